@@ -1,0 +1,76 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Verdict is what was decided. Only Allow, with a permit, lets a call run.
+type Verdict string
+
+// The verdicts.
+const (
+	Allow   Verdict = "allow"
+	Deny    Verdict = "deny"
+	Pending Verdict = "pending"
+)
+
+// Reason says why a call was not allowed.
+type Reason string
+
+// The reasons.
+const (
+	ReasonUnknownTool      Reason = "unknown_tool"
+	ReasonUnknownModel     Reason = "unknown_model"
+	ReasonToolDisabled     Reason = "tool_disabled"
+	ReasonToolBlocked      Reason = "tool_blocked"
+	ReasonMissingScope     Reason = "missing_scope"
+	ReasonTenantNotAllowed Reason = "tenant_not_allowed"
+	ReasonTeamNotAllowed   Reason = "team_not_allowed"
+	ReasonUserNotAllowed   Reason = "user_not_allowed"
+	ReasonAgentNotAllowed  Reason = "agent_not_allowed"
+	ReasonModelNotAllowed  Reason = "model_not_allowed"
+	ReasonInvalidArguments Reason = "invalid_arguments"
+	ReasonConditionFailed  Reason = "condition_failed"
+	ReasonSchemaChanged    Reason = "schema_changed"
+	ReasonFrozen           Reason = "frozen"
+	ReasonLimitReached     Reason = "limit_reached"
+	ReasonUndecidable      Reason = "undecidable"
+)
+
+// Decision is the answer to an Intent. It is on disk before anyone sees it.
+type Decision struct {
+	IntentID string  `json:"intent_id"`
+	Decision Verdict `json:"decision"`
+	// Permit comes with an allow, unless the call has since been completed or frozen.
+	Permit string `json:"permit,omitempty"`
+	// Arguments, where present, replace those of the intent. The permit is good for these alone.
+	Arguments json.RawMessage `json:"arguments,omitzero"`
+	Reason    Reason          `json:"reason,omitempty"`
+	// Message says what would change a denial, or why an allow has no permit.
+	Message string `json:"message,omitempty"`
+	// Limit names the limit that was reached.
+	Limit           string        `json:"limit,omitempty"`
+	Continuation    *Continuation `json:"continuation,omitzero"`
+	RegistryVersion uint64        `json:"registry_version"`
+	// Replayed is true if this intent was decided by an earlier request.
+	Replayed bool `json:"replayed"`
+	// Limits is what each limit that applies had left after this decision.
+	Limits []Remaining `json:"limits"`
+}
+
+// Remaining is what one limit has left, in each unit that it counts.
+type Remaining struct {
+	Name               string `json:"name"`
+	RemainingUSD       *USD   `json:"remaining_usd,omitzero"`
+	RemainingCalls     *int64 `json:"remaining_calls,omitzero"`
+	RemainingLoopDepth *int64 `json:"remaining_loop_depth,omitzero"`
+}
+
+// Continuation tells a run that has reached a limit how it can go on.
+type Continuation struct {
+	// Mode is the on_limit mode that was applied.
+	Mode string `json:"mode"`
+	// RetryAt is when the limit's window next frees something.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}

@@ -1,0 +1,34 @@
+package api
+
+import "time"
+
+// FreezeTarget says which calls a freeze stops: those that match every field that is set.
+type FreezeTarget struct {
+	All        bool   `json:"all,omitzero"`
+	Tenant     string `json:"tenant,omitempty"`
+	Agent      string `json:"agent,omitempty"`
+	User       string `json:"user,omitempty"`
+	Customer   string `json:"customer,omitempty"`
+	KeyID      string `json:"key_id,omitempty"`
+	RunID      string `json:"run_id,omitempty"`
+	TaskID     string `json:"task_id,omitempty"`
+	Tool       string `json:"tool,omitempty"`
+	Model      string `json:"model,omitempty"`
+	MCPServer  string `json:"mcp_server,omitempty"`
+	MerchantID string `json:"merchant_id,omitempty"`
+}
+
+// FreezeRequest asks for a freeze.
+type FreezeRequest struct {
+	FreezeTarget
+	// Reason is for other operators. It is kept encrypted, outside the log, and agents are not shown it.
+	Reason string `json:"reason"`
+}
+
+// Freeze is a freeze that is in force.
+type Freeze struct {
+	FreezeID string `json:"freeze_id"`
+	FreezeRequest
+	CreatedBy string    `json:"created_by"`
+	CreatedAt time.Time `json:"created_at"`
+}

@@ -1,0 +1,49 @@
+package api
+
+import "time"
+
+// SecretPrefix starts every key's secret, so that scanners, and Remit itself, can tell one that has strayed.
+const SecretPrefix = "remit_sk_"
+
+// Grant is whom a key speaks for and what it may do.
+type Grant struct {
+	// Tenant confines the key. A key with none operates all tenants, and makes no calls itself.
+	Tenant string `json:"tenant,omitempty"`
+	// Role adds that role's scopes and conditions, as the policy has them at the time of each call.
+	Role   string   `json:"role,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
+	User   string   `json:"user,omitempty"`
+	// Agent is an agent's id, or id@version.
+	Agent          string   `json:"agent,omitempty"`
+	Team           string   `json:"team,omitempty"`
+	Workspace      string   `json:"workspace,omitempty"`
+	ServiceAccount string   `json:"service_account,omitempty"`
+	Customer       string   `json:"customer,omitempty"`
+	MerchantIDs    []string `json:"merchant_ids,omitempty"`
+}
+
+// KeyRequest asks for a new key.
+type KeyRequest struct {
+	Grant
+	// TTL is a duration such as 90m or 30d. Left out, it is the longest that the role and the creating key allow.
+	TTL string `json:"ttl,omitempty"`
+}
+
+// Key describes a key. It never holds the secret.
+type Key struct {
+	KeyID string `json:"key_id"`
+	Grant
+	// Root marks the key that has every scope.
+	Root bool `json:"root,omitzero"`
+	// Status is active, expired or revoked.
+	Status    string    `json:"status"`
+	CreatedBy string    `json:"created_by,omitempty"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// NewKey is a key and the only copy of its secret.
+type NewKey struct {
+	Key
+	Secret string `json:"secret"`
+}

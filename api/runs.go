@@ -1,0 +1,74 @@
+package api
+
+import "time"
+
+// Run sums up the calls that share a run id in one tenant.
+type Run struct {
+	Tenant     string    `json:"tenant"`
+	RunID      string    `json:"run_id"`
+	Agent      string    `json:"agent,omitempty"`
+	User       string    `json:"user,omitempty"`
+	StartedAt  time.Time `json:"started_at"`
+	LastCallAt time.Time `json:"last_call_at"`
+	Allowed    uint64    `json:"allowed"`
+	Denied     uint64    `json:"denied"`
+	// Open counts the allowed calls that have been neither completed nor charged as expired.
+	Open uint64 `json:"open"`
+	// CostUSD is what has been charged. HeldUSD, for the open calls, comes on top.
+	CostUSD      USD `json:"cost_usd"`
+	ModelCostUSD USD `json:"model_cost_usd"`
+	ToolCostUSD  USD `json:"tool_cost_usd"`
+	HeldUSD      USD `json:"held_usd"`
+}
+
+// Trail is a run with a page of its calls, oldest first. The totals are of the whole run.
+type Trail struct {
+	Run
+	Calls      []Call  `json:"calls"`
+	NextCursor *string `json:"next_cursor" jsonschema:"nullable"`
+}
+
+// Call is the record of one intent.
+type Call struct {
+	Time      time.Time `json:"time"`
+	CallID    string    `json:"call_id"`
+	IntentID  string    `json:"intent_id"`
+	Tool      string    `json:"tool,omitempty"`
+	Operation Operation `json:"operation,omitempty"`
+	Model     string    `json:"model,omitempty"`
+	Decision  Verdict   `json:"decision"`
+	Reason    Reason    `json:"reason,omitempty"`
+	Limit     string    `json:"limit,omitempty"`
+
+	KeyID          string `json:"key_id"`
+	Role           string `json:"role,omitempty"`
+	Team           string `json:"team,omitempty"`
+	Workspace      string `json:"workspace,omitempty"`
+	User           string `json:"user,omitempty"`
+	ServiceAccount string `json:"service_account,omitempty"`
+	Customer       string `json:"customer,omitempty"`
+	Agent          string `json:"agent,omitempty"`
+	AgentVersion   string `json:"agent_version,omitempty"`
+	PromptVersion  string `json:"prompt_version,omitempty"`
+	TraceID        string `json:"trace_id,omitempty"`
+
+	RegistryVersion uint64 `json:"registry_version"`
+	SchemaHash      string `json:"schema_hash,omitempty"`
+	ExecutionType   string `json:"execution_type,omitempty"`
+	RiskTier        string `json:"risk_tier,omitempty"`
+	// ArgumentsDigest is equal for equal arguments within a tenant, and tells nothing else about them.
+	ArgumentsDigest string `json:"arguments_digest,omitempty"`
+
+	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it.
+	Outcome   Outcome `json:"outcome,omitempty"`
+	HeldUSD   USD     `json:"held_usd"`
+	CostUSD   USD     `json:"cost_usd"`
+	Estimated bool    `json:"estimated,omitzero"`
+	OverHold  bool    `json:"over_hold,omitzero"`
+	Usage     Usage   `json:"usage,omitzero"`
+	LatencyMS int64   `json:"latency_ms,omitzero"`
+	Retries   int64   `json:"retries,omitzero"`
+	// Error and RollbackRef are shown to a key with admin:audit, until they expire.
+	Error       string `json:"error,omitempty"`
+	RollbackRef string `json:"rollback_ref,omitempty"`
+}

@@ -1,0 +1,78 @@
+// Package ident makes and checks identifiers. They go into the log, and so can never be erased.
+package ident
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+// MaxLength is the most bytes that an identifier has.
+const MaxLength = 128
+
+var encoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+// New returns the prefix and 120 random bits. The result is safe in a URL path and as one token of a NATS subject.
+func New(prefix string) string {
+	var random [15]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return prefix + encoding.EncodeToString(random[:])
+}
+
+// NewAt is New for an id that sorts by a time: it has that time's milliseconds, and 72 random bits.
+func NewAt(prefix string, at time.Time) string {
+	var id [15]byte
+	binary.BigEndian.PutUint64(id[:], uint64(at.UnixMilli())<<16)
+	_, _ = rand.Read(id[6:]) // never fails
+	return prefix + encoding.EncodeToString(id[:])
+}
+
+// TimeOf returns the time in an id from NewAt.
+func TimeOf(id string) time.Time {
+	var millis [8]byte
+	decoded, _ := encoding.DecodeString(id[strings.IndexByte(id, '_')+1:])
+	copy(millis[2:], decoded)
+	return time.UnixMilli(int64(binary.BigEndian.Uint64(millis[:]))).UTC()
+}
+
+// NewSecret returns a key's secret.
+func NewSecret() string { return New(New(api.SecretPrefix)) }
+
+// HashSecret gives the form in which a secret is stored. Secrets are random, so the hash need not be slow.
+func HashSecret(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Fault says what is wrong with an identifier, without repeating it, or "" if nothing is. The empty one passes.
+func Fault(id string) string {
+	switch {
+	case len(id) > MaxLength:
+		return fmt.Sprintf("is longer than %d bytes", MaxLength)
+	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+		return "must be text without control characters"
+	case strings.Contains(id, api.SecretPrefix):
+		return "looks like a key's secret, which must not be recorded"
+	default:
+		return ""
+	}
+}
+
+// Check returns an *api.Problem, which names the field, if one of its values has a Fault.
+func Check(field string, values ...string) error {
+	for _, value := range values {
+		if fault := Fault(value); fault != "" {
+			return api.CodeInvalid.Problemf("%s %s", field, fault)
+		}
+	}
+	return nil
+}
