@@ -1,0 +1,84 @@
+package events
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+// IntentKey is how a caller names an intent. Once Remit has forgotten an intent, the name can be used again.
+type IntentKey struct {
+	KeyID    string `json:"key_id"`
+	IntentID string `json:"intent_id"`
+}
+
+// CallRef is on every event about a call.
+type CallRef struct {
+	// CallID is Remit's own name for the call, and is never used again. It holds the time at which it was first asked.
+	CallID string `json:"call_id"`
+	IntentKey
+	Tenant string `json:"tenant"`
+	RunID  string `json:"run_id"`
+}
+
+// Ref gives any event about a call one way to say which.
+func (r *CallRef) Ref() *CallRef { return r }
+
+// Call is who asked for what. What the registry version says of the tool is not repeated.
+type Call struct {
+	CallRef
+	Role           string `json:"role,omitempty"`
+	Team           string `json:"team,omitempty"`
+	ServiceAccount string `json:"service_account,omitempty"`
+	Workspace      string `json:"workspace,omitempty"`
+	User           string `json:"user,omitempty"`
+	Customer       string `json:"customer,omitempty"`
+	Agent          string `json:"agent,omitempty"`
+	AgentVersion   string `json:"agent_version,omitempty"`
+	PromptVersion  string `json:"prompt_version,omitempty"`
+	Model          string `json:"model,omitempty"`
+
+	Tool string `json:"tool,omitempty"`
+	// ClaimedSchemaHash is the schema hash that the caller sent, if it sent one.
+	ClaimedSchemaHash string `json:"claimed_schema_hash,omitempty"`
+	// ArgumentsDigest is the arguments' hash under the tenant's key, which is kept outside the log.
+	ArgumentsDigest string `json:"arguments_digest"`
+
+	Operation       api.Operation `json:"operation,omitempty"`
+	InputTokens     int64         `json:"input_tokens,omitzero"`
+	MaxOutputTokens int64         `json:"max_output_tokens,omitzero"`
+
+	TraceID string `json:"trace_id,omitempty"`
+	// RegistryVersion is what the call was judged by.
+	// The judgement is void if the log holds, before it, a later policy, freeze or revocation of its key.
+	RegistryVersion uint64 `json:"registry_version"`
+}
+
+// IntentCleared says that the registry allows a call. The ledger has yet to find room for it.
+type IntentCleared struct {
+	Call
+	// Deadline is when the caller will have given up, and after which no hold is taken.
+	Deadline time.Time `json:"deadline"`
+}
+
+// IntentDenied says that the registry does not allow a call.
+type IntentDenied struct {
+	Call
+	Reason api.Reason `json:"reason"`
+	// Message is made from the policy and identifiers alone, never from arguments.
+	Message string `json:"message"`
+}
+
+// SigningKeyCreated names the key that signs permits from now on.
+type SigningKeyCreated struct {
+	By    Actor  `json:"by"`
+	KeyID string `json:"kid"`
+	// PublicKey is an Ed25519 key in unpadded base64url.
+	PublicKey string `json:"public_key"`
+	// PrivateKeyRef finds the sealed private key, outside the log.
+	PrivateKeyRef string `json:"private_key_ref"`
+}
+
+func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
+func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
+func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }

@@ -1,0 +1,51 @@
+package events
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// CheckpointSigned vouches for every commit up to a position.
+type CheckpointSigned struct {
+	// Note is a signed note of three lines: the key's name, the position, and the base64 root of the commits' hashes.
+	Note string `json:"note"`
+}
+
+func (*CheckpointSigned) Type() string { return "remit.checkpoint.signed.v1" }
+
+// Checkpoint is the RFC 6962 root over the hashes of the log's first Size commits.
+type Checkpoint struct {
+	Size uint64
+	Root Hash
+}
+
+// Sign returns the checkpoint as a signed note.
+func (c Checkpoint) Sign(signer note.Signer) (string, error) {
+	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", signer.Name(), c.Size, c.Root)}, signer)
+	return string(signed), err
+}
+
+// OpenCheckpoint checks a signed note and returns the checkpoint in it.
+func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
+	opened, err := note.Open([]byte(signed), note.VerifierList(key))
+	if err != nil || len(opened.UnverifiedSigs) > 0 {
+		return Checkpoint{}, errors.New("its checkpoint is not signed by the log's key")
+	}
+	return parseCheckpoint(opened.Text)
+}
+
+func parseCheckpoint(text string) (Checkpoint, error) {
+	if lines := strings.Split(text, "\n"); len(lines) > 3 {
+		size, sizeErr := strconv.ParseUint(lines[1], 10, 64)
+		root, rootErr := tlog.ParseHash(lines[2])
+		if sizeErr == nil && rootErr == nil {
+			return Checkpoint{Size: size, Root: root}, nil
+		}
+	}
+	return Checkpoint{}, errors.New("its signed note is not a checkpoint")
+}

@@ -1,0 +1,142 @@
+package events
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+const (
+	// FormatVersion is the v of the commits that this package writes and reads.
+	FormatVersion = 1
+	// MaxCommitBytes bounds a commit, and so an event.
+	MaxCommitBytes = 512 << 10
+)
+
+// Stored events are written by Remit and covered by hashes, so looking for duplicate keys would only cost time.
+var skipDuplicateCheck = jsontext.AllowDuplicateNames(true)
+
+// Hash is a SHA-256 hash. JSON has it in base64.
+type Hash = tlog.Hash
+
+// Header is a commit's metadata.
+type Header struct {
+	V       int    `json:"v"`
+	Subject string `json:"subject"`
+	// Prev is the hash of the writer's previous commit, and zero in its first.
+	Prev Hash `json:"prev"`
+	// ReadTo is the last position that the writer had read.
+	ReadTo uint64    `json:"read_to"`
+	Time   time.Time `json:"time"`
+}
+
+// Commit is one message of the log: events of one writer, stored all or not at all. It is safe for concurrent reads.
+type Commit struct {
+	Header
+	// Position is the commit's place in the log, from 1.
+	Position uint64
+	// Hash is the RFC 6962 root over the header and then each event, as stored.
+	Hash Hash
+	// Bytes is the commit as stored, and Stored each event in it.
+	Bytes  []byte
+	Stored []jsontext.Value
+
+	events func() ([]Event, error)
+}
+
+// Events decodes the commit's events, once.
+func (c *Commit) Events() ([]Event, error) { return c.events() }
+
+// StoredData returns the data of the commit's event at an index, as stored.
+func (c *Commit) StoredData(index int) []byte {
+	_, data, _ := bytes.Cut(c.Stored[index], []byte(`,"data":`))
+	return bytes.TrimSuffix(data, []byte("}"))
+}
+
+// Each calls fold with each event, until one fails.
+func (c *Commit) Each(fold func(Event) error) error {
+	decoded, err := c.Events()
+	for i := 0; i < len(decoded) && err == nil; i++ {
+		err = fold(decoded[i])
+	}
+	return err
+}
+
+// NewCommit encodes as many of the events as fit in a commit, and at least one.
+func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commit *Commit, rest []Event, err error) {
+	const headerRoom = 256
+	var stored []jsontext.Value
+	size, idPrefix := headerRoom, hex.EncodeToString(prev[:8])+"-"
+	for i, event := range pending {
+		event.ID = idPrefix + strconv.Itoa(i)
+		encoded, err := encodeEvent(writer, event)
+		if err != nil {
+			return nil, nil, fmt.Errorf("encode %s: %w", event.Data.Type(), err)
+		}
+		if size += len(encoded) + 1; size > MaxCommitBytes {
+			break
+		}
+		stored = append(stored, encoded)
+	}
+	if len(stored) == 0 {
+		return nil, nil, fmt.Errorf("a commit needs an event of under %d bytes", MaxCommitBytes)
+	}
+	header := Header{V: FormatVersion, Subject: writer.Subject(), Prev: prev, ReadTo: readTo, Time: pending[len(stored)-1].Time}
+	commit, err = assemble(header, stored, size)
+	return commit, pending[len(stored):], err
+}
+
+// ParseCommit reads the commit at a position. It accepts only the exact bytes that NewCommit writes,
+// so that no byte of a commit is outside its hash.
+func ParseCommit(position uint64, data []byte) (*Commit, error) {
+	var parsed struct {
+		Header
+		Events []jsontext.Value `json:"events"`
+	}
+	if err := json.Unmarshal(data, &parsed, skipDuplicateCheck); err != nil {
+		return nil, errors.New("it is not a commit")
+	}
+	if parsed.V != FormatVersion {
+		return nil, fmt.Errorf("it has format version %d, and this version of Remit reads %d", parsed.V, FormatVersion)
+	}
+	commit, err := assemble(parsed.Header, parsed.Events, len(data))
+	if err != nil || !bytes.Equal(commit.Bytes, data) {
+		return nil, errors.New("its bytes are not as Remit writes them")
+	}
+	commit.Position = position
+	return commit, nil
+}
+
+func assemble(header Header, stored []jsontext.Value, size int) (*Commit, error) {
+	metadata, err := json.Marshal(header)
+	if err != nil {
+		return nil, err
+	}
+	var tree tree
+	tree.add(tlog.RecordHash(metadata))
+	data := append(make([]byte, 0, size), metadata[:len(metadata)-1]...)
+	data = append(data, `,"events":[`...)
+	for i, event := range stored {
+		if i > 0 {
+			data = append(data, ',')
+		}
+		data = append(data, event...)
+		tree.add(tlog.RecordHash(event))
+	}
+	decode := func() (decoded []Event, err error) {
+		decoded = make([]Event, len(stored))
+		for i := 0; i < len(stored) && err == nil; i++ {
+			decoded[i], err = decodeEvent(stored[i])
+		}
+		return decoded, err
+	}
+	return &Commit{Header: header, Hash: tree.root(), Bytes: append(data, "]}"...), Stored: stored, events: sync.OnceValues(decode)}, nil
+}

@@ -1,0 +1,102 @@
+// Package events defines Remit's log: the events, the commits that hold them, and the proof that none was altered.
+// It does no I/O, so an auditor can check an export with this package alone.
+package events
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Service is one of the log's writers.
+type Service string
+
+// The services that write to the log.
+const (
+	Registry      Service = "registry"
+	Authorization Service = "authorization"
+	Ledger        Service = "budget-ledger"
+	Audit         Service = "audit"
+)
+
+// Subject is the NATS subject that the service alone writes to. Its last token is kept for partitions.
+func (s Service) Subject() string { return "remit.log." + string(s) + ".0" }
+
+// Event is something that happened, at a time of the log's clock.
+type Event struct {
+	// ID is set once the event is in a commit.
+	ID   string
+	Time time.Time
+	Data Data
+}
+
+// Data is what an event says: a pointer to one of this package's event types. It is never changed once it is made.
+// A type may gain optional fields; any other change makes a new version.
+type Data interface {
+	// Type is the CloudEvents type, which ends in its version.
+	Type() string
+}
+
+// Types returns an empty value of each type of event.
+func Types() []Data {
+	return []Data{
+		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(FreezeSet), new(FreezeLifted),
+		new(IntentCleared), new(IntentDenied), new(SigningKeyCreated),
+		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),
+		new(CheckpointSigned),
+	}
+}
+
+var goTypes = func() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, data := range Types() {
+		types[data.Type()] = reflect.TypeOf(data).Elem()
+	}
+	return types
+}()
+
+// cloudEvent is an event as it is stored.
+type cloudEvent[T any] struct {
+	SpecVersion string    `json:"specversion"`
+	ID          string    `json:"id"`
+	Source      string    `json:"source"`
+	Type        string    `json:"type"`
+	Time        time.Time `json:"time"`
+	Data        T         `json:"data"`
+}
+
+func encodeEvent(source Service, event Event) ([]byte, error) {
+	return json.Marshal(cloudEvent[Data]{
+		SpecVersion: "1.0", ID: event.ID, Source: "remit/" + string(source), Type: event.Data.Type(), Time: event.Time, Data: event.Data,
+	})
+}
+
+func decodeEvent(stored []byte) (Event, error) {
+	var envelope cloudEvent[typedData]
+	envelope.Data.name = &envelope.Type
+	if err := json.Unmarshal(stored, &envelope, skipDuplicateCheck); err != nil {
+		return Event{}, err
+	}
+	if envelope.Data.value == nil {
+		return Event{}, fmt.Errorf("event %q has no data", envelope.ID)
+	}
+	return Event{ID: envelope.ID, Time: envelope.Time, Data: envelope.Data.value}, nil
+}
+
+// typedData decodes an event's data in the same pass as its envelope, whose type is stored before it.
+type typedData struct {
+	name  *string
+	value Data
+}
+
+func (d *typedData) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	goType, known := goTypes[*d.name]
+	if !known {
+		return fmt.Errorf("the event type %q is unknown to this version of Remit; use the version that wrote it, or a later one", *d.name)
+	}
+	d.value, _ = reflect.TypeAssert[Data](reflect.New(goType))
+	return json.UnmarshalDecode(decoder, d.value)
+}

@@ -1,0 +1,115 @@
+package events
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/note"
+)
+
+// ExportLine returns a commit's line in an export. The hash is repeated so that an edit can be placed exactly.
+func ExportLine(commit *Commit) []byte {
+	return fmt.Appendf(nil, "{\"position\":%d,\"hash\":\"%s\",\"commit\":%s}\n", commit.Position, commit.Hash, commit.Bytes)
+}
+
+// ExportEnd is an export's last line.
+type ExportEnd struct {
+	// Checkpoint is a signed checkpoint of all the commits before it.
+	Checkpoint string `json:"checkpoint"`
+	// VerifierKey is the key that it claims to be signed with.
+	VerifierKey string `json:"verifier_key"`
+}
+
+// Line returns the line.
+func (e ExportEnd) Line() []byte {
+	line, _ := json.Marshal(e) // a signed note and its key are valid UTF-8
+	return append(line, '\n')
+}
+
+// Verified is what an intact export holds.
+type Verified struct {
+	Commits     uint64 `json:"commits"`
+	Events      uint64 `json:"events"`
+	Root        Hash   `json:"root"`
+	VerifierKey string `json:"verifier_key"`
+}
+
+// VerifyExport reads an export to its end. If it is not a log that trustedKey signed, the error is a *Damage,
+// whose position is also the number of the line. Given "" for the key it takes the export's own word for it,
+// and the caller must then judge the key in the result.
+func VerifyExport(export io.Reader, trustedKey string) (Verified, error) {
+	const lineRoom = 256
+	lines := bufio.NewScanner(export)
+	lines.Buffer(nil, MaxCommitBytes+lineRoom)
+	verifier, verified := NewVerifier(), Verified{}
+	for lines.Scan() {
+		var line struct {
+			Position uint64         `json:"position"`
+			Commit   jsontext.Value `json:"commit"`
+			ExportEnd
+		}
+		next := verifier.Size() + 1
+		if json.Unmarshal(lines.Bytes(), &line) != nil {
+			return Verified{}, damagef(next, "it is not a line of an export")
+		}
+		if line.Checkpoint != "" {
+			verified.Commits, verified.Root, verified.VerifierKey = verifier.Size(), verifier.Checkpoint().Root, line.VerifierKey
+			return verified, verifyEnd(verifier, line.ExportEnd, cmp.Or(trustedKey, line.VerifierKey), lines)
+		}
+		commit, err := ParseCommit(line.Position, line.Commit)
+		if err != nil {
+			return Verified{}, damagef(next, "%v", err)
+		}
+		if !isLine(lines, ExportLine(commit)) {
+			return Verified{}, damagef(next, "it does not match its hash")
+		}
+		if err := verifier.Add(commit); err != nil {
+			return Verified{}, err
+		}
+		verified.Events += uint64(len(commit.Stored))
+	}
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return Verified{}, damagef(verifier.Size()+1, "it is longer than a commit can be")
+	} else if err != nil {
+		return Verified{}, fmt.Errorf("the export breaks off at position %d: %w", verifier.Size()+1, err)
+	}
+	return Verified{}, damagef(verifier.Size()+1, "the export ends there, without its signed checkpoint")
+}
+
+// verifyEnd checks the one signature that is needed: it covers every commit, and so every checkpoint before it.
+func verifyEnd(verifier *Verifier, end ExportEnd, trustedKey string, lines *bufio.Scanner) error {
+	next := verifier.Size() + 1
+	key, err := note.NewVerifier(end.VerifierKey)
+	switch {
+	case err != nil || !isLine(lines, end.Line()):
+		return damagef(next, "it is not a line of an export")
+	case end.VerifierKey != trustedKey:
+		return damagef(next, "it is signed with another key than the trusted one, so it is a forgery or another Remit's log")
+	}
+	checkpoint, err := OpenCheckpoint(end.Checkpoint, key)
+	if err != nil {
+		return damagef(next, "%v", err)
+	}
+	if err := verifier.Check(checkpoint); err != nil {
+		return err
+	}
+	if checkpoint.Size < verifier.Size() {
+		return damagef(checkpoint.Size+1, "the last checkpoint does not cover it")
+	}
+	for ; lines.Scan(); next++ {
+		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
+			return damagef(next+1, "it comes after the last checkpoint")
+		}
+	}
+	return lines.Err()
+}
+
+func isLine(lines *bufio.Scanner, written []byte) bool {
+	return bytes.Equal(lines.Bytes(), written[:len(written)-1])
+}

@@ -1,0 +1,65 @@
+package events
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+// BudgetReserved allows a call, and holds its cost in every limit that applies.
+type BudgetReserved struct {
+	CallRef
+	HoldUSD api.USD `json:"hold_usd"`
+	// ExpiresAt is when the hold is charged in full, unless the call has been completed.
+	ExpiresAt time.Time       `json:"expires_at"`
+	Limits    []api.Remaining `json:"limits,omitempty"`
+}
+
+// ReasonDeadlinePassed refuses a call whose caller had given up. It is no decision: a retry is judged afresh.
+const ReasonDeadlinePassed api.Reason = "deadline_passed"
+
+// BudgetRefused denies a cleared call. Nothing is held.
+type BudgetRefused struct {
+	CallRef
+	Reason       api.Reason        `json:"reason"`
+	Message      string            `json:"message,omitempty"`
+	Limit        string            `json:"limit,omitempty"`
+	Continuation *api.Continuation `json:"continuation,omitzero"`
+	Limits       []api.Remaining   `json:"limits,omitempty"`
+}
+
+// BudgetSettled closes a call as its caller reported it. After a BudgetExpired, its cost replaces the estimate.
+type BudgetSettled struct {
+	CallRef
+	Outcome   api.Outcome `json:"outcome"`
+	CostUSD   api.USD     `json:"cost_usd"`
+	Estimated bool        `json:"estimated,omitzero"`
+	OverHold  bool        `json:"over_hold,omitzero"`
+	Usage     api.Usage   `json:"usage,omitzero"`
+	LatencyMS int64       `json:"latency_ms,omitzero"`
+	Retries   int64       `json:"retries,omitzero"`
+	// NotesRef finds the error text and the rollback reference in the payload store.
+	NotesRef string `json:"notes_ref,omitempty"`
+	// ReportDigest is the report's hash under the tenant's key. It tells a retry from another report.
+	ReportDigest string `json:"report_digest"`
+}
+
+// BudgetExpired charges the whole hold of a call that nobody completed, as an estimate.
+type BudgetExpired struct {
+	CallRef
+	CostUSD api.USD `json:"cost_usd"`
+	// CorrectableUntil is how long a late completion is still taken.
+	CorrectableUntil time.Time `json:"correctable_until"`
+}
+
+// RunClosed ends an idle run. A later call with its id starts its per-run limits afresh.
+type RunClosed struct {
+	Tenant string `json:"tenant"`
+	RunID  string `json:"run_id"`
+}
+
+func (*BudgetReserved) Type() string { return "remit.budget.reserved.v1" }
+func (*BudgetRefused) Type() string  { return "remit.budget.refused.v1" }
+func (*BudgetSettled) Type() string  { return "remit.budget.settled.v1" }
+func (*BudgetExpired) Type() string  { return "remit.budget.expired.v1" }
+func (*RunClosed) Type() string      { return "remit.run.closed.v1" }

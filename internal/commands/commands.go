@@ -1,0 +1,103 @@
+// Package commands lists what the edge can ask of each service. The edge says which key is asking;
+// the service that owns the data decides what that key may do.
+package commands
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/bus"
+)
+
+// Time-outs.
+const (
+	// Quick is for what needs no more than a few commits.
+	Quick = 5 * time.Second
+	// Slow is for a large policy, and for ClickHouse.
+	Slow = 60 * time.Second
+)
+
+// By is a command's input, and the key that asks.
+type By[Input any] struct {
+	KeyID string `json:"key_id"`
+	Input Input  `json:"input"`
+}
+
+// None is the input or reply of a command that has none.
+type None struct{}
+
+func define[Input, Reply any](subject string, timeout time.Duration) bus.Command[By[Input], Reply] {
+	return bus.Command[By[Input], Reply]{Subject: "remit.commands." + subject, Timeout: timeout}
+}
+
+// The registry's commands.
+var (
+	ApplyPolicy = define[PolicyChange, api.Applied]("registry.apply_policy", Slow)
+	GetPolicy   = define[PolicyVersion, api.Policy]("registry.get_policy", Slow)
+	CreateKey   = define[api.KeyRequest, api.NewKey]("registry.create_key", Quick)
+	ListKeys    = define[Page, api.List[api.Key]]("registry.list_keys", Quick)
+	RevokeKey   = define[string, api.Key]("registry.revoke_key", Quick)
+	Freeze      = define[api.FreezeRequest, api.Freeze]("registry.freeze", Quick)
+	ListFreezes = define[Page, api.List[api.Freeze]]("registry.list_freezes", Quick)
+	Unfreeze    = define[string, api.Freeze]("registry.unfreeze", Quick)
+)
+
+// Authorization's commands.
+var (
+	Decide           = define[TracedIntent, api.Decision]("authorization.decide", Quick)
+	GetDecision      = define[string, api.Decision]("authorization.get_decision", Quick)
+	GetJWKS          = define[None, api.JWKS]("authorization.get_jwks", Quick)
+	RotateSigningKey = define[None, api.JWKS]("authorization.rotate_signing_key", Quick)
+)
+
+// The ledger's commands.
+var (
+	Complete    = define[api.Completion, api.Receipt]("ledger.complete", Quick)
+	ListBudgets = define[RunPage, api.List[api.Budget]]("ledger.list_budgets", Quick)
+)
+
+// Audit's commands.
+var (
+	ListRuns   = define[RunFilter, api.List[api.Run]]("audit.list_runs", Slow)
+	GetTrail   = define[RunPage, api.Trail]("audit.get_trail", Slow)
+	Query      = define[api.Query, []byte]("audit.query", Slow)
+	Checkpoint = define[None, SignedCheckpoint]("audit.checkpoint", Quick)
+	GetLogKey  = define[None, api.LogKey]("audit.get_log_key", Quick)
+)
+
+// PolicyChange is a policy file as it was sent.
+type PolicyChange struct {
+	Source []byte `json:"source"`
+	DryRun bool   `json:"dry_run"`
+	// IfVersion refuses the change if another policy was applied after this registry version.
+	IfVersion *uint64 `json:"if_version"`
+}
+
+// PolicyVersion asks for the policy that was in force at a registry version or, for nil, now.
+type PolicyVersion struct {
+	Version *uint64 `json:"version"`
+}
+
+// TracedIntent is an intent and the W3C trace that it is part of.
+type TracedIntent struct {
+	api.Intent
+	TraceID string `json:"trace_id,omitempty"`
+}
+
+// RunPage asks for a page of what belongs to a run.
+type RunPage struct {
+	Page
+	RunID string `json:"run_id"`
+}
+
+// RunFilter asks for a page of runs.
+type RunFilter struct {
+	Page
+	Active bool `json:"active"`
+}
+
+// SignedCheckpoint vouches for the log's first Size commits.
+type SignedCheckpoint struct {
+	Size uint64 `json:"size"`
+	Note string `json:"note"`
+}

@@ -1,0 +1,53 @@
+package commands
+
+import (
+	"cmp"
+	"encoding/base64"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+// Page asks for one page of a list.
+type Page struct {
+	Limit  int    `json:"limit"`
+	Cursor string `json:"cursor"`
+	// Tenant narrows the list, for a key that has none.
+	Tenant string `json:"tenant"`
+}
+
+// ErrNoSuchTenant answers a key that asks about a tenant other than its own.
+var ErrNoSuchTenant = api.CodeNotFound.Problemf("there is no such tenant")
+
+// ErrAmbiguousRun answers a key with no tenant that names a run id which several tenants have.
+var ErrAmbiguousRun = api.CodeInvalid.Problemf("several tenants have a run with this id; say which with ?tenant= (or --tenant)")
+
+// TenantFor returns the tenant that the list is of, for a key of this tenant, or "" for all.
+func (p Page) TenantFor(keyTenant string) (string, error) {
+	if keyTenant != "" && p.Tenant != "" && p.Tenant != keyTenant {
+		return "", ErrNoSuchTenant
+	}
+	return cmp.Or(keyTenant, p.Tenant), nil
+}
+
+// After returns the position of the last item of the page before, or the zero position for the first page.
+func After[Position any](page Page) (position Position, err error) {
+	if page.Cursor == "" {
+		return position, nil
+	}
+	encoded, err := base64.RawURLEncoding.DecodeString(page.Cursor)
+	if err != nil || json.Unmarshal(encoded, &position, json.RejectUnknownMembers(true)) != nil {
+		return position, api.CodeInvalid.Problemf("cursor must be the next_cursor of the page before")
+	}
+	return position, nil
+}
+
+// Cut makes a page of the items that follow the cursor. It needs one more than the limit to know that there are more.
+func Cut[Item, Position any](page Page, items []Item, position func(index int) Position) api.List[Item] {
+	if len(items) <= page.Limit {
+		return api.List[Item]{Items: items}
+	}
+	encoded, _ := json.Marshal(position(page.Limit - 1)) // positions are plain values
+	return api.List[Item]{Items: items[:page.Limit], NextCursor: new(base64.RawURLEncoding.EncodeToString(encoded))}
+}

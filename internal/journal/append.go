@@ -1,0 +1,62 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/events"
+)
+
+const (
+	attemptTimeout = 2 * time.Second
+	// appendPatience outlasts the election of a new stream leader.
+	appendPatience = 15 * time.Second
+
+	// The server's two codes for a failed expected-sequence check.
+	codeWrongLastSequence jetstream.ErrorCode = 10071
+	codeWriteInFlight     jetstream.ErrorCode = 10164
+)
+
+// ErrFenced means that another writer has appended to the subject. The commit is not in the log.
+var ErrFenced = errors.New("another instance has written to this service's subject")
+
+// Append stores a commit if the last one on its subject is at position after, and returns its position once it is durable.
+// After any error but ErrFenced the commit may or may not be in the log, and may yet arrive there.
+func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
+	return backoff.RetryWithData(func() (uint64, error) {
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+		ack, err := j.js.Publish(attempt, commit.Subject, commit.Bytes, jetstream.WithExpectLastSequencePerSubject(after))
+		if err == nil {
+			return ack.Sequence, nil
+		}
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
+			(refusal.ErrorCode == codeWrongLastSequence || refusal.ErrorCode == codeWriteInFlight) {
+			return j.readBack(attempt, commit, after, err)
+		}
+		return 0, err
+	}, backoff.WithContext(pauses, ctx))
+}
+
+// readBack settles a conflict, which may be with an earlier attempt at this same commit whose acknowledgement was lost.
+func (j *Journal) readBack(ctx context.Context, commit *events.Commit, after uint64, conflict error) (uint64, error) {
+	last, err := j.stream.GetLastMsgForSubject(ctx, commit.Subject)
+	switch {
+	case errors.Is(err, jetstream.ErrMsgNotFound):
+		return 0, conflict
+	case err != nil:
+		return 0, err
+	case last.Sequence == after: // the other write is still in flight, and may fail
+		return 0, conflict
+	case bytes.Equal(last.Data, commit.Bytes):
+		return last.Sequence, nil
+	default:
+		return 0, backoff.Permanent(ErrFenced)
+	}
+}

@@ -1,0 +1,56 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// end is the newest answer to where the log ends.
+type end struct {
+	asked    atomic.Uint64 // how many questions have been put to the server
+	mu       sync.Mutex
+	answered uint64 // which of them position answers
+	position uint64
+}
+
+// Last returns the position of the newest commit that matches the filter, or 0. The stream's leader is asked after
+// Last is called; all who call it while one question is in flight share the next.
+func (j *Journal) Last(ctx context.Context, filter string) (uint64, error) {
+	known, _ := j.ends.LoadOrStore(filter, new(end))
+	e, _ := known.(*end)
+	earlier := e.asked.Load()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.answered <= earlier {
+		question := e.asked.Add(1)
+		position, err := j.askLast(ctx, filter)
+		if err != nil {
+			return 0, err
+		}
+		e.answered, e.position = question, position
+	}
+	return e.position, nil
+}
+
+func (j *Journal) askLast(ctx context.Context, filter string) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	defer cancel()
+	if filter == Everything {
+		stream, err := j.js.Stream(ctx, Stream) // Info on the shared handle is not safe for concurrent use
+		if err != nil {
+			return 0, err
+		}
+		return stream.CachedInfo().State.LastSeq, nil
+	}
+	message, err := j.stream.GetLastMsgForSubject(ctx, filter)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return message.Sequence, nil
+}

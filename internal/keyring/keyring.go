@@ -1,0 +1,106 @@
+// Package keyring keeps the secrets that must stay outside the log, as files that only their owner can read.
+package keyring
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+)
+
+// Key is a secret of 256 bits.
+type Key [32]byte
+
+// Keyring is one installation's secrets. Each is a file of its own, so that a service can be given only what it needs.
+type Keyring struct {
+	// Digests keys the digests of arguments and reports.
+	Digests Key
+	// Payloads seals the payload store.
+	Payloads Key
+	// Signing seals the private keys that sign permits.
+	Signing Key
+	// Checkpoints signs the log.
+	Checkpoints Key
+}
+
+// Open reads the keyring in dir, and creates what it lacks.
+func Open(dir string) (*Keyring, error) {
+	ring := new(Keyring)
+	for name, key := range map[string]*Key{
+		"digests.key": &ring.Digests, "payloads.key": &ring.Payloads, "signing.key": &ring.Signing, "checkpoints.key": &ring.Checkpoints,
+	} {
+		path := filepath.Join(dir, name)
+		text, err := Secret(path, newKey)
+		if err != nil {
+			return nil, err
+		}
+		decoded, err := hex.DecodeString(text)
+		if err != nil || len(decoded) != len(key) {
+			return nil, fmt.Errorf("%s is damaged: it should hold 64 hex digits", path)
+		}
+		*key = Key(decoded)
+	}
+	return ring, nil
+}
+
+func newKey() string {
+	var key Key
+	_, _ = rand.Read(key[:]) // never fails
+	return hex.EncodeToString(key[:])
+}
+
+// ID tells keyrings apart, and reveals nothing of them.
+func (k *Keyring) ID() string {
+	sum := sha256.Sum256(bytes.Join([][]byte{k.Digests[:], k.Payloads[:], k.Signing[:], k.Checkpoints[:]}, nil))
+	return hex.EncodeToString(sum[:16])
+}
+
+// CheckpointKeys returns the signer of checkpoints, and its public key in the form of package note.
+func (k *Keyring) CheckpointKeys() (note.Signer, string, error) {
+	private, public, err := note.GenerateKey(bytes.NewReader(k.Checkpoints[:]), "remit-log")
+	if err != nil {
+		return nil, "", err
+	}
+	signer, err := note.NewSigner(private)
+	return signer, public, err
+}
+
+// Secret returns the text of a file. If there is none, it generates one, which is whole and synced before it is returned.
+func Secret(path string, generate func() string) (string, error) {
+	text, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(text)), err
+	}
+	secret, dir := generate(), filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = file.WriteString(secret + "\n")
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return "", err
+	}
+	if err := os.Rename(file.Name(), path); err != nil {
+		return "", err
+	}
+	return secret, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,62 @@
+package runner
+
+import (
+	"context"
+	"slices"
+)
+
+// waiter is a caller that is waiting for the state to meet a condition.
+type waiter struct {
+	met  func() bool
+	done chan error
+}
+
+// unlockAndWait releases the lock, and returns once met has been true under it.
+// When it has returned, met is never called again.
+func (l *life[S]) unlockAndWait(ctx context.Context, met func() bool) error {
+	if l.ended {
+		l.mu.Unlock()
+		return ErrUnavailable
+	}
+	if met() {
+		l.mu.Unlock()
+		return nil
+	}
+	w := &waiter{met: met, done: make(chan error, 1)}
+	l.waiters = append(l.waiters, w)
+	l.mu.Unlock()
+
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.waiters = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w })
+		return ErrUnavailable
+	}
+}
+
+// release wakes those whose condition is met. The lock must be held.
+func (l *life[S]) release() {
+	if l.ended {
+		return
+	}
+	l.waiters = slices.DeleteFunc(l.waiters, func(w *waiter) bool {
+		met := w.met()
+		if met {
+			w.done <- nil
+		}
+		return met
+	})
+}
+
+func (l *life[S]) end() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ended = true
+	for _, w := range l.waiters {
+		w.done <- ErrUnavailable
+	}
+	l.waiters = nil
+}

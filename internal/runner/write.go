@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+)
+
+// decide runs a rule and queues its events. The lock must be held.
+func (l *life[S]) decide(rule Decide[S]) error {
+	now := l.now()
+	caused, err := rule(l.state, now)
+	if err != nil || len(caused) == 0 {
+		return err
+	}
+	if l.decided-l.durable >= MaxUncommitted {
+		return ErrOverloaded
+	}
+	for _, data := range caused {
+		l.emit(data, now)
+	}
+	l.emitDue()
+	if l.ended {
+		return ErrUnavailable
+	}
+	return nil
+}
+
+// emitDue queues what the state calls for by itself. It leaves room for commands, and goes on after the next commit.
+func (l *life[S]) emitDue() {
+	if l.writer == nil || !l.live {
+		return
+	}
+	for now := l.now(); !l.ended && l.decided-l.durable < MaxUncommitted/2; {
+		data := l.writer.Due(now)
+		if data == nil {
+			return
+		}
+		l.emit(data, now)
+	}
+}
+
+func (l *life[S]) emit(data events.Data, now time.Time) {
+	if l.ended {
+		return
+	}
+	event := events.Event{Time: now, Data: data}
+	if err := l.writer.Apply(event); err != nil {
+		// An event that cannot be applied must never reach the log, where it would stop every replay.
+		l.ended = true
+		l.fail(fmt.Errorf("apply %s: %w", data.Type(), err))
+		return
+	}
+	l.pending = append(l.pending, event)
+	l.decided++
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// write commits whatever is pending, one commit at a time. It never waits for more, so a lone caller is not delayed.
+func (l *life[S]) write(ctx context.Context) error {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		l.mu.Lock()
+		l.emitDue()
+		batch, readTo, after, ended := l.pending, l.readTo, l.head, l.ended
+		l.pending = nil
+		l.mu.Unlock()
+
+		for len(batch) > 0 && !ended {
+			var err error
+			if after, batch, err = l.commit(ctx, after, readTo, batch); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-l.wake:
+		case <-ticker.C:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, batch []events.Event) (head, []events.Event, error) {
+	commit, rest, err := events.NewCommit(l.config.Service, after.hash, readTo, batch)
+	if err != nil {
+		return after, nil, err
+	}
+	l.mu.Lock()
+	l.unobserved = append(l.unobserved, commit.Hash)
+	l.mu.Unlock()
+
+	position, err := l.journal.Append(ctx, commit, after.position)
+	if err != nil {
+		return after, nil, fmt.Errorf("append to the log: %w", err)
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.head = head{position, commit.Hash}
+	l.durable += uint64(len(commit.Stored))
+	l.release()
+	return l.head, rest, nil
+}
