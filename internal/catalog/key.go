@@ -1,0 +1,125 @@
+package catalog
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// ErrBadKey is the one answer for a key that is unknown, expired or revoked.
+var ErrBadKey = api.CodeUnauthorized.Problemf("the key is missing, unknown, expired or revoked; send it as Authorization: Bearer <secret>")
+
+// Key is a key at one registry version. It never changes; a revocation replaces it.
+type Key struct {
+	*events.KeyCreated
+	CreatedAt time.Time
+	// RevokedVersion is 0 unless the key is revoked.
+	RevokedVersion uint64
+}
+
+// The statuses of a key.
+const (
+	Active  = "active"
+	Expired = "expired"
+	Revoked = "revoked"
+)
+
+// Status says whether the key can be used.
+func (k *Key) Status(now time.Time) string {
+	switch {
+	case k.RevokedVersion != 0:
+		return Revoked
+	case !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt):
+		return Expired
+	default:
+		return Active
+	}
+}
+
+// Actor is the key as an event names it.
+func (k *Key) Actor() events.Actor { return events.Actor{KeyID: k.KeyID, User: k.User} }
+
+// Sees reports whether the key may know of things in a tenant.
+func (k *Key) Sees(tenant string) bool { return k.Tenant == "" || k.Tenant == tenant }
+
+// Key returns a key, usable or not, or nil.
+func (c *Catalog) Key(id string) *Key { return c.at(c.byID, id) }
+
+// KeyWithSecret returns the key, usable or not, whose secret has this hash, or nil.
+func (c *Catalog) KeyWithSecret(hash string) *Key { return c.at(c.bySecret, hash) }
+
+func (c *Catalog) at(index map[string]int, name string) *Key {
+	if at, known := index[name]; known {
+		return c.keys[at]
+	}
+	return nil
+}
+
+// KeysAfter returns the keys created after the one with this id, or all of them for "". It is valid until the next Fold.
+func (c *Catalog) KeysAfter(id string) []*Key {
+	if at, known := c.byID[id]; known {
+		return c.keys[at+1:]
+	}
+	return c.keys
+}
+
+// Usable returns a key that is active, or ErrBadKey.
+func (c *Catalog) Usable(id string, now time.Time) (*Key, error) {
+	key := c.Key(id)
+	if key == nil || key.Status(now) != Active {
+		return nil, ErrBadKey
+	}
+	return key, nil
+}
+
+// ScopesOf returns a grant's own scopes and its role's. If its role has left the policy it has none at all,
+// since the role's blocks and conditions have gone too.
+func (s Snapshot) ScopesOf(grant *api.Grant) scope.Set {
+	if grant.Role == "" {
+		return grant.Scopes
+	}
+	role := s.Policy.Roles[grant.Role]
+	switch {
+	case role == nil:
+		return nil
+	case len(grant.Scopes) == 0:
+		return role.Scopes
+	default:
+		return slices.Concat(role.Scopes, grant.Scopes)
+	}
+}
+
+// Scopes returns what a key holds now.
+func (s Snapshot) Scopes(key *Key) scope.Set {
+	if key.Root {
+		return scope.All
+	}
+	return s.ScopesOf(&key.Grant)
+}
+
+// Need is what an operation asks of a key.
+type Need struct {
+	// Scope is an operator scope, or "" for none.
+	Scope string
+	// Global is set for what concerns every tenant, and so needs a key that has none.
+	Global bool
+}
+
+// Authorize returns a usable key that meets a need, or the *api.Problem to answer with.
+func (c *Catalog) Authorize(keyID string, need Need, now time.Time) (*Key, error) {
+	key, err := c.Usable(keyID, now)
+	switch {
+	case err != nil:
+		return nil, err
+	case need.Scope != "" && !c.Scopes(key).Has(need.Scope):
+		return nil, api.CodeForbidden.Problemf("this needs a key with the scope %s", need.Scope)
+	case key.Agent != "" && scope.RaisesLimits(need.Scope):
+		return nil, api.CodeForbidden.Problemf("an agent's key cannot use %s, whatever its role says", need.Scope)
+	case need.Global && key.Tenant != "":
+		return nil, api.CodeForbidden.Problemf("this concerns every tenant, and needs a key that is not confined to one")
+	}
+	return key, nil
+}

@@ -1,0 +1,114 @@
+package policy
+
+import "slices"
+
+// Choice is a string type that has a fixed set of values.
+type Choice interface{ Choices() []string }
+
+// RiskTier is how much harm a tool can do.
+type RiskTier string
+
+// The risk tiers that rules single out.
+const (
+	ReadOnly        RiskTier = "read_only"
+	ReversibleWrite RiskTier = "reversible_write"
+)
+
+func (RiskTier) Choices() []string {
+	return []string{"read_only", "reversible_write", "irreversible_write", "external_communication", "data_export", "financial", "privileged"}
+}
+
+// High reports whether the tier is irreversible_write or above, and so needs approval unless a tool says otherwise.
+func (t RiskTier) High() bool { return t != ReadOnly && t != ReversibleWrite }
+
+// ExecutionType is where a tool runs.
+type ExecutionType string
+
+// The execution types that rules single out.
+const (
+	MCP           ExecutionType = "mcp"
+	BrowserWorker ExecutionType = "browser_worker"
+	CodeRunner    ExecutionType = "code_runner"
+)
+
+func (ExecutionType) Choices() []string {
+	return []string{"hosted", "mcp", "internal_api", "browser_worker", "code_runner", "queue_job", "local_sdk"}
+}
+
+// DataClassification is the most sensitive kind of data that a tool handles.
+type DataClassification string
+
+func (DataClassification) Choices() []string {
+	return []string{"public", "internal", "customer_metadata", "customer_content", "secrets", "payment_data", "credentials", "regulated"}
+}
+
+// Logging is what is kept of a call's arguments once it has closed. The default is hashed.
+type Logging string
+
+// The logging modes that rules single out.
+const (
+	LogForbidden Logging = "forbidden"
+	LogSampled   Logging = "sampled"
+)
+
+func (Logging) Choices() []string {
+	return []string{"forbidden", "hashed", "redacted", "sampled", "encrypted", "retained"}
+}
+
+// KeepsArguments reports whether the mode asks for more than the digest.
+func (l Logging) KeepsArguments() bool { return slices.Contains(l.Choices()[2:], string(l)) }
+
+// Dimension is something that calls are counted per.
+type Dimension string
+
+// The dimensions.
+const (
+	PerTenant    Dimension = "tenant"
+	PerWorkspace Dimension = "workspace"
+	PerTeam      Dimension = "team"
+	PerCustomer  Dimension = "customer"
+	PerKey       Dimension = "key"
+	PerUser      Dimension = "user"
+	PerAgent     Dimension = "agent"
+	PerRun       Dimension = "run"
+	PerTool      Dimension = "tool"
+	PerModel     Dimension = "model"
+)
+
+func (Dimension) Choices() []string {
+	return []string{"tenant", "workspace", "team", "customer", "key", "user", "agent", "run", "tool", "model"}
+}
+
+// OnLimit is what happens to a call that would pass a limit. The default is deny.
+type OnLimit string
+
+// The on_limit modes.
+const (
+	OnLimitDeny        OnLimit = "deny"
+	OnLimitSummarize   OnLimit = "summarize"
+	OnLimitAskApproval OnLimit = "ask_approval"
+	OnLimitQueue       OnLimit = "queue"
+	OnLimitReduce      OnLimit = "reduce"
+	OnLimitReadOnly    OnLimit = "read_only"
+)
+
+func (OnLimit) Choices() []string {
+	return []string{"deny", "summarize", "ask_approval", "queue", "reduce", "read_only"}
+}
+
+// ModelAPI is the protocol that a model's provider speaks.
+type ModelAPI string
+
+func (ModelAPI) Choices() []string { return []string{"openai", "anthropic"} }
+
+// MCPAuth is how Remit signs in to an MCP server. The default is none.
+type MCPAuth string
+
+func (MCPAuth) Choices() []string { return []string{"none", "bearer", "oauth_client_credentials"} }
+
+// WebhookEvent is something that a webhook can be told of.
+type WebhookEvent string
+
+func (WebhookEvent) Choices() []string {
+	return []string{"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised"}
+}

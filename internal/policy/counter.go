@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+)
+
+// Counter is a limit, whether the file lists it under limits or a tool or an approval policy implies it.
+type Counter struct {
+	*Limit
+	// ID is the name, per and window. What was counted carries over to any later policy with the same ID.
+	ID string
+	// Approval names the approval policy whose after_calls this counts, if it does.
+	Approval string
+	// Zone is nil if the time zone is unknown.
+	Zone *time.Location
+	// Dimensions is Per in a fixed order, without the tenant, which every counter is per.
+	Dimensions []Dimension
+}
+
+func (p *Policy) counter(limit *Limit) *Counter {
+	counter := &Counter{Limit: limit, Dimensions: slices.Compact(slices.Sorted(slices.Values(limit.Per)))}
+	counter.Dimensions = slices.DeleteFunc(counter.Dimensions, func(per Dimension) bool { return per == PerTenant })
+	counter.Zone, _ = time.LoadLocation(limit.TimeZone)
+	parts := []string{limit.Name, limit.Window.String(), cmp.Or(limit.TimeZone, "UTC")}
+	for _, per := range counter.Dimensions {
+		parts = append(parts, string(per))
+	}
+	counter.ID = strings.Join(parts, "\x00")
+	p.Counters[limit.Name] = counter
+	return counter
+}
+
+// toolCounters returns the counters that a tool's own fields imply. No limit's name may have their colon.
+func (p *Policy) toolCounters(tool *ToolRules) (counters []*Counter) {
+	perRun, only := Span{Per: []Dimension{PerRun}}, []string{tool.ToolID}
+	if tool.MaxCallsPerRun != nil {
+		counters = append(counters, p.counter(&Limit{
+			Name: tool.ToolID + ":max_calls_per_run", Tools: only, Span: perRun, MaxCalls: tool.MaxCallsPerRun,
+		}))
+	}
+	if tool.MaxCostPerRunUSD != nil {
+		counters = append(counters, p.counter(&Limit{
+			Name: tool.ToolID + ":max_cost_per_run_usd", Tools: only, Span: perRun, MaxCostUSD: tool.MaxCostPerRunUSD,
+		}))
+	}
+	if approval := tool.Approval; approval != nil && approval.AfterCalls != nil {
+		name := approval.Name + ":after_calls"
+		if p.Counters[name] == nil {
+			limit := &Limit{Name: name, Span: approval.AfterCalls.Span, MaxCalls: &approval.AfterCalls.Count}
+			p.counter(limit).Approval = approval.Name
+		}
+		counters = append(counters, p.Counters[name])
+	}
+	return counters
+}
+
+// CountersOf returns the counters that a call counts in: the file's limits in order, and then its tool's own.
+func (p *Policy) CountersOf(call *events.Call) []*Counter {
+	var counters []*Counter
+	for _, counter := range p.limits {
+		if counter.Match.covers(call) && counter.CountsTool(call.Tool) {
+			counters = append(counters, counter)
+		}
+	}
+	if tool := p.Tools[call.Tool]; tool != nil {
+		counters = append(counters, tool.counters...)
+	}
+	return counters
+}
+
+// CountsTool reports whether the limit counts calls of a tool or, for "", model calls.
+func (l *Limit) CountsTool(toolID string) bool {
+	return len(l.Tools) == 0 || (toolID != "" && NamesTool(l.Tools, toolID))
+}
+
+func (m Match) covers(call *events.Call) bool {
+	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
+		IsUnsetOr(m.Role, call.Role) && IsUnsetOr(m.Agent, call.Agent) && IsUnsetOr(m.Model, call.Model)
+}
+
+// IsUnsetOr reports whether a filter that may be left out lets a value pass.
+func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
+
+// Of returns a call's value in the dimension. Calls that have none share the empty one.
+func (d Dimension) Of(call *events.Call) string {
+	switch d {
+	case PerWorkspace:
+		return call.Workspace
+	case PerTeam:
+		return call.Team
+	case PerCustomer:
+		return call.Customer
+	case PerKey:
+		return call.KeyID
+	case PerUser:
+		return call.User
+	case PerAgent:
+		return call.Agent
+	case PerRun:
+		return call.RunID
+	case PerTool:
+		return call.Tool
+	case PerModel:
+		return call.Model
+	default:
+		return call.Tenant
+	}
+}

@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"errors"
+	"math/big"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// MaxDuration bounds every duration in a policy, and a key's lifetime.
+const MaxDuration = 3660 * day
+
+const day = 24 * time.Hour
+
+// Duration is a positive length of time, written as in Go, with d for 24 hours as well: 90s, 1h30m, 30d.
+type Duration time.Duration
+
+var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
+
+// ParseDuration reads a Duration. Only a capital M is not taken, since it may mean months.
+func ParseDuration(text string) (time.Duration, error) {
+	text = strings.NewReplacer(" ", "", "D", "d", "H", "h", "S", "s").Replace(text)
+	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
+		days, _ := strconv.Atoi(parts[1]) // digits
+		text = strconv.Itoa(24*days) + "h" + parts[2]
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil || duration < time.Millisecond || duration > MaxDuration {
+		return 0, errors.New("must be a duration above zero and up to 3660d, with its unit: such as 90s, 15m, 1h30m or 30d")
+	}
+	return duration, nil
+}
+
+// UnmarshalText reads the duration as ParseDuration does.
+func (d *Duration) UnmarshalText(text []byte) error {
+	duration, err := ParseDuration(string(text))
+	*d = Duration(duration)
+	return err
+}
+
+// MarshalText gives the String form.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// String leaves out units that are zero: 1h, not 1h0m0s.
+func (d Duration) String() string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())
+}
+
+// Date is a day, stored as 2026-12-01.
+type Date string
+
+var dateLayouts = []string{
+	"2006-1-2", "2006/1/2", "2006.1.2", "20060102", time.RFC3339, "2006-01-02T15:04:05", time.DateTime,
+	"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006", "2.1.2006",
+}
+
+// UnmarshalText takes any spelling in which day and month cannot be mistaken for each other.
+func (d *Date) UnmarshalText(text []byte) error {
+	for _, layout := range dateLayouts {
+		if date, err := time.Parse(layout, string(text)); err == nil {
+			*d = Date(date.Format(time.DateOnly))
+			return nil
+		}
+	}
+	return errors.New("must be a date with the year first, such as 2026-12-01, so that day and month cannot be mixed up")
+}
+
+// IBAN is an account number, stored in capitals and without spaces.
+type IBAN string
+
+var ibanShape = regexp.MustCompile(`^[A-Z]{2}\d{2}[A-Z0-9]{11,30}$`)
+
+// UnmarshalText checks the number's check digits.
+func (i *IBAN) UnmarshalText(text []byte) error {
+	iban := strings.ToUpper(strings.Join(strings.Fields(string(text)), ""))
+	if !ibanShape.MatchString(iban) {
+		return errors.New("must be an IBAN, such as NL91ABNA0417164300")
+	}
+	var digits strings.Builder
+	for _, character := range iban[4:] + iban[:4] {
+		value, _ := strconv.ParseInt(string(character), 36, 64) // a digit or a letter
+		digits.WriteString(strconv.FormatInt(value, 10))
+	}
+	if number, _ := new(big.Int).SetString(digits.String(), 10); number.Mod(number, big.NewInt(97)).Int64() != 1 {
+		return errors.New("has wrong check digits; look for a typing error")
+	}
+	*i = IBAN(iban)
+	return nil
+}

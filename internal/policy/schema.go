@@ -1,0 +1,157 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+)
+
+const schemaURL = "remit:///input_schema"
+
+// Schema is a compiled input_schema.
+type Schema struct{ root *jsonschema.Schema }
+
+// CompileSchema compiles a JSON Schema, of draft 2020-12 unless it says otherwise. Formats are enforced.
+// It reads no file and no address, so a $ref must point inside the schema.
+func CompileSchema(source []byte) (*Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
+	if err != nil {
+		return nil, err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.AssertFormat()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(schemaURL, document); err != nil {
+		return nil, err
+	}
+	root, err := compiler.Compile(schemaURL)
+	if _, outside := errors.AsType[*jsonschema.LoadURLError](err); outside {
+		return nil, errors.New("a $ref must point inside the schema")
+	} else if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), schemaURL, "")), " "))
+	}
+	return &Schema{root}, nil
+}
+
+// Check says how arguments fail the schema, in words taken from the schema alone.
+func (s *Schema) Check(arguments map[string]any) error {
+	const mostFaults = 3
+	failure, failed := errors.AsType[*jsonschema.ValidationError](s.root.Validate(arguments))
+	if !failed {
+		return nil
+	}
+	faults := slices.Compact(slices.Sorted(slices.Values(describeFailure(failure))))
+	return errors.New(strings.Join(faults[:min(len(faults), mostFaults)], "; "))
+}
+
+func describeFailure(failure *jsonschema.ValidationError) (faults []string) {
+	switch failure.ErrorKind.(type) {
+	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
+		for _, cause := range failure.Causes {
+			faults = append(faults, describeFailure(cause)...)
+		}
+	}
+	if faults != nil {
+		return faults
+	}
+	_, place, _ := strings.Cut(failure.SchemaURL, "#")
+	place = strings.NewReplacer("/properties/", ".", "/items", "[]", "/", ".").Replace(place)
+	return []string{fmt.Sprintf("arguments%s %.300s", place, demand(failure.ErrorKind))}
+}
+
+func demand(broken jsonschema.ErrorKind) string {
+	switch broken := broken.(type) {
+	case *kind.Required:
+		return "must have " + strings.Join(broken.Missing, ", ")
+	case *kind.Type:
+		return "must be of type " + strings.Join(broken.Want, " or ")
+	case *kind.Enum:
+		wanted, _ := json.Marshal(broken.Want, json.Deterministic(true)) // it was decoded from JSON
+		return "must be one of " + string(wanted)
+	case *kind.AdditionalProperties:
+		return "must have no keys but those in the schema"
+	case *kind.Minimum:
+		return "must be at least " + broken.Want.RatString()
+	case *kind.Maximum:
+		return "must be at most " + broken.Want.RatString()
+	case *kind.MaxLength:
+		return fmt.Sprintf("must have at most %d characters", broken.Want)
+	case *kind.MaxItems:
+		return fmt.Sprintf("must have at most %d items", broken.Want)
+	case *kind.Pattern:
+		return "must match " + broken.Want
+	case *kind.Format:
+		return "must have the format " + broken.Want
+	default:
+		if keywords := broken.KeywordPath(); len(keywords) > 0 {
+			return "must satisfy the schema's " + keywords[0]
+		}
+		return "must satisfy the schema"
+	}
+}
+
+// Names is what a schema says about the keys at one place in the arguments. Arrays are seen through.
+type Names struct{ schemas []*jsonschema.Schema }
+
+// Names starts at the arguments' own object.
+func (s *Schema) Names() Names { return Names{}.with(s.root) }
+
+// with adds a schema, and every schema that applies at the same place or to the elements of an array there.
+func (n Names) with(schema *jsonschema.Schema) Names {
+	if schema == nil || slices.Contains(n.schemas, schema) {
+		return n
+	}
+	n.schemas = append(n.schemas, schema)
+	items, _ := schema.Items.(*jsonschema.Schema)
+	for _, part := range slices.Concat(
+		[]*jsonschema.Schema{schema.Ref, schema.Then, schema.Else, schema.Items2020, items},
+		schema.AllOf, schema.AnyOf, schema.OneOf, schema.PrefixItems,
+	) {
+		n = n.with(part)
+	}
+	return n
+}
+
+// Declared lists the keys that the schema names here, in order.
+func (n Names) Declared() (names []string) {
+	for _, schema := range n.schemas {
+		names = slices.AppendSeq(append(names, schema.Required...), maps.Keys(schema.Properties))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Under moves to the value of a key.
+func (n Names) Under(key string) (under Names) {
+	for _, schema := range n.schemas {
+		under = under.with(schema.Properties[key])
+	}
+	return under
+}
+
+// Lacks returns the first key of a path that is not among those that the schema lists there, and that list.
+// Where it lists none, or describes further keys by a pattern or a schema, any key is possible.
+func (s *Schema) Lacks(path []string) (key string, declared []string, lacks bool) {
+	names := s.Names()
+	for _, key := range path {
+		declared := names.Declared()
+		if !slices.Contains(declared, key) {
+			return key, declared, len(declared) > 0 && !slices.ContainsFunc(names.schemas, describesOtherKeys)
+		}
+		names = names.Under(key)
+	}
+	return "", nil, false
+}
+
+func describesOtherKeys(schema *jsonschema.Schema) bool {
+	_, described := schema.AdditionalProperties.(*jsonschema.Schema)
+	return described || len(schema.PatternProperties) > 0
+}

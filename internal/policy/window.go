@@ -1,0 +1,79 @@
+package policy
+
+import (
+	"errors"
+	"strings"
+	"time"
+	_ "time/tzdata" // a calendar window must work on a machine that has no zone files
+)
+
+// Window is the time over which a limit counts. The zero Window is none.
+type Window struct {
+	// Calendar is hour, day or month, unless Sliding is set.
+	Calendar string
+	Sliding  time.Duration
+}
+
+// UnmarshalText reads hour, day, month or a duration.
+func (w *Window) UnmarshalText(text []byte) error {
+	switch unit := strings.ToLower(string(text)); unit {
+	case "hour", "day", "month":
+		*w = Window{Calendar: unit}
+		return nil
+	}
+	sliding, err := ParseDuration(string(text))
+	if err != nil {
+		return errors.New("must be hour, day or month, or a duration with its unit, such as 90s, 15m or 7d")
+	}
+	*w = Window{Sliding: sliding}
+	return nil
+}
+
+// MarshalText gives the String form.
+func (w Window) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
+
+func (w Window) String() string {
+	if w.Sliding > 0 {
+		return Duration(w.Sliding).String()
+	}
+	return w.Calendar
+}
+
+// End returns when something counted at a time stops being counted, or the zero time if it never does.
+// An hour is always 60 minutes, also when clocks go back; a day or a month is as long as the zone makes it.
+func (w Window) End(at time.Time, zone *time.Location) time.Time {
+	if w.Sliding > 0 {
+		return at.Add(w.Sliding)
+	}
+	local := at.In(zone)
+	year, month, date := local.Date()
+	switch w.Calendar {
+	case "hour":
+		_, seconds := local.Zone()
+		offset := time.Duration(seconds) * time.Second
+		return at.Add(offset).Truncate(time.Hour).Add(time.Hour - offset)
+	case "day":
+		return firstMoment(time.Date(year, month, date+1, 0, 0, 0, 0, time.UTC), local)
+	case "month":
+		return firstMoment(time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC), local)
+	default:
+		return time.Time{}
+	}
+}
+
+// firstMoment returns the first time after from at which its zone's clocks show midnight, given as UTC, or later.
+// Where clocks change at midnight, it is skipped or comes twice, and time.Date may pick a moment of the day before.
+func firstMoment(midnight, from time.Time) time.Time {
+	for {
+		_, seconds := from.Zone()
+		_, change := from.ZoneBounds()
+		moment := midnight.Add(-time.Duration(seconds) * time.Second)
+		switch {
+		case moment.Before(from):
+			return from.UTC()
+		case change.IsZero() || moment.Before(change) || !change.After(from):
+			return moment
+		}
+		from = change
+	}
+}

@@ -1,0 +1,124 @@
+package policyfile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// reviewLife is how long the review of an MCP server counts as recent.
+const reviewLife = 180 * 24 * time.Hour
+
+// Surroundings is what a policy is being applied into.
+type Surroundings struct {
+	Now time.Time
+	// Current is the policy in force.
+	Current *policy.Policy
+	// IsSet reports whether an environment variable has a value.
+	IsSet func(variable string) bool
+}
+
+type warner struct {
+	*findings
+	*policy.Policy
+	Surroundings
+
+	backstops []*policy.Counter
+}
+
+// Warnings says what is allowed in the file, but risky or likely not meant.
+func (f *File) Warnings(around Surroundings) []api.Finding {
+	w := &warner{findings: &findings{lines: f.lines}, Policy: f.Policy, Surroundings: around, backstops: backstops(f.Policy)}
+	each("roles", w.Document.Roles, w.warnOfRole)
+	each("models", w.Document.Models, w.warnOfModel)
+	each("mcp_servers", w.Document.MCPServers, w.warnOfServer)
+	each("tools", w.Document.Tools, w.warnOfTool)
+	each("limits", w.Document.Limits, func(at place, limit *policy.Limit) { w.warnOfReset(at, limit.Name) })
+	each("approval_policies", w.Document.ApprovalPolicies, func(at place, approval *policy.ApprovalPolicy) {
+		w.warnOfReset(at, approval.Name+":after_calls")
+	})
+	w.warnOfCredentials()
+	w.warnOfUnserved()
+	return w.sorted()
+}
+
+func (w *warner) warnOfRole(at place, role *policy.Role) {
+	calls := false
+	for i, held := range role.Scopes {
+		pattern, access := scope.Split(held)
+		calls = calls || !scope.IsOperator(held)
+		switch tools, isTool := strings.CutPrefix(pattern, scope.ToolPrefix); {
+		case !isTool:
+		case tools == "*" && access == scope.Granted && role.AllowedRiskTiers == nil:
+			w.addf(at.field("scopes").item(i), "grants every tool, also those registered later")
+		case w.Tools[tools] == nil && !w.anyToolNeeds(pattern):
+			w.addf(at.field("scopes").item(i), "%s matches no tool", held)
+		}
+	}
+	if calls && slices.ContainsFunc(role.Scopes, scope.RaisesLimits) {
+		w.addf(at.field("scopes"), "mixes calls with operator scopes, so an agent given such a key could raise its own limits")
+	}
+}
+
+func (w *warner) anyToolNeeds(pattern string) bool {
+	for _, tool := range w.Tools {
+		if scope.Matches(pattern, scope.ToolPrefix+tool.ToolID) || (scope.Set{pattern}).Access(tool.Scopes[0]) != scope.None ||
+			slices.Contains(tool.Scopes, pattern) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *warner) warnOfModel(at place, model *policy.Model) {
+	if model.USDPerMillion.Worst(1, 1) > 0 {
+		w.warnOfNoBackstop(at, model.ModelID, "", model.AllowedTenants)
+	}
+}
+
+func (w *warner) warnOfServer(at place, server *policy.MCPServer) {
+	if reviewed, err := time.Parse(time.DateOnly, string(server.LastReviewed)); err != nil || w.Now.Sub(reviewed) > reviewLife {
+		w.addf(at.field("last_reviewed"), "%s has not been reviewed in the last %d days", server.ServerID, reviewLife/(24*time.Hour))
+	}
+}
+
+func (w *warner) warnOfTool(at place, tool *policy.Tool) {
+	if tool.Enabled != nil && !*tool.Enabled {
+		return
+	}
+	if tool.RiskTier.High() && tool.ApprovalPolicy == policy.NoApprovalPolicy {
+		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)
+	}
+	if tool.Hold() > 0 {
+		w.warnOfNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
+	} else if tool.MaxCostPerCallUSD != nil {
+		w.addf(at.field("max_cost_per_call_usd"), "is 0, so nothing is held for the costs that %s reports", tool.ToolID)
+	}
+}
+
+func (w *warner) warnOfReset(at place, name string) {
+	if before, after := w.Current.Counters[name], w.Counters[name]; before != nil && after != nil && before.ID != after.ID {
+		w.addf(at, "%s has another per or window than before, so its count resets to zero", name)
+	}
+}
+
+func (w *warner) warnOfCredentials() {
+	tenants, reported := slices.Sorted(maps.Keys(w.Tenants)), map[string]bool{}
+	for _, credential := range credentials(w.Document) {
+		owners := []string{""}
+		if credential.perTenant {
+			owners = slices.DeleteFunc(slices.Clone(tenants), func(tenant string) bool { return !credential.tenants.Allows(tenant) })
+		}
+		for _, tenant := range owners {
+			if variable := policy.SecretVariable(credential.name, tenant); !reported[variable] && !w.IsSet(variable) {
+				reported[variable] = true
+				w.addf(credential.at, "%s is not set where Remit runs, so what needs it is refused", variable)
+			}
+		}
+	}
+}

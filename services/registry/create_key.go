@@ -1,0 +1,141 @@
+package registry
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// maxListed bounds a key's own scopes, and its merchants. A role can hold any number of scopes.
+const maxListed = 1000
+
+var manageKeys = catalog.Need{Scope: scope.AdminKeys}
+
+// credentials is the random part of a new key.
+type credentials struct{ keyID, secretSHA256 string }
+
+func (s *state) createKey(keyID string, request api.KeyRequest, fresh credentials, now time.Time) (*events.KeyCreated, error) {
+	creator, err := s.Authorize(keyID, manageKeys, now)
+	if err != nil {
+		return nil, err
+	}
+	grant := request.Grant
+	if err := cmp.Or(checkGrantIDs(&grant), inherit(&grant, creator)); err != nil {
+		return nil, err
+	}
+	if err := s.checkGrant(&grant); err != nil {
+		return nil, err
+	}
+	if err := s.checkNoStronger(&grant, creator); err != nil {
+		return nil, err
+	}
+	expiry, err := s.expiry(request, creator, now)
+	return &events.KeyCreated{
+		Revision: s.revision(creator.Actor()), KeyID: fresh.keyID, SecretSHA256: fresh.secretSHA256, Grant: grant, ExpiresAt: expiry,
+	}, err
+}
+
+// adoptRoot makes the secret in the data folder the root key, in place of any before it.
+func (s *state) adoptRoot(fresh credentials, now time.Time) ([]events.Data, error) {
+	if known := s.KeyWithSecret(fresh.secretSHA256); known != nil {
+		if !known.Root || known.Status(now) != catalog.Active {
+			return nil, errNotRoot
+		}
+		return nil, nil
+	}
+	var changes []events.Data
+	revision := s.revision(events.Actor{})
+	for _, key := range s.KeysAfter("") {
+		if key.Root && key.Status(now) == catalog.Active {
+			changes = append(changes, &events.KeyRevoked{Revision: revision, KeyID: key.KeyID})
+			revision.Version++
+		}
+	}
+	return append(changes, &events.KeyCreated{
+		Revision: revision, KeyID: fresh.keyID, SecretSHA256: fresh.secretSHA256, Grant: api.Grant{User: "admin"}, Root: true,
+	}), nil
+}
+
+var errNotRoot = api.CodeConflict.Problemf("admin.key holds a key that is not the root key, or no longer; delete the file to get a new one")
+
+func checkGrantIDs(grant *api.Grant) error {
+	if len(grant.Scopes) > maxListed || len(grant.MerchantIDs) > maxListed {
+		return api.CodeInvalid.Problemf("a key lists at most %d scopes and %d merchants; a role can hold more scopes", maxListed, maxListed)
+	}
+	problem := cmp.Or(
+		ident.Check("tenant", grant.Tenant), ident.Check("role", grant.Role), ident.Check("user", grant.User),
+		ident.Check("agent", grant.Agent), ident.Check("team", grant.Team), ident.Check("workspace", grant.Workspace),
+		ident.Check("service_account", grant.ServiceAccount), ident.Check("customer", grant.Customer),
+		ident.Check("a merchant id", grant.MerchantIDs...),
+	)
+	for _, held := range grant.Scopes {
+		pattern, _ := scope.Split(strings.TrimPrefix(held, scope.ToolPrefix))
+		problem = cmp.Or(problem, ident.Check("a scope", pattern))
+	}
+	return problem
+}
+
+func (s *state) checkGrant(grant *api.Grant) error {
+	for _, held := range grant.Scopes {
+		if err := scope.Check(held); err != nil {
+			return api.CodeInvalid.Problemf("%q %v", held, err)
+		}
+	}
+	for _, id := range grant.MerchantIDs {
+		if !s.Policy.HasMerchant(id) {
+			return api.CodeInvalid.Problemf("the policy has no merchant %q", id)
+		}
+	}
+	switch scopes := s.ScopesOf(grant); {
+	case grant.Tenant != "" && !s.Policy.Tenants[grant.Tenant]:
+		return api.CodeInvalid.Problemf("the policy has no tenant %q", grant.Tenant)
+	case grant.Role != "" && s.Policy.Roles[grant.Role] == nil:
+		return api.CodeInvalid.Problemf("the policy has no role %q", grant.Role)
+	case grant.Role == "" && len(scopes) == 0:
+		return api.CodeInvalid.Problemf("a key needs a role or scopes")
+	case grant.Tenant == "" && !slices.ContainsFunc(scopes, scope.IsOperator):
+		return api.CodeInvalid.Problemf("a key that makes calls needs a tenant")
+	case strings.HasPrefix(grant.Agent, "@"):
+		return api.CodeInvalid.Problemf("agent must be an id, or id@version")
+	case grant.Agent != "" && slices.ContainsFunc(scopes, scope.RaisesLimits):
+		return api.CodeInvalid.Problemf("an agent's key cannot have operator scopes with which it could raise its own limits")
+	}
+	return nil
+}
+
+// expiry returns when the key is to expire, or the zero time for never.
+func (s *state) expiry(request api.KeyRequest, creator *catalog.Key, now time.Time) (time.Time, error) {
+	var ttl time.Duration
+	role := s.Policy.Roles[request.Role]
+	if role != nil {
+		ttl = time.Duration(role.MaxKeyTTL)
+	}
+	if request.TTL != "" {
+		asked, err := policy.ParseDuration(request.TTL)
+		switch {
+		case err != nil:
+			return time.Time{}, api.CodeInvalid.Problemf("ttl %v", err)
+		case ttl > 0 && asked > ttl:
+			return time.Time{}, api.CodeInvalid.Problemf("ttl is above the max_key_ttl of the role %s, which is %s", role.Name, role.MaxKeyTTL)
+		}
+		ttl = asked
+	}
+	switch latest := creator.ExpiresAt; {
+	case ttl == 0:
+		return latest, nil
+	case latest.IsZero() || !now.Add(ttl).After(latest):
+		return now.Add(ttl), nil
+	case request.TTL == "":
+		return latest, nil
+	default:
+		return time.Time{}, strongerf("it would outlive this key, which expires at %s", latest.Format(time.RFC3339))
+	}
+}

@@ -1,0 +1,107 @@
+package registry
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+const (
+	// maxFreezes bounds the freezes in force in each tenant, since every call is held against them.
+	maxFreezes     = 1000
+	maxReasonBytes = 4096
+)
+
+var manageFreezes = catalog.Need{Scope: scope.AdminFreeze}
+
+// freeze returns the event for a freeze, but for its id and where its reason is kept.
+func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (*events.FreezeSet, error) {
+	operator, err := s.Authorize(keyID, manageFreezes, now)
+	if err != nil {
+		return nil, err
+	}
+	target := request.FreezeTarget
+	inForce := 0
+	for _, freeze := range s.Freezes {
+		if s.Key(freeze.By.KeyID).Tenant == operator.Tenant {
+			inForce++
+		}
+	}
+	switch {
+	case strings.TrimSpace(request.Reason) == "" || len(request.Reason) > maxReasonBytes:
+		return nil, api.CodeInvalid.Problemf("a freeze needs a reason, of at most %d bytes", maxReasonBytes)
+	case target == api.FreezeTarget{}:
+		return nil, api.CodeInvalid.Problemf("say what to freeze: tenant, agent, user, customer, key_id, run_id, task_id, tool, model, mcp_server, merchant_id, or all")
+	case target.All && target != api.FreezeTarget{All: true}:
+		return nil, api.CodeInvalid.Problemf("all stands alone; leave it out to freeze less")
+	case operator.Tenant != "" && (target.All || !policy.IsUnsetOr(target.Tenant, operator.Tenant)):
+		return nil, api.CodeForbidden.Problemf("this key can freeze only within the tenant %s", operator.Tenant)
+	case inForce >= maxFreezes && !target.All:
+		return nil, api.CodeConflict.Problemf("%d freezes are in force; lift some first", maxFreezes)
+	}
+	target.Tenant = cmp.Or(target.Tenant, operator.Tenant)
+	return &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target}, s.checkTarget(&target)
+}
+
+// checkTarget refuses a name that Remit knows to be wrong, since that freeze would seem to work and stop nothing.
+func (s *state) checkTarget(target *api.FreezeTarget) error {
+	known := func(field, value string, exists bool) error {
+		if err := ident.Check(field, value); err != nil || value == "" || exists {
+			return err
+		}
+		return api.CodeInvalid.Problemf("there is no %s %q to freeze", field, value)
+	}
+	if strings.Contains(target.Agent, "@") {
+		return api.CodeInvalid.Problemf("a freeze stops every version of an agent, so give its id alone")
+	}
+	key := s.Key(target.KeyID)
+	return cmp.Or(
+		known("tenant", target.Tenant, s.Policy.Tenants[target.Tenant]),
+		known("key_id", target.KeyID, key != nil && policy.IsUnsetOr(target.Tenant, key.Tenant)),
+		known("tool", target.Tool, s.Policy.Tools[target.Tool] != nil),
+		known("model", target.Model, s.Policy.Models[target.Model] != nil),
+		known("mcp_server", target.MCPServer, s.Policy.HasMCPServer(target.MCPServer)),
+		known("merchant_id", target.MerchantID, s.Policy.HasMerchant(target.MerchantID)),
+		ident.Check("agent", target.Agent), ident.Check("user", target.User), ident.Check("customer", target.Customer),
+		ident.Check("run_id", target.RunID), ident.Check("task_id", target.TaskID),
+	)
+}
+
+func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, *catalog.Freeze, error) {
+	operator, err := s.Authorize(keyID, manageFreezes, now)
+	if err != nil {
+		return nil, nil, err
+	}
+	at := slices.IndexFunc(s.Freezes, func(freeze *catalog.Freeze) bool { return freeze.FreezeID == freezeID })
+	if at < 0 || !operator.Sees(s.Freezes[at].Tenant) {
+		return nil, nil, api.CodeNotFound.Problemf("no freeze with this id is in force")
+	}
+	freeze := s.Freezes[at]
+	if !operator.Sees(s.Key(freeze.By.KeyID).Tenant) {
+		return nil, nil, api.CodeForbidden.Problemf("this freeze was set from outside the tenant, and only a key without a tenant can lift it")
+	}
+	return []events.Data{&events.FreezeLifted{Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant}}, freeze, nil
+}
+
+// listFreezes gives the freezes in force, oldest first.
+func (s *state) listFreezes(keyID string, page commands.Page, now time.Time) (api.List[*catalog.Freeze], error) {
+	operator, err := s.Authorize(keyID, manageFreezes, now)
+	if err != nil {
+		return api.List[*catalog.Freeze]{}, err
+	}
+	tenant, tenantErr := page.TenantFor(operator.Tenant)
+	after, cursorErr := commands.After[uint64](page)
+	freezes := slices.DeleteFunc(slices.Clone(s.Freezes), func(freeze *catalog.Freeze) bool {
+		return freeze.Version <= after || !policy.IsUnsetOr(tenant, freeze.Tenant)
+	})
+	return commands.Cut(page, freezes, func(i int) uint64 { return freezes[i].Version }), cmp.Or(tenantErr, cursorErr)
+}

@@ -1,0 +1,38 @@
+package registry
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// listKeys gives keys oldest first, whatever their status.
+func (s *state) listKeys(keyID string, page commands.Page, now time.Time) (api.List[api.Key], error) {
+	operator, err := s.Authorize(keyID, manageKeys, now)
+	if err != nil {
+		return api.List[api.Key]{}, err
+	}
+	tenant, tenantErr := page.TenantFor(operator.Tenant)
+	after, cursorErr := commands.After[string](page)
+	var keys []api.Key
+	for _, key := range s.KeysAfter(after) {
+		if len(keys) > page.Limit {
+			break
+		}
+		if policy.IsUnsetOr(tenant, key.Tenant) {
+			keys = append(keys, describeKey(key, now))
+		}
+	}
+	return commands.Cut(page, keys, func(i int) string { return keys[i].KeyID }), cmp.Or(tenantErr, cursorErr)
+}
+
+func describeKey(key *catalog.Key, now time.Time) api.Key {
+	return api.Key{
+		KeyID: key.KeyID, Grant: key.Grant, Root: key.Root, Status: key.Status(now),
+		CreatedBy: key.By.KeyID, CreatedAt: key.CreatedAt, ExpiresAt: key.ExpiresAt,
+	}
+}

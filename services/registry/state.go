@@ -1,0 +1,25 @@
+// Package registry owns the policy, the keys and the freezes. Each change of them is a registry version.
+package registry
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+)
+
+// state is the catalog that every service keeps, but folded as each change is decided.
+type state struct {
+	*catalog.Catalog
+}
+
+func newState() *state { return &state{catalog.New()} }
+
+func (s *state) Apply(event events.Event) error { return s.Fold(event) }
+func (*state) Observe(*events.Commit) error     { return nil }
+func (*state) Due(time.Time) events.Data        { return nil }
+
+// revision is the next version, as made by a key.
+func (s *state) revision(by events.Actor) events.Revision {
+	return events.Revision{Version: s.Version + 1, By: by}
+}
