@@ -1,0 +1,156 @@
+package authorization
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// denial is why the registry does not allow a call. Its message is logged, and so never draws on the arguments.
+type denial struct {
+	reason  api.Reason
+	message string
+}
+
+func denyf(reason api.Reason, format string, args ...any) *denial {
+	return &denial{reason, fmt.Sprintf(format, args...)}
+}
+
+// hearing is one call before one version of the registry.
+type hearing struct {
+	catalog.Snapshot
+	call      *events.Call
+	scopes    scope.Set
+	arguments map[string]any
+}
+
+// judge returns why a call is denied, or nil if only the ledger can still refuse it.
+func judge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any) *denial {
+	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
+	if freeze := h.Stopping(call); freeze != nil {
+		return denyf(api.ReasonFrozen, "Freeze %s stops this call until an operator lifts it.", freeze.FreezeID)
+	}
+	switch {
+	case call.Tenant == "":
+		return denyf(api.ReasonTenantNotAllowed, "This key has no tenant, and so no budgets. Make calls with a key that has one.")
+	case !h.Policy.Tenants[call.Tenant]:
+		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is no longer in the policy.", call.Tenant)
+	case call.Role != "" && h.Policy.Roles[call.Role] == nil:
+		return denyf(api.ReasonMissingScope, "This key's role, %s, is no longer in the policy.", call.Role)
+	case call.Operation != "":
+		return h.judgeModelCall()
+	default:
+		return h.judgeToolCall()
+	}
+}
+
+func (h *hearing) judgeModelCall() *denial {
+	call, model := h.call, h.Policy.Models[h.call.Model]
+	switch needed := "model:" + string(call.Operation); {
+	case model == nil:
+		return denyf(api.ReasonUnknownModel, "No model %s is registered. Add it under models in the policy.", call.Model)
+	case !h.scopes.Has(needed):
+		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+	case !model.AllowedTenants.Allows(call.Tenant):
+		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is not among the allowed_tenants of %s.", call.Tenant, call.Model)
+	case !model.AllowedRoles.Allows(call.Role):
+		return denyf(api.ReasonModelNotAllowed, "This key's role is not among the allowed_roles of %s.", call.Model)
+	case call.Operation == api.OperationChat && model.MaxOutputTokens == 0:
+		return denyf(api.ReasonModelNotAllowed, "%s has no max_output_tokens in the policy, and so is for embeddings alone.", call.Model)
+	case call.MaxOutputTokens > model.MaxOutputTokens:
+		return denyf(api.ReasonInvalidArguments, "Ask %s for at most %d output tokens.", call.Model, model.MaxOutputTokens)
+	default:
+		return nil
+	}
+}
+
+func (h *hearing) judgeToolCall() *denial {
+	tool := h.Policy.Tools[h.call.Tool]
+	if tool == nil {
+		return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", h.call.Tool)
+	}
+	// Approval comes last, so that it is never asked for a call that would be denied anyway.
+	for _, check := range []func(*hearing, *policy.ToolRules) *denial{
+		(*hearing).checkScopes, (*hearing).checkCaller, (*hearing).checkSchema, (*hearing).checkConditions, (*hearing).checkApproval,
+	} {
+		if denied := check(h, tool); denied != nil {
+			return denied
+		}
+	}
+	return nil
+}
+
+// restricted reports whether a scope of the key blocks the tool, or asks approval for it,
+// by the tool's own name or by that of a scope that it requires.
+func (h *hearing) restricted(tool *policy.ToolRules, how scope.Access) bool {
+	return slices.ContainsFunc(tool.Scopes, func(needed string) bool { return h.scopes.Access(needed) == how }) ||
+		(len(tool.RequiredScopes) > 0 && h.scopes.Access(scope.ToolPrefix+tool.ToolID) == how)
+}
+
+func (h *hearing) checkScopes(tool *policy.ToolRules) *denial {
+	if tool.Enabled != nil && !*tool.Enabled {
+		return denyf(api.ReasonToolDisabled, "%s is turned off in the policy. Its owner is %s.", tool.ToolID, tool.OwnerTeam)
+	}
+	if h.restricted(tool, scope.Blocked) {
+		return denyf(api.ReasonToolBlocked, "%s is blocked for this key, whatever else it is granted.", tool.ToolID)
+	}
+	for _, needed := range tool.Scopes {
+		if h.scopes.Access(needed) == scope.None {
+			return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+		}
+	}
+	if role := h.Policy.Roles[h.call.Role]; role != nil && role.AllowedRiskTiers != nil && !slices.Contains(role.AllowedRiskTiers, tool.RiskTier) {
+		return denyf(api.ReasonMissingScope, "%s has the risk tier %s, which is not among the allowed_risk_tiers of the role %s.",
+			tool.ToolID, tool.RiskTier, role.Name)
+	}
+	return nil
+}
+
+func (h *hearing) checkCaller(tool *policy.ToolRules) *denial {
+	refuse := func(reason api.Reason, field, value string) *denial {
+		if value == "" {
+			return denyf(reason, "%s has allowed_%ss, and this call has no %s.", tool.ToolID, field, field)
+		}
+		return denyf(reason, "The %s %s is not among the allowed_%ss of %s.", field, value, field, tool.ToolID)
+	}
+	switch call := h.call; {
+	case !tool.AllowedTenants.Allows(call.Tenant):
+		return refuse(api.ReasonTenantNotAllowed, "tenant", call.Tenant)
+	case !tool.AllowedTeams.Allows(call.Team):
+		return refuse(api.ReasonTeamNotAllowed, "team", call.Team)
+	case !tool.AllowedUsers.Allows(call.User):
+		return refuse(api.ReasonUserNotAllowed, "user", call.User)
+	case tool.AllowedAgents != nil && !slices.ContainsFunc(tool.AllowedAgents, h.isAgent):
+		return refuse(api.ReasonAgentNotAllowed, "agent", strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"))
+	case !tool.AllowedModels.Allows(call.Model):
+		return refuse(api.ReasonModelNotAllowed, "model", call.Model)
+	default:
+		return nil
+	}
+}
+
+func (h *hearing) isAgent(pattern string) bool {
+	id, versions, versioned := strings.Cut(pattern, "@")
+	return id == h.call.Agent && (!versioned || (h.call.AgentVersion != "" && scope.Matches(versions, h.call.AgentVersion)))
+}
+
+func (h *hearing) checkApproval(tool *policy.ToolRules) *denial {
+	approval := tool.Approval
+	needed := h.restricted(tool, scope.NeedsApproval) || (approval != nil && approval.When == "" && approval.AfterCalls == nil)
+	if !needed && approval != nil && approval.When != "" {
+		var denied *denial
+		if needed, denied = h.evaluate(approval.When); denied != nil {
+			return denied
+		}
+	}
+	if needed {
+		return denyf(api.ReasonUndecidable, "This call of %s needs a person's approval, which this version of Remit cannot ask for.", tool.ToolID)
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package authorization
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+func (h *hearing) checkSchema(tool *policy.ToolRules) *denial {
+	if !policy.IsUnsetOr(h.call.ClaimedSchemaHash, tool.Hash) {
+		return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
+			tool.ToolID, tool.Hash, tool.OwnerTeam)
+	}
+	if tool.InputSchema == nil {
+		return nil
+	}
+	schema, err := tool.Schema()
+	if err != nil {
+		return denyf(api.ReasonUndecidable, "The input_schema of %s cannot be used. Apply the policy again to see why.", tool.ToolID)
+	}
+	if name := miscasedInSchema(h.arguments, schema.Names()); name != "" {
+		return denyMiscased(name)
+	}
+	if err := schema.Check(h.arguments); err != nil {
+		return denyf(api.ReasonInvalidArguments, "The arguments do not fit the schema of %s: %v.", tool.ToolID, err)
+	}
+	return nil
+}
+
+func (h *hearing) checkConditions(tool *policy.ToolRules) *denial {
+	conditions := slices.Clip(tool.Conditions)
+	if role := h.Policy.Roles[h.call.Role]; role != nil {
+		for _, condition := range role.Conditions {
+			if policy.NamesTool(condition.Tools, tool.ToolID) {
+				conditions = append(conditions, condition.Condition)
+			}
+		}
+	}
+	for _, condition := range conditions {
+		switch holds, denied := h.evaluate(condition.Require); {
+		case denied != nil:
+			denied.message = strings.TrimSpace(denied.message + " " + condition.Message)
+			return denied
+		case !holds:
+			return &denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require)}
+		}
+	}
+	return nil
+}
+
+// evaluate gives a condition's value or, if it has none, the denial that follows.
+func (h *hearing) evaluate(source string) (bool, *denial) {
+	expression, err := h.Policy.Expression(source)
+	if err != nil {
+		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be used. Apply the policy again to see why.", source)
+	}
+	for _, path := range expression.Reads {
+		if name := miscasedOnPath(h.arguments, path); name != "" {
+			return false, denyMiscased(name)
+		}
+	}
+	holds, err := expression.Holds(h.call, h.arguments)
+	if err != nil {
+		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be decided: %v.", source, err)
+	}
+	return holds, nil
+}
+
+// To a rule, "Limit" is not "limit"; to a tool whose decoder ignores case, it is. So it would slip past the rule.
+func denyMiscased(name string) *denial {
+	return denyf(api.ReasonInvalidArguments, "Spell the argument %s in exactly that letter case.", name)
+}
+
+// miscasedOnPath returns the name on a path that a value has in another letter case, or "".
+func miscasedOnPath(value any, path []string) string {
+	if len(path) == 0 {
+		return ""
+	}
+	switch value := value.(type) {
+	case []any:
+		return firstName(value, func(element any) string { return miscasedOnPath(element, path) })
+	case map[string]any:
+		if isMiscased(value, path[0]) {
+			return path[0]
+		}
+		return miscasedOnPath(value[path[0]], path[1:])
+	default:
+		return ""
+	}
+}
+
+// miscasedInSchema returns a name from a schema that a value has in another letter case, or "".
+func miscasedInSchema(value any, names policy.Names) string {
+	switch value := value.(type) {
+	case []any:
+		return firstName(value, func(element any) string { return miscasedInSchema(element, names) })
+	case map[string]any:
+		return firstName(names.Declared(), func(name string) string {
+			if isMiscased(value, name) {
+				return name
+			}
+			return miscasedInSchema(value[name], names.Under(name))
+		})
+	default:
+		return ""
+	}
+}
+
+func isMiscased(object map[string]any, name string) bool {
+	if _, exact := object[name]; exact {
+		return false
+	}
+	for key := range object {
+		if strings.EqualFold(key, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func firstName[T any](list []T, find func(T) string) string {
+	for _, item := range list {
+		if name := find(item); name != "" {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,93 @@
+package authorization
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/arguments"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
+)
+
+// request is an intent that is well formed.
+type request struct {
+	commands.TracedIntent
+	arguments arguments.Arguments
+}
+
+func parseRequest(intent commands.TracedIntent) (*request, error) {
+	if err := cmp.Or(checkIDs(&intent.Intent), checkKind(&intent.Intent)); err != nil {
+		return nil, err
+	}
+	parsed, err := arguments.Parse(intent.Arguments)
+	if err != nil {
+		return nil, api.CodeInvalid.Problemf("the arguments %v", err)
+	}
+	return &request{intent, parsed}, nil
+}
+
+func checkIDs(intent *api.Intent) error {
+	switch {
+	case intent.IntentID == "":
+		return api.CodeInvalid.Problemf("intent_id is required")
+	case intent.RunID == "":
+		return api.CodeInvalid.Problemf("run_id is required")
+	case isDots(intent.IntentID) || isDots(intent.RunID):
+		return api.CodeInvalid.Problemf("intent_id and run_id cannot be . or .. or /, which no URL can address")
+	case strings.Contains(intent.Agent.ID, "@"):
+		return api.CodeInvalid.Problemf("agent.id cannot have an @; give the version as agent.version")
+	}
+	return cmp.Or(
+		ident.Check("intent_id", intent.IntentID), ident.Check("run_id", intent.RunID), ident.Check("tool", intent.Tool),
+		ident.Check("model", intent.Model), ident.Check("user", intent.User), ident.Check("workspace", intent.Workspace),
+		ident.Check("customer", intent.Customer), ident.Check("agent", intent.Agent.ID, intent.Agent.Version),
+		ident.Check("prompt_version", intent.PromptVersion), ident.Check("schema_hash", intent.SchemaHash),
+	)
+}
+
+func isDots(id string) bool { return id == "." || id == ".." || id == "/" }
+
+func checkKind(intent *api.Intent) error {
+	switch {
+	case (intent.Tool == "") == (intent.Operation == ""):
+		return api.CodeInvalid.Problemf("an intent needs either tool or, for a model call, operation")
+	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0):
+		return api.CodeInvalid.Problemf("input_tokens and max_output_tokens belong to a model call, which has operation in place of tool")
+	case intent.Tool != "":
+		return nil
+	case intent.Operation != api.OperationChat && intent.Operation != api.OperationEmbeddings:
+		return api.CodeInvalid.Problemf("operation must be chat or embeddings")
+	case intent.Model == "" || intent.InputTokens == nil:
+		return api.CodeInvalid.Problemf("a model call needs model and input_tokens")
+	case min(*intent.InputTokens, intent.MaxOutputTokens) < 0 || max(*intent.InputTokens, intent.MaxOutputTokens) > api.MaxTokens:
+		return api.CodeInvalid.Problemf("input_tokens and max_output_tokens must be from 0 to %d", api.MaxTokens)
+	default:
+		return nil
+	}
+}
+
+// call says who asks for what. Whatever the key states wins over what the intent claims.
+func (r *request) call(key *catalog.Key, version uint64, digest string) *events.Call {
+	call := &events.Call{
+		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: key.KeyID, IntentID: r.IntentID}, Tenant: key.Tenant, RunID: r.RunID},
+		Role:    key.Role, Team: key.Team, ServiceAccount: key.ServiceAccount,
+		User: cmp.Or(key.User, r.User), Workspace: cmp.Or(key.Workspace, r.Workspace), Customer: cmp.Or(key.Customer, r.Customer),
+		Agent: r.Agent.ID, AgentVersion: r.Agent.Version, PromptVersion: r.PromptVersion, Model: r.Model,
+		Tool: r.Tool, ClaimedSchemaHash: r.SchemaHash, ArgumentsDigest: digest,
+		Operation: r.Operation, MaxOutputTokens: r.MaxOutputTokens,
+		TraceID: r.TraceID, RegistryVersion: version,
+	}
+	if r.InputTokens != nil {
+		call.InputTokens = *r.InputTokens
+	}
+	if id, version, _ := strings.Cut(key.Agent, "@"); id != "" {
+		if version != "" || cmp.Or(r.Agent.ID, id) != id {
+			call.AgentVersion = version
+		}
+		call.Agent = id
+	}
+	return call
+}

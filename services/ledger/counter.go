@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// slotsPerWindow bounds a sliding window's memory. Calls that are within one part in this many of the window
+// share a slot, and leave it together with the last of them: never early, and late by at most that part.
+const slotsPerWindow = 256
+
+// counterKey names one limit's count for one tenant and one value of each of its dimensions.
+type counterKey struct {
+	// limit is the policy.Counter's ID.
+	limit string
+	// bucket is the tenant and the values, joined by a character that no identifier has.
+	bucket string
+}
+
+const separator = "\x00"
+
+func keyOf(limit *policy.Counter, call *events.Call) counterKey {
+	bucket := call.Tenant
+	for _, per := range limit.Dimensions {
+		bucket += separator + per.Of(call)
+	}
+	return counterKey{limit.ID, bucket}
+}
+
+func (k counterKey) name() string {
+	name, _, _ := strings.Cut(k.limit, separator)
+	return name
+}
+
+func (k counterKey) tenant() string {
+	tenant, _, _ := strings.Cut(k.bucket, separator)
+	return tenant
+}
+
+func isPerRun(limit *policy.Counter) bool { return slices.Contains(limit.Dimensions, policy.PerRun) }
+
+// tally is what calls hold, and what they have been charged.
+type tally struct {
+	held, spent           api.USD
+	heldCalls, spentCalls int64
+}
+
+func (t *tally) cost() api.USD { return t.held.Add(t.spent) }
+func (t *tally) calls() int64  { return t.heldCalls + t.spentCalls }
+
+// slot is the calls that leave a window together. A call's cost is booked to its slot, however late it is known.
+type slot struct {
+	tally
+	opened time.Time
+	// until is zero if there is no window.
+	until time.Time
+}
+
+func (s *slot) over(now time.Time) bool { return !s.until.IsZero() && !now.Before(s.until) }
+
+// counter is one count. A nil counter is empty.
+type counter struct {
+	key   counterKey
+	slots []*slot // oldest first
+	loop  loop
+}
+
+// use is a counter at one moment.
+type use struct {
+	tally
+	loop loop
+	// freesAt is when the oldest of what is counted leaves the window.
+	freesAt time.Time
+}
+
+func (c *counter) use(now time.Time) (sum use) {
+	if c == nil {
+		return sum
+	}
+	sum.loop = c.loop
+	for _, slot := range slices.Backward(c.slots) {
+		if slot.over(now) {
+			break
+		}
+		sum.held, sum.spent = sum.held.Add(slot.held), sum.spent.Add(slot.spent)
+		sum.heldCalls, sum.spentCalls = sum.heldCalls+slot.heldCalls, sum.spentCalls+slot.spentCalls
+		sum.freesAt = slot.until
+	}
+	return sum
+}
+
+// slotAt returns the slot for a call that is admitted now.
+func (c *counter) slotAt(limit *policy.Counter, now time.Time) *slot {
+	for len(c.slots) > 0 && c.slots[0].over(now) {
+		c.slots = c.slots[1:]
+	}
+	sliding := limit.Window.Sliding
+	if len(c.slots) == 0 || (sliding > 0 && now.Sub(c.slots[len(c.slots)-1].opened) > sliding/slotsPerWindow) {
+		c.slots = append(c.slots, &slot{opened: now, until: windowEnd(limit, now)})
+	}
+	last := c.slots[len(c.slots)-1]
+	if sliding > 0 {
+		last.until = now.Add(sliding)
+	}
+	return last
+}
+
+func windowEnd(limit *policy.Counter, now time.Time) time.Time {
+	return limit.Window.End(now, cmp.Or(limit.Zone, time.UTC))
+}
+
+// emptyAt is when all that a windowed counter holds will have left it.
+func (c *counter) emptyAt() time.Time { return c.slots[len(c.slots)-1].until }
+
+// loop counts how often a run has gone from a model to a tool and back to a model.
+type loop struct {
+	depth int64
+	// askedModel is set from the first chat call on, and usedTool if a tool was called since the last one.
+	askedModel, usedTool bool
+}
+
+func (l loop) after(call *events.Call) loop {
+	switch {
+	case call.Tool != "":
+		l.usedTool = l.askedModel
+	case call.Operation == api.OperationChat && l.usedTool:
+		l.depth, l.usedTool = l.depth+1, false
+	case call.Operation == api.OperationChat:
+		l.askedModel = true
+	}
+	return l
+}

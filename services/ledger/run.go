@@ -1,0 +1,89 @@
+package ledger
+
+import (
+	"container/list"
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+const (
+	// MaxOpenRuns bounds the runs that have not closed. Past it, a call that would open another is denied.
+	MaxOpenRuns = 10_000_000
+	// maxNoted bounds the keys and shared counters that a run notes. They serve only to show its budgets.
+	maxNoted = 256
+)
+
+type runKey struct{ tenant, runID string }
+
+// run is a run that has not closed.
+type run struct {
+	key        runKey
+	lastCallAt time.Time
+	open       int // holds
+	place      *list.Element
+	counters   map[counterKey]*counter
+
+	keyIDs []string
+	shared []counterKey
+}
+
+// touchRun returns a request's run, and opens it if need be. A refused call keeps it open too,
+// or a runaway loop could wait out its own limit.
+func (s *state) touchRun(r *request, now time.Time) *run {
+	key := runKey{r.Tenant, r.RunID}
+	current := s.runs[key]
+	if current == nil {
+		current = &run{key: key, counters: map[counterKey]*counter{}}
+		current.place, s.runs[key] = s.idle.PushBack(current), current
+	}
+	s.idle.MoveToBack(current.place)
+	current.lastCallAt, current.keyIDs = now, note(current.keyIDs, r.KeyID)
+	for i, limit := range r.limits {
+		if key := r.keys[i]; !isPerRun(limit) {
+			current.shared = note(current.shared, key)
+		} else if current.counters[key] == nil {
+			current.counters[key] = &counter{key: key}
+		}
+	}
+	return current
+}
+
+func note[T comparable](noted []T, value T) []T {
+	if len(noted) >= maxNoted || slices.Contains(noted, value) {
+		return noted
+	}
+	return append(noted, value)
+}
+
+// counter returns a count, or nil if it is empty. The run may be nil.
+func (s *state) counter(limit *policy.Counter, key counterKey, of *run) *counter {
+	switch {
+	case !isPerRun(limit):
+		return s.shared[key]
+	case of == nil:
+		return nil
+	default:
+		return of.counters[key]
+	}
+}
+
+func (s *state) closeIdleRun(now time.Time) *events.RunClosed {
+	if s.idle.Len() == 0 {
+		return nil
+	}
+	longest, _ := s.idle.Front().Value.(*run)
+	if longest.open > 0 || now.Sub(longest.lastCallAt) < s.settings.RunIdle {
+		return nil
+	}
+	return &events.RunClosed{Tenant: longest.key.tenant, RunID: longest.key.runID}
+}
+
+func (s *state) applyRunClosed(closed *events.RunClosed) {
+	if ended := s.runs[runKey{closed.Tenant, closed.RunID}]; ended != nil {
+		s.idle.Remove(ended.place)
+		delete(s.runs, ended.key)
+	}
+}

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/service"
+)
+
+// Settings is what operators can tune.
+type Settings struct {
+	// RetryWindow is how long a call is remembered after it has been charged.
+	RetryWindow time.Duration
+	// HoldGrace is how long a hold outlasts its call's time-out.
+	HoldGrace time.Duration
+	// RunIdle is how long a run stays open without a call.
+	RunIdle time.Duration
+	// NotesLifetime is how long error texts and rollback references are kept, unless the tool has a retention policy.
+	NotesLifetime time.Duration
+}
+
+// Config is what the ledger needs.
+type Config struct {
+	service.Platform
+	Settings
+	Digester *keyring.Digester
+}
+
+type ledger struct {
+	Config
+	*runner.Runner[*state]
+}
+
+// New returns the service.
+func New(config Config) service.Service {
+	return &ledger{config, runner.New(config.Log, runner.Config[*state]{
+		Service: events.Ledger, Follows: journal.Everything, Clock: config.Clock,
+		New: func() *state { return newState(config.Settings) },
+	})}
+}
+
+func (l *ledger) Run(ctx context.Context, started func()) error {
+	return service.Parts{Runner: l.Runner, Routes: []bus.Route{
+		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets),
+	}}.Run(ctx, l.Bus, started)
+}
+
+func (l *ledger) complete(ctx context.Context, by commands.By[api.Completion]) (receipt api.Receipt, err error) {
+	report, key := &by.Input, events.IntentKey{KeyID: by.KeyID, IntentID: by.Input.IntentID}
+	if err := cmp.Or(checkCompletion(report), l.CatchUp(ctx)); err != nil {
+		return receipt, err
+	}
+	var seen call
+	if err := l.Peek(func(s *state, now time.Time) error {
+		found, err := s.completable(key, now)
+		if err == nil {
+			seen = *found
+		}
+		return err
+	}); err != nil {
+		return receipt, err
+	}
+	digest, notesRef, err := l.keepNotes(ctx, &seen, report)
+	if err != nil {
+		return receipt, err
+	}
+	err = l.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
+		found, err := s.completable(key, now)
+		if err != nil {
+			return nil, err
+		}
+		settled, replayed, err := found.settle(report, digest, notesRef)
+		if err != nil {
+			return nil, err
+		}
+		receipt = api.Receipt{
+			IntentID: key.IntentID, Outcome: settled.Outcome, CostUSD: settled.CostUSD,
+			Estimated: settled.Estimated, OverHold: settled.OverHold, Replayed: replayed,
+		}
+		if replayed {
+			return nil, nil
+		}
+		return []events.Data{settled}, nil
+	})
+	return receipt, err
+}
+
+// keepNotes stores a first report's free text outside the log, and returns what the log may hold in its place.
+func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion) (digest, ref string, err error) {
+	notes, lifetime := payloads.Notes{Error: report.Error, RollbackRef: report.RollbackRef}, l.NotesLifetime
+	if c.tool != nil {
+		lifetime = cmp.Or(c.tool.Retention, lifetime)
+		if c.tool.Logging == policy.LogForbidden {
+			notes.Error = ""
+		}
+	}
+	if c.settled == nil && notes != (payloads.Notes{}) {
+		content, _ := json.Marshal(notes) // it was decoded from JSON
+		owner := payloads.Owner{Kind: payloads.CallNotes, ID: c.CallID, Tenant: c.Tenant, RunID: c.RunID, User: c.User}
+		ref, err = l.Payloads.Put(ctx, owner, content, lifetime)
+	}
+	whole, _ := json.Marshal(report)
+	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err
+}
+
+func (l *ledger) listBudgets(ctx context.Context, by commands.By[commands.RunPage]) (api.List[api.Budget], error) {
+	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Budget], error) {
+		return s.budgets(by.KeyID, by.Input, now)
+	})
+}

@@ -1,0 +1,108 @@
+// Package ledger is the budget-ledger service. It owns every counter and hold, and so has the last word on a call.
+package ledger
+
+import (
+	"container/list"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+)
+
+// state is what is open: calls that wait for an answer or hold money, and the counters and runs that they count in.
+// Only the ledger's own events change a counter, and they carry their time, so a replay comes to the same sums.
+type state struct {
+	*catalog.Catalog
+	settings Settings
+
+	waiting []*request // cleared and not yet answered, in the order of the log
+	calls   map[events.IntentKey]*call
+	holds   schedule[*call] // by when they expire
+	ended   []*call         // in the order in which they may be forgotten
+
+	// shared holds the counters that outlive a run; a run holds its own.
+	shared   map[counterKey]*counter
+	emptying schedule[*counter] // by when they may have nothing left in their window
+	runs     map[runKey]*run
+	idle     list.List // of *run, longest idle first
+}
+
+func newState(settings Settings) *state {
+	return &state{
+		Catalog: catalog.New(), settings: settings,
+		calls: map[events.IntentKey]*call{}, shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
+	}
+}
+
+func (s *state) Observe(commit *events.Commit) error { return commit.Each(s.observe) }
+
+func (s *state) observe(event events.Event) error {
+	if cleared, ok := event.Data.(*events.IntentCleared); ok && !s.Voids(&cleared.Call) {
+		s.waiting = append(s.waiting, newRequest(cleared, s.Policy))
+	}
+	return s.Fold(event)
+}
+
+// Due charges holds that have run out before it lets anything else in.
+func (s *state) Due(now time.Time) events.Data {
+	if expired := s.expire(now); expired != nil {
+		return expired
+	}
+	if closed := s.closeIdleRun(now); closed != nil {
+		return closed
+	}
+	if len(s.waiting) > 0 {
+		return s.reserve(s.waiting[0], now)
+	}
+	return nil
+}
+
+func (s *state) Apply(event events.Event) error {
+	defer s.forget(event.Time)
+	switch data := event.Data.(type) {
+	case *events.BudgetReserved:
+		return s.answer(&data.CallRef, func(r *request) { s.applyReserved(r, data, event.Time) })
+	case *events.BudgetRefused:
+		return s.answer(&data.CallRef, func(r *request) { s.applyRefused(r, data, event.Time) })
+	case *events.BudgetSettled:
+		return s.applySettled(data, event.Time)
+	case *events.BudgetExpired:
+		return s.applyExpired(data)
+	case *events.RunClosed:
+		s.applyRunClosed(data)
+	}
+	return nil
+}
+
+// answer takes a request off the queue, at whose head it is.
+func (s *state) answer(ref *events.CallRef, apply func(*request)) error {
+	at := slices.IndexFunc(s.waiting, func(r *request) bool { return r.CallID == ref.CallID })
+	if at < 0 {
+		return fmt.Errorf("the ledger answers %s, which was never cleared", ref.CallID)
+	}
+	answered := s.waiting[at]
+	copy(s.waiting[1:], s.waiting[:at])
+	s.waiting[0], s.waiting = nil, s.waiting[1:]
+	apply(answered)
+	return nil
+}
+
+// forget drops what can no longer bear on any decision.
+func (s *state) forget(now time.Time) {
+	for len(s.ended) > 0 && now.After(s.ended[0].forgetAt) {
+		if key := s.ended[0].IntentKey; s.calls[key] == s.ended[0] {
+			delete(s.calls, key)
+		}
+		s.ended[0], s.ended = nil, s.ended[1:]
+	}
+	for entry := s.emptying.due(now); entry != nil; entry = s.emptying.due(now) {
+		s.emptying.remove(entry)
+		if c := entry.value; c.emptyAt().After(now) {
+			s.emptying.add(c, c.emptyAt())
+		} else {
+			delete(s.shared, c.key)
+		}
+	}
+}
