@@ -1,0 +1,17 @@
+// Package schemas holds the descriptions of Remit's formats that programs read. The JSON files are generated
+// from the Go types, and a test fails if they differ.
+package schemas
+
+import "embed"
+
+//go:generate go run ./generate
+
+// OpenAPI describes the HTTP API.
+//
+//go:embed openapi.json
+var OpenAPI []byte
+
+// Files holds policy.json, a JSON Schema for each type of event in events/, and the SQL in clickhouse/.
+//
+//go:embed policy.json events clickhouse
+var Files embed.FS

@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+fail() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+# need PROGRAM WHY
+need() {
+  command -v "$1" >/dev/null || fail "$1 is not installed; it is needed $2"
+}
+
+# The folder that Go's os.UserCacheDir names, where remit looks for the engine.
+cache_dir() {
+  if [ "$(uname -s)" = Darwin ]; then echo "$HOME/Library/Caches/remit"; else echo "${XDG_CACHE_HOME:-$HOME/.cache}/remit"; fi
+}
+
+# go_tool PACKAGE VERSION builds a Go program into the cache, once, and prints its path.
+go_tool() {
+  local dir
+  dir="$(cache_dir)/tools/$(basename "$1")-$2"
+  [ -x "$dir/$(basename "$1")" ] || GOWORK=off GOBIN="$dir" go install "$1@$2" >&2 || return
+  echo "$dir/$(basename "$1")"
+}
+
+build() {
+  need go "to build Remit"
+  CGO_ENABLED=0 go build -o bin/remit ./cmd/remit
+}

@@ -1,0 +1,129 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/journal"
+)
+
+const (
+	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
+	batchInterval = time.Second
+	// maxBatchBytes bounds the commits in one batch.
+	maxBatchBytes = 16 << 20
+)
+
+// projector copies the log into ClickHouse. It keeps no place of its own: ClickHouse says how far it has come.
+type projector struct {
+	log       *journal.Journal
+	warehouse warehouse
+	status    *status
+}
+
+// run never fails: while ClickHouse is away, the log keeps all that it has yet to be given.
+func (p *projector) run(ctx context.Context) error {
+	pauses := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
+	_ = backoff.RetryNotify(func() error { return p.resume(ctx) }, backoff.WithContext(pauses, ctx),
+		func(err error, _ time.Duration) { p.status.failed(err) })
+	return nil
+}
+
+// resume projects from where ClickHouse stands, until something fails.
+func (p *projector) resume(ctx context.Context) error {
+	if err := p.warehouse.migrate(ctx); err != nil {
+		return err
+	}
+	at, err := p.warehouse.progress(ctx)
+	if err != nil {
+		return err
+	}
+	registry, err := p.registryAt(ctx, at)
+	if err != nil {
+		return err
+	}
+	commits := make(chan *events.Commit, 64)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return p.log.Read(ctx, journal.Everything, at.position+1, journal.Forever, func(commit *events.Commit) error {
+			select {
+			case commits <- commit:
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+	})
+	group.Go(func() error { return p.writeBatches(ctx, at, registry, commits) })
+	return group.Wait()
+}
+
+// registryAt returns the registry as it was at a place, after checking that the place is in this log.
+func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catalog, error) {
+	registry := catalog.New()
+	if at.position == 0 {
+		return registry, nil
+	}
+	end, endErr := p.log.Last(ctx, journal.Everything)
+	lastChange, changeErr := p.log.Last(ctx, events.Registry.Subject())
+	commit, commitErr := p.log.At(ctx, min(at.position, end))
+	if err := errors.Join(endErr, changeErr, commitErr); err != nil {
+		return nil, err
+	}
+	if commit.Hash.String() != at.hash {
+		return nil, fmt.Errorf("its database holds a position %d that is not this log's: either it is another log's, "+
+			"or this log has lost commits; drop the database to have it rebuilt", at.position)
+	}
+	return registry, p.log.Read(ctx, events.Registry.Subject(), 1, min(at.position, lastChange), registry.Observe)
+}
+
+func (p *projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
+	for {
+		next, err := p.gather(ctx, at, registry, commits)
+		if err != nil {
+			return err
+		}
+		// Asked even when there is nothing to write, so that a ClickHouse that is down or emptied is noticed.
+		if stored, err := p.warehouse.progress(ctx); err != nil {
+			return err
+		} else if stored != at {
+			return errors.New("its progress was changed from outside")
+		}
+		if next.last != nil {
+			if at, err = p.warehouse.write(ctx, next); err != nil {
+				return err
+			}
+		}
+		p.status.reached(at.position)
+	}
+}
+
+// gather fills a batch until it is due, is full, or has all that a reader is waiting for.
+func (p *projector) gather(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) (*batch, error) {
+	due := time.NewTimer(batchInterval)
+	defer due.Stop()
+	next := new(batch)
+	for position := at.position; next.bytes < maxBatchBytes && !p.status.isAwaited(position); {
+		select {
+		case commit := <-commits:
+			if err := next.add(commit, registry); err != nil {
+				return nil, err
+			}
+			position = commit.Position
+		case <-p.status.asked:
+		case <-due.C:
+			return next, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return next, nil
+}

@@ -1,0 +1,185 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/service"
+)
+
+var (
+	auditTenant = catalog.Need{Scope: scope.AdminAudit}
+	auditAll    = catalog.Need{Scope: scope.AdminAudit, Global: true}
+)
+
+// Settings is what operators can tune.
+type Settings struct {
+	// CheckpointInterval is the longest that a commit stays unsigned.
+	CheckpointInterval time.Duration
+	// DSN reaches ClickHouse as a user who owns the remit database.
+	DSN string
+	// QueryDSN, if set, is the user who runs analysts' SQL.
+	QueryDSN string
+}
+
+// Config is what audit needs.
+type Config struct {
+	service.Platform
+	Settings
+	Signer note.Signer
+	// VerifierKey is Signer's public key.
+	VerifierKey string
+	// ExplainOutage, if set, says why ClickHouse is not running, or returns nil.
+	ExplainOutage func() error
+}
+
+type audit struct {
+	Config
+	*runner.Runner[*state]
+	projector      *projector
+	views, analyst reader
+}
+
+// New returns the service. It does not need ClickHouse to be up.
+func New(config Config) (service.Service, error) {
+	key, keyErr := note.NewVerifier(config.VerifierKey)
+	owner, ownerErr := connect(config.DSN, "") // the database may not exist yet
+	analyst, analystErr := connect(cmp.Or(config.QueryDSN, config.DSN), database)
+	if err := cmp.Or(keyErr, ownerErr, analystErr); err != nil {
+		return nil, err
+	}
+	return &audit{
+		Config: config,
+		Runner: runner.New(config.Log, runner.Config[*state]{
+			Service: events.Audit, Follows: journal.Everything, Clock: config.Clock,
+			New: func() *state { return newState(config.Settings, config.Signer, key) },
+		}),
+		projector: &projector{log: config.Log, warehouse: warehouse{owner}, status: newStatus(config.ExplainOutage)},
+		views:     reader{owner}, analyst: reader{analyst},
+	}, nil
+}
+
+func (a *audit) Run(ctx context.Context, started func()) error {
+	defer a.views.conn.Close()
+	defer a.analyst.conn.Close()
+	return service.Parts{
+		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run}, Finish: a.signLast,
+		Routes: []bus.Route{
+			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
+			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
+		},
+	}.Run(ctx, a.Bus, started)
+}
+
+// signLast leaves no unsigned commits behind, which could be altered unseen while Remit is stopped.
+func (a *audit) signLast(ctx context.Context) error {
+	_, err := runner.Change(ctx, a.Runner, func(s *state, _ time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
+		return s.checkpoint()
+	})
+	return err
+}
+
+func (a *audit) checkpoint(ctx context.Context, by commands.By[commands.None]) (commands.SignedCheckpoint, error) {
+	return runner.Change(ctx, a.Runner, func(s *state, now time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
+		if _, err := s.Authorize(by.KeyID, auditAll, now); err != nil {
+			return nil, commands.SignedCheckpoint{}, err
+		}
+		return s.checkpoint()
+	})
+}
+
+func (a *audit) getLogKey(context.Context, commands.By[commands.None]) (api.LogKey, error) {
+	return api.LogKey{VerifierKey: a.VerifierKey}, nil
+}
+
+// viewer is a key that may read from ClickHouse, which now holds all that the log held when it asked.
+type viewer struct {
+	tenant string
+	audits bool
+	now    time.Time
+}
+
+func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page commands.Page) (viewer, error) {
+	var position uint64
+	admitted, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (viewer, error) {
+		key, err := s.Authorize(keyID, need, now)
+		if err != nil {
+			return viewer{}, err
+		}
+		tenant, err := page.TenantFor(key.Tenant)
+		position = s.needsSigning
+		return viewer{tenant: tenant, audits: s.Scopes(key).Has(scope.AdminAudit), now: now}, err
+	})
+	if err != nil {
+		return viewer{}, err
+	}
+	return admitted, a.projector.status.await(ctx, position)
+}
+
+func (a *audit) query(ctx context.Context, by commands.By[api.Query]) ([]byte, error) {
+	if _, err := a.admit(ctx, by.KeyID, auditAll, commands.Page{}); err != nil {
+		return nil, err
+	}
+	return a.analyst.query(ctx, by.Input)
+}
+
+func (a *audit) listRuns(ctx context.Context, by commands.By[commands.RunFilter]) (api.List[api.Run], error) {
+	who, err := a.admit(ctx, by.KeyID, auditTenant, by.Input.Page)
+	if err != nil {
+		return api.List[api.Run]{}, err
+	}
+	return a.views.runs(ctx, who.tenant, by.Input, who.now)
+}
+
+func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) (trail api.Trail, err error) {
+	who, err := a.admit(ctx, by.KeyID, catalog.Need{}, by.Input.Page)
+	if err != nil {
+		return trail, err
+	}
+	participant := by.KeyID
+	if who.audits {
+		participant = ""
+	}
+	if trail.Run, err = a.views.run(ctx, who.tenant, by.Input.RunID, participant); err != nil {
+		return trail, err
+	}
+	calls, err := a.views.calls(ctx, &trail.Run, by.Input.Page)
+	trail.NextCursor = calls.NextCursor
+	for i := 0; i < len(calls.Items) && err == nil; i++ {
+		if who.audits {
+			err = a.addNotes(ctx, &calls.Items[i])
+		}
+		trail.Calls = append(trail.Calls, calls.Items[i].Call)
+	}
+	return trail, err
+}
+
+func (a *audit) addNotes(ctx context.Context, call *recordedCall) error {
+	if call.notesRef == "" {
+		return nil
+	}
+	content, err := a.Payloads.Get(ctx, call.notesRef, payloads.CallNotes, call.CallID)
+	if errors.Is(err, payloads.ErrGone) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var notes payloads.Notes
+	err = json.Unmarshal(content, &notes)
+	call.Error, call.RollbackRef = notes.Error, notes.RollbackRef
+	return err
+}

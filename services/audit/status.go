@@ -1,0 +1,113 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+const (
+	// outageGrace is how long ClickHouse may fail, as it does while it starts, before that is an outage.
+	outageGrace = 3 * time.Second
+	// readerPatience is how long a reader waits for the projection to catch up.
+	readerPatience = 30 * time.Second
+)
+
+// status is how far the projection has come. It tells readers, and tells the operator once of each outage.
+type status struct {
+	// explain gives the root of a failure, where the process that runs ClickHouse knows it.
+	explain func() error
+	// asked is signalled when a reader starts to wait.
+	asked chan struct{}
+
+	mu           sync.Mutex
+	changed      chan struct{} // closed, and replaced, on every change
+	position     uint64
+	awaited      uint64 // the first position that a reader is waiting for, or 0
+	failingSince time.Time
+	outage       string
+}
+
+func newStatus(explain func() error) *status {
+	return &status{explain: explain, asked: make(chan struct{}, 1), changed: make(chan struct{})}
+}
+
+func (s *status) reached(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.outage != "" {
+		slog.Info("ClickHouse is available, and the projection is catching up")
+	}
+	s.position, s.awaited, s.failingSince, s.outage = position, 0, time.Time{}, ""
+	s.announce()
+}
+
+func (s *status) failed(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.position, s.failingSince = 0, cmp.Or(s.failingSince, time.Now())
+	var known error
+	if s.explain != nil {
+		known = s.explain()
+	}
+	if known == nil && time.Since(s.failingSince) < outageGrace {
+		return
+	}
+	cause := strings.Join(strings.Fields(cmp.Or(known, err).Error()), " ")
+	if s.outage == "" {
+		slog.Warn("ClickHouse is unavailable; decisions go on, and the projection will catch up later", "cause", cause)
+	}
+	s.outage = cause
+	s.announce()
+}
+
+func (s *status) announce() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// isAwaited reports whether writing up to a position would let a reader go on.
+func (s *status) isAwaited(position uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.awaited != 0 && position >= s.awaited
+}
+
+// await returns once a position can be read in ClickHouse. An answer from before it would look complete, and not be.
+func (s *status) await(ctx context.Context, position uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, readerPatience)
+	defer cancel()
+	for {
+		s.mu.Lock()
+		reached, outage, changed := s.position, s.outage, s.changed
+		if reached < position {
+			s.awaited = min(cmp.Or(s.awaited, position), position)
+		}
+		s.mu.Unlock()
+
+		switch {
+		case reached >= position:
+			return nil
+		case outage != "":
+			return errUnavailable(outage)
+		}
+		select {
+		case s.asked <- struct{}{}:
+		default:
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is still catching up, at position %d of %d; try again later", reached, position)
+		}
+	}
+}
+
+func errUnavailable(cause string) error {
+	return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is unavailable: %s", cause)
+}

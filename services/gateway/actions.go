@@ -1,0 +1,124 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/policyfile"
+	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// These are the routes that do more than forward one command.
+
+func call[Input, Reply any](g *gateway, x *exchange, command bus.Command[commands.By[Input], Reply], input Input) (Reply, error) {
+	return command.Call(x.Context(), g.Bus, commands.By[Input]{KeyID: x.keyID, Input: input})
+}
+
+func (g *gateway) applyPolicy(x *exchange) error {
+	// The registry checks this too. Here it keeps just any key from making the gateway take in a large body.
+	if _, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (*catalog.Key, error) {
+		return registry.Authorize(x.keyID, catalog.Need{Scope: scope.AdminPolicy, Global: true}, now)
+	}); err != nil {
+		return err
+	}
+	dryRun, flagErr := x.flag("dry_run")
+	ifVersion, versionErr := parseVersion("If-Match", strings.Trim(strings.TrimPrefix(x.Header.Get("If-Match"), "W/"), `"*`))
+	source, bodyErr := x.body(policyfile.MaxBytes)
+	if err := cmp.Or(flagErr, versionErr, bodyErr); err != nil {
+		return err
+	}
+	applied, err := call(g, x, commands.ApplyPolicy, commands.PolicyChange{Source: source, DryRun: dryRun, IfVersion: ifVersion})
+	if err != nil {
+		return err
+	}
+	return x.writeVersioned(applied.RegistryVersion, applied)
+}
+
+func (g *gateway) getPolicy(x *exchange) error {
+	version, err := parseVersion("version", x.query.Get("version"))
+	if err != nil {
+		return err
+	}
+	found, err := call(g, x, commands.GetPolicy, commands.PolicyVersion{Version: version})
+	if err != nil {
+		return err
+	}
+	return x.writeVersioned(found.RegistryVersion, found)
+}
+
+func (x *exchange) writeVersioned(version uint64, value any) error {
+	x.w.Header().Set("ETag", fmt.Sprintf(`"%d"`, version))
+	return x.writeJSON(value)
+}
+
+// revokeKey also closes the key's NATS connections to this gateway before it answers.
+func (g *gateway) revokeKey(x *exchange) error {
+	id, err := readPathID("key_id")(x)
+	if err != nil {
+		return err
+	}
+	revoked, err := call(g, x, commands.RevokeKey, id)
+	if err != nil {
+		return err
+	}
+	if g.Agents != nil && g.CatchUp(x.Context()) == nil {
+		g.dropEndedKeys()
+	}
+	return x.writeJSON(revoked)
+}
+
+func (g *gateway) query(x *exchange) error {
+	query, err := readBody[api.Query](x)
+	if err != nil {
+		return err
+	}
+	result, err := call(g, x, commands.Query, query)
+	if err != nil {
+		return err
+	}
+	return x.write(x.route.Media, result)
+}
+
+func (g *gateway) exportLog(x *exchange) error {
+	checkpoint, err := call(g, x, commands.Checkpoint, commands.None{})
+	if err != nil {
+		return err
+	}
+	key, err := call(g, x, commands.GetLogKey, commands.None{})
+	if err != nil {
+		return err
+	}
+	writeHeader(x.w, http.StatusOK, x.route.Media)
+	err = g.Log.Read(x.Context(), journal.Everything, 1, checkpoint.Size, func(commit *events.Commit) error {
+		_, err := x.w.Write(events.ExportLine(commit))
+		return err
+	})
+	if err == nil {
+		_, _ = x.w.Write(events.ExportEnd{Checkpoint: checkpoint.Note, VerifierKey: key.VerifierKey}.Line())
+		return nil
+	}
+	if x.Context().Err() == nil {
+		slog.Error("an export of the log was cut short", "cause", err)
+	}
+	// The status has been sent, so only a broken response can say that the export is not whole.
+	_ = http.NewResponseController(x.w).Flush()
+	panic(http.ErrAbortHandler)
+}
+
+func (g *gateway) ready(x *exchange) error {
+	if !g.Ready() || !g.Bus.IsConnected() || !g.CanDecide() {
+		return api.CodeUnavailable.Problemf("Remit cannot make decisions just now")
+	}
+	return x.write(mediaText, []byte("ready\n"))
+}

@@ -1,0 +1,137 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/strictjson"
+)
+
+// keyCheckInterval is how long a connection can outlast its key. Its messages are refused from the first moment.
+const keyCheckInterval = 250 * time.Millisecond
+
+func (g *gateway) subscribeAgents(ctx context.Context) error {
+	slots := make(chan struct{}, MaxInFlight)
+	_, err := g.Agents.conn.Subscribe(api.IntentsSubject("*"), func(message *nats.Msg) {
+		select {
+		case slots <- struct{}{}:
+			go func() {
+				defer func() { <-slots }()
+				g.answerAgent(context.WithoutCancel(ctx), message, nil)
+			}()
+		default:
+			g.answerAgent(ctx, message, errBusy)
+		}
+	})
+	if err := errors.Join(err, g.Agents.conn.Flush()); err != nil {
+		return err
+	}
+	g.Agents.authenticate.Store(new(func(secret string) (string, error) { return g.authenticate(ctx, secret) }))
+	return nil
+}
+
+func (g *gateway) watchAgents(ctx context.Context) error {
+	for ticks := time.Tick(keyCheckInterval); ; {
+		select {
+		case <-ticks:
+			g.dropEndedKeys()
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (g *gateway) dropEndedKeys() {
+	g.Agents.drop(func(keyID string) bool {
+		return errors.Is(g.Peek(func(registry *catalog.Catalog, now time.Time) error {
+			_, err := registry.Usable(keyID, now)
+			return err
+		}), catalog.ErrBadKey)
+	})
+}
+
+// agentMessage is a message from an agent. Only its own key can publish to a subject, so the subject says who sent it.
+type agentMessage struct {
+	keyID      string
+	event      api.CloudEvent
+	intent     api.Intent
+	completion api.Completion
+}
+
+// answerAgent answers every message, with a problem if it cannot be carried out or if there is a refusal.
+func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal error) {
+	received := &agentMessage{keyID: strings.TrimPrefix(message.Subject, api.IntentsSubject(""))}
+	answer := api.CloudEvent{SpecVersion: "1.0", ID: ident.New(""), Source: "remit"}
+	err := received.read(message.Data)
+	switch {
+	case err != nil:
+	case refusal != nil:
+		err = refusal
+	case received.event.Type == api.TypeIntent:
+		intent := commands.TracedIntent{Intent: received.intent, TraceID: traceID(received.event.Traceparent)}
+		answer.Type = api.TypeDecision
+		answer.Data, err = commands.Decide.CallRaw(ctx, g.Bus, commands.By[commands.TracedIntent]{KeyID: received.keyID, Input: intent})
+	default:
+		answer.Type = api.TypeReceipt
+		answer.Data, err = commands.Complete.CallRaw(ctx, g.Bus, commands.By[api.Completion]{KeyID: received.keyID, Input: received.completion})
+	}
+	if err != nil {
+		problem := *bus.ProblemOf(api.IntentsSubject("*"), err)
+		problem.IntentID = echo(received.intent.IntentID + received.completion.IntentID)
+		answer.Type = api.TypeProblem
+		answer.Data, _ = json.Marshal(&problem)
+	}
+	answer.CausationID = echo(received.event.ID)
+	encoded, _ := json.Marshal(&answer)
+	_ = g.Agents.conn.Publish(answerSubject(received.keyID, message.Reply), encoded) // an agent that hears nothing retries
+}
+
+func (m *agentMessage) read(data []byte) error {
+	const envelopeRoom = 4 << 10
+	if len(data) > MaxBodyBytes+envelopeRoom {
+		return errTooLarge(MaxBodyBytes)
+	}
+	if err := strictjson.DecodeKnown(data, &m.event); err != nil {
+		return err
+	}
+	switch event := &m.event; {
+	case len(event.Data) > MaxBodyBytes:
+		return errTooLarge(MaxBodyBytes)
+	case event.SpecVersion != "1.0" || event.ID == "" || event.Source == "" || event.Data == nil:
+		return api.CodeInvalid.Problemf(`a message must be a structured CloudEvent, with specversion "1.0", id, source, type and data`)
+	case event.Type == api.TypeIntent:
+		return strictjson.Decode(event.Data, &m.intent)
+	case event.Type == api.TypeCompletion:
+		return strictjson.Decode(event.Data, &m.completion)
+	default:
+		return api.CodeInvalid.Problemf("type must be %s or %s", api.TypeIntent, api.TypeCompletion)
+	}
+}
+
+// echo returns an id that is fit to be sent back.
+func echo(id string) string {
+	if ident.Fault(id) != "" {
+		return ""
+	}
+	return id
+}
+
+// answerSubject honours a reply subject only among the key's own, since the sender can name any.
+func answerSubject(keyID, reply string) string {
+	own := api.DecisionsSubject(keyID)
+	if strings.HasPrefix(reply, own+".") && server.IsValidLiteralSubject(reply) {
+		return reply
+	}
+	return own
+}

@@ -1,0 +1,136 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/strictjson"
+)
+
+func errTooLarge(limit int64) error {
+	return api.CodeTooLarge.Problemf("the body is larger than %d MiB", limit>>20)
+}
+
+func (x *exchange) body(limit int64) ([]byte, error) {
+	if x.ContentLength > limit {
+		return nil, errTooLarge(limit)
+	}
+	const mostAhead = 64 << 10 // a length that is only claimed reserves little
+	body := bytes.NewBuffer(make([]byte, 0, min(max(x.ContentLength, 0), mostAhead)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge(limit)
+	} else if err != nil {
+		return nil, api.CodeMalformed.Problemf("the body could not be read to its end")
+	}
+	return body.Bytes(), nil
+}
+
+func readBody[Input any](x *exchange) (input Input, err error) {
+	body, err := x.body(MaxBodyBytes)
+	if err == nil {
+		err = strictjson.Decode(body, &input)
+	}
+	return input, err
+}
+
+func readNothing(*exchange) (commands.None, error) { return commands.None{}, nil }
+
+func readPathID(name string) func(*exchange) (string, error) {
+	return func(x *exchange) (string, error) { return x.PathValue(name), ident.Check(name, x.PathValue(name)) }
+}
+
+func readIntent(x *exchange) (commands.TracedIntent, error) {
+	intent, err := readBody[api.Intent](x)
+	return commands.TracedIntent{Intent: intent, TraceID: traceID(x.Header.Get("Traceparent"))}, err
+}
+
+var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(-|$)`)
+
+// traceID returns the trace that a traceparent names. As W3C Trace Context asks, a malformed one is ignored.
+func traceID(header string) string {
+	if parts := traceparent.FindStringSubmatch(header); parts != nil && strings.Trim(parts[1], "0") != "" {
+		return parts[1]
+	}
+	return ""
+}
+
+func readDecisionQuery(x *exchange) (string, error) {
+	if wait, err := time.ParseDuration(x.query.Get("wait")); x.query.Has("wait") && (err != nil || wait < 0) {
+		return "", api.CodeInvalid.Problemf("wait must be a duration, such as 30s")
+	}
+	return readPathID("intent_id")(x)
+}
+
+func readCompletion(x *exchange) (api.Completion, error) {
+	id, idErr := readPathID("intent_id")(x)
+	report, err := readBody[api.Completion](x)
+	if report.IntentID = cmp.Or(report.IntentID, id); err == nil && report.IntentID != id {
+		err = api.CodeInvalid.Problemf("intent_id in the body is not the one in the path")
+	}
+	return report, cmp.Or(idErr, err)
+}
+
+func readFreeze(x *exchange) (api.FreezeRequest, error) {
+	request, err := readBody[api.FreezeRequest](x)
+	tenant := x.query.Get("tenant")
+	if request.Tenant = cmp.Or(request.Tenant, tenant); err == nil && tenant != "" && request.Tenant != tenant {
+		err = api.CodeInvalid.Problemf("tenant in the body is not the one in the query")
+	}
+	return request, cmp.Or(ident.Check("tenant", tenant), err)
+}
+
+func readPage(x *exchange) (commands.Page, error) {
+	page := commands.Page{Limit: api.DefaultPageSize, Cursor: x.query.Get("cursor"), Tenant: x.query.Get("tenant")}
+	if x.query.Has("limit") {
+		var err error
+		if page.Limit, err = strconv.Atoi(x.query.Get("limit")); err != nil || page.Limit < 1 || page.Limit > api.MaxPageSize {
+			return page, api.CodeInvalid.Problemf("limit must be from 1 to %d", api.MaxPageSize)
+		}
+	}
+	return page, ident.Check("tenant", page.Tenant)
+}
+
+func readRunPage(x *exchange) (commands.RunPage, error) {
+	page, err := readPage(x)
+	runID := cmp.Or(x.PathValue("run_id"), x.query.Get("run_id"))
+	return commands.RunPage{Page: page, RunID: runID}, cmp.Or(err, ident.Check("run_id", runID))
+}
+
+func readRunFilter(x *exchange) (commands.RunFilter, error) {
+	page, pageErr := readPage(x)
+	active, err := x.flag("active")
+	return commands.RunFilter{Page: page, Active: active}, cmp.Or(pageErr, err)
+}
+
+// flag reads a query parameter that is true or false. Its name alone means true.
+func (x *exchange) flag(name string) (bool, error) {
+	if !x.query.Has(name) {
+		return false, nil
+	}
+	value, err := strconv.ParseBool(cmp.Or(x.query.Get(name), "true"))
+	if err != nil {
+		return false, api.CodeInvalid.Problemf("%s must be true or false", name)
+	}
+	return value, nil
+}
+
+// parseVersion reads a registry version, or gives nil for "".
+func parseVersion(name, text string) (version *uint64, err error) {
+	if text != "" {
+		version = new(uint64)
+		if *version, err = strconv.ParseUint(text, 10, 64); err != nil {
+			err = api.CodeInvalid.Problemf("%s must be a registry version, such as 7", name)
+		}
+	}
+	return version, err
+}
