@@ -1,0 +1,97 @@
+// Package client is Remit's Go client: Guard for agents, Verifier for tool servers, and the rest of the API for operators.
+//
+// A request that Remit refuses gives an error that is an *api.Problem.
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+// Client talks to Remit with one key. It is safe for concurrent use.
+type Client struct {
+	// HTTP makes the requests. It may be replaced before the first.
+	HTTP *http.Client
+
+	url, secret string
+}
+
+// New returns a client of the Remit at an address such as http://127.0.0.1:7420.
+func New(address, secret string) *Client {
+	const idleConnections = 256
+	return &Client{url: strings.TrimRight(address, "/"), secret: strings.TrimSpace(secret), HTTP: &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: idleConnections},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+type request struct {
+	method, path string
+	query        url.Values
+	header       http.Header
+	// body is sent as it is if it is a []byte, and otherwise as JSON.
+	body any
+}
+
+// open makes a request, and returns the body of a success.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	body, raw := r.body.([]byte)
+	if !raw && r.body != nil {
+		var err error
+		if body, err = json.Marshal(r.body); err != nil {
+			return nil, api.CodeMalformed.Problemf("the request cannot be written as JSON: look for duplicate keys or invalid UTF-8")
+		}
+	}
+	address := strings.TrimSuffix(c.url+r.path+"?"+r.query.Encode(), "?")
+	sent, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if r.header != nil {
+		sent.Header = r.header.Clone()
+	}
+	if !raw && r.body != nil {
+		sent.Header.Set("Content-Type", "application/json")
+	}
+	if c.secret != "" {
+		sent.Header.Set("Authorization", "Bearer "+c.secret)
+	}
+	response, err := c.HTTP.Do(sent)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return nil, fmt.Errorf("cannot reach Remit at %s: %w", sent.URL.Host, failure.Err)
+	} else if err != nil {
+		return nil, err
+	}
+	if response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	problem := new(api.Problem)
+	if json.UnmarshalRead(response.Body, problem) != nil || problem.Code == "" {
+		return nil, fmt.Errorf("%s answered %s, and not as Remit does", sent.URL.Host, response.Status)
+	}
+	return nil, problem
+}
+
+func fetch[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	reply := new(Reply)
+	if err := json.UnmarshalRead(body, reply); err != nil {
+		return nil, fmt.Errorf("read Remit's answer: %w", err)
+	}
+	return reply, nil
+}

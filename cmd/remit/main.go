@@ -1,0 +1,67 @@
+// Command remit is Remit's one binary: the server, and the commands that operate it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/chengine"
+)
+
+func main() {
+	chengine.BecomeChild()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := rootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "remit:", printableLines(err.Error()))
+		os.Exit(1)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "remit",
+		Short: "Decide what AI agents may do and spend, and prove it afterwards",
+		Long: "Remit decides what AI agents may do and spend, and proves it afterwards.\n\n" +
+			"`remit up` runs it. Other commands reach it at REMIT_URL (default " + defaultURL + "), with the key in REMIT_KEY.",
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
+	root.AddCommand(
+		upCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
+		runsCommand(), budgetsCommand(), queryCommand(), logCommand(), signingKeyCommand(), versionCommand(),
+	)
+	return root
+}
+
+// group is a command that only holds others. It takes no arguments, so that a misspelt one of them fails.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		return command.Help()
+	}}
+	command.AddCommand(commands...)
+	return command
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			version := "(devel)"
+			if build, ok := debug.ReadBuildInfo(); ok {
+				version = build.Main.Version
+			}
+			return show(command, map[string]any{"version": version, "go": runtime.Version(), "log_format": events.FormatVersion}, func(out *output) {
+				out.linef("remit %s (%s, log format %d)", version, runtime.Version(), events.FormatVersion)
+			})
+		},
+	}
+}

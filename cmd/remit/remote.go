@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+)
+
+const defaultURL = "http://127.0.0.1:7420"
+
+func anonymous() *client.Client { return client.New(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), "") }
+
+func connect() (*client.Client, error) {
+	secret := os.Getenv("REMIT_KEY")
+	if secret == "" {
+		return nil, errors.New("REMIT_KEY is not set; for the root key, run: export REMIT_KEY=$(cat remit-data/admin.key)")
+	}
+	return client.New(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), secret), nil
+}
+
+// remote makes a command of one question to Remit and one way to print its answer.
+func remote[Answer any](
+	command *cobra.Command, ask func(context.Context, *client.Client, []string) (*Answer, error), table func(*output, *Answer),
+) *cobra.Command {
+	if command.Args == nil {
+		command.Args = cobra.NoArgs
+	}
+	command.RunE = func(command *cobra.Command, args []string) error {
+		remit, err := connect()
+		if err != nil {
+			return err
+		}
+		answer, err := ask(command.Context(), remit, args)
+		if err != nil {
+			return err
+		}
+		return show(command, answer, func(out *output) { table(out, answer) })
+	}
+	return command
+}
+
+// list makes a command that prints a list: all of it, or the first --limit items.
+func list[Item any](
+	command *cobra.Command, defaultLimit int, empty string,
+	fetch func(context.Context, *client.Client, []string, client.Page) (*api.List[Item], error), table func(*output, []Item),
+) *cobra.Command {
+	var first client.Page
+	command.Flags().StringVar(&first.Tenant, "tenant", "", "only this tenant")
+	command.Flags().IntVar(&first.Limit, "limit", defaultLimit, "most rows to show, or 0 for all")
+	return remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.List[Item], error) {
+		return gather(first, func(page client.Page) (*api.List[Item], error) { return fetch(ctx, remit, args, page) })
+	}, func(out *output, all *api.List[Item]) {
+		if len(all.Items) == 0 {
+			out.linef("%s", empty)
+			return
+		}
+		table(out, all.Items)
+		if all.NextCursor != nil {
+			out.linef("There are more; --limit 0 shows all.")
+		}
+	})
+}
+
+// gather follows cursors until it has first.Limit items or, if that is 0, all.
+func gather[Item any](first client.Page, fetch func(client.Page) (*api.List[Item], error)) (*api.List[Item], error) {
+	all := new(api.List[Item])
+	for page := first; ; page.Cursor = *all.NextCursor {
+		page.Limit = min(cmp.Or(first.Limit, len(all.Items)+api.MaxPageSize)-len(all.Items), api.MaxPageSize)
+		next, err := fetch(page)
+		if err != nil {
+			return nil, err
+		}
+		all.Items, all.NextCursor = append(all.Items, next.Items...), next.NextCursor
+		if all.NextCursor == nil || len(all.Items) == first.Limit {
+			return all, nil
+		}
+	}
+}

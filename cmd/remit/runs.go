@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+)
+
+func runsCommand() *cobra.Command {
+	return group("runs", "See what agents are doing, and what they did", runsListCommand(), runsShowCommand())
+}
+
+func runsListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the runs with an open call, or a call in the last 15 minutes"}
+	all := command.Flags().Bool("all", false, "list every run")
+	return list(command, api.DefaultPageSize, "No runs. (--all shows those that have gone quiet.)",
+		func(ctx context.Context, remit *client.Client, _ []string, page client.Page) (*api.List[api.Run], error) {
+			return remit.Runs(ctx, !*all, page)
+		}, func(out *output, runs []api.Run) {
+			out.row("TENANT", "RUN", "AGENT", "USER", "LAST CALL", "ALLOWED", "DENIED", "OPEN", "COST USD", "HELD USD")
+			for _, run := range runs {
+				out.row(run.Tenant, run.RunID, run.Agent, run.User, run.LastCallAt, run.Allowed, run.Denied, run.Open, run.CostUSD, run.HeldUSD)
+			}
+		})
+}
+
+func runsShowCommand() *cobra.Command {
+	command := &cobra.Command{Use: "show RUN_ID", Short: "Show a run's trail and cost; --json gives every field", Args: cobra.ExactArgs(1)}
+	tenant := command.Flags().String("tenant", "", "the run's tenant, if several have this id")
+	return remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Trail, error) {
+		whole := new(api.Trail)
+		calls, err := gather(client.Page{Tenant: *tenant}, func(page client.Page) (*api.List[api.Call], error) {
+			trail, err := remit.Run(ctx, args[0], page)
+			if err != nil {
+				return nil, err
+			}
+			whole.Run = trail.Run
+			return &api.List[api.Call]{Items: trail.Calls, NextCursor: trail.NextCursor}, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		whole.Calls = calls.Items
+		return whole, nil
+	}, printTrail)
+}
+
+func printTrail(out *output, trail *api.Trail) {
+	out.linef("Run %s: %s", trail.RunID, cellText(labelled("tenant", trail.Tenant, "agent", trail.Agent, "user", trail.User)))
+	out.row("TIME", "INTENT", "CALL", "DECISION", "OUTCOME", "COST USD", "NOTES")
+	for _, call := range trail.Calls {
+		outcome, notes := string(call.Outcome), labelled("limit", call.Limit, "rollback_ref", call.RollbackRef, "error", call.Error)
+		if call.Decision == api.Allow {
+			outcome = cmp.Or(outcome, "open")
+		}
+		if call.Estimated {
+			notes = append(notes, "estimated")
+		}
+		if call.OverHold {
+			notes = append(notes, "above its hold")
+		}
+		out.row(call.Time.Format("15:04:05.000"), call.IntentID, cmp.Or(call.Tool, call.Model+" ("+string(call.Operation)+")"),
+			call.Decision, cmp.Or(outcome, string(call.Reason)), call.CostUSD, notes)
+	}
+	out.linef("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", trail.Allowed, trail.Denied,
+		trail.CostUSD.Dollars(), trail.ModelCostUSD.Dollars(), trail.ToolCostUSD.Dollars(), trail.HeldUSD.Dollars())
+}
+
+func budgetsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "budgets", Short: "Show what is held, spent and left under each limit"}
+	runID := command.Flags().String("run-id", "", "the limits that this run counts in, in place of those that outlive runs")
+	aliases(command.Flags(), map[string]string{"run": "run-id"})
+	return list(command, api.DefaultPageSize, "No limit has counted anything.",
+		func(ctx context.Context, remit *client.Client, _ []string, page client.Page) (*api.List[api.Budget], error) {
+			return remit.Budgets(ctx, *runID, page)
+		}, printBudgets)
+}
+
+func printBudgets(out *output, budgets []api.Budget) {
+	out.row("LIMIT", "TENANT", "PER", "UNIT", "MAX", "HELD", "SPENT", "REMAINING", "RESETS")
+	for _, b := range budgets {
+		var per []string
+		for _, dimension := range slices.Sorted(maps.Keys(b.Per)) {
+			per = append(per, dimension+"="+b.Per[dimension])
+		}
+		if b.MaxUSD != nil {
+			out.row(b.Name, b.Tenant, per, "USD", b.MaxUSD, b.HeldUSD, b.SpentUSD, b.RemainingUSD, b.ResetsAt)
+		}
+		if b.MaxCalls != nil {
+			out.row(b.Name, b.Tenant, per, "calls", *b.MaxCalls, *b.HeldCalls, *b.SpentCalls, *b.RemainingCalls, b.ResetsAt)
+		}
+		if b.MaxLoopDepth != nil {
+			out.row(b.Name, b.Tenant, per, "loops", *b.MaxLoopDepth, "", *b.LoopDepth, *b.RemainingLoopDepth, b.ResetsAt)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+// Command bench measures Remit's decisions beside OPA's, in turns, on this machine. scripts/bench runs it.
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"time"
+)
+
+var (
+	remitBinary = flag.String("remit", "bin/remit", "the remit binary")
+	opaBinary   = flag.String("opa", "opa", "the opa binary")
+	duration    = flag.Duration("duration", 5*time.Second, "length of each run")
+	rounds      = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
+)
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	// Not the system's temporary folder, which may be in memory, where a sync costs nothing.
+	dir, err := os.MkdirTemp("bin", "bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	remit, err := startRemit(ctx, *remitBinary, dir)
+	if err != nil {
+		return err
+	}
+	defer remit.stop()
+	opa, err := startOPA(*opaBinary, dir)
+	if err != nil {
+		return err
+	}
+	defer opa.stop()
+
+	fmt.Printf("%d cores, shared with the load generator; median of %d runs of %v\n\n", runtime.NumCPU(), *rounds, *duration)
+	fmt.Println("| Connections | Server | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
+	for _, connections := range []int{1, 64, 256} {
+		results, err := compare(ctx, connections, remit, opa)
+		if err != nil {
+			return err
+		}
+		for i, name := range []string{remit.name, opa.name} {
+			fmt.Printf("| %d | %s | %.0f | %.2f ms | %.1f ms |\n", connections, name, results[i].perSecond, millis(results[i].p50), millis(results[i].p99))
+		}
+		ours, theirs := results[0], results[1]
+		fmt.Printf("| %d | Remit / OPA | %.2fx | %.2fx | %.2fx |\n",
+			connections, ours.perSecond/theirs.perSecond, millis(ours.p50)/millis(theirs.p50), millis(ours.p99)/millis(theirs.p99))
+	}
+	return nil
+}
+
+// compare runs the servers in turns, so that a noisy machine slows them alike, and returns each one's medians.
+func compare(ctx context.Context, connections int, servers ...*server) (medians []result, err error) {
+	runs := make([][]result, len(servers))
+	for range *rounds {
+		for i, s := range servers {
+			for _, other := range servers {
+				if err := cmp.Or(ctx.Err(), other.settle()); err != nil {
+					return nil, err
+				}
+			}
+			measured, err := s.load(connections, *duration)
+			if err != nil {
+				return nil, err
+			}
+			runs[i] = append(runs[i], measured)
+		}
+	}
+	for _, results := range runs {
+		medians = append(medians, result{
+			perSecond: median(results, func(r result) float64 { return r.perSecond }),
+			p50:       median(results, func(r result) time.Duration { return r.p50 }),
+			p99:       median(results, func(r result) time.Duration { return r.p99 }),
+		})
+	}
+	return medians, nil
+}
+
+func median[T cmp.Ordered](results []result, figure func(result) T) T {
+	var figures []T
+	for _, r := range results {
+		figures = append(figures, figure(r))
+	}
+	slices.Sort(figures)
+	return figures[len(figures)/2]
+}
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -1,0 +1,37 @@
+# The policy of scripts/demo: one support bot, with ten cents to spend on each conversation.
+version: 1
+
+tenants:
+  - tenant_id: acme
+
+roles:
+  - name: support-bot
+    scopes: [tool:docs.search, tool:crm.create_ticket]
+
+tools:
+  - tool_id: docs.search
+    owner_team: platform
+    execution_type: local_sdk
+    risk_tier: read_only
+    cost_per_call_usd: 0.02
+
+  - tool_id: crm.create_ticket
+    owner_team: support
+    execution_type: internal_api
+    risk_tier: reversible_write
+    max_cost_per_call_usd: 0.05
+    rollback_owner: support
+    input_schema:
+      type: object
+      required: [subject]
+      properties: {subject: {type: string}}
+
+  - tool_id: crm.list_customers
+    owner_team: support
+    execution_type: internal_api
+    risk_tier: read_only
+    cost_per_call_usd: 0
+
+limits:
+  - {name: run-cost, per: [run], max_cost_usd: 0.10}
+  - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 20}

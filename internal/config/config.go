@@ -1,0 +1,111 @@
+// Package config reads the process's settings: from flags, then REMIT_* variables, then a file, then the defaults.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// Off, in place of an address, opens no such port.
+const Off = "off"
+
+// Settings is how a process is set up. Unlike the policy it is not in the log, and may hold passwords.
+type Settings struct {
+	Data, Listen, NATSListen, ClickHouseListen string
+
+	NATSURL, NATSCredentials string
+	NATSReplicas             int
+
+	ClickHouseDSN, ClickHouseQueryDSN, ClickHouseLibrary string
+
+	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
+	MaxIntents                                                         int
+}
+
+type setting struct {
+	name, fallback, help string
+	// target is a *string, *int or *time.Duration.
+	target any
+}
+
+func (s *Settings) table() []setting {
+	return []setting{
+		{"data", "remit-data", "folder for the log, the keys and ClickHouse", &s.Data},
+		{"listen", "127.0.0.1:7420", "address of the HTTP API", &s.Listen},
+		{"nats_listen", "127.0.0.1:4222", "address at which agents connect over NATS, or off", &s.NATSListen},
+		{"clickhouse_listen", "127.0.0.1:8123", "address at which analysts reach the embedded ClickHouse, or off", &s.ClickHouseListen},
+		{"nats_url", "", "outside NATS server to keep the log in, in place of the embedded one", &s.NATSURL},
+		{"nats_credentials", "", "credentials file for that server", &s.NATSCredentials},
+		{"nats_replicas", "1", "replicas of each stream that is created there", &s.NATSReplicas},
+		{"clickhouse_dsn", "", "outside ClickHouse server, in place of the embedded one", &s.ClickHouseDSN},
+		{"clickhouse_query_dsn", "", "user of that server who runs free SQL, over HTTP", &s.ClickHouseQueryDSN},
+		{"clickhouse_library", "", "path of the embedded engine, if not where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
+		{"retry_window", "1h", "how long an intent is remembered after it has closed", &s.RetryWindow},
+		{"max_intents", "5000000", "most intents that are remembered at once", &s.MaxIntents},
+		{"hold_grace", "5m", "how long a hold outlasts its call's time-out", &s.HoldGrace},
+		{"run_idle", "24h", "how long a run stays open without a call", &s.RunIdle},
+		{"notes_lifetime", "30d", "how long error texts and rollback references are kept, unless the tool says", &s.NotesLifetime},
+		{"checkpoint_interval", "10s", "longest that a commit stays unsigned", &s.CheckpointInterval},
+	}
+}
+
+func flagName(setting string) string { return strings.ReplaceAll(setting, "_", "-") }
+
+// AddFlags adds a flag for each setting, and --config.
+func AddFlags(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.String("config", "", "file of settings: YAML, TOML or JSON")
+	for _, setting := range new(Settings).table() {
+		flags.String(flagName(setting.name), setting.fallback, setting.help)
+	}
+}
+
+// Load reads the settings, once the flags of AddFlags have been parsed.
+func Load(flags *pflag.FlagSet) (*Settings, error) {
+	settings, values := new(Settings), viper.New()
+	values.SetEnvPrefix("REMIT")
+	values.AutomaticEnv()
+	names, faults := []string{"config"}, values.BindPFlag("config", flags.Lookup("config"))
+	if file := values.GetString("config"); file != "" {
+		values.SetConfigFile(file)
+		if err := values.ReadInConfig(); err != nil {
+			return nil, fmt.Errorf("read %s: %w", file, err)
+		}
+	}
+	for _, setting := range settings.table() {
+		names = append(names, setting.name)
+		faults = errors.Join(faults, values.BindPFlag(setting.name, flags.Lookup(flagName(setting.name))))
+		if err := set(setting.target, values.GetString(setting.name)); err != nil {
+			faults = errors.Join(faults, fmt.Errorf("the setting %s %w", setting.name, err))
+		}
+	}
+	for _, name := range values.AllKeys() {
+		if !slices.Contains(names, name) {
+			faults = errors.Join(faults, fmt.Errorf("%s is no setting; the settings are %s", name, strings.Join(names[1:], ", ")))
+		}
+	}
+	return settings, faults
+}
+
+func set(target any, text string) (err error) {
+	switch target := target.(type) {
+	case *string:
+		*target = text
+	case *time.Duration:
+		*target, err = policy.ParseDuration(text)
+	case *int:
+		if *target, err = strconv.Atoi(text); err != nil || *target < 1 {
+			err = errors.New("must be a whole number above zero")
+		}
+	}
+	return err
+}
