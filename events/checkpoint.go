@@ -1,6 +1,7 @@
 package events
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -33,6 +34,9 @@ func (c Checkpoint) Sign(signer note.Signer) (string, error) {
 // OpenCheckpoint checks a signed note and returns the checkpoint in it.
 func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
 	opened, err := note.Open([]byte(signed), note.VerifierList(key))
+	if err == nil {
+		_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64) // or its last character could be changed unseen
+	}
 	if err != nil || len(opened.UnverifiedSigs) > 0 {
 		return Checkpoint{}, errors.New("its checkpoint is not signed by the log's key")
 	}

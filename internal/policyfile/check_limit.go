@@ -20,6 +20,9 @@ func (c *checker) checkLimit(at place, limit *policy.Limit) {
 	refers(c, at.field("match.tenant"), limit.Match.Tenant, "tenants", c.Tenants)
 	refers(c, at.field("match.role"), limit.Match.Role, "roles", c.Roles)
 	refers(c, at.field("match.model"), limit.Match.Model, "models", c.Models)
+	if strings.ContainsAny(limit.Match.Agent, "@*") || strings.Contains(limit.Match.Customer+limit.Match.Team, "*") {
+		c.addf(at.field("match"), "takes exact ids, without a version or a *; as it is, it would match no call")
+	}
 	c.checkToolPatterns(at.field("tools"), limit.Tools)
 	c.checkSpan(at, &limit.Span)
 	c.checkAmount(at.field("max_cost_usd"), limit.MaxCostUSD, money.MaxPerLimit)

@@ -3,6 +3,7 @@ package policyfile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -42,7 +43,16 @@ func parse(source []byte, faults *findings) *yaml.Node {
 	}
 }
 
-var tabIndent = regexp.MustCompile(`(?m)^ *\t`)
+// slips are what pasting and editors leave in a file, where the parser's own message would not name the cause.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "has a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab, and YAML takes only spaces"},
+	{regexp.MustCompile(`(?m)(^ *|:|-)\x{a0}`), "has a no-break space, where a plain one is needed"},
+	{regexp.MustCompile(`(?m)^\s*//`), "has a // comment; comments start with #"},
+}
 
 func reportSyntax(err error, source []byte, faults *findings) {
 	cause := err.Error()
@@ -50,8 +60,10 @@ func reportSyntax(err error, source []byte, faults *findings) {
 		faults.lines[""], _ = strconv.Atoi(parts[1]) // 0 if the parser gives no line
 		cause = parts[2]
 	}
-	if tabIndent.Match(source) {
-		cause += " (the file indents with tabs, and YAML takes only spaces)"
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(source); at != nil {
+			cause += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, slip.advice)
+		}
 	}
 	faults.addf("", "this is not valid YAML or JSON: %s", cause)
 }

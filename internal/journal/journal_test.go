@@ -1,0 +1,96 @@
+package journal_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+func commitOf(writer events.Service, run string) *events.Commit {
+	return testbed.NewLog().Append(writer, &events.RunClosed{RunID: run})
+}
+
+func TestOfTwentyWritersAtOnePlaceOneWins(t *testing.T) {
+	log := testbed.StartNATS(t).Journal()
+	var wins atomic.Int32
+	var writers sync.WaitGroup
+	for n := range 20 {
+		writers.Go(func() {
+			if _, err := log.Append(t.Context(), commitOf(events.Ledger, fmt.Sprint(n)), 0); err == nil {
+				wins.Add(1)
+			} else if !errors.Is(err, journal.ErrFenced) {
+				t.Error(err)
+			}
+		})
+	}
+	writers.Wait()
+	if last := testbed.Must(log.Last(t.Context(), journal.Everything)); wins.Load() != 1 || last != 1 {
+		t.Errorf("%d writers won, and the log has %d commits", wins.Load(), last)
+	}
+}
+
+func TestWritersOfOtherSubjectsDoNotConflict(t *testing.T) {
+	log, heads := testbed.StartNATS(t).Journal(), map[events.Service]uint64{}
+	for n, writer := range []events.Service{events.Ledger, events.Registry, events.Registry, events.Ledger, events.Registry} {
+		heads[writer] = testbed.Must(log.Append(t.Context(), commitOf(writer, fmt.Sprint(n)), heads[writer]))
+	}
+	if last := testbed.Must(log.Last(t.Context(), events.Ledger.Subject())); last != 4 || heads[events.Registry] != 5 {
+		t.Errorf("the ledger ends at %d, and the heads are %v", last, heads)
+	}
+}
+
+func TestARetryAfterALostAcknowledgementFindsItsOwnCommit(t *testing.T) {
+	log, commit := testbed.StartNATS(t).Journal(), commitOf(events.Ledger, "r")
+	first, again := testbed.Must(log.Append(t.Context(), commit, 0)), testbed.Must(log.Append(t.Context(), commit, 0))
+	if last := testbed.Must(log.Last(t.Context(), journal.Everything)); first != 1 || again != 1 || last != 1 {
+		t.Errorf("stored at %d, then at %d, of %d", first, again, last)
+	}
+}
+
+func TestReadingStopsAtAGap(t *testing.T) {
+	server := testbed.StartNATS(t)
+	log := server.Journal()
+	// The stream refuses deletes, so the damage is done to one that is made anew under the open journal.
+	if err := testbed.Must(server.JS.Stream(t.Context(), journal.Stream)).Purge(t.Context()); err == nil {
+		t.Fatal("the log can be purged")
+	}
+	if err := server.JS.DeleteStream(t.Context(), journal.Stream); err != nil {
+		t.Fatal(err)
+	}
+	stream := testbed.Must(server.JS.CreateStream(t.Context(), jetstream.StreamConfig{Name: journal.Stream, Subjects: []string{journal.Everything}}))
+	for n := range uint64(3) {
+		testbed.Must(log.Append(t.Context(), commitOf(events.Ledger, fmt.Sprint(n)), n))
+	}
+	if err := stream.DeleteMsg(t.Context(), 2); err != nil {
+		t.Fatal(err)
+	}
+	visited := 0
+	err := log.Read(t.Context(), journal.Everything, 1, 3, func(*events.Commit) error { visited++; return nil })
+	if damage, ok := errors.AsType[*events.Damage](err); !ok || damage.Position != 2 || visited != 1 {
+		t.Errorf("visited %d commits, and ended with %v", visited, err)
+	}
+}
+
+func TestOpenRefusesAStreamThatCouldLoseCommitsOrHasOtherKeys(t *testing.T) {
+	server := testbed.StartNATS(t)
+	server.Journal()
+	if _, err := journal.Open(t.Context(), server.JS, "other", 1); err == nil || !strings.Contains(err.Error(), "other keys") {
+		t.Errorf("with another keyring: %v", err)
+	}
+	config := testbed.Must(server.JS.Stream(t.Context(), journal.Stream)).CachedInfo().Config
+	config.MaxAge = time.Hour
+	testbed.Must(server.JS.UpdateStream(t.Context(), config))
+	if _, err := journal.Open(t.Context(), server.JS, "test", 1); err == nil || !strings.Contains(err.Error(), "expire") {
+		t.Errorf("with a max age: %v", err)
+	}
+}

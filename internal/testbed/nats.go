@@ -1,0 +1,47 @@
+// Package testbed holds what the tests of several packages share. No product code imports it.
+package testbed
+
+import (
+	"context"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/natsd"
+)
+
+// NATS is a real server with a store of its own, for one test.
+type NATS struct {
+	Dir    string
+	Server *server.Server
+	Conn   *nats.Conn
+	JS     jetstream.JetStream
+}
+
+// StartNATS starts a server, which stops with the test.
+func StartNATS(t testing.TB) *NATS {
+	t.Helper()
+	n := &NATS{Dir: t.TempDir()}
+	n.Server = Must(natsd.StartStore(n.Dir))
+	t.Cleanup(func() { natsd.Stop(n.Server) })
+	n.Conn = Must(natsd.Connect(n.Server))
+	t.Cleanup(n.Conn.Close)
+	n.JS = Must(jetstream.New(n.Conn))
+	return n
+}
+
+// Journal opens the log.
+func (n *NATS) Journal() *journal.Journal {
+	return Must(journal.Open(context.Background(), n.JS, "test", 1))
+}
+
+// Must returns a value that a test cannot go on without.
+func Must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+func TestMain(m *testing.M) {
+	chengine.BecomeChild()
+	os.Exit(m.Run())
+}
+
+func startClickHouse(t *testing.T) (warehouse, reader) {
+	engine := testbed.Must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "password"))
+	if err := engine.Fault(); err != nil {
+		t.Fatal(err)
+	}
+	var running sync.WaitGroup
+	running.Go(func() { engine.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	store := warehouse{testbed.Must(connect(engine.WriterDSN(), ""))}
+	testbed.Eventually(t, "ClickHouse answers", func() bool { return store.conn.Ping(t.Context()) == nil })
+	return store, reader{testbed.Must(connect(engine.AnalystDSN(), database))}
+}
+
+func policyWith(tier string) string {
+	return "version: 1\ntools: [{tool_id: t, owner_team: o, execution_type: hosted, cost_per_call_usd: 7, rollback_owner: o, risk_tier: " + tier + "}]"
+}
+
+// history has two equal charges, a void denial that is then allowed, a lapsed intent, and an estimate that is corrected.
+func history() *testbed.Log {
+	log := testbed.NewLog()
+	log.Apply(policyWith("read_only"))
+	log.CreateKey("k", api.Grant{})
+	call := func(id string) events.Call {
+		ref := events.CallRef{CallID: ident.NewAt("call_", log.Now), IntentKey: events.IntentKey{KeyID: "k", IntentID: id}, Tenant: "acme", RunID: "r"}
+		return events.Call{CallRef: ref, Tool: "t", RegistryVersion: log.Version}
+	}
+	allow := func(call events.Call) {
+		log.Append(events.Authorization, &events.IntentCleared{Call: call})
+		log.Append(events.Ledger, &events.BudgetReserved{CallRef: call.CallRef, HoldUSD: 7 * api.Dollar})
+	}
+	first, twin, overtaken, lapsed := call("first"), call("twin"), call("overtaken"), call("lapsed")
+	allow(first)
+	allow(twin)
+	log.Append(events.Authorization, &events.IntentCleared{Call: lapsed})
+	log.Append(events.Ledger, &events.BudgetRefused{CallRef: lapsed.CallRef, Reason: events.ReasonDeadlinePassed})
+	log.Apply(policyWith("reversible_write"))
+	log.Append(events.Authorization, &events.IntentDenied{Call: overtaken, Reason: api.ReasonUnknownTool})
+	overtaken.RegistryVersion = log.Version
+	allow(overtaken)
+	log.Now = log.Now.Add(72 * time.Hour) // the next month
+	log.Append(events.Ledger, &events.BudgetExpired{CallRef: first.CallRef, CostUSD: 7 * api.Dollar}, &events.BudgetExpired{CallRef: twin.CallRef, CostUSD: 7 * api.Dollar})
+	log.Append(events.Ledger, &events.BudgetSettled{CallRef: twin.CallRef, Outcome: api.OutcomeError, CostUSD: 1})
+	return log
+}
+
+func (r reader) expect(t *testing.T, when string) {
+	t.Helper()
+	for sql, want := range map[string]string{
+		"SELECT intent_id, decision, reason, risk_tier, outcome, held_usd, cost_usd, estimated FROM tool_calls ORDER BY intent_id": "" +
+			"first,allow,,read_only,expired,0,7,true overtaken,allow,,reversible_write,,7,0,false twin,allow,,read_only,error,0,0.000000001,false",
+		"SELECT count(), countIf(void) FROM events":    "17,2",
+		"SELECT allowed, open, cost_usd FROM runs":     "3,1,7.000000001",
+		"SELECT day, cost_usd FROM cost_daily":         "2026-01-30,7.000000001",
+		"SELECT count() FROM admin_actions FORMAT CSV": "3",
+	} {
+		result, err := r.query(t.Context(), api.Query{SQL: sql, Format: "CSV"})
+		if got := strings.Join(strings.Fields(strings.ReplaceAll(string(result), `"`, "")), " "); err != nil || got != want {
+			t.Errorf("%s, %s\ngives %s (%v)\nwant  %s", when, sql, got, err, want)
+		}
+	}
+}
+
+func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
+	store, analyst := startClickHouse(t)
+	ctx, log := t.Context(), history()
+	exec := func(sql string) {
+		if err := store.conn.Exec(ctx, sql); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range 2 {
+		if err := store.migrate(ctx); err != nil {
+			t.Fatal(err)
+		}
+	}
+	exec("SYSTEM STOP MERGES remit.call_rows")
+	exec("SYSTEM STOP MERGES remit.event_rows")
+	for _, size := range []int{1, 4, 100} {
+		var batches []*batch
+		for at, registry := 0, catalog.New(); at < len(log.Commits); at++ {
+			if at%size == 0 {
+				batches = append(batches, new(batch))
+			}
+			if err := batches[len(batches)-1].add(log.Commits[at], registry); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for i := range batches {
+			testbed.Must(store.write(ctx, batches[len(batches)-1-i]))
+		}
+		analyst.expect(t, fmt.Sprintf("after batches of %d, last first", size))
+	}
+	exec("SYSTEM START MERGES remit.call_rows")
+	exec("OPTIMIZE TABLE remit.call_rows FINAL")
+	analyst.expect(t, "after merging")
+}
+
+func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
+	store, analyst := startClickHouse(t)
+	log, source, heads := testbed.StartNATS(t).Journal(), history(), map[string]uint64{}
+	project := func(commits []*events.Commit, until func(*status)) {
+		for _, commit := range commits {
+			heads[commit.Subject] = testbed.Must(log.Append(t.Context(), commit, heads[commit.Subject]))
+		}
+		ctx, stop := context.WithCancel(t.Context())
+		p := &projector{log: log, warehouse: store, status: newStatus(nil)}
+		var running sync.WaitGroup
+		running.Go(func() { _ = p.run(ctx) })
+		until(p.status)
+		stop()
+		running.Wait()
+	}
+	reaches := func(position int) func(*status) {
+		return func(s *status) {
+			if err := s.await(t.Context(), uint64(position)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	project(source.Commits[:9], reaches(9)) // it stops just after the policy has changed
+	project(source.Commits[9:], reaches(len(source.Commits)))
+	analyst.expect(t, "after a restart")
+
+	if err := store.conn.Exec(t.Context(), "DROP DATABASE remit SYNC"); err != nil {
+		t.Fatal(err)
+	}
+	project(nil, reaches(len(source.Commits)))
+	analyst.expect(t, "after a rebuild")
+
+	log, heads = testbed.StartNATS(t).Journal(), map[string]uint64{}
+	project(source.Commits[:3], func(s *status) {
+		if err := s.await(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "has lost commits") {
+			t.Errorf("with a log that has lost its tail: %v", err)
+		}
+	})
+}

@@ -1,0 +1,147 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+var testSettings = Settings{RetryWindow: time.Hour, HoldGrace: 5 * time.Minute, RunIdle: 24 * time.Hour}
+
+const testPolicy = `
+version: 1
+tenants: [{tenant_id: acme}, {tenant_id: globex}]
+models:
+  - {model_id: m, api: openai, max_output_tokens: 1000, usd_per_million: {input: 1000, output: 2000, cache_read: 100, cache_write: 1250}}
+tools:
+  - {tool_id: fixed, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 1}
+  - {tool_id: metered, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 10}
+  - {tool_id: free, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
+`
+
+// rig drives the ledger's rules as the runner does, with a log in memory and a clock that the test moves.
+type rig struct {
+	t *testing.T
+	*testbed.Log
+	*state
+	calls int
+}
+
+func newRig(t *testing.T, limits string) *rig {
+	r := &rig{t: t, Log: testbed.NewLog(), state: newState(testSettings)}
+	r.read(r.CreateKey("k", api.Grant{Tenant: "acme"}))
+	r.read(r.CreateKey("auditor", api.Grant{Scopes: []string{"admin:audit"}}))
+	r.apply(limits)
+	return r
+}
+
+func (r *rig) apply(limits string) { r.read(r.Log.Apply(testPolicy + "limits: [" + limits + "]")) }
+
+func (r *rig) read(commit *events.Commit) {
+	if err := r.Observe(commit); err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) record(data events.Data) {
+	if err := r.state.Apply(events.Event{Time: r.Now, Data: data}); err != nil {
+		r.t.Fatal(err)
+	}
+	r.read(r.Append(events.Ledger, data))
+}
+
+// react records all that is due.
+func (r *rig) react() (all []events.Data) {
+	for data := r.Due(r.Now); data != nil; data = r.Due(r.Now) {
+		r.record(data)
+		all = append(all, data)
+	}
+	return all
+}
+
+func (r *rig) wait(d time.Duration) []events.Data {
+	r.Now = r.Now.Add(d)
+	return r.react()
+}
+
+// restart throws the state away and folds the log again.
+func (r *rig) restart() {
+	r.state = newState(testSettings)
+	for _, commit := range r.Commits {
+		if commit.Subject == events.Ledger.Subject() {
+			if err := commit.Each(r.state.Apply); err != nil {
+				r.t.Fatal(err)
+			}
+		}
+		r.read(commit)
+	}
+}
+
+// clear puts a cleared intent in the log, and returns its id.
+func (r *rig) clear(call events.Call) string {
+	r.calls++
+	call.CallID, call.KeyID, call.IntentID = fmt.Sprint("call_", r.calls), "k", fmt.Sprint(r.calls)
+	call.Tenant, call.RunID = cmp.Or(call.Tenant, "acme"), cmp.Or(call.RunID, "run")
+	call.RegistryVersion = cmp.Or(call.RegistryVersion, r.Log.Version)
+	r.read(r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(5 * time.Second)}))
+	return call.IntentID
+}
+
+// ask returns the intent's id, and the limit that refused it or "".
+func (r *rig) ask(call events.Call) (id, refusedBy string) {
+	id = r.clear(call)
+	answers := r.react()
+	if refused, ok := answers[len(answers)-1].(*events.BudgetRefused); ok {
+		return id, cmp.Or(refused.Limit, string(refused.Reason))
+	}
+	return id, ""
+}
+
+func (r *rig) expect(call events.Call, refusedBy string) (id string) {
+	r.t.Helper()
+	id, got := r.ask(call)
+	if got != refusedBy {
+		r.t.Fatalf("call %s was refused by %q; want %q", id, got, refusedBy)
+	}
+	return id
+}
+
+func (r *rig) complete(id string, report api.Completion) (*events.BudgetSettled, error) {
+	found, err := r.completable(events.IntentKey{KeyID: "k", IntentID: id}, r.Now)
+	if err != nil {
+		return nil, err
+	}
+	report.Outcome = cmp.Or(report.Outcome, api.OutcomeSuccess)
+	settled, replayed, err := found.settle(&report, fmt.Sprint(report.Outcome, report.CostUSD), "")
+	if err == nil && !replayed {
+		r.record(settled)
+	}
+	return settled, err
+}
+
+// expectBudget checks a limit's held, spent and remaining dollars, as the API shows them for the run.
+func (r *rig) expectBudget(name, want string) {
+	r.t.Helper()
+	for _, budget := range testbed.Must(r.budgets("auditor", commands.RunPage{Page: commands.Page{Limit: 100}, RunID: "run"}, r.Now)).Items {
+		if got := fmt.Sprint(budget.HeldUSD, budget.SpentUSD, budget.RemainingUSD); budget.Name == name && got == want {
+			return
+		} else if budget.Name == name {
+			r.t.Fatalf("%s has %s held, spent and left; want %s", name, got, want)
+		}
+	}
+	r.t.Fatalf("%s is not shown", name)
+}
+
+func tool(id string) events.Call { return events.Call{Tool: id} }
+
+func costing(dollars api.USD) api.Completion {
+	return api.Completion{CostUSD: new(dollars * api.Dollar)}
+}
+
+var chat = events.Call{Operation: api.OperationChat, Model: "m", InputTokens: 1000}
