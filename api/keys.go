@@ -3,7 +3,7 @@ package api
 import "time"
 
 // SecretPrefix starts every key's secret, so that scanners, and Remit itself, can tell one that has strayed.
-const SecretPrefix = "remit_sk_"
+const SecretPrefix = "remit_sk_" //nolint:gosec // only the prefix
 
 // Grant is whom a key speaks for and what it may do.
 type Grant struct {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/remit-gateway/remit/api"
@@ -23,9 +24,9 @@ func (p Page) get(path string, more ...string) request {
 	if p.Limit != 0 {
 		query.Set("limit", strconv.Itoa(p.Limit))
 	}
-	for pairs := append(more, "cursor", p.Cursor, "tenant", p.Tenant); len(pairs) > 0; pairs = pairs[2:] {
-		if pairs[1] != "" {
-			query.Set(pairs[0], pairs[1])
+	for pair := range slices.Chunk(append(more, "cursor", p.Cursor, "tenant", p.Tenant), 2) {
+		if pair[1] != "" {
+			query.Set(pair[0], pair[1])
 		}
 	}
 	return request{method: http.MethodGet, path: path, query: query}

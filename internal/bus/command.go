@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/strictjson"
 )
 
 const problemHeader = "Remit-Problem"
@@ -38,7 +39,7 @@ func (c Command[Request, Reply]) CallRaw(ctx context.Context, conn *nats.Conn, r
 	defer cancel()
 	encoded, err := json.Marshal(request)
 	if err != nil {
-		return nil, api.CodeMalformed.Problemf("the request holds text that is not valid UTF-8")
+		return nil, strictjson.ErrTooDeep // nothing else can be decoded at the edge and then not be encoded
 	}
 	message, withdraw, err := pack(conn, c.Subject, encoded)
 	if err != nil {

@@ -23,6 +23,9 @@ var ErrNoSuchTenant = api.CodeNotFound.Problemf("there is no such tenant")
 // ErrAmbiguousRun answers a key with no tenant that names a run id which several tenants have.
 var ErrAmbiguousRun = api.CodeInvalid.Problemf("several tenants have a run with this id; say which with ?tenant= (or --tenant)")
 
+// ErrBadCursor answers a cursor that Remit did not give out.
+var ErrBadCursor = api.CodeInvalid.Problemf("cursor must be the next_cursor of the page before")
+
 // TenantFor returns the tenant that the list is of, for a key of this tenant, or "" for all.
 func (p Page) TenantFor(keyTenant string) (string, error) {
 	if keyTenant != "" && p.Tenant != "" && p.Tenant != keyTenant {
@@ -38,7 +41,7 @@ func After[Position any](page Page) (position Position, err error) {
 	}
 	encoded, err := base64.RawURLEncoding.DecodeString(page.Cursor)
 	if err != nil || json.Unmarshal(encoded, &position, json.RejectUnknownMembers(true)) != nil {
-		return position, api.CodeInvalid.Problemf("cursor must be the next_cursor of the page before")
+		return position, ErrBadCursor
 	}
 	return position, nil
 }

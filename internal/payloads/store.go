@@ -107,8 +107,9 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 		options = append(options, jetstream.WithMsgTTL((lifetime + time.Second - 1).Truncate(time.Second)))
 	}
 	salt := rand.Text()
+	sealed := s.cipher(salt).Seal(nil, nil, content, label) //nolint:gosec // this cipher draws its own random nonce
 	var positions []string
-	for part := range slices.Chunk(s.cipher(salt).Seal(nil, nil, content, label), partBytes) {
+	for part := range slices.Chunk(sealed, partBytes) {
 		header := nats.Header{ownerHeader: {string(label)}, saltHeader: {salt}}
 		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: s.subject, Header: header, Data: part}, options...)
 		if err != nil {

@@ -92,10 +92,10 @@ func (r *Runner[S]) Run(ctx context.Context) error {
 	}, backoff.WithContext(pauses, ctx), func(err error, _ time.Duration) {
 		slog.Warn("rebuilding from the log", "service", r.config.Service, "cause", err)
 	})
-	if ctx.Err() != nil {
-		return nil
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	return nil
 }
 
 // Started is closed once the log has been replayed for the first time.

@@ -14,8 +14,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/money"
 )
+
+// ErrTooDeep is for a body that nests past even the JSON library's own limit, and so never reaches the check of arguments.
+var ErrTooDeep = api.CodeInvalid.Problemf("the body nests deeper than %d levels", arguments.MaxDepth)
 
 // Decode fills target from body. Duplicate keys, unknown fields and fields in another letter case are all an *api.Problem.
 func Decode(body []byte, target any) error {
@@ -36,7 +40,7 @@ func describe(err error) error {
 		case errors.Is(err, io.ErrUnexpectedEOF):
 			return api.CodeMalformed.Problemf("the body ends before its JSON does")
 		case strings.Contains(syntax.Err.Error(), "max depth"): // the library exports no error for it
-			return api.CodeMalformed.Problemf("the body nests too deep")
+			return ErrTooDeep
 		default:
 			return api.CodeMalformed.Problemf("the body is not valid JSON at byte %d", syntax.ByteOffset)
 		}

@@ -36,7 +36,7 @@ func (r *rig) read(commit *events.Commit) {
 
 // judge decides by the current registry, and returns the event, which is not in the log yet.
 func (r *rig) judge(denied *denial) events.Data {
-	r.call.RegistryVersion = r.Log.Version
+	r.call.RegistryVersion = r.Version
 	judgement := testbed.Must(r.admit(r.call, denied, r.Now))
 	if judgement == nil {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
@@ -96,6 +97,9 @@ func readPage(x *exchange) (commands.Page, error) {
 		if page.Limit, err = strconv.Atoi(x.query.Get("limit")); err != nil || page.Limit < 1 || page.Limit > api.MaxPageSize {
 			return page, api.CodeInvalid.Problemf("limit must be from 1 to %d", api.MaxPageSize)
 		}
+	}
+	if !utf8.ValidString(page.Cursor) {
+		return page, commands.ErrBadCursor
 	}
 	return page, ident.Check("tenant", page.Tenant)
 }

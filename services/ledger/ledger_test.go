@@ -136,7 +136,7 @@ func TestACountOutlivesAnEditUnlessItsPerOrWindowChanges(t *testing.T) {
 
 func TestAJudgementByAnOlderRegistryIsNotAnswered(t *testing.T) {
 	r := newRig(t, runCap)
-	stale := events.Call{Tool: "free", RegistryVersion: r.Log.Version}
+	stale := events.Call{Tool: "free", RegistryVersion: r.Version}
 	r.read(r.CreateKey("another", api.Grant{}))
 	r.expect(stale, "") // a new key changes no judgement
 	r.read(r.Append(events.Registry, &events.FreezeSet{Revision: r.Revision()}))

@@ -88,7 +88,7 @@ func (r *rig) clear(call events.Call) string {
 	r.calls++
 	call.CallID, call.KeyID, call.IntentID = fmt.Sprint("call_", r.calls), "k", fmt.Sprint(r.calls)
 	call.Tenant, call.RunID = cmp.Or(call.Tenant, "acme"), cmp.Or(call.RunID, "run")
-	call.RegistryVersion = cmp.Or(call.RegistryVersion, r.Log.Version)
+	call.RegistryVersion = cmp.Or(call.RegistryVersion, r.Version)
 	r.read(r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(5 * time.Second)}))
 	return call.IntentID
 }

@@ -1,0 +1,28 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, gosec, misspell, nilerr, nolintlint, revive, unconvert, unparam, usetesting]
+  settings:
+    depguard:
+      rules:
+        services-learn-of-each-other-only-from-events:
+          files: ["**/services/**", "**/internal/**", "**/events/**", "**/client/**", "**/api/**"]
+          deny: [{pkg: github.com/remit-gateway/remit/services, desc: only cmd/remit joins services}]
+        test-helpers-stay-in-tests:
+          files: ["!$test"]
+          deny: [{pkg: github.com/remit-gateway/remit/internal/testbed, desc: it is for tests}]
+    forbidigo:
+      forbid: [{pattern: '^time\.(Now|Since|Until)$', msg: a rule is given the time so that a replay decides the same}]
+    gosec:
+      # Conversions are of lengths and positions; paths and commands are the operator's own.
+      excludes: [G115, G204, G304]
+    revive:
+      enable-default-rules: true
+      rules: [{name: exported, disabled: true}]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: '(events|internal/(catalog|policy|policyfile)|services/(registry|authorization|ledger))/'}
+      - {linters: [forbidigo, gosec], path: _test\.go}
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+const outage = "ClickHouse is unavailable; decisions go on"
+
+func (w *world) awaitRows(want string) {
+	testbed.Eventually(w.t, "ClickHouse has "+want+" calls", func() bool {
+		stdout, _, _ := w.try("", "query", "SELECT count() FROM tool_calls", "--format", "TSV")
+		return stdout == want+"\n"
+	})
+}
+
+func TestWithoutTheEngineDecisionsGoOnAndTheProjectionCatchesUp(t *testing.T) {
+	t.Parallel()
+	library := filepath.Join(t.TempDir(), "libchdb.so")
+	w := start(t, "", "REMIT_CLICKHOUSE_LIBRARY="+library)
+	bot := w.as(w.bot())
+	equal(t, "the decision", must(bot.Ask(t.Context(), intent(1, "run", "search"))).Decision, api.Allow)
+	_, stderr, _ := w.try("", "runs", "show", "run")
+	contains(t, stderr, "run scripts/install-clickhouse")
+
+	if err := os.Symlink(chengine.DefaultLibrary(), library); err != nil {
+		t.Fatal(err)
+	}
+	w.awaitRows("1")
+	equal(t, "lines about the outage", strings.Count(w.Output(), outage), 1)
+
+	engine := w.engine()
+	if err := syscall.Kill(engine, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	must(bot.Ask(t.Context(), intent(2, "run", "search")))
+	w.awaitRows("2")
+
+	engine = w.engine()
+	w.Kill()
+	testbed.Eventually(t, "the engine ends with its parent", func() bool {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", engine))
+		return err != nil || strings.Contains(string(status), "zombie")
+	})
+}
+
+// engine returns the id of Remit's one child process.
+func (w *world) engine() int {
+	for _, path := range must(filepath.Glob("/proc/[0-9]*/status")) {
+		if status, _ := os.ReadFile(path); strings.Contains(string(status), fmt.Sprintf("\nPPid:\t%d\n", w.PID())) {
+			return must(strconv.Atoi(filepath.Base(filepath.Dir(path))))
+		}
+	}
+	panic("Remit has no child")
+}
+
+func TestAnOutsideClickHouseMayComeAndGo(t *testing.T) {
+	t.Parallel()
+	outside := must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "unused"))
+	w := start(t, "", "REMIT_CLICKHOUSE_DSN="+outside.WriterDSN())
+	bot := w.as(w.bot())
+	for round := 1; round <= 2; round++ {
+		must(bot.Ask(t.Context(), intent(round, "run", "search")))
+		testbed.Eventually(t, "the outage is reported", func() bool { return strings.Count(w.Output(), outage) == round })
+		var running sync.WaitGroup
+		ctx, stop := context.WithCancel(t.Context())
+		running.Go(func() { outside.Run(ctx) })
+		w.awaitRows(strconv.Itoa(round))
+		_, stderr, _ := w.try("", "query", "DROP TABLE call_rows") // as the owner, for want of a query user
+		contains(t, stderr, "readonly")
+		stop()
+		running.Wait()
+	}
+	_, credentials, _ := strings.Cut(outside.WriterDSN(), "remit:")
+	password, _, _ := strings.Cut(credentials, "@")
+	equal(t, "the password is printed", strings.Contains(w.Output(), password), false)
+}
+
+func TestAnOutsideNATSServer(t *testing.T) {
+	t.Parallel()
+	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), SyncAlways: true}
+	outside := must(natsd.Start(options.Clone()))
+	t.Cleanup(func() { natsd.Stop(outside) })
+	address, _ := outside.Addr().(*net.TCPAddr)
+	env := []string{noEngine, "REMIT_NATS_URL=" + outside.ClientURL()}
+	first := start(t, `{name: cap, per: [run], max_calls: 10}`, env...)
+	key := first.bot()
+
+	// Both are above the server's max_payload.
+	first.apply(basePolicy + "limits: [{name: cap, per: [run], max_calls: 10}]\n#" + strings.Repeat("x", 3<<20))
+	large := api.Intent{IntentID: "large", RunID: "other", Tool: "search", Arguments: []byte(`{"a":"` + strings.Repeat("x", 1<<20-100) + `"}`)}
+	permit := must(first.as(key).Ask(t.Context(), large)).Permit
+
+	natsd.Stop(outside)
+	equal(t, "a decision without the log", first.status(key.Secret, "POST /v1/intents", asking(`"user":"u"`)), 503)
+	equal(t, "readyz without the log", first.status("", "GET /readyz", ""), 503)
+	options.Port = address.Port
+	outside = must(natsd.Start(options))
+	testbed.Eventually(t, "decisions are made again", func() bool { return first.status(key.Secret, "POST /v1/intents", asking(`"user":"u"`)) == 200 })
+	equal(t, "the permit after a restart of NATS", must(first.as(key).Ask(t.Context(), large)).Permit, permit)
+
+	second := stopped(t, env...)
+	contains(t, fmt.Sprint(second.Start()), "written with other keys")
+	second.Data = filepath.Join(t.TempDir(), "copy")
+	if err := os.CopyFS(second.Data, os.DirFS(first.Data)); err != nil {
+		t.Fatal(err)
+	}
+	second.restart()
+	equal(t, "allows over two instances", allows(t, 50, func(i int) *api.Decision {
+		for {
+			if decision, err := []*world{first, second}[i%2].as(key).Ask(t.Context(), intent(i, "run", "search")); err == nil {
+				return decision
+			} else if t.Context().Err() != nil {
+				panic(err)
+			}
+		}
+	}), 10)
+	contains(t, second.cli("log", "verify"), "intact")
+}
