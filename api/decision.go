@@ -35,7 +35,11 @@ const (
 	ReasonSchemaChanged    Reason = "schema_changed"
 	ReasonFrozen           Reason = "frozen"
 	ReasonLimitReached     Reason = "limit_reached"
+	ReasonReadOnlyMode     Reason = "read_only_mode"
 	ReasonUndecidable      Reason = "undecidable"
+
+	// ReasonQueued is that of a pending call.
+	ReasonQueued Reason = "queued"
 )
 
 // Decision is the answer to an Intent. It is on disk before anyone sees it.
@@ -50,9 +54,11 @@ type Decision struct {
 	// Message says what would change a denial, or why an allow has no permit.
 	Message string `json:"message,omitempty"`
 	// Limit names the limit that was reached.
-	Limit           string        `json:"limit,omitempty"`
-	Continuation    *Continuation `json:"continuation,omitzero"`
-	RegistryVersion uint64        `json:"registry_version"`
+	Limit        string        `json:"limit,omitempty"`
+	Continuation *Continuation `json:"continuation,omitzero"`
+	// RetryAt is when a queued call is next worth asking about.
+	RetryAt         time.Time `json:"retry_at,omitzero"`
+	RegistryVersion uint64    `json:"registry_version"`
 	// Replayed is true if this intent was decided by an earlier request.
 	Replayed bool `json:"replayed"`
 	// Limits is what each limit that applies had left after this decision.
@@ -73,4 +79,24 @@ type Continuation struct {
 	Mode string `json:"mode"`
 	// RetryAt is when the limit's window next frees something.
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Summary comes with the mode summarize.
+	Summary *RunSummary `json:"summary,omitzero"`
+	// WrapUp is true if the run may still make one chat call without tools, within the cost limits.
+	WrapUp bool `json:"wrap_up,omitzero"`
+}
+
+// RunSummary is what a run has been allowed, and has cost, so far.
+type RunSummary struct {
+	ModelCalls int64 `json:"model_calls"`
+	ToolCalls  int64 `json:"tool_calls"`
+	// Tools counts the calls of each of the first tools that the run used.
+	Tools   []ToolCount `json:"tools"`
+	CostUSD USD         `json:"cost_usd"`
+	HeldUSD USD         `json:"held_usd"`
+}
+
+// ToolCount is how often a tool was called.
+type ToolCount struct {
+	Tool  string `json:"tool"`
+	Calls int64  `json:"calls"`
 }

@@ -1,6 +1,9 @@
 package api
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Intent asks whether an agent may make one call.
 // Where the key states an identity field, the key's value is used and the intent's is ignored.
@@ -21,6 +24,8 @@ type Intent struct {
 	InputTokens *int64    `json:"input_tokens,omitzero"`
 	// MaxOutputTokens is the model's own maximum if left out.
 	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
+	// WithTools says that the model may call tools, so that this is not the call with which a run wraps up.
+	WithTools bool `json:"with_tools,omitzero"`
 
 	// Model is the model that is called or, for a tool call, the one that chose the tool.
 	Model         string `json:"model,omitempty"`
@@ -33,6 +38,9 @@ type Intent struct {
 
 // MaxTokens bounds each count of tokens in an Intent or a Usage.
 const MaxTokens = 1_000_000_000
+
+// MaxWait is the longest that one request waits for a pending intent.
+const MaxWait = 2 * time.Minute
 
 // Agent names the program that asks.
 type Agent struct {

@@ -8,8 +8,14 @@ const (
 	TypeCompletion = "remit.completion.v1" // data is a Completion
 	TypeDecision   = "remit.decision.v1"   // data is a Decision
 	TypeReceipt    = "remit.receipt.v1"    // data is a Receipt
+	TypeReady      = "remit.ready.v1"      // data is a Ready
 	TypeProblem    = "remit.problem.v1"    // data is a Problem
 )
+
+// Ready says that a pending intent is worth publishing again.
+type Ready struct {
+	IntentID string `json:"intent_id"`
+}
 
 // IntentsSubject is the one subject that a key can publish to.
 func IntentsSubject(keyID string) string { return "remit.intents." + keyID }

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -41,6 +42,8 @@ type request struct {
 	header       http.Header
 	// body is sent as it is if it is a []byte, and otherwise as JSON.
 	body any
+	// waits is how long Remit is asked to hold the request.
+	waits time.Duration
 }
 
 // open makes a request, and returns the body of a success.

@@ -47,7 +47,7 @@ type Call struct {
 	RollbackRef string
 }
 
-// Guard asks, runs the call if it is permitted, and reports how it ended, also if run panics or the context ends.
+// Guard asks, waits while the call is pending, runs the call if it is permitted, and reports how it ended, also if run panics or the context ends.
 // It fails closed: whatever goes wrong before there is a permit, run is not called.
 // An intent without an id is given a new one. The error is a *Denied, run's own, or the reason that Remit gave no answer.
 func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.Context, *Call) error) (err error) {
@@ -55,6 +55,9 @@ func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.
 		intent.IntentID = rand.Text()
 	}
 	decision, retried, err := c.ask(ctx, intent)
+	if err == nil && decision.Decision == api.Pending {
+		decision, retried, err = c.wait(ctx, intent.IntentID)
+	}
 	switch {
 	case err != nil:
 		return err

@@ -35,6 +35,25 @@ func (c *Client) Decision(ctx context.Context, intentID string) (*api.Decision, 
 	return fetch[api.Decision](ctx, c, request{method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID)})
 }
 
+// Wait returns an intent's answer once it is no longer pending, or the context's error.
+func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, error) {
+	decision, _, err := c.wait(ctx, intentID)
+	return decision, err
+}
+
+func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decision, retried bool, err error) {
+	const poll = 25 * time.Second // below the idle time-out of most proxies
+	for decision == nil || decision.Decision == api.Pending {
+		decision, retried, err = fetchPatiently[api.Decision](ctx, c, request{
+			method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID), query: url.Values{"wait": {poll.String()}}, waits: poll,
+		})
+		if err != nil {
+			return nil, retried, err
+		}
+	}
+	return decision, retried, nil
+}
+
 // Complete reports how an allowed call ended. It retries as Ask does.
 func (c *Client) Complete(ctx context.Context, intentID string, report api.Completion) (*api.Receipt, error) {
 	receipt, _, err := fetchPatiently[api.Receipt](ctx, c, request{
@@ -44,9 +63,9 @@ func (c *Client) Complete(ctx context.Context, intentID string, report api.Compl
 }
 
 func fetchPatiently[Reply any](ctx context.Context, c *Client, r request) (reply *Reply, retried bool, err error) {
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxElapsedTime(retryPatience))
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxElapsedTime(r.waits+retryPatience))
 	reply, err = backoff.RetryNotifyWithData(func() (*Reply, error) {
-		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		attempt, cancel := context.WithTimeout(ctx, r.waits+attemptTimeout)
 		defer cancel()
 		reply, err := fetch[Reply](attempt, c, r)
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code != api.CodeUnavailable && problem.Code != api.CodeOverloaded {

@@ -47,6 +47,9 @@ type Call struct {
 	Operation       api.Operation `json:"operation,omitempty"`
 	InputTokens     int64         `json:"input_tokens,omitzero"`
 	MaxOutputTokens int64         `json:"max_output_tokens,omitzero"`
+	WithTools       bool          `json:"with_tools,omitzero"`
+
+	Metering Metering `json:"metering,omitzero"`
 
 	TraceID string `json:"trace_id,omitempty"`
 	// RegistryVersion is what the call was judged by.
@@ -54,11 +57,36 @@ type Call struct {
 	RegistryVersion uint64 `json:"registry_version"`
 }
 
+// Metering is set on a call that Remit itself carries out and measures. It has no permit, and only Remit completes it.
+type Metering struct {
+	ByRemit bool `json:"by_remit"`
+	// HoldUSD is a model call's worst case, as read from the whole request.
+	HoldUSD api.USD `json:"hold_usd,omitzero"`
+	// Uses is how often a provider may run a hosted tool during one model call.
+	Uses int64 `json:"uses,omitzero"`
+}
+
 // IntentCleared says that the registry allows a call. The ledger has yet to find room for it.
 type IntentCleared struct {
 	Call
 	// Deadline is when the caller will have given up, and after which no hold is taken.
 	Deadline time.Time `json:"deadline"`
+	// Reduction is set if a limit may lower the arguments, and the registry allows them lowered too.
+	Reduction *Reduction `json:"reduction,omitzero"`
+}
+
+// Reduction is a call's arguments as the limits with on_limit: reduce would lower them.
+type Reduction struct {
+	// Ceilings is the most that each named argument may be.
+	Ceilings        map[string]int64 `json:"ceilings"`
+	ArgumentsDigest string           `json:"arguments_digest"`
+}
+
+// IntentKept says where an open call's arguments are, for when its answer is asked for without them.
+type IntentKept struct {
+	CallRef
+	// ArgumentsRef finds them in the payload store.
+	ArgumentsRef string `json:"arguments_ref"`
 }
 
 // IntentDenied says that the registry does not allow a call.
@@ -81,4 +109,5 @@ type SigningKeyCreated struct {
 
 func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
 func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
+func (*IntentKept) Type() string        { return "remit.intent.kept.v1" }
 func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }

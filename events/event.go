@@ -5,6 +5,7 @@ package events
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -40,13 +41,20 @@ type Data interface {
 	Type() string
 }
 
+// Name is an event's type as policies and views spell it, such as freeze.set.
+func Name(data Data) string {
+	name := strings.TrimPrefix(data.Type(), "remit.")
+	return name[:strings.LastIndexByte(name, '.')]
+}
+
 // Types returns an empty value of each type of event.
 func Types() []Data {
 	return []Data{
 		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(FreezeSet), new(FreezeLifted),
-		new(IntentCleared), new(IntentDenied), new(SigningKeyCreated),
+		new(IntentCleared), new(IntentDenied), new(IntentKept), new(SigningKeyCreated),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),
-		new(CheckpointSigned),
+		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(LimitWarned),
+		new(CheckpointSigned), new(WebhookDelivered), new(DeliveryFailed),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -50,6 +51,7 @@ func (p *process) openNATS(ctx context.Context) (platform service.Platform, sign
 		return platform, nil, err
 	}
 	p.onClose(platform.Bus.Close)
+	platform.Getenv = func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
 	js, err := jetstream.New(platform.Bus)
 	if err != nil {
 		return platform, nil, err

@@ -72,6 +72,7 @@ func (p *process) up(ctx context.Context) error {
 		return err
 	}
 	var started atomic.Bool
+	edge.ModelDrain = p.ModelDrain
 	edge.Platform, edge.CanDecide = platform, func() bool {
 		return started.Load() && !slices.ContainsFunc(behind, func(s service.Service) bool { return !s.Ready() })
 	}
@@ -115,9 +116,7 @@ func (p *process) services(ctx context.Context) ([]service.Service, service.Plat
 	digester := keyring.NewDigester(p.ring.Digests)
 	return []service.Service{
 		auditor,
-		registry.New(registry.Config{
-			Platform: platform, RootSecret: rootSecret, IsSet: func(variable string) bool { return os.Getenv(variable) != "" },
-		}),
+		registry.New(registry.Config{Platform: platform, RootSecret: rootSecret}),
 		ledger.New(ledger.Config{Platform: platform, Digester: digester, Settings: ledger.Settings{
 			RetryWindow: p.RetryWindow, HoldGrace: p.HoldGrace, RunIdle: p.RunIdle, NotesLifetime: p.NotesLifetime,
 		}}),
@@ -133,7 +132,7 @@ func (p *process) audit(ctx context.Context, platform service.Platform) (service
 		return nil, err
 	}
 	setup := audit.Config{Platform: platform, Signer: signer, VerifierKey: verifierKey, Settings: audit.Settings{
-		CheckpointInterval: p.CheckpointInterval, DSN: p.ClickHouseDSN, QueryDSN: p.ClickHouseQueryDSN,
+		CheckpointInterval: p.CheckpointInterval, DeliveryPatience: p.DeliveryPatience, DSN: p.ClickHouseDSN, QueryDSN: p.ClickHouseQueryDSN,
 	}}
 	if p.ClickHouseDSN == "" {
 		engine, err := p.startClickHouse(ctx)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 )
 
@@ -52,7 +53,7 @@ var (
 
 // The ledger's commands.
 var (
-	Complete    = define[api.Completion, api.Receipt]("ledger.complete", Quick)
+	Complete    = define[Report, api.Receipt]("ledger.complete", Quick)
 	ListBudgets = define[RunPage, api.List[api.Budget]]("ledger.list_budgets", Quick)
 )
 
@@ -82,7 +83,45 @@ type PolicyVersion struct {
 type TracedIntent struct {
 	api.Intent
 	TraceID string `json:"trace_id,omitempty"`
+	// Proxied is set if the gateway will make the call itself.
+	Proxied *Proxied `json:"proxied,omitzero"`
 }
+
+// Proxied is what the gateway has read from a request that it is to forward.
+type Proxied struct {
+	events.Metering
+	// PolicyVersion is that of the policy by which it read the request. If that has been replaced, the answer is
+	// api.CodePolicyChanged, and the request must be read again.
+	PolicyVersion uint64 `json:"policy_version"`
+	// Fallbacks are the other models that the provider may use.
+	Fallbacks []string `json:"fallbacks,omitempty"`
+	// Obstacle, if set, is why the request cannot be forwarded whatever the key may do.
+	Obstacle *Obstacle `json:"obstacle,omitzero"`
+}
+
+// Obstacle is a denial that only the gateway can see the cause of. Its message goes into the log.
+type Obstacle struct {
+	Reason  api.Reason `json:"reason"`
+	Message string     `json:"message"`
+}
+
+// Report is a completion, by the caller or by the gateway.
+type Report struct {
+	api.Completion
+	// Measured is set by the gateway for a call that it made itself. The cost is then charged as it is given.
+	Measured *Measured `json:"measured,omitzero"`
+}
+
+// Measured is what only the gateway can report.
+type Measured struct {
+	Estimated bool `json:"estimated"`
+	// Uses is how often a provider ran a hosted tool.
+	Uses *int64 `json:"uses,omitzero"`
+}
+
+// ReadySubject is where authorization announces, as an events.IntentKey, a pending intent that is worth asking about again.
+// An announcement can be lost, so whoever waits also asks now and then.
+const ReadySubject = "remit.notices.ready"
 
 // RunPage asks for a page of what belongs to a run.
 type RunPage struct {

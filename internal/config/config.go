@@ -28,6 +28,7 @@ type Settings struct {
 	ClickHouseDSN, ClickHouseQueryDSN, ClickHouseLibrary string
 
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
+	DeliveryPatience, ModelDrain                                       time.Duration
 	MaxIntents                                                         int
 }
 
@@ -55,6 +56,8 @@ func (s *Settings) table() []setting {
 		{"run_idle", "24h", "how long a run stays open without a call", &s.RunIdle},
 		{"notes_lifetime", "30d", "how long error texts and rollback references are kept, unless the tool says", &s.NotesLifetime},
 		{"checkpoint_interval", "10s", "longest that a commit stays unsigned", &s.CheckpointInterval},
+		{"delivery_patience", "6h", "how long a webhook is tried before Remit gives up on it", &s.DeliveryPatience},
+		{"model_drain", "30s", "how long a model's answer is still read, for its usage, after its caller has gone", &s.ModelDrain},
 	}
 }
 

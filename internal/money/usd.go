@@ -78,15 +78,25 @@ func (u USD) Add(other USD) USD {
 // Less returns what is left of u after other, and never less than nothing.
 func (u USD) Less(other USD) USD { return max(u-other, 0) }
 
+// Times returns the product, or Max if it does not fit.
+func (u USD) Times(count int64) USD { return u.scale(count, 1) }
+
 // PerMillion prices count units at u for a million. It rounds up, so that no use is free.
-func (u USD) PerMillion(count int64) USD {
-	const million = 1_000_000
-	high, low := bits.Mul64(uint64(u), uint64(count))
-	if high >= million/2 {
+func (u USD) PerMillion(count int64) USD { return u.scale(count, 1_000_000) }
+
+// Factor is an exact multiplier. It is written, and held, as an amount is: 1.1 is a tenth more.
+type Factor = USD
+
+// By returns the amount multiplied by a factor, rounded up.
+func (u USD) By(factor Factor) USD { return u.scale(int64(factor), uint64(Dollar)) }
+
+func (u USD) scale(multiplier int64, divisor uint64) USD {
+	high, low := bits.Mul64(uint64(u), uint64(multiplier))
+	if high >= divisor {
 		return Max
 	}
-	quotient, remainder := bits.Div64(high, low, million)
-	return USD(quotient).Add(USD(min(remainder, 1)))
+	quotient, remainder := bits.Div64(high, low, divisor)
+	return USD(min(quotient, uint64(Max))).Add(USD(min(remainder, 1)))
 }
 
 // String gives the shortest exact decimal: "0", "1", "0.95".

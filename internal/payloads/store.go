@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/keyring"
 )
 
@@ -66,6 +67,11 @@ type Owner struct {
 	Tenant string `json:"tenant,omitempty"`
 	RunID  string `json:"run_id,omitempty"`
 	User   string `json:"user,omitempty"`
+}
+
+// OwnerOf is the owner of an entry about a call.
+func OwnerOf(kind Kind, call *events.Call) Owner {
+	return Owner{Kind: kind, ID: call.CallID, Tenant: call.Tenant, RunID: call.RunID, User: call.User}
 }
 
 // Store is a JetStream stream of sealed entries. An entry is found by the reference that Put returns, which is
@@ -124,29 +130,50 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 func (s *Store) Get(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
 	var sealed []byte
 	var header nats.Header
-	for text := range strings.SplitSeq(ref, ",") {
-		position, err := strconv.ParseUint(text, 10, 64)
+	for position := range strings.SplitSeq(ref, ",") {
+		part, err := s.part(ctx, position, kind, id)
 		if err != nil {
-			return nil, fmt.Errorf("%q is no payload reference", ref)
-		}
-		part, err := s.stream.GetMsg(ctx, position)
-		if errors.Is(err, jetstream.ErrMsgNotFound) {
-			return nil, ErrGone
-		} else if err != nil {
-			return nil, fmt.Errorf("read a payload: %w", err)
+			return nil, err
 		}
 		sealed, header = append(sealed, part.Data...), part.Header
 	}
-	var owner Owner
-	label := []byte(header.Get(ownerHeader))
-	if json.Unmarshal(label, &owner) != nil || owner.Kind != kind || owner.ID != id {
-		return nil, ErrGone // the stream was made anew, and the position is now another entry's
-	}
-	content, err := s.cipher(header.Get(saltHeader)).Open(nil, nil, sealed, label)
+	content, err := s.cipher(header.Get(saltHeader)).Open(nil, nil, sealed, []byte(header.Get(ownerHeader)))
 	if err != nil {
 		return nil, fmt.Errorf("payload %s was altered, or sealed with another key", ref)
 	}
 	return content, nil
+}
+
+// Delete overwrites an entry on disk, if it is of this kind and id and is still there.
+func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) error {
+	for position := range strings.SplitSeq(ref, ",") {
+		part, err := s.part(ctx, position, kind, id)
+		if err == nil {
+			err = s.stream.SecureDeleteMsg(ctx, part.Sequence)
+		}
+		if err != nil && !errors.Is(err, ErrGone) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) part(ctx context.Context, position string, kind Kind, id string) (*jetstream.RawStreamMsg, error) {
+	sequence, err := strconv.ParseUint(position, 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("%q is no payload reference", position)
+	}
+	part, err := s.stream.GetMsg(ctx, sequence)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, ErrGone
+	} else if err != nil {
+		return nil, fmt.Errorf("read a payload: %w", err)
+	}
+	var owner Owner
+	if json.Unmarshal([]byte(part.Header.Get(ownerHeader)), &owner) != nil || owner.Kind != kind || owner.ID != id {
+		return nil, ErrGone // the stream was made anew, and the position is now another entry's
+	}
+	return part, nil
 }
 
 // cipher is AES-256-GCM under a key of the entry's own, so no number of entries wears a key out.

@@ -26,6 +26,7 @@ type ExecutionType string
 
 // The execution types that rules single out.
 const (
+	Hosted        ExecutionType = "hosted"
 	MCP           ExecutionType = "mcp"
 	BrowserWorker ExecutionType = "browser_worker"
 	CodeRunner    ExecutionType = "code_runner"
@@ -98,6 +99,12 @@ func (OnLimit) Choices() []string {
 
 // ModelAPI is the protocol that a model's provider speaks.
 type ModelAPI string
+
+// The protocols.
+const (
+	OpenAI    ModelAPI = "openai"
+	Anthropic ModelAPI = "anthropic"
+)
 
 func (ModelAPI) Choices() []string { return []string{"openai", "anthropic"} }
 

@@ -2,11 +2,13 @@ package policy
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/money"
 )
 
 // Counter is a limit, whether the file lists it under limits or a tool or an approval policy implies it.
@@ -73,6 +75,24 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 	return counters
 }
 
+// Ceilings returns the most that each argument of a call may be once a limit reduces it, or nil if none would.
+func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
+	for _, counter := range p.limits {
+		if len(counter.Reduce) == 0 || !counter.Match.covers(call) || !counter.CountsTool(call.Tool) {
+			continue
+		}
+		if ceilings == nil {
+			ceilings = map[string]int64{}
+		}
+		for name, ceiling := range counter.Reduce {
+			if lowest, named := ceilings[name]; !named || ceiling < lowest {
+				ceilings[name] = ceiling
+			}
+		}
+	}
+	return ceilings
+}
+
 // CountsTool reports whether the limit counts calls of a tool or, for "", model calls.
 func (l *Limit) CountsTool(toolID string) bool {
 	return len(l.Tools) == 0 || (toolID != "" && NamesTool(l.Tools, toolID))
@@ -111,3 +131,28 @@ func (d Dimension) Of(call *events.Call) string {
 		return call.Tenant
 	}
 }
+
+// Max is the limit itself, in each unit that it counts.
+func (l *Limit) Max() Amounts {
+	return Amounts{CostUSD: l.MaxCostUSD, Calls: l.MaxCalls, LoopDepth: l.MaxLoopDepth}
+}
+
+// Warning is the amounts at which the limit warns. The share is rounded to millionths, so that no money passes through a float.
+func (l *Limit) Warning() Amounts {
+	share := int64(math.Round(l.WarnAt * 1_000_000))
+	return Amounts{CostUSD: part(l.MaxCostUSD, share), Calls: part(l.MaxCalls, share), LoopDepth: part(l.MaxLoopDepth, share)}
+}
+
+func part[T ~int64](whole *T, millionths int64) *T {
+	if whole == nil {
+		return nil
+	}
+	return new(T(money.USD(*whole).PerMillion(millionths)))
+}
+
+// Above reports whether the amounts are greater than others in a unit that both have.
+func (a Amounts) Above(other Amounts) bool {
+	return above(a.CostUSD, other.CostUSD) || above(a.Calls, other.Calls) || above(a.LoopDepth, other.LoopDepth)
+}
+
+func above[T ~int64](a, b *T) bool { return a != nil && b != nil && *a > *b }

@@ -150,6 +150,14 @@ func (p *Policy) HasMerchant(id string) bool {
 	return slices.ContainsFunc(p.Document.Merchants, func(merchant Merchant) bool { return merchant.MerchantID == id })
 }
 
+// Webhook returns the webhook with an address, or nil.
+func (p *Policy) Webhook(url string) *Webhook {
+	if at := slices.IndexFunc(p.Document.Webhooks, func(webhook Webhook) bool { return webhook.URL == url }); at >= 0 {
+		return &p.Document.Webhooks[at]
+	}
+	return nil
+}
+
 // HasMCPServer reports whether the policy lists an MCP server.
 func (p *Policy) HasMCPServer(id string) bool {
 	return slices.ContainsFunc(p.Document.MCPServers, func(server MCPServer) bool { return server.ServerID == id })

@@ -25,3 +25,8 @@ func (p *Prices) Cost(usage api.Usage) api.USD {
 		Add(cmp.Or(p.CacheRead, &p.Input).PerMillion(usage.CacheReadTokens)).
 		Add(cmp.Or(p.CacheWrite, &p.Input).PerMillion(usage.CacheWriteTokens))
 }
+
+// LongCacheWrite is the price of a million tokens written to the longer-lived cache.
+func (p *Prices) LongCacheWrite() api.USD {
+	return *cmp.Or(p.CacheWriteLong, new(max(p.Input.Times(2), *cmp.Or(p.CacheWrite, &p.Input))))
+}

@@ -1,6 +1,7 @@
 package policyfile
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"regexp"
@@ -49,7 +50,7 @@ func (c *checker) checkAll() {
 	each("tools", document.Tools, c.checkTool)
 	each("approval_policies", document.ApprovalPolicies, c.checkApproval)
 	each("limits", document.Limits, c.checkLimit)
-	each("webhooks", document.Webhooks, func(at place, webhook *policy.Webhook) { c.checkURL(at.field("url"), webhook.URL) })
+	each("webhooks", document.Webhooks, c.checkWebhook)
 	if len(document.Limits) > MaxLimits {
 		c.addf("limits", "has more than %d entries; one limit with per: [customer] can stand for many", MaxLimits)
 	}
@@ -131,6 +132,9 @@ func (c *checker) checkModel(at place, model *policy.Model) {
 	c.checkURL(at.field("base_url"), model.BaseURL)
 	allRefer(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
 	allRefer(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)
+	if max(model.MaxInputTokens, model.MaxOutputTokens) > api.MaxTokens {
+		c.addf(at, "max_input_tokens and max_output_tokens are at most %d", api.MaxTokens)
+	}
 	at, prices := at.field("usd_per_million"), model.USDPerMillion
 	if prices.Output == nil && model.MaxOutputTokens > 0 {
 		c.addf(at.field("output"), "is required for a model with max_output_tokens (0 must be written)")
@@ -139,12 +143,21 @@ func (c *checker) checkModel(at place, model *policy.Model) {
 	c.checkAmount(at.field("output"), prices.Output, money.MaxPerCall)
 	c.checkAmount(at.field("cache_read"), prices.CacheRead, money.MaxPerCall)
 	c.checkAmount(at.field("cache_write"), prices.CacheWrite, money.MaxPerCall)
+	c.checkAmount(at.field("cache_write_long"), prices.CacheWriteLong, money.MaxPerCall)
 }
 
 func (c *checker) checkServer(at place, server *policy.MCPServer) {
 	c.checkURL(at.field("url"), server.URL)
 	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
 		c.addf(at.field("credential"), "is required with auth: %s", server.Auth)
+	}
+}
+
+func (c *checker) checkWebhook(at place, webhook *policy.Webhook) {
+	c.checkURL(at.field("url"), cmp.Or(webhook.URL, "none"))
+	c.require(at, "credential", webhook.Credential != "", true, "signing")
+	if c.Webhook(webhook.URL) != webhook {
+		c.addf(at.field("url"), "is listed twice; give one entry all its events")
 	}
 }
 

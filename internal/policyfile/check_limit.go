@@ -74,7 +74,7 @@ func (c *checker) checkOnLimit(at place, limit *policy.Limit) {
 	}
 	if most := limit.HardMax; most != nil {
 		c.checkUnits(at.field("hard_max"), most, limit)
-		if below(most.CostUSD, limit.MaxCostUSD) || below(most.Calls, limit.MaxCalls) || below(most.LoopDepth, limit.MaxLoopDepth) {
+		if limit.Max().Above(*most) {
 			c.addf(at.field("hard_max"), "is below the limit itself")
 		}
 	}
@@ -90,5 +90,3 @@ func (c *checker) checkUnits(at place, amounts *policy.Amounts, limit *policy.Li
 		c.addf(at, "must give each unit that the limit counts, and no other: cost_usd, calls or loop_depth")
 	}
 }
-
-func below[T ~int64](a, b *T) bool { return a != nil && b != nil && *a < *b }

@@ -79,6 +79,9 @@ func (w *warner) warnOfModel(at place, model *policy.Model) {
 	if model.USDPerMillion.Worst(1, 1) > 0 {
 		w.warnOfNoBackstop(at, model.ModelID, "", model.AllowedTenants)
 	}
+	if model.API == policy.Anthropic && model.USDPerMillion.CacheWrite == nil {
+		w.addf(at.field("usd_per_million"), "has no cache_write, so writes are charged as plain input, which is less than Anthropic bills")
+	}
 }
 
 func (w *warner) warnOfServer(at place, server *policy.MCPServer) {

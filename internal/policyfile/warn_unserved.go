@@ -10,11 +10,8 @@ func (w *warner) warnOfUnserved() {
 		w.addf("approval_policies", "this version of Remit cannot ask anyone, so a call that needs approval is denied")
 	}
 	each("limits", document.Limits, func(at place, limit *policy.Limit) {
-		if limit.OnLimit != "" && limit.OnLimit != policy.OnLimitDeny {
+		if limit.OnLimit == policy.OnLimitAskApproval {
 			w.addf(at.field("on_limit"), "this version of Remit denies at the limit, in place of %s", limit.OnLimit)
-		}
-		if limit.WarnAt > 0 {
-			w.addf(at.field("warn_at"), "this version of Remit sends no warnings")
 		}
 	})
 	each("tools", document.Tools, func(at place, tool *policy.Tool) {
@@ -24,8 +21,5 @@ func (w *warner) warnOfUnserved() {
 	})
 	if document.Spending != nil {
 		w.addf("spending", "this version of Remit issues no spend tokens")
-	}
-	if len(document.Webhooks) > 0 {
-		w.addf("webhooks", "this version of Remit sends no webhooks")
 	}
 }

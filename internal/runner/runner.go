@@ -136,6 +136,14 @@ func (r *Runner[S]) DoUntil(ctx context.Context, decide Decide[S], met func(stat
 	return life.unlockAndWait(ctx, func() bool { return met(life.state) })
 }
 
+// Until is DoUntil without a rule.
+func (r *Runner[S]) Until(ctx context.Context, met func(state S) bool) error {
+	return r.DoUntil(ctx, func(S, time.Time) ([]events.Data, error) { return nil, nil }, met)
+}
+
+// Now is the clock, for what is not recorded. Rules are given the log's time.
+func (r *Runner[S]) Now() time.Time { return r.config.Clock().UTC().Truncate(time.Millisecond) }
+
 // Peek shows the state as it is, which may be behind the log, or ahead of it by events that will be lost.
 func (r *Runner[S]) Peek(look func(state S, now time.Time) error) error {
 	life, err := r.lock()

@@ -19,6 +19,8 @@ type Platform struct {
 	Bus      *nats.Conn
 	Log      *journal.Journal
 	Payloads *payloads.Store
+	// Getenv reads the variables that hold the policy's credentials.
+	Getenv func(variable string) string
 	// Clock is time.Now if nil.
 	Clock func() time.Time
 }

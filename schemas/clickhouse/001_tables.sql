@@ -60,6 +60,8 @@ CREATE TABLE IF NOT EXISTS remit.call_rows
     cache_read_tokens  SimpleAggregateFunction(max, Int64),
     cache_write_tokens SimpleAggregateFunction(max, Int64),
     notes_ref          SimpleAggregateFunction(max, String),
+    reduced            SimpleAggregateFunction(max, Bool),
+    uses               SimpleAggregateFunction(max, Int64),
     INDEX by_run run_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = AggregatingMergeTree

@@ -25,7 +25,7 @@ SELECT
     toDecimal128(charge.3, 9) / 1000000000 AS cost_usd,
     charge.4 AS estimated,
     charge.5 AS over_hold,
-    latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref
+    latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
@@ -35,7 +35,7 @@ FROM remit.calls
 WHERE operation = '';
 
 CREATE OR REPLACE VIEW remit.model_calls AS
-SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team)
+SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team, reduced, uses)
 FROM remit.calls
 WHERE operation != '';
 
@@ -76,3 +76,13 @@ SELECT
     data
 FROM remit.events
 WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1') OR type = 'remit.signing_key.created.v1';
+
+CREATE OR REPLACE VIEW remit.failed_deliveries AS
+SELECT
+    time, tenant,
+    JSONExtractString(data, 'delivery_id') AS delivery_id,
+    JSONExtractString(data, 'destination') AS destination,
+    JSONExtractString(data, 'topic') AS topic,
+    JSONExtractString(data, 'cause') AS cause
+FROM remit.events
+WHERE type = 'remit.delivery.failed.v1';

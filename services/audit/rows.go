@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -43,6 +44,7 @@ type callRow struct {
 	decision  api.Verdict
 	refusal   events.BudgetRefused
 	hold      api.USD
+	reduced   bool
 
 	chargedAt uint64
 	charge    events.BudgetSettled
@@ -80,6 +82,10 @@ func refOf(data events.Data) events.CallRef {
 	case *events.KeyCreated:
 		return events.CallRef{Tenant: data.Tenant}
 	case *events.KeyRevoked:
+		return events.CallRef{Tenant: data.Tenant}
+	case *events.DeliveryFailed:
+		return events.CallRef{Tenant: data.Tenant}
+	case *events.WebhookDelivered:
 		return events.CallRef{Tenant: data.Tenant}
 	default:
 		return events.CallRef{}
@@ -122,6 +128,12 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		r.decidedAt, r.decision, r.refusal = place, api.Deny, *data
 	case *events.BudgetReserved:
 		r.decidedAt, r.decision, r.refusal, r.hold = place, api.Allow, events.BudgetRefused{}, data.HoldUSD
+		r.refusal.Limit, r.reduced = strings.Join(data.Exceeds, ", "), data.Reduced
+	case *events.BudgetDeferred:
+		r.decidedAt, r.decision, r.refusal = place, api.Pending, events.BudgetRefused{Reason: data.Reason, Limit: data.Limit}
+	case *events.BudgetLapsed:
+		r.decidedAt, r.decision = place, api.Deny
+		r.refusal = events.BudgetRefused{Reason: api.ReasonLimitReached, Limit: data.Limit, Message: "It was queued, and never took its turn."}
 	case *events.BudgetExpired:
 		r.chargedAt, r.charge = place, events.BudgetSettled{Outcome: outcomeExpired, CostUSD: data.CostUSD, Estimated: true}
 	case *events.BudgetSettled:
@@ -142,7 +154,7 @@ func (r *eventRow) values() []any {
 
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref`
+	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses`
 
 var noTool = &policy.ToolRules{Tool: new(policy.Tool)}
 
@@ -159,7 +171,7 @@ func (r *callRow) values() []any {
 		[]any{r.decidedAt, string(r.decision), string(r.refusal.Reason), r.refusal.Limit, int64(r.hold), r.refusal.Message},
 		[]any{r.chargedAt, string(charge.Outcome), int64(charge.CostUSD), charge.Estimated, charge.OverHold},
 		charge.LatencyMS, charge.Retries, charge.Usage.InputTokens, charge.Usage.OutputTokens,
-		charge.Usage.CacheReadTokens, charge.Usage.CacheWriteTokens, charge.NotesRef,
+		charge.Usage.CacheReadTokens, charge.Usage.CacheWriteTokens, charge.NotesRef, r.reduced, *cmp.Or(charge.Uses, new(int64)),
 	}
 }
 

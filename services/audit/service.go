@@ -30,6 +30,8 @@ var (
 type Settings struct {
 	// CheckpointInterval is the longest that a commit stays unsigned.
 	CheckpointInterval time.Duration
+	// DeliveryPatience is how long a webhook is tried.
+	DeliveryPatience time.Duration
 	// DSN reaches ClickHouse as a user who owns the remit database.
 	DSN string
 	// QueryDSN, if set, is the user who runs analysts' SQL.
@@ -77,7 +79,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
 	return service.Parts{
-		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run}, Finish: a.signLast,
+		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks}, Finish: a.signLast,
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),

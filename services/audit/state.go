@@ -1,7 +1,8 @@
-// Package audit signs checkpoints of the log, projects it into ClickHouse, and answers questions from there.
+// Package audit signs checkpoints of the log, projects it into ClickHouse, answers questions from there, and tells webhooks of its events.
 package audit
 
 import (
+	"cmp"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
@@ -9,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/outbox"
 )
 
 // state verifies the whole log as it reads it, so that nothing is ever signed on top of damage.
@@ -23,6 +25,8 @@ type state struct {
 	needsSigning uint64
 	latest       commands.SignedCheckpoint
 	signedAt     time.Time
+
+	owed outbox.Queue[notice]
 }
 
 func newState(settings Settings, signer note.Signer, key note.Verifier) *state {
@@ -30,27 +34,41 @@ func newState(settings Settings, signer note.Signer, key note.Verifier) *state {
 }
 
 func (s *state) Observe(commit *events.Commit) error {
-	if err := s.verifier.Add(commit); err != nil {
+	decoded, err := commit.Events()
+	if err := cmp.Or(err, s.verifier.Add(commit)); err != nil {
 		return err
 	}
-	if commit.Subject != events.Audit.Subject() {
-		s.needsSigning = commit.Position
+	for ordinal, event := range decoded {
+		if _, isCheckpoint := event.Data.(*events.CheckpointSigned); !isCheckpoint {
+			s.needsSigning = commit.Position
+		}
+		if err := s.Fold(event); err != nil {
+			return err
+		}
+		s.owe(commit, ordinal, event)
 	}
-	return s.Catalog.Observe(commit)
+	return nil
 }
 
-// Apply checks each signature, so a log that was rewritten without the key stops Remit.
 func (s *state) Apply(event events.Event) error {
-	signed, ok := event.Data.(*events.CheckpointSigned)
-	if !ok {
-		return nil
+	switch data := event.Data.(type) {
+	case *events.WebhookDelivered:
+		s.owed.Remove(data.Destination, data.ID)
+	case *events.DeliveryFailed:
+		s.owed.Remove(data.Destination, data.ID)
+	case *events.CheckpointSigned:
+		// Each signature is checked, so a log that was rewritten without the key stops Remit.
+		checkpoint, err := events.OpenCheckpoint(data.Note, s.key)
+		s.latest, s.signedAt = commands.SignedCheckpoint{Size: checkpoint.Size, Note: data.Note}, event.Time
+		return err
 	}
-	checkpoint, err := events.OpenCheckpoint(signed.Note, s.key)
-	s.latest, s.signedAt = commands.SignedCheckpoint{Size: checkpoint.Size, Note: signed.Note}, event.Time
-	return err
+	return nil
 }
 
 func (s *state) Due(now time.Time) events.Data {
+	if oldest, full := s.owed.Overflow(); full {
+		return &events.DeliveryFailed{Delivery: oldest.Value.Delivery, Cause: "too many deliveries were waiting for it"}
+	}
 	if now.Sub(s.signedAt) < s.settings.CheckpointInterval {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/scope"
 )
@@ -30,9 +31,28 @@ type hearing struct {
 	arguments map[string]any
 }
 
-// judge returns why a call is denied, or nil if only the ledger can still refuse it.
-func judge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any) *denial {
-	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
+// judgement is what the registry says of a call.
+type judgement struct {
+	// denial is nil if only the ledger can still refuse the call.
+	denial    *denial
+	reduction *events.Reduction
+}
+
+// judge is given the function that makes a digest of a hash in the call's tenant.
+func judge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, r *request, digest func([32]byte) string) judgement {
+	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: r.arguments.Values}
+	denied := h.judgeCall()
+	if denied == nil && r.Proxied != nil {
+		denied = h.judgeProxied(r.Proxied)
+	}
+	if denied != nil || call.Tool == "" || r.Proxied != nil {
+		return judgement{denial: denied}
+	}
+	return judgement{reduction: h.reduction(r, digest)}
+}
+
+func (h *hearing) judgeCall() *denial {
+	call := h.call
 	if freeze := h.Stopping(call); freeze != nil {
 		return denyf(api.ReasonFrozen, "Freeze %s stops this call until an operator lifts it.", freeze.FreezeID)
 	}
@@ -68,6 +88,27 @@ func (h *hearing) judgeModelCall() *denial {
 	default:
 		return nil
 	}
+}
+
+// judgeProxied holds each fallback to the same rules as the model that is asked for.
+func (h *hearing) judgeProxied(proxied *commands.Proxied) *denial {
+	for _, model := range proxied.Fallbacks {
+		fallback := *h
+		fallback.call = new(*h.call)
+		fallback.call.Model, fallback.call.MaxOutputTokens = model, 0
+		if denied := fallback.judgeCall(); denied != nil {
+			return denyf(denied.reason, "The fallback %s is refused. %s", model, denied.message)
+		}
+		for _, limit := range h.Policy.CountersOf(fallback.call) {
+			if limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel) {
+				return denyf(api.ReasonModelNotAllowed, "%s cannot be a fallback, because the limit %s counts its calls apart.", model, limit.Name)
+			}
+		}
+	}
+	if obstacle := proxied.Obstacle; obstacle != nil {
+		return &denial{obstacle.Reason, obstacle.Message}
+	}
+	return nil
 }
 
 func (h *hearing) judgeToolCall() *denial {

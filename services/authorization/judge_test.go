@@ -89,7 +89,7 @@ func parse(fields string) (*request, error) {
 
 func judgeFields(registry *catalog.Catalog, keyID, fields string) denial {
 	request, key := testbed.Must(parse(fields)), registry.Key(keyID)
-	if denied := judge(registry.Snapshot, key, request.call(key, registry.Version, ""), request.arguments.Values); denied != nil {
+	if denied := judge(registry.Snapshot, key, request.call(key, registry.Version, ""), request, func([32]byte) string { return "" }).denial; denied != nil {
 		return *denied
 	}
 	return denial{}
@@ -191,6 +191,35 @@ func TestAnAgentCannotLendItsVersionToTheKeysAgent(t *testing.T) {
 		key := &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Agent: test.stated}}}
 		if call := testbed.Must(parse(`"tool":"t","agent":`+test.claimed)).call(key, 1, ""); call.Agent+"@"+call.AgentVersion != test.want {
 			t.Errorf("%+v: got %s@%s", test, call.Agent, call.AgentVersion)
+		}
+	}
+}
+
+func TestArgumentsAreLoweredOnlyIfTheRegistryAllowsThemLowered(t *testing.T) {
+	log, registry := testLog()
+	if err := registry.Observe(log.Apply(testPolicy + `limits:
+  - {name: a, tools: [plain, search], per: [run], max_calls: 1, on_limit: reduce, reduce: {limit: 500}, hard_max: {calls: 2}}
+  - {name: b, tools: [plain], per: [run], max_calls: 1, on_limit: reduce, reduce: {limit: 5}, hard_max: {calls: 2}}`)); err != nil {
+		t.Fatal(err)
+	}
+	for fields, want := range map[string]string{
+		`"tool":"plain","arguments":{"limit":50,"id":9007199254740993}`: `{"id":9007199254740993,"limit":5}`,
+		`"tool":"plain","arguments":{"limit":5.5}`:                      `{"limit":5}`,
+		`"tool":"plain","arguments":{"limit":2}`:                        `{"limit":2}`,
+		`"tool":"plain"`:                                                `{"limit":5}`,
+		`"tool":"plain","arguments":{"limit":"50"}`:                     "",
+		`"tool":"plain","arguments":{"LIMIT":50}`:                       "",
+		`"tool":"search"`:                                               "", // 500 fails its condition
+		`"tool":"own"`:                                                  "",
+	} {
+		request, key := testbed.Must(parse(fields)), registry.Key("bot")
+		got := ""
+		if reduction := judge(registry.Snapshot, key, request.call(key, 1, ""), request, func([32]byte) string { return "" }).reduction; reduction != nil {
+			lowered, _ := lower(request, reduction.Ceilings)
+			got = string(lowered)
+		}
+		if got != want {
+			t.Errorf("%s is lowered to %q; want %q", fields, got, want)
 		}
 	}
 }

@@ -54,8 +54,8 @@ func checkKind(intent *api.Intent) error {
 	switch {
 	case (intent.Tool == "") == (intent.Operation == ""):
 		return api.CodeInvalid.Problemf("an intent needs either tool or, for a model call, operation")
-	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0):
-		return api.CodeInvalid.Problemf("input_tokens and max_output_tokens belong to a model call, which has operation in place of tool")
+	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0 || intent.WithTools):
+		return api.CodeInvalid.Problemf("input_tokens, max_output_tokens and with_tools belong to a model call, which has operation in place of tool")
 	case intent.Tool != "":
 		return nil
 	case intent.Operation != api.OperationChat && intent.Operation != api.OperationEmbeddings:
@@ -77,11 +77,14 @@ func (r *request) call(key *catalog.Key, version uint64, digest string) *events.
 		User: cmp.Or(key.User, r.User), Workspace: cmp.Or(key.Workspace, r.Workspace), Customer: cmp.Or(key.Customer, r.Customer),
 		Agent: r.Agent.ID, AgentVersion: r.Agent.Version, PromptVersion: r.PromptVersion, Model: r.Model,
 		Tool: r.Tool, ClaimedSchemaHash: r.SchemaHash, ArgumentsDigest: digest,
-		Operation: r.Operation, MaxOutputTokens: r.MaxOutputTokens,
+		Operation: r.Operation, MaxOutputTokens: r.MaxOutputTokens, WithTools: r.WithTools,
 		TraceID: r.TraceID, RegistryVersion: version,
 	}
 	if r.InputTokens != nil {
 		call.InputTokens = *r.InputTokens
+	}
+	if r.Proxied != nil {
+		call.Metering = r.Proxied.Metering
 	}
 	if id, version, _ := strings.Cut(key.Agent, "@"); id != "" {
 		if version != "" || cmp.Or(r.Agent.ID, id) != id {
@@ -90,4 +93,18 @@ func (r *request) call(key *catalog.Key, version uint64, digest string) *events.
 		call.Agent = id
 	}
 	return call
+}
+
+// recall returns the intent that a call was made from, or one that comes to the same call.
+func recall(call *events.Call, arguments []byte) commands.TracedIntent {
+	intent := api.Intent{
+		IntentID: call.IntentID, RunID: call.RunID, Tool: call.Tool, Arguments: arguments, SchemaHash: call.ClaimedSchemaHash,
+		Operation: call.Operation, MaxOutputTokens: call.MaxOutputTokens, WithTools: call.WithTools, Model: call.Model,
+		User: call.User, Workspace: call.Workspace, Customer: call.Customer, PromptVersion: call.PromptVersion,
+		Agent: api.Agent{ID: call.Agent, Version: call.AgentVersion},
+	}
+	if call.Operation != "" {
+		intent.InputTokens = &call.InputTokens
+	}
+	return commands.TracedIntent{Intent: intent, TraceID: call.TraceID}
 }

@@ -18,6 +18,8 @@ const (
 	judged stage = iota
 	// void has no decision: the registry changed first, or the ledger came too late. It is judged again if it is asked again.
 	void
+	// pending waits for its turn. It is judged again when it is asked about, if that could change its answer.
+	pending
 	denied
 	allowed
 	// ended was allowed, and has been completed or has expired.
@@ -36,6 +38,14 @@ type intent struct {
 	tool       *policy.ToolRules
 	allowedAt  time.Time
 	signingKey *events.SigningKeyCreated
+	// reduction is how the arguments can be lowered and, once the call is allowed, how they must be.
+	reduction *events.Reduction
+
+	deferral *events.BudgetDeferred
+	// ready is set once a pending intent is worth judging again.
+	ready bool
+	// argumentsRef is set if the arguments are kept.
+	argumentsRef string
 }
 
 // state remembers intents while they are open, and for the retry window after.
@@ -45,6 +55,8 @@ type state struct {
 
 	intents map[events.IntentKey]*intent
 	closed  []*intent // in the order of closing
+	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
+	changed []*intent
 	// signingKeys is oldest first.
 	signingKeys []*events.SigningKeyCreated
 }
@@ -57,11 +69,22 @@ func newState(settings Settings) *state {
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		s.intents[data.IntentKey] = &intent{call: &data.Call}
+		s.open(&intent{call: &data.Call, reduction: data.Reduction})
 	case *events.IntentDenied:
-		s.intents[data.IntentKey] = &intent{call: &data.Call}
+		s.open(&intent{call: &data.Call})
+	case *events.IntentKept:
+		if i := s.intents[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
+			i.argumentsRef = data.ArgumentsRef
+		}
 	}
 	return nil
+}
+
+func (s *state) open(i *intent) {
+	if earlier := s.intents[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
+		i.argumentsRef = earlier.argumentsRef
+	}
+	s.intents[i.call.IntentKey] = i
 }
 
 func (*state) Due(time.Time) events.Data { return nil }
@@ -92,7 +115,16 @@ func (s *state) observe(event events.Event) error {
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
 			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKey()
+			if !data.Reduced {
+				i.reduction = nil
+			}
 		})
+	case *events.BudgetDeferred:
+		s.update(&data.CallRef, func(i *intent) { i.stage, i.limits, i.deferral = pending, data.Limits, data })
+	case *events.BudgetReady:
+		s.wake(&data.CallRef, func(i *intent) { i.ready = true })
+	case *events.BudgetLapsed:
+		s.wake(&data.CallRef, func(i *intent) { s.close(i, void, event.Time) })
 	case *events.BudgetSettled:
 		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
 	case *events.BudgetExpired:
@@ -112,6 +144,16 @@ func (s *state) update(ref *events.CallRef, change func(*intent)) {
 	}
 }
 
+// wake is update for an intent that is pending. One that is being judged again will get a newer answer anyway.
+func (s *state) wake(ref *events.CallRef, change func(*intent)) {
+	s.update(ref, func(i *intent) {
+		if i.stage == pending {
+			change(i)
+			s.changed = append(s.changed, i)
+		}
+	})
+}
+
 func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 	if isVoid {
 		s.close(i, void, at)
@@ -123,6 +165,9 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
 	s.closed = append(s.closed, i)
+	if i.argumentsRef != "" && last != void {
+		s.changed = append(s.changed, i)
+	}
 }
 
 func (s *state) forget(now time.Time) {
@@ -131,6 +176,10 @@ func (s *state) forget(now time.Time) {
 			delete(s.intents, key)
 		}
 		s.closed[0], s.closed = nil, s.closed[1:]
+	}
+	// Only a replay lets these pile up, and then the old ones have been seen to before.
+	for len(s.changed) > 0 && s.intents[s.changed[0].call.IntentKey] != s.changed[0] {
+		s.changed[0], s.changed = nil, s.changed[1:]
 	}
 }
 

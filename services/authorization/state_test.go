@@ -37,14 +37,14 @@ func (r *rig) read(commit *events.Commit) {
 // judge decides by the current registry, and returns the event, which is not in the log yet.
 func (r *rig) judge(denied *denial) events.Data {
 	r.call.RegistryVersion = r.Version
-	judgement := testbed.Must(r.admit(r.call, denied, r.Now))
-	if judgement == nil {
+	recorded := testbed.Must(r.admit(r.call, judgement{denial: denied}, r.Now))
+	if recorded == nil {
 		return nil
 	}
-	if err := r.state.Apply(events.Event{Time: r.Now, Data: judgement[0]}); err != nil {
+	if err := r.state.Apply(events.Event{Time: r.Now, Data: recorded[0]}); err != nil {
 		r.t.Fatal(err)
 	}
-	return judgement[0]
+	return recorded[0]
 }
 
 func (r *rig) expect(want stage) answer {
@@ -97,7 +97,7 @@ func TestADenialCountsOnlyOnceItIsInTheLog(t *testing.T) {
 	r.expect(judged)
 	r.read(r.Append(events.Authorization, inFlight))
 	r.read(r.Log.Apply(testPolicy))
-	if found := r.expect(denied); r.judge(nil) != nil || found.decision().Reason != api.ReasonMissingScope {
+	if found := r.expect(denied); r.judge(nil) != nil || found.decision(r.Now).Reason != api.ReasonMissingScope {
 		t.Error("a retry after a change does not get the first outcome")
 	}
 }
@@ -131,8 +131,8 @@ func TestAnIDIsRememberedWhileOpenAndForTheRetryWindow(t *testing.T) {
 	other, second := r.call, r.call
 	other.ArgumentsDigest, second.IntentID = "other", "second"
 	check := func(when string, remembered bool) {
-		_, conflict := r.admit(other, nil, r.Now)
-		_, full := r.admit(second, nil, r.Now)
+		_, conflict := r.admit(other, judgement{}, r.Now)
+		_, full := r.admit(second, judgement{}, r.Now)
 		if errors.Is(conflict, errOtherContent) != remembered || (full != nil) != remembered {
 			t.Errorf("%s: %v; %v", when, conflict, full)
 		}

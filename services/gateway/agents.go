@@ -72,7 +72,7 @@ type agentMessage struct {
 // answerAgent answers every message, with a problem if it cannot be carried out or if there is a refusal.
 func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal error) {
 	received := &agentMessage{keyID: strings.TrimPrefix(message.Subject, api.IntentsSubject(""))}
-	answer := api.CloudEvent{SpecVersion: "1.0", ID: ident.New(""), Source: "remit"}
+	var answer api.CloudEvent
 	err := received.read(message.Data)
 	switch {
 	case err != nil:
@@ -84,7 +84,7 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 		answer.Data, err = commands.Decide.CallRaw(ctx, g.Bus, commands.By[commands.TracedIntent]{KeyID: received.keyID, Input: intent})
 	default:
 		answer.Type = api.TypeReceipt
-		answer.Data, err = commands.Complete.CallRaw(ctx, g.Bus, commands.By[api.Completion]{KeyID: received.keyID, Input: received.completion})
+		answer.Data, err = commands.Complete.CallRaw(ctx, g.Bus, commands.By[commands.Report]{KeyID: received.keyID, Input: commands.Report{Completion: received.completion}})
 	}
 	if err != nil {
 		problem := *bus.ProblemOf(api.IntentsSubject("*"), err)
@@ -93,8 +93,13 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 		answer.Data, _ = json.Marshal(&problem)
 	}
 	answer.CausationID = echo(received.event.ID)
-	encoded, _ := json.Marshal(&answer)
-	_ = g.Agents.conn.Publish(answerSubject(received.keyID, message.Reply), encoded) // an agent that hears nothing retries
+	g.tellAgent(answerSubject(received.keyID, message.Reply), answer)
+}
+
+func (g *gateway) tellAgent(subject string, event api.CloudEvent) {
+	event.SpecVersion, event.ID, event.Source = "1.0", ident.New(""), "remit"
+	encoded, _ := json.Marshal(&event)
+	_ = g.Agents.conn.Publish(subject, encoded) // an agent that hears nothing asks again
 }
 
 func (m *agentMessage) read(data []byte) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/policy"
 )
 
 const (
@@ -34,8 +35,10 @@ type exchange struct {
 	*http.Request
 	w     http.ResponseWriter
 	route *Route
-	keyID string
-	query url.Values
+	// presented is the secret that was sent.
+	presented string
+	keyID     string
+	query     url.Values
 }
 
 func (g *gateway) serveHTTP(ctx context.Context) error {
@@ -56,30 +59,36 @@ func (g *gateway) serveHTTP(ctx context.Context) error {
 }
 
 func (g *gateway) handler() http.Handler {
-	mux, methods, slots := http.NewServeMux(), map[string][]string{}, make(chan struct{}, MaxInFlight)
+	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, route := range Routes() {
 		method, path, _ := strings.Cut(route.Pattern, " ")
 		methods[path] = append(methods[path], method)
+		slots := make(chan struct{}, MaxInFlight)
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			select {
 			case slots <- struct{}{}:
 				defer func() { <-slots }()
 				if err := g.serve(&exchange{Request: r, w: w, route: &route}); err != nil {
-					writeProblem(w, bus.ProblemOf(route.Pattern, err))
+					writeProblem(w, route.Protocol, bus.ProblemOf(route.Pattern, err))
 				}
 			default:
-				writeProblem(w, errBusy)
+				writeProblem(w, route.Protocol, errBusy)
 			}
 		})
 	}
 	for path, allowed := range methods {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			writeProblem(w, api.CodeMethodNotAllowed.Problemf("this path takes %s", strings.Join(allowed, " or ")))
+			writeProblem(w, "", api.CodeMethodNotAllowed.Problemf("this path takes %s", strings.Join(allowed, " or ")))
+		})
+	}
+	for _, protocol := range []policy.ModelAPI{policy.OpenAI, policy.Anthropic} {
+		mux.HandleFunc("/"+string(protocol)+"/", func(w http.ResponseWriter, _ *http.Request) {
+			writeProblem(w, protocol, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
 		})
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, api.CodeNotFound.Problemf("there is no such path; /openapi.json lists them"))
+		writeProblem(w, "", api.CodeNotFound.Problemf("there is no such path; /openapi.json lists them"))
 	})
 	return mux
 }
@@ -88,12 +97,16 @@ func (g *gateway) serve(x *exchange) (err error) {
 	if x.route.Public {
 		return x.route.serve(g, x)
 	}
-	secret := ""
 	if scheme, rest, _ := strings.Cut(x.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		secret = strings.TrimSpace(rest)
+		x.presented = strings.TrimSpace(rest)
 	}
-	if x.keyID, err = g.authenticate(x.Context(), secret); err != nil {
+	if x.route.Protocol != "" && !strings.HasPrefix(x.presented, api.SecretPrefix) {
+		x.presented = x.Header.Get("X-Api-Key")
+	}
+	if x.keyID, err = g.authenticate(x.Context(), x.presented); err != nil {
 		return err
+	} else if x.route.Protocol != "" {
+		return x.route.serve(g, x)
 	}
 	if x.URL.RawQuery != "" {
 		if x.query, err = url.ParseQuery(x.URL.RawQuery); err != nil {
@@ -152,12 +165,17 @@ func writeHeader(w http.ResponseWriter, status int, media string) {
 
 var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
 
-func writeProblem(w http.ResponseWriter, problem *api.Problem) {
+// writeProblem answers in a model provider's shape, if it is given a protocol.
+func writeProblem(w http.ResponseWriter, protocol policy.ModelAPI, problem *api.Problem) {
 	switch problem.Status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
+	}
+	if protocol != "" {
+		writeModelError(w, protocol, problem.Status, string(problem.Code), problem.Detail, nil)
+		return
 	}
 	writeHeader(w, problem.Status, "application/problem+json")
 	_ = json.MarshalWrite(w, problem, jsontext.AllowInvalidUTF8(true))

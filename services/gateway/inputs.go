@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/remit-gateway/remit/api"
@@ -65,20 +64,13 @@ func traceID(header string) string {
 	return ""
 }
 
-func readDecisionQuery(x *exchange) (string, error) {
-	if wait, err := time.ParseDuration(x.query.Get("wait")); x.query.Has("wait") && (err != nil || wait < 0) {
-		return "", api.CodeInvalid.Problemf("wait must be a duration, such as 30s")
-	}
-	return readPathID("intent_id")(x)
-}
-
-func readCompletion(x *exchange) (api.Completion, error) {
+func readCompletion(x *exchange) (commands.Report, error) {
 	id, idErr := readPathID("intent_id")(x)
 	report, err := readBody[api.Completion](x)
 	if report.IntentID = cmp.Or(report.IntentID, id); err == nil && report.IntentID != id {
 		err = api.CodeInvalid.Problemf("intent_id in the body is not the one in the path")
 	}
-	return report, cmp.Or(idErr, err)
+	return commands.Report{Completion: report}, cmp.Or(idErr, err)
 }
 
 func readFreeze(x *exchange) (api.FreezeRequest, error) {

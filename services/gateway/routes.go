@@ -5,6 +5,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/modelapi"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/schemas"
 )
@@ -17,6 +18,8 @@ type Route struct {
 	Summary string
 	// Public routes need no key.
 	Public bool
+	// Protocol is set on a route that speaks a model provider's, with its keys, queries and errors.
+	Protocol policy.ModelAPI
 	// Query lists the parameters that are taken. Any other is refused, so that a misspelt dry_run applies nothing.
 	Query []string
 	// Body is a value of the request's type, if it has one.
@@ -44,8 +47,8 @@ func Routes() []Route {
 			Body: api.Intent{}, Action: forward(commands.Decide, readIntent),
 		},
 		{
-			Pattern: "GET /v1/intents/{intent_id}", Name: "getDecision", Summary: "Get an intent's answer again.",
-			Query: []string{"wait"}, Action: forward(commands.GetDecision, readDecisionQuery),
+			Pattern: "GET /v1/intents/{intent_id}", Name: "getDecision", Summary: "Get an intent's answer again, and wait while it is pending.",
+			Query: []string{"wait"}, Action: Action{Reply: api.Decision{}, serve: (*gateway).getDecision},
 		},
 		{
 			Pattern: "POST /v1/intents/{intent_id}/complete", Name: "complete", Summary: "Report how an allowed call ended.",
@@ -106,6 +109,12 @@ func Routes() []Route {
 		{
 			Pattern: "GET /v1/log", Name: "exportLog", Summary: "Export the log, ending with a signed checkpoint. Needs admin:audit and no tenant.",
 			Action: Action{Media: "application/jsonl", serve: (*gateway).exportLog},
+		},
+		modelRoute("openaiChatCompletions", modelapi.Chat), modelRoute("openaiResponses", modelapi.Responses),
+		modelRoute("openaiEmbeddings", modelapi.Embeddings), modelRoute("anthropicMessages", modelapi.Messages),
+		{
+			Pattern: "GET /openai/v1/models", Name: "openaiModels", Summary: "List the models that this key can call there.",
+			Protocol: policy.OpenAI, Action: Action{Media: mediaJSON, serve: (*gateway).listModels},
 		},
 		{
 			Pattern: "GET /.well-known/jwks.json", Name: "getJWKS", Summary: "Get the keys that permits are signed with.",

@@ -1,11 +1,14 @@
-// Package gateway is the edge: the HTTP API and the agents' NATS subjects. It learns whose key a secret is,
+// Package gateway is the edge: the HTTP API, the agents' NATS subjects and the model proxy. It learns whose key a secret is,
 // and passes the request to the service that owns it. It decides nothing.
 package gateway
 
 import (
 	"context"
 	"net"
+	"net/http"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
@@ -15,9 +18,9 @@ import (
 )
 
 const (
-	// MaxBodyBytes bounds a request, over HTTP or NATS, but for a policy.
+	// MaxBodyBytes bounds a request, over HTTP or NATS, but for a policy or a model call.
 	MaxBodyBytes = 1 << 20
-	// MaxInFlight bounds the requests that are being worked on, over HTTP and again over NATS.
+	// MaxInFlight bounds the requests that are being worked on, for each route and for NATS, so that those who wait starve nobody.
 	MaxInFlight = 8192
 )
 
@@ -29,26 +32,44 @@ type Config struct {
 	Agents *AgentServer
 	// CanDecide reports whether the services behind the gateway are ready.
 	CanDecide func() bool
+	// ModelDrain is how long a model's answer is still read, for its usage, after its caller has gone.
+	ModelDrain time.Duration
 }
 
 type gateway struct {
 	Config
 	*runner.Runner[*catalog.Catalog]
+
+	stopping   <-chan struct{}
+	waiters    waiters
+	providers  *http.Client
+	modelBytes *semaphore.Weighted
 }
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &gateway{config, runner.New(config.Log, runner.Config[*catalog.Catalog]{
-		Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
-	})}
+	return &gateway{
+		Config: config, providers: newProviderClient(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
+		Runner: runner.New(config.Log, runner.Config[*catalog.Catalog]{
+			Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
+		}),
+	}
 }
 
 func (g *gateway) Run(ctx context.Context, started func()) error {
-	parts := service.Parts{Runner: g.Runner, Workers: []func(context.Context) error{g.serveHTTP}}
+	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP}}
 	if g.Agents != nil {
-		parts.Prepare, parts.Workers = g.subscribeAgents, append(parts.Workers, g.watchAgents)
+		parts.Workers = append(parts.Workers, g.watchAgents)
 	}
 	return parts.Run(ctx, g.Bus, started)
+}
+
+func (g *gateway) subscribe(ctx context.Context) error {
+	g.stopping = ctx.Done()
+	if err := g.subscribeNotices(); err != nil || g.Agents == nil {
+		return err
+	}
+	return g.subscribeAgents(ctx)
 }
 
 // authenticate returns the id of the key with this secret. A key that was revoked a moment ago may still pass here;

@@ -54,6 +54,27 @@ type tally struct {
 func (t *tally) cost() api.USD { return t.held.Add(t.spent) }
 func (t *tally) calls() int64  { return t.heldCalls + t.spentCalls }
 
+func (t *tally) add(other tally) {
+	t.held, t.spent = t.held.Add(other.held), t.spent.Add(other.spent)
+	t.heldCalls, t.spentCalls = t.heldCalls+other.heldCalls, t.spentCalls+other.spentCalls
+}
+
+func (t *tally) remove(other tally) {
+	t.held, t.spent = t.held.Less(other.held), t.spent.Less(other.spent)
+	t.heldCalls, t.spentCalls = t.heldCalls-other.heldCalls, t.spentCalls-other.spentCalls
+}
+
+// mark is something that a counter has been through. It lasts until a time, or until the limit is raised.
+type mark struct {
+	under *policy.Limit
+	// until is zero for ever.
+	until time.Time
+}
+
+func (m *mark) holds(limit *policy.Limit, now time.Time) bool {
+	return m != nil && (m.until.IsZero() || now.Before(m.until)) && !limit.Max().Above(m.under.Max())
+}
+
 // slot is the calls that leave a window together. A call's cost is booked to its slot, however late it is known.
 type slot struct {
 	tally
@@ -69,6 +90,8 @@ type counter struct {
 	key   counterKey
 	slots []*slot // oldest first
 	loop  loop
+	// warned is set by reaching warn_at, and exceeded by a call that was let past the limit.
+	warned, exceeded *mark
 }
 
 // use is a counter at one moment.
@@ -88,11 +111,23 @@ func (c *counter) use(now time.Time) (sum use) {
 		if slot.over(now) {
 			break
 		}
-		sum.held, sum.spent = sum.held.Add(slot.held), sum.spent.Add(slot.spent)
-		sum.heldCalls, sum.spentCalls = sum.heldCalls+slot.heldCalls, sum.spentCalls+slot.spentCalls
+		sum.add(slot.tally)
 		sum.freesAt = slot.until
 	}
 	return sum
+}
+
+// exceeds reports whether the use is above any of some amounts.
+func (u use) exceeds(most policy.Amounts) bool {
+	return (most.CostUSD != nil && u.cost() > *most.CostUSD) || (most.Calls != nil && u.calls() > *most.Calls) ||
+		(most.LoopDepth != nil && u.loop.depth > *most.LoopDepth)
+}
+
+// reaches reports whether the use is at or above any of some amounts.
+func (u use) reaches(most policy.Amounts) bool {
+	u.add(tally{spent: 1, spentCalls: 1})
+	u.loop.depth++
+	return u.exceeds(most)
 }
 
 // slotAt returns the slot for a call that is admitted now.
@@ -127,6 +162,7 @@ type loop struct {
 
 func (l loop) after(call *events.Call) loop {
 	switch {
+	case call.Metering.Uses > 0: // a hosted tool runs inside one model call
 	case call.Tool != "":
 		l.usedTool = l.askedModel
 	case call.Operation == api.OperationChat && l.usedTool:

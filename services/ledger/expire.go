@@ -7,18 +7,18 @@ import (
 )
 
 // expire charges in full the oldest hold that nobody has completed in time, if there is one.
-func (s *state) expire(now time.Time) *events.BudgetExpired {
+func (s *state) expire(now time.Time) events.Data {
 	due := s.holds.due(now)
 	if due == nil {
 		return nil
 	}
-	return &events.BudgetExpired{CallRef: due.value.CallRef, CostUSD: due.value.hold, CorrectableUntil: now.Add(s.settings.RetryWindow)}
+	return &events.BudgetExpired{CallRef: due.value.CallRef, CostUSD: due.value.hold.held, CorrectableUntil: now.Add(s.settings.RetryWindow)}
 }
 
-func (s *state) applyExpired(expired *events.BudgetExpired) error {
+func (s *state) applyExpired(expired *events.BudgetExpired, now time.Time) error {
 	found, err := s.find(&expired.CallRef)
 	if err == nil {
-		s.charge(found, expired.CostUSD, expired.CorrectableUntil)
+		s.charge(found, tally{spent: expired.CostUSD, spentCalls: found.hold.heldCalls}, now, expired.CorrectableUntil)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -32,19 +33,24 @@ func newRequest(cleared *events.IntentCleared, rules *policy.Policy) *request {
 	return r
 }
 
-// worstCase returns the most that the call can cost, and the longest that it can take.
-func (r *request) worstCase() (api.USD, time.Duration) {
-	if r.tool != nil {
-		return r.tool.Hold(), r.tool.Timeout()
+// demand returns the most that the call can use, and the longest that it can take.
+func (r *request) demand() (tally, time.Duration) {
+	switch metering := r.Metering; {
+	case metering.Uses > 0:
+		return tally{held: r.tool.Hold().Times(metering.Uses), heldCalls: metering.Uses}, policy.ModelTimeout
+	case r.tool != nil:
+		return tally{held: r.tool.Hold(), heldCalls: 1}, r.tool.Timeout()
+	case metering.ByRemit:
+		return tally{held: metering.HoldUSD, heldCalls: 1}, policy.ModelTimeout
 	}
 	output := int64(0)
 	if r.Operation == api.OperationChat {
 		output = cmp.Or(r.MaxOutputTokens, r.model.MaxOutputTokens)
 	}
-	return r.model.USDPerMillion.Worst(r.InputTokens, output), policy.ModelTimeout
+	return tally{held: r.model.USDPerMillion.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
 }
 
-// reserve holds a call in every limit that applies, or in none.
+// reserve holds a call in every limit that applies, or in none. A refusal by any limit comes before a wait for another.
 func (s *state) reserve(r *request, now time.Time) events.Data {
 	current := s.runs[runKey{r.Tenant, r.RunID}]
 	switch {
@@ -56,57 +62,36 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: api.ReasonUndecidable, Message: fmt.Sprintf("%d runs are open already.", MaxOpenRuns)}
 	}
 
-	hold, timeout := r.worstCase()
+	demand, timeout := r.demand()
+	reserved := &events.BudgetReserved{CallRef: r.CallRef, HoldUSD: demand.held, ExpiresAt: now.Add(timeout + s.settings.HoldGrace)}
 	before, after := make([]use, len(r.limits)), make([]use, len(r.limits))
-	var refusal *events.BudgetRefused
+	var refused *events.BudgetRefused
+	var deferred *events.BudgetDeferred
 	for i, limit := range r.limits {
-		before[i] = s.counter(limit, r.keys[i], current).use(now)
-		after[i] = before[i].with(&r.Call, hold)
-		// A count that asks for approval gives way to any limit, since approval would not help.
-		if refusal == nil || (refusal.Reason == api.ReasonUndecidable && limit.Approval == "") {
-			refusal = cmp.Or(refuse(limit, before[i], after[i], hold), refusal)
+		t := trial{request: r, run: current, limit: limit, key: r.keys[i], count: s.counter(limit, r.keys[i], current), demand: demand, now: now}
+		t.before = t.count.use(now)
+		t.after = t.before
+		t.after.add(demand)
+		t.after.loop = t.after.loop.after(&r.Call)
+		before[i], after[i] = t.before, t.after
+
+		ruled := s.rule(&t)
+		refused, deferred = cmp.Or(refused, ruled.refused), cmp.Or(deferred, ruled.deferred)
+		reserved.Reduced, reserved.WrapUp = reserved.Reduced || ruled.reduced, reserved.WrapUp || ruled.wrapUp
+		if t.after.exceeds(limit.Max()) {
+			reserved.Exceeds = append(reserved.Exceeds, limit.Name)
 		}
 	}
-	if refusal != nil {
-		refusal.CallRef, refusal.Limits = r.CallRef, allRemaining(r.limits, before)
-		return refusal
-	}
-	return &events.BudgetReserved{
-		CallRef: r.CallRef, HoldUSD: hold, ExpiresAt: now.Add(timeout + s.settings.HoldGrace), Limits: allRemaining(r.limits, after),
-	}
-}
-
-func (u use) with(call *events.Call, hold api.USD) use {
-	u.held, u.heldCalls, u.loop = u.held.Add(hold), u.heldCalls+1, u.loop.after(call)
-	return u
-}
-
-// refuse returns why a limit has no room for a call, or nil if it has.
-func refuse(limit *policy.Counter, before, after use, hold api.USD) *events.BudgetRefused {
-	var message string
 	switch {
-	case limit.Zone == nil:
-		return &events.BudgetRefused{Reason: api.ReasonUndecidable, Message: "The time zone of the limit " + limit.Name + " is unknown."}
-	case limit.MaxCostUSD != nil && after.cost() > *limit.MaxCostUSD:
-		message = fmt.Sprintf("The limit %s has %s of %s left, and this call holds %s.",
-			limit.Name, limit.MaxCostUSD.Less(before.cost()).Dollars(), limit.MaxCostUSD.Dollars(), hold.Dollars())
-	case limit.MaxCalls != nil && after.calls() > *limit.MaxCalls && limit.Approval != "":
-		return &events.BudgetRefused{Reason: api.ReasonUndecidable, Limit: limit.Name, Message: fmt.Sprintf(
-			"After %d calls, %s needs a person's approval, which this version of Remit cannot ask for.", *limit.MaxCalls, limit.Approval)}
-	case limit.MaxCalls != nil && after.calls() > *limit.MaxCalls:
-		message = fmt.Sprintf("The limit %s allows %d calls, and they have been made.", limit.Name, *limit.MaxCalls)
-	case limit.MaxLoopDepth != nil && after.loop.depth > *limit.MaxLoopDepth:
-		message = fmt.Sprintf("The limit %s allows %d loops from model to tool and back, and they have been made.", limit.Name, *limit.MaxLoopDepth)
+	case refused != nil:
+		refused.CallRef, refused.Limits = r.CallRef, allRemaining(r.limits, before)
+		return refused
+	case deferred != nil:
+		deferred.CallRef, deferred.Limits = r.CallRef, allRemaining(r.limits, before)
+		return deferred
 	default:
-		return nil
-	}
-	advice := " Stop, or ask an operator to raise it."
-	if !before.freesAt.IsZero() {
-		advice = " Its window next frees at " + before.freesAt.Format(time.RFC3339) + "."
-	}
-	return &events.BudgetRefused{
-		Reason: api.ReasonLimitReached, Limit: limit.Name, Message: message + advice,
-		Continuation: &api.Continuation{Mode: string(policy.OnLimitDeny), RetryAt: before.freesAt},
+		reserved.Limits = allRemaining(r.limits, after)
+		return reserved
 	}
 }
 
@@ -133,8 +118,12 @@ func remaining(limit *policy.Counter, u use) api.Remaining {
 }
 
 func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now time.Time) {
-	held := &call{Call: &r.Call, tool: r.tool, model: r.model, run: s.touchRun(r, now), hold: reserved.HoldUSD}
+	s.leaveQueue(r.CallID, now)
+	held := &call{Call: &r.Call, tool: r.tool, model: r.model, run: s.touchRun(r, now)}
+	held.hold = tally{held: reserved.HoldUSD, heldCalls: max(r.Metering.Uses, 1)}
 	held.run.open++
+	held.run.wrappedUp = held.run.wrappedUp || reserved.WrapUp
+	held.entries = make([]booking, len(r.limits))
 	for i, limit := range r.limits {
 		count := s.counter(limit, r.keys[i], held.run)
 		if count == nil {
@@ -144,16 +133,54 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 				s.emptying.add(count, end)
 			}
 		}
-		slot := count.slotAt(limit, now)
-		slot.held, slot.heldCalls, count.loop = slot.held.Add(held.hold), slot.heldCalls+1, count.loop.after(&r.Call)
-		held.slots = append(held.slots, slot)
+		if slices.Contains(reserved.Exceeds, limit.Name) && !count.exceeded.holds(limit.Limit, now) {
+			count.exceeded = &mark{limit.Limit, windowEnd(limit, now)}
+		}
+		count.loop = count.loop.after(&r.Call)
+		held.entries[i] = booking{limit, count, count.slotAt(limit, now)}
 	}
+	s.book(held, held.hold, now)
 	held.expiry = s.holds.add(held, reserved.ExpiresAt)
 	s.calls[r.IntentKey] = held
 }
 
-func (s *state) applyRefused(r *request, refused *events.BudgetRefused, now time.Time) {
-	if refused.Limit != "" {
-		s.touchRun(r, now)
+// booking is where a call counts under one limit.
+type booking struct {
+	limit *policy.Counter
+	count *counter
+	slot  *slot
+}
+
+// book makes an amount what a call counts for, everywhere that it counts, in place of what it counted for before.
+func (s *state) book(c *call, amount tally, now time.Time) {
+	for _, entry := range c.entries {
+		entry.slot.remove(c.booked)
+		entry.slot.add(amount)
+		s.noteWarning(c, entry, now)
+		s.planTurn(entry.count.key, now)
 	}
+	c.run.total.remove(c.booked)
+	c.run.total.add(amount)
+	c.run.count(c.Tool, amount.calls()-c.booked.calls())
+	c.booked = amount
+}
+
+func (s *state) applyRefused(r *request, refused *events.BudgetRefused, now time.Time) {
+	if refused.Reason == events.ReasonDeadlinePassed {
+		return
+	}
+	s.leaveQueue(r.CallID, now)
+	if at := r.indexOf(refused.Limit); at >= 0 {
+		current := s.touchRun(r, now)
+		if next := refused.Continuation; next != nil && next.Summary != nil && !current.stops[r.keys[at]].holds(r.limits[at].Limit, now) {
+			if current.stops == nil {
+				current.stops = map[counterKey]*mark{}
+			}
+			current.stops[r.keys[at]] = &mark{r.limits[at].Limit, next.RetryAt}
+		}
+	}
+}
+
+func (r *request) indexOf(limit string) int {
+	return slices.IndexFunc(r.limits, func(counter *policy.Counter) bool { return counter.Name == limit })
 }

@@ -23,6 +23,7 @@ tools:
   - {tool_id: fixed, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 1}
   - {tool_id: metered, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 10}
   - {tool_id: free, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
+  - {tool_id: write, owner_team: t, execution_type: local_sdk, risk_tier: reversible_write, rollback_owner: t, cost_per_call_usd: 0}
 `
 
 // rig drives the ledger's rules as the runner does, with a log in memory and a clock that the test moves.
@@ -30,11 +31,14 @@ type rig struct {
 	t *testing.T
 	*testbed.Log
 	*state
-	calls int
+	asked map[string]events.Call
+	// reduction is offered with each intent, and last is the ledger's answer to the last one.
+	reduction *events.Reduction
+	last      events.Data
 }
 
 func newRig(t *testing.T, limits string) *rig {
-	r := &rig{t: t, Log: testbed.NewLog(), state: newState(testSettings)}
+	r := &rig{t: t, Log: testbed.NewLog(), state: newState(testSettings), asked: map[string]events.Call{}}
 	r.read(r.CreateKey("k", api.Grant{Tenant: "acme"}))
 	r.read(r.CreateKey("auditor", api.Grant{Scopes: []string{"admin:audit"}}))
 	r.apply(limits)
@@ -85,22 +89,46 @@ func (r *rig) restart() {
 
 // clear puts a cleared intent in the log, and returns its id.
 func (r *rig) clear(call events.Call) string {
-	r.calls++
-	call.CallID, call.KeyID, call.IntentID = fmt.Sprint("call_", r.calls), "k", fmt.Sprint(r.calls)
+	id := fmt.Sprint(len(r.asked) + 1)
+	call.CallID, call.KeyID, call.IntentID = "call_"+id, "k", id
 	call.Tenant, call.RunID = cmp.Or(call.Tenant, "acme"), cmp.Or(call.RunID, "run")
 	call.RegistryVersion = cmp.Or(call.RegistryVersion, r.Version)
-	r.read(r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(5 * time.Second)}))
-	return call.IntentID
+	r.asked[id] = call
+	r.clearAs(call)
+	return id
 }
 
-// ask returns the intent's id, and the limit that refused it or "".
+func (r *rig) clearAs(call events.Call) {
+	r.read(r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(5 * time.Second), Reduction: r.reduction}))
+}
+
+// again is a caller who comes back for a pending intent.
+func (r *rig) again(id string) []events.Data {
+	call := r.asked[id]
+	call.RegistryVersion = r.Version
+	r.clearAs(call)
+	return r.react()
+}
+
+// ask returns the intent's id, and the limit that refused it, the reason that it is pending, or "".
 func (r *rig) ask(call events.Call) (id, refusedBy string) {
 	id = r.clear(call)
-	answers := r.react()
-	if refused, ok := answers[len(answers)-1].(*events.BudgetRefused); ok {
-		return id, cmp.Or(refused.Limit, string(refused.Reason))
+	for _, data := range r.react() {
+		switch data := data.(type) {
+		case *events.BudgetRefused:
+			r.last, refusedBy = data, cmp.Or(data.Limit, string(data.Reason))
+		case *events.BudgetDeferred:
+			r.last, refusedBy = data, string(data.Reason)
+		case *events.BudgetReserved:
+			r.last = data
+		}
 	}
-	return id, ""
+	return id, refusedBy
+}
+
+func (r *rig) refusal() *events.BudgetRefused {
+	refused, _ := r.last.(*events.BudgetRefused)
+	return refused
 }
 
 func (r *rig) expect(call events.Call, refusedBy string) (id string) {
@@ -113,12 +141,12 @@ func (r *rig) expect(call events.Call, refusedBy string) (id string) {
 }
 
 func (r *rig) complete(id string, report api.Completion) (*events.BudgetSettled, error) {
-	found, err := r.completable(events.IntentKey{KeyID: "k", IntentID: id}, r.Now)
+	found, err := r.completable(events.IntentKey{KeyID: "k", IntentID: id}, true, r.Now)
 	if err != nil {
 		return nil, err
 	}
 	report.Outcome = cmp.Or(report.Outcome, api.OutcomeSuccess)
-	settled, replayed, err := found.settle(&report, fmt.Sprint(report.Outcome, report.CostUSD), "")
+	settled, replayed, err := found.settle(&commands.Report{Completion: report}, fmt.Sprint(report.Outcome, report.CostUSD), "")
 	if err == nil && !replayed {
 		r.record(settled)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/policy"
 )
@@ -14,6 +15,8 @@ const (
 	MaxOpenRuns = 10_000_000
 	// maxNoted bounds the keys and shared counters that a run notes. They serve only to show its budgets.
 	maxNoted = 256
+	// maxSummarized bounds the tools that a run's summary names.
+	maxSummarized = 50
 )
 
 type runKey struct{ tenant, runID string }
@@ -28,6 +31,36 @@ type run struct {
 
 	keyIDs []string
 	shared []counterKey
+
+	total      tally
+	modelCalls int64
+	tools      []api.ToolCount
+	// stops holds the limits with on_limit: summarize that have ended the run.
+	stops     map[counterKey]*mark
+	wrappedUp bool
+}
+
+// count adds calls of a tool or, for "", of a model, to the run's summary.
+func (r *run) count(tool string, calls int64) {
+	switch at := slices.IndexFunc(r.tools, func(count api.ToolCount) bool { return count.Tool == tool }); {
+	case tool == "":
+		r.modelCalls += calls
+	case at >= 0:
+		r.tools[at].Calls += calls
+	case len(r.tools) < maxSummarized:
+		r.tools = append(r.tools, api.ToolCount{Tool: tool, Calls: calls})
+	}
+}
+
+// summary may be asked of a nil run.
+func (r *run) summary() *api.RunSummary {
+	if r == nil {
+		return new(api.RunSummary)
+	}
+	return &api.RunSummary{
+		ModelCalls: r.modelCalls, ToolCalls: r.total.calls() - r.modelCalls, Tools: slices.Clone(r.tools),
+		CostUSD: r.total.spent, HeldUSD: r.total.held,
+	}
 }
 
 // touchRun returns a request's run, and opens it if need be. A refused call keeps it open too,
@@ -70,7 +103,7 @@ func (s *state) counter(limit *policy.Counter, key counterKey, of *run) *counter
 	}
 }
 
-func (s *state) closeIdleRun(now time.Time) *events.RunClosed {
+func (s *state) closeIdleRun(now time.Time) events.Data {
 	if s.idle.Len() == 0 {
 		return nil
 	}

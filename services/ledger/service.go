@@ -58,14 +58,18 @@ func (l *ledger) Run(ctx context.Context, started func()) error {
 	}}.Run(ctx, l.Bus, started)
 }
 
-func (l *ledger) complete(ctx context.Context, by commands.By[api.Completion]) (receipt api.Receipt, err error) {
+func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) (receipt api.Receipt, err error) {
 	report, key := &by.Input, events.IntentKey{KeyID: by.KeyID, IntentID: by.Input.IntentID}
-	if err := cmp.Or(checkCompletion(report), l.CatchUp(ctx)); err != nil {
-		return receipt, err
+	// The gateway's own report is taken whatever has become of the key, since the money has been spent.
+	byCaller := report.Measured == nil
+	if byCaller {
+		if err := cmp.Or(checkCompletion(&report.Completion), l.CatchUp(ctx)); err != nil {
+			return receipt, err
+		}
 	}
 	var seen call
 	if err := l.Peek(func(s *state, now time.Time) error {
-		found, err := s.completable(key, now)
+		found, err := s.completable(key, byCaller, now)
 		if err == nil {
 			seen = *found
 		}
@@ -73,12 +77,12 @@ func (l *ledger) complete(ctx context.Context, by commands.By[api.Completion]) (
 	}); err != nil {
 		return receipt, err
 	}
-	digest, notesRef, err := l.keepNotes(ctx, &seen, report)
+	digest, notesRef, err := l.keepNotes(ctx, &seen, &report.Completion)
 	if err != nil {
 		return receipt, err
 	}
 	err = l.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
-		found, err := s.completable(key, now)
+		found, err := s.completable(key, byCaller, now)
 		if err != nil {
 			return nil, err
 		}
@@ -109,8 +113,7 @@ func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion)
 	}
 	if c.settled == nil && notes != (payloads.Notes{}) {
 		content, _ := json.Marshal(notes) // it was decoded from JSON
-		owner := payloads.Owner{Kind: payloads.CallNotes, ID: c.CallID, Tenant: c.Tenant, RunID: c.RunID, User: c.User}
-		ref, err = l.Payloads.Put(ctx, owner, content, lifetime)
+		ref, err = l.Payloads.Put(ctx, payloads.OwnerOf(payloads.CallNotes, c.Call), content, lifetime)
 	}
 	whole, _ := json.Marshal(report)
 	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err

@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -24,9 +26,9 @@ type call struct {
 	model *policy.Model
 	run   *run
 
-	hold    api.USD
-	charged api.USD
-	slots   []*slot
+	// hold is what was held, and booked is what the call counts for now.
+	hold, booked tally
+	entries      []booking
 	// expiry is nil once the hold has been charged, by a completion or by expiring.
 	expiry   *entry[*call]
 	settled  *events.BudgetSettled
@@ -69,8 +71,8 @@ func outside(most int64, counts ...int64) bool {
 }
 
 // completable returns the call that a key reports on.
-func (s *state) completable(key events.IntentKey, now time.Time) (*call, error) {
-	if _, err := s.Usable(key.KeyID, now); err != nil {
+func (s *state) completable(key events.IntentKey, byCaller bool, now time.Time) (*call, error) {
+	if _, err := s.Usable(key.KeyID, now); err != nil && byCaller {
 		return nil, err
 	}
 	found := s.calls[key]
@@ -81,10 +83,13 @@ func (s *state) completable(key events.IntentKey, now time.Time) (*call, error) 
 }
 
 // settle returns the record of a report, which is new unless the same report was made before.
-func (c *call) settle(report *api.Completion, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
-	if c.settled != nil && c.settled.ReportDigest != digest {
+func (c *call) settle(report *commands.Report, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
+	switch {
+	case c.Metering.ByRemit != (report.Measured != nil):
+		return nil, false, api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
+	case c.settled != nil && c.settled.ReportDigest != digest:
 		return nil, false, api.CodeConflict.Problemf("this intent was completed with another report; a retry must be identical")
-	} else if c.settled != nil {
+	case c.settled != nil:
 		return c.settled, true, nil
 	}
 	settled = &events.BudgetSettled{
@@ -94,8 +99,12 @@ func (c *call) settle(report *api.Completion, digest, notesRef string) (settled 
 	if report.Usage != nil {
 		settled.Usage = *report.Usage
 	}
-	settled.CostUSD, settled.Estimated = c.cost(report)
-	settled.OverHold = settled.CostUSD > c.hold
+	if measured := report.Measured; measured != nil && report.CostUSD != nil {
+		settled.CostUSD, settled.Estimated, settled.Uses = *report.CostUSD, measured.Estimated, measured.Uses
+	} else {
+		settled.CostUSD, settled.Estimated = c.cost(&report.Completion)
+	}
+	settled.OverHold = settled.CostUSD > c.hold.held
 	return settled, false, nil
 }
 
@@ -107,13 +116,13 @@ func (c *call) cost(report *api.Completion) (cost api.USD, estimated bool) {
 	}
 	switch {
 	case c.tool != nil && c.tool.CostPerCallUSD != nil:
-		return c.hold, false
+		return c.hold.held, false
 	case report.CostUSD != nil:
 		return max(cost, *report.CostUSD), false
 	case priced || report.Outcome == api.OutcomeNotRun:
 		return cost, false
 	default:
-		return c.hold, true
+		return c.hold.held, true
 	}
 }
 
@@ -122,8 +131,8 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 	if err != nil {
 		return err
 	}
-	s.charge(found, settled.CostUSD, now.Add(s.settings.RetryWindow))
-	found.settled, found.slots = settled, nil
+	s.charge(found, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, &found.hold.heldCalls)}, now, now.Add(s.settings.RetryWindow))
+	found.settled, found.entries, found.run = settled, nil, nil
 	return nil
 }
 
@@ -135,18 +144,12 @@ func (s *state) find(ref *events.CallRef) (*call, error) {
 }
 
 // charge books a cost in place of the call's hold, or of what was charged for it before.
-func (s *state) charge(c *call, cost api.USD, forgetAt time.Time) {
-	for _, slot := range c.slots {
-		slot.spent = slot.spent.Less(c.charged).Add(cost)
-		if c.expiry != nil {
-			slot.held, slot.heldCalls, slot.spentCalls = slot.held.Less(c.hold), slot.heldCalls-1, slot.spentCalls+1
-		}
-	}
+func (s *state) charge(c *call, amount tally, now, forgetAt time.Time) {
+	s.book(c, amount, now)
 	if c.expiry != nil {
 		s.holds.remove(c.expiry)
 		s.ended = append(s.ended, c)
 		c.run.open--
-		c.expiry, c.run, c.forgetAt = nil, nil, forgetAt
+		c.expiry, c.forgetAt = nil, forgetAt
 	}
-	c.charged = cost
 }

@@ -27,31 +27,53 @@ type state struct {
 	emptying schedule[*counter] // by when they may have nothing left in their window
 	runs     map[runKey]*run
 	idle     list.List // of *run, longest idle first
+
+	queues   map[counterKey]*queue
+	queued   map[string]*waiter // by call id
+	turns    schedule[*queue]   // by when their next waiter fits
+	lapses   schedule[*waiter]
+	warnings []*events.LimitWarned // due, and not yet recorded
 }
 
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
 		calls: map[events.IntentKey]*call{}, shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
+		queues: map[counterKey]*queue{}, queued: map[string]*waiter{},
 	}
 }
 
 func (s *state) Observe(commit *events.Commit) error { return commit.Each(s.observe) }
 
 func (s *state) observe(event events.Event) error {
-	if cleared, ok := event.Data.(*events.IntentCleared); ok && !s.Voids(&cleared.Call) {
-		s.waiting = append(s.waiting, newRequest(cleared, s.Policy))
+	if err := s.Fold(event); err != nil {
+		return err
 	}
-	return s.Fold(event)
+	switch data := event.Data.(type) {
+	case *events.IntentCleared:
+		if !s.Voids(&data.Call) {
+			s.waiting = append(s.waiting, newRequest(data, s.Policy))
+		}
+	case *events.IntentDenied:
+		if !s.Voids(&data.Call) {
+			s.leaveQueue(data.CallID, event.Time)
+		}
+	case *events.PolicyApplied:
+		for key := range s.queues {
+			s.planTurn(key, event.Time)
+		}
+	}
+	return nil
 }
 
-// Due charges holds that have run out before it lets anything else in.
+// Due settles all that time has brought about before it lets anything else in.
 func (s *state) Due(now time.Time) events.Data {
-	if expired := s.expire(now); expired != nil {
-		return expired
-	}
-	if closed := s.closeIdleRun(now); closed != nil {
-		return closed
+	for _, due := range [...]func(*state, time.Time) events.Data{
+		(*state).warn, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn,
+	} {
+		if data := due(s, now); data != nil {
+			return data
+		}
 	}
 	if len(s.waiting) > 0 {
 		return s.reserve(s.waiting[0], now)
@@ -69,7 +91,15 @@ func (s *state) Apply(event events.Event) error {
 	case *events.BudgetSettled:
 		return s.applySettled(data, event.Time)
 	case *events.BudgetExpired:
-		return s.applyExpired(data)
+		return s.applyExpired(data, event.Time)
+	case *events.BudgetDeferred:
+		return s.answer(&data.CallRef, func(r *request) { s.applyDeferred(r, data, event.Time) })
+	case *events.BudgetReady:
+		s.applyReady(data, event.Time)
+	case *events.BudgetLapsed:
+		s.leaveQueue(data.CallID, event.Time)
+	case *events.LimitWarned:
+		s.applyWarned(data)
 	case *events.RunClosed:
 		s.applyRunClosed(data)
 	}

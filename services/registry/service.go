@@ -25,8 +25,6 @@ type Config struct {
 	service.Platform
 	// RootSecret becomes the root key, unless it already is.
 	RootSecret string
-	// IsSet reports whether an environment variable has a value.
-	IsSet func(variable string) bool
 }
 
 type registry struct {
@@ -71,7 +69,7 @@ func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.Poli
 	if _, err := r.snapshot(ctx, by.KeyID); err != nil {
 		return api.Applied{}, err
 	}
-	proposed, err := propose(by.Input, r.IsSet)
+	proposed, err := propose(by.Input, func(variable string) bool { return r.Getenv(variable) != "" })
 	if err != nil {
 		return api.Applied{}, err
 	}

@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const (
+	// writePatience is how long a caller may take in nothing before it counts as gone.
+	writePatience = time.Minute
+	redacted      = "[redacted]"
+	// shortestSecret keeps a placeholder key, such as local servers take, from being cut out of ordinary text.
+	shortestSecret = 8
+)
+
+func redact(text, secret string) string {
+	if len(secret) < shortestSecret {
+		return text
+	}
+	return strings.ReplaceAll(text, secret, redacted)
+}
+
+// answerWriter passes a provider's answer on without the provider's key. It never fails, so that the answer
+// is still read, and metered, when the caller has gone.
+type answerWriter struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+	secret  []byte
+	onGone  func()
+
+	gone bool
+	// held is an end of the last write that could be the start of the secret.
+	held []byte
+}
+
+func (c *modelCall) startAnswer(response *http.Response, onGone func()) *answerWriter {
+	header := c.w.Header()
+	copyHeaders(header, response.Header, headersDown, c.secret)
+	header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+	header.Set("X-Accel-Buffering", "no")
+	c.w.WriteHeader(response.StatusCode)
+	out := &answerWriter{w: c.w, control: http.NewResponseController(c.w), onGone: onGone}
+	if len(c.secret) >= shortestSecret {
+		out.secret = []byte(c.secret)
+	}
+	return out
+}
+
+func (a *answerWriter) Write(data []byte) (int, error) {
+	size := len(data)
+	if a.secret != nil {
+		if len(a.held) > 0 {
+			data = append(a.held, data...)
+		}
+		if bytes.Contains(data, a.secret) {
+			data = bytes.ReplaceAll(data, a.secret, []byte(redacted))
+		}
+		keep := min(len(a.secret)-1, len(data))
+		for keep > 0 && !bytes.HasSuffix(data, a.secret[:keep]) {
+			keep--
+		}
+		data, a.held = data[:len(data)-keep], bytes.Clone(data[len(data)-keep:])
+	}
+	a.attempt(func() error {
+		_ = a.control.SetWriteDeadline(time.Now().Add(writePatience))
+		_, err := a.w.Write(data)
+		return err
+	})
+	return size, nil
+}
+
+func (a *answerWriter) flush() { a.attempt(a.control.Flush) }
+
+// end writes what was held back, and leaves the connection without a deadline for its next request.
+func (a *answerWriter) end() {
+	rest := a.held
+	a.secret, a.held = nil, nil
+	_, _ = a.Write(rest)
+	_ = a.control.SetWriteDeadline(time.Time{})
+}
+
+func (a *answerWriter) attempt(write func() error) {
+	if !a.gone && write() != nil {
+		a.gone = true
+		a.onGone()
+	}
+}
