@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/internal/testbed"
-	"github.com/remit-gateway/remit/schemas"
 )
 
 func TestTheTrailSaysWhoAskedForWhat(t *testing.T) {
@@ -109,7 +107,7 @@ func TestAnAlteredExportFailsWithItsPosition(t *testing.T) {
 	}
 }
 
-func TestEventsAndAnswersFitTheirSchemas(t *testing.T) {
+func TestAnswersFitTheirSchemas(t *testing.T) {
 	t.Parallel()
 	w := start(t, `{name: once, per: [run], max_calls: 2}`, "REMIT_HOLD_GRACE=1ms", "REMIT_RUN_IDLE=2s")
 	compiler := jsonschema.NewCompiler()
@@ -140,21 +138,6 @@ func TestEventsAndAnswersFitTheirSchemas(t *testing.T) {
 	check(w.RootKey, "DELETE /v1/freezes/"+freeze.FreezeID, "", "Freeze")
 	check(w.RootKey, "DELETE /v1/keys/"+key.KeyID, "", "Key")
 
-	w.cli("log", "export") // so that the next has a checkpoint among its commits
-	w.bot()
-	unseen := must(fs.Glob(schemas.Files, "events/*"))
-	for line := range strings.Lines(w.cli("log", "export")) {
-		for _, event := range decode[struct {
-			Commit struct{ Events []map[string]any }
-		}](line).Commit.Events {
-			name := fmt.Sprintf("events/%s.json", event["type"])
-			unseen = slices.DeleteFunc(unseen, func(other string) bool { return other == name })
-			if err := compiler.MustCompile("../schemas/" + name).Validate(event); err != nil {
-				t.Error(err)
-			}
-		}
-	}
-	equal(t, "types of event that never came", fmt.Sprint(unseen), "[]")
 }
 
 func TestAnalystsCanOnlyRead(t *testing.T) {

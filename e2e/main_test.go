@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -23,17 +23,22 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-var binary string
+var (
+	binary string
+	// The tests themselves are built without it, which spares a second build of the providers' large SDKs.
+	race = flag.Bool("race-binary", false, "build the binary under test with the race detector")
+)
 
 func TestMain(m *testing.M) {
 	chengine.BecomeChild()
+	flag.Parse()
 	dir := must(os.MkdirTemp("", "remit-e2e-"))
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "remit")
 	build := exec.Command("go", "build", "-o", binary, "github.com/remit-gateway/remit/cmd/remit")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Env = append(os.Environ(), "GOFLAGS=-race "+os.Getenv("GOFLAGS"))
+	if *race {
+		build.Env = append(os.Environ(), "CGO_ENABLED=1", "GOFLAGS=-race "+os.Getenv("GOFLAGS"))
 	}
 	if output, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, output))
@@ -77,6 +82,7 @@ func start(t *testing.T, limits string, env ...string) *world {
 func stopped(t *testing.T, env ...string) *world {
 	w := &world{t, &harness.Remit{Binary: binary, Data: t.TempDir(), Env: env}}
 	t.Cleanup(func() {
+		w.checkLog()
 		if err := w.Stop(); err != nil || strings.Contains(w.Output(), "DATA RACE") || t.Failed() {
 			t.Errorf("remit up ended with %v, and printed:\n%s", err, w.Output())
 		}

@@ -55,8 +55,8 @@ func TestAnAgentAsksAndCompletesOverNATS(t *testing.T) {
 	agent := w.connect(key)
 	answers := must(agent.SubscribeSync("remit.decisions." + key.KeyID))
 	// A reply subject that is not the key's own is not honoured.
-	for _, reply := range []string{"", "remit.log.registry.0", "remit.decisions." + key.KeyID + "x.y"} {
-		if err := agent.PublishRequest("remit.intents."+key.KeyID, reply, cloudEvent("remit.intent.v1", asking(`"user":"u"`))); err != nil {
+	for _, reply := range []string{"", "remit.log.registry.0", "remit.decisions." + key.KeyID + "x.y", "remit.decisions." + key.KeyID + ".*"} {
+		if err := agent.PublishMsg(&nats.Msg{Subject: "remit.intents." + key.KeyID, Reply: reply, Data: cloudEvent("remit.intent.v1", asking(`"user":"u"`))}); err != nil {
 			t.Fatal(err)
 		}
 		answer := decode[api.CloudEvent](string(must(answers.NextMsg(patience)).Data))

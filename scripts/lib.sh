@@ -3,6 +3,16 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Every step builds alike, so that each finds the others' work in the cache.
+export CGO_ENABLED=0
+
+# quick_builds is for tests, which need no debugger. The providers' SDKs, which only tests use, are so large that
+# they are not optimised either.
+quick_builds() {
+  local flags="-gcflags=all=-dwarf=false '-gcflags=github.com/openai/...=-N -l -dwarf=false' '-gcflags=github.com/anthropics/...=-N -l -dwarf=false'"
+  [[ "${GOFLAGS:-}" == *"$flags"* ]] || export GOFLAGS="${GOFLAGS:-} $flags"
+}
+
 fail() {
   echo "$(basename "$0"): $*" >&2
   exit 1
@@ -28,5 +38,5 @@ go_tool() {
 
 build() {
   need go "to build Remit"
-  CGO_ENABLED=0 go build -o bin/remit ./cmd/remit
+  go build -o bin/remit ./cmd/remit
 }

@@ -1,9 +1,10 @@
-// Command bench measures Remit's decisions beside OPA's, in turns, on this machine. scripts/bench runs it.
+// Command bench measures Remit beside a peer, in turns, on this machine. scripts/bench runs it.
 package main
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -37,7 +38,19 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	remit, err := startRemit(ctx, *remitBinary, dir)
+	fmt.Printf("%d cores, shared with the load generator; median of %d runs of %v\n\n", runtime.NumCPU(), *rounds, *duration)
+	switch flag.Arg(0) {
+	case "", "decisions":
+		return benchDecisions(ctx, dir)
+	case "proxy":
+		return benchProxy(ctx, dir)
+	default:
+		return errors.New("the benchmarks are decisions and proxy")
+	}
+}
+
+func benchDecisions(ctx context.Context, dir string) error {
+	remit, err := startRemit(ctx, dir, remitPolicy())
 	if err != nil {
 		return err
 	}
@@ -48,7 +61,6 @@ func run() error {
 	}
 	defer opa.stop()
 
-	fmt.Printf("%d cores, shared with the load generator; median of %d runs of %v\n\n", runtime.NumCPU(), *rounds, *duration)
 	fmt.Println("| Connections | Server | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
 	for _, connections := range []int{1, 64, 256} {
 		results, err := compare(ctx, connections, remit, opa)

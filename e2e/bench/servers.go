@@ -22,15 +22,20 @@ type server struct {
 	target
 	settle func() error
 	stop   func()
+
+	// These are set for Remit alone.
+	remit  *harness.Remit
+	secret string
 }
 
-func startRemit(ctx context.Context, binary, dir string) (*server, error) {
-	remit := &harness.Remit{Binary: binary, Data: filepath.Join(dir, "remit")}
+// startRemit applies a policy, and makes a key with its role "bench".
+func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (*server, error) {
+	remit := &harness.Remit{Binary: *remitBinary, Data: filepath.Join(dir, "remit"), Env: env}
 	if err := remit.Start(); err != nil {
 		return nil, err
 	}
 	root := client.New(remit.URL, remit.RootKey)
-	_, applyErr := root.ApplyPolicy(ctx, remitPolicy(), client.ApplyOptions{})
+	_, applyErr := root.ApplyPolicy(ctx, policy, client.ApplyOptions{})
 	key, keyErr := root.CreateKey(ctx, api.KeyRequest{Grant: api.Grant{Tenant: tenants[0], Role: "bench"}})
 	if err := errors.Join(applyErr, keyErr); err != nil {
 		remit.Kill()
@@ -50,7 +55,7 @@ func startRemit(ctx context.Context, binary, dir string) (*server, error) {
 			_, err = io.Copy(io.Discard, rows)
 			return errors.Join(err, rows.Close())
 		},
-		stop: remit.Kill,
+		stop: remit.Kill, remit: remit, secret: key.Secret,
 	}, nil
 }
 

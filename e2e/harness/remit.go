@@ -63,6 +63,9 @@ func (r *Remit) Start() error {
 	}
 }
 
+// Running reports whether it has been started, and not stopped since.
+func (r *Remit) Running() bool { return r.process != nil }
+
 // PID is that of the running process.
 func (r *Remit) PID() int { return r.process.Process.Pid }
 

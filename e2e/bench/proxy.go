@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/e2e/fakes"
+)
+
+const proxyPolicy = `
+version: 1
+tenants: [{tenant_id: acme}]
+roles: [{name: bench, scopes: [model:chat]}]
+models: [{model_id: gpt-up, api: openai, base_url: "%s/v1", credential: llm, max_output_tokens: 4096, usd_per_million: {input: 1, output: 2}}]
+limits: [{name: run-cost, per: [run], max_cost_usd: 1000}, {name: tenant-day, per: [tenant], window: day, max_cost_usd: 1000000}]`
+
+var prompt = `{"model":"gpt-up","stream":true,"messages":[{"role":"user","content":"` + strings.Repeat("word ", 800) + `"}]}`
+
+// route is a way to the provider.
+type route struct{ url, secret string }
+
+// benchProxy compares a streamed chat call through Remit with the same call straight to a provider that answers at once.
+func benchProxy(ctx context.Context, dir string) error {
+	provider := fakes.NewProvider()
+	defer provider.Close()
+	remit, err := startRemit(ctx, dir, fmt.Appendf(nil, proxyPolicy, provider.URL), "REMIT_SECRET_LLM="+fakes.ProviderKey)
+	if err != nil {
+		return err
+	}
+	defer remit.stop()
+	direct, proxied := route{provider.URL + "/v1", fakes.ProviderKey}, route{remit.remit.URL + "/openai/v1", remit.secret}
+
+	if err := remit.settle(); err != nil {
+		return err
+	}
+	var times [2][]time.Duration
+	for until := time.Now().Add(time.Duration(*rounds) * *duration); time.Now().Before(until); {
+		for i, way := range []route{direct, proxied} {
+			firstByte, err := way.stream(ctx, io.Discard)
+			if err != nil {
+				return err
+			}
+			times[i] = append(times[i], firstByte)
+		}
+	}
+	var medians, tails [2]float64
+	for i := range times {
+		slices.Sort(times[i])
+		medians[i], tails[i] = millis(times[i][len(times[i])/2]), millis(times[i][len(times[i])*99/100])
+	}
+	fmt.Printf("| Time to the first byte, %d calls | Median | p99 |\n|---|---|---|\n", len(times[0]))
+	fmt.Printf("| Direct | %.2f ms | %.2f ms |\n| Through Remit | %.2f ms | %.2f ms |\n| Added | %.2f ms | %.2f ms |\n\n",
+		medians[0], tails[0], medians[1], tails[1], medians[1]-medians[0], tails[1]-tails[0])
+	return benchLongStream(ctx, provider, proxied, remit.remit.PID())
+}
+
+func benchLongStream(ctx context.Context, provider *fakes.Provider, proxied route, pid int) error {
+	const size, chunk = 100_000_000, 1000
+	provider.Follow(fakes.Script{Midway: func(w http.ResponseWriter, _ *http.Request) {
+		for range size / chunk {
+			fakes.Event(w, fakes.Chunk(strings.Repeat("x", chunk)))
+		}
+	}})
+	fmt.Println("| Of one stream | Remit's resident memory |\n|---|---|")
+	_, err := proxied.stream(ctx, &sampler{pid: pid, every: size / 4})
+	return err
+}
+
+// stream returns how long the first byte of the answer's body took, and writes the rest.
+func (r route) stream(ctx context.Context, rest io.Writer) (time.Duration, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/chat/completions", strings.NewReader(prompt))
+	if err != nil {
+		return 0, err
+	}
+	request.Header = http.Header{"Authorization": {"Bearer " + r.secret}, "Content-Type": {"application/json"}}
+	started := time.Now()
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return 0, errors.New(r.url + " answered " + response.Status)
+	}
+	_, firstErr := io.ReadFull(response.Body, make([]byte, 1))
+	firstByte := time.Since(started)
+	_, err = io.Copy(rest, response.Body)
+	return firstByte, cmp.Or(firstErr, err)
+}
+
+var residentLine = regexp.MustCompile(`VmRSS:\s*(\d+) kB`)
+
+// sampler prints a process's memory each time that so many bytes have been written to it. It needs Linux.
+type sampler struct{ pid, every, seen, next int }
+
+func (s *sampler) Write(data []byte) (int, error) {
+	if s.seen >= s.next {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
+		match := residentLine.FindSubmatch(status)
+		if match == nil {
+			return 0, fmt.Errorf("the process's memory cannot be read: %w", err)
+		}
+		kilobytes, _ := strconv.Atoi(string(match[1]))
+		fmt.Printf("| %d MB | %d MB |\n", s.next/1_000_000, kilobytes/1000)
+		s.next += s.every
+	}
+	s.seen += len(data)
+	return len(data), nil
+}

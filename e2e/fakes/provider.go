@@ -1,0 +1,159 @@
+// Package fakes stands in for the outside services that cannot run here. The fakes are strict, listen on loopback,
+// and share no code with the product.
+package fakes
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// ProviderKey is the one key that a Provider takes.
+const ProviderKey = "sk-provider-0123456789"
+
+// What a Provider reports for every call but an embedding, which has only the plain input.
+const (
+	PlainTokens, CacheReadTokens, CacheWriteTokens, OutputTokens = 20, 200, 40, 10
+)
+
+type object = map[string]any
+
+// Provider speaks OpenAI's and Anthropic's protocols, and answers "Hello" with the models "gpt-up" and "claude-up".
+type Provider struct {
+	*httptest.Server
+
+	mu       sync.Mutex
+	received []Received
+	script   Script
+}
+
+// Received is a request that reached the provider.
+type Received struct {
+	Header http.Header
+	Body   object
+}
+
+// Script changes how the provider answers.
+type Script struct {
+	// Instead, if set, is given each request first, and reports whether it has answered it.
+	Instead func(http.ResponseWriter, *http.Request) bool
+	// Midway, if set, runs after a stream's first piece of text. It can send more, wait, or panic to cut the connection.
+	Midway func(w http.ResponseWriter, r *http.Request)
+}
+
+// NewProvider starts one.
+func NewProvider() *Provider {
+	p, mux := new(Provider), http.NewServeMux()
+	mux.HandleFunc("POST /v1/chat/completions", p.endpoint(chat, "messages", "max_completion_tokens max_tokens n tools tool_choice stream stream_options temperature"))
+	mux.HandleFunc("POST /v1/responses", p.endpoint(responses, "input", "max_output_tokens tools max_tool_calls stream"))
+	mux.HandleFunc("POST /v1/embeddings", p.endpoint(embeddings, "input", "encoding_format"))
+	mux.HandleFunc("POST /v1/messages", p.endpoint(messages, "messages max_tokens", "system tools tool_choice fallbacks stream"))
+	p.Server = httptest.NewServer(mux)
+	return p
+}
+
+// Follow sets the script for the calls from now on.
+func (p *Provider) Follow(script Script) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.script = script
+}
+
+// Received returns all that has reached the provider.
+func (p *Provider) Received() []Received {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.received)
+}
+
+// answer is one call's reply.
+type answer struct {
+	http.ResponseWriter
+	request object
+	midway  func()
+}
+
+func (p *Provider) endpoint(reply func(*answer), required, optional string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var body object
+		raw, err := io.ReadAll(r.Body)
+		if err != nil || json.Unmarshal(raw, &body) != nil || r.Header.Get("Content-Type") != "application/json" {
+			Refuse(w, http.StatusBadRequest, "the body is not JSON")
+			return
+		}
+		p.mu.Lock()
+		p.received = append(p.received, Received{r.Header, body})
+		script := p.script
+		p.mu.Unlock()
+		if script.Instead != nil && script.Instead(w, r) {
+			return
+		}
+		if status, fault := check(r, body, strings.Fields(required), strings.Fields(optional)); fault != "" {
+			Refuse(w, status, fault)
+			return
+		}
+		w.Header().Set("X-Request-Id", "req_1")
+		w.Header().Set("Openai-Organization", "org-private")
+		reply(&answer{w, body, func() {
+			if script.Midway != nil {
+				script.Midway(w, r)
+			}
+		}})
+	}
+}
+
+func check(r *http.Request, body object, required, optional []string) (status int, fault string) {
+	key, model := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), "gpt-up"
+	if r.URL.Path == "/v1/messages" {
+		if key, model = r.Header.Get("X-Api-Key"), "claude-up"; r.Header.Get("Anthropic-Version") == "" {
+			return http.StatusBadRequest, "anthropic-version: header is required"
+		}
+	}
+	switch {
+	case key != ProviderKey:
+		return http.StatusUnauthorized, fmt.Sprintf("Incorrect API key provided: %.8s***", key)
+	case body["model"] != model:
+		return http.StatusNotFound, "no such model"
+	case body["stream_options"] != nil && body["stream"] != true:
+		return http.StatusBadRequest, "stream_options is only allowed with stream"
+	case slices.ContainsFunc(required, func(name string) bool { return body[name] == nil }):
+		return http.StatusBadRequest, "a required field is missing"
+	}
+	for name := range body {
+		if name != "model" && !slices.Contains(required, name) && !slices.Contains(optional, name) {
+			return http.StatusBadRequest, "unknown parameter " + name
+		}
+	}
+	return 0, ""
+}
+
+// Refuse answers with an error in a shape that both providers' SDKs read.
+func Refuse(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "api_error", "message": message}})
+}
+
+func (a *answer) whole(body object) {
+	a.Header().Set("Content-Type", "application/json")
+	encoded, _ := json.Marshal(body)
+	_, _ = a.Write(encoded)
+}
+
+func (a *answer) event(data object) { Event(a.ResponseWriter, data) }
+
+// Event sends one event of a stream, named after its type if it has one.
+func Event(w http.ResponseWriter, data object) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	if name, named := data["type"]; named {
+		fmt.Fprintf(w, "event: %s\n", name)
+	}
+	encoded, _ := json.Marshal(data)
+	fmt.Fprintf(w, "data: %s\n\n", encoded)
+	_ = http.NewResponseController(w).Flush()
+}
