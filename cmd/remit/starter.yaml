@@ -58,6 +58,7 @@ roles:
 models:
   - model_id: general-fast
     api: openai
+    # To call it through Remit's proxy, add base_url, upstream_model and credential (docs/models.md).
     max_output_tokens: 4096
     usd_per_million: {input: 0.40, output: 1.60, cache_read: 0.10}
 
@@ -187,9 +188,9 @@ approval_policies:
 limits:
   # Stops a runaway loop.
   - {name: run-cost, per: [run], max_cost_usd: 2}
-  - {name: run-depth, per: [run], max_loop_depth: 25}
+  - {name: run-depth, per: [run], max_loop_depth: 25, on_limit: summarize}
   # An agent chooses its own run id, so these two are the backstop.
   - {name: key-rate, per: [key], window: 1m, max_calls: 600}
-  - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 100}
+  - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 100, warn_at: 0.8}
   # Give each customer a key of their own (--customer), and the agent cannot book to another.
   - {name: customer-month, match: {role: reseller-agent}, per: [customer], window: month, max_cost_usd: 50}
