@@ -10,7 +10,7 @@ const allInput = PlainTokens + CacheReadTokens + CacheWriteTokens
 var openAICache = object{"cached_tokens": CacheReadTokens, "cache_write_tokens": CacheWriteTokens}
 
 // Chunk is a piece of a chat stream's text.
-func Chunk(text string) object {
+func Chunk(text string) map[string]any {
 	return object{"id": "c", "object": "chat.completion.chunk", "usage": nil, "choices": []object{{"index": 0, "delta": object{"content": text}}}}
 }
 

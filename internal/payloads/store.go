@@ -113,7 +113,7 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 		options = append(options, jetstream.WithMsgTTL((lifetime + time.Second - 1).Truncate(time.Second)))
 	}
 	salt := rand.Text()
-	sealed := s.cipher(salt).Seal(nil, nil, content, label) //nolint:gosec // this cipher draws its own random nonce
+	sealed := s.cipher(salt).Seal(nil, nil, content, label) // this cipher draws its own random nonce
 	var positions []string
 	for part := range slices.Chunk(sealed, partBytes) {
 		header := nats.Header{ownerHeader: {string(label)}, saltHeader: {salt}}

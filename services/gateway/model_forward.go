@@ -101,7 +101,7 @@ func (c *modelCall) send(ctx context.Context) (response *http.Response, sent boo
 	if err != nil {
 		return nil, false, err
 	}
-	url := c.plan.Endpoint.URL(c.plan.Target.BaseURL)
+	url := c.plan.URL(c.plan.Target.BaseURL)
 	if c.Request.URL.Query().Get("beta") == "true" {
 		url += "?beta=true"
 	}
