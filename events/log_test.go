@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -65,8 +66,40 @@ func TestRootsAgreeWithTheReference(t *testing.T) {
 	}
 }
 
-func TestEveryTypeComesBackAsItself(t *testing.T) {
+// fill gives every field a value that is not its zero.
+func fill(value reflect.Value) {
+	switch value.Kind() {
+	case reflect.Pointer:
+		value.Set(reflect.New(value.Type().Elem()))
+		fill(value.Elem())
+	case reflect.Struct:
+		if value.Type() == reflect.TypeFor[time.Time]() {
+			value.Set(reflect.ValueOf(testbed.NewLog().Now))
+			return
+		}
+		for i := range value.NumField() {
+			fill(value.Field(i))
+		}
+	case reflect.Slice:
+		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
+		fill(value.Index(0))
+	case reflect.Map:
+		element := reflect.New(value.Type().Elem()).Elem()
+		fill(element)
+		value.Set(reflect.MakeMap(value.Type()))
+		value.SetMapIndex(reflect.ValueOf("key"), element)
+	case reflect.String:
+		value.SetString("text")
+	case reflect.Bool:
+		value.SetBool(true)
+	default:
+		value.Set(reflect.ValueOf(7).Convert(value.Type()))
+	}
+}
+
+func TestEveryFieldOfEveryTypeComesBackAsItself(t *testing.T) {
 	for _, data := range events.Types() {
+		fill(reflect.ValueOf(data).Elem())
 		decoded, err := testbed.NewLog().Append(events.Registry, data).Events()
 		if err != nil || !reflect.DeepEqual(decoded[0].Data, data) {
 			t.Errorf("%s came back as %+v (%v)", data.Type(), decoded, err)
