@@ -52,6 +52,13 @@ type Commit struct {
 	events func() ([]Event, error)
 }
 
+// At returns a new commit as it is once it has been stored at a position.
+func (c *Commit) At(position uint64) *Commit {
+	placed := *c
+	placed.Position = position
+	return &placed
+}
+
 // Events decodes the commit's events, once.
 func (c *Commit) Events() ([]Event, error) { return c.events() }
 

@@ -34,6 +34,7 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		defer cancel()
 		ack, err := j.js.Publish(attempt, commit.Subject, commit.Bytes, jetstream.WithExpectLastSequencePerSubject(after))
 		if err == nil {
+			_ = j.tail.Load().offer(commit.At(ack.Sequence)) // a mismatch is the tail's own consumer's to report
 			return ack.Sequence, nil
 		}
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -25,7 +26,8 @@ const (
 type Journal struct {
 	js     jetstream.JetStream
 	stream jetstream.Stream
-	recent recent
+	tail   atomic.Pointer[tail] // nil while nobody follows the log
+	joins  sync.Mutex
 	ends   sync.Map // of *end, by filter
 }
 
@@ -74,5 +76,5 @@ func (j *Journal) At(ctx context.Context, position uint64) (*events.Commit, erro
 	if err != nil {
 		return nil, err
 	}
-	return j.recent.parse(position, message.Subject, message.Data)
+	return j.parse(position, message.Subject, message.Data)
 }

@@ -94,3 +94,39 @@ func TestOpenRefusesAStreamThatCouldLoseCommitsOrHasOtherKeys(t *testing.T) {
 		t.Errorf("with a max age: %v", err)
 	}
 }
+
+func TestFollowersGetEveryCommitInOrderWhoeverWroteItAndHoweverSlowTheyAre(t *testing.T) {
+	const commits = 60
+	server := testbed.StartNATS(t)
+	here, elsewhere := server.Journal(), server.Journal()
+	head := testbed.Must(here.Append(t.Context(), commitOf(events.Ledger, "1"), 0))
+
+	written, done := make(chan struct{}), errors.New("done")
+	var followers sync.WaitGroup
+	for _, slow := range []bool{false, false, true} {
+		followers.Go(func() {
+			seen := 0
+			err := here.Read(t.Context(), journal.Everything, 1, journal.Forever, func(commit *events.Commit) error {
+				if seen++; slow && seen == 3 {
+					<-written // by then the shared tail has moved on
+				}
+				run := testbed.Must(commit.Events())[0].Data.(*events.RunClosed).RunID
+				if commit.Position != uint64(seen) || strings.TrimSpace(run) != fmt.Sprint(seen) {
+					return fmt.Errorf("commit %d came as number %d", commit.Position, seen)
+				} else if seen == commits {
+					return done
+				}
+				return nil
+			})
+			if !errors.Is(err, done) {
+				t.Error(err)
+			}
+		})
+	}
+	for n := 2; n <= commits; n++ {
+		writer := []*journal.Journal{here, here, elsewhere}[n%3]
+		head = testbed.Must(writer.Append(t.Context(), commitOf(events.Ledger, fmt.Sprint(n, strings.Repeat(" ", 100<<10))), head))
+	}
+	close(written)
+	followers.Wait()
+}

@@ -1,11 +1,11 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -22,10 +22,20 @@ const (
 	heartbeat       = time.Second
 )
 
+var errWentBack = errors.New("the log has gone back to an earlier position")
+
 // Read calls visit with each commit that matches the filter, in order, from position first to position last,
 // waiting for those that are not written yet. It returns when it has visited last, or at the first error.
 // Reading Everything, a gap is a *events.Damage.
 func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
+	if filter == Everything && last == Forever {
+		return j.follow(ctx, first, visit)
+	}
+	return j.consume(ctx, filter, first, last, visit)
+}
+
+// consume is Read through a consumer of its own.
+func (j *Journal) consume(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
 	if first > last {
 		return nil
 	}
@@ -51,7 +61,7 @@ func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, v
 		case err != nil:
 			return err
 		case commit.Position < next:
-			return errors.New("the log has gone back to an earlier position")
+			return errWentBack
 		case commit.Position > next && filter == Everything:
 			return &events.Damage{Position: next, Cause: "that commit is missing from the stream"}
 		case commit.Position > last:
@@ -74,20 +84,12 @@ func (j *Journal) next(messages jetstream.MessagesContext) (*events.Commit, erro
 	if err != nil {
 		return nil, fmt.Errorf("read the log: %w", err)
 	}
-	return j.recent.parse(metadata.Sequence.Stream, message.Subject(), message.Data())
+	return j.parse(metadata.Sequence.Stream, message.Subject(), message.Data())
 }
 
-// recent lets the services of one process, which read each commit within moments of each other, decode it once.
-type recent [64]struct {
-	sync.Mutex
-	commit *events.Commit
-}
-
-func (r *recent) parse(position uint64, subject string, data []byte) (*events.Commit, error) {
-	slot := &r[position%uint64(len(r))]
-	slot.Lock()
-	defer slot.Unlock()
-	if known := slot.commit; known != nil && known.Position == position && string(known.Bytes) == string(data) {
+// parse spares the work for a commit that the tail has.
+func (j *Journal) parse(position uint64, subject string, data []byte) (*events.Commit, error) {
+	if known, _, _ := j.tail.Load().at(position); known != nil && bytes.Equal(known.Bytes, data) {
 		return known, nil
 	}
 	commit, err := events.ParseCommit(position, data)
@@ -97,6 +99,5 @@ func (r *recent) parse(position uint64, subject string, data []byte) (*events.Co
 	if commit.Subject != subject {
 		return nil, &events.Damage{Position: position, Cause: "it is stored under another writer's subject"}
 	}
-	slot.commit = commit
 	return commit, nil
 }

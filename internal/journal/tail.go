@@ -1,0 +1,120 @@
+package journal
+
+import (
+	"context"
+	"sync"
+
+	"github.com/remit-gateway/remit/events"
+)
+
+// tailBytes bounds the commits that a tail keeps. A follower that is further behind reads them from the stream.
+const tailBytes = 2 << 20
+
+// tail is the end of the log, shared by all in this process who follow it. So each commit is fetched and decoded once,
+// and one that was written here reaches them with its acknowledgement. A nil tail is empty.
+type tail struct {
+	ctx       context.Context // its cause says why the tail has ended
+	stop      context.CancelCauseFunc
+	followers int // guarded by Journal.joins
+
+	mu      sync.Mutex
+	first   uint64 // the position of commits[0]
+	commits []*events.Commit
+	bytes   int
+	grown   chan struct{} // closed, and replaced, with each commit
+}
+
+// follow is Read of Everything, for ever.
+func (j *Journal) follow(ctx context.Context, next uint64, visit func(*events.Commit) error) error {
+	t, err := j.join(ctx)
+	if err != nil {
+		return err
+	}
+	defer j.leave(t)
+	for ctx.Err() == nil && err == nil {
+		switch commit, first, grown := t.at(next); {
+		case commit != nil:
+			next, err = next+1, visit(commit)
+		case next < first:
+			next, err = first, j.consume(ctx, Everything, next, first-1, visit)
+		default:
+			select {
+			case <-grown:
+			case <-ctx.Done():
+			case <-t.ctx.Done():
+				err = context.Cause(t.ctx)
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// join starts a tail at the end of the log, unless one is running.
+func (j *Journal) join(ctx context.Context) (*tail, error) {
+	j.joins.Lock()
+	defer j.joins.Unlock()
+	t := j.tail.Load()
+	if t == nil || t.ctx.Err() != nil {
+		last, err := j.Last(ctx, Everything)
+		if err != nil {
+			return nil, err
+		}
+		t = &tail{first: last + 1, grown: make(chan struct{})}
+		t.ctx, t.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+		j.tail.Store(t)
+		go func() { t.stop(j.consume(t.ctx, Everything, last+1, Forever, t.offer)) }()
+	}
+	t.followers++
+	return t, nil
+}
+
+func (j *Journal) leave(t *tail) {
+	j.joins.Lock()
+	defer j.joins.Unlock()
+	if t.followers--; t.followers == 0 {
+		t.stop(nil)
+		j.tail.CompareAndSwap(t, nil)
+	}
+}
+
+// at returns the commit at a position if the tail has it, the first position that it has, and the signal of its next commit.
+func (t *tail) at(position uint64) (commit *events.Commit, first uint64, grown <-chan struct{}) {
+	if t == nil {
+		return nil, 0, nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.find(position), t.first, t.grown
+}
+
+func (t *tail) find(position uint64) *events.Commit {
+	if position < t.first || position-t.first >= uint64(len(t.commits)) {
+		return nil
+	}
+	return t.commits[position-t.first]
+}
+
+// offer takes a durable commit if it is the next. One that comes out of turn is brought again by the consumer.
+func (t *tail) offer(commit *events.Commit) error {
+	if t == nil {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.find(commit.Position); known != nil && known.Hash != commit.Hash {
+		return errWentBack
+	} else if commit.Position != t.first+uint64(len(t.commits)) {
+		return nil
+	}
+	t.commits, t.bytes = append(t.commits, commit), t.bytes+len(commit.Bytes)
+	for t.bytes > tailBytes {
+		t.first, t.bytes = t.first+1, t.bytes-len(t.commits[0].Bytes)
+		t.commits[0], t.commits = nil, t.commits[1:]
+	}
+	close(t.grown)
+	t.grown = make(chan struct{})
+	return nil
+}
