@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
