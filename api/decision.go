@@ -38,8 +38,15 @@ const (
 	ReasonReadOnlyMode     Reason = "read_only_mode"
 	ReasonUndecidable      Reason = "undecidable"
 
-	// ReasonQueued is that of a pending call.
-	ReasonQueued Reason = "queued"
+	ReasonApprovalDenied  Reason = "approval_denied"
+	ReasonApprovalExpired Reason = "approval_expired"
+)
+
+// The reasons of a pending call.
+const (
+	ReasonQueued                 Reason = "queued"
+	ReasonApprovalRequired       Reason = "approval_required"
+	ReasonClarificationRequested Reason = "clarification_requested"
 )
 
 // Decision is the answer to an Intent. It is on disk before anyone sees it.
@@ -56,6 +63,10 @@ type Decision struct {
 	// Limit names the limit that was reached.
 	Limit        string        `json:"limit,omitempty"`
 	Continuation *Continuation `json:"continuation,omitzero"`
+	// ApprovalID names the approval that the call waits for, or that decided it.
+	ApprovalID string `json:"approval_id,omitempty"`
+	// Question is an approver's, and waits for an Answer.
+	Question string `json:"question,omitempty"`
 	// RetryAt is when a queued call is next worth asking about.
 	RetryAt         time.Time `json:"retry_at,omitzero"`
 	RegistryVersion uint64    `json:"registry_version"`

@@ -6,6 +6,8 @@ import "encoding/json"
 const (
 	TypeIntent     = "remit.intent.v1"     // data is an Intent
 	TypeCompletion = "remit.completion.v1" // data is a Completion
+	TypeAnswer     = "remit.answer.v1"     // data is an Answer
+	TypeAnswered   = "remit.answered.v1"   // data is an Answered
 	TypeDecision   = "remit.decision.v1"   // data is a Decision
 	TypeReceipt    = "remit.receipt.v1"    // data is a Receipt
 	TypeReady      = "remit.ready.v1"      // data is a Ready

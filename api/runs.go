@@ -59,6 +59,13 @@ type Call struct {
 	// ArgumentsDigest is equal for equal arguments within a tenant, and tells nothing else about them.
 	ArgumentsDigest string `json:"arguments_digest,omitempty"`
 
+	// ApprovalID names the approval that the call waited for. The other three are set once the call is judged with its grant.
+	ApprovalID string    `json:"approval_id,omitempty"`
+	ApprovedBy []string  `json:"approved_by,omitempty"`
+	ApprovedAt time.Time `json:"approved_at,omitzero"`
+	// ApprovedDigest differs from ArgumentsDigest if an approver edited the arguments.
+	ApprovedDigest string `json:"approved_digest,omitempty"`
+
 	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it.
 	Outcome   Outcome `json:"outcome,omitempty"`
 	HeldUSD   USD     `json:"held_usd"`
@@ -68,7 +75,7 @@ type Call struct {
 	Usage     Usage   `json:"usage,omitzero"`
 	LatencyMS int64   `json:"latency_ms,omitzero"`
 	Retries   int64   `json:"retries,omitzero"`
-	// Error and RollbackRef are shown to a key with admin:audit, until they expire.
+	// Error and RollbackRef are shown to a key with admin:audit until they expire, and each such read is recorded.
 	Error       string `json:"error,omitempty"`
 	RollbackRef string `json:"rollback_ref,omitempty"`
 }

@@ -24,6 +24,10 @@ type Client struct {
 	// HTTP makes the requests. It may be replaced before the first.
 	HTTP *http.Client
 
+	// OnQuestion, if set, answers an approver's question about a call that Guard is waiting for.
+	// Without it, or if it returns "", the approver decides without an answer. Its error ends the wait.
+	OnQuestion func(ctx context.Context, intent api.Intent, question string) (answer string, err error)
+
 	url, secret string
 }
 

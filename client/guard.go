@@ -56,7 +56,7 @@ func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.
 	}
 	decision, retried, err := c.ask(ctx, intent)
 	if err == nil && decision.Decision == api.Pending {
-		decision, retried, err = c.wait(ctx, intent.IntentID)
+		decision, retried, err = c.waitAndAnswer(ctx, intent)
 	}
 	switch {
 	case err != nil:
@@ -79,6 +79,35 @@ func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.
 	}()
 	failure = run(ctx, call)
 	return failure
+}
+
+// waitAndAnswer puts each question to OnQuestion once. While one stays open Remit holds no request, so it is polled.
+func (c *Client) waitAndAnswer(ctx context.Context, intent api.Intent) (decision *api.Decision, retried bool, err error) {
+	const poll = time.Second
+	for passedOver := ""; ; {
+		if decision, retried, err = c.wait(ctx, intent.IntentID); err != nil || decision.Decision != api.Pending {
+			return decision, retried, err
+		}
+		answer := ""
+		if c.OnQuestion != nil && decision.Question != passedOver {
+			if answer, err = c.OnQuestion(ctx, intent, decision.Question); err != nil {
+				return nil, false, err
+			}
+		}
+		if answer != "" {
+			_, err := c.Answer(ctx, intent.IntentID, answer)
+			if problem, ok := errors.AsType[*api.Problem](err); err != nil && (!ok || problem.Code != api.CodeConflict) { // it may have ended meanwhile
+				return nil, false, err
+			}
+			continue
+		}
+		passedOver = decision.Question
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
+	}
 }
 
 func (c *Call) report(failure error, took time.Duration) api.Completion {

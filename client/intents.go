@@ -35,7 +35,7 @@ func (c *Client) Decision(ctx context.Context, intentID string) (*api.Decision, 
 	return fetch[api.Decision](ctx, c, request{method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID)})
 }
 
-// Wait returns an intent's answer once it is no longer pending, or the context's error.
+// Wait returns an intent's answer once it is no longer pending or an approver has a question; or the context's error.
 func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, error) {
 	decision, _, err := c.wait(ctx, intentID)
 	return decision, err
@@ -43,7 +43,7 @@ func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, erro
 
 func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decision, retried bool, err error) {
 	const poll = 25 * time.Second // below the idle time-out of most proxies
-	for decision == nil || decision.Decision == api.Pending {
+	for decision == nil || (decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested) {
 		decision, retried, err = fetchPatiently[api.Decision](ctx, c, request{
 			method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID), query: url.Values{"wait": {poll.String()}}, waits: poll,
 		})
@@ -52,6 +52,14 @@ func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decis
 		}
 	}
 	return decision, retried, nil
+}
+
+// Answer replies to an approver's question. It retries as Ask does.
+func (c *Client) Answer(ctx context.Context, intentID, text string) (*api.Answered, error) {
+	answered, _, err := fetchPatiently[api.Answered](ctx, c, request{
+		method: http.MethodPost, path: "/v1/intents/" + url.PathEscape(intentID) + "/answer", body: api.Answer{Text: text},
+	})
+	return answered, err
 }
 
 // Complete reports how an allowed call ended. It retries as Ask does.

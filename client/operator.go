@@ -107,6 +107,16 @@ func (c *Client) Budgets(ctx context.Context, runID string, page Page) (*api.Lis
 	return fetch[api.List[api.Budget]](ctx, c, page.get("/v1/budgets", "run_id", runID))
 }
 
+// Payload returns what is kept of a call's arguments. The read is recorded.
+func (c *Client) Payload(ctx context.Context, callID string) (*api.Payload, error) {
+	return fetch[api.Payload](ctx, c, Page{}.get("/v1/payloads/"+url.PathEscape(callID)))
+}
+
+// Erase destroys payloads for good. If the answer has some remaining, call it again.
+func (c *Client) Erase(ctx context.Context, erasure api.Erasure) (*api.Erased, error) {
+	return fetch[api.Erased](ctx, c, request{method: http.MethodPost, path: "/v1/erasures", body: erasure})
+}
+
 // Query runs read-only SQL in ClickHouse. The caller closes the result.
 func (c *Client) Query(ctx context.Context, query api.Query) (io.ReadCloser, error) {
 	return c.open(ctx, request{method: http.MethodPost, path: "/v1/query", body: query})

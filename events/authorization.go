@@ -73,6 +73,22 @@ type IntentCleared struct {
 	Deadline time.Time `json:"deadline"`
 	// Reduction is set if a limit may lower the arguments, and the registry allows them lowered too.
 	Reduction *Reduction `json:"reduction,omitzero"`
+	Approval  Clearance  `json:"approval,omitzero"`
+	// LoggedRef finds, in the payload store, what the tool's logging keeps of the arguments.
+	LoggedRef string `json:"logged_ref,omitempty"`
+}
+
+// Clearance is where a call stands with its approvers.
+type Clearance struct {
+	// Cause is set if the registry asks for an approval. A count may ask for one too.
+	Cause api.ApprovalCause `json:"cause,omitempty"`
+	// Edit, if set, is what was judged, and what a permit would be for.
+	Edit *Edit `json:"edit,omitzero"`
+	// Open names an approval that is still being sought for the call as it now stands.
+	Open string `json:"open,omitempty"`
+	// Grant covers the call as it now stands. Extension is that of a budget that it has waited for.
+	Grant     *Grant `json:"grant,omitzero"`
+	Extension *Grant `json:"extension,omitzero"`
 }
 
 // Reduction is a call's arguments as the limits with on_limit: reduce would lower them.
@@ -87,6 +103,16 @@ type IntentKept struct {
 	CallRef
 	// ArgumentsRef finds them in the payload store.
 	ArgumentsRef string `json:"arguments_ref"`
+	// ApprovalID names the approval that they are kept for, and SummaryRef finds what its approvers read.
+	ApprovalID string `json:"approval_id,omitempty"`
+	SummaryRef string `json:"summary_ref,omitempty"`
+}
+
+// IntentDismissed denies a pending call, because an approval that it waited for has ended without a grant, or the grant has lapsed.
+type IntentDismissed struct {
+	ApprovalRef
+	Reason  api.Reason `json:"reason"`
+	Message string     `json:"message"`
 }
 
 // IntentDenied says that the registry does not allow a call.
@@ -95,6 +121,8 @@ type IntentDenied struct {
 	Reason api.Reason `json:"reason"`
 	// Message is made from the policy and identifiers alone, never from arguments.
 	Message string `json:"message"`
+	// LoggedRef finds, in the payload store, what the tool's logging keeps of the arguments.
+	LoggedRef string `json:"logged_ref,omitempty"`
 }
 
 // SigningKeyCreated names the key that signs permits from now on.
@@ -110,4 +138,5 @@ type SigningKeyCreated struct {
 func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
 func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
 func (*IntentKept) Type() string        { return "remit.intent.kept.v1" }
+func (*IntentDismissed) Type() string   { return "remit.intent.dismissed.v1" }
 func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }

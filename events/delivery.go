@@ -4,7 +4,7 @@ package events
 type Delivery struct {
 	// ID is the same in every attempt.
 	ID string `json:"delivery_id"`
-	// Destination is a webhook's address.
+	// Destination is a webhook's address, or slack: and a channel.
 	Destination string `json:"destination"`
 	// Topic is the name of the event that is told of, such as freeze.set.
 	Topic  string `json:"topic"`

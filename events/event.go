@@ -20,6 +20,7 @@ const (
 	Registry      Service = "registry"
 	Authorization Service = "authorization"
 	Ledger        Service = "budget-ledger"
+	Approval      Service = "approval"
 	Audit         Service = "audit"
 )
 
@@ -51,10 +52,12 @@ func Name(data Data) string {
 func Types() []Data {
 	return []Data{
 		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(FreezeSet), new(FreezeLifted),
-		new(IntentCleared), new(IntentDenied), new(IntentKept), new(SigningKeyCreated),
+		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentDismissed), new(SigningKeyCreated),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),
-		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(LimitWarned),
-		new(CheckpointSigned), new(WebhookDelivered), new(DeliveryFailed),
+		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(BudgetExtended), new(LimitWarned),
+		new(ApprovalVoted), new(ApprovalBypassed), new(ApprovalEdited), new(ApprovalAsked), new(ApprovalAnswered),
+		new(ApprovalRefused), new(ApprovalRead), new(ApprovalEnded), new(ApprovalShown),
+		new(CheckpointSigned), new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
 	}
 }
 

@@ -31,6 +31,18 @@ type BudgetDeferred struct {
 	// ExpiresAt is when it stops waiting.
 	ExpiresAt time.Time       `json:"expires_at"`
 	Limits    []api.Remaining `json:"limits,omitempty"`
+	// ApprovalID names the approval that it waits for. Opens is set unless that is open already.
+	ApprovalID string           `json:"approval_id,omitempty"`
+	Opens      *ApprovalRequest `json:"opens,omitzero"`
+}
+
+// BudgetExtended adds to one count what its approvers have granted.
+type BudgetExtended struct {
+	ApprovalRef
+	Limit string      `json:"limit"`
+	By    api.Amounts `json:"by"`
+	// Until is the end of the window. Without one, the extension lasts as long as the run.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // BudgetReady says that a queued call's turn has come. Room is kept for it until ClaimBy.
@@ -105,4 +117,5 @@ func (*RunClosed) Type() string      { return "remit.run.closed.v1" }
 func (*BudgetDeferred) Type() string { return "remit.budget.deferred.v1" }
 func (*BudgetReady) Type() string    { return "remit.budget.ready.v1" }
 func (*BudgetLapsed) Type() string   { return "remit.budget.lapsed.v1" }
+func (*BudgetExtended) Type() string { return "remit.budget.extended.v1" }
 func (*LimitWarned) Type() string    { return "remit.limit.warned.v1" }

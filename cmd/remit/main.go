@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/preview"
 )
 
 func main() {
@@ -21,7 +22,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "remit:", printableLines(err.Error()))
+		fmt.Fprintln(os.Stderr, "remit:", preview.Lines(err.Error()))
 		os.Exit(1)
 	}
 }
@@ -37,7 +38,7 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
 	root.AddCommand(
 		upCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
-		runsCommand(), budgetsCommand(), queryCommand(), logCommand(), signingKeyCommand(), versionCommand(),
+		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), logCommand(), signingKeyCommand(), versionCommand(),
 	)
 	return root
 }

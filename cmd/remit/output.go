@@ -3,15 +3,15 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/internal/preview"
 )
 
 // output prints for people. Whatever it is given stays text: it cannot move the cursor or fake a row.
@@ -36,13 +36,13 @@ func printJSON(command *cobra.Command, value any) error {
 }
 
 func (o *output) linef(format string, args ...any) {
-	fmt.Fprintln(o.table, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(o.table, preview.Line(fmt.Sprintf(format, args...)))
 }
 
 func (o *output) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = cmp.Or(printable(cellText(cell)), "-")
+		texts[i] = cmp.Or(preview.Line(cellText(cell)), "-")
 	}
 	fmt.Fprintln(o.table, strings.Join(texts, "\t"))
 }
@@ -59,26 +59,6 @@ func cellText(cell any) string {
 	default:
 		return fmt.Sprint(cell)
 	}
-}
-
-func printable(text string) string {
-	var safe strings.Builder
-	for _, character := range text {
-		if unicode.IsGraphic(character) {
-			safe.WriteRune(character)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(character), "'"))
-		}
-	}
-	return safe.String()
-}
-
-func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return strings.Join(lines, "\n")
 }
 
 // labelled returns name=value for each pair that has a value.

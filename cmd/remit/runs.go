@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,9 +56,13 @@ func printTrail(out *output, trail *api.Trail) {
 	out.linef("Run %s: %s", trail.RunID, cellText(labelled("tenant", trail.Tenant, "agent", trail.Agent, "user", trail.User)))
 	out.row("TIME", "INTENT", "CALL", "DECISION", "OUTCOME", "COST USD", "NOTES")
 	for _, call := range trail.Calls {
-		outcome, notes := string(call.Outcome), labelled("limit", call.Limit, "rollback_ref", call.RollbackRef, "error", call.Error)
+		outcome, notes := string(call.Outcome), labelled(
+			"approved_by", strings.Join(call.ApprovedBy, ","), "limit", call.Limit, "rollback_ref", call.RollbackRef, "error", call.Error)
 		if call.Decision == api.Allow {
 			outcome = cmp.Or(outcome, "open")
+		}
+		if call.ApprovedDigest != "" && call.ApprovedDigest != call.ArgumentsDigest {
+			notes = append(notes, "edited")
 		}
 		if call.Estimated {
 			notes = append(notes, "estimated")

@@ -46,7 +46,7 @@ func (p *process) openDataFolder() (err error) {
 	return err
 }
 
-func (p *process) openNATS(ctx context.Context) (platform service.Platform, signingKeys *payloads.Store, err error) {
+func (p *process) openNATS(ctx context.Context) (platform service.Platform, signingKeys *payloads.Vault, err error) {
 	if platform.Bus, err = p.connectNATS(); err != nil {
 		return platform, nil, err
 	}
@@ -60,8 +60,8 @@ func (p *process) openNATS(ctx context.Context) (platform service.Platform, sign
 		return platform, nil, err
 	}
 	var payloadsErr error
-	platform.Payloads, payloadsErr = payloads.Open(ctx, js, payloads.Stream, p.ring.Payloads, p.NATSReplicas)
-	signingKeys, err = payloads.Open(ctx, js, payloads.SigningKeysStream, p.ring.Signing, p.NATSReplicas)
+	platform.Payloads, payloadsErr = payloads.Open(ctx, js, p.ring.Payloads, p.NATSReplicas)
+	signingKeys, err = payloads.OpenVault(ctx, js, payloads.SigningKeysStream, p.ring.Signing, p.NATSReplicas)
 	return platform, signingKeys, errors.Join(payloadsErr, err)
 }
 

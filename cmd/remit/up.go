@@ -16,6 +16,7 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/services/approval"
 	"github.com/remit-gateway/remit/services/audit"
 	"github.com/remit-gateway/remit/services/authorization"
 	"github.com/remit-gateway/remit/services/gateway"
@@ -121,7 +122,11 @@ func (p *process) services(ctx context.Context) ([]service.Service, service.Plat
 			RetryWindow: p.RetryWindow, HoldGrace: p.HoldGrace, RunIdle: p.RunIdle, NotesLifetime: p.NotesLifetime,
 		}}),
 		authorization.New(authorization.Config{Platform: platform, Digester: digester, SigningKeys: signingKeys, Settings: authorization.Settings{
-			RetryWindow: p.RetryWindow, MaxIntents: p.MaxIntents,
+			RetryWindow: p.RetryWindow, MaxIntents: p.MaxIntents, NotesLifetime: p.NotesLifetime,
+		}}),
+		approval.New(approval.Config{Platform: platform, Digester: digester, Settings: approval.Settings{
+			RetryWindow: p.RetryWindow, NotesLifetime: p.NotesLifetime, DeliveryPatience: p.DeliveryPatience,
+			Slack: approval.SlackSettings{BotToken: p.SlackBotToken, SigningSecret: p.SlackSigningSecret, AppToken: p.SlackAppToken, APIURL: p.SlackAPIURL},
 		}}),
 	}, platform, err
 }

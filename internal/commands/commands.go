@@ -57,11 +57,24 @@ var (
 	ListBudgets = define[RunPage, api.List[api.Budget]]("ledger.list_budgets", Quick)
 )
 
+// The approval service's commands.
+var (
+	ListApprovals        = define[ApprovalFilter, api.List[api.Approval]]("approval.list", Slow)
+	GetApproval          = define[string, api.Approval]("approval.get", Quick)
+	GetApprovalArguments = define[string, api.ApprovalArguments]("approval.get_arguments", Quick)
+	DecideApproval       = define[ApprovalDecision, api.Approval]("approval.decide", Quick)
+	Answer               = define[api.Answer, api.Answered]("approval.answer", Quick)
+	// SlackInteraction has no key. Its reply is the body of the acknowledgement.
+	SlackInteraction = define[SlackRequest, []byte]("approval.slack_interaction", Quick)
+)
+
 // Audit's commands.
 var (
 	ListRuns   = define[RunFilter, api.List[api.Run]]("audit.list_runs", Slow)
 	GetTrail   = define[RunPage, api.Trail]("audit.get_trail", Slow)
 	Query      = define[api.Query, []byte]("audit.query", Slow)
+	GetPayload = define[string, api.Payload]("audit.get_payload", Slow)
+	Erase      = define[api.Erasure, api.Erased]("audit.erase", Slow)
 	Checkpoint = define[None, SignedCheckpoint]("audit.checkpoint", Quick)
 	GetLogKey  = define[None, api.LogKey]("audit.get_log_key", Quick)
 )
@@ -133,6 +146,25 @@ type RunPage struct {
 type RunFilter struct {
 	Page
 	Active bool `json:"active"`
+}
+
+// ApprovalFilter asks for a page of the approvals with a status or, for "", with any.
+type ApprovalFilter struct {
+	Page
+	Status api.ApprovalStatus `json:"status"`
+}
+
+// ApprovalDecision is a say on one approval.
+type ApprovalDecision struct {
+	api.ApprovalDecision
+	ApprovalID string `json:"approval_id"`
+}
+
+// SlackRequest is a request as it came, which claims to be Slack's.
+type SlackRequest struct {
+	Timestamp string `json:"timestamp"`
+	Signature string `json:"signature"`
+	Body      []byte `json:"body"`
 }
 
 // SignedCheckpoint vouches for the log's first Size commits.

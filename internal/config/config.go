@@ -27,6 +27,8 @@ type Settings struct {
 
 	ClickHouseDSN, ClickHouseQueryDSN, ClickHouseLibrary string
 
+	SlackBotToken, SlackSigningSecret, SlackAppToken, SlackAPIURL string
+
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
 	DeliveryPatience, ModelDrain                                       time.Duration
 	MaxIntents                                                         int
@@ -50,13 +52,17 @@ func (s *Settings) table() []setting {
 		{"clickhouse_dsn", "", "outside ClickHouse server, in place of the embedded one", &s.ClickHouseDSN},
 		{"clickhouse_query_dsn", "", "user of that server who runs free SQL, over HTTP", &s.ClickHouseQueryDSN},
 		{"clickhouse_library", "", "path of the embedded engine, if not where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
+		{"slack_bot_token", "", "token (xoxb-) with which approvals are posted in Slack", &s.SlackBotToken},
+		{"slack_signing_secret", "", "secret with which Slack signs clicks that it sends to /slack/interactions", &s.SlackSigningSecret},
+		{"slack_app_token", "", "token (xapp-) with which clicks are fetched over Socket Mode", &s.SlackAppToken},
+		{"slack_api_url", "https://slack.com/api/", "address of Slack's Web API", &s.SlackAPIURL},
 		{"retry_window", "1h", "how long an intent is remembered after it has closed", &s.RetryWindow},
 		{"max_intents", "5000000", "most intents that are remembered at once", &s.MaxIntents},
 		{"hold_grace", "5m", "how long a hold outlasts its call's time-out", &s.HoldGrace},
 		{"run_idle", "24h", "how long a run stays open without a call", &s.RunIdle},
-		{"notes_lifetime", "30d", "how long error texts and rollback references are kept, unless the tool says", &s.NotesLifetime},
+		{"notes_lifetime", "30d", "how long error texts, rollback references, summaries and comments are kept, unless the tool says", &s.NotesLifetime},
 		{"checkpoint_interval", "10s", "longest that a commit stays unsigned", &s.CheckpointInterval},
-		{"delivery_patience", "6h", "how long a webhook is tried before Remit gives up on it", &s.DeliveryPatience},
+		{"delivery_patience", "6h", "how long a webhook or a card in Slack is tried before Remit gives up on it", &s.DeliveryPatience},
 		{"model_drain", "30s", "how long a model's answer is still read, for its usage, after its caller has gone", &s.ModelDrain},
 	}
 }

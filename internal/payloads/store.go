@@ -1,184 +1,135 @@
-// Package payloads keeps what must not go into the log: encrypted, and only for as long as each entry's lifetime.
 package payloads
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
+	"math/bits"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/keyring"
 )
 
-// The streams that hold a Store.
+// The streams of a Store.
 const (
-	Stream            = "REMIT_PAYLOADS"
-	SigningKeysStream = "REMIT_SIGNING_KEYS"
+	Stream     = "REMIT_PAYLOADS"
+	KeysStream = "REMIT_PAYLOAD_KEYS"
 )
 
-const (
-	// Forever is the lifetime of an entry that is kept until it is deleted.
-	Forever time.Duration = 0
-	// MaxBytes bounds an entry.
-	MaxBytes = 4 << 20
-	// partBytes keeps a message below a server's default max_payload.
-	partBytes = 512 << 10
-
-	ownerHeader = "Remit-Owner"
-	saltHeader  = "Remit-Salt"
-)
-
-// ErrGone means that an entry's lifetime is over, or that it was deleted.
-var ErrGone = errors.New("the payload is no longer kept")
-
-// Kind says what an entry is.
-type Kind string
-
-// The kinds of entry.
-const (
-	Arguments    Kind = "arguments"
-	CallNotes    Kind = "call_notes"
-	FreezeReason Kind = "freeze_reason"
-	SigningKey   Kind = "signing_key"
-)
-
-// Notes is the content of a CallNotes entry, as JSON.
-type Notes struct {
-	Error       string `json:"error,omitempty"`
-	RollbackRef string `json:"rollback_ref,omitempty"`
-}
-
-// Owner says whose an entry is. It is stored in the clear, so that entries can be found, and is bound to the content.
-type Owner struct {
-	Kind Kind `json:"kind"`
-	// ID is that of the call, freeze or key.
-	ID     string `json:"id"`
-	Tenant string `json:"tenant,omitempty"`
-	RunID  string `json:"run_id,omitempty"`
-	User   string `json:"user,omitempty"`
-}
-
-// OwnerOf is the owner of an entry about a call.
-func OwnerOf(kind Kind, call *events.Call) Owner {
-	return Owner{Kind: kind, ID: call.CallID, Tenant: call.Tenant, RunID: call.RunID, User: call.User}
-}
-
-// Store is a JetStream stream of sealed entries. An entry is found by the reference that Put returns, which is
-// the positions of its parts; so the stream has one subject however many entries it holds.
+// Store holds entries that each have a lifetime.
+//
+// What NATS deletes can stay in its files, and overwriting is too slow for every entry. So an entry is sealed under a key
+// of its tenant and a key of the period in which it ends, and overwriting one such key destroys all that is under it.
 type Store struct {
-	js      jetstream.JetStream
-	stream  jetstream.Stream
-	subject string
-	key     keyring.Key
+	entries, keys *Vault
+
+	mu      sync.Mutex
+	sealing map[keyPurpose]string // references into keys
 }
 
-// Open finds the store in a stream, or creates it.
-func Open(ctx context.Context, js jetstream.JetStream, name string, key keyring.Key, replicas int) (*Store, error) {
-	subject := strings.Replace(strings.ToLower(name), "_", ".", 1)
-	stream, err := js.Stream(ctx, name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: name, Subjects: []string{subject}, Storage: jetstream.FileStorage, Replicas: replicas,
-			Discard: jetstream.DiscardNew, AllowMsgTTL: true,
-		})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open the stream %s: %w", name, err)
-	}
-	return &Store{js: js, stream: stream, subject: subject, key: key}, nil
+// keyPurpose is what a sealing key is for: a tenant, or the period that ends at a time.
+type keyPurpose struct {
+	tenant string
+	until  time.Time
 }
 
-// Put seals content, and returns its reference once it is durable. Lifetimes are rounded up to whole seconds.
+// Open finds the store, or creates it.
+func Open(ctx context.Context, js jetstream.JetStream, key keyring.Key, replicas int) (*Store, error) {
+	entries, entriesErr := OpenVault(ctx, js, Stream, key, replicas)
+	keys, keysErr := OpenVault(ctx, js, KeysStream, key, replicas)
+	return &Store{entries: entries, keys: keys, sealing: map[keyPurpose]string{}}, errors.Join(entriesErr, keysErr)
+}
+
+// Put seals content, and returns its reference once it is durable.
 func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime time.Duration) (ref string, err error) {
-	if len(content) > MaxBytes {
-		return "", fmt.Errorf("a payload is larger than %d bytes", MaxBytes)
-	}
-	label, err := json.Marshal(owner)
-	if err != nil {
-		return "", err
-	}
-	var options []jetstream.PublishOpt
-	if lifetime != Forever {
-		options = append(options, jetstream.WithMsgTTL((lifetime + time.Second - 1).Truncate(time.Second)))
-	}
-	salt := rand.Text()
-	sealed := s.cipher(salt).Seal(nil, nil, content, label) // this cipher draws its own random nonce
-	var positions []string
-	for part := range slices.Chunk(sealed, partBytes) {
-		header := nats.Header{ownerHeader: {string(label)}, saltHeader: {salt}}
-		ack, err := s.js.PublishMsg(ctx, &nats.Msg{Subject: s.subject, Header: header, Data: part}, options...)
+	now := time.Now().UTC()
+	labelled, secret := label{Owner: owner, Until: now.Add(lifetime)}, ""
+	end := periodEnd(labelled.Until, lifetime)
+	for _, purpose := range []keyPurpose{{tenant: owner.Tenant}, {until: end}} {
+		ref, key, err := s.sealingKey(ctx, purpose, now)
 		if err != nil {
-			return "", fmt.Errorf("store a payload: %w", err)
+			return "", err
 		}
-		positions = append(positions, strconv.FormatUint(ack.Sequence, 10))
+		labelled.Keys, secret = append(labelled.Keys, ref), secret+string(key)
 	}
-	return strings.Join(positions, ","), nil
+	// It stays a message for as long as its key lives, so that an erasure finds all that could be read.
+	return s.entries.put(ctx, labelled, secret, content, jetstream.WithMsgTTL(end.Sub(now).Truncate(time.Second)+time.Second))
 }
 
-// Get returns an entry's content, if it is of this kind and id.
+// PutJSON is Put for a value that can be written as JSON.
+func (s *Store) PutJSON(ctx context.Context, owner Owner, value any, lifetime time.Duration) (ref string, err error) {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return "", errors.New("a payload cannot be written as JSON") // the encoder's own error may quote it
+	}
+	return s.Put(ctx, owner, content, lifetime)
+}
+
+// periodEnd rounds the end of a lifetime up, by at most a second or an eighth of it.
+func periodEnd(until time.Time, lifetime time.Duration) time.Time {
+	period := time.Second << bits.Len64(uint64(max(lifetime, 0)/(16*time.Second)))
+	return until.Truncate(period).Add(period)
+}
+
+// sealingKey reads the key each time, so that nothing is sealed under one that another process has destroyed.
+func (s *Store) sealingKey(ctx context.Context, purpose keyPurpose, now time.Time) (ref string, key []byte, err error) {
+	s.mu.Lock()
+	ref = s.sealing[purpose]
+	s.mu.Unlock()
+	if key, err = s.keys.Get(ctx, ref, sealingKey, ""); !errors.Is(err, ErrGone) {
+		return ref, key, err
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if newer := s.sealing[purpose]; newer != ref {
+		key, err = s.keys.Get(ctx, newer, sealingKey, "")
+		return newer, key, err
+	}
+	for other := range s.sealing {
+		if !other.until.IsZero() && other.until.Before(now) {
+			delete(s.sealing, other)
+		}
+	}
+	key = []byte(rand.Text() + rand.Text())
+	if ref, err = s.keys.put(ctx, label{Owner: Owner{Kind: sealingKey, Tenant: purpose.tenant}, Until: purpose.until}, "", key); err == nil {
+		s.sealing[purpose] = ref
+	}
+	return ref, key, err
+}
+
+// Get returns an entry's content, if it is of this kind and id. No reference at all is ErrGone too.
 func (s *Store) Get(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
-	var sealed []byte
-	var header nats.Header
-	for position := range strings.SplitSeq(ref, ",") {
-		part, err := s.part(ctx, position, kind, id)
+	labelled, sealed, err := s.entries.fetch(ctx, ref, kind, id)
+	if err != nil {
+		return nil, err
+	} else if time.Now().After(labelled.Until) {
+		return nil, ErrGone
+	}
+	secret := ""
+	for _, ref := range labelled.Keys {
+		key, err := s.keys.Get(ctx, ref, sealingKey, "")
 		if err != nil {
 			return nil, err
 		}
-		sealed, header = append(sealed, part.Data...), part.Header
+		secret += string(key)
 	}
-	content, err := s.cipher(header.Get(saltHeader)).Open(nil, nil, sealed, []byte(header.Get(ownerHeader)))
-	if err != nil {
-		return nil, fmt.Errorf("payload %s was altered, or sealed with another key", ref)
+	content, err := s.entries.open(labelled, secret, sealed)
+	if content == nil && err == nil {
+		content = []byte{} // Find keeps nil for one that is gone
 	}
-	return content, nil
+	return content, err
 }
 
-// Delete overwrites an entry on disk, if it is of this kind and id and is still there.
-func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) error {
-	for position := range strings.SplitSeq(ref, ",") {
-		part, err := s.part(ctx, position, kind, id)
-		if err == nil {
-			err = s.stream.SecureDeleteMsg(ctx, part.Sequence)
-		}
-		if err != nil && !errors.Is(err, ErrGone) {
-			return err
-		}
+// Find is Get for a reader to whom an entry that is gone is no failure: it is nil.
+func (s *Store) Find(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
+	content, err := s.Get(ctx, ref, kind, id)
+	if errors.Is(err, ErrGone) {
+		return nil, nil
 	}
-	return nil
-}
-
-func (s *Store) part(ctx context.Context, position string, kind Kind, id string) (*jetstream.RawStreamMsg, error) {
-	sequence, err := strconv.ParseUint(position, 10, 64)
-	if err != nil {
-		return nil, fmt.Errorf("%q is no payload reference", position)
-	}
-	part, err := s.stream.GetMsg(ctx, sequence)
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, ErrGone
-	} else if err != nil {
-		return nil, fmt.Errorf("read a payload: %w", err)
-	}
-	var owner Owner
-	if json.Unmarshal([]byte(part.Header.Get(ownerHeader)), &owner) != nil || owner.Kind != kind || owner.ID != id {
-		return nil, ErrGone // the stream was made anew, and the position is now another entry's
-	}
-	return part, nil
-}
-
-// cipher is AES-256-GCM under a key of the entry's own, so no number of entries wears a key out.
-func (s *Store) cipher(salt string) cipher.AEAD {
-	block, _ := aes.NewCipher(s.key.Derive(salt)) // the length is right
-	sealer, _ := cipher.NewGCMWithRandomNonce(block)
-	return sealer
+	return content, err
 }

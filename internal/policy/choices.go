@@ -43,13 +43,20 @@ func (DataClassification) Choices() []string {
 	return []string{"public", "internal", "customer_metadata", "customer_content", "secrets", "payment_data", "credentials", "regulated"}
 }
 
+// Restricted reports whether only admin:payloads may read what is kept of such data, whatever the logging mode.
+func (c DataClassification) Restricted() bool {
+	return c == "secrets" || c == "credentials" || c == "payment_data"
+}
+
 // Logging is what is kept of a call's arguments once it has closed. The default is hashed.
 type Logging string
 
 // The logging modes that rules single out.
 const (
 	LogForbidden Logging = "forbidden"
+	LogRedacted  Logging = "redacted"
 	LogSampled   Logging = "sampled"
+	LogRetained  Logging = "retained"
 )
 
 func (Logging) Choices() []string {

@@ -156,3 +156,15 @@ func (a Amounts) Above(other Amounts) bool {
 }
 
 func above[T ~int64](a, b *T) bool { return a != nil && b != nil && *a > *b }
+
+// Plus adds others to the amounts, in the units that these have.
+func (a Amounts) Plus(other Amounts) Amounts {
+	return Amounts{CostUSD: plus(a.CostUSD, other.CostUSD), Calls: plus(a.Calls, other.Calls), LoopDepth: plus(a.LoopDepth, other.LoopDepth)}
+}
+
+func plus[T ~int64](a, b *T) *T {
+	if a == nil || b == nil {
+		return a
+	}
+	return new(T(money.USD(*a).Add(money.USD(*b)))) // it stops at the largest amount
+}

@@ -234,11 +234,7 @@ type Match struct {
 }
 
 // Amounts is a quantity in the units that a limit counts.
-type Amounts struct {
-	CostUSD   *api.USD `json:"cost_usd,omitzero"`
-	Calls     *int64   `json:"calls,omitzero"`
-	LoopDepth *int64   `json:"loop_depth,omitzero"`
-}
+type Amounts api.Amounts
 
 // Webhook is an address that is told of events.
 type Webhook struct {

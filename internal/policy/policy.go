@@ -16,11 +16,6 @@ import (
 )
 
 const (
-	// DefaultApprovalPolicy is the name of the approval policy that others take their missing fields from.
-	DefaultApprovalPolicy = "default"
-	// NoApprovalPolicy is what a high-risk tool names to be called without approval.
-	NoApprovalPolicy = "none"
-
 	// DefaultToolTimeout is the time-out of a tool that states none.
 	DefaultToolTimeout = 30 * time.Second
 	// ModelTimeout is the time-out of a model call.
@@ -107,22 +102,6 @@ func index[T any](entries []T, name func(*T) string) map[string]*T {
 	return named
 }
 
-func (a *ApprovalPolicy) inherit(from *ApprovalPolicy) {
-	if from == nil {
-		return
-	}
-	if a.Approvers == nil {
-		a.Approvers = from.Approvers
-	}
-	a.Quorum = cmp.Or(a.Quorum, from.Quorum)
-	a.SlackChannel = cmp.Or(a.SlackChannel, from.SlackChannel)
-	a.ExpiresAfter = cmp.Or(a.ExpiresAfter, from.ExpiresAfter)
-	a.EmergencyBypass = cmp.Or(a.EmergencyBypass, from.EmergencyBypass)
-	if a.When == "" && a.AfterCalls == nil {
-		a.When, a.AfterCalls = from.When, from.AfterCalls
-	}
-}
-
 func (p *Policy) arrange(tool *Tool) *ToolRules {
 	rules := &ToolRules{Tool: tool, Hash: tool.SchemaHash, Scopes: tool.RequiredScopes}
 	schema := tool.InputSchema
@@ -161,14 +140,6 @@ func (p *Policy) Webhook(url string) *Webhook {
 // HasMCPServer reports whether the policy lists an MCP server.
 func (p *Policy) HasMCPServer(id string) bool {
 	return slices.ContainsFunc(p.Document.MCPServers, func(server MCPServer) bool { return server.ServerID == id })
-}
-
-// ApprovalPolicyName is the approval policy that the tool names, or that its risk tier implies.
-func (t *Tool) ApprovalPolicyName() string {
-	if t.RiskTier.High() {
-		return cmp.Or(t.ApprovalPolicy, DefaultApprovalPolicy)
-	}
-	return cmp.Or(t.ApprovalPolicy, NoApprovalPolicy)
 }
 
 // Timeout is how long a call of the tool may take.

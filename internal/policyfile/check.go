@@ -48,6 +48,7 @@ func (c *checker) checkAll() {
 	each("models", document.Models, c.checkModel)
 	each("mcp_servers", document.MCPServers, c.checkServer)
 	each("tools", document.Tools, c.checkTool)
+	each("approvers", document.Approvers, c.checkApprover)
 	each("approval_policies", document.ApprovalPolicies, c.checkApproval)
 	each("limits", document.Limits, c.checkLimit)
 	each("webhooks", document.Webhooks, c.checkWebhook)

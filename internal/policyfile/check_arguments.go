@@ -2,7 +2,6 @@ package policyfile
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,8 +9,6 @@ import (
 
 	"github.com/remit-gateway/remit/internal/policy"
 )
-
-var placeholder = regexp.MustCompile(`\{([\w.-]+)\}`)
 
 // checkToolArguments checks the tool's schema, and every name of an argument against it.
 func (c *checker) checkToolArguments(at place, tool *policy.Tool) {
@@ -38,7 +35,7 @@ func (c *checker) checkToolArguments(at place, tool *policy.Tool) {
 			c.checkReads(at.field("approval_policy"), rules, expression.Reads...)
 		}
 	}
-	for _, match := range placeholder.FindAllStringSubmatch(tool.Summary, -1) {
+	for _, match := range policy.Placeholder.FindAllStringSubmatch(tool.Summary, -1) {
 		c.checkReads(at.field("summary"), rules, strings.Split(match[1], "."))
 	}
 	for i, name := range tool.VisibleArguments {

@@ -43,7 +43,9 @@ func (f *File) Warnings(around Surroundings) []api.Finding {
 		w.warnOfReset(at, approval.Name+":after_calls")
 	})
 	w.warnOfCredentials()
-	w.warnOfUnserved()
+	if w.Document.Spending != nil {
+		w.addf("spending", "this version of Remit issues no spend tokens")
+	}
 	return w.sorted()
 }
 

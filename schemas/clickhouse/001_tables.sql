@@ -62,12 +62,34 @@ CREATE TABLE IF NOT EXISTS remit.call_rows
     notes_ref          SimpleAggregateFunction(max, String),
     reduced            SimpleAggregateFunction(max, Bool),
     uses               SimpleAggregateFunction(max, Int64),
+    -- place, approval id, approvers on a line each, time of the grant in milliseconds, digest of what it covers
+    approval           SimpleAggregateFunction(max, Tuple(UInt64, String, String, Int64, String)),
+    -- place, reference of the logged arguments
+    logged             SimpleAggregateFunction(max, Tuple(UInt64, String)),
     INDEX by_run run_id TYPE bloom_filter GRANULARITY 1
 )
 ENGINE = AggregatingMergeTree
 PARTITION BY toYYYYMM(time)
 PRIMARY KEY time
 ORDER BY (time, call_id, tenant, run_id)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 67108864;
+
+-- The events about approvals again, so that their view need not read all others.
+CREATE TABLE IF NOT EXISTS remit.approval_rows
+(
+    position    UInt64,
+    ordinal     UInt16,
+    time        DateTime64(3, 'UTC'),
+    approval_id String,
+    type        LowCardinality(String),
+    tenant      LowCardinality(String),
+    run_id      String,
+    call_id     String,
+    data        String
+)
+ENGINE = ReplacingMergeTree
+PARTITION BY toYYYYMM(time)
+ORDER BY (position, ordinal)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 67108864;
 
 -- How far the log has been projected. It is written after the rows, so a crash repeats some and skips none.

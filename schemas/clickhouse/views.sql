@@ -20,6 +20,10 @@ SELECT
     verdict.3 AS reason,
     verdict.4 AS limit_name,
     verdict.6 AS message,
+    approval.2 AS approval_id,
+    arrayFilter(name -> name != '', splitByChar('\n', approval.3)) AS approved_by,
+    fromUnixTimestamp64Milli(nullIf(approval.4, 0), 'UTC') AS approved_at,
+    approval.5 AS approved_digest,
     charge.2 AS outcome,
     toDecimal128(if(charge.1 = 0, verdict.5, 0), 9) / 1000000000 AS held_usd,
     toDecimal128(charge.3, 9) / 1000000000 AS cost_usd,
@@ -66,6 +70,28 @@ FROM remit.calls AS c
 WHERE c.decision = 'allow'
 GROUP BY day, tenant, customer, agent, tool, model;
 
+CREATE OR REPLACE VIEW remit.approvals AS
+WITH anyIf(a.data, a.type = 'budget.deferred') AS opening, anyIf(a.data, a.type = 'approval.ended') AS ending
+SELECT
+    approval_id, tenant, run_id, call_id,
+    if(ending = '', 'pending', JSONExtractString(ending, 'status')) AS status,
+    JSONExtractString(opening, 'opens', 'cause') AS cause,
+    JSONExtractString(opening, 'opens', 'approval_policy') AS approval_policy,
+    JSONExtractString(opening, 'opens', 'call', 'tool') AS tool,
+    JSONExtractString(opening, 'limit') AS limit_name,
+    JSONExtractString(opening, 'opens', 'call', 'user') AS requested_by_user,
+    min(a.time) AS requested_at,
+    maxIfOrNull(a.time, a.type = 'approval.ended') AS ended_at,
+    dateDiff('millisecond', requested_at, ended_at) AS waited_ms,
+    JSONExtract(ending, 'grant', 'approvers', 'Array(String)') AS approved_by,
+    JSONExtractString(ending, 'grant', 'arguments_digest') AS approved_digest,
+    anyIf(JSONExtractString(a.data, 'by', 'user'), a.type = 'approval.voted' AND JSONExtractString(a.data, 'verdict') = 'deny') AS denied_by,
+    countIf(a.type = 'approval.edited') AS edits,
+    countIf(a.type = 'approval.asked') AS questions,
+    countIf(a.type = 'approval.refused') AS refused_attempts
+FROM remit.approval_rows AS a FINAL
+GROUP BY approval_id, tenant, run_id, call_id;
+
 CREATE OR REPLACE VIEW remit.admin_actions AS
 SELECT
     position, time, tenant,
@@ -75,7 +101,8 @@ SELECT
     JSONExtractUInt(data, 'registry_version') AS registry_version,
     data
 FROM remit.events
-WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1') OR type = 'remit.signing_key.created.v1';
+WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1')
+    OR type IN ('remit.signing_key.created.v1', 'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1');
 
 CREATE OR REPLACE VIEW remit.failed_deliveries AS
 SELECT

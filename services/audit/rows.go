@@ -18,19 +18,20 @@ const outcomeExpired api.Outcome = "expired"
 // batch is the rows that some commits give. They follow from those commits and the registry alone,
 // so a projection can start anywhere in the log.
 type batch struct {
-	events []eventRow
-	calls  []*callRow
-	byID   map[string]*callRow
-	bytes  int
-	last   *events.Commit
+	events, approvals []eventRow
+	calls             []*callRow
+	byID              map[string]*callRow
+	bytes             int
+	last              *events.Commit
 }
 
 type eventRow struct {
-	commit  *events.Commit
-	ordinal int
-	event   events.Event
-	ref     events.CallRef
-	void    bool
+	commit     *events.Commit
+	ordinal    int
+	event      events.Event
+	ref        events.CallRef
+	void       bool
+	approvalID string
 }
 
 // callRow is what a batch knows of one call. Each part has the place in the log that it comes from, or 0.
@@ -45,6 +46,12 @@ type callRow struct {
 	refusal   events.BudgetRefused
 	hold      api.USD
 	reduced   bool
+
+	askedOn uint64
+	grant   events.Grant // only its id until it is granted
+
+	loggedAt  uint64
+	loggedRef string
 
 	chargedAt uint64
 	charge    events.BudgetSettled
@@ -63,9 +70,26 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 			return err
 		}
 		b.events = append(b.events, row)
+		if row.approvalID = approvalOf(event.Data); row.approvalID != "" {
+			b.approvals = append(b.approvals, row)
+		}
 	}
 	b.bytes, b.last = b.bytes+len(commit.Bytes), commit
 	return nil
+}
+
+// approvalOf returns the approval that an event opens or is about, or "".
+func approvalOf(data events.Data) string {
+	switch data := data.(type) {
+	case *events.IntentDismissed: // it may be about any call that has waited for it
+	case interface{ Approval() *events.ApprovalRef }:
+		return data.Approval().ApprovalID
+	case *events.BudgetDeferred:
+		if data.Opens != nil {
+			return data.ApprovalID
+		}
+	}
+	return ""
 }
 
 // refOf returns as much as an event says of the tenant, run and call that it concerns.
@@ -76,6 +100,10 @@ func refOf(data events.Data) events.CallRef {
 	case *events.RunClosed:
 		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *events.FreezeSet:
+		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *events.PayloadsRead:
+		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *events.PayloadsErased:
 		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *events.FreezeLifted:
 		return events.CallRef{Tenant: data.Tenant}
@@ -106,7 +134,10 @@ func (b *batch) call(ref events.CallRef) *callRow {
 
 // add takes in an event, and reports whether it counts.
 func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog) (counts bool) {
-	judge := func(call *events.Call) bool {
+	judge := func(call *events.Call, loggedRef string) bool {
+		if loggedRef != "" { // a judgement that is made again logs nothing anew
+			r.loggedAt, r.loggedRef = place, loggedRef
+		}
 		if registry.Voids(call) {
 			return false
 		}
@@ -115,9 +146,17 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 	}
 	switch data := data.(type) {
 	case *events.IntentCleared:
-		return judge(&data.Call)
+		if !judge(&data.Call, data.LoggedRef) {
+			return false
+		} else if grant := cmp.Or(data.Approval.Grant, data.Approval.Extension); grant != nil {
+			if r.askedOn, r.grant = place, *grant; grant != data.Approval.Grant {
+				r.grant.ArgumentsDigest = "" // a budget's extension approves no arguments
+			}
+		}
+	case *events.IntentDismissed:
+		r.decidedAt, r.decision, r.refusal = place, api.Deny, events.BudgetRefused{Reason: data.Reason, Message: data.Message}
 	case *events.IntentDenied:
-		if !judge(&data.Call) {
+		if !judge(&data.Call, data.LoggedRef) {
 			return false
 		}
 		r.decidedAt, r.decision, r.refusal = place, api.Deny, events.BudgetRefused{Reason: data.Reason, Message: data.Message}
@@ -131,6 +170,9 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		r.refusal.Limit, r.reduced = strings.Join(data.Exceeds, ", "), data.Reduced
 	case *events.BudgetDeferred:
 		r.decidedAt, r.decision, r.refusal = place, api.Pending, events.BudgetRefused{Reason: data.Reason, Limit: data.Limit}
+		if data.ApprovalID != "" {
+			r.askedOn, r.grant = place, events.Grant{ApprovalID: data.ApprovalID}
+		}
 	case *events.BudgetLapsed:
 		r.decidedAt, r.decision = place, api.Deny
 		r.refusal = events.BudgetRefused{Reason: api.ReasonLimitReached, Limit: data.Limit, Message: "It was queued, and never took its turn."}
@@ -152,9 +194,18 @@ func (r *eventRow) values() []any {
 	}
 }
 
+const approvalColumns = "position, ordinal, time, approval_id, type, tenant, run_id, call_id, data"
+
+func (r *eventRow) approvalValues() []any {
+	return []any{
+		r.commit.Position, uint16(r.ordinal), r.event.Time, r.approvalID, events.Name(r.event.Data),
+		r.ref.Tenant, r.ref.RunID, r.ref.CallID, r.commit.StoredData(r.ordinal),
+	}
+}
+
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses`
+	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged`
 
 var noTool = &policy.ToolRules{Tool: new(policy.Tool)}
 
@@ -172,6 +223,8 @@ func (r *callRow) values() []any {
 		[]any{r.chargedAt, string(charge.Outcome), int64(charge.CostUSD), charge.Estimated, charge.OverHold},
 		charge.LatencyMS, charge.Retries, charge.Usage.InputTokens, charge.Usage.OutputTokens,
 		charge.Usage.CacheReadTokens, charge.Usage.CacheWriteTokens, charge.NotesRef, r.reduced, *cmp.Or(charge.Uses, new(int64)),
+		[]any{r.askedOn, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), max(r.grant.Time.UnixMilli(), 0), r.grant.ArgumentsDigest},
+		[]any{r.loggedAt, r.loggedRef},
 	}
 }
 

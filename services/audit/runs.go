@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
 )
 
@@ -94,16 +96,46 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			&c.TraceID, &c.RegistryVersion, &c.SchemaHash, &c.ExecutionType, &c.RiskTier, &c.ArgumentsDigest,
 			(*string)(&c.Outcome), usd{&c.HeldUSD}, usd{&c.CostUSD}, &c.Estimated, &c.OverHold, &c.LatencyMS, &c.Retries,
 			&c.Usage.InputTokens, &c.Usage.OutputTokens, &c.Usage.CacheReadTokens, &c.Usage.CacheWriteTokens, &c.sequence, &c.notesRef,
+			&c.ApprovalID, &c.ApprovedBy, optionalTime{&c.ApprovedAt}, &c.ApprovedDigest,
 		}
 	}, `SELECT time, call_id, intent_id, tool, operation, model, decision, reason, limit_name,
 			key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
 			trace_id, registry_version, schema_hash, execution_type, risk_tier, arguments_digest,
 			outcome, toString(held_usd), toString(cost_usd), estimated, over_hold, latency_ms, retries,
-			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref
+			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref,
+			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest
 		FROM remit.calls WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`,
 		parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})
 	return commands.Cut(page, calls, func(i int) uint64 { return calls[i].sequence }), err
+}
+
+// loggedCall is where a call's logged arguments are.
+type loggedCall struct{ tenant, runID, ref string }
+
+// loggedCall finds a call, in any tenant for "".
+func (r reader) loggedCall(ctx context.Context, tenant, callID string) (loggedCall, error) {
+	calls, err := selectRows(ctx, r.conn, func(c *loggedCall) []any { return []any{&c.tenant, &c.runID, &c.ref} }, `
+		SELECT tenant, run_id, logged.2 FROM remit.call_rows FINAL
+		WHERE time = fromUnixTimestamp64Milli({time:Int64}) AND call_id = {call:String} AND ({tenant:String} = '' OR tenant = {tenant:String})`,
+		parameters{"time": ident.TimeOf(callID).UnixMilli() % maxMillis, "call": callID, "tenant": tenant})
+	if err != nil || len(calls) == 0 {
+		return loggedCall{}, cmp.Or[error](err, api.CodeNotFound.Problemf("this key can see no call with this id"))
+	}
+	return calls[0], nil
+}
+
+// maxMillis keeps the time in a made-up id within what ClickHouse can hold.
+const maxMillis = 1 << 43
+
+// optionalTime scans milliseconds, of which 0 is no time.
+type optionalTime struct{ into *time.Time }
+
+func (o optionalTime) Scan(value any) error {
+	if millis, _ := value.(int64); millis != 0 {
+		*o.into = time.UnixMilli(millis).UTC()
+	}
+	return nil
 }
 
 type parameters map[string]any

@@ -3,10 +3,8 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/remit-gateway/remit/api"
@@ -15,7 +13,6 @@ import (
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
@@ -79,10 +76,11 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
 	return service.Parts{
-		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks}, Finish: a.signLast,
+		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads}, Finish: a.signLast,
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
+			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase),
 		},
 	}.Run(ctx, a.Bus, started)
 }
@@ -110,9 +108,10 @@ func (a *audit) getLogKey(context.Context, commands.By[commands.None]) (api.LogK
 
 // viewer is a key that may read from ClickHouse, which now holds all that the log held when it asked.
 type viewer struct {
-	tenant string
-	audits bool
-	now    time.Time
+	tenant                string
+	actor                 events.Actor
+	audits, readsPayloads bool
+	now                   time.Time
 }
 
 func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page commands.Page) (viewer, error) {
@@ -124,7 +123,8 @@ func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page
 		}
 		tenant, err := page.TenantFor(key.Tenant)
 		position = s.needsSigning
-		return viewer{tenant: tenant, audits: s.Scopes(key).Has(scope.AdminAudit), now: now}, err
+		scopes := s.Scopes(key)
+		return viewer{tenant: tenant, actor: key.Actor(), audits: scopes.Has(scope.AdminAudit), readsPayloads: scopes.Has(scope.AdminPayloads), now: now}, err
 	})
 	if err != nil {
 		return viewer{}, err
@@ -161,27 +161,11 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 	}
 	calls, err := a.views.calls(ctx, &trail.Run, by.Input.Page)
 	trail.NextCursor = calls.NextCursor
-	for i := 0; i < len(calls.Items) && err == nil; i++ {
-		if who.audits {
-			err = a.addNotes(ctx, &calls.Items[i])
-		}
-		trail.Calls = append(trail.Calls, calls.Items[i].Call)
+	if err == nil && who.audits {
+		err = a.addNotes(ctx, who, &trail.Run, calls.Items)
+	}
+	for _, call := range calls.Items {
+		trail.Calls = append(trail.Calls, call.Call)
 	}
 	return trail, err
-}
-
-func (a *audit) addNotes(ctx context.Context, call *recordedCall) error {
-	if call.notesRef == "" {
-		return nil
-	}
-	content, err := a.Payloads.Get(ctx, call.notesRef, payloads.CallNotes, call.CallID)
-	if errors.Is(err, payloads.ErrGone) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var notes payloads.Notes
-	err = json.Unmarshal(content, &notes)
-	call.Error, call.RollbackRef = notes.Error, notes.RollbackRef
-	return err
 }

@@ -1,4 +1,5 @@
-// Package audit signs checkpoints of the log, projects it into ClickHouse, answers questions from there, and tells webhooks of its events.
+// Package audit signs checkpoints of the log, projects it into ClickHouse, answers questions from there, and tells webhooks
+// of its events. It also reads and destroys payloads for operators.
 package audit
 
 import (

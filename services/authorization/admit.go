@@ -1,6 +1,7 @@
 package authorization
 
 import (
+	"errors"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -8,25 +9,41 @@ import (
 	"github.com/remit-gateway/remit/internal/commands"
 )
 
+// errStale means that an attempt must be made again, once the state has caught up with the log.
+var errStale = errors.New("the state may be behind the log")
+
 var errOtherContent = api.CodeConflict.Problemf("this intent_id was used for another intent; a retry must be identical, and a new call needs a new id")
 
 // admit returns the event that records a judgement, or nothing if the intent has one already.
 func (s *state) admit(call events.Call, found judgement, now time.Time) ([]events.Data, error) {
-	switch known := s.remembered(call.IntentKey, now); {
+	known, approval := s.remembered(call.IntentKey, now), events.Clearance{Cause: found.Cause}
+	switch {
 	case known == nil && s.size(now) >= s.settings.MaxIntents:
 		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d intents, its max_intents; retry later", s.settings.MaxIntents)
 	case known == nil:
+		known = new(intent)
 	case content(*known.call) != content(call):
 		return nil, errOtherContent
 	case !s.needsJudging(known):
 		return nil, nil
 	default:
-		call.CallID = known.call.CallID
+		if dismissed, at := known.dismissal(); dismissed != nil && !now.Before(at) {
+			return []events.Data{dismissed}, nil
+		}
+		if call.CallID = known.call.CallID; found.Denial == nil && known.past != nil {
+			approval = known.clearance(found)
+		}
 	}
-	if denied := found.denial; denied != nil {
-		return []events.Data{&events.IntentDenied{Call: call, Reason: denied.reason, Message: denied.message}}, nil
+	switch {
+	case found.edit != known.history().edit, found.loggedRef != "" && found.loggedFor != call.CallID:
+		return nil, errStale
+	case found.Denial != nil:
+		return []events.Data{&events.IntentDenied{Call: call, Reason: found.Denial.Reason, Message: found.Denial.Message, LoggedRef: found.loggedRef}}, nil
+	default:
+		return []events.Data{&events.IntentCleared{
+			Call: call, Deadline: now.Add(commands.Decide.Timeout), Reduction: found.reduction, Approval: approval, LoggedRef: found.loggedRef,
+		}}, nil
 	}
-	return []events.Data{&events.IntentCleared{Call: call, Deadline: now.Add(commands.Decide.Timeout), Reduction: found.reduction}}, nil
 }
 
 // needsJudging is false for a pending intent that nothing has happened to, so that asking about it does not fill the log.

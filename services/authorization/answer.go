@@ -1,6 +1,7 @@
 package authorization
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -15,6 +16,11 @@ type answer struct {
 	freeze *catalog.Freeze
 	// stale is set if judging it again could change its answer.
 	stale bool
+
+	// These are copied from its history, which goes on changing.
+	kept                    *events.IntentKept
+	edit                    *events.Edit
+	approvalID, questionRef string
 }
 
 // answer returns an intent's answer, unless it is still being decided. An intent that is not known is void.
@@ -25,8 +31,28 @@ func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
 	case i.stage == judged:
 		return answer{}, false
 	default:
-		return answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i)}, true
+		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}
+		if found.past = nil; i.past != nil {
+			found.approvalID, found.questionRef = i.approval()
+		}
+		return found, true
 	}
+}
+
+// approval returns the one that the intent waits for or was decided by, and the question that it has for this call.
+func (i *intent) approval() (id, questionRef string) {
+	switch awaited := i.past.awaited; {
+	case i.stage == pending && awaited != nil && awaited.request.Call.CallID == i.call.CallID:
+		return awaited.id, awaited.questionRef
+	case i.stage == pending:
+		return i.deferral.ApprovalID, ""
+	case i.stage == allowed || i.stage == ended:
+		return cmp.Or(i.cleared.Approval.Grant, i.cleared.Approval.Extension, new(events.Grant)).ApprovalID, ""
+	}
+	if dismissed, _ := i.dismissal(); i.stage == denied && dismissed != nil && dismissed.Reason == i.denial.Reason {
+		return dismissed.ApprovalID, ""
+	}
+	return "", ""
 }
 
 func (a *answer) hasPermit() bool { return a.stage == allowed && a.freeze == nil }
@@ -36,13 +62,26 @@ func (a *answer) needsArguments() bool {
 	return !a.call.Metering.ByRemit && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
 }
 
-// decision is the answer without its permit.
+// needsKeeping is true again for each approval that a call waits for, since the wait is then longer.
+func (a *answer) needsKeeping() bool {
+	return a.needsArguments() && (a.kept == nil || (a.stage == pending && a.kept.ApprovalID != a.deferral.ApprovalID))
+}
+
+// decision is the answer without its permit, and without what the payload store holds.
 func (a *answer) decision(now time.Time) api.Decision {
-	decision := api.Decision{IntentID: a.call.IntentID, Decision: api.Allow, RegistryVersion: a.call.RegistryVersion, Limits: a.limits}
+	decision := api.Decision{
+		IntentID: a.call.IntentID, Decision: api.Allow, ApprovalID: a.approvalID, RegistryVersion: a.call.RegistryVersion, Limits: a.limits,
+	}
 	switch {
 	case a.stage == denied:
 		decision.Decision, decision.Reason, decision.Message = api.Deny, a.denial.Reason, a.denial.Message
 		decision.Limit, decision.Continuation = a.denial.Limit, a.denial.Continuation
+	case a.questionRef != "":
+		decision.Decision, decision.Reason, decision.Limit = api.Pending, api.ReasonClarificationRequested, a.deferral.Limit
+		decision.Message = "An approver has a question. Answer it, and then wait for the decision."
+	case a.stage == pending && a.approvalID != "":
+		decision.Decision, decision.Reason, decision.Limit = api.Pending, api.ReasonApprovalRequired, a.deferral.Limit
+		decision.Message = "This call waits for a person, until " + a.deferral.ExpiresAt.Format(time.RFC3339) + ". Wait for it, or ask again."
 	case a.stage == pending:
 		decision.Decision, decision.Reason, decision.Limit = api.Pending, a.deferral.Reason, a.deferral.Limit
 		decision.Message = "This call is queued under the limit " + decision.Limit + ". Wait for it, or ask again."
@@ -63,7 +102,7 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 	permit := api.Permit{
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: call.User, Customer: call.Customer, IntentID: call.IntentID, RunID: call.RunID,
-		RegistryVersion: call.RegistryVersion, ArgumentsSHA256: argumentsSHA256,
+		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256,
 	}
 	if a.tool != nil {
 		permit.Tool, permit.SchemaHash, permit.Sandbox = call.Tool, a.tool.Hash, a.tool.Sandbox

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -87,12 +88,22 @@ func parse(fields string) (*request, error) {
 	return parseRequest(intent)
 }
 
-func judgeFields(registry *catalog.Catalog, keyID, fields string) denial {
-	request, key := testbed.Must(parse(fields)), registry.Key(keyID)
-	if denied := judge(registry.Snapshot, key, request.call(key, registry.Version, ""), request, func([32]byte) string { return "" }).denial; denied != nil {
-		return *denied
+func hear(registry *catalog.Catalog, keyID string, request *request) judgement {
+	key := registry.Key(keyID)
+	h := hearing{Snapshot: registry.Snapshot, key: key, call: request.call(key, registry.Version, ""), request: request, digest: func([32]byte) string { return "" }}
+	return h.judge()
+}
+
+// judgeFields gives the need for an approval as that reason, with its cause.
+func judgeFields(registry *catalog.Catalog, keyID, fields string) judge.Denial {
+	switch found := hear(registry, keyID, testbed.Must(parse(fields))); {
+	case found.Denial != nil:
+		return *found.Denial
+	case found.Cause != "":
+		return judge.Denial{Reason: api.ReasonApprovalRequired, Message: string(found.Cause)}
+	default:
+		return judge.Denial{}
 	}
-	return denial{}
 }
 
 const narrowCall = `"tool":"narrow","user":"u","model":"open","agent":{"id":"a","version":"1.4"}`
@@ -145,10 +156,10 @@ func TestJudgements(t *testing.T) {
 		{"bot", `"tool":"heavy","arguments":{"n":[1,2]}`, "", ""},
 		{"bot", `"tool":"heavy","arguments":{"n":[` + strings.Repeat("1,", 2000) + `1]}`, api.ReasonUndecidable, "too much work"},
 
-		{"bot", `"tool":"asked"`, api.ReasonUndecidable, "approval"},
-		{"bot", `"tool":"risky"`, api.ReasonUndecidable, "approval"},
+		{"bot", `"tool":"asked"`, api.ReasonApprovalRequired, "scope"},
+		{"bot", `"tool":"risky"`, api.ReasonApprovalRequired, "tool"},
 		{"bot", `"tool":"refund","arguments":{"amount":5000}`, "", ""},
-		{"bot", `"tool":"refund","arguments":{"amount":5001}`, api.ReasonUndecidable, "approval"},
+		{"bot", `"tool":"refund","arguments":{"amount":5001}`, api.ReasonApprovalRequired, "condition"},
 		{"bot", `"tool":"refund"`, api.ReasonUndecidable, "cannot be decided"},
 
 		{"models", `"operation":"chat","model":"open","input_tokens":1`, "", ""},
@@ -160,7 +171,7 @@ func TestJudgements(t *testing.T) {
 		{"bot", `"operation":"chat","model":"open","input_tokens":1,"max_output_tokens":101`, api.ReasonInvalidArguments, "at most 100"},
 	} {
 		got := judgeFields(registry, test.key, test.fields)
-		if got.reason != test.reason || !strings.Contains(got.message, test.message) || strings.Contains(got.message, "canary") {
+		if got.Reason != test.reason || !strings.Contains(got.Message, test.message) || strings.Contains(got.Message, "canary") {
 			t.Errorf("%s asks %.90s: got %q; want %s: %s", test.key, test.fields, got, test.reason, test.message)
 		}
 	}
@@ -177,7 +188,7 @@ func TestAFreezeStopsWhatMatchesAllOfIt(t *testing.T) {
 		if err := registry.Observe(log.Append(events.Registry, &events.FreezeSet{Revision: log.Revision(), FreezeTarget: target})); err != nil {
 			t.Fatal(err)
 		}
-		if got := judgeFields(registry, "bot", call); (got.reason == api.ReasonFrozen) != stops {
+		if got := judgeFields(registry, "bot", call); (got.Reason == api.ReasonFrozen) != stops {
 			t.Errorf("with %+v frozen: %q", target, got)
 		}
 	}
@@ -212,9 +223,8 @@ func TestArgumentsAreLoweredOnlyIfTheRegistryAllowsThemLowered(t *testing.T) {
 		`"tool":"search"`:                                               "", // 500 fails its condition
 		`"tool":"own"`:                                                  "",
 	} {
-		request, key := testbed.Must(parse(fields)), registry.Key("bot")
-		got := ""
-		if reduction := judge(registry.Snapshot, key, request.call(key, 1, ""), request, func([32]byte) string { return "" }).reduction; reduction != nil {
+		request, got := testbed.Must(parse(fields)), ""
+		if reduction := hear(registry, "bot", request).reduction; reduction != nil {
 			lowered, _ := lower(request, reduction.Ceilings)
 			got = string(lowered)
 		}

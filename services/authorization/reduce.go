@@ -9,12 +9,14 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/arguments"
+	"github.com/remit-gateway/remit/internal/judge"
+	"github.com/remit-gateway/remit/internal/preview"
 )
 
 // reduction returns the call as its limits with on_limit: reduce would lower it, all of them together. The ledger sees
-// no arguments, so this is worked out before it is known to be needed. It is nil if the lowered call would be denied.
-func (h *hearing) reduction(r *request, digest func([32]byte) string) *events.Reduction {
-	ceilings := h.Policy.Ceilings(h.call)
+// no arguments, so this is worked out before it is known to be needed. It is nil if the lowered call would not simply pass.
+func (h *hearing) reduction() *events.Reduction {
+	r, ceilings := h.request, h.Policy.Ceilings(h.call)
 	if ceilings == nil {
 		return nil
 	}
@@ -23,20 +25,16 @@ func (h *hearing) reduction(r *request, digest func([32]byte) string) *events.Re
 	if !ok || err != nil {
 		return nil
 	}
-	again := *h
-	if again.arguments = lowered.Values; lowered.SHA256 != r.arguments.SHA256 && again.judgeToolCall() != nil {
+	if lowered.SHA256 != r.arguments.SHA256 && h.rule(lowered.Values) != (judge.Ruling{}) {
 		return nil
 	}
-	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: digest(lowered.SHA256)}
+	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: h.digest(lowered.SHA256)}
 }
 
 // lower brings each named argument down to its ceiling. One that is missing is set to it, since the tool's own default
 // is not known. It fails for one that is no number, or that is spelt in another letter case.
 func lower(r *request, ceilings map[string]int64) (lowered []byte, ok bool) {
-	members := map[string]json.RawMessage{}
-	if len(r.arguments.Values) > 0 && jsonv2.Unmarshal(r.Arguments, &members) != nil {
-		return nil, false
-	}
+	members := preview.Members(r.Arguments)
 	for name, ceiling := range ceilings {
 		above := true
 		switch value := r.arguments.Values[name].(type) {
@@ -47,7 +45,7 @@ func lower(r *request, ceilings map[string]int64) (lowered []byte, ok bool) {
 		case json.Number:
 			above = !strings.HasPrefix(string(value), "-")
 		case nil:
-			if isMiscased(r.arguments.Values, name) {
+			if judge.IsMiscased(r.arguments.Values, name) {
 				return nil, false
 			}
 		default:

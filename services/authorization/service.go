@@ -24,6 +24,8 @@ type Settings struct {
 	RetryWindow time.Duration
 	// MaxIntents bounds the intents that are remembered.
 	MaxIntents int
+	// NotesLifetime is how long an approval's summary is kept, unless the tool has a retention policy.
+	NotesLifetime time.Duration
 }
 
 // Config is what authorization needs.
@@ -31,13 +33,14 @@ type Config struct {
 	service.Platform
 	Settings
 	Digester    *keyring.Digester
-	SigningKeys *payloads.Store
+	SigningKeys *payloads.Vault
 }
 
 type authorization struct {
 	Config
 	*runner.Runner[*state]
-	signers *signers
+	signers  *signers
+	discards chan discarded
 }
 
 // New returns the service.
@@ -45,11 +48,11 @@ func New(config Config) service.Service {
 	return &authorization{config, runner.New(config.Log, runner.Config[*state]{
 		Service: events.Authorization, Follows: journal.Everything, Clock: config.Clock,
 		New: func() *state { return newState(config.Settings) },
-	}), &signers{store: config.SigningKeys}}
+	}), &signers{store: config.SigningKeys}, make(chan discarded, maxDiscards)}
 }
 
 func (a *authorization) Run(ctx context.Context, started func()) error {
-	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp}, Routes: []bus.Route{
+	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp, a.overwrite}, Routes: []bus.Route{
 		commands.Decide.Handle(a.decide), commands.GetDecision.Handle(a.getDecision),
 		commands.GetJWKS.Handle(a.getJWKS), commands.RotateSigningKey.Handle(a.rotateSigningKey),
 	}}.Run(ctx, a.Bus, started)

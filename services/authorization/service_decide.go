@@ -8,15 +8,12 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
 )
-
-// errStale means that an attempt must be made again, once the state has caught up with the log.
-var errStale = errors.New("the state may be behind the log")
 
 var errPolicyChanged = api.CodePolicyChanged.Problemf("the policy has changed since the request was read")
 
@@ -37,16 +34,29 @@ func (a *authorization) decide(ctx context.Context, by commands.By[commands.Trac
 	}
 }
 
+// basis is what an attempt has seen of its intent before it is judged.
+type basis struct {
+	// newID is for a call that turns out to be new, and callID is the one that it is expected to have.
+	newID, callID string
+	// settled is true if it has a judgement that holds.
+	settled bool
+	logged  string
+}
+
 func (a *authorization) attempt(ctx context.Context, keyID string, request *request, fresh bool) (api.Decision, error) {
-	var key *catalog.Key
-	var registry catalog.Snapshot
+	h, seen := &hearing{request: request}, basis{}
 	if err := a.Peek(func(s *state, now time.Time) (err error) {
-		key, err = s.Usable(keyID, now)
-		if registry = s.Snapshot; err == nil && request.Proxied != nil && request.Proxied.PolicyVersion != registry.PolicyVersion {
+		h.key, err = s.Usable(keyID, now)
+		if h.Snapshot = s.Snapshot; err == nil && request.Proxied != nil && request.Proxied.PolicyVersion != s.PolicyVersion {
 			err = errPolicyChanged
 		}
-		if !fresh && (err != nil || s.remembered(events.IntentKey{KeyID: keyID, IntentID: request.IntentID}, now) != nil) {
+		known := s.remembered(events.IntentKey{KeyID: keyID, IntentID: request.IntentID}, now)
+		if !fresh && (err != nil || known != nil) {
 			return errStale
+		}
+		seen.newID = ident.NewAt("call_", now)
+		if seen.callID = seen.newID; known != nil {
+			seen.callID, seen.settled, seen.logged, h.edit = known.call.CallID, !s.needsJudging(known), known.logged, known.history().edit
 		}
 		return err
 	}); err != nil {
@@ -54,15 +64,21 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	}
 
 	// Rules on arguments can be slow, so they run on the snapshot, outside the runner's lock.
-	digest := func(hash [32]byte) string { return a.Digester.Digest(key.Tenant, hash) }
-	call := request.call(key, registry.Version, digest(request.arguments.SHA256))
-	judged := judge(registry, key, call, request, digest)
+	h.digest = func(hash [32]byte) string { return a.Digester.Digest(h.key.Tenant, hash) }
+	h.call = request.call(h.key, h.Version, h.digest(request.arguments.SHA256))
+	h.call.CallID = seen.callID
+	judged, err := a.hear(ctx, h, seen)
+	if err != nil {
+		return api.Decision{}, err
+	}
 
+	h.call.CallID = seen.newID
 	replayed := false
-	found, err := a.await(ctx, call.IntentKey, func(s *state, now time.Time) ([]events.Data, error) {
-		call.CallID = ident.NewAt("call_", now)
-		recorded, err := s.admit(*call, judged, now)
-		replayed = recorded == nil
+	found, err := a.await(ctx, h.call.IntentKey, func(s *state, now time.Time) ([]events.Data, error) {
+		recorded, err := s.admit(*h.call, judged, now)
+		if replayed = recorded == nil; replayed {
+			a.discard(judged.loggedRef, payloads.LoggedArguments, judged.loggedFor)
+		}
 		return recorded, err
 	})
 	switch {
@@ -70,12 +86,35 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 		return api.Decision{}, err
 	case found.stage == void:
 		return api.Decision{}, errStale
-	case found.needsArguments() && found.argumentsRef == "":
-		if err := a.keepArguments(ctx, &found, request.Arguments); err != nil {
+	case found.needsKeeping():
+		if err := a.keepArguments(ctx, &found, request); err != nil {
 			return api.Decision{}, err
 		}
 	}
 	return a.respond(ctx, &found, request, replayed)
+}
+
+// hear judges the arguments as they stand, and stores what the tool's logging keeps of them.
+func (a *authorization) hear(ctx context.Context, h *hearing, seen basis) (found judgement, err error) {
+	if h.edit != nil {
+		edited, err := a.Payloads.Find(ctx, h.edit.ArgumentsRef, payloads.Arguments, seen.callID)
+		if err != nil || edited == nil {
+			gone := &judge.Denial{Reason: api.ReasonUndecidable, Message: "An approver edited this call, and that edit is no longer kept."}
+			return judgement{Ruling: judge.Ruling{Denial: gone}, edit: h.edit}, err
+		}
+		intent := h.request.TracedIntent
+		intent.Arguments = edited
+		if h.request, err = parseRequest(intent); err != nil {
+			return found, err
+		}
+	}
+	found = h.judge()
+	tool := h.Policy.Tools[h.call.Tool]
+	if tool != nil && tool.Logging.KeepsArguments() && h.request.Proxied == nil && !seen.settled && seen.logged != digestOf(h.call, h.edit) {
+		found.loggedFor = seen.callID
+		found.loggedRef, err = a.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.LoggedArguments, h.call), h.logged(tool), tool.Retention)
+	}
+	return found, err
 }
 
 var errNoIntent = api.CodeNotFound.Problemf("this key has no decided intent with this id, or its retry window has passed; send the intent again")
@@ -96,12 +135,12 @@ func (a *authorization) getDecision(ctx context.Context, by commands.By[string])
 	switch {
 	case err != nil:
 		return api.Decision{}, err
-	case found.call != nil && !found.stale && (found.stage == pending || !found.needsArguments()):
+	case found.call != nil && !found.stale && !found.needsKeeping() && (found.stage == pending || !found.needsArguments()):
 		return a.respond(ctx, &found, nil, true)
-	case found.argumentsRef == "":
+	case found.kept == nil:
 		return api.Decision{}, errNoIntent
 	}
-	arguments, err := a.Payloads.Get(ctx, found.argumentsRef, payloads.Arguments, found.call.CallID)
+	arguments, err := a.Payloads.Get(ctx, found.kept.ArgumentsRef, payloads.Arguments, found.call.CallID)
 	if errors.Is(err, payloads.ErrGone) {
 		return api.Decision{}, errNoIntent
 	} else if err != nil {
@@ -123,11 +162,23 @@ func (a *authorization) await(ctx context.Context, key events.IntentKey, rule ru
 func (a *authorization) respond(ctx context.Context, found *answer, request *request, replayed bool) (api.Decision, error) {
 	decision := found.decision(a.Now())
 	decision.Replayed = replayed
+	if found.questionRef != "" {
+		question, err := a.Payloads.Find(ctx, found.questionRef, payloads.Comment, found.call.CallID)
+		decision.Question = string(question)
+		return decision, err
+	}
 	if !found.hasPermit() || found.call.Metering.ByRemit {
 		return decision, nil
 	}
-	digest := found.call.ArgumentsDigest
-	if found.reduction != nil {
+	edit := found.cleared.Approval.Edit
+	digest := digestOf(found.call, edit)
+	if edit != nil {
+		edited, err := a.Payloads.Find(ctx, edit.ArgumentsRef, payloads.Arguments, found.call.CallID)
+		if decision.Arguments = edited; err != nil || edited == nil {
+			decision.Message = "The arguments that were approved are no longer kept, so there is no permit. Do not run it."
+			return decision, err
+		}
+	} else if found.reduction != nil {
 		digest = found.reduction.ArgumentsDigest
 		decision.Arguments, _ = lower(request, found.reduction.Ceilings) // as it did when the call was judged
 	}

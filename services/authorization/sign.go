@@ -21,7 +21,7 @@ var base64url = base64.RawURLEncoding
 
 // signers holds the private keys, which are sealed in a store of their own so that every instance can reach them.
 type signers struct {
-	store  *payloads.Store
+	store  *payloads.Vault
 	opened sync.Map // of *signer, by key id
 }
 
@@ -40,7 +40,7 @@ func (s *signers) create(ctx context.Context, by events.Actor) (*events.SigningK
 	key := &events.SigningKeyCreated{By: by, PublicKey: base64url.EncodeToString(public)}
 	thumbprint := sha256.Sum256(fmt.Appendf(nil, `{"crv":"Ed25519","kty":"OKP","x":"%s"}`, key.PublicKey)) // RFC 7638
 	key.KeyID = base64url.EncodeToString(thumbprint[:])
-	key.PrivateKeyRef, err = s.store.Put(ctx, payloads.Owner{Kind: payloads.SigningKey, ID: key.KeyID}, private.Seed(), payloads.Forever)
+	key.PrivateKeyRef, err = s.store.Put(ctx, payloads.Owner{Kind: payloads.SigningKey, ID: key.KeyID}, private.Seed())
 	return key, err
 }
 

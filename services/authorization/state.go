@@ -2,12 +2,14 @@
 package authorization
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/schedule"
 )
 
 // stage is how far an intent has come.
@@ -18,7 +20,7 @@ const (
 	judged stage = iota
 	// void has no decision: the registry changed first, or the ledger came too late. It is judged again if it is asked again.
 	void
-	// pending waits for its turn. It is judged again when it is asked about, if that could change its answer.
+	// pending waits for its turn, or for a person. It is judged again when it is asked about, if that could change its answer.
 	pending
 	denied
 	allowed
@@ -44,8 +46,11 @@ type intent struct {
 	deferral *events.BudgetDeferred
 	// ready is set once a pending intent is worth judging again.
 	ready bool
-	// argumentsRef is set if the arguments are kept.
-	argumentsRef string
+	// cleared is nil if the registry denied it.
+	cleared *events.IntentCleared
+	// logged is the digest of the arguments that its tool's logging has last kept.
+	logged string
+	past   *history
 }
 
 // state remembers intents while they are open, and for the retry window after.
@@ -57,37 +62,54 @@ type state struct {
 	closed  []*intent // in the order of closing
 	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
 	changed []*intent
+
+	reviews      map[string]*review
+	endedReviews []*review // in the order of ending
+	// dismissals holds only intents that are pending.
+	dismissals schedule.Of[events.IntentKey]
+
 	// signingKeys is oldest first.
 	signingKeys []*events.SigningKeyCreated
 }
 
 func newState(settings Settings) *state {
-	return &state{Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}}
+	return &state{Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}, reviews: map[string]*review{}}
 }
 
 // Apply only notes that a judgement was made. Whether it counts depends on its place in the log, which Observe sees.
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		s.open(&intent{call: &data.Call, reduction: data.Reduction})
+		s.open(&intent{call: &data.Call, cleared: data, reduction: data.Reduction, logged: loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)})
 	case *events.IntentDenied:
-		s.open(&intent{call: &data.Call})
+		s.open(&intent{call: &data.Call, logged: loggedDigest(data.LoggedRef, &data.Call, nil)})
+	case *events.IntentDismissed:
+		if i := s.intents[data.IntentKey]; i != nil {
+			s.open(&intent{call: i.call, limits: i.limits})
+		}
 	case *events.IntentKept:
 		if i := s.intents[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
-			i.argumentsRef = data.ArgumentsRef
+			past := i.ownHistory()
+			past.kept, past.argumentsRefs = data, append(past.argumentsRefs, data.ArgumentsRef)
 		}
 	}
 	return nil
 }
 
+func loggedDigest(ref string, call *events.Call, edit *events.Edit) string {
+	if ref == "" {
+		return ""
+	}
+	return digestOf(call, edit)
+}
+
 func (s *state) open(i *intent) {
 	if earlier := s.intents[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
-		i.argumentsRef = earlier.argumentsRef
+		i.past, i.logged = earlier.past, cmp.Or(i.logged, earlier.logged)
+		s.dismissals.Remove(i.history().timer)
 	}
 	s.intents[i.call.IntentKey] = i
 }
-
-func (*state) Due(time.Time) events.Data { return nil }
 
 func (s *state) Observe(commit *events.Commit) error {
 	defer s.forget(commit.Time)
@@ -120,7 +142,12 @@ func (s *state) observe(event events.Event) error {
 			}
 		})
 	case *events.BudgetDeferred:
-		s.update(&data.CallRef, func(i *intent) { i.stage, i.limits, i.deferral = pending, data.Limits, data })
+		s.observeDeferred(data)
+	case *events.IntentDismissed:
+		s.update(&data.CallRef, func(i *intent) {
+			i.denial = &events.BudgetRefused{Reason: data.Reason, Message: data.Message}
+			s.close(i, denied, event.Time)
+		})
 	case *events.BudgetReady:
 		s.wake(&data.CallRef, func(i *intent) { i.ready = true })
 	case *events.BudgetLapsed:
@@ -131,6 +158,8 @@ func (s *state) observe(event events.Event) error {
 		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
 	case *events.SigningKeyCreated:
 		s.signingKeys = append(s.signingKeys, data)
+	case interface{ Approval() *events.ApprovalRef }:
+		s.observeApproval(data.Approval(), event)
 	default:
 		return s.Fold(event)
 	}
@@ -165,7 +194,8 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
 	s.closed = append(s.closed, i)
-	if i.argumentsRef != "" && last != void {
+	s.dismissals.Remove(i.history().timer)
+	if i.past != nil && last != void {
 		s.changed = append(s.changed, i)
 	}
 }
@@ -176,6 +206,10 @@ func (s *state) forget(now time.Time) {
 			delete(s.intents, key)
 		}
 		s.closed[0], s.closed = nil, s.closed[1:]
+	}
+	for len(s.endedReviews) > 0 && now.Sub(s.endedReviews[0].endedAt) > reviewMemory {
+		delete(s.reviews, s.endedReviews[0].id)
+		s.endedReviews[0], s.endedReviews = nil, s.endedReviews[1:]
 	}
 	// Only a replay lets these pile up, and then the old ones have been seen to before.
 	for len(s.changed) > 0 && s.intents[s.changed[0].call.IntentKey] != s.changed[0] {

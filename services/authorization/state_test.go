@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -35,9 +36,9 @@ func (r *rig) read(commit *events.Commit) {
 }
 
 // judge decides by the current registry, and returns the event, which is not in the log yet.
-func (r *rig) judge(denied *denial) events.Data {
+func (r *rig) judge(denied *judge.Denial) events.Data {
 	r.call.RegistryVersion = r.Version
-	recorded := testbed.Must(r.admit(r.call, judgement{denial: denied}, r.Now))
+	recorded := testbed.Must(r.admit(r.call, judgement{Ruling: judge.Ruling{Denial: denied}}, r.Now))
 	if recorded == nil {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (r *rig) allow() {
 }
 
 func TestAJudgementThatAChangeOvertakesIsMadeAgain(t *testing.T) {
-	for _, verdict := range []*denial{nil, {reason: api.ReasonUnknownTool}} {
+	for _, verdict := range []*judge.Denial{nil, {Reason: api.ReasonUnknownTool}} {
 		for _, change := range []func(*rig) *events.Commit{
 			func(r *rig) *events.Commit { return r.Log.Apply(testPolicy) },
 			func(r *rig) *events.Commit {
@@ -93,7 +94,7 @@ func TestAJudgementThatAChangeOvertakesIsMadeAgain(t *testing.T) {
 
 func TestADenialCountsOnlyOnceItIsInTheLog(t *testing.T) {
 	r := newRig(t)
-	inFlight := r.judge(&denial{reason: api.ReasonMissingScope})
+	inFlight := r.judge(&judge.Denial{Reason: api.ReasonMissingScope})
 	r.expect(judged)
 	r.read(r.Append(events.Authorization, inFlight))
 	r.read(r.Log.Apply(testPolicy))

@@ -90,6 +90,24 @@ func (g *gateway) query(x *exchange) error {
 	return x.write(x.route.Media, result)
 }
 
+// slackInteraction passes the body on as it came, since that is what Slack has signed.
+func (g *gateway) slackInteraction(x *exchange) error {
+	body, err := x.body(MaxBodyBytes)
+	if err != nil {
+		return err
+	}
+	ack, err := call(g, x, commands.SlackInteraction, commands.SlackRequest{
+		Timestamp: strings.ToValidUTF8(x.Header.Get("X-Slack-Request-Timestamp"), "?"),
+		Signature: strings.ToValidUTF8(x.Header.Get("X-Slack-Signature"), "?"), Body: body,
+	})
+	if err != nil {
+		return err
+	} else if len(ack) == 0 {
+		return x.write(mediaText, nil)
+	}
+	return x.write(mediaJSON, ack)
+}
+
 func (g *gateway) exportLog(x *exchange) error {
 	checkpoint, err := call(g, x, commands.Checkpoint, commands.None{})
 	if err != nil {

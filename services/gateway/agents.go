@@ -67,6 +67,7 @@ type agentMessage struct {
 	event      api.CloudEvent
 	intent     api.Intent
 	completion api.Completion
+	answer     api.Answer
 }
 
 // answerAgent answers every message, with a problem if it cannot be carried out or if there is a refusal.
@@ -82,13 +83,16 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 		intent := commands.TracedIntent{Intent: received.intent, TraceID: traceID(received.event.Traceparent)}
 		answer.Type = api.TypeDecision
 		answer.Data, err = commands.Decide.CallRaw(ctx, g.Bus, commands.By[commands.TracedIntent]{KeyID: received.keyID, Input: intent})
+	case received.event.Type == api.TypeAnswer:
+		answer.Type = api.TypeAnswered
+		answer.Data, err = commands.Answer.CallRaw(ctx, g.Bus, commands.By[api.Answer]{KeyID: received.keyID, Input: received.answer})
 	default:
 		answer.Type = api.TypeReceipt
 		answer.Data, err = commands.Complete.CallRaw(ctx, g.Bus, commands.By[commands.Report]{KeyID: received.keyID, Input: commands.Report{Completion: received.completion}})
 	}
 	if err != nil {
 		problem := *bus.ProblemOf(api.IntentsSubject("*"), err)
-		problem.IntentID = echo(received.intent.IntentID + received.completion.IntentID)
+		problem.IntentID = echo(received.intent.IntentID + received.completion.IntentID + received.answer.IntentID)
 		answer.Type = api.TypeProblem
 		answer.Data, _ = json.Marshal(&problem)
 	}
@@ -119,8 +123,10 @@ func (m *agentMessage) read(data []byte) error {
 		return strictjson.Decode(event.Data, &m.intent)
 	case event.Type == api.TypeCompletion:
 		return strictjson.Decode(event.Data, &m.completion)
+	case event.Type == api.TypeAnswer:
+		return strictjson.Decode(event.Data, &m.answer)
 	default:
-		return api.CodeInvalid.Problemf("type must be %s or %s", api.TypeIntent, api.TypeCompletion)
+		return api.CodeInvalid.Problemf("type must be %s, %s or %s", api.TypeIntent, api.TypeCompletion, api.TypeAnswer)
 	}
 }
 

@@ -65,12 +65,36 @@ func traceID(header string) string {
 }
 
 func readCompletion(x *exchange) (commands.Report, error) {
-	id, idErr := readPathID("intent_id")(x)
 	report, err := readBody[api.Completion](x)
-	if report.IntentID = cmp.Or(report.IntentID, id); err == nil && report.IntentID != id {
+	err = cmp.Or(err, x.takeIntentID(&report.IntentID))
+	return commands.Report{Completion: report}, err
+}
+
+func readAnswer(x *exchange) (api.Answer, error) {
+	answer, err := readBody[api.Answer](x)
+	err = cmp.Or(err, x.takeIntentID(&answer.IntentID))
+	return answer, err
+}
+
+// takeIntentID fills a body's intent_id from the path.
+func (x *exchange) takeIntentID(field *string) error {
+	id, err := readPathID("intent_id")(x)
+	if *field = cmp.Or(*field, id); err == nil && *field != id {
 		err = api.CodeInvalid.Problemf("intent_id in the body is not the one in the path")
 	}
-	return commands.Report{Completion: report}, cmp.Or(idErr, err)
+	return err
+}
+
+func readApprovalFilter(x *exchange) (commands.ApprovalFilter, error) {
+	page, err := readPage(x)
+	status := x.query.Get("status")
+	return commands.ApprovalFilter{Page: page, Status: api.ApprovalStatus(status)}, cmp.Or(err, ident.Check("status", status))
+}
+
+func readApprovalDecision(x *exchange) (commands.ApprovalDecision, error) {
+	id, idErr := readPathID("id")(x)
+	decision, err := readBody[api.ApprovalDecision](x)
+	return commands.ApprovalDecision{ApprovalDecision: decision, ApprovalID: id}, cmp.Or(idErr, err)
 }
 
 func readFreeze(x *exchange) (api.FreezeRequest, error) {

@@ -55,6 +55,42 @@ func Routes() []Route {
 			Body: api.Completion{}, Action: forward(commands.Complete, readCompletion),
 		},
 		{
+			Pattern: "POST /v1/intents/{intent_id}/answer", Name: "answer", Summary: "Answer an approver's question.",
+			Body: api.Answer{}, Action: forward(commands.Answer, readAnswer),
+		},
+		{
+			Pattern: "GET /v1/approvals", Name: "listApprovals",
+			Summary: "List approvals, oldest first: an approver's own with approval:decide, and all with admin:audit or approval:emergency.",
+			Query:   append([]string{"status"}, paged...), Action: forward(commands.ListApprovals, readApprovalFilter),
+		},
+		{
+			Pattern: "GET /v1/approvals/{id}", Name: "getApproval", Summary: "Get an approval that the list would show.",
+			Action: forward(commands.GetApproval, readPathID("id")),
+		},
+		{
+			Pattern: "GET /v1/approvals/{id}/arguments", Name: "getApprovalArguments",
+			Summary: "Get a pending call's arguments in full. For its approvers; the read is recorded.",
+			Action:  forward(commands.GetApprovalArguments, readPathID("id")),
+		},
+		{
+			Pattern: "POST /v1/approvals/{id}/decision", Name: "decideApproval",
+			Summary: "Approve, edit, deny or ask, with approval:decide; or bypass, with approval:emergency.",
+			Body:    api.ApprovalDecision{}, Action: forward(commands.DecideApproval, readApprovalDecision),
+		},
+		{
+			Pattern: "POST /slack/interactions", Name: "slackInteraction", Summary: "Take a click or a form, signed by Slack.",
+			Public: true, Action: Action{Media: mediaJSON, serve: (*gateway).slackInteraction},
+		},
+		{
+			Pattern: "GET /v1/payloads/{call_id}", Name: "getPayload",
+			Summary: "Get what is kept of a call's arguments. Needs admin:audit or admin:payloads, by its tool's logging; the read is recorded.",
+			Action:  forward(commands.GetPayload, readPathID("call_id")),
+		},
+		{
+			Pattern: "POST /v1/erasures", Name: "erase", Summary: "Destroy the payloads of a run, a user or a tenant. Needs admin:payloads.",
+			Body: api.Erasure{}, Action: forward(commands.Erase, readBody[api.Erasure]),
+		},
+		{
 			Pattern: "GET /v1/budgets", Name: "listBudgets", Summary: "Show what is held and spent, in a run or across runs.",
 			Query: append([]string{"run_id"}, paged...), Action: forward(commands.ListBudgets, readRunPage),
 		},

@@ -67,13 +67,13 @@ func (g *gateway) subscribeNotices() error {
 	return err
 }
 
-// await asks until the intent is no longer pending, the time is up, or Remit is stopping.
+// await asks until the intent is no longer pending, an approver has a question, the time is up, or Remit is stopping.
 func (g *gateway) await(ctx context.Context, key events.IntentKey, patience time.Duration, ask func() (api.Decision, error)) (api.Decision, error) {
 	woken, remove := g.waiters.add(key)
 	defer remove()
 	for timeUp := time.After(patience); ; {
 		decision, err := ask()
-		if err != nil || decision.Decision != api.Pending || patience == 0 {
+		if err != nil || decision.Decision != api.Pending || decision.Reason == api.ReasonClarificationRequested || patience == 0 {
 			return decision, err
 		}
 		select {

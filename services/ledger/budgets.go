@@ -124,14 +124,15 @@ func describeBudget(limit *policy.Counter, key counterKey, u use, now time.Time)
 	if limit.Window.Calendar != "" {
 		budget.ResetsAt = windowEnd(limit, now)
 	}
-	if limit.MaxCostUSD != nil {
-		budget.MaxUSD, budget.HeldUSD, budget.SpentUSD = limit.MaxCostUSD, &u.held, &u.spent
+	most := u.most(limit)
+	if most.CostUSD != nil {
+		budget.MaxUSD, budget.HeldUSD, budget.SpentUSD = most.CostUSD, &u.held, &u.spent
 	}
-	if limit.MaxCalls != nil {
-		budget.MaxCalls, budget.HeldCalls, budget.SpentCalls = limit.MaxCalls, &u.heldCalls, &u.spentCalls
+	if most.Calls != nil {
+		budget.MaxCalls, budget.HeldCalls, budget.SpentCalls = most.Calls, &u.heldCalls, &u.spentCalls
 	}
-	if limit.MaxLoopDepth != nil {
-		budget.MaxLoopDepth, budget.LoopDepth = limit.MaxLoopDepth, &u.loop.depth
+	if most.LoopDepth != nil {
+		budget.MaxLoopDepth, budget.LoopDepth = most.LoopDepth, &u.loop.depth
 	}
 	return budget
 }

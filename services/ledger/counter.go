@@ -72,7 +72,7 @@ type mark struct {
 }
 
 func (m *mark) holds(limit *policy.Limit, now time.Time) bool {
-	return m != nil && (m.until.IsZero() || now.Before(m.until)) && !limit.Max().Above(m.under.Max())
+	return m != nil && !isOver(m.until, now) && !limit.Max().Above(m.under.Max())
 }
 
 // slot is the calls that leave a window together. A call's cost is booked to its slot, however late it is known.
@@ -83,7 +83,10 @@ type slot struct {
 	until time.Time
 }
 
-func (s *slot) over(now time.Time) bool { return !s.until.IsZero() && !now.Before(s.until) }
+func (s *slot) over(now time.Time) bool { return isOver(s.until, now) }
+
+// isOver takes the zero time for never.
+func isOver(until, now time.Time) bool { return !until.IsZero() && !now.Before(until) }
 
 // counter is one count. A nil counter is empty.
 type counter struct {
@@ -92,6 +95,7 @@ type counter struct {
 	loop  loop
 	// warned is set by reaching warn_at, and exceeded by a call that was let past the limit.
 	warned, exceeded *mark
+	extensions       []*events.BudgetExtended // oldest first
 }
 
 // use is a counter at one moment.
@@ -99,14 +103,18 @@ type use struct {
 	tally
 	loop loop
 	// freesAt is when the oldest of what is counted leaves the window.
-	freesAt time.Time
+	freesAt    time.Time
+	extensions []*events.BudgetExtended
 }
 
 func (c *counter) use(now time.Time) (sum use) {
 	if c == nil {
 		return sum
 	}
-	sum.loop = c.loop
+	sum.loop, sum.extensions = c.loop, c.extensions
+	for len(sum.extensions) > 0 && isOver(sum.extensions[0].Until, now) {
+		sum.extensions = sum.extensions[1:]
+	}
 	for _, slot := range slices.Backward(c.slots) {
 		if slot.over(now) {
 			break
@@ -115,6 +123,15 @@ func (c *counter) use(now time.Time) (sum use) {
 		sum.freesAt = slot.until
 	}
 	return sum
+}
+
+// most is a limit with its extensions. They count for nothing once the limit no longer asks for any.
+func (u use) most(limit *policy.Counter) policy.Amounts {
+	most := limit.Max()
+	for i := 0; i < len(u.extensions) && limit.OnLimit == policy.OnLimitAskApproval; i++ {
+		most = most.Plus(policy.Amounts(u.extensions[i].By))
+	}
+	return most
 }
 
 // exceeds reports whether the use is above any of some amounts.
@@ -151,7 +168,15 @@ func windowEnd(limit *policy.Counter, now time.Time) time.Time {
 }
 
 // emptyAt is when all that a windowed counter holds will have left it.
-func (c *counter) emptyAt() time.Time { return c.slots[len(c.slots)-1].until }
+func (c *counter) emptyAt() (at time.Time) {
+	if len(c.slots) > 0 {
+		at = c.slots[len(c.slots)-1].until
+	}
+	if last := len(c.extensions) - 1; last >= 0 && c.extensions[last].Until.After(at) {
+		at = c.extensions[last].Until
+	}
+	return at
+}
 
 // loop counts how often a run has gone from a model to a tool and back to a model.
 type loop struct {

@@ -8,11 +8,11 @@ import (
 
 // expire charges in full the oldest hold that nobody has completed in time, if there is one.
 func (s *state) expire(now time.Time) events.Data {
-	due := s.holds.due(now)
+	due := s.holds.Due(now)
 	if due == nil {
 		return nil
 	}
-	return &events.BudgetExpired{CallRef: due.value.CallRef, CostUSD: due.value.hold.held, CorrectableUntil: now.Add(s.settings.RetryWindow)}
+	return &events.BudgetExpired{CallRef: due.Value.CallRef, CostUSD: due.Value.hold.held, CorrectableUntil: now.Add(s.settings.RetryWindow)}
 }
 
 func (s *state) applyExpired(expired *events.BudgetExpired, now time.Time) error {

@@ -27,13 +27,21 @@ type ruling struct {
 	refused         *events.BudgetRefused
 	deferred        *events.BudgetDeferred
 	reduced, wrapUp bool
+	// extend asks for the limit's extension. counted says that the calls which need no approval have been made.
+	extend, counted bool
 }
+
+func undecidable(message string) ruling {
+	return ruling{refused: &events.BudgetRefused{Reason: api.ReasonUndecidable, Message: message}}
+}
+
+func (t *trial) most() policy.Amounts { return t.before.most(t.limit) }
 
 func (s *state) rule(t *trial) ruling {
 	if t.limit.Zone == nil {
-		return ruling{refused: &events.BudgetRefused{Reason: api.ReasonUndecidable, Message: "The time zone of the limit " + t.limit.Name + " is unknown."}}
+		return undecidable("The time zone of the limit " + t.limit.Name + " is unknown.")
 	}
-	switch fits := !t.after.exceeds(t.limit.Max()); {
+	switch fits := !t.after.exceeds(t.most()); {
 	case t.limit.OnLimit == policy.OnLimitQueue:
 		return s.ruleQueue(t)
 	case t.limit.OnLimit == policy.OnLimitSummarize:
@@ -44,9 +52,10 @@ func (s *state) rule(t *trial) ruling {
 		return ruling{}
 	case t.limit.OnLimit == policy.OnLimitReduce:
 		return t.ruleReduce()
+	case t.limit.OnLimit == policy.OnLimitAskApproval:
+		return t.ruleExtend()
 	case t.limit.Approval != "":
-		return ruling{refused: &events.BudgetRefused{Reason: api.ReasonUndecidable, Limit: t.limit.Name, Message: fmt.Sprintf(
-			"After %d calls, %s needs a person's approval, which this version of Remit cannot ask for.", *t.limit.MaxCalls, t.limit.Approval)}}
+		return ruling{counted: true}
 	default:
 		return t.refuse(t.limit.Max(), "")
 	}

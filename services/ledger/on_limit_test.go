@@ -156,7 +156,7 @@ func TestAQueueFollowsCostsThePolicyAndDenials(t *testing.T) {
 	r.expect(tool("metered"), "queued")
 	r.apply(strings.Replace(hourly, "11", "12", 1))
 	r.hears(r.react(), "ready 6")
-	if r.wait(time.Minute); len(r.queues)+len(r.queued)+len(r.turns)+len(r.lapses) != 0 {
+	if r.wait(time.Minute); len(r.queues)+len(r.queued)+r.turns.Len()+r.lapses.Len() != 0 {
 		t.Error("an empty queue is kept")
 	}
 }

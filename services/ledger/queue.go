@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/schedule"
 )
 
 const (
@@ -26,8 +27,8 @@ type queue struct {
 	key     counterKey
 	run     runKey
 	waiters []*waiter
-	// turn is when the first waiter without a turn will fit, or nil if there is none.
-	turn *entry[*queue]
+	// turn is when the first waiter without a turn will fit, if there is one.
+	turn *schedule.Entry[*queue]
 }
 
 type waiter struct {
@@ -35,7 +36,7 @@ type waiter struct {
 	demand  tally
 	queue   *queue
 	hasTurn bool
-	lapse   *entry[*waiter]
+	lapse   *schedule.Entry[*waiter]
 }
 
 // ahead returns the room that is spoken for before a call can have any, and whether someone is still waiting for theirs.
@@ -73,7 +74,7 @@ func (s *state) ruleQueue(t *trial) ruling {
 	}
 	expiry := t.now.Add(MaxQueueWait)
 	if own != nil && !own.hasTurn {
-		expiry = own.lapse.at
+		expiry = own.lapse.At
 	}
 	return ruling{deferred: &events.BudgetDeferred{Reason: api.ReasonQueued, Limit: t.limit.Name, RetryAt: turnAt, ExpiresAt: expiry}}
 }
@@ -102,10 +103,7 @@ func (s *state) planTurn(key counterKey, now time.Time) {
 		return
 	}
 	q := s.queues[key]
-	if q.turn != nil {
-		s.turns.remove(q.turn)
-		q.turn = nil
-	}
+	s.turns.Remove(q.turn)
 	next := q.next()
 	if next == nil {
 		return
@@ -118,7 +116,7 @@ func (s *state) planTurn(key counterKey, now time.Time) {
 		}
 		at = s.counter(limit, key, s.runs[q.run]).roomAt(needed, limit.Max(), now)
 	}
-	q.turn = s.turns.add(q, at)
+	q.turn = s.turns.Add(q, at)
 }
 
 func (q *queue) next() *waiter {
@@ -129,15 +127,15 @@ func (q *queue) next() *waiter {
 }
 
 func (s *state) giveTurn(now time.Time) events.Data {
-	if due := s.turns.due(now); due != nil {
-		return &events.BudgetReady{CallRef: due.value.next().CallRef, ClaimBy: now.Add(TurnLength)}
+	if due := s.turns.Due(now); due != nil {
+		return &events.BudgetReady{CallRef: due.Value.next().CallRef, ClaimBy: now.Add(TurnLength)}
 	}
 	return nil
 }
 
 func (s *state) lapse(now time.Time) events.Data {
-	if due := s.lapses.due(now); due != nil {
-		return &events.BudgetLapsed{CallRef: due.value.CallRef, Limit: due.value.queue.key.name()}
+	if due := s.lapses.Due(now); due != nil {
+		return &events.BudgetLapsed{CallRef: due.Value.CallRef, Limit: due.Value.queue.key.name()}
 	}
 	return nil
 }
@@ -145,6 +143,7 @@ func (s *state) lapse(now time.Time) events.Data {
 // applyDeferred puts a call at the back of its queue, unless it has a place there.
 func (s *state) applyDeferred(r *request, deferred *events.BudgetDeferred, now time.Time) {
 	s.touchRun(r, now)
+	s.approvals.applyDeferred(r, deferred)
 	at, w := r.indexOf(deferred.Limit), s.queued[r.CallID]
 	if deferred.Reason != api.ReasonQueued || at < 0 {
 		s.leaveQueue(r.CallID, now)
@@ -168,10 +167,8 @@ func (s *state) applyReady(ready *events.BudgetReady, now time.Time) {
 }
 
 func (s *state) wait(w *waiter, hasTurn bool, until, now time.Time) {
-	if w.lapse != nil {
-		s.lapses.remove(w.lapse)
-	}
-	w.hasTurn, w.lapse = hasTurn, s.lapses.add(w, until)
+	s.lapses.Remove(w.lapse)
+	w.hasTurn, w.lapse = hasTurn, s.lapses.Add(w, until)
 	s.planTurn(w.queue.key, now)
 }
 
@@ -181,7 +178,7 @@ func (s *state) leaveQueue(callID string, now time.Time) {
 		return
 	}
 	delete(s.queued, callID)
-	s.lapses.remove(w.lapse)
+	s.lapses.Remove(w.lapse)
 	q := w.queue
 	q.waiters = slices.DeleteFunc(q.waiters, func(other *waiter) bool { return other == w })
 	if s.planTurn(q.key, now); len(q.waiters) == 0 {

@@ -14,15 +14,17 @@ import (
 // request is a cleared intent, with what the policy at its place in the log says about it.
 type request struct {
 	*events.IntentCleared
-	limits []*policy.Counter
-	keys   []counterKey // of each limit
+	eventID string
+	rules   *policy.Policy
+	limits  []*policy.Counter
+	keys    []counterKey // of each limit
 	// One of tool and model is set.
 	tool  *policy.ToolRules
 	model *policy.Model
 }
 
-func newRequest(cleared *events.IntentCleared, rules *policy.Policy) *request {
-	r := &request{IntentCleared: cleared, limits: rules.CountersOf(&cleared.Call), tool: rules.Tools[cleared.Tool]}
+func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Policy) *request {
+	r := &request{IntentCleared: cleared, eventID: eventID, rules: rules, limits: rules.CountersOf(&cleared.Call), tool: rules.Tools[cleared.Tool]}
 	if cleared.Operation != "" {
 		r.model = rules.Models[cleared.Model]
 	}
@@ -50,7 +52,7 @@ func (r *request) demand() (tally, time.Duration) {
 	return tally{held: r.model.USDPerMillion.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
 }
 
-// reserve holds a call in every limit that applies, or in none. A refusal by any limit comes before a wait for another.
+// reserve holds a call in every limit that applies, or in none.
 func (s *state) reserve(r *request, now time.Time) events.Data {
 	current := s.runs[runKey{r.Tenant, r.RunID}]
 	switch {
@@ -65,8 +67,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	demand, timeout := r.demand()
 	reserved := &events.BudgetReserved{CallRef: r.CallRef, HoldUSD: demand.held, ExpiresAt: now.Add(timeout + s.settings.HoldGrace)}
 	before, after := make([]use, len(r.limits)), make([]use, len(r.limits))
-	var refused *events.BudgetRefused
-	var deferred *events.BudgetDeferred
+	var sum verdict
 	for i, limit := range r.limits {
 		t := trial{request: r, run: current, limit: limit, key: r.keys[i], count: s.counter(limit, r.keys[i], current), demand: demand, now: now}
 		t.before = t.count.use(now)
@@ -74,24 +75,60 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		t.after.add(demand)
 		t.after.loop = t.after.loop.after(&r.Call)
 		before[i], after[i] = t.before, t.after
-
-		ruled := s.rule(&t)
-		refused, deferred = cmp.Or(refused, ruled.refused), cmp.Or(deferred, ruled.deferred)
-		reserved.Reduced, reserved.WrapUp = reserved.Reduced || ruled.reduced, reserved.WrapUp || ruled.wrapUp
-		if t.after.exceeds(limit.Max()) {
+		sum.add(s.rule(&t), &t)
+		if t.after.exceeds(t.most()) {
 			reserved.Exceeds = append(reserved.Exceeds, limit.Name)
 		}
 	}
-	switch {
-	case refused != nil:
-		refused.CallRef, refused.Limits = r.CallRef, allRemaining(r.limits, before)
-		return refused
-	case deferred != nil:
-		deferred.CallRef, deferred.Limits = r.CallRef, allRemaining(r.limits, before)
-		return deferred
+	switch ruled := s.conclude(&sum, r, now); {
+	case ruled.refused != nil:
+		ruled.refused.CallRef, ruled.refused.Limits = r.CallRef, allRemaining(r.limits, before)
+		return ruled.refused
+	case ruled.deferred != nil:
+		ruled.deferred.CallRef, ruled.deferred.Limits = r.CallRef, allRemaining(r.limits, before)
+		return ruled.deferred
 	default:
-		reserved.Limits = allRemaining(r.limits, after)
+		reserved.Reduced, reserved.WrapUp, reserved.Limits = ruled.reduced, ruled.wrapUp, allRemaining(r.limits, after)
 		return reserved
+	}
+}
+
+// verdict is the rulings of all of a call's limits together.
+type verdict struct {
+	ruling
+	// The first limit that would lower the call, and the first that would have to be extended.
+	reducing, extending *trial
+}
+
+func (v *verdict) add(ruled ruling, t *trial) {
+	v.refused, v.deferred = cmp.Or(v.refused, ruled.refused), cmp.Or(v.deferred, ruled.deferred)
+	v.wrapUp, v.counted = v.wrapUp || ruled.wrapUp, v.counted || ruled.counted
+	if ruled.reduced && !v.reduced {
+		v.reduced, v.reducing = true, new(*t)
+	}
+	if ruled.extend && !v.extend {
+		v.extend, v.extending = true, new(*t)
+	}
+}
+
+// conclude puts a refusal before any wait, so that nobody is asked in vain; then a budget's extension, the call's own
+// approval, and last a queue, whose turn is short.
+func (s *state) conclude(sum *verdict, r *request, now time.Time) ruling {
+	cause := r.Approval.Cause
+	if sum.counted {
+		cause = cmp.Or(cause, api.CauseAfterCalls)
+	}
+	switch {
+	case sum.refused != nil:
+		return sum.ruling
+	case sum.reduced && cause != "":
+		return sum.reducing.refuse(sum.reducing.most(), "A call that needs approval is never lowered, because what was approved must be what runs.")
+	case sum.extend:
+		return s.askToExtend(sum.extending)
+	case cause != "" && r.Approval.Grant == nil:
+		return s.askToApprove(r, cause, now)
+	default:
+		return sum.ruling
 	}
 }
 
@@ -104,15 +141,15 @@ func allRemaining(limits []*policy.Counter, uses []use) []api.Remaining {
 }
 
 func remaining(limit *policy.Counter, u use) api.Remaining {
-	left := api.Remaining{Name: limit.Name}
-	if limit.MaxCostUSD != nil {
-		left.RemainingUSD = new(limit.MaxCostUSD.Less(u.cost()))
+	left, most := api.Remaining{Name: limit.Name}, u.most(limit)
+	if most.CostUSD != nil {
+		left.RemainingUSD = new(most.CostUSD.Less(u.cost()))
 	}
-	if limit.MaxCalls != nil {
-		left.RemainingCalls = new(max(*limit.MaxCalls-u.calls(), 0))
+	if most.Calls != nil {
+		left.RemainingCalls = new(max(*most.Calls-u.calls(), 0))
 	}
-	if limit.MaxLoopDepth != nil {
-		left.RemainingLoopDepth = new(max(*limit.MaxLoopDepth-u.loop.depth, 0))
+	if most.LoopDepth != nil {
+		left.RemainingLoopDepth = new(max(*most.LoopDepth-u.loop.depth, 0))
 	}
 	return left
 }
@@ -125,14 +162,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	held.run.wrappedUp = held.run.wrappedUp || reserved.WrapUp
 	held.entries = make([]booking, len(r.limits))
 	for i, limit := range r.limits {
-		count := s.counter(limit, r.keys[i], held.run)
-		if count == nil {
-			count = &counter{key: r.keys[i]}
-			s.shared[count.key] = count
-			if end := windowEnd(limit, now); !end.IsZero() {
-				s.emptying.add(count, end)
-			}
-		}
+		count := s.openCounter(limit, r.keys[i], held.run, now)
 		if slices.Contains(reserved.Exceeds, limit.Name) && !count.exceeded.holds(limit.Limit, now) {
 			count.exceeded = &mark{limit.Limit, windowEnd(limit, now)}
 		}
@@ -140,7 +170,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		held.entries[i] = booking{limit, count, count.slotAt(limit, now)}
 	}
 	s.book(held, held.hold, now)
-	held.expiry = s.holds.add(held, reserved.ExpiresAt)
+	held.expiry = s.holds.Add(held, reserved.ExpiresAt)
 	s.calls[r.IntentKey] = held
 }
 

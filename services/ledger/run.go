@@ -103,6 +103,17 @@ func (s *state) counter(limit *policy.Counter, key counterKey, of *run) *counter
 	}
 }
 
+// openCounter is counter for a count that is about to change. It is nil only for that of a run which has closed.
+func (s *state) openCounter(limit *policy.Counter, key counterKey, of *run, now time.Time) *counter {
+	count := s.counter(limit, key, of)
+	if count == nil && !isPerRun(limit) {
+		count = &counter{key: key}
+		s.shared[key] = count
+		s.emptying.Add(count, windowEnd(limit, now))
+	}
+	return count
+}
+
 func (s *state) closeIdleRun(now time.Time) events.Data {
 	if s.idle.Len() == 0 {
 		return nil

@@ -106,14 +106,13 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion) (digest, ref string, err error) {
 	notes, lifetime := payloads.Notes{Error: report.Error, RollbackRef: report.RollbackRef}, l.NotesLifetime
 	if c.tool != nil {
-		lifetime = cmp.Or(c.tool.Retention, lifetime)
+		lifetime, notes.Restricted = cmp.Or(c.tool.Retention, lifetime), c.tool.DataClassification.Restricted()
 		if c.tool.Logging == policy.LogForbidden {
 			notes.Error = ""
 		}
 	}
-	if c.settled == nil && notes != (payloads.Notes{}) {
-		content, _ := json.Marshal(notes) // it was decoded from JSON
-		ref, err = l.Payloads.Put(ctx, payloads.OwnerOf(payloads.CallNotes, c.Call), content, lifetime)
+	if c.settled == nil && notes.Error+notes.RollbackRef != "" {
+		ref, err = l.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.CallNotes, c.Call), notes, lifetime)
 	}
 	whole, _ := json.Marshal(report)
 	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err

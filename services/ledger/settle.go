@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/schedule"
 )
 
 // Bounds on a completion.
@@ -30,7 +31,7 @@ type call struct {
 	hold, booked tally
 	entries      []booking
 	// expiry is nil once the hold has been charged, by a completion or by expiring.
-	expiry   *entry[*call]
+	expiry   *schedule.Entry[*call]
 	settled  *events.BudgetSettled
 	forgetAt time.Time
 }
@@ -147,7 +148,7 @@ func (s *state) find(ref *events.CallRef) (*call, error) {
 func (s *state) charge(c *call, amount tally, now, forgetAt time.Time) {
 	s.book(c, amount, now)
 	if c.expiry != nil {
-		s.holds.remove(c.expiry)
+		s.holds.Remove(c.expiry)
 		s.ended = append(s.ended, c)
 		c.run.open--
 		c.expiry, c.forgetAt = nil, forgetAt

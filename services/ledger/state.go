@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/schedule"
 )
 
 // state is what is open: calls that wait for an answer or hold money, and the counters and runs that they count in.
@@ -19,20 +20,21 @@ type state struct {
 
 	waiting []*request // cleared and not yet answered, in the order of the log
 	calls   map[events.IntentKey]*call
-	holds   schedule[*call] // by when they expire
-	ended   []*call         // in the order in which they may be forgotten
+	holds   schedule.Of[*call] // by when they expire
+	ended   []*call            // in the order in which they may be forgotten
 
 	// shared holds the counters that outlive a run; a run holds its own.
 	shared   map[counterKey]*counter
-	emptying schedule[*counter] // by when they may have nothing left in their window
+	emptying schedule.Of[*counter] // by when they may have nothing left in their window
 	runs     map[runKey]*run
 	idle     list.List // of *run, longest idle first
 
-	queues   map[counterKey]*queue
-	queued   map[string]*waiter // by call id
-	turns    schedule[*queue]   // by when their next waiter fits
-	lapses   schedule[*waiter]
-	warnings []*events.LimitWarned // due, and not yet recorded
+	queues    map[counterKey]*queue
+	queued    map[string]*waiter  // by call id
+	turns     schedule.Of[*queue] // by when their next waiter fits
+	lapses    schedule.Of[*waiter]
+	approvals approvals
+	warnings  []*events.LimitWarned // due, and not yet recorded
 }
 
 func newState(settings Settings) *state {
@@ -40,6 +42,7 @@ func newState(settings Settings) *state {
 		Catalog: catalog.New(), settings: settings,
 		calls: map[events.IntentKey]*call{}, shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
 		queues: map[counterKey]*queue{}, queued: map[string]*waiter{},
+		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
 	}
 }
 
@@ -52,12 +55,14 @@ func (s *state) observe(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		if !s.Voids(&data.Call) {
-			s.waiting = append(s.waiting, newRequest(data, s.Policy))
+			s.waiting = append(s.waiting, newRequest(data, event.ID, s.Policy))
 		}
 	case *events.IntentDenied:
 		if !s.Voids(&data.Call) {
 			s.leaveQueue(data.CallID, event.Time)
 		}
+	case *events.ApprovalEnded:
+		s.approvals.observeEnd(data, s.Policy)
 	case *events.PolicyApplied:
 		for key := range s.queues {
 			s.planTurn(key, event.Time)
@@ -69,7 +74,7 @@ func (s *state) observe(event events.Event) error {
 // Due settles all that time has brought about before it lets anything else in.
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
-		(*state).warn, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn,
+		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn,
 	} {
 		if data := due(s, now); data != nil {
 			return data
@@ -98,6 +103,8 @@ func (s *state) Apply(event events.Event) error {
 		s.applyReady(data, event.Time)
 	case *events.BudgetLapsed:
 		s.leaveQueue(data.CallID, event.Time)
+	case *events.BudgetExtended:
+		return s.applyExtended(data, event.Time)
 	case *events.LimitWarned:
 		s.applyWarned(data)
 	case *events.RunClosed:
@@ -127,10 +134,10 @@ func (s *state) forget(now time.Time) {
 		}
 		s.ended[0], s.ended = nil, s.ended[1:]
 	}
-	for entry := s.emptying.due(now); entry != nil; entry = s.emptying.due(now) {
-		s.emptying.remove(entry)
-		if c := entry.value; c.emptyAt().After(now) {
-			s.emptying.add(c, c.emptyAt())
+	for entry := s.emptying.Due(now); entry != nil; entry = s.emptying.Due(now) {
+		s.emptying.Remove(entry)
+		if c := entry.Value; c.emptyAt().After(now) {
+			s.emptying.Add(c, c.emptyAt())
 		} else {
 			delete(s.shared, c.key)
 		}

@@ -1,4 +1,5 @@
-package authorization
+// Package judge says what one version of the registry makes of a call. It knows nothing of budgets.
+package judge
 
 import (
 	"fmt"
@@ -13,14 +14,14 @@ import (
 	"github.com/remit-gateway/remit/internal/scope"
 )
 
-// denial is why the registry does not allow a call. Its message is logged, and so never draws on the arguments.
-type denial struct {
-	reason  api.Reason
-	message string
+// Denial is why the registry does not allow a call. Its message is logged, and so never draws on the arguments.
+type Denial struct {
+	Reason  api.Reason
+	Message string
 }
 
-func denyf(reason api.Reason, format string, args ...any) *denial {
-	return &denial{reason, fmt.Sprintf(format, args...)}
+func denyf(reason api.Reason, format string, args ...any) *Denial {
+	return &Denial{reason, fmt.Sprintf(format, args...)}
 }
 
 // hearing is one call before one version of the registry.
@@ -31,27 +32,28 @@ type hearing struct {
 	arguments map[string]any
 }
 
-// judgement is what the registry says of a call.
-type judgement struct {
-	// denial is nil if only the ledger can still refuse the call.
-	denial    *denial
-	reduction *events.Reduction
+// Ruling is what the registry says of a call.
+type Ruling struct {
+	// Denial is nil if only the ledger or a person can still refuse the call.
+	Denial *Denial
+	// Cause is set if a person must approve it.
+	Cause api.ApprovalCause
 }
 
-// judge is given the function that makes a digest of a hash in the call's tenant.
-func judge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, r *request, digest func([32]byte) string) judgement {
-	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: r.arguments.Values}
+// Call judges a call with its arguments. Proxied is nil unless the gateway is to make it.
+func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any, proxied *commands.Proxied) Ruling {
+	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
 	denied := h.judgeCall()
-	if denied == nil && r.Proxied != nil {
-		denied = h.judgeProxied(r.Proxied)
+	if denied == nil && proxied != nil {
+		denied = h.judgeProxied(proxied)
 	}
-	if denied != nil || call.Tool == "" || r.Proxied != nil {
-		return judgement{denial: denied}
+	if denied != nil || call.Tool == "" {
+		return Ruling{Denial: denied}
 	}
-	return judgement{reduction: h.reduction(r, digest)}
+	return h.judgeApproval(h.Policy.Tools[call.Tool]) // last, so that nobody is asked about a call that would be denied anyway
 }
 
-func (h *hearing) judgeCall() *denial {
+func (h *hearing) judgeCall() *Denial {
 	call := h.call
 	if freeze := h.Stopping(call); freeze != nil {
 		return denyf(api.ReasonFrozen, "Freeze %s stops this call until an operator lifts it.", freeze.FreezeID)
@@ -70,7 +72,7 @@ func (h *hearing) judgeCall() *denial {
 	}
 }
 
-func (h *hearing) judgeModelCall() *denial {
+func (h *hearing) judgeModelCall() *Denial {
 	call, model := h.call, h.Policy.Models[h.call.Model]
 	switch needed := "model:" + string(call.Operation); {
 	case model == nil:
@@ -91,13 +93,13 @@ func (h *hearing) judgeModelCall() *denial {
 }
 
 // judgeProxied holds each fallback to the same rules as the model that is asked for.
-func (h *hearing) judgeProxied(proxied *commands.Proxied) *denial {
+func (h *hearing) judgeProxied(proxied *commands.Proxied) *Denial {
 	for _, model := range proxied.Fallbacks {
 		fallback := *h
 		fallback.call = new(*h.call)
 		fallback.call.Model, fallback.call.MaxOutputTokens = model, 0
 		if denied := fallback.judgeCall(); denied != nil {
-			return denyf(denied.reason, "The fallback %s is refused. %s", model, denied.message)
+			return denyf(denied.Reason, "The fallback %s is refused. %s", model, denied.Message)
 		}
 		for _, limit := range h.Policy.CountersOf(fallback.call) {
 			if limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel) {
@@ -106,19 +108,18 @@ func (h *hearing) judgeProxied(proxied *commands.Proxied) *denial {
 		}
 	}
 	if obstacle := proxied.Obstacle; obstacle != nil {
-		return &denial{obstacle.Reason, obstacle.Message}
+		return &Denial{obstacle.Reason, obstacle.Message}
 	}
 	return nil
 }
 
-func (h *hearing) judgeToolCall() *denial {
+func (h *hearing) judgeToolCall() *Denial {
 	tool := h.Policy.Tools[h.call.Tool]
 	if tool == nil {
 		return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", h.call.Tool)
 	}
-	// Approval comes last, so that it is never asked for a call that would be denied anyway.
-	for _, check := range []func(*hearing, *policy.ToolRules) *denial{
-		(*hearing).checkScopes, (*hearing).checkCaller, (*hearing).checkSchema, (*hearing).checkConditions, (*hearing).checkApproval,
+	for _, check := range []func(*hearing, *policy.ToolRules) *Denial{
+		(*hearing).checkScopes, (*hearing).checkCaller, (*hearing).checkSchema, (*hearing).checkConditions,
 	} {
 		if denied := check(h, tool); denied != nil {
 			return denied
@@ -134,7 +135,7 @@ func (h *hearing) restricted(tool *policy.ToolRules, how scope.Access) bool {
 		(len(tool.RequiredScopes) > 0 && h.scopes.Access(scope.ToolPrefix+tool.ToolID) == how)
 }
 
-func (h *hearing) checkScopes(tool *policy.ToolRules) *denial {
+func (h *hearing) checkScopes(tool *policy.ToolRules) *Denial {
 	if tool.Enabled != nil && !*tool.Enabled {
 		return denyf(api.ReasonToolDisabled, "%s is turned off in the policy. Its owner is %s.", tool.ToolID, tool.OwnerTeam)
 	}
@@ -153,8 +154,8 @@ func (h *hearing) checkScopes(tool *policy.ToolRules) *denial {
 	return nil
 }
 
-func (h *hearing) checkCaller(tool *policy.ToolRules) *denial {
-	refuse := func(reason api.Reason, field, value string) *denial {
+func (h *hearing) checkCaller(tool *policy.ToolRules) *Denial {
+	refuse := func(reason api.Reason, field, value string) *Denial {
 		if value == "" {
 			return denyf(reason, "%s has allowed_%ss, and this call has no %s.", tool.ToolID, field, field)
 		}
@@ -179,19 +180,4 @@ func (h *hearing) checkCaller(tool *policy.ToolRules) *denial {
 func (h *hearing) isAgent(pattern string) bool {
 	id, versions, versioned := strings.Cut(pattern, "@")
 	return id == h.call.Agent && (!versioned || (h.call.AgentVersion != "" && scope.Matches(versions, h.call.AgentVersion)))
-}
-
-func (h *hearing) checkApproval(tool *policy.ToolRules) *denial {
-	approval := tool.Approval
-	needed := h.restricted(tool, scope.NeedsApproval) || (approval != nil && approval.When == "" && approval.AfterCalls == nil)
-	if !needed && approval != nil && approval.When != "" {
-		var denied *denial
-		if needed, denied = h.evaluate(approval.When); denied != nil {
-			return denied
-		}
-	}
-	if needed {
-		return denyf(api.ReasonUndecidable, "This call of %s needs a person's approval, which this version of Remit cannot ask for.", tool.ToolID)
-	}
-	return nil
 }

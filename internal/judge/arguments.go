@@ -1,4 +1,4 @@
-package authorization
+package judge
 
 import (
 	"cmp"
@@ -9,7 +9,7 @@ import (
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
-func (h *hearing) checkSchema(tool *policy.ToolRules) *denial {
+func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
 	if !policy.IsUnsetOr(h.call.ClaimedSchemaHash, tool.Hash) {
 		return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
 			tool.ToolID, tool.Hash, tool.OwnerTeam)
@@ -30,7 +30,7 @@ func (h *hearing) checkSchema(tool *policy.ToolRules) *denial {
 	return nil
 }
 
-func (h *hearing) checkConditions(tool *policy.ToolRules) *denial {
+func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
 	conditions := slices.Clip(tool.Conditions)
 	if role := h.Policy.Roles[h.call.Role]; role != nil {
 		for _, condition := range role.Conditions {
@@ -42,17 +42,17 @@ func (h *hearing) checkConditions(tool *policy.ToolRules) *denial {
 	for _, condition := range conditions {
 		switch holds, denied := h.evaluate(condition.Require); {
 		case denied != nil:
-			denied.message = strings.TrimSpace(denied.message + " " + condition.Message)
+			denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
 			return denied
 		case !holds:
-			return &denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require)}
+			return &Denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require)}
 		}
 	}
 	return nil
 }
 
 // evaluate gives a condition's value or, if it has none, the denial that follows.
-func (h *hearing) evaluate(source string) (bool, *denial) {
+func (h *hearing) evaluate(source string) (bool, *Denial) {
 	expression, err := h.Policy.Expression(source)
 	if err != nil {
 		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be used. Apply the policy again to see why.", source)
@@ -70,7 +70,7 @@ func (h *hearing) evaluate(source string) (bool, *denial) {
 }
 
 // To a rule, "Limit" is not "limit"; to a tool whose decoder ignores case, it is. So it would slip past the rule.
-func denyMiscased(name string) *denial {
+func denyMiscased(name string) *Denial {
 	return denyf(api.ReasonInvalidArguments, "Spell the argument %s in exactly that letter case.", name)
 }
 
@@ -83,7 +83,7 @@ func miscasedOnPath(value any, path []string) string {
 	case []any:
 		return firstName(value, func(element any) string { return miscasedOnPath(element, path) })
 	case map[string]any:
-		if isMiscased(value, path[0]) {
+		if IsMiscased(value, path[0]) {
 			return path[0]
 		}
 		return miscasedOnPath(value[path[0]], path[1:])
@@ -99,7 +99,7 @@ func miscasedInSchema(value any, names policy.Names) string {
 		return firstName(value, func(element any) string { return miscasedInSchema(element, names) })
 	case map[string]any:
 		return firstName(names.Declared(), func(name string) string {
-			if isMiscased(value, name) {
+			if IsMiscased(value, name) {
 				return name
 			}
 			return miscasedInSchema(value[name], names.Under(name))
@@ -109,7 +109,8 @@ func miscasedInSchema(value any, names policy.Names) string {
 	}
 }
 
-func isMiscased(object map[string]any, name string) bool {
+// IsMiscased reports whether an object lacks a key, and has it in another letter case.
+func IsMiscased(object map[string]any, name string) bool {
 	if _, exact := object[name]; exact {
 		return false
 	}

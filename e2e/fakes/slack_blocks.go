@@ -1,0 +1,155 @@
+package fakes
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+)
+
+func length(text string) int { return len(utf16.Encode([]rune(text))) }
+
+func str(value any) string {
+	text, _ := value.(string)
+	return text
+}
+
+func objects(value any) (all []object) {
+	switch value := value.(type) {
+	case object:
+		all = append(all, value)
+	case []any:
+		for _, item := range value {
+			all = append(all, objects(item)...)
+		}
+	}
+	return all
+}
+
+func checkText(value any, most int, plainOnly bool) error {
+	text, _ := value.(object)
+	switch size := length(str(text["text"])); {
+	case text["type"] != "plain_text" && (plainOnly || text["type"] != "mrkdwn"):
+		return fmt.Errorf("a text has the type %v", text["type"])
+	case size < 1 || size > most:
+		return fmt.Errorf("a text has %d characters, where 1 to %d fit", size, most)
+	default:
+		return nil
+	}
+}
+
+func checkSize(what string, size, least, most int) error {
+	if size < least || size > most {
+		return fmt.Errorf("%s: %d is not from %d to %d", what, size, least, most)
+	}
+	return nil
+}
+
+func checkBlocks(blocks []object, most int) error {
+	faults, ids := []error{checkSize("blocks", len(blocks), 1, most)}, map[string]bool{}
+	for _, block := range blocks {
+		id := str(block["block_id"])
+		if id != "" && ids[id] {
+			faults = append(faults, errors.New("a block_id is used twice"))
+		}
+		ids[id] = true
+		faults = append(append(faults, checkSize("block_id", length(id), 0, 255)), checkBlock(block)...)
+	}
+	return errors.Join(faults...)
+}
+
+func checkBlock(block object) (faults []error) {
+	elements, fields := objects(block["elements"]), objects(block["fields"])
+	switch block["type"] {
+	case "header":
+		faults = append(faults, checkText(block["text"], 150, true))
+	case "section":
+		if block["text"] != nil || len(fields) == 0 {
+			faults = append(faults, checkText(block["text"], 3000, false))
+		}
+		faults = append(faults, checkSize("fields", len(fields), 0, 10))
+		for _, field := range fields {
+			faults = append(faults, checkText(field, 2000, false))
+		}
+	case "context":
+		faults = append(faults, checkSize("context", len(elements), 1, 10))
+		for _, element := range elements {
+			faults = append(faults, checkText(element, 3000, false))
+		}
+	case "actions":
+		faults = append(faults, checkSize("actions", len(elements), 1, 25))
+		for _, button := range elements {
+			faults = append(faults, checkText(button["text"], 75, true), checkSize("value", length(str(button["value"])), 1, 2000),
+				checkSize("action_id", length(str(button["action_id"])), 1, 255))
+			if style, styled := button["style"]; styled && style != "primary" && style != "danger" {
+				faults = append(faults, fmt.Errorf("a button has the style %v", style))
+			}
+		}
+	case "input":
+		input, _ := block["element"].(object)
+		most, _ := input["max_length"].(float64)
+		faults = append(faults, checkText(block["label"], 2000, true), checkSize("max_length", int(most), 0, 3000),
+			checkSize("initial_value", length(str(input["initial_value"])), 0, 3000))
+	default:
+		faults = append(faults, fmt.Errorf("a block has the type %v", block["type"]))
+	}
+	return faults
+}
+
+func checkForm(form *Form, labels ...object) error {
+	faults := []error{checkBlocks(form.Blocks, 100), checkSize("private_metadata", length(form.PrivateMetadata), 0, 3000)}
+	for _, label := range labels {
+		faults = append(faults, checkText(label, 24, true))
+	}
+	return errors.Join(faults...)
+}
+
+// texts returns the message's text objects, but for those of its buttons.
+func (m Message) texts() (all []object) {
+	for _, block := range m.Blocks {
+		for _, key := range []string{"text", "label", "fields", "elements"} {
+			if block["type"] != "actions" {
+				all = append(all, objects(block[key])...)
+			}
+		}
+	}
+	return all
+}
+
+// Shown is what a person reads, with a line for each text.
+func (m Message) Shown() string {
+	var lines []string
+	for _, text := range m.texts() {
+		lines = append(lines, strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&").Replace(str(text["text"])))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Parsed is all that Slack would look through for mentions, links, emoji and formatting.
+func (m Message) Parsed() (parsed string) {
+	for _, text := range m.texts() {
+		if text["type"] == "mrkdwn" || text["emoji"] != false {
+			parsed += str(text["text"])
+		}
+	}
+	return parsed
+}
+
+// Buttons lists the message's action ids.
+func (m Message) Buttons() (ids []string) {
+	for _, button := range m.buttons() {
+		ids = append(ids, str(button["action_id"]))
+	}
+	return ids
+}
+
+func (m Message) buttons() (all []object) {
+	for _, block := range m.Blocks {
+		for _, button := range objects(block["elements"]) {
+			if block["type"] == "actions" {
+				all = append(all, object{"type": "button", "block_id": block["block_id"], "action_id": button["action_id"], "value": button["value"]})
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,64 @@
+// Package payloads keeps what must not go into the log: encrypted, and only for as long as each entry's lifetime.
+package payloads
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/remit-gateway/remit/events"
+)
+
+// MaxBytes bounds an entry. It leaves room for a request of very many short arguments, each with its digest.
+const MaxBytes = 16 << 20
+
+// ErrGone means that an entry's lifetime is over, or that it was deleted.
+var ErrGone = errors.New("the payload is no longer kept")
+
+// Kind says what an entry is.
+type Kind string
+
+// The kinds of entry.
+const (
+	// Arguments are those of an open call, and LoggedArguments what its tool's logging keeps of them.
+	Arguments       Kind = "arguments"
+	LoggedArguments Kind = "logged_arguments"
+	Summary         Kind = "summary"
+	// Comment is also an approver's question, and the agent's answer.
+	Comment      Kind = "comment"
+	CallNotes    Kind = "call_notes"
+	FreezeReason Kind = "freeze_reason"
+	SigningKey   Kind = "signing_key"
+	sealingKey   Kind = "sealing_key"
+)
+
+// Notes is the content of a CallNotes entry, as JSON.
+type Notes struct {
+	Error       string `json:"error,omitempty"`
+	RollbackRef string `json:"rollback_ref,omitempty"`
+	// Restricted notes are for admin:payloads alone.
+	Restricted bool `json:"restricted,omitzero"`
+}
+
+// Logged is the content of a LoggedArguments entry, as JSON. A form that is not kept is nil.
+type Logged struct {
+	Whole    map[string]json.RawMessage `json:"whole,omitzero"`
+	Redacted map[string]json.RawMessage `json:"redacted,omitzero"`
+	// With admin:audit alone, a key reads Redacted; Whole if WholeForAuditors is set; and neither if Restricted is.
+	WholeForAuditors bool `json:"whole_for_auditors,omitzero"`
+	Restricted       bool `json:"restricted,omitzero"`
+}
+
+// Owner says whose an entry is. It is stored in the clear, so that entries can be found, and is bound to the content.
+type Owner struct {
+	Kind Kind `json:"kind"`
+	// ID is that of the call, freeze or key.
+	ID     string `json:"id"`
+	Tenant string `json:"tenant,omitempty"`
+	RunID  string `json:"run_id,omitempty"`
+	User   string `json:"user,omitempty"`
+}
+
+// OwnerOf is the owner of an entry about a call.
+func OwnerOf(kind Kind, call *events.Call) Owner {
+	return Owner{Kind: kind, ID: call.CallID, Tenant: call.Tenant, RunID: call.RunID, User: call.User}
+}
