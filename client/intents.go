@@ -42,7 +42,7 @@ func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, erro
 }
 
 func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decision, retried bool, err error) {
-	const poll = 25 * time.Second // below the idle time-out of most proxies
+	const poll = 50 * time.Second // below the minute after which most proxies end an idle request
 	for decision == nil || (decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested) {
 		decision, retried, err = fetchPatiently[api.Decision](ctx, c, request{
 			method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID), query: url.Values{"wait": {poll.String()}}, waits: poll,

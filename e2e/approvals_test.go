@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
@@ -30,7 +33,8 @@ tools:
     visible_arguments: [to, subject]
     editable_arguments: [subject, body, copies]
     conditions: [{require: "!has(arguments.copies) || arguments.copies <= 3", message: Three copies at most.}]
-  - {<<: *search, tool_id: refund, risk_tier: financial, approval_policy: large, summary: "Refund {amount}", editable_arguments: [amount]}
+  - {<<: *search, tool_id: refund, risk_tier: financial, approval_policy: large, data_classification: payment_data,
+     summary: "Refund {amount}", editable_arguments: [amount]}
 approvers: [{user: ann, slack_user_id: U1}, {user: bob, slack_user_id: U2}, {user: cat, slack_user_id: U3}, {user: dan, slack_user_id: U4}]
 approval_policies:
   - {name: default, approvers: [ann, bob, cat]}
@@ -279,7 +283,11 @@ func TestExpiryDeniesAlsoWhenNobodyWaits(t *testing.T) {
 
 func TestABypassNeedsItsScopeAPolicyAndAReason(t *testing.T) {
 	t.Parallel()
-	o := startOffice(t)
+	alerts := make(chan string, 10)
+	pager := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { alerts <- string(must(io.ReadAll(r.Body))) }))
+	defer pager.Close()
+	o := startOffice(t, "REMIT_SECRET_PAGER=secret")
+	o.apply(approvalPolicy + `webhooks: [{url: "` + pager.URL + `", credential: pager, events: [approval.bypassed]}]`)
 	o.people["chief"] = o.key(api.Grant{User: "chief", Scopes: []string{"approval:emergency"}})
 	refund, mail := o.pending(1, "refund", `{"amount":9000}`), o.pending(2, "email", email)
 	bypass := api.ApprovalDecision{Verdict: api.VoteBypass, Comment: "The bank closes at five"}
@@ -290,7 +298,7 @@ func TestABypassNeedsItsScopeAPolicyAndAReason(t *testing.T) {
 	equal(t, "the bypass", o.say("chief", refund, bypass)+string(o.wait(1).Decision), "bypassedallow")
 	equal(t, "its reason", o.approval(refund.ApprovalID).Votes[0].Comment, bypass.Comment)
 	equal(t, "the alert", o.sql("SELECT by_user FROM admin_actions WHERE action = 'approval.bypassed'"), "chief")
-	contains(t, o.Output(), "an approval was bypassed")
+	contains(t, o.Output()+<-alerts, "an approval was bypassed", "remit.approval.bypassed.v1", `"user":"chief"`, `"tool":"refund"`)
 }
 
 func TestAnApproverAsksAndTheAgentAnswers(t *testing.T) {

@@ -337,3 +337,23 @@ func TestALoopIsStoppedByItsDepthAndMayWrapUp(t *testing.T) {
 	_, err = p.openai("r").Chat.Completions.New(t.Context(), hello)
 	contains(t, refusalIn(err), "limit_reached")
 }
+
+func TestAModelCallWaitsForItsBudgetToBeExtended(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t, "{name: calls, per: [run], max_calls: 0, on_limit: ask_approval, extend_by: {calls: 1}}]\n"+
+		"approvers: [{user: admin}]\napproval_policies: [{name: default, approvers: [admin]}", noEngine)
+	for _, verdict := range [][2]string{{"approve", "<nil>"}, {"deny", "approval_denied"}} {
+		answered := make(chan string)
+		go func() {
+			_, err := p.openai("run").Chat.Completions.New(t.Context(), hello)
+			answered <- refusalIn(err)
+		}()
+		var waiting []api.Approval
+		testbed.Eventually(t, "it asks", func() bool {
+			waiting = must(p.root().Approvals(t.Context(), api.ApprovalPending, client.Page{})).Items
+			return len(waiting) == 1
+		})
+		p.cli("approvals", verdict[0], waiting[0].ApprovalID)
+		contains(t, <-answered, verdict[1])
+	}
+}

@@ -112,8 +112,8 @@ func TestTwoApprovalsAndADenialAtOnceGiveOneOutcome(t *testing.T) {
 		people.Wait()
 		got := string(c.wait(round).Decision) + " " + string(c.approval(asked.ApprovalID).Status)
 		headline := map[string]string{"allow granted": "Approved: refund", "deny denied": "Denied: refund"}[got]
-		if headline == "" || c.card(asked, headline).Buttons() != nil {
-			t.Errorf("it ends as %s", got)
+		if ended := c.card(asked, headline); headline == "" || ended.Buttons() != nil || strings.Contains(ended.Text+ended.Shown(), "Refund 9000") {
+			t.Errorf("it ends as %s, and its card shows %s", got, ended.Shown())
 		}
 	}
 	equal(t, "ends", c.sql("SELECT count() FROM events WHERE type = 'remit.approval.ended.v1'"), fmt.Sprint(rounds))

@@ -131,6 +131,7 @@ tools:
     cost_per_call_usd: 0.002
     summary: "Send a reply to {to} about {subject}"
     visible_arguments: [to, subject]
+    editable_arguments: [subject, body]
     rollback_owner: support
 
   - tool_id: billing.refund
@@ -176,6 +177,7 @@ tools:
     summary: "Give {member} the role {role}"
     rollback_owner: security
 
+# They decide with `remit approvals`, or in Slack (docs/slack.md) once you add slack_user_id and slack_channel.
 approvers:
   - user: on-call
 

@@ -44,8 +44,10 @@ func run() error {
 		return benchDecisions(ctx, dir)
 	case "proxy":
 		return benchProxy(ctx, dir)
+	case "approvals":
+		return benchApprovals(ctx, dir)
 	default:
-		return errors.New("the benchmarks are decisions and proxy")
+		return errors.New("the benchmarks are decisions, proxy and approvals")
 	}
 }
 
@@ -67,18 +69,24 @@ func benchDecisions(ctx context.Context, dir string) error {
 		if err != nil {
 			return err
 		}
-		for i, name := range []string{remit.name, opa.name} {
-			fmt.Printf("| %d | %s | %.0f | %.2f ms | %.1f ms |\n", connections, name, results[i].perSecond, millis(results[i].p50), millis(results[i].p99))
-		}
-		ours, theirs := results[0], results[1]
-		fmt.Printf("| %d | Remit / OPA | %.2fx | %.2fx | %.2fx |\n",
-			connections, ours.perSecond/theirs.perSecond, millis(ours.p50)/millis(theirs.p50), millis(ours.p99)/millis(theirs.p99))
+		results[0].print(connections, remit.name)
+		results[1].print(connections, opa.name)
+		results[0].printAgainst(results[1], connections, "Remit / OPA")
 	}
 	return nil
 }
 
+func (r result) print(connections int, name string) {
+	fmt.Printf("| %d | %s | %.0f | %.2f ms | %.1f ms |\n", connections, name, r.perSecond, millis(r.p50), millis(r.p99))
+}
+
+func (r result) printAgainst(other result, connections int, name string) {
+	fmt.Printf("| %d | %s | %.2fx | %.2fx | %.2fx |\n",
+		connections, name, r.perSecond/other.perSecond, millis(r.p50)/millis(other.p50), millis(r.p99)/millis(other.p99))
+}
+
 // compare runs the servers in turns, so that a noisy machine slows them alike, and returns each one's medians.
-func compare(ctx context.Context, connections int, servers ...*server) (medians []result, err error) {
+func compare(ctx context.Context, connections int, servers ...*server) (all []result, err error) {
 	runs := make([][]result, len(servers))
 	for range *rounds {
 		for i, s := range servers {
@@ -95,13 +103,17 @@ func compare(ctx context.Context, connections int, servers ...*server) (medians 
 		}
 	}
 	for _, results := range runs {
-		medians = append(medians, result{
-			perSecond: median(results, func(r result) float64 { return r.perSecond }),
-			p50:       median(results, func(r result) time.Duration { return r.p50 }),
-			p99:       median(results, func(r result) time.Duration { return r.p99 }),
-		})
+		all = append(all, medians(results))
 	}
-	return medians, nil
+	return all, nil
+}
+
+func medians(results []result) result {
+	return result{
+		perSecond: median(results, func(r result) float64 { return r.perSecond }),
+		p50:       median(results, func(r result) time.Duration { return r.p50 }),
+		p99:       median(results, func(r result) time.Duration { return r.p99 }),
+	}
 }
 
 func median[T cmp.Ordered](results []result, figure func(result) T) T {

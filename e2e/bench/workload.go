@@ -3,6 +3,8 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+
+	"github.com/remit-gateway/remit/e2e/fakes"
 )
 
 // The workload: 200 tools, and a key with the scopes of 20. Each request is a new intent, 20 to a run, and must be
@@ -12,6 +14,9 @@ const (
 	toolCount   = 200
 	scopeCount  = 20
 	callsPerRun = 20
+
+	// These are for the benchmark of approvals.
+	riskyTool, approverInSlack = "email.send", "U1"
 )
 
 type object = map[string]any
@@ -36,7 +41,13 @@ const intentFields = `"intent_id":"%s-%d","run_id":"%[1]s-run-%[3]d","tool":"svc
 
 func remitPolicy() []byte {
 	policy := map[string][]object{
-		"roles": {{"name": "bench", "scopes": scopes()}},
+		"roles": {{"name": "bench", "scopes": append(scopes(), "tool:"+riskyTool)}},
+		"tools": {{
+			"tool_id": riskyTool, "owner_team": "bench", "execution_type": "local_sdk", "risk_tier": "external_communication",
+			"cost_per_call_usd": 0, "rollback_owner": "bench", "summary": "Write to {to}", "visible_arguments": []string{"to"},
+		}},
+		"approvers":         {{"user": "approver", "slack_user_id": approverInSlack}},
+		"approval_policies": {{"name": "default", "approvers": []string{"approver"}, "slack_channel": fakes.SlackChannel}},
 		"limits": {
 			{"name": "run-cost", "per": []string{"run"}, "max_cost_usd": 1},
 			{"name": "tenant-day", "per": []string{"tenant"}, "window": "day", "max_cost_usd": 1_000_000},

@@ -1,4 +1,4 @@
-// Command demo plays a support agent, and the CRM that it calls, against a running Remit. It uses only the public API,
+// Command demo plays a support agent, its tools and its approver, against a running Remit. It uses only the public API,
 // and fails if anything is not decided as it says. scripts/demo runs it.
 package main
 
@@ -23,6 +23,8 @@ type agent struct {
 	url   string
 	key   *api.NewKey
 	remit *client.Client
+	// approver is the person who is asked about its calls.
+	approver *client.Client
 }
 
 func main() {
@@ -37,18 +39,26 @@ func play() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	url := os.Getenv("REMIT_URL")
-	key, err := client.New(url, os.Getenv("REMIT_KEY")).CreateKey(ctx, api.KeyRequest{
+	operator := client.New(url, os.Getenv("REMIT_KEY"))
+	key, err := operator.CreateKey(ctx, api.KeyRequest{
 		Grant: api.Grant{Tenant: "acme", Role: "support-bot", Agent: "support-bot@1.4.0"}, TTL: "1h",
 	})
 	if err != nil {
 		return err
 	}
-	bot := &agent{url: url, key: key, remit: client.New(url, key.Secret)}
+	lead, err := operator.CreateKey(ctx, api.KeyRequest{
+		Grant: api.Grant{Tenant: "acme", User: "support-lead", Scopes: []string{"approval:decide"}}, TTL: "1h",
+	})
+	if err != nil {
+		return err
+	}
+	bot := &agent{url: url, key: key, remit: client.New(url, key.Secret), approver: client.New(url, lead.Secret)}
 	for _, scene := range []struct {
 		title string
 		play  func(context.Context) error
 	}{
 		{"Over HTTP, the agent opens a ticket", bot.openTicket},
+		{"It writes to the customer, which needs a person", bot.sendEmail},
 		{"It tries a tool outside its scopes", bot.tries("crm.list_customers", api.ReasonMissingScope)},
 		{"It tries a tool that nobody registered", bot.tries("shell.exec", api.ReasonUnknownTool)},
 		{"Over NATS, it gets stuck in a loop of searches at $0.02 each", bot.runAway},

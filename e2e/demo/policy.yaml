@@ -6,7 +6,7 @@ tenants:
 
 roles:
   - name: support-bot
-    scopes: [tool:docs.search, tool:crm.create_ticket]
+    scopes: [tool:docs.search, tool:crm.create_ticket, tool:email.send]
 
 tools:
   - tool_id: docs.search
@@ -31,6 +31,22 @@ tools:
     execution_type: internal_api
     risk_tier: read_only
     cost_per_call_usd: 0
+
+  - tool_id: email.send
+    owner_team: support
+    execution_type: internal_api
+    risk_tier: external_communication # so a person must approve it
+    cost_per_call_usd: 0
+    summary: "Send a reply to {to} about {subject}"
+    visible_arguments: [to, subject]
+    editable_arguments: [body]
+    rollback_owner: support
+
+approvers:
+  - user: support-lead
+
+approval_policies:
+  - {name: default, approvers: [support-lead]}
 
 limits:
   - {name: run-cost, per: [run], max_cost_usd: 0.10}

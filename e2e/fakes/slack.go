@@ -13,6 +13,8 @@ import (
 )
 
 // What the fake Slack takes, and signs with.
+//
+//nolint:gosec // they open nothing
 const (
 	SlackBotToken      = "xoxb-fake-bot"
 	SlackAppToken      = "xapp-fake-app"

@@ -99,6 +99,12 @@ func (w *warner) warnOfTool(at place, tool *policy.Tool) {
 	if tool.RiskTier.High() && tool.ApprovalPolicy == policy.NoApprovalPolicy {
 		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)
 	}
+	if approvers := w.Tools[tool.ToolID].Approval; approvers != nil && approvers.SlackChannel != "" &&
+		(tool.DataClassification == "secrets" || tool.DataClassification == "credentials") &&
+		(len(tool.VisibleArguments)+len(tool.EditableArguments) > 0 || policy.Placeholder.MatchString(tool.Summary)) {
+		w.addf(at.field("data_classification"), "%s handles %s, and Slack is sent each argument that its summary, visible_arguments or editable_arguments name",
+			tool.ToolID, tool.DataClassification)
+	}
 	if tool.Hold() > 0 {
 		w.warnOfNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
 	} else if tool.MaxCostPerCallUSD != nil {

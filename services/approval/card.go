@@ -70,12 +70,12 @@ var headlines = map[api.ApprovalStatus]string{
 }
 
 // renderCard returns an approval's message: the line that a notification shows, escaped, and its blocks.
-// Slack keeps what it is sent, so the card of one that has ended shows no arguments.
+// Slack keeps what it is sent, so the card of one that has ended shows no arguments, and no summary of sensitive ones.
 func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks []slack.Block) {
 	pending, subject, summary := shown.Status == api.ApprovalPending, shown.Tool, shown.Summary
 	if shown.Extension != nil {
 		subject = "more budget"
-	} else if !pending && c.tool != nil && c.tool.Logging == policy.LogForbidden {
+	} else if !pending && c.tool != nil && (c.tool.Logging == policy.LogForbidden || c.tool.DataClassification.Restricted()) {
 		summary = ""
 	}
 	headline := headlines[shown.Status] + ": " + subject

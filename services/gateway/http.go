@@ -28,7 +28,7 @@ const (
 	drainPatience  = commands.Quick + time.Second
 )
 
-var errBusy = api.CodeOverloaded.Problemf("%d requests are already being worked on; retry shortly", MaxInFlight)
+var errBusy = api.CodeOverloaded.Problemf("too many such requests are already being worked on; retry shortly")
 
 // exchange is one request, from a known key unless its route is public.
 type exchange struct {
@@ -63,7 +63,7 @@ func (g *gateway) handler() http.Handler {
 	for _, route := range Routes() {
 		method, path, _ := strings.Cut(route.Pattern, " ")
 		methods[path] = append(methods[path], method)
-		slots := make(chan struct{}, MaxInFlight)
+		slots := make(chan struct{}, cmp.Or(route.inFlight, MaxInFlight))
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			select {
 			case slots <- struct{}{}:

@@ -26,6 +26,8 @@ type Route struct {
 	Body any
 	// Status is that of success, if it is not 200.
 	Status int
+	// inFlight replaces MaxInFlight.
+	inFlight int
 	Action
 }
 
@@ -48,7 +50,7 @@ func Routes() []Route {
 		},
 		{
 			Pattern: "GET /v1/intents/{intent_id}", Name: "getDecision", Summary: "Get an intent's answer again, and wait while it is pending.",
-			Query: []string{"wait"}, Action: Action{Reply: api.Decision{}, serve: (*gateway).getDecision},
+			Query: []string{"wait"}, inFlight: MaxWaiting, Action: Action{Reply: api.Decision{}, serve: (*gateway).getDecision},
 		},
 		{
 			Pattern: "POST /v1/intents/{intent_id}/complete", Name: "complete", Summary: "Report how an allowed call ended.",

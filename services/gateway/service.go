@@ -41,7 +41,7 @@ type gateway struct {
 	*runner.Runner[*catalog.Catalog]
 
 	stopping   <-chan struct{}
-	waiters    waiters
+	waiters    *waiters
 	providers  *http.Client
 	modelBytes *semaphore.Weighted
 }
@@ -49,7 +49,7 @@ type gateway struct {
 // New returns the service.
 func New(config Config) service.Service {
 	return &gateway{
-		Config: config, providers: newProviderClient(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
+		Config: config, waiters: newWaiters(), providers: newProviderClient(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
 		Runner: runner.New(config.Log, runner.Config[*catalog.Catalog]{
 			Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
 		}),
@@ -57,7 +57,7 @@ func New(config Config) service.Service {
 }
 
 func (g *gateway) Run(ctx context.Context, started func()) error {
-	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP}}
+	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry}}
 	if g.Agents != nil {
 		parts.Workers = append(parts.Workers, g.watchAgents)
 	}

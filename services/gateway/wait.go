@@ -11,45 +11,98 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 )
 
-// askAgainInterval is how soon a waiter learns of what is not announced, such as a new policy.
-const askAgainInterval = 3 * time.Second
+const (
+	// MaxWaiting bounds the requests that wait for a pending intent's decision.
+	MaxWaiting = 50_000
+	// maxAskingAgain bounds those of them that ask at once, since a new policy wakes them all.
+	maxAskingAgain = 64
+	// registryInterval is how soon a waiter learns of a new policy, freeze or revocation, none of which is announced.
+	registryInterval = time.Second
+	// askAgainInterval makes up for an announcement that was lost. It is long, so that waiting costs others little.
+	askAgainInterval = time.Minute
+)
 
 // waiters are the callers who are waiting here for a pending intent. The waiting is done at the edge because
 // only the edge knows that a caller has gone, and then nothing must become a permit.
 type waiters struct {
 	mu     sync.Mutex
-	byCall map[events.IntentKey][]chan struct{}
+	byCall map[events.IntentKey][]*waiter
+	asking chan struct{}
 }
 
-func (w *waiters) add(key events.IntentKey) (woken chan struct{}, remove func()) {
-	woken = make(chan struct{}, 1)
+type waiter struct {
+	woken chan struct{}
+	// judgedBy is the registry version of its last answer, or 0 while it asks.
+	judgedBy uint64
+}
+
+func newWaiters() *waiters {
+	return &waiters{byCall: map[events.IntentKey][]*waiter{}, asking: make(chan struct{}, maxAskingAgain)}
+}
+
+func (w *waiters) locked(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.byCall == nil {
-		w.byCall = map[events.IntentKey][]chan struct{}{}
-	}
-	w.byCall[key] = append(w.byCall[key], woken)
-	return woken, func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if w.byCall[key] = slices.DeleteFunc(w.byCall[key], func(other chan struct{}) bool { return other == woken }); len(w.byCall[key]) == 0 {
-			delete(w.byCall, key)
-		}
+	change()
+}
+
+func (w *waiters) add(key events.IntentKey) (added *waiter, remove func()) {
+	added = &waiter{woken: make(chan struct{}, 1)}
+	w.locked(func() { w.byCall[key] = append(w.byCall[key], added) })
+	return added, func() {
+		w.locked(func() {
+			if w.byCall[key] = slices.DeleteFunc(w.byCall[key], func(other *waiter) bool { return other == added }); len(w.byCall[key]) == 0 {
+				delete(w.byCall, key)
+			}
+		})
 	}
 }
 
-func (w *waiters) wake(key events.IntentKey) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, woken := range w.byCall[key] {
+func (w *waiter) wake() {
+	select {
+	case w.woken <- struct{}{}:
+	default:
+	}
+}
+
+// wakeOvertaken wakes a waiter whose answer the registry may have changed since.
+func (w *waiter) wakeOvertaken(key events.IntentKey, registry *catalog.Catalog) {
+	if w.judgedBy != 0 && registry.Voids(&events.Call{CallRef: events.CallRef{IntentKey: key}, RegistryVersion: w.judgedBy}) {
+		w.wake()
+	}
+}
+
+func (g *gateway) watchRegistry(ctx context.Context) error {
+	for seen, ticks := uint64(0), time.Tick(registryInterval); ; {
 		select {
-		case woken <- struct{}{}:
-		default:
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
 		}
+		g.withWaiters(func(registry *catalog.Catalog) {
+			if seen == registry.Version {
+				return
+			}
+			seen = registry.Version
+			for key, all := range g.waiters.byCall {
+				for _, w := range all {
+					w.wakeOvertaken(key, registry)
+				}
+			}
+		})
 	}
+}
+
+// withWaiters does nothing while the registry is being rebuilt.
+func (g *gateway) withWaiters(look func(*catalog.Catalog)) {
+	_ = g.Peek(func(registry *catalog.Catalog, _ time.Time) error {
+		g.waiters.locked(func() { look(registry) })
+		return nil
+	})
 }
 
 func (g *gateway) subscribeNotices() error {
@@ -58,7 +111,11 @@ func (g *gateway) subscribeNotices() error {
 		if json.Unmarshal(notice.Data, &key) != nil {
 			return
 		}
-		g.waiters.wake(key)
+		g.waiters.locked(func() {
+			for _, w := range g.waiters.byCall[key] {
+				w.wake()
+			}
+		})
 		if g.Agents != nil {
 			data, _ := json.Marshal(api.Ready{IntentID: key.IntentID})
 			g.tellAgent(api.DecisionsSubject(key.KeyID), api.CloudEvent{Type: api.TypeReady, Data: data})
@@ -69,24 +126,39 @@ func (g *gateway) subscribeNotices() error {
 
 // await asks until the intent is no longer pending, an approver has a question, the time is up, or Remit is stopping.
 func (g *gateway) await(ctx context.Context, key events.IntentKey, patience time.Duration, ask func() (api.Decision, error)) (api.Decision, error) {
-	woken, remove := g.waiters.add(key)
+	w, remove := g.waiters.add(key)
 	defer remove()
-	for timeUp := time.After(patience); ; {
-		decision, err := ask()
-		if err != nil || decision.Decision != api.Pending || decision.Reason == api.ReasonClarificationRequested || patience == 0 {
-			return decision, err
-		}
-		select {
-		case <-woken:
-		case <-time.After(askAgainInterval):
-		case <-timeUp:
-			return decision, nil
-		case <-g.stopping:
-			return decision, nil
-		case <-ctx.Done():
-			return decision, nil
-		}
+	decision, err := ask()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for err == nil && decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested && g.awaitTurn(ctx, key, w, decision.RegistryVersion) {
+		decision, err = ask()
+		<-g.waiters.asking
 	}
+	return decision, err
+}
+
+// awaitTurn returns true, with a place among those who ask, once it is worth asking again.
+func (g *gateway) awaitTurn(ctx context.Context, key events.IntentKey, w *waiter, judgedBy uint64) bool {
+	g.withWaiters(func(registry *catalog.Catalog) {
+		w.judgedBy = judgedBy
+		w.wakeOvertaken(key, registry)
+	})
+	defer g.waiters.locked(func() { w.judgedBy = 0 })
+	select {
+	case <-w.woken:
+	case <-time.After(askAgainInterval):
+	case <-g.stopping:
+		return false
+	case <-ctx.Done():
+		return false
+	}
+	g.waiters.asking <- struct{}{}
+	if ctx.Err() != nil {
+		<-g.waiters.asking
+		return false
+	}
+	return true
 }
 
 func (g *gateway) getDecision(x *exchange) error {

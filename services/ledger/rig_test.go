@@ -32,8 +32,9 @@ type rig struct {
 	*testbed.Log
 	*state
 	asked map[string]events.Call
-	// reduction is offered with each intent, and last is the ledger's answer to the last one.
+	// reduction and cause come with each intent, and last is the ledger's answer to the last one.
 	reduction *events.Reduction
+	cause     api.ApprovalCause
 	last      events.Data
 }
 
@@ -99,7 +100,9 @@ func (r *rig) clear(call events.Call) string {
 }
 
 func (r *rig) clearAs(call events.Call) {
-	r.read(r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(5 * time.Second), Reduction: r.reduction}))
+	r.read(r.Append(events.Authorization, &events.IntentCleared{
+		Call: call, Deadline: r.Now.Add(5 * time.Second), Reduction: r.reduction, Approval: events.Clearance{Cause: r.cause},
+	}))
 }
 
 // again is a caller who comes back for a pending intent.
