@@ -41,7 +41,7 @@ approval_policies:
   - {name: large, quorum: 2, when: arguments.amount > 5000, emergency_bypass: true}
   - {name: counted, after_calls: {count: 2, per: [run]}}
   - {name: own, approvers: [requester]}
-  - {name: brief, expires_after: 1s}
+  - {name: brief, expires_after: 4s}
 `
 
 const email = `{"to":"c@example.com","subject":"Printer","body":"canary"}`
@@ -279,6 +279,7 @@ func TestExpiryDeniesAlsoWhenNobodyWaits(t *testing.T) {
 	contains(t, o.say("ann", asked, approve), "conflict", "expired")
 	decision := o.wait(1)
 	equal(t, "the answer", string(decision.Reason)+decision.ApprovalID, "approval_expired"+asked.ApprovalID)
+	testbed.Eventually(t, "its arguments are overwritten", func() bool { return o.onDisk(`"kind":"summary"`) && !o.onDisk(`"kind":"arguments"`) })
 }
 
 func TestABypassNeedsItsScopeAPolicyAndAReason(t *testing.T) {

@@ -2,9 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
@@ -46,6 +49,21 @@ func (o *office) kept(secret, intentID string) string {
 	return digests.ReplaceAllString(string(decode[api.Payload](body).Arguments), "digest")
 }
 
+var keyEnds = regexp.MustCompile(`"kind":"sealing_key"[^}]*"until":"([^"]+)"`)
+
+// keysEndingBefore counts such keys of periods in NATS's files.
+func (o *office) keysEndingBefore(end time.Time) (count int) {
+	for _, path := range must(filepath.Glob(o.Data + "/nats/jetstream/*/streams/REMIT_PAYLOAD_KEYS/msgs/*.blk")) {
+		block, _ := os.ReadFile(path)
+		for _, match := range keyEnds.FindAllSubmatch(block, -1) {
+			if must(time.Parse(time.RFC3339, string(match[1]))).Before(end) {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 func TestEachLoggingModeKeepsWhatItSaysForThoseWithItsScope(t *testing.T) {
 	t.Parallel()
 	o := startOffice(t)
@@ -78,7 +96,13 @@ func TestEachLoggingModeKeepsWhatItSaysForThoseWithItsScope(t *testing.T) {
 	equal(t, "a summary under forbidden", hushed.Summary+"; "+o.approval(hushed.ApprovalID).Summary, "Do canary too; ")
 
 	o.ask("fleeting", "fleeting", secretArguments)
-	testbed.Eventually(t, "its retention ends", func() bool { return o.kept(o.RootKey, "fleeting") == "404" })
+	soon := time.Now().Add(time.Minute)
+	equal(t, "its period's key", o.keysEndingBefore(soon), 1)
+	testbed.Eventually(t, "its retention ends", func() bool {
+		return o.kept(o.RootKey, "fleeting") == "404" && o.keysEndingBefore(time.Now()) == o.keysEndingBefore(soon)
+	})
+	o.restart() // which sweeps at once
+	testbed.Eventually(t, "its key is overwritten", func() bool { return o.keysEndingBefore(soon) == 0 })
 	equal(t, "anything in the clear", o.onDisk("canary") || strings.Contains(o.Output(), "canary"), false)
 }
 
@@ -115,7 +139,7 @@ func TestErasureTakesOnlyItsOwnAndLeavesTheLogWhole(t *testing.T) {
 	equal(t, "by run", *must(o.as(own).Erase(t.Context(), api.Erasure{RunID: "r1"})), api.Erased{Erased: 2})
 	equal(t, "after the run", left()+must(o.root().Run(t.Context(), "r1", client.Page{Tenant: "acme"})).Calls[0].RollbackRef, "bcd")
 	contains(t, o.cli("payloads", "erase", "--tenant", "acme", "--user", "u1"), "Erased 2")
-	equal(t, "after the user", left(), "cd")
+	equal(t, "after the user", fmt.Sprint(left(), o.onDisk(`"r2","user":"u1","salt"`), o.onDisk(`"r3","user":"u2","salt"`)), "cdfalse true")
 
 	asked := o.pending("e", "asked", secretArguments)
 	o.cli("payloads", "erase", "--tenant", "acme")

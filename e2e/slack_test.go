@@ -135,7 +135,7 @@ func TestAClickIsAcknowledgedWhileSlackItselfHangs(t *testing.T) {
 func TestACardLosesItsButtonsHoweverItsApprovalEnds(t *testing.T) {
 	t.Parallel()
 	c := startChannel(t, noEngine)
-	c.apply(strings.NewReplacer("[ann, bob, cat]", "[ann], slack_channel: "+fakes.SlackChannel, "quorum: 2, ", "", "expires_after: 1s", "expires_after: 8s").Replace(approvalPolicy))
+	c.apply(strings.NewReplacer("[ann, bob, cat]", "[ann], slack_channel: "+fakes.SlackChannel, "quorum: 2, ", "", "expires_after: 4s", "expires_after: 8s").Replace(approvalPolicy))
 	ends := []struct {
 		tool, headline string
 		end            func(*api.Approval)
