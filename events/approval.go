@@ -98,7 +98,7 @@ type ApprovalAnswered struct {
 	TextDigest string `json:"text_digest"`
 }
 
-// ApprovalRefused records an attempt by someone who has no say. It changes nothing.
+// ApprovalRefused records an attempt by someone who has no say, or a form from Slack that was refused. It changes nothing.
 type ApprovalRefused struct {
 	Act
 	// Attempt is a verdict, edit or read.

@@ -60,11 +60,7 @@ func (s *state) act(m *move, now time.Time) outcome {
 	}
 	act := events.Act{ApprovalRef: a.ApprovalRef, By: by, TextRef: m.textRef}
 	if objection := s.objection(a, by, m.attempt); objection != "" {
-		refused := outcome{refusal: api.CodeForbidden.Problemf("%s", objection)}
-		if a.refusals < maxRefusals {
-			refused.caused = []events.Data{&events.ApprovalRefused{Act: act, Attempt: m.attempt, Message: objection}}
-		}
-		return refused
+		return outcome{caused: a.refuse(act, m.attempt, objection), refusal: api.CodeForbidden.Problemf("%s", objection)}
 	}
 	saw, status := m.saw(a), a.statusAt(now)
 	switch {
@@ -88,6 +84,22 @@ func (s *state) act(m *move, now time.Time) outcome {
 	default:
 		return causing(&events.ApprovalRead{Act: act})
 	}
+}
+
+func (a *approval) refuse(act events.Act, attempt, message string) []events.Data {
+	if a.refusals >= maxRefusals {
+		return nil
+	}
+	return []events.Data{&events.ApprovalRefused{Act: act, Attempt: attempt, Message: message}}
+}
+
+// spend records a form from Slack that was refused, so that a replay of it cannot count once the obstacle has gone.
+func (s *state) spend(m *move, code api.Code, now time.Time) []events.Data {
+	a, by, err := s.find(m, now)
+	if err != nil || a.statusAt(now) != api.ApprovalPending || slices.Contains(a.interactions, by.InteractionID) {
+		return nil
+	}
+	return a.refuse(events.Act{ApprovalRef: a.ApprovalRef, By: by}, m.attempt, "The form was refused as "+string(code)+".")
 }
 
 func causing(caused ...events.Data) outcome { return outcome{caused: caused} }

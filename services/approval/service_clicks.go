@@ -167,20 +167,24 @@ func (d *desk) openForm(ctx context.Context, m *move, triggerID string) error {
 	return nil
 }
 
-func (d *desk) submit(ctx context.Context, sent *interaction) error {
+func (d *desk) submit(ctx context.Context, sent *interaction) (err error) {
 	typed := map[string]string{}
 	for blockID, inputs := range sent.View.State.Values {
 		typed[blockID] = inputs[inputAction].Value
 	}
+	var m *move
 	switch token := sent.View.PrivateMetadata; sent.View.CallbackID {
 	case attemptEdit:
-		return d.play(ctx, sent.move(token, attemptApprove), "", formChanges(typed))
+		m = sent.move(token, attemptApprove)
+		err = d.play(ctx, m, "", formChanges(typed))
 	case attemptAsk:
-		if err := checkText("A question", typed[questionBlock], true); err != nil {
-			return err
+		m = sent.move(token, attemptAsk)
+		if err = checkText("A question", typed[questionBlock], true); err == nil {
+			err = d.play(ctx, m, typed[questionBlock], nil)
 		}
-		return d.play(ctx, sent.move(token, attemptAsk), typed[questionBlock], nil)
-	default:
-		return nil
 	}
+	if problem, refused := errors.AsType[*api.Problem](err); refused {
+		_ = d.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) { return s.spend(m, problem.Code, now), nil }) // the refusal is the answer
+	}
+	return err
 }
