@@ -22,7 +22,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|policy|policyfile)|services/(registry|authorization|ledger|approval))/'}
+      - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|payment|policy|policyfile|statement)|services/(registry|authorization|ledger|approval|issuer|reconciliation))/'}
       - {linters: [forbidigo], path: services/approval/service_cards\.go} # waits for Slack
       - {linters: [forbidigo, gosec], path: _test\.go}
 formatters:

@@ -33,6 +33,8 @@ const (
 	CauseEdit ApprovalCause = "edit"
 	// CauseLimit asks to extend a budget, and approves no call.
 	CauseLimit ApprovalCause = "limit"
+	// CauseSpend is a token that takes its task's total above approval_above_minor.
+	CauseSpend ApprovalCause = "spend"
 )
 
 // Approval is a question to the people whom an approval policy lists.
@@ -52,6 +54,9 @@ type Approval struct {
 	// CostUSD is the most that the call can cost.
 	CostUSD   USD        `json:"cost_usd"`
 	Extension *Extension `json:"extension,omitzero"`
+	// TaskID and Purchase are set for a spend token.
+	TaskID   string   `json:"task_id,omitempty"`
+	Purchase Purchase `json:"purchase,omitzero"`
 
 	// Summary is empty once it is no longer kept.
 	Summary string `json:"summary"`

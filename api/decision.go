@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Verdict is what was decided. Only Allow, with a permit, lets a call run.
+// Verdict is what was decided. Only Allow, with a permit or a token, lets a call run.
 type Verdict string
 
 // The verdicts.
@@ -49,12 +49,15 @@ const (
 	ReasonClarificationRequested Reason = "clarification_requested"
 )
 
-// Decision is the answer to an Intent. It is on disk before anyone sees it.
+// Decision is the answer to an Intent or a SpendRequest. It is on disk before anyone sees it.
 type Decision struct {
 	IntentID string  `json:"intent_id"`
 	Decision Verdict `json:"decision"`
 	// Permit comes with an allow, unless the call has since been completed or frozen.
 	Permit string `json:"permit,omitempty"`
+	// Token comes with the allow of a SpendRequest, unless it has since been revoked or frozen. Nonce always does.
+	Token string `json:"token,omitempty"`
+	Nonce string `json:"nonce,omitempty"`
 	// Arguments, where present, replace those of the intent. The permit is good for these alone.
 	Arguments json.RawMessage `json:"arguments,omitzero"`
 	Reason    Reason          `json:"reason,omitempty"`

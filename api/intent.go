@@ -56,3 +56,6 @@ const (
 	OperationChat       Operation = "chat"
 	OperationEmbeddings Operation = "embeddings"
 )
+
+// OperationSpend is how the log and the trail mark a SpendRequest. No Intent has it.
+const OperationSpend Operation = "spend"

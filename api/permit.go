@@ -56,7 +56,7 @@ func ArgumentsSHA256(raw []byte) (string, error) {
 	return hex.EncodeToString(parsed.SHA256[:]), nil
 }
 
-// JWKS lists the public keys that permits are signed with, the one in use first.
+// JWKS lists the public keys that permits and spend tokens are signed with, the one in use first.
 type JWKS struct {
 	Keys []JWK `json:"keys"`
 }

@@ -24,8 +24,10 @@ type Run struct {
 // Trail is a run with a page of its calls, oldest first. The totals are of the whole run.
 type Trail struct {
 	Run
-	Calls      []Call  `json:"calls"`
-	NextCursor *string `json:"next_cursor" jsonschema:"nullable"`
+	Calls []Call `json:"calls"`
+	// Payments are the tokens that this page's calls were given.
+	Payments   []Payment `json:"payments"`
+	NextCursor *string   `json:"next_cursor" jsonschema:"nullable"`
 }
 
 // Call is the record of one intent.
@@ -39,6 +41,9 @@ type Call struct {
 	Decision  Verdict   `json:"decision"`
 	Reason    Reason    `json:"reason,omitempty"`
 	Limit     string    `json:"limit,omitempty"`
+	// TaskID and Purchase are set for the operation spend.
+	TaskID   string   `json:"task_id,omitempty"`
+	Purchase Purchase `json:"purchase,omitzero"`
 
 	KeyID          string `json:"key_id"`
 	Role           string `json:"role,omitempty"`
@@ -66,7 +71,7 @@ type Call struct {
 	// ApprovedDigest differs from ArgumentsDigest if an approver edited the arguments.
 	ApprovedDigest string `json:"approved_digest,omitempty"`
 
-	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it.
+	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it. A purchase ends as "closed".
 	Outcome   Outcome `json:"outcome,omitempty"`
 	HeldUSD   USD     `json:"held_usd"`
 	CostUSD   USD     `json:"cost_usd"`

@@ -1,4 +1,4 @@
-// Package client is Remit's Go client: Guard for agents, Verifier for tool servers, and the rest of the API for operators.
+// Package client is Remit's Go client: Guard and Spend for agents, Verifier for tool servers and merchants, and the rest of the API for operators.
 //
 // A request that Remit refuses gives an error that is an *api.Problem.
 package client
@@ -44,30 +44,43 @@ type request struct {
 	method, path string
 	query        url.Values
 	header       http.Header
-	// body is sent as it is if it is a []byte, and otherwise as JSON.
+	// body is sent as it is if it is a []byte or an io.Reader, and otherwise as JSON.
 	body any
 	// waits is how long Remit is asked to hold the request.
 	waits time.Duration
 }
 
+func (r request) content() (body io.Reader, isJSON bool, err error) {
+	switch given := r.body.(type) {
+	case nil:
+		return http.NoBody, false, nil
+	case []byte:
+		return bytes.NewReader(given), false, nil
+	case io.Reader:
+		return given, false, nil
+	}
+	encoded, err := json.Marshal(r.body)
+	if err != nil {
+		return nil, false, api.CodeMalformed.Problemf("the request cannot be written as JSON: look for duplicate keys or invalid UTF-8")
+	}
+	return bytes.NewReader(encoded), true, nil
+}
+
 // open makes a request, and returns the body of a success.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	body, raw := r.body.([]byte)
-	if !raw && r.body != nil {
-		var err error
-		if body, err = json.Marshal(r.body); err != nil {
-			return nil, api.CodeMalformed.Problemf("the request cannot be written as JSON: look for duplicate keys or invalid UTF-8")
-		}
+	body, isJSON, err := r.content()
+	if err != nil {
+		return nil, err
 	}
 	address := strings.TrimSuffix(c.url+r.path+"?"+r.query.Encode(), "?")
-	sent, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(body))
+	sent, err := http.NewRequestWithContext(ctx, r.method, address, body)
 	if err != nil {
 		return nil, err
 	}
 	if r.header != nil {
 		sent.Header = r.header.Clone()
 	}
-	if !raw && r.body != nil {
+	if isJSON {
 		sent.Header.Set("Content-Type", "application/json")
 	}
 	if c.secret != "" {

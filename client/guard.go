@@ -56,7 +56,7 @@ func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.
 	}
 	decision, retried, err := c.ask(ctx, intent)
 	if err == nil && decision.Decision == api.Pending {
-		decision, retried, err = c.waitAndAnswer(ctx, intent)
+		decision, retried, err = c.waitAndAnswer(ctx, intent, "")
 	}
 	switch {
 	case err != nil:
@@ -82,10 +82,10 @@ func (c *Client) Guard(ctx context.Context, intent api.Intent, run func(context.
 }
 
 // waitAndAnswer puts each question to OnQuestion once. While one stays open Remit holds no request, so it is polled.
-func (c *Client) waitAndAnswer(ctx context.Context, intent api.Intent) (decision *api.Decision, retried bool, err error) {
+func (c *Client) waitAndAnswer(ctx context.Context, intent api.Intent, taskID string) (decision *api.Decision, retried bool, err error) {
 	const poll = time.Second
 	for passedOver := ""; ; {
-		if decision, retried, err = c.wait(ctx, intent.IntentID); err != nil || decision.Decision != api.Pending {
+		if decision, retried, err = c.wait(ctx, intent.IntentID, taskID); err != nil || decision.Decision != api.Pending {
 			return decision, retried, err
 		}
 		answer := ""

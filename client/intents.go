@@ -37,17 +37,16 @@ func (c *Client) Decision(ctx context.Context, intentID string) (*api.Decision, 
 
 // Wait returns an intent's answer once it is no longer pending or an approver has a question; or the context's error.
 func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, error) {
-	decision, _, err := c.wait(ctx, intentID)
+	decision, _, err := c.wait(ctx, intentID, "")
 	return decision, err
 }
 
-func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decision, retried bool, err error) {
+func (c *Client) wait(ctx context.Context, intentID, taskID string) (decision *api.Decision, retried bool, err error) {
 	const poll = 50 * time.Second // below the minute after which most proxies end an idle request
 	for decision == nil || (decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested) {
-		decision, retried, err = fetchPatiently[api.Decision](ctx, c, request{
-			method: http.MethodGet, path: "/v1/intents/" + url.PathEscape(intentID), query: url.Values{"wait": {poll.String()}}, waits: poll,
-		})
-		if err != nil {
+		r := Page{}.get("/v1/intents/"+url.PathEscape(intentID), "wait", poll.String(), "task_id", taskID)
+		r.waits = poll
+		if decision, retried, err = fetchPatiently[api.Decision](ctx, c, r); err != nil {
 			return nil, retried, err
 		}
 	}
@@ -56,18 +55,12 @@ func (c *Client) wait(ctx context.Context, intentID string) (decision *api.Decis
 
 // Answer replies to an approver's question. It retries as Ask does.
 func (c *Client) Answer(ctx context.Context, intentID, text string) (*api.Answered, error) {
-	answered, _, err := fetchPatiently[api.Answered](ctx, c, request{
-		method: http.MethodPost, path: "/v1/intents/" + url.PathEscape(intentID) + "/answer", body: api.Answer{Text: text},
-	})
-	return answered, err
+	return post[api.Answered](ctx, c, "/v1/intents/"+url.PathEscape(intentID)+"/answer", api.Answer{Text: text})
 }
 
 // Complete reports how an allowed call ended. It retries as Ask does.
 func (c *Client) Complete(ctx context.Context, intentID string, report api.Completion) (*api.Receipt, error) {
-	receipt, _, err := fetchPatiently[api.Receipt](ctx, c, request{
-		method: http.MethodPost, path: "/v1/intents/" + url.PathEscape(intentID) + "/complete", body: report,
-	})
-	return receipt, err
+	return post[api.Receipt](ctx, c, "/v1/intents/"+url.PathEscape(intentID)+"/complete", report)
 }
 
 func fetchPatiently[Reply any](ctx context.Context, c *Client, r request) (reply *Reply, retried bool, err error) {

@@ -21,7 +21,7 @@ var (
 	ErrReplayed       = errors.New("the permit has already been used")
 )
 
-// Verifier checks permits for a tool server, offline but for fetching Remit's public keys. It is safe for concurrent use.
+// Verifier checks permits for a tool server and spend tokens for a merchant, offline but for fetching Remit's public keys. It is safe for concurrent use.
 type Verifier struct {
 	// Used remembers permits. It is this process's memory, unless it is replaced before the first check.
 	// A tool with several replicas needs one that they share, or each would accept the same permit once.
@@ -51,8 +51,8 @@ func newVerifier(keys *keySet) *Verifier {
 
 // Verify checks that a permit is genuine, current, and for this tool and exactly these arguments; and uses it up.
 func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []byte) (*api.Permit, error) {
-	permit, err := v.open(ctx, token)
-	if err != nil {
+	permit := new(api.Permit)
+	if err := v.open(ctx, token, api.PermitType, permit); err != nil {
 		return nil, err
 	}
 	switch hash, err := api.ArgumentsSHA256(arguments); {
@@ -71,18 +71,18 @@ func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []b
 	return permit, nil
 }
 
-func (v *Verifier) open(ctx context.Context, token string) (*api.Permit, error) {
+// open reads the claims of a JWS of one type. The error is ErrBadPermit unless Remit has signed it.
+func (v *Verifier) open(ctx context.Context, token, typ string, claims any) error {
 	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.EdDSA})
-	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != api.PermitType {
-		return nil, ErrBadPermit
+	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
+		return ErrBadPermit
 	}
 	key, err := v.keys.find(ctx, signed.Signatures[0].Protected.KeyID)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	permit := new(api.Permit)
-	if claims, err := signed.Verify(key); err != nil || json.Unmarshal(claims, permit) != nil {
-		return nil, ErrBadPermit
+	if payload, err := signed.Verify(key); err != nil || json.Unmarshal(payload, claims) != nil {
+		return ErrBadPermit
 	}
-	return permit, nil
+	return nil
 }

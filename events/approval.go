@@ -26,6 +26,8 @@ type ApprovalRequest struct {
 	// Edit is set if an earlier approval of this call has changed its arguments.
 	Edit      *Edit          `json:"edit,omitzero"`
 	Extension *api.Extension `json:"extension,omitzero"`
+	// TaskTotalMinor is, for a spend token, what its task would hold and have spent with it.
+	TaskTotalMinor int64 `json:"task_total_minor,omitzero"`
 }
 
 // Edit is a call's arguments as an approver has changed them. It and their summary are in the payload store.

@@ -10,7 +10,12 @@ import (
 type IntentKey struct {
 	KeyID    string `json:"key_id"`
 	IntentID string `json:"intent_id"`
+	// TaskID is set for a spend request.
+	TaskID string `json:"task_id,omitempty"`
 }
+
+// WithoutTask is the name by which its own key can ask about a spend request.
+func (k IntentKey) WithoutTask() IntentKey { return IntentKey{KeyID: k.KeyID, IntentID: k.IntentID} }
 
 // CallRef is on every event about a call.
 type CallRef struct {
@@ -50,6 +55,9 @@ type Call struct {
 	WithTools       bool          `json:"with_tools,omitzero"`
 
 	Metering Metering `json:"metering,omitzero"`
+
+	// Purchase is set for the operation spend, whose ArgumentsDigest is of it and its task.
+	Purchase api.Purchase `json:"purchase,omitzero"`
 
 	TraceID string `json:"trace_id,omitempty"`
 	// RegistryVersion is what the call was judged by.

@@ -22,6 +22,9 @@ const (
 	Ledger        Service = "budget-ledger"
 	Approval      Service = "approval"
 	Audit         Service = "audit"
+
+	Issuer         Service = "spend-issuer"
+	Reconciliation Service = "reconciliation"
 )
 
 // Subject is the NATS subject that the service alone writes to. Its last token is kept for partitions.
@@ -58,6 +61,10 @@ func Types() []Data {
 		new(ApprovalVoted), new(ApprovalBypassed), new(ApprovalEdited), new(ApprovalAsked), new(ApprovalAnswered),
 		new(ApprovalRefused), new(ApprovalRead), new(ApprovalEnded), new(ApprovalShown),
 		new(CheckpointSigned), new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
+		new(TaskOpened), new(TaskClosed), new(TaskForgotten),
+		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
+		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),
+		new(SettlementRecorded), new(SettlementRepeated), new(ExceptionRaised), new(ExceptionResolved),
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 type BudgetReserved struct {
 	CallRef
 	HoldUSD api.USD `json:"hold_usd"`
-	// ExpiresAt is when the hold is charged in full, unless the call has been completed.
+	// ExpiresAt is when the hold is charged in full, unless the call has been completed. A spend token's hold has none.
 	ExpiresAt time.Time       `json:"expires_at"`
 	Limits    []api.Remaining `json:"limits,omitempty"`
 	// Exceeds names the limits whose own on_limit lets the call past them.

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -11,6 +12,9 @@ type Actor struct {
 	KeyID string `json:"key_id,omitempty"`
 	User  string `json:"user,omitempty"`
 }
+
+// Name is the user or, if the key has none, its id.
+func (a Actor) Name() string { return cmp.Or(a.User, a.KeyID) }
 
 // Revision is what every change of the registry has in common.
 type Revision struct {

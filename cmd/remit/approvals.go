@@ -33,7 +33,7 @@ func approvalsListCommand() *cobra.Command {
 	status := command.Flags().String("status", "pending", "pending, granted, denied, expired, bypassed, withdrawn, or all")
 	return list(command, api.DefaultPageSize, "No approvals. (--status all shows those that have ended within a day.)",
 		func(ctx context.Context, remit *client.Client, _ []string, page client.Page) (*api.List[api.Approval], error) {
-			return remit.Approvals(ctx, api.ApprovalStatus(strings.TrimPrefix(strings.ToLower(*status), "all")), page)
+			return remit.Approvals(ctx, api.ApprovalStatus(statusFilter(*status)), page)
 		}, func(out *output, approvals []api.Approval) {
 			out.row("APPROVAL", "STATUS", "TENANT", "FOR", "TOOL", "RISK", "EXPIRES", "SUMMARY")
 			for _, a := range approvals {

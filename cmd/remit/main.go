@@ -38,6 +38,7 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
 	root.AddCommand(
 		upCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
+		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), logCommand(), signingKeyCommand(), versionCommand(),
 	)
 	return root
@@ -49,6 +50,14 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		return command.Help()
 	}}
 	command.AddCommand(commands...)
+	return command
+}
+
+// listing is a group that is also its own first command, which lists.
+func listing(name, short string, list func() *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	command := list()
+	command.Use, command.Short = name, short
+	command.AddCommand(append(commands, list())...)
 	return command
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/money"
 )
 
 func runsCommand() *cobra.Command {
@@ -41,7 +42,7 @@ func runsShowCommand() *cobra.Command {
 			if err != nil {
 				return nil, err
 			}
-			whole.Run = trail.Run
+			whole.Run, whole.Payments = trail.Run, append(whole.Payments, trail.Payments...)
 			return &api.List[api.Call]{Items: trail.Calls, NextCursor: trail.NextCursor}, nil
 		})
 		if err != nil {
@@ -70,11 +71,21 @@ func printTrail(out *output, trail *api.Trail) {
 		if call.OverHold {
 			notes = append(notes, "above its hold")
 		}
-		out.row(call.Time.Format("15:04:05.000"), call.IntentID, cmp.Or(call.Tool, call.Model+" ("+string(call.Operation)+")"),
-			call.Decision, cmp.Or(outcome, string(call.Reason)), call.CostUSD, notes)
+		out.row(call.Time.Format("15:04:05.000"), call.IntentID, describeCall(&call), call.Decision, cmp.Or(outcome, string(call.Reason)), call.CostUSD, notes)
+	}
+	if len(trail.Payments) > 0 {
+		out.linef("Payments:")
+		printPayments(out, trail.Payments)
 	}
 	out.linef("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", trail.Allowed, trail.Denied,
 		trail.CostUSD.Dollars(), trail.ModelCostUSD.Dollars(), trail.ToolCostUSD.Dollars(), trail.HeldUSD.Dollars())
+}
+
+func describeCall(call *api.Call) string {
+	if asked := call.Purchase; call.Operation == api.OperationSpend {
+		return money.Format(asked.AmountCeilingMinor, asked.Currency) + " to " + asked.MerchantID
+	}
+	return cmp.Or(call.Tool, call.Model+" ("+string(call.Operation)+")")
 }
 
 func budgetsCommand() *cobra.Command {

@@ -20,7 +20,9 @@ import (
 	"github.com/remit-gateway/remit/services/audit"
 	"github.com/remit-gateway/remit/services/authorization"
 	"github.com/remit-gateway/remit/services/gateway"
+	"github.com/remit-gateway/remit/services/issuer"
 	"github.com/remit-gateway/remit/services/ledger"
+	"github.com/remit-gateway/remit/services/reconciliation"
 	"github.com/remit-gateway/remit/services/registry"
 )
 
@@ -119,7 +121,7 @@ func (p *process) services(ctx context.Context) ([]service.Service, service.Plat
 		auditor,
 		registry.New(registry.Config{Platform: platform, RootSecret: rootSecret}),
 		ledger.New(ledger.Config{Platform: platform, Digester: digester, Settings: ledger.Settings{
-			RetryWindow: p.RetryWindow, HoldGrace: p.HoldGrace, RunIdle: p.RunIdle, NotesLifetime: p.NotesLifetime,
+			RetryWindow: p.RetryWindow, HoldGrace: p.HoldGrace, RunIdle: p.RunIdle, NotesLifetime: p.NotesLifetime, PaymentMemory: p.PaymentMemory,
 		}}),
 		authorization.New(authorization.Config{Platform: platform, Digester: digester, SigningKeys: signingKeys, Settings: authorization.Settings{
 			RetryWindow: p.RetryWindow, MaxIntents: p.MaxIntents, NotesLifetime: p.NotesLifetime,
@@ -127,6 +129,10 @@ func (p *process) services(ctx context.Context) ([]service.Service, service.Plat
 		approval.New(approval.Config{Platform: platform, Digester: digester, Settings: approval.Settings{
 			RetryWindow: p.RetryWindow, NotesLifetime: p.NotesLifetime, DeliveryPatience: p.DeliveryPatience,
 			Slack: approval.SlackSettings{BotToken: p.SlackBotToken, SigningSecret: p.SlackSigningSecret, AppToken: p.SlackAppToken, APIURL: p.SlackAPIURL},
+		}}),
+		reconciliation.New(reconciliation.Config{Platform: platform, Settings: reconciliation.Settings{PaymentMemory: p.PaymentMemory}}),
+		issuer.New(issuer.Config{Platform: platform, Digester: digester, SigningKeys: signingKeys, Settings: issuer.Settings{
+			NotesLifetime: p.NotesLifetime, DeliveryPatience: p.DeliveryPatience, StripeAPIURL: p.StripeAPIURL, StripePoll: p.StripePoll, ChainPoll: p.ChainPoll,
 		}}),
 	}, platform, err
 }

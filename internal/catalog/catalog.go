@@ -131,5 +131,5 @@ func stops(target *api.FreezeTarget, call *events.Call, server string) bool {
 	return is(target.Tenant, call.Tenant) && is(target.Agent, call.Agent) && is(target.User, call.User) &&
 		is(target.Customer, call.Customer) && is(target.KeyID, call.KeyID) && is(target.RunID, call.RunID) &&
 		is(target.Tool, call.Tool) && is(target.Model, call.Model) && is(target.MCPServer, server) &&
-		target.TaskID == "" && target.MerchantID == ""
+		is(target.TaskID, call.TaskID) && is(target.MerchantID, call.Purchase.MerchantID)
 }

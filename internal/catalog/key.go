@@ -2,10 +2,12 @@ package catalog
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/scope"
 )
 
@@ -41,6 +43,15 @@ func (k *Key) Status(now time.Time) string {
 
 // Actor is the key as an event names it.
 func (k *Key) Actor() events.Actor { return events.Actor{KeyID: k.KeyID, User: k.User} }
+
+// Stated is a call with only what the key itself says of whom it is for.
+func (k *Key) Stated() *events.Call {
+	agent, _, _ := strings.Cut(k.Agent, "@")
+	return &events.Call{
+		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},
+		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent,
+	}
+}
 
 // Sees reports whether the key may know of things in a tenant.
 func (k *Key) Sees(tenant string) bool { return k.Tenant == "" || k.Tenant == tenant }
@@ -122,4 +133,25 @@ func (c *Catalog) Authorize(keyID string, need Need, now time.Time) (*Key, error
 		return nil, api.CodeForbidden.Problemf("this concerns every tenant, and needs a key that is not confined to one")
 	}
 	return key, nil
+}
+
+// Allows reports whether a key could use an operator scope.
+func (c *Catalog) Allows(key *Key, operatorScope string) bool {
+	return c.Scopes(key).Has(operatorScope) && (key.Agent == "" || !scope.RaisesLimits(operatorScope))
+}
+
+// OverseesSpending reports whether a key may look at all the tasks, tokens and exceptions of the tenants that it sees.
+func (c *Catalog) OverseesSpending(key *Key) bool {
+	return c.Allows(key, scope.AdminTasks) || c.Allows(key, scope.AdminReconcile) || c.Allows(key, scope.AdminAudit)
+}
+
+// SpendingOverseer returns the tenant, or "" for all, whose tasks, tokens or exceptions a key may list.
+func (c *Catalog) SpendingOverseer(keyID string, page commands.Page, now time.Time) (tenant string, err error) {
+	key, err := c.Usable(keyID, now)
+	if err != nil {
+		return "", err
+	} else if !c.OverseesSpending(key) {
+		return "", api.CodeForbidden.Problemf("this needs a key with the scope %s, %s or %s", scope.AdminTasks, scope.AdminReconcile, scope.AdminAudit)
+	}
+	return page.TenantFor(key.Tenant)
 }

@@ -46,7 +46,7 @@ var (
 // Authorization's commands.
 var (
 	Decide           = define[TracedIntent, api.Decision]("authorization.decide", Quick)
-	GetDecision      = define[string, api.Decision]("authorization.get_decision", Quick)
+	GetDecision      = define[IntentName, api.Decision]("authorization.get_decision", Quick)
 	GetJWKS          = define[None, api.JWKS]("authorization.get_jwks", Quick)
 	RotateSigningKey = define[None, api.JWKS]("authorization.rotate_signing_key", Quick)
 )
@@ -98,6 +98,12 @@ type TracedIntent struct {
 	TraceID string `json:"trace_id,omitempty"`
 	// Proxied is set if the gateway will make the call itself.
 	Proxied *Proxied `json:"proxied,omitzero"`
+}
+
+// IntentName is an intent of the key that asks or, with a task, a purchase of that task.
+type IntentName struct {
+	IntentID string `json:"intent_id"`
+	TaskID   string `json:"task_id,omitempty"`
 }
 
 // Proxied is what the gateway has read from a request that it is to forward.

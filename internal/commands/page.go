@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -53,4 +54,17 @@ func Cut[Item, Position any](page Page, items []Item, position func(index int) P
 	}
 	encoded, _ := json.Marshal(position(page.Limit - 1)) // positions are plain values
 	return api.List[Item]{Items: items[:page.Limit], NextCursor: new(base64.RawURLEncoding.EncodeToString(encoded))}
+}
+
+// PageOf makes a page of a list that is in the order of its items' numbers, from the first that is wanted after a cursor.
+func PageOf[Item, Shown any](page Page, all []Item, after uint64, number func(Item) uint64, wanted func(Item) bool, show func(Item) Shown) api.List[Shown] {
+	var shown []Shown
+	var numbers []uint64
+	first, _ := slices.BinarySearchFunc(all, after+1, func(item Item, sought uint64) int { return cmp.Compare(number(item), sought) })
+	for i := first; i < len(all) && len(shown) <= page.Limit; i++ {
+		if wanted(all[i]) {
+			shown, numbers = append(shown, show(all[i])), append(numbers, number(all[i]))
+		}
+	}
+	return Cut(page, shown, func(i int) uint64 { return numbers[i] })
 }

@@ -29,6 +29,9 @@ type Settings struct {
 
 	SlackBotToken, SlackSigningSecret, SlackAppToken, SlackAPIURL string
 
+	StripeAPIURL                         string
+	StripePoll, ChainPoll, PaymentMemory time.Duration
+
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
 	DeliveryPatience, ModelDrain                                       time.Duration
 	MaxIntents                                                         int
@@ -56,6 +59,10 @@ func (s *Settings) table() []setting {
 		{"slack_signing_secret", "", "secret with which Slack signs clicks that it sends to /slack/interactions", &s.SlackSigningSecret},
 		{"slack_app_token", "", "token (xapp-) with which clicks are fetched over Socket Mode", &s.SlackAppToken},
 		{"slack_api_url", "https://slack.com/api/", "address of Slack's Web API", &s.SlackAPIURL},
+		{"stripe_api_url", "https://api.stripe.com", "address of Stripe's API", &s.StripeAPIURL},
+		{"stripe_poll", "5m", "how often Stripe is asked for what its webhooks may have missed", &s.StripePoll},
+		{"chain_poll", "5s", "how often the chain is read while an x402 payment is awaited", &s.ChainPoll},
+		{"payment_memory", "180d", "how long a closed task with its tokens, a settlement record and a resolved exception are remembered", &s.PaymentMemory},
 		{"retry_window", "1h", "how long an intent is remembered after it has closed", &s.RetryWindow},
 		{"max_intents", "5000000", "most intents that are remembered at once", &s.MaxIntents},
 		{"hold_grace", "5m", "how long a hold outlasts its call's time-out", &s.HoldGrace},

@@ -76,3 +76,25 @@ func Check(field string, values ...string) error {
 	}
 	return nil
 }
+
+// Require is Check for an id that cannot be left out.
+func Require(field, value string) error {
+	if value == "" {
+		return api.CodeInvalid.Problemf("%s is required", field)
+	}
+	return Check(field, value)
+}
+
+// RequireInPath is Require for an id that becomes part of a URL's path.
+func RequireInPath(field, value string) error {
+	if value == "." || value == ".." || value == "/" {
+		return api.CodeInvalid.Problemf("%s cannot be . or .. or /, which no URL can address", field)
+	}
+	return Require(field, value)
+}
+
+// Derive returns the prefix and 120 bits that follow from the parts, for an id that a rule must come to again.
+func Derive(prefix string, parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return prefix + encoding.EncodeToString(sum[:15])
+}

@@ -65,10 +65,26 @@ func (h *hearing) judgeCall() *Denial {
 		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is no longer in the policy.", call.Tenant)
 	case call.Role != "" && h.Policy.Roles[call.Role] == nil:
 		return denyf(api.ReasonMissingScope, "This key's role, %s, is no longer in the policy.", call.Role)
+	case call.Operation == api.OperationSpend:
+		return h.judgePurchase()
 	case call.Operation != "":
 		return h.judgeModelCall()
 	default:
 		return h.judgeToolCall()
+	}
+}
+
+// judgePurchase leaves all that concerns the task to authorization and the ledger.
+func (h *hearing) judgePurchase() *Denial {
+	switch purchase := &h.call.Purchase; {
+	case !h.scopes.Has(scope.SpendRequest):
+		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", scope.SpendRequest)
+	case !h.Policy.HasMerchant(purchase.MerchantID):
+		return denyf(api.ReasonMerchantNotAllowed, "No merchant %s is registered. Add it under merchants in the policy.", purchase.MerchantID)
+	case h.Policy.Currency(purchase.Currency) == nil:
+		return denyf(api.ReasonCurrencyMismatch, "%s is not among spending.currencies in the policy.", purchase.Currency)
+	default:
+		return nil
 	}
 }
 

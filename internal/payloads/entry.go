@@ -27,8 +27,11 @@ const (
 	Comment      Kind = "comment"
 	CallNotes    Kind = "call_notes"
 	FreezeReason Kind = "freeze_reason"
-	SigningKey   Kind = "signing_key"
-	sealingKey   Kind = "sealing_key"
+	// Remittance is a transfer's text, and Resolution an operator's note on an exception.
+	Remittance Kind = "remittance"
+	Resolution Kind = "resolution"
+	SigningKey Kind = "signing_key"
+	sealingKey Kind = "sealing_key"
 )
 
 // Notes is the content of a CallNotes entry, as JSON.
@@ -51,7 +54,7 @@ type Logged struct {
 // Owner says whose an entry is. It is stored in the clear, so that entries can be found, and is bound to the content.
 type Owner struct {
 	Kind Kind `json:"kind"`
-	// ID is that of the call, freeze or key.
+	// ID is that of the call, freeze, exception or key.
 	ID     string `json:"id"`
 	Tenant string `json:"tenant,omitempty"`
 	RunID  string `json:"run_id,omitempty"`

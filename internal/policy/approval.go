@@ -49,7 +49,7 @@ func (t *Tool) ApprovalPolicyName() string {
 	return cmp.Or(t.ApprovalPolicy, NoApprovalPolicy)
 }
 
-// ApprovalFor returns the approval policy whose people are asked about a tool or, for nil, about a budget.
+// ApprovalFor returns the approval policy whose people are asked about a tool or, for nil, about a budget or a purchase.
 // It is nil if there is none.
 func (p *Policy) ApprovalFor(tool *ToolRules) *ApprovalPolicy {
 	if tool != nil && tool.Approval != nil {
@@ -85,8 +85,13 @@ func (p *Policy) SlackUser(slackID string) string {
 // Hash changes with any of the approval policy's fields. That of nil is no other's.
 func (a *ApprovalPolicy) Hash() string { return hashOf(a) }
 
-// EntryHash changes with any field of the tool's entry.
-func (t *Tool) EntryHash() string { return hashOf(t) }
+// EntryHash changes with any field of the tool's entry. A purchase has no tool, and so no hash.
+func (t *ToolRules) EntryHash() string {
+	if t == nil {
+		return ""
+	}
+	return hashOf(t.Tool)
+}
 
 func hashOf(entry any) string {
 	encoded, _ := json.Marshal(entry, json.Deterministic(true)) // it was decoded from JSON

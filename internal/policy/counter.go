@@ -62,7 +62,11 @@ func (p *Policy) toolCounters(tool *ToolRules) (counters []*Counter) {
 }
 
 // CountersOf returns the counters that a call counts in: the file's limits in order, and then its tool's own.
+// A purchase counts in none, since its task is its limit.
 func (p *Policy) CountersOf(call *events.Call) []*Counter {
+	if call.TaskID != "" {
+		return nil
+	}
 	var counters []*Counter
 	for _, counter := range p.limits {
 		if counter.Match.covers(call) && counter.CountsTool(call.Tool) {

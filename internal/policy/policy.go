@@ -32,9 +32,13 @@ type Policy struct {
 	Tools     map[string]*ToolRules
 	Approvals map[string]*ApprovalPolicy
 	// Counters holds every count that the policy asks for, by name.
-	Counters map[string]*Counter
+	Counters  map[string]*Counter
+	Merchants map[string]*Merchant
+	// Rails is never nil.
+	Rails *Rails
 
 	limits   []*Counter
+	routes   map[string]Route
 	programs sync.Map
 }
 
@@ -72,7 +76,11 @@ func New(document *Document) *Policy {
 		Document: document, Tenants: map[string]bool{}, Tools: map[string]*ToolRules{}, Counters: map[string]*Counter{},
 		Roles:  index(document.Roles, func(role *Role) string { return role.Name }),
 		Models: index(document.Models, func(model *Model) string { return model.ModelID }),
+
+		Merchants: index(document.Merchants, func(merchant *Merchant) string { return merchant.MerchantID }),
+		Rails:     cmp.Or(document.Rails, new(Rails)),
 	}
+	p.routes = p.Rails.routes()
 	for _, tenant := range document.Tenants {
 		p.Tenants[tenant.TenantID] = true
 	}
@@ -125,9 +133,7 @@ func (p *Policy) arrange(tool *Tool) *ToolRules {
 }
 
 // HasMerchant reports whether the policy lists a merchant.
-func (p *Policy) HasMerchant(id string) bool {
-	return slices.ContainsFunc(p.Document.Merchants, func(merchant Merchant) bool { return merchant.MerchantID == id })
-}
+func (p *Policy) HasMerchant(id string) bool { return p.Merchants[id] != nil }
 
 // Webhook returns the webhook with an address, or nil.
 func (p *Policy) Webhook(url string) *Webhook {

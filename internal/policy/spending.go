@@ -1,5 +1,30 @@
 package policy
 
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// DefaultTokenTTL is the max_token_ttl of a policy that states none.
+const DefaultTokenTTL = 15 * time.Minute
+
+// Currency returns the ceilings of a currency, or nil if it may not be spent.
+func (p *Policy) Currency(code string) *Currency {
+	if spending := p.Document.Spending; spending != nil {
+		if at := slices.IndexFunc(spending.Currencies, func(listed Currency) bool { return listed.Currency == code }); at >= 0 {
+			return &spending.Currencies[at]
+		}
+	}
+	return nil
+}
+
+// TokenTTL is how long a token lasts that asks for so many seconds or, with 0, for the most. It is in whole seconds.
+func (s *Spending) TokenTTL(seconds int64) time.Duration {
+	most := max(cmp.Or(time.Duration(s.MaxTokenTTL), DefaultTokenTTL).Truncate(time.Second), time.Second)
+	return min(cmp.Or(time.Duration(seconds)*time.Second, most), most)
+}
+
 // Merchant is someone whom agents may pay.
 type Merchant struct {
 	MerchantID string `json:"merchant_id"`
@@ -19,66 +44,4 @@ type Currency struct {
 	Currency             string `json:"currency"`
 	ApprovalAboveMinor   *int64 `json:"approval_above_minor,omitzero"`
 	MaxPerTenantDayMinor *int64 `json:"max_per_tenant_day_minor,omitzero"`
-}
-
-// Rails is how money moves. No decision reads it.
-type Rails struct {
-	Direct *DirectRail `json:"direct,omitzero"`
-	Card   *CardRail   `json:"card,omitzero"`
-	Bank   *BankRail   `json:"bank,omitzero"`
-	X402   *X402Rail   `json:"x402,omitzero"`
-}
-
-// DirectRail is for merchants who redeem tokens at Remit, which is all who are no payee of another rail.
-type DirectRail struct {
-	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
-}
-
-// CardRail pays with single-use virtual cards.
-type CardRail struct {
-	Credential         string      `json:"credential"`
-	WebhookCredential  string      `json:"webhook_credential"`
-	Cardholder         string      `json:"cardholder"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []CardPayee `json:"payees,omitempty"`
-}
-
-// CardPayee is a merchant as the card networks know it.
-type CardPayee struct {
-	MerchantID string   `json:"merchant_id"`
-	NetworkIDs []string `json:"network_ids"`
-}
-
-// BankRail pays by credit transfer.
-type BankRail struct {
-	Debtor             BankAccount `json:"debtor"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []BankPayee `json:"payees,omitempty"`
-}
-
-// BankAccount is an account and its holder.
-type BankAccount struct {
-	Name string `json:"name"`
-	IBAN IBAN   `json:"iban"`
-}
-
-// BankPayee is a merchant's account.
-type BankPayee struct {
-	MerchantID string `json:"merchant_id"`
-	BankAccount
-}
-
-// X402Rail pays HTTP 402 challenges from a wallet.
-type X402Rail struct {
-	Network            string      `json:"network"`
-	Credential         string      `json:"credential"`
-	RPCURL             string      `json:"rpc_url"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []X402Payee `json:"payees,omitempty"`
-}
-
-// X402Payee is a merchant's address on the chain.
-type X402Payee struct {
-	MerchantID string `json:"merchant_id"`
-	PayTo      string `json:"pay_to"`
 }

@@ -1,14 +1,17 @@
 package policyfile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/x402"
 )
 
 // reviewLife is how long the review of an MCP server counts as recent.
@@ -43,9 +46,7 @@ func (f *File) Warnings(around Surroundings) []api.Finding {
 		w.warnOfReset(at, approval.Name+":after_calls")
 	})
 	w.warnOfCredentials()
-	if w.Document.Spending != nil {
-		w.addf("spending", "this version of Remit issues no spend tokens")
-	}
+	w.warnOfSpending()
 	return w.sorted()
 }
 
@@ -109,6 +110,19 @@ func (w *warner) warnOfTool(at place, tool *policy.Tool) {
 		w.warnOfNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
 	} else if tool.MaxCostPerCallUSD != nil {
 		w.addf(at.field("max_cost_per_call_usd"), "is 0, so nothing is held for the costs that %s reports", tool.ToolID)
+	}
+}
+
+func (w *warner) warnOfSpending() {
+	each("spending.currencies", cmp.Or(w.Document.Spending, new(policy.Spending)).Currencies, func(at place, currency *policy.Currency) {
+		if _, known := money.Digits(currency.Currency); !known {
+			w.addf(at.field("currency"), "%s is no currency of ISO 4217, so no task can be opened in it", currency.Currency)
+		} else if currency.MaxPerTenantDayMinor == nil {
+			w.addf(at, "has no max_per_tenant_day_minor, so only each task's budget bounds what is spent in %s", currency.Currency)
+		}
+	})
+	if chain := w.Rails.X402; chain != nil && x402.USDC[chain.Network] == (x402.Asset{}) {
+		w.addf("rails.x402.network", "Remit pays on %s, so every challenge is refused", strings.Join(slices.Sorted(maps.Keys(x402.USDC)), " and "))
 	}
 }
 

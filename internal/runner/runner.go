@@ -114,12 +114,20 @@ func (r *Runner[S]) Do(ctx context.Context, decide Decide[S]) error {
 	if err != nil {
 		return err
 	}
-	refusal := life.decide(decide)
-	decided := life.decided
-	if err := life.unlockAndWait(ctx, func() bool { return life.durable >= decided }); err != nil {
+	return life.unlockOnceDurable(ctx, life.decide(decide))
+}
+
+// DoEach is Do for several rules, each of which sees the events of those before it. It stops at the first refusal.
+// They run under one lock, and so should be few enough to take a few milliseconds.
+func (r *Runner[S]) DoEach(ctx context.Context, rules int, decide func(index int, state S, now time.Time) ([]events.Data, error)) (refusal error) {
+	life, err := r.lock()
+	if err != nil {
 		return err
 	}
-	return refusal
+	for i := 0; i < rules && refusal == nil; i++ {
+		refusal = life.decide(func(state S, now time.Time) ([]events.Data, error) { return decide(i, state, now) })
+	}
+	return life.unlockOnceDurable(ctx, refusal)
 }
 
 // DoUntil runs a rule, and then waits for the state to meet a condition, which is tried after every commit.
@@ -167,14 +175,19 @@ func (r *Runner[S]) CatchUp(ctx context.Context) error {
 	return life.unlockAndWait(ctx, func() bool { return life.readTo >= last })
 }
 
-// Change catches up, and then runs a rule that has a result, as Do does.
+// Record catches up, and then runs a rule as Do does.
+func (r *Runner[S]) Record(ctx context.Context, decide Decide[S]) error {
+	if err := r.CatchUp(ctx); err != nil {
+		return err
+	}
+	return r.Do(ctx, decide)
+}
+
+// Change is Record for a rule that has a result.
 func Change[S State, Result any](
 	ctx context.Context, r *Runner[S], rule func(state S, now time.Time) ([]events.Data, Result, error),
 ) (result Result, err error) {
-	if err := r.CatchUp(ctx); err != nil {
-		return result, err
-	}
-	err = r.Do(ctx, func(state S, now time.Time) (caused []events.Data, err error) {
+	err = r.Record(ctx, func(state S, now time.Time) (caused []events.Data, err error) {
 		caused, result, err = rule(state, now)
 		return caused, err
 	})

@@ -37,6 +37,15 @@ func (l *life[S]) unlockAndWait(ctx context.Context, met func() bool) error {
 	}
 }
 
+// unlockOnceDurable releases the lock, and returns a rule's refusal, if any, once all that has been decided is durable.
+func (l *life[S]) unlockOnceDurable(ctx context.Context, refusal error) error {
+	decided := l.decided
+	if err := l.unlockAndWait(ctx, func() bool { return l.durable >= decided }); err != nil {
+		return err
+	}
+	return refusal
+}
+
 // release wakes those whose condition is met. The lock must be held.
 func (l *life[S]) release() {
 	if l.ended {

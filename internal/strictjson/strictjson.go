@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -78,6 +79,8 @@ func expected(goType reflect.Type) string {
 	switch {
 	case goType == nil:
 		return "of another type"
+	case goType == reflect.TypeFor[time.Time]():
+		return "a time with its zone, such as 2026-12-01T09:30:00Z"
 	case goType.Kind() == reflect.String:
 		return "a string"
 	case goType.Kind() == reflect.Bool:

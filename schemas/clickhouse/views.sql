@@ -29,19 +29,27 @@ SELECT
     toDecimal128(charge.3, 9) / 1000000000 AS cost_usd,
     charge.4 AS estimated,
     charge.5 AS over_hold,
-    latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses
+    latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
+    purchase.1 AS task_id,
+    purchase.2 AS merchant_id,
+    purchase.3 AS amount_ceiling_minor,
+    purchase.4 AS currency,
+    purchase.5 AS ttl_seconds,
+    purchase.6 AS max_uses
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
 CREATE OR REPLACE VIEW remit.tool_calls AS
-SELECT * EXCEPT (operation, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens)
+SELECT * EXCEPT (operation, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+    task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses)
 FROM remit.calls
 WHERE operation = '';
 
 CREATE OR REPLACE VIEW remit.model_calls AS
-SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team, reduced, uses)
+SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team, reduced, uses,
+    task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses)
 FROM remit.calls
-WHERE operation != '';
+WHERE operation NOT IN ('', 'spend');
 
 CREATE OR REPLACE VIEW remit.runs AS
 SELECT
@@ -67,7 +75,7 @@ SELECT
     count() AS calls,
     sum(c.cost_usd) AS cost_usd
 FROM remit.calls AS c
-WHERE c.decision = 'allow'
+WHERE c.decision = 'allow' AND c.operation != 'spend'
 GROUP BY day, tenant, customer, agent, tool, model;
 
 CREATE OR REPLACE VIEW remit.approvals AS
@@ -92,6 +100,88 @@ SELECT
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
 
+-- held_minor and spent_minor are worked out as the ledger does, in Tab.Counts of internal/payment.
+CREATE OR REPLACE VIEW remit.payments AS
+WITH
+    anyIf(p.data, p.type = 'token.issued') AS issued,
+    if(p.type = 'settlement.recorded', JSONExtractString(p.data, 'record', 'type'), '') AS moved,
+    JSONExtractInt(p.data, 'booked_minor') AS booked,
+    if(p.type = 'use.ended', JSONExtractInt(p.data, 'voided_minor'), 0) AS voided,
+    countIf(p.type = 'token.closed') > 0 AS closed,
+    countIf(moved = 'charge' AND JSONHas(p.data, 'finding')) > 0 AS disputed,
+    if(charges >= uses AND NOT disputed, 0, greatest(used_minor - charged_minor, 0)) AS awaited,
+    if(JSONExtractBool(issued, 'uses_lapse'), awaited, 0) AS lapsing,
+    charged_minor + awaited - lapsing AS gross,
+    charges >= max_uses AND NOT JSONExtractBool(issued, 'charges_vary') AND NOT disputed AS settled
+SELECT
+    minIf(p.time, p.type = 'token.issued') AS time,
+    JSONExtractString(issued, 'nonce') AS nonce,
+    multiIf(uses > charges, 'used', charges > 0, 'settled', countIf(p.type = 'token.revoked') > 0, 'revoked', closed, 'expired', 'issued') AS status,
+    tenant,
+    JSONExtractString(issued, 'task_id') AS task_id,
+    run_id, call_id,
+    JSONExtractString(issued, 'intent_id') AS intent_id,
+    JSONExtractString(issued, 'key_id') AS key_id,
+    JSONExtractString(issued, 'rail') AS rail,
+    JSONExtractString(issued, 'merchant_id') AS merchant_id,
+    JSONExtractString(issued, 'merchant_category') AS merchant_category,
+    JSONExtractString(issued, 'currency') AS currency,
+    JSONExtractInt(issued, 'amount_ceiling_minor') AS amount_ceiling_minor,
+    JSONExtractInt(issued, 'max_uses') AS max_uses,
+    parseDateTime64BestEffortOrZero(JSONExtractString(issued, 'not_before'), 0, 'UTC') AS not_before,
+    parseDateTime64BestEffortOrZero(JSONExtractString(issued, 'not_after'), 0, 'UTC') AS not_after,
+    countIf(p.type = 'token.used' AND NOT JSONExtractBool(p.data, 'adds')) - countIf(voided > 0) AS uses,
+    countIf(p.type = 'token.refused') AS refusals,
+    countIf(moved = 'charge' AND NOT JSONExtractBool(p.data, 'further')) AS charges,
+    sumIf(JSONExtractInt(p.data, 'amount_minor'), p.type = 'token.used') - sum(voided) AS used_minor,
+    sumIf(booked, moved = 'charge') AS charged_minor,
+    sumIf(booked, moved = 'refund') - sumIf(booked, moved = 'refund_reversal') AS refunded_minor,
+    if(closed OR settled, lapsing, greatest(lapsing, amount_ceiling_minor - gross)) AS held_minor,
+    greatest(gross - refunded_minor, 0) AS spent_minor
+FROM remit.payment_rows AS p FINAL
+WHERE p.call_id != ''
+GROUP BY tenant, run_id, call_id;
+
+CREATE OR REPLACE VIEW remit.settlements AS
+SELECT
+    time,
+    JSONExtractString(data, 'record', 'settlement_id') AS settlement_id,
+    JSONExtractString(data, 'rail') AS rail,
+    JSONExtractString(data, 'record', 'type') AS type,
+    tenant,
+    JSONExtractString(data, 'task_id') AS task_id,
+    run_id, call_id,
+    JSONExtractString(data, 'record', 'nonce') AS nonce,
+    JSONExtractInt(data, 'record', 'amount_minor') AS amount_minor,
+    JSONExtractString(data, 'record', 'currency') AS currency,
+    parseDateTime64BestEffortOrNull(JSONExtractString(data, 'record', 'charged_at'), 3, 'UTC') AS charged_at,
+    JSONExtractString(data, 'finding') AS finding
+FROM remit.payment_rows AS p FINAL
+WHERE p.type = 'settlement.recorded' AND (NOT JSONExtractBool(data, 'record', 'booking', 'lump') OR settlement_id NOT IN (
+    SELECT JSONExtractString(data, 'replaces') FROM remit.payment_rows WHERE type = 'settlement.recorded' AND JSONHas(data, 'replaces')));
+
+CREATE OR REPLACE VIEW remit.exceptions AS
+WITH anyIf(p.data, p.type = 'exception.raised') AS raised, anyIf(p.data, p.type = 'exception.resolved') AS resolved
+SELECT
+    JSONExtractString(p.data, 'exception_id') AS exception_id,
+    JSONExtractString(raised, 'kind') AS kind,
+    if(resolved = '', 'open', 'resolved') AS status,
+    tenant,
+    JSONExtractString(raised, 'task_id') AS task_id,
+    run_id,
+    JSONExtractString(raised, 'rail') AS rail,
+    JSONExtractString(raised, 'nonce') AS nonce,
+    JSONExtractString(raised, 'settlement_id') AS settlement_id,
+    JSONExtractInt(raised, 'amount_minor') AS amount_minor,
+    JSONExtractString(raised, 'currency') AS currency,
+    JSONExtractString(raised, 'message') AS message,
+    min(p.time) AS raised_at,
+    minIfOrNull(p.time, p.type = 'exception.resolved') AS resolved_at,
+    coalesce(nullIf(JSONExtractString(resolved, 'by', 'user'), ''), JSONExtractString(resolved, 'by', 'key_id')) AS resolved_by
+FROM remit.payment_rows AS p FINAL
+WHERE p.type IN ('exception.raised', 'exception.resolved')
+GROUP BY exception_id, tenant, run_id;
+
 CREATE OR REPLACE VIEW remit.admin_actions AS
 SELECT
     position, time, tenant,
@@ -102,7 +192,9 @@ SELECT
     data
 FROM remit.events
 WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1')
-    OR type IN ('remit.signing_key.created.v1', 'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1');
+    OR type IN ('remit.signing_key.created.v1', 'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1')
+    OR (type IN ('remit.task.opened.v1', 'remit.task.closed.v1', 'remit.token.revoked.v1', 'remit.use.ended.v1', 'remit.transfers.exported.v1',
+        'remit.exception.resolved.v1') AND by_key_id != '');
 
 CREATE OR REPLACE VIEW remit.failed_deliveries AS
 SELECT

@@ -17,7 +17,7 @@ type approval struct {
 	request *events.ApprovalRequest
 	// number is its place in the order of opening.
 	number uint64
-	// tool is as it was at the opening, or nil for a model call.
+	// tool is as it was at the opening, or nil for a model call or a purchase.
 	tool                            *policy.ToolRules
 	requestedAt, expiresAt, endedAt time.Time
 	// status is empty until its end is settled, which is a moment before that is recorded.
@@ -54,8 +54,13 @@ type question struct {
 // isOfCall is false for one that would extend a budget.
 func (a *approval) isOfCall() bool { return a.request.Extension == nil }
 
+// isOfPurchase is true for a spend token, all of whose terms are in the log.
+func (a *approval) isOfPurchase() bool { return a.TaskID != "" }
+
 // hasArguments is false too for a tool that a model's provider runs, whose arguments Remit never sees.
-func (a *approval) hasArguments() bool { return a.isOfCall() && !a.request.Call.Metering.ByRemit }
+func (a *approval) hasArguments() bool {
+	return a.isOfCall() && !a.isOfPurchase() && !a.request.Call.Metering.ByRemit
+}
 
 // isShown is false for the moment between its opening and the keeping of its arguments.
 func (a *approval) isShown() bool { return !a.hasArguments() || a.kept != nil }

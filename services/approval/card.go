@@ -75,6 +75,8 @@ func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks 
 	pending, subject, summary := shown.Status == api.ApprovalPending, shown.Tool, shown.Summary
 	if shown.Extension != nil {
 		subject = "more budget"
+	} else if c.isOfPurchase() {
+		subject = "a payment"
 	} else if !pending && c.tool != nil && (c.tool.Logging == policy.LogForbidden || c.tool.DataClassification.Restricted()) {
 		summary = ""
 	}
@@ -84,7 +86,7 @@ func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks 
 	if summary != "" {
 		card.section(summary, summaryLength)
 	}
-	if pending {
+	if pending && c.hasArguments() {
 		c.addArguments(card, shown)
 	}
 	card.blocks = append(card.blocks, slack.NewSectionBlock(nil, facts(card, shown), nil))
@@ -129,7 +131,9 @@ func facts(card *composer, shown *api.Approval) (fields []*slack.TextBlockObject
 		add("Next call", cmp.Or(shown.Tool, shown.Model))
 	}
 	add("Risk", shown.RiskTier)
-	add("Cost", "up to "+shown.CostUSD.Dollars())
+	if add("Task", shown.TaskID); shown.TaskID == "" {
+		add("Cost", "up to "+shown.CostUSD.Dollars())
+	}
 	add("For", cmp.Or(shown.RequestedByUser, "no user"))
 	add("Agent", shown.Agent)
 	add("Run", shown.RunID)

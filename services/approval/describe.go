@@ -12,8 +12,11 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/preview"
 )
@@ -65,14 +68,10 @@ func (s *state) list(keyID string, filter commands.ApprovalFilter, now time.Time
 	} else if !slices.Contains(statuses, filter.Status) {
 		return page, api.CodeInvalid.Problemf("status must be pending, granted, denied, expired, bypassed or withdrawn")
 	}
-	first, _ := slices.BinarySearchFunc(s.listed, after+1, func(a *approval, number uint64) int { return cmp.Compare(a.number, number) })
-	for i := first; i < len(s.listed) && len(page.Items) <= filter.Limit; i++ {
-		if a := s.listed[i]; policy.IsUnsetOr(string(filter.Status), string(a.statusAt(now))) && policy.IsUnsetOr(tenant, a.Tenant) &&
-			s.byID[a.ApprovalID] != nil && who.sees(a, s.approvers(a)) {
-			page.Items = append(page.Items, s.snapshot(a, now))
-		}
-	}
-	return commands.Cut(filter.Page, page.Items, func(i int) uint64 { return page.Items[i].number }), nil
+	return commands.PageOf(filter.Page, s.listed, after, func(a *approval) uint64 { return a.number }, func(a *approval) bool {
+		return policy.IsUnsetOr(string(filter.Status), string(a.statusAt(now))) && policy.IsUnsetOr(tenant, a.Tenant) &&
+			s.byID[a.ApprovalID] != nil && who.sees(a, s.approvers(a))
+	}, func(a *approval) *snapshot { return s.snapshot(a, now) }), nil
 }
 
 // showsArguments is true while they wait for a decision, or to be run.
@@ -99,6 +98,9 @@ func (c *snapshot) describe() api.Approval {
 	}
 	if extension := c.request.Extension; extension != nil {
 		described.Summary = summarizeExtension(extension)
+	} else if c.isOfPurchase() {
+		described.TaskID, described.Purchase, described.Summary = c.TaskID, call.Purchase, summarizePurchase(c.request)
+		described.RedactedArguments = preview.Members(payment.Arguments(c.TaskID, call.Purchase))
 	} else if !c.hasArguments() {
 		described.Summary = fmt.Sprintf("Let the provider of %s run %s up to %d times, with arguments that Remit does not see", call.Model, call.Tool, call.Metering.Uses)
 	}
@@ -109,6 +111,15 @@ func (c *snapshot) describe() api.Approval {
 		described.Questions = append(described.Questions, api.Question{User: q.asked.By.User, Time: q.askedAt, AnsweredAt: q.answeredAt})
 	}
 	return described
+}
+
+func summarizePurchase(request *events.ApprovalRequest) string {
+	asked, uses := &request.Call.Purchase, ""
+	if asked.MaxUses > 1 {
+		uses = fmt.Sprintf(", in up to %d charges", asked.MaxUses)
+	}
+	return fmt.Sprintf("Pay %s up to %s%s. That takes the task %s to %s.", asked.MerchantID, money.Format(asked.AmountCeilingMinor, asked.Currency),
+		uses, request.Call.TaskID, money.Format(request.TaskTotalMinor, asked.Currency))
 }
 
 func summarizeExtension(extension *api.Extension) string {

@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/preview"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -97,7 +98,9 @@ func (d *desk) prepareEdit(ctx context.Context, c *snapshot, user string, change
 }
 
 func (d *desk) arguments(ctx context.Context, c *snapshot) ([]byte, error) {
-	if !c.hasArguments() {
+	if c.isOfPurchase() {
+		return payment.Arguments(c.TaskID, c.request.Call.Purchase), nil
+	} else if !c.hasArguments() {
 		return []byte("{}"), nil
 	}
 	current, err := d.Payloads.Get(ctx, c.current().ArgumentsRef, payloads.Arguments, c.CallID)
@@ -144,7 +147,7 @@ func (d *desk) getArguments(ctx context.Context, by commands.By[string]) (whole 
 	read, err := d.try(ctx, &move{approvalID: by.Input, by: byKey(by.KeyID), attempt: attemptRead, saw: func(*approval) bool { return true }}, false)
 	if err != nil {
 		return whole, err
-	} else if !read.before.hasArguments() {
+	} else if !read.before.hasArguments() && !read.before.isOfPurchase() {
 		return whole, api.CodeNotFound.Problemf("this approval is not about a call's arguments")
 	}
 	current, err := d.arguments(ctx, read.before)

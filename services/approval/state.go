@@ -103,7 +103,7 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred, now time.Time) 
 	if approvers := s.approvers(a); approvers != nil {
 		a.card.channel = approvers.SlackChannel
 	}
-	if a.isOfCall() && a.tool == nil {
+	if a.isOfCall() && !a.isOfPurchase() && a.tool == nil {
 		s.close(a, api.ApprovalWithdrawn)
 	}
 	s.planCard(a)
@@ -177,7 +177,7 @@ func (s *state) apply(a *approval, event events.Event) {
 		a.edit, a.edition, a.votes = &data.Edit, a.edition+1, nil
 	case *events.ApprovalAsked:
 		a.note(data.By)
-		a.questions, s.lastAsked[a.IntentKey] = append(a.questions, question{asked: data, askedAt: event.Time}), a
+		a.questions, s.lastAsked[a.WithoutTask()] = append(a.questions, question{asked: data, askedAt: event.Time}), a
 	case *events.ApprovalAnswered:
 		a.questions = slices.Clone(a.questions)
 		a.questions[len(a.questions)-1].answer, a.questions[len(a.questions)-1].answeredAt = data, event.Time
@@ -207,8 +207,8 @@ func (s *state) forget(now time.Time) {
 		if s.byCall[a.CallID] == a {
 			delete(s.byCall, a.CallID)
 		}
-		if s.lastAsked[a.IntentKey] == a {
-			delete(s.lastAsked, a.IntentKey)
+		if s.lastAsked[a.WithoutTask()] == a {
+			delete(s.lastAsked, a.WithoutTask())
 		}
 		delete(s.byID, a.ApprovalID)
 		s.cards.Remove(a.card.lane, a.ApprovalID)

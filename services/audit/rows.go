@@ -12,17 +12,21 @@ import (
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
-// outcomeExpired is the outcome of a call that nobody completed.
-const outcomeExpired api.Outcome = "expired"
+const (
+	// outcomeExpired is the outcome of a call that nobody completed.
+	outcomeExpired api.Outcome = "expired"
+	// outcomeClosed is that of a purchase whose token can no longer be used.
+	outcomeClosed api.Outcome = "closed"
+)
 
 // batch is the rows that some commits give. They follow from those commits and the registry alone,
 // so a projection can start anywhere in the log.
 type batch struct {
-	events, approvals []eventRow
-	calls             []*callRow
-	byID              map[string]*callRow
-	bytes             int
-	last              *events.Commit
+	events, approvals, payments []eventRow
+	calls                       []*callRow
+	byID                        map[string]*callRow
+	bytes                       int
+	last                        *events.Commit
 }
 
 type eventRow struct {
@@ -64,7 +68,12 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 	}
 	for ordinal, event := range decoded {
 		row := eventRow{commit: commit, ordinal: ordinal, event: event, ref: refOf(event.Data)}
-		if row.ref.CallID != "" {
+		if _, closes := event.Data.(*events.TokenClosed); isOfPayment(event.Data) {
+			if b.payments = append(b.payments, row); closes {
+				call := b.call(row.ref)
+				call.chargedAt, call.charge.Outcome = commit.Position<<16|uint64(ordinal), outcomeClosed
+			}
+		} else if row.ref.CallID != "" {
 			row.void = !b.call(row.ref).add(event.Data, commit.Position<<16|uint64(ordinal), registry)
 		} else if err := registry.Fold(event); err != nil {
 			return err
@@ -76,48 +85,6 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 	}
 	b.bytes, b.last = b.bytes+len(commit.Bytes), commit
 	return nil
-}
-
-// approvalOf returns the approval that an event opens or is about, or "".
-func approvalOf(data events.Data) string {
-	switch data := data.(type) {
-	case *events.IntentDismissed: // it may be about any call that has waited for it
-	case interface{ Approval() *events.ApprovalRef }:
-		return data.Approval().ApprovalID
-	case *events.BudgetDeferred:
-		if data.Opens != nil {
-			return data.ApprovalID
-		}
-	}
-	return ""
-}
-
-// refOf returns as much as an event says of the tenant, run and call that it concerns.
-func refOf(data events.Data) events.CallRef {
-	switch data := data.(type) {
-	case interface{ Ref() *events.CallRef }:
-		return *data.Ref()
-	case *events.RunClosed:
-		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
-	case *events.FreezeSet:
-		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
-	case *events.PayloadsRead:
-		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
-	case *events.PayloadsErased:
-		return events.CallRef{Tenant: data.Tenant, RunID: data.RunID}
-	case *events.FreezeLifted:
-		return events.CallRef{Tenant: data.Tenant}
-	case *events.KeyCreated:
-		return events.CallRef{Tenant: data.Tenant}
-	case *events.KeyRevoked:
-		return events.CallRef{Tenant: data.Tenant}
-	case *events.DeliveryFailed:
-		return events.CallRef{Tenant: data.Tenant}
-	case *events.WebhookDelivered:
-		return events.CallRef{Tenant: data.Tenant}
-	default:
-		return events.CallRef{}
-	}
 }
 
 func (b *batch) call(ref events.CallRef) *callRow {
@@ -203,9 +170,17 @@ func (r *eventRow) approvalValues() []any {
 	}
 }
 
+const paymentColumns = "position, ordinal, time, type, tenant, run_id, call_id, data"
+
+func (r *eventRow) paymentValues() []any {
+	return []any{
+		r.commit.Position, uint16(r.ordinal), r.event.Time, events.Name(r.event.Data), r.ref.Tenant, r.ref.RunID, r.ref.CallID, r.commit.StoredData(r.ordinal),
+	}
+}
+
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged`
+	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase`
 
 var noTool = &policy.ToolRules{Tool: new(policy.Tool)}
 
@@ -225,6 +200,7 @@ func (r *callRow) values() []any {
 		charge.Usage.CacheReadTokens, charge.Usage.CacheWriteTokens, charge.NotesRef, r.reduced, *cmp.Or(charge.Uses, new(int64)),
 		[]any{r.askedOn, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), max(r.grant.Time.UnixMilli(), 0), r.grant.ArgumentsDigest},
 		[]any{r.loggedAt, r.loggedRef},
+		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -97,17 +98,41 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			(*string)(&c.Outcome), usd{&c.HeldUSD}, usd{&c.CostUSD}, &c.Estimated, &c.OverHold, &c.LatencyMS, &c.Retries,
 			&c.Usage.InputTokens, &c.Usage.OutputTokens, &c.Usage.CacheReadTokens, &c.Usage.CacheWriteTokens, &c.sequence, &c.notesRef,
 			&c.ApprovalID, &c.ApprovedBy, optionalTime{&c.ApprovedAt}, &c.ApprovedDigest,
+			&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency, &c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
 		}
 	}, `SELECT time, call_id, intent_id, tool, operation, model, decision, reason, limit_name,
 			key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
 			trace_id, registry_version, schema_hash, execution_type, risk_tier, arguments_digest,
 			outcome, toString(held_usd), toString(cost_usd), estimated, over_hold, latency_ms, retries,
 			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref,
-			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest
+			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest,
+			task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses
 		FROM remit.calls WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`,
 		parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})
 	return commands.Cut(page, calls, func(i int) uint64 { return calls[i].sequence }), err
+}
+
+// payments returns the tokens that some of a run's calls were given.
+func (r reader) payments(ctx context.Context, run *api.Run, calls []recordedCall) ([]api.Payment, error) {
+	var purchases []string
+	for _, call := range calls {
+		if call.Operation == api.OperationSpend && call.Decision == api.Allow {
+			purchases = append(purchases, call.CallID)
+		}
+	}
+	if purchases == nil {
+		return nil, nil
+	}
+	return selectRows(ctx, r.conn, func(p *api.Payment) []any {
+		return []any{
+			&p.Nonce, (*string)(&p.Status), &p.Tenant, &p.TaskID, &p.RunID, &p.CallID, &p.IntentID, (*string)(&p.Rail), &p.MerchantID, &p.Currency,
+			&p.AmountCeilingMinor, &p.MaxUses, &p.NotBefore, &p.NotAfter, &p.Uses, &p.UsedMinor, &p.ChargedMinor, &p.RefundedMinor, &p.HeldMinor, &p.SpentMinor,
+		}
+	}, `SELECT nonce, status, tenant, task_id, run_id, call_id, intent_id, rail, merchant_id, currency,
+			amount_ceiling_minor, max_uses, not_before, not_after, uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor
+		FROM remit.payments WHERE tenant = {tenant:String} AND run_id = {run:String} AND has(splitByChar(' ', {calls:String}), call_id)
+		ORDER BY time, call_id`, parameters{"tenant": run.Tenant, "run": run.RunID, "calls": strings.Join(purchases, " ")})
 }
 
 // loggedCall is where a call's logged arguments are.

@@ -161,6 +161,9 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 	}
 	calls, err := a.views.calls(ctx, &trail.Run, by.Input.Page)
 	trail.NextCursor = calls.NextCursor
+	if err == nil {
+		trail.Payments, err = a.views.payments(ctx, &trail.Run, calls.Items)
+	}
 	if err == nil && who.audits {
 		err = a.addNotes(ctx, who, &trail.Run, calls.Items)
 	}

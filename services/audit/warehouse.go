@@ -83,6 +83,9 @@ func (w warehouse) write(ctx context.Context, b *batch) (progress, error) {
 	if err := w.insert(ctx, "approval_rows", approvalColumns, len(b.approvals), func(i int) []any { return b.approvals[i].approvalValues() }); err != nil {
 		return reached, err
 	}
+	if err := w.insert(ctx, "payment_rows", paymentColumns, len(b.payments), func(i int) []any { return b.payments[i].paymentValues() }); err != nil {
+		return reached, err
+	}
 	return reached, w.insert(ctx, "progress", "position, hash", 1, func(int) []any { return []any{reached.position, reached.hash} })
 }
 

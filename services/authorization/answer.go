@@ -26,6 +26,8 @@ type answer struct {
 // answer returns an intent's answer, unless it is still being decided. An intent that is not known is void.
 func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
 	switch i := s.intents[key]; {
+	case i == nil && key.TaskID != "":
+		return s.answerDecided(key), true
 	case i == nil:
 		return answer{intent: intent{stage: void}}, true
 	case i.stage == judged:
@@ -59,7 +61,7 @@ func (a *answer) hasPermit() bool { return a.stage == allowed && a.freeze == nil
 
 // needsArguments reports whether the answer can only be given again by someone who has the arguments.
 func (a *answer) needsArguments() bool {
-	return !a.call.Metering.ByRemit && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
+	return !a.call.Metering.ByRemit && a.call.TaskID == "" && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
 }
 
 // needsKeeping is true again for each approval that a call waits for, since the wait is then longer.
@@ -90,7 +92,7 @@ func (a *answer) decision(now time.Time) api.Decision {
 		}
 	case a.stage == ended:
 		decision.Message = "This call has ended, so there is no permit. A new call needs a new intent_id."
-	case a.freeze != nil:
+	case a.freeze != nil && a.call.TaskID == "": // of a token, the issuer says it
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
 	}
 	return decision

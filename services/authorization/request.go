@@ -30,25 +30,16 @@ func parseRequest(intent commands.TracedIntent) (*request, error) {
 }
 
 func checkIDs(intent *api.Intent) error {
-	switch {
-	case intent.IntentID == "":
-		return api.CodeInvalid.Problemf("intent_id is required")
-	case intent.RunID == "":
-		return api.CodeInvalid.Problemf("run_id is required")
-	case isDots(intent.IntentID) || isDots(intent.RunID):
-		return api.CodeInvalid.Problemf("intent_id and run_id cannot be . or .. or /, which no URL can address")
-	case strings.Contains(intent.Agent.ID, "@"):
+	if strings.Contains(intent.Agent.ID, "@") {
 		return api.CodeInvalid.Problemf("agent.id cannot have an @; give the version as agent.version")
 	}
 	return cmp.Or(
-		ident.Check("intent_id", intent.IntentID), ident.Check("run_id", intent.RunID), ident.Check("tool", intent.Tool),
+		ident.RequireInPath("intent_id", intent.IntentID), ident.RequireInPath("run_id", intent.RunID), ident.Check("tool", intent.Tool),
 		ident.Check("model", intent.Model), ident.Check("user", intent.User), ident.Check("workspace", intent.Workspace),
 		ident.Check("customer", intent.Customer), ident.Check("agent", intent.Agent.ID, intent.Agent.Version),
 		ident.Check("prompt_version", intent.PromptVersion), ident.Check("schema_hash", intent.SchemaHash),
 	)
 }
-
-func isDots(id string) bool { return id == "." || id == ".." || id == "/" }
 
 func checkKind(intent *api.Intent) error {
 	switch {

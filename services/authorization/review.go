@@ -111,6 +111,9 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred) {
 	}
 	s.update(&deferred.CallRef, func(i *intent) {
 		i.stage, i.limits, i.deferral = pending, deferred.Limits, deferred
+		if deferred.TaskID != "" {
+			s.waitedFor[deferred.WithoutTask()] = deferred.TaskID
+		}
 		past, awaited := i.ownHistory(), s.reviews[deferred.ApprovalID]
 		if awaited != nil && awaited != past.awaited {
 			awaited.waiting = append(awaited.waiting, deferred.CallRef)

@@ -16,6 +16,7 @@ import (
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/signing"
 )
 
 // Settings is what operators can tune.
@@ -39,7 +40,7 @@ type Config struct {
 type authorization struct {
 	Config
 	*runner.Runner[*state]
-	signers  *signers
+	signer   *signing.Signer
 	discards chan discarded
 }
 
@@ -48,18 +49,18 @@ func New(config Config) service.Service {
 	return &authorization{config, runner.New(config.Log, runner.Config[*state]{
 		Service: events.Authorization, Follows: journal.Everything, Clock: config.Clock,
 		New: func() *state { return newState(config.Settings) },
-	}), &signers{store: config.SigningKeys}, make(chan discarded, maxDiscards)}
+	}), &signing.Signer{Store: config.SigningKeys, Type: api.PermitType}, make(chan discarded, maxDiscards)}
 }
 
 func (a *authorization) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp, a.overwrite}, Routes: []bus.Route{
-		commands.Decide.Handle(a.decide), commands.GetDecision.Handle(a.getDecision),
+		commands.Decide.Handle(a.decide), commands.Spend.Handle(a.spend), commands.GetDecision.Handle(a.getDecision),
 		commands.GetJWKS.Handle(a.getJWKS), commands.RotateSigningKey.Handle(a.rotateSigningKey),
 	}}.Run(ctx, a.Bus, started)
 }
 
 func (a *authorization) getJWKS(ctx context.Context, _ commands.By[commands.None]) (api.JWKS, error) {
-	return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.jwks(), nil })
+	return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.signingKeys.JWKS(), nil })
 }
 
 func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[commands.None]) (api.JWKS, error) {
@@ -77,9 +78,11 @@ func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[com
 
 // ensureSigningKey makes the first key, or a new one if the private half of the current one has been lost.
 func (a *authorization) ensureSigningKey(ctx context.Context) error {
-	current, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*events.SigningKeyCreated, error) { return s.signingKey(), nil })
+	current, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*events.SigningKeyCreated, error) {
+		return s.signingKeys.Current(), nil
+	})
 	if err == nil && current != nil {
-		_, err = a.signers.open(ctx, current)
+		_, err = a.signer.Sign(ctx, current, nil)
 	}
 	if (err == nil && current == nil) || errors.Is(err, payloads.ErrGone) {
 		return a.createSigningKey(ctx, events.Actor{})
@@ -88,7 +91,7 @@ func (a *authorization) ensureSigningKey(ctx context.Context) error {
 }
 
 func (a *authorization) createSigningKey(ctx context.Context, by events.Actor) error {
-	created, err := a.signers.create(ctx, by)
+	created, err := a.signer.Create(ctx, by)
 	if err != nil {
 		return err
 	}

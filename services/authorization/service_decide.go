@@ -1,6 +1,7 @@
 package authorization
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/runner"
 )
 
@@ -120,19 +122,21 @@ func (a *authorization) hear(ctx context.Context, h *hearing, seen basis) (found
 var errNoIntent = api.CodeNotFound.Problemf("this key has no decided intent with this id, or its retry window has passed; send the intent again")
 
 // getDecision is decide for a caller that does not send the intent again: if its arguments are needed, they were kept.
-func (a *authorization) getDecision(ctx context.Context, by commands.By[string]) (api.Decision, error) {
+func (a *authorization) getDecision(ctx context.Context, by commands.By[commands.IntentName]) (api.Decision, error) {
 	if err := a.CatchUp(ctx); err != nil {
 		return api.Decision{}, err
 	}
-	key := events.IntentKey{KeyID: by.KeyID, IntentID: by.Input}
+	key, taskID := events.IntentKey{KeyID: by.KeyID, IntentID: by.Input.IntentID}, by.Input.TaskID
 	found, err := a.await(ctx, key, func(s *state, now time.Time) ([]events.Data, error) {
 		_, err := s.Usable(by.KeyID, now)
-		if err == nil && s.remembered(key, now) == nil {
-			err = errNoIntent
+		if err == nil && (taskID != "" || s.remembered(key, now) == nil) {
+			taskID, err = cmp.Or(taskID, s.waitedFor[key]), errNoIntent
 		}
 		return nil, err
 	})
 	switch {
+	case errors.Is(err, errNoIntent) && taskID != "":
+		return a.purchase(ctx, &order{IntentKey: events.IntentKey{KeyID: by.KeyID, IntentID: key.IntentID, TaskID: taskID}})
 	case err != nil:
 		return api.Decision{}, err
 	case found.call != nil && !found.stale && !found.needsKeeping() && (found.stage == pending || !found.needsArguments()):
@@ -167,6 +171,10 @@ func (a *authorization) respond(ctx context.Context, found *answer, request *req
 		decision.Question = string(question)
 		return decision, err
 	}
+	if found.stage == allowed && found.call.TaskID != "" {
+		decision.Nonce = payment.NonceOf(found.call.CallID)
+		return decision, nil
+	}
 	if !found.hasPermit() || found.call.Metering.ByRemit {
 		return decision, nil
 	}
@@ -184,7 +192,7 @@ func (a *authorization) respond(ctx context.Context, found *answer, request *req
 	}
 	hash, err := a.Digester.Hash(found.call.Tenant, digest)
 	if err == nil {
-		decision.Permit, err = a.signers.sign(ctx, found.signingKey, found.permit(hex.EncodeToString(hash)))
+		decision.Permit, err = a.signer.Sign(ctx, found.signingKey, new(found.permit(hex.EncodeToString(hash))))
 	}
 	return decision, err
 }

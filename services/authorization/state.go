@@ -8,8 +8,10 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/signing"
 )
 
 // stage is how far an intent has come.
@@ -68,12 +70,18 @@ type state struct {
 	// dismissals holds only intents that are pending.
 	dismissals schedule.Of[events.IntentKey]
 
-	// signingKeys is oldest first.
-	signingKeys []*events.SigningKeyCreated
+	tasks payment.Tasks[purchases]
+	// waitedFor gives the task of a key's purchase that has had to wait, so that it can be asked about by its id alone.
+	waitedFor map[events.IntentKey]string
+
+	signingKeys signing.Keys
 }
 
 func newState(settings Settings) *state {
-	return &state{Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}, reviews: map[string]*review{}}
+	return &state{
+		Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}, reviews: map[string]*review{},
+		tasks: payment.Tasks[purchases]{}, waitedFor: map[events.IntentKey]string{},
+	}
 }
 
 // Apply only notes that a judgement was made. Whether it counts depends on its place in the log, which Observe sees.
@@ -81,8 +89,10 @@ func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		s.open(&intent{call: &data.Call, cleared: data, reduction: data.Reduction, logged: loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)})
+		s.claim(&data.Call, "")
 	case *events.IntentDenied:
 		s.open(&intent{call: &data.Call, logged: loggedDigest(data.LoggedRef, &data.Call, nil)})
+		s.claim(&data.Call, data.Reason)
 	case *events.IntentDismissed:
 		if i := s.intents[data.IntentKey]; i != nil {
 			s.open(&intent{call: i.call, limits: i.limits})
@@ -136,9 +146,12 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
-			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKey()
+			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKeys.Current()
 			if !data.Reduced {
 				i.reduction = nil
+			}
+			if data.TaskID != "" {
+				s.close(i, allowed, event.Time) // nobody completes a purchase
 			}
 		})
 	case *events.BudgetDeferred:
@@ -160,6 +173,8 @@ func (s *state) observe(event events.Event) error {
 		s.signingKeys = append(s.signingKeys, data)
 	case interface{ Approval() *events.ApprovalRef }:
 		s.observeApproval(data.Approval(), event)
+	case *events.TaskOpened, *events.TaskForgotten:
+		s.tasks.Fold(event)
 	default:
 		return s.Fold(event)
 	}
@@ -193,6 +208,10 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
+	if last != void && s.noteDecided(i) && i.past == nil {
+		delete(s.intents, i.call.IntentKey)
+		return
+	}
 	s.closed = append(s.closed, i)
 	s.dismissals.Remove(i.history().timer)
 	if i.past != nil && last != void {
@@ -204,6 +223,9 @@ func (s *state) forget(now time.Time) {
 	for len(s.closed) > 0 && s.pastWindow(s.closed[0], now) {
 		if key := s.closed[0].call.IntentKey; s.intents[key] == s.closed[0] {
 			delete(s.intents, key)
+			if key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
+				delete(s.waitedFor, key.WithoutTask())
+			}
 		}
 		s.closed[0], s.closed = nil, s.closed[1:]
 	}
@@ -227,12 +249,4 @@ func (s *state) remembered(key events.IntentKey, now time.Time) *intent {
 		return i
 	}
 	return nil
-}
-
-// signingKey returns the key that signs new permits, or nil before the first.
-func (s *state) signingKey() *events.SigningKeyCreated {
-	if len(s.signingKeys) == 0 {
-		return nil
-	}
-	return s.signingKeys[len(s.signingKeys)-1]
 }

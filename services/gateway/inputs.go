@@ -26,13 +26,17 @@ func (x *exchange) body(limit int64) ([]byte, error) {
 	}
 	const mostAhead = 64 << 10 // a length that is only claimed reserves little
 	body := bytes.NewBuffer(make([]byte, 0, min(max(x.ContentLength, 0), mostAhead)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(x.w, x.Body, limit))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge(limit)
-	} else if err != nil {
-		return nil, api.CodeMalformed.Problemf("the body could not be read to its end")
+	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.Body, limit)); err != nil {
+		return nil, unreadBody(err, limit)
 	}
 	return body.Bytes(), nil
+}
+
+func unreadBody(err error, limit int64) error {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return errTooLarge(limit)
+	}
+	return api.CodeMalformed.Problemf("the body could not be read to its end")
 }
 
 func readBody[Input any](x *exchange) (input Input, err error) {
@@ -99,11 +103,17 @@ func readApprovalDecision(x *exchange) (commands.ApprovalDecision, error) {
 
 func readFreeze(x *exchange) (api.FreezeRequest, error) {
 	request, err := readBody[api.FreezeRequest](x)
+	err = cmp.Or(err, x.takeTenant(&request.Tenant))
+	return request, err
+}
+
+// takeTenant fills a body's tenant from the query.
+func (x *exchange) takeTenant(field *string) error {
 	tenant := x.query.Get("tenant")
-	if request.Tenant = cmp.Or(request.Tenant, tenant); err == nil && tenant != "" && request.Tenant != tenant {
-		err = api.CodeInvalid.Problemf("tenant in the body is not the one in the query")
+	if *field = cmp.Or(*field, tenant); tenant != "" && *field != tenant {
+		return api.CodeInvalid.Problemf("tenant in the body is not the one in the query")
 	}
-	return request, cmp.Or(ident.Check("tenant", tenant), err)
+	return ident.Check("tenant", tenant)
 }
 
 func readPage(x *exchange) (commands.Page, error) {

@@ -43,14 +43,14 @@ var paged = []string{"limit", "cursor", "tenant"}
 
 // Routes lists the HTTP API.
 func Routes() []Route {
-	return []Route{
+	return append([]Route{
 		{
 			Pattern: "POST /v1/intents", Name: "ask", Summary: "Ask whether a call may be made. A denial is a 200 too.",
 			Body: api.Intent{}, Action: forward(commands.Decide, readIntent),
 		},
 		{
-			Pattern: "GET /v1/intents/{intent_id}", Name: "getDecision", Summary: "Get an intent's answer again, and wait while it is pending.",
-			Query: []string{"wait"}, inFlight: MaxWaiting, Action: Action{Reply: api.Decision{}, serve: (*gateway).getDecision},
+			Pattern: "GET /v1/intents/{intent_id}", Name: "getDecision", Summary: "Get an intent's answer again, or with task_id a purchase's, and wait while it is pending.",
+			Query: []string{"wait", "task_id"}, inFlight: MaxWaiting, Action: Action{Reply: api.Decision{}, serve: (*gateway).getDecision},
 		},
 		{
 			Pattern: "POST /v1/intents/{intent_id}/complete", Name: "complete", Summary: "Report how an allowed call ended.",
@@ -137,7 +137,7 @@ func Routes() []Route {
 			Action: forward(commands.Unfreeze, readPathID("id")),
 		},
 		{
-			Pattern: "POST /v1/signing-keys", Name: "rotateSigningKey", Summary: "Sign permits with a new key. Needs admin:keys and no tenant.",
+			Pattern: "POST /v1/signing-keys", Name: "rotateSigningKey", Summary: "Sign permits and spend tokens with a new key. Needs admin:keys and no tenant.",
 			Status: http.StatusCreated, Action: forward(commands.RotateSigningKey, readNothing),
 		},
 		{
@@ -155,7 +155,7 @@ func Routes() []Route {
 			Protocol: policy.OpenAI, Action: Action{Media: mediaJSON, serve: (*gateway).listModels},
 		},
 		{
-			Pattern: "GET /.well-known/jwks.json", Name: "getJWKS", Summary: "Get the keys that permits are signed with.",
+			Pattern: "GET /.well-known/jwks.json", Name: "getJWKS", Summary: "Get the keys that permits and spend tokens are signed with.",
 			Public: true, Action: forward(commands.GetJWKS, readNothing),
 		},
 		{
@@ -168,5 +168,5 @@ func Routes() []Route {
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",
 			Public: true, Action: Action{Media: mediaText, serve: (*gateway).ready},
 		},
-	}
+	}, spendingRoutes()...)
 }

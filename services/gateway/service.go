@@ -44,12 +44,14 @@ type gateway struct {
 	waiters    *waiters
 	providers  *http.Client
 	modelBytes *semaphore.Weighted
+	imports    chan struct{}
 }
 
 // New returns the service.
 func New(config Config) service.Service {
 	return &gateway{
 		Config: config, waiters: newWaiters(), providers: newProviderClient(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
+		imports: make(chan struct{}, maxImports),
 		Runner: runner.New(config.Log, runner.Config[*catalog.Catalog]{
 			Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
 		}),

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
 )
 
 const (
@@ -35,6 +37,7 @@ type waiters struct {
 }
 
 type waiter struct {
+	keyID string
 	woken chan struct{}
 	// judgedBy is the registry version of its last answer, or 0 while it asks.
 	judgedBy uint64
@@ -50,8 +53,16 @@ func (w *waiters) locked(change func()) {
 	change()
 }
 
+// placeOf leaves the key out of a purchase's name, since any spender of its task may wait for it.
+func placeOf(key events.IntentKey) events.IntentKey {
+	if key.TaskID != "" {
+		key.KeyID = ""
+	}
+	return key
+}
+
 func (w *waiters) add(key events.IntentKey) (added *waiter, remove func()) {
-	added = &waiter{woken: make(chan struct{}, 1)}
+	added, key = &waiter{keyID: key.KeyID, woken: make(chan struct{}, 1)}, placeOf(key)
 	w.locked(func() { w.byCall[key] = append(w.byCall[key], added) })
 	return added, func() {
 		w.locked(func() {
@@ -70,8 +81,8 @@ func (w *waiter) wake() {
 }
 
 // wakeOvertaken wakes a waiter whose answer the registry may have changed since.
-func (w *waiter) wakeOvertaken(key events.IntentKey, registry *catalog.Catalog) {
-	if w.judgedBy != 0 && registry.Voids(&events.Call{CallRef: events.CallRef{IntentKey: key}, RegistryVersion: w.judgedBy}) {
+func (w *waiter) wakeOvertaken(registry *catalog.Catalog) {
+	if w.judgedBy != 0 && registry.Voids(&events.Call{CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: w.keyID}}, RegistryVersion: w.judgedBy}) {
 		w.wake()
 	}
 }
@@ -88,9 +99,9 @@ func (g *gateway) watchRegistry(ctx context.Context) error {
 				return
 			}
 			seen = registry.Version
-			for key, all := range g.waiters.byCall {
+			for _, all := range g.waiters.byCall {
 				for _, w := range all {
-					w.wakeOvertaken(key, registry)
+					w.wakeOvertaken(registry)
 				}
 			}
 		})
@@ -112,11 +123,11 @@ func (g *gateway) subscribeNotices() error {
 			return
 		}
 		g.waiters.locked(func() {
-			for _, w := range g.waiters.byCall[key] {
+			for _, w := range slices.Concat(g.waiters.byCall[placeOf(key)], g.waiters.byCall[key.WithoutTask()]) {
 				w.wake()
 			}
 		})
-		if g.Agents != nil {
+		if g.Agents != nil && key.TaskID == "" {
 			data, _ := json.Marshal(api.Ready{IntentID: key.IntentID})
 			g.tellAgent(api.DecisionsSubject(key.KeyID), api.CloudEvent{Type: api.TypeReady, Data: data})
 		}
@@ -131,7 +142,7 @@ func (g *gateway) await(ctx context.Context, key events.IntentKey, patience time
 	decision, err := ask()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for err == nil && decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested && g.awaitTurn(ctx, key, w, decision.RegistryVersion) {
+	for err == nil && decision.Decision == api.Pending && decision.Reason != api.ReasonClarificationRequested && g.awaitTurn(ctx, w, decision.RegistryVersion) {
 		decision, err = ask()
 		<-g.waiters.asking
 	}
@@ -139,10 +150,10 @@ func (g *gateway) await(ctx context.Context, key events.IntentKey, patience time
 }
 
 // awaitTurn returns true, with a place among those who ask, once it is worth asking again.
-func (g *gateway) awaitTurn(ctx context.Context, key events.IntentKey, w *waiter, judgedBy uint64) bool {
+func (g *gateway) awaitTurn(ctx context.Context, w *waiter, judgedBy uint64) bool {
 	g.withWaiters(func(registry *catalog.Catalog) {
 		w.judgedBy = judgedBy
-		w.wakeOvertaken(key, registry)
+		w.wakeOvertaken(registry)
 	})
 	defer g.waiters.locked(func() { w.judgedBy = 0 })
 	select {
@@ -166,14 +177,14 @@ func (g *gateway) getDecision(x *exchange) error {
 	if x.query.Has("wait") && (err != nil || patience < 0) {
 		return api.CodeInvalid.Problemf("wait must be a duration, such as 30s")
 	}
-	id, err := readPathID("intent_id")(x)
+	name := commands.IntentName{IntentID: x.PathValue("intent_id"), TaskID: x.query.Get("task_id")}
+	if err := cmp.Or(ident.Check("intent_id", name.IntentID), ident.Check("task_id", name.TaskID)); err != nil {
+		return err
+	}
+	decision, err := g.await(x.Context(), events.IntentKey{KeyID: x.keyID, IntentID: name.IntentID, TaskID: name.TaskID}, min(patience, api.MaxWait),
+		func() (api.Decision, error) { return call(g, x, commands.GetDecision, name) })
 	if err != nil {
 		return err
 	}
-	decision, err := g.await(x.Context(), events.IntentKey{KeyID: x.keyID, IntentID: id}, min(patience, api.MaxWait),
-		func() (api.Decision, error) { return call(g, x, commands.GetDecision, id) })
-	if err != nil {
-		return err
-	}
-	return x.writeJSON(decision)
+	return g.writeDecision(x, decision)
 }

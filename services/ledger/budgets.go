@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -103,11 +102,7 @@ func (s *state) tenantCounters(tenant string) (keys []counterKey) {
 
 // ownCounters returns the counts that all of a key's calls count in, whatever they say.
 func (s *state) ownCounters(key *catalog.Key) (keys []counterKey) {
-	agent, _, _ := strings.Cut(key.Agent, "@")
-	stated := &events.Call{
-		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: key.KeyID}, Tenant: key.Tenant},
-		Role:    key.Role, Team: key.Team, Workspace: key.Workspace, User: key.User, Customer: key.Customer, Agent: agent,
-	}
+	stated := key.Stated()
 	for _, limit := range s.Policy.CountersOf(stated) {
 		if !slices.ContainsFunc(limit.Dimensions, func(per policy.Dimension) bool { return per.Of(stated) == "" }) {
 			keys = append(keys, keyOf(limit, stated))

@@ -18,7 +18,7 @@ type request struct {
 	rules   *policy.Policy
 	limits  []*policy.Counter
 	keys    []counterKey // of each limit
-	// One of tool and model is set.
+	// One of tool and model is set, unless it is a purchase.
 	tool  *policy.ToolRules
 	model *policy.Model
 }
@@ -38,6 +38,8 @@ func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Pol
 // demand returns the most that the call can use, and the longest that it can take.
 func (r *request) demand() (tally, time.Duration) {
 	switch metering := r.Metering; {
+	case r.TaskID != "":
+		return tally{}, 0
 	case metering.Uses > 0:
 		return tally{held: r.tool.Hold().Times(metering.Uses), heldCalls: metering.Uses}, policy.ModelTimeout
 	case r.tool != nil:
@@ -58,6 +60,8 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	switch {
 	case now.After(r.Deadline):
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: events.ReasonDeadlinePassed}
+	case r.TaskID != "":
+		return s.reservePurchase(r, now)
 	case r.tool == nil && r.model == nil:
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: api.ReasonUndecidable, Message: "The ledger knows no price for this call."}
 	case current == nil && len(s.runs) >= MaxOpenRuns:
@@ -155,6 +159,10 @@ func remaining(limit *policy.Counter, u use) api.Remaining {
 }
 
 func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now time.Time) {
+	if r.TaskID != "" {
+		s.applyPurchase(r, now)
+		return
+	}
 	s.leaveQueue(r.CallID, now)
 	held := &call{Call: &r.Call, tool: r.tool, model: r.model, run: s.touchRun(r, now)}
 	held.hold = tally{held: reserved.HoldUSD, heldCalls: max(r.Metering.Uses, 1)}

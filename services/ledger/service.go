@@ -30,6 +30,8 @@ type Settings struct {
 	RunIdle time.Duration
 	// NotesLifetime is how long error texts and rollback references are kept, unless the tool has a retention policy.
 	NotesLifetime time.Duration
+	// PaymentMemory is how long a task is remembered after it has closed.
+	PaymentMemory time.Duration
 }
 
 // Config is what the ledger needs.
@@ -55,6 +57,8 @@ func New(config Config) service.Service {
 func (l *ledger) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: l.Runner, Routes: []bus.Route{
 		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets),
+		commands.OpenTask.Handle(l.openTask), commands.GetTask.Handle(l.getTask), commands.CloseTask.Handle(l.closeTask),
+		commands.ListTasks.Handle(l.listTasks),
 	}}.Run(ctx, l.Bus, started)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/schedule"
 )
 
@@ -35,13 +36,21 @@ type state struct {
 	lapses    schedule.Of[*waiter]
 	approvals approvals
 	warnings  []*events.LimitWarned // due, and not yet recorded
+
+	tasks payment.Tasks[books]
+	// listedTasks is in the order of opening, and may hold some that are forgotten.
+	listedTasks []*task
+	tasksOpened uint64
+	taskTimers  schedule.Of[*task]
+	days        map[dayKey]*day
+	tokens      int
 }
 
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
 		calls: map[events.IntentKey]*call{}, shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
-		queues: map[counterKey]*queue{}, queued: map[string]*waiter{},
+		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey]*day{},
 		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
 	}
 }
@@ -67,6 +76,12 @@ func (s *state) observe(event events.Event) error {
 		for key := range s.queues {
 			s.planTurn(key, event.Time)
 		}
+	case *events.ExceptionRaised, *events.ExceptionResolved:
+		s.tasks.Fold(event)
+	case *events.SettlementRecorded:
+		s.observeSettlement(data, event.Time)
+	case interface{ Token() *events.TokenRef }:
+		s.observeToken(data.Token(), event.Data)
 	}
 	return nil
 }
@@ -74,7 +89,7 @@ func (s *state) observe(event events.Event) error {
 // Due settles all that time has brought about before it lets anything else in.
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
-		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn,
+		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn, (*state).endTask,
 	} {
 		if data := due(s, now); data != nil {
 			return data
@@ -109,6 +124,8 @@ func (s *state) Apply(event events.Event) error {
 		s.applyWarned(data)
 	case *events.RunClosed:
 		s.applyRunClosed(data)
+	case *events.TaskOpened, *events.TaskClosed, *events.TaskForgotten:
+		s.applyTask(event)
 	}
 	return nil
 }

@@ -1,0 +1,109 @@
+package commands
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+)
+
+// Spend is authorization's. Its allow has the nonce, and HandToken then gives the token.
+var Spend = define[TracedSpend, api.Decision]("authorization.spend", Quick)
+
+// The ledger's commands on tasks.
+var (
+	OpenTask  = define[api.TaskRequest, api.Task]("ledger.open_task", Quick)
+	GetTask   = define[TaskPage, api.Task]("ledger.get_task", Quick)
+	CloseTask = define[TaskPage, api.Task]("ledger.close_task", Quick)
+	ListTasks = define[TaskPage, api.List[api.Task]]("ledger.list_tasks", Quick)
+)
+
+// The issuer's commands.
+var (
+	HandToken   = define[api.Decision, api.Decision]("issuer.hand_token", Quick)
+	GetToken    = define[string, api.Payment]("issuer.get_token", Quick)
+	RevokeToken = define[string, api.Payment]("issuer.revoke_token", Quick)
+	ListTokens  = define[TaskPage, api.List[api.Payment]]("issuer.list_tokens", Quick)
+
+	Redeem   = define[api.RedemptionRequest, api.Redemption]("issuer.redeem", Quick)
+	GetCard  = define[string, api.Card]("issuer.get_card", Slow)
+	Transfer = define[OnToken[api.TransferRequest], api.Redemption]("issuer.transfer", Quick)
+	PayX402  = define[OnToken[api.X402Request], api.X402Payment]("issuer.pay_x402", Quick)
+	// StripeEvent has no key.
+	StripeEvent = define[SignedBody, StripeReply]("issuer.stripe_event", Slow)
+
+	ListTransfers   = define[TaskPage, api.List[api.Transfer]]("issuer.list_transfers", Quick)
+	CancelTransfer  = define[string, api.Transfer]("issuer.cancel_transfer", Quick)
+	ExportTransfers = define[TransferExport, api.TransferFile]("issuer.export_transfers", Slow)
+)
+
+// Reconciliation's commands.
+var (
+	Reconcile        = define[Records, api.Reconciled]("reconciliation.reconcile", Slow)
+	ListExceptions   = define[TaskPage, api.List[api.Exception]]("reconciliation.list_exceptions", Slow)
+	ResolveException = define[ExceptionResolution, api.Exception]("reconciliation.resolve_exception", Quick)
+)
+
+// TracedSpend is a spend request and the W3C trace that it is part of.
+type TracedSpend struct {
+	api.SpendRequest
+	TraceID string `json:"trace_id,omitempty"`
+}
+
+// TaskPage names a task, or asks for a page of what belongs to one or, for "", to any.
+type TaskPage struct {
+	Page
+	TaskID string `json:"task_id"`
+	// Status narrows a list, unless it is empty.
+	Status string `json:"status"`
+}
+
+// CheckStatus returns an *api.Problem unless the status is empty, or one of these.
+func (p TaskPage) CheckStatus(statuses ...string) error {
+	if p.Status != "" && !slices.Contains(statuses, p.Status) {
+		return api.CodeInvalid.Problemf("status must be one of %s", strings.Join(statuses, ", "))
+	}
+	return nil
+}
+
+// OnToken is a request about the token with a nonce.
+type OnToken[Request any] struct {
+	Nonce   string  `json:"nonce"`
+	Request Request `json:"request"`
+}
+
+// SignedBody is a request as it came, which claims to be Stripe's.
+type SignedBody struct {
+	Signature string `json:"signature"`
+	Body      []byte `json:"body"`
+}
+
+// StripeReply answers a webhook.
+type StripeReply struct {
+	// Approved is nil unless Stripe has asked.
+	Approved *bool  `json:"approved"`
+	Version  string `json:"version"`
+}
+
+// TransferExport asks for a file of one tenant's transfers or, for "", of all that the key can see.
+type TransferExport struct {
+	api.TransferFileRequest
+	Tenant string `json:"tenant"`
+}
+
+// Records is clean settlement records.
+type Records struct {
+	Rail api.Rail `json:"rail"`
+	// Tenant is that of the records, for a key that has none. It may be empty.
+	Tenant  string          `json:"tenant"`
+	Records []events.Record `json:"records"`
+	// OnlyCheck takes none of them, and only refuses them if one conflicts with a record that is known.
+	OnlyCheck bool `json:"only_check"`
+}
+
+// ExceptionResolution ends one exception.
+type ExceptionResolution struct {
+	api.Resolution
+	ExceptionID string `json:"exception_id"`
+}

@@ -1,0 +1,108 @@
+// Package signing signs permits and spend tokens.
+package signing
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/payloads"
+)
+
+var base64url = base64.RawURLEncoding
+
+// Keys is every key that has ever signed, oldest first.
+type Keys []*events.SigningKeyCreated
+
+// Current returns the key that signs from now on, or nil before the first.
+func (k Keys) Current() *events.SigningKeyCreated {
+	if len(k) == 0 {
+		return nil
+	}
+	return k[len(k)-1]
+}
+
+// Find returns the key with an id, or nil.
+func (k Keys) Find(id string) *events.SigningKeyCreated {
+	if at := slices.IndexFunc(k, func(key *events.SigningKeyCreated) bool { return key.KeyID == id }); at >= 0 {
+		return k[at]
+	}
+	return nil
+}
+
+// JWKS lists the public keys, newest first.
+func (k Keys) JWKS() (set api.JWKS) {
+	for _, key := range slices.Backward(k) {
+		set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})
+	}
+	return set
+}
+
+// Signer signs one type of JWS. The private keys are sealed in a store of their own, so that every instance can reach them.
+type Signer struct {
+	Store *payloads.Vault
+	// Type is the typ header.
+	Type string
+
+	opened sync.Map // of *opened, by key id
+}
+
+type opened struct {
+	private ed25519.PrivateKey
+	// header is encoded, and has the dot after it.
+	header []byte
+}
+
+// Create makes a key and stores its private half. It signs nothing until the event is in the log.
+func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKeyCreated, error) {
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	key := &events.SigningKeyCreated{By: by, PublicKey: base64url.EncodeToString(public)}
+	thumbprint := sha256.Sum256(fmt.Appendf(nil, `{"crv":"Ed25519","kty":"OKP","x":"%s"}`, key.PublicKey)) // RFC 7638
+	key.KeyID = base64url.EncodeToString(thumbprint[:])
+	key.PrivateKeyRef, err = s.Store.Put(ctx, payloads.Owner{Kind: payloads.SigningKey, ID: key.KeyID}, private.Seed())
+	return key, err
+}
+
+func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*opened, error) {
+	known, _ := s.opened.Load(key.KeyID)
+	if found, ok := known.(*opened); ok {
+		return found, nil
+	}
+	seed, err := s.Store.Get(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
+	if err != nil {
+		return nil, fmt.Errorf("open the signing key %s: %w", key.KeyID, err)
+	}
+	header := fmt.Appendf(nil, `{"alg":"EdDSA","kid":"%s","typ":"%s"}`, key.KeyID, s.Type)
+	found := &opened{private: ed25519.NewKeyFromSeed(seed), header: append(base64url.AppendEncode(nil, header), '.')}
+	s.opened.Store(key.KeyID, found)
+	return found, nil
+}
+
+// Sign returns a compact JWS. Ed25519 is deterministic, so equal claims give an equal one.
+// The error is payloads.ErrGone if the key's private half has been lost.
+func (s *Signer) Sign(ctx context.Context, key *events.SigningKeyCreated, claims any) (string, error) {
+	signer, err := s.open(ctx, key)
+	if err != nil {
+		return "", err
+	}
+	payload, err := json.Marshal(claims)
+	if err != nil {
+		return "", err
+	}
+	token := make([]byte, 0, len(signer.header)+base64url.EncodedLen(len(payload))+1+base64url.EncodedLen(ed25519.SignatureSize))
+	token = base64url.AppendEncode(append(token, signer.header...), payload)
+	signature := ed25519.Sign(signer.private, token)
+	return string(base64url.AppendEncode(append(token, '.'), signature)), nil
+}

@@ -1,0 +1,126 @@
+// Package x402 speaks version 2 of the x402 protocol, in its scheme exact with USDC: challenges, EIP-3009 signatures, and the chain's logs.
+package x402
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"strings"
+
+	"github.com/decred/dcrd/dcrec/secp256k1/v4"
+	"github.com/decred/dcrd/dcrec/secp256k1/v4/ecdsa"
+	"golang.org/x/crypto/sha3"
+)
+
+// Asset is a token's contract, with its EIP-712 domain.
+type Asset struct {
+	ChainID       uint64
+	Address       string
+	Name, Version string
+}
+
+// USDC has the contract on each network that Remit pays on. Nothing of it is ever taken from a merchant.
+var USDC = map[string]Asset{
+	"eip155:8453":  {8453, "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", "USD Coin", "2"},
+	"eip155:84532": {84532, "0x036CbD53842c5426634e7929541eC2318f3dCF7e", "USDC", "2"},
+}
+
+// word is a value as the EVM encodes it.
+type word = [32]byte
+
+func keccak(parts ...[]byte) (sum word) {
+	hash := sha3.NewLegacyKeccak256()
+	for _, part := range parts {
+		hash.Write(part)
+	}
+	return word(hash.Sum(nil))
+}
+
+func hashText(text string) word { return keccak([]byte(text)) }
+
+func hashWords(words ...word) word {
+	parts := make([][]byte, len(words))
+	for i := range words {
+		parts[i] = words[i][:]
+	}
+	return keccak(parts...)
+}
+
+func number(value uint64) (w word) {
+	binary.BigEndian.PutUint64(w[24:], value)
+	return w
+}
+
+// address encodes one that is known to be well formed.
+func address(text string) (w word) {
+	decoded, _ := hex.DecodeString(strings.TrimPrefix(text, "0x"))
+	copy(w[12:], decoded)
+	return w
+}
+
+func toHex(data []byte) string { return "0x" + hex.EncodeToString(data) }
+
+// digest is what EIP-712 signs for a struct's hash.
+func (a Asset) digest(message word) word {
+	domain := hashWords(hashText("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)"),
+		hashText(a.Name), hashText(a.Version), number(a.ChainID), address(a.Address))
+	return keccak([]byte{0x19, 0x01}, domain[:], message[:])
+}
+
+// Transfer is an EIP-3009 TransferWithAuthorization. Both ends of its window are exclusive.
+type Transfer struct {
+	From, To                       string
+	Value, ValidAfter, ValidBefore uint64
+	Nonce                          [32]byte
+}
+
+func (t Transfer) hash() word {
+	return hashWords(
+		hashText("TransferWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)"),
+		address(t.From), address(t.To), number(t.Value), number(t.ValidAfter), number(t.ValidBefore), t.Nonce)
+}
+
+// noncePrefix and a token's nonce are 32 bytes together.
+const noncePrefix = "remit:"
+
+// ChainNonce is a token's nonce on the chain, which then enforces its single use and names it in its log.
+func ChainNonce(nonce string) (w [32]byte) {
+	copy(w[:], noncePrefix+nonce)
+	return w
+}
+
+// Wallet signs for one address.
+type Wallet struct {
+	// Address has the capitals of EIP-55.
+	Address string
+	key     *secp256k1.PrivateKey
+}
+
+// OpenWallet reads a private key of 64 hex digits.
+func OpenWallet(secret string) (*Wallet, error) {
+	var scalar secp256k1.ModNScalar
+	decoded, err := hex.DecodeString(strings.TrimPrefix(secret, "0x"))
+	if err != nil || len(decoded) != len(word{}) || scalar.SetByteSlice(decoded) || scalar.IsZero() {
+		return nil, errors.New("must be a wallet's private key, as 64 hex digits")
+	}
+	key := secp256k1.NewPrivateKey(&scalar)
+	return &Wallet{Address: addressOf(key.PubKey()), key: key}, nil
+}
+
+func addressOf(public *secp256k1.PublicKey) string {
+	sum := keccak(public.SerializeUncompressed()[1:])
+	digits := hex.AppendEncode(nil, sum[12:])
+	check := keccak(digits)
+	for i, digit := range digits {
+		if nibble := check[i/2] << (4 * (i % 2)); digit >= 'a' && nibble >= 0x80 {
+			digits[i] -= 'a' - 'A'
+		}
+	}
+	return "0x" + string(digits)
+}
+
+// sign is deterministic, and gives r, s and v in Ethereum's order.
+func (w *Wallet) sign(digest word) string {
+	compact := ecdsa.SignCompact(w.key, digest[:], false)
+	return toHex(append(compact[1:], compact[0]))
+}

@@ -1,0 +1,163 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/payment"
+	"github.com/remit-gateway/remit/internal/statement"
+)
+
+const (
+	// maxImports bounds the files that are being read at once, since each is held in memory until all of it is known to be good.
+	maxImports = 4
+	// uploadPatience is how long a file may take to arrive.
+	uploadPatience   = 30 * time.Minute
+	recordsInCommand = 5000
+	progressInterval = 100 * time.Millisecond
+	mediaLines       = "application/jsonl"
+)
+
+func readSettlements(x *exchange) (sent commands.Records, err error) {
+	body, err := readBody[api.Settlements](x)
+	if err := cmp.Or(err, x.takeTenant(&sent.Tenant)); err != nil {
+		return sent, err
+	}
+	var ids statement.Identities
+	for i, record := range body.Records {
+		if err := payment.CleanSettlement(&record); err != nil {
+			return sent, api.CodeInvalid.Problemf("records[%d]: %v", i, err)
+		} else if err := ids.Check(&record); err != nil {
+			return sent, err
+		}
+		sent.Records = append(sent.Records, events.Record{Settlement: record})
+	}
+	sent.Rail = body.Rail
+	return sent, nil
+}
+
+func (g *gateway) importSettlements(x *exchange) error {
+	sent := commands.Records{Rail: api.Rail(strings.ToValidUTF8(x.query.Get("rail"), "?"))}
+	if err := x.takeTenant(&sent.Tenant); err != nil {
+		return err
+	}
+	// Without records, this only keeps just any key from making the gateway take in a large body.
+	if _, err := call(g, x, commands.Reconcile, commands.Records{Rail: cmp.Or(sent.Rail, api.RailBank), Tenant: sent.Tenant}); err != nil {
+		return err
+	}
+	select {
+	case g.imports <- struct{}{}:
+		defer func() { <-g.imports }()
+	default:
+		return errBusy
+	}
+	file, size, err := x.spool(statement.MaxBytes)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	progress := &progress{exchange: x, wanted: strings.Contains(x.Header.Get("Accept"), mediaLines)}
+	read, err := statement.Read(file, size, statement.Options{
+		Decimal: x.query.Get("decimal"), Dates: x.query.Get("dates"), Progress: func(done, total int64) { progress.tell("reading", done, total) },
+	})
+	if err != nil {
+		return progress.end(nil, err)
+	}
+	return progress.end(g.reconcile(x, sent, read, progress))
+}
+
+// reconcile sends a file's records in parts. Ids that a person has chosen are all checked first, so that a conflict imports nothing.
+func (g *gateway) reconcile(x *exchange, sent commands.Records, read *statement.Statement, progress *progress) (*api.Reconciled, error) {
+	total, passes, usual := &api.Reconciled{Warnings: read.Warnings}, []bool{true, false}, api.RailDirect
+	if read.FromBank {
+		usual = api.RailBank
+	}
+	if sent.Rail = cmp.Or(sent.Rail, usual); read.FromBank || len(read.Records) <= recordsInCommand {
+		passes = passes[1:]
+	}
+	for _, sent.OnlyCheck = range passes {
+		for sent.Records = range slices.Chunk(read.Records, recordsInCommand) {
+			counts, err := call(g, x, commands.Reconcile, sent)
+			if err != nil {
+				return nil, err
+			}
+			total.Imported, total.Duplicates = total.Imported+counts.Imported, total.Duplicates+counts.Duplicates
+			total.Matched, total.Exceptions = total.Matched+counts.Matched, total.Exceptions+counts.Exceptions
+			progress.tell("matching", int64(total.Imported+total.Duplicates), int64(len(read.Records)))
+		}
+	}
+	return total, nil
+}
+
+// spool takes a body into a file that has no name, and so is gone once it is closed.
+func (x *exchange) spool(limit int64) (file *os.File, size int64, err error) {
+	if x.ContentLength > limit {
+		return nil, 0, errTooLarge(limit)
+	} else if file, err = os.CreateTemp("", "remit-import-"); err != nil {
+		return nil, 0, err
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		control := http.NewResponseController(x.w)
+		_ = control.SetReadDeadline(time.Now().Add(uploadPatience))
+		size, err = io.Copy(file, http.MaxBytesReader(x.w, x.Body, limit))
+		_ = control.SetReadDeadline(time.Time{})
+	}
+	if err == nil {
+		return file, size, nil
+	}
+	_ = file.Close()
+	if _, ours := errors.AsType[*os.PathError](err); ours {
+		return nil, 0, err
+	}
+	return nil, 0, unreadBody(err, limit)
+}
+
+// progress tells a caller who wants it how far an import has come.
+type progress struct {
+	*exchange
+	wanted bool
+	toldAt time.Time
+}
+
+func (p *progress) tell(stage string, done, total int64) {
+	if p.wanted && (time.Since(p.toldAt) >= progressInterval || done == total) {
+		p.line(api.ImportProgress{Stage: stage, Done: done, Total: total})
+	}
+}
+
+func (p *progress) line(line api.ImportProgress) {
+	if p.toldAt.IsZero() {
+		writeHeader(p.w, http.StatusOK, mediaLines)
+	}
+	p.toldAt = time.Now()
+	encoded, _ := json.Marshal(line, jsontext.AllowInvalidUTF8(true))
+	_, _ = p.w.Write(append(encoded, '\n'))
+	_ = http.NewResponseController(p.w).Flush()
+}
+
+func (p *progress) end(result *api.Reconciled, err error) error {
+	switch {
+	case p.wanted && err != nil:
+		p.line(api.ImportProgress{Problem: bus.ProblemOf(p.route.Pattern, err)})
+	case p.wanted:
+		p.line(api.ImportProgress{Result: result})
+	case err != nil:
+		return err
+	default:
+		return p.writeJSON(result)
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/payment"
+)
+
+// MaxTokens bounds the spend tokens that are remembered.
+const MaxTokens = 5_000_000
+
+// dailyLimit is the name under which a refusal gives the tenant's daily ceiling.
+const dailyLimit = "max_per_tenant_day_minor"
+
+// account is what some tokens count for. A nil account is empty.
+type account struct{ held, spent int64 }
+
+func (a *account) total() int64 {
+	if a == nil {
+		return 0
+	}
+	return money.Sum(a.held, a.spent)
+}
+
+func (a *account) balance(budget int64) api.Balance {
+	a = cmp.Or(a, new(account))
+	return api.Balance{BudgetMinor: budget, HeldMinor: a.held, SpentMinor: a.spent, RemainingMinor: max(budget-a.total(), 0)}
+}
+
+// hold is one token in its budgets. Whatever happens to it later counts in the day on which it was issued.
+type hold struct {
+	payment.Tab
+	merchant, day *account
+}
+
+type dayKey struct{ tenant, currency string }
+
+// day is a tenant's latest UTC day with a token in one currency.
+type day struct {
+	account
+	end time.Time
+}
+
+func dayEnd(now time.Time) time.Time { return now.Truncate(24 * time.Hour).Add(24 * time.Hour) }
+
+// today returns nil if nothing has been counted.
+func (s *state) today(t *task, now time.Time) *account {
+	if latest := s.days[dayKey{t.Tenant, t.Currency}]; latest != nil && latest.end.After(now) {
+		return &latest.account
+	}
+	return nil
+}
+
+// reservePurchase holds a token's whole ceiling in its task, its merchant and its tenant's day, or in none.
+// The threshold for approval is held against the task's total, so that no way of splitting a purchase stays below it.
+func (s *state) reservePurchase(r *request, now time.Time) events.Data {
+	t, ceiling := s.tasks.Of(&r.CallRef), r.Purchase.AmountCeilingMinor
+	ruled := ruling{refused: s.refusePurchase(r, t, now)}
+	if ruled.refused == nil && r.Approval.Grant == nil {
+		total, threshold := t.Own.total.total()+ceiling, r.rules.Currency(t.Currency).ApprovalAboveMinor
+		if threshold != nil && total > *threshold {
+			if ruled = s.askToApprove(r, api.CauseSpend, now); ruled.deferred != nil && ruled.deferred.Opens != nil {
+				ruled.deferred.Opens.TaskTotalMinor = total
+			}
+		}
+	}
+	switch {
+	case ruled.refused != nil:
+		ruled.refused.CallRef = r.CallRef
+		return ruled.refused
+	case ruled.deferred != nil:
+		ruled.deferred.CallRef = r.CallRef
+		return ruled.deferred
+	default:
+		return &events.BudgetReserved{CallRef: r.CallRef}
+	}
+}
+
+func refusef(reason api.Reason, format string, args ...any) *events.BudgetRefused {
+	return &events.BudgetRefused{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.BudgetRefused {
+	asked := &r.Purchase
+	if t == nil || t.IsOver(now) {
+		return refusef(api.ReasonTaskClosed, "The task %s has closed.", r.TaskID)
+	}
+	listed := slices.IndexFunc(t.Merchants, func(merchant api.TaskMerchant) bool { return merchant.MerchantID == asked.MerchantID })
+	switch {
+	case len(t.Exceptions) > 0:
+		return refusef(api.ReasonFrozen, "The task %s is frozen until its exceptions are resolved.", t.TaskID)
+	case t.Merchants != nil && listed < 0:
+		return refusef(api.ReasonMerchantNotAllowed, "%s is not among the merchants of the task %s.", asked.MerchantID, t.TaskID)
+	case asked.Currency != t.Currency || r.rules.Currency(t.Currency) == nil:
+		return refusef(api.ReasonCurrencyMismatch, "The task %s is in %s, and Remit converts no currency.", t.TaskID, t.Currency)
+	case t.MaxTokenMinor != nil && asked.AmountCeilingMinor > *t.MaxTokenMinor:
+		return refusef(api.ReasonCeilingTooHigh, "One token of the task %s may be for %s at most.", t.TaskID, money.Format(*t.MaxTokenMinor, t.Currency))
+	case s.tokens >= MaxTokens:
+		return refusef(api.ReasonUndecidable, "Remit already remembers %d tokens. An operator must close tasks, or shorten payment_memory.", MaxTokens)
+	}
+	exceeded := func(reason api.Reason, owner string, counted *account, budget *int64) *events.BudgetRefused {
+		if budget == nil || money.Sum(counted.total(), asked.AmountCeilingMinor) <= *budget {
+			return nil
+		}
+		return refusef(reason, "%s has %s of %s left, and this token would hold %s.", owner, money.Decimal(max(*budget-counted.total(), 0), t.Currency),
+			money.Format(*budget, t.Currency), money.Format(asked.AmountCeilingMinor, t.Currency))
+	}
+	var merchantBudget *int64
+	if listed >= 0 {
+		merchantBudget = t.Merchants[listed].BudgetMinor
+	}
+	daily := exceeded(api.ReasonLimitReached, "The tenant's day", s.today(t, now), r.rules.Currency(t.Currency).MaxPerTenantDayMinor)
+	if daily != nil {
+		daily.Limit, daily.Continuation = dailyLimit, &api.Continuation{Mode: "deny", RetryAt: dayEnd(now)}
+	}
+	return cmp.Or(exceeded(api.ReasonTaskBudgetExceeded, "The task", &t.Own.total, &t.BudgetMinor),
+		exceeded(api.ReasonMerchantBudgetExceeded, "The task's budget for "+asked.MerchantID, t.Own.merchants[asked.MerchantID], merchantBudget), daily)
+}
+
+func (s *state) applyPurchase(r *request, now time.Time) {
+	if t := s.tasks.Of(&r.CallRef); t != nil {
+		s.openHold(t, r.CallID, r.Purchase.MerchantID, now).change(t, func(tab *payment.Tab) { tab.Ceiling = r.Purchase.AmountCeilingMinor })
+	}
+}
+
+func (s *state) openHold(t *task, id, merchantID string, now time.Time) *hold {
+	if s.today(t, now) == nil {
+		s.days[dayKey{t.Tenant, t.Currency}] = &day{end: dayEnd(now)}
+	}
+	opened := &hold{day: s.today(t, now), merchant: cmp.Or(t.Own.merchants[merchantID], new(account))}
+	if merchantID != "" {
+		t.Own.merchants[merchantID] = opened.merchant
+	}
+	t.Own.holds[id] = opened
+	s.tokens++
+	return opened
+}
+
+// change keeps the hold's accounts in step with its tab.
+func (h *hold) change(t *task, alter func(*payment.Tab)) {
+	heldBefore, spentBefore := h.Counts()
+	alter(&h.Tab)
+	held, spent := h.Counts()
+	for _, counted := range []*account{&t.Own.total, h.merchant, h.day} {
+		counted.held, counted.spent = money.Sum(max(counted.held-heldBefore, 0), held), money.Sum(max(counted.spent-spentBefore, 0), spent)
+	}
+}
+
+func (s *state) observeToken(ref *events.TokenRef, data events.Data) {
+	if t := s.tasks[ref.TaskRef]; t != nil && t.Own.holds[ref.CallID] != nil {
+		t.Own.holds[ref.CallID].change(t, func(tab *payment.Tab) { tab.Fold(data) })
+	}
+}
+
+// observeSettlement books money that has moved, whatever room there is. A record that names a task and no token is booked too.
+func (s *state) observeSettlement(recorded *events.SettlementRecorded, now time.Time) {
+	ref := &events.TokenRef{TaskRef: events.TaskRef{Tenant: recorded.Tenant, TaskID: recorded.TaskID}, CallID: recorded.CallID}
+	if t, record := s.tasks[ref.TaskRef], &recorded.Record; t != nil && ref.CallID == "" {
+		if ref.CallID = separator + record.Nonce + separator + record.MerchantID; t.Own.holds[ref.CallID] == nil {
+			s.openHold(t, ref.CallID, record.MerchantID, now)
+		}
+	}
+	s.observeToken(ref, recorded)
+}
