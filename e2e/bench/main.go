@@ -19,6 +19,7 @@ var (
 	opaBinary   = flag.String("opa", "opa", "the opa binary")
 	duration    = flag.Duration("duration", 5*time.Second, "length of each run")
 	rounds      = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
+	records     = flag.String("records", "100000,1000000", "sizes of the statements that are reconciled")
 )
 
 func main() {
@@ -46,8 +47,12 @@ func run() error {
 		return benchProxy(ctx, dir)
 	case "approvals":
 		return benchApprovals(ctx, dir)
+	case "tokens":
+		return benchTokens(ctx, dir)
+	case "reconcile":
+		return benchReconcile(ctx, dir)
 	default:
-		return errors.New("the benchmarks are decisions, proxy and approvals")
+		return errors.New("the benchmarks are decisions, proxy, approvals, tokens and reconcile")
 	}
 }
 

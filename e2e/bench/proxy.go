@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -98,20 +95,12 @@ func (r route) stream(ctx context.Context, rest io.Writer) (time.Duration, error
 	return firstByte, cmp.Or(firstErr, err)
 }
 
-var residentLine = regexp.MustCompile(`VmRSS:\s*(\d+) kB`)
-
-// sampler prints a process's memory each time that so many bytes have been written to it. It needs Linux.
+// sampler prints a process's memory each time that so many bytes have been written to it.
 type sampler struct{ pid, every, seen, next int }
 
 func (s *sampler) Write(data []byte) (int, error) {
 	if s.seen >= s.next {
-		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
-		match := residentLine.FindSubmatch(status)
-		if match == nil {
-			return 0, fmt.Errorf("the process's memory cannot be read: %w", err)
-		}
-		kilobytes, _ := strconv.Atoi(string(match[1]))
-		fmt.Printf("| %d MB | %d MB |\n", s.next/1_000_000, kilobytes/1000)
+		fmt.Printf("| %d MB | %s |\n", s.next/1_000_000, memory(s.pid, "VmRSS"))
 		s.next += s.every
 	}
 	s.seen += len(data)

@@ -24,8 +24,8 @@ type server struct {
 	stop   func()
 
 	// These are set for Remit alone.
-	remit  *harness.Remit
-	secret string
+	remit         *harness.Remit
+	keyID, secret string
 }
 
 // startRemit applies a policy, and makes a key with its role "bench".
@@ -55,7 +55,7 @@ func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (
 			_, err = io.Copy(io.Discard, rows)
 			return errors.Join(err, rows.Close())
 		},
-		stop: remit.Kill, remit: remit, secret: key.Secret,
+		stop: remit.Kill, remit: remit, keyID: key.KeyID, secret: key.Secret,
 	}, nil
 }
 
@@ -96,4 +96,15 @@ func awaitPort(address string) (err error) {
 		time.Sleep(50 * time.Millisecond)
 	}
 	return fmt.Errorf("nothing listens at %s: %w", address, err)
+}
+
+// memory gives a line of a process's status on Linux: VmRSS is what is resident now, and VmHWM the most that has been.
+func memory(pid int, field string) string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), field+":")
+	var kilobytes int
+	if _, err := fmt.Sscan(rest, &kilobytes); err != nil {
+		return "unknown"
+	}
+	return fmt.Sprint(kilobytes/1000, " MB")
 }

@@ -17,6 +17,7 @@ const (
 
 	// These are for the benchmark of approvals.
 	riskyTool, approverInSlack = "email.send", "U1"
+	merchant                   = "supplier"
 )
 
 type object = map[string]any
@@ -41,7 +42,8 @@ const intentFields = `"intent_id":"%s-%d","run_id":"%[1]s-run-%[3]d","tool":"svc
 
 func remitPolicy() []byte {
 	policy := map[string][]object{
-		"roles": {{"name": "bench", "scopes": append(scopes(), "tool:"+riskyTool)}},
+		"roles":     {{"name": "bench", "scopes": append(scopes(), "tool:"+riskyTool, "spend:request")}},
+		"merchants": {{"merchant_id": merchant, "category": "bench"}},
 		"tools": {{
 			"tool_id": riskyTool, "owner_team": "bench", "execution_type": "local_sdk", "risk_tier": "external_communication",
 			"cost_per_call_usd": 0, "rollback_owner": "bench", "summary": "Write to {to}", "visible_arguments": []string{"to"},
@@ -68,7 +70,7 @@ func remitPolicy() []byte {
 			"conditions": []object{{"require": "arguments.limit <= 100"}},
 		})
 	}
-	return append([]byte(`{"version":1,`), mustJSON(policy)[1:]...)
+	return append([]byte(`{"version":1,"spending":{"issuer":"bench","currencies":[{"currency":"EUR","max_per_tenant_day_minor":1000000000000}]},`), mustJSON(policy)[1:]...)
 }
 
 const opaRules = `package gate

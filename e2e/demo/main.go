@@ -1,5 +1,5 @@
-// Command demo plays a support agent, its tools and its approver, against a running Remit. It uses only the public API,
-// and fails if anything is not decided as it says. scripts/demo runs it.
+// Command demo plays a support agent or an inventory agent, and those around it, against a running Remit. It uses only
+// the public API, and fails if anything is not decided as it says. scripts/demo runs it.
 package main
 
 import (
@@ -14,8 +14,9 @@ import (
 )
 
 var (
-	natsURL = flag.String("nats", "nats://127.0.0.1:4222", "where agents connect over NATS")
-	runID   = flag.String("run", "ticket-4711", "the run's id")
+	natsURL   = flag.String("nats", "nats://127.0.0.1:4222", "where agents connect over NATS")
+	runID     = flag.String("run", "ticket-4711", "the run's id")
+	statement = flag.String("statement", "", "play the inventory agent, and write the bank's statement here")
 )
 
 // agent is the support bot.
@@ -40,6 +41,13 @@ func play() error {
 	defer cancel()
 	url := os.Getenv("REMIT_URL")
 	operator := client.New(url, os.Getenv("REMIT_KEY"))
+	if *statement != "" {
+		return playInventory(ctx, url, operator)
+	}
+	return playSupport(ctx, url, operator)
+}
+
+func playSupport(ctx context.Context, url string, operator *client.Client) error {
 	key, err := operator.CreateKey(ctx, api.KeyRequest{
 		Grant: api.Grant{Tenant: "acme", Role: "support-bot", Agent: "support-bot@1.4.0"}, TTL: "1h",
 	})
@@ -53,16 +61,22 @@ func play() error {
 		return err
 	}
 	bot := &agent{url: url, key: key, remit: client.New(url, key.Secret), approver: client.New(url, lead.Secret)}
-	for _, scene := range []struct {
-		title string
-		play  func(context.Context) error
-	}{
+	return playAll(ctx, []scene{
 		{"Over HTTP, the agent opens a ticket", bot.openTicket},
 		{"It writes to the customer, which needs a person", bot.sendEmail},
 		{"It tries a tool outside its scopes", bot.tries("crm.list_customers", api.ReasonMissingScope)},
 		{"It tries a tool that nobody registered", bot.tries("shell.exec", api.ReasonUnknownTool)},
 		{"Over NATS, it gets stuck in a loop of searches at $0.02 each", bot.runAway},
-	} {
+	})
+}
+
+type scene struct {
+	title string
+	play  func(context.Context) error
+}
+
+func playAll(ctx context.Context, scenes []scene) error {
+	for _, scene := range scenes {
 		fmt.Printf("\n%s\n", scene.title)
 		if err := scene.play(ctx); err != nil {
 			return err

@@ -1,4 +1,4 @@
-# The policy of scripts/demo: one support bot, with ten cents to spend on each conversation.
+# The policy of scripts/demo: a support bot with ten cents for each conversation, and an inventory bot that buys supplies.
 version: 1
 
 tenants:
@@ -7,6 +7,8 @@ tenants:
 roles:
   - name: support-bot
     scopes: [tool:docs.search, tool:crm.create_ticket, tool:email.send]
+  - name: inventory-bot
+    scopes: [spend:request]
 
 tools:
   - tool_id: docs.search
@@ -51,3 +53,18 @@ approval_policies:
 limits:
   - {name: run-cost, per: [run], max_cost_usd: 0.10}
   - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 20}
+
+merchants:
+  - {merchant_id: paper-shop, category: office_supplies}
+  - {merchant_id: gadget-shop, category: electronics}
+  - {merchant_id: freight-co, category: logistics}
+
+spending:
+  issuer: acme-payments
+  currencies:
+    - {currency: EUR, max_per_tenant_day_minor: 500000}
+
+rails:
+  bank:
+    debtor: {name: Acme, iban: NL91ABNA0417164300}
+    payees: [{merchant_id: freight-co, name: Example Freight, iban: DE89370400440532013000}]

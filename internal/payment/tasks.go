@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 )
@@ -16,8 +17,9 @@ const AgentPrefix = "agent:"
 type Task[Own any] struct {
 	*events.TaskOpened
 	OpenedAt, ClosedAt time.Time
-	// Exceptions holds the ids of those that are open.
-	Exceptions map[string]bool
+	// Exceptions holds the kind of each that is open, by its id. Missing counts those that are a missing charge.
+	Exceptions map[string]api.ExceptionKind
+	Missing    int
 	Own        Own
 }
 
@@ -68,7 +70,7 @@ func (all Tasks[Own]) Named(tenant, taskID string, tenants map[string]bool) (fou
 func (all Tasks[Own]) Fold(event events.Event) (task *Task[Own]) {
 	switch data := event.Data.(type) {
 	case *events.TaskOpened:
-		task = &Task[Own]{TaskOpened: data, OpenedAt: event.Time, Exceptions: map[string]bool{}}
+		task = &Task[Own]{TaskOpened: data, OpenedAt: event.Time, Exceptions: map[string]api.ExceptionKind{}}
 		all[task.Ref()] = task
 	case *events.TaskClosed:
 		if task = all[data.TaskRef]; task != nil {
@@ -79,10 +81,15 @@ func (all Tasks[Own]) Fold(event events.Event) (task *Task[Own]) {
 		delete(all, data.TaskRef)
 	case *events.ExceptionRaised:
 		if task = all[events.TaskRef{Tenant: data.Tenant, TaskID: data.TaskID}]; task != nil {
-			task.Exceptions[data.ExceptionID] = true
+			if task.Exceptions[data.ExceptionID] = data.Kind; data.Kind == api.MissingCharge {
+				task.Missing++
+			}
 		}
 	case *events.ExceptionResolved:
 		if task = all[data.TaskRef]; task != nil {
+			if task.Exceptions[data.ExceptionID] == api.MissingCharge {
+				task.Missing--
+			}
 			delete(task.Exceptions, data.ExceptionID)
 		}
 	}

@@ -44,9 +44,9 @@ func (c *csvReader) survey(row *table) error {
 	if c.order == "" {
 		c.order = orderOf(row.cell(columnTime))
 	}
-	if text, _ := row.amount(); c.mark == "" && strings.ContainsAny(text, point+comma) {
+	if text, name := row.amount(); c.mark == "" && strings.ContainsAny(text, point+comma) {
 		if written, err := readFigure(text, strings.ToUpper(row.cell(columnCurrency))); err == nil {
-			c.mark = written.mark()
+			c.mark = cmp.Or(written.mark(), assumedMark(row, written, name, 0))
 		}
 	}
 	return nil

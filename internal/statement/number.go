@@ -15,10 +15,13 @@ import (
 type figure struct {
 	digits   string
 	negative bool
+	// shifted is true if it had an exponent, and so has only the digits that a spreadsheet showed.
+	shifted bool
 }
 
 var (
 	spacedThousands = regexp.MustCompile(`^\d{1,3}([\p{Zs}'’]\d{3})+([.,]\d*)?$`)
+	withExponent    = regexp.MustCompile(`^(\d)(?:([.,])(\d+))?E\+?(\d\d?)$`)
 	// withThousands is the whole part of a number whose groups are marked, in threes or as in India.
 	withThousands = regexp.MustCompile(`^[1-9]\d{0,2}([.,]\d{2,3})*[.,]\d{3}$`)
 	// symbols is those that name one currency, or a few. Any other is taken on the word of the column currency.
@@ -33,6 +36,13 @@ func readFigure(text, currency string) (f figure, err error) {
 		return unicode.IsSpace(r) || strings.ContainsRune("+-−()", r) ||
 			(unicode.Is(unicode.Sc, r) && (strings.Contains(named, currency) || (!isKnown && (r != '$' || !hasOwnSymbol(currency)))))
 	})
+	if parts := withExponent.FindStringSubmatch(text); parts != nil {
+		shift := number(parts[4])
+		if shift > len(parts[3]) {
+			return f, errRounded
+		}
+		text, f.shifted = parts[1]+parts[3][:shift]+parts[2]+parts[3][shift:], true
+	}
 	if spacedThousands.MatchString(text) {
 		text = strings.Map(func(r rune) rune {
 			if strings.ContainsRune("0123456789.,", r) {
@@ -70,14 +80,17 @@ func (f figure) mark() string {
 	switch {
 	case strings.Count(f.digits, mark) > 1:
 		return otherMark(mark)
-	case strings.Contains(f.digits, otherMark(mark)) || !withThousands.MatchString(f.digits):
+	case f.shifted || strings.Contains(f.digits, otherMark(mark)) || !withThousands.MatchString(f.digits):
 		return mark
 	default:
 		return ""
 	}
 }
 
-var errWhichMark = errors.New("may have a decimal mark or a thousands mark; say which with decimal=point or comma (--decimal)")
+var (
+	errWhichMark = errors.New("may have a decimal mark or a thousands mark; say which with decimal=point or comma (--decimal)")
+	errRounded   = errors.New("has an exponent, and may have lost digits; format the column as a number, and save it again")
+)
 
 // minor reads the figure with the file's decimal mark, which is "" if nothing has shown it.
 func (f figure) minor(mark string, places int) (int64, error) {
@@ -86,7 +99,9 @@ func (f figure) minor(mark string, places int) (int64, error) {
 	}
 	mark = cmp.Or(mark, point)
 	whole, fraction, _ := strings.Cut(f.digits, mark)
-	if withThousands.MatchString(whole) {
+	if f.shifted && len(fraction) < places {
+		return 0, errRounded
+	} else if withThousands.MatchString(whole) {
 		whole = strings.ReplaceAll(whole, otherMark(mark), "")
 	}
 	if strings.ContainsAny(whole+fraction, point+comma) {

@@ -72,6 +72,9 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
 		return nil, api.CodeInvalid.Problemf("decimal must be point or comma, and dates must be dmy or mdy")
 	}
+	if size == 0 {
+		return nil, api.CodeInvalid.Problemf("the file is empty")
+	}
 	r := &reader{Options: options, Statement: Statement{FromBank: true}}
 	members, err := r.members(file, size)
 	read := 0

@@ -114,8 +114,9 @@ func (s *state) export(keyID string, asked commands.TransferExport, now time.Tim
 }
 
 // isHeldBack is also true if the policy no longer has the account, which may have been found to be a fraud's.
+// A missing charge holds nothing back, since the transfer may be that very charge.
 func (s *state) isHeldBack(t *token) bool {
-	return s.isFrozen(t, nil) || !slices.Contains(s.Policy.Route(t.MerchantID).Accounts, t.transfer.Payee.ID)
+	return len(t.task.Exceptions) > t.task.Missing || s.Stopping(t.call) != nil || !slices.Contains(s.Policy.Route(t.MerchantID).Accounts, t.transfer.Payee.ID)
 }
 
 // cancel frees a transfer's amount, which is safe only while it is in no file.

@@ -139,7 +139,7 @@ func (s *state) match(recorded *events.SettlementRecorded, t *token, record *eve
 		find(api.UnauthorizedCharge, "%s was debited as a reversal, and the token has no such refund to reverse.", charged)
 	case total > t.Ceiling:
 		find(api.OverCeiling, "%s was charged in all, and the token's ceiling is %s.", money.Format(total, t.Currency), money.Format(t.Ceiling, t.Currency))
-	case used != nil && !t.ChargesVary && total > t.Used:
+	case used != nil && !t.ChargesVary && total > t.Used && (t.Closed || t.Uses >= t.Tab.MaxUses): // the rest has been freed
 		find(api.OverCeiling, "%s was charged in all, and the token was redeemed for %s.", money.Format(total, t.Currency), money.Format(t.Used, t.Currency))
 	case used == nil && !t.covers(record):
 		find(api.OutsideWindow, "%s was charged at %s, with a token that was good from %s to %s.", charged,

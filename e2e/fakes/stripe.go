@@ -1,0 +1,224 @@
+package fakes
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// What the fake Stripe takes, and signs with.
+//
+//nolint:gosec // they open nothing
+const (
+	StripeKey           = "sk_test_fake"
+	StripeWebhookSecret = "whsec_fake"
+	StripeCardholder    = "ich_fake"
+)
+
+// stripePage is the most that a list gives, which is few so that paging is always tried.
+const stripePage = 2
+
+// Stripe is Stripe Issuing: its API here, and the card network behind it in stripe_network.go.
+type Stripe struct {
+	*httptest.Server
+	// Webhook returns the address that events are sent to.
+	Webhook func() string
+
+	mu                           sync.Mutex
+	cards                        []*Card
+	authorizations, transactions []object
+	idempotent                   map[string]createdCard
+	requests                     []Request
+	serial                       int
+	lostReplies                  int
+	muted, down                  bool
+}
+
+// Card is a virtual card, with its limit as it came over the wire.
+type Card struct {
+	ID, Number, Currency, Limit, Status string
+	metadata                            object
+	paymentsLeft                        int
+}
+
+type createdCard struct {
+	form string
+	card *Card
+}
+
+// Request is one that the API has been sent.
+type Request struct{ Method, Target, Body string }
+
+// NewStripe starts one on loopback.
+func NewStripe() *Stripe {
+	s := &Stripe{idempotent: map[string]createdCard{}}
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]func(*http.Request, url.Values) (int, any){
+		"POST /v1/issuing/cards": s.createCard, "GET /v1/issuing/cards/{id}": s.getCard, "POST /v1/issuing/cards/{id}": s.updateCard,
+		"GET /v1/issuing/authorizations/{id}": s.getAuthorization,
+		"GET /v1/issuing/authorizations":      func(_ *http.Request, form url.Values) (int, any) { return s.list(s.authorizations, form) },
+		"GET /v1/issuing/transactions":        func(_ *http.Request, form url.Values) (int, any) { return s.list(s.transactions, form) },
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, serve) })
+	}
+	s.Server = httptest.NewServer(mux)
+	return s
+}
+
+func stripeError(status int, kind, message string) (int, any) {
+	return status, object{"error": object{"type": kind, "message": message}}
+}
+
+func (s *Stripe) serve(w http.ResponseWriter, r *http.Request, serve func(*http.Request, url.Values) (int, any)) {
+	body, _ := io.ReadAll(r.Body)
+	form, _ := url.ParseQuery(r.URL.RawQuery + "&" + string(body))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.requests = append(s.requests, Request{r.Method, r.URL.RequestURI(), string(body)})
+	status, answer := stripeError(http.StatusUnauthorized, "invalid_request_error", "Invalid API Key provided")
+	if s.down {
+		w.Header().Set("Stripe-Should-Retry", "false")
+		status, answer = stripeError(http.StatusServiceUnavailable, "api_error", "down")
+	} else if r.Header.Get("Authorization") == "Bearer "+StripeKey {
+		status, answer = serve(r, form)
+	}
+	if r.Method == http.MethodPost && s.lostReplies > 0 {
+		s.lostReplies--
+		panic(http.ErrAbortHandler)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(answer)
+}
+
+func (s *Stripe) newID(prefix string) string {
+	s.serial++
+	return fmt.Sprintf("%s_%d", prefix, s.serial)
+}
+
+func (c *Card) object() object {
+	return object{"id": c.ID, "object": "issuing.card", "currency": c.Currency, "status": c.Status, "metadata": c.metadata, "exp_month": 8, "exp_year": 2031}
+}
+
+func (s *Stripe) createCard(r *http.Request, form url.Values) (int, any) {
+	const limit = "spending_controls[spending_limits][0]"
+	key := r.Header.Get("Idempotency-Key")
+	if earlier, repeated := s.idempotent[key]; repeated && earlier.form != form.Encode() {
+		return stripeError(http.StatusBadRequest, "idempotency_error", "other parameters")
+	} else if repeated {
+		return http.StatusOK, earlier.card.object()
+	}
+	payments, _ := strconv.Atoi(form.Get("lifecycle_controls[cancel_after][payment_count]"))
+	if currency := form.Get("currency"); form.Get("type") != "virtual" || form.Get("cardholder") != StripeCardholder || currency != strings.ToLower(currency) ||
+		form.Get(limit+"[interval]") != "all_time" || payments == 0 {
+		return stripeError(http.StatusBadRequest, "invalid_request_error", "no single-use virtual card")
+	}
+	card := &Card{ID: s.newID("ic"), Currency: form.Get("currency"), Limit: form.Get(limit + "[amount]"), Status: "inactive", metadata: object{}, paymentsLeft: payments}
+	if card.Number = fmt.Sprintf("40000099%08d", s.serial); form.Has("status") {
+		card.Status = form.Get("status")
+	}
+	for name := range form {
+		if field, ok := strings.CutPrefix(name, "metadata["); ok {
+			card.metadata[strings.TrimSuffix(field, "]")] = form.Get(name)
+		}
+	}
+	s.cards, s.idempotent[key] = append(s.cards, card), createdCard{form.Encode(), card}
+	return http.StatusOK, card.object()
+}
+
+func (s *Stripe) card(wanted func(*Card) bool) *Card {
+	if at := slices.IndexFunc(s.cards, wanted); at >= 0 {
+		return s.cards[at]
+	}
+	return nil
+}
+
+func (s *Stripe) getCard(r *http.Request, form url.Values) (int, any) {
+	card := s.card(func(c *Card) bool { return c.ID == r.PathValue("id") })
+	if card == nil {
+		return stripeError(http.StatusNotFound, "invalid_request_error", "no such card")
+	}
+	shown := card.object()
+	for _, expanded := range slices.Concat(slices.Collect(maps.Values(form))...) {
+		shown[expanded] = map[string]string{"number": card.Number, "cvc": "737"}[expanded]
+	}
+	return http.StatusOK, shown
+}
+
+func (s *Stripe) updateCard(r *http.Request, form url.Values) (int, any) {
+	card := s.card(func(c *Card) bool { return c.ID == r.PathValue("id") })
+	if card == nil || card.Status == "canceled" || form.Get("status") != "canceled" {
+		return stripeError(http.StatusBadRequest, "invalid_request_error", "this card cannot be updated so")
+	}
+	card.Status = "canceled"
+	return http.StatusOK, card.object()
+}
+
+func withID(all []object, id string) int {
+	return slices.IndexFunc(all, func(each object) bool { return each["id"] == id })
+}
+
+func (s *Stripe) getAuthorization(r *http.Request, _ url.Values) (int, any) {
+	if at := withID(s.authorizations, r.PathValue("id")); at >= 0 {
+		return http.StatusOK, s.authorizations[at]
+	}
+	return stripeError(http.StatusNotFound, "invalid_request_error", "no such authorization")
+}
+
+// list gives the newest first.
+func (s *Stripe) list(all []object, form url.Values) (int, any) {
+	since, _ := strconv.ParseInt(form.Get("created[gte]"), 10, 64)
+	if form.Has("starting_after") {
+		all = all[:max(withID(all, form.Get("starting_after")), 0)]
+	}
+	found := []object{}
+	for _, each := range slices.Backward(all) {
+		created, _ := each["created"].(int64)
+		if card, _ := each["card"].(object); created >= since && (!form.Has("card") || card["id"] == form.Get("card")) {
+			found = append(found, each)
+		}
+	}
+	return http.StatusOK, object{"object": "list", "data": found[:min(len(found), stripePage)], "has_more": len(found) > stripePage}
+}
+
+func (s *Stripe) locked(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}
+
+// LoseReplies has the next so many POSTs carried out, and their connections cut.
+func (s *Stripe) LoseReplies(count int) { s.locked(func() { s.lostReplies = count }) }
+
+// Mute loses every event but the real-time request.
+func (s *Stripe) Mute(muted bool) { s.locked(func() { s.muted = muted }) }
+
+// Down has the API fail.
+func (s *Stripe) Down(down bool) { s.locked(func() { s.down = down }) }
+
+// Cards returns all that have been created.
+func (s *Stripe) Cards() (cards []Card) {
+	s.locked(func() {
+		for _, card := range s.cards {
+			cards = append(cards, *card)
+		}
+	})
+	return cards
+}
+
+// Requests returns all that the API has been sent.
+func (s *Stripe) Requests() (requests []Request) {
+	s.locked(func() { requests = slices.Clone(s.requests) })
+	return requests
+}
+
+func unixNow() int64 { return time.Now().Unix() }

@@ -1,0 +1,137 @@
+package fakes
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// Swipe is a merchant's try of a card.
+type Swipe struct {
+	Number, NetworkID string
+	Amount            int64
+	// Overrule has Stripe decide by itself, as when the webhook times out: "approve" without asking, or "decline" after asking.
+	Overrule string
+}
+
+// StripeSignature is the header with which Stripe signs a body.
+func StripeSignature(body []byte, secret string, at time.Time) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	fmt.Fprintf(mac, "%d.%s", at.Unix(), body)
+	return fmt.Sprintf("t=%d,v1=%x", at.Unix(), mac.Sum(nil))
+}
+
+// send reports whether an event was answered with an approval that Stripe would take.
+func (s *Stripe) send(kind string, subject object) (approved bool) {
+	var body []byte
+	var muted bool
+	s.locked(func() {
+		body, _ = json.Marshal(object{"id": s.newID("evt"), "object": "event", "type": kind, "data": object{"object": subject}})
+		muted = s.muted && kind != "issuing_authorization.request"
+	})
+	request, err := http.NewRequest(http.MethodPost, s.Webhook(), bytes.NewReader(body))
+	if muted || err != nil {
+		return false
+	}
+	request.Header.Set("Stripe-Signature", StripeSignature(body, StripeWebhookSecret, time.Now()))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	var answer struct{ Approved bool }
+	return json.NewDecoder(response.Body).Decode(&answer) == nil && answer.Approved && response.StatusCode == http.StatusOK &&
+		response.Header.Get("Stripe-Version") != "" && response.Header.Get("Content-Type") == "application/json"
+}
+
+// Authorize returns the id of the authorization. It leaves a card's own controls aside if unguarded is set, so that Remit's alone are tried.
+func (s *Stripe) Authorize(swipe Swipe, unguarded bool) (id string, approved bool) {
+	var asked object
+	var card *Card
+	s.locked(func() {
+		card, id = s.card(func(c *Card) bool { return c.Number == swipe.Number }), s.newID("iauth")
+		limit, _ := strconv.ParseInt(card.Limit, 10, 64)
+		approved = unguarded || (card.Status == "active" && swipe.Amount <= limit)
+		asked = object{
+			"id": id, "object": "issuing.authorization", "amount": 0, "currency": card.Currency, "card": card.object(), "created": unixNow(),
+			"merchant_data": object{"network_id": swipe.NetworkID}, "status": "pending", "approved": false, "request_history": []object{},
+			"pending_request": object{"amount": swipe.Amount, "currency": card.Currency}, "transactions": []object{},
+		}
+	})
+	approved = approved && (swipe.Overrule == "approve" || s.send("issuing_authorization.request", asked)) && swipe.Overrule != "decline"
+	made := maps.Clone(asked)
+	made["amount"], made["approved"], made["pending_request"], made["request_history"] = swipe.Amount, approved, nil, []object{{"approved": approved}}
+	s.locked(func() {
+		if s.authorizations = append(s.authorizations, made); !approved {
+			made["status"] = "closed"
+		} else if card.paymentsLeft -= int(min(swipe.Amount, 1)); card.paymentsLeft == 0 {
+			card.Status = "canceled"
+		}
+	})
+	s.send("issuing_authorization.created", made)
+	return id, approved
+}
+
+func (s *Stripe) authorization(id string) (found object) {
+	s.locked(func() { found = s.authorizations[withID(s.authorizations, id)] })
+	return found
+}
+
+// Increment asks for more on an authorization.
+func (s *Stripe) Increment(id string, amount int64) (approved bool) {
+	var asked object
+	authorization := s.authorization(id)
+	s.locked(func() { asked = maps.Clone(authorization) })
+	asked["pending_request"] = object{"amount": amount, "currency": asked["currency"]}
+	approved = s.send("issuing_authorization.request", asked)
+	s.locked(func() {
+		history, _ := authorization["request_history"].([]object)
+		authorization["request_history"] = append(history, object{"approved": approved})
+	})
+	return approved
+}
+
+// End gives an authorization a status: closed, reversed or expired.
+func (s *Stripe) End(id, status string) {
+	authorization := s.authorization(id)
+	s.locked(func() { authorization["status"] = status })
+	s.send("issuing_authorization.updated", authorization)
+}
+
+// Transact books a capture or a refund on an authorization's card, as Stripe signs it: below zero if money leaves.
+// An unlinked one names no authorization.
+func (s *Stripe) Transact(id, kind string, amount int64, linked bool) {
+	authorization := s.authorization(id)
+	var made object
+	s.locked(func() {
+		card, _ := authorization["card"].(object)
+		made = object{
+			"id": s.newID("ipi"), "object": "issuing.transaction", "type": kind, "amount": amount, "currency": card["currency"], "card": card["id"],
+			"authorization": nil, "merchant_data": authorization["merchant_data"], "created": unixNow(),
+		}
+		if s.transactions = append(s.transactions, made); linked {
+			earlier, _ := authorization["transactions"].([]object)
+			made["authorization"], authorization["transactions"] = id, append(earlier, made)
+		}
+	})
+	s.send("issuing_transaction.created", made)
+	s.send("issuing_transaction.created", made) // an event can come twice
+}
+
+// Approved returns the amounts of the authorizations that stand approved.
+func (s *Stripe) Approved() (ids []string, amounts []int64) {
+	s.locked(func() {
+		for _, each := range s.authorizations {
+			if amount, _ := each["amount"].(int64); each["approved"] == true {
+				ids, amounts = append(ids, fmt.Sprint(each["id"])), append(amounts, amount)
+			}
+		}
+	})
+	return ids, amounts
+}
