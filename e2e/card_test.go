@@ -19,8 +19,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-func (e errand) card(ceiling int64, changes ...func(*api.SpendRequest)) *api.Card {
-	return must(e.as(e.buyer).Card(e.t.Context(), e.token("card", ceiling, changes...).Nonce))
+func (e errand) card(ceiling int64) *api.Card {
+	return must(e.as(e.buyer).Card(e.t.Context(), e.token("card", ceiling).Nonce))
 }
 
 func (s *shop) swipe(card *api.Card, amount int64, overrule string) (id string, approved bool) {

@@ -36,6 +36,7 @@ func upCommand() *cobra.Command {
 				return err
 			}
 			slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+			go paceCollections(command.Context())
 			p := &process{Settings: settings}
 			defer p.close()
 			return p.up(command.Context())

@@ -155,7 +155,7 @@ func evmWord(text string) string {
 type Authorization struct{ From, To, Value, ValidAfter, ValidBefore, Nonce string }
 
 // ReadPayment decodes a PAYMENT-SIGNATURE header.
-func ReadPayment(header string) (accepted object, authorization Authorization, signature string, err error) {
+func ReadPayment(header string) (accepted map[string]any, authorization Authorization, signature string, err error) {
 	var payment struct {
 		X402Version int
 		Accepted    object

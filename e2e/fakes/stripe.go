@@ -16,8 +16,6 @@ import (
 )
 
 // What the fake Stripe takes, and signs with.
-//
-//nolint:gosec // they open nothing
 const (
 	StripeKey           = "sk_test_fake"
 	StripeWebhookSecret = "whsec_fake"

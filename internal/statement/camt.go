@@ -84,13 +84,17 @@ func (p *camtParser) parse(text io.Reader) error {
 				line = p.entry.line
 			}
 		}
-		if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
+		if err == nil {
+			continue
+		}
+		switch syntax, malformed := errors.AsType[*xml.SyntaxError](err); {
+		case malformed:
 			return atLine(syntax.Line, fmt.Errorf("the XML is malformed (%.100s)", syntax.Msg))
-		} else if err == io.EOF && p.reports == 0 { //nolint:errorlint // the decoder returns it bare
+		case errors.Is(err, io.EOF) && p.reports == 0:
 			return errors.New("line 1: the XML is no camt.053 or camt.054 with a statement or a notification in it")
-		} else if err == io.EOF { //nolint:errorlint // as above
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		default:
 			return atLine(line, err)
 		}
 	}

@@ -57,12 +57,13 @@ func (c *csvReader) takeRow(row *table) (err error) {
 		SettlementID: row.cell(columnID), Type: api.SettlementType(row.cell(columnType)), TaskID: row.cell(columnTask),
 		Nonce: row.cell(columnNonce), MerchantID: row.cell(columnMerchant), Currency: row.cell(columnCurrency),
 	}}
-	if row.isTotal() {
+	switch {
+	case row.isTotal():
 		c.warnf("line %d: it is taken for a total, and was passed over", row.line)
 		return nil
-	} else if strings.ContainsRune(record.SettlementID+record.TaskID+record.Nonce+record.MerchantID, utf8.RuneError) {
+	case strings.ContainsRune(record.SettlementID+record.TaskID+record.Nonce+record.MerchantID, utf8.RuneError):
 		return errors.New("an id is not in UTF-8; save the file as CSV UTF-8")
-	} else if row.has(columnType) && record.Type == "" {
+	case row.has(columnType) && record.Type == "":
 		return errors.New("type must be charge or refund")
 	}
 	if err := cmp.Or(payment.CleanCurrency(&record.Currency), c.takeAmount(row, &record), c.takeTime(row, &record)); err != nil {
@@ -74,9 +75,6 @@ func (c *csvReader) takeRow(row *table) (err error) {
 		return err
 	} else if derived {
 		record.SettlementID = "csv/" + c.ids.id(record.Type, record.TaskID, record.Nonce, record.MerchantID, record.AmountMinor, record.Currency, record.ChargedAt.UnixMilli())
-	}
-	for _, text := range []*string{&record.SettlementID, &record.TaskID, &record.Nonce, &record.MerchantID, &record.Currency, (*string)(&record.Type)} {
-		*text = strings.Clone(*text) // or each would keep its whole row, with the columns that are not read
 	}
 	return cmp.Or(c.reader.ids.Check(&record.Settlement), c.add(record))
 }
@@ -143,11 +141,12 @@ func (c *csvReader) checkSign(negative, refund bool) error {
 	if negative {
 		sign = -1
 	}
-	if !refund && negative {
+	switch {
+	case !refund && negative:
 		return errors.New("is below zero; write a charge above zero, and give money that came back the type refund")
-	} else if refund && cmp.Or(c.refundSign, sign) != sign {
+	case refund && cmp.Or(c.refundSign, sign) != sign:
 		return errors.New("has another sign than the refunds before it")
-	} else if refund {
+	case refund:
 		c.refundSign = sign
 	}
 	return nil

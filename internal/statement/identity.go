@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"hash/maphash"
+	"strings"
 
 	"github.com/remit-gateway/remit/api"
 )
@@ -35,8 +36,8 @@ type Identities struct {
 }
 
 type identity struct {
-	id   string
-	kind api.SettlementType
+	id     string // a copy, since the original may be part of a whole row
+	refund bool
 }
 
 // Check returns an *api.Problem if an earlier record had this one's id and other content.
@@ -44,7 +45,7 @@ func (i *Identities) Check(record *api.Settlement) error {
 	if i.seen == nil {
 		i.seed, i.seen = maphash.MakeSeed(), map[identity]uint64{}
 	}
-	name, content := identity{record.SettlementID, record.Type}, maphash.Comparable(i.seed, api.Settlement{
+	name, content := identity{strings.Clone(record.SettlementID), record.Type == api.Refund}, maphash.Comparable(i.seed, api.Settlement{
 		AmountMinor: record.AmountMinor, Currency: record.Currency, Nonce: record.Nonce,
 	})
 	if earlier, seen := i.seen[name]; seen && earlier != content {

@@ -25,7 +25,7 @@ import (
 const (
 	// MaxBytes is of the file and, if it is a ZIP, of what is in it.
 	MaxBytes   = 1 << 30
-	MaxRecords = 2_000_000
+	MaxRecords = 5_000_000
 	maxMembers = 10_000
 	// maxWarnings are given, and the rest counted.
 	maxWarnings = 20
@@ -41,11 +41,21 @@ type Options struct {
 
 // Statement is what a file has to say.
 type Statement struct {
-	// Records has lump sums last, so that what is known in detail is paired first.
-	Records []events.Record
+	// Count is that of its records.
+	Count int
 	// FromBank is true if all are from camt files.
 	FromBank bool
 	Warnings []string
+
+	detailed, lumps spool
+}
+
+// Batches gives the records in order, but for lump sums, which come last so that what is known in detail is paired first.
+func (s *Statement) Batches(take func([]events.Record) error) error {
+	if err := s.detailed.batches(take); err != nil {
+		return err
+	}
+	return s.lumps.batches(take)
 }
 
 // reader gathers the records of all the members of a file.
@@ -53,7 +63,6 @@ type reader struct {
 	Options
 	Statement
 	ids         Identities
-	lumps       []events.Record
 	done, total int64
 	warnings    int
 	// member is the name of the ZIP's member that is being read, and a colon; or "".
@@ -94,7 +103,7 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	if r.warnings > maxWarnings {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("and %d more", r.warnings-maxWarnings))
 	}
-	return &Statement{append(r.Records, r.lumps...), r.FromBank, r.Warnings}, nil
+	return new(r.Statement), nil
 }
 
 func (r *reader) members(file io.ReaderAt, size int64) (members []member, err error) {
@@ -209,15 +218,14 @@ func (r *reader) warnf(format string, args ...any) {
 var errTooMany = api.CodeTooLarge.Problemf("the file has more than %d records; import it in parts", MaxRecords)
 
 func (r *reader) add(record events.Record) error {
-	switch {
-	case len(r.Records)+len(r.lumps) == MaxRecords:
+	switch r.Count++; {
+	case r.Count > MaxRecords:
 		return errTooMany
 	case record.Booking.Lump:
-		r.lumps = append(r.lumps, record)
+		return r.lumps.add(record)
 	default:
-		r.Records = append(r.Records, record)
+		return r.detailed.add(record)
 	}
-	return nil
 }
 
 // atLine places an error, unless it is nil or about the whole file.

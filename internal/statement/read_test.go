@@ -12,10 +12,16 @@ import (
 
 	encoding "golang.org/x/text/encoding/unicode"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 func fixture(name string) string { return string(testbed.Must(os.ReadFile("testdata/" + name))) }
+
+func recordsOf(statement *Statement) (all []events.Record) {
+	testbed.Must(0, statement.Batches(func(batch []events.Record) error { all = append(all, batch...); return nil }))
+	return all
+}
 
 // read gives a line for each record and warning, or the error.
 func read(file string, options Options) string {
@@ -24,7 +30,7 @@ func read(file string, options Options) string {
 		return err.Error()
 	}
 	var lines []string
-	for _, r := range statement.Records {
+	for _, r := range recordsOf(statement) {
 		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(r.SettlementID, r.Type, r.TaskID, r.Nonce, r.MerchantID, r.Payee, r.AmountMinor, r.Currency,
 			r.ChargedAt.Format(time.RFC3339), map[bool]string{true: "day"}[r.DateOnly], map[bool]string{true: "reverses"}[r.Reverses])), " "))
 	}
@@ -172,8 +178,11 @@ func FuzzRead(f *testing.F) {
 	f.Add(zipped("a.csv", fixture("charges.csv")))
 	f.Fuzz(func(t *testing.T, file string) {
 		statement, err := Read(strings.NewReader(file), int64(len(file)), Options{})
-		for i := 0; err == nil && i < len(statement.Records); i++ {
-			if record := statement.Records[i]; record.AmountMinor < 1 || record.SettlementID == "" || len(record.SettlementID) > 128 {
+		if err != nil {
+			return
+		}
+		for _, record := range recordsOf(statement) {
+			if record.AmountMinor < 1 || record.SettlementID == "" || len(record.SettlementID) > 128 {
 				t.Errorf("%+v cannot be recorded", record)
 			}
 		}

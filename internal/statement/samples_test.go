@@ -114,7 +114,7 @@ func TestThePublicSamplesReadAsExpected(t *testing.T) {
 			}
 		}
 		ids := map[string]bool{}
-		for _, record := range testbed.Must(Read(strings.NewReader(file), int64(len(file)), Options{})).Records {
+		for _, record := range recordsOf(testbed.Must(Read(strings.NewReader(file), int64(len(file)), Options{}))) {
 			if booked -= record.AmountMinor; ids[record.SettlementID] {
 				t.Errorf("%s has the id %s twice", name, record.SettlementID)
 			}

@@ -17,8 +17,8 @@ import (
 const (
 	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
 	batchInterval = time.Second
-	// maxBatchBytes bounds the commits in one batch.
-	maxBatchBytes = 16 << 20
+	// maxBatchBytes bounds the commits in one batch, which takes about ten times as much memory while it is written.
+	maxBatchBytes = 4 << 20
 )
 
 // projector copies the log into ClickHouse. It keeps no place of its own: ClickHouse says how far it has come.
@@ -50,7 +50,7 @@ func (p *projector) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	commits := make(chan *events.Commit, 64)
+	commits := make(chan *events.Commit, 8)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		return p.log.Read(ctx, journal.Everything, at.position+1, journal.Forever, func(commit *events.Commit) error {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -26,7 +25,6 @@ const (
 	maxImports = 4
 	// uploadPatience is how long a file may take to arrive.
 	uploadPatience   = 30 * time.Minute
-	recordsInCommand = 5000
 	progressInterval = 100 * time.Millisecond
 	mediaLines       = "application/jsonl"
 )
@@ -85,18 +83,19 @@ func (g *gateway) reconcile(x *exchange, sent commands.Records, read *statement.
 	if read.FromBank {
 		usual = api.RailBank
 	}
-	if sent.Rail = cmp.Or(sent.Rail, usual); read.FromBank || len(read.Records) <= recordsInCommand {
+	if sent.Rail = cmp.Or(sent.Rail, usual); read.FromBank || read.Count <= statement.BatchSize {
 		passes = passes[1:]
 	}
 	for _, sent.OnlyCheck = range passes {
-		for sent.Records = range slices.Chunk(read.Records, recordsInCommand) {
+		if err := read.Batches(func(batch []events.Record) error {
+			sent.Records = batch
 			counts, err := call(g, x, commands.Reconcile, sent)
-			if err != nil {
-				return nil, err
-			}
 			total.Imported, total.Duplicates = total.Imported+counts.Imported, total.Duplicates+counts.Duplicates
 			total.Matched, total.Exceptions = total.Matched+counts.Matched, total.Exceptions+counts.Exceptions
-			progress.tell("matching", int64(total.Imported+total.Duplicates), int64(len(read.Records)))
+			progress.tell("matching", int64(total.Imported+total.Duplicates), int64(read.Count))
+			return err
+		}); err != nil {
+			return nil, err
 		}
 	}
 	return total, nil

@@ -64,10 +64,10 @@ func (i *issuer) Run(ctx context.Context, started func()) error {
 
 // rail is one way for money to move. It is asked in its own terms and answers in them, and leaves every judgement to state.use.
 type rail[Order, Answer any] interface {
-	// read checks an order, does any I/O that it needs, and returns how the state makes an attempt of it.
-	read(ctx context.Context, by commands.By[Order]) (reading, error)
-	// answer is given the outcome once that is on disk. Only now may anything that lets money move be made or shown.
-	answer(ctx context.Context, order Order, result outcome) (Answer, error)
+	// Read checks an order, does any I/O that it needs, and returns how the state makes an attempt of it.
+	Read(ctx context.Context, by commands.By[Order]) (reading, error)
+	// Answer is given the outcome once that is on disk. Only now may anything that lets money move be made or shown.
+	Answer(ctx context.Context, order Order, result outcome) (Answer, error)
 }
 
 // reading runs under the runner's lock, and must not change the state.
@@ -76,7 +76,7 @@ type reading func(s *state, now time.Time) (*attempt, error)
 // serve returns the handler of a rail's orders.
 func serve[Order, Answer any](i *issuer, on rail[Order, Answer]) func(context.Context, commands.By[Order]) (Answer, error) {
 	return func(ctx context.Context, by commands.By[Order]) (answer Answer, err error) {
-		read, err := on.read(ctx, by)
+		read, err := on.Read(ctx, by)
 		if err != nil {
 			return answer, err
 		}
@@ -90,7 +90,7 @@ func serve[Order, Answer any](i *issuer, on rail[Order, Answer]) func(context.Co
 		if err != nil {
 			return answer, err
 		}
-		return on.answer(ctx, by.Input, result)
+		return on.Answer(ctx, by.Input, result)
 	}
 }
 

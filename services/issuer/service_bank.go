@@ -24,7 +24,7 @@ type bankRail struct{ *issuer }
 
 type transferOrder = commands.OnToken[api.TransferRequest]
 
-func (b bankRail) read(ctx context.Context, by commands.By[transferOrder]) (reading, error) {
+func (b bankRail) Read(ctx context.Context, by commands.By[transferOrder]) (reading, error) {
 	order, text := by.Input.Request, strings.TrimSpace(by.Input.Request.Remittance)
 	if err := payment.CheckAmount("amount_minor", order.AmountMinor); err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func (b bankRail) keepRemittance(ctx context.Context, by commands.By[transferOrd
 	return kept, err
 }
 
-func (bankRail) answer(_ context.Context, _ transferOrder, result outcome) (api.Redemption, error) {
+func (bankRail) Answer(_ context.Context, _ transferOrder, result outcome) (api.Redemption, error) {
 	return result.Redemption, nil
 }
 

@@ -100,7 +100,7 @@ func (c *cardRail) create(ctx context.Context, client *stripe.Client, cardholder
 	return c.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) { return s.adopt(made), nil })
 }
 
-func (*cardRail) read(_ context.Context, by commands.By[*stripe.IssuingAuthorization]) (reading, error) {
+func (*cardRail) Read(_ context.Context, by commands.By[*stripe.IssuingAuthorization]) (reading, error) {
 	asked := by.Input
 	if asked.PendingRequest == nil || asked.PendingRequest.Amount < 0 || asked.ID == "" {
 		return nil, api.CodeInvalid.Problemf("the authorization asks for nothing")
@@ -112,6 +112,6 @@ func (*cardRail) read(_ context.Context, by commands.By[*stripe.IssuingAuthoriza
 	}, nil
 }
 
-func (*cardRail) answer(_ context.Context, _ *stripe.IssuingAuthorization, result outcome) (approved bool, err error) {
+func (*cardRail) Answer(_ context.Context, _ *stripe.IssuingAuthorization, result outcome) (approved bool, err error) {
 	return result.Result == api.Accepted, nil
 }

@@ -43,7 +43,7 @@ func (c *chainRail) wallet(ctx context.Context) (*x402.Wallet, *policy.X402Rail,
 	return wallet, rails.X402, nil
 }
 
-func (c *chainRail) read(ctx context.Context, by commands.By[challengeOrder]) (reading, error) {
+func (c *chainRail) Read(ctx context.Context, by commands.By[challengeOrder]) (reading, error) {
 	challenge, err := x402.ReadChallenge(by.Input.Request.PaymentRequired)
 	if err != nil {
 		return nil, api.CodeInvalid.Problemf("payment_required %v", err)
@@ -66,8 +66,8 @@ func (c *chainRail) read(ctx context.Context, by commands.By[challengeOrder]) (r
 	}, nil
 }
 
-// answer signs only with the wallet that the use names. The chain counts nonces by payer, so another would pay a second time.
-func (c *chainRail) answer(ctx context.Context, order challengeOrder, result outcome) (api.X402Payment, error) {
+// Answer signs only with the wallet that the use names. The chain counts nonces by payer, so another would pay a second time.
+func (c *chainRail) Answer(ctx context.Context, order challengeOrder, result outcome) (api.X402Payment, error) {
 	paid, used := api.X402Payment{Redemption: result.Redemption}, result.used
 	if used == nil {
 		return paid, nil

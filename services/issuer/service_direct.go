@@ -24,7 +24,7 @@ import (
 // directRail is for a merchant, or its payment processor, who redeems at Remit and then takes the money in its own way.
 type directRail struct{ *issuer }
 
-func (d directRail) read(_ context.Context, by commands.By[api.RedemptionRequest]) (reading, error) {
+func (d directRail) Read(_ context.Context, by commands.By[api.RedemptionRequest]) (reading, error) {
 	order := by.Input
 	if err := cmp.Or(ident.Require("merchant_id", order.MerchantID), ident.Require("use_id", order.UseID),
 		payment.CheckAmount("amount_minor", order.AmountMinor), payment.CleanCurrency(&order.Currency)); err != nil {
@@ -70,6 +70,6 @@ func (d directRail) verify(token string) (nonce string, err error) {
 	return claims.Nonce, err
 }
 
-func (directRail) answer(_ context.Context, _ api.RedemptionRequest, result outcome) (api.Redemption, error) {
+func (directRail) Answer(_ context.Context, _ api.RedemptionRequest, result outcome) (api.Redemption, error) {
 	return result.Redemption, nil
 }

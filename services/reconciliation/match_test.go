@@ -88,7 +88,7 @@ func (r *rig) open() string {
 }
 
 // camt makes a report of entries that are each an amount, its direction, and any details as letter=amount.
-func camt(kind, id string, entries ...string) []events.Record {
+func camt(kind, id string, entries ...string) (records []events.Record) {
 	message, part := map[string]string{"053": "BkToCstmrStmt", "054": "BkToCstmrDbtCdtNtfctn"}[kind], map[string]string{"053": "Stmt", "054": "Ntfctn"}[kind]
 	file := fmt.Sprintf("<Document><%s><%s><Id>%s</Id>", message, part, id)
 	for _, entry := range entries {
@@ -103,7 +103,9 @@ func camt(kind, id string, entries ...string) []events.Record {
 		file += "</NtryDtls></Ntry>"
 	}
 	file += fmt.Sprintf("</%s></%s></Document>", part, message)
-	return testbed.Must(statement.Read(strings.NewReader(file), int64(len(file)), statement.Options{})).Records
+	read := testbed.Must(statement.Read(strings.NewReader(file), int64(len(file)), statement.Options{}))
+	testbed.Must(0, read.Batches(func(batch []events.Record) error { records = append(records, batch...); return nil }))
+	return records
 }
 
 func TestABanksReportsComeToTheSameInAnyOrderAndHoweverOften(t *testing.T) {

@@ -2,6 +2,7 @@ package reconciliation
 
 import (
 	"cmp"
+	"hash/maphash"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
@@ -15,19 +16,25 @@ type twins struct {
 	order   []*twin
 }
 
-// sighting is a hash of an events.Booking, and how it was reported.
-type sighting struct {
-	hash           string
-	notified, lump bool
+// sighting stands for a hash of an events.Booking, and how it was reported. 0 is none.
+type sighting uint64
+
+var sightingSeed = maphash.MakeSeed()
+
+func sightingOf(hash string, notified, lump bool) sighting {
+	if hash == "" {
+		return 0
+	}
+	return sighting(maphash.Comparable(sightingSeed, events.Booking{Item: hash, Notified: notified, Lump: lump}))
 }
 
 // twin is a record, which waits as an item and, if it is the first of its entry, as that entry too.
 type twin struct {
-	events.Booking
+	places [2]sighting
+	// lump is set for an entry that has neither parts nor a reference. It waits as an entry alone.
+	lump   *lump
+	at     uint32 // in seconds
 	paired bool
-	at     int64 // in seconds
-	// lump is set for an entry that has neither parts nor a reference.
-	lump *lump
 }
 
 type lump struct{ settlementID, exceptionID string }
@@ -35,7 +42,7 @@ type lump struct{ settlementID, exceptionID string }
 // match returns the other report of a booking, or nil. One report may give as a lump sum what the other gives in detail.
 func (t *twins) match(booking events.Booking) *twin {
 	first := func(hash string, lump bool) *twin {
-		if waiting := t.waiting[sighting{hash, !booking.Notified, lump}]; len(waiting) > 0 {
+		if waiting := t.waiting[sightingOf(hash, !booking.Notified, lump)]; len(waiting) > 0 {
 			return waiting[0]
 		}
 		return nil
@@ -51,7 +58,7 @@ func (t *twins) find(booking events.Booking) (repeats bool, replaces lump) {
 	switch other := t.match(booking); {
 	case other == nil:
 		return false, replaces
-	case other.Lump && !booking.Lump:
+	case other.lump != nil && !booking.Lump:
 		return false, *other.lump
 	default:
 		return true, replaces
@@ -59,35 +66,30 @@ func (t *twins) find(booking events.Booking) (repeats bool, replaces lump) {
 }
 
 func (t *twins) note(record *events.Record, exceptionID string, now time.Time) {
-	if record.Booking.Item == "" {
+	booking := record.Booking
+	if booking.Item == "" {
 		return
-	} else if other := t.match(record.Booking); other != nil {
+	} else if other := t.match(booking); other != nil {
 		t.drop(other)
 		return
 	}
-	added := &twin{Booking: record.Booking, at: now.Unix()}
-	if added.Lump {
-		added.lump = &lump{record.SettlementID, exceptionID}
+	added := &twin{at: uint32(now.Unix()), places: [2]sighting{
+		sightingOf(booking.Item, booking.Notified, false), sightingOf(booking.Entry, booking.Notified, booking.Lump),
+	}}
+	if booking.Lump {
+		added.places[0], added.lump = 0, &lump{record.SettlementID, exceptionID}
 	}
-	for _, place := range added.places() {
-		t.waiting[place] = append(t.waiting[place], added)
+	for _, place := range added.places {
+		if place != 0 {
+			t.waiting[place] = append(t.waiting[place], added)
+		}
 	}
 	t.order = append(t.order, added)
 }
 
-func (w *twin) places() (places []sighting) {
-	if !w.Lump {
-		places = append(places, sighting{w.Item, w.Notified, false})
-	}
-	if w.Entry != "" {
-		places = append(places, sighting{w.Entry, w.Notified, w.Lump})
-	}
-	return places
-}
-
 func (t *twins) drop(dropped *twin) {
 	dropped.paired = true
-	for _, place := range dropped.places() {
+	for _, place := range dropped.places {
 		waiting := t.waiting[place]
 		for len(waiting) > 0 && waiting[0].paired {
 			waiting = waiting[1:]
@@ -99,7 +101,7 @@ func (t *twins) drop(dropped *twin) {
 }
 
 func (t *twins) forget(before time.Time) {
-	for len(t.order) > 0 && t.order[0].at < before.Unix() {
+	for len(t.order) > 0 && int64(t.order[0].at) < before.Unix() {
 		t.drop(t.order[0])
 		t.order[0], t.order = nil, t.order[1:]
 	}
