@@ -269,3 +269,19 @@ func TestSlacksFailuresAreRetriedOrShownToTheOperator(t *testing.T) {
 	equal(t, "without Slack", c.say("ann", asked, approve)+fmt.Sprint(len(c.Cards())), "granted2")
 	equal(t, "Slack's secrets", c.onDisk(fakes.SlackBotToken) || strings.Contains(c.Output(), fakes.SlackBotToken), false)
 }
+
+func TestAPaymentIsApprovedInSlack(t *testing.T) {
+	t.Parallel()
+	c := startChannel(t)
+	c.apply(strings.Replace(approvalPolicy, "[ann, bob, cat]", "[ann], slack_channel: "+fakes.SlackChannel, 1) + `
+merchants: [{merchant_id: shop, category: office}]
+spending: {issuer: acme, currencies: [{currency: JPY, approval_above_minor: 0}]}`)
+	buyer := c.key(api.Grant{Tenant: "acme", Scopes: []string{"spend:request"}})
+	c.cli("tasks", "open", "<!channel>", "--tenant", "acme", "--spender", buyer.KeyID, "--currency", "JPY", "--budget-minor", "500")
+	request := api.SpendRequest{IntentID: "buy", RunID: "run", TaskID: "<!channel>", MerchantID: "shop", AmountCeilingMinor: 100, Currency: "JPY"}
+	asked := c.approval(must(c.as(buyer).RequestToken(t.Context(), request)).ApprovalID)
+	card := c.card(asked, "Pay shop up to 100 JPY. That takes the task &lt;!channel&gt; to 100 JPY.")
+	c.post(c.Click(card, "approve", "U1"))
+	equal(t, "the token's approval", must(c.as(buyer).Spend(t.Context(), request)).ApprovalID, asked.ApprovalID)
+	c.card(asked, "Approved: a payment")
+}

@@ -77,13 +77,14 @@ func eachRow(text *bufio.Reader, visit func(*table) error) error {
 	rows, headerLine := rowReader(text, t.separator), t.line
 	for {
 		t.cells, err = rows.Read()
-		if malformed, ok := errors.AsType[*csv.ParseError](err); ok && errors.Is(err, csv.ErrBareQuote) {
-			return atLine(headerLine+malformed.Line, errors.New(`a cell with a " in it must be in quotes, with that one doubled`))
-		} else if ok {
-			return atLine(headerLine+malformed.StartLine, errors.New("a quote is not closed where its cell ends"))
-		} else if errors.Is(err, io.EOF) {
+		switch fault, malformed := errors.AsType[*csv.ParseError](err); {
+		case errors.Is(err, csv.ErrBareQuote):
+			return atLine(headerLine+fault.Line, errors.New(`a cell with a " in it must be in quotes, with that one doubled`))
+		case malformed:
+			return atLine(headerLine+fault.StartLine, errors.New("a quote is not closed where its cell ends"))
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return errors.New("it cannot be unpacked")
 		}
 		line, _ := rows.FieldPos(0)
@@ -117,11 +118,12 @@ func findHeader(text *bufio.Reader) (*table, error) {
 					t.places[name] = place
 				}
 			}
-			if t.missing() == nil && twice != "" {
+			switch {
+			case t.missing() == nil && twice != "":
 				return nil, atLine(line, fmt.Errorf("the header has the column %.30q twice", twice))
-			} else if t.missing() == nil {
+			case t.missing() == nil:
 				return t, nil
-			} else if len(t.places) > len(closest.places) {
+			case len(t.places) > len(closest.places):
 				closest = t
 			}
 		}

@@ -73,11 +73,12 @@ var headlines = map[api.ApprovalStatus]string{
 // Slack keeps what it is sent, so the card of one that has ended shows no arguments, and no summary of sensitive ones.
 func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks []slack.Block) {
 	pending, subject, summary := shown.Status == api.ApprovalPending, shown.Tool, shown.Summary
-	if shown.Extension != nil {
+	switch {
+	case shown.Extension != nil:
 		subject = "more budget"
-	} else if c.isOfPurchase() {
+	case c.isOfPurchase():
 		subject = "a payment"
-	} else if !pending && c.tool != nil && (c.tool.Logging == policy.LogForbidden || c.tool.DataClassification.Restricted()) {
+	case !pending && c.tool != nil && (c.tool.Logging == policy.LogForbidden || c.tool.DataClassification.Restricted()):
 		summary = ""
 	}
 	headline := headlines[shown.Status] + ": " + subject
