@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Verdict is what was decided. Only Allow, with a permit or a token, lets a call run.
+// Verdict is what was decided. Only Allow, with a permit or a token, lets its caller go on.
 type Verdict string
 
 // The verdicts.
@@ -37,6 +37,7 @@ const (
 	ReasonLimitReached     Reason = "limit_reached"
 	ReasonReadOnlyMode     Reason = "read_only_mode"
 	ReasonUndecidable      Reason = "undecidable"
+	ReasonOutcomeUnknown   Reason = "outcome_unknown"
 
 	ReasonApprovalDenied  Reason = "approval_denied"
 	ReasonApprovalExpired Reason = "approval_expired"
@@ -77,6 +78,13 @@ type Decision struct {
 	Replayed bool `json:"replayed"`
 	// Limits is what each limit that applies had left after this decision.
 	Limits []Remaining `json:"limits"`
+
+	// Outcome is how a call that Remit carries out has ended, if that is known.
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Result is the tool's answer: an MCP result, or the body of a response, as a string unless it is JSON.
+	Result json.RawMessage `json:"result,omitzero"`
+	// ToolStatus is the HTTP status with which an internal_api tool answered.
+	ToolStatus int `json:"tool_status,omitzero"`
 }
 
 // Remaining is what one limit has left, in each unit that it counts.

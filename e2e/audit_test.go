@@ -146,7 +146,7 @@ func TestAnalystsCanOnlyRead(t *testing.T) {
 	must(w.as(w.bot()).Ask(t.Context(), intent(1, "run", "search")))
 	contains(t, w.cli("query", "SELECT tool FROM tool_calls", "--json"), `"tool": "search"`)
 	password := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(w.Data, "keys", "analyst.password")))))
-	port := &world{t, &harness.Remit{URL: w.ClickHouseURL}}
+	port := &world{t: t, Remit: &harness.Remit{URL: w.ClickHouseURL}}
 	direct := func(user, password, sql string) int {
 		return port.status("", "POST /", sql, "X-ClickHouse-User", user, "X-ClickHouse-Key", password)
 	}

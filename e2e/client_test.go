@@ -65,7 +65,7 @@ func TestAToolAcceptsEachPermitOnceForExactlyItsCall(t *testing.T) {
 		fmt.Fprint(w, client.PermitFrom(r.Context()).User, " ", string(must(io.ReadAll(r.Body))))
 	})))
 	defer server.Close()
-	tool := &world{t, &harness.Remit{URL: server.URL}}
+	tool := &world{t: t, Remit: &harness.Remit{URL: server.URL}}
 	call := func(permit, arguments string) string {
 		_, answer := tool.send("", "POST /", arguments, "Remit-Permit", permit)
 		return answer

@@ -4,17 +4,25 @@ package e2e
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
@@ -29,8 +37,15 @@ var (
 	race = flag.Bool("race-binary", false, "build the binary under test with the race detector")
 )
 
+// probeArgument makes this binary an MCP server.
+const probeArgument = "be-probe"
+
 func TestMain(m *testing.M) {
 	chengine.BecomeChild()
+	if slices.Contains(os.Args, probeArgument) {
+		_ = probeServer().Run(context.Background(), new(mcp.StdioTransport))
+		return
+	}
 	flag.Parse()
 	dir := must(os.MkdirTemp("", "remit-e2e-"))
 	defer os.RemoveAll(dir)
@@ -69,6 +84,7 @@ const noEngine = "REMIT_CLICKHOUSE_LIBRARY=/nonexistent"
 type world struct {
 	t *testing.T
 	*harness.Remit
+	address atomic.Pointer[url.URL]
 }
 
 func start(t *testing.T, limits string, env ...string) *world {
@@ -80,7 +96,7 @@ func start(t *testing.T, limits string, env ...string) *world {
 }
 
 func stopped(t *testing.T, env ...string) *world {
-	w := &world{t, &harness.Remit{Binary: binary, Data: t.TempDir(), Env: env}}
+	w := &world{t: t, Remit: &harness.Remit{Binary: binary, Data: t.TempDir(), Env: env}}
 	t.Cleanup(func() {
 		w.checkLog()
 		if err := w.Stop(); err != nil || strings.Contains(w.Output(), "DATA RACE") || t.Failed() {
@@ -95,6 +111,17 @@ func (w *world) restart() {
 	if err := cmp.Or(w.Stop(), w.Start()); err != nil {
 		w.t.Fatal(err)
 	}
+	w.address.Store(must(url.Parse(w.URL)))
+}
+
+// steadyAddress leads to Remit across its restarts, and adds headers, which come in pairs.
+func (w *world) steadyAddress(headers ...string) string {
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Transport: withHeaders(headers), ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(w.address.Load())
+		r.Out.Host = r.In.Host
+	}})
+	w.t.Cleanup(proxy.Close)
+	return proxy.URL
 }
 
 func (w *world) root() *client.Client { return client.New(w.URL, w.RootKey) }

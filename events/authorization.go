@@ -55,6 +55,7 @@ type Call struct {
 	WithTools       bool          `json:"with_tools,omitzero"`
 
 	Metering Metering `json:"metering,omitzero"`
+	Repeats  Repeats  `json:"repeats,omitzero"`
 
 	// Purchase is set for the operation spend, whose ArgumentsDigest is of it and its task.
 	Purchase api.Purchase `json:"purchase,omitzero"`
@@ -65,13 +66,25 @@ type Call struct {
 	RegistryVersion uint64 `json:"registry_version"`
 }
 
-// Metering is set on a call that Remit itself carries out and measures. It has no permit, and only Remit completes it.
+// Metering is set on a call that Remit itself carries out and measures. Its caller gets no permit, and only Remit completes it.
 type Metering struct {
 	ByRemit bool `json:"by_remit"`
+	// Forwarded is set if Remit sends it to a tool, with its arguments and permit. Otherwise it goes to a model's provider.
+	Forwarded bool `json:"forwarded,omitzero"`
 	// HoldUSD is a model call's worst case, as read from the whole request.
 	HoldUSD api.USD `json:"hold_usd,omitzero"`
 	// Uses is how often a provider may run a hosted tool during one model call.
 	Uses int64 `json:"uses,omitzero"`
+}
+
+// HidesArguments is true for what a model's provider runs, whose arguments Remit never sees.
+func (m Metering) HidesArguments() bool { return m.ByRemit && !m.Forwarded }
+
+// Repeats is set on a call whose protocol gives it no id. While it waits, an identical call is taken for its retry.
+type Repeats struct {
+	Join bool `json:"join"`
+	// AnyRun is set if the caller named no run, so that the retry may come in another session or hour.
+	AnyRun bool `json:"any_run,omitzero"`
 }
 
 // IntentCleared says that the registry allows a call. The ledger has yet to find room for it.
@@ -82,6 +95,8 @@ type IntentCleared struct {
 	// Reduction is set if a limit may lower the arguments, and the registry allows them lowered too.
 	Reduction *Reduction `json:"reduction,omitzero"`
 	Approval  Clearance  `json:"approval,omitzero"`
+	// Unclaimed is set on a forwarded call whose caller has only asked about it. Otherwise, if it is allowed, it is sent at once.
+	Unclaimed bool `json:"unclaimed,omitzero"`
 	// LoggedRef finds, in the payload store, what the tool's logging keeps of the arguments.
 	LoggedRef string `json:"logged_ref,omitempty"`
 }
@@ -116,6 +131,9 @@ type IntentKept struct {
 	SummaryRef string `json:"summary_ref,omitempty"`
 }
 
+// IntentClaimed says that a forwarded call which was allowed unclaimed is being sent.
+type IntentClaimed struct{ CallRef }
+
 // IntentDismissed denies a pending call, because an approval that it waited for has ended without a grant, or the grant has lapsed.
 type IntentDismissed struct {
 	ApprovalRef
@@ -146,5 +164,6 @@ type SigningKeyCreated struct {
 func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
 func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
 func (*IntentKept) Type() string        { return "remit.intent.kept.v1" }
+func (*IntentClaimed) Type() string     { return "remit.intent.claimed.v1" }
 func (*IntentDismissed) Type() string   { return "remit.intent.dismissed.v1" }
 func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }

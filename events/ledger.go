@@ -87,7 +87,7 @@ type BudgetSettled struct {
 	Usage     api.Usage   `json:"usage,omitzero"`
 	LatencyMS int64       `json:"latency_ms,omitzero"`
 	Retries   int64       `json:"retries,omitzero"`
-	// Uses is how often a provider ran a hosted tool.
+	// Uses is how often a provider ran a hosted tool, or 0 for a forwarded call that was never sent.
 	Uses *int64 `json:"uses,omitzero"`
 	// NotesRef finds the error text and the rollback reference in the payload store.
 	NotesRef string `json:"notes_ref,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,14 +15,16 @@ import (
 
 const defaultURL = "http://127.0.0.1:7420"
 
-func anonymous() *client.Client { return client.New(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), "") }
+func remitURL() string { return strings.TrimRight(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), "/") }
+
+func anonymous() *client.Client { return client.New(remitURL(), "") }
 
 func connect() (*client.Client, error) {
 	secret := os.Getenv("REMIT_KEY")
 	if secret == "" {
 		return nil, errors.New("REMIT_KEY is not set; for the root key, run: export REMIT_KEY=$(cat remit-data/admin.key)")
 	}
-	return client.New(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), secret), nil
+	return client.New(remitURL(), secret), nil
 }
 
 // remote makes a command of one question to Remit and one way to print its answer.

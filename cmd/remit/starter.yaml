@@ -55,6 +55,11 @@ roles:
     scopes: [model:chat, tool:docs.search, tool:crm.*]
     max_key_ttl: 30d
 
+  # Claude Code's own tools, through its hooks (remit connect claude).
+  - name: claude-code
+    scopes: [model:chat, tool:claude.*]
+    max_key_ttl: 30d
+
 models:
   - model_id: general-fast
     api: openai
@@ -176,6 +181,34 @@ tools:
     cost_per_call_usd: 0
     summary: "Give {member} the role {role}"
     rollback_owner: security
+
+  # Claude Code's own tools. One that is not here is denied, with the id to add.
+  - &claude-read {tool_id: claude.Read, owner_team: platform, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
+  - {<<: *claude-read, tool_id: claude.Glob}
+  - {<<: *claude-read, tool_id: claude.Grep}
+  - {<<: *claude-read, tool_id: claude.LSP}
+  - {<<: *claude-read, tool_id: claude.ToolSearch}
+  - {<<: *claude-read, tool_id: claude.Skill}
+  - {<<: *claude-read, tool_id: claude.Agent}
+  - {<<: *claude-read, tool_id: claude.AskUserQuestion}
+  - {<<: *claude-read, tool_id: claude.EnterPlanMode}
+  - {<<: *claude-read, tool_id: claude.ExitPlanMode}
+  - {<<: *claude-read, tool_id: claude.TodoWrite}
+  - {<<: *claude-read, tool_id: claude.TaskCreate}
+  - {<<: *claude-read, tool_id: claude.TaskGet}
+  - {<<: *claude-read, tool_id: claude.TaskList}
+  - {<<: *claude-read, tool_id: claude.TaskUpdate}
+  - {<<: *claude-read, tool_id: claude.TaskOutput}
+  - {<<: *claude-read, tool_id: claude.TaskStop}
+  - {<<: *claude-read, tool_id: claude.ListMcpResourcesTool}
+  - {<<: *claude-read, tool_id: claude.ReadMcpResourceTool}
+  - {<<: *claude-read, tool_id: claude.WebSearch}
+  - &claude-edit {<<: *claude-read, tool_id: claude.Edit, risk_tier: reversible_write, rollback_owner: platform}
+  - {<<: *claude-edit, tool_id: claude.Write}
+  - {<<: *claude-edit, tool_id: claude.NotebookEdit}
+  # These two can do anything, and send it anywhere. To ask less often, give them an approval policy with `when`.
+  - {<<: *claude-edit, tool_id: claude.Bash, risk_tier: irreversible_write, summary: "Run {command}", default_timeout_ms: 600000}
+  - {<<: *claude-edit, tool_id: claude.WebFetch, risk_tier: external_communication, summary: "Fetch {url}"}
 
 # They decide with `remit approvals`, or in Slack (docs/slack.md) once you add slack_user_id and slack_channel.
 approvers:

@@ -10,11 +10,13 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/internal/config"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/services/approval"
 	"github.com/remit-gateway/remit/services/audit"
@@ -76,7 +78,12 @@ func (p *process) up(ctx context.Context) error {
 		return err
 	}
 	var started atomic.Bool
-	edge.ModelDrain = p.ModelDrain
+	js, err := jetstream.New(platform.Bus)
+	if err != nil {
+		return err
+	}
+	edge.ModelDrain, edge.ApprovalHold, edge.MCPRecheck, edge.MCPCommands = p.ModelDrain, p.ApprovalHold, p.MCPRecheck, p.MCPCommands
+	edge.Definitions = &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}
 	edge.Platform, edge.CanDecide = platform, func() bool {
 		return started.Load() && !slices.ContainsFunc(behind, func(s service.Service) bool { return !s.Ready() })
 	}

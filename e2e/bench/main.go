@@ -45,6 +45,8 @@ func run() error {
 		return benchDecisions(ctx, dir)
 	case "proxy":
 		return benchProxy(ctx, dir)
+	case "mcp":
+		return benchMCP(ctx, dir)
 	case "approvals":
 		return benchApprovals(ctx, dir)
 	case "tokens":
@@ -52,7 +54,7 @@ func run() error {
 	case "reconcile":
 		return benchReconcile(ctx, dir)
 	default:
-		return errors.New("the benchmarks are decisions, proxy, approvals, tokens and reconcile")
+		return errors.New("the benchmarks are decisions, proxy, mcp, approvals, tokens and reconcile")
 	}
 }
 

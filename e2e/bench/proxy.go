@@ -37,28 +37,38 @@ func benchProxy(ctx context.Context, dir string) error {
 	defer remit.stop()
 	direct, proxied := route{provider.URL + "/v1", fakes.ProviderKey}, route{remit.remit.URL + "/openai/v1", remit.secret}
 
-	if err := remit.settle(); err != nil {
+	medians, tails, err := inTurns(remit, [2]func() (time.Duration, error){
+		func() (time.Duration, error) { return direct.stream(ctx, io.Discard) }, func() (time.Duration, error) { return proxied.stream(ctx, io.Discard) },
+	})
+	if err != nil {
 		return err
+	}
+	fmt.Println("| Time to the first byte | Median | p99 |\n|---|---|---|")
+	fmt.Printf("| Direct | %.2f ms | %.2f ms |\n| Through Remit | %.2f ms | %.2f ms |\n| Added | %.2f ms | %.2f ms |\n\n",
+		medians[0], tails[0], medians[1], tails[1], medians[1]-medians[0], tails[1]-tails[0])
+	return benchLongStream(ctx, provider, proxied, remit.remit.PID())
+}
+
+// inTurns times two ways of making one call, and gives each one's median and p99 in milliseconds.
+func inTurns(remit *server, ways [2]func() (time.Duration, error)) (medians, tails [2]float64, err error) {
+	if err := remit.settle(); err != nil {
+		return medians, tails, err
 	}
 	var times [2][]time.Duration
 	for until := time.Now().Add(time.Duration(*rounds) * *duration); time.Now().Before(until); {
-		for i, way := range []route{direct, proxied} {
-			firstByte, err := way.stream(ctx, io.Discard)
+		for i, way := range ways {
+			took, err := way()
 			if err != nil {
-				return err
+				return medians, tails, err
 			}
-			times[i] = append(times[i], firstByte)
+			times[i] = append(times[i], took)
 		}
 	}
-	var medians, tails [2]float64
 	for i := range times {
 		slices.Sort(times[i])
 		medians[i], tails[i] = millis(times[i][len(times[i])/2]), millis(times[i][len(times[i])*99/100])
 	}
-	fmt.Printf("| Time to the first byte, %d calls | Median | p99 |\n|---|---|---|\n", len(times[0]))
-	fmt.Printf("| Direct | %.2f ms | %.2f ms |\n| Through Remit | %.2f ms | %.2f ms |\n| Added | %.2f ms | %.2f ms |\n\n",
-		medians[0], tails[0], medians[1], tails[1], medians[1]-medians[0], tails[1]-tails[0])
-	return benchLongStream(ctx, provider, proxied, remit.remit.PID())
+	return medians, tails, nil
 }
 
 func benchLongStream(ctx context.Context, provider *fakes.Provider, proxied route, pid int) error {

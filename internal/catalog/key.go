@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,28 @@ func (k *Key) Stated() *events.Call {
 		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},
 		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent,
 	}
+}
+
+// Call says who asks for what. Whatever the key states wins over what the intent claims.
+func (k *Key) Call(intent *api.Intent) *events.Call {
+	call := &events.Call{
+		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID, IntentID: intent.IntentID}, Tenant: k.Tenant, RunID: intent.RunID},
+		Role:    k.Role, Team: k.Team, ServiceAccount: k.ServiceAccount,
+		User: cmp.Or(k.User, intent.User), Workspace: cmp.Or(k.Workspace, intent.Workspace), Customer: cmp.Or(k.Customer, intent.Customer),
+		Agent: intent.Agent.ID, AgentVersion: intent.Agent.Version, PromptVersion: intent.PromptVersion, Model: intent.Model,
+		Tool: intent.Tool, ClaimedSchemaHash: intent.SchemaHash,
+		Operation: intent.Operation, MaxOutputTokens: intent.MaxOutputTokens, WithTools: intent.WithTools,
+	}
+	if intent.InputTokens != nil {
+		call.InputTokens = *intent.InputTokens
+	}
+	if id, version, _ := strings.Cut(k.Agent, "@"); id != "" {
+		if version != "" || cmp.Or(intent.Agent.ID, id) != id {
+			call.AgentVersion = version
+		}
+		call.Agent = id
+	}
+	return call
 }
 
 // Sees reports whether the key may know of things in a tenant.

@@ -98,6 +98,8 @@ type TracedIntent struct {
 	TraceID string `json:"trace_id,omitempty"`
 	// Proxied is set if the gateway will make the call itself.
 	Proxied *Proxied `json:"proxied,omitzero"`
+	// Repeats lets the intent join an identical one that waits. The answer then has that one's id.
+	Repeats events.Repeats `json:"repeats,omitzero"`
 }
 
 // IntentName is an intent of the key that asks or, with a task, a purchase of that task.
@@ -116,12 +118,16 @@ type Proxied struct {
 	Fallbacks []string `json:"fallbacks,omitempty"`
 	// Obstacle, if set, is why the request cannot be forwarded whatever the key may do.
 	Obstacle *Obstacle `json:"obstacle,omitzero"`
+	// OnlyAsks is set if the call will not be sent on this answer. Of the others, exactly one gets an allow that is not replayed.
+	OnlyAsks bool `json:"only_asks,omitzero"`
 }
 
 // Obstacle is a denial that only the gateway can see the cause of. Its message goes into the log.
 type Obstacle struct {
 	Reason  api.Reason `json:"reason"`
 	Message string     `json:"message"`
+	// Passing is set for an outage, which is not worth an approval: a call that waits stays pending, and its caller gets an error.
+	Passing bool `json:"passing,omitzero"`
 }
 
 // Report is a completion, by the caller or by the gateway.
@@ -134,7 +140,7 @@ type Report struct {
 // Measured is what only the gateway can report.
 type Measured struct {
 	Estimated bool `json:"estimated"`
-	// Uses is how often a provider ran a hosted tool.
+	// Uses is how often a provider ran a hosted tool, or 0 for a call that was never sent.
 	Uses *int64 `json:"uses,omitzero"`
 }
 

@@ -2,6 +2,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,10 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
 
+	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/strictjson"
 )
 
 // Off, in place of an address, opens no such port.
@@ -35,11 +40,14 @@ type Settings struct {
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
 	DeliveryPatience, ModelDrain                                       time.Duration
 	MaxIntents                                                         int
+
+	ApprovalHold, MCPRecheck time.Duration
+	MCPCommands              []mcpclient.Command
 }
 
 type setting struct {
 	name, fallback, help string
-	// target is a *string, *int or *time.Duration.
+	// target is a *string, *int, *time.Duration or *[]mcpclient.Command.
 	target any
 }
 
@@ -70,6 +78,9 @@ func (s *Settings) table() []setting {
 		{"notes_lifetime", "30d", "how long error texts, rollback references, summaries and comments are kept, unless the tool says", &s.NotesLifetime},
 		{"checkpoint_interval", "10s", "longest that a commit stays unsigned", &s.CheckpointInterval},
 		{"delivery_patience", "6h", "how long a webhook or a card in Slack is tried before Remit gives up on it", &s.DeliveryPatience},
+		{"approval_hold", "45s", "how long a call over MCP or a hook is held while it is pending, unless its Remit-Wait header says", &s.ApprovalHold},
+		{"mcp_recheck", "5s", "how old an MCP server's list may be when a call is checked against its pin", &s.MCPRecheck},
+		{"mcp_commands", "", "stdio MCP servers and how each is started, as a list in YAML or JSON", &s.MCPCommands},
 		{"model_drain", "30s", "how long a model's answer is still read, for its usage, after its caller has gone", &s.ModelDrain},
 	}
 }
@@ -100,7 +111,7 @@ func Load(flags *pflag.FlagSet) (*Settings, error) {
 	for _, setting := range settings.table() {
 		names = append(names, setting.name)
 		faults = errors.Join(faults, values.BindPFlag(setting.name, flags.Lookup(flagName(setting.name))))
-		if err := set(setting.target, values.GetString(setting.name)); err != nil {
+		if err := set(setting.target, values.Get(setting.name)); err != nil {
 			faults = errors.Join(faults, fmt.Errorf("the setting %s %w", setting.name, err))
 		}
 	}
@@ -112,8 +123,11 @@ func Load(flags *pflag.FlagSet) (*Settings, error) {
 	return settings, faults
 }
 
-func set(target any, text string) (err error) {
+func set(target, value any) (err error) {
+	text := fmt.Sprint(value)
 	switch target := target.(type) {
+	case *[]mcpclient.Command:
+		*target, err = readCommands(value)
 	case *string:
 		*target = text
 	case *time.Duration:
@@ -124,4 +138,30 @@ func set(target any, text string) (err error) {
 		}
 	}
 	return err
+}
+
+// readCommands takes the list as a file gives it, or as the text of a flag or a variable.
+func readCommands(value any) (commands []mcpclient.Command, err error) {
+	if text, isText := value.(string); isText {
+		if value = nil; yaml.Unmarshal([]byte(text), &value) != nil {
+			return nil, errors.New("is not valid YAML or JSON")
+		}
+	}
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		err = strictjson.Decode(encoded, &commands)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("must be a list of servers: %w", err)
+	} else if bytes.Contains(encoded, []byte(`"sandbox":null`)) {
+		return nil, errors.New("has an empty sandbox; write {} for one with no paths, or leave it out")
+	}
+	for i, command := range commands {
+		if err := command.Check(); err != nil {
+			return nil, fmt.Errorf("has an entry, number %d, that %w", i+1, err)
+		} else if slices.ContainsFunc(commands[:i], func(other mcpclient.Command) bool { return other.ServerID == command.ServerID }) {
+			return nil, fmt.Errorf("lists %s twice", command.ServerID)
+		}
+	}
+	return commands, nil
 }

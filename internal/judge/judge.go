@@ -53,6 +53,12 @@ func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, argume
 	return h.judgeApproval(h.Policy.Tools[call.Tool]) // last, so that nobody is asked about a call that would be denied anyway
 }
 
+// Reaches reports whether a caller could call a tool, given the right arguments and no freeze.
+func Reaches(registry catalog.Snapshot, key *catalog.Key, call *events.Call, tool *policy.ToolRules) bool {
+	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key)}
+	return h.Policy.Tenants[call.Tenant] && h.checkScopes(tool) == nil && h.checkCaller(tool) == nil
+}
+
 func (h *hearing) judgeCall() *Denial {
 	call := h.call
 	if freeze := h.Stopping(call); freeze != nil {

@@ -1,9 +1,7 @@
 package modelapi
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"testing"
 
@@ -259,23 +257,5 @@ func TestTheUsageChunkGoesOnlyToAClientThatAskedForIt(t *testing.T) {
 		if forward, _ := plan(Chat, stream+options).Meter().ReadEvent([]byte(`{"choices":[],"usage":{"prompt_tokens":1}}`)); forward != want {
 			t.Errorf("with %q it is forwarded: %t", options, forward)
 		}
-	}
-}
-
-func TestEventsAreReadWholeAndUnchanged(t *testing.T) {
-	long := strings.Repeat("x", 5<<20)
-	sent := ": ping\n\nevent: a\r\ndata: 1\r\ndata:2\r\n\r\ndata: " + long + "\n\ndata: tail"
-	var raws, datas []string
-	for events, err := NewEvents(strings.NewReader(sent)), error(nil); err == nil; {
-		var raw, data []byte
-		raw, data, err = events.Next()
-		raws, datas = append(raws, string(raw)), append(datas, string(data))
-	}
-	if strings.Join(raws, "") != sent || strings.Join(datas, "|") != "|1\n2|"+long+"|tail" {
-		t.Errorf("got %.40q", datas)
-	}
-	endless := io.MultiReader(strings.NewReader(strings.Repeat("x", MaxEventBytes)), strings.NewReader("x"))
-	if _, _, err := NewEvents(endless).Next(); !errors.Is(err, ErrEventTooLarge) {
-		t.Errorf("got %v", err)
 	}
 }

@@ -28,6 +28,7 @@ type ExecutionType string
 const (
 	Hosted        ExecutionType = "hosted"
 	MCP           ExecutionType = "mcp"
+	InternalAPI   ExecutionType = "internal_api"
 	BrowserWorker ExecutionType = "browser_worker"
 	CodeRunner    ExecutionType = "code_runner"
 )
@@ -118,7 +119,18 @@ func (ModelAPI) Choices() []string { return []string{"openai", "anthropic"} }
 // MCPAuth is how Remit signs in to an MCP server. The default is none.
 type MCPAuth string
 
+// The ways that send a credential.
+const (
+	AuthBearer MCPAuth = "bearer"
+	AuthOAuth  MCPAuth = "oauth_client_credentials"
+)
+
 func (MCPAuth) Choices() []string { return []string{"none", "bearer", "oauth_client_credentials"} }
+
+// MCPCapability is something that an MCP server can ask of a client.
+type MCPCapability string
+
+func (MCPCapability) Choices() []string { return []string{"elicitation", "sampling", "roots"} }
 
 // WebhookEvent is something that a webhook can be told of.
 type WebhookEvent string

@@ -92,14 +92,21 @@ type Prices struct {
 
 // MCPServer is an MCP server whose tools may be registered.
 type MCPServer struct {
-	ServerID            string  `json:"server_id"`
-	URL                 string  `json:"url,omitempty"`
-	OwnerTeam           string  `json:"owner_team"`
+	ServerID string `json:"server_id"`
+	// URL is left out for a server that the setting mcp_commands starts.
+	URL       string `json:"url,omitempty"`
+	OwnerTeam string `json:"owner_team"`
+	// Version blocks the server's tools while it reports another.
 	Version             string  `json:"version,omitempty"`
 	Auth                MCPAuth `json:"auth,omitempty"`
 	Credential          string  `json:"credential,omitempty"`
 	CredentialPerTenant bool    `json:"credential_per_tenant,omitzero"`
-	LastReviewed        Date    `json:"last_reviewed,omitempty"`
+	// TokenURL and OAuthScopes are for oauth_client_credentials, whose credential is client_id:client_secret.
+	TokenURL     string   `json:"token_url,omitempty"`
+	OAuthScopes  []string `json:"oauth_scopes,omitempty"`
+	LastReviewed Date     `json:"last_reviewed,omitempty"`
+	// MayAsk lists what the server may ask of a caller during a call.
+	MayAsk []MCPCapability `json:"may_ask,omitempty"`
 }
 
 // Tool is a tool that agents may call. All that Remit knows of it is here: its name means nothing.
@@ -117,8 +124,14 @@ type Tool struct {
 	Credential          string        `json:"credential,omitempty"`
 	CredentialPerTenant bool          `json:"credential_per_tenant,omitzero"`
 	MCPServer           string        `json:"mcp_server,omitempty"`
-	Sandbox             *api.Sandbox  `json:"sandbox,omitzero"`
-	DefaultTimeoutMS    int64         `json:"default_timeout_ms,omitzero"`
+	// MCPTool is the tool's name on its server. Left out, it is ToolID, without the server's id and a dot in front.
+	MCPTool string `json:"mcp_tool,omitempty"`
+	// MCPPrompt makes the entry stand for the server's prompt of this name.
+	MCPPrompt string `json:"mcp_prompt,omitempty"`
+	// MCPResources makes the entry stand for reading the server's resources with these URIs, each of which may end in *.
+	MCPResources     []string     `json:"mcp_resources,omitempty"`
+	Sandbox          *api.Sandbox `json:"sandbox,omitzero"`
+	DefaultTimeoutMS int64        `json:"default_timeout_ms,omitzero"`
 
 	RiskTier RiskTier `json:"risk_tier"`
 	// Reversible is true, if left out, for the first two risk tiers.

@@ -32,12 +32,15 @@ type Policy struct {
 	Tools     map[string]*ToolRules
 	Approvals map[string]*ApprovalPolicy
 	// Counters holds every count that the policy asks for, by name.
-	Counters  map[string]*Counter
-	Merchants map[string]*Merchant
+	Counters   map[string]*Counter
+	Merchants  map[string]*Merchant
+	MCPServers map[string]*MCPServer
 	// Rails is never nil.
 	Rails *Rails
 
-	limits   []*Counter
+	limits []*Counter
+	// listed finds what is offered over MCP. It holds nil for a name that two entries would have.
+	listed   map[listedName]*ToolRules
 	routes   map[string]Route
 	programs sync.Map
 }
@@ -79,6 +82,9 @@ func New(document *Document) *Policy {
 
 		Merchants: index(document.Merchants, func(merchant *Merchant) string { return merchant.MerchantID }),
 		Rails:     cmp.Or(document.Rails, new(Rails)),
+
+		MCPServers: index(document.MCPServers, func(server *MCPServer) string { return server.ServerID }),
+		listed:     map[listedName]*ToolRules{},
 	}
 	p.routes = p.Rails.routes()
 	for _, tenant := range document.Tenants {
@@ -98,6 +104,7 @@ func New(document *Document) *Policy {
 			tool.Retention = time.Duration(kept.Keep)
 		}
 		p.Tools[tool.ToolID] = tool
+		p.list(tool)
 	}
 	return p
 }
@@ -144,9 +151,7 @@ func (p *Policy) Webhook(url string) *Webhook {
 }
 
 // HasMCPServer reports whether the policy lists an MCP server.
-func (p *Policy) HasMCPServer(id string) bool {
-	return slices.ContainsFunc(p.Document.MCPServers, func(server MCPServer) bool { return server.ServerID == id })
-}
+func (p *Policy) HasMCPServer(id string) bool { return p.MCPServers[id] != nil }
 
 // Timeout is how long a call of the tool may take.
 func (t *Tool) Timeout() time.Duration {

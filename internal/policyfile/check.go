@@ -149,6 +149,7 @@ func (c *checker) checkModel(at place, model *policy.Model) {
 
 func (c *checker) checkServer(at place, server *policy.MCPServer) {
 	c.checkURL(at.field("url"), server.URL)
+	c.checkURL(at.field("token_url"), server.TokenURL)
 	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
 		c.addf(at.field("credential"), "is required with auth: %s", server.Auth)
 	}

@@ -56,8 +56,21 @@ func (c *checker) checkToolExecution(at place, tool *policy.Tool) {
 	}
 	kind := tool.ExecutionType
 	c.require(at, "mcp_server", tool.MCPServer != "", kind == policy.MCP, "an mcp tool")
-	c.require(at, "schema_hash", tool.SchemaHash != "", kind == policy.MCP, "an mcp tool, to pin its definition")
+	c.require(at, "schema_hash", tool.SchemaHash != "", kind == policy.MCP && len(tool.MCPResources) == 0, "an mcp tool, to pin its definition")
+	c.checkMCPNames(at, tool)
 	c.require(at, "sandbox", tool.Sandbox != nil, kind == policy.CodeRunner || kind == policy.BrowserWorker, "a "+string(kind))
+}
+
+func (c *checker) checkMCPNames(at place, tool *policy.Tool) {
+	named := min(len(tool.MCPTool), 1) + min(len(tool.MCPPrompt), 1) + min(len(tool.MCPResources), 1)
+	if named > 1 || (named == 1 && tool.ExecutionType != policy.MCP) {
+		c.addf(at, "may have one of mcp_tool, mcp_prompt and mcp_resources, and only with execution_type: mcp")
+	}
+	for i, pattern := range tool.MCPResources {
+		if pattern == "" || strings.Contains(strings.TrimSuffix(pattern, "*"), "*") {
+			c.addf(at.field("mcp_resources").item(i), "must be a URI, which may end in *")
+		}
+	}
 }
 
 // require reports a field that is not set, though it is needed.

@@ -14,9 +14,6 @@ import (
 	"github.com/remit-gateway/remit/internal/x402"
 )
 
-// reviewLife is how long the review of an MCP server counts as recent.
-const reviewLife = 180 * 24 * time.Hour
-
 // Surroundings is what a policy is being applied into.
 type Surroundings struct {
 	Now time.Time
@@ -88,14 +85,26 @@ func (w *warner) warnOfModel(at place, model *policy.Model) {
 }
 
 func (w *warner) warnOfServer(at place, server *policy.MCPServer) {
-	if reviewed, err := time.Parse(time.DateOnly, string(server.LastReviewed)); err != nil || w.Now.Sub(reviewed) > reviewLife {
-		w.addf(at.field("last_reviewed"), "%s has not been reviewed in the last %d days", server.ServerID, reviewLife/(24*time.Hour))
+	if stale := server.StaleReview(w.Now); stale != "" {
+		w.addf(at.field("last_reviewed"), "%s", stale)
+	}
+	if server.Version == "" {
+		w.addf(at.field("version"), "is left out, so %s may be any version", server.ServerID)
+	}
+	switch {
+	case server.Auth == policy.AuthOAuth && server.TokenURL == "":
+		w.addf(at.field("token_url"), "is left out, so Remit cannot sign in to %s", server.ServerID)
+	case server.URL != "" && server.Credential != "" && server.Auth != policy.AuthBearer && server.Auth != policy.AuthOAuth:
+		w.addf(at.field("credential"), "is not sent without auth: bearer or oauth_client_credentials")
 	}
 }
 
 func (w *warner) warnOfTool(at place, tool *policy.Tool) {
 	if tool.Enabled != nil && !*tool.Enabled {
 		return
+	}
+	if offer := tool.Offer(); offer != policy.OffersNothing && w.Listed(offer, tool.ListedName()) == nil {
+		w.addf(at.field("tool_id"), "is not offered over MCP, because another tool would also be listed as %s", tool.ListedName())
 	}
 	if tool.RiskTier.High() && tool.ApprovalPolicy == policy.NoApprovalPolicy {
 		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)

@@ -134,7 +134,7 @@ func (s *state) grant(a *approval, status api.ApprovalStatus, by []string, diges
 
 func ask(a *approval, act events.Act) outcome {
 	switch last := a.lastQuestion(); {
-	case a.request.Call.Metering.ByRemit:
+	case a.request.Call.Metering.HidesArguments():
 		return outcome{refusal: api.CodeConflict.Problemf("This call came through the model proxy, where the agent cannot be asked.")}
 	case last != nil && last.answer == nil:
 		return outcome{refusal: api.CodeConflict.Problemf("The agent has not answered the last question yet.")}

@@ -59,7 +59,7 @@ func (a *approval) isOfPurchase() bool { return a.TaskID != "" }
 
 // hasArguments is false too for a tool that a model's provider runs, whose arguments Remit never sees.
 func (a *approval) hasArguments() bool {
-	return a.isOfCall() && !a.isOfPurchase() && !a.request.Call.Metering.ByRemit
+	return a.isOfCall() && !a.isOfPurchase() && !a.request.Call.Metering.HidesArguments()
 }
 
 // isShown is false for the moment between its opening and the keeping of its arguments.

@@ -189,7 +189,7 @@ func (c *snapshot) buttons(card *composer) slack.Block {
 	if len(c.editable()) > 0 {
 		buttons = append(buttons, button(attemptEdit, "Edit", slack.StyleDefault))
 	}
-	if !c.request.Call.Metering.ByRemit {
+	if !c.request.Call.Metering.HidesArguments() {
 		buttons = append(buttons, button(attemptAsk, "Ask", slack.StyleDefault))
 	}
 	return slack.NewActionBlock("decide-"+strconv.Itoa(c.card.revision), buttons...)

@@ -20,12 +20,18 @@ func (s *state) admit(call events.Call, found judgement, now time.Time) ([]event
 	switch {
 	case known == nil && s.size(now) >= s.settings.MaxIntents:
 		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d intents, its max_intents; retry later", s.settings.MaxIntents)
+	case known == nil && call.Repeats.Join && s.repeated(&call, now) != nil:
+		return nil, errStale
 	case known == nil:
 		known = new(intent)
 	case content(*known.call) != content(call):
 		return nil, errOtherContent
+	case known.canBeClaimed() && !found.onlyAsks:
+		return []events.Data{&events.IntentClaimed{CallRef: known.call.CallRef}}, nil
 	case !s.needsJudging(known):
 		return nil, nil
+	case known.stage == pending && found.outage != "":
+		return nil, api.CodeUnavailable.Problemf("%s The call still waits; repeat it later.", found.outage)
 	default:
 		if dismissed, at := known.dismissal(); dismissed != nil && !now.Before(at) {
 			return []events.Data{dismissed}, nil
@@ -42,6 +48,7 @@ func (s *state) admit(call events.Call, found judgement, now time.Time) ([]event
 	default:
 		return []events.Data{&events.IntentCleared{
 			Call: call, Deadline: now.Add(commands.Decide.Timeout), Reduction: found.reduction, Approval: approval, LoggedRef: found.loggedRef,
+			Unclaimed: found.onlyAsks,
 		}}, nil
 	}
 }

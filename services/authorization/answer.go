@@ -16,6 +16,8 @@ type answer struct {
 	freeze *catalog.Freeze
 	// stale is set if judging it again could change its answer.
 	stale bool
+	// overtaken is set if it was allowed unclaimed, and the registry has changed since.
+	overtaken bool
 
 	// These are copied from its history, which goes on changing.
 	kept                    *events.IntentKept
@@ -30,10 +32,11 @@ func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
 		return s.answerDecided(key), true
 	case i == nil:
 		return answer{intent: intent{stage: void}}, true
-	case i.stage == judged:
+	case i.stage == judged || i.claim == claiming:
 		return answer{}, false
 	default:
 		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}
+		found.overtaken = i.cleared != nil && i.cleared.Unclaimed && s.Voids(i.call)
 		if found.past = nil; i.past != nil {
 			found.approvalID, found.questionRef = i.approval()
 		}
@@ -57,11 +60,11 @@ func (i *intent) approval() (id, questionRef string) {
 	return "", ""
 }
 
-func (a *answer) hasPermit() bool { return a.stage == allowed && a.freeze == nil }
+func (a *answer) hasPermit() bool { return a.stage == allowed && a.freeze == nil && !a.overtaken }
 
 // needsArguments reports whether the answer can only be given again by someone who has the arguments.
 func (a *answer) needsArguments() bool {
-	return !a.call.Metering.ByRemit && a.call.TaskID == "" && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
+	return !a.call.Metering.HidesArguments() && a.call.TaskID == "" && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
 }
 
 // needsKeeping is true again for each approval that a call waits for, since the wait is then longer.
@@ -94,6 +97,8 @@ func (a *answer) decision(now time.Time) api.Decision {
 		decision.Message = "This call has ended, so there is no permit. A new call needs a new intent_id."
 	case a.freeze != nil && a.call.TaskID == "": // of a token, the issuer says it
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
+	case a.overtaken:
+		decision.Message = "The registry has changed since this call was allowed. A new call needs a new intent_id."
 	}
 	return decision
 }

@@ -30,15 +30,24 @@ type judgement struct {
 	reduction *events.Reduction
 	// loggedRef is set if the arguments have been logged for this judgement, as those of the call loggedFor.
 	loggedRef, loggedFor string
+
+	// onlyAsks and outage are of a forwarded call: that it will not be sent on this answer, and why it could not be.
+	onlyAsks bool
+	outage   string
 }
 
 func (h *hearing) judge() judgement {
 	found := judgement{Ruling: h.rule(h.request.arguments.Values), rules: h.Policy, edit: h.edit}
+	if proxied := h.request.Proxied; proxied != nil {
+		if found.onlyAsks = proxied.OnlyAsks; proxied.Obstacle != nil && proxied.Obstacle.Passing {
+			found.outage = proxied.Obstacle.Message
+		}
+	}
 	switch {
 	case found.Denial != nil:
 	case h.edit != nil:
 		found.Cause = cmp.Or(found.Cause, api.CauseEdit)
-	case found.Cause == "" && h.call.Tool != "" && h.request.Proxied == nil:
+	case found.Cause == "" && h.call.Tool != "" && !h.call.Metering.HidesArguments():
 		found.reduction = h.reduction()
 	}
 	return found

@@ -151,8 +151,8 @@ func (s *state) purchaseOf(tenant string, name events.IntentKey) *purchase {
 	return nil
 }
 
-// claim gives a spender's judged call its id within the task.
-func (s *state) claim(call *events.Call, denied api.Reason) {
+// namePurchase gives a spender's judged call its id within the task.
+func (s *state) namePurchase(call *events.Call, denied api.Reason) {
 	task := s.tasks.Of(&call.CallRef)
 	if task == nil || denied == api.ReasonMissingScope || denied == api.ReasonUnknownTask {
 		return

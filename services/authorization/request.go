@@ -60,28 +60,11 @@ func checkKind(intent *api.Intent) error {
 	}
 }
 
-// call says who asks for what. Whatever the key states wins over what the intent claims.
 func (r *request) call(key *catalog.Key, version uint64, digest string) *events.Call {
-	call := &events.Call{
-		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: key.KeyID, IntentID: r.IntentID}, Tenant: key.Tenant, RunID: r.RunID},
-		Role:    key.Role, Team: key.Team, ServiceAccount: key.ServiceAccount,
-		User: cmp.Or(key.User, r.User), Workspace: cmp.Or(key.Workspace, r.Workspace), Customer: cmp.Or(key.Customer, r.Customer),
-		Agent: r.Agent.ID, AgentVersion: r.Agent.Version, PromptVersion: r.PromptVersion, Model: r.Model,
-		Tool: r.Tool, ClaimedSchemaHash: r.SchemaHash, ArgumentsDigest: digest,
-		Operation: r.Operation, MaxOutputTokens: r.MaxOutputTokens, WithTools: r.WithTools,
-		TraceID: r.TraceID, RegistryVersion: version,
-	}
-	if r.InputTokens != nil {
-		call.InputTokens = *r.InputTokens
-	}
+	call := key.Call(&r.Intent)
+	call.ArgumentsDigest, call.Repeats, call.TraceID, call.RegistryVersion = digest, r.Repeats, r.TraceID, version
 	if r.Proxied != nil {
 		call.Metering = r.Proxied.Metering
-	}
-	if id, version, _ := strings.Cut(key.Agent, "@"); id != "" {
-		if version != "" || cmp.Or(r.Agent.ID, id) != id {
-			call.AgentVersion = version
-		}
-		call.Agent = id
 	}
 	return call
 }
@@ -97,5 +80,9 @@ func recall(call *events.Call, arguments []byte) commands.TracedIntent {
 	if call.Operation != "" {
 		intent.InputTokens = &call.InputTokens
 	}
-	return commands.TracedIntent{Intent: intent, TraceID: call.TraceID}
+	recalled := commands.TracedIntent{Intent: intent, TraceID: call.TraceID, Repeats: call.Repeats}
+	if call.Metering.Forwarded {
+		recalled.Proxied = &commands.Proxied{Metering: call.Metering, OnlyAsks: true}
+	}
+	return recalled
 }

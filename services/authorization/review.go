@@ -111,6 +111,7 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred) {
 	}
 	s.update(&deferred.CallRef, func(i *intent) {
 		i.stage, i.limits, i.deferral = pending, deferred.Limits, deferred
+		s.awaitRepeats(i.call)
 		if deferred.TaskID != "" {
 			s.waitedFor[deferred.WithoutTask()] = deferred.TaskID
 		}

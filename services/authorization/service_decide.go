@@ -47,10 +47,16 @@ type basis struct {
 
 func (a *authorization) attempt(ctx context.Context, keyID string, request *request, fresh bool) (api.Decision, error) {
 	h, seen := &hearing{request: request}, basis{}
+	h.digest = func(hash [32]byte) string { return a.Digester.Digest(h.key.Tenant, hash) }
+	onlyAsks := request.Proxied != nil && request.Proxied.OnlyAsks
 	if err := a.Peek(func(s *state, now time.Time) (err error) {
 		h.key, err = s.Usable(keyID, now)
-		if h.Snapshot = s.Snapshot; err == nil && request.Proxied != nil && request.Proxied.PolicyVersion != s.PolicyVersion {
+		if h.Snapshot = s.Snapshot; err == nil && request.Proxied != nil && !onlyAsks && request.Proxied.PolicyVersion != s.PolicyVersion {
 			err = errPolicyChanged
+		}
+		if err == nil && request.Repeats.Join {
+			request = s.joining(request, request.call(h.key, 0, h.digest(request.arguments.SHA256)), now)
+			h.request = request
 		}
 		known := s.remembered(events.IntentKey{KeyID: keyID, IntentID: request.IntentID}, now)
 		if !fresh && (err != nil || known != nil) {
@@ -66,7 +72,6 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	}
 
 	// Rules on arguments can be slow, so they run on the snapshot, outside the runner's lock.
-	h.digest = func(hash [32]byte) string { return a.Digester.Digest(h.key.Tenant, hash) }
 	h.call = request.call(h.key, h.Version, h.digest(request.arguments.SHA256))
 	h.call.CallID = seen.callID
 	judged, err := a.hear(ctx, h, seen)
@@ -86,14 +91,14 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	switch {
 	case err != nil:
 		return api.Decision{}, err
-	case found.stage == void:
+	case found.stage == void, found.canBeClaimed() && !onlyAsks:
 		return api.Decision{}, errStale
 	case found.needsKeeping():
 		if err := a.keepArguments(ctx, &found, request); err != nil {
 			return api.Decision{}, err
 		}
 	}
-	return a.respond(ctx, &found, request, replayed)
+	return a.respond(ctx, &found, request, replayed || onlyAsks)
 }
 
 // hear judges the arguments as they stand, and stores what the tool's logging keeps of them.
@@ -112,7 +117,7 @@ func (a *authorization) hear(ctx context.Context, h *hearing, seen basis) (found
 	}
 	found = h.judge()
 	tool := h.Policy.Tools[h.call.Tool]
-	if tool != nil && tool.Logging.KeepsArguments() && h.request.Proxied == nil && !seen.settled && seen.logged != digestOf(h.call, h.edit) {
+	if tool != nil && tool.Logging.KeepsArguments() && !h.call.Metering.HidesArguments() && !seen.settled && seen.logged != digestOf(h.call, h.edit) {
 		found.loggedFor = seen.callID
 		found.loggedRef, err = a.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.LoggedArguments, h.call), h.logged(tool), tool.Retention)
 	}
@@ -175,7 +180,11 @@ func (a *authorization) respond(ctx context.Context, found *answer, request *req
 		decision.Nonce = payment.NonceOf(found.call.CallID)
 		return decision, nil
 	}
-	if !found.hasPermit() || found.call.Metering.ByRemit {
+	if found.call.Metering.Forwarded && replayed && decision.Decision == api.Allow {
+		found.describeForwarded(&decision)
+		return decision, nil
+	}
+	if !found.hasPermit() || found.call.Metering.HidesArguments() {
 		return decision, nil
 	}
 	edit := found.cleared.Approval.Edit

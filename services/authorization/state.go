@@ -34,6 +34,7 @@ const (
 type intent struct {
 	call  *events.Call
 	stage stage
+	claim claim
 	// closedAt is when the retry window began, or zero while the intent is open.
 	closedAt time.Time
 
@@ -53,6 +54,8 @@ type intent struct {
 	// logged is the digest of the arguments that its tool's logging has last kept.
 	logged string
 	past   *history
+	// outcome is how a forwarded call ended, if that is known.
+	outcome api.Outcome
 }
 
 // state remembers intents while they are open, and for the retry window after.
@@ -64,6 +67,8 @@ type state struct {
 	closed  []*intent // in the order of closing
 	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
 	changed []*intent
+	// repeatable finds, by its likeness, the last call that had to wait and that a repeat joins.
+	repeatable map[events.Call]events.IntentKey
 
 	reviews      map[string]*review
 	endedReviews []*review // in the order of ending
@@ -80,7 +85,7 @@ type state struct {
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}, reviews: map[string]*review{},
-		tasks: payment.Tasks[purchases]{}, waitedFor: map[events.IntentKey]string{},
+		tasks: payment.Tasks[purchases]{}, waitedFor: map[events.IntentKey]string{}, repeatable: map[events.Call]events.IntentKey{},
 	}
 }
 
@@ -88,11 +93,20 @@ func newState(settings Settings) *state {
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		s.open(&intent{call: &data.Call, cleared: data, reduction: data.Reduction, logged: loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)})
-		s.claim(&data.Call, "")
+		opened := &intent{call: &data.Call, cleared: data, reduction: data.Reduction, logged: loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)}
+		if data.Unclaimed {
+			opened.claim = unclaimed
+		}
+		if data.Approval.Cause != "" && data.Approval.Grant == nil {
+			s.awaitRepeats(&data.Call) // already, so that identical calls which come at once ask once
+		}
+		s.open(opened)
+		s.namePurchase(&data.Call, "")
+	case *events.IntentClaimed:
+		s.update(&data.CallRef, func(i *intent) { i.claim = claiming })
 	case *events.IntentDenied:
 		s.open(&intent{call: &data.Call, logged: loggedDigest(data.LoggedRef, &data.Call, nil)})
-		s.claim(&data.Call, data.Reason)
+		s.namePurchase(&data.Call, data.Reason)
 	case *events.IntentDismissed:
 		if i := s.intents[data.IntentKey]; i != nil {
 			s.open(&intent{call: i.call, limits: i.limits})
@@ -154,6 +168,10 @@ func (s *state) observe(event events.Event) error {
 				s.close(i, allowed, event.Time) // nobody completes a purchase
 			}
 		})
+	case *events.IntentClaimed:
+		if i := s.intents[data.IntentKey]; i != nil && i.call.CallID == data.CallID { // also if it has just ended
+			i.claim, i.allowedAt = claimed, event.Time
+		}
 	case *events.BudgetDeferred:
 		s.observeDeferred(data)
 	case *events.IntentDismissed:
@@ -166,7 +184,10 @@ func (s *state) observe(event events.Event) error {
 	case *events.BudgetLapsed:
 		s.wake(&data.CallRef, func(i *intent) { s.close(i, void, event.Time) })
 	case *events.BudgetSettled:
-		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
+		s.update(&data.CallRef, func(i *intent) {
+			i.outcome = data.Outcome
+			s.close(i, ended, event.Time)
+		})
 	case *events.BudgetExpired:
 		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
 	case *events.SigningKeyCreated:
@@ -223,6 +244,7 @@ func (s *state) forget(now time.Time) {
 	for len(s.closed) > 0 && s.pastWindow(s.closed[0], now) {
 		if key := s.closed[0].call.IntentKey; s.intents[key] == s.closed[0] {
 			delete(s.intents, key)
+			s.forgetRepeats(s.closed[0].call)
 			if key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
 				delete(s.waitedFor, key.WithoutTask())
 			}

@@ -64,15 +64,18 @@ func (g *gateway) handler() http.Handler {
 		method, path, _ := strings.Cut(route.Pattern, " ")
 		methods[path] = append(methods[path], method)
 		slots := make(chan struct{}, cmp.Or(route.inFlight, MaxInFlight))
+		if route.fail == nil {
+			route.fail = func(w http.ResponseWriter, problem *api.Problem) { writeProblem(w, route.Protocol, problem) }
+		}
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
 			select {
 			case slots <- struct{}{}:
 				defer func() { <-slots }()
 				if err := g.serve(&exchange{Request: r, w: w, route: &route}); err != nil {
-					writeProblem(w, route.Protocol, bus.ProblemOf(route.Pattern, err))
+					route.fail(w, bus.ProblemOf(route.Pattern, err))
 				}
 			default:
-				writeProblem(w, route.Protocol, errBusy)
+				route.fail(w, errBusy)
 			}
 		})
 	}

@@ -1,15 +1,9 @@
 package gateway
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"log/slog"
-	"net/http"
 	"strings"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -18,9 +12,6 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/modelapi"
 )
-
-// reportPatience is how long the gateway tries to record what a call cost. After that its whole hold is charged.
-const reportPatience = 20 * time.Second
 
 // modelCall is a request to a model, from its admission to its settlement.
 type modelCall struct {
@@ -34,21 +25,9 @@ type modelCall struct {
 	toolIntents []string
 }
 
-// caller reads from headers what an intent would say of who is asking.
-func (x *exchange) caller(now time.Time) commands.TracedIntent {
-	header := x.Header
-	agent, version, _ := strings.Cut(header.Get("Remit-Agent"), "@")
-	return commands.TracedIntent{TraceID: traceID(header.Get("Traceparent")), Intent: api.Intent{
-		RunID: cmp.Or(header.Get("Remit-Run-Id"), header.Get("X-Claude-Code-Session-Id"), header.Get("Session-Id"), header.Get("Session_id"),
-			x.keyID+"-"+now.Format("2006-01-02T15")),
-		User: header.Get("Remit-User"), Customer: header.Get("Remit-Customer"), Workspace: header.Get("Remit-Workspace"),
-		Agent: api.Agent{ID: agent, Version: version}, PromptVersion: header.Get("Remit-Prompt-Version"),
-	}}
-}
-
 // admit asks for the call. If the answer is no allow, or there is none, nothing stays held.
 func (c *modelCall) admit(request *modelapi.Request) (api.Decision, error) {
-	who := c.caller(c.Now())
+	who := callerOf(c.Header, c.keyID, "", c.Now())
 	if err := ident.Check("a Remit- header", who.RunID, who.User, who.Customer, who.Workspace, who.Agent.ID, who.Agent.Version, who.PromptVersion); err != nil {
 		return api.Decision{}, err
 	}
@@ -92,7 +71,7 @@ func (c *modelCall) ask(request *modelapi.Request, who commands.TracedIntent) (d
 		intent := who
 		intent.IntentID, intent.Tool = ident.New("proxy_"), plan.Hosted[i].ToolID
 		intent.Proxied = &commands.Proxied{Metering: events.Metering{ByRemit: true, Uses: plan.Hosted[i].Uses}, PolicyVersion: registry.PolicyVersion}
-		if decision, err = c.decide(intent); err != nil || decision.Decision != api.Allow {
+		if decision, err = c.awaitDecision(intent); err != nil || decision.Decision != api.Allow {
 			return decision, err
 		}
 		if c.toolIntents = append(c.toolIntents, intent.IntentID); decision.Message != "" {
@@ -103,18 +82,17 @@ func (c *modelCall) ask(request *modelapi.Request, who commands.TracedIntent) (d
 	who.Proxied = &commands.Proxied{
 		Metering: events.Metering{ByRemit: true, HoldUSD: plan.Hold}, PolicyVersion: registry.PolicyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle,
 	}
-	if decision, err = c.decide(who); err == nil && decision.Decision == api.Allow {
+	if decision, err = c.awaitDecision(who); err == nil && decision.Decision == api.Allow {
 		c.modelIntent = who.IntentID
 	}
 	c.w.Header().Set("Remit-Intent-Id", who.IntentID)
 	return decision, err
 }
 
-// decide keeps the caller waiting while the intent is pending. A question that has been sent is always heard out,
-// so that a hold is never taken for a caller who has gone without being given back.
-func (c *modelCall) decide(intent commands.TracedIntent) (api.Decision, error) {
+// awaitDecision keeps the caller waiting while the intent is pending.
+func (c *modelCall) awaitDecision(intent commands.TracedIntent) (api.Decision, error) {
 	return c.await(c.Context(), events.IntentKey{KeyID: c.keyID, IntentID: intent.IntentID}, api.MaxWait, func() (api.Decision, error) {
-		return commands.Decide.Call(context.WithoutCancel(c.Context()), c.Bus, commands.By[commands.TracedIntent]{KeyID: c.keyID, Input: intent})
+		return c.decide(c.Context(), &held{keyID: c.keyID, intent: intent})
 	})
 }
 
@@ -126,26 +104,13 @@ func (c *modelCall) settle(report api.Completion, bill modelapi.Bill) {
 			uses, outcome = bill.Uses[i], api.OutcomeSuccess
 		}
 		tool := c.plan.Hosted[i]
-		c.report(api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
+		c.report(c.Context(), c.keyID, api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
 			commands.Measured{Uses: &uses, Estimated: uses > 0 && (bill.Estimated || tool.CostPerCallUSD == nil)})
 	}
 	if c.modelIntent != "" {
 		report.IntentID, report.CostUSD, report.Usage = c.modelIntent, &bill.Cost, &bill.Usage
 		report.Error = strings.ToValidUTF8(report.Error, "\uFFFD")
-		c.report(report, commands.Measured{Estimated: bill.Estimated})
+		c.report(c.Context(), c.keyID, report, commands.Measured{Estimated: bill.Estimated})
 	}
 	c.modelIntent, c.toolIntents = "", nil
-}
-
-func (c *modelCall) report(completion api.Completion, measured commands.Measured) {
-	by := commands.By[commands.Report]{KeyID: c.keyID, Input: commands.Report{Completion: completion, Measured: &measured}}
-	if err := backoff.Retry(func() error {
-		_, err := commands.Complete.CallRaw(context.WithoutCancel(c.Context()), c.Bus, by)
-		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status < http.StatusTooManyRequests {
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxElapsedTime(reportPatience))); err != nil {
-		slog.Warn("a model call's cost could not be recorded, so its whole hold will be charged", "intent_id", completion.IntentID, "cause", err)
-	}
 }

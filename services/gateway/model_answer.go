@@ -3,24 +3,13 @@ package gateway
 import (
 	"bytes"
 	"net/http"
-	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/internal/outbound"
 )
 
-const (
-	// writePatience is how long a caller may take in nothing before it counts as gone.
-	writePatience = time.Minute
-	redacted      = "[redacted]"
-	// shortestSecret keeps a placeholder key, such as local servers take, from being cut out of ordinary text.
-	shortestSecret = 8
-)
-
-func redact(text, secret string) string {
-	if len(secret) < shortestSecret {
-		return text
-	}
-	return strings.ReplaceAll(text, secret, redacted)
-}
+// writePatience is how long a caller may take in nothing before it counts as gone.
+const writePatience = time.Minute
 
 // answerWriter passes a provider's answer on without the provider's key. It never fails, so that the answer
 // is still read, and metered, when the caller has gone.
@@ -42,7 +31,7 @@ func (c *modelCall) startAnswer(response *http.Response, onGone func()) *answerW
 	header.Set("X-Accel-Buffering", "no")
 	c.w.WriteHeader(response.StatusCode)
 	out := &answerWriter{w: c.w, control: http.NewResponseController(c.w), onGone: onGone}
-	if len(c.secret) >= shortestSecret {
+	if len(c.secret) >= outbound.ShortestSecret {
 		out.secret = []byte(c.secret)
 	}
 	return out
@@ -55,7 +44,7 @@ func (a *answerWriter) Write(data []byte) (int, error) {
 			data = append(a.held, data...)
 		}
 		if bytes.Contains(data, a.secret) {
-			data = bytes.ReplaceAll(data, a.secret, []byte(redacted))
+			data = bytes.ReplaceAll(data, a.secret, []byte(outbound.Redacted))
 		}
 		keep := min(len(a.secret)-1, len(data))
 		for keep > 0 && !bytes.HasSuffix(data, a.secret[:keep]) {

@@ -18,7 +18,7 @@ func TestTheProvidersKeyIsCutOutHoweverTheAnswerIsSplit(t *testing.T) {
 			_, _ = out.Write(piece)
 		}
 		out.end()
-		if got := recorder.Body.String(); got != strings.ReplaceAll(answer, secret, redacted) {
+		if got := recorder.Body.String(); got != strings.ReplaceAll(answer, secret, "[redacted]") {
 			t.Errorf("in pieces of %d: %s", size, got)
 		}
 	}

@@ -8,15 +8,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/modelapi"
+	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/sse"
 )
 
 const (
@@ -31,14 +31,6 @@ var (
 	headersDown = []string{"Content-Type", "Request-Id", "X-Request-Id", "Retry-After", "Retry-After-Ms", "X-Should-Retry"}
 )
 
-func newProviderClient() *http.Client {
-	transport, _ := http.DefaultTransport.(*http.Transport)
-	transport = transport.Clone()
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
-	// A redirect would carry the provider's key to wherever it points.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
 // forward makes the call, passes the answer on as it comes, and settles before the caller sees it end.
 func (c *modelCall) forward() {
 	// A caller who leaves does not end the call at once: its usage comes last, and is worth a short wait.
@@ -51,7 +43,7 @@ func (c *modelCall) forward() {
 	retries, _ := strconv.ParseInt(c.Header.Get("X-Stainless-Retry-Count"), 10, 64)
 	finish := func(bill modelapi.Bill, failure string) {
 		report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: time.Since(started).Milliseconds(), Retries: min(max(retries, 0), maxRetriesNoted)}
-		if failure = redact(failure, c.secret); failure != "" {
+		if failure = outbound.Redact(failure, c.secret); failure != "" {
 			report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), maxNotedBytes)]
 		}
 		if failure != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -105,8 +97,6 @@ func (c *modelCall) send(ctx context.Context) (response *http.Response, sent boo
 	if c.Request.URL.Query().Get("beta") == "true" {
 		url += "?beta=true"
 	}
-	var wrote atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, false, err
@@ -120,14 +110,13 @@ func (c *modelCall) send(ctx context.Context) (response *http.Response, sent boo
 	default:
 		request.Header.Set("Authorization", "Bearer "+c.secret)
 	}
-	response, err = c.providers.Do(request)
-	return response, wrote.Load(), err
+	return outbound.Send(request)
 }
 
 func copyHeaders(to, from http.Header, names []string, secret string) {
 	for _, name := range names {
 		for _, value := range from.Values(name) {
-			to.Add(name, redact(value, secret))
+			to.Add(name, outbound.Redact(value, secret))
 		}
 	}
 }
@@ -151,7 +140,7 @@ func (c *modelCall) relayError(response *http.Response, body []byte) (failure st
 // relayEvents passes each event on as soon as it is whole. It settles before the last, since an SDK returns on that one.
 func relayEvents(stream io.Reader, meter *modelapi.Meter, out *answerWriter, settle func()) error {
 	out.flush()
-	for events, ended := modelapi.NewEvents(stream), false; ; {
+	for events, ended := sse.NewReader(stream, modelapi.MaxEventBytes), false; ; {
 		raw, data, err := events.Next()
 		forward, last := meter.ReadEvent(data)
 		if last && !ended {

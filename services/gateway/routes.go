@@ -28,6 +28,8 @@ type Route struct {
 	Status int
 	// inFlight replaces MaxInFlight.
 	inFlight int
+	// fail, if set, answers in place of a problem.
+	fail func(http.ResponseWriter, *api.Problem)
 	Action
 }
 
@@ -168,5 +170,5 @@ func Routes() []Route {
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",
 			Public: true, Action: Action{Media: mediaText, serve: (*gateway).ready},
 		},
-	}, spendingRoutes()...)
+	}, append(toolRoutes(), spendingRoutes()...)...)
 }

@@ -1,11 +1,10 @@
-// Package gateway is the edge: the HTTP API, the agents' NATS subjects and the model proxy. It learns whose key a secret is,
+// Package gateway is the edge: the HTTP API, the agents' NATS subjects, MCP and the model proxy. It learns whose key a secret is,
 // and passes the request to the service that owns it. It decides nothing.
 package gateway
 
 import (
 	"context"
 	"net"
-	"net/http"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,6 +12,9 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/mcpfront"
+	"github.com/remit-gateway/remit/internal/recent"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/service"
 )
@@ -34,6 +36,12 @@ type Config struct {
 	CanDecide func() bool
 	// ModelDrain is how long a model's answer is still read, for its usage, after its caller has gone.
 	ModelDrain time.Duration
+	// ApprovalHold is how long a pending call is held, over MCP or in a hook, unless its caller says.
+	ApprovalHold time.Duration
+	// MCPRecheck is how old a server's list may be when a call is checked against its pin.
+	MCPRecheck  time.Duration
+	MCPCommands []mcpclient.Command
+	Definitions *mcpclient.Archive
 }
 
 type gateway struct {
@@ -42,24 +50,33 @@ type gateway struct {
 
 	stopping   <-chan struct{}
 	waiters    *waiters
-	providers  *http.Client
 	modelBytes *semaphore.Weighted
 	imports    chan struct{}
+
+	front     *mcpfront.Front
+	upstreams upstreams
+	endings   endings
+	// joined gives the intent of a hook's call that has had to wait, by the call's own id.
+	joined *recent.Map[events.IntentKey, string]
 }
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &gateway{
-		Config: config, waiters: newWaiters(), providers: newProviderClient(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
-		imports: make(chan struct{}, maxImports),
+	g := &gateway{
+		Config: config, waiters: newWaiters(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
+		imports: make(chan struct{}, maxImports), upstreams: upstreams{open: map[upstreamKey]*upstream{}},
+		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined),
 		Runner: runner.New(config.Log, runner.Config[*catalog.Catalog]{
 			Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
 		}),
 	}
+	g.front = mcpfront.New(g.handleMCP)
+	return g
 }
 
 func (g *gateway) Run(ctx context.Context, started func()) error {
-	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry}}
+	defer g.upstreams.closeAll()
+	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry, g.tendUpstreams}}
 	if g.Agents != nil {
 		parts.Workers = append(parts.Workers, g.watchAgents)
 	}

@@ -173,15 +173,12 @@ func (g *gateway) awaitTurn(ctx context.Context, w *waiter, judgedBy uint64) boo
 }
 
 func (g *gateway) getDecision(x *exchange) error {
-	patience, err := time.ParseDuration(x.query.Get("wait"))
-	if x.query.Has("wait") && (err != nil || patience < 0) {
-		return api.CodeInvalid.Problemf("wait must be a duration, such as 30s")
-	}
+	patience, err := parseWait("wait", x.query.Get("wait"), 0)
 	name := commands.IntentName{IntentID: x.PathValue("intent_id"), TaskID: x.query.Get("task_id")}
-	if err := cmp.Or(ident.Check("intent_id", name.IntentID), ident.Check("task_id", name.TaskID)); err != nil {
+	if err := cmp.Or(err, ident.Check("intent_id", name.IntentID), ident.Check("task_id", name.TaskID)); err != nil {
 		return err
 	}
-	decision, err := g.await(x.Context(), events.IntentKey{KeyID: x.keyID, IntentID: name.IntentID, TaskID: name.TaskID}, min(patience, api.MaxWait),
+	decision, err := g.await(x.Context(), events.IntentKey{KeyID: x.keyID, IntentID: name.IntentID, TaskID: name.TaskID}, patience,
 		func() (api.Decision, error) { return call(g, x, commands.GetDecision, name) })
 	if err != nil {
 		return err

@@ -1,0 +1,55 @@
+"""Requests to Remit, each of which is safe to repeat."""
+
+import http.client
+import json
+import time
+import urllib.error
+import urllib.request
+from dataclasses import dataclass, field
+from typing import Any
+
+from .answers import Problem, Unavailable
+
+# Above the time in which Remit itself gives up.
+ATTEMPT_SECONDS = 10
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        """A redirect would carry the key to wherever it points."""
+
+
+_opener = urllib.request.build_opener(_NoRedirects)
+
+
+@dataclass(frozen=True)
+class Connection:
+    url: str
+    key: str = field(repr=False)
+    patience: float
+
+    def request(self, path: str, body: object = None, *, waits: float = 0) -> tuple[Any, bool]:
+        """Return the answer, and whether an earlier attempt may have arrived too. Without a body it is a GET."""
+        data = None if body is None else json.dumps(body, allow_nan=False).encode()
+        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, data, headers)
+        deadline, pause, retried = time.monotonic() + waits + self.patience, 0.05, False
+        while True:
+            try:
+                return _attempt(request, waits + ATTEMPT_SECONDS), retried
+            except (OSError, http.client.HTTPException, ValueError) as cause:
+                if time.monotonic() + pause > deadline:
+                    raise Unavailable(f"no answer from Remit at {self.url}: {cause}") from cause
+            time.sleep(pause)
+            pause, retried = min(2 * pause, 2), True
+
+
+def _attempt(request: urllib.request.Request, timeout: float) -> Any:
+    try:
+        with _opener.open(request, timeout=timeout) as response:
+            return json.load(response)
+    except urllib.error.HTTPError as refusal:
+        if refusal.code == 429 or refusal.code >= 500 or refusal.headers.get_content_type() != "application/problem+json":
+            raise
+        problem = json.load(refusal)
+        raise Problem(problem["code"], problem["detail"]) from None

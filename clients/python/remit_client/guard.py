@@ -1,0 +1,224 @@
+"""Ask, wait, run what was approved, and report how it ended."""
+
+import asyncio
+import functools
+import inspect
+import json
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, ParamSpec, TypeVar, cast
+from urllib.parse import quote, urlencode
+
+from .answers import AlreadyAllowed, Decision, Denied, Problem, RemitError, Unavailable
+from .connection import Connection
+
+# Below the minute after which most proxies end an idle request.
+POLL_SECONDS = 50
+MAX_ERROR_CHARACTERS = 16_000
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass
+class Call:
+    """A permitted call. Whoever makes it sets the last two fields, where they are known."""
+
+    arguments: dict[str, Any]
+    """The ones to use: Remit may have changed them, and the permit is good for no others."""
+    permit: str
+    decision: Decision
+    cost_usd: Decimal | None = None
+    rollback_ref: str | None = None
+
+
+_call: ContextVar[Call] = ContextVar("remit_call")
+_run: ContextVar[Mapping[str, Any]] = ContextVar("remit_run")
+
+
+def current_call() -> Call:
+    """Return the call that a guarded function is making."""
+    return _call.get()
+
+
+class Remit:
+    """A client with one key. It fails closed: whatever goes wrong before there is a permit, nothing runs."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        on_question: Callable[[str], str | None] | None = None,
+        patience: float = 15,
+    ) -> None:
+        """The defaults are REMIT_URL and REMIT_KEY. While Remit is away, it is tried for `patience` seconds."""
+        key = (key or os.environ.get("REMIT_KEY", "")).strip()
+        if not key:
+            raise ValueError("give a key, or set REMIT_KEY")
+        self._connection = Connection((url or os.environ.get("REMIT_URL") or "http://127.0.0.1:7420").rstrip("/"), key, patience)
+        self._on_question = on_question
+        self._own_run = {"run_id": f"run-{uuid.uuid4()}"}
+
+    @contextmanager
+    def run(self, run_id: str, **who: Any) -> Iterator[None]:
+        """Give the calls inside a run, and an intent's other fields such as `user`. Outside, the client is one run."""
+        token = _run.set({"run_id": run_id, **who})
+        try:
+            yield
+        finally:
+            _run.reset(token)
+
+    def guard(self, tool: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+        """Decorate a function, plain or async, whose parameters are the tool's arguments."""
+
+        def decorate(function: Callable[P, R]) -> Callable[P, R]:
+            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                raise TypeError("a generator would run after its call was completed; use Remit.permit inside it")
+            signature = inspect.signature(function)
+
+            @functools.wraps(function)
+            def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+                receiver, arguments = _name_arguments(signature.bind(*args, **kwargs))
+                with self.permit(tool, arguments) as call:
+                    return cast(Callable[..., R], function)(*receiver, **call.arguments)
+
+            @functools.wraps(function)
+            async def guarded_async(*args: P.args, **kwargs: P.kwargs) -> Any:
+                receiver, arguments = _name_arguments(signature.bind(*args, **kwargs))
+                gone = threading.Event()
+                try:
+                    call = await asyncio.to_thread(self._ask, tool, arguments, None, gone)
+                finally:
+                    gone.set()
+                report: dict[str, Any] = {}
+                try:
+                    with _measured(call, report):
+                        return await cast(Callable[..., Any], function)(*receiver, **call.arguments)
+                finally:
+                    await asyncio.to_thread(self._complete, call, report)
+
+            return cast(Callable[P, R], guarded_async) if inspect.iscoroutinefunction(function) else guarded
+
+        return decorate
+
+    @contextmanager
+    def permit(self, tool: str, arguments: Mapping[str, Any], *, intent_id: str | None = None) -> Iterator[Call]:
+        """Enter only once the call is permitted, and complete it on leaving. Use the call's own `arguments`."""
+        call = self._ask(tool, arguments, intent_id, threading.Event())
+        report: dict[str, Any] = {}
+        try:
+            with _measured(call, report):
+                yield call
+        finally:
+            self._complete(call, report)
+
+    def spend(
+        self, *, intent_id: str, task_id: str, merchant_id: str, amount_ceiling_minor: int, currency: str, **terms: Any
+    ) -> Decision:
+        """Return a decision with a `token`. The intent's id names the purchase, so that asking again cannot buy twice."""
+        request = {"intent_id": intent_id, "task_id": task_id, "merchant_id": merchant_id, "currency": currency, **terms}
+        request = {**_run.get(self._own_run), **request, "amount_ceiling_minor": amount_ceiling_minor}
+        decision, _ = self._decide("/v1/spend-tokens", request, threading.Event())
+        if decision["decision"] != "allow" or not decision.get("token"):
+            raise Denied(decision)
+        return decision
+
+    def _ask(self, tool: str, arguments: Mapping[str, Any], intent_id: str | None, gone: threading.Event) -> Call:
+        judged = json.loads(json.dumps(dict(arguments), allow_nan=False))  # a copy, which nobody can change during a wait
+        intent = {**_run.get(self._own_run), "intent_id": intent_id or str(uuid.uuid4()), "tool": tool, "arguments": judged}
+        decision, retried = self._decide("/v1/intents", intent, gone)
+        if decision["decision"] != "allow" or not decision.get("permit"):
+            raise Denied(decision)
+        if decision["replayed"] and not retried:
+            raise AlreadyAllowed(f"{decision['intent_id']} was already allowed, and may have run")
+        call = Call(decision.get("arguments", judged), decision["permit"], decision)
+        if gone.is_set():
+            self._complete(call, {"outcome": "not_run"})
+        return call
+
+    def _decide(self, path: str, request: Mapping[str, Any], gone: threading.Event) -> tuple[Decision, bool]:
+        decision, retried = self._connection.request(path, request)
+        own_path = _path_of(request["intent_id"])
+        query = urlencode({"wait": f"{POLL_SECONDS}s"} | {name: request[name] for name in request.keys() & {"task_id"}})
+        passed_over = None
+        while _verdict(decision) == "pending" and not gone.is_set():
+            question = decision.get("question")
+            answer = self._on_question(question) if self._on_question and question not in (None, passed_over) else None
+            if answer:
+                self._answer(own_path, answer)
+            elif question:  # Remit holds no request while a question is open
+                passed_over = question
+                time.sleep(1)
+            decision, retried = self._connection.request(f"{own_path}?{query}", waits=POLL_SECONDS)
+        return decision, retried
+
+    def _answer(self, path: str, text: str) -> None:
+        try:
+            self._connection.request(f"{path}/answer", {"text": text})
+        except Problem as problem:
+            if problem.code != "conflict":  # the approval may have ended meanwhile
+                raise
+
+    def _complete(self, call: Call, report: Mapping[str, Any]) -> None:
+        """Raise nothing: the call has run, and an error would invite running it again."""
+        try:
+            self._connection.request(_path_of(call.decision["intent_id"]) + "/complete", report)
+        except RemitError as cause:
+            logging.getLogger("remit_client").warning(
+                "a call could not be completed, so its whole hold will be charged: %s", cause
+            )
+
+
+def _verdict(answer: Any) -> str:
+    if not isinstance(answer, dict) or "decision" not in answer:
+        raise Unavailable("the answer is not one of Remit's")
+    return str(answer["decision"])
+
+
+def _path_of(intent_id: str) -> str:
+    return "/v1/intents/" + quote(intent_id, safe="")
+
+
+def _name_arguments(bound: inspect.BoundArguments) -> tuple[list[Any], dict[str, Any]]:
+    """Return a method's receiver, and the other arguments with their defaults, so that rules see all that will run."""
+    bound.apply_defaults()
+    receiver, arguments = [], {}
+    for position, (name, value) in enumerate(bound.arguments.items()):
+        kind = bound.signature.parameters[name].kind
+        if position == 0 and name in ("self", "cls"):
+            receiver.append(value)
+        elif kind is inspect.Parameter.VAR_KEYWORD:
+            arguments.update(value)
+        elif kind in (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.POSITIONAL_ONLY):
+            raise TypeError(f"a tool's arguments have names, so {name} cannot be positional only")
+        else:
+            arguments[name] = value
+    return receiver, arguments
+
+
+@contextmanager
+def _measured(call: Call, report: dict[str, Any]) -> Iterator[None]:
+    token, started = _call.set(call), time.monotonic()
+    report["outcome"] = "success"
+    try:
+        yield
+    except BaseException as failure:
+        report["outcome"] = "timeout" if isinstance(failure, TimeoutError) else "error"
+        report["error"] = repr(failure)[:MAX_ERROR_CHARACTERS]
+        raise
+    finally:
+        _call.reset(token)
+        report["latency_ms"] = int((time.monotonic() - started) * 1000)
+        if call.cost_usd is not None:
+            report["cost_usd"] = f"{call.cost_usd:f}"
+        if call.rollback_ref:
+            report["rollback_ref"] = call.rollback_ref

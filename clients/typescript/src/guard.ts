@@ -1,0 +1,133 @@
+import { AlreadyAllowed, Denied, Problem, Unavailable, type Decision } from "./answers.js";
+import { Connection, sleep, type Answer } from "./connection.js";
+
+/** Below the minute after which most proxies end an idle request. */
+const pollMs = 50_000;
+const maxErrorCharacters = 16_000;
+
+/** Who asks, in the fields of an intent. Without a run_id, the client is one run. */
+export interface Who {
+  run_id?: string;
+  user?: string;
+  customer?: string;
+  workspace?: string;
+  agent?: { id: string; version?: string };
+  prompt_version?: string;
+}
+
+export interface RemitOptions {
+  /** The default is REMIT_URL. */
+  url?: string;
+  /** The default is REMIT_KEY. */
+  key?: string;
+  who?: Who;
+  /** Answers an approver's question. Without an answer, they decide without one. */
+  onQuestion?: (question: string) => string | undefined | Promise<string | undefined>;
+  /** How long Remit is tried while it is away. */
+  patienceMs?: number;
+}
+
+export interface CallOptions extends Who {
+  /** The framework's own id for the call, if it has one. */
+  intent_id?: string;
+  /** The model that chose the tool. */
+  model?: string;
+  /** Ends the wait for a decision. */
+  signal?: AbortSignal;
+}
+
+export interface Purchase extends Who {
+  /** Names the purchase within its task, so that asking again cannot buy twice. */
+  intent_id: string;
+  task_id: string;
+  merchant_id: string;
+  amount_ceiling_minor: number;
+  currency: string;
+  ttl?: string;
+  max_uses?: number;
+  signal?: AbortSignal;
+}
+
+/** A permitted call. Whoever makes it sets the last two fields, where they are known. */
+export interface Call {
+  readonly permit: string;
+  readonly decision: Decision;
+  /** Dollars in decimal, such as "0.03". */
+  cost_usd?: string;
+  rollback_ref?: string;
+}
+
+const pathOf = (intentId: string): string => `/v1/intents/${encodeURIComponent(intentId)}`;
+
+/** A client with one key. It fails closed: whatever goes wrong before there is a permit, nothing runs. */
+export class Remit {
+  readonly #connection: Connection;
+  readonly #who: Who;
+  readonly #onQuestion: RemitOptions["onQuestion"];
+
+  constructor({ url = process.env.REMIT_URL, key = process.env.REMIT_KEY, who, onQuestion, patienceMs = 15_000 }: RemitOptions = {}) {
+    if (!key?.trim()) throw new TypeError("give a key, or set REMIT_KEY");
+    this.#connection = new Connection((url || "http://127.0.0.1:7420").replace(/\/+$/, ""), key.trim(), patienceMs);
+    this.#who = { run_id: `run-${crypto.randomUUID()}`, ...who };
+    this.#onQuestion = onQuestion;
+  }
+
+  /** Wraps a function so that it asks, waits, runs with the approved arguments, and reports how it ended. */
+  guard<Arguments extends object, Result>(
+    tool: string,
+    run: (approved: Arguments, call: Call) => Result | Promise<Result>,
+  ): (asked: Arguments, options?: CallOptions) => Promise<Result> {
+    return async (asked, { signal, intent_id = crypto.randomUUID(), ...who } = {}) => {
+      const judged = JSON.parse(JSON.stringify(asked)) as Arguments; // a copy, which nobody can change during a wait
+      const { value: decision, retried } = await this.#decide("/v1/intents", { ...who, intent_id, tool, arguments: judged }, signal);
+      if (decision.decision !== "allow" || !decision.permit) throw new Denied(decision);
+      if (decision.replayed && !retried) throw new AlreadyAllowed(`${intent_id} was already allowed, and may have run`);
+
+      const call: Call = { permit: decision.permit, decision };
+      const started = performance.now();
+      let ending: { outcome: string; error?: string } = { outcome: "success" };
+      try {
+        return await run((decision.arguments as Arguments | undefined) ?? judged, call);
+      } catch (failure) {
+        const outcome = failure instanceof Error && failure.name === "TimeoutError" ? "timeout" : "error";
+        ending = { outcome, error: Buffer.from(String(failure).slice(0, maxErrorCharacters)).toString() }; // with no half of a character
+        throw failure;
+      } finally {
+        const body = { ...ending, latency_ms: Math.round(performance.now() - started), cost_usd: call.cost_usd, rollback_ref: call.rollback_ref };
+        // The call has run, and an error now would invite running it again.
+        await this.#connection.request({ path: `${pathOf(intent_id)}/complete`, body }).catch((cause: unknown) => {
+          console.warn(`remit: a call could not be completed, so its whole hold will be charged: ${String(cause)}`);
+        });
+      }
+    };
+  }
+
+  /** Gives a decision with a spend token, waiting for a person if need be. */
+  async spend({ signal, ...purchase }: Purchase): Promise<Decision & { token: string; nonce: string }> {
+    const { value: decision } = await this.#decide("/v1/spend-tokens", purchase, signal);
+    if (decision.decision !== "allow" || !decision.token || !decision.nonce) throw new Denied(decision);
+    return { ...decision, token: decision.token, nonce: decision.nonce };
+  }
+
+  async #decide<Request extends { intent_id: string; task_id?: string }>(path: string, request: Request, signal?: AbortSignal): Promise<Answer<Decision>> {
+    const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
+    const own = pathOf(request.intent_id);
+    const query = new URLSearchParams({ wait: `${pollMs}ms`, ...(request.task_id && { task_id: request.task_id }) });
+    let answer = await this.#connection.request<Decision>({ path, body: { ...this.#who, ...given }, signal });
+    for (let passedOver: string | undefined; answer.value?.decision === "pending"; ) {
+      const { question } = answer.value;
+      const text = question && question !== passedOver ? await this.#onQuestion?.(question) : undefined;
+      if (text) {
+        await this.#connection.request({ path: `${own}/answer`, body: { text }, signal }).catch((failure: unknown) => {
+          if (!(failure instanceof Problem && failure.code === "conflict")) throw failure; // the approval may have ended meanwhile
+        });
+      } else if (question) {
+        passedOver = question;
+        await sleep(1000); // Remit holds no request while a question is open
+      }
+      answer = await this.#connection.request({ path: `${own}?${query}`, waitsMs: pollMs, signal });
+    }
+    if (!answer.value?.decision) throw new Unavailable("the answer is not one of Remit's");
+    return answer;
+  }
+}

@@ -1,0 +1,204 @@
+package mcpclient
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/oauth2"
+
+	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/sse"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	// resumePause is the wait before a stream that the server has ended early is taken up again.
+	resumePause = 250 * time.Millisecond
+)
+
+// httpTransport is Streamable HTTP.
+type httpTransport struct {
+	config *Config
+	// tokens is nil unless the server takes OAuth.
+	tokens  oauth2.TokenSource
+	session atomic.Pointer[string]
+}
+
+func newHTTPTransport(config *Config) *httpTransport {
+	t := &httpTransport{config: config}
+	if config.OAuth != nil {
+		client := *outbound.Client
+		client.Timeout = connectPatience / 4
+		t.tokens = config.OAuth.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, &client))
+	}
+	return t
+}
+
+func (t *httpTransport) open(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, t.config.URL, bytes.NewReader(body))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
+	}
+	maps.Copy(request.Header, t.config.Header)
+	maps.Copy(request.Header, header)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json, text/event-stream")
+	if session := t.session.Load(); session != nil {
+		request.Header.Set(sessionHeader, *session)
+	}
+	if t.tokens != nil {
+		token, err := t.tokens.Token()
+		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text can quote the client's secret
+			err = fmt.Errorf("its token_url answered %s", refusal.Response.Status)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
+		}
+		token.SetAuthHeader(request)
+	}
+	response, sent, err := outbound.Send(request)
+	if err != nil && !sent {
+		err = fmt.Errorf("%w: %w", ErrNotRun, err)
+	}
+	return response, err
+}
+
+func (t *httpTransport) post(ctx context.Context, message jsonrpc.Message, header http.Header) (*http.Response, error) {
+	body, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
+	}
+	return t.open(ctx, http.MethodPost, body, header)
+}
+
+func (t *httpTransport) send(ctx context.Context, message jsonrpc.Message, header http.Header) error {
+	response, err := t.post(ctx, message, header)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	return statusError(response)
+}
+
+func statusError(response *http.Response) error {
+	switch status := response.StatusCode; {
+	case status < http.StatusMultipleChoices:
+		return nil
+	case status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusNotFound:
+		return fmt.Errorf("%w: it answered %d", errLinkLost, status) // its session, or the token, may have ended
+	case status < http.StatusInternalServerError:
+		return fmt.Errorf("%w: it answered %d", ErrNotRun, status)
+	default:
+		return fmt.Errorf("it answered %d", status)
+	}
+}
+
+func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error) {
+	// The request outlives its context once it is answered, so that the rest of its stream is read and its connection kept.
+	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	response, err := t.post(streaming, request, header) //nolint:bodyclose // readAnswer does
+	if err == nil && request.Method == "initialize" && response.Header.Get(sessionHeader) != "" {
+		t.session.Store(new(response.Header.Get(sessionHeader)))
+	}
+	for resumed := ""; err == nil; {
+		answer, lastID, readErr := readAnswer(response, request.ID, hear, cancel)
+		if answer != nil {
+			return resultOf(answer)
+		}
+		if err = readErr; resumed != "" && errors.Is(err, ErrNotRun) {
+			err = errors.New("its stream could not be resumed")
+		}
+		if lastID == "" || lastID == resumed || ctx.Err() != nil {
+			break
+		}
+		time.Sleep(resumePause)
+		resumed = lastID
+		header.Set("Last-Event-Id", resumed)
+		if response, err = t.open(streaming, http.MethodGet, nil, header); err != nil { //nolint:bodyclose // as above
+			err = errors.New("its stream could not be resumed")
+		}
+	}
+	cancel()
+	return nil, errors.Join(err, ctx.Err())
+}
+
+// readAnswer reads up to the response with an id, and closes the body. Without one, it gives the place to resume from, if there is any.
+func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Request), cancel func()) (answer *jsonrpc.Response, lastID string, err error) {
+	defer func() {
+		if answer == nil {
+			_ = response.Body.Close()
+			return
+		}
+		go func() {
+			defer time.AfterFunc(time.Second, cancel).Stop()
+			_, _ = io.Copy(io.Discard, response.Body)
+			_ = response.Body.Close()
+			cancel()
+		}()
+	}()
+	_, token, _ := strings.Cut(response.Request.Header.Get("Authorization"), " ")
+	take := func(data []byte) bool {
+		switch message, _ := jsonrpc.DecodeMessage(outbound.Redact(bytes.Clone(data), token)); message := message.(type) {
+		case *jsonrpc.Request:
+			hear(message)
+		case *jsonrpc.Response:
+			if id.IsValid() && message.ID == id {
+				answer = message
+			}
+		}
+		return answer != nil
+	}
+	errNoAnswer := errors.New("it sent no answer")
+	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+		body, err := io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes+1))
+		if len(body) > MaxMessageBytes {
+			return nil, "", errTooLarge
+		} else if err != nil || take(body) {
+			return answer, "", err
+		}
+		if err := statusError(response); err != nil {
+			return nil, "", err
+		}
+		return nil, "", errNoAnswer
+	}
+	for events := sse.NewReader(response.Body, MaxMessageBytes); ; {
+		switch _, data, err := events.Next(); {
+		case errors.Is(err, sse.ErrTooLarge):
+			return nil, "", errTooLarge
+		case len(data) > 0 && take(data):
+			return answer, "", nil
+		case err != nil:
+			return nil, events.LastID, errNoAnswer
+		}
+	}
+}
+
+func (t *httpTransport) listen(ctx context.Context, header http.Header, hear func(*jsonrpc.Request)) {
+	if response, err := t.open(ctx, http.MethodGet, nil, header); err == nil { //nolint:bodyclose // readAnswer does
+		_, _, _ = readAnswer(response, jsonrpc.ID{}, hear, func() {})
+	}
+}
+
+func (t *httpTransport) isBroken() bool { return false }
+
+func (t *httpTransport) close() {
+	if t.session.Load() == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if response, err := t.open(ctx, http.MethodDelete, nil, nil); err == nil {
+		_ = response.Body.Close()
+	}
+}

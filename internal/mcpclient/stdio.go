@@ -1,0 +1,220 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// maxUnheard bounds the messages that wait for one slow caller. Further ones are dropped, so that it holds up no other.
+const maxUnheard = 256
+
+// process is a server that speaks on its standard input and output.
+type process struct {
+	command *exec.Cmd
+	conn    mcp.Connection
+	stderr  *tail
+	// broken is closed once its output has ended, for the cause.
+	broken chan struct{}
+	cause  error
+
+	mu      sync.Mutex
+	waiting map[jsonrpc.ID]*awaited
+	// loose gets the messages that belong to no request.
+	loose chan *jsonrpc.Request
+}
+
+type awaited struct {
+	listens  bool
+	messages chan *jsonrpc.Request
+	answer   chan *jsonrpc.Response
+}
+
+func startProcess(settings *Command, secret string) (*process, error) {
+	command, err := settings.build(secret)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{
+		command: command, stderr: new(tail), broken: make(chan struct{}), waiting: map[jsonrpc.ID]*awaited{}, loose: make(chan *jsonrpc.Request, maxUnheard),
+	}
+	command.Stderr, command.WaitDelay, command.SysProcAttr = p.stderr, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	transport := &mcp.CommandTransport{Command: command, TerminateDuration: 2 * time.Second, MaxLineLength: MaxMessageBytes}
+	if p.conn, err = transport.Connect(context.Background()); err != nil {
+		return nil, err
+	}
+	go p.read()
+	return p, nil
+}
+
+func (p *process) read() {
+	for {
+		message, err := p.conn.Read(context.Background())
+		if err != nil {
+			_ = p.conn.Close()                                        // which waits for the process
+			_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL) // and this ends whatever it has started
+			p.cause = fmt.Errorf("its process has ended (%w): %s", err, p.stderr)
+			close(p.broken)
+			return
+		}
+		p.route(message)
+	}
+}
+
+func (p *process) route(message jsonrpc.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch message := message.(type) {
+	case *jsonrpc.Response:
+		if call := p.waiting[message.ID]; call != nil {
+			delete(p.waiting, message.ID)
+			call.answer <- message
+		}
+	case *jsonrpc.Request:
+		select {
+		case p.hearerOf(message) <- message:
+		default:
+		}
+	}
+}
+
+// hearerOf finds the call that a message belongs to. Only progress says so itself. A question goes to a call only if
+// there is no other, and a line of the log to none, since either could be about another caller's data.
+func (p *process) hearerOf(message *jsonrpc.Request) chan *jsonrpc.Request {
+	var progress struct {
+		Token float64 `json:"progressToken"`
+	}
+	if message.Method == Progress && jsonv2.Unmarshal(message.Params, &progress) == nil {
+		if id, _ := jsonrpc.MakeID(progress.Token); p.waiting[id] != nil {
+			return p.waiting[id].messages
+		}
+	}
+	var calls []*awaited
+	for _, call := range p.waiting {
+		if call.listens && !message.IsCall() {
+			return call.messages
+		} else if !call.listens {
+			calls = append(calls, call)
+		}
+	}
+	if message.IsCall() && len(calls) == 1 {
+		return calls[0].messages
+	}
+	return p.loose
+}
+
+func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error) {
+	call := &awaited{request.Method == "subscriptions/listen", make(chan *jsonrpc.Request, maxUnheard), make(chan *jsonrpc.Response, 1)}
+	p.mu.Lock()
+	p.waiting[request.ID] = call
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.waiting, request.ID)
+	}()
+	if err := p.send(ctx, request, nil); err != nil {
+		return nil, err
+	}
+	for {
+		select {
+		case message := <-call.messages:
+			hear(message)
+		case answer := <-call.answer:
+			for len(call.messages) > 0 {
+				hear(<-call.messages)
+			}
+			return resultOf(answer)
+		case <-p.broken:
+			if len(call.answer) == 0 {
+				return nil, p.cause
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// send ends a process that takes in nothing until the context ends, since half a message cannot be taken back.
+func (p *process) send(ctx context.Context, message jsonrpc.Message, _ http.Header) error {
+	if err := ctx.Err(); err != nil {
+		return errors.Join(ErrNotRun, err)
+	}
+	written := make(chan error, 1)
+	go func() { written <- p.conn.Write(context.WithoutCancel(ctx), message) }()
+	var err error
+	select {
+	case err = <-written:
+	case <-ctx.Done():
+		select {
+		case err = <-written:
+		case <-time.After(time.Second):
+			go p.close()
+			return ctx.Err()
+		}
+	}
+	if err != nil {
+		p.close()
+		return fmt.Errorf("%w: %w", errLinkLost, p.cause)
+	}
+	return nil
+}
+
+func (p *process) listen(ctx context.Context, _ http.Header, hear func(*jsonrpc.Request)) {
+	for {
+		select {
+		case message := <-p.loose:
+			hear(message)
+		case <-p.broken:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (p *process) isBroken() bool {
+	select {
+	case <-p.broken:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) close() {
+	_ = p.conn.Close()
+	<-p.broken
+}
+
+// tail keeps the end of what a process has written to standard error.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	const kept = 1 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = append(t.text, data...)
+	t.text = t.text[max(len(t.text)-kept, 0):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(strings.ToValidUTF8(string(t.text), "?"))
+}

@@ -1,0 +1,161 @@
+package mcpfront
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit-gateway/remit/internal/mcpclient"
+)
+
+const (
+	// SessionIdle is how long a session of the older revisions lasts without a request.
+	SessionIdle = 24 * time.Hour
+	// writePatience is how long a client may take in nothing before it counts as gone.
+	writePatience = time.Minute
+)
+
+// Visit is one HTTP request, from a known key.
+type Visit struct {
+	// Request's context ends when the client has gone.
+	*http.Request
+	KeyID string
+	// Body has been read from the request.
+	Body []byte
+	// MirroredSchema gives a tool's schema if it wants arguments in headers, and otherwise nil.
+	MirroredSchema func(tool string) json.RawMessage
+	// Stopping is closed when streams that only listen must end.
+	Stopping <-chan struct{}
+
+	server *mcp.Server
+}
+
+type visitKey struct{}
+
+func visitOf(sent mcp.Request) *Visit {
+	if extra := sent.GetExtra(); extra != nil && extra.TokenInfo != nil {
+		visit, _ := extra.TokenInfo.Extra["visit"].(*Visit)
+		return visit
+	}
+	return nil
+}
+
+// web has two of the SDK's handlers, since one serves either the modern revision or sessions.
+type web struct {
+	stateless, stateful http.Handler
+	sessions            *sessions
+}
+
+func (f *Front) newWeb() web {
+	visiting := func(r *http.Request) *Visit {
+		visit, _ := r.Context().Value(visitKey{}).(*Visit)
+		return visit
+	}
+	// Token info is how the SDK binds a session to its key, and takes a request's own values to the handler.
+	identify := auth.RequireBearerToken(func(_ context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
+		return &auth.TokenInfo{UserID: visiting(r).KeyID, Extra: map[string]any{"visit": visiting(r)}}, nil
+	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
+	handler := func(stateless bool) http.Handler {
+		return identify(mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server { return visiting(r).server }, &mcp.StreamableHTTPOptions{
+			Stateless: stateless, PropagateRequestCancellation: true, SessionTimeout: SessionIdle, MaxRequestBodyBytes: -1,
+			DisableLocalhostProtection: true, // it would refuse a proxy on the same host; Serve checks the origin
+		}))
+	}
+	return web{handler(true), handler(false), newSessions()}
+}
+
+// Serve answers a request to the MCP endpoint.
+func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
+	var message struct {
+		Method string `json:"method"`
+		Params struct {
+			Name jsontext.Value `json:"name"`
+		} `json:"params"`
+	}
+	switch {
+	case !isOwnOrigin(visit.Header.Get("Origin")):
+		refuse(w, http.StatusForbidden, jsonrpc.CodeInvalidRequest, "a web page of another host cannot use this endpoint")
+		return
+	case visit.Method != http.MethodPost:
+	case jsontext.Value(visit.Body).Kind() == '[':
+		refuse(w, http.StatusBadRequest, jsonrpc.CodeInvalidRequest, "batches are not taken; send each message by itself")
+		return
+	case jsonv2.Unmarshal(visit.Body, &message) != nil:
+		refuse(w, http.StatusBadRequest, jsonrpc.CodeParseError, "the body must be one JSON-RPC message, in UTF-8, with no key twice in an object")
+		return
+	case message.Method == "initialize" && f.web.sessions.areFull():
+		refuse(w, http.StatusTooManyRequests, jsonrpc.CodeInternalError, "too many sessions are open")
+		return
+	}
+
+	ctx, cancel := context.WithCancel(context.WithValue(visit.Context(), visitKey{}, visit))
+	defer cancel()
+	if visit.Method == http.MethodGet || message.Method == "subscriptions/listen" {
+		go func() {
+			select {
+			case <-visit.Stopping:
+				cancel()
+			case <-ctx.Done():
+			}
+		}()
+	}
+	isModern := visit.Header.Get("Mcp-Protocol-Version") >= mcpclient.ModernRevision
+	var tool string
+	if visit.server = f.server; isModern && message.Method == CallTool && jsonv2.Unmarshal(message.Params.Name, &tool) == nil {
+		if schema := visit.MirroredSchema(tool); schema != nil {
+			visit.server = f.checkingHeaders(tool, schema)
+		}
+	}
+	request := visit.WithContext(ctx)
+	request.Body, visit.Body = io.NopCloser(bytes.NewReader(visit.Body)), nil
+	out := &impatientWriter{w, http.NewResponseController(w)}
+	defer func() { _ = out.control.SetWriteDeadline(time.Time{}) }()
+	if !isModern && (message.Method == "initialize" || visit.Header.Get("Mcp-Session-Id") != "") {
+		f.web.stateful.ServeHTTP(out, request)
+	} else {
+		f.web.stateless.ServeHTTP(out, request)
+	}
+}
+
+// checkingHeaders returns a server that knows one tool, so that the SDK compares its headers with its arguments.
+func (f *Front) checkingHeaders(tool string, schema json.RawMessage) (server *mcp.Server) {
+	defer func() { _ = recover() }() // the SDK panics at a schema that no client would mirror
+	server = f.newServer()
+	server.AddTool(&mcp.Tool{Name: tool, InputSchema: schema}, nil)
+	return server
+}
+
+// isOwnOrigin does not compare with the Host header, which a page that has rebound its name controls too.
+func isOwnOrigin(origin string) bool {
+	parsed, err := url.Parse(origin)
+	return origin == "" || (err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()))
+}
+
+func refuse(w http.ResponseWriter, status int, code int64, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": &jsonrpc.Error{Code: code, Message: message}})
+}
+
+type impatientWriter struct {
+	http.ResponseWriter
+	control *http.ResponseController
+}
+
+func (w *impatientWriter) Write(data []byte) (int, error) {
+	_ = w.control.SetWriteDeadline(time.Now().Add(writePatience))
+	return w.ResponseWriter.Write(data)
+}
+
+func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

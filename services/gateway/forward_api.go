@@ -1,0 +1,100 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// MaxToolResponseBytes bounds an internal_api tool's answer, as an MCP server's is bounded.
+const MaxToolResponseBytes = mcpclient.MaxMessageBytes
+
+// carryOut is POST /v1/calls. A call goes on when its caller has gone, so that a retry finds its result.
+func (g *gateway) carryOut(x *exchange) error {
+	intent, err := readIntent(x)
+	if err != nil {
+		return err
+	} else if err := ident.Require("tool", intent.Tool); err != nil {
+		return err
+	}
+	f := &forwarding{gateway: g, held: held{keyID: x.keyID, intent: intent}, offer: policy.OffersTool, find: func(*view) string { return intent.Tool }}
+	f.trace(x.Header.Get("Traceparent"))
+	if f.patience, err = parseWait("wait", x.query.Get("wait"), 0); err != nil {
+		return err
+	}
+	end, err := f.run(context.WithoutCancel(x.Context()), x.Context())
+	if err != nil {
+		return err
+	}
+	return x.writeJSON(&end.Decision)
+}
+
+// headerFor is all that a tool is told beside the arguments. Nothing of the caller's own request is passed on.
+func (f *forwarding) headerFor(permit string) http.Header {
+	header := http.Header{api.PermitHeader: {permit}}
+	if f.traceparent != "" {
+		header.Set("Traceparent", f.traceparent)
+	}
+	return header
+}
+
+func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit string, end *ending) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, f.tool.ServerURL, bytes.NewReader(arguments))
+	if err != nil {
+		end.notRun("Its server_url cannot be used.")
+		return
+	}
+	request.Header = f.headerFor(permit)
+	if request.Header.Set("Content-Type", mediaJSON); f.secret != "" {
+		request.Header.Set("Authorization", "Bearer "+f.secret)
+	}
+	response, sent, err := outbound.Send(request)
+	if err != nil && !sent {
+		end.notRun("The tool cannot be reached.")
+		end.report.Error = err.Error()
+		return
+	} else if err != nil {
+		end.lost(err)
+		return
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, MaxToolResponseBytes+1))
+	end.ToolStatus = response.StatusCode
+	end.takeReport(response.Header.Get(api.CostHeader), response.Header.Get(api.RollbackRefHeader))
+	switch status := response.StatusCode; {
+	case err != nil:
+		end.lost(err)
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout: // a proxy's word that it has lost the answer
+		end.lost(fmt.Errorf("the tool answered %d", status))
+	case len(body) > MaxToolResponseBytes:
+		end.Outcome, end.Message = api.OutcomeError, fmt.Sprintf("The tool has taken the call, and its answer is larger than %d MiB.", MaxToolResponseBytes>>20)
+	case status < http.StatusMultipleChoices:
+		end.Outcome, end.Result = api.OutcomeSuccess, asResult(outbound.Redact(body, f.secret))
+	case status < http.StatusBadRequest:
+		end.Outcome, end.Message = api.OutcomeError, fmt.Sprintf("The tool answered %d, and Remit follows no redirect.", status)
+	default:
+		body = outbound.Redact(body, f.secret)
+		end.Outcome, end.Message, end.Result = api.OutcomeError, fmt.Sprintf("The tool answered %d.", status), asResult(body)
+		end.report.Error = end.Message + " " + note(string(body))
+	}
+}
+
+func asResult(body []byte) []byte {
+	if jsontext.Value(body).IsValid() {
+		return bytes.TrimSpace(body)
+	}
+	quoted, _ := json.Marshal(strings.ToValidUTF8(string(body), "\uFFFD"))
+	return quoted
+}

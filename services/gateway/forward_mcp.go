@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/mcpfront"
+	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// inspectPatience is how long a judgement waits for a server's list. The pin is checked again before a call is sent.
+const inspectPatience = 2 * time.Second
+
+var kindOf = map[policy.Offer]mcpclient.Kind{policy.OffersTool: mcpclient.Tools, policy.OffersPrompt: mcpclient.Prompts, policy.OffersResources: mcpclient.Tools}
+
+// checkPin says why an entry cannot be used on a server that gives this listing.
+func checkPin(server *policy.MCPServer, tool *policy.ToolRules, listing *mcpclient.Listing) *commands.Obstacle {
+	const review = "It is blocked until %s has reviewed it, with remit mcp review %s."
+	switch found := listing.Find(tool.UpstreamName()); {
+	case !policy.IsUnsetOr(server.Version, listing.Version):
+		return obstaclef(api.ReasonSchemaChanged, "The server of %s reports another version than %s. "+review, tool.ToolID, server.Version, server.OwnerTeam, server.ServerID)
+	case tool.Offer() == policy.OffersResources:
+		return nil
+	case found == nil && listing.Fault != nil:
+		return outage(server)
+	case found == nil:
+		return obstaclef(api.ReasonSchemaChanged, "%s is no longer on its server. "+review, tool.ToolID, server.OwnerTeam, server.ServerID)
+	case found.Hash != tool.Hash:
+		return obstaclef(api.ReasonSchemaChanged, "%s has changed on its server, to %s. "+review, tool.ToolID, found.Hash, server.OwnerTeam, server.ServerID)
+	default:
+		return nil
+	}
+}
+
+func outage(server *policy.MCPServer) *commands.Obstacle {
+	obstacle := obstaclef(api.ReasonUndecidable, "The MCP server %s does not answer as it should; remit mcp review %[1]s says why.", server.ServerID)
+	obstacle.Passing = true
+	return obstacle
+}
+
+// listAge is how old a listing may be. After a wait, in which a person has looked at the call, it is asked for anew.
+func (f *forwarding) listAge(end *ending) time.Duration {
+	if f.waited || end.ApprovalID != "" {
+		return 0
+	}
+	return f.MCPRecheck
+}
+
+func (f *forwarding) inspect(ctx context.Context) *commands.Obstacle {
+	ctx, cancel := context.WithTimeout(ctx, inspectPatience)
+	defer cancel()
+	switch listing, err := f.upstream.list(ctx, kindOf[f.offer], f.MCPRecheck); {
+	case ctx.Err() != nil:
+		return nil
+	case err != nil:
+		return outage(f.upstream.entry)
+	default:
+		obstacle := checkPin(f.upstream.entry, f.tool, listing)
+		if obstacle == nil && f.offer != policy.OffersResources {
+			f.Definitions.Keep(ctx, listing.Find(f.tool.UpstreamName()))
+		}
+		return obstacle
+	}
+}
+
+func (f *forwarding) callFor(arguments []byte, permit string) *mcpclient.Call {
+	call := &mcpclient.Call{
+		Method: mcpfront.CallTool, Params: map[string]any{"name": f.tool.UpstreamName(), "arguments": jsontext.Value(arguments)},
+		Traceparent: f.traceparent, Header: f.headerFor(permit),
+	}
+	if f.request == nil {
+		return call
+	}
+	call.Method, call.Params, call.Caller = f.request.Method, f.request.Params(f.tool.UpstreamName(), arguments), f.request.Caller
+	if f.request.Answers != nil && len(f.upstream.entry.MayAsk) > 0 {
+		call.Params["inputResponses"] = f.request.Answers
+	}
+	return call
+}
+
+func (f *forwarding) sendToServer(ctx context.Context, arguments []byte, permit string, end *ending) {
+	if f.offer == policy.OffersResources && end.Arguments != nil {
+		end.notRun("Its URI was changed, and only the one that was asked for is known to be listed.")
+		return
+	}
+	defer f.upstream.use()()
+	call, obstacle := f.callFor(arguments, permit), (*commands.Obstacle)(nil)
+	result, err := f.upstream.DoIf(ctx, call, kindOf[f.offer], f.listAge(end), func(listing *mcpclient.Listing) error {
+		if obstacle = checkPin(f.upstream.entry, f.tool, listing); obstacle != nil {
+			return errors.New(obstacle.Message)
+		} else if f.offer == policy.OffersTool {
+			listing.Find(f.tool.UpstreamName()).MirrorArguments(call.Header, arguments)
+		}
+		return nil
+	})
+	refusal, refused := errors.AsType[*jsonrpc.Error](err)
+	switch {
+	case errors.Is(err, mcpclient.ErrNotRun):
+		obstacle = cmp.Or(obstacle, outage(f.upstream.entry))
+		end.notRun(obstacle.Message)
+		end.Reason, end.report.Error = obstacle.Reason, err.Error()
+	case errors.Is(err, mcpclient.ErrUnusable) && ctx.Err() == nil:
+		end.Outcome, end.Message = api.OutcomeError, "The call was sent, and "+outbound.Redact(err.Error(), f.secret)+"."
+	case refused:
+		end.refusal = &jsonrpc.Error{Code: refusal.Code, Message: outbound.Redact(refusal.Message, f.secret), Data: outbound.Redact(refusal.Data, f.secret)}
+		end.Outcome, end.Message = api.OutcomeError, "The server answered with an error: "+note(end.refusal.Message)
+	case err != nil:
+		end.lost(err)
+	default:
+		end.takeResult(outbound.Redact(result, f.secret))
+	}
+}
+
+func (e *ending) takeResult(result []byte) {
+	var said struct {
+		IsError bool                      `json:"isError"`
+		Meta    map[string]jsontext.Value `json:"_meta"`
+	}
+	if json.Unmarshal(result, &said) != nil {
+		e.Outcome, e.Message = api.OutcomeError, "The call was sent, and the server's answer is malformed or has a duplicate key."
+		return
+	}
+	if e.Outcome, e.Result = api.OutcomeSuccess, result; said.IsError {
+		e.Outcome, e.report.Error = api.OutcomeError, note(string(result))
+	}
+	var rollbackRef string
+	_ = json.Unmarshal(said.Meta[api.RollbackRefMeta], &rollbackRef) // most have none
+	e.takeReport(strings.Trim(string(said.Meta[api.CostMeta]), `"`), rollbackRef)
+}

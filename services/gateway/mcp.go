@@ -1,0 +1,141 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/mcpfront"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// MaxMCPBodyBytes bounds a message to /mcp. Its arguments are bounded as an intent's are.
+const MaxMCPBodyBytes = 4 << 20
+
+func toolRoutes() []Route {
+	mcp := func(method, name, summary string) Route {
+		return Route{Pattern: method + " /mcp", Name: name, Summary: summary, inFlight: MaxWaiting, Action: Action{Media: "text/event-stream", serve: (*gateway).serveMCP}}
+	}
+	return []Route{
+		{
+			Pattern: "POST /v1/calls", Name: "call", Summary: "Ask for a call and, if it is allowed, have Remit make it, at most once.",
+			Query: []string{"wait"}, Body: api.Intent{}, Action: Action{Reply: api.Decision{}, serve: (*gateway).carryOut},
+		},
+		mcp(http.MethodPost, "mcp", "Send an MCP message, over Streamable HTTP."),
+		mcp(http.MethodGet, "mcpListen", "Listen to an MCP session of the older revisions."),
+		mcp(http.MethodDelete, "mcpEnd", "End an MCP session of the older revisions."),
+		{
+			Pattern: "GET /v1/mcp-servers/{id}/tools", Name: "reviewMCPServer", Summary: "Ask an MCP server what it offers. Needs admin:policy and no tenant.",
+			Query: []string{"tenant"}, Action: Action{Reply: api.MCPReview{}, serve: (*gateway).review},
+		},
+		{
+			Pattern: "POST /hooks/claude", Name: "claudeHook", Summary: "Take one of Claude Code's HTTP hooks. Whatever goes wrong is a denial, with status 200.",
+			inFlight: MaxWaiting, fail: failHook, Action: Action{Media: mediaJSON, serve: (*gateway).claudeHook},
+		},
+	}
+}
+
+func (g *gateway) serveMCP(x *exchange) (err error) {
+	visit := &mcpfront.Visit{Request: x.Request, KeyID: x.keyID, Stopping: g.stopping}
+	visit.MirroredSchema = func(name string) json.RawMessage { return g.mirroredSchema(x, name) }
+	if visit.Body, err = x.body(MaxMCPBodyBytes); err == nil {
+		g.front.Serve(x.w, visit)
+	}
+	return err
+}
+
+// handleMCP is the front's handler.
+func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (result json.RawMessage, err error) {
+	visit := request.Visit
+	who := callerOf(visit.Header, visit.KeyID, request.SessionID, g.Now())
+	if request.Caller != nil {
+		result, err = g.callOverMCP(ctx, request, who)
+	} else {
+		result, err = g.browse(ctx, request, &who.Intent)
+	}
+	if _, worded := errors.AsType[*jsonrpc.Error](err); err == nil || worded {
+		return result, err
+	}
+	problem := bus.ProblemOf("/mcp", err)
+	switch {
+	case request.Method == mcpfront.CallTool:
+		return textResult("Remit: this call has not run: "+problem.Detail, nil)
+	case problem.Status < http.StatusTooManyRequests:
+		return nil, mcpfront.InvalidParams(problem.Detail)
+	default:
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: problem.Detail}
+	}
+}
+
+func (g *gateway) callOverMCP(ctx context.Context, request *mcpfront.Request, who commands.TracedIntent) (_ json.RawMessage, err error) {
+	visit := request.Visit
+	who.IntentID, who.Arguments = ident.New("mcp_"), request.Arguments
+	who.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
+	f := &forwarding{gateway: g, held: held{keyID: visit.KeyID, intent: who, onWait: request.Caller.Waiting}, request: request}
+	f.find = f.findNamed
+	f.trace(cmp.Or(request.Traceparent, visit.Header.Get("Traceparent")))
+	f.patience, err = parseWait("Remit-Wait", visit.Header.Get("Remit-Wait"), g.ApprovalHold)
+	if err := cmp.Or(err, checkArguments(request.Arguments)); err != nil {
+		return nil, err
+	}
+	switch request.Method {
+	case mcpfront.CallTool:
+		f.offer = policy.OffersTool
+		f.takeAnswer()
+	case mcpfront.GetPrompt:
+		f.offer = policy.OffersPrompt
+	default:
+		f.offer = policy.OffersResources
+		f.intent.Arguments, _ = jsonv2.Marshal(map[string]string{"uri": request.Name})
+	}
+
+	// In the older revisions a client that has gone cancels nothing, but nothing may be started for it either.
+	present, leave := context.WithCancel(visit.Context())
+	defer leave()
+	defer context.AfterFunc(ctx, leave)()
+	end, err := f.run(ctx, present)
+	if err != nil {
+		return nil, err
+	}
+	return f.toClient(end)
+}
+
+// findNamed gives an id also for what the policy lacks, so that the attempt is on the record.
+func (f *forwarding) findNamed(v *view) string {
+	if f.offer == policy.OffersResources {
+		return cmp.Or(v.covering(f.request.Name), &policy.ToolRules{Tool: &policy.Tool{ToolID: "(resource)"}}).ToolID
+	} else if tool := v.Policy.Listed(f.offer, f.request.Name); tool != nil {
+		return tool.ToolID
+	} else if f.request.Name == "" || ident.Fault(f.request.Name) != "" {
+		return "(unnamed)"
+	}
+	return strings.ReplaceAll(f.request.Name, "__", ".")
+}
+
+func (f *forwarding) isNamed(v *view, tool *policy.ToolRules) bool {
+	return f.offer == policy.OffersResources || v.Policy.Listed(f.offer, f.request.Name) == tool
+}
+
+// covering returns the first entry for a resource that the caller could use, or else the first at all, or nil.
+func (v *view) covering(uri string) (first *policy.ToolRules) {
+	for i := range v.Policy.Document.Tools {
+		if entry := &v.Policy.Document.Tools[i]; entry.MCPResources != nil && entry.Covers(uri) {
+			tool := v.Policy.Tools[entry.ToolID]
+			if first = cmp.Or(first, tool); v.offers(policy.OffersResources, tool) {
+				return tool
+			}
+		}
+	}
+	return first
+}

@@ -1,0 +1,176 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/mcpfront"
+	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+// browsePatience is how long a client's list waits for a server.
+const browsePatience = 10 * time.Second
+
+// browse answers what is no call: a list, or a completion.
+func (g *gateway) browse(ctx context.Context, request *mcpfront.Request, who *api.Intent) (json.RawMessage, error) {
+	if err := g.CatchUp(ctx); err != nil {
+		return nil, err
+	}
+	v, err := g.viewOf(request.Visit.KeyID, who)
+	if err != nil {
+		return nil, err
+	}
+	asking, cancel := context.WithTimeout(ctx, browsePatience)
+	defer cancel()
+	var kind mcpclient.Kind
+	var offer policy.Offer
+	switch request.Method {
+	case mcpclient.Tools.Method:
+		kind, offer = mcpclient.Tools, policy.OffersTool
+	case mcpclient.Prompts.Method:
+		kind, offer = mcpclient.Prompts, policy.OffersPrompt
+	case mcpclient.Resources.Method:
+		kind, offer = mcpclient.Resources, policy.OffersResources
+	case mcpclient.Templates.Method:
+		kind, offer = mcpclient.Templates, policy.OffersResources
+	default:
+		return g.suggest(asking, v, request)
+	}
+	offered := v.offered(offer)
+	listings, items := g.listAll(asking, v, offered, kind), []json.RawMessage{}
+	for _, tool := range offered {
+		if offer == policy.OffersResources {
+			items = append(items, v.resourcesOf(tool, listings[tool.MCPServer])...)
+		} else if definition := g.definitionOf(ctx, v, tool, listings[tool.MCPServer]); definition != nil {
+			items = append(items, definition)
+		}
+	}
+	return jsonv2.Marshal(map[string]any{kind.Field: items})
+}
+
+// offered is in the order of the policy.
+func (v *view) offered(offer policy.Offer) (tools []*policy.ToolRules) {
+	for i := range v.Policy.Document.Tools {
+		tool := v.Policy.Tools[v.Policy.Document.Tools[i].ToolID]
+		if v.offers(offer, tool) && (offer == policy.OffersResources || v.Policy.Listed(offer, tool.ListedName()) == tool) {
+			tools = append(tools, tool)
+		}
+	}
+	return tools
+}
+
+// listAll asks the servers of some tools at once. One that is frozen or does not answer has no listing.
+func (g *gateway) listAll(ctx context.Context, v *view, tools []*policy.ToolRules, kind mcpclient.Kind) map[string]*mcpclient.Listing {
+	var asking sync.WaitGroup
+	var mu sync.Mutex
+	asked, listings := map[string]bool{}, map[string]*mcpclient.Listing{}
+	for _, tool := range tools {
+		if tool.ExecutionType != policy.MCP || asked[tool.MCPServer] || v.isFrozen(tool) {
+			continue
+		}
+		asked[tool.MCPServer] = true
+		if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.key.Tenant); obstacle == nil {
+			asking.Go(func() {
+				listing, _ := u.list(ctx, kind, 0) // a failure is logged, and shown by a review
+				mu.Lock()
+				defer mu.Unlock()
+				listings[tool.MCPServer] = listing
+			})
+		}
+	}
+	asking.Wait()
+	return listings
+}
+
+// definitionOf gives a tool or a prompt as it is pinned, or nil. An outage, which the listing may be nil for, hides none.
+func (g *gateway) definitionOf(ctx context.Context, v *view, tool *policy.ToolRules, listing *mcpclient.Listing) json.RawMessage {
+	if tool.ExecutionType == policy.InternalAPI {
+		return describeAPI(tool)
+	}
+	if listing != nil {
+		if obstacle := checkPin(v.Policy.MCPServers[tool.MCPServer], tool, listing); obstacle == nil {
+			g.Definitions.Keep(ctx, listing.Find(tool.UpstreamName()))
+		} else if !obstacle.Passing {
+			return nil
+		}
+	}
+	pinned := g.Definitions.Find(ctx, tool.Hash)
+	if pinned == nil {
+		return nil
+	}
+	members := preview.Members(pinned)
+	members["name"], _ = jsonv2.Marshal(tool.ListedName())
+	renamed, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true))
+	return renamed
+}
+
+func describeAPI(tool *policy.ToolRules) json.RawMessage {
+	schema := preview.Members(tool.InputSchema)
+	schema["type"] = []byte(`"object"`) // as arguments always are, and as clients insist on seeing
+	encoded, _ := jsonv2.Marshal(struct {
+		Name        string          `json:"name"`
+		Title       string          `json:"title,omitempty"`
+		Description string          `json:"description,omitempty"`
+		InputSchema any             `json:"inputSchema"`
+		Annotations map[string]bool `json:"annotations"`
+	}{
+		tool.ListedName(), tool.DisplayName, tool.Description, schema,
+		map[string]bool{"readOnlyHint": tool.RiskTier == policy.ReadOnly, "destructiveHint": !*cmp.Or(tool.Reversible, new(!tool.RiskTier.High()))},
+	}, jsonv2.Deterministic(true))
+	return encoded
+}
+
+// resourcesOf gives the resources or templates of a listing that would be read under an entry.
+func (v *view) resourcesOf(tool *policy.ToolRules, listing *mcpclient.Listing) (items []json.RawMessage) {
+	if listing == nil || checkPin(v.Policy.MCPServers[tool.MCPServer], tool, listing) != nil {
+		return nil
+	}
+	for _, item := range listing.Items {
+		if slices.ContainsFunc(tool.MCPResources, func(pattern string) bool { return scope.Matches(pattern, item.Name) }) && v.covering(item.Name) == tool {
+			items = append(items, item.JSON)
+		}
+	}
+	return items
+}
+
+// suggest asks a server how an argument could go on, for a prompt or a template that the caller is offered.
+func (g *gateway) suggest(ctx context.Context, v *view, request *mcpfront.Request) (json.RawMessage, error) {
+	offer, tool := policy.OffersResources, v.covering(request.Completion.Ref.URI)
+	if request.Completion.Ref.Type == "ref/prompt" {
+		offer, tool = policy.OffersPrompt, v.Policy.Listed(policy.OffersPrompt, request.Name)
+	}
+	if !v.offers(offer, tool) {
+		return nil, mcpfront.InvalidParams("unknown prompt or resource")
+	}
+	// What a condition or an approver would have to allow is not hinted at either.
+	if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.key.Tenant); obstacle == nil && !v.isFrozen(tool) && tool.Conditions == nil && tool.Approval == nil {
+		if result, err := u.Do(ctx, &mcpclient.Call{Method: mcpfront.Complete, Params: request.Params(tool.UpstreamName(), nil)}); err == nil {
+			return outbound.Redact(result, u.secret), nil
+		}
+	}
+	return json.RawMessage(`{"completion":{"values":[]}}`), nil
+}
+
+// mirroredSchema is for mcpfront.Visit.
+func (g *gateway) mirroredSchema(x *exchange, name string) json.RawMessage {
+	v, err := g.viewOf(x.keyID, new(callerOf(x.Header, x.keyID, "", g.Now()).Intent))
+	if err != nil {
+		return nil
+	}
+	tool := v.Policy.Listed(policy.OffersTool, name)
+	if !v.offers(policy.OffersTool, tool) || tool.ExecutionType != policy.MCP {
+		return nil
+	}
+	return mcpclient.MirroredSchemaOf(g.Definitions.Find(x.Context(), tool.Hash))
+}
