@@ -20,7 +20,6 @@ linters:
       enable-default-rules: true
       rules: [{name: exported, disabled: true}]
   exclusions:
-    paths: [node_modules]
     presets: [std-error-handling]
     rules:
       - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|payment|policy|policyfile|statement)|services/(registry|authorization|ledger|approval|issuer|reconciliation))/'}
