@@ -273,7 +273,7 @@ func TestSlacksFailuresAreRetriedOrShownToTheOperator(t *testing.T) {
 func TestAPaymentIsApprovedInSlack(t *testing.T) {
 	t.Parallel()
 	c := startChannel(t)
-	c.apply(strings.Replace(approvalPolicy, "[ann, bob, cat]", "[ann], slack_channel: "+fakes.SlackChannel, 1) + `
+	c.apply(strings.Replace(approvalPolicy, "[ann, bob, cat]", "[ann, bob], slack_channel: "+fakes.SlackChannel, 1) + `
 merchants: [{merchant_id: shop, category: office}]
 spending: {issuer: acme, currencies: [{currency: JPY, approval_above_minor: 0}]}`)
 	buyer := c.key(api.Grant{Tenant: "acme", Scopes: []string{"spend:request"}})
