@@ -20,6 +20,8 @@ type Grant struct {
 	ServiceAccount string   `json:"service_account,omitempty"`
 	Customer       string   `json:"customer,omitempty"`
 	MerchantIDs    []string `json:"merchant_ids,omitempty"`
+	// SignIn lets the person whose verified email is User act with the key in the console, without its secret.
+	SignIn bool `json:"sign_in,omitzero"`
 }
 
 // KeyRequest asks for a new key.

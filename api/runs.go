@@ -30,6 +30,11 @@ type Trail struct {
 	NextCursor *string   `json:"next_cursor" jsonschema:"nullable"`
 }
 
+// MayHaveChangedState reports whether the call belongs on its run's list of what to undo.
+func (c *Call) MayHaveChangedState() bool {
+	return c.Decision == Allow && c.Tool != "" && c.RiskTier != "read_only" && c.Outcome != OutcomeNotRun
+}
+
 // Call is the record of one intent.
 type Call struct {
 	Time      time.Time `json:"time"`
@@ -41,6 +46,10 @@ type Call struct {
 	Decision  Verdict   `json:"decision"`
 	Reason    Reason    `json:"reason,omitempty"`
 	Limit     string    `json:"limit,omitempty"`
+	// Message is the one that a denial had.
+	Message string `json:"message,omitempty"`
+	// Reduced is true if a limit lowered the arguments.
+	Reduced bool `json:"reduced,omitzero"`
 	// TaskID and Purchase are set for the operation spend.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`
@@ -83,4 +92,8 @@ type Call struct {
 	// Error and RollbackRef are shown to a key with admin:audit until they expire, and each such read is recorded.
 	Error       string `json:"error,omitempty"`
 	RollbackRef string `json:"rollback_ref,omitempty"`
+	// These are as the policy had them then, for a tool that changes state.
+	RollbackOwner        string `json:"rollback_owner,omitempty"`
+	RollbackInstructions string `json:"rollback_instructions,omitempty"`
+	Reversible           bool   `json:"reversible,omitzero"`
 }

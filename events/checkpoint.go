@@ -33,14 +33,20 @@ func (c Checkpoint) Sign(signer note.Signer) (string, error) {
 
 // OpenCheckpoint checks a signed note and returns the checkpoint in it.
 func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
-	opened, err := note.Open([]byte(signed), note.VerifierList(key))
-	if err == nil {
-		_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64) // or its last character could be changed unseen
-	}
-	if err != nil || len(opened.UnverifiedSigs) > 0 {
+	text, genuine := openNote(signed, key)
+	if !genuine {
 		return Checkpoint{}, errors.New("its checkpoint is not signed by the log's key")
 	}
-	return parseCheckpoint(opened.Text)
+	return parseCheckpoint(text)
+}
+
+func openNote(signed string, key note.Verifier) (text string, genuine bool) {
+	opened, err := note.Open([]byte(signed), note.VerifierList(key))
+	if err != nil || len(opened.UnverifiedSigs) > 0 {
+		return "", false
+	}
+	_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64) // or its last character could be changed unseen
+	return opened.Text, err == nil
 }
 
 func parseCheckpoint(text string) (Checkpoint, error) {

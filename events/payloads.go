@@ -8,7 +8,8 @@ type PayloadsRead struct {
 	Tenant string `json:"tenant"`
 	RunID  string `json:"run_id"`
 	// Kind is logged_arguments or call_notes.
-	Kind    string   `json:"kind"`
+	Kind string `json:"kind"`
+	// CallIDs is empty for a replay, which judges what it reads and shows none of it.
 	CallIDs []string `json:"call_ids"`
 }
 

@@ -15,3 +15,6 @@ var OpenAPI []byte
 //
 //go:embed policy.json events clickhouse
 var Files embed.FS
+
+// TenantTables lists the tables whose rows each belong to a tenant. The only other one is progress.
+var TenantTables = []string{"call_rows", "event_rows", "approval_rows", "payment_rows", "key_rows"}

@@ -41,6 +41,7 @@ func keyCreateCommand() *cobra.Command {
 	flags.StringVar(&request.ServiceAccount, "service-account", "", "the key's service account")
 	flags.StringVar(&request.Customer, "customer", "", "the customer that every call is for")
 	flags.StringSliceVar(&request.MerchantIDs, "merchant-id", nil, "a merchant that the key speaks for")
+	flags.BoolVar(&request.SignIn, "sign-in", false, "let the person whose email is --user sign in to the console with it, by OIDC")
 	flags.StringVar(&request.TTL, "ttl", "", "how long the key lasts, such as 90m or 30d")
 	aliases(flags, map[string]string{"scopes": "scope", "merchant-ids": "merchant-id"})
 	return remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.NewKey, error) {

@@ -58,7 +58,7 @@ func logVerifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "verify [FILE]", Short: "Check the live log, or an export; a failure names the first bad position", Args: cobra.MaximumNArgs(1),
 	}
-	pinned := command.Flags().String("key", "", "the public key that it must be signed with, as remit log key prints it; the default is the server's")
+	pinned := keyFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		var export io.ReadCloser
 		var err error
@@ -85,6 +85,10 @@ func logVerifyCommand() *cobra.Command {
 		})
 	}
 	return command
+}
+
+func keyFlag(command *cobra.Command) *string {
+	return command.Flags().String("key", "", "the public key that it must be signed with, as remit log key prints it; the default is the server's")
 }
 
 // trustedKey returns the key that was given, or else the server's. With neither, it warns and returns "".

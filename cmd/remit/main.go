@@ -40,7 +40,8 @@ func rootCommand() *cobra.Command {
 		upCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
 		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(),
-		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), logCommand(), signingKeyCommand(), versionCommand(),
+		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
+		logCommand(), verifyCommand(), signingKeyCommand(), versionCommand(),
 	)
 	return root
 }

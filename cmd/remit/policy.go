@@ -57,17 +57,21 @@ func applyCommand() *cobra.Command {
 		if command.Flags().Changed("if-version") {
 			options.IfVersion = ifVersion
 		}
-		source, err := openInput(command, path)
-		if err != nil {
-			return nil, err
-		}
-		defer source.Close()
-		file, err := io.ReadAll(source)
+		file, err := readInput(command, path)
 		if err != nil {
 			return nil, err
 		}
 		return remit.ApplyPolicy(ctx, file, options)
 	}, printApplied)
+}
+
+func readInput(command *cobra.Command, path string) ([]byte, error) {
+	source, err := openInput(command, path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return io.ReadAll(source)
 }
 
 func openInput(command *cobra.Command, path string) (io.ReadCloser, error) {

@@ -31,6 +31,11 @@ func (b *progressBar) show(stage string, done, total int64) {
 	b.draw(fmt.Sprintf("%-9s [%-*s] %3d%%", stage, width, strings.Repeat("=", int(percent*width/100)), percent))
 }
 
+// counting shows a stage that counts commits.
+func (b *progressBar) counting(stage string) func(done, total uint64) {
+	return func(done, total uint64) { b.show(stage, int64(done), int64(total)) }
+}
+
 func (b *progressBar) clear() { b.draw("") }
 
 func (b *progressBar) draw(line string) {

@@ -15,7 +15,7 @@ import (
 )
 
 func runsCommand() *cobra.Command {
-	return group("runs", "See what agents are doing, and what they did", runsListCommand(), runsShowCommand())
+	return group("runs", "See what agents are doing, and what they did", runsListCommand(), runsShowCommand(), runsExportCommand())
 }
 
 func runsListCommand() *cobra.Command {
@@ -77,8 +77,20 @@ func printTrail(out *output, trail *api.Trail) {
 		out.linef("Payments:")
 		printPayments(out, trail.Payments)
 	}
+	printRollbacks(out, trail.Calls)
 	out.linef("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", trail.Allowed, trail.Denied,
 		trail.CostUSD.Dollars(), trail.ModelCostUSD.Dollars(), trail.ToolCostUSD.Dollars(), trail.HeldUSD.Dollars())
+}
+
+func printRollbacks(out *output, calls []api.Call) {
+	changes := slices.DeleteFunc(slices.Clone(calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
+	if len(changes) > 0 {
+		out.linef("To undo, newest first:")
+		out.row("INTENT", "CALL", "REVERSIBLE", "REFERENCE", "OWNER", "INSTRUCTIONS")
+	}
+	for _, call := range slices.Backward(changes) {
+		out.row(call.IntentID, call.Tool, call.Reversible, call.RollbackRef, call.RollbackOwner, call.RollbackInstructions)
+	}
 }
 
 func describeCall(call *api.Call) string {

@@ -93,7 +93,7 @@ func (p *process) connectNATS() (*nats.Conn, error) {
 }
 
 func (p *process) startClickHouse(ctx context.Context) (*chengine.Engine, error) {
-	password, err := keyring.Secret(filepath.Join(p.Data, "keys", "analyst.password"), rand.Text)
+	password, err := keyring.Secret(analystPasswordPath(p.Data), rand.Text)
 	if err != nil {
 		return nil, err
 	}

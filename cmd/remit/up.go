@@ -17,10 +17,12 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/seal"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/services/approval"
 	"github.com/remit-gateway/remit/services/audit"
 	"github.com/remit-gateway/remit/services/authorization"
+	"github.com/remit-gateway/remit/services/console"
 	"github.com/remit-gateway/remit/services/gateway"
 	"github.com/remit-gateway/remit/services/issuer"
 	"github.com/remit-gateway/remit/services/ledger"
@@ -71,6 +73,13 @@ func (p *process) up(ctx context.Context) error {
 	}
 	edge, err := p.listen()
 	if err != nil {
+		return err
+	}
+	edge.Passes = seal.New[string](p.ring.Console, "pass")
+	if edge.Console, err = console.New(console.Config{
+		API: "http://" + edge.HTTP.Addr().String(), Key: p.ring.Console, Passes: edge.Passes, PublicURL: p.PublicURL,
+		OIDC: console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.OIDCClientSecret},
+	}); err != nil {
 		return err
 	}
 	behind, platform, err := p.services(ctx)

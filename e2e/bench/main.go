@@ -19,6 +19,7 @@ var (
 	opaBinary   = flag.String("opa", "opa", "the opa binary")
 	duration    = flag.Duration("duration", 5*time.Second, "length of each run")
 	rounds      = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
+	history     = flag.Int("events", 10_000_000, "events in the log that is analysed")
 	records     = flag.String("records", "100000,1000000", "sizes of the statements that are reconciled")
 )
 
@@ -53,8 +54,10 @@ func run() error {
 		return benchTokens(ctx, dir)
 	case "reconcile":
 		return benchReconcile(ctx, dir)
+	case "analytics":
+		return benchAnalytics(ctx, dir)
 	default:
-		return errors.New("the benchmarks are decisions, proxy, mcp, approvals, tokens and reconcile")
+		return errors.New("the benchmarks are decisions, proxy, mcp, approvals, tokens, reconcile and analytics")
 	}
 }
 

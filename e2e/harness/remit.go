@@ -22,6 +22,8 @@ type Remit struct {
 	Binary, Data string
 	// Env holds its settings. It sees no other REMIT_ variable.
 	Env []string
+	// Patience, if set, is how long a start may take.
+	Patience time.Duration
 
 	// These are set by Start.
 	URL, NATSURL, ClickHouseURL, RootKey string
@@ -45,7 +47,7 @@ func (r *Remit) Start() error {
 	r.exited = make(chan error, 1)
 	go func(process *exec.Cmd, exited chan<- error) { exited <- process.Wait() }(r.process, r.exited)
 
-	for deadline := time.After(startPatience); ; {
+	for deadline := time.After(max(r.Patience, startPatience)); ; {
 		if ready := readyLine.FindStringSubmatch(r.Output()[earlier:]); ready != nil {
 			key, err := os.ReadFile(filepath.Join(r.Data, "admin.key"))
 			r.URL, r.NATSURL, r.ClickHouseURL, r.RootKey = ready[1], ready[2], ready[3], strings.TrimSpace(string(key))

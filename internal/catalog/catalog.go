@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -39,13 +40,14 @@ type Catalog struct {
 	keys         []*Key
 	byID         map[string]int
 	bySecret     map[string]int
+	bySignIn     map[string][]int
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
 func New() *Catalog {
 	return &Catalog{
 		Snapshot: Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
-		byID:     map[string]int{}, bySecret: map[string]int{},
+		byID:     map[string]int{}, bySecret: map[string]int{}, bySignIn: map[string][]int{},
 	}
 }
 
@@ -70,6 +72,9 @@ func (c *Catalog) Fold(event events.Event) error {
 	case *events.KeyCreated:
 		c.Version = data.Version
 		c.byID[data.KeyID], c.bySecret[data.SecretSHA256] = len(c.keys), len(c.keys)
+		if email := strings.ToLower(data.User); data.SignIn {
+			c.bySignIn[email] = append(c.bySignIn[email], len(c.keys))
+		}
 		c.keys = append(c.keys, &Key{KeyCreated: data, CreatedAt: event.Time})
 	case *events.KeyRevoked:
 		c.Version = data.Version

@@ -42,6 +42,11 @@ func (k *Key) Status(now time.Time) string {
 	}
 }
 
+// Describe is the key as the API shows it.
+func (k *Key) Describe(now time.Time) api.Key {
+	return api.Key{KeyID: k.KeyID, Grant: k.Grant, Root: k.Root, Status: k.Status(now), CreatedBy: k.By.KeyID, CreatedAt: k.CreatedAt, ExpiresAt: k.ExpiresAt}
+}
+
 // Actor is the key as an event names it.
 func (k *Key) Actor() events.Actor { return events.Actor{KeyID: k.KeyID, User: k.User} }
 
@@ -88,6 +93,16 @@ func (c *Catalog) KeyWithSecret(hash string) *Key { return c.at(c.bySecret, hash
 func (c *Catalog) at(index map[string]int, name string) *Key {
 	if at, known := index[name]; known {
 		return c.keys[at]
+	}
+	return nil
+}
+
+// SignInKey returns the oldest active key with which a person may sign in, or nil. So a later key cannot take them elsewhere.
+func (c *Catalog) SignInKey(email string, now time.Time) *Key {
+	for _, at := range c.bySignIn[strings.ToLower(email)] {
+		if key := c.keys[at]; key.Status(now) == Active {
+			return key
+		}
 	}
 	return nil
 }

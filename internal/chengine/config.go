@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/remit-gateway/remit/schemas"
 )
 
 const configXML = `<clickhouse>
@@ -27,22 +29,44 @@ const usersXML = `<clickhouse>
     </default>
     <%[1]s>
       <password_sha256_hex>%[2]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
-      <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query></grants>
+      <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query><query>GRANT SYSTEM RELOAD USERS ON *.*</query></grants>
     </%[1]s>
-    <%[3]s>
-      <password_sha256_hex>%[4]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
-      <grants><query>GRANT SELECT, SHOW ON remit.*</query></grants>
-    </%[3]s>
+    %[3]s
   </users>
 </clickhouse>
 `
 
+const analystXML = `<%[1]s>
+      <password_sha256_hex>%[2]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
+      <grants><query>GRANT SELECT, SHOW ON remit.*</query></grants>%[3]s
+    </%[1]s>`
+
+// rowPolicies confines a user to a tenant, whose id has only letters, digits and hyphens.
+func rowPolicies(tenant string) string {
+	policies := "<progress><filter>0</filter></progress>"
+	for _, table := range schemas.TenantTables {
+		policies += fmt.Sprintf("<%[1]s><filter>tenant = '%[2]s'</filter></%[1]s>", table, tenant)
+	}
+	return "<databases><remit>" + policies + "</remit></databases>"
+}
+
 func (e *Engine) writeConfig() error {
-	users := fmt.Appendf(nil, usersXML,
-		writerUser, sha256.Sum256([]byte(e.writerPassword)), AnalystUser, sha256.Sum256([]byte(e.analystPassword)))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.writeUsers(e.tenants)
+}
+
+func (e *Engine) writeUsers(tenants []string) error {
+	analysts := fmt.Sprintf(analystXML, AnalystUser, sha256.Sum256([]byte(e.analystPassword)), "")
+	for _, tenant := range tenants {
+		user, password := TenantAnalyst(e.analystPassword, tenant)
+		analysts += fmt.Sprintf(analystXML, user, sha256.Sum256([]byte(password)), rowPolicies(tenant))
+	}
+	users := filepath.Join(e.dir, "users.xml")
 	return errors.Join(
 		os.MkdirAll(e.dir, 0o700),
 		os.WriteFile(filepath.Join(e.dir, "config.xml"), []byte(configXML), 0o600),
-		os.WriteFile(filepath.Join(e.dir, "users.xml"), users, 0o600),
+		os.WriteFile(users+".new", fmt.Appendf(nil, usersXML, writerUser, sha256.Sum256([]byte(e.writerPassword)), analysts), 0o600),
+		os.Rename(users+".new", users),
 	)
 }

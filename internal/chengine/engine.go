@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -39,6 +40,10 @@ type Engine struct {
 	library, dir, address           string
 	writerPassword, analystPassword string
 	fault                           atomic.Pointer[error]
+
+	mu sync.Mutex
+	// tenants lists those whose analyst the engine has been told of.
+	tenants []string
 }
 
 // New prepares an engine that keeps its data in dir.

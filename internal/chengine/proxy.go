@@ -2,7 +2,6 @@ package chengine
 
 import (
 	"cmp"
-	"crypto/subtle"
 	"io"
 	"log"
 	"net/http"
@@ -10,7 +9,7 @@ import (
 	"net/url"
 )
 
-// AnalystHandler is ClickHouse's HTTP interface for AnalystUser alone.
+// AnalystHandler is ClickHouse's HTTP interface for analysts alone.
 // The engine aborts on a malformed request, so nothing from outside may reach it but through here.
 func (e *Engine) AnalystHandler() http.Handler {
 	proxy := &httputil.ReverseProxy{
@@ -26,11 +25,18 @@ func (e *Engine) AnalystHandler() http.Handler {
 			r.Out.URL.RawQuery = query.Encode()
 			r.Out.Header.Del("X-ClickHouse-User")
 			r.Out.Header.Del("X-ClickHouse-Key")
-			r.Out.SetBasicAuth(AnalystUser, e.analystPassword)
+			if r.Out.SetBasicAuth(credentialsOf(r.In)); isStaticPage(r.In) {
+				r.Out.Header.Del("Authorization")
+			}
 		},
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !isStaticPage(r) && !e.isAnalyst(r) {
+		user, password := credentialsOf(r)
+		known, err := e.signIn(r.Context(), user, password)
+		if err != nil {
+			proxy.ErrorHandler(w, r, err)
+			return
+		} else if !known && !isStaticPage(r) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="ClickHouse"`)
 			http.Error(w, "Sign in as "+AnalystUser+", with the password in the data folder's keys/analyst.password.", http.StatusUnauthorized)
 			return
@@ -43,10 +49,8 @@ func isStaticPage(r *http.Request) bool {
 	return r.Method == http.MethodGet && (r.URL.RequestURI() == "/play" || r.URL.RequestURI() == "/ping")
 }
 
-// isAnalyst takes each of the three ways in which ClickHouse's clients sign in.
-func (e *Engine) isAnalyst(r *http.Request) bool {
-	user, password, _ := r.BasicAuth()
-	user = cmp.Or(user, r.Header.Get("X-ClickHouse-User"), r.URL.Query().Get("user"))
-	password = cmp.Or(password, r.Header.Get("X-ClickHouse-Key"), r.URL.Query().Get("password"))
-	return user == AnalystUser && password != "" && subtle.ConstantTimeCompare([]byte(password), []byte(e.analystPassword)) == 1
+// credentialsOf takes each of the three ways in which ClickHouse's clients sign in.
+func credentialsOf(r *http.Request) (user, password string) {
+	user, password, _ = r.BasicAuth()
+	return cmp.Or(user, r.Header.Get("X-ClickHouse-User"), r.URL.Query().Get("user")), cmp.Or(password, r.Header.Get("X-ClickHouse-Key"), r.URL.Query().Get("password"))
 }

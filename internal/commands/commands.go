@@ -55,6 +55,8 @@ var (
 var (
 	Complete    = define[Report, api.Receipt]("ledger.complete", Quick)
 	ListBudgets = define[RunPage, api.List[api.Budget]]("ledger.list_budgets", Quick)
+	StartReplay = define[ReplayRequest, api.Replay]("ledger.start_replay", Slow)
+	GetReplay   = define[string, api.Replay]("ledger.get_replay", Quick)
 )
 
 // The approval service's commands.
@@ -70,13 +72,17 @@ var (
 
 // Audit's commands.
 var (
-	ListRuns   = define[RunFilter, api.List[api.Run]]("audit.list_runs", Slow)
-	GetTrail   = define[RunPage, api.Trail]("audit.get_trail", Slow)
-	Query      = define[api.Query, []byte]("audit.query", Slow)
-	GetPayload = define[string, api.Payload]("audit.get_payload", Slow)
-	Erase      = define[api.Erasure, api.Erased]("audit.erase", Slow)
-	Checkpoint = define[None, SignedCheckpoint]("audit.checkpoint", Quick)
-	GetLogKey  = define[None, api.LogKey]("audit.get_log_key", Quick)
+	ListRuns      = define[RunFilter, api.List[api.Run]]("audit.list_runs", Slow)
+	GetTrail      = define[RunPage, api.Trail]("audit.get_trail", Slow)
+	Query         = define[api.Query, []byte]("audit.query", Slow)
+	GetPayload    = define[string, api.Payload]("audit.get_payload", Slow)
+	Erase         = define[api.Erasure, api.Erased]("audit.erase", Slow)
+	Checkpoint    = define[None, SignedCheckpoint]("audit.checkpoint", Quick)
+	GetReport     = define[ReportRequest, api.Report]("audit.get_report", Slow)
+	GetEvidence   = define[RunPage, events.Evidence]("audit.get_evidence", Slow)
+	GetProjection = define[None, api.Projection]("audit.get_projection", Quick)
+	Rebuild       = define[None, api.Projection]("audit.rebuild", Slow)
+	GetLogKey     = define[None, api.LogKey]("audit.get_log_key", Quick)
 )
 
 // PolicyChange is a policy file as it was sent.
@@ -85,6 +91,25 @@ type PolicyChange struct {
 	DryRun bool   `json:"dry_run"`
 	// IfVersion refuses the change if another policy was applied after this registry version.
 	IfVersion *uint64 `json:"if_version"`
+}
+
+// Span is from one time up to another. Either may be zero, for no bound.
+type Span struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+}
+
+// ReplayRequest is a policy file as it was sent, to be tried on the calls of a span.
+type ReplayRequest struct {
+	Source []byte `json:"source"`
+	Span
+}
+
+// ReportRequest asks for up to Limit rows of a report.
+type ReportRequest struct {
+	Page
+	Span
+	Name string `json:"name"`
 }
 
 // PolicyVersion asks for the policy that was in force at a registry version or, for nil, now.

@@ -34,6 +34,8 @@ type Settings struct {
 
 	SlackBotToken, SlackSigningSecret, SlackAppToken, SlackAPIURL string
 
+	PublicURL, OIDCIssuer, OIDCClientID, OIDCClientSecret string
+
 	StripeAPIURL                         string
 	StripePoll, ChainPoll, PaymentMemory time.Duration
 
@@ -63,6 +65,10 @@ func (s *Settings) table() []setting {
 		{"clickhouse_dsn", "", "outside ClickHouse server, in place of the embedded one", &s.ClickHouseDSN},
 		{"clickhouse_query_dsn", "", "user of that server who runs free SQL, over HTTP", &s.ClickHouseQueryDSN},
 		{"clickhouse_library", "", "path of the embedded engine, if not where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
+		{"public_url", "", "address at which people reach Remit, such as https://remit.example.com", &s.PublicURL},
+		{"oidc_issuer", "", "identity provider through which people sign in to the console", &s.OIDCIssuer},
+		{"oidc_client_id", "", "Remit's client id there", &s.OIDCClientID},
+		{"oidc_client_secret", "", "that client's secret, if it has one", &s.OIDCClientSecret},
 		{"slack_bot_token", "", "token (xoxb-) with which approvals are posted in Slack", &s.SlackBotToken},
 		{"slack_signing_secret", "", "secret with which Slack signs clicks that it sends to /slack/interactions", &s.SlackSigningSecret},
 		{"slack_app_token", "", "token (xapp-) with which clicks are fetched over Socket Mode", &s.SlackAppToken},

@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -66,6 +67,11 @@ func Fault(id string) string {
 		return ""
 	}
 }
+
+var tenantID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+
+// IsTenant reports whether a tenant could have this id.
+func IsTenant(id string) bool { return tenantID.MatchString(id) }
 
 // Check returns an *api.Problem, which names the field, if one of its values has a Fault.
 func Check(field string, values ...string) error {

@@ -34,6 +34,18 @@ func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, v
 	return j.consume(ctx, filter, first, last, visit)
 }
 
+// ReadInto is Read of Everything for a reader on another goroutine, which then need not wait for each commit to be fetched and checked.
+func (j *Journal) ReadInto(ctx context.Context, first, last uint64, commits chan<- *events.Commit) error {
+	return j.Read(ctx, Everything, first, last, func(commit *events.Commit) error {
+		select {
+		case commits <- commit:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
 // consume is Read through a consumer of its own.
 func (j *Journal) consume(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
 	if first > last {

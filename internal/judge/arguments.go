@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
 		return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
 			tool.ToolID, tool.Hash, tool.OwnerTeam)
 	}
-	if tool.InputSchema == nil {
+	if then := h.passedTool(); tool.InputSchema == nil || h.blind || (then != nil && bytes.Equal(then.InputSchema, tool.InputSchema)) {
 		return nil
+	} else if h.lacksArguments() {
+		return needsArguments
 	}
 	schema, err := tool.Schema()
 	if err != nil {
@@ -30,17 +33,26 @@ func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
 	return nil
 }
 
-func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
+func conditionsOf(rules *policy.Policy, roleName string, tool *policy.ToolRules) []policy.Condition {
 	conditions := slices.Clip(tool.Conditions)
-	if role := h.Policy.Roles[h.call.Role]; role != nil {
+	if role := rules.Roles[roleName]; role != nil {
 		for _, condition := range role.Conditions {
 			if policy.NamesTool(condition.Tools, tool.ToolID) {
 				conditions = append(conditions, condition.Condition)
 			}
 		}
 	}
-	for _, condition := range conditions {
+	return conditions
+}
+
+func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
+	if h.blind {
+		return nil
+	}
+	for _, condition := range conditionsOf(h.Policy, h.call.Role, tool) {
 		switch holds, denied := h.evaluate(condition.Require); {
+		case denied == needsArguments:
+			return denied
 		case denied != nil:
 			denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
 			return denied
@@ -53,6 +65,11 @@ func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
 
 // evaluate gives a condition's value or, if it has none, the denial that follows.
 func (h *hearing) evaluate(source string) (bool, *Denial) {
+	if holds, known := h.recall(source); known {
+		return holds, nil
+	} else if h.past != nil && readsArguments(source) && h.lacksArguments() {
+		return false, needsArguments
+	}
 	expression, err := h.Policy.Expression(source)
 	if err != nil {
 		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be used. Apply the policy again to see why.", source)

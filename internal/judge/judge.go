@@ -30,6 +30,10 @@ type hearing struct {
 	call      *events.Call
 	scopes    scope.Set
 	arguments map[string]any
+
+	// past is set if the call is judged again, and blind if no rule on its arguments is to be tried.
+	past  *Past
+	blind bool
 }
 
 // Ruling is what the registry says of a call.
@@ -43,7 +47,11 @@ type Ruling struct {
 // Call judges a call with its arguments. Proxied is nil unless the gateway is to make it.
 func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any, proxied *commands.Proxied) Ruling {
 	h := &hearing{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
-	denied := h.judgeCall()
+	return h.rule(proxied)
+}
+
+func (h *hearing) rule(proxied *commands.Proxied) Ruling {
+	call, denied := h.call, h.judgeCall()
 	if denied == nil && proxied != nil {
 		denied = h.judgeProxied(proxied)
 	}

@@ -29,6 +29,8 @@ type Keyring struct {
 	Signing Key
 	// Checkpoints signs the log.
 	Checkpoints Key
+	// Console seals sign-ins. Nothing that is stored depends on it, so it is no part of ID, and a new one signs everybody out.
+	Console Key
 }
 
 // Open reads the keyring in dir, and creates what it lacks.
@@ -36,6 +38,7 @@ func Open(dir string) (*Keyring, error) {
 	ring := new(Keyring)
 	for name, key := range map[string]*Key{
 		"digests.key": &ring.Digests, "payloads.key": &ring.Payloads, "signing.key": &ring.Signing, "checkpoints.key": &ring.Checkpoints,
+		"console.key": &ring.Console,
 	} {
 		path := filepath.Join(dir, name)
 		text, err := Secret(path, newKey)

@@ -51,6 +51,11 @@ type Logged struct {
 	Restricted       bool `json:"restricted,omitzero"`
 }
 
+// ShowsWhole reports whether a key with admin:audit, admin:payloads or both may read all the arguments.
+func (l *Logged) ShowsWhole(audits, readsPayloads bool) bool {
+	return l.Whole != nil && (readsPayloads || (audits && l.WholeForAuditors && !l.Restricted))
+}
+
 // Owner says whose an entry is. It is stored in the clear, so that entries can be found, and is bound to the content.
 type Owner struct {
 	Kind Kind `json:"kind"`

@@ -73,6 +73,15 @@ func Load(stored []byte) (*Policy, error) {
 // JSON is the form in which the document is stored. Equal documents give equal bytes.
 func (d *Document) JSON() ([]byte, error) { return json.Marshal(d, json.Deterministic(true)) }
 
+// Stored returns the policy as it is once it has been applied.
+func (p *Policy) Stored() (*Policy, error) {
+	stored, err := p.Document.JSON()
+	if err != nil {
+		return nil, err
+	}
+	return Load(stored)
+}
+
 // New arranges a document. It takes any document, checked or not: a rule that is broken fails when it is used.
 func New(document *Document) *Policy {
 	p := &Policy{
@@ -157,6 +166,9 @@ func (p *Policy) HasMCPServer(id string) bool { return p.MCPServers[id] != nil }
 func (t *Tool) Timeout() time.Duration {
 	return cmp.Or(time.Duration(t.DefaultTimeoutMS)*time.Millisecond, DefaultToolTimeout)
 }
+
+// IsReversible is Reversible, or its default.
+func (t *Tool) IsReversible() bool { return *cmp.Or(t.Reversible, new(!t.RiskTier.High())) }
 
 // Schema compiles the tool's input schema, once. A tool without one takes any arguments.
 func (t *ToolRules) Schema() (*Schema, error) { return t.schema() }

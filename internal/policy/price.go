@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/remit-gateway/remit/api"
 )
@@ -25,6 +26,9 @@ func (p *Prices) Cost(usage api.Usage) api.USD {
 		Add(cmp.Or(p.CacheRead, &p.Input).PerMillion(usage.CacheReadTokens)).
 		Add(cmp.Or(p.CacheWrite, &p.Input).PerMillion(usage.CacheWriteTokens))
 }
+
+// Equal reports whether two models cost the same.
+func (p *Prices) Equal(other *Prices) bool { return reflect.DeepEqual(p, other) }
 
 // LongCacheWrite is the price of a million tokens written to the longer-lived cache.
 func (p *Prices) LongCacheWrite() api.USD {

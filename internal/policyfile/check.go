@@ -14,10 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/scope"
 )
 
-var (
-	tenantID       = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
-	credentialName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,19}([_-][A-Za-z0-9]{1,20}){0,5}$`)
-)
+var credentialName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,19}([_-][A-Za-z0-9]{1,20}){0,5}$`)
 
 // checker finds the faults that lie between fields, and between entries.
 type checker struct {
@@ -106,7 +103,7 @@ func allRefer[T any](c *checker, at place, names []string, section string, entri
 }
 
 func (c *checker) checkTenant(at place, tenant *policy.Tenant) {
-	if !tenantID.MatchString(tenant.TenantID) {
+	if !ident.IsTenant(tenant.TenantID) {
 		c.addf(at.field("tenant_id"), "must be lower-case words joined by hyphens, such as acme-eu")
 	}
 }

@@ -35,7 +35,11 @@ SELECT
     purchase.3 AS amount_ceiling_minor,
     purchase.4 AS currency,
     purchase.5 AS ttl_seconds,
-    purchase.6 AS max_uses
+    purchase.6 AS max_uses,
+    splitByChar(' ', multiIf(entry.2 != '', entry.2, tool != '', concat('tool:', tool), operation = 'spend', 'spend:request', concat('model:', operation))) AS scopes,
+    entry.3 AS rollback_owner,
+    entry.4 AS rollback_instructions,
+    entry.5 AS reversible
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
@@ -46,7 +50,7 @@ FROM remit.calls
 WHERE operation = '';
 
 CREATE OR REPLACE VIEW remit.model_calls AS
-SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team, reduced, uses,
+SELECT * EXCEPT (tool, schema_hash, execution_type, risk_tier, owner_team, reduced, uses, rollback_owner, rollback_instructions, reversible,
     task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses)
 FROM remit.calls
 WHERE operation NOT IN ('', 'spend');
@@ -65,7 +69,20 @@ SELECT
     sum(c.cost_usd) AS cost_usd,
     sumIf(c.cost_usd, c.operation != '') AS model_cost_usd,
     sumIf(c.cost_usd, c.operation = '') AS tool_cost_usd,
-    sum(c.held_usd) AS held_usd
+    sum(c.held_usd) AS held_usd,
+    argMin(c.key_id, c.sequence) AS key_id,
+    argMin(c.agent_version, c.sequence) AS agent_version,
+    argMin(c.prompt_version, c.sequence) AS prompt_version,
+    countIf(c.decision = 'pending') AS pending,
+    countIf(c.decision = 'allow' AND c.operation = '') AS tool_calls,
+    countIf(c.decision = 'allow' AND c.operation NOT IN ('', 'spend')) AS model_calls,
+    countIf(c.decision = 'allow' AND c.operation = 'spend') AS payments,
+    countIf(c.approval_id != '') AS approvals,
+    countIf(c.outcome IN ('error', 'timeout')) AS errors,
+    sum(c.retries) AS retries,
+    sum(c.latency_ms) AS latency_ms,
+    sum(c.input_tokens + c.cache_read_tokens + c.cache_write_tokens) AS tokens_in,
+    sum(c.output_tokens) AS tokens_out
 FROM remit.calls AS c
 GROUP BY tenant, run_id;
 
@@ -181,6 +198,13 @@ SELECT
 FROM remit.payment_rows AS p FINAL
 WHERE p.type IN ('exception.raised', 'exception.resolved')
 GROUP BY exception_id, tenant, run_id;
+
+CREATE OR REPLACE VIEW remit.keys AS
+SELECT
+    key_id, tenant, role, user, agent, team, customer, scopes, created_at,
+    fromUnixTimestamp64Milli(nullIf(expires_ms, 0), 'UTC') AS expires_at,
+    multiIf(revoked, 'revoked', expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired', 'active') AS status
+FROM remit.key_rows FINAL;
 
 CREATE OR REPLACE VIEW remit.admin_actions AS
 SELECT

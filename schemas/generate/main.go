@@ -1,4 +1,5 @@
-// Command generate writes the JSON files of package schemas from the Go types. It runs in that package's folder.
+// Command generate writes the JSON files of package schemas from the Go types, and the page and dashboard of the reports.
+// It runs in that package's folder.
 package main
 
 import (
@@ -42,11 +43,11 @@ func generate(root string) (map[string][]byte, error) {
 	closed := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: special, CommentMap: comments}
 	open := &jsonschema.Reflector{Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: special, CommentMap: comments}
 
-	documents := object{"policy.json": closed.Reflect(policy.Document{}), "openapi.json": openAPI(comments)}
+	documents := object{"policy.json": closed.Reflect(policy.Document{}), "openapi.json": openAPI(comments), "../deploy/grafana-dashboard.json": dashboard()}
 	for _, data := range events.Types() {
 		documents["events/"+data.Type()+".json"] = cloudEvent(data.Type(), open.Reflect(data))
 	}
-	files := map[string][]byte{}
+	files := map[string][]byte{"../docs/queries.md": queriesPage()}
 	for name, document := range documents {
 		encoded, err := json.Marshal(document)
 		if err != nil {

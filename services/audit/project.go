@@ -19,6 +19,8 @@ const (
 	batchInterval = time.Second
 	// maxBatchBytes bounds the commits in one batch, which takes about ten times as much memory while it is written.
 	maxBatchBytes = 4 << 20
+	// A projection that is further behind than farBehind takes larger batches, each of which costs the same syncs.
+	farBehind, catchUpBatchBytes = time.Minute, 16 << 20
 )
 
 // projector copies the log into ClickHouse. It keeps no place of its own: ClickHouse says how far it has come.
@@ -26,15 +28,36 @@ type projector struct {
 	log       *journal.Journal
 	warehouse warehouse
 	status    *status
+	// rebuilds takes a channel, on which it is told once all has been dropped.
+	rebuilds chan chan<- error
 }
 
 // run never fails: while ClickHouse is away, the log keeps all that it has yet to be given.
 func (p *projector) run(ctx context.Context) error {
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
-	_ = backoff.RetryNotify(func() error { return p.resume(ctx) }, backoff.WithContext(pauses, ctx),
+	_ = backoff.RetryNotify(func() error { return p.project(ctx) }, backoff.WithContext(pauses, ctx),
 		func(err error, _ time.Duration) { p.status.failed(err) })
 	return nil
+}
+
+// project goes on from where ClickHouse stands, and from the start of the log whenever a rebuild is asked for.
+func (p *projector) project(ctx context.Context) error {
+	for {
+		resuming, stop := context.WithCancel(ctx)
+		failed := make(chan error, 1)
+		go func() { failed <- p.resume(resuming) }()
+		select {
+		case err := <-failed:
+			stop()
+			return err
+		case dropped := <-p.rebuilds:
+			stop()
+			<-failed
+			p.status.reached(0)
+			dropped <- p.warehouse.drop(ctx)
+		}
+	}
 }
 
 // resume projects from where ClickHouse stands, until something fails.
@@ -50,18 +73,15 @@ func (p *projector) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A database from before their table has no keys.
+	all := new(batch)
+	all.addKeys(registry, registry.KeysAfter("")...)
+	if err := p.warehouse.writeKeys(ctx, all); err != nil {
+		return err
+	}
 	commits := make(chan *events.Commit, 8)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return p.log.Read(ctx, journal.Everything, at.position+1, journal.Forever, func(commit *events.Commit) error {
-			select {
-			case commits <- commit:
-				return nil
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		})
-	})
+	group.Go(func() error { return p.log.ReadInto(ctx, at.position+1, journal.Forever, commits) })
 	group.Go(func() error { return p.writeBatches(ctx, at, registry, commits) })
 	return group.Wait()
 }
@@ -80,38 +100,57 @@ func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catal
 	}
 	if commit.Hash.String() != at.hash {
 		return nil, fmt.Errorf("its database holds a position %d that is not this log's: either it is another log's, "+
-			"or this log has lost commits; drop the database to have it rebuilt", at.position)
+			"or this log has lost commits; run remit audit rebuild", at.position)
 	}
 	return registry, p.log.Read(ctx, events.Registry.Subject(), 1, min(at.position, lastChange), registry.Observe)
 }
 
+// writeBatches gathers each batch while the one before is written.
 func (p *projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
-	for {
-		next, err := p.gather(ctx, at, registry, commits)
-		if err != nil {
-			return err
-		}
-		// Asked even when there is nothing to write, so that a ClickHouse that is down or emptied is noticed.
-		if stored, err := p.warehouse.progress(ctx); err != nil {
-			return err
-		} else if stored != at {
-			return errors.New("its progress was changed from outside")
-		}
-		if next.last != nil {
-			if at, err = p.warehouse.write(ctx, next); err != nil {
+	batches := make(chan *batch)
+	group, ctx := errgroup.WithContext(ctx)
+	gathered := at.position
+	group.Go(func() error {
+		defer close(batches)
+		for {
+			next, err := p.gather(ctx, gathered, registry, commits)
+			if err != nil {
 				return err
+			} else if next.last != nil {
+				gathered = next.last.Position
+			}
+			select {
+			case batches <- next:
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
-		p.status.reached(at.position)
-	}
+	})
+	group.Go(func() error {
+		for next := range batches {
+			// Asked even when there is nothing to write, so that a ClickHouse that is down or emptied is noticed.
+			stored, err := p.warehouse.progress(ctx)
+			if err == nil && stored != at {
+				err = errors.New("its progress was changed from outside")
+			} else if err == nil && next.last != nil {
+				at, err = p.warehouse.write(ctx, next)
+			}
+			if err != nil {
+				return err
+			}
+			p.status.reached(at.position)
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 // gather fills a batch until it is due, is full, or has all that a reader is waiting for.
-func (p *projector) gather(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) (*batch, error) {
+func (p *projector) gather(ctx context.Context, position uint64, registry *catalog.Catalog, commits <-chan *events.Commit) (*batch, error) {
 	due := time.NewTimer(batchInterval)
 	defer due.Stop()
 	next := new(batch)
-	for position := at.position; next.bytes < maxBatchBytes && !p.status.isAwaited(position); {
+	for !next.isFull() && !p.status.takeAwaited(position) {
 		select {
 		case commit := <-commits:
 			if err := next.add(commit, registry); err != nil {
@@ -126,4 +165,8 @@ func (p *projector) gather(ctx context.Context, at progress, registry *catalog.C
 		}
 	}
 	return next, nil
+}
+
+func (b *batch) isFull() bool {
+	return b.bytes >= catchUpBatchBytes || (b.bytes >= maxBatchBytes && time.Since(b.last.Time) < farBehind)
 }

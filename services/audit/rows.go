@@ -25,6 +25,7 @@ type batch struct {
 	events, approvals, payments []eventRow
 	calls                       []*callRow
 	byID                        map[string]*callRow
+	keys                        []keyRow
 	bytes                       int
 	last                        *events.Commit
 }
@@ -75,7 +76,7 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 			}
 		} else if row.ref.CallID != "" {
 			row.void = !b.call(row.ref).add(event.Data, commit.Position<<16|uint64(ordinal), registry)
-		} else if err := registry.Fold(event); err != nil {
+		} else if err := b.addChange(event, registry); err != nil {
 			return err
 		}
 		b.events = append(b.events, row)
@@ -180,7 +181,7 @@ func (r *eventRow) paymentValues() []any {
 
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase`
+	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase, entry`
 
 var noTool = &policy.ToolRules{Tool: new(policy.Tool)}
 
@@ -201,6 +202,7 @@ func (r *callRow) values() []any {
 		[]any{r.askedOn, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), max(r.grant.Time.UnixMilli(), 0), r.grant.ArgumentsDigest},
 		[]any{r.loggedAt, r.loggedRef},
 		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
+		[]any{r.judgedAt, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, tool != noTool && tool.IsReversible()},
 	}
 }
 

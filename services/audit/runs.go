@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
@@ -99,6 +100,7 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			&c.Usage.InputTokens, &c.Usage.OutputTokens, &c.Usage.CacheReadTokens, &c.Usage.CacheWriteTokens, &c.sequence, &c.notesRef,
 			&c.ApprovalID, &c.ApprovedBy, optionalTime{&c.ApprovedAt}, &c.ApprovedDigest,
 			&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency, &c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
+			&c.Message, &c.Reduced, &c.RollbackOwner, &c.RollbackInstructions, &c.Reversible,
 		}
 	}, `SELECT time, call_id, intent_id, tool, operation, model, decision, reason, limit_name,
 			key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
@@ -106,7 +108,8 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			outcome, toString(held_usd), toString(cost_usd), estimated, over_hold, latency_ms, retries,
 			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref,
 			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest,
-			task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses
+			task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses,
+			message, reduced, rollback_owner, rollback_instructions, reversible
 		FROM remit.calls WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`,
 		parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})
@@ -133,6 +136,18 @@ func (r reader) payments(ctx context.Context, run *api.Run, calls []recordedCall
 			amount_ceiling_minor, max_uses, not_before, not_after, uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor
 		FROM remit.payments WHERE tenant = {tenant:String} AND run_id = {run:String} AND has(splitByChar(' ', {calls:String}), call_id)
 		ORDER BY time, call_id`, parameters{"tenant": run.Tenant, "run": run.RunID, "calls": strings.Join(purchases, " ")})
+}
+
+// place is where an event is in the log.
+type place struct {
+	position uint64
+	ordinal  uint16
+}
+
+func (r reader) places(ctx context.Context, run *api.Run, last uint64, most int) ([]place, error) {
+	return selectRows(ctx, r.conn, func(p *place) []any { return []any{&p.position, &p.ordinal} }, `
+		SELECT DISTINCT position, ordinal FROM remit.event_rows WHERE tenant = {tenant:String} AND run_id = {run:String} AND position <= {last:UInt64}
+		ORDER BY position, ordinal LIMIT {rows:UInt32}`, parameters{"tenant": run.Tenant, "run": run.RunID, "last": last, "rows": most})
 }
 
 // loggedCall is where a call's logged arguments are.
@@ -165,14 +180,22 @@ func (o optionalTime) Scan(value any) error {
 
 type parameters map[string]any
 
-func selectRows[Row any](ctx context.Context, conn clickhouse.Conn, fields func(*Row) []any, query string, given parameters) (found []Row, err error) {
+func (p parameters) ask(ctx context.Context, conn clickhouse.Conn, query string) (driver.Rows, error) {
 	var named []any
-	for name, value := range given {
+	for name, value := range p {
 		named = append(named, clickhouse.Named(name, value))
 	}
 	rows, err := conn.Query(ctx, query, named...)
 	if err != nil {
 		return nil, errUnavailable(err.Error())
+	}
+	return rows, nil
+}
+
+func selectRows[Row any](ctx context.Context, conn clickhouse.Conn, fields func(*Row) []any, query string, given parameters) (found []Row, err error) {
+	rows, err := given.ask(ctx, conn, query)
+	if err != nil {
+		return nil, err
 	}
 	defer rows.Close()
 	for rows.Next() {

@@ -67,7 +67,7 @@ func New(config Config) (service.Service, error) {
 			Service: events.Audit, Follows: journal.Everything, Clock: config.Clock,
 			New: func() *state { return newState(config.Settings, config.Signer, key) },
 		}),
-		projector: &projector{log: config.Log, warehouse: warehouse{owner}, status: newStatus(config.ExplainOutage)},
+		projector: &projector{log: config.Log, warehouse: warehouse{owner}, status: newStatus(config.ExplainOutage), rebuilds: make(chan chan<- error, 1)},
 		views:     reader{owner}, analyst: reader{analyst},
 	}, nil
 }
@@ -80,6 +80,8 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
+			commands.GetReport.Handle(a.getReport), commands.GetEvidence.Handle(a.getEvidence),
+			commands.GetProjection.Handle(a.getProjection), commands.Rebuild.Handle(a.rebuild),
 			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase),
 		},
 	}.Run(ctx, a.Bus, started)
@@ -104,6 +106,42 @@ func (a *audit) checkpoint(ctx context.Context, by commands.By[commands.None]) (
 
 func (a *audit) getLogKey(context.Context, commands.By[commands.None]) (api.LogKey, error) {
 	return api.LogKey{VerifierKey: a.VerifierKey}, nil
+}
+
+func (a *audit) logPosition(ctx context.Context, keyID string) (uint64, error) {
+	return runner.Look(ctx, a.Runner, func(s *state, now time.Time) (uint64, error) {
+		_, err := s.Authorize(keyID, auditAll, now)
+		return s.needsSigning, err
+	})
+}
+
+func (a *audit) getProjection(ctx context.Context, by commands.By[commands.None]) (projection api.Projection, err error) {
+	if projection.LogPosition, err = a.logPosition(ctx, by.KeyID); err == nil {
+		projection.Position, err = a.projector.status.now()
+	}
+	return projection, err
+}
+
+// rebuild returns once the tables have been dropped.
+func (a *audit) rebuild(ctx context.Context, by commands.By[commands.None]) (projection api.Projection, err error) {
+	if projection.LogPosition, err = a.logPosition(ctx, by.KeyID); err != nil {
+		return projection, err
+	}
+	dropped := make(chan error, 1)
+	select {
+	case a.projector.rebuilds <- dropped:
+	default:
+		return projection, api.CodeConflict.Problemf("a rebuild is being started already")
+	}
+	select {
+	case err = <-dropped:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		return projection, errUnavailable(err.Error())
+	}
+	return projection, nil
 }
 
 // viewer is a key that may read from ClickHouse, which now holds all that the log held when it asked.

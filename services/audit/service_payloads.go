@@ -104,7 +104,7 @@ func readable(logged *payloads.Logged, readsPayloads bool) (members map[string]j
 	case logged.Whole == nil && logged.Redacted == nil:
 		return nil, false, api.CodeNotFound.Problemf(
 			"this call's arguments are not kept: its tool's logging keeps none, their retention is over, or they were erased")
-	case logged.Whole != nil && mayRead && (readsPayloads || logged.WholeForAuditors):
+	case logged.ShowsWhole(true, readsPayloads):
 		return logged.Whole, false, nil
 	case logged.Redacted != nil && mayRead:
 		return logged.Redacted, true, nil

@@ -21,6 +21,7 @@ type state struct {
 	signer   note.Signer
 	key      note.Verifier
 	verifier *events.Verifier
+	tiles    events.Tiles
 
 	// needsSigning is the last position that holds more than a checkpoint.
 	needsSigning uint64
@@ -39,6 +40,7 @@ func (s *state) Observe(commit *events.Commit) error {
 	if err := cmp.Or(err, s.verifier.Add(commit)); err != nil {
 		return err
 	}
+	s.tiles.Add(commit)
 	for ordinal, event := range decoded {
 		if _, isCheckpoint := event.Data.(*events.CheckpointSigned); !isCheckpoint {
 			s.needsSigning = commit.Position

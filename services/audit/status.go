@@ -71,11 +71,25 @@ func (s *status) announce() {
 	s.changed = make(chan struct{})
 }
 
-// isAwaited reports whether writing up to a position would let a reader go on.
-func (s *status) isAwaited(position uint64) bool {
+// takeAwaited reports, once, that writing up to a position would let a reader go on.
+func (s *status) takeAwaited(position uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.awaited != 0 && position >= s.awaited
+	if s.awaited == 0 || position < s.awaited {
+		return false
+	}
+	s.awaited = 0
+	return true
+}
+
+// now returns the position, or the outage.
+func (s *status) now() (uint64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.outage != "" {
+		return 0, errUnavailable(s.outage)
+	}
+	return s.position, nil
 }
 
 // await returns once a position can be read in ClickHouse. An answer from before it would look complete, and not be.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/remit-gateway/remit/schemas"
 )
@@ -74,19 +75,32 @@ func (w warehouse) progress(ctx context.Context) (at progress, err error) {
 // write stores a batch, and then how far that takes the projection.
 func (w warehouse) write(ctx context.Context, b *batch) (progress, error) {
 	reached := progress{b.last.Position, b.last.Hash.String()}
-	if err := w.insert(ctx, "call_rows", callColumns, len(b.calls), func(i int) []any { return b.calls[i].values() }); err != nil {
-		return reached, err
+	var tables errgroup.Group
+	insert := func(table, columns string, rows int, row func(int) []any) {
+		tables.Go(func() error { return w.insert(ctx, table, columns, rows, row) })
 	}
-	if err := w.insert(ctx, "event_rows", eventColumns, len(b.events), func(i int) []any { return b.events[i].values() }); err != nil {
-		return reached, err
-	}
-	if err := w.insert(ctx, "approval_rows", approvalColumns, len(b.approvals), func(i int) []any { return b.approvals[i].approvalValues() }); err != nil {
-		return reached, err
-	}
-	if err := w.insert(ctx, "payment_rows", paymentColumns, len(b.payments), func(i int) []any { return b.payments[i].paymentValues() }); err != nil {
+	insert("call_rows", callColumns, len(b.calls), func(i int) []any { return b.calls[i].values() })
+	insert("event_rows", eventColumns, len(b.events), func(i int) []any { return b.events[i].values() })
+	insert("approval_rows", approvalColumns, len(b.approvals), func(i int) []any { return b.approvals[i].approvalValues() })
+	insert("payment_rows", paymentColumns, len(b.payments), func(i int) []any { return b.payments[i].paymentValues() })
+	if err := errors.Join(w.writeKeys(ctx, b), tables.Wait()); err != nil {
 		return reached, err
 	}
 	return reached, w.insert(ctx, "progress", "position, hash", 1, func(int) []any { return []any{reached.position, reached.hash} })
+}
+
+func (w warehouse) writeKeys(ctx context.Context, b *batch) error {
+	return w.insert(ctx, "key_rows", keyColumns, len(b.keys), func(i int) []any { return b.keys[i].values() })
+}
+
+// drop takes the progress first, so that whatever a crash leaves is projected again.
+func (w warehouse) drop(ctx context.Context) error {
+	for _, table := range append([]string{"progress"}, schemas.TenantTables...) {
+		if err := w.conn.Exec(ctx, "DROP TABLE IF EXISTS remit."+table+" SYNC SETTINGS max_table_size_to_drop = 0"); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // An insert must be stored when it is acknowledged, and must not be skipped for looking like an earlier one:

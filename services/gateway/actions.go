@@ -25,17 +25,21 @@ func call[Input, Reply any](g *gateway, x *exchange, command bus.Command[command
 	return command.Call(x.Context(), g.Bus, commands.By[Input]{KeyID: x.keyID, Input: input})
 }
 
-func (g *gateway) applyPolicy(x *exchange) error {
-	// The registry checks this too. Here it keeps just any key from making the gateway take in a large body.
+// readPolicy checks the key, as the service will too, so that not just any key can make the gateway take in a large body.
+func (g *gateway) readPolicy(x *exchange) ([]byte, error) {
 	if _, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (*catalog.Key, error) {
 		return registry.Authorize(x.keyID, catalog.Need{Scope: scope.AdminPolicy, Global: true}, now)
 	}); err != nil {
-		return err
+		return nil, err
 	}
+	return x.body(policyfile.MaxBytes)
+}
+
+func (g *gateway) applyPolicy(x *exchange) error {
+	source, bodyErr := g.readPolicy(x)
 	dryRun, flagErr := x.flag("dry_run")
 	ifVersion, versionErr := parseVersion("If-Match", strings.Trim(strings.TrimPrefix(x.Header.Get("If-Match"), "W/"), `"*`))
-	source, bodyErr := x.body(policyfile.MaxBytes)
-	if err := cmp.Or(flagErr, versionErr, bodyErr); err != nil {
+	if err := cmp.Or(bodyErr, flagErr, versionErr); err != nil {
 		return err
 	}
 	applied, err := call(g, x, commands.ApplyPolicy, commands.PolicyChange{Source: source, DryRun: dryRun, IfVersion: ifVersion})

@@ -90,6 +90,10 @@ func (g *gateway) handler() http.Handler {
 			writeProblem(w, protocol, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
 		})
 	}
+	if g.Console != nil {
+		mux.Handle("/console/", g.Console)
+		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
+	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		writeProblem(w, "", api.CodeNotFound.Problemf("there is no such path; /openapi.json lists them"))
 	})

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -126,7 +125,7 @@ func describeAPI(tool *policy.ToolRules) json.RawMessage {
 		Annotations map[string]bool `json:"annotations"`
 	}{
 		tool.ListedName(), tool.DisplayName, tool.Description, schema,
-		map[string]bool{"readOnlyHint": tool.RiskTier == policy.ReadOnly, "destructiveHint": !*cmp.Or(tool.Reversible, new(!tool.RiskTier.High()))},
+		map[string]bool{"readOnlyHint": tool.RiskTier == policy.ReadOnly, "destructiveHint": !tool.IsReversible()},
 	}, jsonv2.Deterministic(true))
 	return encoded
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"slices"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
@@ -170,5 +171,5 @@ func Routes() []Route {
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",
 			Public: true, Action: Action{Media: mediaText, serve: (*gateway).ready},
 		},
-	}, append(toolRoutes(), spendingRoutes()...)...)
+	}, slices.Concat(toolRoutes(), spendingRoutes(), analyticsRoutes())...)
 }

@@ -5,6 +5,8 @@ package gateway
 import (
 	"context"
 	"net"
+	"net/http"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -16,6 +18,7 @@ import (
 	"github.com/remit-gateway/remit/internal/mcpfront"
 	"github.com/remit-gateway/remit/internal/recent"
 	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/seal"
 	"github.com/remit-gateway/remit/internal/service"
 )
 
@@ -42,6 +45,9 @@ type Config struct {
 	MCPRecheck  time.Duration
 	MCPCommands []mcpclient.Command
 	Definitions *mcpclient.Archive
+	// Console, if set, serves /console/. Passes opens its word on who has signed in.
+	Console http.Handler
+	Passes  seal.Sealer[string]
 }
 
 type gateway struct {
@@ -96,7 +102,13 @@ func (g *gateway) subscribe(ctx context.Context) error {
 func (g *gateway) authenticate(ctx context.Context, secret string) (keyID string, err error) {
 	hash := ident.HashSecret(secret)
 	find := func(registry *catalog.Catalog, now time.Time) error {
-		if key := registry.KeyWithSecret(hash); key != nil {
+		key := registry.KeyWithSecret(hash)
+		if pass, isPass := strings.CutPrefix(secret, seal.PassPrefix); isPass && g.Console != nil {
+			if email, genuine := g.Passes.Open(pass, now); genuine {
+				key = registry.SignInKey(email, now)
+			}
+		}
+		if key != nil {
 			keyID = key.KeyID
 		}
 		_, err := registry.Usable(keyID, now)

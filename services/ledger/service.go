@@ -44,21 +44,25 @@ type Config struct {
 type ledger struct {
 	Config
 	*runner.Runner[*state]
+	replays replays
+	// life ends when the service stops.
+	life context.Context
 }
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &ledger{config, runner.New(config.Log, runner.Config[*state]{
+	return &ledger{Config: config, replays: newReplays(), Runner: runner.New(config.Log, runner.Config[*state]{
 		Service: events.Ledger, Follows: journal.Everything, Clock: config.Clock,
 		New: func() *state { return newState(config.Settings) },
 	})}
 }
 
 func (l *ledger) Run(ctx context.Context, started func()) error {
+	l.life = ctx
 	return service.Parts{Runner: l.Runner, Routes: []bus.Route{
 		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets),
 		commands.OpenTask.Handle(l.openTask), commands.GetTask.Handle(l.getTask), commands.CloseTask.Handle(l.closeTask),
-		commands.ListTasks.Handle(l.listTasks),
+		commands.ListTasks.Handle(l.listTasks), commands.StartReplay.Handle(l.startReplay), commands.GetReplay.Handle(l.getReplay),
 	}}.Run(ctx, l.Bus, started)
 }
 

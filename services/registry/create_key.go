@@ -67,6 +67,9 @@ func (s *state) adoptRoot(fresh credentials, now time.Time) ([]events.Data, erro
 var errNotRoot = api.CodeConflict.Problemf("admin.key holds a key that is not the root key, or no longer; delete the file to get a new one")
 
 func checkGrantIDs(grant *api.Grant) error {
+	if grant.SignIn && (grant.User == "" || grant.Agent != "") {
+		return api.CodeInvalid.Problemf("a key with sign_in needs a person's email as its user, and no agent")
+	}
 	if len(grant.Scopes) > maxListed || len(grant.MerchantIDs) > maxListed {
 		return api.CodeInvalid.Problemf("a key lists at most %d scopes and %d merchants; a role can hold more scopes", maxListed, maxListed)
 	}

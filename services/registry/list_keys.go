@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/policy"
 )
@@ -24,15 +23,8 @@ func (s *state) listKeys(keyID string, page commands.Page, now time.Time) (api.L
 			break
 		}
 		if policy.IsUnsetOr(tenant, key.Tenant) {
-			keys = append(keys, describeKey(key, now))
+			keys = append(keys, key.Describe(now))
 		}
 	}
 	return commands.Cut(page, keys, func(i int) string { return keys[i].KeyID }), cmp.Or(tenantErr, cursorErr)
-}
-
-func describeKey(key *catalog.Key, now time.Time) api.Key {
-	return api.Key{
-		KeyID: key.KeyID, Grant: key.Grant, Root: key.Root, Status: key.Status(now),
-		CreatedBy: key.By.KeyID, CreatedAt: key.CreatedAt, ExpiresAt: key.ExpiresAt,
-	}
 }

@@ -19,11 +19,11 @@ func (s *state) revokeKey(keyID, targetID string, now time.Time) ([]events.Data,
 	case target == nil || !operator.Sees(target.Tenant):
 		return nil, api.Key{}, api.CodeNotFound.Problemf("there is no key with this id")
 	case target.RevokedVersion != 0:
-		return nil, describeKey(target, now), nil
+		return nil, target.Describe(now), nil
 	case target.Root:
 		return nil, api.Key{}, api.CodeForbidden.Problemf("the root key is replaced, not revoked: delete admin.key and restart Remit")
 	}
-	described := describeKey(target, now)
+	described := target.Describe(now)
 	described.Status = catalog.Revoked
 	return []events.Data{&events.KeyRevoked{Revision: s.revision(operator.Actor()), KeyID: targetID, Tenant: target.Tenant}}, described, nil
 }

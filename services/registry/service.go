@@ -119,7 +119,7 @@ func (r *registry) createKey(ctx context.Context, by commands.By[api.KeyRequest]
 		if err != nil {
 			return nil, api.NewKey{}, err
 		}
-		return []events.Data{created}, api.NewKey{Key: describeKey(&catalog.Key{KeyCreated: created, CreatedAt: now}, now), Secret: secret}, nil
+		return []events.Data{created}, api.NewKey{Key: (&catalog.Key{KeyCreated: created, CreatedAt: now}).Describe(now), Secret: secret}, nil
 	})
 }
 

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/reports"
+)
+
+func benchAnalytics(ctx context.Context, dir string) error {
+	s, err := startRemit(ctx, dir, remitPolicy())
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	runs, err := s.restartOnHistory(ctx)
+	if err != nil {
+		return err
+	}
+	root := client.New(s.remit.URL, s.remit.RootKey)
+	fmt.Printf("| At %d events | Result |\n|---|---|\n", *history)
+
+	started := time.Now()
+	if _, err := root.Rebuild(ctx, nil); err != nil {
+		return err
+	}
+	fmt.Printf("| Rebuild | %.0f events a second |\n", float64(*history)/time.Since(started).Seconds())
+
+	started = time.Now()
+	replay, err := root.Replay(ctx, remitPolicy(), client.Span{}, nil)
+	if err != nil {
+		return err
+	} else if replay.Changed+replay.Unknown > 0 {
+		return fmt.Errorf("the unchanged policy changes %+v", replay.Changes)
+	}
+	fmt.Printf("| Replay of %d decisions | %.0f a second |\n", replay.Decisions, float64(replay.Decisions)/time.Since(started).Seconds())
+
+	err = timeEach("One run's trail", 101, func(i int) error {
+		_, err := root.Run(ctx, historyRun(i*(runs-1)/100), client.Page{})
+		return err
+	})
+	for _, report := range reports.All {
+		err = errors.Join(err, timeEach("Report "+report.Name, *rounds, func(int) error {
+			_, err := root.Report(ctx, report.Name, client.Span{}, client.Page{})
+			return err
+		}))
+	}
+	loaded := make(chan error, 1)
+	go func() {
+		_, err := s.load(64, 4**duration)
+		loaded <- err
+	}()
+	err = errors.Join(err, timeEach("From a decision to its row, under 64 connections", 11, func(i int) error { return s.awaitRow(ctx, fmt.Sprint("fresh-", i)) }))
+	return errors.Join(err, <-loaded)
+}
+
+func timeEach(what string, times int, do func(int) error) error {
+	var took []time.Duration
+	for i := range times {
+		started := time.Now()
+		if err := do(i); err != nil {
+			return fmt.Errorf("%s: %w", what, err)
+		}
+		took = append(took, time.Since(started))
+	}
+	slices.Sort(took)
+	fmt.Printf("| %s | %.0f ms, at most %.0f ms |\n", what, millis(took[times/2]), millis(took[times-1]))
+	return nil
+}
+
+// restartOnHistory keeps the registry's events and the keys, and nothing else.
+func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
+	var registry []events.Data
+	data, store := s.remit.Data, filepath.Join(s.remit.Data, "nats")
+	err = errors.Join(s.remit.Stop(), withLog(ctx, data, store, func(log *journal.Journal) error {
+		last, err := log.Last(ctx, events.Registry.Subject())
+		return errors.Join(err, log.Read(ctx, events.Registry.Subject(), 1, last, func(commit *events.Commit) error {
+			return commit.Each(func(event events.Event) error {
+				registry = append(registry, event.Data)
+				return nil
+			})
+		}))
+	}), os.RemoveAll(store), os.RemoveAll(filepath.Join(data, "clickhouse")))
+	if err != nil {
+		return 0, err
+	}
+	err = withLog(ctx, data, store, func(log *journal.Journal) (err error) {
+		runs, err = writeHistory(ctx, log, registry, s.keyID, *history)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	started := time.Now()
+	s.remit.Patience = time.Hour
+	err = s.remit.Start()
+	s.address = strings.TrimPrefix(s.remit.URL, "http://")
+	fmt.Printf("Remit was ready after %.0f s, at %s.\n\n", time.Since(started).Seconds(), memory(s.remit.PID(), "VmRSS"))
+	return runs, err
+}
+
+// awaitRow asks ClickHouse itself, since a query through Remit would hurry the projection.
+func (s *server) awaitRow(ctx context.Context, run string) error {
+	password, err := os.ReadFile(filepath.Join(s.remit.Data, "keys", "analyst.password"))
+	if err != nil {
+		return err
+	} else if _, err := client.New(s.remit.URL, s.secret).Ask(ctx, api.Intent{IntentID: run, RunID: run, Tool: "unlisted"}); err != nil {
+		return err
+	}
+	query := url.Values{"query": {"SELECT count() FROM remit.calls WHERE run_id = '" + run + "'"}}
+	for ; ; time.Sleep(100 * time.Millisecond) {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodGet, s.remit.ClickHouseURL+"?"+query.Encode(), nil)
+		request.SetBasicAuth("analyst", strings.TrimSpace(string(password)))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		count, err := io.ReadAll(response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil || string(count) == "1\n" {
+			return err
+		} else if string(count) != "0\n" {
+			return fmt.Errorf("ClickHouse answers %s", count)
+		}
+	}
+}

@@ -1,0 +1,8 @@
+-- Cost and decisions by hour
+-- In UTC, by when each call was first asked for.
+SELECT toStartOfHour(time) AS hour, countIf(decision = 'allow') AS allowed, countIf(decision = 'deny') AS denied, countIf(decision = 'pending') AS pending,
+  sumIf(c.cost_usd, operation != '') AS model_cost_usd, sumIf(c.cost_usd, operation = '') AS tool_cost_usd, sum(c.cost_usd) AS cost_usd
+FROM remit.calls AS c
+WHERE time >= $since AND time < $until AND $tenant
+GROUP BY ALL
+ORDER BY hour

@@ -1,0 +1,22 @@
+-- place, required scopes with spaces between, rollback owner, rollback instructions, reversible
+ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS entry SimpleAggregateFunction(max, Tuple(UInt64, String, String, String, Bool));
+
+-- Each key as it stood at a registry version. The last one wins.
+CREATE TABLE IF NOT EXISTS remit.key_rows
+(
+    key_id           String,
+    registry_version UInt64,
+    tenant           LowCardinality(String),
+    role             String,
+    user             String,
+    agent            String,
+    team             String,
+    customer         String,
+    scopes           Array(String),
+    created_at       DateTime64(3, 'UTC'),
+    expires_ms       Int64,
+    revoked          Bool
+)
+ENGINE = ReplacingMergeTree(registry_version)
+ORDER BY key_id
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;

@@ -1,0 +1,155 @@
+package console
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/reports"
+)
+
+var pages = []page{
+	{"{$}", "overview", loadOverview, nil},
+	{"runs", "runs", func(v *visit) (any, error) { return v.remit.Runs(v.Context(), v.FormValue("active") != "", v.page()) }, nil},
+	{"run", "run", loadRun, nil},
+	{"approvals", "approvals", loadApprovals, nil},
+	{"approvals/{id}", "approval", loadApproval, decideApproval},
+	{"tools", "tools", loadTools, nil},
+	{"budgets", "budgets", func(v *visit) (any, error) { return v.remit.Budgets(v.Context(), "", v.page()) }, nil},
+	{"tasks", "tasks", func(v *visit) (any, error) { return v.remit.Tasks(v.Context(), "", v.page()) }, nil},
+	{"exceptions", "exceptions", loadExceptions, resolveException},
+	{"keys", "keys", func(v *visit) (any, error) { return v.remit.Keys(v.Context(), v.page()) }, revokeKey},
+	{"freezes", "freezes", func(v *visit) (any, error) { return v.remit.Freezes(v.Context(), v.page()) }, changeFreezes},
+	{"reports", "reports", loadReport, nil},
+}
+
+// part is a section of a page that may fail alone.
+type part[T any] struct {
+	Value   *T
+	Problem string
+}
+
+func partOf[T any](value *T, err error) part[T] { return part[T]{value, problemOf(err).Error()} }
+
+func (v *visit) page() client.Page {
+	query := v.URL.Query()
+	return client.Page{Cursor: query.Get("cursor"), Tenant: strings.TrimSpace(query.Get("tenant"))}
+}
+
+// With gives this page's address with one parameter set.
+func (v *visit) With(name, value string) string {
+	query := v.URL.Query()
+	query.Del("cursor")
+	query.Del("done")
+	query.Set(name, value)
+	return v.URL.EscapedPath() + "?" + query.Encode()
+}
+
+// In reports whether the page belongs to a section of the menu.
+func (v *visit) In(section string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(v.URL.Path, home), "/")
+	return first == section || first+"s" == section
+}
+
+// Done confirms an action. The address only picks the words, so a link cannot put its own on the page.
+func (v *visit) Done() string {
+	return map[string]string{
+		"frozen": "Frozen. Every later call that matches is denied.", "lifted": "The freeze is lifted.", "revoked": "The key is revoked.",
+		"resolved": "The exception is resolved.", "ask": "The agent has your question.", "approve": "Your approval is recorded.",
+		"deny": "Your denial is recorded.", "bypass": "Your bypass is recorded.",
+	}[v.URL.Query().Get("done")]
+}
+
+// typed is a field's text, with the line ends that a browser adds taken back.
+func (v *visit) typed(field string) string {
+	return strings.ReplaceAll(v.PostFormValue(field), "\r\n", "\n")
+}
+
+func loadRun(v *visit) (any, error) {
+	page := v.page()
+	page.Limit = api.MaxPageSize
+	trail, err := v.remit.Run(v.Context(), strings.TrimSpace(v.FormValue("id")), page)
+	if err != nil {
+		return nil, err
+	}
+	payments := map[string]*api.Payment{}
+	for _, payment := range trail.Payments {
+		payments[payment.CallID] = &payment
+	}
+	rollbacks := slices.DeleteFunc(slices.Clone(trail.Calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
+	slices.Reverse(rollbacks)
+	return map[string]any{
+		"Trail": trail, "Payments": payments, "Rollbacks": rollbacks, "Partial": trail.NextCursor != nil || page.Cursor != "",
+		"Budgets": partOf(v.remit.Budgets(v.Context(), trail.RunID, client.Page{Tenant: trail.Tenant})),
+	}, nil
+}
+
+func loadExceptions(v *visit) (any, error) {
+	return v.remit.Exceptions(v.Context(), client.Filter{Status: cmp.Or(v.FormValue("status"), string(api.ExceptionOpen))}, v.page())
+}
+
+func resolveException(v *visit) (string, error) {
+	_, err := v.remit.ResolveException(v.Context(), v.typed("exception_id"), v.typed("note"))
+	return link("exceptions", "done", "resolved"), err
+}
+
+func revokeKey(v *visit) (string, error) {
+	_, err := v.remit.RevokeKey(v.Context(), v.typed("key_id"))
+	return link("keys", "done", "revoked"), err
+}
+
+func changeFreezes(v *visit) (string, error) {
+	if freezeID := v.typed("lift"); freezeID != "" {
+		_, err := v.remit.Unfreeze(v.Context(), freezeID)
+		return link("freezes", "done", "lifted"), err
+	}
+	freeze := api.FreezeRequest{Reason: v.typed("reason")}
+	freeze.Tenant = strings.TrimSpace(v.typed("in"))
+	kind, name := v.typed("kind"), strings.TrimSpace(v.typed("name"))
+	at := slices.IndexFunc(freezable(&freeze.FreezeTarget), func(f freezeField) bool { return f.Kind == kind })
+	switch {
+	case at >= 0 && name != "":
+		*freezable(&freeze.FreezeTarget)[at].Name = name
+	case kind == "all" && name == "":
+		freeze.All = freeze.Tenant == ""
+	default: // a slip must not stop more than was meant
+		return "", api.CodeInvalid.Problemf("name what to freeze, or choose everything and leave the name empty")
+	}
+	_, err := v.remit.Freeze(v.Context(), freeze)
+	return link("freezes", "done", "frozen"), err
+}
+
+type freezeField struct {
+	Kind string
+	Name *string
+}
+
+func freezable(t *api.FreezeTarget) []freezeField {
+	return []freezeField{
+		{"tool", &t.Tool}, {"agent", &t.Agent}, {"run", &t.RunID}, {"key", &t.KeyID}, {"user", &t.User}, {"customer", &t.Customer},
+		{"model", &t.Model}, {"MCP server", &t.MCPServer}, {"task", &t.TaskID}, {"merchant", &t.MerchantID},
+	}
+}
+
+func loadReport(v *visit) (any, error) {
+	chosen, err := reports.Find(cmp.Or(v.FormValue("name"), reports.All[0].Name))
+	if err != nil {
+		return nil, err
+	}
+	page, asFile := v.page(), v.FormValue("csv") != ""
+	if asFile {
+		page.Limit = api.MaxReportRows
+	}
+	report, err := v.remit.Report(v.Context(), chosen.Name, client.Span{Since: v.FormValue("since"), Until: v.FormValue("until")}, page)
+	if asFile && err == nil && report.Truncated {
+		report, err = nil, api.CodeTooLarge.Problemf("a file holds at most %d rows; narrow the span", api.MaxReportRows)
+	} else if asFile && err == nil {
+		v.writer.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		v.writer.Header().Set("Content-Disposition", "attachment; filename="+chosen.Name+".csv")
+		_ = reports.WriteCSV(v.writer, report)
+		return nil, errAnswered
+	}
+	return map[string]any{"All": reports.All, "Chosen": chosen, "Report": partOf(report, err)}, nil
+}

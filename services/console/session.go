@@ -1,0 +1,95 @@
+package console
+
+import (
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/seal"
+)
+
+const (
+	sessionCookie   = "remit_session"
+	sessionLifetime = 12 * time.Hour
+)
+
+// session has a key's secret, or an email that the identity provider vouched for. The key is looked up on every request.
+type session struct{ Secret, Email, Token string }
+
+func (c *console) clientOf(s session) *client.Client {
+	if s.Email != "" {
+		s.Secret = seal.PassPrefix + c.Passes.Seal(s.Email, time.Now().Add(2*pageTimeout))
+	}
+	remit := client.New(c.API, s.Secret)
+	remit.HTTP = c.http
+	return remit
+}
+
+func cookieValue(r *http.Request, name string) string {
+	if cookie, err := r.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// setCookie removes the cookie if the lifetime is negative. It is lax so that a link from elsewhere finds its reader signed in.
+func (c *console) setCookie(w http.ResponseWriter, r *http.Request, name, value string, lifetime time.Duration) {
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // secure wherever the page is
+		Name: name, Value: value, Path: home, MaxAge: int(lifetime.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || strings.HasPrefix(c.PublicURL, "https:") || strings.HasPrefix(r.Header.Get("Origin"), "https:"),
+	})
+}
+
+func (c *console) resume(v *visit) (err error) {
+	s, ok := c.sessions.Open(cookieValue(v.Request, sessionCookie), time.Now())
+	if !ok {
+		return api.CodeUnauthorized.Problemf("nobody is signed in")
+	}
+	v.remit, v.Token = c.clientOf(s), s.Token
+	v.Me, err = v.remit.OwnKey(v.Context())
+	return err
+}
+
+func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request, fault error) {
+	c.render(&visit{Request: r, writer: w, Page: map[string]any{"OIDC": c.OIDC.Issuer != ""}}, "sign-in", fault)
+}
+
+func (c *console) signInWithKey(w http.ResponseWriter, r *http.Request) {
+	secret := strings.TrimSpace(r.PostFormValue("key")) //nolint:gosec // New bounds every body
+	if !strings.HasPrefix(secret, api.SecretPrefix) {
+		c.askToSignIn(w, r, api.CodeUnauthorized.Problemf("a key's secret starts with %s", api.SecretPrefix))
+	} else if err := c.signIn(w, r, session{Secret: secret}, r.URL.Query().Get("next")); err != nil {
+		c.askToSignIn(w, r, err)
+	}
+}
+
+func (c *console) signIn(w http.ResponseWriter, r *http.Request, s session, next string) error {
+	key, err := c.clientOf(s).OwnKey(r.Context())
+	if err != nil {
+		return err
+	} else if !key.Root && !slices.ContainsFunc(key.Scopes, scope.IsOperator) {
+		return api.CodeForbidden.Problemf("that is an agent's key; the console needs one with an admin or approval scope")
+	}
+	s.Token = rand.Text()
+	c.setCookie(w, r, sessionCookie, c.sessions.Seal(s, time.Now().Add(sessionLifetime)), sessionLifetime)
+	if !strings.HasPrefix(next, home) || strings.Contains(next, "..") {
+		next = home
+	}
+	http.Redirect(w, r, next, http.StatusSeeOther) //nolint:gosec // only to a page of the console
+	return nil
+}
+
+func (c *console) signOut(v *visit) (string, error) {
+	c.setCookie(v.writer, v.Request, sessionCookie, "", -time.Second)
+	return link("sign-in"), nil
+}
+
+// May reports whether the visitor has one of the scopes. It only spares them what the API would refuse.
+func (v *visit) May(scopes ...string) bool {
+	return v.Me.Root || slices.ContainsFunc(scopes, func(s string) bool { return slices.Contains(v.Me.Scopes, s) })
+}
