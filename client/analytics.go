@@ -24,13 +24,15 @@ func (c *Client) Evidence(ctx context.Context, tenant, runID string) (*events.Ev
 	return fetch[events.Evidence](ctx, c, Page{Tenant: tenant}.get("/v1/runs/"+url.PathEscape(runID)+"/evidence"))
 }
 
-// Replay tries a policy file on the calls of a span, and changes nothing. It gives progress the commits that have been read, of all.
+// Replay tries a policy file on the calls of a span, and changes nothing. It gives progress, if set, the commits that have been read, of all.
 func (c *Client) Replay(ctx context.Context, file []byte, span Span, progress func(done, total uint64)) (*api.Replay, error) {
 	start := Page{}.get("/v1/replays", "since", span.Since, "until", span.Until)
 	start.method, start.body = http.MethodPost, file
 	replay, err := fetch[api.Replay](ctx, c, start)
 	for err == nil && replay.Status == api.ReplayRunning {
-		progress(replay.Position, replay.LogPosition)
+		if progress != nil {
+			progress(replay.Position, replay.LogPosition)
+		}
 		replay, err = poll[api.Replay](ctx, c, "/v1/replays/"+replay.ReplayID)
 	}
 	if err == nil && replay.Status != api.ReplayDone {
@@ -44,7 +46,9 @@ func (c *Client) Rebuild(ctx context.Context, progress func(done, total uint64))
 	begun, err := fetch[api.Projection](ctx, c, request{method: http.MethodPost, path: "/v1/projection/rebuild"})
 	now := begun
 	for err == nil && now.Position < begun.LogPosition {
-		progress(now.Position, begun.LogPosition)
+		if progress != nil {
+			progress(now.Position, begun.LogPosition)
+		}
 		now, err = poll[api.Projection](ctx, c, "/v1/projection")
 	}
 	return now, err

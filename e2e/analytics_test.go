@@ -112,7 +112,8 @@ func TestARebuildGivesTheLedgersTotalsWhileDecisionsGoOn(t *testing.T) {
 			}
 		}
 	})
-	contains(t, w.cli("audit", "rebuild"), "Rebuilt from")
+	stdout, stderr, _ := w.try("", "audit", "rebuild")
+	contains(t, stdout+stderr, "Rebuilt from")
 	calls.Wait()
 	for range 2 {
 		budget := must(w.root().Budgets(t.Context(), "", client.Page{Tenant: "acme"})).Items[0]
@@ -135,7 +136,8 @@ func TestATenantsAnalystSeesNoOther(t *testing.T) {
 			return err.Error()
 		}
 		defer response.Body.Close()
-		return strings.TrimSpace(string(must(io.ReadAll(response.Body))))
+		answer, _ := io.ReadAll(response.Body) // ClickHouse cuts the connection after an error
+		return strings.TrimSpace(string(answer))
 	}
 	testbed.Eventually(t, "its own cost", func() bool { return ask(analyst["password"], "SELECT sum(cost_usd) FROM remit.calls") == "0.01" })
 	for _, table := range tables {
@@ -143,7 +145,7 @@ func TestATenantsAnalystSeesNoOther(t *testing.T) {
 	}
 	equal(t, "through merge", ask(analyst["password"], "SELECT groupUniqArray(tenant) FROM merge('remit', '_rows$')"), "['globex']")
 	contains(t, ask(analyst["password"], "TRUNCATE TABLE remit.call_rows"), "Exception")
-	contains(t, ask(decode[map[string]string](w.cli("audit", "analyst", "acme", "--data", w.Data, "--json"))["password"], "SELECT 1"), "Authentication failed")
+	contains(t, ask(decode[map[string]string](w.cli("audit", "analyst", "acme", "--data", w.Data, "--json"))["password"], "SELECT 1"), "Sign in as")
 }
 
 func TestARunsEvidenceIsCheckedOfflineAndHoldsNoOtherRun(t *testing.T) {

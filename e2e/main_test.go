@@ -129,7 +129,10 @@ func (w *world) root() *client.Client { return client.New(w.URL, w.RootKey) }
 func (w *world) as(key *api.NewKey) *client.Client { return client.New(w.URL, key.Secret) }
 
 func (w *world) apply(policy string) {
-	must(w.root().ApplyPolicy(w.t.Context(), []byte(policy), client.ApplyOptions{}))
+	w.t.Helper()
+	if _, err := w.root().ApplyPolicy(w.t.Context(), []byte(policy), client.ApplyOptions{}); err != nil {
+		w.t.Fatal(err)
+	}
 }
 
 func (w *world) key(grant api.Grant) *api.NewKey {

@@ -24,9 +24,9 @@ func (w *world) replayed(policy string, span client.Span) string {
 
 func TestReplayShowsWhatAPolicyWouldChange(t *testing.T) {
 	t.Parallel()
-	const limits = "limits: [{name: cap, tools: [search], per: [run], max_cost_usd: 0.03}]"
+	const limits = "retention_policies: [{name: day, keep: 1d}]\nlimits: [{name: cap, tools: [search], per: [run], max_cost_usd: 0.03}]"
 	w, ctx := start(t, "", noEngine), t.Context()
-	policy := strings.Replace(basePolicy, "tool_id: search,", "tool_id: search, logging: full,", 1) + limits
+	policy := strings.Replace(basePolicy, "tool_id: search,", "tool_id: search, logging: retained, retention_policy: day,", 1) + limits
 	w.apply(policy)
 	bot := w.as(w.bot())
 	var middle string
@@ -72,7 +72,7 @@ func TestReplayingTheSamePolicyChangesNothing(t *testing.T) {
 	t.Parallel()
 	o, ctx := startOffice(t, noEngine), t.Context()
 	policy := approvalPolicy + `limits: [{name: cap, per: [run], max_cost_usd: 0.1}, {name: rate, tools: [search], per: [tenant], window: 1s, max_calls: 9},
-  {name: more, tools: [note], per: [run], max_calls: 1, on_limit: require_approval}]`
+  {name: more, tools: [note], per: [run], max_calls: 1, on_limit: ask_approval, extend_by: {calls: 1}}]`
 	o.apply(policy)
 	var agents sync.WaitGroup
 	for seed := range uint64(8) {

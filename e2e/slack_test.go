@@ -280,7 +280,8 @@ spending: {issuer: acme, currencies: [{currency: JPY, approval_above_minor: 0}]}
 	c.cli("tasks", "open", "<!channel>", "--tenant", "acme", "--spender", buyer.KeyID, "--currency", "JPY", "--budget-minor", "500")
 	request := api.SpendRequest{IntentID: "buy", RunID: "run", TaskID: "<!channel>", MerchantID: "shop", AmountCeilingMinor: 100, Currency: "JPY"}
 	asked := c.approval(must(c.as(buyer).RequestToken(t.Context(), request)).ApprovalID)
-	card := c.card(asked, "Pay shop up to 100 JPY. That takes the task &lt;!channel&gt; to 100 JPY.")
+	card := c.card(asked, "Pay shop up to 100 JPY. That takes the task <!channel> to 100 JPY.")
+	equal(t, "a mention that Slack would act on", strings.Contains(card.Parsed(), "<!channel>"), false)
 	c.post(c.Click(card, "approve", "U1"))
 	equal(t, "the token's approval", must(c.as(buyer).Spend(t.Context(), request)).ApprovalID, asked.ApprovalID)
 	c.card(asked, "Approved: a payment")

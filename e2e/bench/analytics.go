@@ -16,6 +16,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/reports"
 )
@@ -84,21 +85,23 @@ func timeEach(what string, times int, do func(int) error) error {
 // restartOnHistory keeps the registry's events and the keys, and nothing else.
 func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 	var registry []events.Data
+	state := catalog.New()
 	data, store := s.remit.Data, filepath.Join(s.remit.Data, "nats")
 	err = errors.Join(s.remit.Stop(), withLog(ctx, data, store, func(log *journal.Journal) error {
 		last, err := log.Last(ctx, events.Registry.Subject())
 		return errors.Join(err, log.Read(ctx, events.Registry.Subject(), 1, last, func(commit *events.Commit) error {
-			return commit.Each(func(event events.Event) error {
+			decoded, _ := commit.Events() // Observe reports a failure
+			for _, event := range decoded {
 				registry = append(registry, event.Data)
-				return nil
-			})
+			}
+			return state.Observe(commit)
 		}))
 	}), os.RemoveAll(store), os.RemoveAll(filepath.Join(data, "clickhouse")))
 	if err != nil {
 		return 0, err
 	}
 	err = withLog(ctx, data, store, func(log *journal.Journal) (err error) {
-		runs, err = writeHistory(ctx, log, registry, s.keyID, *history)
+		runs, err = writeHistory(ctx, log, registry, state.Version, s.keyID, *history)
 		return err
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/natsd"
@@ -76,10 +77,9 @@ func (h *historian) write(ctx context.Context, writer events.Service, at time.Ti
 }
 
 // writeHistory follows the registry's events with calls by one key, and returns the number of runs.
-func writeHistory(ctx context.Context, log *journal.Journal, registry []events.Data, keyID string, size int) (runs int, err error) {
+func writeHistory(ctx context.Context, log *journal.Journal, registry []events.Data, version uint64, keyID string, size int) (runs int, err error) {
 	h, at := &historian{log: log, last: map[events.Service]*events.Commit{}}, time.Now().UTC().Truncate(time.Millisecond).Add(-historySpan-time.Hour)
 	h.write(ctx, events.Registry, at, registry)
-	key, _ := registry[len(registry)-1].(*events.KeyCreated)
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a workload
 	price, step := api.Dollar/10_000, (historySpan / time.Duration(size*10/29/runsAtOnce+callsPerRun)).Truncate(time.Millisecond)
 	for wave := 0; (h.events < size || wave%callsPerRun > 0) && h.err == nil; wave++ {
@@ -88,10 +88,10 @@ func writeHistory(ctx context.Context, log *journal.Journal, registry []events.D
 		for run := runs - runsAtOnce; run < runs; run++ {
 			unique := sha256.Sum256(fmt.Append(nil, wave, run))
 			call := events.Call{
-				CallRef: events.CallRef{CallID: fmt.Sprintf("call_%x", unique[:13]), IntentKey: events.IntentKey{KeyID: keyID, IntentID: fmt.Sprint(run, "-", wave)}, Tenant: tenants[0], RunID: historyRun(run)},
+				CallRef: events.CallRef{CallID: ident.NewAt("call_", at), IntentKey: events.IntentKey{KeyID: keyID, IntentID: fmt.Sprint(run, "-", wave)}, Tenant: tenants[0], RunID: historyRun(run)},
 				Role:    "bench", Team: fmt.Sprint("team-", run%10), User: fmt.Sprint("user-", run%historyUsers), Customer: fmt.Sprint("customer-", run%customers),
 				Agent: fmt.Sprint("agent-", run%20), AgentVersion: "1.4.0", Model: models[run%2], Tool: toolID(random.IntN(scopeCount)),
-				ArgumentsDigest: fmt.Sprintf("%x", unique), RegistryVersion: key.RegistryVersion,
+				ArgumentsDigest: fmt.Sprintf("%x", unique), RegistryVersion: version,
 			}
 			if random.IntN(20) == 0 {
 				call.Tool = "unlisted"

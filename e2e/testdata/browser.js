@@ -11,7 +11,7 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic"],
 });
 const page = await browser.newPage({ baseURL: REMIT_URL, viewport: { width: 1280, height: 860 } });
-page.setDefaultTimeout(120_000);
+page.setDefaultTimeout(15_000);
 const complaints = [];
 page.on("console", (message) => /Content Security Policy/.test(message.text()) && complaints.push(message.text()));
 page.on("pageerror", (error) => complaints.push(error.message));
@@ -66,7 +66,7 @@ try {
   await page.getByLabel("copies").fill("2");
   await press("Approve");
   await sees("Your approval is recorded.");
-  const permitted = await fetch(`${REMIT_URL}/v1/intents/mail?wait=30`, { headers: { Authorization: `Bearer ${REMIT_KEY}` } });
+  const permitted = await fetch(`${REMIT_URL}/v1/intents/mail?wait=30s`, { headers: { Authorization: `Bearer ${REMIT_KEY}` } });
   assert.deepEqual((await permitted.json()).arguments, { to: "c@example.com", subject: "Edited\nsubject", body: `\n${markup}\ntwo`, copies: 2 });
   await agent("/v1/intents/mail/complete", { outcome: "error", error: markup, rollback_ref: `newest ${markup}` });
 

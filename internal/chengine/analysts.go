@@ -7,9 +7,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/cenkalti/backoff/v4"
 
 	"github.com/remit-gateway/remit/internal/ident"
 )
@@ -21,7 +25,8 @@ func TenantAnalyst(analystPassword, tenant string) (user, password string) {
 	return AnalystUser + "-" + tenant, hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// signIn reports whether a password is right. The engine learns of a tenant's analyst when they first give theirs.
+// signIn reports whether a password is right. The engine reads its users only as it starts,
+// so it is restarted when a tenant's analyst first gives theirs.
 func (e *Engine) signIn(ctx context.Context, user, password string) (known bool, err error) {
 	expected := e.analystPassword
 	tenant, ofTenant := strings.CutPrefix(user, AnalystUser+"-")
@@ -33,23 +38,34 @@ func (e *Engine) signIn(ctx context.Context, user, password string) (known bool,
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !ofTenant || slices.Contains(e.tenants, tenant) {
+	if !ofTenant || slices.Contains(e.tenants(), tenant) {
 		return true, nil
 	}
-	tenants := append(slices.Clip(e.tenants), tenant)
-	if err := e.writeUsers(tenants); err != nil {
+	if err := os.MkdirAll(filepath.Join(e.dir, tenantsFolder, tenant), 0o700); err != nil {
 		return true, err
 	}
-	if err = e.reloadUsers(ctx); err == nil {
-		e.tenants = tenants
+	if stop := e.stopChild.Load(); stop != nil {
+		(*stop)()
 	}
-	return true, err
+	return true, backoff.Retry(func() error { return e.admits(ctx, user, password) },
+		backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(100*time.Millisecond), 300), ctx))
 }
 
-func (e *Engine) reloadUsers(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.WriterDSN(), strings.NewReader("SYSTEM RELOAD USERS"))
+// tenantsFolder has an entry for each tenant whose analyst has ever signed in.
+const tenantsFolder = "analysts"
+
+func (e *Engine) tenants() (tenants []string) {
+	entries, _ := os.ReadDir(filepath.Join(e.dir, tenantsFolder)) // there may be none yet
+	for _, entry := range entries {
+		if ident.IsTenant(entry.Name()) {
+			tenants = append(tenants, entry.Name())
+		}
+	}
+	return tenants
+}
+
+func (e *Engine) admits(ctx context.Context, user, password string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.dsn(user, password), strings.NewReader("SELECT 1"))
 	if err != nil {
 		return err
 	}

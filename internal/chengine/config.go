@@ -29,7 +29,7 @@ const usersXML = `<clickhouse>
     </default>
     <%[1]s>
       <password_sha256_hex>%[2]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
-      <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query><query>GRANT SYSTEM RELOAD USERS ON *.*</query></grants>
+      <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query></grants>
     </%[1]s>
     %[3]s
   </users>
@@ -51,22 +51,14 @@ func rowPolicies(tenant string) string {
 }
 
 func (e *Engine) writeConfig() error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.writeUsers(e.tenants)
-}
-
-func (e *Engine) writeUsers(tenants []string) error {
 	analysts := fmt.Sprintf(analystXML, AnalystUser, sha256.Sum256([]byte(e.analystPassword)), "")
-	for _, tenant := range tenants {
+	for _, tenant := range e.tenants() {
 		user, password := TenantAnalyst(e.analystPassword, tenant)
 		analysts += fmt.Sprintf(analystXML, user, sha256.Sum256([]byte(password)), rowPolicies(tenant))
 	}
-	users := filepath.Join(e.dir, "users.xml")
 	return errors.Join(
 		os.MkdirAll(e.dir, 0o700),
 		os.WriteFile(filepath.Join(e.dir, "config.xml"), []byte(configXML), 0o600),
-		os.WriteFile(users+".new", fmt.Appendf(nil, usersXML, writerUser, sha256.Sum256([]byte(e.writerPassword)), analysts), 0o600),
-		os.Rename(users+".new", users),
+		os.WriteFile(filepath.Join(e.dir, "users.xml"), fmt.Appendf(nil, usersXML, writerUser, sha256.Sum256([]byte(e.writerPassword)), analysts), 0o600),
 	)
 }

@@ -41,9 +41,9 @@ type Engine struct {
 	writerPassword, analystPassword string
 	fault                           atomic.Pointer[error]
 
-	mu sync.Mutex
-	// tenants lists those whose analyst the engine has been told of.
-	tenants []string
+	// mu holds analysts back while the child is restarted for one of them.
+	mu        sync.Mutex
+	stopChild atomic.Pointer[context.CancelFunc]
 }
 
 // New prepares an engine that keeps its data in dir.
@@ -92,9 +92,14 @@ func (e *Engine) Run(ctx context.Context) {
 			return err
 		}
 		recovered := time.AfterFunc(steady, func() { e.fault.Store(nil) })
-		err := e.runChild(ctx)
+		child, stop := context.WithCancel(ctx)
+		defer stop()
+		e.stopChild.Store(&stop)
+		err := e.runChild(child)
 		switch failures++; {
-		case ctx.Err() != nil:
+		case child.Err() != nil:
+			failures = 0
+			pauses.Reset()
 		case !recovered.Stop():
 			failures = 0
 			pauses.Reset()

@@ -55,7 +55,9 @@ func (p *projector) project(ctx context.Context) error {
 			stop()
 			<-failed
 			p.status.reached(0)
-			dropped <- p.warehouse.drop(ctx)
+			// ClickHouse may only be starting.
+			dropped <- backoff.Retry(func() error { return p.warehouse.drop(ctx) },
+				backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxElapsedTime(3*outageGrace)), ctx))
 		}
 	}
 }

@@ -35,8 +35,8 @@ func (r reader) report(ctx context.Context, report *reports.Report, tenant strin
 		Since: "fromUnixTimestamp64Milli({since:Int64}, 'UTC')", Until: "fromUnixTimestamp64Milli({until:Int64}, 'UTC')",
 		Tenant: "({tenant:String} = '' OR tenant = {tenant:String})",
 	})
-	rows, err := parameters{"since": max(asked.Since.UnixMilli(), 0), "until": min(asked.Until.UnixMilli(), maxMillis), "tenant": tenant, "rows": asked.Limit + 1}.
-		ask(ctx, r.conn, "SELECT * APPLY toString FROM ("+query+" LIMIT {rows:UInt32})")
+	given := parameters{"since": max(asked.Since.UnixMilli(), 0), "until": min(asked.Until.UnixMilli(), maxMillis), "tenant": tenant, "rows": asked.Limit + 1}
+	rows, err := given.ask(ctx, r.conn, "SELECT * APPLY toString FROM ("+query+" LIMIT {rows:UInt32})")
 	if err != nil {
 		return answer, err
 	}
@@ -55,5 +55,26 @@ func (r reader) report(ctx context.Context, report *reports.Report, tenant strin
 		answer.Rows = append(answer.Rows, row)
 	}
 	answer.Rows, answer.Truncated = answer.Rows[:min(len(answer.Rows), asked.Limit)], len(answer.Rows) > asked.Limit
-	return answer, rows.Err()
+	if err := rows.Err(); err != nil || len(answer.Columns) > 0 {
+		return answer, err
+	}
+	answer.Columns, err = r.columnsOf(ctx, query, given)
+	return answer, err
+}
+
+// columnsOf is for a result without rows, which comes without its columns too.
+func (r reader) columnsOf(ctx context.Context, query string, given parameters) (names []string, err error) {
+	rows, err := given.ask(ctx, r.conn, "DESCRIBE ("+query+") SETTINGS describe_compact_output = 1")
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var name, kind string
+		if err := rows.Scan(&name, &kind); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, rows.Err()
 }
