@@ -25,9 +25,10 @@ func startBooks(t *testing.T) *world {
 	acme, globex := w.as(w.key(api.Grant{Tenant: "acme", Role: "bot", Agent: "helper@2", Team: "care"})), w.as(w.key(api.Grant{Tenant: "globex", Role: "bot"}))
 	for i, tool := range []string{"search", "ticket", "ticket", "other", "search"} {
 		asked, by, report := intent(i, "r1", tool), map[bool]*client.Client{true: acme, false: globex}[i < 4], api.Completion{Outcome: api.OutcomeSuccess}
-		if i == 0 {
+		switch i {
+		case 0:
 			asked.Customer = "=1+1"
-		} else if i == 1 {
+		case 1:
 			report.CostUSD, report.RollbackRef = new(api.Dollar*5/2), "ticket-7"
 		}
 		if must(by.Ask(t.Context(), asked)).Decision == api.Allow {

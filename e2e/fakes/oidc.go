@@ -19,7 +19,7 @@ import (
 )
 
 // The one client that the identity provider knows.
-const OIDCClientID, OIDCClientSecret = "remit", "oidc-secret" //nolint:gosec // of a fake
+const OIDCClientID, OIDCClientSecret = "remit", "oidc-secret"
 
 // IdentityProvider speaks OIDC's code flow, and demands PKCE and the client's secret.
 type IdentityProvider struct {
@@ -71,7 +71,7 @@ func (p *IdentityProvider) authorize(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	p.asked[code] = query
-	http.Redirect(w, r, p.RedirectURL+"?"+url.Values{"code": {code}, "state": query["state"]}.Encode(), http.StatusFound) //nolint:gosec // the registered address
+	http.Redirect(w, r, p.RedirectURL+"?"+url.Values{"code": {code}, "state": query["state"]}.Encode(), http.StatusFound)
 }
 
 func (p *IdentityProvider) token(w http.ResponseWriter, r *http.Request) {

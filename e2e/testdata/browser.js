@@ -74,7 +74,7 @@ try {
   await inspect("runs");
   await follow(markup);
   await sees("Approved by ann");
-  assert.match(await page.locator(".timeline").innerText(), /Policy \d+ allows it for the role bot.*unknown_tool.*5\.00 EUR spent.*with an edit/s);
+  assert.match(await page.locator(".timeline").innerText(), /The policy allows it for the role bot.*unknown_tool.*5\.00 EUR spent.*with an edit/s);
   assert.match(await page.locator(".undo").innerText(), /newest.*Recall it.*oldest/s);
   await inspect("run");
 

@@ -19,8 +19,10 @@ const configXML = `<clickhouse>
 
 // The engine signs itself in as default, without a password, and anyone on the port could too.
 // So that user may start the listener and nothing else.
+//
+// The only skip indexes are on run_id, which all rows that FINAL merges share. So exact mode would read more and find nothing.
 const usersXML = `<clickhouse>
-  <profiles><default/></profiles>
+  <profiles><default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default></profiles>
   <quotas><default/></quotas>
   <users>
     <default>

@@ -1,6 +1,9 @@
 -- place, required scopes with spaces between, rollback owner, rollback instructions, reversible
 ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS entry SimpleAggregateFunction(max, Tuple(UInt64, String, String, String, Bool));
 
+-- by_run lets one granule in 40 through in vain, which in a long table is most of what a run's trail would read.
+ALTER TABLE remit.call_rows ADD INDEX IF NOT EXISTS by_run_finely run_id TYPE bloom_filter(0.0001) GRANULARITY 1;
+
 -- Each key as it stood at a registry version. The last one wins.
 CREATE TABLE IF NOT EXISTS remit.key_rows
 (

@@ -52,7 +52,7 @@ func (c *console) beginOIDC(w http.ResponseWriter, r *http.Request) {
 	}
 	a := attempt{State: rand.Text(), Nonce: rand.Text(), Verifier: oauth2.GenerateVerifier(), Next: r.URL.Query().Get("next")}
 	c.setCookie(w, r, attemptCookie, c.attempts.Seal(a, time.Now().Add(attemptLifetime)), attemptLifetime)
-	http.Redirect(w, r, flow.AuthCodeURL(a.State, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)), http.StatusSeeOther) //nolint:gosec // the provider's own address
+	http.Redirect(w, r, flow.AuthCodeURL(a.State, oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)), http.StatusSeeOther)
 }
 
 func (c *console) finishOIDC(w http.ResponseWriter, r *http.Request) {

@@ -60,7 +60,7 @@ func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request, fault erro
 }
 
 func (c *console) signInWithKey(w http.ResponseWriter, r *http.Request) {
-	secret := strings.TrimSpace(r.PostFormValue("key")) //nolint:gosec // New bounds every body
+	secret := strings.TrimSpace(r.PostFormValue("key"))
 	if !strings.HasPrefix(secret, api.SecretPrefix) {
 		c.askToSignIn(w, r, api.CodeUnauthorized.Problemf("a key's secret starts with %s", api.SecretPrefix))
 	} else if err := c.signIn(w, r, session{Secret: secret}, r.URL.Query().Get("next")); err != nil {

@@ -21,7 +21,7 @@ import (
 // words is what the templates call. None returns markup, so all that they give is escaped.
 var words = template.FuncMap{
 	"link": link, "reveal": reveal, "grouped": grouped, "amount": money.Format, "join": strings.Join, "freezable": freezable, "meter": meterOf,
-	"indented":  func(value []byte) string { return indented(value) },
+	"indented":  indented,
 	"usd":       api.USD.Dollars,
 	"when":      func(t time.Time) string { return t.UTC().Format("2 Jan 2006 15:04:05") },
 	"spaced":    func(name any) string { return strings.ReplaceAll(fmt.Sprint(name), "_", " ") },
