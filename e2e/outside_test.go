@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/natsd"
 	"github.com/remit-gateway/remit/internal/testbed"
@@ -131,4 +133,29 @@ func TestAnOutsideNATSServer(t *testing.T) {
 		}
 	}), 10)
 	contains(t, second.cli("log", "verify"), "intact")
+}
+
+func TestTotalsEqualTheLedgersAfterTheWholeLogIsDeliveredAgain(t *testing.T) {
+	t.Parallel()
+	outside := must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "unused"))
+	var running sync.WaitGroup
+	running.Go(func() { outside.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	w := start(t, "{name: cap, per: [tenant], window: 24h, max_cost_usd: 100}", "REMIT_CLICKHOUSE_DSN="+outside.WriterDSN())
+	bot := w.as(w.bot())
+	must(bot.Ask(t.Context(), intent("open", "run", "search")))
+	must(bot.Ask(t.Context(), api.Intent{IntentID: "chat", RunID: "run", Operation: "chat", Model: "small", InputTokens: new(int64(10))}))
+	must(bot.Complete(t.Context(), "chat", api.Completion{Outcome: api.OutcomeSuccess, Usage: &api.Usage{InputTokens: 7, OutputTokens: 3}}))
+	w.awaitRows("1")
+	for _, statement := range []string{"SYSTEM STOP MERGES remit.event_rows", "TRUNCATE TABLE remit.progress"} {
+		response := must(http.Post(outside.WriterDSN(), "", strings.NewReader(statement)))
+		equal(t, statement, response.StatusCode, 200)
+		response.Body.Close()
+	}
+	testbed.Eventually(t, "rows arrive twice", func() bool { return w.sql("SELECT count() > uniqExact(id) FROM event_rows") == "1" })
+
+	budget := must(w.root().Budgets(t.Context(), "", client.Page{})).Items[0]
+	equal(t, "the ledger", budget.SpentUSD.String()+","+budget.HeldUSD.String(), "0.000013,0.01")
+	equal(t, "ClickHouse", w.sql("SELECT cost_usd, held_usd FROM runs"), "0.000013,0.01")
+	contains(t, w.cli("report", "cost-by-model", "--csv"), "small,1,7,3,0.000013")
 }

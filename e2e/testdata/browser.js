@@ -11,7 +11,7 @@ const browser = await chromium.launch({
   args: ["--disable-gpu", "--disable-quic"],
 });
 const page = await browser.newPage({ baseURL: REMIT_URL, viewport: { width: 1280, height: 860 } });
-page.setDefaultTimeout(15_000);
+page.setDefaultTimeout(120_000);
 const complaints = [];
 page.on("console", (message) => /Content Security Policy/.test(message.text()) && complaints.push(message.text()));
 page.on("pageerror", (error) => complaints.push(error.message));

@@ -1,10 +1,10 @@
 -- Scopes granted and never used
--- Of each active key, the scopes for tools, models and spending under which no call was allowed in the span.
+-- Of each active key in a tenant, the scopes for tools, models and spending under which no call was allowed in the span.
 SELECT tenant, key_id, role, agent, scope, created_at
 FROM (
   SELECT tenant, key_id, role, agent, created_at, arrayJoin(scopes) AS scope, replaceRegexpOne(scope, '_requires_approval$', '') AS granted
   FROM remit.keys
-  WHERE status = 'active' AND $tenant
+  WHERE status = 'active' AND tenant != '' AND $tenant
     AND match(scope, '^(tool|model|spend):') AND NOT endsWith(scope, '_blocked')
 ) AS k
 LEFT JOIN (
