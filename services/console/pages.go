@@ -7,7 +7,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/reports"
 )
 
 var pages = []page{
@@ -98,58 +97,4 @@ func resolveException(v *visit) (string, error) {
 func revokeKey(v *visit) (string, error) {
 	_, err := v.remit.RevokeKey(v.Context(), v.typed("key_id"))
 	return link("keys", "done", "revoked"), err
-}
-
-func changeFreezes(v *visit) (string, error) {
-	if freezeID := v.typed("lift"); freezeID != "" {
-		_, err := v.remit.Unfreeze(v.Context(), freezeID)
-		return link("freezes", "done", "lifted"), err
-	}
-	freeze := api.FreezeRequest{Reason: v.typed("reason")}
-	freeze.Tenant = strings.TrimSpace(v.typed("in"))
-	kind, name := v.typed("kind"), strings.TrimSpace(v.typed("name"))
-	at := slices.IndexFunc(freezable(&freeze.FreezeTarget), func(f freezeField) bool { return f.Kind == kind })
-	switch {
-	case at >= 0 && name != "":
-		*freezable(&freeze.FreezeTarget)[at].Name = name
-	case kind == "all" && name == "":
-		freeze.All = freeze.Tenant == ""
-	default: // a slip must not stop more than was meant
-		return "", api.CodeInvalid.Problemf("name what to freeze, or choose everything and leave the name empty")
-	}
-	_, err := v.remit.Freeze(v.Context(), freeze)
-	return link("freezes", "done", "frozen"), err
-}
-
-type freezeField struct {
-	Kind string
-	Name *string
-}
-
-func freezable(t *api.FreezeTarget) []freezeField {
-	return []freezeField{
-		{"tool", &t.Tool}, {"agent", &t.Agent}, {"run", &t.RunID}, {"key", &t.KeyID}, {"user", &t.User}, {"customer", &t.Customer},
-		{"model", &t.Model}, {"MCP server", &t.MCPServer}, {"task", &t.TaskID}, {"merchant", &t.MerchantID},
-	}
-}
-
-func loadReport(v *visit) (any, error) {
-	chosen, err := reports.Find(cmp.Or(v.FormValue("name"), reports.All[0].Name))
-	if err != nil {
-		return nil, err
-	}
-	page, asFile := v.page(), v.FormValue("csv") != ""
-	if asFile {
-		page.Limit = api.MaxReportRows
-	}
-	report, err := v.remit.Report(v.Context(), chosen.Name, client.Span{Since: v.FormValue("since"), Until: v.FormValue("until")}, page)
-	if asFile && err == nil && report.Truncated {
-		report, err = nil, api.CodeTooLarge.Problemf("a file holds at most %d rows; narrow the span", api.MaxReportRows)
-	} else if asFile && err == nil {
-		v.writer.Header().Set("Content-Type", "text/csv; charset=utf-8")
-		v.writer.Header().Set("Content-Disposition", "attachment; filename="+chosen.Name+".csv")
-		_ = reports.WriteCSV(v.writer, report)
-		return nil, errAnswered
-	}
-	return map[string]any{"All": reports.All, "Chosen": chosen, "Report": partOf(report, err)}, nil
 }
