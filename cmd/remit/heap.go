@@ -12,7 +12,7 @@ import (
 // A large one misses the processor's caches, and is so slow to mark that what lies past largeHeap may double again.
 const (
 	leastHeadroom        = 64 << 20
-	leastHeadroomPercent = 30
+	leastHeadroomPercent = 25
 	largeHeap            = 400 << 20
 	pacingInterval       = 100 * time.Millisecond
 )

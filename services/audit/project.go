@@ -18,7 +18,7 @@ const (
 	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
 	batchInterval = time.Second
 	// maxBatchBytes bounds the commits in one batch, which takes about ten times as much memory while it is written.
-	maxBatchBytes = 4 << 20
+	maxBatchBytes = 3 << 20
 	// A projection that is further behind than farBehind takes larger batches, each of which costs the same syncs.
 	farBehind, catchUpBatchBytes = time.Minute, 16 << 20
 )
@@ -107,7 +107,7 @@ func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catal
 	return registry, p.log.Read(ctx, events.Registry.Subject(), 1, min(at.position, lastChange), registry.Observe)
 }
 
-// writeBatches gathers each batch while the one before is written.
+// writeBatches gathers each batch while the one before is written, but only when far behind, since that takes twice the memory.
 func (p *projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
 	batches := make(chan *batch)
 	group, ctx := errgroup.WithContext(ctx)
@@ -121,15 +121,24 @@ func (p *projector) writeBatches(ctx context.Context, at progress, registry *cat
 			} else if next.last != nil {
 				gathered = next.last.Position
 			}
-			select {
-			case batches <- next:
-			case <-ctx.Done():
-				return ctx.Err()
+			handed := []*batch{next}
+			if !next.isFarBehind() {
+				handed = append(handed, nil) // which is taken once the batch is written
+			}
+			for _, one := range handed {
+				select {
+				case batches <- one:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
 			}
 		}
 	})
 	group.Go(func() error {
 		for next := range batches {
+			if next == nil {
+				continue
+			}
 			// Asked even when there is nothing to write, so that a ClickHouse that is down or emptied is noticed.
 			stored, err := p.warehouse.progress(ctx)
 			if err == nil && stored != at {
@@ -170,5 +179,7 @@ func (p *projector) gather(ctx context.Context, position uint64, registry *catal
 }
 
 func (b *batch) isFull() bool {
-	return b.bytes >= catchUpBatchBytes || (b.bytes >= maxBatchBytes && time.Since(b.last.Time) < farBehind)
+	return b.bytes >= catchUpBatchBytes || (b.bytes >= maxBatchBytes && !b.isFarBehind())
 }
+
+func (b *batch) isFarBehind() bool { return b.last != nil && time.Since(b.last.Time) >= farBehind }

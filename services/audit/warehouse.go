@@ -76,6 +76,9 @@ func (w warehouse) progress(ctx context.Context) (at progress, err error) {
 func (w warehouse) write(ctx context.Context, b *batch) (progress, error) {
 	reached := progress{b.last.Position, b.last.Hash.String()}
 	var tables errgroup.Group
+	if !b.isFarBehind() {
+		tables.SetLimit(1) // each insert holds a copy of its rows
+	}
 	insert := func(table, columns string, rows int, row func(int) []any) {
 		tables.Go(func() error { return w.insert(ctx, table, columns, rows, row) })
 	}
