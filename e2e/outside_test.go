@@ -148,7 +148,10 @@ func TestTotalsEqualTheLedgersAfterTheWholeLogIsDeliveredAgain(t *testing.T) {
 	must(bot.Complete(t.Context(), "chat", api.Completion{Outcome: api.OutcomeSuccess, Usage: &api.Usage{InputTokens: 7, OutputTokens: 3}}))
 	w.awaitRows("1")
 	for _, statement := range []string{"SYSTEM STOP MERGES remit.event_rows", "TRUNCATE TABLE remit.progress"} {
-		response := must(http.Post(outside.WriterDSN(), "", strings.NewReader(statement)))
+		response, err := http.Post(outside.WriterDSN(), "", strings.NewReader(statement))
+		if err != nil {
+			t.Fatal(err)
+		}
 		equal(t, statement, response.StatusCode, 200)
 		response.Body.Close()
 	}
