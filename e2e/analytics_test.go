@@ -81,13 +81,10 @@ func TestThePublishedQueriesRunAndEveryColumnIsDocumented(t *testing.T) {
 	}](string(must(os.ReadFile("../deploy/grafana-dashboard.json")))).Panels {
 		queries = append(queries, []string{"", macros.Replace(panel.Targets[0].RawSQL)})
 	}
-	answered := 0
+	equal(t, "queries", len(queries), 27)
 	for _, query := range queries {
-		if w.sql(query[1]) != "" {
-			answered++
-		}
+		equal(t, "no rows from "+query[1], w.sql(query[1]) == "", strings.Contains(query[1], "remit.model_calls") || strings.Contains(query[1], "remit.approvals"))
 	}
-	equal(t, "queries without rows: of models and of approvals, in each file", len(queries)-answered, 4)
 
 	sections := strings.Split(string(must(os.ReadFile("../docs/views.md"))), "\n## ")
 	for column := range strings.FieldsSeq(w.sql("SELECT table, name FROM system.columns WHERE database = 'remit' AND table NOT LIKE '%_rows' AND table != 'progress'")) {

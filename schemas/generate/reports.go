@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/internal/reports"
 )
 
+// queriesPage, like the dashboard, gives bounds with milliseconds. Below one in whole seconds, ClickHouse can miss the rows of the last second.
 func queriesPage() []byte {
 	var page strings.Builder
 	page.WriteString(`# Queries
@@ -18,7 +19,7 @@ can be pasted into ` + "`remit query`" + ` or any ClickHouse client.
 `)
 	for _, report := range reports.All {
 		fmt.Fprintf(&page, "\n## %s\n\n`%s`. %s\n\n```sql\n%s\n```\n",
-			report.Title, report.Name, report.Description, report.SQL(reports.Bounds{Since: "now() - INTERVAL 30 DAY", Until: "now() + 1"}))
+			report.Title, report.Name, report.Description, report.SQL(reports.Bounds{Since: "now64() - INTERVAL 30 DAY", Until: "now64()"}))
 	}
 	return []byte(page.String())
 }
@@ -26,7 +27,7 @@ can be pasted into ` + "`remit query`" + ` or any ClickHouse client.
 // dashboard is for Grafana's own ClickHouse data source, whose format 1 is a table.
 func dashboard() object {
 	source := object{"type": "grafana-clickhouse-datasource", "uid": "${source}"}
-	bounds := reports.Bounds{Since: "$__fromTime", Until: "$__toTime", Tenant: "(${tenant:sqlstring} = '' OR tenant = ${tenant:sqlstring})"}
+	bounds := reports.Bounds{Since: "toDateTime64($__fromTime, 3)", Until: "toDateTime64($__toTime, 3)", Tenant: "(${tenant:sqlstring} = '' OR tenant = ${tenant:sqlstring})"}
 	var panels []object
 	add := func(kind, title, description, query string) {
 		panels = append(panels, object{
