@@ -141,3 +141,8 @@ func (c *Client) JWKS(ctx context.Context) (*api.JWKS, error) {
 func (c *Client) RotateSigningKey(ctx context.Context) (*api.JWKS, error) {
 	return fetch[api.JWKS](ctx, c, request{method: http.MethodPost, path: "/v1/signing-keys"})
 }
+
+// Status says who is active, how far each instance has read, and what has failed.
+func (c *Client) Status(ctx context.Context) (*api.Status, error) {
+	return fetch[api.Status](ctx, c, request{method: http.MethodGet, path: "/v1/status"})
+}

@@ -27,7 +27,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/harness"
-	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -41,7 +40,7 @@ var (
 const probeArgument = "be-probe"
 
 func TestMain(m *testing.M) {
-	chengine.BecomeChild()
+	harness.BecomeChild()
 	if slices.Contains(os.Args, probeArgument) {
 		_ = probeServer().Run(context.Background(), new(mcp.StdioTransport))
 		return

@@ -27,6 +27,11 @@ const (
 	Reconciliation Service = "reconciliation"
 )
 
+// Services lists them.
+func Services() []Service {
+	return []Service{Audit, Registry, Ledger, Authorization, Approval, Reconciliation, Issuer}
+}
+
 // Subject is the NATS subject that the service alone writes to. Its last token is kept for partitions.
 func (s Service) Subject() string { return "remit.log." + string(s) + ".0" }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/config"
 	"github.com/remit-gateway/remit/internal/preview"
 )
 
@@ -34,10 +35,14 @@ func rootCommand() *cobra.Command {
 		Long: "Remit decides what AI agents may do and spend, and proves it afterwards.\n\n" +
 			"`remit up` runs it. Other commands reach it at REMIT_URL (default " + defaultURL + "), with the key in REMIT_KEY.",
 		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
+			trusted, err = config.Authorities(os.Getenv("REMIT_TLS_CA"))
+			return err
+		},
 	}
 	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
 	root.AddCommand(
-		upCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
+		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
 		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
@@ -63,14 +68,18 @@ func listing(name, short string, list func() *cobra.Command, commands ...*cobra.
 	return command
 }
 
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "(devel)"
+}
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			version := "(devel)"
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = build.Main.Version
-			}
+			version := version()
 			return show(command, map[string]any{"version": version, "go": runtime.Version(), "log_format": events.FormatVersion}, func(out *output) {
 				out.linef("remit %s (%s, log format %d)", version, runtime.Version(), events.FormatVersion)
 			})

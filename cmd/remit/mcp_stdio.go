@@ -16,6 +16,7 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/mcpfront"
+	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
@@ -39,6 +40,7 @@ func mcpStdioCommand() *cobra.Command {
 				header.Set(name, *value)
 			}
 		}
+		trust(outbound.Client)
 		var remit *mcpclient.Server
 		front := mcpfront.New(func(ctx context.Context, request *mcpfront.Request) (json.RawMessage, error) {
 			return relay(ctx, remit, request)

@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"net/http"
 	"os"
 	"strings"
 
@@ -17,14 +20,29 @@ const defaultURL = "http://127.0.0.1:7420"
 
 func remitURL() string { return strings.TrimRight(cmp.Or(os.Getenv("REMIT_URL"), defaultURL), "/") }
 
-func anonymous() *client.Client { return client.New(remitURL(), "") }
+// trusted holds the authority in REMIT_TLS_CA, or is nil for the system's.
+var trusted *x509.CertPool
+
+func trust(web *http.Client) {
+	if transport, ok := web.Transport.(*http.Transport); ok && trusted != nil {
+		transport.TLSClientConfig = &tls.Config{RootCAs: trusted, MinVersion: tls.VersionTLS12}
+	}
+}
+
+func newClient(secret string) *client.Client {
+	remit := client.New(remitURL(), secret)
+	trust(remit.HTTP)
+	return remit
+}
+
+func anonymous() *client.Client { return newClient("") }
 
 func connect() (*client.Client, error) {
 	secret := os.Getenv("REMIT_KEY")
 	if secret == "" {
 		return nil, errors.New("REMIT_KEY is not set; for the root key, run: export REMIT_KEY=$(cat remit-data/admin.key)")
 	}
-	return client.New(remitURL(), secret), nil
+	return newClient(secret), nil
 }
 
 // remote makes a command of one question to Remit and one way to print its answer.

@@ -3,34 +3,31 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
-	"sync"
+	"slices"
 	"syscall"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/remit-gateway/remit/internal/chengine"
-	"github.com/remit-gateway/remit/internal/config"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/cluster"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
-	"github.com/remit-gateway/remit/internal/natsd"
 	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/roster"
+	"github.com/remit-gateway/remit/internal/runner"
 )
 
-// openDataFolder locks the folder, since two NATS servers on one store would destroy it, and reads its keys.
-func (p *process) openDataFolder() (err error) {
+const toSetUp = "run `remit cluster setup` first, and give each service its part of the keys"
+
+// lockDataFolder comes first, since two NATS servers on one store would destroy it.
+func (p *process) lockDataFolder() error {
 	if err := os.MkdirAll(p.Data, 0o700); err != nil {
 		return err
 	}
@@ -42,81 +39,77 @@ func (p *process) openDataFolder() (err error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		return fmt.Errorf("another Remit is running on the data folder %s: %w", p.Data, err)
 	}
-	p.ring, err = keyring.Open(filepath.Join(p.Data, "keys"))
+	return nil
+}
+
+// openDataFolder locks it, and reads or creates all keys.
+func (p *process) openDataFolder() (err error) {
+	if err = p.lockDataFolder(); err == nil {
+		p.ring, err = keyring.Open(p.Keys)
+	}
 	return err
 }
 
-func (p *process) openNATS(ctx context.Context) (platform service.Platform, signingKeys *payloads.Vault, err error) {
-	if platform.Bus, err = p.connectNATS(); err != nil {
-		return platform, nil, err
+func (p *process) readOwnKeys() (err error) {
+	if p.ring, err = keyring.Read(p.Keys, cluster.KeysOf(p.only)...); errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%w; %s", err, toSetUp)
 	}
-	p.onClose(platform.Bus.Close)
-	platform.Getenv = func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
-	js, err := jetstream.New(platform.Bus)
-	if err != nil {
-		return platform, nil, err
-	}
-	if platform.Log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas); err != nil {
-		return platform, nil, err
-	}
-	var payloadsErr error
-	platform.Payloads, payloadsErr = payloads.Open(ctx, js, p.ring.Payloads, p.NATSReplicas)
-	signingKeys, err = payloads.OpenVault(ctx, js, payloads.SigningKeysStream, p.ring.Signing, p.NATSReplicas)
-	return platform, signingKeys, errors.Join(payloadsErr, err)
+	return err
 }
 
-func (p *process) connectNATS() (*nats.Conn, error) {
-	options := []nats.Option{
-		nats.Name("remit"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS reports an error", "cause", err) }),
-	}
-	if p.NATSURL == "" {
-		server, err := natsd.StartStore(filepath.Join(p.Data, "nats"))
-		if err != nil {
-			return nil, fmt.Errorf("start NATS: %w", err)
-		}
-		p.onClose(func() { natsd.Stop(server) })
-		return natsd.Connect(server, options...)
-	}
-	if p.NATSCredentials != "" {
-		options = append(options, nats.UserCredentials(p.NATSCredentials))
-	}
-	conn, err := nats.Connect(p.NATSURL, options...)
-	if malformed, ok := errors.AsType[*url.Error](err); ok {
-		err = malformed.Err // without the URL, which may hold a password
-	}
+func (p *process) openPlatform(ctx context.Context, names []events.Service) error {
+	conn, err := p.reachNATS(ctx, func(ctx context.Context, conn *nats.Conn) error { return p.openStreams(ctx, conn, names) })
 	if err != nil {
-		return nil, fmt.Errorf("connect to the NATS server of nats_url: %w", err)
+		return err
 	}
-	slog.Info("the log is on an outside NATS server, which must have sync_interval: always, or a power cut can lose decisions")
-	return conn, nil
+	members, err := roster.Join(conn, roster.Process{Version: version(), Credentials: credentials(), Alone: p.NATSURL == ""})
+	p.platform.Bus, p.platform.Getenv = &bus.Bus{Conn: conn, Roster: members}, getenv
+	p.platform.Snapshots = runner.Snapshots{Dir: filepath.Join(p.Data, "snapshots"), Every: p.SnapshotEvents}
+	return err
 }
 
-func (p *process) startClickHouse(ctx context.Context) (*chengine.Engine, error) {
-	password, err := keyring.Secret(analystPasswordPath(p.Data), rand.Text)
+// openStreams opens those that some services use. Only a process with all keys creates any.
+func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []events.Service) error {
+	js, err := jetstream.New(conn)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	engine, err := chengine.New(cmp.Or(p.ClickHouseLibrary, chengine.DefaultLibrary()), filepath.Join(p.Data, "clickhouse"), password)
+	var log *journal.Journal
+	if p.only == "" {
+		log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas)
+	} else if log, err = journal.Find(ctx, js, p.ring.Marks()); errors.Is(err, journal.ErrMissing) {
+		err = fmt.Errorf("%w; %s", err, toSetUp)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if p.ClickHouseListen != config.Off {
-		listener, err := net.Listen("tcp", p.ClickHouseListen)
-		if err != nil {
-			return nil, fmt.Errorf("%w; choose another address, or off, with --clickhouse-listen", err)
+	p.platform.Log, log.Room = log, p.room
+	needed, err := cluster.KeysOf(names...), p.checkSafety(ctx, log)
+	if slices.Contains(needed, keyring.PayloadsFile) && err == nil {
+		p.platform.Payloads, err = payloads.Open(ctx, js, p.ring.Payloads, p.NATSReplicas)
+	}
+	if slices.Contains(needed, keyring.SigningFile) && err == nil {
+		p.signingKeys, err = payloads.OpenVault(ctx, js, payloads.SigningKeysStream, p.ring.Signing, p.NATSReplicas)
+	}
+	return err
+}
+
+// checkSafety lets `remit up` go on with a server that does not show its settings, as it always has.
+func (p *process) checkSafety(ctx context.Context, log *journal.Journal) error {
+	fault := log.CheckStream(1)
+	if p.NATSURL != "" {
+		replicas := p.NATSReplicas
+		if p.only == "" {
+			replicas = 1 // the setting is for the streams that it creates
 		}
-		proxy := &http.Server{Handler: engine.AnalystHandler(), ReadHeaderTimeout: 10 * time.Second}
-		go proxy.Serve(listener) //nolint:errcheck // it ends with Close
-		p.onClose(func() { _ = proxy.Close() })
-		p.addresses = append(p.addresses, "clickhouse", "http://"+listener.Addr().String())
+		fault = cmp.Or(log.CheckStream(replicas), log.CheckServers(ctx))
 	}
-	var supervisor sync.WaitGroup
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	supervisor.Go(func() { engine.Run(running) })
-	p.onClose(func() {
-		stop()
-		supervisor.Wait()
-	})
-	return engine, nil
+	switch {
+	case fault == nil:
+	case p.NATSAcceptUnsafe || (p.only == "" && errors.Is(fault, journal.ErrSyncUnseen)):
+		slog.Warn("decisions may not be as durable as Remit promises", "cause", fault)
+	default:
+		return fmt.Errorf("%w; to start all the same, set nats_accept_unsafe", fault)
+	}
+	return nil
 }

@@ -9,21 +9,23 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/roster"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 func TestCommands(t *testing.T) {
 	conn := testbed.StartNATS(t).Conn
-	shout := bus.Command[string, string]{Subject: "shout", Timeout: time.Minute}
+	b := &bus.Bus{Conn: conn, Roster: testbed.Must(roster.Join(conn, roster.Process{Alone: true}))}
+	shout := bus.Command[string, string]{Service: "crier", Name: "crier.shout", Timeout: time.Minute}
 	codeOf := func(request string) (api.Code, string) {
-		_, err := shout.Call(t.Context(), conn, request)
+		_, err := shout.Call(t.Context(), b, request)
 		problem, _ := errors.AsType[*api.Problem](err)
 		return problem.Code, problem.Detail
 	}
 	if code, _ := codeOf("nobody listens"); code != api.CodeUnavailable {
 		t.Errorf("with no service: %s", code)
 	}
-	if err := bus.Serve(t.Context(), conn, shout.Handle(func(_ context.Context, text string) (string, error) {
+	if err := b.Serve(new(bus.Intake), shout.Handle(func(_ context.Context, text string) (string, error) {
 		switch text {
 		case "refuse":
 			return "", api.CodeConflict.Problemf("no")
@@ -35,10 +37,15 @@ func TestCommands(t *testing.T) {
 	})); err != nil {
 		t.Fatal(err)
 	}
+	seat := b.Roster.Seat("crier", false, func() roster.Condition { return roster.Condition{Able: true} })
+	go seat.Run(t.Context())
+	<-seat.Terms()
+	seat.Serve()
+	testbed.Eventually(t, "it is heard", func() bool { return b.Roster.Look("crier").Active.ID != "" })
 
 	for _, size := range []int{0, 512<<10 - 2, 512<<10 - 1, 1<<20 - 2, 5 << 20} {
 		text := strings.Repeat("abcdefg", size/7+1)[:size]
-		if reply, err := shout.Call(t.Context(), conn, text); err != nil || reply != strings.ToUpper(text) {
+		if reply, err := shout.Decode(shout.Call(t.Context(), b, text)); err != nil || reply != strings.ToUpper(text) {
 			t.Errorf("%d bytes came back as %d (%v)", size, len(reply), err)
 		}
 	}

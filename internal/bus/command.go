@@ -11,29 +11,52 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/roster"
 	"github.com/remit-gateway/remit/internal/strictjson"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
-const problemHeader = "Remit-Problem"
+const (
+	problemHeader, traceHeader = "Remit-Problem", "traceparent"
+	// takeoverPatience is how long a command waits for a standby to take over.
+	takeoverPatience = roster.Lease + 4*roster.Beat
+)
+
+// Gateway is the service that sends commands. It writes no log.
+const Gateway events.Service = "gateway"
+
+// Bus is a process's connection, and who can be reached on it.
+type Bus struct {
+	*nats.Conn
+	Roster *roster.Roster
+}
+
+// Subjects matches all the commands of a service. Each ends in the id of the instance that it is for,
+// since one that is paused stays subscribed.
+func Subjects(service events.Service) string { return "remit.commands." + string(service) + ".>" }
 
 // Command is a request that one service answers.
 type Command[Request, Reply any] struct {
-	Subject string
+	Service events.Service
+	// Name is the service's, a dot, and its own.
+	Name string
 	// Timeout is how long the service works on it.
 	Timeout time.Duration
 }
 
-// Call sends the command and waits for its reply. Every error is an *api.Problem.
-func (c Command[Request, Reply]) Call(ctx context.Context, conn *nats.Conn, request Request) (reply Reply, err error) {
-	encoded, err := c.CallRaw(ctx, conn, request)
+func subject(name, instance string) string { return "remit.commands." + name + "." + instance }
+
+// Decode reads what Call has returned.
+func (c Command[Request, Reply]) Decode(encoded []byte, err error) (reply Reply, _ error) {
 	if err == nil && json.Unmarshal(encoded, &reply) != nil {
 		err = c.unanswered()
 	}
 	return reply, err
 }
 
-// CallRaw is Call for a caller that only passes the reply's JSON on.
-func (c Command[Request, Reply]) CallRaw(ctx context.Context, conn *nats.Conn, request Request) ([]byte, error) {
+// Call sends the command, and returns its reply's JSON. Every error is an *api.Problem.
+func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Request) ([]byte, error) {
 	const replyTime = time.Second
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout+replyTime)
 	defer cancel()
@@ -41,16 +64,19 @@ func (c Command[Request, Reply]) CallRaw(ctx context.Context, conn *nats.Conn, r
 	if err != nil {
 		return nil, strictjson.ErrTooDeep // nothing else can be decoded at the edge and then not be encoded
 	}
-	message, withdraw, err := pack(conn, c.Subject, encoded)
+	message, withdraw, err := pack(b.Conn, Gateway, encoded)
 	if err != nil {
 		return nil, c.unanswered()
 	}
 	defer withdraw()
-	answer, err := conn.RequestMsgWithContext(ctx, message)
-	if err != nil {
-		return nil, c.unanswered()
+	if traceparent := telemetry.Traceparent(ctx); traceparent != "" {
+		setHeader(message, traceHeader, traceparent)
 	}
-	body, err := unpack(ctx, conn, answer)
+	answer, err := c.deliver(ctx, cancel, b, message)
+	if err != nil {
+		return nil, err
+	}
+	body, err := unpack(ctx, b.Conn, answer)
 	if err != nil {
 		return nil, c.unanswered()
 	}
@@ -64,13 +90,46 @@ func (c Command[Request, Reply]) CallRaw(ctx context.Context, conn *nats.Conn, r
 	return nil, problem
 }
 
+// deliver gives a message to the active instance. It waits for a takeover, but sends again only what NATS says that nobody got.
+func (c Command[Request, Reply]) deliver(ctx context.Context, giveUp context.CancelFunc, b *Bus, message *nats.Msg) (*nats.Msg, error) {
+	var late <-chan time.Time
+	for b.IsConnected() {
+		outlook := b.Roster.Look(c.Service)
+		if active := outlook.Active; active.ID != "" {
+			message.Subject = subject(c.Name, active.ID)
+			stop := context.AfterFunc(active.Serving, giveUp)
+			answer, err := b.RequestMsgWithContext(ctx, message)
+			if stop(); err == nil {
+				return answer, nil
+			} else if !errors.Is(err, nats.ErrNoResponders) {
+				return nil, c.unanswered()
+			}
+		}
+		if !outlook.Hopeful {
+			break
+		} else if late == nil {
+			late = time.After(takeoverPatience)
+		}
+		select {
+		case <-outlook.Changed:
+			continue
+		case <-time.After(roster.Beat):
+			continue
+		case <-late:
+		case <-ctx.Done():
+		}
+		break
+	}
+	return nil, api.CodeUnavailable.Problemf("no instance of %s can be reached; retry, with the same id if there is one", c.Service)
+}
+
 func (c Command[Request, Reply]) unanswered() error {
-	return api.CodeUnavailable.Problemf("%s did not answer; retry, with the same id if there is one", c.Subject)
+	return api.CodeUnavailable.Problemf("%s did not answer; retry, with the same id if there is one", c.Service)
 }
 
 // Handle returns the route by which Serve gives this command to a function.
 func (c Command[Request, Reply]) Handle(handle func(context.Context, Request) (Reply, error)) Route {
-	return Route{subject: c.Subject, timeout: c.Timeout, handle: func(ctx context.Context, body []byte) ([]byte, error) {
+	return Route{service: c.Service, name: c.Name, timeout: c.Timeout, handle: func(ctx context.Context, body []byte) ([]byte, error) {
 		var request Request
 		if json.Unmarshal(body, &request) != nil {
 			return nil, errors.New("the command cannot be decoded") // the decoder's own error may quote arguments

@@ -2,10 +2,16 @@ package bus
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/remit-gateway/remit/events"
 )
 
 // A body that is too large for one message stays with its sender, and the receiver fetches it part by part.
@@ -19,13 +25,19 @@ const (
 	sizeHeader  = "Remit-Size"
 )
 
-// pack returns a message for the body, and a function that frees what the receiver has not fetched.
-func pack(conn *nats.Conn, subject string, body []byte) (message *nats.Msg, withdraw func(), err error) {
+// Parts matches the subjects at which a service offers large bodies.
+func Parts(sender events.Service) string { return "remit.parts." + string(sender) + ".*" }
+
+// pack returns a message for the body, without a subject, and a function that frees what the receiver has not fetched.
+func pack(conn *nats.Conn, sender events.Service, body []byte) (message *nats.Msg, withdraw func(), err error) {
 	if len(body) <= partBytes {
-		return &nats.Msg{Subject: subject, Data: body}, func() {}, nil
+		return &nats.Msg{Data: body}, func() {}, nil
 	}
 	rest := body
-	subscription, err := conn.Subscribe(nats.NewInbox(), func(fetch *nats.Msg) {
+	subscription, err := conn.Subscribe(strings.Replace(Parts(sender), "*", rand.Text(), 1), func(fetch *nats.Msg) {
+		if !wantsReply(fetch) {
+			return
+		}
 		size := min(len(rest), partBytes)
 		_ = fetch.Respond(rest[:size]) // a part that is lost fails the receiver's request
 		if rest = rest[size:]; len(rest) == 0 {
@@ -35,7 +47,7 @@ func pack(conn *nats.Conn, subject string, body []byte) (message *nats.Msg, with
 	if err != nil {
 		return nil, nil, err
 	}
-	message = &nats.Msg{Subject: subject}
+	message = new(nats.Msg)
 	setHeader(message, partsHeader, subscription.Subject)
 	setHeader(message, sizeHeader, strconv.Itoa(len(body)))
 	return message, func() { _ = subscription.Unsubscribe() }, nil
@@ -51,9 +63,13 @@ func unpack(ctx context.Context, conn *nats.Conn, message *nats.Msg) ([]byte, er
 		return nil, fmt.Errorf("a body is larger than %d bytes", MaxBodyBytes)
 	}
 	body := make([]byte, 0, size)
-	for len(body) < size {
+	for retries := 20; len(body) < size; {
 		part, err := conn.RequestWithContext(ctx, source, nil)
-		if err != nil {
+		if errors.Is(err, nats.ErrNoResponders) && len(body) == 0 && retries > 0 { // a new subscription takes a moment to reach another server
+			retries--
+			time.Sleep(10 * time.Millisecond)
+			continue
+		} else if err != nil {
 			return nil, fmt.Errorf("fetch a large body: %w", err)
 		}
 		body = append(body, part.Data...)

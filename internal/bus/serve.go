@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,74 +14,119 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
 // MaxInFlight bounds the requests of one command that an instance works on at once. Past it, they are refused.
-const MaxInFlight = 4096
+const MaxInFlight = 16_384
 
 // Route joins a command to the function that answers it.
 type Route struct {
-	subject string
+	service events.Service
+	name    string
 	timeout time.Duration
 	handle  func(context.Context, []byte) ([]byte, error)
 }
 
-// Serve answers the routes' commands until the context ends. It returns as soon as they can be sent.
-func Serve(ctx context.Context, conn *nats.Conn, routes ...Route) error {
+// Intake is subscriptions, and the work on what they have brought.
+type Intake struct {
+	subscriptions []*nats.Subscription
+	// work counts each subscription too, until it has closed.
+	work sync.WaitGroup
+}
+
+// Subscribe gives messages to a function, one at a time, which passes to Go what it is to work on.
+func (i *Intake) Subscribe(conn *nats.Conn, subject string, take nats.MsgHandler) error {
+	subscription, err := conn.Subscribe(subject, take)
+	if err != nil {
+		return fmt.Errorf("subscribe to %s: %w", subject, err)
+	}
+	i.work.Add(1)
+	subscription.SetClosedHandler(func(string) { i.work.Done() })
+	i.subscriptions = append(i.subscriptions, subscription)
+	return nil
+}
+
+// Go works beside the subscriptions.
+func (i *Intake) Go(work func()) { i.work.Go(work) }
+
+// Drain takes nothing new, and returns once all that was sent has been worked on, or the context ends.
+func (i *Intake) Drain(ctx context.Context) {
+	for _, subscription := range i.subscriptions {
+		_ = subscription.Drain() // it fails only without a connection
+	}
+	idle, done := context.WithCancel(ctx)
+	go func() {
+		i.work.Wait()
+		done()
+	}()
+	<-idle.Done()
+}
+
+// Serve answers the routes' commands until the intake is drained, which it must be even after an error.
+// It returns as soon as they can be sent.
+func (b *Bus) Serve(intake *Intake, routes ...Route) error {
 	for _, route := range routes {
 		slots := make(chan struct{}, MaxInFlight)
-		subscription, err := conn.QueueSubscribe(route.subject, "remit", func(request *nats.Msg) {
+		if err := intake.Subscribe(b.Conn, subject(route.name, b.Roster.ID), func(request *nats.Msg) {
+			if !wantsReply(request) || !b.Roster.IsCurrent() {
+				return
+			}
 			select {
 			case slots <- struct{}{}:
-				go func() {
+				intake.Go(func() {
 					defer func() { <-slots }()
-					body, err := route.answer(conn, request)
-					route.reply(conn, request, body, err)
-				}()
+					route.answer(b.Conn, request)
+				})
 			default:
-				route.reply(conn, request, nil, api.CodeOverloaded.Problemf("%d requests are already being worked on; retry shortly", MaxInFlight))
+				route.reply(b.Conn, request, nil, api.CodeOverloaded.Problemf("%d requests are already being worked on; retry shortly", MaxInFlight))
 			}
-		})
-		if err != nil {
-			return fmt.Errorf("subscribe to %s: %w", route.subject, err)
+		}); err != nil {
+			return err
 		}
-		context.AfterFunc(ctx, func() { _ = subscription.Unsubscribe() })
 	}
-	return conn.Flush()
+	return b.Flush()
 }
 
-func (r Route) answer(conn *nats.Conn, request *nats.Msg) ([]byte, error) {
+// wantsReply is false for a sender that would have the reply land elsewhere, such as in the log.
+func wantsReply(request *nats.Msg) bool { return strings.HasPrefix(request.Reply, "_INBOX") }
+
+func (r Route) answer(conn *nats.Conn, request *nats.Msg) {
 	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
+	ctx, span := telemetry.Begin(ctx, r.name, request.Header.Get(traceHeader))
 	body, err := unpack(ctx, conn, request)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		body, err = r.handle(ctx, body)
 	}
-	return r.handle(ctx, body)
+	problem := ProblemOf(r.name, err)
+	telemetry.Commands.WithLabelValues(r.name, span.End(problem)).Inc()
+	r.reply(conn, request, body, problem)
 }
 
-// reply sends the body or the error. If that fails, the caller's time-out tells it so.
-func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, failure error) {
-	if failure != nil {
-		body, _ = json.Marshal(ProblemOf(r.subject, failure), jsontext.AllowInvalidUTF8(true))
+// reply sends the body or the problem. If that fails, the caller's time-out tells it so.
+func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, problem *api.Problem) {
+	if problem != nil {
+		body, _ = json.Marshal(problem, jsontext.AllowInvalidUTF8(true))
 	}
-	message, withdraw, err := pack(conn, request.Reply, body)
+	message, withdraw, err := pack(conn, r.service, body)
 	if err != nil {
 		return
 	}
-	if message.Header != nil {
+	if message.Subject = request.Reply; message.Header != nil {
 		time.AfterFunc(r.timeout, withdraw)
 	}
-	if failure != nil {
+	if problem != nil {
 		setHeader(message, problemHeader, "true")
 	}
 	_ = conn.PublishMsg(message)
 }
 
-// ProblemOf returns the *api.Problem in an error. Any other error is Remit's own failure: it is logged,
+// ProblemOf returns the *api.Problem in an error, or nil for none. Any other error is Remit's own failure: it is logged,
 // and the caller is told only to retry.
 func ProblemOf(doing string, err error) *api.Problem {
-	if problem, ok := errors.AsType[*api.Problem](err); ok {
+	if problem, ok := errors.AsType[*api.Problem](err); ok || err == nil {
 		return problem
 	}
 	slog.Error("a request failed", "request", doing, "cause", err)

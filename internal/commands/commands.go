@@ -27,62 +27,63 @@ type By[Input any] struct {
 // None is the input or reply of a command that has none.
 type None struct{}
 
-func define[Input, Reply any](subject string, timeout time.Duration) bus.Command[By[Input], Reply] {
-	return bus.Command[By[Input], Reply]{Subject: "remit.commands." + subject, Timeout: timeout}
+func define[Input, Reply any](service events.Service, name string, timeout time.Duration) bus.Command[By[Input], Reply] {
+	return bus.Command[By[Input], Reply]{Service: service, Name: string(service) + "." + name, Timeout: timeout}
 }
 
 // The registry's commands.
 var (
-	ApplyPolicy = define[PolicyChange, api.Applied]("registry.apply_policy", Slow)
-	GetPolicy   = define[PolicyVersion, api.Policy]("registry.get_policy", Slow)
-	CreateKey   = define[api.KeyRequest, api.NewKey]("registry.create_key", Quick)
-	ListKeys    = define[Page, api.List[api.Key]]("registry.list_keys", Quick)
-	RevokeKey   = define[string, api.Key]("registry.revoke_key", Quick)
-	Freeze      = define[api.FreezeRequest, api.Freeze]("registry.freeze", Quick)
-	ListFreezes = define[Page, api.List[api.Freeze]]("registry.list_freezes", Quick)
-	Unfreeze    = define[string, api.Freeze]("registry.unfreeze", Quick)
+	ApplyPolicy = define[PolicyChange, api.Applied](events.Registry, "apply_policy", Slow)
+	GetPolicy   = define[PolicyVersion, api.Policy](events.Registry, "get_policy", Slow)
+	CreateKey   = define[api.KeyRequest, api.NewKey](events.Registry, "create_key", Quick)
+	ListKeys    = define[Page, api.List[api.Key]](events.Registry, "list_keys", Quick)
+	RevokeKey   = define[string, api.Key](events.Registry, "revoke_key", Quick)
+	Freeze      = define[api.FreezeRequest, api.Freeze](events.Registry, "freeze", Quick)
+	ListFreezes = define[Page, api.List[api.Freeze]](events.Registry, "list_freezes", Quick)
+	Unfreeze    = define[string, api.Freeze](events.Registry, "unfreeze", Quick)
 )
 
 // Authorization's commands.
 var (
-	Decide           = define[TracedIntent, api.Decision]("authorization.decide", Quick)
-	GetDecision      = define[IntentName, api.Decision]("authorization.get_decision", Quick)
-	GetJWKS          = define[None, api.JWKS]("authorization.get_jwks", Quick)
-	RotateSigningKey = define[None, api.JWKS]("authorization.rotate_signing_key", Quick)
+	Decide           = define[TracedIntent, api.Decision](events.Authorization, "decide", Quick)
+	GetDecision      = define[IntentName, api.Decision](events.Authorization, "get_decision", Quick)
+	GetJWKS          = define[None, api.JWKS](events.Authorization, "get_jwks", Quick)
+	RotateSigningKey = define[None, api.JWKS](events.Authorization, "rotate_signing_key", Quick)
 )
 
 // The ledger's commands.
 var (
-	Complete    = define[Report, api.Receipt]("ledger.complete", Quick)
-	ListBudgets = define[RunPage, api.List[api.Budget]]("ledger.list_budgets", Quick)
-	StartReplay = define[ReplayRequest, api.Replay]("ledger.start_replay", Slow)
-	GetReplay   = define[string, api.Replay]("ledger.get_replay", Quick)
+	Complete    = define[Report, api.Receipt](events.Ledger, "complete", Quick)
+	ListBudgets = define[RunPage, api.List[api.Budget]](events.Ledger, "list_budgets", Quick)
+	StartReplay = define[ReplayRequest, api.Replay](events.Ledger, "start_replay", Slow)
+	GetReplay   = define[string, api.Replay](events.Ledger, "get_replay", Quick)
 )
 
 // The approval service's commands.
 var (
-	ListApprovals        = define[ApprovalFilter, api.List[api.Approval]]("approval.list", Slow)
-	GetApproval          = define[string, api.Approval]("approval.get", Quick)
-	GetApprovalArguments = define[string, api.ApprovalArguments]("approval.get_arguments", Quick)
-	DecideApproval       = define[ApprovalDecision, api.Approval]("approval.decide", Quick)
-	Answer               = define[api.Answer, api.Answered]("approval.answer", Quick)
+	ListApprovals        = define[ApprovalFilter, api.List[api.Approval]](events.Approval, "list", Slow)
+	GetApproval          = define[string, api.Approval](events.Approval, "get", Quick)
+	GetApprovalArguments = define[string, api.ApprovalArguments](events.Approval, "get_arguments", Quick)
+	DecideApproval       = define[ApprovalDecision, api.Approval](events.Approval, "decide", Quick)
+	Answer               = define[api.Answer, api.Answered](events.Approval, "answer", Quick)
 	// SlackInteraction has no key. Its reply is the body of the acknowledgement.
-	SlackInteraction = define[SlackRequest, []byte]("approval.slack_interaction", Quick)
+	SlackInteraction = define[SlackRequest, []byte](events.Approval, "slack_interaction", Quick)
 )
 
 // Audit's commands.
 var (
-	ListRuns      = define[RunFilter, api.List[api.Run]]("audit.list_runs", Slow)
-	GetTrail      = define[RunPage, api.Trail]("audit.get_trail", Slow)
-	Query         = define[api.Query, []byte]("audit.query", Slow)
-	GetPayload    = define[string, api.Payload]("audit.get_payload", Slow)
-	Erase         = define[api.Erasure, api.Erased]("audit.erase", Slow)
-	Checkpoint    = define[None, SignedCheckpoint]("audit.checkpoint", Quick)
-	GetReport     = define[ReportRequest, api.Report]("audit.get_report", Slow)
-	GetEvidence   = define[RunPage, events.Evidence]("audit.get_evidence", Slow)
-	GetProjection = define[None, api.Projection]("audit.get_projection", Quick)
-	Rebuild       = define[None, api.Projection]("audit.rebuild", Slow)
-	GetLogKey     = define[None, api.LogKey]("audit.get_log_key", Quick)
+	ListRuns      = define[RunFilter, api.List[api.Run]](events.Audit, "list_runs", Slow)
+	GetTrail      = define[RunPage, api.Trail](events.Audit, "get_trail", Slow)
+	Query         = define[api.Query, []byte](events.Audit, "query", Slow)
+	GetPayload    = define[string, api.Payload](events.Audit, "get_payload", Slow)
+	Erase         = define[api.Erasure, api.Erased](events.Audit, "erase", Slow)
+	Checkpoint    = define[None, SignedCheckpoint](events.Audit, "checkpoint", Quick)
+	GetReport     = define[ReportRequest, api.Report](events.Audit, "get_report", Slow)
+	GetEvidence   = define[RunPage, events.Evidence](events.Audit, "get_evidence", Slow)
+	GetProjection = define[None, api.Projection](events.Audit, "get_projection", Quick)
+	Rebuild       = define[None, api.Projection](events.Audit, "rebuild", Slow)
+	GetFailures   = define[None, api.FailedDeliveries](events.Audit, "get_failures", Quick)
+	GetLogKey     = define[None, api.LogKey](events.Audit, "get_log_key", Quick)
 )
 
 // PolicyChange is a policy file as it was sent.

@@ -9,40 +9,40 @@ import (
 )
 
 // Spend is authorization's. Its allow has the nonce, and HandToken then gives the token.
-var Spend = define[TracedSpend, api.Decision]("authorization.spend", Quick)
+var Spend = define[TracedSpend, api.Decision](events.Authorization, "spend", Quick)
 
 // The ledger's commands on tasks.
 var (
-	OpenTask  = define[api.TaskRequest, api.Task]("ledger.open_task", Quick)
-	GetTask   = define[TaskPage, api.Task]("ledger.get_task", Quick)
-	CloseTask = define[TaskPage, api.Task]("ledger.close_task", Quick)
-	ListTasks = define[TaskPage, api.List[api.Task]]("ledger.list_tasks", Quick)
+	OpenTask  = define[api.TaskRequest, api.Task](events.Ledger, "open_task", Quick)
+	GetTask   = define[TaskPage, api.Task](events.Ledger, "get_task", Quick)
+	CloseTask = define[TaskPage, api.Task](events.Ledger, "close_task", Quick)
+	ListTasks = define[TaskPage, api.List[api.Task]](events.Ledger, "list_tasks", Quick)
 )
 
 // The issuer's commands.
 var (
-	HandToken   = define[api.Decision, api.Decision]("issuer.hand_token", Quick)
-	GetToken    = define[string, api.Payment]("issuer.get_token", Quick)
-	RevokeToken = define[string, api.Payment]("issuer.revoke_token", Quick)
-	ListTokens  = define[TaskPage, api.List[api.Payment]]("issuer.list_tokens", Quick)
+	HandToken   = define[api.Decision, api.Decision](events.Issuer, "hand_token", Quick)
+	GetToken    = define[string, api.Payment](events.Issuer, "get_token", Quick)
+	RevokeToken = define[string, api.Payment](events.Issuer, "revoke_token", Quick)
+	ListTokens  = define[TaskPage, api.List[api.Payment]](events.Issuer, "list_tokens", Quick)
 
-	Redeem   = define[api.RedemptionRequest, api.Redemption]("issuer.redeem", Quick)
-	GetCard  = define[string, api.Card]("issuer.get_card", Slow)
-	Transfer = define[OnToken[api.TransferRequest], api.Redemption]("issuer.transfer", Quick)
-	PayX402  = define[OnToken[api.X402Request], api.X402Payment]("issuer.pay_x402", Quick)
+	Redeem   = define[api.RedemptionRequest, api.Redemption](events.Issuer, "redeem", Quick)
+	GetCard  = define[string, api.Card](events.Issuer, "get_card", Slow)
+	Transfer = define[OnToken[api.TransferRequest], api.Redemption](events.Issuer, "transfer", Quick)
+	PayX402  = define[OnToken[api.X402Request], api.X402Payment](events.Issuer, "pay_x402", Quick)
 	// StripeEvent has no key.
-	StripeEvent = define[SignedBody, StripeReply]("issuer.stripe_event", Slow)
+	StripeEvent = define[SignedBody, StripeReply](events.Issuer, "stripe_event", Slow)
 
-	ListTransfers   = define[TaskPage, api.List[api.Transfer]]("issuer.list_transfers", Quick)
-	CancelTransfer  = define[string, api.Transfer]("issuer.cancel_transfer", Quick)
-	ExportTransfers = define[TransferExport, api.TransferFile]("issuer.export_transfers", Slow)
+	ListTransfers   = define[TaskPage, api.List[api.Transfer]](events.Issuer, "list_transfers", Quick)
+	CancelTransfer  = define[string, api.Transfer](events.Issuer, "cancel_transfer", Quick)
+	ExportTransfers = define[TransferExport, api.TransferFile](events.Issuer, "export_transfers", Slow)
 )
 
 // Reconciliation's commands.
 var (
-	Reconcile        = define[Records, api.Reconciled]("reconciliation.reconcile", Slow)
-	ListExceptions   = define[TaskPage, api.List[api.Exception]]("reconciliation.list_exceptions", Slow)
-	ResolveException = define[ExceptionResolution, api.Exception]("reconciliation.resolve_exception", Quick)
+	Reconcile        = define[Records, api.Reconciled](events.Reconciliation, "reconcile", Slow)
+	ListExceptions   = define[TaskPage, api.List[api.Exception]](events.Reconciliation, "list_exceptions", Slow)
+	ResolveException = define[ExceptionResolution, api.Exception](events.Reconciliation, "resolve_exception", Quick)
 )
 
 // TracedSpend is a spend request and the W3C trace that it is part of.

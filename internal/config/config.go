@@ -3,8 +3,10 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,16 +27,23 @@ const Off = "off"
 
 // Settings is how a process is set up. Unlike the policy it is not in the log, and may hold passwords.
 type Settings struct {
-	Data, Listen, NATSListen, ClickHouseListen string
+	Data, Keys, RootKeyFile                             string
+	Listen, NATSListen, ClickHouseListen, MonitorListen string
+	TLSCert, TLSKey, TLSCA                              string
+	LogFormat, LogLevel                                 string
 
 	NATSURL, NATSCredentials string
 	NATSReplicas             int
+	NATSAcceptUnsafe         bool
+
+	SnapshotEvents   int
+	ShutdownPatience time.Duration
 
 	ClickHouseDSN, ClickHouseQueryDSN, ClickHouseLibrary string
 
 	SlackBotToken, SlackSigningSecret, SlackAppToken, SlackAPIURL string
 
-	PublicURL, OIDCIssuer, OIDCClientID, OIDCClientSecret string
+	GatewayURL, PublicURL, OIDCIssuer, OIDCClientID, OIDCClientSecret string
 
 	StripeAPIURL                         string
 	StripePoll, ChainPoll, PaymentMemory time.Duration
@@ -49,22 +58,32 @@ type Settings struct {
 
 type setting struct {
 	name, fallback, help string
-	// target is a *string, *int, *time.Duration or *[]mcpclient.Command.
+	// target is a *string, *int, *bool, *time.Duration or *[]mcpclient.Command.
 	target any
 }
 
 func (s *Settings) table() []setting {
 	return []setting{
 		{"data", "remit-data", "folder for the log, the keys and ClickHouse", &s.Data},
+		{"keys", "", "folder of the keys, if not keys in the data folder", &s.Keys},
+		{"root_key_file", "", "file of the root key, if not admin.key in the data folder", &s.RootKeyFile},
 		{"listen", "127.0.0.1:7420", "address of the HTTP API", &s.Listen},
 		{"nats_listen", "127.0.0.1:4222", "address at which agents connect over NATS, or off", &s.NATSListen},
 		{"clickhouse_listen", "127.0.0.1:8123", "address at which analysts reach the embedded ClickHouse, or off", &s.ClickHouseListen},
-		{"nats_url", "", "outside NATS server to keep the log in, in place of the embedded one", &s.NATSURL},
+		{"monitor_listen", Off, "address of /metrics and of this process's /healthz and /readyz, or off", &s.MonitorListen},
+		{"tls_cert", "", "certificate with which every port speaks TLS, and which is shown to NATS if it asks", &s.TLSCert},
+		{"tls_key", "", "its private key", &s.TLSKey},
+		{"tls_ca", "", "authority of the certificates of NATS, ClickHouse and the gateway, if not one of the system's", &s.TLSCA},
+		{"log_format", "text", "text or json", &s.LogFormat},
+		{"log_level", "info", "debug, info, warn or error", &s.LogLevel},
+		{"nats_url", "", "outside NATS servers to keep the log in, with commas between them, in place of the embedded one", &s.NATSURL},
 		{"nats_credentials", "", "credentials file for that server", &s.NATSCredentials},
 		{"nats_replicas", "1", "replicas of each stream that is created there", &s.NATSReplicas},
+		{"nats_accept_unsafe", "false", "start although those servers, or the log's stream, could lose a decision", &s.NATSAcceptUnsafe},
 		{"clickhouse_dsn", "", "outside ClickHouse server, in place of the embedded one", &s.ClickHouseDSN},
 		{"clickhouse_query_dsn", "", "user of that server who runs free SQL, over HTTP", &s.ClickHouseQueryDSN},
 		{"clickhouse_library", "", "path of the embedded engine, if not where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
+		{"gateway_url", "", "address of a gateway, for a console that runs by itself", &s.GatewayURL},
 		{"public_url", "", "address at which people reach Remit, such as https://remit.example.com", &s.PublicURL},
 		{"oidc_issuer", "", "identity provider through which people sign in to the console", &s.OIDCIssuer},
 		{"oidc_client_id", "", "Remit's client id there", &s.OIDCClientID},
@@ -87,6 +106,8 @@ func (s *Settings) table() []setting {
 		{"approval_hold", "45s", "how long a call over MCP or a hook is held while it is pending, unless its Remit-Wait header says", &s.ApprovalHold},
 		{"mcp_recheck", "5s", "how old an MCP server's list may be when a call is checked against its pin", &s.MCPRecheck},
 		{"mcp_commands", "", "stdio MCP servers and how each is started, as a list in YAML or JSON", &s.MCPCommands},
+		{"snapshot_events", "50000", "how many events a service reads between snapshots of its state", &s.SnapshotEvents},
+		{"shutdown_patience", "20s", "how long requests that are under way may go on at a stop", &s.ShutdownPatience},
 		{"model_drain", "30s", "how long a model's answer is still read, for its usage, after its caller has gone", &s.ModelDrain},
 	}
 }
@@ -98,7 +119,11 @@ func AddFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.String("config", "", "file of settings: YAML, TOML or JSON")
 	for _, setting := range new(Settings).table() {
-		flags.String(flagName(setting.name), setting.fallback, setting.help)
+		if _, isSwitch := setting.target.(*bool); isSwitch {
+			flags.Bool(flagName(setting.name), false, setting.help)
+		} else {
+			flags.String(flagName(setting.name), setting.fallback, setting.help)
+		}
 	}
 }
 
@@ -126,6 +151,8 @@ func Load(flags *pflag.FlagSet) (*Settings, error) {
 			faults = errors.Join(faults, fmt.Errorf("%s is no setting; the settings are %s", name, strings.Join(names[1:], ", ")))
 		}
 	}
+	settings.Keys = cmp.Or(settings.Keys, filepath.Join(settings.Data, "keys"))
+	settings.RootKeyFile = cmp.Or(settings.RootKeyFile, filepath.Join(settings.Data, "admin.key"))
 	return settings, faults
 }
 
@@ -138,6 +165,10 @@ func set(target, value any) (err error) {
 		*target = text
 	case *time.Duration:
 		*target, err = policy.ParseDuration(text)
+	case *bool:
+		if *target, err = strconv.ParseBool(text); err != nil {
+			err = errors.New("must be true or false")
+		}
 	case *int:
 		if *target, err = strconv.Atoi(text); err != nil || *target < 1 {
 			err = errors.New("must be a whole number above zero")

@@ -28,12 +28,18 @@ var ErrFenced = errors.New("another instance has written to this service's subje
 // Append stores a commit if the last one on its subject is at position after, and returns its position once it is durable.
 // After any error but ErrFenced the commit may or may not be in the log, and may yet arrive there.
 func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
+	pauses := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
 	return backoff.RetryWithData(func() (uint64, error) {
+		if j.lacksRoom() {
+			return 0, backoff.Permanent(ErrFull)
+		}
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		ack, err := j.js.Publish(attempt, commit.Subject, commit.Bytes, jetstream.WithExpectLastSequencePerSubject(after))
-		if err == nil {
+		if j.noteFull(err) {
+			return 0, backoff.Permanent(ErrFull)
+		} else if err == nil {
 			_ = j.tail.Load().offer(commit.At(ack.Sequence)) // a mismatch is the tail's own consumer's to report
 			return ack.Sequence, nil
 		}

@@ -81,7 +81,7 @@ func TestReadingStopsAtAGap(t *testing.T) {
 	}
 }
 
-func TestOpenRefusesAStreamThatCouldLoseCommitsOrHasOtherKeys(t *testing.T) {
+func TestAStreamThatCouldLoseCommitsOrHasOtherKeysIsFoundOut(t *testing.T) {
 	server := testbed.StartNATS(t)
 	server.Journal()
 	if _, err := journal.Open(t.Context(), server.JS, "other", 1); err == nil || !strings.Contains(err.Error(), "other keys") {
@@ -90,8 +90,23 @@ func TestOpenRefusesAStreamThatCouldLoseCommitsOrHasOtherKeys(t *testing.T) {
 	config := testbed.Must(server.JS.Stream(t.Context(), journal.Stream)).CachedInfo().Config
 	config.MaxAge = time.Hour
 	testbed.Must(server.JS.UpdateStream(t.Context(), config))
-	if _, err := journal.Open(t.Context(), server.JS, "test", 1); err == nil || !strings.Contains(err.Error(), "expire") {
+	if err := server.Journal().CheckStream(1); err == nil || !strings.Contains(err.Error(), "expire") {
 		t.Errorf("with a max age: %v", err)
+	}
+}
+
+func TestAProcessWithSomeKeysFindsOnlyTheirLog(t *testing.T) {
+	server := testbed.StartNATS(t)
+	find := func(mark string) error {
+		_, err := journal.Find(t.Context(), server.JS, map[string]string{"digests": mark})
+		return err
+	}
+	beforeCreation := find("a")
+	log := server.Journal()
+	beforeMarks := find("a")
+	testbed.Check(t, log.Mark(t.Context(), map[string]string{"digests": "a", "signing": "b"}), find("a"))
+	if !errors.Is(beforeCreation, journal.ErrMissing) || !errors.Is(beforeMarks, journal.ErrMissing) || !errors.Is(find("b"), journal.ErrOtherKeys) {
+		t.Errorf("got %v; %v; %v", beforeCreation, beforeMarks, find("b"))
 	}
 }
 

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
@@ -33,25 +35,58 @@ type Keyring struct {
 	Console Key
 }
 
+// The files of a keyring.
+const (
+	DigestsFile     = "digests.key"
+	PayloadsFile    = "payloads.key"
+	SigningFile     = "signing.key"
+	CheckpointsFile = "checkpoints.key"
+	ConsoleFile     = "console.key"
+)
+
+func (k *Keyring) files() map[string]*Key {
+	return map[string]*Key{DigestsFile: &k.Digests, PayloadsFile: &k.Payloads, SigningFile: &k.Signing, CheckpointsFile: &k.Checkpoints, ConsoleFile: &k.Console}
+}
+
 // Open reads the keyring in dir, and creates what it lacks.
 func Open(dir string) (*Keyring, error) {
+	names := slices.Collect(maps.Keys(new(Keyring).files()))
+	for _, name := range names {
+		if _, err := Secret(filepath.Join(dir, name), newKey); err != nil {
+			return nil, err
+		}
+	}
+	return Read(dir, names...)
+}
+
+// Read returns a keyring with only the keys in these files. It creates nothing.
+func Read(dir string, names ...string) (*Keyring, error) {
 	ring := new(Keyring)
-	for name, key := range map[string]*Key{
-		"digests.key": &ring.Digests, "payloads.key": &ring.Payloads, "signing.key": &ring.Signing, "checkpoints.key": &ring.Checkpoints,
-		"console.key": &ring.Console,
-	} {
+	for _, name := range names {
 		path := filepath.Join(dir, name)
-		text, err := Secret(path, newKey)
+		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		decoded, err := hex.DecodeString(text)
-		if err != nil || len(decoded) != len(key) {
+		decoded, err := hex.DecodeString(strings.TrimSpace(string(text)))
+		if err != nil || len(decoded) != len(Key{}) {
 			return nil, fmt.Errorf("%s is damaged: it should hold 64 hex digits", path)
 		}
-		*key = Key(decoded)
+		*ring.files()[name] = Key(decoded)
 	}
 	return ring, nil
+}
+
+// Marks is like ID, for each key that has been read and that stored data depends on.
+func (k *Keyring) Marks() map[string]string {
+	marks := map[string]string{}
+	for name, key := range k.files() {
+		if *key != (Key{}) && name != ConsoleFile {
+			sum := sha256.Sum256(key[:])
+			marks[strings.TrimSuffix(name, ".key")] = hex.EncodeToString(sum[:16])
+		}
+	}
+	return marks
 }
 
 func newKey() string {

@@ -28,15 +28,21 @@ type Archive struct {
 
 func keyOf(hash string) string { return strings.TrimPrefix(hash, "sha256:") }
 
+// Open finds the archive's bucket, or creates it.
+func (a *Archive) Open(ctx context.Context) (jetstream.KeyValue, error) {
+	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
+	if errors.Is(err, jetstream.ErrBucketNotFound) {
+		return a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: archiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
+	}
+	return bucket, err
+}
+
 // Keep stores a definition, unless it has done so before.
 func (a *Archive) Keep(ctx context.Context, d *Definition) {
 	if _, known := a.known.LoadOrStore(d.Hash, d.JSON); known {
 		return
 	}
-	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: archiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
-	}
+	bucket, err := a.Open(ctx)
 	if err == nil {
 		_, err = bucket.Put(ctx, keyOf(d.Hash), d.JSON)
 	}

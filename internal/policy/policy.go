@@ -42,7 +42,7 @@ type Policy struct {
 	// listed finds what is offered over MCP. It holds nil for a name that two entries would have.
 	listed   map[listedName]*ToolRules
 	routes   map[string]Route
-	programs sync.Map
+	programs sync.Map `snapshot:"-"`
 }
 
 // ToolRules is a tool with all that follows from the rest of the policy.
@@ -58,7 +58,13 @@ type ToolRules struct {
 	Retention time.Duration
 
 	counters []*Counter
-	schema   func() (*Schema, error)
+	compiled compiledSchema `snapshot:"-"`
+}
+
+type compiledSchema struct {
+	once   sync.Once
+	schema *Schema
+	err    error
 }
 
 // Load reads the JSON of a Document that was checked when it was applied.
@@ -128,13 +134,8 @@ func index[T any](entries []T, name func(*T) string) map[string]*T {
 
 func (p *Policy) arrange(tool *Tool) *ToolRules {
 	rules := &ToolRules{Tool: tool, Hash: tool.SchemaHash, Scopes: tool.RequiredScopes}
-	schema := tool.InputSchema
-	if schema == nil {
-		schema = []byte("{}")
-	}
-	rules.schema = sync.OnceValues(func() (*Schema, error) { return CompileSchema(schema) })
 	if rules.Hash == "" {
-		canonical, _ := arguments.Canonical(schema) // it was decoded as JSON
+		canonical, _ := arguments.Canonical(tool.schema()) // it was decoded as JSON
 		sum := sha256.Sum256(canonical)
 		rules.Hash = "sha256:" + hex.EncodeToString(sum[:])
 	}
@@ -171,7 +172,17 @@ func (t *Tool) Timeout() time.Duration {
 func (t *Tool) IsReversible() bool { return *cmp.Or(t.Reversible, new(!t.RiskTier.High())) }
 
 // Schema compiles the tool's input schema, once. A tool without one takes any arguments.
-func (t *ToolRules) Schema() (*Schema, error) { return t.schema() }
+func (t *ToolRules) Schema() (*Schema, error) {
+	t.compiled.once.Do(func() { t.compiled.schema, t.compiled.err = CompileSchema(t.schema()) })
+	return t.compiled.schema, t.compiled.err
+}
+
+func (t *Tool) schema() []byte {
+	if t.InputSchema == nil {
+		return []byte("{}")
+	}
+	return t.InputSchema
+}
 
 // Allows reports whether the list lets a value pass. A missing value passes only a list that was left out.
 func (l AllowList) Allows(value string) bool {

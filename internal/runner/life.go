@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
 )
@@ -20,27 +18,39 @@ const (
 	tick = 50 * time.Millisecond
 )
 
-// life is one build of a service's state, from an empty one to the first failure.
-type life[S State] struct {
-	config  Config[S]
-	journal *journal.Journal
-	chain   events.Chain
-	wake    chan struct{}
-	fail    context.CancelCauseFunc
+var errEnded = errors.New("the state has been dropped")
 
-	mu      sync.Mutex
-	state   S
-	writer  Writer // state, or nil if it writes nothing
-	live    bool   // the replay is over
+// life is one build of a service's state, from a snapshot or an empty one to the first failure.
+type life[S State] struct {
+	config   Config[S]
+	journal  *journal.Journal
+	standing *standing
+	wake     chan struct{}
+	fail     context.CancelCauseFunc
+	resumed  bool   // from a snapshot
+	from     uint64 // the first position after the replay
+
+	mu     sync.Mutex
+	state  S
+	writer Writer // state, or nil if it writes nothing
+	place
+	live    bool // the replay is over
 	ended   bool
-	readTo  uint64
-	latest  time.Time // of all that was read or decided
+	unsaved int // events read since the last snapshot
 	waiters []*waiter
 
-	head             head
 	unobserved       []events.Hash // commits sent by this life, that it has not read back yet
 	pending          []events.Event
 	decided, durable uint64 // counts of events
+}
+
+// place is where in the log a state stands.
+type place struct {
+	chain    events.Chain
+	readTo   uint64
+	readHash events.Hash
+	latest   time.Time // of all that was read or decided
+	head     head
 }
 
 // head is the last commit on the service's subject.
@@ -49,35 +59,29 @@ type head struct {
 	hash     events.Hash
 }
 
-func newLife[S State](config Config[S], log *journal.Journal) *life[S] {
-	l := &life[S]{config: config, journal: log, state: config.New(), wake: make(chan struct{}, 1)}
+func (r *Runner[S]) newLife(standing *standing) *life[S] {
+	l := &life[S]{config: r.config, journal: r.journal, standing: standing, state: r.config.New(), wake: make(chan struct{}, 1)}
 	l.writer, _ = any(l.state).(Writer)
 	return l
 }
 
-// run replays the log, calls onLive, and goes on until something fails.
-func (l *life[S]) run(ctx context.Context, onLive func()) error {
-	ctx, l.fail = context.WithCancelCause(ctx)
-	defer l.fail(nil)
-	defer l.end()
-
-	last, err := l.journal.Last(ctx, l.config.Follows)
+// build returns a life that has read to the end of the log.
+func (r *Runner[S]) build(ctx context.Context, standing *standing) (*life[S], error) {
+	l, err := r.resume(ctx, standing)
 	if err != nil {
-		return fmt.Errorf("find the end of the log: %w", err)
+		return nil, err
 	}
-	if err := l.journal.Read(ctx, l.config.Follows, 1, last, l.observe); err != nil {
-		return err
+	last, err := r.journal.Last(ctx, r.config.Follows)
+	if err != nil {
+		return nil, fmt.Errorf("find the end of the log: %w", err)
 	}
-	l.live = true
-	onLive()
-
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return l.journal.Read(ctx, l.config.Follows, last+1, journal.Forever, l.observe) })
-	if l.writer != nil {
-		group.Go(func() error { return l.write(ctx) })
-	}
-	return group.Wait()
+	standing.position.Store(l.readTo)
+	l.from = max(last, l.readTo) + 1
+	return l, r.journal.Read(ctx, r.config.Follows, l.readTo+1, last, l.observe)
 }
+
+// isSettled reports whether the state is just what a replay to its place would give.
+func (l *life[S]) isSettled() bool { return l.decided == l.durable && len(l.unobserved) == 0 }
 
 // now is the log's clock: in whole milliseconds, as events store it, and never before anything in the log.
 func (l *life[S]) now() time.Time {
@@ -92,14 +96,16 @@ func (l *life[S]) advance(to time.Time) {
 }
 
 func (l *life[S]) observe(commit *events.Commit) error {
-	if err := l.chain.Add(commit); err != nil {
-		return err
-	}
 	if _, err := commit.Events(); err != nil { // decoded here, so that the lock is not held for it
 		return damage(commit, err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.ended {
+		return errEnded
+	} else if err := l.chain.Add(commit); err != nil {
+		return err
+	}
 	if l.writer != nil && commit.Subject == l.config.Service.Subject() {
 		if err := l.observeOwn(commit); err != nil {
 			return err
@@ -109,7 +115,8 @@ func (l *life[S]) observe(commit *events.Commit) error {
 		l.ended = true
 		return damage(commit, err)
 	}
-	l.readTo = commit.Position
+	l.readTo, l.readHash, l.unsaved = commit.Position, commit.Hash, l.unsaved+len(commit.Stored)
+	l.standing.position.Store(commit.Position)
 	l.advance(commit.Time)
 	l.emitDue()
 	l.release()

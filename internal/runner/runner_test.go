@@ -73,6 +73,7 @@ func start(t *testing.T, log *journal.Journal, clock func() time.Time) (r *runne
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
 	<-r.Started()
+	testbed.Check(t, r.Lead(ctx))
 	return r, stop
 }
 

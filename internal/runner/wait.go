@@ -16,7 +16,7 @@ type waiter struct {
 func (l *life[S]) unlockAndWait(ctx context.Context, met func() bool) error {
 	if l.ended {
 		l.mu.Unlock()
-		return ErrUnavailable
+		return unavailable(l.journal)
 	}
 	if met() {
 		l.mu.Unlock()
@@ -33,7 +33,7 @@ func (l *life[S]) unlockAndWait(ctx context.Context, met func() bool) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.waiters = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w })
-		return ErrUnavailable
+		return unavailable(l.journal)
 	}
 }
 
@@ -60,12 +60,19 @@ func (l *life[S]) release() {
 	})
 }
 
-func (l *life[S]) end() {
+// end reports whether the state was still sound.
+func (l *life[S]) end() (sound bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ended = true
+	sound, l.ended = !l.ended, true
+	l.turnAway()
+	return sound
+}
+
+// turnAway tells all who wait that they should ask again. The lock must be held.
+func (l *life[S]) turnAway() {
 	for _, w := range l.waiters {
-		w.done <- ErrUnavailable
+		w.done <- unavailable(l.journal)
 	}
 	l.waiters = nil
 }

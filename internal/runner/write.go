@@ -2,20 +2,25 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
 // decide runs a rule and queues its events. The lock must be held.
 func (l *life[S]) decide(rule Decide[S]) error {
 	now := l.now()
 	caused, err := rule(l.state, now)
-	if err != nil || len(caused) == 0 {
+	switch {
+	case err != nil || len(caused) == 0:
 		return err
-	}
-	if l.decided-l.durable >= MaxUncommitted {
+	case !l.standing.leads.Load() || l.journal.Full():
+		return unavailable(l.journal)
+	case l.decided-l.durable >= MaxUncommitted:
 		return ErrOverloaded
 	}
 	for _, data := range caused {
@@ -30,7 +35,7 @@ func (l *life[S]) decide(rule Decide[S]) error {
 
 // emitDue queues what the state calls for by itself. It leaves room for commands, and goes on after the next commit.
 func (l *life[S]) emitDue() {
-	if l.writer == nil || !l.live {
+	if l.writer == nil || !l.live || !l.standing.leads.Load() {
 		return
 	}
 	for now := l.now(); !l.ended && l.decided-l.durable < MaxUncommitted/2; {
@@ -96,7 +101,7 @@ func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, batch [
 	l.unobserved = append(l.unobserved, commit.Hash)
 	l.mu.Unlock()
 
-	position, err := l.journal.Append(ctx, commit, after.position)
+	position, err := l.append(ctx, commit, after.position)
 	if err != nil {
 		return after, nil, fmt.Errorf("append to the log: %w", err)
 	}
@@ -107,4 +112,23 @@ func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, batch [
 	l.durable += uint64(len(commit.Stored))
 	l.release()
 	return l.head, rest, nil
+}
+
+// append holds on to a commit for as long as the disk is full, so that the state need not be rebuilt.
+func (l *life[S]) append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
+	const fullPause = 250 * time.Millisecond
+	for service := string(l.config.Service); ; time.Sleep(fullPause) {
+		sent := time.Now()
+		position, err := l.journal.Append(ctx, commit, after)
+		if err == nil {
+			telemetry.CommitSeconds.WithLabelValues(service).Observe(time.Since(sent).Seconds())
+			telemetry.Events.WithLabelValues(service).Add(float64(len(commit.Stored)))
+		}
+		if !errors.Is(err, journal.ErrFull) || ctx.Err() != nil {
+			return position, err
+		}
+		l.mu.Lock()
+		l.turnAway()
+		l.mu.Unlock()
+	}
 }

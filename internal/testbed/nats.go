@@ -2,6 +2,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"testing"
 
@@ -44,4 +45,12 @@ func Must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// Check ends a test at the first of these that is an error.
+func Check(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := cmp.Or(errs...); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/preview"
@@ -45,16 +44,14 @@ type desk struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &desk{config, runner.New(config.Log, runner.Config[*state]{
-		Service: events.Approval, Follows: journal.Everything, Clock: config.Clock, New: newState,
-	}), newSlackAPI(config.Slack)}
+	return &desk{config, service.NewRunner(config.Platform, events.Approval, newState), newSlackAPI(config.Slack)}
 }
 
 func (d *desk) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: d.Runner, Workers: []func(context.Context) error{d.showCards, d.listenToSocket}, Routes: []bus.Route{
 		commands.ListApprovals.Handle(d.list), commands.GetApproval.Handle(d.get), commands.GetApprovalArguments.Handle(d.getArguments),
 		commands.DecideApproval.Handle(d.decide), commands.Answer.Handle(d.answer), commands.SlackInteraction.Handle(d.takeWebhook),
-	}}.Run(ctx, d.Bus, started)
+	}}.Run(ctx, d.Platform, started)
 }
 
 func (d *desk) list(ctx context.Context, by commands.By[commands.ApprovalFilter]) (list api.List[api.Approval], err error) {

@@ -30,9 +30,9 @@ func startClickHouse(t *testing.T) (warehouse, reader) {
 	var running sync.WaitGroup
 	running.Go(func() { engine.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	store := warehouse{testbed.Must(connect(engine.WriterDSN(), ""))}
+	store := warehouse{testbed.Must(connect(engine.WriterDSN(), "", nil))}
 	testbed.Eventually(t, "ClickHouse answers", func() bool { return store.conn.Ping(t.Context()) == nil })
-	return store, reader{testbed.Must(connect(engine.AnalystDSN(), database))}
+	return store, reader{testbed.Must(connect(engine.AnalystDSN(), database, nil))}
 }
 
 func policyWith(tier string) string {

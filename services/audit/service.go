@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
@@ -12,7 +13,6 @@ import (
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
@@ -31,6 +31,8 @@ type Settings struct {
 	DeliveryPatience time.Duration
 	// DSN reaches ClickHouse as a user who owns the remit database.
 	DSN string
+	// Trusted, if set, holds the authorities of its certificate.
+	Trusted *x509.CertPool
 	// QueryDSN, if set, is the user who runs analysts' SQL.
 	QueryDSN string
 }
@@ -56,17 +58,14 @@ type audit struct {
 // New returns the service. It does not need ClickHouse to be up.
 func New(config Config) (service.Service, error) {
 	key, keyErr := note.NewVerifier(config.VerifierKey)
-	owner, ownerErr := connect(config.DSN, "") // the database may not exist yet
-	analyst, analystErr := connect(cmp.Or(config.QueryDSN, config.DSN), database)
+	owner, ownerErr := connect(config.DSN, "", config.Trusted) // the database may not exist yet
+	analyst, analystErr := connect(cmp.Or(config.QueryDSN, config.DSN), database, config.Trusted)
 	if err := cmp.Or(keyErr, ownerErr, analystErr); err != nil {
 		return nil, err
 	}
 	return &audit{
-		Config: config,
-		Runner: runner.New(config.Log, runner.Config[*state]{
-			Service: events.Audit, Follows: journal.Everything, Clock: config.Clock,
-			New: func() *state { return newState(config.Settings, config.Signer, key) },
-		}),
+		Config:    config,
+		Runner:    service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
 		projector: &projector{log: config.Log, warehouse: warehouse{owner}, status: newStatus(config.ExplainOutage), rebuilds: make(chan chan<- error, 1)},
 		views:     reader{owner}, analyst: reader{analyst},
 	}, nil
@@ -76,15 +75,15 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
 	return service.Parts{
-		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads}, Finish: a.signLast,
+		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
 			commands.GetReport.Handle(a.getReport), commands.GetEvidence.Handle(a.getEvidence),
 			commands.GetProjection.Handle(a.getProjection), commands.Rebuild.Handle(a.rebuild),
-			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase),
+			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase), commands.GetFailures.Handle(a.getFailures),
 		},
-	}.Run(ctx, a.Bus, started)
+	}.Run(ctx, a.Platform, started)
 }
 
 // signLast leaves no unsigned commits behind, which could be altered unseen while Remit is stopped.

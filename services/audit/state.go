@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
@@ -17,9 +18,9 @@ import (
 // state verifies the whole log as it reads it, so that nothing is ever signed on top of damage.
 type state struct {
 	*catalog.Catalog
-	settings Settings
-	signer   note.Signer
-	key      note.Verifier
+	interval time.Duration
+	signer   note.Signer   `snapshot:"-"`
+	key      note.Verifier `snapshot:"-"`
 	verifier *events.Verifier
 	tiles    events.Tiles
 
@@ -28,11 +29,12 @@ type state struct {
 	latest       commands.SignedCheckpoint
 	signedAt     time.Time
 
-	owed outbox.Queue[notice]
+	owed   outbox.Queue[notice]
+	failed api.FailedDeliveries
 }
 
 func newState(settings Settings, signer note.Signer, key note.Verifier) *state {
-	return &state{Catalog: catalog.New(), settings: settings, signer: signer, key: key, verifier: events.NewVerifier()}
+	return &state{Catalog: catalog.New(), interval: settings.CheckpointInterval, signer: signer, key: key, verifier: events.NewVerifier()}
 }
 
 func (s *state) Observe(commit *events.Commit) error {
@@ -48,9 +50,20 @@ func (s *state) Observe(commit *events.Commit) error {
 		if err := s.Fold(event); err != nil {
 			return err
 		}
+		if failure, failed := event.Data.(*events.DeliveryFailed); failed {
+			s.noteFailure(failure, event.Time)
+		}
 		s.owe(commit, ordinal, event)
 	}
 	return nil
+}
+
+// noteFailure leaves an earlier list as it was.
+func (s *state) noteFailure(failure *events.DeliveryFailed, at time.Time) {
+	s.failed.Total++
+	s.failed.Latest = append([]api.FailedDelivery{{
+		DeliveryID: failure.ID, Destination: failure.Destination, Topic: failure.Topic, Tenant: failure.Tenant, Cause: failure.Cause, FailedAt: at,
+	}}, s.failed.Latest[:min(len(s.failed.Latest), api.MaxFailedDeliveries-1)]...)
 }
 
 func (s *state) Apply(event events.Event) error {
@@ -72,7 +85,7 @@ func (s *state) Due(now time.Time) events.Data {
 	if oldest, full := s.owed.Overflow(); full {
 		return &events.DeliveryFailed{Delivery: oldest.Value.Delivery, Cause: "too many deliveries were waiting for it"}
 	}
-	if now.Sub(s.signedAt) < s.settings.CheckpointInterval {
+	if now.Sub(s.signedAt) < s.interval {
 		return nil
 	}
 	if signed, _, _ := s.checkpoint(); signed != nil { // signing with a key in memory does not fail

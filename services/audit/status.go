@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
 const (
@@ -43,6 +44,7 @@ func (s *status) reached(position uint64) {
 	if s.outage != "" {
 		slog.Info("ClickHouse is available, and the projection is catching up")
 	}
+	telemetry.Position.WithLabelValues("projection").Set(float64(position))
 	s.position, s.awaited, s.failingSince, s.outage = position, 0, time.Time{}, ""
 	s.announce()
 }

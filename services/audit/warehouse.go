@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"crypto/x509"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -22,13 +23,16 @@ const (
 )
 
 // connect does not dial, so it fails only for a DSN that is malformed.
-func connect(dsn, database string) (clickhouse.Conn, error) {
+func connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, error) {
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil {
 		// The parser's error would repeat the password.
 		return nil, errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
 	}
 	options.Auth.Database, options.DialTimeout = database, 2*time.Second
+	if options.TLS != nil {
+		options.TLS.RootCAs = trusted
+	}
 	return clickhouse.Open(options)
 }
 

@@ -18,7 +18,7 @@ var errOtherContent = api.CodeConflict.Problemf("this intent_id was used for ano
 func (s *state) admit(call events.Call, found judgement, now time.Time) ([]events.Data, error) {
 	known, approval := s.remembered(call.IntentKey, now), events.Clearance{Cause: found.Cause}
 	switch {
-	case known == nil && s.size(now) >= s.settings.MaxIntents:
+	case known == nil && !s.hasRoom(call.Tenant, now):
 		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d intents, its max_intents; retry later", s.settings.MaxIntents)
 	case known == nil && call.Repeats.Join && s.repeated(&call, now) != nil:
 		return nil, errStale
@@ -58,13 +58,10 @@ func (s *state) needsJudging(i *intent) bool {
 	return i.stage == void || (i.stage == pending && (i.ready || s.Voids(i.call)))
 }
 
-// size counts the intents that are remembered. Those past their window go with the next commit, so if there is
+// hasRoom reports whether one more intent can be remembered. Those past their window go with the next commit, so if there is
 // one, there is room: otherwise a full memory would stop the very commits that empty it.
-func (s *state) size(now time.Time) int {
-	if len(s.closed) > 0 && s.pastWindow(s.closed[0], now) {
-		return 0
-	}
-	return len(s.intents)
+func (s *state) hasRoom(tenant string, now time.Time) bool {
+	return s.shares.Admits(tenant, s.settings.MaxIntents) || (len(s.closed) > 0 && s.pastWindow(s.closed[0], now))
 }
 
 // content is a call without what may differ in a retry.

@@ -10,7 +10,6 @@ import (
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -46,17 +45,14 @@ type authorization struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &authorization{config, runner.New(config.Log, runner.Config[*state]{
-		Service: events.Authorization, Follows: journal.Everything, Clock: config.Clock,
-		New: func() *state { return newState(config.Settings) },
-	}), &signing.Signer{Store: config.SigningKeys, Type: api.PermitType}, make(chan discarded, maxDiscards)}
+	return &authorization{config, service.NewRunner(config.Platform, events.Authorization, func() *state { return newState(config.Settings) }), &signing.Signer{Store: config.SigningKeys, Type: api.PermitType}, make(chan discarded, maxDiscards)}
 }
 
 func (a *authorization) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp, a.overwrite}, Routes: []bus.Route{
 		commands.Decide.Handle(a.decide), commands.Spend.Handle(a.spend), commands.GetDecision.Handle(a.getDecision),
 		commands.GetJWKS.Handle(a.getJWKS), commands.RotateSigningKey.Handle(a.rotateSigningKey),
-	}}.Run(ctx, a.Bus, started)
+	}}.Run(ctx, a.Platform, started)
 }
 
 func (a *authorization) getJWKS(ctx context.Context, _ commands.By[commands.None]) (api.JWKS, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
 var errPolicyChanged = api.CodePolicyChanged.Problemf("the policy has changed since the request was read")
@@ -170,7 +171,11 @@ func (a *authorization) await(ctx context.Context, key events.IntentKey, rule ru
 // respond signs the permit, if there is one. The request may be nil unless the answer needs its arguments.
 func (a *authorization) respond(ctx context.Context, found *answer, request *request, replayed bool) (api.Decision, error) {
 	decision := found.decision(a.Now())
-	decision.Replayed = replayed
+	if decision.Replayed = replayed; !replayed {
+		telemetry.Decisions.WithLabelValues(string(decision.Decision), string(decision.Reason)).Inc()
+	}
+	telemetry.Note(ctx, "decision", string(decision.Decision), "reason", string(decision.Reason), "tenant", found.call.Tenant,
+		"run_id", found.call.RunID, "call_id", found.call.CallID, "tool", found.call.Tool, "model", found.call.Model)
 	if found.questionRef != "" {
 		question, err := a.Payloads.Find(ctx, found.questionRef, payloads.Comment, found.call.CallID)
 		decision.Question = string(question)

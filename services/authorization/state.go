@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/schedule"
@@ -64,7 +65,8 @@ type state struct {
 	settings Settings
 
 	intents map[events.IntentKey]*intent
-	closed  []*intent // in the order of closing
+	shares  fair.Count // of intents
+	closed  []*intent  // in the order of closing
 	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
 	changed []*intent
 	// repeatable finds, by its likeness, the last call that had to wait and that a repeat joins.
@@ -128,7 +130,9 @@ func loggedDigest(ref string, call *events.Call, edit *events.Edit) string {
 }
 
 func (s *state) open(i *intent) {
-	if earlier := s.intents[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
+	if earlier := s.intents[i.call.IntentKey]; earlier == nil {
+		s.shares.Add(i.call.Tenant, 1)
+	} else if earlier.call.CallID == i.call.CallID {
 		i.past, i.logged = earlier.past, cmp.Or(i.logged, earlier.logged)
 		s.dismissals.Remove(i.history().timer)
 	}
@@ -230,7 +234,7 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
 	if last != void && s.noteDecided(i) && i.past == nil {
-		delete(s.intents, i.call.IntentKey)
+		s.drop(i.call)
 		return
 	}
 	s.closed = append(s.closed, i)
@@ -240,10 +244,15 @@ func (s *state) close(i *intent, last stage, at time.Time) {
 	}
 }
 
+func (s *state) drop(call *events.Call) {
+	delete(s.intents, call.IntentKey)
+	s.shares.Add(call.Tenant, -1)
+}
+
 func (s *state) forget(now time.Time) {
 	for len(s.closed) > 0 && s.pastWindow(s.closed[0], now) {
 		if key := s.closed[0].call.IntentKey; s.intents[key] == s.closed[0] {
-			delete(s.intents, key)
+			s.drop(s.closed[0].call)
 			s.forgetRepeats(s.closed[0].call)
 			if key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
 				delete(s.waitedFor, key.WithoutTask())

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/subtle"
+	"crypto/tls"
 	"embed"
 	"errors"
 	"html/template"
@@ -36,8 +37,9 @@ var files embed.FS
 
 // Config is what the console needs.
 type Config struct {
-	// API is the address of a gateway.
+	// API is the address of a gateway, and TLS what is spoken with it if that starts with https.
 	API string
+	TLS *tls.Config
 	// Key seals cookies. Passes seals the email of who has signed in, for the gateway.
 	Key    [32]byte
 	Passes seal.Sealer[string]
@@ -84,7 +86,7 @@ func New(config Config) (http.Handler, error) {
 		Config: config, http: client.New("", "").HTTP, templates: map[string]*template.Template{},
 		sessions: seal.New[session](config.Key, "session"), attempts: seal.New[attempt](config.Key, "attempt"),
 	}
-	c.http.Transport = new(http.Transport) // no proxy stands between the console and its gateway
+	c.http.Transport = &http.Transport{TLSClientConfig: config.TLS} // no proxy stands between the console and its gateway
 	names, _ := fs.Glob(files, "pages/*.html")
 	for _, name := range names {
 		c.templates[strings.TrimSuffix(path.Base(name), ".html")] = template.Must(template.New("").Funcs(words).ParseFS(files, "pages/layout.html", name))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/journal"
@@ -20,10 +19,6 @@ import (
 )
 
 // These are the routes that do more than forward one command.
-
-func call[Input, Reply any](g *gateway, x *exchange, command bus.Command[commands.By[Input], Reply], input Input) (Reply, error) {
-	return command.Call(x.Context(), g.Bus, commands.By[Input]{KeyID: x.keyID, Input: input})
-}
 
 // readPolicy checks the key, as the service will too, so that not just any key can make the gateway take in a large body.
 func (g *gateway) readPolicy(x *exchange) ([]byte, error) {
@@ -136,11 +131,4 @@ func (g *gateway) exportLog(x *exchange) error {
 	// The status has been sent, so only a broken response can say that the export is not whole.
 	_ = http.NewResponseController(x.w).Flush()
 	panic(http.ErrAbortHandler)
-}
-
-func (g *gateway) ready(x *exchange) error {
-	if !g.Ready() || !g.Bus.IsConnected() || !g.CanDecide() {
-		return api.CodeUnavailable.Problemf("Remit cannot make decisions just now")
-	}
-	return x.write(mediaText, []byte("ready\n"))
 }

@@ -3,9 +3,11 @@ package gateway
 import (
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/natsd"
 )
 
@@ -31,12 +34,12 @@ type AgentServer struct {
 	token  string
 
 	// authenticate is nil until the gateway has replayed the registry.
-	authenticate atomic.Pointer[func(secret string) (keyID string, err error)]
+	authenticate atomic.Pointer[func(secret string) (*catalog.Key, error)]
 	keyIDs       sync.Map // by the id of the connection
 }
 
-// ListenForAgents starts the server, which admits nobody until a gateway runs with it.
-func ListenForAgents(address string) (*AgentServer, error) {
+// ListenForAgents starts the server, which admits nobody until a gateway runs with it. With nil for secure, it speaks no TLS.
+func ListenForAgents(address string, secure *tls.Config) (*AgentServer, error) {
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil {
@@ -44,7 +47,7 @@ func ListenForAgents(address string) (*AgentServer, error) {
 	}
 	agents := &AgentServer{token: rand.Text()}
 	options := &server.Options{
-		ServerName: "remit-gateway", Host: host, Port: int(port), CustomClientAuthentication: agents, NoSystemAccount: true,
+		ServerName: "remit-gateway", Host: host, Port: int(port), CustomClientAuthentication: agents, NoSystemAccount: true, TLSConfig: secure,
 		// A message just over the limit gets an answer that says so; a far larger one closes its connection.
 		MaxPayload: 2 * MaxBodyBytes, MaxConn: MaxAgentConnections, MaxSubs: MaxAgentSubscriptions,
 	}
@@ -62,7 +65,10 @@ func ListenForAgents(address string) (*AgentServer, error) {
 }
 
 // URL is where agents connect.
-func (a *AgentServer) URL() string { return "nats://" + a.server.Addr().String() }
+func (a *AgentServer) URL() string {
+	scheme, _, _ := strings.Cut(a.server.ClientURL(), "://")
+	return scheme + "://" + a.server.Addr().String()
+}
 
 // Close ends every connection.
 func (a *AgentServer) Close() {
@@ -80,11 +86,11 @@ func (a *AgentServer) Check(client server.ClientAuthentication) bool {
 	if authenticate == nil || client.Kind() != server.CLIENT {
 		return false
 	}
-	keyID, err := (*authenticate)(token)
+	key, err := (*authenticate)(token)
 	if err != nil {
 		return false
 	}
-	answers := api.DecisionsSubject(keyID)
+	keyID, answers := key.KeyID, api.DecisionsSubject(key.KeyID)
 	client.RegisterUser(&server.User{Username: keyID, Permissions: &server.Permissions{
 		Publish:   &server.SubjectPermission{Allow: []string{api.IntentsSubject(keyID)}},
 		Subscribe: &server.SubjectPermission{Allow: []string{answers, answers + ".>"}},

@@ -14,40 +14,49 @@ import (
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/strictjson"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
-// keyCheckInterval is how long a connection can outlast its key. Its messages are refused from the first moment.
-const keyCheckInterval = 250 * time.Millisecond
+const (
+	// keyCheckInterval is how long a connection can outlast its key. Its messages are refused from the first moment.
+	keyCheckInterval = 250 * time.Millisecond
+	agentsRoute      = "NATS remit.intents"
+)
 
 func (g *gateway) subscribeAgents(ctx context.Context) error {
-	slots := make(chan struct{}, MaxInFlight)
-	_, err := g.Agents.conn.Subscribe(api.IntentsSubject("*"), func(message *nats.Msg) {
-		select {
-		case slots <- struct{}{}:
-			go func() {
-				defer func() { <-slots }()
-				g.answerAgent(context.WithoutCancel(ctx), message, nil)
-			}()
-		default:
-			g.answerAgent(ctx, message, errBusy)
+	slots, lasting := &fair.Pool{Limit: MaxInFlight}, context.WithoutCancel(ctx)
+	err := g.fromAgents.Subscribe(g.Agents.conn, api.IntentsSubject("*"), func(message *nats.Msg) {
+		tenant := g.tenantOf(strings.TrimPrefix(message.Subject, api.IntentsSubject("")))
+		if !slots.Take(tenant, 1) {
+			g.answerAgent(lasting, message, errBusy)
+			return
 		}
+		g.fromAgents.Go(func() {
+			defer slots.Give(tenant, 1)
+			g.answerAgent(lasting, message, nil)
+		})
 	})
 	if err := errors.Join(err, g.Agents.conn.Flush()); err != nil {
 		return err
 	}
-	g.Agents.authenticate.Store(new(func(secret string) (string, error) { return g.authenticate(ctx, secret) }))
+	g.Agents.authenticate.Store(new(func(secret string) (*catalog.Key, error) { return g.authenticate(ctx, secret) }))
 	return nil
 }
 
+// watchAgents answers what has been sent before it returns.
 func (g *gateway) watchAgents(ctx context.Context) error {
 	for ticks := time.Tick(keyCheckInterval); ; {
 		select {
 		case <-ticks:
 			g.dropEndedKeys()
 		case <-ctx.Done():
-			return nil
+			draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.ShutdownPatience)
+			defer cancel()
+			g.fromAgents.Drain(draining)
+			return g.Agents.conn.Flush()
 		}
 	}
 }
@@ -74,7 +83,8 @@ type agentMessage struct {
 func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal error) {
 	received := &agentMessage{keyID: strings.TrimPrefix(message.Subject, api.IntentsSubject(""))}
 	var answer api.CloudEvent
-	err := received.read(message.Data)
+	err, began := received.read(message.Data), time.Now()
+	ctx, span := telemetry.Begin(ctx, agentsRoute, received.event.Traceparent)
 	switch {
 	case err != nil:
 	case refusal != nil:
@@ -82,16 +92,17 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 	case received.event.Type == api.TypeIntent:
 		intent := commands.TracedIntent{Intent: received.intent, TraceID: traceID(received.event.Traceparent)}
 		answer.Type = api.TypeDecision
-		answer.Data, err = commands.Decide.CallRaw(ctx, g.Bus, commands.By[commands.TracedIntent]{KeyID: received.keyID, Input: intent})
+		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Decide, intent)
 	case received.event.Type == api.TypeAnswer:
 		answer.Type = api.TypeAnswered
-		answer.Data, err = commands.Answer.CallRaw(ctx, g.Bus, commands.By[api.Answer]{KeyID: received.keyID, Input: received.answer})
+		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Answer, received.answer)
 	default:
 		answer.Type = api.TypeReceipt
-		answer.Data, err = commands.Complete.CallRaw(ctx, g.Bus, commands.By[commands.Report]{KeyID: received.keyID, Input: commands.Report{Completion: received.completion}})
+		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Complete, commands.Report{Completion: received.completion})
 	}
-	if err != nil {
-		problem := *bus.ProblemOf(api.IntentsSubject("*"), err)
+	failure := bus.ProblemOf(agentsRoute, err)
+	if count(agentsRoute, span.End(failure), began); failure != nil {
+		problem := *failure
 		problem.IntentID = echo(received.intent.IntentID + received.completion.IntentID + received.answer.IntentID)
 		answer.Type = api.TypeProblem
 		answer.Data, _ = json.Marshal(&problem)

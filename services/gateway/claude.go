@@ -145,7 +145,7 @@ func (g *gateway) afterTool(x *exchange, h *hook) error {
 	if report.IntentID, _ = g.intentOf(x.keyID, h); h.Event != "PostToolUse" {
 		report.Outcome, report.Error = api.OutcomeError, note(h.Error)
 	}
-	_, err := commands.Complete.Call(context.WithoutCancel(x.Context()), g.Bus, commands.By[commands.Report]{KeyID: x.keyID, Input: commands.Report{Completion: report}})
+	_, err := ask(context.WithoutCancel(x.Context()), g, x.keyID, commands.Complete, commands.Report{Completion: report})
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeNotFound { // it went to /mcp
 		return nil
 	}

@@ -30,7 +30,7 @@ type held struct {
 
 // decide always hears a question out, so that a hold is never taken for a caller who has gone without being given back.
 func (g *gateway) decide(ctx context.Context, h *held) (api.Decision, error) {
-	return commands.Decide.Call(context.WithoutCancel(ctx), g.Bus, commands.By[commands.TracedIntent]{KeyID: h.keyID, Input: h.intent})
+	return ask(context.WithoutCancel(ctx), g, h.keyID, commands.Decide, h.intent)
 }
 
 // hold asks until the intent is decided, or its patience ends. From the first answer on, it has the id of the intent that it has joined.
@@ -41,8 +41,7 @@ func (g *gateway) hold(ctx context.Context, h *held, ask func() (api.Decision, e
 	}
 	h.intent.IntentID, h.waited = decision.IntentID, true
 	if decision.Question != "" && h.answer != "" {
-		answer := commands.By[api.Answer]{KeyID: h.keyID, Input: api.Answer{IntentID: decision.IntentID, Text: h.answer}}
-		if _, err := commands.Answer.Call(ctx, g.Bus, answer); err != nil {
+		if _, err := askRaw(ctx, g, h.keyID, commands.Answer, api.Answer{IntentID: decision.IntentID, Text: h.answer}); err != nil {
 			return decision, err
 		}
 	} else if h.patience == 0 || decision.Question != "" || ctx.Err() != nil {

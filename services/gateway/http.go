@@ -3,8 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"errors"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,15 +15,15 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/telemetry"
+	"github.com/remit-gateway/remit/internal/web"
 )
 
 const (
 	mediaJSON = "application/json"
 	mediaText = "text/plain; charset=utf-8"
-
-	maxHeaderBytes = 32 << 10
-	drainPatience  = commands.Quick + time.Second
 )
 
 var errBusy = api.CodeOverloaded.Problemf("too many such requests are already being worked on; retry shortly")
@@ -36,26 +34,13 @@ type exchange struct {
 	w     http.ResponseWriter
 	route *Route
 	// presented is the secret that was sent.
-	presented string
-	keyID     string
-	query     url.Values
+	presented     string
+	keyID, tenant string
+	query         url.Values
 }
 
 func (g *gateway) serveHTTP(ctx context.Context) error {
-	server := &http.Server{
-		Handler: g.handler(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(g.HTTP) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
-		defer cancel()
-		return errors.Join(server.Shutdown(draining), server.Close())
-	}
+	return web.Serve(ctx, g.HTTP, g.TLS, g.handler(), g.ShutdownPatience)
 }
 
 func (g *gateway) handler() http.Handler {
@@ -63,20 +48,21 @@ func (g *gateway) handler() http.Handler {
 	for _, route := range Routes() {
 		method, path, _ := strings.Cut(route.Pattern, " ")
 		methods[path] = append(methods[path], method)
-		slots := make(chan struct{}, cmp.Or(route.inFlight, MaxInFlight))
+		slots := &fair.Pool{Limit: cmp.Or(route.inFlight, MaxInFlight)}
 		if route.fail == nil {
 			route.fail = func(w http.ResponseWriter, problem *api.Problem) { writeProblem(w, route.Protocol, problem) }
 		}
 		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
-			select {
-			case slots <- struct{}{}:
-				defer func() { <-slots }()
-				if err := g.serve(&exchange{Request: r, w: w, route: &route}); err != nil {
-					route.fail(w, bus.ProblemOf(route.Pattern, err))
-				}
-			default:
-				route.fail(w, errBusy)
+			began := time.Now()
+			ctx, span := telemetry.Begin(r.Context(), route.Pattern, r.Header.Get("Traceparent"))
+			if ctx != r.Context() {
+				r = r.WithContext(ctx)
 			}
+			problem := bus.ProblemOf(route.Pattern, g.admit(&exchange{Request: r, w: w, route: &route, tenant: nobody}, slots))
+			if problem != nil {
+				route.fail(w, problem)
+			}
+			count(route.Pattern, span.End(problem), began)
 		})
 	}
 	for path, allowed := range methods {
@@ -100,21 +86,39 @@ func (g *gateway) handler() http.Handler {
 	return mux
 }
 
-func (g *gateway) serve(x *exchange) (err error) {
-	if x.route.Public {
-		return x.route.serve(g, x)
+func count(route, code string, began time.Time) {
+	telemetry.Requests.WithLabelValues(route, code).Inc()
+	telemetry.RequestSeconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
+}
+
+// admit learns whose a request is before it gives it a place, so that neither bad keys nor another tenant can take them all.
+func (g *gateway) admit(x *exchange, slots *fair.Pool) error {
+	if !x.route.Public {
+		if scheme, rest, _ := strings.Cut(x.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+			x.presented = strings.TrimSpace(rest)
+		}
+		if x.route.Protocol != "" && !strings.HasPrefix(x.presented, api.SecretPrefix) {
+			x.presented = x.Header.Get("X-Api-Key")
+		}
+		key, err := g.authenticate(x.Context(), x.presented)
+		if err != nil {
+			return err
+		}
+		x.keyID, x.tenant = key.KeyID, key.Tenant
 	}
-	if scheme, rest, _ := strings.Cut(x.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		x.presented = strings.TrimSpace(rest)
+	if !slots.Take(x.tenant, 1) {
+		return errBusy
 	}
-	if x.route.Protocol != "" && !strings.HasPrefix(x.presented, api.SecretPrefix) {
-		x.presented = x.Header.Get("X-Api-Key")
+	defer slots.Give(x.tenant, 1)
+	if !x.route.Public && x.route.Protocol == "" {
+		if err := x.readQuery(); err != nil {
+			return err
+		}
 	}
-	if x.keyID, err = g.authenticate(x.Context(), x.presented); err != nil {
-		return err
-	} else if x.route.Protocol != "" {
-		return x.route.serve(g, x)
-	}
+	return x.route.serve(g, x)
+}
+
+func (x *exchange) readQuery() (err error) {
 	if x.URL.RawQuery != "" {
 		if x.query, err = url.ParseQuery(x.URL.RawQuery); err != nil {
 			return api.CodeMalformed.Problemf("the query string is malformed")
@@ -126,7 +130,7 @@ func (g *gateway) serve(x *exchange) (err error) {
 				cmp.Or(strings.Join(x.route.Query, ", "), "none"))
 		}
 	}
-	return x.route.serve(g, x)
+	return nil
 }
 
 // forward is the action of a route that is one command, and whose answer is that command's reply.
@@ -137,7 +141,7 @@ func forward[Input, Reply any](command bus.Command[commands.By[Input], Reply], r
 		if err != nil {
 			return err
 		}
-		body, err := command.CallRaw(x.Context(), g.Bus, commands.By[Input]{KeyID: x.keyID, Input: input})
+		body, err := askRaw(x.Context(), g, x.keyID, command, input)
 		if err != nil {
 			return err
 		}

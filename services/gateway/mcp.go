@@ -18,6 +18,7 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/mcpfront"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
 // MaxMCPBodyBytes bounds a message to /mcp. Its arguments are bounded as an intent's are.
@@ -84,7 +85,11 @@ func (g *gateway) callOverMCP(ctx context.Context, request *mcpfront.Request, wh
 	who.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
 	f := &forwarding{gateway: g, held: held{keyID: visit.KeyID, intent: who, onWait: request.Caller.Waiting}, request: request}
 	f.find = f.findNamed
-	f.trace(cmp.Or(request.Traceparent, visit.Header.Get("Traceparent")))
+	traceparent := cmp.Or(request.Traceparent, visit.Header.Get("Traceparent"))
+	f.trace(traceparent)
+	// The SDK's context has no span, and a message may name a trace of its own.
+	ctx, span := telemetry.Begin(ctx, "MCP "+request.Method, cmp.Or(request.Traceparent, telemetry.Traceparent(visit.Context())))
+	defer span.End(nil)
 	f.patience, err = parseWait("Remit-Wait", visit.Header.Get("Remit-Wait"), g.ApprovalHold)
 	if err := cmp.Or(err, checkArguments(request.Arguments)); err != nil {
 		return nil, err

@@ -31,10 +31,10 @@ func (g *gateway) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
 	if size < 0 {
 		size = modelapi.MaxRequestBytes
 	}
-	if !g.modelBytes.TryAcquire(size) {
+	if !g.modelBytes.Take(x.tenant, int(size)) {
 		return api.CodeOverloaded.Problemf("too many large model calls are under way; retry shortly")
 	}
-	defer g.modelBytes.Release(size)
+	defer g.modelBytes.Give(x.tenant, int(size))
 	body, err := x.body(modelapi.MaxRequestBytes)
 	if err != nil {
 		return err

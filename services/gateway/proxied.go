@@ -33,9 +33,8 @@ func callerOf(header http.Header, keyID, session string, now time.Time) commands
 
 // report completes a call that Remit has made, also if its caller has gone.
 func (g *gateway) report(ctx context.Context, keyID string, completion api.Completion, measured commands.Measured) {
-	by := commands.By[commands.Report]{KeyID: keyID, Input: commands.Report{Completion: completion, Measured: &measured}}
 	if err := backoff.Retry(func() error {
-		_, err := commands.Complete.CallRaw(context.WithoutCancel(ctx), g.Bus, by)
+		_, err := askRaw(context.WithoutCancel(ctx), g, keyID, commands.Complete, commands.Report{Completion: completion, Measured: &measured})
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status < http.StatusTooManyRequests {
 			return backoff.Permanent(err)
 		}

@@ -166,6 +166,10 @@ func Routes() []Route {
 			Public: true, Action: forward(commands.GetLogKey, readNothing),
 		},
 		{Pattern: "GET /openapi.json", Name: "getOpenAPI", Summary: "Get this description.", Public: true, Action: constant(mediaJSON, schemas.OpenAPI)},
+		{
+			Pattern: "GET /v1/status", Name: "getStatus", Summary: "Say who is active, how far each has read, and what has failed. Needs admin:audit and no tenant.",
+			Action: Action{Reply: api.Status{}, serve: (*gateway).status},
+		},
 		{Pattern: "GET /healthz", Name: "health", Summary: "200 while the process runs.", Public: true, Action: constant(mediaText, []byte("ok\n"))},
 		{
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",

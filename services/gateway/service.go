@@ -4,15 +4,16 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/mcpfront"
@@ -27,16 +28,22 @@ const (
 	MaxBodyBytes = 1 << 20
 	// MaxInFlight bounds the requests that are being worked on, for each route and for NATS, so that those who wait starve nobody.
 	MaxInFlight = 8192
+	// MaxStrangers bounds the requests that wait to learn whether their key is new or bad.
+	MaxStrangers = 4096
 )
 
 // Config is what the gateway needs.
 type Config struct {
 	service.Platform
 	HTTP net.Listener
+	// TLS, if set, is spoken on it.
+	TLS *tls.Config
 	// Agents is the agents' NATS server, or nil for none.
 	Agents *AgentServer
-	// CanDecide reports whether the services behind the gateway are ready.
-	CanDecide func() bool
+	// AllStarted reports whether all the services of this process have.
+	AllStarted func() bool
+	// ShutdownPatience is how long requests that are under way may go on once the gateway is told to stop.
+	ShutdownPatience time.Duration
 	// ModelDrain is how long a model's answer is still read, for its usage, after its caller has gone.
 	ModelDrain time.Duration
 	// ApprovalHold is how long a pending call is held, over MCP or in a hook, unless its caller says.
@@ -56,8 +63,10 @@ type gateway struct {
 
 	stopping   <-chan struct{}
 	waiters    *waiters
-	modelBytes *semaphore.Weighted
-	imports    chan struct{}
+	fromAgents bus.Intake
+	turns      turns
+	// strangers holds the requests whose key is not known yet.
+	modelBytes, imports, strangers fair.Pool
 
 	front     *mcpfront.Front
 	upstreams upstreams
@@ -69,12 +78,10 @@ type gateway struct {
 // New returns the service.
 func New(config Config) service.Service {
 	g := &gateway{
-		Config: config, waiters: newWaiters(), modelBytes: semaphore.NewWeighted(MaxModelBytesInFlight),
-		imports: make(chan struct{}, maxImports), upstreams: upstreams{open: map[upstreamKey]*upstream{}},
+		Config: config, waiters: newWaiters(), modelBytes: fair.Pool{Limit: MaxModelBytesInFlight},
+		imports: fair.Pool{Limit: maxImports}, strangers: fair.Pool{Limit: MaxStrangers}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
 		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined),
-		Runner: runner.New(config.Log, runner.Config[*catalog.Catalog]{
-			Service: "gateway", Follows: events.Registry.Subject(), New: catalog.New, Clock: config.Clock,
-		}),
+		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),
 	}
 	g.front = mcpfront.New(g.handleMCP)
 	return g
@@ -82,44 +89,43 @@ func New(config Config) service.Service {
 
 func (g *gateway) Run(ctx context.Context, started func()) error {
 	defer g.upstreams.closeAll()
-	parts := service.Parts{Runner: g.Runner, Prepare: g.subscribe, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry, g.tendUpstreams}}
-	if g.Agents != nil {
-		parts.Workers = append(parts.Workers, g.watchAgents)
-	}
-	return parts.Run(ctx, g.Bus, started)
-}
-
-func (g *gateway) subscribe(ctx context.Context) error {
 	g.stopping = ctx.Done()
-	if err := g.subscribeNotices(); err != nil || g.Agents == nil {
+	parts := service.Parts{Runner: g.Runner, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry, g.tendUpstreams}}
+	err := g.subscribeNotices()
+	if g.Agents != nil && err == nil {
+		parts.Workers, err = append(parts.Workers, g.watchAgents), g.subscribeAgents(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	return g.subscribeAgents(ctx)
+	return parts.Run(ctx, g.Platform, started)
 }
 
-// authenticate returns the id of the key with this secret. A key that was revoked a moment ago may still pass here;
-// the service that gets its request catches up first, or has its judgement voided.
-func (g *gateway) authenticate(ctx context.Context, secret string) (keyID string, err error) {
+// authenticate returns the key with this secret. A key that was revoked a moment ago may still pass here;
+// the service that gets its request catches up first, or has its judgement voided. A bad key reaches no service, and so no log.
+func (g *gateway) authenticate(ctx context.Context, secret string) (key *catalog.Key, err error) {
 	hash := ident.HashSecret(secret)
 	find := func(registry *catalog.Catalog, now time.Time) error {
-		key := registry.KeyWithSecret(hash)
-		if pass, isPass := strings.CutPrefix(secret, seal.PassPrefix); isPass && g.Console != nil {
+		key = registry.KeyWithSecret(hash)
+		if pass, isPass := strings.CutPrefix(secret, seal.PassPrefix); isPass {
 			if email, genuine := g.Passes.Open(pass, now); genuine {
 				key = registry.SignInKey(email, now)
 			}
 		}
-		if key != nil {
-			keyID = key.KeyID
+		if key == nil || key.Status(now) != catalog.Active {
+			return catalog.ErrBadKey
 		}
-		_, err := registry.Usable(keyID, now)
-		return err
+		return nil
 	}
-	if err := g.Peek(find); keyID != "" || secret == "" {
-		return keyID, err
+	if err := g.Peek(find); key != nil || secret == "" {
+		return key, err
+	} else if !g.strangers.Take(nobody, 1) {
+		return nil, errBusy
 	}
+	defer g.strangers.Give(nobody, 1)
 	if err := g.CatchUp(ctx); err != nil { // the key may be newer than this view
-		return "", err
+		return nil, err
 	}
 	err = g.Peek(find)
-	return keyID, err
+	return key, err
 }

@@ -56,12 +56,10 @@ func (g *gateway) importSettlements(x *exchange) error {
 	if _, err := call(g, x, commands.Reconcile, commands.Records{Rail: cmp.Or(sent.Rail, api.RailBank), Tenant: sent.Tenant}); err != nil {
 		return err
 	}
-	select {
-	case g.imports <- struct{}{}:
-		defer func() { <-g.imports }()
-	default:
+	if !g.imports.Take(x.tenant, 1) {
 		return errBusy
 	}
+	defer g.imports.Give(x.tenant, 1)
 	file, size, err := x.spool(statement.MaxBytes)
 	if err != nil {
 		return err

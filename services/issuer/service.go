@@ -8,7 +8,6 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -43,9 +42,7 @@ type issuer struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &issuer{config, runner.New(config.Log, runner.Config[*state]{
-		Service: events.Issuer, Follows: journal.Everything, Clock: config.Clock, New: newState,
-	}), &signing.Signer{Store: config.SigningKeys, Type: api.SpendTokenType}}
+	return &issuer{config, service.NewRunner(config.Platform, events.Issuer, newState), &signing.Signer{Store: config.SigningKeys, Type: api.SpendTokenType}}
 }
 
 func (i *issuer) Run(ctx context.Context, started func()) error {
@@ -59,7 +56,7 @@ func (i *issuer) Run(ctx context.Context, started func()) error {
 			commands.GetCard.Handle(cards.getCard), commands.StripeEvent.Handle(cards.takeEvent),
 			commands.ListTransfers.Handle(bank.list), commands.CancelTransfer.Handle(bank.cancel), commands.ExportTransfers.Handle(bank.export),
 		},
-	}.Run(ctx, i.Bus, started)
+	}.Run(ctx, i.Platform, started)
 }
 
 // rail is one way for money to move. It is asked in its own terms and answers in them, and leaves every judgement to state.use.

@@ -101,7 +101,7 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 		return refusef(api.ReasonCurrencyMismatch, "The task %s is in %s, and Remit converts no currency.", t.TaskID, t.Currency)
 	case t.MaxTokenMinor != nil && asked.AmountCeilingMinor > *t.MaxTokenMinor:
 		return refusef(api.ReasonCeilingTooHigh, "One token of the task %s may be for %s at most.", t.TaskID, money.Format(*t.MaxTokenMinor, t.Currency))
-	case s.tokens >= MaxTokens:
+	case !s.shares.tokens.Admits(t.Tenant, MaxTokens):
 		return refusef(api.ReasonUndecidable, "Remit already remembers %d tokens. An operator must close tasks, or shorten payment_memory.", MaxTokens)
 	}
 	exceeded := func(reason api.Reason, owner string, counted *account, budget *int64) *events.BudgetRefused {
@@ -138,7 +138,7 @@ func (s *state) openHold(t *task, id, merchantID string, now time.Time) *hold {
 		t.Own.merchants[merchantID] = opened.merchant
 	}
 	t.Own.holds[id] = opened
-	s.tokens++
+	s.shares.tokens.Add(t.Tenant, 1)
 	return opened
 }
 

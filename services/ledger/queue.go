@@ -67,7 +67,7 @@ func (s *state) ruleQueue(t *trial) ruling {
 		return ruling{}
 	case (use{tally: t.demand}).exceeds(t.limit.Max()):
 		return t.refuse(t.limit.Max(), "It could never fit, so it is not queued.")
-	case own == nil && ((q != nil && len(q.waiters) >= MaxQueue) || len(s.queued) >= MaxQueued):
+	case own == nil && ((q != nil && len(q.waiters) >= MaxQueue) || !s.shares.queued.Admits(t.Tenant, MaxQueued)):
 		return t.refuse(t.limit.Max(), fmt.Sprintf("Its queue is full; at most %d calls wait.", MaxQueue))
 	case turnAt.Sub(t.now) > MaxQueueWait:
 		return t.refuse(t.limit.Max(), "")
@@ -154,6 +154,7 @@ func (s *state) applyDeferred(r *request, deferred *events.BudgetDeferred, now t
 		s.queues[key] = cmp.Or(s.queues[key], &queue{key: key, run: runKey{r.Tenant, r.RunID}})
 		w = &waiter{CallRef: r.CallRef, queue: s.queues[key]}
 		w.queue.waiters, s.queued[r.CallID] = append(w.queue.waiters, w), w
+		s.shares.queued.Add(r.Tenant, 1)
 	}
 	w.demand, _ = r.demand()
 	s.wait(w, false, deferred.ExpiresAt, now)
@@ -178,6 +179,7 @@ func (s *state) leaveQueue(callID string, now time.Time) {
 		return
 	}
 	delete(s.queued, callID)
+	s.shares.queued.Add(w.Tenant, -1)
 	s.lapses.Remove(w.lapse)
 	q := w.queue
 	q.waiters = slices.DeleteFunc(q.waiters, func(other *waiter) bool { return other == w })

@@ -64,7 +64,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		return s.reservePurchase(r, now)
 	case r.tool == nil && r.model == nil:
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: api.ReasonUndecidable, Message: "The ledger knows no price for this call."}
-	case current == nil && len(s.runs) >= MaxOpenRuns:
+	case current == nil && !s.shares.runs.Admits(r.Tenant, MaxOpenRuns):
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: api.ReasonUndecidable, Message: fmt.Sprintf("%d runs are open already.", MaxOpenRuns)}
 	}
 

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"container/list"
 	"slices"
 	"time"
 
@@ -26,8 +25,10 @@ type run struct {
 	key        runKey
 	lastCallAt time.Time
 	open       int // holds
-	place      *list.Element
 	counters   map[counterKey]*counter
+
+	// before and after are its neighbours in idleRuns.
+	before, after *run
 
 	keyIDs []string
 	shared []counterKey
@@ -70,9 +71,10 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 	current := s.runs[key]
 	if current == nil {
 		current = &run{key: key, counters: map[counterKey]*counter{}}
-		current.place, s.runs[key] = s.idle.PushBack(current), current
+		s.runs[key] = current
+		s.shares.runs.Add(r.Tenant, 1)
 	}
-	s.idle.MoveToBack(current.place)
+	s.idle.touch(current)
 	current.lastCallAt, current.keyIDs = now, note(current.keyIDs, r.KeyID)
 	for i, limit := range r.limits {
 		if key := r.keys[i]; !isPerRun(limit) {
@@ -115,11 +117,8 @@ func (s *state) openCounter(limit *policy.Counter, key counterKey, of *run, now 
 }
 
 func (s *state) closeIdleRun(now time.Time) events.Data {
-	if s.idle.Len() == 0 {
-		return nil
-	}
-	longest, _ := s.idle.Front().Value.(*run)
-	if longest.open > 0 || now.Sub(longest.lastCallAt) < s.settings.RunIdle {
+	longest := s.idle.longest
+	if longest == nil || longest.open > 0 || now.Sub(longest.lastCallAt) < s.settings.RunIdle {
 		return nil
 	}
 	return &events.RunClosed{Tenant: longest.key.tenant, RunID: longest.key.runID}
@@ -127,7 +126,8 @@ func (s *state) closeIdleRun(now time.Time) events.Data {
 
 func (s *state) applyRunClosed(closed *events.RunClosed) {
 	if ended := s.runs[runKey{closed.Tenant, closed.RunID}]; ended != nil {
-		s.idle.Remove(ended.place)
+		s.idle.remove(ended)
+		s.shares.runs.Add(closed.Tenant, -1)
 		delete(s.runs, ended.key)
 	}
 }

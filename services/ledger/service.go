@@ -12,7 +12,6 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -51,10 +50,7 @@ type ledger struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &ledger{Config: config, replays: newReplays(), Runner: runner.New(config.Log, runner.Config[*state]{
-		Service: events.Ledger, Follows: journal.Everything, Clock: config.Clock,
-		New: func() *state { return newState(config.Settings) },
-	})}
+	return &ledger{Config: config, replays: newReplays(), Runner: service.NewRunner(config.Platform, events.Ledger, func() *state { return newState(config.Settings) })}
 }
 
 func (l *ledger) Run(ctx context.Context, started func()) error {
@@ -63,7 +59,7 @@ func (l *ledger) Run(ctx context.Context, started func()) error {
 		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets),
 		commands.OpenTask.Handle(l.openTask), commands.GetTask.Handle(l.getTask), commands.CloseTask.Handle(l.closeTask),
 		commands.ListTasks.Handle(l.listTasks), commands.StartReplay.Handle(l.startReplay), commands.GetReplay.Handle(l.getReplay),
-	}}.Run(ctx, l.Bus, started)
+	}}.Run(ctx, l.Platform, started)
 }
 
 func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) (receipt api.Receipt, err error) {

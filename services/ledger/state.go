@@ -2,13 +2,13 @@
 package ledger
 
 import (
-	"container/list"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/schedule"
 )
@@ -28,7 +28,7 @@ type state struct {
 	shared   map[counterKey]*counter
 	emptying schedule.Of[*counter] // by when they may have nothing left in their window
 	runs     map[runKey]*run
-	idle     list.List // of *run, longest idle first
+	idle     idleRuns
 
 	queues    map[counterKey]*queue
 	queued    map[string]*waiter  // by call id
@@ -43,7 +43,9 @@ type state struct {
 	tasksOpened uint64
 	taskTimers  schedule.Of[*task]
 	days        map[dayKey]*day
-	tokens      int
+
+	// shares counts by tenant what has a limit for all together.
+	shares struct{ runs, queued, tasks, tokens fair.Count }
 }
 
 func newState(settings Settings) *state {

@@ -63,7 +63,7 @@ func (s *state) openTask(keyID string, request *api.TaskRequest, now time.Time) 
 		return nil, nil
 	case known != nil:
 		return nil, api.CodeConflict.Problemf("the tenant has another task with this id; a task cannot be changed, so open one with a new id")
-	case len(s.tasks) >= MaxTasks:
+	case !s.shares.tasks.Admits(request.Tenant, MaxTasks):
 		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d tasks; shorten payment_memory", MaxTasks)
 	case !s.Policy.Tenants[request.Tenant]:
 		return nil, api.CodeInvalid.Problemf("the policy has no tenant %q", request.Tenant)
@@ -177,6 +177,7 @@ func (s *state) applyTask(event events.Event) {
 	switch event.Data.(type) {
 	case *events.TaskOpened:
 		s.tasksOpened++
+		s.shares.tasks.Add(t.Tenant, 1)
 		t.Own = books{number: s.tasksOpened, merchants: map[string]*account{}, holds: map[string]*hold{}}
 		if s.listedTasks = append(s.listedTasks, t); !t.ExpiresAt.IsZero() {
 			t.Own.timer = s.taskTimers.Add(t, t.ExpiresAt)
@@ -184,7 +185,8 @@ func (s *state) applyTask(event events.Event) {
 	case *events.TaskClosed:
 		t.Own.timer = s.taskTimers.Add(t, event.Time.Add(s.settings.PaymentMemory))
 	case *events.TaskForgotten:
-		if s.tokens -= len(t.Own.holds); len(s.listedTasks) > 2*len(s.tasks) {
+		s.shares.tasks.Add(t.Tenant, -1)
+		if s.shares.tokens.Add(t.Tenant, -len(t.Own.holds)); len(s.listedTasks) > 2*len(s.tasks) {
 			s.listedTasks = slices.DeleteFunc(s.listedTasks, func(listed *task) bool { return s.tasks[listed.Ref()] != listed })
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/service"
@@ -37,16 +36,13 @@ type reconciler struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &reconciler{config, runner.New(config.Log, runner.Config[*state]{
-		Service: events.Reconciliation, Follows: journal.Everything, Clock: config.Clock,
-		New: func() *state { return newState(config.Settings) },
-	}), make(chan struct{}, 1)}
+	return &reconciler{config, service.NewRunner(config.Platform, events.Reconciliation, func() *state { return newState(config.Settings) }), make(chan struct{}, 1)}
 }
 
 func (r *reconciler) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: r.Runner, Routes: []bus.Route{
 		commands.Reconcile.Handle(r.reconcile), commands.ListExceptions.Handle(r.listExceptions), commands.ResolveException.Handle(r.resolve),
-	}}.Run(ctx, r.Bus, started)
+	}}.Run(ctx, r.Platform, started)
 }
 
 // recordsAtOnce keeps each stay under the runner's lock short, and its events within one or two commits.

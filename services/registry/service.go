@@ -34,9 +34,7 @@ type registry struct {
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &registry{config, runner.New(config.Log, runner.Config[*state]{
-		Service: events.Registry, Follows: events.Registry.Subject(), New: newState, Clock: config.Clock,
-	})}
+	return &registry{config, service.NewRunner(config.Platform, events.Registry, newState)}
 }
 
 func (r *registry) Run(ctx context.Context, started func()) error {
@@ -44,7 +42,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 		commands.ApplyPolicy.Handle(r.applyPolicy), commands.GetPolicy.Handle(r.getPolicy),
 		commands.CreateKey.Handle(r.createKey), commands.ListKeys.Handle(r.listKeys), commands.RevokeKey.Handle(r.revokeKey),
 		commands.Freeze.Handle(r.freeze), commands.ListFreezes.Handle(r.listFreezes), commands.Unfreeze.Handle(r.unfreeze),
-	}}.Run(ctx, r.Bus, started)
+	}}.Run(ctx, r.Platform, started)
 }
 
 func newCredentials(secret string) credentials {
@@ -69,7 +67,7 @@ func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.Poli
 	if _, err := r.snapshot(ctx, by.KeyID); err != nil {
 		return api.Applied{}, err
 	}
-	proposed, err := propose(by.Input, func(variable string) bool { return r.Getenv(variable) != "" })
+	proposed, err := propose(by.Input, r.Bus.Roster.HasCredential)
 	if err != nil {
 		return api.Applied{}, err
 	}

@@ -1,0 +1,42 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Container is a service of docker-compose.yml, as docker-compose reads it.
+type Container struct {
+	Image       string
+	Command     []string
+	Environment map[string]string
+	Volumes     []struct{ Type, Source, Target string }
+	Deploy      struct{ Replicas int }
+	Healthcheck struct{ Test []string }
+}
+
+// readCompose copies the project's deployment to a folder, makes its secrets there as the docs say, and has docker-compose check and read it.
+func readCompose(binary, project, dir string) (map[string]Container, error) {
+	file, err := os.ReadFile(filepath.Join(project, "docker-compose.yml"))
+	if err := cmp.Or(err, os.CopyFS(filepath.Join(dir, "deploy", "nats"), os.DirFS(filepath.Join(project, "deploy", "nats"))),
+		os.WriteFile(filepath.Join(dir, "docker-compose.yml"), file, 0o600)); err != nil { //nolint:gosec // the folder is the test's
+		return nil, err
+	}
+	var output []byte
+	for _, line := range [][]string{{binary, "cluster", "init", "deploy/secrets"}, {"docker-compose", "config", "--format", "json"}} {
+		var complaint bytes.Buffer
+		command := exec.Command(line[0], line[1:]...)
+		command.Dir, command.Env, command.Stderr = dir, Environment(), &complaint
+		if output, err = command.Output(); err != nil || complaint.Len() > 0 {
+			return nil, fmt.Errorf("%v: %w: %s", line, err, &complaint)
+		}
+	}
+	var read struct{ Services map[string]Container }
+	err = json.Unmarshal(output, &read)
+	return read.Services, err
+}

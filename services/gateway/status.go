@@ -1,0 +1,93 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/service"
+)
+
+// statusPatience keeps a status quick when it is needed most.
+const statusPatience = 2 * time.Second
+
+// faultOf says why a service cannot work just now, or is empty.
+func (g *gateway) faultOf(name events.Service) string {
+	switch active := g.Bus.Roster.Look(name).Active; {
+	case active.ID == "":
+		return fmt.Sprintf("%s has no active instance", name)
+	case active.Fault != "":
+		return fmt.Sprintf("%s cannot work: %s", name, active.Fault)
+	default:
+		return ""
+	}
+}
+
+// ready does not ask after the services without which calls can still be decided.
+func (g *gateway) ready(x *exchange) error {
+	fault := cmp.Or(g.faultOf(events.Authorization), g.faultOf(events.Ledger))
+	if !g.Bus.IsConnected() {
+		fault = "NATS cannot be reached"
+	} else if !g.Ready() || !g.AllStarted() {
+		fault = "it is starting"
+	}
+	if fault != "" {
+		return api.CodeUnavailable.Problemf("Remit cannot make decisions just now: %s", fault)
+	}
+	return x.write(mediaText, []byte("ready\n"))
+}
+
+// status judges the key by the registry as the gateway last saw it, so that it answers while the log is away.
+func (g *gateway) status(x *exchange) error {
+	ctx, cancel := context.WithTimeout(x.Context(), statusPatience)
+	defer cancel()
+	logErr := g.CatchUp(ctx)
+	if err := g.Peek(func(registry *catalog.Catalog, now time.Time) error {
+		_, err := registry.Authorize(x.keyID, catalog.Need{Scope: scope.AdminAudit, Global: true}, now)
+		return err
+	}); err != nil {
+		return err
+	}
+	var status api.Status
+	ends := map[string]uint64{}
+	for _, part := range []string{events.Registry.Subject(), journal.Everything} {
+		if logErr == nil {
+			ends[part], logErr = g.Log.Last(ctx, part)
+		}
+	}
+	if status.LogPosition, status.Instances = ends[journal.Everything], g.Bus.Roster.Instances(); logErr != nil {
+		status.Faults = append(status.Faults, "the log cannot be reached")
+	}
+	for i, instance := range status.Instances {
+		status.Instances[i].Lag = max(ends[service.Follows(events.Service(instance.Service))], instance.Position) - instance.Position
+	}
+	for _, name := range events.Services() {
+		if fault := g.faultOf(name); fault != "" {
+			status.Faults = append(status.Faults, fault)
+		}
+	}
+	if logErr == nil && g.faultOf(events.Audit) == "" {
+		g.addAudit(ctx, x.keyID, &status)
+	}
+	return x.writeJSON(status)
+}
+
+func (g *gateway) addAudit(ctx context.Context, keyID string, status *api.Status) {
+	failed, err := ask(ctx, g, keyID, commands.GetFailures, commands.None{})
+	if err == nil {
+		var projection api.Projection
+		status.FailedDeliveries = &failed
+		if projection, err = ask(ctx, g, keyID, commands.GetProjection, commands.None{}); err == nil {
+			status.Projection = &projection
+			return
+		}
+	}
+	status.Faults = append(status.Faults, err.Error())
+}
