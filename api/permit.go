@@ -71,6 +71,13 @@ type JWK struct {
 	X         string `json:"x"`
 }
 
+// Checkpoint vouches for the log's first Size commits.
+type Checkpoint struct {
+	Size uint64 `json:"size"`
+	// Note is a signed note of three lines: the key's name, the size, and the base64 root of the commits' hashes.
+	Note string `json:"note"`
+}
+
 // LogKey is the public key that the log's checkpoints are signed with.
 type LogKey struct {
 	// VerifierKey is in the form of golang.org/x/mod/sumdb/note.

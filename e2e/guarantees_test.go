@@ -220,7 +220,7 @@ func TestATenantsKeySeesOnlyThatTenant(t *testing.T) {
 		{colleague.Secret, "GET /v1/runs/ours", 404}, {colleague.Secret, "GET /v1/budgets?run_id=ours", 404}, {colleague.Secret, "GET /v1/intents/a", 404},
 		{auditor.Secret, "GET /v1/runs/ours", 404}, {auditor.Secret, "GET /v1/runs/ours?tenant=acme", 404}, {auditor.Secret, "GET /v1/budgets?run_id=ours", 404},
 		{auditor.Secret, "DELETE /v1/keys/" + ours.KeyID, 404}, {auditor.Secret, "GET /v1/policy", 403}, {auditor.Secret, "GET /v1/log", 403},
-		{auditor.Secret, "POST /v1/query", 403}, {auditor.Secret, "POST /v1/signing-keys", 403},
+		{auditor.Secret, "POST /v1/query", 403}, {auditor.Secret, "POST /v1/signing-keys", 403}, {auditor.Secret, "GET /v1/log/checkpoint", 403},
 		{ours.Secret, "GET /v1/runs", 403}, {ours.Secret, "POST /v1/keys", 403}, {ours.Secret, "POST /v1/freezes", 403}, {ours.Secret, "PUT /v1/policy", 403},
 		{w.RootKey, "GET /v1/runs/both", 422}, {w.RootKey, "GET /v1/budgets?run_id=both", 422}, {w.RootKey, "GET /v1/runs/both?tenant=acme", 200},
 	} {

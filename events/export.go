@@ -38,13 +38,25 @@ type Verified struct {
 	Events      uint64 `json:"events"`
 	Root        Hash   `json:"root"`
 	VerifierKey string `json:"verifier_key"`
+	// KeptCheckpoints counts those from outside that it was held against.
+	KeptCheckpoints int `json:"kept_checkpoints,omitzero"`
 }
 
 // VerifyExport reads an export to its end. If it is not a log that trustedKey signed, the error is a *Damage,
 // whose position is also the number of the line. Given "" for the key it takes the export's own word for it,
 // and the caller must then judge the key in the result.
 func VerifyExport(export io.Reader, trustedKey string) (Verified, error) {
+	return VerifyExportAgainst(export, trustedKey, nil)
+}
+
+// VerifyExportAgainst is VerifyExport that also requires the log to hold all that each kept checkpoint was signed for.
+// So it finds what the log cannot show of itself: a cut tail, and a rewriting by someone who has its key.
+func VerifyExportAgainst(export io.Reader, trustedKey string, kept []KeptCheckpoint) (Verified, error) {
 	const lineRoom = 256
+	outside, err := newComparison(kept)
+	if err != nil {
+		return Verified{}, err
+	}
 	lines := bufio.NewScanner(export)
 	lines.Buffer(nil, MaxCommitBytes+lineRoom)
 	verifier, verified := NewVerifier(), Verified{}
@@ -54,13 +66,18 @@ func VerifyExport(export io.Reader, trustedKey string) (Verified, error) {
 			Commit   jsontext.Value `json:"commit"`
 			ExportEnd
 		}
+		outside.observe(verifier)
 		next := verifier.Size() + 1
 		if json.Unmarshal(lines.Bytes(), &line) != nil {
 			return Verified{}, damagef(next, "it is not a line of an export")
 		}
 		if line.Checkpoint != "" {
 			verified.Commits, verified.Root, verified.VerifierKey = verifier.Size(), verifier.Checkpoint().Root, line.VerifierKey
-			return verified, verifyEnd(verifier, line.ExportEnd, cmp.Or(trustedKey, line.VerifierKey), lines)
+			if err := verifyEnd(verifier, line.ExportEnd, cmp.Or(trustedKey, line.VerifierKey), lines); err != nil {
+				return verified, err
+			}
+			verified.KeptCheckpoints = len(kept)
+			return verified, outside.judge(verified.Commits, verified.VerifierKey)
 		}
 		commit, err := ParseCommit(line.Position, line.Commit)
 		if err != nil {

@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/events"
 )
 
 func logCommand() *cobra.Command {
-	return group("log", "Export and verify the log", logExportCommand(), logVerifyCommand(), logKeyCommand())
+	return group("log", "Export and verify the log", logExportCommand(), logCheckpointCommand(), logVerifyCommand(), logKeyCommand())
 }
 
 func openLog(ctx context.Context) (io.ReadCloser, error) {
@@ -41,6 +44,18 @@ func logExportCommand() *cobra.Command {
 	}
 }
 
+func logCheckpointCommand() *cobra.Command {
+	return remote(&cobra.Command{Use: "checkpoint", Short: "Print a signed checkpoint of all that has happened, to keep elsewhere"},
+		func(ctx context.Context, remit *client.Client, _ []string) (*api.Checkpoint, error) {
+			return remit.Checkpoint(ctx)
+		},
+		func(out *output, checkpoint *api.Checkpoint) {
+			for line := range strings.Lines(checkpoint.Note) {
+				out.linef("%s", strings.TrimSuffix(line, "\n"))
+			}
+		})
+}
+
 func logKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "key", Short: "Print the public key that the log is signed with", Args: cobra.NoArgs,
@@ -59,9 +74,14 @@ func logVerifyCommand() *cobra.Command {
 		Use: "verify [FILE]", Short: "Check the live log, or an export; a failure names the first bad position", Args: cobra.MaximumNArgs(1),
 	}
 	pinned := keyFlag(command)
+	files := command.Flags().StringArray("checkpoint", nil, "a `FILE` of checkpoints from remit log checkpoint, all of which the log must hold; may be repeated")
 	command.RunE = func(command *cobra.Command, args []string) error {
+		// They are read first, so that none is newer than the live log's export.
+		kept, err := readCheckpoints(command, *files)
+		if err != nil {
+			return err
+		}
 		var export io.ReadCloser
-		var err error
 		if len(args) == 0 {
 			export, err = openLog(command.Context())
 		} else {
@@ -75,16 +95,34 @@ func logVerifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		verified, err := events.VerifyExport(export, trusted)
+		verified, err := events.VerifyExportAgainst(export, trusted, kept)
 		if err != nil {
 			return err
 		}
 		return show(command, verified, func(out *output) {
 			out.linef("The log is intact: %d commits and %d events, with the root %s, signed by %s.",
 				verified.Commits, verified.Events, verified.Root, verified.VerifierKey)
+			if len(kept) > 0 {
+				out.linef("It holds all that was signed in the checkpoints given (%d).", len(kept))
+			}
 		})
 	}
 	return command
+}
+
+func readCheckpoints(command *cobra.Command, paths []string) (kept []events.KeptCheckpoint, err error) {
+	for _, path := range paths {
+		file, err := openInput(command, path)
+		if err != nil {
+			return nil, err
+		}
+		found, err := events.ReadCheckpoints(file, path)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		kept = append(kept, found...)
+	}
+	return kept, nil
 }
 
 func keyFlag(command *cobra.Command) *string {

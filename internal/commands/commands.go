@@ -205,7 +205,4 @@ type SlackRequest struct {
 }
 
 // SignedCheckpoint vouches for the log's first Size commits.
-type SignedCheckpoint struct {
-	Size uint64 `json:"size"`
-	Note string `json:"note"`
-}
+type SignedCheckpoint = api.Checkpoint

@@ -27,6 +27,10 @@ func analyticsRoutes() []Route {
 			Query: []string{"tenant"}, Action: forward(commands.GetEvidence, readRunPage),
 		},
 		{
+			Pattern: "GET /v1/log/checkpoint", Name: "getCheckpoint", Summary: "Get a signed checkpoint of the log, to keep elsewhere. Needs admin:audit and no tenant.",
+			Action: forward(commands.Checkpoint, readNothing),
+		},
+		{
 			Pattern: "GET /v1/projection", Name: "getProjection", Summary: "Say how far ClickHouse has come. Needs admin:audit and no tenant.",
 			Action: forward(commands.GetProjection, readNothing),
 		},
