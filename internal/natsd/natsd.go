@@ -10,24 +10,35 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// startPatience allows for the recovery of a large store after a crash.
-const startPatience = 5 * time.Minute
+const (
+	// startPatience allows for the recovery of a large store after a crash.
+	startPatience = 5 * time.Minute
+	// storeLimit is beyond any disk. NATS's own is a share of the space that was free when it started.
+	storeLimit = 1 << 60
+)
 
 // StartStore starts a JetStream server that keeps its streams in dir and syncs every write.
 // It opens no port: only this process can reach it.
 func StartStore(dir string) (*server.Server, error) {
-	return Start(&server.Options{ServerName: "remit", DontListen: true, JetStream: true, StoreDir: dir, SyncAlways: true})
+	return Start(storeOptions(dir))
+}
+
+func storeOptions(dir string) *server.Options {
+	return &server.Options{ServerName: "remit", DontListen: true, JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: storeLimit}
 }
 
 // Start starts a server and waits until it takes connections.
 // A server that listens has its errors kept quiet, since they quote what clients sent.
 func Start(options *server.Options) (*server.Server, error) {
+	return start(options, &logger{report: options.DontListen})
+}
+
+func start(options *server.Options, log *logger) (*server.Server, error) {
 	options.NoSigs = true
 	instance, err := server.NewServer(options)
 	if err != nil {
 		return nil, err
 	}
-	log := &logger{report: options.DontListen}
 	instance.SetLogger(log, false, false)
 	instance.Start()
 	for deadline := time.Now().Add(startPatience); time.Now().Before(deadline); {
@@ -49,7 +60,7 @@ func Stop(instance *server.Server) {
 	instance.WaitForShutdown()
 }
 
-// Connect connects to a server of this process, without a socket.
-func Connect(instance *server.Server, options ...nats.Option) (*nats.Conn, error) {
+// Connect connects without a port: to a server or a Store of this process, or to a Socket.
+func Connect(instance nats.InProcessConnProvider, options ...nats.Option) (*nats.Conn, error) {
 	return nats.Connect("", append(options, nats.InProcessServer(instance), nats.MaxReconnects(-1), nats.ReconnectWait(50*time.Millisecond))...)
 }
