@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	archiveBucket = "REMIT_MCP_DEFINITIONS"
+	// ArchiveBucket is the name of the key-value bucket.
+	ArchiveBucket = "REMIT_MCP_DEFINITIONS"
 	// MaxArchiveBytes bounds the definitions that are kept.
 	MaxArchiveBytes = 256 << 20
 )
@@ -33,9 +34,9 @@ func (a *Archive) Keep(ctx context.Context, d *Definition) {
 	if _, known := a.known.LoadOrStore(d.Hash, d.JSON); known {
 		return
 	}
-	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
+	bucket, err := a.JetStream.KeyValue(ctx, ArchiveBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		bucket, err = a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: archiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
+		bucket, err = a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: ArchiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
 	}
 	if err == nil {
 		_, err = bucket.Put(ctx, keyOf(d.Hash), d.JSON)
@@ -51,7 +52,7 @@ func (a *Archive) Find(ctx context.Context, hash string) json.RawMessage {
 		definition, _ := known.(json.RawMessage)
 		return definition
 	}
-	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
+	bucket, err := a.JetStream.KeyValue(ctx, ArchiveBucket)
 	if err != nil {
 		return nil
 	}

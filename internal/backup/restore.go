@@ -1,0 +1,128 @@
+package backup
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/internal/journal"
+)
+
+const (
+	// catchUpPatience is how long a stream's replicas may take to copy it from the server that it was restored to.
+	catchUpPatience = time.Hour
+	// leaderPatience is for one question, which is lost if the stream has no leader yet.
+	leaderPatience = 2 * time.Second
+)
+
+// Target is where a backup is restored to.
+type Target struct {
+	JetStream jetstream.JetStream
+	Replicas  int
+	Keys      KeyPaths
+}
+
+// CheckKeys returns the error with which Restore would refuse the keys that are already there.
+func (f *File) CheckKeys(paths KeyPaths) error {
+	_, err := f.keys.missingAt(paths)
+	return err
+}
+
+// Restore fills a target that has no log and no other keys, and verifies the log there.
+// Remit does not start on what a failure leaves, and another Restore replaces it.
+func (f *File) Restore(ctx context.Context, target Target) error {
+	r := &restore{File: f, Target: target, id: rand.Text()}
+	missingKeys, err := f.keys.missingAt(target.Keys)
+	if err != nil {
+		return err
+	}
+	if err := r.claim(ctx); err != nil {
+		return err
+	}
+	if err := r.fill(ctx, missingKeys); err != nil {
+		return fmt.Errorf("%w; the restore has not finished, and can be run again", err)
+	}
+	return nil
+}
+
+type restore struct {
+	*File
+	Target
+	// id tells this restore from another into the same target.
+	id string
+}
+
+// head is the backup's, fitted to the target.
+func (r *restore) head(stream string) streamHead {
+	head := r.manifest.Streams[stream]
+	head.Config.Replicas, head.Config.Placement = r.Replicas, nil
+	return head
+}
+
+func (r *restore) fill(ctx context.Context, missingKeys map[string][]byte) error {
+	if err := writeKeys(missingKeys); err != nil {
+		return err
+	}
+	for _, name := range besideLog {
+		if err := r.replace(ctx, name, r.head(name)); err != nil {
+			return fmt.Errorf("restore the stream %s: %w", name, err)
+		}
+	}
+	log := unfinished(r.head(journal.Stream))
+	if err := r.replace(ctx, journal.Stream, log); err != nil {
+		return fmt.Errorf("restore the stream %s: %w", journal.Stream, err)
+	}
+	if root, err := verifyLog(ctx, r.JetStream, r.keys.ring, log.State.LastSeq); err != nil {
+		return err
+	} else if root != r.manifest.Root {
+		return errors.New("the restored log does not have the root that the backup names")
+	}
+	return r.release(ctx)
+}
+
+// replace only deletes a stream that the backup lacks.
+func (r *restore) replace(ctx context.Context, name string, head streamHead) error {
+	if err := r.JetStream.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return err
+	}
+	if _, held := r.manifest.Streams[name]; !held {
+		return nil
+	}
+	snapshot, err := r.archive.Open(streamsFolder + name)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	if err := upload(ctx, r.JetStream.Conn(), head, snapshot); err != nil {
+		return err
+	}
+	return r.awaitReplicas(ctx, name, head.State.LastSeq)
+}
+
+func (r *restore) awaitReplicas(ctx context.Context, name string, last uint64) error {
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(catchUpPatience))
+	return backoff.Retry(func() error {
+		attempt, cancel := context.WithTimeout(ctx, leaderPatience)
+		defer cancel()
+		stream, err := r.JetStream.Stream(attempt, name)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return backoff.Permanent(err)
+		} else if err != nil {
+			return err
+		}
+		info := stream.CachedInfo()
+		if r.Replicas > 1 && (info.Cluster == nil || len(info.Cluster.Replicas) < r.Replicas-1 ||
+			slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })) {
+			return errors.New("its replicas have not caught up")
+		} else if info.State.LastSeq != last {
+			return backoff.Permanent(fmt.Errorf("it ends at position %d, and the backup's at %d", info.State.LastSeq, last))
+		}
+		return nil
+	}, backoff.WithContext(pauses, ctx))
+}
