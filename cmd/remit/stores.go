@@ -20,6 +20,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/internal/backup"
 	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/config"
 	"github.com/remit-gateway/remit/internal/journal"
@@ -29,8 +30,21 @@ import (
 	"github.com/remit-gateway/remit/internal/service"
 )
 
-// openDataFolder locks the folder, since two NATS servers on one store would destroy it, and reads its keys.
+func (p *process) keyPaths() backup.KeyPaths {
+	return backup.KeyPaths{Folder: filepath.Join(p.Data, "keys"), RootKey: p.rootKeyPath()}
+}
+
+// openDataFolder locks the folder and reads its keys.
 func (p *process) openDataFolder() (err error) {
+	if err := p.lockDataFolder(); err != nil {
+		return err
+	}
+	p.ring, err = keyring.Open(p.keyPaths().Folder)
+	return err
+}
+
+// lockDataFolder keeps other processes out, since two NATS servers on one store would destroy it.
+func (p *process) lockDataFolder() error {
 	if err := os.MkdirAll(p.Data, 0o700); err != nil {
 		return err
 	}
@@ -42,8 +56,7 @@ func (p *process) openDataFolder() (err error) {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		return fmt.Errorf("another Remit is running on the data folder %s: %w", p.Data, err)
 	}
-	p.ring, err = keyring.Open(filepath.Join(p.Data, "keys"))
-	return err
+	return nil
 }
 
 func (p *process) openNATS(ctx context.Context) (platform service.Platform, signingKeys *payloads.Vault, err error) {
@@ -54,6 +67,9 @@ func (p *process) openNATS(ctx context.Context) (platform service.Platform, sign
 	platform.Getenv = func(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
 	js, err := jetstream.New(platform.Bus)
 	if err != nil {
+		return platform, nil, err
+	}
+	if err := backup.CheckFinished(ctx, js); err != nil {
 		return platform, nil, err
 	}
 	if platform.Log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas); err != nil {
@@ -71,12 +87,11 @@ func (p *process) connectNATS() (*nats.Conn, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { slog.Warn("NATS reports an error", "cause", err) }),
 	}
 	if p.NATSURL == "" {
-		server, err := natsd.StartStore(filepath.Join(p.Data, "nats"))
+		store, err := p.openStore()
 		if err != nil {
 			return nil, fmt.Errorf("start NATS: %w", err)
 		}
-		p.onClose(func() { natsd.Stop(server) })
-		return natsd.Connect(server, options...)
+		return natsd.Connect(store, options...)
 	}
 	if p.NATSCredentials != "" {
 		options = append(options, nats.UserCredentials(p.NATSCredentials))
