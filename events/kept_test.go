@@ -29,7 +29,9 @@ func history(seed byte, runs string) (export []byte, notes []string) {
 func TestALogIsHeldAgainstKeptCheckpoints(t *testing.T) {
 	_, notes := history(1, "abcdef")
 	_, strangers := history(2, "abcdef")
-	asJSON := func(size int) string { return fmt.Sprintf("{\n  \"size\": %d,\n  \"note\": %q\n}\n", size, notes[size]) }
+	asJSON := func(size int) string {
+		return fmt.Sprintf("{\n  \"size\": %d,\n  \"note\": %q\n}\n", size, notes[size])
+	}
 	for _, row := range []struct{ name, log, file, want string }{
 		{"the same log", "abcdef", notes[6], "holds 1"},
 		{"a longer log", "abcdefg", notes[6] + notes[0] + notes[2] + notes[2], "holds 4"},

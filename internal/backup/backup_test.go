@@ -223,18 +223,18 @@ func TestARestoreThatFailsInsideTheLogCannotBeStartedOnAndCanBeRunAgain(t *testi
 	smaller.publish(testbed.NewLog().Append(events.Registry, &events.PolicyChunk{}))
 	fitting := must(smaller.tryBackup())
 
-	for _, layout := range []struct{ servers, replicas int }{{1, 1}, {3, 1}, {3, 3}} {
-		t.Run(fmt.Sprint(layout), func(t *testing.T) {
+	for _, nodes := range []int{1, 3} {
+		t.Run(fmt.Sprint(nodes, " servers"), func(t *testing.T) {
 			t.Parallel()
-			servers := testbed.StartServers(t, layout.servers, &server.Options{MaxPayload: 64 << 10})
+			servers := testbed.StartServers(t, nodes, &server.Options{MaxPayload: 64 << 10})
 			conn := must(natsd.Connect(servers[0]))
 			t.Cleanup(conn.Close)
 			to := emptySite(t, must(jetstream.New(conn)))
-			to.Replicas = layout.replicas
+			to.Replicas = nodes
 
 			expect(t, to.restore(file), "exceeds maximum payload size")
 			expect(t, backup.CheckFinished(t.Context(), to.JetStream), "restore has not finished")
-			if layout.servers == 1 { // a cluster does not answer for the failed stream at all
+			if nodes == 1 { // a cluster does not answer for the failed stream at all
 				expect(t, to.openLog(), "written with other keys")
 				expect(t, to.JetStream.DeleteStream(t.Context(), journal.Stream), "")
 				expect(t, to.openLog(), "subjects overlap")

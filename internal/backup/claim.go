@@ -80,6 +80,8 @@ func (r *restore) release(ctx context.Context) error {
 	if err := r.JetStream.DeleteStream(ctx, claimStream); err != nil {
 		return err
 	}
-	_, err := r.JetStream.UpdateStream(ctx, r.head(journal.Stream).Config)
+	config := r.head(journal.Stream).Config
+	config.Replicas = r.Replicas
+	_, err := r.JetStream.UpdateStream(ctx, config)
 	return err
 }

@@ -58,10 +58,10 @@ type restore struct {
 	id string
 }
 
-// head is the backup's, fitted to the target.
+// head is the backup's, without what tied it to its own servers.
 func (r *restore) head(stream string) streamHead {
 	head := r.manifest.Streams[stream]
-	head.Config.Replicas, head.Config.Placement = r.Replicas, nil
+	head.Config.Replicas, head.Config.Placement = 1, nil
 	return head
 }
 
@@ -102,10 +102,17 @@ func (r *restore) replace(ctx context.Context, name string, head streamHead) err
 	if err := upload(ctx, r.JetStream.Conn(), head, snapshot); err != nil {
 		return err
 	}
-	return r.awaitReplicas(ctx, name, head.State.LastSeq)
+	return r.replicate(ctx, head)
 }
 
-func (r *restore) awaitReplicas(ctx context.Context, name string, last uint64) error {
+// replicate is a step of its own, since the replicas of a stream that is restored with them count as current while they are empty.
+func (r *restore) replicate(ctx context.Context, head streamHead) error {
+	name, last := head.Config.Name, head.State.LastSeq
+	if head.Config.Replicas = r.Replicas; r.Replicas > 1 {
+		if _, err := r.JetStream.UpdateStream(ctx, head.Config); err != nil {
+			return err
+		}
+	}
 	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(catchUpPatience))
 	return backoff.Retry(func() error {
 		attempt, cancel := context.WithTimeout(ctx, leaderPatience)
@@ -117,7 +124,7 @@ func (r *restore) awaitReplicas(ctx context.Context, name string, last uint64) e
 			return err
 		}
 		info := stream.CachedInfo()
-		if r.Replicas > 1 && (info.Cluster == nil || len(info.Cluster.Replicas) < r.Replicas-1 ||
+		if r.Replicas > 1 && (info.Cluster == nil || info.Cluster.Desired != nil || len(info.Cluster.Replicas) < r.Replicas-1 ||
 			slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })) {
 			return errors.New("its replicas have not caught up")
 		} else if info.State.LastSeq != last {
