@@ -92,6 +92,7 @@ services:
   setup:
     <<: *remit
     command: [cluster, setup]
+    environment: {<<: *settings, REMIT_KEYS: /run/secrets/keys}
     volumes: [./deploy/secrets/operator:/run/secrets:ro]
     depends_on:
       nats-1: {condition: service_healthy}

@@ -139,6 +139,13 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 		collector.awaitChain(t, "remit-gateway NATS remit.intents", "remit-authorization authorization.decide")
 	})
 
+	t.Run("the operator can back it up", func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "backup.zip")
+		output, err := f.try(f.Setup.Settings(), "backup", file)
+		contains(t, fmt.Sprint(output, err), "Backed up", "<nil>")
+		contains(t, f.cli("restore", file, "--data", t.TempDir()), "Restored and verified")
+	})
+
 	t.Run("the console is a client of a gateway", func(t *testing.T) {
 		browser := *f.HTTP
 		browser.Jar = must(cookiejar.New(nil))

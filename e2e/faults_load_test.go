@@ -227,7 +227,7 @@ func (l *load) askPeople(run string) {
 	atOnce(2, func(i int) {
 		vote := []string{"approve", "deny"}[i]
 		record(l, vote, step{run, vote, ""}, func(ctx context.Context, remit *client.Client) (*api.Approval, error) {
-			approval, err := remit.Decide(ctx, id, api.ApprovalDecision{Verdict: api.VoteVerdict(vote), ArgumentsSHA256: seen.ArgumentsSHA256})
+			approval, err := remit.DecideApproval(ctx, id, api.ApprovalDecision{Verdict: api.VoteVerdict(vote), ArgumentsSHA256: seen.ArgumentsSHA256})
 			if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Code == api.CodeConflict {
 				return look(ctx, remit) // it has ended
 			}

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +16,6 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/remit-gateway/remit/internal/natsd"
 )
 
 const (
@@ -78,15 +75,6 @@ func (p *process) connectNATS() (conn *nats.Conn, err error) {
 		p.onClose(conn.Close)
 	}
 	return conn, err
-}
-
-func (p *process) startNATS(options []nats.Option) (*nats.Conn, error) {
-	server, err := natsd.StartStore(filepath.Join(p.Data, "nats"))
-	if err != nil {
-		return nil, fmt.Errorf("start NATS: %w", err)
-	}
-	p.onClose(func() { natsd.Stop(server) })
-	return natsd.Connect(server, options...)
 }
 
 func (p *process) dialNATS(options []nats.Option) (*nats.Conn, error) {

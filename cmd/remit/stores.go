@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/backup"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/cluster"
 	"github.com/remit-gateway/remit/internal/journal"
@@ -76,7 +77,9 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	}
 	var log *journal.Journal
 	if p.only == "" {
-		log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas)
+		if log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas); err != nil {
+			err = cmp.Or(backup.CheckFinished(ctx, js), err)
+		}
 	} else if log, err = journal.Find(ctx, js, p.ring.Marks()); errors.Is(err, journal.ErrMissing) {
 		err = fmt.Errorf("%w; %s", err, toSetUp)
 	}

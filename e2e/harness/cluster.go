@@ -35,6 +35,7 @@ type Cluster struct {
 
 	// These are set by Start.
 	Nodes      []*Node
+	Setup      *Node
 	ClickHouse *ClickHouse
 	RootKey    string
 	// HTTP trusts the cluster's authority.
@@ -82,11 +83,10 @@ func (c *Cluster) Start() (err error) {
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, MaxIdleConnsPerHost: 256},
 	}
 	c.ClickHouse.Start()
-	var setup *Node
 	for _, name := range slices.Sorted(maps.Keys(containers)) {
 		switch container := containers[name]; {
 		case name == "setup":
-			setup = &Node{Container: container, Name: name}
+			c.Setup = &Node{Container: container, Name: name}
 		case strings.HasPrefix(container.Image, "nats:"):
 			c.Nodes = append(c.Nodes, &Node{Container: container, Name: name, Service: "nats"})
 		case container.Image == "":
@@ -98,7 +98,7 @@ func (c *Cluster) Start() (err error) {
 		}
 	}
 	servers := c.Of("nats")
-	for _, wave := range [][]*Node{servers, {setup}, slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Service == "nats" })} {
+	for _, wave := range [][]*Node{servers, {c.Setup}, slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Service == "nats" })} {
 		for _, node := range wave {
 			err = cmp.Or(err, c.translate(ctx, node))
 		}
@@ -106,7 +106,7 @@ func (c *Cluster) Start() (err error) {
 			return err
 		}
 	}
-	<-setup.exited
+	<-c.Setup.exited
 	return nil
 }
 

@@ -20,11 +20,11 @@ import (
 	"github.com/remit-gateway/remit/internal/keyring"
 )
 
-// The folders beside those of the services. The operator's has every key, and the authority's goes to no machine.
+// The folders beside those of the services. The operator's has every key, laid out as in a data folder, and the authority's goes to no machine.
 const (
-	operator, authorities = "operator", "authority"
-	natsPart, clickHouse  = "nats", "clickhouse"
-	rootKeyFile           = "admin.key"
+	operator, authorities   = "operator", "authority"
+	natsPart, clickHouse    = "nats", "clickhouse"
+	keysFolder, rootKeyFile = operator + "/keys", "admin.key"
 )
 
 // Secrets is what an operator needs to know of the folder.
@@ -57,7 +57,7 @@ func (f *folder) write(part, name, text string) {
 func (f *folder) keep(part, name string, generate func() string) (text string) {
 	if path := filepath.Join(f.root, part, name); f.err == nil {
 		text, f.err = keyring.Secret(path, generate)
-		f.err = cmp.Or(f.err, os.Chmod(path, 0o644)) //nolint:gosec // see folder
+		f.err = cmp.Or(f.err, os.Chmod(path, 0o644), os.Chmod(filepath.Dir(path), 0o755)) //nolint:gosec // see folder
 	}
 	return text + "\n"
 }
@@ -74,7 +74,7 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 	// Routes have an authority of their own, or any service could join the cluster as a server.
 	general, generalErr := openAuthority(filepath.Join(root, authorities, "remit.pem"), "Remit")
 	routes, routesErr := openAuthority(filepath.Join(root, authorities, "routes.pem"), "Remit routes")
-	_, keysErr := keyring.Open(filepath.Join(root, operator))
+	_, keysErr := keyring.Open(filepath.Join(root, keysFolder))
 	if err := cmp.Or(generalErr, routesErr, keysErr); err != nil {
 		return Secrets{}, err
 	}
@@ -91,7 +91,7 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 	certify(routes, natsPart, "route-")
 	for _, service := range Services() {
 		for _, name := range KeysOf(service) {
-			f.write(string(service), name, f.keep(operator, name, nil))
+			f.write(string(service), name, f.keep(keysFolder, name, nil))
 		}
 	}
 	f.write(string(events.Registry), rootKeyFile, f.keep(operator, rootKeyFile, ident.NewSecret))

@@ -61,6 +61,8 @@ func (j *Journal) readBack(ctx context.Context, commit *events.Commit, after uin
 		return 0, err
 	case last.Sequence == after: // the other write is still in flight, and may fail
 		return 0, conflict
+	case j.lacksRoom(): // the server may show what it has failed to sync
+		return 0, backoff.Permanent(ErrFull)
 	case bytes.Equal(last.Data, commit.Bytes):
 		return last.Sequence, nil
 	default:

@@ -65,3 +65,6 @@ func Find(ctx context.Context, js jetstream.JetStream, marks map[string]string) 
 	}
 	return &Journal{js: js, stream: stream}, nil
 }
+
+// KeyringOf returns the id of the keyring that a log was created with.
+func KeyringOf(config jetstream.StreamConfig) string { return config.Metadata[keyringMetadata] }

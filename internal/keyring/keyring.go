@@ -61,16 +61,33 @@ func Open(dir string) (*Keyring, error) {
 
 // Read returns a keyring with only the keys in these files. It creates nothing.
 func Read(dir string, names ...string) (*Keyring, error) {
-	ring := new(Keyring)
+	files := map[string][]byte{}
 	for _, name := range names {
-		path := filepath.Join(dir, name)
-		text, err := os.ReadFile(path)
-		if err != nil {
+		var err error
+		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
 			return nil, err
 		}
-		decoded, err := hex.DecodeString(strings.TrimSpace(string(text)))
-		if err != nil || len(decoded) != len(Key{}) {
-			return nil, fmt.Errorf("%s is damaged: it should hold 64 hex digits", path)
+	}
+	ring, err := parse(files, names)
+	if err != nil {
+		return nil, fmt.Errorf("in %s, %w", dir, err)
+	}
+	return ring, nil
+}
+
+// Parse returns the keys that stored data depends on, from the contents of a keyring's files by their names.
+func Parse(files map[string][]byte) (*Keyring, error) {
+	return parse(files, []string{DigestsFile, PayloadsFile, SigningFile, CheckpointsFile})
+}
+
+func parse(files map[string][]byte, names []string) (*Keyring, error) {
+	ring := new(Keyring)
+	for _, name := range names {
+		decoded, err := hex.DecodeString(string(bytes.TrimSpace(files[name])))
+		if files[name] == nil {
+			return nil, fmt.Errorf("%s is missing", name)
+		} else if err != nil || len(decoded) != len(Key{}) {
+			return nil, fmt.Errorf("%s is damaged: it should hold 64 hex digits", name)
 		}
 		*ring.files()[name] = Key(decoded)
 	}

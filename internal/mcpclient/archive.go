@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	archiveBucket = "REMIT_MCP_DEFINITIONS"
+	// ArchiveBucket is the name of the key-value bucket.
+	ArchiveBucket = "REMIT_MCP_DEFINITIONS"
 	// MaxArchiveBytes bounds the definitions that are kept.
 	MaxArchiveBytes = 256 << 20
 )
@@ -30,9 +31,9 @@ func keyOf(hash string) string { return strings.TrimPrefix(hash, "sha256:") }
 
 // Open finds the archive's bucket, or creates it.
 func (a *Archive) Open(ctx context.Context) (jetstream.KeyValue, error) {
-	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
+	bucket, err := a.JetStream.KeyValue(ctx, ArchiveBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		return a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: archiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
+		return a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: ArchiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
 	}
 	return bucket, err
 }
@@ -57,7 +58,7 @@ func (a *Archive) Find(ctx context.Context, hash string) json.RawMessage {
 		definition, _ := known.(json.RawMessage)
 		return definition
 	}
-	bucket, err := a.JetStream.KeyValue(ctx, archiveBucket)
+	bucket, err := a.JetStream.KeyValue(ctx, ArchiveBucket)
 	if err != nil {
 		return nil
 	}
