@@ -38,7 +38,7 @@ func startFleet(t *testing.T, program string, env ...string) *fleet {
 	t.Cleanup(func() {
 		_ = f.Close()
 		for _, node := range f.Nodes {
-			if output := node.Output(); t.Failed() && (node.Service != "nats" || testing.Verbose()) {
+			if output := node.Output(); t.Failed() && node.Service != "nats" {
 				t.Logf("%s printed:\n%s", node.Name, output[max(len(output)-6000, 0):])
 			}
 		}

@@ -28,8 +28,9 @@ roles: [{name: bot, scopes: ["tool:*", tool:guarded_requires_approval, spend:req
 tools:
   - &free {tool_id: free, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, default_timeout_ms: 3600000}
   - {<<: *free, tool_id: guarded, summary: s}
-  - {<<: *free, tool_id: logged, logging: full}
+  - {<<: *free, tool_id: logged, logging: encrypted, retention_policy: day}
   - {tool_id: costly, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 3, default_timeout_ms: 3600000}
+retention_policies: [{name: day, keep: 1d}]
 limits: [{name: cap, per: [run], max_cost_usd: 10}]
 approvers: [{user: ann}, {user: bob}]
 approval_policies: [{name: default, approvers: [ann, bob]}]

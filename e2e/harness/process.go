@@ -51,6 +51,10 @@ func (p *Process) await(line *regexp.Regexp) ([]string, error) {
 		}
 		select {
 		case err := <-p.exited:
+			p.exited <- err
+			if groups := p.said(line); groups != nil {
+				return groups, nil
+			}
 			p.command = nil
 			return nil, fmt.Errorf("it ended (%w): %s", err, p.Output()[p.earlier.Load():])
 		case <-deadline:
@@ -86,6 +90,11 @@ func (p *Process) end(signal syscall.Signal) error {
 		return nil
 	}
 	p.Signal(signal)
+	return p.Wait()
+}
+
+// Wait returns how the process ends.
+func (p *Process) Wait() error {
 	p.command = nil
 	return <-p.exited
 }

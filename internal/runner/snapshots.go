@@ -52,8 +52,11 @@ func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], e
 		slog.Warn("a snapshot is thrown away, and the log is replayed", "service", r.config.Service, "cause", err)
 	default:
 		r.keeper.loads = time.Since(began)
-		if l.resumed, err = r.journal.Has(ctx, l.readTo, l.readHash); l.resumed || err != nil {
-			return l, err
+		if l.resumed, err = r.journal.Has(ctx, l.readTo, l.readHash); err != nil {
+			return nil, err
+		} else if l.resumed {
+			slog.Debug("a snapshot was read", "service", r.config.Service, "position", l.readTo, "took", r.keeper.loads)
+			return l, nil
 		}
 		slog.Error("the log no longer has a commit that was read from it: it has been cut, rewritten or restored",
 			"service", r.config.Service, "position", l.readTo)
