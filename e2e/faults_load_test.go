@@ -104,12 +104,14 @@ type load struct {
 	mu      sync.Mutex
 	history []porcupine.Operation
 	errs    []string
+	// setbacks has when each failure that was retried was last seen.
+	setbacks map[string]string
 	// rounds counts those that are finished, of each kind.
 	rounds [4]atomic.Int64
 }
 
 func newLoad(ctx context.Context, f *fleet) *load {
-	l := &load{fleet: f, ctx: ctx, keys: map[string]string{"root": f.RootKey}, began: time.Now()}
+	l := &load{fleet: f, ctx: ctx, keys: map[string]string{"root": f.RootKey}, began: time.Now(), setbacks: map[string]string{}}
 	must(f.root().ApplyPolicy(ctx, []byte(fleetPolicy), client.ApplyOptions{}))
 	for name, grant := range map[string]api.Grant{
 		"agent": {Tenant: "acme", Role: "bot", Agent: "buyer"}, "shop": {Scopes: []string{"rail:redeem"}, MerchantIDs: []string{"shop"}},
@@ -126,17 +128,25 @@ func persist[Answer any](l *load, who string, ask func(context.Context, *client.
 		attempt, cancel := context.WithTimeout(l.ctx, 10*time.Second)
 		answer, err := ask(attempt, l.Client(l.Of("gateway")[rand.IntN(2)], l.keys[who]))
 		cancel()
-		if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Status < http.StatusTooManyRequests {
-			l.mu.Lock()
-			l.errs = append(l.errs, who+" was refused: "+problem.Detail)
-			l.mu.Unlock()
-			break
-		} else if err == nil {
+		if err == nil {
 			return answer, true
+		} else if !l.mayRetry(who, err) {
+			break
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	return new(Answer), false
+}
+
+func (l *load) mayRetry(who string, err error) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Status < http.StatusTooManyRequests {
+		l.errs = append(l.errs, who+" was refused: "+problem.Detail)
+		return false
+	}
+	l.setbacks[fmt.Sprintf("%s: %.100s", who, err)] = time.Now().Format(time.TimeOnly)
+	return true
 }
 
 // record puts a request into the history, from its first attempt to its answer.

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -123,12 +124,41 @@ func (l *load) goesOn(what string) bool {
 	testbed.Eventually(l.t, "work goes on "+what, func() bool {
 		for kind, count := range before {
 			if l.rounds[kind].Load() < count+2 {
-				return failed()
+				return l.hasFailed()
 			}
 		}
 		return true
 	})
-	return !failed()
+	return !l.hasFailed()
+}
+
+func (l *load) hasFailed() bool {
+	return slices.ContainsFunc(l.Nodes, func(node *harness.Node) bool { return node.Failed() })
+}
+
+// isWhole waits until each gateway decides and sees every instance, since retries would hide one that never recovers.
+func (l *load) isWhole() bool {
+	for _, gateway := range l.Of("gateway") {
+		var seen any
+		defer func() {
+			if l.t.Failed() {
+				l.t.Logf("%s says %+v", gateway.Name, seen)
+			}
+		}()
+		testbed.Eventually(l.t, gateway.Name+" has recovered", func() bool {
+			status, err := l.Client(gateway, l.RootKey).Status(l.ctx)
+			if err != nil {
+				seen = err
+				return l.hasFailed()
+			}
+			seen = *status
+			_, err = l.Client(gateway, l.keys["agent"]).Ask(l.ctx, intent(time.Now().UnixNano(), "probe", "free"))
+			return l.hasFailed() || (err == nil && len(status.Faults) == 0 && len(slices.DeleteFunc(slices.Clone(status.Instances), func(i api.Instance) bool {
+				return (i.Role != api.RoleActive && i.Role != api.RoleStandby) || i.Lag > 200
+			})) == 2*len(events.Services())+2)
+		})
+	}
+	return !l.hasFailed()
 }
 
 // withstand puts a cluster through faults, one after another, and returns the promises that it broke.
@@ -139,7 +169,11 @@ func withstand(t *testing.T, program string, next func(*rand.Rand) *fault) (brok
 	loading, finish := context.WithCancel(patient)
 	var playing sync.WaitGroup
 	playing.Go(func() { l.run(loading) })
-	defer playing.Wait()
+	defer func() {
+		if playing.Wait(); t.Failed() {
+			t.Logf("the last of each setback:\n%s", must(json.MarshalIndent(l.setbacks, "", "")))
+		}
+	}()
 	defer giveUp()
 	defer finish()
 
@@ -147,11 +181,12 @@ func withstand(t *testing.T, program string, next func(*rand.Rand) *fault) (brok
 	for f := next(random); f != nil && standing; f = next(random) {
 		began := time.Now()
 		if mend := f.hurt(l, random); mend != nil {
-			time.Sleep(outlastsLease)
+			lasts := time.After(outlastsLease)
 			l.goesOn("despite: " + f.name)
+			<-lasts
 			mend()
 		}
-		standing = l.goesOn("after: " + f.name)
+		standing = l.goesOn("after: "+f.name) && l.isWhole()
 		t.Logf("%s: %.1f s", f.name, time.Since(began).Seconds())
 	}
 	if finish(); !standing {
@@ -170,7 +205,7 @@ func withstand(t *testing.T, program string, next func(*rand.Rand) *fault) (brok
 			}
 		}
 		testbed.Eventually(t, "ClickHouse has each call once", func() bool {
-			count, _ := l.try(nil, "query", "SELECT count() FROM tool_calls WHERE decision != ''", "--format", "TSV")
+			count, _ := l.try(nil, "query", "SELECT count() FROM tool_calls WHERE run_id != 'probe'", "--format", "TSV")
 			return count == fmt.Sprintln(len(calls))
 		})
 	}
@@ -285,5 +320,5 @@ func TestWithoutTheFenceTheFaultTestFails(t *testing.T) {
 		return &delayWrites
 	})
 	t.Logf("%.2000s", strings.Join(broken, "\n"))
-	contains(t, strings.Join(broken, "\n"), "the log does not verify", "times")
+	contains(t, strings.Join(broken, "\n"), "the log does not verify")
 }

@@ -123,12 +123,17 @@ func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, problem *a
 	_ = conn.PublishMsg(message)
 }
 
+// logged has the second in which each kind of request last failed.
+var logged sync.Map
+
 // ProblemOf returns the *api.Problem in an error, or nil for none. Any other error is Remit's own failure: it is logged,
 // and the caller is told only to retry.
 func ProblemOf(doing string, err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok || err == nil {
 		return problem
 	}
-	slog.Error("a request failed", "request", doing, "cause", err)
+	if last, _ := logged.Swap(doing, time.Now().Unix()); last != time.Now().Unix() { // an outage fails them all
+		slog.Error("a request failed", "request", doing, "cause", err)
+	}
 	return api.CodeUnavailable.Problemf("the request could not be carried out; retry, with the same id if there is one")
 }

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"sync"
+	"time"
 )
 
 const bufferBytes = 256 << 10
@@ -82,9 +83,11 @@ func (f *File) Save(parts ...any) error {
 		return err
 	}
 	dir, unfinished := filepath.Dir(f.path), filepath.Base(f.path)+".new-*"
-	left, _ := fs.Glob(os.DirFS(dir), unfinished) // by a crash, or by another instance, whose own Save then fails
-	for _, name := range left {
-		_ = os.Remove(filepath.Join(dir, name))
+	left, _ := fs.Glob(os.DirFS(dir), unfinished)
+	for _, name := range left { // by a crash, unless another instance is writing it
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > time.Minute {
+			_ = os.Remove(filepath.Join(dir, name))
+		}
 	}
 	file, err := os.CreateTemp(dir, unfinished)
 	if err != nil {
