@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -126,7 +125,7 @@ func newLoad(ctx context.Context, f *fleet) *load {
 func persist[Answer any](l *load, who string, ask func(context.Context, *client.Client) (*Answer, error)) (*Answer, bool) {
 	for l.ctx.Err() == nil {
 		attempt, cancel := context.WithTimeout(l.ctx, 10*time.Second)
-		answer, err := ask(attempt, l.Client(l.Of("gateway")[rand.IntN(2)], l.keys[who]))
+		answer, err := ask(attempt, l.Balanced(l.keys[who]))
 		cancel()
 		if err == nil {
 			return answer, true

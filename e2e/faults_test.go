@@ -118,9 +118,6 @@ func (l *load) goesOn(what string) bool {
 	for kind := range l.rounds {
 		before = append(before, l.rounds[kind].Load())
 	}
-	failed := func() bool {
-		return slices.ContainsFunc(l.Nodes, func(node *harness.Node) bool { return node.Failed() })
-	}
 	testbed.Eventually(l.t, "work goes on "+what, func() bool {
 		for kind, count := range before {
 			if l.rounds[kind].Load() < count+2 {

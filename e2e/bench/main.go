@@ -7,11 +7,15 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/e2e/harness"
 )
 
 var (
@@ -19,11 +23,13 @@ var (
 	opaBinary   = flag.String("opa", "opa", "the opa binary")
 	duration    = flag.Duration("duration", 5*time.Second, "length of each run")
 	rounds      = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
-	history     = flag.Int("events", 10_000_000, "events in the log that is analysed")
+	history     = flag.Int("events", 10_000_000, "events in the log that is analysed, or restarted on")
+	soakWindow  = flag.Duration("window", 30*time.Second, "the retry window of the soak")
 	records     = flag.String("records", "100000,1000000", "sizes of the statements that are reconciled")
 )
 
 func main() {
+	harness.BecomeChild()
 	flag.Parse()
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -41,24 +47,15 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 	fmt.Printf("%d cores, shared with the load generator; median of %d runs of %v\n\n", runtime.NumCPU(), *rounds, *duration)
-	switch flag.Arg(0) {
-	case "", "decisions":
-		return benchDecisions(ctx, dir)
-	case "proxy":
-		return benchProxy(ctx, dir)
-	case "mcp":
-		return benchMCP(ctx, dir)
-	case "approvals":
-		return benchApprovals(ctx, dir)
-	case "tokens":
-		return benchTokens(ctx, dir)
-	case "reconcile":
-		return benchReconcile(ctx, dir)
-	case "analytics":
-		return benchAnalytics(ctx, dir)
-	default:
-		return errors.New("the benchmarks are decisions, proxy, mcp, approvals, tokens, reconcile and analytics")
+	if bench := benchmarks[cmp.Or(flag.Arg(0), "decisions")]; bench != nil {
+		return bench(ctx, dir)
 	}
+	return errors.New("the benchmarks are " + strings.Join(slices.Sorted(maps.Keys(benchmarks)), ", "))
+}
+
+var benchmarks = map[string]func(ctx context.Context, dir string) error{
+	"decisions": benchDecisions, "proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
+	"reconcile": benchReconcile, "analytics": benchAnalytics, "takeover": benchTakeover, "restart": benchRestart, "soak": benchSoak,
 }
 
 func benchDecisions(ctx context.Context, dir string) error {

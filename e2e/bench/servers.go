@@ -98,13 +98,12 @@ func awaitPort(address string) (err error) {
 	return fmt.Errorf("nothing listens at %s: %w", address, err)
 }
 
-// memory gives a line of a process's status on Linux: VmRSS is what is resident now, and VmHWM the most that has been.
-func memory(pid int, field string) string {
+// megabytes gives a line of a process's status on Linux, or else 0: VmRSS is what is resident now, and VmHWM the most that has been.
+func megabytes(pid int, field string) (size int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), field+":")
-	var kilobytes int
-	if _, err := fmt.Sscan(rest, &kilobytes); err != nil {
-		return "unknown"
-	}
-	return fmt.Sprint(kilobytes/1000, " MB")
+	_, _ = fmt.Sscan(rest, &size)
+	return size / 1000
 }
+
+func memory(pid int, field string) string { return fmt.Sprint(megabytes(pid, field), " MB") }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -219,6 +220,21 @@ func (c *Cluster) Client(gateway *Node, secret string) *client.Client {
 	remit := client.New(cmp.Or(gateway.Address("http"), "https://"+anyPort), secret)
 	remit.HTTP = c.HTTP
 	return remit
+}
+
+// Balanced sends each attempt to any gateway, whether or not it runs.
+func (c *Cluster) Balanced(secret string) *client.Client {
+	remit := client.New("https://gateway", secret)
+	remit.HTTP = &http.Client{Transport: balancer{c}}
+	return remit
+}
+
+type balancer struct{ *Cluster }
+
+func (b balancer) RoundTrip(request *http.Request) (*http.Response, error) {
+	gateways, sent := b.Of("gateway"), request.Clone(request.Context())
+	sent.URL.Host = cmp.Or(strings.TrimPrefix(gateways[rand.IntN(len(gateways))].Address("http"), "https://"), anyPort) //nolint:gosec // any will do
+	return b.HTTP.Transport.RoundTrip(sent)
 }
 
 // Connect reaches the NATS servers, past the links, with the certificate of a service or of the operator.

@@ -40,7 +40,7 @@ func (p *Process) launch(command []string, env []string) error {
 
 // said returns the groups of what it has printed since its last start, or nil.
 func (p *Process) said(line *regexp.Regexp) []string {
-	return line.FindStringSubmatch(p.Output()[p.earlier.Load():])
+	return line.FindStringSubmatch(p.SinceStart())
 }
 
 // await returns the groups of a line, once it is printed. If the process exits first, the error has its output.
@@ -56,10 +56,10 @@ func (p *Process) await(line *regexp.Regexp) ([]string, error) {
 				return groups, nil
 			}
 			p.command = nil
-			return nil, fmt.Errorf("it ended (%w): %s", err, p.Output()[p.earlier.Load():])
+			return nil, fmt.Errorf("it ended (%w): %s", err, p.SinceStart())
 		case <-deadline:
 			p.Kill()
-			return nil, fmt.Errorf("it did not become ready: %s", p.Output()[p.earlier.Load():])
+			return nil, fmt.Errorf("it did not become ready: %s", p.SinceStart())
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
@@ -104,6 +104,13 @@ func (p *Process) Output() string {
 	p.output.Lock()
 	defer p.output.Unlock()
 	return p.output.text.String()
+}
+
+// SinceStart is what it has printed since it was last started.
+func (p *Process) SinceStart() string {
+	p.output.Lock()
+	defer p.output.Unlock()
+	return string(p.output.text.Bytes()[p.earlier.Load():])
 }
 
 type transcript struct {
