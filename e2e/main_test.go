@@ -35,6 +35,8 @@ var (
 	binary string
 	// The tests themselves are built without it, which spares a second build of the providers' large SDKs.
 	race = flag.Bool("race-binary", false, "build the binary under test with the race detector")
+
+	prebuilt = flag.String("binary", "", "test the binary at this absolute path, and build none")
 )
 
 // probeArgument makes this binary an MCP server.
@@ -47,6 +49,10 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.Parse()
+	if binary = *prebuilt; binary != "" {
+		m.Run()
+		return
+	}
 	dir := must(os.MkdirTemp("", "remit-e2e-"))
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "remit")
