@@ -12,6 +12,7 @@ import (
 	"math/big"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,8 @@ const (
 	// MaxBlocks is how many blocks' logs are asked for at once. Providers refuse longer ranges.
 	MaxBlocks      = 500
 	maxAnswerBytes = 64 << 20
+	// latestTimestamp is in the year 2200. A block that seemed later would show every signature as over.
+	latestTimestamp = 7_258_118_400
 )
 
 var (
@@ -49,7 +52,7 @@ type quantity int64
 func (q quantity) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "0x%x", int64(q)), nil }
 
 func (q *quantity) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseInt(string(text), 0, 64)
+	value, err := strconv.ParseUint(string(text), 0, 63)
 	*q = quantity(value)
 	return err
 }
@@ -104,6 +107,9 @@ func (c Chain) block(ctx context.Context, which any) (Block, error) {
 		Number    quantity `json:"number"`
 		Timestamp quantity `json:"timestamp"`
 	}](ctx, c, "eth_getBlockByNumber", which, false)
+	if err == nil && found.Timestamp > latestTimestamp {
+		err = fmt.Errorf("the time of block %d is not in seconds since 1970", found.Number)
+	}
 	return Block{int64(found.Number), time.Unix(int64(found.Timestamp), 0).UTC()}, err
 }
 
@@ -175,8 +181,10 @@ func (c Chain) Payments(ctx context.Context, wallet string, first, last int64) (
 	return payments, err
 }
 
+var hexWord = regexp.MustCompile(`^0x[0-9a-fA-F]{64}$`)
+
 func (e logEntry) is(kind string) bool {
-	return len(e.Topics) == 3 && strings.EqualFold(e.Topics[0], kind) && len(e.Topics[2]) == len(kind)
+	return len(e.Topics) == 3 && strings.EqualFold(e.Topics[0], kind) && hexWord.MatchString(e.Topics[2]) && hexWord.MatchString(e.Transaction)
 }
 
 func tokenNonce(topic string) string {

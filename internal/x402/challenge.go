@@ -53,12 +53,13 @@ func (o *Offer) UnmarshalJSON(written []byte) error {
 // ReadChallenge reads a PAYMENT-REQUIRED header that is given as a JSON string, or the object in it.
 func ReadChallenge(given []byte) (*Challenge, error) {
 	var header string
+	var malformed error
 	if json.Unmarshal(given, &header) == nil {
-		given, _ = base64.StdEncoding.DecodeString(strings.TrimSpace(header)) // what is no base64 is no JSON either
+		given, malformed = base64.StdEncoding.DecodeString(strings.TrimSpace(header))
 	}
 	challenge := new(Challenge)
 	switch {
-	case json.Unmarshal(given, challenge) != nil:
+	case malformed != nil || json.Unmarshal(given, challenge) != nil:
 		return nil, errors.New("must be the PAYMENT-REQUIRED header of a 402 answer, or the JSON object in it")
 	case challenge.Version != version:
 		return nil, errors.New("must have x402Version 2")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
 )
 
@@ -37,6 +38,25 @@ func (s *state) offerCard(keyID, nonce string, now time.Time) (_ []events.Data, 
 		cardID = t.card.id
 	}
 	return refused, result, cardID, err
+}
+
+// canBeRecorded reports whether the log can take what is read of one of Stripe's objects.
+func canBeRecorded(object any) bool {
+	fit := func(id string, created int64, more ...string) bool {
+		const year2200 = 7_258_118_400
+		return cmp.Or(ident.Require("id", id), ident.Check("id", more...)) == nil && created >= 0 && created <= year2200
+	}
+	switch o := object.(type) {
+	case *stripe.IssuingCard:
+		return o != nil && fit(o.ID, o.Created)
+	case *stripe.IssuingTransaction:
+		return o != nil && fit(o.ID, o.Created, string(o.Currency), networkID(o.MerchantData), cmp.Or(o.Authorization, new(stripe.IssuingAuthorization)).ID)
+	case *stripe.IssuingAuthorization:
+		return o != nil && !slices.ContainsFunc(o.Transactions, func(each *stripe.IssuingTransaction) bool { return !canBeRecorded(each) }) &&
+			fit(o.ID, o.Created, string(o.Currency), networkID(o.MerchantData), string(cmp.Or(o.PendingRequest, new(stripe.IssuingAuthorizationPendingRequest)).Currency))
+	default:
+		return false
+	}
 }
 
 // adopt records a card that was made for a token, unless that has one.

@@ -68,11 +68,14 @@ func (c *cardRail) takeEvent(ctx context.Context, by commands.By[commands.Signed
 	return reply, stripeFailure(err)
 }
 
-var errBadEvent = api.CodeMalformed.Problemf("the body is no event of Stripe's")
+var (
+	errBadEvent  = api.CodeMalformed.Problemf("the body is no event of Stripe's")
+	errBadObject = api.CodeUnavailable.Problemf("Stripe's answer has an object without a usable id or time")
+)
 
 func take[Object any](ctx context.Context, encoded []byte, handle func(context.Context, *Object) error) error {
 	object := new(Object)
-	if json.Unmarshal(encoded, object) != nil {
+	if json.Unmarshal(encoded, object) != nil || !canBeRecorded(object) {
 		return errBadEvent
 	}
 	return handle(ctx, object)
@@ -98,6 +101,9 @@ func (c *cardRail) takeTransaction(ctx context.Context, transaction *stripe.Issu
 		var authorization *stripe.IssuingAuthorization
 		if err == nil {
 			authorization, err = client.V1IssuingAuthorizations.Retrieve(ctx, transaction.Authorization.ID, nil)
+		}
+		if err == nil && !canBeRecorded(authorization) {
+			err = errBadObject
 		}
 		if err != nil { // the money has moved, so it is booked all the same
 			slog.Warn("a capture is judged without its authorization", "transaction", transaction.ID, "cause", stripeFailure(err))
@@ -146,6 +152,8 @@ func takeAll[Object any](ctx context.Context, list *stripe.V1List[Object], handl
 	for object, err := range list.All(ctx) {
 		if all = append(all, object); err != nil {
 			return err
+		} else if !canBeRecorded(object) {
+			return errBadObject
 		} else if len(all) > maxListed {
 			return api.CodeUnavailable.Problemf("Stripe lists more than %d objects", maxListed)
 		}
