@@ -33,7 +33,7 @@ type Arguments struct {
 
 // Parse reads a JSON object. No bytes at all, or null, is the empty object.
 func Parse(raw []byte) (Arguments, error) {
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" {
+	if raw = bytes.Trim(raw, " \t\r\n"); len(raw) == 0 || string(raw) == "null" {
 		raw = []byte("{}")
 	}
 	if raw[0] != '{' {

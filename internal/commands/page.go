@@ -3,7 +3,7 @@ package commands
 import (
 	"cmp"
 	"encoding/base64"
-	"slices"
+	"sort"
 
 	"github.com/go-json-experiment/json"
 
@@ -60,7 +60,7 @@ func Cut[Item, Position any](page Page, items []Item, position func(index int) P
 func PageOf[Item, Shown any](page Page, all []Item, after uint64, number func(Item) uint64, wanted func(Item) bool, show func(Item) Shown) api.List[Shown] {
 	var shown []Shown
 	var numbers []uint64
-	first, _ := slices.BinarySearchFunc(all, after+1, func(item Item, sought uint64) int { return cmp.Compare(number(item), sought) })
+	first := sort.Search(len(all), func(i int) bool { return number(all[i]) > after })
 	for i := first; i < len(all) && len(shown) <= page.Limit; i++ {
 		if wanted(all[i]) {
 			shown, numbers = append(shown, show(all[i])), append(numbers, number(all[i]))

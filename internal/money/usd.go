@@ -23,7 +23,7 @@ const (
 	// Max is where sums stop growing. It is above every budget, so a sum that reaches it still refuses.
 	Max USD = math.MaxInt64
 
-	places = 9
+	places, maxDigits = 9, 19
 )
 
 // The ways in which text fails to be an amount. None repeats the text.
@@ -40,7 +40,8 @@ func Parse(text string) (USD, error) {
 	exponent := int64(0)
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
 		var err error
-		if exponent, err = strconv.ParseInt(text[at+1:], 10, 16); err != nil && !errors.Is(err, strconv.ErrRange) {
+		exponent, err = strconv.ParseInt(text[at+1:], 10, 32) // one that is too large is the largest, whatever follows it
+		if (err != nil && !errors.Is(err, strconv.ErrRange)) || strings.Trim(text[at+2:], "0123456789") != "" {
 			return 0, ErrSyntax
 		}
 		text = text[:at]
@@ -59,6 +60,8 @@ func Parse(text string) (USD, error) {
 		return 0, ErrNegative
 	case zeros < 0:
 		return 0, ErrPrecision
+	case zeros > maxDigits:
+		return 0, ErrRange
 	}
 	nanos, err := strconv.ParseInt(significant+strings.Repeat("0", zeros), 10, 64)
 	if err != nil {

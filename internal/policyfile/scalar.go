@@ -4,7 +4,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
-	"math"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -57,12 +57,12 @@ func setScalar(target reflect.Value, text string) error {
 			return errors.New("must be true or false")
 		}
 	case *int64:
-		// A double holds every whole number up to MaxCount exactly. 1.000 is refused: it may mean a thousand.
-		number, err := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64)
-		if err != nil || number != math.Trunc(number) || number < 0 || number > MaxCount || strings.HasSuffix(text, ".000") {
+		// 1.000 is refused: it may mean a thousand.
+		number, whole := wholeNumber(strings.ReplaceAll(text, "_", ""))
+		if !whole || strings.HasSuffix(text, ".000") {
 			return fmt.Errorf("must be a whole number from 0 to %d, without commas or points", MaxCount)
 		}
-		*value = int64(number)
+		*value = number
 	case *float64:
 		var err error
 		if *value, err = strconv.ParseFloat(text, 64); err != nil || !(*value > 0 && *value <= 1) {
@@ -72,6 +72,16 @@ func setScalar(target reflect.Value, text string) error {
 		target.SetString(text)
 	}
 	return nil
+}
+
+// wholeNumber reads one from 0 to MaxCount, all of which a double holds exactly. A double may round a fraction away, so math/big confirms it.
+func wholeNumber(text string) (int64, bool) {
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || number < 0 || number > MaxCount {
+		return 0, false
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	return int64(number), ok && exact.IsInt()
 }
 
 // appendJSON writes a node of any shape as JSON.

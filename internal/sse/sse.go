@@ -39,7 +39,7 @@ func (r *Reader) Next() (raw, data []byte, err error) {
 		}
 		line := bytes.TrimRight(r.raw[lineStart:], "\r\n")
 		if value, isData := bytes.CutPrefix(line, []byte("data:")); isData {
-			r.data = append(append(r.data, value...), '\n')
+			r.data = append(append(r.data, bytes.TrimPrefix(value, []byte(" "))...), '\n')
 		} else if value, isID := bytes.CutPrefix(line, []byte("id:")); isID {
 			id = string(bytes.TrimSpace(value))
 		}

@@ -73,7 +73,11 @@ func readSpelling(text, order string) (moment, error) {
 	}
 	var offset, ofDay time.Duration
 	if parts := zone.FindStringSubmatch(text); parts != nil {
-		text, offset = strings.TrimSuffix(text, parts[0])+parts[4], time.Duration(60*number(parts[2]+parts[6])+number(parts[3]+parts[7]))*time.Minute
+		hours, minutes := number(parts[2]+parts[6]), number(parts[3]+parts[7])
+		if hours > 23 || minutes > 59 {
+			return moment{}, errNoDate
+		}
+		text, offset = strings.TrimSuffix(text, parts[0])+parts[4], time.Duration(60*hours+minutes)*time.Minute
 		if parts[1]+parts[5] == "-" {
 			offset = -offset
 		}

@@ -28,8 +28,13 @@ var (
 	symbols = map[rune]string{'€': "EUR", '£': "GBP EGP GIP FKP SHP", '¥': "JPY CNY", '₹': "INR", '₩': "KRW"}
 )
 
+const numerals = "0123456789.,"
+
 func readFigure(text, currency string) (f figure, err error) {
-	text = strings.Replace(strings.ToUpper(text), currency, "", 1)
+	text = strings.ToUpper(text)
+	if before, after, _ := strings.Cut(text, currency); !strings.ContainsAny(before, numerals) || !strings.ContainsAny(after, numerals) {
+		text = before + after // within a number, as in 1EUR50, it stays and is refused
+	}
 	text = strings.TrimFunc(text, func(r rune) bool {
 		f.negative = f.negative || strings.ContainsRune("-−(", r)
 		named, isKnown := symbols[r]
@@ -45,13 +50,13 @@ func readFigure(text, currency string) (f figure, err error) {
 	}
 	if spacedThousands.MatchString(text) {
 		text = strings.Map(func(r rune) rune {
-			if strings.ContainsRune("0123456789.,", r) {
+			if strings.ContainsRune(numerals, r) {
 				return r
 			}
 			return -1
 		}, text)
 	}
-	if f.digits = text; text == "" || strings.Trim(text, "0123456789.,") != "" {
+	if f.digits = text; text == "" || strings.Trim(text, numerals) != "" {
 		return f, fmt.Errorf("is no amount in %s", currency)
 	}
 	return f, nil

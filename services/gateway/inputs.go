@@ -58,14 +58,19 @@ func readIntent(x *exchange) (commands.TracedIntent, error) {
 	return commands.TracedIntent{Intent: intent, TraceID: traceID(x.Header.Get("Traceparent"))}, err
 }
 
-var traceparent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}(-|$)`)
+var traceparent = regexp.MustCompile(`^([0-9a-f]{2})-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}(-|$)`)
 
 // traceID returns the trace that a traceparent names. As W3C Trace Context asks, a malformed one is ignored.
 func traceID(header string) string {
-	if parts := traceparent.FindStringSubmatch(header); parts != nil && strings.Trim(parts[1], "0") != "" {
-		return parts[1]
+	parts := traceparent.FindStringSubmatch(header)
+	if parts == nil {
+		return ""
 	}
-	return ""
+	version, trace, parent, goesOn := parts[1], parts[2], parts[3], parts[4] != ""
+	if version == "ff" || (version == "00" && goesOn) || strings.Trim(trace, "0") == "" || strings.Trim(parent, "0") == "" {
+		return ""
+	}
+	return trace
 }
 
 func readCompletion(x *exchange) (commands.Report, error) {
