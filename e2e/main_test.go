@@ -176,7 +176,8 @@ func (w *world) status(secret, request, body string, headers ...string) int {
 // try runs a command of the binary with the root key, and returns what it printed to each stream.
 func (w *world) try(stdin string, args ...string) (stdout, stderr string, err error) {
 	var out, errs bytes.Buffer
-	command := exec.CommandContext(w.t.Context(), binary, args...)
+	command := exec.CommandContext(w.t.Context(), w.Binary, args...)
+	command.Dir = w.Dir
 	command.Env = harness.Environment("REMIT_URL="+cmp.Or(w.URL, "http://127.0.0.1:0"), "REMIT_KEY="+w.RootKey)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &out, &errs
 	err = command.Run()

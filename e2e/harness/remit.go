@@ -20,6 +20,8 @@ const startPatience = 2 * time.Minute
 // Remit is one `remit up`, on free loopback ports. It can be stopped, and started again on the same data.
 type Remit struct {
 	Binary, Data string
+	// Dir, if set, is its working directory.
+	Dir string
 	// Env holds its settings. It sees no other REMIT_ variable.
 	Env []string
 	// Patience, if set, is how long a start may take.
@@ -41,6 +43,7 @@ func (r *Remit) Start() error {
 	earlier := len(r.Output())
 	r.process = exec.Command(r.Binary, "up", "--data", r.Data, "--listen", free, "--nats-listen", free, "--clickhouse-listen", free)
 	r.process.Env, r.process.Stdout, r.process.Stderr = Environment(r.Env...), &r.output, &r.output
+	r.process.Dir = r.Dir
 	if err := r.process.Start(); err != nil {
 		return err
 	}

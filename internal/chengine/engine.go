@@ -21,19 +21,10 @@ import (
 	"github.com/cenkalti/backoff/v4"
 )
 
-// Version is that of the package which scripts/install-clickhouse fetches.
-const Version = "26.7.3-stable.1"
-
 // AnalystUser can read the remit database, and do nothing else.
 const AnalystUser = "analyst"
 
 const writerUser = "remit"
-
-// DefaultLibrary is where scripts/install-clickhouse puts the engine.
-func DefaultLibrary() string {
-	cache, _ := os.UserCacheDir() // without one the path is not found, which is reported
-	return filepath.Join(cache, "remit", "clickhouse-"+Version, "libchdb.so")
-}
 
 // Engine is the child process and what is needed to reach it. It listens on a private loopback port.
 type Engine struct {
@@ -72,7 +63,7 @@ func (e *Engine) dsn(user, password string) string {
 // Fault says why the engine cannot run, if that is known.
 func (e *Engine) Fault() error {
 	if _, err := os.Stat(e.library); err != nil {
-		return fmt.Errorf("its engine is not installed at %s; run scripts/install-clickhouse, or set clickhouse_dsn", e.library)
+		return fmt.Errorf("its engine is not installed at %s; run %s, or set clickhouse_dsn", e.library, installCommand())
 	}
 	if fault := e.fault.Load(); fault != nil {
 		return *fault
