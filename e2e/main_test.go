@@ -34,6 +34,8 @@ var (
 	binary string
 	// The tests themselves are built without it, which spares a second build of the providers' large SDKs.
 	race = flag.Bool("race-binary", false, "build the binary under test with the race detector")
+
+	prebuilt = flag.String("binary", "", "test the binary at this absolute path, and build none")
 )
 
 // probeArgument makes this binary an MCP server.
@@ -46,6 +48,10 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.Parse()
+	if binary = *prebuilt; binary != "" {
+		m.Run()
+		return
+	}
 	dir := must(os.MkdirTemp("", "remit-e2e-"))
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "remit")
@@ -169,7 +175,8 @@ func (w *world) status(secret, request, body string, headers ...string) int {
 // try runs a command of the binary with the root key, and returns what it printed to each stream.
 func (w *world) try(stdin string, args ...string) (stdout, stderr string, err error) {
 	var out, errs bytes.Buffer
-	command := exec.CommandContext(w.t.Context(), binary, args...)
+	command := exec.CommandContext(w.t.Context(), w.Binary, args...)
+	command.Dir = w.Dir
 	command.Env = harness.Environment("REMIT_URL="+cmp.Or(w.URL, "http://127.0.0.1:0"), "REMIT_KEY="+w.RootKey)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &out, &errs
 	err = command.Run()

@@ -17,6 +17,8 @@ const startPatience = 2 * time.Minute
 type Process struct {
 	// Patience, if set, is how long a start may take.
 	Patience time.Duration
+	// Dir, if set, is its working directory.
+	Dir string
 
 	command *exec.Cmd
 	exited  chan error
@@ -28,7 +30,7 @@ type Process struct {
 func (p *Process) launch(command []string, env []string) error {
 	p.earlier.Store(int64(len(p.Output())))
 	started := exec.Command(command[0], command[1:]...)
-	started.Env, started.Stdout, started.Stderr = Environment(env...), &p.output, &p.output
+	started.Dir, started.Env, started.Stdout, started.Stderr = p.Dir, Environment(env...), &p.output, &p.output
 	if err := started.Start(); err != nil {
 		return err
 	}

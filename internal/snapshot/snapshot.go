@@ -3,7 +3,7 @@
 // A snapshot is a cache, and has no format to keep: only the executable that wrote it reads it, under the same settings.
 // So a state needs no code for it, and no field can be forgotten. Pointers and maps that were shared are shared again.
 // A pointer to a field or an element, and a slice that overlaps another, become copies: what they lead to must not change,
-// as events and policies never do. A field tagged snapshot:"-" is left out.
+// as events and policies never do, and a type that could break the first of these rules is refused. A field tagged snapshot:"-" is left out.
 package snapshot
 
 import (
@@ -46,6 +46,7 @@ func At(path string, empty ...any) *File {
 	sum := sha256.New()
 	sum.Write(build)
 	_ = f.encode(sum, empty)
+	f.plans.refuseInnerPointers()
 	f.fingerprint, f.unusable = sum.Sum(nil), err
 	return f
 }

@@ -93,3 +93,16 @@ func TestOnlyAWholeSnapshotOfTheSameSettingsIsRead(t *testing.T) {
 		}
 	}
 }
+
+func TestAStateThatCouldPointIntoAnotherValueIsRefused(t *testing.T) {
+	type account struct{ held int }
+	defer func() {
+		if refusal, _ := recover().(string); !strings.Contains(refusal, "account inside") {
+			t.Errorf("got %q", refusal)
+		}
+	}()
+	snapshot.At("", new(struct {
+		total   account
+		charged *account
+	}))
+}

@@ -43,7 +43,7 @@ type dayKey struct{ tenant, currency string }
 
 // day is a tenant's latest UTC day with a token in one currency.
 type day struct {
-	account
+	*account
 	end time.Time
 }
 
@@ -52,7 +52,7 @@ func dayEnd(now time.Time) time.Time { return now.Truncate(24 * time.Hour).Add(2
 // today returns nil if nothing has been counted.
 func (s *state) today(t *task, now time.Time) *account {
 	if latest := s.days[dayKey{t.Tenant, t.Currency}]; latest != nil && latest.end.After(now) {
-		return &latest.account
+		return latest.account
 	}
 	return nil
 }
@@ -119,7 +119,7 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 	if daily != nil {
 		daily.Limit, daily.Continuation = dailyLimit, &api.Continuation{Mode: "deny", RetryAt: dayEnd(now)}
 	}
-	return cmp.Or(exceeded(api.ReasonTaskBudgetExceeded, "The task", &t.Own.total, &t.BudgetMinor),
+	return cmp.Or(exceeded(api.ReasonTaskBudgetExceeded, "The task", t.Own.total, &t.BudgetMinor),
 		exceeded(api.ReasonMerchantBudgetExceeded, "The task's budget for "+asked.MerchantID, t.Own.merchants[asked.MerchantID], merchantBudget), daily)
 }
 
@@ -131,7 +131,7 @@ func (s *state) applyPurchase(r *request, now time.Time) {
 
 func (s *state) openHold(t *task, id, merchantID string, now time.Time) *hold {
 	if s.today(t, now) == nil {
-		s.days[dayKey{t.Tenant, t.Currency}] = &day{end: dayEnd(now)}
+		s.days[dayKey{t.Tenant, t.Currency}] = &day{new(account), dayEnd(now)}
 	}
 	opened := &hold{day: s.today(t, now), merchant: cmp.Or(t.Own.merchants[merchantID], new(account))}
 	if merchantID != "" {
@@ -147,7 +147,7 @@ func (h *hold) change(t *task, alter func(*payment.Tab)) {
 	heldBefore, spentBefore := h.Counts()
 	alter(&h.Tab)
 	held, spent := h.Counts()
-	for _, counted := range []*account{&t.Own.total, h.merchant, h.day} {
+	for _, counted := range []*account{t.Own.total, h.merchant, h.day} {
 		counted.held, counted.spent = money.Sum(max(counted.held-heldBefore, 0), held), money.Sum(max(counted.spent-spentBefore, 0), spent)
 	}
 }

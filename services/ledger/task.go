@@ -33,7 +33,7 @@ type task = payment.Task[books]
 type books struct {
 	// number is its place in the order of opening.
 	number    uint64
-	total     account
+	total     *account
 	merchants map[string]*account
 	// holds is by call id and, for charges that are no token's, by what they give as their nonce.
 	holds map[string]*hold
@@ -178,7 +178,7 @@ func (s *state) applyTask(event events.Event) {
 	case *events.TaskOpened:
 		s.tasksOpened++
 		s.shares.tasks.Add(t.Tenant, 1)
-		t.Own = books{number: s.tasksOpened, merchants: map[string]*account{}, holds: map[string]*hold{}}
+		t.Own = books{number: s.tasksOpened, total: new(account), merchants: map[string]*account{}, holds: map[string]*hold{}}
 		if s.listedTasks = append(s.listedTasks, t); !t.ExpiresAt.IsZero() {
 			t.Own.timer = s.taskTimers.Add(t, t.ExpiresAt)
 		}
