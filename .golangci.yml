@@ -8,6 +8,9 @@ linters:
         services-learn-of-each-other-only-from-events:
           files: ["**/services/**", "**/internal/**", "**/events/**", "**/client/**", "**/api/**"]
           deny: [{pkg: github.com/remit-gateway/remit/services, desc: only cmd/remit joins services}]
+        states-outlive-their-process:
+          files: ["**/services/**", "**/internal/catalog/**", "**/internal/payment/**", "**/internal/policy/**"]
+          deny: [{pkg: hash/maphash, desc: its hashes mean nothing to the process that reads a snapshot}]
         test-helpers-stay-in-tests:
           files: ["!$test"]
           deny: [{pkg: github.com/remit-gateway/remit/internal/testbed, desc: it is for tests}]

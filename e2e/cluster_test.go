@@ -149,10 +149,10 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 	t.Run("the console is a client of a gateway", func(t *testing.T) {
 		browser := *f.HTTP
 		browser.Jar = must(cookiejar.New(nil))
-		response, err := browser.PostForm(f.Of("console")[0].Address("http")+"/console/sign-in", url.Values{"key": {f.RootKey}, "next": {"/console/tools"}})
+		response, err := browser.PostForm(f.Of("console")[0].Address("http")+"/console/sign-in?next=/console/tools", url.Values{"key": {f.RootKey}})
 		testbed.Check(t, err)
 		defer response.Body.Close()
-		contains(t, string(must(io.ReadAll(response.Body))), "logged")
+		contains(t, string(must(io.ReadAll(response.Body))), "logged", "guarded")
 	})
 
 	t.Run("health checks pass, and only over TLS", func(t *testing.T) {

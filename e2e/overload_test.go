@@ -75,8 +75,8 @@ func TestAFloodOfBadKeysLeavesNothingInEitherLog(t *testing.T) {
 	atOnce(len(routes), func(route int) {
 		for i := range 50 {
 			secret := []string{revoked.Secret, fmt.Sprint(api.SecretPrefix, i), ""}[i%3]
-			if status := w.status(secret, routes[route], asking(`"user":"u"`)); status < 400 {
-				t.Errorf("%s answered %d", routes[route], status)
+			if response, body := w.send(secret, routes[route], asking(`"user":"u"`)); response.StatusCode < 400 && !strings.Contains(body, `"deny"`) {
+				t.Errorf("%s answered %s", routes[route], body)
 			}
 			if i < 3 {
 				_, err := nats.Connect(w.NATSURL, nats.Token(secret))

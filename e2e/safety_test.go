@@ -88,7 +88,7 @@ func TestOneProcessSpeaksTLSOnEveryPort(t *testing.T) {
 	defer secure.Kill()
 	browser := &http.Client{Jar: must(cookiejar.New(nil)), Transport: &http.Transport{TLSClientConfig: must(new(config.Settings).LoadTLS()).Client}}
 	browser.Transport.(*http.Transport).TLSClientConfig.RootCAs = trusted
-	response, err := browser.PostForm(secure.URL+"/console/sign-in", url.Values{"key": {secure.RootKey}, "next": {"/console/tools"}})
+	response, err := browser.PostForm(secure.URL+"/console/sign-in?next=/console/tools", url.Values{"key": {secure.RootKey}})
 	testbed.Check(t, err, response.Body.Close())
 	equal(t, "the console", fmt.Sprint(response.StatusCode, " ", response.Request.URL), "200 "+secure.URL+"/console/tools")
 	response, err = browser.Get(secure.ClickHouseURL + "/")

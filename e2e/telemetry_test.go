@@ -92,7 +92,7 @@ func TestMetricsTracesAndStatusTellOfCallsAndNotOfTheirArguments(t *testing.T) {
 	for i, tool := range []string{"search", "search", "unknown"} {
 		w.send(key.Secret, "POST /v1/intents", fmt.Sprintf(`{"intent_id":"%d","run_id":"r","tool":"%s","arguments":{"q":"canary"}}`, i, tool), "Traceparent", traceparent)
 	}
-	w.send(key.Secret, "POST /v1/intents", `{"canary":1}`, "Traceparent", traceparent)
+	w.send(key.Secret, "POST /v1/intents", `{"canary":1}`)
 
 	var metrics string
 	testbed.Eventually(t, "the failed delivery is counted", func() bool {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,11 +82,10 @@ func (p *process) dialNATS(options []nats.Option) (*nats.Conn, error) {
 	options = append(options, nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(missedPings), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond), nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { slog.Warn("the connection to NATS is lost", "cause", err) }),
-		nats.ReconnectHandler(func(conn *nats.Conn) { slog.Info("NATS is reached again", "server", conn.ConnectedServerName()) }),
-		func(o *nats.Options) error { // whether it is spoken is for the URL and the server to say
-			o.TLSConfig = p.tls.Client
-			return nil
-		})
+		nats.ReconnectHandler(func(conn *nats.Conn) { slog.Info("NATS is reached again", "server", conn.ConnectedServerName()) }))
+	if strings.Contains(p.NATSURL, "tls://") {
+		options = append(options, nats.Secure(p.tls.Client))
+	}
 	if p.only != "" {
 		options = append(options, nats.CustomInboxPrefix("_INBOX_"+string(p.only))) // so that no other service may read its replies
 	}

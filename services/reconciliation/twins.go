@@ -2,7 +2,9 @@ package reconciliation
 
 import (
 	"cmp"
-	"hash/maphash"
+	"crypto/sha256"
+	"encoding/binary"
+	"strconv"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
@@ -19,13 +21,12 @@ type twins struct {
 // sighting stands for a hash of an events.Booking, and how it was reported. 0 is none.
 type sighting uint64
 
-var sightingSeed = maphash.MakeSeed()
-
 func sightingOf(hash string, notified, lump bool) sighting {
 	if hash == "" {
 		return 0
 	}
-	return sighting(maphash.Comparable(sightingSeed, events.Booking{Item: hash, Notified: notified, Lump: lump}))
+	sum := sha256.Sum256(strconv.AppendBool(strconv.AppendBool([]byte(hash), notified), lump))
+	return sighting(binary.BigEndian.Uint64(sum[:]))
 }
 
 // twin is a record, which waits as an item and, if it is the first of its entry, as that entry too.
