@@ -3,6 +3,7 @@ module github.com/remit-gateway/remit/e2e
 go 1.26.8
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0
 	github.com/decred/dcrd/dcrec/secp256k1/v4 v4.4.1
 	github.com/gorilla/websocket v1.5.3
@@ -14,11 +15,11 @@ require (
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.3
 	github.com/standard-webhooks/standard-webhooks/libraries v0.0.1
 	github.com/stripe/stripe-mock v0.203.0
+	go.opentelemetry.io/proto/otlp v1.11.0
 	golang.org/x/crypto v0.61.0
 	golang.org/x/sync v0.25.0
+	google.golang.org/protobuf v1.36.12
 )
-
-require github.com/anishathalye/porcupine v1.3.1 // indirect
 
 require (
 	cel.dev/cel-go v0.33.4 // indirect
@@ -70,7 +71,6 @@ require (
 	golang.org/x/time v0.16.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20261202194610-22e8acf14972 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261202194610-22e8acf14972 // indirect
-	google.golang.org/protobuf v1.36.12 // indirect
 )
 
 replace github.com/remit-gateway/remit => ../
