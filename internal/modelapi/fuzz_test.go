@@ -12,12 +12,14 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
+const secret = api.SecretPrefix + "0canary0"
+
 var endpoints = []*Endpoint{Chat, Responses, Embeddings, Messages}
 
 func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 	f.Add(uint8(0), `{"model":"gpt","messages":[{"role":"user","content":"hi"}],"stream":true,"n":2,"stream_options":{"a":1}}`)
 	f.Add(uint8(0), `{"model":"gpt","max_tokens":5,"max_completion_tokens":null,"service_tier":"priority","web_search_options":{}}`)
-	f.Add(uint8(0), `{"model":"gpt","max_tokens":1e999,"`+api.SecretPrefix+`0":1}`)
+	f.Add(uint8(0), `{"model":"gpt","max_tokens":1e999,"`+secret+`":1}`)
 	f.Add(uint8(1), `{"model":"gpt","input":[{"type":"input_image"}],"tools":[{"type":"web_search"}],"max_tool_calls":3,"max_output_tokens":false}`)
 	f.Add(uint8(2), `{"model":"gpt","input":["a",[1,2]]}`)
 	f.Add(uint8(3), `{"model":"claude","max_tokens":9,"fallbacks":[{"model":"lesser","speed":"fast"}],"tools":[{"type":"web_search_20250305","name":"web_search","max_uses":2}]}`)
@@ -32,7 +34,7 @@ func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 			return
 		}
 		p := request.Plan(rules)
-		if p.Obstacle != nil && strings.Contains(p.Obstacle.Message, api.SecretPrefix+"0") {
+		if p.Obstacle != nil && strings.Contains(p.Obstacle.Message, secret) {
 			t.Errorf("the log would get %q", p.Obstacle.Message)
 		}
 		if p.Target == nil || p.Obstacle != nil {

@@ -29,17 +29,18 @@ func FuzzParseAgreesWithBigNumbers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := Parse(text)
 		var want error
-		if !plainDecimal.MatchString(text) {
+		switch nanos, ok := scaled(text, places); {
+		case !plainDecimal.MatchString(text):
 			want = ErrSyntax
-		} else if nanos, ok := scaled(text, places); !ok {
+		case !ok:
 			return
-		} else if nanos.Sign() < 0 {
+		case nanos.Sign() < 0:
 			want = ErrNegative
-		} else if !nanos.IsInt() {
+		case !nanos.IsInt():
 			want = ErrPrecision
-		} else if !nanos.Num().IsInt64() {
+		case !nanos.Num().IsInt64():
 			want = ErrRange
-		} else if nanos.Num().Int64() != int64(got) {
+		case nanos.Num().Int64() != int64(got):
 			t.Errorf("got %d billionths; want %s", got, nanos.Num())
 		}
 		if !errors.Is(err, want) {
