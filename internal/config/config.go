@@ -82,7 +82,7 @@ func (s *Settings) table() []setting {
 		{"nats_accept_unsafe", "false", "start although those servers, or the log's stream, could lose a decision", &s.NATSAcceptUnsafe},
 		{"clickhouse_dsn", "", "outside ClickHouse server, in place of the embedded one", &s.ClickHouseDSN},
 		{"clickhouse_query_dsn", "", "user of that server who runs free SQL, over HTTP", &s.ClickHouseQueryDSN},
-		{"clickhouse_library", "", "path of the embedded engine, if not where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
+		{"clickhouse_library", "", "path of the embedded engine, if not beside the binary or where scripts/install-clickhouse puts it", &s.ClickHouseLibrary},
 		{"gateway_url", "", "address of a gateway, for a console that runs by itself", &s.GatewayURL},
 		{"public_url", "", "address at which people reach Remit, such as https://remit.example.com", &s.PublicURL},
 		{"oidc_issuer", "", "identity provider through which people sign in to the console", &s.OIDCIssuer},
