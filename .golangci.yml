@@ -27,6 +27,7 @@ linters:
     rules:
       - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|payment|policy|policyfile|statement)|services/(registry|authorization|ledger|approval|issuer|reconciliation))/'}
       - {linters: [forbidigo], path: services/approval/service_cards\.go} # waits for Slack
+      - {linters: [gosec], text: G103, path: internal/snapshot/} # it copies memory
       - {linters: [forbidigo, gosec], path: _test\.go}
 formatters:
   enable: [gofmt]

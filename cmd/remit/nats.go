@@ -39,7 +39,7 @@ func (p *process) reachNATS(ctx context.Context, first func(context.Context, *na
 			defer cancel()
 			err = first(attempt, conn)
 		}
-		if err != nil && !(isPassing(err) && (conn != nil || p.waitsForNATS)) {
+		if err != nil && (!isPassing(err) || (conn == nil && !p.waitsForNATS)) {
 			return backoff.Permanent(err)
 		}
 		return err

@@ -51,7 +51,7 @@ func benchTakeover(ctx context.Context, dir string) error {
 	const callers = 8
 	cluster := new(harness.Cluster)
 	secret, err := startCluster(ctx, dir, cluster)
-	defer cluster.Close() //nolint:errcheck // the figures stand
+	defer cluster.Close()
 	if err != nil {
 		return err
 	}

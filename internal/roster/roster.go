@@ -91,7 +91,7 @@ func (r *Roster) hear(said *word, now time.Time) {
 	isNews := m.Role != said.Role || now.Sub(m.heardAt) > Lease
 	m.word, m.heardAt, all[said.ID] = *said, now, m
 	if m.serving == nil || m.serving.Err() != nil {
-		m.serving, m.depose = context.WithCancel(context.Background()) //nolint:gosec // nothing is held for it
+		m.serving, m.depose = context.WithCancel(context.Background())
 	}
 	if said.Role == api.RoleLeft {
 		delete(all, said.ID)

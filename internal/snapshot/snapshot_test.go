@@ -95,7 +95,7 @@ func TestOnlyAWholeSnapshotOfTheSameSettingsIsRead(t *testing.T) {
 }
 
 func TestAStateThatCouldPointIntoAnotherValueIsRefused(t *testing.T) {
-	type account struct{ held int }
+	type account struct{ Held int }
 	defer func() {
 		if refusal, _ := recover().(string); !strings.Contains(refusal, "account inside") {
 			t.Errorf("got %q", refusal)
