@@ -77,13 +77,14 @@ func (c *Commit) Each(fold func(Event) error) error {
 	return err
 }
 
-// NewCommit encodes as many of the events as fit in a commit, and at least one.
+// NewCommit encodes as many of the events as fit in a commit, and at least one. Its Events are these, and are not decoded again.
 func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commit *Commit, rest []Event, err error) {
 	const headerRoom = 256
-	var stored []jsontext.Value
+	stored, named := make([]jsontext.Value, 0, len(pending)), make([]Event, 0, len(pending))
 	size, idPrefix := headerRoom, hex.EncodeToString(prev[:8])+"-"
 	for i, event := range pending {
 		event.ID = idPrefix + strconv.Itoa(i)
+		named = append(named, event)
 		encoded, err := encodeEvent(writer, event)
 		if err != nil {
 			return nil, nil, fmt.Errorf("encode %s: %w", event.Data.Type(), err)
@@ -97,7 +98,9 @@ func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commi
 		return nil, nil, fmt.Errorf("a commit needs an event of under %d bytes", MaxCommitBytes)
 	}
 	header := Header{V: FormatVersion, Subject: writer.Subject(), Prev: prev, ReadTo: readTo, Time: pending[len(stored)-1].Time}
-	commit, err = assemble(header, stored, size)
+	if commit, err = assemble(header, stored, size); err == nil {
+		commit.events = func() ([]Event, error) { return named[:len(stored)], nil }
+	}
 	return commit, pending[len(stored):], err
 }
 

@@ -9,7 +9,8 @@ import (
 )
 
 // Go lets a heap double between collections. For a small one that is needlessly often, and for a middling one it is much memory.
-// A large one misses the processor's caches, and is so slow to mark that what lies past largeHeap may double again.
+// A collection takes time only for the part with pointers, which leaves out the shelves. If that part is large it misses the
+// processor's caches, and is so slow to mark that what lies past largeHeap may double again.
 const (
 	leastHeadroom        = 64 << 20
 	leastHeadroomPercent = 25
@@ -19,12 +20,13 @@ const (
 
 // paceCollections sets the heap's headroom so, until the context ends. GOGC turns it off.
 func paceCollections(ctx context.Context) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
 	for ticks, set := time.Tick(pacingInterval), 0; os.Getenv("GOGC") == "" && ctx.Err() == nil; <-ticks {
-		metrics.Read(live)
-		size := max(int(live[0].Value.Uint64()), leastHeadroom/4)
-		headroom := max(min(size, largeHeap)*leastHeadroomPercent/100+max(size-largeHeap, 0), leastHeadroom)
-		if percent := 100 * headroom / size; percent != set {
+		metrics.Read(heap)
+		live := max(int(heap[0].Value.Uint64()), leastHeadroom/4)
+		marked := min(int(heap[1].Value.Uint64()), live) // which counts garbage too
+		headroom := max(min(marked, largeHeap)*leastHeadroomPercent/100+max(marked-largeHeap, 0), leastHeadroom)
+		if percent := max(100*headroom/live, 1); percent != set {
 			debug.SetGCPercent(percent)
 			set = percent
 		}

@@ -86,7 +86,7 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	if err != nil {
 		return err
 	}
-	p.platform.Log, log.Room = log, p.room
+	p.platform.Log, log.Room, log.Alone = log, p.room, p.NATSURL == ""
 	needed, err := cluster.KeysOf(names...), p.checkSafety(ctx, log)
 	if slices.Contains(needed, keyring.PayloadsFile) && err == nil {
 		p.platform.Payloads, err = payloads.Open(ctx, js, p.ring.Payloads, p.NATSReplicas)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -30,6 +31,8 @@ const Gateway events.Service = "gateway"
 type Bus struct {
 	*nats.Conn
 	Roster *roster.Roster
+
+	served sync.Map // of Route, by name: those that this process has answered at some time
 }
 
 // Subjects matches all the commands of a service. Each ends in the id of the instance that it is for,
@@ -58,6 +61,9 @@ func (c Command[Request, Reply]) Decode(encoded []byte, err error) (reply Reply,
 // Call sends the command, and returns its reply's JSON. Every error is an *api.Problem.
 func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Request) ([]byte, error) {
 	const replyTime = time.Second
+	if route, handle := c.here(b, &request); handle != nil {
+		return route.work(context.WithoutCancel(ctx), "", func(ctx context.Context) ([]byte, error) { return handle(ctx, request) })
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout+replyTime)
 	defer cancel()
 	encoded, err := json.Marshal(request)
@@ -88,6 +94,20 @@ func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Reque
 		return nil, c.unanswered()
 	}
 	return nil, problem
+}
+
+// Plain is a request that can say that it is as it would be after JSON had carried it. One that cannot be written as JSON,
+// as with a text that is not UTF-8, must never reach a service.
+type Plain interface{ IsPlain() bool }
+
+// here returns the function that answers a plain request if this process is where it goes, which spares it the way through NATS.
+func (c Command[Request, Reply]) here(b *Bus, request *Request) (route Route, handle func(context.Context, Request) ([]byte, error)) {
+	if plain, ok := any(request).(Plain); ok && plain.IsPlain() && b.Roster.Look(c.Service).Active.ID == b.Roster.ID {
+		served, _ := b.served.Load(c.Name)
+		route, _ = served.(Route)
+		handle, _ = route.typed.(func(context.Context, Request) ([]byte, error))
+	}
+	return route, handle
 }
 
 // deliver gives a message to the active instance. It waits for a takeover, but sends again only what NATS says that nobody got.
@@ -129,19 +149,22 @@ func (c Command[Request, Reply]) unanswered() error {
 
 // Handle returns the route by which Serve gives this command to a function.
 func (c Command[Request, Reply]) Handle(handle func(context.Context, Request) (Reply, error)) Route {
-	return Route{service: c.Service, name: c.Name, timeout: c.Timeout, handle: func(ctx context.Context, body []byte) ([]byte, error) {
-		var request Request
-		if json.Unmarshal(body, &request) != nil {
-			return nil, errors.New("the command cannot be decoded") // the decoder's own error may quote arguments
-		}
+	typed := func(ctx context.Context, request Request) ([]byte, error) {
 		reply, err := handle(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		encoded, err := json.Marshal(reply)
+		encoded, err := json.Marshal(&reply)
 		if err != nil {
 			return nil, fmt.Errorf("encode the reply: %w", err)
 		}
 		return encoded, nil
+	}
+	return Route{service: c.Service, name: c.Name, timeout: c.Timeout, typed: typed, handle: func(ctx context.Context, body []byte) ([]byte, error) {
+		var request Request
+		if json.Unmarshal(body, &request) != nil {
+			return nil, errors.New("the command cannot be decoded") // the decoder's own error may quote arguments
+		}
+		return typed(ctx, request)
 	}}
 }

@@ -27,6 +27,8 @@ type Route struct {
 	name    string
 	timeout time.Duration
 	handle  func(context.Context, []byte) ([]byte, error)
+	// typed is handle for a request that has not been encoded.
+	typed any
 }
 
 // Intake is subscriptions, and the work on what they have brought.
@@ -68,6 +70,7 @@ func (i *Intake) Drain(ctx context.Context) {
 // It returns as soon as they can be sent.
 func (b *Bus) Serve(intake *Intake, routes ...Route) error {
 	for _, route := range routes {
+		b.served.Store(route.name, route)
 		slots := make(chan struct{}, MaxInFlight)
 		if err := intake.Subscribe(b.Conn, subject(route.name, b.Roster.ID), func(request *nats.Msg) {
 			if !wantsReply(request) || !b.Roster.IsCurrent() {
@@ -93,16 +96,27 @@ func (b *Bus) Serve(intake *Intake, routes ...Route) error {
 func wantsReply(request *nats.Msg) bool { return strings.HasPrefix(request.Reply, "_INBOX") }
 
 func (r Route) answer(conn *nats.Conn, request *nats.Msg) {
-	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
+	body, err := r.work(context.Background(), request.Header.Get(traceHeader), func(ctx context.Context) ([]byte, error) {
+		body, err := unpack(ctx, conn, request)
+		if err != nil {
+			return nil, err
+		}
+		return r.handle(ctx, body)
+	})
+	r.reply(conn, request, body, ProblemOf(r.name, err))
+}
+
+// work gives a command its time and its span. Every error is an *api.Problem.
+func (r Route) work(ctx context.Context, traceparent string, do func(context.Context) ([]byte, error)) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	ctx, span := telemetry.Begin(ctx, r.name, request.Header.Get(traceHeader))
-	body, err := unpack(ctx, conn, request)
-	if err == nil {
-		body, err = r.handle(ctx, body)
-	}
+	ctx, span := telemetry.Begin(ctx, r.name, traceparent)
+	body, err := do(ctx)
 	problem := ProblemOf(r.name, err)
-	telemetry.Commands.WithLabelValues(r.name, span.End(problem)).Inc()
-	r.reply(conn, request, body, problem)
+	if telemetry.Commands.WithLabelValues(r.name, span.End(problem)).Inc(); problem != nil {
+		return nil, problem
+	}
+	return body, nil
 }
 
 // reply sends the body or the problem. If that fails, the caller's time-out tells it so.

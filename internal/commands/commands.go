@@ -24,6 +24,18 @@ type By[Input any] struct {
 	Input Input  `json:"input"`
 }
 
+// IsPlain is true for an intent or a completion as its caller sent it, since its service checks every text that is not from JSON.
+func (b *By[Input]) IsPlain() bool {
+	switch input := any(&b.Input).(type) {
+	case *TracedIntent:
+		return input.Proxied == nil
+	case *Report:
+		return input.Measured == nil
+	default:
+		return false
+	}
+}
+
 // None is the input or reply of a command that has none.
 type None struct{}
 

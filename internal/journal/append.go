@@ -30,7 +30,7 @@ var ErrFenced = errors.New("another instance has written to this service's subje
 func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
-	return backoff.RetryWithData(func() (uint64, error) {
+	position, err := backoff.RetryWithData(func() (uint64, error) {
 		if j.lacksRoom() {
 			return 0, backoff.Permanent(ErrFull)
 		}
@@ -40,7 +40,6 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		if j.noteFull(err) {
 			return 0, backoff.Permanent(ErrFull)
 		} else if err == nil {
-			_ = j.tail.Load().offer(commit.At(ack.Sequence)) // a mismatch is the tail's own consumer's to report
 			return ack.Sequence, nil
 		}
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
@@ -49,6 +48,12 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		}
 		return 0, err
 	}, backoff.WithContext(pauses, ctx))
+	if t := j.tail.Load(); err == nil && t != nil {
+		if err := t.offer(commit.At(position)); err != nil {
+			t.stop(err)
+		}
+	}
+	return position, err
 }
 
 // readBack settles a conflict, which may be with an earlier attempt at this same commit whose acknowledgement was lost.

@@ -23,6 +23,8 @@ const (
 type Journal struct {
 	// Room, if it is set before the first append, reports a disk that is too full to be written to.
 	Room func() error
+	// Alone, if it is set before the first read, says that nobody else appends. Followers then get each commit from its writer.
+	Alone bool
 
 	js        jetstream.JetStream
 	stream    jetstream.Stream

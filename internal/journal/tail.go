@@ -3,12 +3,16 @@ package journal
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/remit-gateway/remit/events"
 )
 
-// tailBytes bounds the commits that a tail keeps. A follower that is further behind reads them from the stream.
-const tailBytes = 2 << 20
+const (
+	// tailBytes bounds the commits that a tail keeps. A follower that is further behind reads them from the stream.
+	tailBytes = 4 << 20
+	maxEarly  = 64
+)
 
 // tail is the end of the log, shared by all in this process who follow it. So each commit is fetched and decoded once,
 // and one that was written here reaches them with its acknowledgement. A nil tail is empty.
@@ -20,6 +24,7 @@ type tail struct {
 	mu      sync.Mutex
 	first   uint64 // the position of commits[0]
 	commits []*events.Commit
+	early   map[uint64]*events.Commit // those that were acknowledged out of turn
 	bytes   int
 	grown   chan struct{} // closed, and replaced, with each commit
 }
@@ -62,13 +67,33 @@ func (j *Journal) join(ctx context.Context) (*tail, error) {
 		if err != nil {
 			return nil, err
 		}
-		t = &tail{first: last + 1, grown: make(chan struct{})}
+		t = &tail{first: last + 1, early: map[uint64]*events.Commit{}, grown: make(chan struct{})}
 		t.ctx, t.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 		j.tail.Store(t)
-		go func() { t.stop(j.consume(t.ctx, Everything, last+1, Forever, t.offer)) }()
+		go func() { t.stop(j.feed(t, last+1)) }()
 	}
 	t.followers++
 	return t, nil
+}
+
+// feed brings a tail the commits of other processes or, if there are none, those whose acknowledgement was lost.
+func (j *Journal) feed(t *tail, first uint64) error {
+	if !j.Alone {
+		return j.consume(t.ctx, Everything, first, Forever, t.offer)
+	}
+	for overdue, ticks := uint64(0), time.Tick(shortPatience/2); t.ctx.Err() == nil; <-ticks {
+		if err := j.consume(t.ctx, Everything, t.next(), overdue, t.offer); err != nil {
+			return err
+		}
+		overdue, _ = j.Last(t.ctx, Everything) // it is asked again
+	}
+	return nil
+}
+
+func (t *tail) next() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.first + uint64(len(t.commits))
 }
 
 func (j *Journal) leave(t *tail) {
@@ -97,19 +122,23 @@ func (t *tail) find(position uint64) *events.Commit {
 	return t.commits[position-t.first]
 }
 
-// offer takes a durable commit if it is the next. One that comes out of turn is brought again by the consumer.
+// offer takes a durable commit, also more than once.
 func (t *tail) offer(commit *events.Commit) error {
-	if t == nil {
-		return nil
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	next := t.first + uint64(len(t.commits))
 	if known := t.find(commit.Position); known != nil && known.Hash != commit.Hash {
 		return errWentBack
-	} else if commit.Position != t.first+uint64(len(t.commits)) {
+	} else if commit.Position != next {
+		if commit.Position > next && len(t.early) < maxEarly {
+			t.early[commit.Position] = commit
+		}
 		return nil
 	}
-	t.commits, t.bytes = append(t.commits, commit), t.bytes+len(commit.Bytes)
+	for ; commit != nil; commit = t.early[commit.Position+1] {
+		delete(t.early, commit.Position)
+		t.commits, t.bytes = append(t.commits, commit), t.bytes+len(commit.Bytes)
+	}
 	for t.bytes > tailBytes {
 		t.first, t.bytes = t.first+1, t.bytes-len(t.commits[0].Bytes)
 		t.commits[0], t.commits = nil, t.commits[1:]

@@ -39,9 +39,9 @@ type life[S State] struct {
 	unsaved int // events read since the last snapshot
 	waiters []*waiter
 
-	unobserved       []events.Hash // commits sent by this life, that it has not read back yet
-	pending          []events.Event
-	decided, durable uint64 // counts of events
+	unobserved                 []events.Hash // commits sent by this life, that it has not read back yet
+	pending                    []events.Event
+	decided, durable, readBack uint64 // counts of events
 }
 
 // place is where in the log a state stands.
@@ -51,6 +51,8 @@ type place struct {
 	readHash events.Hash
 	latest   time.Time // of all that was read or decided
 	head     head
+	// ahead counts the service's next events after readTo, which the state has applied already.
+	ahead int
 }
 
 // head is the last commit on the service's subject.
@@ -80,8 +82,8 @@ func (r *Runner[S]) build(ctx context.Context, standing *standing) (*life[S], er
 	return l, r.journal.Read(ctx, r.config.Follows, l.readTo+1, last, l.observe)
 }
 
-// isSettled reports whether the state is just what a replay to its place would give.
-func (l *life[S]) isSettled() bool { return l.decided == l.durable && len(l.unobserved) == 0 }
+// isSettled reports whether all that has been decided has been read back from the log.
+func (l *life[S]) isSettled() bool { return l.decided == l.readBack }
 
 // now is the log's clock: in whole milliseconds, as events store it, and never before anything in the log.
 func (l *life[S]) now() time.Time {
@@ -134,14 +136,20 @@ func damage(commit *events.Commit, err error) error {
 // observeOwn applies a commit on the service's subject, unless this life wrote it and so already has.
 func (l *life[S]) observeOwn(commit *events.Commit) error {
 	if len(l.unobserved) > 0 && l.unobserved[0] == commit.Hash {
-		l.unobserved = l.unobserved[1:]
+		l.unobserved, l.ahead, l.readBack = l.unobserved[1:], l.ahead-len(commit.Stored), l.readBack+uint64(len(commit.Stored))
 		return nil
 	}
 	if l.decided > l.durable {
 		l.ended = true
 		return journal.ErrFenced
 	}
-	if err := commit.Each(l.writer.Apply); err != nil {
+	if err := commit.Each(func(event events.Event) error {
+		if l.ahead > 0 && !l.live { // before the snapshot was taken
+			l.ahead--
+			return nil
+		}
+		return l.writer.Apply(event)
+	}); err != nil {
 		l.ended = true
 		return damage(commit, err)
 	}

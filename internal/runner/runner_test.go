@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -149,6 +152,40 @@ func TestARestartNeitherSkipsNorRepeatsAReaction(t *testing.T) {
 		if _, all := stored(t, log); all != 2*round {
 			t.Fatalf("%d freezes have caused %d reactions", 2*round, all)
 		}
+	}
+}
+
+func TestASnapshotOfAStateThatIsAheadOfTheLogCountsEachEventOnce(t *testing.T) {
+	log, dir := testbed.StartNATS(t).Journal(), t.TempDir()
+	run := func(dir string) *runner.Runner[*closer] {
+		r := runner.New(log, runner.Config[*closer]{
+			Service: events.Ledger, Follows: journal.Everything, New: func() *closer { return new(closer) }, Snapshots: runner.Snapshots{Dir: dir, Every: 1},
+		})
+		var running sync.WaitGroup
+		running.Go(func() { _ = r.Run(t.Context()) })
+		t.Cleanup(running.Wait)
+		<-r.Started()
+		return r
+	}
+	busy, copied := run(dir), t.TempDir()
+	testbed.Check(t, busy.Lead(t.Context()))
+	var stop atomic.Bool
+	var callers sync.WaitGroup
+	for range 50 {
+		callers.Go(func() {
+			for !stop.Load() && busy.Do(t.Context(), closeUpTo(1<<30)) == nil {
+				runtime.Gosched()
+			}
+		})
+	}
+	testbed.Eventually(t, "a snapshot is taken", func() bool {
+		return os.Link(filepath.Join(dir, string(events.Ledger)), filepath.Join(copied, string(events.Ledger))) == nil
+	})
+	stop.Store(true)
+	callers.Wait()
+	closed := testbed.Must(runner.Look(t.Context(), run(copied), func(c *closer, _ time.Time) (int, error) { return c.closed, nil }))
+	if _, all := stored(t, log); closed != all {
+		t.Errorf("the log has %d events, and the state %d", all, closed)
 	}
 }
 

@@ -8,15 +8,16 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/snapshot"
 )
 
 const (
 	snapshotTick = 250 * time.Millisecond
-	// restPerWork keeps the reading and writing of a large state to a small part of one core.
-	restPerWork = 20
-	// longestPause is the most that a snapshot should hold up the state in use. A larger one is taken from a second state.
-	longestPause = 10 * time.Millisecond
+	// The larger a state, the longer the rest after its snapshot: for the work, and for the time that decisions had to wait.
+	restPerWork, restPerPause = 50, 500
+	// longestPause is the most that they should wait. A state that takes longer is built a second time, and captured there.
+	longestPause = 150 * time.Millisecond
 )
 
 // Snapshots says where a state is kept between starts. The zero Snapshots keeps none.
@@ -28,15 +29,16 @@ type Snapshots struct {
 
 // keeper is a service's snapshot, and how long it last took. A nil keeper has none. One goroutine uses it at a time.
 type keeper struct {
-	file         *snapshot.File
-	loads, saves time.Duration
+	service                events.Service
+	file                   *snapshot.File
+	loads, captures, saves time.Duration
 }
 
 func newKeeper[S State](config Config[S]) *keeper {
 	if config.Snapshots.Dir == "" {
 		return nil
 	}
-	return &keeper{file: snapshot.At(filepath.Join(config.Snapshots.Dir, string(config.Service)), new(place), config.New())}
+	return &keeper{service: config.Service, file: snapshot.At(filepath.Join(config.Snapshots.Dir, string(config.Service)), new(place), config.New())}
 }
 
 // resume returns a life at the snapshot if that is whole and of this log, and otherwise an empty one.
@@ -45,37 +47,52 @@ func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], e
 	if r.keeper == nil {
 		return l, nil
 	}
-	switch err := r.keeper.file.Load(&l.place, l.state); {
+	switch mark, err := r.keeper.file.Load(&l.place, l.state); {
 	case errors.Is(err, fs.ErrNotExist):
 		return l, nil
 	case err != nil:
 		slog.Warn("a snapshot is thrown away, and the log is replayed", "service", r.config.Service, "cause", err)
 	default:
 		r.keeper.loads = time.Since(began)
-		if l.resumed, err = r.journal.Has(ctx, l.readTo, l.readHash); err != nil {
+		r.keeper.captures = r.keeper.loads // the best guess
+		if l.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash); err != nil {
 			return nil, err
 		} else if l.resumed {
 			slog.Debug("a snapshot was read", "service", r.config.Service, "position", l.readTo, "took", r.keeper.loads)
 			return l, nil
 		}
 		slog.Error("the log no longer has a commit that was read from it: it has been cut, rewritten or restored",
-			"service", r.config.Service, "position", l.readTo)
+			"service", r.config.Service, "position", mark.Position)
 	}
 	r.keeper.file.Discard()
 	return r.newLife(standing), nil
 }
 
-// save needs a settled state that nobody else is using. A failure costs only time at the next start.
+// save needs a settled state that nobody else is using.
 func (l *life[S]) save(k *keeper) {
-	if k == nil {
-		return
+	if k != nil {
+		image := l.capture(k)
+		k.save(image, l.mark())
 	}
+}
+
+func (l *life[S]) capture(k *keeper) snapshot.Image {
 	began := time.Now()
-	if err := k.file.Save(&l.place, l.state); err != nil {
-		slog.Warn("a snapshot could not be written", "service", l.config.Service, "cause", err)
+	image := k.file.Capture(&l.place, l.state)
+	l.unsaved, k.captures = 0, time.Since(began)
+	return image
+}
+
+func (l *life[S]) mark() snapshot.Mark { return snapshot.Mark{Position: l.readTo, Hash: l.readHash} }
+
+// save may fail, which costs only time at the next start.
+func (k *keeper) save(image snapshot.Image, mark snapshot.Mark) {
+	began := time.Now()
+	if err := k.file.Save(image, mark); err != nil {
+		slog.Warn("a snapshot could not be written", "service", k.service, "cause", err)
 	}
-	l.unsaved, k.saves = 0, time.Since(began)
-	slog.Debug("a snapshot was taken", "service", l.config.Service, "position", l.readTo, "took", k.saves)
+	k.saves = time.Since(began)
+	slog.Debug("a snapshot was taken", "service", k.service, "position", mark.Position, "capturing", k.captures, "writing", k.saves)
 }
 
 func (r *Runner[S]) keepSnapshots(ctx context.Context, l *life[S]) error {
@@ -85,28 +102,33 @@ func (r *Runner[S]) keepSnapshots(ctx context.Context, l *life[S]) error {
 		case <-ctx.Done():
 			return nil
 		}
-		if rest = snapshotTick; r.snapshotIfDue(ctx, l) {
-			rest += restPerWork * (k.loads + k.saves)
+		l.mu.Lock()
+		switch rest = snapshotTick; {
+		case l.ended || l.unsaved < r.config.Snapshots.Every || r.journal.Full():
+			l.mu.Unlock()
+		case k.captures <= longestPause:
+			l.unlockAndSave(ctx, k)
+			rest += restPerPause*k.captures + restPerWork*k.saves
+		default:
+			l.unsaved = 0
+			l.mu.Unlock()
+			if second, err := r.build(ctx, new(standing)); err == nil { // what fails here fails the first too, which reports it
+				second.save(k)
+			}
+			rest += restPerWork * (k.loads + k.captures + k.saves)
 		}
 	}
 	return nil
 }
 
-// snapshotIfDue builds a second state from the last snapshot, unless the one in use is small and has nothing in flight.
-func (r *Runner[S]) snapshotIfDue(ctx context.Context, l *life[S]) (due bool) {
-	l.mu.Lock()
-	due = !l.ended && l.unsaved >= r.config.Snapshots.Every && !r.journal.Full()
-	inPlace := l.isSettled() && max(r.keeper.loads, r.keeper.saves) <= longestPause
-	if due && inPlace {
-		l.save(r.keeper)
-	} else if due {
-		l.unsaved = 0
+// unlockAndSave captures the state in use, and saves it once the log has all that it had decided.
+func (l *life[S]) unlockAndSave(ctx context.Context, k *keeper) {
+	var mark snapshot.Mark
+	image, decided := l.capture(k), l.decided
+	if l.unlockAndWait(ctx, func() bool {
+		mark = l.mark()
+		return l.readBack >= decided
+	}) == nil {
+		k.save(image, mark)
 	}
-	l.mu.Unlock()
-	if due && !inPlace {
-		if second, err := r.build(ctx, new(standing)); err == nil { // what fails here fails the first too, which reports it
-			second.save(r.keeper)
-		}
-	}
-	return due
 }

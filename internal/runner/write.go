@@ -59,7 +59,7 @@ func (l *life[S]) emit(data events.Data, now time.Time) {
 		return
 	}
 	l.pending = append(l.pending, event)
-	l.decided++
+	l.decided, l.ahead = l.decided+1, l.ahead+1
 	select {
 	case l.wake <- struct{}{}:
 	default:

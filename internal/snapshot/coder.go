@@ -21,8 +21,10 @@ const (
 // Its first error stays, and all that is read after that is zero.
 type coder struct {
 	in  *bufio.Reader // nil while writing
-	out *bufio.Writer
 	err error
+	// What has been written is image, and then out.
+	image Image
+	out   []byte
 
 	texts [textSlots]string
 
@@ -38,9 +40,20 @@ type reference struct {
 	as *plan
 }
 
+// makeRoom spares the copying that one growing buffer would need.
+func (c *coder) makeRoom(size int) {
+	if cap(c.out)-len(c.out) < size {
+		c.cut()
+		c.out = make([]byte, 0, max(size, bufferBytes))
+	}
+}
+
+func (c *coder) cut() { c.image, c.out = append(c.image, c.out), c.out[len(c.out):] }
+
 func (c *coder) number(value uint64) uint64 {
 	if c.in == nil {
-		_, _ = c.out.Write(binary.AppendUvarint(c.out.AvailableBuffer(), value)) // Flush reports it
+		c.makeRoom(binary.MaxVarintLen64)
+		c.out = binary.AppendUvarint(c.out, value)
 		return value
 	}
 	if c.err == nil {
@@ -54,7 +67,8 @@ func (c *coder) number(value uint64) uint64 {
 
 func (c *coder) bytes(data []byte) {
 	if c.in == nil {
-		_, _ = c.out.Write(data)
+		c.makeRoom(len(data))
+		c.out = append(c.out, data...)
 	} else if c.err == nil {
 		_, c.err = io.ReadFull(c.in, data)
 	}
@@ -75,7 +89,8 @@ func (c *coder) text(text *string) {
 		c.setText(text, c.texts[head/2])
 	default:
 		if slot = c.number(slot); c.in == nil {
-			_, _ = c.out.WriteString(*text)
+			c.makeRoom(len(*text))
+			c.out = append(c.out, *text...)
 		} else {
 			read := make([]byte, head/2)
 			c.bytes(read)

@@ -42,6 +42,8 @@ func (all planner) of(t reflect.Type) *plan {
 		p.code = all.pointer(t)
 	case t.Kind() == reflect.Slice:
 		p.code = all.slice(t)
+	case t.Kind() == reflect.Array:
+		p.code = all.array(t)
 	case t.Kind() == reflect.Map:
 		p.code = all.mapping(t, p)
 	default:
@@ -73,7 +75,9 @@ func (all planner) structure(t reflect.Type) func(*coder, unsafe.Pointer) {
 	var offsets []uintptr
 	var plans []*plan
 	for field := range t.Fields() {
-		if !isLeftOut(field) {
+		if field.Tag.Get("snapshot") == "only grows" && field.Type == reflect.TypeFor[[]byte]() {
+			offsets, plans = append(offsets, field.Offset), append(plans, &plan{codeGrowing})
+		} else if !isLeftOut(field) {
 			offsets, plans = append(offsets, field.Offset), append(plans, all.of(field.Type))
 		}
 	}
@@ -116,6 +120,15 @@ func (all planner) slice(t reflect.Type) func(*coder, unsafe.Pointer) {
 		}
 		for i := 0; i < length && !flat; i++ {
 			element.code(c, unsafe.Add(first, uintptr(i)*size))
+		}
+	}
+}
+
+func (all planner) array(t reflect.Type) func(*coder, unsafe.Pointer) {
+	element, size, length := all.of(t.Elem()), t.Elem().Size(), t.Len()
+	return func(c *coder, at unsafe.Pointer) {
+		for i := range length {
+			element.code(c, unsafe.Add(at, uintptr(i)*size))
 		}
 	}
 }
@@ -168,6 +181,18 @@ func (all planner) event() func(*coder, unsafe.Pointer) {
 				*data, _ = reflect.TypeAssert[events.Data](reflect.NewAt(types[which].Elem(), pointer))
 			}
 		}
+	}
+}
+
+// codeGrowing copies nothing into an image, since the bytes that are there now will stay as they are.
+func codeGrowing(c *coder, at unsafe.Pointer) {
+	data := (*[]byte)(at)
+	if length := c.number(uint64(len(*data))); c.in != nil {
+		*data = make([]byte, length)
+		c.bytes(*data)
+	} else {
+		c.cut()
+		c.image = append(c.image, *data)
 	}
 }
 

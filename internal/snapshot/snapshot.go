@@ -3,7 +3,9 @@
 // A snapshot is a cache, and has no format to keep: only the executable that wrote it reads it, under the same settings.
 // So a state needs no code for it, and no field can be forgotten. Pointers and maps that were shared are shared again.
 // A pointer to a field or an element, and a slice that overlaps another, become copies: what they lead to must not change,
-// as events and policies never do, and a type that could break the first of these rules is refused. A field tagged snapshot:"-" is left out.
+// as events and policies never do, and a type that could break the first of these rules is refused.
+//
+// A field tagged snapshot:"-" is left out. Bytes tagged snapshot:"only grows" are not copied until they are saved.
 package snapshot
 
 import (
@@ -11,6 +13,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -19,6 +22,8 @@ import (
 	"reflect"
 	"sync"
 	"time"
+
+	"github.com/remit-gateway/remit/events"
 )
 
 const bufferBytes = 256 << 10
@@ -29,7 +34,7 @@ var (
 	ErrForeign = errors.New("it was written by another build of Remit, or under other settings")
 )
 
-// File is where one state is kept, in parts that are each given as a pointer. It holds a fingerprint, the parts, and the SHA-256 of all.
+// File is where one state is kept, in parts that are each given as a pointer. It holds a fingerprint, a Mark, the parts, and the SHA-256 of all.
 // It is not safe for concurrent use.
 type File struct {
 	path        string
@@ -45,7 +50,7 @@ func At(path string, empty ...any) *File {
 	build, err := executableHash()
 	sum := sha256.New()
 	sum.Write(build)
-	_ = f.encode(sum, empty)
+	_ = f.Capture(empty...).writeTo(sum)
 	f.plans.refuseInnerPointers()
 	f.fingerprint, f.unusable = sum.Sum(nil), err
 	return f
@@ -72,14 +77,32 @@ func (f *File) code(c *coder, parts []any) {
 	}
 }
 
-func (f *File) encode(to io.Writer, parts []any) error {
-	c := &coder{out: bufio.NewWriterSize(to, bufferBytes), numbers: map[reference]uint64{}}
+// Image is a state at one moment. The state may change once it has been taken.
+type Image [][]byte
+
+// Mark is the commit that a log must have for a snapshot to be of it.
+type Mark struct {
+	Position uint64
+	Hash     events.Hash
+}
+
+// Capture takes time for each object, and does no I/O.
+func (f *File) Capture(parts ...any) Image {
+	c := &coder{numbers: map[reference]uint64{}}
 	f.code(c, parts)
-	return c.out.Flush()
+	return append(c.image, c.out)
+}
+
+func (image Image) writeTo(to io.Writer) error {
+	buffered := bufio.NewWriterSize(to, bufferBytes)
+	for _, piece := range image {
+		_, _ = buffered.Write(piece) // Flush reports it
+	}
+	return buffered.Flush()
 }
 
 // Save replaces the file. It is not synced: one that a crash has cut is damaged.
-func (f *File) Save(parts ...any) error {
+func (f *File) Save(image Image, mark Mark) error {
 	if err := cmp.Or(f.unusable, os.MkdirAll(filepath.Dir(f.path), 0o700)); err != nil {
 		return err
 	}
@@ -98,7 +121,7 @@ func (f *File) Save(parts ...any) error {
 	sum := sha256.New()
 	both := io.MultiWriter(file, sum)
 	_, headErr := both.Write(f.fingerprint)
-	err = f.encode(both, parts)
+	err = cmp.Or(binary.Write(both, binary.BigEndian, mark), image.writeTo(both))
 	_, tailErr := file.Write(sum.Sum(nil))
 	if err := cmp.Or(headErr, err, tailErr, file.Close()); err != nil {
 		return err
@@ -107,19 +130,22 @@ func (f *File) Save(parts ...any) error {
 }
 
 // Load fills the parts. After an error they must not be used.
-func (f *File) Load(parts ...any) error {
+func (f *File) Load(parts ...any) (mark Mark, err error) {
 	file, err := os.Open(f.path)
 	if err != nil {
-		return err
+		return mark, err
 	}
 	defer file.Close()
 	content, err := f.check(file)
+	if err == nil {
+		err = binary.Read(content, binary.BigEndian, &mark)
+	}
 	if err != nil {
-		return err
+		return mark, err
 	}
 	c := &coder{in: bufio.NewReaderSize(content, bufferBytes)}
 	f.code(c, parts)
-	return c.err
+	return mark, c.err
 }
 
 // check comes before any decoding, which trusts each byte.

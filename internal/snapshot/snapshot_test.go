@@ -28,6 +28,7 @@ type state struct {
 	marked      map[*node]bool
 	none, empty []string
 	blob        []byte
+	log         []byte `snapshot:"only grows"`
 	sum         [4]uint16
 	times       []time.Time
 	zone        *time.Location
@@ -37,7 +38,7 @@ type state struct {
 
 func sample(length int) *state {
 	s := &state{
-		setting: 1, first: &node{name: strings.Repeat("long", 100)}, empty: []string{}, blob: []byte{0, 1, 255}, sum: [4]uint16{1, 2, 3, 4},
+		setting: 1, log: append(make([]byte, 0, 9), 1, 2, 3), first: &node{name: strings.Repeat("long", 100)}, empty: []string{}, blob: []byte{0, 1, 255}, sum: [4]uint16{1, 2, 3, 4},
 		times: []time.Time{{}, time.Unix(-5, 7).UTC(), time.Unix(1<<33, 0).In(time.FixedZone("", -3600))}, zone: testbed.Must(time.LoadLocation("Asia/Tokyo")),
 	}
 	s.last, s.owed = s.first, []events.Data{&events.RunClosed{RunID: "run"}, nil, new(events.FreezeSet)}
@@ -53,11 +54,20 @@ func sample(length int) *state {
 
 func TestAStateComesBackAsItWas(t *testing.T) {
 	file := snapshot.At(filepath.Join(t.TempDir(), "new", "state"), &state{setting: 1})
-	if err := file.Load(new(state)); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := file.Load(new(state)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("before the first: %v", err)
 	}
+	pass := func(from, to *state) {
+		image, mark := file.Capture(from), snapshot.Mark{Position: 7, Hash: events.Hash{1}}
+		from.setting, from.log = 2, append(from.log, 4) // too late
+		testbed.Check(t, file.Save(image, mark))
+		from.setting, from.log = 1, from.log[:3]
+		if read := testbed.Must(file.Load(to)); read != mark {
+			t.Errorf("the mark is %v", read)
+		}
+	}
 	saved, loaded := sample(300), &state{none: []string{"left over"}, cache: func() {}}
-	testbed.Check(t, file.Save(saved), file.Load(loaded))
+	pass(saved, loaded)
 	if loaded.cache == nil {
 		t.Error("a field that is left out was changed")
 	}
@@ -67,7 +77,7 @@ func TestAStateComesBackAsItWas(t *testing.T) {
 
 	saved = sample(100_000)
 	saved.marked = map[*node]bool{saved.last: true}
-	testbed.Check(t, file.Save(saved), file.Load(loaded))
+	pass(saved, loaded)
 	loaded.alias["added"] = loaded.first
 	if loaded.last.next != loaded.first || loaded.byName["last"] != loaded.last || !loaded.marked[loaded.last] || loaded.byName["added"] == nil {
 		t.Error("what was shared is no longer")
@@ -77,8 +87,8 @@ func TestAStateComesBackAsItWas(t *testing.T) {
 func TestOnlyAWholeSnapshotOfTheSameSettingsIsRead(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "state")
 	file := snapshot.At(path, &state{setting: 1})
-	testbed.Check(t, file.Save(sample(2)))
-	if err := snapshot.At(path, &state{setting: 2}).Load(new(state)); !errors.Is(err, snapshot.ErrForeign) {
+	testbed.Check(t, file.Save(file.Capture(sample(2)), snapshot.Mark{}))
+	if _, err := snapshot.At(path, &state{setting: 2}).Load(new(state)); !errors.Is(err, snapshot.ErrForeign) {
 		t.Errorf("under other settings: %v", err)
 	}
 	whole := testbed.Must(os.ReadFile(path))
@@ -87,7 +97,7 @@ func TestOnlyAWholeSnapshotOfTheSameSettingsIsRead(t *testing.T) {
 		flipped[at] ^= 0x40
 		for _, damaged := range [][]byte{flipped, whole[:at]} {
 			testbed.Check(t, os.WriteFile(path, damaged, 0o600))
-			if err := file.Load(new(state)); !errors.Is(err, snapshot.ErrDamaged) {
+			if _, err := file.Load(new(state)); !errors.Is(err, snapshot.ErrDamaged) {
 				t.Fatalf("damaged at byte %d: %v", at, err)
 			}
 		}

@@ -37,9 +37,10 @@ func CheckSnapshots[S runner.Writer](t *testing.T, service events.Service, empty
 			if !reflect.DeepEqual(view(straight), view(resumed)) || !reflect.DeepEqual(straight.Due(later), resumed.Due(later)) {
 				t.Fatalf("%s: the states differ after position %d", path, commit.Position)
 			}
-			Check(t, snapshot.At(kept, empty()).Save(resumed))
+			file := snapshot.At(kept, empty())
+			Check(t, file.Save(file.Capture(resumed), snapshot.Mark{}))
 			resumed = empty()
-			Check(t, snapshot.At(kept, empty()).Load(resumed))
+			Must(snapshot.At(kept, empty()).Load(resumed))
 		}
 	}
 }

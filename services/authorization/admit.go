@@ -61,7 +61,7 @@ func (s *state) needsJudging(i *intent) bool {
 // hasRoom reports whether one more intent can be remembered. Those past their window go with the next commit, so if there is
 // one, there is room: otherwise a full memory would stop the very commits that empty it.
 func (s *state) hasRoom(tenant string, now time.Time) bool {
-	return s.shares.Admits(tenant, s.settings.MaxIntents) || (len(s.closed) > 0 && s.pastWindow(s.closed[0], now))
+	return s.intents.shares.Admits(tenant, s.settings.MaxIntents) || s.intents.hasClosedBefore(now.Add(-s.settings.RetryWindow))
 }
 
 // content is a call without what may differ in a retry.

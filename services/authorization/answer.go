@@ -27,7 +27,7 @@ type answer struct {
 
 // answer returns an intent's answer, unless it is still being decided. An intent that is not known is void.
 func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
-	switch i := s.intents[key]; {
+	switch i := s.intents.find(key); {
 	case i == nil && key.TaskID != "":
 		return s.answerDecided(key), true
 	case i == nil:

@@ -152,7 +152,7 @@ func (s *state) observeApproval(ref *events.ApprovalRef, event events.Event) {
 	}
 	switch data := event.Data.(type) {
 	case *events.ApprovalEdited:
-		if i := s.intents[ref.IntentKey]; i != nil && i.call.CallID == ref.CallID && i.history().own == r {
+		if i := s.intents.atHand[ref.IntentKey]; i != nil && i.call.CallID == ref.CallID && i.history().own == r {
 			i.past.edit, i.past.argumentsRefs = &data.Edit, append(i.past.argumentsRefs, data.Edit.ArgumentsRef)
 		}
 	case *events.ApprovalAsked:
@@ -176,7 +176,7 @@ func (s *state) observeApproval(ref *events.ApprovalRef, event events.Event) {
 
 func (s *state) Due(now time.Time) events.Data {
 	if due := s.dismissals.Due(now); due != nil {
-		dismissed, _ := s.intents[due.Value].dismissal()
+		dismissed, _ := s.intents.atHand[due.Value].dismissal()
 		return dismissed
 	}
 	return nil

@@ -41,7 +41,7 @@ func (a *authorization) keepArguments(ctx context.Context, found *answer, reques
 		}
 	}
 	return a.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) {
-		i := s.intents[call.IntentKey]
+		i := s.intents.atHand[call.IntentKey]
 		if i != nil && i.call.CallID == call.CallID && i.closedAt.IsZero() && i.history().kept == found.kept {
 			return []events.Data{kept}, nil
 		}

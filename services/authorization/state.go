@@ -8,7 +8,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/schedule"
@@ -59,14 +58,11 @@ type intent struct {
 	outcome api.Outcome
 }
 
-// state remembers intents while they are open, and for the retry window after.
 type state struct {
 	*catalog.Catalog
 	settings Settings
 
-	intents map[events.IntentKey]*intent
-	shares  fair.Count // of intents
-	closed  []*intent  // in the order of closing
+	intents memory
 	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
 	changed []*intent
 	// repeatable finds, by its likeness, the last call that had to wait and that a repeat joins.
@@ -86,7 +82,7 @@ type state struct {
 
 func newState(settings Settings) *state {
 	return &state{
-		Catalog: catalog.New(), settings: settings, intents: map[events.IntentKey]*intent{}, reviews: map[string]*review{},
+		Catalog: catalog.New(), settings: settings, intents: memory{atHand: map[events.IntentKey]*intent{}}, reviews: map[string]*review{},
 		tasks: payment.Tasks[purchases]{}, waitedFor: map[events.IntentKey]string{}, repeatable: map[events.Call]events.IntentKey{},
 	}
 }
@@ -110,11 +106,11 @@ func (s *state) Apply(event events.Event) error {
 		s.open(&intent{call: &data.Call, logged: loggedDigest(data.LoggedRef, &data.Call, nil)})
 		s.namePurchase(&data.Call, data.Reason)
 	case *events.IntentDismissed:
-		if i := s.intents[data.IntentKey]; i != nil {
+		if i := s.intents.atHand[data.IntentKey]; i != nil {
 			s.open(&intent{call: i.call, limits: i.limits})
 		}
 	case *events.IntentKept:
-		if i := s.intents[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
+		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
 			past := i.ownHistory()
 			past.kept, past.argumentsRefs = data, append(past.argumentsRefs, data.ArgumentsRef)
 		}
@@ -130,13 +126,11 @@ func loggedDigest(ref string, call *events.Call, edit *events.Edit) string {
 }
 
 func (s *state) open(i *intent) {
-	if earlier := s.intents[i.call.IntentKey]; earlier == nil {
-		s.shares.Add(i.call.Tenant, 1)
-	} else if earlier.call.CallID == i.call.CallID {
+	if earlier := s.intents.atHand[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
 		i.past, i.logged = earlier.past, cmp.Or(i.logged, earlier.logged)
 		s.dismissals.Remove(i.history().timer)
 	}
-	s.intents[i.call.IntentKey] = i
+	s.intents.add(i)
 }
 
 func (s *state) Observe(commit *events.Commit) error {
@@ -173,7 +167,7 @@ func (s *state) observe(event events.Event) error {
 			}
 		})
 	case *events.IntentClaimed:
-		if i := s.intents[data.IntentKey]; i != nil && i.call.CallID == data.CallID { // also if it has just ended
+		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID { // also if it has just ended
 			i.claim, i.allowedAt = claimed, event.Time
 		}
 	case *events.BudgetDeferred:
@@ -208,8 +202,9 @@ func (s *state) observe(event events.Event) error {
 
 // update changes a call's intent, unless it has closed or its id has passed to another call.
 func (s *state) update(ref *events.CallRef, change func(*intent)) {
-	if i := s.intents[ref.IntentKey]; i != nil && i.call.CallID == ref.CallID && i.closedAt.IsZero() {
+	if i := s.intents.find(ref.IntentKey); i != nil && i.call.CallID == ref.CallID && i.closedAt.IsZero() {
 		change(i)
+		s.intents.keep(i)
 	}
 }
 
@@ -231,41 +226,32 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 	}
 }
 
+// close is for a change within update.
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
 	if last != void && s.noteDecided(i) && i.past == nil {
-		s.drop(i.call)
+		s.intents.drop(i.call)
 		return
 	}
-	s.closed = append(s.closed, i)
 	s.dismissals.Remove(i.history().timer)
 	if i.past != nil && last != void {
 		s.changed = append(s.changed, i)
 	}
 }
 
-func (s *state) drop(call *events.Call) {
-	delete(s.intents, call.IntentKey)
-	s.shares.Add(call.Tenant, -1)
-}
-
 func (s *state) forget(now time.Time) {
-	for len(s.closed) > 0 && s.pastWindow(s.closed[0], now) {
-		if key := s.closed[0].call.IntentKey; s.intents[key] == s.closed[0] {
-			s.drop(s.closed[0].call)
-			s.forgetRepeats(s.closed[0].call)
-			if key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
-				delete(s.waitedFor, key.WithoutTask())
-			}
+	s.intents.forget(now.Add(-s.settings.RetryWindow), func(call *events.Call) {
+		s.forgetRepeats(call)
+		if key := call.IntentKey; key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
+			delete(s.waitedFor, key.WithoutTask())
 		}
-		s.closed[0], s.closed = nil, s.closed[1:]
-	}
+	})
 	for len(s.endedReviews) > 0 && now.Sub(s.endedReviews[0].endedAt) > reviewMemory {
 		delete(s.reviews, s.endedReviews[0].id)
 		s.endedReviews[0], s.endedReviews = nil, s.endedReviews[1:]
 	}
 	// Only a replay lets these pile up, and then the old ones have been seen to before.
-	for len(s.changed) > 0 && s.intents[s.changed[0].call.IntentKey] != s.changed[0] {
+	for len(s.changed) > 0 && s.intents.atHand[s.changed[0].call.IntentKey] != s.changed[0] {
 		s.changed[0], s.changed = nil, s.changed[1:]
 	}
 }
@@ -276,7 +262,7 @@ func (s *state) pastWindow(i *intent, now time.Time) bool {
 
 // remembered returns the intent with this id, or nil.
 func (s *state) remembered(key events.IntentKey, now time.Time) *intent {
-	if i := s.intents[key]; i != nil && !s.pastWindow(i, now) {
+	if i := s.intents.find(key); i != nil && !s.pastWindow(i, now) {
 		return i
 	}
 	return nil

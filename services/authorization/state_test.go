@@ -145,7 +145,7 @@ func TestAnIDIsRememberedWhileOpenAndForTheRetryWindow(t *testing.T) {
 	check("at the end of the window", true)
 	r.Now = r.Now.Add(time.Millisecond)
 	check("after it", false)
-	if r.read(r.CreateKey("any", api.Grant{})); len(r.intents)+len(r.closed) != 0 {
+	if r.read(r.CreateKey("any", api.Grant{})); r.intents.shares.Total()+len(r.intents.atHand)+r.intents.closedShelf.Len()+r.intents.openShelf.Len() != 0 {
 		t.Error("the state keeps it")
 	}
 }

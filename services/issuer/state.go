@@ -73,7 +73,7 @@ func (s *state) observe(event events.Event) error {
 		s.signingKeys = append(s.signingKeys, data)
 	case *events.TokenIssued:
 		if t := s.tokens[data.Nonce]; t != nil {
-			t.TokenIssued, t.durable = data, true // this copy is the one that the other services of the process keep
+			t.TokenIssued, t.durable = data, true
 		}
 	case *events.SettlementRecorded:
 		if t := s.tokens[data.Record.Nonce]; t != nil && t.CallID == data.CallID {

@@ -37,10 +37,11 @@ func TestAClockThatStepsBackReopensNoWindow(t *testing.T) {
 		defer running.Wait()
 		defer stop()
 		<-ledger.Started()
+		testbed.Check(t, ledger.Lead(ctx))
 		if err := ledger.Until(ctx, func(s *state) bool { return len(s.waiting) == 0 }); err != nil {
 			t.Fatal(err)
 		}
-		return testbed.Must(runner.Look(ctx, ledger, func(s *state, _ time.Time) (bool, error) { return s.calls[call.IntentKey] != nil, nil }))
+		return testbed.Must(runner.Look(ctx, ledger, func(s *state, _ time.Time) (bool, error) { return s.calls.find(call.IntentKey) != nil, nil }))
 	}
 	for _, step := range []struct {
 		at      string

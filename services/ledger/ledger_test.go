@@ -164,7 +164,7 @@ func TestARunClosesOnlyWhenItStopsAsking(t *testing.T) {
 		r.expect(tool("free"), "once")
 	}
 	r.wait(24 * time.Hour)
-	if size := len(r.runs) + len(r.calls) + len(r.shared) + r.holds.Len() + len(r.ended) + r.emptying.Len() + r.shares.runs.Total(); size != 0 {
+	if size := len(r.runs) + r.calls.held.Len() + r.calls.charged.Len() + len(r.calls.expiries) + len(r.shared) + r.emptying.Len() + r.shares.runs.Total(); size != 0 {
 		t.Errorf("the state still holds %d things", size)
 	}
 	r.expect(tool("free"), "")

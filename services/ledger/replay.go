@@ -154,7 +154,7 @@ func (r *replay) takeLedgers(event events.Event) {
 			r.decideAgain(t, data, event.Time)
 		}
 	case *events.BudgetSettled:
-		if held, err := r.find(&data.CallRef); err == nil && held.settled == nil {
+		if held, err := r.find(&data.CallRef); err == nil {
 			_ = r.Apply(events.Event{Time: event.Time, Data: r.chargeAgain(held, *data)})
 		}
 	case *events.BudgetExpired:
@@ -166,21 +166,21 @@ func (r *replay) takeLedgers(event events.Event) {
 }
 
 func (r *replay) chargeAgain(held *call, settled events.BudgetSettled) *events.BudgetSettled {
-	switch prices := r.newPrices(held.Call); {
+	switch prices := r.newPrices(&held.Call); {
 	case settled.Uses != nil && (*settled.Uses == 0 || held.tool == nil):
 	case held.tool != nil && held.tool.CostPerCallUSD != nil:
 		settled.CostUSD = held.tool.CostPerCallUSD.Times(*cmp.Or(settled.Uses, new(int64(1))))
 	case prices != nil && settled.Usage != api.Usage{}:
 		settled.CostUSD = prices.Cost(settled.Usage)
 	case settled.Estimated && !held.Metering.HidesArguments():
-		settled.CostUSD = held.hold.held
+		settled.CostUSD = held.HoldUSD
 	}
 	return &settled
 }
 
 func (r *replay) chargeHold(ref *events.CallRef, now, correctableUntil time.Time) {
-	if held, err := r.find(ref); err == nil && held.expiry != nil {
-		_ = r.applyExpired(&events.BudgetExpired{CallRef: *ref, CostUSD: held.hold.held, CorrectableUntil: correctableUntil}, now)
+	if held, err := r.find(ref); err == nil && held.isHeld() {
+		_ = r.applyExpired(&events.BudgetExpired{CallRef: *ref, CostUSD: held.HoldUSD, CorrectableUntil: correctableUntil}, now)
 	}
 }
 

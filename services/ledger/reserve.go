@@ -164,43 +164,39 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		return
 	}
 	s.leaveQueue(r.CallID, now)
-	held := &call{Call: &r.Call, tool: r.tool, model: r.model, run: s.touchRun(r, now)}
-	held.hold = tally{held: reserved.HoldUSD, heldCalls: max(r.Metering.Uses, 1)}
-	held.run.open++
-	held.run.wrappedUp = held.run.wrappedUp || reserved.WrapUp
-	held.entries = make([]booking, len(r.limits))
+	current := s.touchRun(r, now)
+	current.open++
+	current.wrappedUp = current.wrappedUp || reserved.WrapUp
+	entries := make([]booking, len(r.limits))
 	for i, limit := range r.limits {
-		count := s.openCounter(limit, r.keys[i], held.run, now)
+		count := s.openCounter(limit, r.keys[i], current, now)
 		if slices.Contains(reserved.Exceeds, limit.Name) && !count.exceeded.holds(limit.Limit, now) {
 			count.exceeded = &mark{limit.Limit, windowEnd(limit, now)}
 		}
 		count.loop = count.loop.after(&r.Call)
-		held.entries[i] = booking{limit, count, count.slotAt(limit, now)}
+		entries[i] = booking{limit, count, count.slotAt(limit, now)}
 	}
-	s.book(held, held.hold, now)
-	held.expiry = s.holds.Add(held, reserved.ExpiresAt)
-	s.calls[r.IntentKey] = held
-}
-
-// booking is where a call counts under one limit.
-type booking struct {
-	limit *policy.Counter
-	count *counter
-	slot  *slot
+	if current.booked == nil || !slices.Equal(current.booked.entries, entries) {
+		current.booked = &bookings{current, entries}
+	}
+	held := &call{&shelvedCall{Call: r.Call, HoldUSD: reserved.HoldUSD}, callPlaces{r.tool, r.model, current.booked}}
+	held.ArgumentsDigest, held.TraceID = "", ""
+	s.book(held, tally{}, held.hold(), now)
+	s.calls.hold(held, reserved.ExpiresAt)
 }
 
 // book makes an amount what a call counts for, everywhere that it counts, in place of what it counted for before.
-func (s *state) book(c *call, amount tally, now time.Time) {
-	for _, entry := range c.entries {
-		entry.slot.remove(c.booked)
+func (s *state) book(c *call, before, amount tally, now time.Time) {
+	for _, entry := range c.bookings.entries {
+		entry.slot.remove(before)
 		entry.slot.add(amount)
 		s.noteWarning(c, entry, now)
 		s.planTurn(entry.count.key, now)
 	}
-	c.run.total.remove(c.booked)
-	c.run.total.add(amount)
-	c.run.count(c.Tool, amount.calls()-c.booked.calls())
-	c.booked = amount
+	of := c.bookings.run
+	of.total.remove(before)
+	of.total.add(amount)
+	of.count(c.Tool, amount.calls()-before.calls())
 }
 
 func (s *state) applyRefused(r *request, refused *events.BudgetRefused, now time.Time) {

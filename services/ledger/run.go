@@ -30,6 +30,9 @@ type run struct {
 	// before and after are its neighbours in idleRuns.
 	before, after *run
 
+	// booked is where its last call counts.
+	booked *bookings
+
 	keyIDs []string
 	shared []counterKey
 

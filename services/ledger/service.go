@@ -71,17 +71,14 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 			return receipt, err
 		}
 	}
-	var seen call
-	if err := l.Peek(func(s *state, now time.Time) error {
-		found, err := s.completable(key, byCaller, now)
-		if err == nil {
-			seen = *found
-		}
+	var seen *call
+	if err := l.Peek(func(s *state, now time.Time) (err error) {
+		seen, err = s.completable(key, byCaller, now)
 		return err
 	}); err != nil {
 		return receipt, err
 	}
-	digest, notesRef, err := l.keepNotes(ctx, &seen, &report.Completion)
+	digest, notesRef, err := l.keepNotes(ctx, seen, &report.Completion)
 	if err != nil {
 		return receipt, err
 	}
@@ -115,8 +112,8 @@ func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion)
 			notes.Error = ""
 		}
 	}
-	if c.settled == nil && notes.Error+notes.RollbackRef != "" {
-		ref, err = l.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.CallNotes, c.Call), notes, lifetime)
+	if c.Settled == nil && notes.Error+notes.RollbackRef != "" {
+		ref, err = l.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.CallNotes, &c.Call), notes, lifetime)
 	}
 	whole, _ := json.Marshal(report)
 	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err

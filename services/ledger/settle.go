@@ -10,8 +10,6 @@ import (
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/schedule"
 )
 
 // Bounds on a completion.
@@ -19,22 +17,6 @@ const (
 	maxRollbackRefBytes = 16 << 10
 	maxReportedCount    = 1_000_000_000
 )
-
-// call is an allowed call, from its hold until it is forgotten.
-type call struct {
-	*events.Call
-	tool  *policy.ToolRules
-	model *policy.Model
-	run   *run
-
-	// hold is what was held, and booked is what the call counts for now.
-	hold, booked tally
-	entries      []booking
-	// expiry is nil once the hold has been charged, by a completion or by expiring.
-	expiry   *schedule.Entry[*call]
-	settled  *events.BudgetSettled
-	forgetAt time.Time
-}
 
 func checkCompletion(report *api.Completion) error {
 	usage := api.Usage{}
@@ -76,8 +58,8 @@ func (s *state) completable(key events.IntentKey, byCaller bool, now time.Time) 
 	if _, err := s.Usable(key.KeyID, now); err != nil && byCaller {
 		return nil, err
 	}
-	found := s.calls[key]
-	if found == nil || (found.expiry == nil && now.After(found.forgetAt)) {
+	found := s.calls.find(key)
+	if found == nil || (!found.isHeld() && now.After(found.ForgetAt)) {
 		return nil, api.CodeNotFound.Problemf("this key has no allowed intent with this id, or its retry window has passed")
 	}
 	return found, nil
@@ -88,10 +70,10 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 	switch {
 	case c.Metering.ByRemit != (report.Measured != nil):
 		return nil, false, api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
-	case c.settled != nil && c.settled.ReportDigest != digest:
+	case c.Settled != nil && c.Settled.ReportDigest != digest:
 		return nil, false, api.CodeConflict.Problemf("this intent was completed with another report; a retry must be identical")
-	case c.settled != nil:
-		return c.settled, true, nil
+	case c.Settled != nil:
+		return c.Settled, true, nil
 	}
 	settled = &events.BudgetSettled{
 		CallRef: c.CallRef, Outcome: report.Outcome, LatencyMS: report.LatencyMS, Retries: report.Retries,
@@ -105,7 +87,7 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 	} else {
 		settled.CostUSD, settled.Estimated = c.cost(&report.Completion)
 	}
-	settled.OverHold = settled.CostUSD > c.hold.held
+	settled.OverHold = settled.CostUSD > c.HoldUSD
 	return settled, false, nil
 }
 
@@ -117,13 +99,13 @@ func (c *call) cost(report *api.Completion) (cost api.USD, estimated bool) {
 	}
 	switch {
 	case c.tool != nil && c.tool.CostPerCallUSD != nil:
-		return c.hold.held, false
+		return c.HoldUSD, false
 	case report.CostUSD != nil:
 		return max(cost, *report.CostUSD), false
 	case priced || report.Outcome == api.OutcomeNotRun:
 		return cost, false
 	default:
-		return c.hold.held, true
+		return c.HoldUSD, true
 	}
 }
 
@@ -132,25 +114,27 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 	if err != nil {
 		return err
 	}
-	s.charge(found, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, &found.hold.heldCalls)}, now, now.Add(s.settings.RetryWindow))
-	found.settled, found.entries, found.run = settled, nil, nil
+	s.charge(found, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(found.hold().heldCalls))}, now, now.Add(s.settings.RetryWindow))
+	found.Settled, found.bookings = new(*settled), nil
+	found.Settled.CallRef = events.CallRef{}
+	s.calls.keepCharged(found)
 	return nil
 }
 
 func (s *state) find(ref *events.CallRef) (*call, error) {
-	if found := s.calls[ref.IntentKey]; found != nil && found.CallID == ref.CallID {
+	if found := s.calls.find(ref.IntentKey); found != nil && found.CallID == ref.CallID && found.Settled == nil {
 		return found, nil
 	}
 	return nil, fmt.Errorf("the ledger charges %s, which it does not hold", ref.CallID)
 }
 
-// charge books a cost in place of the call's hold, or of what was charged for it before.
+// charge books a cost in place of the call's hold, or of its estimate.
 func (s *state) charge(c *call, amount tally, now, forgetAt time.Time) {
-	s.book(c, amount, now)
-	if c.expiry != nil {
-		s.holds.Remove(c.expiry)
-		s.ended = append(s.ended, c)
-		c.run.open--
-		c.expiry, c.forgetAt = nil, forgetAt
+	if c.isHeld() {
+		s.book(c, c.hold(), amount, now)
+		c.bookings.run.open--
+		c.ForgetAt = forgetAt
+	} else {
+		s.book(c, c.estimate(), amount, now)
 	}
 }

@@ -20,9 +20,7 @@ type state struct {
 	settings Settings
 
 	waiting []*request // cleared and not yet answered, in the order of the log
-	calls   map[events.IntentKey]*call
-	holds   schedule.Of[*call] // by when they expire
-	ended   []*call            // in the order in which they may be forgotten
+	calls   calls
 
 	// shared holds the counters that outlive a run; a run holds its own.
 	shared   map[counterKey]*counter
@@ -51,7 +49,7 @@ type state struct {
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
-		calls: map[events.IntentKey]*call{}, shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
+		shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
 		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey]*day{},
 		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
 	}
@@ -147,12 +145,7 @@ func (s *state) answer(ref *events.CallRef, apply func(*request)) error {
 
 // forget drops what can no longer bear on any decision.
 func (s *state) forget(now time.Time) {
-	for len(s.ended) > 0 && now.After(s.ended[0].forgetAt) {
-		if key := s.ended[0].IntentKey; s.calls[key] == s.ended[0] {
-			delete(s.calls, key)
-		}
-		s.ended[0], s.ended = nil, s.ended[1:]
-	}
+	s.calls.forget(now)
 	for entry := s.emptying.Due(now); entry != nil; entry = s.emptying.Due(now) {
 		s.emptying.Remove(entry)
 		if c := entry.Value; c.emptyAt().After(now) {
