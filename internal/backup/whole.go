@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/remit-gateway/remit/internal/durable"
 )
 
 // WriteNew makes a file that only its owner can read. It appears whole and synced, or not at all, and replaces none.
@@ -24,13 +26,5 @@ func WriteNew(path string, write func(io.Writer) error) error {
 	if err := os.Rename(partial.Name(), path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.SyncDir(filepath.Dir(path))
 }

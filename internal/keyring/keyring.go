@@ -16,6 +16,8 @@ import (
 	"strings"
 
 	"golang.org/x/mod/sumdb/note"
+
+	"github.com/remit-gateway/remit/internal/durable"
 )
 
 // Key is a secret of 256 bits.
@@ -149,13 +151,5 @@ func Secret(path string, generate func() string) (string, error) {
 	if err := os.Rename(file.Name(), path); err != nil {
 		return "", err
 	}
-	return secret, errors.Join(syncDir(dir), syncDir(filepath.Dir(dir)))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return secret, errors.Join(durable.SyncDir(dir), durable.SyncDir(filepath.Dir(dir)))
 }
