@@ -3,12 +3,12 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/events"
 )
 
 // Span has at each end a time in RFC 3339, a day, how long ago (such as 7d), or nothing.
@@ -17,11 +17,6 @@ type Span struct{ Since, Until string }
 // Report answers a ready-made question. The page has no cursor.
 func (c *Client) Report(ctx context.Context, name string, span Span, page Page) (*api.Report, error) {
 	return fetch[api.Report](ctx, c, page.get("/v1/reports/"+url.PathEscape(name), "since", span.Since, "until", span.Until))
-}
-
-// Evidence returns a run's events with their proofs. The tenant may be "" unless several have a run with this id.
-func (c *Client) Evidence(ctx context.Context, tenant, runID string) (*events.Evidence, error) {
-	return fetch[events.Evidence](ctx, c, Page{Tenant: tenant}.get("/v1/runs/"+url.PathEscape(runID)+"/evidence"))
 }
 
 // Replay tries a policy file on the calls of a span, and changes nothing. It gives progress, if set, the commits that have been read, of all.
@@ -60,12 +55,7 @@ func poll[Reply any](ctx context.Context, c *Client, path string) (*Reply, error
 	return reply, err
 }
 
-// Tools lists those that the key's tenant may use.
-func (c *Client) Tools(ctx context.Context) (*api.List[api.Tool], error) {
-	return fetch[api.List[api.Tool]](ctx, c, Page{}.get("/v1/tools"))
-}
-
-// OwnKey describes the client's key, with its role's scopes among its own.
-func (c *Client) OwnKey(ctx context.Context) (*api.Key, error) {
-	return fetch[api.Key](ctx, c, Page{}.get("/v1/me"))
+// Query runs read-only SQL in ClickHouse. The caller closes the result.
+func (c *Client) Query(ctx context.Context, query api.Query) (io.ReadCloser, error) {
+	return c.open(ctx, request{method: http.MethodPost, path: "/v1/query", body: query})
 }

@@ -13,23 +13,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Transfers lists credit transfers, oldest first.
-func (c *Client) Transfers(ctx context.Context, filter Filter, page Page) (*api.List[api.Transfer], error) {
-	return fetch[api.List[api.Transfer]](ctx, c, filter.get("/v1/transfers", page))
-}
-
-// CancelTransfer cancels a transfer that is in no file, and frees its amount.
-func (c *Client) CancelTransfer(ctx context.Context, nonce string) (*api.Transfer, error) {
-	return fetch[api.Transfer](ctx, c, request{method: http.MethodDelete, path: "/v1/transfers/" + url.PathEscape(nonce)})
-}
-
-// ExportTransfers collects the pending transfers of a tenant or, for "", of all that the key sees.
-func (c *Client) ExportTransfers(ctx context.Context, tenant string, file api.TransferFileRequest) (*api.TransferFile, error) {
-	r := Page{Tenant: tenant}.get("/v1/transfer-files")
-	r.method, r.body = http.MethodPost, file
-	return fetch[api.TransferFile](ctx, c, r)
-}
-
 // Reconcile matches records of money that has moved. Sending them again counts nothing twice.
 func (c *Client) Reconcile(ctx context.Context, records api.Settlements) (*api.Reconciled, error) {
 	return fetch[api.Reconciled](ctx, c, request{method: http.MethodPost, path: "/v1/settlements", body: records})

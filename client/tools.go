@@ -23,3 +23,8 @@ func (c *Client) Invoke(ctx context.Context, intent api.Intent) (*api.Decision, 
 func (c *Client) ReviewMCPServer(ctx context.Context, serverID, tenant string) (*api.MCPReview, error) {
 	return fetch[api.MCPReview](ctx, c, Page{Tenant: tenant}.get("/v1/mcp-servers/"+url.PathEscape(serverID)+"/tools"))
 }
+
+// Tools lists those that the key's tenant may use.
+func (c *Client) Tools(ctx context.Context) (*api.List[api.Tool], error) {
+	return fetch[api.List[api.Tool]](ctx, c, Page{}.get("/v1/tools"))
+}

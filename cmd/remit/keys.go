@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
@@ -12,16 +11,6 @@ import (
 
 func keyCommand() *cobra.Command {
 	return group("key", "Create, list and revoke keys", keyCreateCommand(), keyListCommand(), keyRevokeCommand())
-}
-
-// aliases lets a flag also be spelt as its field in the API is.
-func aliases(flags *pflag.FlagSet, names map[string]string) {
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if known, ok := names[name]; ok {
-			name = known
-		}
-		return pflag.NormalizedName(name)
-	})
 }
 
 func keyCreateCommand() *cobra.Command {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/preview"
 )
 
@@ -69,4 +70,11 @@ func labelled(pairs ...string) (labels []string) {
 		}
 	}
 	return labels
+}
+
+func decimals(currency string, amounts ...int64) (cells []any) {
+	for _, minor := range amounts {
+		cells = append(cells, money.Decimal(minor, currency))
+	}
+	return cells
 }

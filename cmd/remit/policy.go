@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 
@@ -63,22 +62,6 @@ func applyCommand() *cobra.Command {
 		}
 		return remit.ApplyPolicy(ctx, file, options)
 	}, printApplied)
-}
-
-func readInput(command *cobra.Command, path string) ([]byte, error) {
-	source, err := openInput(command, path)
-	if err != nil {
-		return nil, err
-	}
-	defer source.Close()
-	return io.ReadAll(source)
-}
-
-func openInput(command *cobra.Command, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(command.InOrStdin()), nil
-	}
-	return os.Open(path)
 }
 
 func printApplied(out *output, applied *api.Applied) {

@@ -103,3 +103,18 @@ func gather[Item any](first client.Page, fetch func(client.Page) (*api.List[Item
 		}
 	}
 }
+
+// filtered makes a command that lists what belongs to tasks.
+func filtered[Item any](
+	short, status, statuses, empty string,
+	fetch func(*client.Client, context.Context, client.Filter, client.Page) (*api.List[Item], error), table func(*output, []Item),
+) *cobra.Command {
+	var filter client.Filter
+	command := &cobra.Command{Use: "list", Short: short}
+	command.Flags().StringVar(&filter.TaskID, "task-id", "", "only this task")
+	command.Flags().StringVar(&filter.Status, "status", status, statuses+", or all")
+	aliases(command.Flags(), map[string]string{"task": "task-id"})
+	return list(command, api.DefaultPageSize, empty, func(ctx context.Context, remit *client.Client, _ []string, page client.Page) (*api.List[Item], error) {
+		return fetch(remit, ctx, client.Filter{TaskID: filter.TaskID, Status: statusFilter(filter.Status)}, page)
+	}, table)
+}

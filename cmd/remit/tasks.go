@@ -12,7 +12,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
@@ -36,18 +35,8 @@ func tasksListCommand() *cobra.Command {
 		})
 }
 
-// statusFilter is "" for all.
-func statusFilter(flag string) string { return strings.TrimPrefix(strings.ToLower(flag), "all") }
-
 func balanceCells(balance api.Balance, currency string) []any {
 	return decimals(currency, balance.BudgetMinor, balance.HeldMinor, balance.SpentMinor, balance.RemainingMinor)
-}
-
-func decimals(currency string, amounts ...int64) (cells []any) {
-	for _, minor := range amounts {
-		cells = append(cells, money.Decimal(minor, currency))
-	}
-	return cells
 }
 
 func tasksOpenCommand() *cobra.Command {

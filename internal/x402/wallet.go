@@ -2,14 +2,12 @@
 package x402
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"strings"
 
 	"github.com/decred/dcrd/dcrec/secp256k1/v4"
 	"github.com/decred/dcrd/dcrec/secp256k1/v4/ecdsa"
-	"golang.org/x/crypto/sha3"
 )
 
 // Asset is a token's contract, with its EIP-712 domain.
@@ -24,41 +22,6 @@ var USDC = map[string]Asset{
 	"eip155:8453":  {8453, "0x833589fCD6eDb6E08f4c7C32D4f71b54bdA02913", "USD Coin", "2"},
 	"eip155:84532": {84532, "0x036CbD53842c5426634e7929541eC2318f3dCF7e", "USDC", "2"},
 }
-
-// word is a value as the EVM encodes it.
-type word = [32]byte
-
-func keccak(parts ...[]byte) (sum word) {
-	hash := sha3.NewLegacyKeccak256()
-	for _, part := range parts {
-		hash.Write(part)
-	}
-	return word(hash.Sum(nil))
-}
-
-func hashText(text string) word { return keccak([]byte(text)) }
-
-func hashWords(words ...word) word {
-	parts := make([][]byte, len(words))
-	for i := range words {
-		parts[i] = words[i][:]
-	}
-	return keccak(parts...)
-}
-
-func number(value uint64) (w word) {
-	binary.BigEndian.PutUint64(w[24:], value)
-	return w
-}
-
-// address encodes one that is known to be well formed.
-func address(text string) (w word) {
-	decoded, _ := hex.DecodeString(strings.TrimPrefix(text, "0x"))
-	copy(w[12:], decoded)
-	return w
-}
-
-func toHex(data []byte) string { return "0x" + hex.EncodeToString(data) }
 
 // digest is what EIP-712 signs for a struct's hash.
 func (a Asset) digest(message word) word {

@@ -1,0 +1,44 @@
+package x402
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"strings"
+
+	"golang.org/x/crypto/sha3"
+)
+
+// word is a value as the EVM encodes it.
+type word = [32]byte
+
+func keccak(parts ...[]byte) (sum word) {
+	hash := sha3.NewLegacyKeccak256()
+	for _, part := range parts {
+		hash.Write(part)
+	}
+	return word(hash.Sum(nil))
+}
+
+func hashText(text string) word { return keccak([]byte(text)) }
+
+func hashWords(words ...word) word {
+	parts := make([][]byte, len(words))
+	for i := range words {
+		parts[i] = words[i][:]
+	}
+	return keccak(parts...)
+}
+
+func number(value uint64) (w word) {
+	binary.BigEndian.PutUint64(w[24:], value)
+	return w
+}
+
+// address encodes one that is known to be well formed.
+func address(text string) (w word) {
+	decoded, _ := hex.DecodeString(strings.TrimPrefix(text, "0x"))
+	copy(w[12:], decoded)
+	return w
+}
+
+func toHex(data []byte) string { return "0x" + hex.EncodeToString(data) }
