@@ -1,11 +1,8 @@
 package console
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 )
 
@@ -64,37 +61,4 @@ func (v *visit) Done() string {
 // typed is a field's text, with the line ends that a browser adds taken back.
 func (v *visit) typed(field string) string {
 	return strings.ReplaceAll(v.PostFormValue(field), "\r\n", "\n")
-}
-
-func loadRun(v *visit) (any, error) {
-	page := v.page()
-	page.Limit = api.MaxPageSize
-	trail, err := v.remit.Run(v.Context(), strings.TrimSpace(v.FormValue("id")), page)
-	if err != nil {
-		return nil, err
-	}
-	payments := map[string]*api.Payment{}
-	for _, payment := range trail.Payments {
-		payments[payment.CallID] = &payment
-	}
-	rollbacks := slices.DeleteFunc(slices.Clone(trail.Calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
-	slices.Reverse(rollbacks)
-	return map[string]any{
-		"Trail": trail, "Payments": payments, "Rollbacks": rollbacks, "Partial": trail.NextCursor != nil || page.Cursor != "",
-		"Budgets": partOf(v.remit.Budgets(v.Context(), trail.RunID, client.Page{Tenant: trail.Tenant})),
-	}, nil
-}
-
-func loadExceptions(v *visit) (any, error) {
-	return v.remit.Exceptions(v.Context(), client.Filter{Status: cmp.Or(v.FormValue("status"), string(api.ExceptionOpen))}, v.page())
-}
-
-func resolveException(v *visit) (string, error) {
-	_, err := v.remit.ResolveException(v.Context(), v.typed("exception_id"), v.typed("note"))
-	return link("exceptions", "done", "resolved"), err
-}
-
-func revokeKey(v *visit) (string, error) {
-	_, err := v.remit.RevokeKey(v.Context(), v.typed("key_id"))
-	return link("keys", "done", "revoked"), err
 }

@@ -1,0 +1,28 @@
+package console
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+)
+
+func loadRun(v *visit) (any, error) {
+	page := v.page()
+	page.Limit = api.MaxPageSize
+	trail, err := v.remit.Run(v.Context(), strings.TrimSpace(v.FormValue("id")), page)
+	if err != nil {
+		return nil, err
+	}
+	payments := map[string]*api.Payment{}
+	for _, payment := range trail.Payments {
+		payments[payment.CallID] = &payment
+	}
+	rollbacks := slices.DeleteFunc(slices.Clone(trail.Calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
+	slices.Reverse(rollbacks)
+	return map[string]any{
+		"Trail": trail, "Payments": payments, "Rollbacks": rollbacks, "Partial": trail.NextCursor != nil || page.Cursor != "",
+		"Budgets": partOf(v.remit.Budgets(v.Context(), trail.RunID, client.Page{Tenant: trail.Tenant})),
+	}, nil
+}
