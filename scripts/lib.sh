@@ -42,6 +42,20 @@ go_tool() {
   echo "$dir/$(basename "$1")"
 }
 
+# npm_file PACKAGE SHA512 FILE TARGET fetches a package, checks its hash (in base64), and puts one of its files at a path.
+npm_file() (
+  need npm "to fetch $1"
+  need tar "to unpack $1"
+  need sha512sum "to check $1"
+  mkdir -p "$(dirname "$4")"
+  download="$(mktemp -d "$(dirname "$4")/download.XXXXXX")"
+  trap 'rm -rf "$download"' EXIT
+  archive="$(cd "$download" && npm pack --loglevel=error "$1")" || exit
+  expected="$(base64 -d <<<"$2" | od -An -v -tx1 | tr -d ' \n')"
+  sha512sum --check --status <<<"$expected  $download/$archive" || fail "the download does not have the expected SHA-512, and was discarded"
+  tar -xzf "$download/$archive" -C "$download" "package/$3" && chmod +x "$download/package/$3" && mv "$download/package/$3" "$4"
+)
+
 build() {
   need go "to build Remit"
   go build -o bin/remit ./cmd/remit

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -29,7 +30,11 @@ func (p *process) startNATS(options []nats.Option) (*nats.Conn, error) {
 		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	p.onClose(store.Close)
-	p.room = store.Room
+	if p.room = store.Room; os.Getenv("GOMAXPROCS") == "" {
+		// A goroutine that syncs keeps one of Go's processors until the runtime notices, and leaves its core idle meanwhile.
+		const forSyncs = 2
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + forSyncs)
+	}
 	if socket, err := p.socket().Serve(store); err != nil {
 		slog.Warn("a backup cannot be made while this process runs, since its socket cannot be opened; the data folder's path may be too long", "cause", err)
 	} else {

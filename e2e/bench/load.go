@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -21,6 +22,15 @@ type target struct {
 	head, body string
 	// allowed is in every answer that allows.
 	allowed string
+
+	// These may be left out. heads take turns in place of head, and runOf gives the run of the nth intent.
+	heads []string
+	runOf func(n int64) int64
+	// completion is the head of a second request for each intent, with verbs for its id.
+	completion string
+	tls        *tls.Config
+	// most ends a run after so many.
+	most int64
 }
 
 type result struct {
@@ -31,60 +41,97 @@ type result struct {
 // load keeps each connection busy with one request at a time. Any answer that is no allow fails the run.
 // It shares the machine with the server, and so writes its requests itself.
 func (t *target) load(connections int, duration time.Duration) (result, error) {
+	prefix := rand.Text()[:8] // so that no intent is a retry
+	measured, err := measure(connections, duration, t.most, func() (func(int64) error, func() error, error) {
+		conn, err := net.Dial("tcp", t.address)
+		if err != nil {
+			return nil, nil, err
+		} else if t.tls != nil {
+			conn = tls.Client(conn, t.tls)
+		}
+		c := &connection{Conn: conn, reader: bufio.NewReader(conn)}
+		return func(n int64) error { return t.ask(c, prefix, n) }, conn.Close, conn.SetDeadline(time.Now().Add(duration + 30*time.Second))
+	})
+	if err != nil {
+		return measured, fmt.Errorf("%s failed: %.500w", t.name, err)
+	}
+	return measured, nil
+}
+
+// measure has some callers each do one thing after another, for a time or, if most is set, until so many are done.
+func measure(callers int, duration time.Duration, most int64, open func() (do func(n int64) error, done func() error, err error)) (result, error) {
 	var (
 		sent      atomic.Int64
 		group     sync.WaitGroup
-		prefix    = rand.Text()[:8] // so that no intent is a retry
-		latencies = make([][]time.Duration, connections)
-		failures  = make([]error, connections)
+		latencies = make([][]time.Duration, callers)
+		failures  = make([]error, callers)
 		started   = time.Now()
 	)
-	for i := range connections {
+	for i := range callers {
 		group.Go(func() {
-			latencies[i], failures[i] = t.drive(started.Add(duration), func(body []byte) []byte {
+			do, done, err := open()
+			for began := time.Now(); err == nil && began.Sub(started) < duration; began = time.Now() {
 				n := sent.Add(1)
-				return fmt.Appendf(body, t.body, prefix, n, n/callsPerRun)
-			})
+				if most > 0 && n > most {
+					break
+				}
+				err = do(n)
+				latencies[i] = append(latencies[i], time.Since(began))
+			}
+			if failures[i] = err; done != nil {
+				_ = done()
+			}
 		})
 	}
 	group.Wait()
 	elapsed, all := time.Since(started), slices.Concat(latencies...)
-	if err := errors.Join(failures...); err != nil || len(all) == 0 {
-		return result{}, fmt.Errorf("%s failed: %.500w", t.name, err)
+	if err := errors.Join(failures...); err != nil {
+		return result{}, err
 	}
 	slices.Sort(all)
 	return result{perSecond: float64(len(all)) / elapsed.Seconds(), p50: all[len(all)/2], p99: all[len(all)*99/100]}, nil
 }
 
-func (t *target) drive(until time.Time, appendBody func([]byte) []byte) (latencies []time.Duration, err error) {
-	conn, err := net.Dial("tcp", t.address)
+func (t *target) ask(c *connection, prefix string, n int64) error {
+	head, run := t.head, n/callsPerRun
+	if t.heads != nil {
+		head = t.heads[scatter(n, int64(len(t.heads)))]
+	}
+	if t.runOf != nil {
+		run = t.runOf(n)
+	}
+	c.body = fmt.Appendf(c.body[:0], t.body, prefix, n, run)
+	if err := c.exchange(head, t.allowed); err != nil || t.completion == "" {
+		return err
+	}
+	c.body = append(c.body[:0], `{"outcome":"success","latency_ms":12}`...)
+	return c.exchange(fmt.Sprintf(t.completion, prefix, n), `"outcome":"success"`)
+}
+
+// scatter goes through all numbers below a power of ten, in no order.
+func scatter(n, below int64) int64 { return n * 7_368_787 % below }
+
+type connection struct {
+	net.Conn
+	reader        *bufio.Reader
+	request, body []byte
+	answer        bytes.Buffer
+}
+
+func (c *connection) exchange(head, wanted string) error {
+	c.request = fmt.Appendf(c.request[:0], "%sContent-Length: %d\r\n\r\n%s", head, len(c.body), c.body)
+	if _, err := c.Write(c.request); err != nil {
+		return err
+	}
+	response, err := http.ReadResponse(c.reader, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer conn.Close()
-	if err := conn.SetDeadline(until.Add(30 * time.Second)); err != nil {
-		return nil, err
+	c.answer.Reset()
+	if _, err := c.answer.ReadFrom(response.Body); errors.Join(err, response.Body.Close()) != nil || !bytes.Contains(c.answer.Bytes(), []byte(wanted)) {
+		return fmt.Errorf("the answer is no allow: %s", &c.answer)
 	}
-	var request, body []byte
-	var answer bytes.Buffer
-	reader, allowed := bufio.NewReader(conn), []byte(t.allowed)
-	for began := time.Now(); began.Before(until); began = time.Now() {
-		body = appendBody(body[:0])
-		request = fmt.Appendf(request[:0], "%sContent-Length: %d\r\n\r\n%s", t.head, len(body), body)
-		if _, err := conn.Write(request); err != nil {
-			return nil, err
-		}
-		response, err := http.ReadResponse(reader, nil)
-		if err != nil {
-			return nil, err
-		}
-		answer.Reset()
-		if _, err := answer.ReadFrom(response.Body); errors.Join(err, response.Body.Close()) != nil || !bytes.Contains(answer.Bytes(), allowed) {
-			return nil, fmt.Errorf("the answer is no allow: %s", &answer)
-		}
-		latencies = append(latencies, time.Since(began))
-	}
-	return latencies, nil
+	return nil
 }
 
 func post(path, headers string) string {

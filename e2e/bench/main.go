@@ -19,13 +19,14 @@ import (
 )
 
 var (
-	remitBinary = flag.String("remit", "bin/remit", "the remit binary")
-	opaBinary   = flag.String("opa", "opa", "the opa binary")
-	duration    = flag.Duration("duration", 5*time.Second, "length of each run")
-	rounds      = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
-	history     = flag.Int("events", 10_000_000, "events in the log that is analysed, or restarted on")
-	soakWindow  = flag.Duration("window", 30*time.Second, "the retry window of the soak")
-	records     = flag.String("records", "100000,1000000", "sizes of the statements that are reconciled")
+	remitBinary  = flag.String("remit", "bin/remit", "the remit binary")
+	opaBinary    = flag.String("opa", "opa", "the opa binary")
+	cerbosBinary = flag.String("cerbos", "cerbos", "the cerbos binary")
+	duration     = flag.Duration("duration", 5*time.Second, "length of each run")
+	rounds       = flag.Int("rounds", 3, "runs of each kind, of which the median is shown")
+	history      = flag.Int("events", 10_000_000, "events in the log that is analysed, or restarted on")
+	soakWindow   = flag.Duration("window", 30*time.Second, "the retry window of the soak")
+	records      = flag.String("records", "100000,1000000", "sizes of the statements that are reconciled")
 )
 
 func main() {
@@ -54,33 +55,9 @@ func run() error {
 }
 
 var benchmarks = map[string]func(ctx context.Context, dir string) error{
-	"decisions": benchDecisions, "proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
+	"decisions": benchDecisions, "scale": benchScale, "memory": benchMemory, "paths": benchPaths,
+	"proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
 	"reconcile": benchReconcile, "analytics": benchAnalytics, "takeover": benchTakeover, "restart": benchRestart, "soak": benchSoak,
-}
-
-func benchDecisions(ctx context.Context, dir string) error {
-	remit, err := startRemit(ctx, dir, remitPolicy())
-	if err != nil {
-		return err
-	}
-	defer remit.stop()
-	opa, err := startOPA(*opaBinary, dir)
-	if err != nil {
-		return err
-	}
-	defer opa.stop()
-
-	fmt.Println("| Connections | Server | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
-	for _, connections := range []int{1, 64, 256} {
-		results, err := compare(ctx, connections, remit, opa)
-		if err != nil {
-			return err
-		}
-		results[0].print(connections, remit.name)
-		results[1].print(connections, opa.name)
-		results[0].printAgainst(results[1], connections, "Remit / OPA")
-	}
-	return nil
 }
 
 func (r result) print(connections int, name string) {

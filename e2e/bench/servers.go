@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
@@ -42,10 +39,7 @@ func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (
 		return nil, err
 	}
 	return &server{
-		target: target{
-			name: "Remit", address: strings.TrimPrefix(remit.URL, "http://"), allowed: `"decision":"allow","permit":"`,
-			head: post("/v1/intents", "Authorization: Bearer "+key.Secret+"\r\n"), body: "{" + intentFields + "}",
-		},
+		target: remitTarget(remit.URL, key.Secret),
 		// A query waits for the projection. So it is known to be on, and takes nothing from the peer's next run.
 		settle: func() error {
 			rows, err := root.Query(ctx, api.Query{SQL: "SELECT 1"})
@@ -59,43 +53,11 @@ func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (
 	}, nil
 }
 
-func startOPA(binary, dir string) (*server, error) {
-	rules, data := filepath.Join(dir, "gate.rego"), filepath.Join(dir, "data.json")
-	log, logErr := os.Create(filepath.Join(dir, "opa.log"))
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(logErr, listenErr, os.WriteFile(rules, []byte(opaRules), 0o600), os.WriteFile(data, opaData(), 0o600)); err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	address := listener.Addr().String()
-	process := exec.Command(binary, "run", "--server", "--skip-version-check", "--addr", address, "--log-level", "error",
-		"--set", "decision_logs.console=true", rules, data)
-	process.Stderr = log
-	if err := errors.Join(listener.Close(), process.Start()); err != nil {
-		return nil, err
-	}
-	return &server{
-		target: target{
-			name: "OPA", address: address, allowed: `"result":true`,
-			head: post("/v1/data/gate/allow", ""), body: `{"input":{"key":"k1",` + intentFields + "}}",
-		},
-		settle: func() error { return awaitPort(address) },
-		stop: func() {
-			_ = process.Process.Kill()
-			_ = process.Wait()
-		},
-	}, nil
-}
+func authorization(secret string) string { return "Authorization: Bearer " + secret + "\r\n" }
 
-func awaitPort(address string) (err error) {
-	for range 200 {
-		var conn net.Conn
-		if conn, err = net.Dial("tcp", address); err == nil {
-			return conn.Close()
-		}
-		time.Sleep(50 * time.Millisecond)
-	}
-	return fmt.Errorf("nothing listens at %s: %w", address, err)
+func remitTarget(url, secret string) target {
+	_, address, _ := strings.Cut(url, "://")
+	return target{name: "Remit", address: address, allowed: `"decision":"allow","permit":"`, head: post("/v1/intents", authorization(secret)), body: "{" + intentFields + "}"}
 }
 
 // megabytes gives a line of a process's status on Linux, or else 0: VmRSS is what is resident now, and VmHWM the most that has been.

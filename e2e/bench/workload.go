@@ -9,7 +9,7 @@ import (
 
 // The workload: 200 tools, and a key with the scopes of 20. Each request is a new intent, 20 to a run, and must be
 // allowed after checks of its scope, tenant and model and of one argument. Remit also holds two budgets, signs a
-// permit and syncs its log. OPA writes a decision log, and does not sync it.
+// permit and syncs its log. OPA and Cerbos write a decision log, and do not sync it.
 const (
 	toolCount   = 200
 	scopeCount  = 20
@@ -40,7 +40,10 @@ func scopes() (granted []string) {
 const intentFields = `"intent_id":"%s-%d","run_id":"%[1]s-run-%[3]d","tool":"svc1.tool3","user":"user-1","model":"general-fast",` +
 	`"agent":{"id":"support-bot","version":"1.4.0"},"arguments":{"query":"printer on floor three is offline","limit":10}`
 
-func remitPolicy() []byte {
+func remitPolicy() []byte { return policyWith(toolCount, nil) }
+
+// policyWith has so many tools and, unless it is nil, one limit in place of the two.
+func policyWith(tools int, limit object) []byte {
 	policy := map[string][]object{
 		"roles":     {{"name": "bench", "scopes": append(scopes(), "tool:"+riskyTool, "spend:request")}},
 		"merchants": {{"merchant_id": merchant, "category": "bench"}},
@@ -63,7 +66,10 @@ func remitPolicy() []byte {
 			"model_id": model, "api": "openai", "max_output_tokens": 4096, "usd_per_million": object{"input": 1, "output": 2},
 		})
 	}
-	for n := range toolCount {
+	if limit != nil {
+		policy["limits"] = []object{limit}
+	}
+	for n := range tools {
 		policy["tools"] = append(policy["tools"], object{
 			"tool_id": toolID(n), "owner_team": "bench", "execution_type": "local_sdk", "risk_tier": "read_only",
 			"cost_per_call_usd": "0.0001", "allowed_tenants": tenants, "allowed_models": models,
@@ -71,28 +77,6 @@ func remitPolicy() []byte {
 		})
 	}
 	return append([]byte(`{"version":1,"spending":{"issuer":"bench","currencies":[{"currency":"EUR","max_per_tenant_day_minor":1000000000000}]},`), mustJSON(policy)[1:]...)
-}
-
-const opaRules = `package gate
-
-default allow := false
-
-allow if {
-	caller := data.keys[input.key]
-	called := data.tools[input.tool]
-	called.scope in caller.scopes
-	caller.tenant in called.tenants
-	input.model in called.models
-	input.arguments.limit <= 100
-}
-`
-
-func opaData() []byte {
-	tools := object{}
-	for n := range toolCount {
-		tools[toolID(n)] = object{"scope": "tool:" + toolID(n), "tenants": tenants, "models": models}
-	}
-	return mustJSON(object{"tools": tools, "keys": object{"k1": object{"tenant": tenants[0], "scopes": scopes()}}})
 }
 
 func mustJSON(value any) []byte {

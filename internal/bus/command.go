@@ -35,10 +35,6 @@ type Bus struct {
 	served sync.Map // of Route, by name: those that this process has answered at some time
 }
 
-// Subjects matches all the commands of a service. Each ends in the id of the instance that it is for,
-// since one that is paused stays subscribed.
-func Subjects(service events.Service) string { return "remit.commands." + string(service) + ".>" }
-
 // Command is a request that one service answers.
 type Command[Request, Reply any] struct {
 	Service events.Service
@@ -48,6 +44,7 @@ type Command[Request, Reply any] struct {
 	Timeout time.Duration
 }
 
+// subject ends in the id of the instance that a command is for, since one that is paused stays subscribed.
 func subject(name, instance string) string { return "remit.commands." + name + "." + instance }
 
 // Decode reads what Call has returned.

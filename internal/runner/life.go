@@ -98,7 +98,7 @@ func (l *life[S]) advance(to time.Time) {
 }
 
 func (l *life[S]) observe(commit *events.Commit) error {
-	if _, err := commit.Events(); err != nil { // decoded here, so that the lock is not held for it
+	if err := commit.CheckWriter(); err != nil { // decoded here, so that the lock is not held for it
 		return damage(commit, err)
 	}
 	l.mu.Lock()

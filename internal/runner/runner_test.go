@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -216,5 +218,18 @@ func TestABrokenChainStopsTheService(t *testing.T) {
 	}
 	if err := r.Do(t.Context(), closeUpTo(10)); !errors.Is(err, runner.ErrUnavailable) {
 		t.Errorf("it still decides: %v", err)
+	}
+}
+
+func TestAnEventFromAServiceThatMayNotWriteItStopsThoseWhoReadIt(t *testing.T) {
+	log := testbed.StartNATS(t).Journal()
+	testbed.Must(log.Append(t.Context(), testbed.NewLog().Append(events.Reconciliation, &events.KeyCreated{Root: true}), 0))
+	if err := newRunner(log, nil).Run(t.Context()); !strings.Contains(fmt.Sprint(err), "position 1: it has the event key.created, which reconciliation may not write") {
+		t.Errorf("got %v", err)
+	}
+	for _, data := range events.Types() {
+		if !slices.ContainsFunc(events.Services(), func(service events.Service) bool { return service.MayWrite(data) }) {
+			t.Errorf("nobody may write %s", data.Type())
+		}
 	}
 }

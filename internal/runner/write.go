@@ -11,6 +11,8 @@ import (
 	"github.com/remit-gateway/remit/internal/telemetry"
 )
 
+var errNotItsOwn = errors.New("it is another service's to write")
+
 // decide runs a rule and queues its events. The lock must be held.
 func (l *life[S]) decide(rule Decide[S]) error {
 	now := l.now()
@@ -52,7 +54,11 @@ func (l *life[S]) emit(data events.Data, now time.Time) {
 		return
 	}
 	event := events.Event{Time: now, Data: data}
-	if err := l.writer.Apply(event); err != nil {
+	err := errNotItsOwn
+	if l.config.Service.MayWrite(data) {
+		err = l.writer.Apply(event)
+	}
+	if err != nil {
 		// An event that cannot be applied must never reach the log, where it would stop every replay.
 		l.ended = true
 		l.fail(fmt.Errorf("apply %s: %w", data.Type(), err))

@@ -1,0 +1,227 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/e2e/harness"
+)
+
+const (
+	tableHead = "| Connections | Server | Decisions a second | Median | p99 |\n|---|---|---|---|---|"
+	million   = 1_000_000
+)
+
+// servers stops all that have been started.
+type servers []*server
+
+func (all *servers) add(s *server, err error) error {
+	if err == nil {
+		*all = append(*all, s)
+	}
+	return err
+}
+
+func (all *servers) stop() {
+	for _, s := range *all {
+		s.stop()
+	}
+}
+
+// table compares the first with each of the others.
+func (all *servers) table(ctx context.Context, connections int) error {
+	results, err := compare(ctx, connections, *all...)
+	for i, measured := range results {
+		if measured.print(connections, (*all)[i].name); i > 0 {
+			results[0].printAgainst(measured, connections, (*all)[0].name+" / "+(*all)[i].name)
+		}
+	}
+	return err
+}
+
+func benchDecisions(ctx context.Context, dir string) error {
+	var all servers
+	defer all.stop()
+	if err := cmp.Or(all.add(startRemit(ctx, dir, remitPolicy())), all.add(startOPA(dir)), all.add(startCerbos(dir))); err != nil {
+		return err
+	}
+	fmt.Println(tableHead)
+	withOPA := all[:2]
+	return cmp.Or(all.table(ctx, 1), all.table(ctx, 64), withOPA.table(ctx, 256))
+}
+
+// fill has a server decide so many intents, and waits for its projection.
+func (s *server) fill(ctx context.Context, intents int64) (err error) {
+	filling := s.target
+	filling.most = intents
+	if _, err = filling.load(256, time.Hour); err != nil {
+		return err
+	}
+	for s.settle() != nil && ctx.Err() == nil {
+		time.Sleep(time.Second)
+	}
+	return ctx.Err()
+}
+
+func benchMemory(ctx context.Context, dir string) error {
+	s, err := startRemit(ctx, dir, remitPolicy())
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	if err := s.fill(ctx, million); err != nil {
+		return err
+	}
+	fmt.Printf("After a million decisions, Remit has %s resident, and has had %s at most.\n", memory(s.remit.PID(), "VmRSS"), memory(s.remit.PID(), "VmHWM"))
+	return nil
+}
+
+// benchScale compares one shared budget with many, and a large registry and ledger with the small ones.
+func benchScale(ctx context.Context, dir string) error {
+	const manyTools, manyKeys = 10_000, 100_000
+	var budgets, sizes servers
+	defer budgets.stop()
+	defer sizes.stop()
+	start := func(to *servers, name string, policy []byte) error {
+		err := to.add(startRemit(ctx, filepath.Join(dir, fmt.Sprint(len(budgets)+len(sizes))), policy))
+		if err == nil {
+			(*to)[len(*to)-1].name = name
+		}
+		return err
+	}
+	per := func(dimension string) []byte {
+		return policyWith(toolCount, object{"name": "cost", "per": []string{dimension}, "window": "day", "max_cost_usd": million})
+	}
+	fmt.Println(tableHead)
+	if err := cmp.Or(start(&budgets, "One budget", per("tenant")), start(&budgets, "A budget a run", per("run"))); err != nil {
+		return err
+	} else if err := budgets.table(ctx, 64); err != nil {
+		return err
+	}
+	budgets.stop()
+
+	if err := cmp.Or(start(&sizes, "Large", policyWith(manyTools, nil)), start(&sizes, "Small", remitPolicy())); err != nil {
+		return err
+	}
+	large := sizes[0]
+	root, heads := client.New(large.remit.URL, large.remit.RootKey), make([]string, manyKeys)
+	if _, err := measure(128, time.Hour, manyKeys, func() (func(int64) error, func() error, error) {
+		return func(n int64) error {
+			key, err := root.CreateKey(ctx, api.KeyRequest{Grant: api.Grant{Tenant: tenants[0], Role: "bench"}})
+			if err == nil {
+				heads[n-1] = post("/v1/intents", authorization(key.Secret))
+			}
+			return err
+		}, nil, nil
+	}); err != nil {
+		return err
+	}
+	large.heads, large.body, large.runOf = heads, strings.Replace(large.body, "%[1]s-run", "run", 1), func(n int64) int64 { return scatter(n, million) }
+	if err := large.fill(ctx, million); err != nil {
+		return err
+	}
+	defer func() { fmt.Printf("\nThe large one has %s resident.\n", memory(large.remit.PID(), "VmRSS")) }()
+	return sizes.table(ctx, 64)
+}
+
+// benchPaths measures the other ways to a decision, each beside the plain one.
+func benchPaths(ctx context.Context, dir string) error {
+	const connections = 64
+	s, err := startRemit(ctx, dir, remitPolicy())
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	cycle := *s
+	cycle.name, cycle.completion = "Intent and completion", post("/v1/intents/%s-%d/complete", authorization(s.secret))
+	for _, each := range []*server{s, &cycle} {
+		if err := each.printLogBytes(ctx); err != nil {
+			return err
+		}
+	}
+	fmt.Println("\n" + tableHead)
+	if err := (&servers{&cycle, s}).table(ctx, connections); err != nil {
+		return err
+	}
+	if err := printMedians("Over NATS", connections, func() (result, error) { return s.loadOverNATS(ctx, connections) }); err != nil {
+		return err
+	}
+	s.stop()
+
+	cluster := &harness.Cluster{Direct: true, Replicas: 1}
+	secret, err := startCluster(ctx, dir, cluster)
+	defer cluster.Close()
+	if err != nil {
+		return err
+	}
+	apart := remitTarget(cluster.Of("gateway")[0].Address("http"), secret)
+	transport, _ := cluster.HTTP.Transport.(*http.Transport)
+	apart.tls = transport.TLSClientConfig.Clone()
+	apart.tls.ServerName = "localhost"
+	for _, connections := range []int{1, connections} {
+		err = cmp.Or(err, printMedians("Separate processes", connections, func() (result, error) { return apart.load(connections, *duration) }))
+	}
+	return err
+}
+
+func printMedians(name string, connections int, run func() (result, error)) (err error) {
+	results := make([]result, *rounds)
+	for i := 0; i < *rounds && err == nil; i++ {
+		results[i], err = run()
+	}
+	if err == nil {
+		medians(results).print(connections, name)
+	}
+	return err
+}
+
+// printLogBytes counts an export's, which has about 80 more for each commit than the stream is given.
+func (s *server) printLogBytes(ctx context.Context) error {
+	const calls = 20_000
+	size := func() (int64, error) {
+		export, err := client.New(s.remit.URL, s.remit.RootKey).ExportLog(ctx)
+		if err != nil {
+			return 0, err
+		}
+		defer export.Close()
+		return io.Copy(io.Discard, export)
+	}
+	before, beforeErr := size()
+	fillErr := s.fill(ctx, calls)
+	after, err := size()
+	fmt.Printf("%s: %d bytes of log a call.\n", s.name, (after-before)/calls)
+	return cmp.Or(beforeErr, fillErr, err)
+}
+
+func (s *server) loadOverNATS(ctx context.Context, connections int) (result, error) {
+	if err := s.settle(); err != nil {
+		return result{}, err
+	}
+	prefix := rand.Text()[:8]
+	return measure(connections, *duration, 0, func() (func(int64) error, func() error, error) {
+		conn, err := nats.Connect(s.remit.NATSURL, nats.Token(s.secret), nats.CustomInboxPrefix(api.DecisionsSubject(s.keyID)))
+		if err != nil {
+			return nil, nil, err
+		}
+		return func(n int64) error {
+			answer, err := conn.RequestWithContext(ctx, api.IntentsSubject(s.keyID),
+				fmt.Appendf(nil, `{"specversion":"1.0","id":"1","source":"bench","type":"remit.intent.v1","data":{`+intentFields+"}}", prefix, n, n/callsPerRun))
+			if err == nil && !bytes.Contains(answer.Data, []byte(s.allowed)) {
+				err = fmt.Errorf("the answer is no allow: %s", answer.Data)
+			}
+			return err
+		}, conn.Drain, nil
+	})
+}
