@@ -18,7 +18,7 @@ const (
 	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
 	batchInterval = time.Second
 	// maxBatchBytes bounds the commits in one batch, which takes about ten times as much memory while it is written.
-	maxBatchBytes = 3 << 20
+	maxBatchBytes = 8 << 20
 	// A projection that is further behind than farBehind takes larger batches, each of which costs the same syncs.
 	farBehind, catchUpBatchBytes = time.Minute, 16 << 20
 )
