@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -59,6 +60,7 @@ func (c Command[Request, Reply]) Decode(encoded []byte, err error) (reply Reply,
 func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Request) ([]byte, error) {
 	const replyTime = time.Second
 	if route, handle := c.here(b, &request); handle != nil {
+		defer crashOnPanic()
 		return route.work(context.WithoutCancel(ctx), "", func(ctx context.Context) ([]byte, error) { return handle(ctx, request) })
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout+replyTime)
@@ -91,6 +93,15 @@ func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Reque
 		return nil, c.unanswered()
 	}
 	return nil, problem
+}
+
+// crashOnPanic ends the process, as a panic in any other command does. net/http would go on, with the service's state locked for ever.
+func crashOnPanic() {
+	if cause := recover(); cause != nil {
+		report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
+		go func() { panic(report) }()
+		select {}
+	}
 }
 
 // Plain is a request that can say that it is as it would be after JSON had carried it. One that cannot be written as JSON,

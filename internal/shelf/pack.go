@@ -102,7 +102,8 @@ func (r *reader) key() (key events.IntentKey, end int) {
 
 func (r *reader) hasKey(key events.IntentKey) bool {
 	r.at += lengthBytes
-	return string(r.text()) == key.KeyID && string(r.text()) == key.IntentID && string(r.text()) == key.TaskID
+	keyID, intentID, taskID := r.text(), r.text(), r.text()
+	return string(keyID) == key.KeyID && string(intentID) == key.IntentID && string(taskID) == key.TaskID
 }
 
 // record fills the fields, which must be zero, and returns the number of the record's Shared.
