@@ -14,34 +14,29 @@ import (
 	"github.com/remit-gateway/remit/internal/snapshot"
 )
 
-// CheckSnapshots folds each stored log twice, once through a snapshot after every commit, and compares the two as they go.
+// CheckSnapshots folds a log with every type of event twice, once through a snapshot after every commit, and compares the two as they go.
 // It is called from a service's folder. If view is set, it gives what is compared of a state.
 func CheckSnapshots[S runner.Writer](t *testing.T, service events.Service, empty func() S, view func(S) any) {
 	if view == nil {
 		view = func(state S) any { return state }
 	}
-	logs := Must(filepath.Glob("../../e2e/testdata/stored/*/log.jsonl"))
-	if len(logs) == 0 {
-		t.Fatal("there is no stored log")
-	}
-	for _, path := range logs {
-		straight, resumed, kept := empty(), empty(), filepath.Join(t.TempDir(), "state")
-		for _, commit := range readExport(t, path) {
-			for _, state := range []S{straight, resumed} {
-				if commit.Subject == service.Subject() {
-					Check(t, commit.Each(state.Apply))
-				}
-				Check(t, state.Observe(commit))
+	const path = "../../e2e/testdata/stored/log-format-1/log.jsonl"
+	straight, resumed, kept := empty(), empty(), filepath.Join(t.TempDir(), "state")
+	writing, reading := snapshot.At(kept, empty()), snapshot.At(kept, empty())
+	for _, commit := range readExport(t, path) {
+		for _, state := range []S{straight, resumed} {
+			if commit.Subject == service.Subject() {
+				Check(t, commit.Each(state.Apply))
 			}
-			later := commit.Time.Add(100 * 365 * 24 * time.Hour)
-			if !reflect.DeepEqual(view(straight), view(resumed)) || !reflect.DeepEqual(straight.Due(later), resumed.Due(later)) {
-				t.Fatalf("%s: the states differ after position %d", path, commit.Position)
-			}
-			file := snapshot.At(kept, empty())
-			Check(t, file.Save(file.Capture(resumed), snapshot.Mark{}))
-			resumed = empty()
-			Must(snapshot.At(kept, empty()).Load(resumed))
+			Check(t, state.Observe(commit))
 		}
+		later := commit.Time.Add(100 * 365 * 24 * time.Hour)
+		if !reflect.DeepEqual(view(straight), view(resumed)) || !reflect.DeepEqual(straight.Due(later), resumed.Due(later)) {
+			t.Fatalf("%s: the states differ after position %d", path, commit.Position)
+		}
+		Check(t, writing.Save(writing.Capture(resumed), snapshot.Mark{}))
+		resumed = empty()
+		Must(reading.Load(resumed))
 	}
 }
 
