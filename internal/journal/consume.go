@@ -16,7 +16,7 @@ const (
 	// prefetchCommits bounds a reader's buffer to 32 MiB.
 	prefetchCommits = 64
 	// A consumer gets shortPatience to be created, or to bring a commit that is known to be there. Each that fails in a row gets more.
-	shortPatience, longPatience = 500 * time.Millisecond, 8 * time.Second
+	shortPatience, longPatience = 500 * time.Millisecond, 30 * time.Second
 	consumerIdle                = 10 * time.Second
 )
 
@@ -35,10 +35,18 @@ type reader struct {
 	next, last uint64
 	visit      func(*events.Commit) error
 	patience   time.Duration
+	convoy     *convoy
+}
+
+func (j *Journal) newReader(filter string, first, last uint64, visit func(*events.Commit) error) *reader {
+	return &reader{Journal: j, filter: filter, next: first, last: last, visit: visit, patience: shortPatience}
 }
 
 func (j *Journal) consume(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
-	r := &reader{Journal: j, filter: filter, next: first, last: last, visit: visit, patience: shortPatience}
+	return j.newReader(filter, first, last, visit).read(ctx)
+}
+
+func (r *reader) read(ctx context.Context) error {
 	for r.next <= r.last {
 		trouble, err := r.throughOneConsumer(ctx)
 		switch {
@@ -46,12 +54,12 @@ func (j *Journal) consume(ctx context.Context, filter string, first, last uint64
 			return context.Cause(ctx)
 		case err != nil || trouble == nil:
 			return err
-		case j.js.Conn().IsClosed():
+		case r.js.Conn().IsClosed():
 			return trouble
 		}
 		slog.Debug("the log is read through a new consumer", "position", r.next, "cause", trouble)
 		if errors.Is(trouble, errStalled) || errors.Is(trouble, context.DeadlineExceeded) {
-			r.patience = min(r.patience+shortPatience/4, longPatience)
+			r.patience = min(r.patience*3/2, longPatience)
 		} else {
 			time.Sleep(shortPatience / 5)
 		}
@@ -61,10 +69,11 @@ func (j *Journal) consume(ctx context.Context, filter string, first, last uint64
 
 // throughOneConsumer returns trouble if another may do better, and an error if the reading must end.
 func (r *reader) throughOneConsumer(ctx context.Context) (trouble, err error) {
+	filter, start := r.cheapestStart(ctx)
 	creating, cancel := context.WithTimeout(ctx, r.patience)
 	defer cancel()
 	consumer, trouble := r.stream.CreateConsumer(creating, jetstream.ConsumerConfig{
-		FilterSubject: r.filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.next,
+		FilterSubject: filter, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: start,
 		AckPolicy: jetstream.AckNonePolicy, MemoryStorage: true, Replicas: 1, InactiveThreshold: consumerIdle,
 	})
 	if trouble != nil {
@@ -93,6 +102,18 @@ func (r *reader) throughOneConsumer(ctx context.Context) (trouble, err error) {
 	return nil, nil
 }
 
+// cheapestStart spares the server work. To create a consumer with a filter it counts the matches that are to come, for which it may read half of the log.
+func (r *reader) cheapestStart(ctx context.Context) (filter string, start uint64) {
+	if r.filter == Everything {
+		return "", r.next
+	}
+	end, endErr := r.Last(ctx, Everything)
+	if last, err := r.Last(ctx, r.filter); endErr == nil && err == nil && last < r.next {
+		return r.filter, max(r.next, end+1)
+	}
+	return r.filter, r.next
+}
+
 // await asks the stream's leader where the log ends whenever the consumer is quiet.
 func (r *reader) await(ctx context.Context, messages jetstream.MessagesContext) (jetstream.Msg, error) {
 	for overdue := r.last != Forever; ; {
@@ -108,7 +129,7 @@ func (r *reader) await(ctx context.Context, messages jetstream.MessagesContext) 
 }
 
 func (r *reader) take(position uint64, message jetstream.Msg) error {
-	commit, err := r.parse(position, message.Subject(), message.Data())
+	commit, err := r.convoy.share(r, position, func() (*events.Commit, error) { return r.parse(position, message.Subject(), message.Data()) })()
 	switch {
 	case err != nil:
 		return err

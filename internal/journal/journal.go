@@ -30,6 +30,7 @@ type Journal struct {
 	stream    jetstream.Stream
 	tail      atomic.Pointer[tail] // nil while nobody follows the log
 	joins     sync.Mutex
+	replays   convoy
 	ends      sync.Map     // of *end, by filter
 	fullUntil atomic.Int64 // in Unix milliseconds
 }

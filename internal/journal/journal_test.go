@@ -145,3 +145,34 @@ func TestFollowersGetEveryCommitInOrderWhoeverWroteItAndHoweverSlowTheyAre(t *te
 	close(written)
 	followers.Wait()
 }
+
+func TestReplaysShareCommitsAndNoneHoldsUpAnotherForGood(t *testing.T) {
+	const size = 400
+	log, written := testbed.StartNATS(t).Journal(), testbed.NewLog()
+	for position := range uint64(size) {
+		testbed.Must(log.Append(t.Context(), written.Append(events.Ledger, new(events.RunClosed)), position))
+	}
+	var seen [4][]*events.Commit
+	var started, all sync.WaitGroup
+	started.Add(len(seen))
+	errGaveUp := errors.New("gave up")
+	for i, first := range []uint64{1, 1, 1, 350} {
+		all.Go(func() {
+			if err := log.Replay(t.Context(), journal.Everything, first, size, func(commit *events.Commit) error {
+				if seen[i] = append(seen[i], commit); commit.Position == first {
+					started.Done()
+					started.Wait()
+				} else if i == 2 && commit.Position == 100 {
+					return errGaveUp
+				}
+				return nil
+			}); err != nil && !errors.Is(err, errGaveUp) {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+	if len(seen[0]) != size || len(seen[1]) != size || len(seen[2]) != 100 || len(seen[3]) != 51 || seen[0][300] != seen[1][300] || seen[3][50].Position != size {
+		t.Errorf("they saw %d, %d, %d and %d commits, or shared none", len(seen[0]), len(seen[1]), len(seen[2]), len(seen[3]))
+	}
+}

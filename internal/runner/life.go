@@ -79,7 +79,7 @@ func (r *Runner[S]) build(ctx context.Context, standing *standing) (*life[S], er
 	}
 	standing.position.Store(l.readTo)
 	l.from = max(last, l.readTo) + 1
-	return l, r.journal.Read(ctx, r.config.Follows, l.readTo+1, last, l.observe)
+	return l, r.journal.Replay(ctx, r.config.Follows, l.readTo+1, last, l.observe)
 }
 
 // isSettled reports whether all that has been decided has been read back from the log.
