@@ -132,9 +132,13 @@ func benchRestart(ctx context.Context, dir string) error {
 	if _, err := s.restartOnHistory(ctx); err != nil {
 		return err
 	}
-	for s.settle() != nil && ctx.Err() == nil { // the projection would share the cores
-		time.Sleep(time.Second)
+	if err := s.awaitProjection(ctx); err != nil { // it would share the cores
+		return err
 	}
+	return s.timeRestarts(ctx)
+}
+
+func (s *server) timeRestarts(ctx context.Context) (err error) {
 	fmt.Printf("| At %d events, after | Until the first decision, median | Longest | Resident memory |\n|---|---|---|---|\n", *history)
 	for _, how := range []string{"a stop", "kill -9 under load"} {
 		var took []time.Duration

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -69,10 +70,18 @@ func (s *server) fill(ctx context.Context, intents int64) (err error) {
 	if _, err = filling.load(256, time.Hour); err != nil {
 		return err
 	}
-	for s.settle() != nil && ctx.Err() == nil {
+	return s.awaitProjection(ctx)
+}
+
+// awaitProjection outlasts the patience of one query.
+func (s *server) awaitProjection(ctx context.Context) error {
+	for {
+		err := s.settle()
+		if problem, ok := errors.AsType[*api.Problem](err); !ok || problem.Code != api.CodeAnalyticsUnavailable || ctx.Err() != nil {
+			return err
+		}
 		time.Sleep(time.Second)
 	}
-	return ctx.Err()
 }
 
 func benchMemory(ctx context.Context, dir string) error {

@@ -42,7 +42,7 @@ func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (
 		target: remitTarget(remit.URL, key.Secret),
 		// A query waits for the projection. So it is known to be on, and takes nothing from the peer's next run.
 		settle: func() error {
-			rows, err := root.Query(ctx, api.Query{SQL: "SELECT 1"})
+			rows, err := client.New(remit.URL, remit.RootKey).Query(ctx, api.Query{SQL: "SELECT 1"})
 			if err != nil {
 				return err
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,6 +50,17 @@ func New() *Catalog {
 		Snapshot: Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
 		byID:     map[string]int{}, bySecret: map[string]int{}, bySignIn: map[string][]int{},
 	}
+}
+
+// Clone returns a catalog that can be folded further by itself.
+func (c *Catalog) Clone() *Catalog {
+	clone := *c
+	clone.Freezes, clone.chunks, clone.keys = slices.Clone(c.Freezes), slices.Clone(c.chunks), slices.Clone(c.keys)
+	clone.byID, clone.bySecret, clone.bySignIn = maps.Clone(c.byID), maps.Clone(c.bySecret), map[string][]int{}
+	for email, keys := range c.bySignIn {
+		clone.bySignIn[email] = slices.Clone(keys)
+	}
+	return &clone
 }
 
 // Observe folds a commit, if it is the registry's.

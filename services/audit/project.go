@@ -28,6 +28,8 @@ type projector struct {
 	log       *journal.Journal
 	warehouse warehouse
 	status    *status
+	// current, if set, returns a copy of the registry as it is.
+	current func(context.Context) (*catalog.Catalog, error)
 	// rebuilds takes a channel, on which it is told once all has been dropped.
 	rebuilds chan chan<- error
 }
@@ -94,6 +96,10 @@ func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catal
 	if at.position == 0 {
 		return registry, nil
 	}
+	var current *catalog.Catalog
+	if p.current != nil {
+		current, _ = p.current(ctx) // before the last change is asked for, so that it has no later one
+	}
 	end, endErr := p.log.Last(ctx, journal.Everything)
 	lastChange, changeErr := p.log.Last(ctx, events.Registry.Subject())
 	commit, commitErr := p.log.At(ctx, min(at.position, end))
@@ -103,6 +109,9 @@ func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catal
 	if commit.Hash.String() != at.hash {
 		return nil, fmt.Errorf("its database holds a position %d that is not this log's: either it is another log's, "+
 			"or this log has lost commits; run remit audit rebuild", at.position)
+	}
+	if current != nil && lastChange <= at.position { // which spares NATS a search through the whole log
+		return current, nil
 	}
 	return registry, p.log.Read(ctx, events.Registry.Subject(), 1, min(at.position, lastChange), registry.Observe)
 }

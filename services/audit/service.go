@@ -74,6 +74,9 @@ func New(config Config) (service.Service, error) {
 func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
+	a.projector.current = func(ctx context.Context) (*catalog.Catalog, error) {
+		return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*catalog.Catalog, error) { return s.Clone(), nil })
+	}
 	return service.Parts{
 		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
 		Routes: []bus.Route{
