@@ -44,6 +44,21 @@ func (j *Journal) At(ctx context.Context, position uint64) (*events.Commit, erro
 	return j.parse(position, message.Subject, message.Data)
 }
 
+// ReadAt calls visit with the commit at each position. For a few in a long log it is the way: NATS finds
+// those of a filter by reading through all others, and takes no append meanwhile.
+func (j *Journal) ReadAt(ctx context.Context, positions []uint64, visit func(*events.Commit) error) error {
+	for _, position := range positions {
+		commit, err := j.At(ctx, position)
+		if err == nil {
+			err = visit(commit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Has reports whether the commit at a position is the one with this hash.
 func (j *Journal) Has(ctx context.Context, position uint64, hash events.Hash) (bool, error) {
 	commit, err := j.At(ctx, position)

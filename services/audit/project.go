@@ -28,8 +28,8 @@ type projector struct {
 	log       *journal.Journal
 	warehouse warehouse
 	status    *status
-	// current, if set, returns a copy of the registry as it is.
-	current func(context.Context) (*catalog.Catalog, error)
+	// registryAt returns a copy of the registry as it was at a position.
+	registryAt func(ctx context.Context, position uint64) (*catalog.Catalog, error)
 	// rebuilds takes a channel, on which it is told once all has been dropped.
 	rebuilds chan chan<- error
 }
@@ -73,7 +73,7 @@ func (p *projector) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	registry, err := p.registryAt(ctx, at)
+	registry, err := p.startAt(ctx, at)
 	if err != nil {
 		return err
 	}
@@ -90,30 +90,21 @@ func (p *projector) resume(ctx context.Context) error {
 	return group.Wait()
 }
 
-// registryAt returns the registry as it was at a place, after checking that the place is in this log.
-func (p *projector) registryAt(ctx context.Context, at progress) (*catalog.Catalog, error) {
-	registry := catalog.New()
+// startAt returns the registry as it was at a place, after checking that the place is in this log.
+func (p *projector) startAt(ctx context.Context, at progress) (*catalog.Catalog, error) {
 	if at.position == 0 {
-		return registry, nil
-	}
-	var current *catalog.Catalog
-	if p.current != nil {
-		current, _ = p.current(ctx) // before the last change is asked for, so that it has no later one
+		return catalog.New(), nil
 	}
 	end, endErr := p.log.Last(ctx, journal.Everything)
-	lastChange, changeErr := p.log.Last(ctx, events.Registry.Subject())
 	commit, commitErr := p.log.At(ctx, min(at.position, end))
-	if err := errors.Join(endErr, changeErr, commitErr); err != nil {
+	if err := errors.Join(endErr, commitErr); err != nil {
 		return nil, err
 	}
 	if commit.Hash.String() != at.hash {
 		return nil, fmt.Errorf("its database holds a position %d that is not this log's: either it is another log's, "+
 			"or this log has lost commits; run remit audit rebuild", at.position)
 	}
-	if current != nil && lastChange <= at.position { // which spares NATS a search through the whole log
-		return current, nil
-	}
-	return registry, p.log.Read(ctx, events.Registry.Subject(), 1, min(at.position, lastChange), registry.Observe)
+	return p.registryAt(ctx, at.position)
 }
 
 // writeBatches gathers each batch while the one before is written, but only when far behind, since that takes twice the memory.

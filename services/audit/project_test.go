@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -128,6 +129,14 @@ func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		p := &projector{log: log, warehouse: store, status: newStatus(nil)}
+		p.registryAt = func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
+			s := newState(Settings{}, nil, nil)
+			if err := log.Read(ctx, journal.Everything, 1, testbed.Must(log.Last(ctx, journal.Everything)), s.Observe); err != nil {
+				return nil, err
+			}
+			registry, changes := s.registryAt(position)
+			return registry, log.ReadAt(ctx, changes, registry.Observe)
+		}
 		var running sync.WaitGroup
 		running.Go(func() { _ = p.run(ctx) })
 		until(p.status)

@@ -74,9 +74,7 @@ func New(config Config) (service.Service, error) {
 func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
-	a.projector.current = func(ctx context.Context) (*catalog.Catalog, error) {
-		return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*catalog.Catalog, error) { return s.Clone(), nil })
-	}
+	a.projector.registryAt = a.registryAt
 	return service.Parts{
 		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
 		Routes: []bus.Route{
@@ -87,6 +85,18 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase), commands.GetFailures.Handle(a.getFailures),
 		},
 	}.Run(ctx, a.Platform, started)
+}
+
+func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catalog, error) {
+	var changes []uint64
+	registry, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (registry *catalog.Catalog, _ error) {
+		registry, changes = s.registryAt(position)
+		return registry, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return registry, a.Log.ReadAt(ctx, changes, registry.Observe)
 }
 
 // signLast leaves no unsigned commits behind, which could be altered unseen while Remit is stopped.

@@ -4,6 +4,7 @@ package audit
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
@@ -23,6 +24,8 @@ type state struct {
 	key      note.Verifier `snapshot:"-"`
 	verifier *events.Verifier
 	tiles    events.Tiles
+	// changes has the position of each of the registry's commits.
+	changes []uint64
 
 	// needsSigning is the last position that holds more than a checkpoint.
 	needsSigning uint64
@@ -42,7 +45,9 @@ func (s *state) Observe(commit *events.Commit) error {
 	if err := cmp.Or(err, s.verifier.Add(commit)); err != nil {
 		return err
 	}
-	s.tiles.Add(commit)
+	if s.tiles.Add(commit); commit.Subject == events.Registry.Subject() {
+		s.changes = append(s.changes, commit.Position)
+	}
 	for ordinal, event := range decoded {
 		if _, isCheckpoint := event.Data.(*events.CheckpointSigned); !isCheckpoint {
 			s.needsSigning = commit.Position
@@ -56,6 +61,14 @@ func (s *state) Observe(commit *events.Commit) error {
 		s.owe(commit, ordinal, event)
 	}
 	return nil
+}
+
+// registryAt returns a registry, and the positions of the commits that bring it to how it was at a position.
+func (s *state) registryAt(position uint64) (*catalog.Catalog, []uint64) {
+	if later, _ := slices.BinarySearch(s.changes, position+1); later < len(s.changes) {
+		return catalog.New(), s.changes[:later]
+	}
+	return s.Clone(), nil
 }
 
 // noteFailure leaves an earlier list as it was.

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -11,7 +10,6 @@ import (
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/service"
@@ -83,7 +81,7 @@ func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.Policy
 	case *version > snapshot.Version:
 		err = api.CodeNotFound.Problemf("the latest registry version is %d", snapshot.Version)
 	case *version < snapshot.PolicyVersion:
-		snapshot, err = r.replayTo(ctx, *version)
+		snapshot, err = r.policyAt(ctx, *version)
 	}
 	if err != nil {
 		return api.Policy{}, err
@@ -92,20 +90,12 @@ func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.Policy
 	return api.Policy{RegistryVersion: snapshot.PolicyVersion, Policy: stored}, err
 }
 
-// replayTo reads an old version from the log, which is the only place that keeps it.
-func (r *registry) replayTo(ctx context.Context, version uint64) (catalog.Snapshot, error) {
-	errReached := errors.New("reached")
+// policyAt reads the policy of an old version from the log.
+func (r *registry) policyAt(ctx context.Context, version uint64) (catalog.Snapshot, error) {
 	past := catalog.New()
-	err := r.Log.Read(ctx, events.Registry.Subject(), 1, journal.Forever, func(commit *events.Commit) error {
-		return commit.Each(func(event events.Event) error {
-			if past.Version >= version {
-				return errReached
-			}
-			return past.Fold(event)
-		})
-	})
-	if errors.Is(err, errReached) {
-		err = nil
+	stored, err := runner.Look(ctx, r.Runner, func(s *state, _ time.Time) (storedPolicy, error) { return s.history.inForceAt(version), nil })
+	if err == nil {
+		err = r.Log.ReadAt(ctx, stored.positions, func(commit *events.Commit) error { return stored.restore(past, commit) })
 	}
 	return past.Snapshot, err
 }

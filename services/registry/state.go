@@ -11,13 +11,14 @@ import (
 // state is the catalog that every service keeps, but folded as each change is decided.
 type state struct {
 	*catalog.Catalog
+	history history
 }
 
-func newState() *state { return &state{catalog.New()} }
+func newState() *state { return &state{Catalog: catalog.New()} }
 
-func (s *state) Apply(event events.Event) error { return s.Fold(event) }
-func (*state) Observe(*events.Commit) error     { return nil }
-func (*state) Due(time.Time) events.Data        { return nil }
+func (s *state) Apply(event events.Event) error      { return s.Fold(event) }
+func (s *state) Observe(commit *events.Commit) error { return s.history.observe(commit) }
+func (*state) Due(time.Time) events.Data             { return nil }
 
 // revision is the next version, as made by a key.
 func (s *state) revision(by events.Actor) events.Revision {
