@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -77,22 +78,27 @@ func (c *Commit) Each(fold func(Event) error) error {
 	return err
 }
 
+// drafts holds buffers for the events of a commit that is being made.
+var drafts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // NewCommit encodes as many of the events as fit in a commit, and at least one. Its Events are these, and are not decoded again.
 func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commit *Commit, rest []Event, err error) {
 	const headerRoom = 256
+	draft, _ := drafts.Get().(*bytes.Buffer)
+	defer drafts.Put(draft)
+	draft.Reset()
 	stored, named := make([]jsontext.Value, 0, len(pending)), make([]Event, 0, len(pending))
-	size, idPrefix := headerRoom, hex.EncodeToString(prev[:8])+"-"
+	size, idPrefix, envelope := headerRoom, hex.EncodeToString(prev[:8])+"-", newEnvelope(writer)
 	for i, event := range pending {
 		event.ID = idPrefix + strconv.Itoa(i)
 		named = append(named, event)
-		encoded, err := encodeEvent(writer, event)
-		if err != nil {
+		start := draft.Len()
+		if err := encodeEvent(draft, envelope, event); err != nil {
 			return nil, nil, fmt.Errorf("encode %s: %w", event.Data.Type(), err)
-		}
-		if size += len(encoded) + 1; size > MaxCommitBytes {
+		} else if size+draft.Len()-start+1 > MaxCommitBytes {
 			break
 		}
-		stored = append(stored, encoded)
+		stored, size = append(stored, draft.Bytes()[start:]), size+draft.Len()-start+1
 	}
 	if len(stored) == 0 {
 		return nil, nil, fmt.Errorf("a commit needs an event of under %d bytes", MaxCommitBytes)
@@ -125,6 +131,7 @@ func ParseCommit(position uint64, data []byte) (*Commit, error) {
 	return commit, nil
 }
 
+// assemble copies each stored event into the commit's bytes, and points it there.
 func assemble(header Header, stored []jsontext.Value, size int) (*Commit, error) {
 	metadata, err := json.Marshal(header)
 	if err != nil {
@@ -139,6 +146,7 @@ func assemble(header Header, stored []jsontext.Value, size int) (*Commit, error)
 			data = append(data, ',')
 		}
 		data = append(data, event...)
+		stored[i] = slices.Clip(data[len(data)-len(event):])
 		tree.add(tlog.RecordHash(event))
 	}
 	decode := func() (decoded []Event, err error) {

@@ -4,6 +4,7 @@ package events
 
 import (
 	"fmt"
+	"io"
 	"reflect"
 	"strings"
 	"time"
@@ -91,10 +92,14 @@ type cloudEvent[T any] struct {
 	Data        T         `json:"data"`
 }
 
-func encodeEvent(source Service, event Event) ([]byte, error) {
-	return json.Marshal(cloudEvent[Data]{
-		SpecVersion: "1.0", ID: event.ID, Source: "remit/" + string(source), Type: event.Data.Type(), Time: event.Time, Data: event.Data,
-	})
+// newEnvelope returns one that each of a writer's events can be encoded in, in turn.
+func newEnvelope(writer Service) *cloudEvent[Data] {
+	return &cloudEvent[Data]{SpecVersion: "1.0", Source: "remit/" + string(writer)}
+}
+
+func encodeEvent(to io.Writer, envelope *cloudEvent[Data], event Event) error {
+	envelope.ID, envelope.Type, envelope.Time, envelope.Data = event.ID, event.Data.Type(), event.Time, event.Data
+	return json.MarshalWrite(to, envelope)
 }
 
 func decodeEvent(stored []byte) (Event, error) {

@@ -28,11 +28,17 @@ func (s Service) MayWrite(data Data) bool {
 // CheckWriter returns a *Damage if the commit has an event that is not its writer's to write.
 // A service's NATS user can write its own subject alone, so this keeps one that has been taken over from speaking for another.
 func (c *Commit) CheckWriter() error {
-	writer := Service(strings.TrimSuffix(strings.TrimPrefix(c.Subject, "remit.log."), ".0"))
+	writer, checked := c.Writer(), ""
 	return c.Each(func(event Event) error {
-		if !writer.MayWrite(event.Data) {
+		if event.Data.Type() != checked && !writer.MayWrite(event.Data) {
 			return damagef(c.Position, "it has the event %s, which %s may not write", Name(event.Data), writer)
 		}
+		checked = event.Data.Type()
 		return nil
 	})
+}
+
+// Writer is the service on whose subject the commit is.
+func (c *Commit) Writer() Service {
+	return Service(strings.TrimSuffix(strings.TrimPrefix(c.Subject, "remit.log."), ".0"))
 }

@@ -14,14 +14,6 @@ type keyRow struct {
 	scopes  []string
 }
 
-const keyColumns = "key_id, registry_version, tenant, role, user, agent, team, customer, scopes, created_at, expires_ms, revoked"
-
-func (r *keyRow) values() []any {
-	return []any{
-		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0,
-	}
-}
-
 func (b *batch) addKeys(registry *catalog.Catalog, keys ...*catalog.Key) {
 	for _, key := range keys {
 		b.keys = append(b.keys, keyRow{key, registry.Version, registry.Scopes(key)})

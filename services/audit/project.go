@@ -80,7 +80,7 @@ func (p *projector) resume(ctx context.Context) error {
 	// A database from before their table has no keys.
 	all := new(batch)
 	all.addKeys(registry, registry.KeysAfter("")...)
-	if err := p.warehouse.writeKeys(ctx, all); err != nil {
+	if err := p.warehouse.insert(ctx, all.keyInsert()); err != nil {
 		return err
 	}
 	commits := make(chan *events.Commit, 8)

@@ -3,12 +3,10 @@ package audit
 import (
 	"cmp"
 	"strings"
-	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
@@ -31,17 +29,16 @@ type batch struct {
 }
 
 type eventRow struct {
-	commit     *events.Commit
-	ordinal    int
-	event      events.Event
-	ref        events.CallRef
-	void       bool
-	approvalID string
+	commit  *events.Commit
+	ordinal int
+	event   *events.Event
+	void    bool
 }
 
 // callRow is what a batch knows of one call. Each part has the place in the log that it comes from, or 0.
 type callRow struct {
-	call events.Call
+	ref  *events.CallRef
+	call *events.Call // nil without a judgement
 
 	judgedAt uint64
 	tool     *policy.ToolRules
@@ -68,19 +65,19 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 		return err
 	}
 	for ordinal, event := range decoded {
-		row := eventRow{commit: commit, ordinal: ordinal, event: event, ref: refOf(event.Data)}
+		row, ref := eventRow{commit: commit, ordinal: ordinal, event: &decoded[ordinal]}, refOf(event.Data)
 		if _, closes := event.Data.(*events.TokenClosed); isOfPayment(event.Data) {
 			if b.payments = append(b.payments, row); closes {
-				call := b.call(row.ref)
+				call := b.call(ref)
 				call.chargedAt, call.charge.Outcome = commit.Position<<16|uint64(ordinal), outcomeClosed
 			}
-		} else if row.ref.CallID != "" {
-			row.void = !b.call(row.ref).add(event.Data, commit.Position<<16|uint64(ordinal), registry)
+		} else if ref.CallID != "" {
+			row.void = !b.call(ref).add(event.Data, commit.Position<<16|uint64(ordinal), registry)
 		} else if err := b.addChange(event, registry); err != nil {
 			return err
 		}
 		b.events = append(b.events, row)
-		if row.approvalID = approvalOf(event.Data); row.approvalID != "" {
+		if approvalOf(event.Data) != "" {
 			b.approvals = append(b.approvals, row)
 		}
 	}
@@ -88,13 +85,13 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 	return nil
 }
 
-func (b *batch) call(ref events.CallRef) *callRow {
+func (b *batch) call(ref *events.CallRef) *callRow {
 	row := b.byID[ref.CallID]
 	if row == nil {
 		if b.byID == nil {
 			b.byID = map[string]*callRow{}
 		}
-		row = &callRow{call: events.Call{CallRef: ref}}
+		row = &callRow{ref: ref}
 		b.byID[ref.CallID], b.calls = row, append(b.calls, row)
 	}
 	return row
@@ -109,7 +106,7 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		if registry.Voids(call) {
 			return false
 		}
-		r.call, r.judgedAt, r.tool = *call, place, registry.Policy.Tools[call.Tool]
+		r.ref, r.call, r.judgedAt, r.tool = &call.CallRef, call, place, registry.Policy.Tools[call.Tool]
 		return true
 	}
 	switch data := data.(type) {
@@ -151,60 +148,3 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 	}
 	return true
 }
-
-const eventColumns = "position, ordinal, time, id, service, type, tenant, run_id, call_id, void, data"
-
-func (r *eventRow) values() []any {
-	service := strings.TrimSuffix(strings.TrimPrefix(r.commit.Subject, "remit.log."), ".0")
-	return []any{
-		r.commit.Position, uint16(r.ordinal), r.event.Time, r.event.ID, service, r.event.Data.Type(),
-		r.ref.Tenant, r.ref.RunID, r.ref.CallID, r.void, r.commit.StoredData(r.ordinal),
-	}
-}
-
-const approvalColumns = "position, ordinal, time, approval_id, type, tenant, run_id, call_id, data"
-
-func (r *eventRow) approvalValues() []any {
-	return []any{
-		r.commit.Position, uint16(r.ordinal), r.event.Time, r.approvalID, events.Name(r.event.Data),
-		r.ref.Tenant, r.ref.RunID, r.ref.CallID, r.commit.StoredData(r.ordinal),
-	}
-}
-
-const paymentColumns = "position, ordinal, time, type, tenant, run_id, call_id, data"
-
-func (r *eventRow) paymentValues() []any {
-	return []any{
-		r.commit.Position, uint16(r.ordinal), r.event.Time, events.Name(r.event.Data), r.ref.Tenant, r.ref.RunID, r.ref.CallID, r.commit.StoredData(r.ordinal),
-	}
-}
-
-const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
-	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase, entry`
-
-var noTool = &policy.ToolRules{Tool: new(policy.Tool)}
-
-func (r *callRow) values() []any {
-	call, tool, charge := &r.call, r.tool, &r.charge
-	if tool == nil {
-		tool = noTool
-	}
-	return []any{
-		r.askedAt(), call.CallID, call.Tenant, call.RunID, call.KeyID, call.IntentID, call.Role, call.Team, call.ServiceAccount,
-		call.Workspace, call.User, call.Customer, call.Agent, call.AgentVersion, call.PromptVersion,
-		call.Model, call.Tool, string(call.Operation), call.ArgumentsDigest,
-		[]any{r.judgedAt, call.RegistryVersion, tool.Hash, string(tool.ExecutionType), string(tool.RiskTier), tool.OwnerTeam, call.TraceID},
-		[]any{r.decidedAt, string(r.decision), string(r.refusal.Reason), r.refusal.Limit, int64(r.hold), r.refusal.Message},
-		[]any{r.chargedAt, string(charge.Outcome), int64(charge.CostUSD), charge.Estimated, charge.OverHold},
-		charge.LatencyMS, charge.Retries, charge.Usage.InputTokens, charge.Usage.OutputTokens,
-		charge.Usage.CacheReadTokens, charge.Usage.CacheWriteTokens, charge.NotesRef, r.reduced, *cmp.Or(charge.Uses, new(int64)),
-		[]any{r.askedOn, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), max(r.grant.Time.UnixMilli(), 0), r.grant.ArgumentsDigest},
-		[]any{r.loggedAt, r.loggedRef},
-		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
-		[]any{r.judgedAt, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, tool != noTool && tool.IsReversible()},
-	}
-}
-
-// askedAt is the same for all of a call's events, so that their rows meet in one place of a table that is ordered by time.
-func (r *callRow) askedAt() time.Time { return ident.TimeOf(r.call.CallID) }

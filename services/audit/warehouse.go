@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit-gateway/remit/schemas"
@@ -83,21 +86,15 @@ func (w warehouse) write(ctx context.Context, b *batch) (progress, error) {
 	if !b.isFarBehind() {
 		tables.SetLimit(1) // each insert holds a copy of its rows
 	}
-	insert := func(table, columns string, rows int, row func(int) []any) {
-		tables.Go(func() error { return w.insert(ctx, table, columns, rows, row) })
+	for _, rows := range b.inserts() {
+		tables.Go(func() error { return w.insert(ctx, rows) })
 	}
-	insert("call_rows", callColumns, len(b.calls), func(i int) []any { return b.calls[i].values() })
-	insert("event_rows", eventColumns, len(b.events), func(i int) []any { return b.events[i].values() })
-	insert("approval_rows", approvalColumns, len(b.approvals), func(i int) []any { return b.approvals[i].approvalValues() })
-	insert("payment_rows", paymentColumns, len(b.payments), func(i int) []any { return b.payments[i].paymentValues() })
-	if err := errors.Join(w.writeKeys(ctx, b), tables.Wait()); err != nil {
+	if err := tables.Wait(); err != nil {
 		return reached, err
 	}
-	return reached, w.insert(ctx, "progress", "position, hash", 1, func(int) []any { return []any{reached.position, reached.hash} })
-}
-
-func (w warehouse) writeKeys(ctx context.Context, b *batch) error {
-	return w.insert(ctx, "key_rows", keyColumns, len(b.keys), func(i int) []any { return b.keys[i].values() })
+	return reached, w.insert(ctx, insertOf("progress", "position, hash", []progress{reached}, func(at progress, to []any) []any {
+		return append(to, at.position, at.hash)
+	}))
 }
 
 // drop takes the progress first, so that whatever a crash leaves is projected again.
@@ -114,21 +111,40 @@ func (w warehouse) drop(ctx context.Context) error {
 // after rows were lost or deleted, it is meant to. Servers differ in their defaults for both.
 var insertSettings = clickhouse.Settings{"async_insert": 0, "insert_deduplicate": 0}
 
-func (w warehouse) insert(ctx context.Context, table, columns string, rows int, row func(int) []any) error {
-	if rows == 0 {
+// preparing is the insert for which the driver is probably making columns. A wrong guess costs only memory.
+var preparing atomic.Pointer[insert]
+
+// The driver grows a column by quarters, which would be a third of all that Remit allocates. It has only this global way to size one.
+func init() {
+	column.WithColStrProvider(func(name string) (texts proto.ColStr) {
+		if all := preparing.Load(); all != nil {
+			if texts.Pos = make([]proto.Position, 0, all.rows); name == "data" {
+				texts.Buf = make([]byte, 0, all.dataBytes)
+			}
+		}
+		return texts
+	})
+}
+
+func (w warehouse) insert(ctx context.Context, all insert) error {
+	if all.rows == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), writeTimeout)
 	defer cancel()
-	insert, err := w.conn.PrepareBatch(ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", table, strings.Join(strings.Fields(columns), " ")))
+	preparing.Store(&all)
+	sending, err := w.conn.PrepareBatch(ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.table, strings.Join(strings.Fields(all.columns), " ")))
+	preparing.Store(nil)
 	if err != nil {
 		return err
 	}
-	defer insert.Close()
-	for i := range rows {
-		if err := insert.Append(row(i)...); err != nil {
+	defer sending.Close()
+	var values []any
+	for i := range all.rows {
+		values = all.values(i, values[:0])
+		if err := sending.Append(values...); err != nil {
 			return err
 		}
 	}
-	return insert.Send()
+	return sending.Send()
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +37,10 @@ func (s *state) budgets(keyID string, page commands.RunPage, now time.Time) (lis
 		} else if !audits && !slices.Contains(of.keyIDs, keyID) {
 			return list, errNoRun
 		}
-		keys = slices.AppendSeq(slices.Clone(of.shared), maps.Keys(of.counters))
+		keys = slices.Clone(of.shared)
+		for _, own := range of.counters {
+			keys = append(keys, own.key)
+		}
 	case audits:
 		keys = s.tenantCounters(tenant)
 	case key.Tenant == "":
@@ -58,10 +60,6 @@ func (s *state) budgets(keyID string, page commands.RunPage, now time.Time) (lis
 		list.Items = append(list.Items, describeBudget(limit, k, s.counter(limit, k, of).use(now), now))
 	}
 	return commands.Cut(page.Page, list.Items, func(i int) [2]string { return [2]string{keys[i].limit, keys[i].bucket} }), nil
-}
-
-func compareKeys(a, b counterKey) int {
-	return cmp.Or(strings.Compare(a.limit, b.limit), strings.Compare(a.bucket, b.bucket))
 }
 
 func (s *state) findRun(tenant, runID string) (*run, error) {

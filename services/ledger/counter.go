@@ -33,6 +33,10 @@ func keyOf(limit *policy.Counter, call *events.Call) counterKey {
 	return counterKey{limit.ID, bucket}
 }
 
+func compareKeys(a, b counterKey) int {
+	return cmp.Or(strings.Compare(a.limit, b.limit), strings.Compare(a.bucket, b.bucket))
+}
+
 func (k counterKey) name() string {
 	name, _, _ := strings.Cut(k.limit, separator)
 	return name

@@ -24,8 +24,8 @@ type runKey struct{ tenant, runID string }
 type run struct {
 	key        runKey
 	lastCallAt time.Time
-	open       int // holds
-	counters   map[counterKey]*counter
+	open       int        // holds
+	counters   []*counter // in the order of their keys; a map would be half of a run's memory
 
 	// before and after are its neighbours in idleRuns.
 	before, after *run
@@ -73,7 +73,7 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 	key := runKey{r.Tenant, r.RunID}
 	current := s.runs[key]
 	if current == nil {
-		current = &run{key: key, counters: map[counterKey]*counter{}}
+		current = &run{key: key}
 		s.runs[key] = current
 		s.shares.runs.Add(r.Tenant, 1)
 	}
@@ -82,8 +82,8 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 	for i, limit := range r.limits {
 		if key := r.keys[i]; !isPerRun(limit) {
 			current.shared = note(current.shared, key)
-		} else if current.counters[key] == nil {
-			current.counters[key] = &counter{key: key}
+		} else if at, found := current.findCounter(key); !found {
+			current.counters = slices.Insert(current.counters, at, &counter{key: key})
 		}
 	}
 	return current
@@ -98,14 +98,18 @@ func note[T comparable](noted []T, value T) []T {
 
 // counter returns a count, or nil if it is empty. The run may be nil.
 func (s *state) counter(limit *policy.Counter, key counterKey, of *run) *counter {
-	switch {
-	case !isPerRun(limit):
+	if !isPerRun(limit) {
 		return s.shared[key]
-	case of == nil:
+	} else if of == nil {
 		return nil
-	default:
-		return of.counters[key]
+	} else if at, found := of.findCounter(key); found {
+		return of.counters[at]
 	}
+	return nil
+}
+
+func (r *run) findCounter(key counterKey) (at int, found bool) {
+	return slices.BinarySearchFunc(r.counters, key, func(c *counter, key counterKey) int { return compareKeys(c.key, key) })
 }
 
 // openCounter is counter for a count that is about to change. It is nil only for that of a run which has closed.
