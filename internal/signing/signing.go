@@ -2,6 +2,7 @@
 package signing
 
 import (
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -97,12 +98,20 @@ func (s *Signer) Sign(ctx context.Context, key *events.SigningKeyCreated, claims
 	if err != nil {
 		return "", err
 	}
-	payload, err := json.Marshal(claims)
-	if err != nil {
+	draft, _ := drafts.Get().(*draft)
+	defer drafts.Put(draft)
+	draft.claims.Reset()
+	if err := json.MarshalWrite(&draft.claims, claims); err != nil {
 		return "", err
 	}
-	token := make([]byte, 0, len(signer.header)+base64url.EncodedLen(len(payload))+1+base64url.EncodedLen(ed25519.SignatureSize))
-	token = base64url.AppendEncode(append(token, signer.header...), payload)
-	signature := ed25519.Sign(signer.private, token)
-	return string(base64url.AppendEncode(append(token, '.'), signature)), nil
+	signed := base64url.AppendEncode(append(draft.token[:0], signer.header...), draft.claims.Bytes())
+	draft.token = base64url.AppendEncode(append(signed, '.'), ed25519.Sign(signer.private, signed))
+	return string(draft.token), nil
 }
+
+type draft struct {
+	claims bytes.Buffer
+	token  []byte
+}
+
+var drafts = sync.Pool{New: func() any { return new(draft) }}

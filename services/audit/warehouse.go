@@ -116,10 +116,13 @@ var preparing atomic.Pointer[insert]
 
 // The driver grows a column by quarters, which would be a third of all that Remit allocates. It has only this global way to size one.
 func init() {
+	const usualIDBytes = 32
 	column.WithColStrProvider(func(name string) (texts proto.ColStr) {
 		if all := preparing.Load(); all != nil {
 			if texts.Pos = make([]proto.Position, 0, all.rows); name == "data" {
 				texts.Buf = make([]byte, 0, all.dataBytes)
+			} else if name == "id" || strings.HasSuffix(name, "_id") {
+				texts.Buf = make([]byte, 0, all.rows*usualIDBytes)
 			}
 		}
 		return texts

@@ -27,12 +27,19 @@ type answer struct {
 
 // answer returns an intent's answer, unless it is still being decided. An intent that is not known is void.
 func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
-	switch i := s.intents.find(key); {
+	return s.answerOf(key, s.intents.find(key))
+}
+
+// isUndecided is true only of an intent at hand, which is changed in place until it is false.
+func (i *intent) isUndecided() bool { return i != nil && (i.stage == judged || i.claim == claiming) }
+
+func (s *state) answerOf(key events.IntentKey, i *intent) (found answer, ready bool) {
+	switch {
 	case i == nil && key.TaskID != "":
 		return s.answerDecided(key), true
 	case i == nil:
 		return answer{intent: intent{stage: void}}, true
-	case i.stage == judged || i.claim == claiming:
+	case i.isUndecided():
 		return answer{}, false
 	default:
 		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}

@@ -161,8 +161,14 @@ func (a *authorization) getDecision(ctx context.Context, by commands.By[commands
 
 // await runs a rule, and waits until the log holds the intent's answer.
 func (a *authorization) await(ctx context.Context, key events.IntentKey, rule runner.Decide[*state]) (found answer, err error) {
+	var awaited *intent // is not looked up again, since each commit tries all who wait
 	err = a.DoUntil(ctx, rule, func(s *state) (ready bool) {
-		found, ready = s.answer(key)
+		if awaited == nil {
+			awaited = s.intents.find(key)
+		}
+		if !awaited.isUndecided() {
+			found, ready = s.answerOf(key, awaited)
+		}
 		return ready
 	})
 	return found, err
