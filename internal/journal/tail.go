@@ -2,7 +2,9 @@ package journal
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
@@ -10,33 +12,37 @@ import (
 
 const (
 	// tailBytes bounds the commits that a tail keeps. A follower that is further behind reads them from the stream.
-	tailBytes = 4 << 20
-	maxEarly  = 64
+	// Of those that all have read it keeps readBytes, for when they come a second time.
+	tailBytes, readBytes = 4 << 20, 256 << 10
+	maxEarly             = 64
 )
 
 // tail is the end of the log, shared by all in this process who follow it. So each commit is fetched and decoded once,
 // and one that was written here reaches them with its acknowledgement. A nil tail is empty.
 type tail struct {
-	ctx       context.Context // its cause says why the tail has ended
-	stop      context.CancelCauseFunc
-	followers int // guarded by Journal.joins
+	ctx  context.Context // its cause says why the tail has ended
+	stop context.CancelCauseFunc
 
-	mu      sync.Mutex
-	first   uint64 // the position of commits[0]
-	commits []*events.Commit
-	early   map[uint64]*events.Commit // those that were acknowledged out of turn
-	bytes   int
-	grown   chan struct{} // closed, and replaced, with each commit
+	mu sync.Mutex
+	// followers has the position that each reads next. Joining and leaving also take Journal.joins.
+	followers []*atomic.Uint64
+	first     uint64 // the position of commits[0]
+	commits   []*events.Commit
+	early     map[uint64]*events.Commit // those that were acknowledged out of turn
+	bytes     int
+	grown     chan struct{} // closed, and replaced, with each commit
 }
 
 // follow is Read of Everything, for ever.
 func (j *Journal) follow(ctx context.Context, next uint64, visit func(*events.Commit) error) error {
-	t, err := j.join(ctx)
+	place := new(atomic.Uint64)
+	t, err := j.join(ctx, place)
 	if err != nil {
 		return err
 	}
-	defer j.leave(t)
+	defer j.leave(t, place)
 	for ctx.Err() == nil && err == nil {
+		place.Store(next)
 		switch commit, first, grown := t.at(next); {
 		case commit != nil:
 			next, err = next+1, visit(commit)
@@ -58,7 +64,7 @@ func (j *Journal) follow(ctx context.Context, next uint64, visit func(*events.Co
 }
 
 // join starts a tail at the end of the log, unless one is running.
-func (j *Journal) join(ctx context.Context) (*tail, error) {
+func (j *Journal) join(ctx context.Context, place *atomic.Uint64) (*tail, error) {
 	j.joins.Lock()
 	defer j.joins.Unlock()
 	t := j.tail.Load()
@@ -72,7 +78,9 @@ func (j *Journal) join(ctx context.Context) (*tail, error) {
 		j.tail.Store(t)
 		go func() { t.stop(j.feed(t, last+1)) }()
 	}
-	t.followers++
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.followers = append(t.followers, place)
 	return t, nil
 }
 
@@ -96,10 +104,12 @@ func (t *tail) next() uint64 {
 	return t.first + uint64(len(t.commits))
 }
 
-func (j *Journal) leave(t *tail) {
+func (j *Journal) leave(t *tail, place *atomic.Uint64) {
 	j.joins.Lock()
 	defer j.joins.Unlock()
-	if t.followers--; t.followers == 0 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.followers = slices.DeleteFunc(t.followers, func(other *atomic.Uint64) bool { return other == place }); len(t.followers) == 0 {
 		t.stop(nil)
 		j.tail.CompareAndSwap(t, nil)
 	}
@@ -139,7 +149,8 @@ func (t *tail) offer(commit *events.Commit) error {
 		delete(t.early, commit.Position)
 		t.commits, t.bytes = append(t.commits, commit), t.bytes+len(commit.Bytes)
 	}
-	for t.bytes > tailBytes {
+	isNeeded := func(place *atomic.Uint64) bool { return place.Load() <= t.first }
+	for t.bytes > tailBytes || (t.bytes > readBytes && !slices.ContainsFunc(t.followers, isNeeded)) {
 		t.first, t.bytes = t.first+1, t.bytes-len(t.commits[0].Bytes)
 		t.commits[0], t.commits = nil, t.commits[1:]
 	}

@@ -17,10 +17,10 @@ import (
 const (
 	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
 	batchInterval = time.Second
-	// maxBatchBytes bounds the commits in one batch, which takes about ten times as much memory while it is written.
-	maxBatchBytes = 8 << 20
-	// A projection that is further behind than farBehind takes larger batches, each of which costs the same syncs.
-	farBehind, catchUpBatchBytes = time.Minute, 16 << 20
+	// maxBatchBytes bounds the commits in one batch, and packBytes those whose rows are encoded at a time.
+	maxBatchBytes, packBytes = 16 << 20, 128 << 10
+	// A projection that is further behind than farBehind encodes a batch at once, on all cores, with one row for each call.
+	farBehind = time.Minute
 )
 
 // projector copies the log into ClickHouse. It keeps no place of its own: ClickHouse says how far it has come.
@@ -78,9 +78,10 @@ func (p *projector) resume(ctx context.Context) error {
 		return err
 	}
 	// A database from before their table has no keys.
-	all := new(batch)
+	all := p.warehouse.newShipment(ctx)
 	all.addKeys(registry, registry.KeysAfter("")...)
-	if err := p.warehouse.insert(ctx, all.keyInsert()); err != nil {
+	err = all.send()
+	if all.close(); err != nil {
 		return err
 	}
 	commits := make(chan *events.Commit, 8)
@@ -107,79 +108,72 @@ func (p *projector) startAt(ctx context.Context, at progress) (*catalog.Catalog,
 	return p.registryAt(ctx, at.position)
 }
 
-// writeBatches gathers each batch while the one before is written, but only when far behind, since that takes twice the memory.
+// writeBatches gathers each batch while the one before is sent.
 func (p *projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
-	batches := make(chan *batch)
+	gathered := make(chan *shipment)
 	group, ctx := errgroup.WithContext(ctx)
-	gathered := at.position
+	position := at.position
 	group.Go(func() error {
-		defer close(batches)
+		defer close(gathered)
 		for {
-			next, err := p.gather(ctx, gathered, registry, commits)
-			if err != nil {
+			next := p.warehouse.newShipment(ctx)
+			if err := p.gather(ctx, next, &position, registry, commits); err != nil {
+				next.close()
 				return err
-			} else if next.last != nil {
-				gathered = next.last.Position
 			}
-			handed := []*batch{next}
-			if !next.isFarBehind() {
-				handed = append(handed, nil) // which is taken once the batch is written
-			}
-			for _, one := range handed {
-				select {
-				case batches <- one:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
+			select {
+			case gathered <- next:
+			case <-ctx.Done():
+				next.close()
+				return ctx.Err()
 			}
 		}
 	})
 	group.Go(func() error {
-		for next := range batches {
-			if next == nil {
-				continue
-			}
-			// Asked even when there is nothing to write, so that a ClickHouse that is down or emptied is noticed.
-			stored, err := p.warehouse.progress(ctx)
-			if err == nil && stored != at {
-				err = errors.New("its progress was changed from outside")
-			} else if err == nil && next.last != nil {
-				at, err = p.warehouse.write(ctx, next)
-			}
-			if err != nil {
+		for next := range gathered {
+			if err := p.send(ctx, next, &at); err != nil {
 				return err
 			}
-			p.status.reached(at.position)
 		}
 		return nil
 	})
 	return group.Wait()
 }
 
-// gather fills a batch until it is due, is full, or has all that a reader is waiting for.
-func (p *projector) gather(ctx context.Context, position uint64, registry *catalog.Catalog, commits <-chan *events.Commit) (*batch, error) {
-	due := time.NewTimer(batchInterval)
-	defer due.Stop()
-	next := new(batch)
-	for !next.isFull() && !p.status.takeAwaited(position) {
-		select {
-		case commit := <-commits:
-			if err := next.add(commit, registry); err != nil {
-				return nil, err
-			}
-			position = commit.Position
-		case <-p.status.asked:
-		case <-due.C:
-			return next, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+// send asks where ClickHouse stands even when there is nothing to write, so that one that is down or emptied is noticed.
+func (p *projector) send(ctx context.Context, next *shipment, at *progress) error {
+	defer next.close()
+	if stored, err := p.warehouse.progress(ctx); err != nil {
+		return err
+	} else if stored != *at {
+		return errors.New("its progress was changed from outside")
+	} else if err := next.send(); err != nil {
+		return err
+	} else if next.last != nil {
+		*at = next.reaches()
 	}
-	return next, nil
+	p.status.reached(at.position)
+	return nil
 }
 
-func (b *batch) isFull() bool {
-	return b.bytes >= catchUpBatchBytes || (b.bytes >= maxBatchBytes && !b.isFarBehind())
+// gather fills a batch until it is due, is full, or has all that a reader is waiting for.
+func (p *projector) gather(ctx context.Context, next *shipment, position *uint64, registry *catalog.Catalog, commits <-chan *events.Commit) (err error) {
+	due := time.NewTimer(batchInterval)
+	defer due.Stop()
+	for err == nil && next.bytes < maxBatchBytes && !p.status.takeAwaited(*position) {
+		select {
+		case commit := <-commits:
+			if *position, err = commit.Position, next.add(commit, registry); err == nil && next.bytes-next.taken >= packBytes && !next.isFarBehind() {
+				err = next.packFinished()
+			}
+		case <-p.status.asked:
+		case <-due.C:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return err
 }
 
 func (b *batch) isFarBehind() bool { return b.last != nil && time.Since(b.last.Time) >= farBehind }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -100,20 +101,26 @@ func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
 	}
 	exec("SYSTEM STOP MERGES remit.call_rows")
 	exec("SYSTEM STOP MERGES remit.event_rows")
-	for _, size := range []int{1, 4, 100} {
-		var batches []*batch
+	for i, each := range []struct{ size, packed int }{{100, 1}, {100, 3}, {1, 100}, {4, 100}, {100, 100}} {
+		var batches []*shipment
 		for at, registry := 0, catalog.New(); at < len(log.Commits); at++ {
-			if at%size == 0 {
-				batches = append(batches, new(batch))
+			if at%each.size == 0 {
+				batches = append(batches, store.newShipment(ctx))
 			}
-			if err := batches[len(batches)-1].add(log.Commits[at], registry); err != nil {
-				t.Fatal(err)
+			last := batches[len(batches)-1]
+			if testbed.Must(0, last.add(log.Commits[at], registry)); (at+1)%each.packed == 0 {
+				testbed.Must(0, last.packFinished())
 			}
 		}
-		for i := range batches {
-			testbed.Must(store.write(ctx, batches[len(batches)-1-i]))
+		if i < 3 { // or rows from before could hide one that is lost
+			exec("TRUNCATE remit.call_rows")
+			exec("TRUNCATE remit.event_rows")
 		}
-		analyst.expect(t, fmt.Sprintf("after batches of %d, last first", size))
+		for _, next := range slices.Backward(batches) {
+			testbed.Must(0, next.send())
+			next.close()
+		}
+		analyst.expect(t, fmt.Sprintf("after batches of %d, packed by %d, last first", each.size, each.packed))
 	}
 	exec("SYSTEM START MERGES remit.call_rows")
 	exec("OPTIMIZE TABLE remit.call_rows FINAL")

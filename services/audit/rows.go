@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
@@ -24,8 +25,9 @@ type batch struct {
 	calls                       []*callRow
 	byID                        map[string]*callRow
 	keys                        []keyRow
-	bytes                       int
-	last                        *events.Commit
+	// bytes counts those of all its commits, and taken those before the last takeFinished.
+	bytes, taken int
+	last         *events.Commit
 }
 
 type eventRow struct {
@@ -84,6 +86,24 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 	b.bytes, b.last = b.bytes+len(commit.Bytes), commit
 	return nil
 }
+
+// takeFinished moves the rows to a batch of their own, but for those of calls that have been cleared and not answered.
+// A call that is heard of again gets another row.
+func (b *batch) takeFinished() *batch {
+	taken := *b
+	*b = batch{bytes: b.bytes, taken: b.bytes, last: b.last, byID: b.byID}
+	clear(b.byID)
+	taken.calls = slices.DeleteFunc(taken.calls, func(row *callRow) bool {
+		unanswered := row.judgedAt > row.decidedAt
+		if unanswered {
+			b.byID[row.ref.CallID], b.calls = row, append(b.calls, row)
+		}
+		return unanswered
+	})
+	return &taken
+}
+
+func (b *batch) reaches() progress { return progress{b.last.Position, b.last.Hash.String()} }
 
 func (b *batch) call(ref *events.CallRef) *callRow {
 	row := b.byID[ref.CallID]

@@ -9,47 +9,47 @@ import (
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
-// insert is a batch's rows for one table.
-type insert struct {
-	table, columns string
-	rows           int
-	// dataBytes is the size of the column data, if it has one.
-	dataBytes int
+// table is a batch's rows for one table.
+type table struct {
+	name, columns string
+	rows          int
 	// values appends a row in the order of the columns. A pointer spares an allocation, but what it points to
 	// must not change: in a LowCardinality column, the driver takes equal pointers for equal values.
 	values func(row int, to []any) []any
 }
 
-func insertOf[Row any](table, columns string, rows []Row, values func(Row, []any) []any) insert {
-	return insert{table: table, columns: columns, rows: len(rows), values: func(i int, to []any) []any { return values(rows[i], to) }}
+func tableOf[Row any](name, columns string, rows []Row, values func(Row, []any) []any) table {
+	return table{name, columns, len(rows), func(i int, to []any) []any { return values(rows[i], to) }}
 }
 
-func (b *batch) inserts() []insert {
-	return []insert{
-		insertOf("call_rows", callColumns, b.calls, (*callRow).values),
-		eventInsert("event_rows", "type, id, service, void", b.events, func(r eventRow, to []any) []any {
-			return append(to, r.event.Data.Type(), &r.event.ID, string(r.commit.Writer()), r.void)
+const tableCount = 5
+
+func (b *batch) tables() [tableCount]table {
+	return [...]table{
+		tableOf("call_rows", callColumns, b.calls, (*callRow).values),
+		tableOf("event_rows", eventColumns+"type, id, service, void", b.events, func(r eventRow, to []any) []any {
+			return append(r.values(to), r.event.Data.Type(), &r.event.ID, string(r.commit.Writer()), r.void)
 		}),
-		eventInsert("approval_rows", "type, approval_id", b.approvals, func(r eventRow, to []any) []any {
-			return append(to, events.Name(r.event.Data), approvalOf(r.event.Data))
+		tableOf("approval_rows", eventColumns+"type, approval_id", b.approvals, func(r eventRow, to []any) []any {
+			return append(r.values(to), events.Name(r.event.Data), approvalOf(r.event.Data))
 		}),
-		eventInsert("payment_rows", "type", b.payments, func(r eventRow, to []any) []any {
-			return append(to, events.Name(r.event.Data))
+		tableOf("payment_rows", eventColumns+"type", b.payments, func(r eventRow, to []any) []any {
+			return append(r.values(to), events.Name(r.event.Data))
 		}),
-		b.keyInsert(),
+		tableOf("key_rows", keyColumns, b.keys, keyRow.values),
 	}
 }
 
-// eventInsert is given the columns that not every table of events has.
-func eventInsert(table, ownColumns string, rows []eventRow, ownValues func(eventRow, []any) []any) insert {
-	all := insertOf(table, "position, ordinal, time, tenant, run_id, call_id, data, "+ownColumns, rows, func(r eventRow, to []any) []any {
-		ref := refOf(r.event.Data)
-		return ownValues(r, append(to, &r.commit.Position, uint16(r.ordinal), &r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal)))
-	})
-	for _, r := range rows {
-		all.dataBytes += len(r.commit.StoredData(r.ordinal))
-	}
-	return all
+func progressTable(at progress) table {
+	return table{"progress", "position, hash", 1, func(_ int, to []any) []any { return append(to, at.position, at.hash) }}
+}
+
+// eventColumns are in each table of events.
+const eventColumns = "position, ordinal, time, tenant, run_id, call_id, data, "
+
+func (r *eventRow) values(to []any) []any {
+	ref := refOf(r.event.Data)
+	return append(to, &r.commit.Position, uint16(r.ordinal), &r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
 }
 
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
@@ -82,9 +82,7 @@ func (r *callRow) values(to []any) []any {
 
 const keyColumns = "key_id, registry_version, tenant, role, user, agent, team, customer, scopes, created_at, expires_ms, revoked"
 
-func (b *batch) keyInsert() insert {
-	return insertOf("key_rows", keyColumns, b.keys, func(r keyRow, to []any) []any {
-		return append(to,
-			r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0)
-	})
+func (r keyRow) values(to []any) []any {
+	return append(to,
+		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0)
 }

@@ -5,16 +5,11 @@ import (
 	"crypto/x509"
 	"database/sql"
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/ClickHouse/ch-go/proto"
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/column"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/remit-gateway/remit/schemas"
 )
@@ -79,24 +74,6 @@ func (w warehouse) progress(ctx context.Context) (at progress, err error) {
 	return at, err
 }
 
-// write stores a batch, and then how far that takes the projection.
-func (w warehouse) write(ctx context.Context, b *batch) (progress, error) {
-	reached := progress{b.last.Position, b.last.Hash.String()}
-	var tables errgroup.Group
-	if !b.isFarBehind() {
-		tables.SetLimit(1) // each insert holds a copy of its rows
-	}
-	for _, rows := range b.inserts() {
-		tables.Go(func() error { return w.insert(ctx, rows) })
-	}
-	if err := tables.Wait(); err != nil {
-		return reached, err
-	}
-	return reached, w.insert(ctx, insertOf("progress", "position, hash", []progress{reached}, func(at progress, to []any) []any {
-		return append(to, at.position, at.hash)
-	}))
-}
-
 // drop takes the progress first, so that whatever a crash leaves is projected again.
 func (w warehouse) drop(ctx context.Context) error {
 	for _, table := range append([]string{"progress"}, schemas.TenantTables...) {
@@ -105,49 +82,4 @@ func (w warehouse) drop(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// An insert must be stored when it is acknowledged, and must not be skipped for looking like an earlier one:
-// after rows were lost or deleted, it is meant to. Servers differ in their defaults for both.
-var insertSettings = clickhouse.Settings{"async_insert": 0, "insert_deduplicate": 0}
-
-// preparing is the insert for which the driver is probably making columns. A wrong guess costs only memory.
-var preparing atomic.Pointer[insert]
-
-// The driver grows a column by quarters, which would be a third of all that Remit allocates. It has only this global way to size one.
-func init() {
-	const usualIDBytes = 32
-	column.WithColStrProvider(func(name string) (texts proto.ColStr) {
-		if all := preparing.Load(); all != nil {
-			if texts.Pos = make([]proto.Position, 0, all.rows); name == "data" {
-				texts.Buf = make([]byte, 0, all.dataBytes)
-			} else if name == "id" || strings.HasSuffix(name, "_id") {
-				texts.Buf = make([]byte, 0, all.rows*usualIDBytes)
-			}
-		}
-		return texts
-	})
-}
-
-func (w warehouse) insert(ctx context.Context, all insert) error {
-	if all.rows == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), writeTimeout)
-	defer cancel()
-	preparing.Store(&all)
-	sending, err := w.conn.PrepareBatch(ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.table, strings.Join(strings.Fields(all.columns), " ")))
-	preparing.Store(nil)
-	if err != nil {
-		return err
-	}
-	defer sending.Close()
-	var values []any
-	for i := range all.rows {
-		values = all.values(i, values[:0])
-		if err := sending.Append(values...); err != nil {
-			return err
-		}
-	}
-	return sending.Send()
 }

@@ -1,0 +1,85 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+	"golang.org/x/sync/errgroup"
+)
+
+// An insert must be stored when it is acknowledged, and must not be skipped for looking like an earlier one:
+// after rows were lost or deleted, it is meant to. Servers differ in their defaults for both.
+var insertSettings = clickhouse.Settings{"async_insert": 0, "insert_deduplicate": 0}
+
+// shipment is a batch on its way to ClickHouse, in one insert for each table. It must be closed.
+type shipment struct {
+	batch
+	conn   clickhouse.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+	// inserts holds the rows that have left the batch, in the order of its tables.
+	inserts [tableCount]driver.Batch
+}
+
+func (w warehouse) newShipment(ctx context.Context) *shipment {
+	s := &shipment{conn: w.conn}
+	s.ctx, s.cancel = context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), 3*writeTimeout)
+	return s
+}
+
+// packFinished encodes all rows but those of calls that the ledger is about to answer. Done a little at a time,
+// that takes no core from decisions for long, and leaves the garbage collector few events to look at.
+func (s *shipment) packFinished() error {
+	for i, rows := range s.takeFinished().tables() {
+		if err := s.pack(&s.inserts[i], rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *shipment) pack(into *driver.Batch, all table) (err error) {
+	if all.rows > 0 && *into == nil {
+		*into, err = s.conn.PrepareBatch(s.ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.name, strings.Join(strings.Fields(all.columns), " ")))
+	}
+	var values []any
+	for i := 0; i < all.rows && err == nil; i++ {
+		values = all.values(i, values[:0])
+		err = (*into).Append(values...)
+	}
+	return err
+}
+
+func (s *shipment) sendTable(into *driver.Batch, rest table) error {
+	if err := s.pack(into, rest); err != nil || *into == nil {
+		return err
+	}
+	return (*into).Send()
+}
+
+// send stores the rows, and then how far their commits take the projection.
+func (s *shipment) send() error {
+	var tables errgroup.Group
+	if !s.isFarBehind() {
+		tables.SetLimit(1) // which leaves decisions a core
+	}
+	for i, rest := range s.tables() {
+		tables.Go(func() error { return s.sendTable(&s.inserts[i], rest) })
+	}
+	if err := tables.Wait(); err != nil || s.last == nil {
+		return err
+	}
+	return s.sendTable(new(driver.Batch), progressTable(s.reaches()))
+}
+
+func (s *shipment) close() {
+	s.cancel()
+	for _, insert := range s.inserts {
+		if insert != nil {
+			_ = insert.Close()
+		}
+	}
+}
