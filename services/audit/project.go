@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// batchInterval is the longest that an event waits to be written, unless a reader is waiting for it.
+	// batchInterval is the rest between two batches, unless one is full or a reader is waiting for it.
 	batchInterval = time.Second
 	// maxBatchBytes bounds the commits in one batch, and packBytes those whose rows are encoded at a time.
 	maxBatchBytes, packBytes = 16 << 20, 128 << 10
@@ -110,14 +110,14 @@ func (p *projector) startAt(ctx context.Context, at progress) (*catalog.Catalog,
 
 // writeBatches gathers each batch while the one before is sent.
 func (p *projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
-	gathered := make(chan *shipment)
+	gathered, position, due := make(chan *shipment), at.position, time.NewTimer(batchInterval)
+	defer due.Stop()
 	group, ctx := errgroup.WithContext(ctx)
-	position := at.position
 	group.Go(func() error {
 		defer close(gathered)
 		for {
 			next := p.warehouse.newShipment(ctx)
-			if err := p.gather(ctx, next, &position, registry, commits); err != nil {
+			if err := p.gather(ctx, next, &position, due.C, registry, commits); err != nil {
 				next.close()
 				return err
 			}
@@ -134,6 +134,7 @@ func (p *projector) writeBatches(ctx context.Context, at progress, registry *cat
 			if err := p.send(ctx, next, &at); err != nil {
 				return err
 			}
+			due.Reset(batchInterval)
 		}
 		return nil
 	})
@@ -157,9 +158,9 @@ func (p *projector) send(ctx context.Context, next *shipment, at *progress) erro
 }
 
 // gather fills a batch until it is due, is full, or has all that a reader is waiting for.
-func (p *projector) gather(ctx context.Context, next *shipment, position *uint64, registry *catalog.Catalog, commits <-chan *events.Commit) (err error) {
-	due := time.NewTimer(batchInterval)
-	defer due.Stop()
+func (p *projector) gather(
+	ctx context.Context, next *shipment, position *uint64, due <-chan time.Time, registry *catalog.Catalog, commits <-chan *events.Commit,
+) (err error) {
 	for err == nil && next.bytes < maxBatchBytes && !p.status.takeAwaited(*position) {
 		select {
 		case commit := <-commits:
@@ -167,7 +168,7 @@ func (p *projector) gather(ctx context.Context, next *shipment, position *uint64
 				err = next.packFinished()
 			}
 		case <-p.status.asked:
-		case <-due.C:
+		case <-due:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
