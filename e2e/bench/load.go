@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,8 +40,9 @@ type result struct {
 }
 
 // load keeps each connection busy with one request at a time. Any answer that is no allow fails the run.
-// It shares the machine with the server, and so writes its requests itself.
+// It shares the machine with the server, and so has one thread, as wrk -t1 does, and writes its requests itself.
 func (t *target) load(connections int, duration time.Duration) (result, error) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	prefix := rand.Text()[:8] // so that no intent is a retry
 	measured, err := measure(connections, duration, t.most, func() (func(int64) error, func() error, error) {
 		conn, err := net.Dial("tcp", t.address)

@@ -1,10 +1,12 @@
 // Package signing signs permits and spend tokens.
+//
+// A signature is the largest cost of a decision, so it comes from curve25519-voi, which gives the same bytes as
+// crypto/ed25519 in about two thirds of the time. All that checks a signature uses crypto/ed25519.
 package signing
 
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -13,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -85,10 +88,14 @@ func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*open
 	if err != nil {
 		return nil, fmt.Errorf("open the signing key %s: %w", key.KeyID, err)
 	}
-	header := fmt.Appendf(nil, `{"alg":"EdDSA","kid":"%s","typ":"%s"}`, key.KeyID, s.Type)
+	return s.keep(key.KeyID, seed), nil
+}
+
+func (s *Signer) keep(keyID string, seed []byte) *opened {
+	header := fmt.Appendf(nil, `{"alg":"EdDSA","kid":"%s","typ":"%s"}`, keyID, s.Type)
 	found := &opened{private: ed25519.NewKeyFromSeed(seed), header: append(base64url.AppendEncode(nil, header), '.')}
-	s.opened.Store(key.KeyID, found)
-	return found, nil
+	s.opened.Store(keyID, found)
+	return found
 }
 
 // Sign returns a compact JWS. Ed25519 is deterministic, so equal claims give an equal one.
