@@ -12,7 +12,7 @@ import (
 // A collection takes time only for the part with pointers, which leaves out the shelves. If that part is large it misses the
 // processor's caches, and is so slow to mark that what lies past largeHeap may double again.
 const (
-	leastHeadroom        = 96 << 20
+	leastHeadroom        = 80 << 20
 	leastHeadroomPercent = 25
 	largeHeap            = 400 << 20
 	pacingInterval       = 100 * time.Millisecond

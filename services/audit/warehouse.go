@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"database/sql"
@@ -28,6 +29,7 @@ func connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 		return nil, errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
 	}
 	options.Auth.Database, options.DialTimeout = database, 2*time.Second
+	options.ConnMaxLifetime = cmp.Or(options.ConnMaxLifetime, time.Minute) // its buffer goes with it
 	if options.TLS != nil {
 		options.TLS.RootCAs = trusted
 	}
