@@ -17,12 +17,10 @@ import (
 const (
 	// batchInterval is the rest between two batches, unless one is full or a reader is waiting for it.
 	batchInterval = time.Second
-	// maxBatchBytes bounds the commits in one batch, since each of the driver's connections keeps a buffer for the
-	// largest that it has sent. The rows of packBytes are encoded at a time.
-	maxBatchBytes, packBytes = 6 << 20, 128 << 10
-	// A projection that is further behind than farBehind takes larger batches, each of which costs the same syncs.
-	// It encodes each at once, on all cores, with one row for each call.
-	farBehind, catchUpBatchBytes = time.Minute, 16 << 20
+	// maxBatchBytes bounds the commits in one batch, and packBytes those whose rows are encoded at a time.
+	maxBatchBytes, packBytes = 16 << 20, 128 << 10
+	// A projection that is further behind than farBehind encodes a batch at once, on all cores, with one row for each call.
+	farBehind = time.Minute
 )
 
 // projector copies the log into ClickHouse. It keeps no place of its own: ClickHouse says how far it has come.
@@ -163,7 +161,7 @@ func (p *projector) send(ctx context.Context, next *shipment, at *progress) erro
 func (p *projector) gather(
 	ctx context.Context, next *shipment, position *uint64, due <-chan time.Time, registry *catalog.Catalog, commits <-chan *events.Commit,
 ) (err error) {
-	for err == nil && !next.isFull() && !p.status.takeAwaited(*position) {
+	for err == nil && next.bytes < maxBatchBytes && !p.status.takeAwaited(*position) {
 		select {
 		case commit := <-commits:
 			if *position, err = commit.Position, next.add(commit, registry); err == nil && next.bytes-next.taken >= packBytes && !next.isFarBehind() {
@@ -177,10 +175,6 @@ func (p *projector) gather(
 		}
 	}
 	return err
-}
-
-func (b *batch) isFull() bool {
-	return b.bytes >= catchUpBatchBytes || (b.bytes >= maxBatchBytes && !b.isFarBehind())
 }
 
 func (b *batch) isFarBehind() bool { return b.last != nil && time.Since(b.last.Time) >= farBehind }

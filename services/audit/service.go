@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"strings"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
@@ -66,7 +67,7 @@ func New(config Config) (service.Service, error) {
 	return &audit{
 		Config:    config,
 		Runner:    service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
-		projector: &projector{log: config.Log, warehouse: warehouse{owner}, status: newStatus(config.ExplainOutage), rebuilds: make(chan chan<- error, 1)},
+		projector: &projector{log: config.Log, warehouse: warehouse{owner, strings.HasPrefix(config.DSN, "http")}, status: newStatus(config.ExplainOutage), rebuilds: make(chan chan<- error, 1)},
 		views:     reader{owner}, analyst: reader{analyst},
 	}, nil
 }

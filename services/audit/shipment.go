@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -17,15 +16,15 @@ var insertSettings = clickhouse.Settings{"async_insert": 0, "insert_deduplicate"
 // shipment is a batch on its way to ClickHouse, in one insert for each table. It must be closed.
 type shipment struct {
 	batch
-	conn   clickhouse.Conn
+	to     warehouse
 	ctx    context.Context
 	cancel context.CancelFunc
 	// inserts holds the rows that have left the batch, in the order of its tables.
-	inserts [tableCount]driver.Batch
+	inserts [tableCount]insert
 }
 
 func (w warehouse) newShipment(ctx context.Context) *shipment {
-	s := &shipment{conn: w.conn}
+	s := &shipment{to: w}
 	s.ctx, s.cancel = context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), 3*writeTimeout)
 	return s
 }
@@ -41,9 +40,9 @@ func (s *shipment) packFinished() error {
 	return nil
 }
 
-func (s *shipment) pack(into *driver.Batch, all table) (err error) {
+func (s *shipment) pack(into *insert, all table) (err error) {
 	if all.rows > 0 && *into == nil {
-		*into, err = s.conn.PrepareBatch(s.ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.name, strings.Join(strings.Fields(all.columns), " ")))
+		*into, err = s.to.newInsert(s.ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.name, strings.Join(strings.Fields(all.columns), " ")))
 	}
 	var values []any
 	for i := 0; i < all.rows && err == nil; i++ {
@@ -53,7 +52,7 @@ func (s *shipment) pack(into *driver.Batch, all table) (err error) {
 	return err
 }
 
-func (s *shipment) sendTable(into *driver.Batch, rest table) error {
+func (s *shipment) sendTable(into *insert, rest table) error {
 	if err := s.pack(into, rest); err != nil || *into == nil {
 		return err
 	}
@@ -72,14 +71,14 @@ func (s *shipment) send() error {
 	if err := tables.Wait(); err != nil || s.last == nil {
 		return err
 	}
-	return s.sendTable(new(driver.Batch), progressTable(s.reaches()))
+	return s.sendTable(new(insert), progressTable(s.reaches()))
 }
 
 func (s *shipment) close() {
 	s.cancel()
-	for _, insert := range s.inserts {
-		if insert != nil {
-			_ = insert.Close()
+	for _, open := range s.inserts {
+		if open != nil {
+			_ = open.Close()
 		}
 	}
 }

@@ -49,7 +49,7 @@ const eventColumns = "position, ordinal, time, tenant, run_id, call_id, data, "
 
 func (r *eventRow) values(to []any) []any {
 	ref := refOf(r.event.Data)
-	return append(to, &r.commit.Position, uint16(r.ordinal), &r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
+	return append(to, &r.commit.Position, uint16(r.ordinal), r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
 }
 
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,

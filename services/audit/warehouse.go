@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"crypto/x509"
 	"database/sql"
@@ -29,7 +28,6 @@ func connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 		return nil, errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
 	}
 	options.Auth.Database, options.DialTimeout = database, 2*time.Second
-	options.ConnMaxLifetime = cmp.Or(options.ConnMaxLifetime, time.Minute) // its buffer goes with it
 	if options.TLS != nil {
 		options.TLS.RootCAs = trusted
 	}
@@ -37,7 +35,17 @@ func connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 }
 
 // warehouse writes to ClickHouse.
-type warehouse struct{ conn clickhouse.Conn }
+type warehouse struct {
+	conn     clickhouse.Conn
+	overHTTP bool
+}
+
+func (w warehouse) newInsert(ctx context.Context, query string) (insert, error) {
+	if w.overHTTP {
+		return &rowBinary{ctx: ctx, conn: w.conn, query: query}, nil
+	}
+	return w.conn.PrepareBatch(ctx, query)
+}
 
 // progress is the last commit that has been projected.
 type progress struct {
