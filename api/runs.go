@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Run sums up the calls that share a run id in one tenant.
 type Run struct {
@@ -28,6 +31,13 @@ type Trail struct {
 	// Payments are the tokens that this page's calls were given.
 	Payments   []Payment `json:"payments"`
 	NextCursor *string   `json:"next_cursor" jsonschema:"nullable"`
+}
+
+// Rollbacks returns the calls that may have to be undone, newest first.
+func (t *Trail) Rollbacks() []Call {
+	calls := slices.DeleteFunc(slices.Clone(t.Calls), func(call Call) bool { return !call.MayHaveChangedState() })
+	slices.Reverse(calls)
+	return calls
 }
 
 // MayHaveChangedState reports whether the call belongs on its run's list of what to undo.

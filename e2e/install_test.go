@@ -65,6 +65,8 @@ func TestThePackageRunsWhereverItIsUnpacked(t *testing.T) {
 	in.run("tar", "-xzf", archive)
 	unpacked := strings.TrimSuffix(archive, ".tar.gz")
 	contains(t, string(must(os.ReadFile(filepath.Join(unpacked, "NOTICE")))), chengine.Version, "Apache License")
+	contains(t, string(must(os.ReadFile(filepath.Join(unpacked, "licences/Apache-2.0.txt")))), "Version 2.0, January 2004", "END OF TERMS")
+	contains(t, string(must(os.ReadFile(filepath.Join(unpacked, "licences/golang.org/x/sync/LICENSE")))), "The Go Authors")
 	equal(t, "the engine is a file of its own", must(os.Lstat(filepath.Join(unpacked, "libchdb.so"))).Mode().IsRegular(), true)
 
 	link := filepath.Join(t.TempDir(), "remit")

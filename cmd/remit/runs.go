@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -76,18 +75,17 @@ func printTrail(out *output, trail *api.Trail) {
 		out.linef("Payments:")
 		printPayments(out, trail.Payments)
 	}
-	printRollbacks(out, trail.Calls)
+	printRollbacks(out, trail.Rollbacks())
 	out.linef("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", trail.Allowed, trail.Denied,
 		trail.CostUSD.Dollars(), trail.ModelCostUSD.Dollars(), trail.ToolCostUSD.Dollars(), trail.HeldUSD.Dollars())
 }
 
-func printRollbacks(out *output, calls []api.Call) {
-	changes := slices.DeleteFunc(slices.Clone(calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
+func printRollbacks(out *output, changes []api.Call) {
 	if len(changes) > 0 {
 		out.linef("To undo, newest first:")
 		out.row("INTENT", "CALL", "REVERSIBLE", "REFERENCE", "OWNER", "INSTRUCTIONS")
 	}
-	for _, call := range slices.Backward(changes) {
+	for _, call := range changes {
 		out.row(call.IntentID, call.Tool, call.Reversible, call.RollbackRef, call.RollbackOwner, call.RollbackInstructions)
 	}
 }

@@ -40,11 +40,11 @@ type historian struct {
 
 func withLog(ctx context.Context, data, store string, use func(*journal.Journal) error) error {
 	ring, ringErr := keyring.Open(filepath.Join(data, "keys"))
-	server, err := natsd.StartStore(store)
+	server, err := natsd.OpenStore(store)
 	if err := errors.Join(ringErr, err); err != nil {
 		return err
 	}
-	defer natsd.Stop(server)
+	defer server.Close()
 	conn, err := natsd.Connect(server)
 	if err != nil {
 		return err

@@ -10,22 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-const (
-	// startPatience allows for the recovery of a large store after a crash.
-	startPatience = 5 * time.Minute
-	// storeLimit is beyond any disk. NATS's own is a share of the space that was free when it started.
-	storeLimit = 1 << 60
-)
-
-// StartStore starts a JetStream server that keeps its streams in dir and syncs every write.
-// It opens no port: only this process can reach it.
-func StartStore(dir string) (*server.Server, error) {
-	return Start(storeOptions(dir))
-}
-
-func storeOptions(dir string) *server.Options {
-	return &server.Options{ServerName: "remit", DontListen: true, JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: storeLimit}
-}
+// startPatience allows for the recovery of a large store after a crash.
+const startPatience = 5 * time.Minute
 
 // Start starts a server and waits until it takes connections.
 // A server that listens has its errors kept quiet, since they quote what clients sent.

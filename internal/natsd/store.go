@@ -13,10 +13,16 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 )
 
-// watchInterval is how often the disk is looked at.
-const watchInterval = 200 * time.Millisecond
+const (
+	// watchInterval is how often the disk is looked at.
+	watchInterval = 200 * time.Millisecond
+	// storeLimit is beyond any disk. NATS's own is a share of the space that was free when it started.
+	storeLimit = 1 << 60
+)
 
-// Store is a server like StartStore's that outlives a full disk. After a failed write NATS takes no other on that stream,
+// Store is a JetStream server that syncs every write, and opens no port.
+//
+// It outlives a full disk. After a failed write NATS takes no other on that stream,
 // so the Store replaces the server once there is room, and the connections of Connect find the new one by themselves.
 type Store struct {
 	dir     string
@@ -104,7 +110,8 @@ func (s *Store) replaceServer() error {
 		Stop(old)
 	}
 	var failed atomic.Bool
-	next, err := start(storeOptions(s.dir), &logger{report: true, outOfRoom: func() {
+	options := &server.Options{ServerName: "remit", DontListen: true, JetStream: true, StoreDir: s.dir, SyncAlways: true, JetStreamMaxStore: storeLimit}
+	next, err := start(options, &logger{report: true, outOfRoom: func() {
 		failed.Store(true)
 		s.broken.Store(true)
 	}})

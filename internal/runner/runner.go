@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -76,7 +75,6 @@ type Runner[S State] struct {
 	journal  *journal.Journal
 	keeper   *keeper
 	current  atomic.Pointer[life[S]]
-	started  chan struct{}
 	standing standing
 }
 
@@ -91,16 +89,15 @@ func New[S State](log *journal.Journal, config Config[S]) *Runner[S] {
 	if config.Clock == nil {
 		config.Clock = time.Now
 	}
-	return &Runner[S]{config: config, journal: log, keeper: newKeeper(config), started: make(chan struct{})}
+	return &Runner[S]{config: config, journal: log, keeper: newKeeper(config)}
 }
 
 // Run works until the context ends, or the log turns out to be damaged.
 func (r *Runner[S]) Run(ctx context.Context) error {
-	markStarted := sync.OnceFunc(func() { close(r.started) })
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	err := backoff.RetryNotify(func() error {
-		err := r.live(ctx, markStarted)
+		err := r.live(ctx)
 		if _, damaged := errors.AsType[*events.Damage](err); damaged {
 			return backoff.Permanent(err)
 		}
@@ -116,7 +113,7 @@ func (r *Runner[S]) Run(ctx context.Context) error {
 }
 
 // live builds a state, and works with it until something fails.
-func (r *Runner[S]) live(ctx context.Context, onLive func()) error {
+func (r *Runner[S]) live(ctx context.Context) error {
 	life, err := r.build(ctx, &r.standing)
 	if err != nil {
 		return err
@@ -129,7 +126,6 @@ func (r *Runner[S]) live(ctx context.Context, onLive func()) error {
 	defer life.fail(nil)
 	life.live = true
 	r.current.Store(life)
-	onLive()
 
 	group.Go(func() error {
 		return r.journal.Read(running, r.config.Follows, life.from, journal.Forever, life.observe)
@@ -167,9 +163,6 @@ func (r *Runner[S]) Service() events.Service { return r.config.Service }
 
 // Position is the last that has been read.
 func (r *Runner[S]) Position() uint64 { return r.standing.position.Load() }
-
-// Started is closed once the log has been replayed for the first time.
-func (r *Runner[S]) Started() <-chan struct{} { return r.started }
 
 // Ready reports whether the runner has a state to decide with.
 func (r *Runner[S]) Ready() bool { return r.current.Load() != nil }

@@ -77,7 +77,7 @@ func start(t *testing.T, log *journal.Journal, clock func() time.Time) (r *runne
 	})
 	stop = func() { cancel(); running.Wait() }
 	t.Cleanup(stop)
-	<-r.Started()
+	testbed.Eventually(t, "the log is replayed", r.Ready)
 	testbed.Check(t, r.Lead(ctx))
 	return r, stop
 }
@@ -166,7 +166,7 @@ func TestASnapshotOfAStateThatIsAheadOfTheLogCountsEachEventOnce(t *testing.T) {
 		var running sync.WaitGroup
 		running.Go(func() { _ = r.Run(t.Context()) })
 		t.Cleanup(running.Wait)
-		<-r.Started()
+		testbed.Eventually(t, "the log is replayed", r.Ready)
 		return r
 	}
 	busy, copied := run(dir), t.TempDir()

@@ -6,7 +6,6 @@ import (
 	"context"
 	"testing"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -16,19 +15,19 @@ import (
 
 // NATS is a real server with a store of its own, for one test.
 type NATS struct {
-	Dir    string
-	Server *server.Server
-	Conn   *nats.Conn
-	JS     jetstream.JetStream
+	Dir   string
+	Store *natsd.Store
+	Conn  *nats.Conn
+	JS    jetstream.JetStream
 }
 
 // StartNATS starts a server, which stops with the test.
 func StartNATS(t testing.TB) *NATS {
 	t.Helper()
 	n := &NATS{Dir: t.TempDir()}
-	n.Server = Must(natsd.StartStore(n.Dir))
-	t.Cleanup(func() { natsd.Stop(n.Server) })
-	n.Conn = Must(natsd.Connect(n.Server))
+	n.Store = Must(natsd.OpenStore(n.Dir))
+	t.Cleanup(n.Store.Close)
+	n.Conn = Must(natsd.Connect(n.Store))
 	t.Cleanup(n.Conn.Close)
 	n.JS = Must(jetstream.New(n.Conn))
 	return n

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
@@ -19,10 +18,8 @@ func loadRun(v *visit) (any, error) {
 	for _, payment := range trail.Payments {
 		payments[payment.CallID] = &payment
 	}
-	rollbacks := slices.DeleteFunc(slices.Clone(trail.Calls), func(call api.Call) bool { return !call.MayHaveChangedState() })
-	slices.Reverse(rollbacks)
 	return map[string]any{
-		"Trail": trail, "Payments": payments, "Rollbacks": rollbacks, "Partial": trail.NextCursor != nil || page.Cursor != "",
+		"Trail": trail, "Payments": payments, "Rollbacks": trail.Rollbacks(), "Partial": trail.NextCursor != nil || page.Cursor != "",
 		"Budgets": partOf(v.remit.Budgets(v.Context(), trail.RunID, client.Page{Tenant: trail.Tenant})),
 	}, nil
 }

@@ -36,7 +36,7 @@ func TestAClockThatStepsBackReopensNoWindow(t *testing.T) {
 		running.Go(func() { _ = ledger.Run(ctx) })
 		defer running.Wait()
 		defer stop()
-		<-ledger.Started()
+		testbed.Eventually(t, "the log is replayed", ledger.Ready)
 		testbed.Check(t, ledger.Lead(ctx))
 		if err := ledger.Until(ctx, func(s *state) bool { return len(s.waiting) == 0 }); err != nil {
 			t.Fatal(err)
