@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"strings"
 	"time"
 
 	"golang.org/x/mod/sumdb/note"
@@ -14,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/projection"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
@@ -52,32 +52,31 @@ type Config struct {
 type audit struct {
 	Config
 	*runner.Runner[*state]
-	projector      *projector
+	projector      *projection.Projector
 	views, analyst reader
 }
 
 // New returns the service. It does not need ClickHouse to be up.
 func New(config Config) (service.Service, error) {
 	key, keyErr := note.NewVerifier(config.VerifierKey)
-	owner, ownerErr := connect(config.DSN, "", config.Trusted) // the database may not exist yet
-	analyst, analystErr := connect(cmp.Or(config.QueryDSN, config.DSN), database, config.Trusted)
+	owner, ownerErr := projection.Connect(config.DSN, "", config.Trusted) // the database may not exist yet
+	analyst, analystErr := projection.Connect(cmp.Or(config.QueryDSN, config.DSN), projection.Database, config.Trusted)
 	if err := cmp.Or(keyErr, ownerErr, analystErr); err != nil {
 		return nil, err
 	}
-	return &audit{
-		Config:    config,
-		Runner:    service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
-		projector: &projector{log: config.Log, warehouse: warehouse{owner, strings.HasPrefix(config.DSN, "http")}, status: newStatus(config.ExplainOutage), rebuilds: make(chan chan<- error, 1)},
-		views:     reader{owner}, analyst: reader{analyst},
-	}, nil
+	a := &audit{
+		Config: config, views: reader{owner}, analyst: reader{analyst},
+		Runner: service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
+	}
+	a.projector = projection.New(projection.Config{Log: config.Log, Conn: owner, DSN: config.DSN, RegistryAt: a.registryAt, ExplainOutage: config.ExplainOutage})
+	return a, nil
 }
 
 func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
-	a.projector.registryAt = a.registryAt
 	return service.Parts{
-		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
+		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.Run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
@@ -128,33 +127,18 @@ func (a *audit) logPosition(ctx context.Context, keyID string) (uint64, error) {
 	})
 }
 
-func (a *audit) getProjection(ctx context.Context, by commands.By[commands.None]) (projection api.Projection, err error) {
-	if projection.LogPosition, err = a.logPosition(ctx, by.KeyID); err == nil {
-		projection.Position, err = a.projector.status.now()
+func (a *audit) getProjection(ctx context.Context, by commands.By[commands.None]) (progress api.Projection, err error) {
+	if progress.LogPosition, err = a.logPosition(ctx, by.KeyID); err == nil {
+		progress.Position, err = a.projector.Position()
 	}
-	return projection, err
+	return progress, err
 }
 
-// rebuild returns once the tables have been dropped.
-func (a *audit) rebuild(ctx context.Context, by commands.By[commands.None]) (projection api.Projection, err error) {
-	if projection.LogPosition, err = a.logPosition(ctx, by.KeyID); err != nil {
-		return projection, err
+func (a *audit) rebuild(ctx context.Context, by commands.By[commands.None]) (progress api.Projection, err error) {
+	if progress.LogPosition, err = a.logPosition(ctx, by.KeyID); err == nil {
+		err = a.projector.Rebuild(ctx)
 	}
-	dropped := make(chan error, 1)
-	select {
-	case a.projector.rebuilds <- dropped:
-	default:
-		return projection, api.CodeConflict.Problemf("a rebuild is being started already")
-	}
-	select {
-	case err = <-dropped:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		return projection, errUnavailable(err.Error())
-	}
-	return projection, nil
+	return progress, err
 }
 
 // viewer is a key that may read from ClickHouse, which now holds all that the log held when it asked.
@@ -180,7 +164,7 @@ func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page
 	if err != nil {
 		return viewer{}, err
 	}
-	return admitted, a.projector.status.await(ctx, position)
+	return admitted, a.projector.Await(ctx, position)
 }
 
 func (a *audit) query(ctx context.Context, by commands.By[api.Query]) ([]byte, error) {

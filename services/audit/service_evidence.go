@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/projection"
 	"github.com/remit-gateway/remit/internal/runner"
 )
 
@@ -69,8 +70,8 @@ func addEvent(evidence *events.Evidence, commit *events.Commit, ordinal int) err
 	decoded, err := commit.Events()
 	if err != nil {
 		return err
-	} else if ref := refOf(decoded[ordinal].Data); ref.Tenant != evidence.Tenant || ref.RunID != evidence.RunID {
-		return errUnavailable(fmt.Sprintf("it disagrees with the log at position %d; run remit audit rebuild", commit.Position))
+	} else if ref := events.RefOf(decoded[ordinal].Data); ref.Tenant != evidence.Tenant || ref.RunID != evidence.RunID {
+		return projection.Unavailable(fmt.Sprintf("it disagrees with the log at position %d; run remit audit rebuild", commit.Position))
 	}
 	evidence.Events = append(evidence.Events, proven)
 	return nil

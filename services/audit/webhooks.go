@@ -27,7 +27,7 @@ func (s *state) owe(commit *events.Commit, ordinal int, event events.Event) {
 	for i, webhook := range s.Policy.Document.Webhooks {
 		if topic := events.Name(event.Data); slices.Contains(webhook.Events, policy.WebhookEvent(topic)) {
 			sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", commit.Hash, ordinal, i))
-			delivery := events.Delivery{ID: "msg_" + hex.EncodeToString(sum[:16]), Destination: webhook.URL, Topic: topic, Tenant: refOf(event.Data).Tenant}
+			delivery := events.Delivery{ID: "msg_" + hex.EncodeToString(sum[:16]), Destination: webhook.URL, Topic: topic, Tenant: events.RefOf(event.Data).Tenant}
 			s.owed.Add(outbox.Job[notice]{ID: delivery.ID, Lane: webhook.URL, Value: notice{delivery, commit.Stored[ordinal]}})
 		}
 	}

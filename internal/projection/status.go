@@ -1,4 +1,4 @@
-package audit
+package projection
 
 import (
 	"cmp"
@@ -84,18 +84,18 @@ func (s *status) takeAwaited(position uint64) bool {
 	return true
 }
 
-// now returns the position, or the outage.
-func (s *status) now() (uint64, error) {
+// Position returns how far the projection has come, or the outage.
+func (s *status) Position() (uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.outage != "" {
-		return 0, errUnavailable(s.outage)
+		return 0, Unavailable(s.outage)
 	}
 	return s.position, nil
 }
 
-// await returns once a position can be read in ClickHouse. An answer from before it would look complete, and not be.
-func (s *status) await(ctx context.Context, position uint64) error {
+// Await returns once a position can be read in ClickHouse. An answer from before it would look complete, and not be.
+func (s *status) Await(ctx context.Context, position uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, readerPatience)
 	defer cancel()
 	for {
@@ -110,7 +110,7 @@ func (s *status) await(ctx context.Context, position uint64) error {
 		case reached >= position:
 			return nil
 		case outage != "":
-			return errUnavailable(outage)
+			return Unavailable(outage)
 		}
 		select {
 		case s.asked <- struct{}{}:
@@ -124,6 +124,7 @@ func (s *status) await(ctx context.Context, position uint64) error {
 	}
 }
 
-func errUnavailable(cause string) error {
+// Unavailable is the answer to a reader when ClickHouse fails.
+func Unavailable(cause string) error {
 	return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is unavailable: %s", cause)
 }

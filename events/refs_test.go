@@ -1,16 +1,14 @@
-package audit
+package events
 
 import (
 	"reflect"
 	"testing"
-
-	"github.com/remit-gateway/remit/events"
 )
 
 // A row without its tenant would be hidden from that tenant's analysts, and one without its run from the trail.
 func TestEveryEventIsFiledUnderItsTenantRunAndCall(t *testing.T) {
-	for _, data := range events.Types() {
-		got := func(name string) string { return reflect.ValueOf(refOf(data)).Elem().FieldByName(name).String() }
+	for _, data := range Types() {
+		got := func(name string) string { return reflect.ValueOf(RefOf(data)).Elem().FieldByName(name).String() }
 		for _, name := range []string{"Tenant", "RunID", "CallID"} {
 			if field := reflect.ValueOf(data).Elem().FieldByName(name); field.IsValid() {
 				if field.SetString("its own"); got(name) != "its own" {

@@ -1,4 +1,4 @@
-package audit
+package projection
 
 import (
 	"cmp"
@@ -67,7 +67,7 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 		return err
 	}
 	for ordinal, event := range decoded {
-		row, ref := eventRow{commit: commit, ordinal: ordinal, event: &decoded[ordinal]}, refOf(event.Data)
+		row, ref := eventRow{commit: commit, ordinal: ordinal, event: &decoded[ordinal]}, events.RefOf(event.Data)
 		if _, closes := event.Data.(*events.TokenClosed); isOfPayment(event.Data) {
 			if b.payments = append(b.payments, row); closes {
 				call := b.call(ref)
@@ -167,4 +167,27 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		r.chargedAt, r.charge = place, *data
 	}
 	return true
+}
+
+// approvalOf returns the approval that an event opens or is about, or "".
+func approvalOf(data events.Data) string {
+	switch data := data.(type) {
+	case *events.IntentDismissed: // it may be about any call that has waited for it
+	case interface{ Approval() *events.ApprovalRef }:
+		return data.Approval().ApprovalID
+	case *events.BudgetDeferred:
+		if data.Opens != nil {
+			return data.ApprovalID
+		}
+	}
+	return ""
+}
+
+func isOfPayment(data events.Data) bool {
+	switch data.(type) {
+	case interface{ Token() *events.TokenRef }, *events.SettlementRecorded, *events.ExceptionRaised, *events.ExceptionResolved:
+		return true
+	default:
+		return false
+	}
 }

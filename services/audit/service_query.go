@@ -11,6 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/projection"
 )
 
 // maxResultBytes bounds the result of a query. ClickHouse's own port has no such bound.
@@ -43,9 +44,9 @@ func (r reader) query(ctx context.Context, query api.Query) ([]byte, error) {
 	if exception, refused := errors.AsType[*clickhouse.Exception](err); refused {
 		return nil, api.CodeQueryFailed.Problemf("ClickHouse refused the query: %s", exception.Message)
 	} else if errors.Is(err, clickhouse.ErrFormatNativeUnsupported) {
-		return nil, errUnavailable("free SQL needs its HTTP interface; set clickhouse_query_dsn to an http:// or https:// address")
+		return nil, projection.Unavailable("free SQL needs its HTTP interface; set clickhouse_query_dsn to an http:// or https:// address")
 	} else if err != nil {
-		return nil, errUnavailable(err.Error())
+		return nil, projection.Unavailable(err.Error())
 	}
 	defer stream.Close()
 	result, err := io.ReadAll(io.LimitReader(stream, maxResultBytes+1))

@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/projection"
 )
 
 // activeFor is how long after its last call a run with nothing open still counts as running.
@@ -187,7 +188,7 @@ func (p parameters) ask(ctx context.Context, conn clickhouse.Conn, query string)
 	}
 	rows, err := conn.Query(ctx, query, named...)
 	if err != nil {
-		return nil, errUnavailable(err.Error())
+		return nil, projection.Unavailable(err.Error())
 	}
 	return rows, nil
 }

@@ -1,4 +1,4 @@
-package audit
+package projection
 
 import (
 	"context"
@@ -15,13 +15,14 @@ import (
 )
 
 const (
-	database = "remit"
+	// Database holds the tables and the views.
+	Database = "remit"
 	// writeTimeout bounds one insert, or one step of a migration.
 	writeTimeout = 30 * time.Second
 )
 
-// connect does not dial, so it fails only for a DSN that is malformed.
-func connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, error) {
+// Connect does not dial, so it fails only for a DSN that is malformed.
+func Connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, error) {
 	options, err := clickhouse.ParseDSN(dsn)
 	if err != nil {
 		// The parser's error would repeat the password.

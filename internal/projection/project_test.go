@@ -1,14 +1,17 @@
-package audit
+package projection
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -24,6 +27,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+type reader struct{ conn clickhouse.Conn }
+
 func startClickHouse(t *testing.T) (warehouse, reader) {
 	engine := testbed.Must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "password"))
 	if err := engine.Fault(); err != nil {
@@ -32,9 +37,9 @@ func startClickHouse(t *testing.T) (warehouse, reader) {
 	var running sync.WaitGroup
 	running.Go(func() { engine.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	store := warehouse{testbed.Must(connect(engine.WriterDSN(), "", nil)), true}
+	store := warehouse{testbed.Must(Connect(engine.WriterDSN(), "", nil)), true}
 	testbed.Eventually(t, "ClickHouse answers", func() bool { return store.conn.Ping(t.Context()) == nil })
-	return store, reader{testbed.Must(connect(engine.AnalystDSN(), database, nil))}
+	return store, reader{testbed.Must(Connect(engine.AnalystDSN(), Database, nil))}
 }
 
 func policyWith(tier string) string {
@@ -74,12 +79,14 @@ func (r reader) expect(t *testing.T, when string) {
 	for sql, want := range map[string]string{
 		"SELECT intent_id, decision, reason, risk_tier, outcome, held_usd, cost_usd, estimated FROM tool_calls ORDER BY intent_id": "" +
 			"first,allow,,read_only,expired,0,7,true overtaken,allow,,reversible_write,,7,0,false twin,allow,,read_only,error,0,0.000000001,false",
-		"SELECT count(), countIf(void) FROM events":    "17,2",
-		"SELECT allowed, open, cost_usd FROM runs":     "3,1,7.000000001",
-		"SELECT day, cost_usd FROM cost_daily":         "2026-01-30,7.000000001",
-		"SELECT count() FROM admin_actions FORMAT CSV": "3",
+		"SELECT count(), countIf(void) FROM events": "17,2",
+		"SELECT allowed, open, cost_usd FROM runs":  "3,1,7.000000001",
+		"SELECT day, cost_usd FROM cost_daily":      "2026-01-30,7.000000001",
+		"SELECT count() FROM admin_actions":         "3",
 	} {
-		result, err := r.query(t.Context(), api.Query{SQL: sql, Format: "CSV"})
+		stream := testbed.Must(r.conn.QueryFormat(t.Context(), "CSV", sql))
+		result, err := io.ReadAll(stream)
+		_ = stream.Close()
 		if got := strings.Join(strings.Fields(strings.ReplaceAll(string(result), `"`, "")), " "); err != nil || got != want {
 			t.Errorf("%s, %s\ngives %s (%v)\nwant  %s", when, sql, got, err, want)
 		}
@@ -136,24 +143,19 @@ func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
 			heads[commit.Subject] = testbed.Must(log.Append(t.Context(), commit, heads[commit.Subject]))
 		}
 		ctx, stop := context.WithCancel(t.Context())
-		p := &projector{log: log, warehouse: store, status: newStatus(nil)}
-		p.registryAt = func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
-			s := newState(Settings{}, nil, nil)
-			if err := log.Read(ctx, journal.Everything, 1, testbed.Must(log.Last(ctx, journal.Everything)), s.Observe); err != nil {
-				return nil, err
-			}
-			registry, changes := s.registryAt(position)
-			return registry, log.ReadAt(ctx, changes, registry.Observe)
-		}
+		p := New(Config{Log: log, Conn: store.conn, DSN: "http:", RegistryAt: func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
+			registry := catalog.New()
+			return registry, log.Read(ctx, journal.Everything, 1, position, registry.Observe)
+		}})
 		var running sync.WaitGroup
-		running.Go(func() { _ = p.run(ctx) })
+		running.Go(func() { _ = p.Run(ctx) })
 		until(p.status)
 		stop()
 		running.Wait()
 	}
 	reaches := func(position int) func(*status) {
 		return func(s *status) {
-			if err := s.await(t.Context(), uint64(position)); err != nil {
+			if err := s.Await(t.Context(), uint64(position)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -170,7 +172,7 @@ func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
 
 	log, heads = testbed.StartNATS(t).Journal(), map[string]uint64{}
 	project(source.Commits[:3], func(s *status) {
-		if err := s.await(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "has lost commits") {
+		if err := s.Await(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "has lost commits") {
 			t.Errorf("with a log that has lost its tail: %v", err)
 		}
 	})

@@ -1,4 +1,4 @@
-package audit
+package projection
 
 import (
 	"cmp"
@@ -48,7 +48,7 @@ func progressTable(at progress) table {
 const eventColumns = "position, ordinal, time, tenant, run_id, call_id, data, "
 
 func (r *eventRow) values(to []any) []any {
-	ref := refOf(r.event.Data)
+	ref := events.RefOf(r.event.Data)
 	return append(to, &r.commit.Position, uint16(r.ordinal), r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
 }
 

@@ -1,0 +1,47 @@
+package events
+
+// RefOf returns as much as an event says of the tenant, run and call that it concerns. The result must not be changed.
+func RefOf(data Data) *CallRef {
+	switch data := data.(type) {
+	case interface{ Ref() *CallRef }:
+		return data.Ref()
+	case interface{ Token() *TokenRef }:
+		return &CallRef{Tenant: data.Token().Tenant, RunID: data.Token().RunID, CallID: data.Token().CallID}
+	case *SettlementRecorded:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID, CallID: data.CallID}
+	case *ExceptionRaised:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *ExceptionResolved:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *SettlementRepeated:
+		return &CallRef{Tenant: data.Tenant}
+	case *TransfersExported:
+		return &CallRef{Tenant: data.Tenant}
+	case *TaskOpened:
+		return &CallRef{Tenant: data.Tenant}
+	case *TaskClosed:
+		return &CallRef{Tenant: data.Tenant}
+	case *TaskForgotten:
+		return &CallRef{Tenant: data.Tenant}
+	case *RunClosed:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *FreezeSet:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *PayloadsRead:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *PayloadsErased:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *FreezeLifted:
+		return &CallRef{Tenant: data.Tenant}
+	case *KeyCreated:
+		return &CallRef{Tenant: data.Tenant}
+	case *KeyRevoked:
+		return &CallRef{Tenant: data.Tenant}
+	case *DeliveryFailed:
+		return &CallRef{Tenant: data.Tenant}
+	case *WebhookDelivered:
+		return &CallRef{Tenant: data.Tenant}
+	default:
+		return &CallRef{}
+	}
+}
