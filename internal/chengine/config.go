@@ -10,9 +10,7 @@ import (
 	"github.com/remit-gateway/remit/schemas"
 )
 
-// The projection adds a part each second. Merging twelve at a time, and not five, spares the engine a fifth of its work.
 const configXML = `<clickhouse>
-  <merge_tree><merge_selector_base>12</merge_selector_base></merge_tree>
   <users_config>users.xml</users_config>
   <timezone>UTC</timezone>
   <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
