@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/schemas"
 )
 
+// Merges keep their defaults: with merge_selector_base at 12, reports on 10 million events took seven times as long.
 const configXML = `<clickhouse>
   <users_config>users.xml</users_config>
   <timezone>UTC</timezone>
