@@ -18,7 +18,7 @@ var (
 	ErrExpired        = errors.New("the permit has expired")
 	ErrOtherTool      = errors.New("the permit is for another tool")
 	ErrOtherArguments = errors.New("the permit is for other arguments")
-	ErrReplayed       = errors.New("the permit has already been used")
+	ErrReplayed       = errors.New("the permit has already been used, or is older than the verifier")
 )
 
 // Verifier checks permits for a tool server and spend tokens for a merchant, offline but for fetching Remit's public keys. It is safe for concurrent use.
@@ -33,6 +33,7 @@ type Verifier struct {
 }
 
 // NewVerifier returns a verifier that fetches keys from the Remit at an address, and again when it meets a new one.
+// Make it once, as the tool starts: it refuses a permit issued before then, which an earlier process may have accepted.
 func NewVerifier(address string) *Verifier {
 	remit := New(address, "")
 	return newVerifier(&keySet{fetch: remit.JWKS})

@@ -148,14 +148,14 @@ func TestAGrantIsForOnePermitAndStaysWithTheRecord(t *testing.T) {
 	contains(t, o.say("bob", asked, deny), "conflict", "granted")
 	equal(t, "before its caller asks", o.sql("SELECT decision, held_usd FROM tool_calls"), "pending,0")
 
-	permits := make([]string, 8)
+	permits, verifier := make([]string, 8), client.NewVerifier(o.URL)
 	var callers sync.WaitGroup
 	for i := range permits {
 		callers.Go(func() { permits[i] = o.wait(1).Permit })
 	}
 	callers.Wait()
 	equal(t, "every caller's permit", strings.Count(strings.Join(permits, " "), permits[0]), 8)
-	equal(t, "its approval", must(client.NewVerifier(o.URL).Verify(t.Context(), permits[0], "email", []byte(email))).ApprovalID, asked.ApprovalID)
+	equal(t, "its approval", must(verifier.Verify(t.Context(), permits[0], "email", []byte(email))).ApprovalID, asked.ApprovalID)
 	if again := o.pending(2, "email", email); again.ApprovalID == asked.ApprovalID {
 		t.Error("the same arguments pass on the same grant")
 	}
@@ -192,9 +192,10 @@ func TestAQuorumCountsDistinctPeopleAndAnEditCancelsVotes(t *testing.T) {
 
 	o.restart()
 	const want = `{"amount":4000,"order":9007199254740993}`
+	verifier := client.NewVerifier(o.URL)
 	decision := o.wait(1)
 	equal(t, "what runs", string(decision.Arguments), want)
-	equal(t, "the permit", must(client.NewVerifier(o.URL).Verify(t.Context(), decision.Permit, "refund", []byte(want))).ArgumentsSHA256, edited.ArgumentsSHA256)
+	equal(t, "the permit", must(verifier.Verify(t.Context(), decision.Permit, "refund", []byte(want))).ArgumentsSHA256, edited.ArgumentsSHA256)
 	equal(t, "a retry", string(o.ask(1, "refund", `{"amount":9000,"order":9007199254740993}`).Arguments), want)
 
 	second := o.pending(2, "refund", `{"amount":9000}`)

@@ -53,12 +53,13 @@ func TestACallPassesUnchangedAndIsCompleted(t *testing.T) {
 		fakes.Stream(w, fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%s,"progress":1,"total":2}}`, call.Params.Meta["progressToken"]))
 		call.Reply(w, `{"content":[],`+exact+`,"future":[1],"_meta":{"n":9007199254740995}}`)
 	})
+	verifier := client.NewVerifier(d.URL)
 	const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	contains(t, d.call("files__read", `{"n":9007199254740993}`, "Remit-Run-Id", "r", "Remit-Agent", "bot@2", "Cookie", "c=1", "Traceparent", trace),
 		`"progressToken":"p"`, `"total":2`, `"content":[]`, exact, `"future":[1]`, `"n":9007199254740995`, `"resultType":"complete"`)
 	taken := d.files.Taken("tools/call")[0]
 	equal(t, "what arrived", taken.Params.Name+string(taken.Params.Arguments)+taken.Header.Get("Traceparent"), `read{"n":9007199254740993}`+trace)
-	if _, err := client.NewVerifier(d.URL).Verify(t.Context(), taken.Header.Get(api.PermitHeader), "files.read", taken.Params.Arguments); err != nil {
+	if _, err := verifier.Verify(t.Context(), taken.Header.Get(api.PermitHeader), "files.read", taken.Params.Arguments); err != nil {
 		t.Errorf("its permit: %v", err)
 	}
 	for _, request := range d.files.Taken("*") {
