@@ -65,8 +65,8 @@ func (c *Commit) Events() ([]Event, error) { return c.events() }
 
 // StoredData returns the data of the commit's event at an index, as stored.
 func (c *Commit) StoredData(index int) []byte {
-	_, data, _ := bytes.Cut(c.Stored[index], []byte(`,"data":`))
-	return bytes.TrimSuffix(data, []byte("}"))
+	_, _, _, data, _ := cutEnvelope(c.Stored[index])
+	return data
 }
 
 // Each calls fold with each event, until one fails.
@@ -115,7 +115,7 @@ func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commi
 func ParseCommit(position uint64, data []byte) (*Commit, error) {
 	var parsed struct {
 		Header
-		Events []jsontext.Value `json:"events"`
+		Events []span `json:"events"`
 	}
 	if err := json.Unmarshal(data, &parsed, skipDuplicateCheck); err != nil {
 		return nil, errors.New("it is not a commit")
@@ -123,12 +123,25 @@ func ParseCommit(position uint64, data []byte) (*Commit, error) {
 	if parsed.V != FormatVersion {
 		return nil, fmt.Errorf("it has format version %d, and this version of Remit reads %d", parsed.V, FormatVersion)
 	}
-	commit, err := assemble(parsed.Header, parsed.Events, len(data))
+	stored := make([]jsontext.Value, len(parsed.Events))
+	for i, event := range parsed.Events {
+		stored[i] = data[event.start:event.end]
+	}
+	commit, err := assemble(parsed.Header, stored, len(data))
 	if err != nil || !bytes.Equal(commit.Bytes, data) {
 		return nil, errors.New("its bytes are not as Remit writes them")
 	}
 	commit.Position = position
 	return commit, nil
+}
+
+// span is where a JSON value lies, which spares a copy of it.
+type span struct{ start, end int64 }
+
+func (s *span) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	s.start, s.end = decoder.InputOffset()-int64(len(value)), decoder.InputOffset()
+	return err
 }
 
 // assemble copies each stored event into the commit's bytes, and points it there.

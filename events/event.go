@@ -3,6 +3,8 @@
 package events
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"reflect"
@@ -10,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Service is one of the log's writers.
@@ -83,48 +84,56 @@ var goTypes = func() map[string]reflect.Type {
 }()
 
 // cloudEvent is an event as it is stored.
-type cloudEvent[T any] struct {
+type cloudEvent struct {
 	SpecVersion string    `json:"specversion"`
 	ID          string    `json:"id"`
 	Source      string    `json:"source"`
 	Type        string    `json:"type"`
 	Time        time.Time `json:"time"`
-	Data        T         `json:"data"`
+	Data        Data      `json:"data"`
 }
 
 // newEnvelope returns one that each of a writer's events can be encoded in, in turn.
-func newEnvelope(writer Service) *cloudEvent[Data] {
-	return &cloudEvent[Data]{SpecVersion: "1.0", Source: "remit/" + string(writer)}
+func newEnvelope(writer Service) *cloudEvent {
+	return &cloudEvent{SpecVersion: "1.0", Source: "remit/" + string(writer)}
 }
 
-func encodeEvent(to io.Writer, envelope *cloudEvent[Data], event Event) error {
+func encodeEvent(to io.Writer, envelope *cloudEvent, event Event) error {
 	envelope.ID, envelope.Type, envelope.Time, envelope.Data = event.ID, event.Data.Type(), event.Time, event.Data
 	return json.MarshalWrite(to, envelope)
 }
 
-func decodeEvent(stored []byte) (Event, error) {
-	var envelope cloudEvent[typedData]
-	envelope.Data.name = &envelope.Type
-	if err := json.Unmarshal(stored, &envelope, skipDuplicateCheck); err != nil {
-		return Event{}, err
+// envelopeParts stand between an event's id, source, type, time and data, as encodeEvent writes them.
+var envelopeParts = [...][]byte{[]byte(`{"specversion":"1.0","id":"`), []byte(`","source":"`), []byte(`","type":"`), []byte(`","time":"`), []byte(`","data":`)}
+
+// cutEnvelope takes a stored event apart, in a tenth of the time that decoding its envelope would take. None of the texts has an escape.
+func cutEnvelope(stored []byte) (id, name, moment, data []byte, ok bool) {
+	var texts [len(envelopeParts) - 1][]byte
+	data, ok = bytes.CutPrefix(stored, envelopeParts[0])
+	for i := 0; i < len(texts) && ok; i++ {
+		texts[i] = data[:max(bytes.IndexByte(data, '"'), 0)]
+		data, ok = bytes.CutPrefix(data[len(texts[i]):], envelopeParts[i+1])
 	}
-	if envelope.Data.value == nil {
-		return Event{}, fmt.Errorf("event %q has no data", envelope.ID)
+	if !ok || bytes.IndexByte(stored[:len(stored)-len(data)], '\\') >= 0 {
+		return nil, nil, nil, nil, false
 	}
-	return Event{ID: envelope.ID, Time: envelope.Time, Data: envelope.Data.value}, nil
+	data, ok = bytes.CutSuffix(data, []byte("}"))
+	return texts[0], texts[2], texts[3], data, ok
 }
 
-// typedData decodes an event's data in the same pass as its envelope, whose type is stored before it.
-type typedData struct {
-	name  *string
-	value Data
-}
-
-func (d *typedData) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	goType, known := goTypes[*d.name]
+func decodeEvent(stored []byte) (event Event, err error) {
+	id, name, moment, data, ok := cutEnvelope(stored)
+	if !ok || event.Time.UnmarshalText(moment) != nil {
+		return Event{}, errors.New("an event's envelope is not as Remit writes it")
+	}
+	goType, known := goTypes[string(name)]
 	if !known {
-		return fmt.Errorf("the event type %q is unknown to this version of Remit; use the version that wrote it, or a later one", *d.name)
+		return Event{}, fmt.Errorf("the event type %q is unknown to this version of Remit; use the version that wrote it, or a later one", name)
 	}
-	d.value, _ = reflect.TypeAssert[Data](reflect.New(goType))
-	return json.UnmarshalDecode(decoder, d.value)
+	event.ID = string(id)
+	event.Data, _ = reflect.TypeAssert[Data](reflect.New(goType))
+	if err := json.Unmarshal(data, event.Data, skipDuplicateCheck); err != nil {
+		return Event{}, fmt.Errorf("event %s: %w", id, err)
+	}
+	return event, nil
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/remit-gateway/remit/events"
@@ -35,6 +37,15 @@ func FuzzACommitHasNoByteOutsideItsHash(f *testing.F) {
 		decoded, err := commit.Events()
 		if err != nil || len(decoded) == 0 {
 			return
+		}
+		var envelope struct {
+			ID   string    `json:"id"`
+			Type string    `json:"type"`
+			Time time.Time `json:"time"`
+		}
+		err = json.Unmarshal(commit.Stored[0], &envelope, jsontext.AllowDuplicateNames(true))
+		if first := decoded[0]; err != nil || envelope.ID != first.ID || envelope.Type != first.Data.Type() || !envelope.Time.Equal(first.Time) {
+			t.Errorf("it is read as %+v, and as JSON is %+v (%v)", first, envelope, err)
 		}
 		written := testbed.NewLog().Append(events.Ledger, decoded[0].Data)
 		again, err := written.Events()

@@ -113,6 +113,24 @@ func TestAnEventFromALaterVersionIsNeverSkipped(t *testing.T) {
 	}
 }
 
+func TestAnEnvelopeThatAJSONReaderCouldTakeOtherwiseIsRefused(t *testing.T) {
+	genuine := string(testbed.NewLog().Append(events.Ledger, closed("r")).Bytes)
+	for _, change := range [][2]string{
+		{`"id":"0`, `"id":"\u0030`},
+		{`"id":"`, `"type":"remit.run.closed.v1","id":"`},
+		{`"source":"`, `"source":"\"`},
+		{`Z","data"`, `","data"`},
+		{`,"data":`, `,"Data":`},
+		{`}}]}`, `},"data":{}}]}`},
+		{`}}]}`, `},"type":"remit.task.closed.v1"}]}`},
+	} {
+		changed := strings.Replace(genuine, change[0], change[1], 1)
+		if decoded, err := testbed.Must(events.ParseCommit(1, []byte(changed))).Events(); err == nil {
+			t.Errorf("%s is read as %+v", changed, decoded)
+		}
+	}
+}
+
 func TestEventsThatDoNotFitAreLeftForTheNextCommit(t *testing.T) {
 	pending := slices.Repeat([]events.Event{{Time: time.Now(), Data: &events.PolicyChunk{Text: strings.Repeat("x", 100<<10)}}}, 12)
 	commit, rest, err := events.NewCommit(events.Registry, events.Hash{}, 0, pending)

@@ -24,10 +24,13 @@ func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, v
 	return j.consume(ctx, filter, first, last, visit)
 }
 
-// ReadInto is Read of Everything for a reader on another goroutine, which then need not wait for each commit to be fetched, checked and decoded.
+// ReadInto is Read of Everything for a reader on another goroutine, which then need not wait for each commit to be fetched and checked.
+// The two share the decoding: this one does it while the other has enough to go on with.
 func (j *Journal) ReadInto(ctx context.Context, first, last uint64, commits chan<- *events.Commit) error {
 	return j.Read(ctx, Everything, first, last, func(commit *events.Commit) error {
-		_, _ = commit.Events() // the reader is given the same result
+		if len(commits) > cap(commits)/2 {
+			_, _ = commit.Events() // the reader is given the same result
+		}
 		select {
 		case commits <- commit:
 			return nil

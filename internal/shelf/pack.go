@@ -14,7 +14,8 @@ import (
 // A struct is packed as a mask of the fields that are not zero, and then those. A text is twice its length and its bytes or,
 // if its block has had it lately, twice the offset of that, plus one.
 
-const lengthBytes = 4
+// A record starts with its length and the hash of its key.
+const lengthBytes, headBytes = 4, 8
 
 var timeType = reflect.TypeFor[time.Time]()
 
@@ -26,9 +27,9 @@ type writer struct {
 	texts *textCache
 }
 
-func (w *writer) record(key events.IntentKey, shared int, fields reflect.Value) {
+func (w *writer) record(hash uint32, key events.IntentKey, shared int, fields reflect.Value) {
 	start := len(w.data)
-	w.data = append(w.data, make([]byte, lengthBytes)...)
+	w.data = binary.LittleEndian.AppendUint32(append(w.data, make([]byte, lengthBytes)...), hash)
 	w.text(key.KeyID)
 	w.text(key.IntentID)
 	w.text(key.TaskID)
@@ -93,22 +94,18 @@ type reader struct {
 	at   int
 }
 
-// key reads the start of a record, and says where the record ends.
-func (r *reader) key() (key events.IntentKey, end int) {
-	end = r.at + int(binary.LittleEndian.Uint32(r.data[r.at:]))
-	r.at += lengthBytes
-	return events.IntentKey{KeyID: string(r.text()), IntentID: string(r.text()), TaskID: string(r.text())}, end
-}
+func (r *reader) length() Place { return Place(binary.LittleEndian.Uint32(r.data[r.at:])) }
+func (r *reader) hash() uint32  { return binary.LittleEndian.Uint32(r.data[r.at+lengthBytes:]) }
 
 func (r *reader) hasKey(key events.IntentKey) bool {
-	r.at += lengthBytes
+	r.at += headBytes
 	keyID, intentID, taskID := r.text(), r.text(), r.text()
 	return string(keyID) == key.KeyID && string(intentID) == key.IntentID && string(taskID) == key.TaskID
 }
 
 // record fills the fields, which must be zero, and returns the number of the record's Shared.
 func (r *reader) record(fields reflect.Value) (shared uint64) {
-	r.at += lengthBytes
+	r.at += headBytes
 	_, _, _, shared = r.text(), r.text(), r.text(), r.number()
 	r.value(fields)
 	return shared

@@ -34,7 +34,7 @@ type Of[Record any, Shared comparable] struct {
 	length int
 }
 
-// block holds records, each of which is its length, its key, the number of its Shared, and its fields.
+// block holds records, each of which is its length, its key with its hash, the number of its Shared, and its fields.
 type block[Shared comparable] struct {
 	start  Place
 	data   []byte `snapshot:"only grows"`
@@ -59,7 +59,7 @@ func (s *Of[Record, Shared]) Put(key events.IntentKey, record *Record, shared Sh
 		at, b.shared = len(b.shared), append(b.shared, shared)
 	}
 	w := writer{data: b.data, texts: &s.texts}
-	w.record(key, at, reflect.ValueOf(record).Elem())
+	w.record(hash, key, at, reflect.ValueOf(record).Elem())
 	b.data = w.data
 	s.index.add(hash, place)
 	if s.length == 0 {
@@ -140,8 +140,12 @@ func (s *Of[Record, Shared]) Holds(place Place) bool {
 	if b == nil || b.start != place-Place(place.offset()) {
 		return false
 	}
-	key, _ := b.reader(place).key()
-	return s.find(hashOf(key), key) == place
+	for kept := range s.index.candidates(b.reader(place).hash()) {
+		if kept == place%(1<<placeBits) {
+			return true
+		}
+	}
+	return false
 }
 
 // Delete reports whether the key had a record.
@@ -162,8 +166,7 @@ func (s *Of[Record, Shared]) remove(hash uint32, key events.IntentKey) bool {
 	if first := s.blocks[0]; place == s.oldest && s.length > 0 {
 		// No block but the last is empty, so the oldest record is in the first.
 		for s.oldest = max(s.oldest, first.start); !s.Holds(s.oldest); {
-			_, end := first.reader(s.oldest).key()
-			s.oldest = first.start + Place(end)
+			s.oldest += first.reader(s.oldest).length()
 		}
 	}
 	return true

@@ -59,6 +59,8 @@ type calls struct {
 	held, charged shelf.Of[shelvedCall, callPlaces]
 	// expiries may have some that are no longer held, but never first.
 	expiries expiries
+	// forgetAfter spares unpacking the oldest that is charged, until it is due.
+	forgetAfter time.Time
 }
 
 func callOf(record *shelvedCall, places callPlaces) *call {
@@ -84,6 +86,16 @@ func (all *calls) hold(c *call, until time.Time) {
 
 func (all *calls) keepCharged(c *call) {
 	all.charged.Put(c.IntentKey, c.shelvedCall, c.callPlaces)
+	all.release(c)
+}
+
+// drop forgets a call at once.
+func (all *calls) drop(c *call) {
+	all.charged.Delete(c.IntentKey)
+	all.release(c)
+}
+
+func (all *calls) release(c *call) {
 	all.held.Delete(c.IntentKey)
 	all.pruneExpiries()
 }
@@ -103,8 +115,11 @@ func (all *calls) expired(now time.Time) *call {
 }
 
 func (all *calls) forget(now time.Time) {
-	for oldest, _ := all.charged.Oldest(); oldest != nil && now.After(oldest.ForgetAt); oldest, _ = all.charged.Oldest() {
-		all.charged.Delete(oldest.IntentKey)
+	for all.charged.Len() > 0 && now.After(all.forgetAfter) {
+		oldest, _ := all.charged.Oldest()
+		if all.forgetAfter = oldest.ForgetAt; now.After(oldest.ForgetAt) {
+			all.charged.Delete(oldest.IntentKey)
+		}
 	}
 }
 

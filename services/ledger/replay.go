@@ -155,7 +155,9 @@ func (r *replay) takeLedgers(event events.Event) {
 		}
 	case *events.BudgetSettled:
 		if held, err := r.find(&data.CallRef); err == nil {
-			_ = r.Apply(events.Event{Time: event.Time, Data: r.chargeAgain(held, *data)})
+			r.chargeReport(held, r.chargeAgain(held, *data), event.Time)
+			r.calls.drop(held)
+			r.forget(event.Time)
 		}
 	case *events.BudgetExpired:
 		r.chargeHold(&data.CallRef, event.Time, data.CorrectableUntil)

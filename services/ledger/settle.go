@@ -114,11 +114,15 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 	if err != nil {
 		return err
 	}
-	s.charge(found, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(found.hold().heldCalls))}, now, now.Add(s.settings.RetryWindow))
+	s.chargeReport(found, settled, now)
 	found.Settled, found.bookings = new(*settled), nil
 	found.Settled.CallRef = events.CallRef{}
 	s.calls.keepCharged(found)
 	return nil
+}
+
+func (s *state) chargeReport(c *call, settled *events.BudgetSettled, now time.Time) {
+	s.charge(c, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(c.hold().heldCalls))}, now, now.Add(s.settings.RetryWindow))
 }
 
 func (s *state) find(ref *events.CallRef) (*call, error) {
