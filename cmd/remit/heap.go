@@ -8,30 +8,34 @@ import (
 	"time"
 )
 
-// Go lets a heap double between collections. For a small one that is needlessly often, and for a middling one it is much memory.
-// A collection takes time only for the part with pointers, which leaves out the shelves. If that part is large it misses the
-// processor's caches, and is so slow to mark that what lies past largeHeap may double again.
-// Stacks, of which each waiting request has one, are several times as slow to mark as the heap.
 const (
-	stackWeight          = 4
-	leastHeadroom        = 80 << 20
-	leastHeadroomPercent = 25
-	largeHeap            = 400 << 20
-	pacingInterval       = 100 * time.Millisecond
+	leastHeadroom  = 80 << 20
+	pacingInterval = 100 * time.Millisecond
 )
 
-// paceCollections sets the heap's headroom so, until the context ends. GOGC turns it off.
+// headroom is how far the heap may grow until the next collection. Go's rule, that it may double, collects a small heap
+// needlessly often and wastes memory on a middling one.
+//
+// A collection slows decisions while it lasts, and lasts as long as it takes to mark the part with pointers, which leaves out
+// the shelves. So while memory is no concern, collections are as much rarer as they are longer. A large marked part misses the
+// processor's caches, and what lies past largeHeap may double again. Stacks, of which each waiting request has one, are slow to mark too.
+func headroom(live, marked, stacks int) int {
+	const smallHeap, largeHeap = 320 << 20, 400 << 20
+	ample := min(6*marked, smallHeap-live)
+	thrifty := min(marked, largeHeap)/4 + max(marked-largeHeap, 0)
+	return max(ample, thrifty, leastHeadroom) + 4*stacks
+}
+
+// paceCollections keeps the heap's headroom so, until the context ends. GOGC turns it off.
 func paceCollections(ctx context.Context) {
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	for ticks, set := time.Tick(pacingInterval), 0; os.Getenv("GOGC") == "" && ctx.Err() == nil; <-ticks {
-		metrics.Read(heap)
-		live := max(int(heap[0].Value.Uint64()), leastHeadroom/4)
-		marked := min(int(heap[1].Value.Uint64()), live) // which counts garbage too
-		headroom := max(min(marked, largeHeap)*leastHeadroomPercent/100+max(marked-largeHeap, 0), leastHeadroom)
-		headroom += stackWeight * int(heap[2].Value.Uint64())
-		if percent := max(100*headroom/live, 1); percent != set {
-			debug.SetGCPercent(percent)
-			set = percent
+	heap := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	sample := func(i int) int { return int(heap[i].Value.Uint64()) }
+	for ticks, paced := time.Tick(pacingInterval), -1; os.Getenv("GOGC") == "" && ctx.Err() == nil; <-ticks {
+		// Only just after a collection is the size of the part with pointers free of garbage.
+		if metrics.Read(heap); sample(0) != paced {
+			paced = sample(0)
+			live := max(sample(1), leastHeadroom/4)
+			debug.SetGCPercent(max(100*headroom(live, min(sample(2), live), sample(3))/live, 1))
 		}
 	}
 }

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -19,123 +20,112 @@ import (
 )
 
 const (
-	pendingCount, clickCount = 10_000, 200
+	pendingCount, clickCount = 10_000, 1000
 	// pollInterval is the Go client's.
 	pollInterval = 50 * time.Second
 )
 
-// backlog is approvals that each have a card in a fake Slack and, if awaited, an agent waiting on a connection of its own.
-type backlog struct {
-	name    string
-	pending int
-	awaited bool
-}
-
-var backlogs = [...]backlog{{"None", 0, false}, {"10,000", pendingCount, false}, {"10,000, each awaited", pendingCount, true}}
-
-// benchApprovals runs the decisions' workload on a new Remit with each backlog, in turns.
+// benchApprovals runs the decisions' workload in turns on a Remit with no approvals, and on one with many that each have a card
+// in a fake Slack. It does so again with an agent waiting for each of those, on a connection of its own.
 func benchApprovals(ctx context.Context, dir string) error {
 	debug.SetGCPercent(-1) // or the waiting agents would slow this process, and not Remit
 	debug.SetMemoryLimit(4 << 30)
-	connections := []int{1, 64}
-	var runs [2][len(backlogs)][]result
-	var acks []time.Duration
-	for range *rounds {
-		for i, waiting := range backlogs {
-			err := waiting.with(ctx, dir, func(remit *server, slack *fakes.Slack) error {
-				for j, n := range connections {
-					measured, err := remit.load(n, *duration)
-					if err = errors.Join(err, remit.settle()); err != nil {
-						return err
-					}
-					runs[j][i] = append(runs[j][i], measured)
+	slack := fakes.NewSlack()
+	defer slack.Close()
+	var both servers
+	defer both.stop()
+	for _, name := range []string{"none", "pending"} {
+		if err := both.add(startRemit(ctx, filepath.Join(dir, name), remitPolicy(), slack.Env()...)); err != nil {
+			return err
+		}
+	}
+	backlogged := both[1]
+	agent := client.New(backlogged.remit.URL, backlogged.secret)
+	if err := leavePending(ctx, agent); err != nil {
+		return err
+	}
+	for len(slack.Cards()) < pendingCount && ctx.Err() == nil {
+		time.Sleep(time.Second)
+	}
+
+	fmt.Println("| Connections | Approvals pending | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
+	if err := againstNone(ctx, both, "10,000"); err != nil {
+		return err
+	}
+	waiting, cancel := context.WithCancel(ctx)
+	defer cancel()
+	ended := awaitEach(waiting, agent)
+	if err := againstNone(ctx, both, "10,000, each awaited"); err != nil {
+		return err
+	} else if len(ended) > 0 {
+		return errors.Join(errors.New("an agent stopped waiting"), <-ended)
+	}
+
+	acks, err := click(backlogged, slack)
+	if err == nil {
+		slices.Sort(acks)
+		fmt.Printf("\n%d clicks were acknowledged in %.1f ms at the median, and %.1f ms at most.\n", len(acks), millis(acks[len(acks)/2]), millis(acks[len(acks)-1]))
+	}
+	return err
+}
+
+// againstNone takes short turns, since the machine's speed drifts by more than the difference that is sought.
+// It pools them, since the median turn may have no garbage collection in it.
+func againstNone(ctx context.Context, both servers, name string) error {
+	const turn = time.Second
+	all := time.Duration(*rounds) * *duration
+	for _, connections := range []int{1, 64} {
+		runtime.GC()
+		var latencies [2][]time.Duration
+		for range all / turn {
+			for i, s := range both {
+				measured, err := s.load(connections, turn)
+				if err := cmp.Or(err, s.settle(), ctx.Err()); err != nil {
+					return err
 				}
-				clicks, err := click(remit, slack)
-				acks = append(acks, clicks...)
-				return err
-			})
-			if err != nil {
-				return err
+				latencies[i] = append(latencies[i], measured.latencies...)
 			}
 		}
+		none := resultOf(latencies[0], all)
+		none.print(connections, "None")
+		resultOf(latencies[1], all).printAgainst(none, connections, name)
 	}
-	fmt.Println("| Connections | Approvals pending | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
-	for j, n := range connections {
-		none := medians(runs[j][0])
-		none.print(n, backlogs[0].name)
-		for i := 1; i < len(backlogs); i++ {
-			medians(runs[j][i]).printAgainst(none, n, backlogs[i].name)
-		}
-	}
-	slices.Sort(acks)
-	fmt.Printf("\n%d clicks were acknowledged in %.1f ms at the median, and %.1f ms at most.\n", len(acks), millis(acks[len(acks)/2]), millis(acks[len(acks)-1]))
 	return nil
 }
 
-func (b backlog) with(ctx context.Context, dir string, measure func(*server, *fakes.Slack) error) error {
-	slack, pending := fakes.NewSlack(), b.pending
-	defer slack.Close()
-	dir, err := os.MkdirTemp(dir, "")
-	if err != nil {
-		return err
-	}
-	remit, err := startRemit(ctx, dir, remitPolicy(), slack.Env()...)
-	if err != nil {
-		return err
-	}
-	defer remit.stop()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+func pendingID(n int) string { return fmt.Sprint("pending-", n) }
 
-	agent := client.New(remit.remit.URL, remit.secret)
+func leavePending(ctx context.Context, agent *client.Client) error {
 	var askers errgroup.Group
 	askers.SetLimit(32)
-	waits := make(chan error, pending)
-	for n := range pending {
+	for n := range pendingCount {
 		askers.Go(func() error {
-			id := fmt.Sprint("pending-", n)
-			decision, err := agent.Ask(ctx, api.Intent{IntentID: id, RunID: id, Tool: riskyTool, Arguments: []byte(`{"to":"c@example.com","body":"Hello"}`)})
-			if err != nil || decision.Decision != api.Pending {
-				return errors.Join(err, errors.New("a risky call is not pending"))
-			} else if !b.awaited {
-				return nil
+			decision, err := agent.Ask(ctx, api.Intent{IntentID: pendingID(n), RunID: pendingID(n), Tool: riskyTool, Arguments: []byte(`{"to":"c@example.com","body":"Hello"}`)})
+			if err == nil && decision.Decision != api.Pending {
+				err = errors.New("a risky call is not pending")
 			}
-			go func() {
-				// The first wait is cut short, so that the agents' polls are spread evenly, as they are in the long run.
-				early, cancel := context.WithTimeout(ctx, pollInterval*time.Duration(n)/time.Duration(pending))
-				defer cancel()
-				if _, err := agent.Wait(early, id); early.Err() == nil {
-					waits <- err
-					return
-				}
-				_, err := agent.Wait(ctx, id)
-				waits <- err
-			}()
-			return nil
+			return err
 		})
 	}
-	if err := askers.Wait(); err != nil {
-		return err
+	return askers.Wait()
+}
+
+// awaitEach starts the agents evenly over one poll, as they are spread in the long run. It returns how any wait ends.
+func awaitEach(ctx context.Context, agent *client.Client) <-chan error {
+	ended, began := make(chan error, pendingCount), time.Now()
+	for n := 0; n < pendingCount && ctx.Err() == nil; n++ {
+		time.Sleep(time.Until(began.Add(pollInterval / pendingCount * time.Duration(n))))
+		go func() {
+			_, err := agent.Wait(ctx, pendingID(n))
+			ended <- err
+		}()
 	}
-	for len(slack.Cards()) < pending && ctx.Err() == nil {
-		time.Sleep(time.Second)
-	}
-	runtime.GC()
-	if err := errors.Join(remit.settle(), measure(remit, slack)); err != nil {
-		return err
-	}
-	for len(waits) > 0 {
-		if err := <-waits; err != nil {
-			return fmt.Errorf("an agent stopped waiting: %w", err)
-		}
-	}
-	return nil
+	return ended
 }
 
 // click approves the first cards, and returns how long each acknowledgement took.
 func click(remit *server, slack *fakes.Slack) (acks []time.Duration, err error) {
-	cards := slack.Cards()
-	for _, card := range cards[:min(len(cards), clickCount)] {
+	for _, card := range slack.Cards()[:clickCount] {
 		pressed, started := slack.Click(card, "approve", approverInSlack), time.Now()
 		if status, _, err := pressed.Post(remit.remit.URL, fakes.SlackSigningSecret, started); status != http.StatusOK {
 			return nil, errors.Join(err, fmt.Errorf("a click got the status %d", status))

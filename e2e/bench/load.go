@@ -37,6 +37,12 @@ type target struct {
 type result struct {
 	perSecond float64
 	p50, p99  time.Duration
+	latencies []time.Duration
+}
+
+func resultOf(latencies []time.Duration, elapsed time.Duration) result {
+	slices.Sort(latencies)
+	return result{float64(len(latencies)) / elapsed.Seconds(), latencies[len(latencies)/2], latencies[len(latencies)*99/100], latencies}
 }
 
 // load keeps each connection busy with one request at a time. Any answer that is no allow fails the run.
@@ -86,12 +92,11 @@ func measure(callers int, duration time.Duration, most int64, open func() (do fu
 		})
 	}
 	group.Wait()
-	elapsed, all := time.Since(started), slices.Concat(latencies...)
+	elapsed := time.Since(started)
 	if err := errors.Join(failures...); err != nil {
 		return result{}, err
 	}
-	slices.Sort(all)
-	return result{perSecond: float64(len(all)) / elapsed.Seconds(), p50: all[len(all)/2], p99: all[len(all)*99/100]}, nil
+	return resultOf(slices.Concat(latencies...), elapsed), nil
 }
 
 func (t *target) ask(c *connection, prefix string, n int64) error {

@@ -1,0 +1,18 @@
+package main
+
+import "testing"
+
+func TestHeadroomFollowsWhatACollectionCosts(t *testing.T) {
+	for name, heap := range map[string]struct{ live, marked, stacks, want int }{
+		"small":                   {live: 40, marked: 10, want: 80},
+		"small, with pointers":    {live: 100, marked: 30, want: 180},
+		"nearly past being small": {live: 200, marked: 100, want: 120},
+		"mostly shelves":          {live: 400, marked: 60, want: 80},
+		"large, with pointers":    {live: 1200, marked: 1000, want: 700},
+		"many waiting requests":   {live: 300, marked: 100, stacks: 60, want: 320},
+	} {
+		if got := headroom(heap.live<<20, heap.marked<<20, heap.stacks<<20) >> 20; got != heap.want {
+			t.Errorf("%s: %d MB, want %d", name, got, heap.want)
+		}
+	}
+}
