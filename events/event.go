@@ -106,7 +106,7 @@ func encodeEvent(to io.Writer, envelope *cloudEvent, event Event) error {
 // envelopeParts stand between an event's id, source, type, time and data, as encodeEvent writes them.
 var envelopeParts = [...][]byte{[]byte(`{"specversion":"1.0","id":"`), []byte(`","source":"`), []byte(`","type":"`), []byte(`","time":"`), []byte(`","data":`)}
 
-// cutEnvelope takes a stored event apart, in a tenth of the time that decoding its envelope would take. None of the texts has an escape.
+// cutEnvelope takes a stored event apart without decoding its envelope, which would read the data twice. None of the texts has an escape.
 func cutEnvelope(stored []byte) (id, name, moment, data []byte, ok bool) {
 	var texts [len(envelopeParts) - 1][]byte
 	data, ok = bytes.CutPrefix(stored, envelopeParts[0])
