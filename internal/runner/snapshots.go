@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
@@ -112,13 +113,19 @@ func (r *Runner[S]) keepSnapshots(ctx context.Context, l *life[S]) error {
 		default:
 			l.unsaved = 0
 			l.mu.Unlock()
-			if second, err := r.build(ctx, new(standing)); err == nil { // what fails here fails the first too, which reports it
-				second.save(k)
-			}
+			r.buildAndSave(ctx, k)
 			rest += restPerWork * (k.loads + k.captures + k.saves)
 		}
 	}
 	return nil
+}
+
+// buildAndSave saves a second state, and then gives back its memory, which Go would keep for minutes.
+func (r *Runner[S]) buildAndSave(ctx context.Context, k *keeper) {
+	if second, err := r.build(ctx, new(standing)); err == nil { // what fails here fails the first too, which reports it
+		second.save(k)
+	}
+	debug.FreeOSMemory()
 }
 
 // unlockAndSave captures the state in use, and saves it once the log has all that it had decided.
