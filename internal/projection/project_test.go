@@ -135,6 +135,24 @@ func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
 	analyst.expect(t, "after merging")
 }
 
+func TestRowsThatWereDeletedComeBackOnAServerThatSkipsRepeatedInserts(t *testing.T) {
+	store, analyst := startClickHouse(t)
+	log := history()
+	testbed.Check(t, store.migrate(t.Context()))
+	for _, change := range []string{"MODIFY SETTING non_replicated_deduplication_window = 100", "DELETE WHERE 1 SETTINGS mutations_sync = 1"} {
+		for _, table := range []string{"call_rows", "event_rows"} {
+			testbed.Check(t, store.conn.Exec(t.Context(), "ALTER TABLE remit."+table+" "+change))
+		}
+		all, registry := store.newShipment(t.Context()), catalog.New()
+		for _, commit := range log.Commits {
+			testbed.Check(t, all.add(commit, registry))
+		}
+		testbed.Check(t, all.send())
+		all.close()
+		analyst.expect(t, "after "+change)
+	}
+}
+
 func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
 	store, analyst := startClickHouse(t)
 	log, source, heads := testbed.StartNATS(t).Journal(), history(), map[string]uint64{}

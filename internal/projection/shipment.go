@@ -2,6 +2,7 @@ package projection
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"strings"
 
@@ -9,9 +10,17 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// An insert must be stored when it is acknowledged, and must not be skipped for looking like an earlier one:
-// after rows were lost or deleted, it is meant to. Servers differ in their defaults for both.
-var insertSettings = clickhouse.Settings{"async_insert": 0, "insert_deduplicate": 0}
+// insertSettings are for one shipment. Servers differ in their defaults.
+func insertSettings() clickhouse.Settings {
+	return clickhouse.Settings{
+		// Rows must be stored when they are acknowledged.
+		"async_insert": 0,
+		// Rows that were lost or deleted are sent again, and must not be skipped for that. Newer servers ignore insert_deduplicate.
+		"insert_deduplication_token": rand.Text(),
+		// A batch has few rows to merge with each other, and looking for them takes a third of an insert's time.
+		"optimize_on_insert": 0,
+	}
+}
 
 // shipment is a batch on its way to ClickHouse, in one insert for each table. It must be closed.
 type shipment struct {
@@ -25,7 +34,7 @@ type shipment struct {
 
 func (w warehouse) newShipment(ctx context.Context) *shipment {
 	s := &shipment{to: w}
-	s.ctx, s.cancel = context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings)), 3*writeTimeout)
+	s.ctx, s.cancel = context.WithTimeout(clickhouse.Context(ctx, clickhouse.WithSettings(insertSettings())), 3*writeTimeout)
 	return s
 }
 
