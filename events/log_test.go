@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/remit-gateway/remit/events"
@@ -103,6 +104,25 @@ func TestEveryFieldOfEveryTypeComesBackAsItself(t *testing.T) {
 		if err != nil || !reflect.DeepEqual(decoded[0].Data, data) {
 			t.Errorf("%s came back as %+v (%v)", data.Type(), decoded, err)
 		}
+	}
+}
+
+func TestEveryTypeIsStoredAsTheLibraryThatReadsItWouldWriteIt(t *testing.T) {
+	for _, empty := range events.Types() {
+		for _, sample := range testbed.Samples(reflect.TypeOf(empty).Elem()) {
+			commit, _, err := events.NewCommit(events.Ledger, events.Hash{}, 0, []events.Event{{Data: sample.(events.Data)}})
+			if err != nil {
+				t.Fatal(err)
+			} else if got, want := commit.StoredData(0), testbed.Must(json.Marshal(sample)); !bytes.Equal(got, want) {
+				t.Fatalf("%s is stored as\n%s\nwant\n%s", empty.Type(), got, want)
+			}
+		}
+	}
+}
+
+func TestATextThatIsNotUTF8IsNeverStored(t *testing.T) {
+	if commit, _, err := events.NewCommit(events.Ledger, events.Hash{}, 0, []events.Event{{Data: closed("r\xff")}}); err == nil {
+		t.Errorf("it was stored as %q", commit.Bytes)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	quickjson "github.com/goccy/go-json/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
@@ -162,7 +163,7 @@ func (c Command[Request, Reply]) Handle(handle func(context.Context, Request) (R
 		if err != nil {
 			return nil, err
 		}
-		encoded, err := json.Marshal(&reply)
+		encoded, err := quickjson.Marshal(&reply)
 		if err != nil {
 			return nil, fmt.Errorf("encode the reply: %w", err)
 		}

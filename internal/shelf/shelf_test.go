@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // stored has each type that the services put on a shelf.
@@ -17,39 +17,6 @@ type stored struct {
 	Call    events.Call
 	Denial  *events.BudgetRefused
 	Settled *events.BudgetSettled
-}
-
-// fill sets about so many of each ten fields, and fails at one that a record cannot have.
-func fill(random *rand.Rand, v reflect.Value, inTen int) {
-	switch kind := v.Kind(); {
-	case v.Type() == timeType:
-		moment := time.Unix(random.Int64N(1<<33), random.Int64N(1e9))
-		v.Set(reflect.ValueOf([]time.Time{moment.UTC(), moment.In(time.FixedZone("", -7200))}[random.IntN(2)]))
-	case kind == reflect.Struct:
-		for i := range v.NumField() {
-			if random.IntN(10) < inTen {
-				fill(random, v.Field(i), inTen)
-			}
-		}
-	case kind == reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		if random.IntN(2) == 0 {
-			fill(random, v.Elem(), inTen)
-		}
-	case kind == reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), random.IntN(3), 3))
-		for i := range v.Len() {
-			fill(random, v.Index(i), inTen)
-		}
-	case kind == reflect.String:
-		v.SetString(strings.Repeat(fmt.Sprint(random.IntN(300)), []int{1, 4, 40}[random.IntN(3)]))
-	case kind == reflect.Bool:
-		v.SetBool(true)
-	case v.CanInt():
-		v.SetInt(int64(random.Uint64()) >> random.IntN(64))
-	default:
-		v.SetUint(random.Uint64() >> random.IntN(64))
-	}
 }
 
 func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
@@ -83,7 +50,7 @@ func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
 				t.Fatalf("step %d: Delete is wrong", step)
 			}
 		} else {
-			if fill(random, reflect.ValueOf(next.record).Elem(), 1+random.IntN(10)); step%3000 == 0 {
+			if testbed.Fill(random, reflect.ValueOf(next.record).Elem(), 1+random.IntN(10)); step%3000 == 0 {
 				next.record.Call.Tool = strings.Repeat("x", 2*blockBytes)
 			}
 			next.place = s.Put(key, next.record, next.shared)

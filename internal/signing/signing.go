@@ -14,7 +14,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-json-experiment/json"
+	quickjson "github.com/goccy/go-json/v2"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 
 	"github.com/remit-gateway/remit/api"
@@ -108,7 +108,7 @@ func (s *Signer) Sign(ctx context.Context, key *events.SigningKeyCreated, claims
 	draft, _ := drafts.Get().(*draft)
 	defer drafts.Put(draft)
 	draft.claims.Reset()
-	if err := json.MarshalWrite(&draft.claims, claims); err != nil {
+	if err := quickjson.MarshalWrite(&draft.claims, claims); err != nil {
 		return "", err
 	}
 	signed := base64url.AppendEncode(append(draft.token[:0], signer.header...), draft.claims.Bytes())
