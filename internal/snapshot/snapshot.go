@@ -23,6 +23,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/remit-gateway/remit/events"
 )
 
@@ -66,7 +68,7 @@ var executableHash = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer program.Close()
-	sum := sha256.New()
+	sum := xxhash.New() // it only tells builds apart, and SHA-256 would add a third of a second to each start
 	_, err = io.Copy(sum, program)
 	return sum.Sum(nil), err
 })
