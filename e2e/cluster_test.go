@@ -92,7 +92,7 @@ func (f *fleet) active(service string) *harness.Node {
 }
 
 func (f *fleet) try(env []string, args ...string) (string, error) {
-	command := exec.CommandContext(f.t.Context(), f.Binary, args...)
+	command := exec.CommandContext(f.t.Context(), binary, args...)
 	command.Env = harness.Environment(append([]string{
 		"REMIT_URL=" + f.Of("gateway")[0].Address("http"), "REMIT_KEY=" + f.RootKey, "REMIT_TLS_CA=" + f.Secret("operator", "ca.crt"),
 	}, env...)...)
@@ -112,7 +112,7 @@ func (f *fleet) cli(args ...string) string {
 // The tests of a cluster do not run beside others, which would starve its many processes of the two cores that CI has.
 func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 	collector := newCollector(t)
-	f := startFleet(t, binary, collector.settings()...)
+	f := startFleet(t, serverBinary, collector.settings()...)
 	ctx := t.Context()
 	must(f.root().ApplyPolicy(ctx, []byte(fleetPolicy+"#"+strings.Repeat("x", 3<<20)), client.ApplyOptions{}))
 	agent := must(f.root().CreateKey(ctx, api.KeyRequest{Grant: api.Grant{Tenant: "acme", Role: "bot"}}))

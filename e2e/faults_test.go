@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -278,7 +277,7 @@ func (l *load) checkLog() (broken []string) {
 func TestAClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 	var left []int
 	var until time.Time
-	for _, promise := range withstand(t, binary, func(random *rand.Rand) *fault {
+	for _, promise := range withstand(t, serverBinary, func(random *rand.Rand) *fault {
 		if until.IsZero() {
 			left, until = random.Perm(len(faults)), time.Now().Add(*faultsFor)
 		}
@@ -304,11 +303,7 @@ func TestWithoutTheFenceTheFaultTestFails(t *testing.T) {
 	unfenced, overlay, program := filepath.Join(dir, "append.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "remit")
 	testbed.Check(t, os.WriteFile(unfenced, []byte(strings.Replace(fenced, fence, "", 1)), 0o600),
 		os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, source, unfenced), 0o600))
-	build := exec.Command("go", "build", "-overlay", overlay, "-o", program, "github.com/remit-gateway/remit/cmd/remit")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	build(program, "CGO_ENABLED=0", "-overlay", overlay)
 	tries := 0
 	broken := withstand(t, program, func(*rand.Rand) *fault {
 		if tries++; tries > 5 {

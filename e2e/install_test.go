@@ -39,7 +39,7 @@ func (in terminal) run(program string, args ...string) string {
 func installed(t *testing.T, program string) (w *world, cache string) {
 	cache = t.TempDir()
 	w = stopped(t, "HOME="+t.TempDir(), "XDG_CACHE_HOME="+cache)
-	w.Binary, w.Dir = program, t.TempDir()
+	w.Binary, w.program, w.Dir = program, program, t.TempDir()
 	w.restart()
 	return w, cache
 }
@@ -74,7 +74,7 @@ func TestThePackageRunsWhereverItIsUnpacked(t *testing.T) {
 	w, _ := installed(t, filepath.Join(unpacked, "remit"))
 	w.decideOnce()
 	contains(t, w.cli("runs", "show", "run-1"), "docs.search", "allow")
-	w.Binary = link
+	w.Binary, w.program = link, link
 	w.restart()
 	contains(t, w.cli("runs", "show", "run-1"), "docs.search", "allow")
 }

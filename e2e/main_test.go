@@ -31,9 +31,11 @@ import (
 )
 
 var (
-	binary string
+	// binary runs commands that end at once, and serverBinary those that stay. Only that gets the race detector,
+	// under which each of the many commands would take four times as long to start.
+	binary, serverBinary string
 	// The tests themselves are built without it, which spares a second build of the providers' large SDKs.
-	race = flag.Bool("race-binary", false, "build the binary under test with the race detector")
+	race = flag.Bool("race-binary", false, "build the servers under test with the race detector")
 
 	prebuilt = flag.String("binary", "", "test the binary at this absolute path, and build none")
 )
@@ -48,22 +50,24 @@ func TestMain(m *testing.M) {
 		return
 	}
 	flag.Parse()
-	if binary = *prebuilt; binary != "" {
-		m.Run()
-		return
-	}
 	dir := must(os.MkdirTemp("", "remit-e2e-"))
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "remit")
-	build := exec.Command("go", "build", "-o", binary, "github.com/remit-gateway/remit/cmd/remit")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if *race {
-		build.Env = append(os.Environ(), "CGO_ENABLED=1", "GOFLAGS=-race "+os.Getenv("GOFLAGS"))
+	if binary = *prebuilt; binary == "" {
+		binary = build(filepath.Join(dir, "remit"), "CGO_ENABLED=0")
 	}
-	if output, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v: %s", err, output))
+	if serverBinary = binary; *race {
+		serverBinary = build(filepath.Join(dir, "race", "remit"), "CGO_ENABLED=1", "-race")
 	}
 	m.Run()
+}
+
+func build(program, cgo string, flags ...string) string {
+	command := exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{module + "/cmd/remit"})...)
+	command.Env = append(os.Environ(), cgo)
+	if output, err := command.CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("%v: %s", err, output))
+	}
+	return program
 }
 
 func must[T any](value T, err error) T { return testbed.Must(value, err) }
@@ -89,6 +93,8 @@ const noEngine = "REMIT_CLICKHOUSE_LIBRARY=/nonexistent"
 type world struct {
 	t *testing.T
 	*harness.Remit
+	// program runs its commands.
+	program string
 	address atomic.Pointer[url.URL]
 }
 
@@ -101,7 +107,7 @@ func start(t *testing.T, limits string, env ...string) *world {
 }
 
 func stopped(t *testing.T, env ...string) *world {
-	w := &world{t: t, Remit: &harness.Remit{Binary: binary, Data: t.TempDir(), Env: env}}
+	w := &world{t: t, program: binary, Remit: &harness.Remit{Binary: serverBinary, Data: t.TempDir(), Env: env}}
 	t.Cleanup(func() {
 		w.checkLog()
 		if err := w.Stop(); err != nil || strings.Contains(w.Output(), "DATA RACE") || t.Failed() {
@@ -175,7 +181,7 @@ func (w *world) status(secret, request, body string, headers ...string) int {
 // try runs a command of the binary with the root key, and returns what it printed to each stream.
 func (w *world) try(stdin string, args ...string) (stdout, stderr string, err error) {
 	var out, errs bytes.Buffer
-	command := exec.CommandContext(w.t.Context(), w.Binary, args...)
+	command := exec.CommandContext(w.t.Context(), w.program, args...)
 	command.Dir = w.Dir
 	command.Env = harness.Environment("REMIT_URL="+cmp.Or(w.URL, "http://127.0.0.1:0"), "REMIT_KEY="+w.RootKey)
 	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(stdin), &out, &errs

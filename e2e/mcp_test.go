@@ -229,7 +229,7 @@ func TestStdioClientsReachRemitAcrossItsRestart(t *testing.T) {
 	d := startDepot(t, noEngine)
 	front := d.steadyAddress()
 	for _, revision := range []string{modern, legacy} {
-		bridge := exec.Command(binary, "mcp", "stdio", "--wait", "0s")
+		bridge := exec.Command(serverBinary, "mcp", "stdio", "--wait", "0s")
 		bridge.Env = harness.Environment("REMIT_URL="+front, "REMIT_KEY="+d.agent.Secret)
 		var changes atomic.Int32
 		session := connectTo(t, &mcp.CommandTransport{Command: bridge}, revision, &mcp.ClientOptions{

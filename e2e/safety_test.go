@@ -83,7 +83,7 @@ func TestOneProcessSpeaksTLSOnEveryPort(t *testing.T) {
 	_, stderr, _ := w.try("", "cluster", "init", secrets, "--host", "gateway=remit.example.com:443")
 	contains(t, stderr, "no port")
 
-	secure := &harness.Remit{Binary: binary, Data: t.TempDir(), Env: []string{"REMIT_TLS_CERT=" + file("tls.crt"), "REMIT_TLS_KEY=" + file("tls.key")}}
+	secure := &harness.Remit{Binary: serverBinary, Data: t.TempDir(), Env: []string{"REMIT_TLS_CERT=" + file("tls.crt"), "REMIT_TLS_KEY=" + file("tls.key")}}
 	testbed.Check(t, secure.Start())
 	defer secure.Kill()
 	browser := &http.Client{Jar: must(cookiejar.New(nil)), Transport: &http.Transport{TLSClientConfig: must(new(config.Settings).LoadTLS()).Client}}
