@@ -300,11 +300,10 @@ func TestWithoutTheFenceTheFaultTestFails(t *testing.T) {
 	dir, source := t.TempDir(), must(filepath.Abs("../internal/journal/append.go"))
 	fenced := string(must(os.ReadFile(source)))
 	contains(t, fenced, fence)
-	unfenced, overlay, program := filepath.Join(dir, "append.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "remit")
+	unfenced, overlay := filepath.Join(dir, "append.go"), filepath.Join(dir, "overlay.json")
 	testbed.Check(t, os.WriteFile(unfenced, []byte(strings.Replace(fenced, fence, "", 1)), 0o600),
 		os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, source, unfenced), 0o600))
-	build(program, "CGO_ENABLED=0", "-overlay", overlay)
-	tries := 0
+	program, tries := build(dir, "-overlay", overlay, unoptimised), 0
 	broken := withstand(t, program, func(*rand.Rand) *fault {
 		if tries++; tries > 5 {
 			return nil

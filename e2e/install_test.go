@@ -124,6 +124,6 @@ func goInstall(t *testing.T) (program string) {
 			}
 		}
 	})
-	outside.run("go", "install", module+"/cmd/remit@main")
+	outside.run("go", "install", unoptimised, module+"/cmd/remit@main")
 	return filepath.Join(bin, "remit")
 }

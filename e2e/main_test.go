@@ -30,15 +30,13 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-var (
-	// binary runs commands that end at once, and serverBinary those that stay. Only that gets the race detector,
-	// under which each of the many commands would take four times as long to start.
-	binary, serverBinary string
-	// The tests themselves are built without it, which spares a second build of the providers' large SDKs.
-	race = flag.Bool("race-binary", false, "build the servers under test with the race detector")
+// binary runs commands that end at once, and serverBinary those that stay. Only that is given the race detector, under which
+// each of the many commands would take four times as long to start. The tests themselves are built without it too,
+// which spares a second build of the providers' large SDKs.
+var binary, serverBinary string
 
-	prebuilt = flag.String("binary", "", "test the binary at this absolute path, and build none")
-)
+// unoptimised is for a test that compiles Remit once more, which then takes less time.
+const unoptimised = "-gcflags=" + module + "/...=-N -l -dwarf=false"
 
 // probeArgument makes this binary an MCP server.
 const probeArgument = "be-probe"
@@ -49,21 +47,21 @@ func TestMain(m *testing.M) {
 		_ = probeServer().Run(context.Background(), new(mcp.StdioTransport))
 		return
 	}
-	flag.Parse()
-	dir := must(os.MkdirTemp("", "remit-e2e-"))
-	defer os.RemoveAll(dir)
-	if binary = *prebuilt; binary == "" {
-		binary = build(filepath.Join(dir, "remit"), "CGO_ENABLED=0")
+	flag.StringVar(&binary, "binary", "", "test the binary at this absolute path, and build none")
+	flag.StringVar(&serverBinary, "server-binary", "", "run servers from the binary at this absolute path")
+	if flag.Parse(); binary == "" {
+		dir := must(os.MkdirTemp("", "remit-e2e-"))
+		defer os.RemoveAll(dir)
+		binary = build(dir)
 	}
-	if serverBinary = binary; *race {
-		serverBinary = build(filepath.Join(dir, "race", "remit"), "CGO_ENABLED=1", "-race")
-	}
+	serverBinary = cmp.Or(serverBinary, binary)
 	m.Run()
 }
 
-func build(program, cgo string, flags ...string) string {
+func build(dir string, flags ...string) (program string) {
+	program = filepath.Join(dir, "remit")
 	command := exec.Command("go", slices.Concat([]string{"build", "-o", program}, flags, []string{module + "/cmd/remit"})...)
-	command.Env = append(os.Environ(), cgo)
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, output))
 	}
