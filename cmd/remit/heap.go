@@ -18,11 +18,11 @@ const (
 //
 // A collection slows decisions while it lasts, and lasts as long as it takes to mark the part with pointers, which leaves out
 // the shelves. So while memory is no concern, collections are as much rarer as they are longer. A large marked part misses the
-// processor's caches, and what lies past largeHeap may double again. Stacks, of which each waiting request has one, are slow to mark too.
+// processor's caches, so past largeHeap the room soon grows to that of Go's rule. Stacks, of which each waiting request has one, are slow to mark too.
 func headroom(live, marked, stacks int) int {
 	const smallHeap, largeHeap = 320 << 20, 400 << 20
 	ample := min(6*marked, smallHeap-live)
-	thrifty := min(marked, largeHeap)/4 + max(marked-largeHeap, 0)
+	thrifty := min(min(marked, largeHeap)/4+3*max(marked-largeHeap, 0), live)
 	return max(ample, thrifty, leastHeadroom) + 4*stacks
 }
 

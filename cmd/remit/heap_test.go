@@ -8,7 +8,8 @@ func TestHeadroomFollowsWhatACollectionCosts(t *testing.T) {
 		"small, with pointers":    {live: 100, marked: 30, want: 180},
 		"nearly past being small": {live: 200, marked: 100, want: 120},
 		"mostly shelves":          {live: 400, marked: 60, want: 80},
-		"large, with pointers":    {live: 1200, marked: 1000, want: 700},
+		"large, with pointers":    {live: 700, marked: 500, want: 400},
+		"huge, with pointers":     {live: 1500, marked: 900, want: 1500},
 		"many waiting requests":   {live: 300, marked: 100, stacks: 60, want: 320},
 	} {
 		if got := headroom(heap.live<<20, heap.marked<<20, heap.stacks<<20) >> 20; got != heap.want {
