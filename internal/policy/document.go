@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/money"
 )
 
 // Document is a policy file. Its JSON is what the log stores. A field without omitempty or omitzero is required.
@@ -57,37 +56,6 @@ type RoleCondition struct {
 	// Tools lists ids or patterns such as crm.*. Left out, the condition is on every tool.
 	Tools []string `json:"tools,omitempty"`
 	Condition
-}
-
-// Model is a model that agents may call, and its prices.
-type Model struct {
-	ModelID             string    `json:"model_id"`
-	API                 ModelAPI  `json:"api"`
-	BaseURL             string    `json:"base_url,omitempty"`
-	UpstreamModel       string    `json:"upstream_model,omitempty"`
-	Credential          string    `json:"credential,omitempty"`
-	CredentialPerTenant bool      `json:"credential_per_tenant,omitzero"`
-	AllowedTenants      AllowList `json:"allowed_tenants,omitzero"`
-	AllowedRoles        AllowList `json:"allowed_roles,omitzero"`
-	// MaxOutputTokens is the most that one call may ask for. A model without one is for embeddings alone.
-	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
-	// MaxInputTokens is the context window, which is held when a request's input cannot be seen. The default is a million.
-	MaxInputTokens int64  `json:"max_input_tokens,omitzero"`
-	USDPerMillion  Prices `json:"usd_per_million"`
-	// PriceMultipliers prices the service tiers, speeds and regions that may be asked for, by the provider's name for each.
-	PriceMultipliers map[string]money.Factor `json:"price_multipliers,omitempty"`
-	// ExtraFields lists fields of a request that the proxy does not know, and may pass on: they must not change what is billed.
-	ExtraFields []string `json:"extra_fields,omitempty"`
-}
-
-// Prices is what a million tokens of each kind cost. A cache price that is left out is the input price.
-type Prices struct {
-	Input      api.USD  `json:"input"`
-	Output     *api.USD `json:"output,omitzero"`
-	CacheRead  *api.USD `json:"cache_read,omitzero"`
-	CacheWrite *api.USD `json:"cache_write,omitzero"`
-	// CacheWriteLong is for the provider's longer-lived cache. Left out, it is twice the input price.
-	CacheWriteLong *api.USD `json:"cache_write_long,omitzero"`
 }
 
 // MCPServer is an MCP server whose tools may be registered.

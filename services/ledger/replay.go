@@ -137,13 +137,13 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 	return t
 }
 
-// newPrices returns those of a call's model, if the policy that is tried changes them.
-func (r *replay) newPrices(call *events.Call) *policy.Prices {
+// newPrices returns a call's model, if the policy that is tried changes its prices.
+func (r *replay) newPrices(call *events.Call) *policy.Model {
 	then, now := r.actual.Models[call.Model], r.tried.Models[call.Model]
-	if call.Operation == "" || now == nil || (then != nil && then.USDPerMillion.Equal(&now.USDPerMillion)) {
+	if call.Operation == "" || now == nil || (then != nil && then.HasPricesOf(now)) {
 		return nil
 	}
-	return &now.USDPerMillion
+	return now
 }
 
 func (r *replay) takeLedgers(event events.Event) {

@@ -51,7 +51,7 @@ func (r *request) demand() (tally, time.Duration) {
 	if r.Operation == api.OperationChat {
 		output = cmp.Or(r.MaxOutputTokens, r.model.MaxOutputTokens)
 	}
-	return tally{held: r.model.USDPerMillion.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
+	return tally{held: r.model.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
 }
 
 // reserve holds a call in every limit that applies, or in none.

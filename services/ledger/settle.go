@@ -95,7 +95,7 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 func (c *call) cost(report *api.Completion) (cost api.USD, estimated bool) {
 	priced := c.model != nil && report.Usage != nil && *report.Usage != api.Usage{}
 	if priced {
-		cost = c.model.USDPerMillion.Cost(*report.Usage)
+		cost = c.model.Cost(*report.Usage)
 	}
 	switch {
 	case c.tool != nil && c.tool.CostPerCallUSD != nil:
