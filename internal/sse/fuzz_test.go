@@ -11,6 +11,7 @@ import (
 func FuzzEventsAddUpToTheStream(f *testing.F) {
 	f.Add("data: a\n\n: ping\r\n\r\nid: 7\ndata: b", uint16(100))
 	f.Add("data: "+strings.Repeat("x", 5000)+"\n\n\n", uint16(5008))
+	f.Add("\uFEFFdata: a\r\rdata: b\r\n\r\n\r", uint16(100))
 	f.Add("data: too long\n\n", uint16(5))
 	f.Fuzz(func(t *testing.T, stream string, limit uint16) {
 		reader := NewReader(iotest.OneByteReader(strings.NewReader(stream)), int(limit))
@@ -40,7 +41,9 @@ func FuzzAnEventComesBackAsItWasWritten(f *testing.F) {
 		space, end := map[bool]string{true: " "}[spaced || strings.Contains(data, "\n ")], map[bool]string{true: "\r\n", false: "\n"}[crlf]
 		event := ": comment" + end + "id:" + space + id + end + "data:" + space + strings.ReplaceAll(data, "\n", end+"data:"+space) + end + end
 		reader := NewReader(strings.NewReader(event+"id: next"), len(event))
-		if raw, got, err := reader.Next(); err != nil || string(raw) != event || string(got) != data || reader.LastID != id {
+		raw, got, err := reader.Next()
+		isWhole := string(raw) == event || (crlf && string(raw)+"\n" == event) // the last LF may lie past the reader's buffer
+		if err != nil || !isWhole || string(got) != data || reader.LastID != id {
 			t.Errorf("%q has the data %q and the id %q (%v)", raw, got, reader.LastID, err)
 		}
 	})

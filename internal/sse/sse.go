@@ -11,7 +11,10 @@ import (
 // ErrTooLarge ends a stream that has an event past the reader's limit.
 var ErrTooLarge = errors.New("an event of the stream is too large")
 
-// Reader reads one event at a time, in memory for one.
+var byteOrderMark = []byte("\uFEFF")
+
+// Reader reads one event at a time, and keeps only that one in memory.
+// Lines may end in LF, CRLF or CR, and the stream may start with a byte order mark.
 type Reader struct {
 	// LastID is the id of the last whole event that had one.
 	LastID string
@@ -19,6 +22,10 @@ type Reader struct {
 	source    *bufio.Reader
 	limit     int
 	raw, data []byte
+	// started is set once the first line has been read.
+	started bool
+	// afterCR is set while the last byte read is a CR, which may be the first half of a CRLF.
+	afterCR bool
 }
 
 // NewReader reads events of up to limit bytes.
@@ -28,26 +35,85 @@ func NewReader(stream io.Reader, limit int) *Reader {
 
 // Next returns the next event as it was sent, and its data. Both are valid until the next call.
 // With an error, it returns what had come of an unfinished event.
+//
+// An event that ends in CR is returned at once. If an LF then follows, it is returned by itself, with no data.
 func (r *Reader) Next() (raw, data []byte, err error) {
 	r.raw, r.data = r.raw[:0], r.data[:0]
-	for lineStart, id := 0, r.LastID; ; {
-		piece, err := r.source.ReadSlice('\n')
-		if r.raw = append(r.raw, piece...); len(r.raw) > r.limit {
+	id := r.LastID
+	for {
+		line, err := r.readLine()
+		if len(r.raw) > r.limit {
 			return nil, nil, ErrTooLarge
-		} else if errors.Is(err, bufio.ErrBufferFull) {
-			continue
 		}
-		line := bytes.TrimRight(r.raw[lineStart:], "\r\n")
-		if value, isData := bytes.CutPrefix(line, []byte("data:")); isData {
-			r.data = append(append(r.data, bytes.TrimPrefix(value, []byte(" "))...), '\n')
-		} else if value, isID := bytes.CutPrefix(line, []byte("id:")); isID {
+		field, value, _ := bytes.Cut(line, []byte(":"))
+		switch string(field) {
+		case "data":
+			r.data = append(r.data, bytes.TrimPrefix(value, []byte(" "))...)
+			r.data = append(r.data, '\n')
+		case "id":
 			id = string(bytes.TrimSpace(value))
 		}
 		if err == nil && len(line) == 0 {
 			r.LastID = id
 		}
-		if lineStart = len(r.raw); err != nil || len(line) == 0 {
+		if err != nil || len(line) == 0 {
 			return r.raw, bytes.TrimSpace(r.data), err
 		}
 	}
+}
+
+// readLine appends a line to r.raw, and returns it without its ending. It stops early once r.raw is over the limit.
+func (r *Reader) readLine() (line []byte, err error) {
+	if r.afterCR {
+		startsEvent := len(r.raw) == 0
+		if err := r.finishCRLF(); err != nil {
+			return nil, err
+		}
+		if startsEvent && len(r.raw) > 0 {
+			return nil, nil
+		}
+	}
+	start := len(r.raw)
+	ended := false
+	for !ended && err == nil && len(r.raw) <= r.limit {
+		ended, err = r.readPiece()
+	}
+	line = bytes.TrimRight(r.raw[start:], "\r\n")
+	if !r.started {
+		r.started = true
+		line = bytes.TrimPrefix(line, byteOrderMark)
+	}
+	if r.afterCR && r.source.Buffered() > 0 {
+		err = r.finishCRLF()
+	}
+	return line, err
+}
+
+// readPiece waits for input, and appends what has come to r.raw, up to and including the first CR or LF.
+func (r *Reader) readPiece() (endsLine bool, err error) {
+	if _, err := r.source.Peek(1); err != nil {
+		return false, err
+	}
+	piece, _ := r.source.Peek(r.source.Buffered())
+	for _, ending := range []byte{'\n', '\r'} {
+		if at := bytes.IndexByte(piece, ending); at >= 0 {
+			piece, endsLine = piece[:at+1], true
+		}
+	}
+	r.raw = append(r.raw, piece...)
+	r.afterCR = piece[len(piece)-1] == '\r'
+	_, err = r.source.Discard(len(piece))
+	return endsLine, err
+}
+
+// finishCRLF waits for the byte after a CR, and appends it to r.raw if it is an LF.
+func (r *Reader) finishCRLF() error {
+	r.afterCR = false
+	next, err := r.source.Peek(1)
+	if err != nil || next[0] != '\n' {
+		return err
+	}
+	r.raw = append(r.raw, '\n')
+	_, err = r.source.Discard(1)
+	return err
 }
