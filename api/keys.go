@@ -20,6 +20,8 @@ type Grant struct {
 	ServiceAccount string   `json:"service_account,omitempty"`
 	Customer       string   `json:"customer,omitempty"`
 	MerchantIDs    []string `json:"merchant_ids,omitempty"`
+	// RunID books every call of the key to this run, whichever run the call names.
+	RunID string `json:"run_id,omitempty"`
 	// SignIn lets the person whose verified email is User act with the key in the console, without its secret.
 	SignIn bool `json:"sign_in,omitzero"`
 }

@@ -29,6 +29,7 @@ func keyCreateCommand() *cobra.Command {
 	flags.StringVar(&request.Workspace, "workspace", "", "the workspace of every call")
 	flags.StringVar(&request.ServiceAccount, "service-account", "", "the key's service account")
 	flags.StringVar(&request.Customer, "customer", "", "the customer that every call is for")
+	flags.StringVar(&request.RunID, "run-id", "", "the run that every call is booked to")
 	flags.StringSliceVar(&request.MerchantIDs, "merchant-id", nil, "a merchant that the key speaks for")
 	flags.BoolVar(&request.SignIn, "sign-in", false, "let the person whose email is --user sign in to the console with it, by OIDC")
 	flags.StringVar(&request.TTL, "ttl", "", "how long the key lasts, such as 90m or 30d")
@@ -56,7 +57,7 @@ func keyListCommand() *cobra.Command {
 				}
 				out.row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, labelled(
 					"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
-					"service_account", key.ServiceAccount, "customer", key.Customer), key.ExpiresAt)
+					"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID), key.ExpiresAt)
 			}
 		})
 }

@@ -62,7 +62,7 @@ func (k *Key) Stated() *events.Call {
 // Call says who asks for what. Whatever the key states wins over what the intent claims.
 func (k *Key) Call(intent *api.Intent) *events.Call {
 	call := &events.Call{
-		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID, IntentID: intent.IntentID}, Tenant: k.Tenant, RunID: intent.RunID},
+		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID, IntentID: intent.IntentID}, Tenant: k.Tenant, RunID: cmp.Or(k.RunID, intent.RunID)},
 		Role:    k.Role, Team: k.Team, ServiceAccount: k.ServiceAccount,
 		User: cmp.Or(k.User, intent.User), Workspace: cmp.Or(k.Workspace, intent.Workspace), Customer: cmp.Or(k.Customer, intent.Customer),
 		Agent: intent.Agent.ID, AgentVersion: intent.Agent.Version, PromptVersion: intent.PromptVersion, Model: intent.Model,

@@ -93,7 +93,7 @@ func (g *gateway) intentOf(keyID string, h *hook) (id string, joined bool) {
 }
 
 func (g *gateway) beforeTool(x *exchange, h *hook) (_ *hookAnswer, err error) {
-	who := callerOf(x.Header, x.keyID, h.SessionID, g.Now())
+	who := g.callerOf(x.Header, x.keyID, h.SessionID)
 	if g.passesMCP(x, &who.Intent, h.ToolName) {
 		return nil, nil
 	}

@@ -59,7 +59,7 @@ func (g *gateway) serveMCP(x *exchange) (err error) {
 // handleMCP is the front's handler.
 func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (result json.RawMessage, err error) {
 	visit := request.Visit
-	who := callerOf(visit.Header, visit.KeyID, request.SessionID, g.Now())
+	who := g.callerOf(visit.Header, visit.KeyID, request.SessionID)
 	if request.Caller != nil {
 		result, err = g.callOverMCP(ctx, request, who)
 	} else {

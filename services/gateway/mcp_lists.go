@@ -163,7 +163,7 @@ func (g *gateway) suggest(ctx context.Context, v *view, request *mcpfront.Reques
 
 // mirroredSchema is for mcpfront.Visit.
 func (g *gateway) mirroredSchema(x *exchange, name string) json.RawMessage {
-	v, err := g.viewOf(x.keyID, new(callerOf(x.Header, x.keyID, "", g.Now()).Intent))
+	v, err := g.viewOf(x.keyID, new(g.callerOf(x.Header, x.keyID, "").Intent))
 	if err != nil {
 		return nil
 	}

@@ -27,7 +27,7 @@ type modelCall struct {
 
 // admit asks for the call. If the answer is no allow, or there is none, nothing stays held.
 func (c *modelCall) admit(request *modelapi.Request) (api.Decision, error) {
-	who := callerOf(c.Header, c.keyID, "", c.Now())
+	who := c.callerOf(c.Header, c.keyID, "")
 	if err := ident.Check("a Remit- header", who.RunID, who.User, who.Customer, who.Workspace, who.Agent.ID, who.Agent.Version, who.PromptVersion); err != nil {
 		return api.Decision{}, err
 	}

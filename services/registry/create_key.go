@@ -79,6 +79,9 @@ func checkGrantIDs(grant *api.Grant) error {
 		ident.Check("service_account", grant.ServiceAccount), ident.Check("customer", grant.Customer),
 		ident.Check("a merchant id", grant.MerchantIDs...),
 	)
+	if grant.RunID != "" {
+		problem = cmp.Or(problem, ident.RequireInPath("run_id", grant.RunID))
+	}
 	for _, held := range grant.Scopes {
 		pattern, _ := scope.Split(strings.TrimPrefix(held, scope.ToolPrefix))
 		problem = cmp.Or(problem, ident.Check("a scope", pattern))

@@ -27,6 +27,7 @@ func inherit(grant *api.Grant, creator *catalog.Key) error {
 	return cmp.Or(
 		bind("tenant", &grant.Tenant, creator.Tenant), bind("team", &grant.Team, creator.Team),
 		bind("workspace", &grant.Workspace, creator.Workspace), bind("customer", &grant.Customer, creator.Customer),
+		bind("run", &grant.RunID, creator.RunID),
 	)
 }
 
