@@ -35,7 +35,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("agent", cel.MapType(cel.StringType, cel.StringType)),
 		cel.Variable("user", cel.StringType), cel.Variable("model", cel.StringType), cel.Variable("tenant", cel.StringType),
 		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(MaxExpressionLength),
-		cel.ASTValidators(cel.ValidateRegexLiterals()), ext.Strings(), ext.Sets(),
+		cel.ASTValidators(cel.ValidateRegexLiterals()), ext.Strings(), ext.Sets(), cel.Lib(functions{}),
 	)
 })
 
