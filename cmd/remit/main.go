@@ -46,7 +46,7 @@ func rootCommand() *cobra.Command {
 		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
-		backupCommand(), restoreCommand(), logCommand(), verifyCommand(), signingKeyCommand(), versionCommand(),
+		backupCommand(), restoreCommand(), logCommand(), verifyCommand(), signingKeyCommand(), pricesCommand(), versionCommand(),
 	)
 	return root
 }

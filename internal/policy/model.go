@@ -4,6 +4,9 @@ import "github.com/remit-gateway/remit/internal/money"
 
 // Model is a model that agents may call, and its prices.
 type Model struct {
+	// Catalog names a model in the built-in price table, such as openai/gpt-5.5, which supplies the fields that are left out.
+	// An applied policy has those fields in its place.
+	Catalog             string   `json:"catalog,omitempty"`
 	ModelID             string   `json:"model_id"`
 	API                 ModelAPI `json:"api"`
 	BaseURL             string   `json:"base_url,omitempty"`

@@ -9,7 +9,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/scope"
 )
@@ -124,24 +123,6 @@ func (c *checker) checkRole(at place, role *policy.Role) {
 			c.checkReadsOfAny(at.field("require"), condition.Tools, expression.Reads)
 		}
 	})
-}
-
-func (c *checker) checkModel(at place, model *policy.Model) {
-	c.checkURL(at.field("base_url"), model.BaseURL)
-	allRefer(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
-	allRefer(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)
-	if max(model.MaxInputTokens, model.MaxOutputTokens) > api.MaxTokens {
-		c.addf(at, "max_input_tokens and max_output_tokens are at most %d", api.MaxTokens)
-	}
-	at, prices := at.field("usd_per_million"), model.USDPerMillion
-	if prices.Output == nil && model.MaxOutputTokens > 0 {
-		c.addf(at.field("output"), "is required for a model with max_output_tokens (0 must be written)")
-	}
-	c.checkAmount(at.field("input"), &prices.Input, money.MaxPerCall)
-	c.checkAmount(at.field("output"), prices.Output, money.MaxPerCall)
-	c.checkAmount(at.field("cache_read"), prices.CacheRead, money.MaxPerCall)
-	c.checkAmount(at.field("cache_write"), prices.CacheWrite, money.MaxPerCall)
-	c.checkAmount(at.field("cache_write_long"), prices.CacheWriteLong, money.MaxPerCall)
 }
 
 func (c *checker) checkServer(at place, server *policy.MCPServer) {

@@ -28,16 +28,21 @@ const (
 type File struct {
 	*policy.Policy
 	lines map[place]int
+	// catalogWarnings were found while models were completed, since the policy no longer shows what it left out.
+	catalogWarnings []api.Finding
 }
 
-// Read reads YAML or JSON. If anything is wrong, the error is an *api.Problem that lists every fault.
+// Read reads YAML or JSON, and completes its models from the price table.
+// If anything is wrong, the error is an *api.Problem that lists every fault.
 func Read(source []byte) (*File, error) {
 	faults := &findings{lines: map[place]int{}}
 	document := new(policy.Document)
 	if root := parse(source, faults); root != nil {
 		filler := &filler{findings: faults, room: min(expansion*len(source)+MaxBytes/4, 8*MaxBytes)}
 		filler.fill(reflect.ValueOf(document).Elem(), root, "", 1)
-		file := &File{Policy: policy.New(document), lines: faults.lines}
+		warnings := &findings{lines: faults.lines}
+		each("models", document.Models, resolver{faults: faults, warnings: warnings}.resolve)
+		file := &File{Policy: policy.New(document), lines: faults.lines, catalogWarnings: warnings.list}
 		if filler.room >= 0 {
 			(&checker{findings: faults, Policy: file.Policy}).checkAll()
 		}

@@ -107,7 +107,9 @@ func (f *filler) fillStruct(target reflect.Value, node *yaml.Node, at place, dep
 		}
 	}
 	for _, name := range missing {
-		f.unreadablef(at.field(name), "is required")
+		if !f.isSupplied(at.field(name)) {
+			f.unreadablef(at.field(name), "is required")
+		}
 	}
 }
 

@@ -36,6 +36,11 @@ func isScalar(goType reflect.Type) bool {
 
 var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
+var separators = strings.NewReplacer("-", "_", " ", "_")
+
+// foldChoice removes the differences of letter case and separator, so that Read-Only is read_only.
+func foldChoice(text string) string { return separators.Replace(strings.ToLower(text)) }
+
 // setScalar reads text as the target's type asks, whether or not it was quoted.
 func setScalar(target reflect.Value, text string) error {
 	if len(text) > MaxTextBytes {
@@ -46,11 +51,12 @@ func setScalar(target reflect.Value, text string) error {
 	case encoding.TextUnmarshaler:
 		return value.UnmarshalText([]byte(text))
 	case policy.Choice:
-		choice := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(text))
-		if !slices.Contains(value.Choices(), choice) {
-			return fmt.Errorf("must be one of %s", strings.Join(value.Choices(), ", "))
+		choices := value.Choices()
+		found := slices.IndexFunc(choices, func(choice string) bool { return foldChoice(choice) == foldChoice(text) })
+		if found < 0 {
+			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 		}
-		target.SetString(choice)
+		target.SetString(choices[found])
 	case *bool:
 		var known bool
 		if *value, known = booleans[strings.ToLower(text)]; !known {

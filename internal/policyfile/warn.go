@@ -33,7 +33,8 @@ type warner struct {
 
 // Warnings says what is allowed in the file, but risky or likely not meant.
 func (f *File) Warnings(around Surroundings) []api.Finding {
-	w := &warner{findings: &findings{lines: f.lines}, Policy: f.Policy, Surroundings: around, backstops: backstops(f.Policy)}
+	found := &findings{lines: f.lines, list: slices.Clone(f.catalogWarnings)}
+	w := &warner{findings: found, Policy: f.Policy, Surroundings: around, backstops: backstops(f.Policy)}
 	each("roles", w.Document.Roles, w.warnOfRole)
 	each("models", w.Document.Models, w.warnOfModel)
 	each("mcp_servers", w.Document.MCPServers, w.warnOfServer)
@@ -73,15 +74,6 @@ func (w *warner) anyToolNeeds(pattern string) bool {
 		}
 	}
 	return false
-}
-
-func (w *warner) warnOfModel(at place, model *policy.Model) {
-	if model.USDPerMillion.Worst(1, 1) > 0 {
-		w.warnOfNoBackstop(at, model.ModelID, "", model.AllowedTenants)
-	}
-	if model.API == policy.Anthropic && model.USDPerMillion.CacheWrite == nil {
-		w.addf(at.field("usd_per_million"), "has no cache_write, so writes are charged as plain input, which is less than Anthropic bills")
-	}
 }
 
 func (w *warner) warnOfServer(at place, server *policy.MCPServer) {

@@ -43,7 +43,9 @@ func generate(root string) (map[string][]byte, error) {
 	closed := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: special, CommentMap: comments}
 	open := &jsonschema.Reflector{Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: special, CommentMap: comments}
 
-	documents := object{"policy.json": closed.Reflect(policy.Document{}), "openapi.json": openAPI(comments), "../deploy/grafana-dashboard.json": dashboard()}
+	policySchema := closed.Reflect(policy.Document{})
+	relaxForCatalog(policySchema.Definitions, "")
+	documents := object{"policy.json": policySchema, "openapi.json": openAPI(comments), "../deploy/grafana-dashboard.json": dashboard()}
 	for _, data := range events.Types() {
 		documents["events/"+data.Type()+".json"] = cloudEvent(data.Type(), open.Reflect(data))
 	}

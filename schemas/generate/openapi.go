@@ -39,6 +39,7 @@ func openAPI(comments map[string]string) object {
 		}
 		paths[path][strings.ToLower(method)] = d.operation(route)
 	}
+	relaxForCatalog(d.schemas, "Policy")
 	for _, schema := range d.schemas {
 		relink(schema)
 	}
