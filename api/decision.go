@@ -61,7 +61,9 @@ type Decision struct {
 	Nonce string `json:"nonce,omitempty"`
 	// Arguments, where present, replace those of the intent. The permit is good for these alone.
 	Arguments json.RawMessage `json:"arguments,omitzero"`
-	Reason    Reason          `json:"reason,omitempty"`
+	// MaxOutputTokens is set if a limit has lowered the output cap of a call through the model proxy.
+	MaxOutputTokens int64  `json:"max_output_tokens,omitzero"`
+	Reason          Reason `json:"reason,omitempty"`
 	// Message says what would change a denial, or why an allow has no permit.
 	Message string `json:"message,omitempty"`
 	// Limit names the limit that was reached.
@@ -105,6 +107,8 @@ type Continuation struct {
 	Summary *RunSummary `json:"summary,omitzero"`
 	// WrapUp is true if the run may still make one chat call without tools, within the cost limits.
 	WrapUp bool `json:"wrap_up,omitzero"`
+	// HeldByOthers is true if a model call would have fitted, but for the holds of calls that are still under way.
+	HeldByOthers bool `json:"held_by_others,omitzero"`
 }
 
 // RunSummary is what a run has been allowed, and has cost, so far.

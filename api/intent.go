@@ -26,6 +26,8 @@ type Intent struct {
 	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
 	// WithTools says that the model may call tools, so that this is not the call with which a run wraps up.
 	WithTools bool `json:"with_tools,omitzero"`
+	// PromptID names the human prompt that a chat call serves. The run's loop depth starts again when it changes.
+	PromptID string `json:"prompt_id,omitempty"`
 
 	// Model is the model that is called or, for a tool call, the one that chose the tool.
 	Model         string `json:"model,omitempty"`

@@ -60,6 +60,16 @@ type Call struct {
 	Message string `json:"message,omitempty"`
 	// Reduced is true if a limit lowered the arguments.
 	Reduced bool `json:"reduced,omitzero"`
+	// MaxOutputTokens is a model call's output cap. AskedOutputTokens is the cap that the request had, if Remit lowered it.
+	MaxOutputTokens   int64 `json:"max_output_tokens,omitzero"`
+	AskedOutputTokens int64 `json:"asked_output_tokens,omitzero"`
+	// UnknownFields names the request's fields that the model proxy does not know.
+	UnknownFields []string `json:"unknown_fields,omitempty"`
+	// UpstreamModel and UpstreamRequestID are the provider's own names for the model and the call, as on its invoice.
+	UpstreamModel     string `json:"upstream_model,omitempty"`
+	UpstreamRequestID string `json:"upstream_request_id,omitempty"`
+	// PromptID names the human prompt that a model call served, if that is known.
+	PromptID string `json:"prompt_id,omitempty"`
 	// TaskID and Purchase are set for the operation spend.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`

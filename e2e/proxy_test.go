@@ -180,7 +180,7 @@ func TestARefusalIsRecordedAndNeverReachesTheProviderOrIsRetried(t *testing.T) {
 		{p.agent.Secret, chat, `{"model":"gpt-up"}`, 403, "unknown_model"},
 		{p.agent.Secret, chat, `{"model":"claude"}`, 403, "/anthropic"},
 		{p.agent.Secret, chat, `{"model":"own"}`, 403, "REMIT_SECRET_LLM__ACME is not set"},
-		{p.agent.Secret, chat, `{"model":"stale","max_tokens":101}`, 403, "at most 100"},
+		{p.agent.Secret, chat, `{"model":"stale","models":["dearer"]}`, 403, "another model"},
 		{p.agent.Secret, respond, `{"model":"stale","background":true}`, 403, "cannot meter"},
 		{p.agent.Secret, respond, `{"model":"stale","tools":[{"type":"file_search"}]}`, 403, "unknown_tool"},
 		{p.agent.Secret, respond, `{"model":"stale","tools":[{"type":"web_search"},{"type":"code_interpreter"}]}`, 403, "tool:code_interpreter"},
@@ -220,7 +220,7 @@ func TestHostedToolsAreChargedAndLimitedByTheirRuns(t *testing.T) {
 func TestParallelStreamsNeverTakeARunPastItsCap(t *testing.T) {
 	t.Parallel()
 	// Each holds $1 for its output and about $0.10 for its input, so ten fit.
-	p := startProxy(t, `{name: cost, per: [run], max_cost_usd: 11.5}`, noEngine)
+	p := startProxy(t, `{name: cost, per: [run], max_cost_usd: 11.5}`, noEngine, "REMIT_HOLD_WAIT=200ms")
 	release := make(chan struct{})
 	p.provider.Follow(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-release }})
 	var begun, refused atomic.Int32

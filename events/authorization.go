@@ -53,6 +53,8 @@ type Call struct {
 	InputTokens     int64         `json:"input_tokens,omitzero"`
 	MaxOutputTokens int64         `json:"max_output_tokens,omitzero"`
 	WithTools       bool          `json:"with_tools,omitzero"`
+	// PromptID names the human prompt that a chat call serves, if that is known.
+	PromptID string `json:"prompt_id,omitempty"`
 
 	Metering Metering `json:"metering,omitzero"`
 	Repeats  Repeats  `json:"repeats,omitzero"`
@@ -75,6 +77,17 @@ type Metering struct {
 	HoldUSD api.USD `json:"hold_usd,omitzero"`
 	// Uses is how often a provider may run a hosted tool during one model call.
 	Uses int64 `json:"uses,omitzero"`
+
+	// MinOutputTokens is set if the ledger may lower the call's output cap, as far as this. MinHoldUSD is the worst case then.
+	MinOutputTokens int64   `json:"min_output_tokens,omitzero"`
+	MinHoldUSD      api.USD `json:"min_hold_usd,omitzero"`
+	// AskedOutputTokens is the request's own output cap, if that is above the model's maximum.
+	AskedOutputTokens int64 `json:"asked_output_tokens,omitzero"`
+	// CanTighten and CanWait say that the gateway will ask again after ReasonLooseBound and ReasonHeldByOthers.
+	CanTighten bool `json:"can_tighten,omitzero"`
+	CanWait    bool `json:"can_wait,omitzero"`
+	// UnknownFields names the request's top-level fields that the proxy does not know, with spaces between.
+	UnknownFields string `json:"unknown_fields,omitempty"`
 }
 
 // HidesArguments is true for what a model's provider runs, whose arguments Remit never sees.

@@ -19,6 +19,8 @@ type BudgetReserved struct {
 	Reduced bool `json:"reduced,omitzero"`
 	// WrapUp is true for a run's one last model call.
 	WrapUp bool `json:"wrap_up,omitzero"`
+	// MaxOutputTokens is set if a model call may run only with this lower output cap.
+	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
 }
 
 // BudgetDeferred makes a cleared call pending. Nothing is held until it is cleared again.
@@ -64,8 +66,20 @@ type LimitWarned struct {
 	Budget api.Budget `json:"budget"`
 }
 
-// ReasonDeadlinePassed refuses a call whose caller had given up. It is no decision: a retry is judged afresh.
-const ReasonDeadlinePassed api.Reason = "deadline_passed"
+// The reasons of a BudgetRefused that is no decision.
+const (
+	// ReasonDeadlinePassed is for a call whose caller had given up. A retry is judged afresh.
+	ReasonDeadlinePassed api.Reason = "deadline_passed"
+	// ReasonLooseBound is for a model call that does not fit whole. The gateway asks again, with a tighter bound on its input.
+	ReasonLooseBound api.Reason = "loose_bound"
+	// ReasonHeldByOthers is for a model call that would fit but for other calls' holds. The gateway waits, and asks again.
+	ReasonHeldByOthers api.Reason = "held_by_others"
+)
+
+// IsDecision reports whether a refusal for this reason denies the call.
+func IsDecision(reason api.Reason) bool {
+	return reason != ReasonDeadlinePassed && reason != ReasonLooseBound && reason != ReasonHeldByOthers
+}
 
 // BudgetRefused denies a cleared call. Nothing is held.
 type BudgetRefused struct {
@@ -93,6 +107,27 @@ type BudgetSettled struct {
 	NotesRef string `json:"notes_ref,omitempty"`
 	// ReportDigest is the report's hash under the tenant's key. It tells a retry from another report.
 	ReportDigest string `json:"report_digest"`
+	// Upstream is set for a model call that went through the proxy.
+	Upstream *Upstream `json:"upstream,omitzero"`
+}
+
+// Upstream is what a model's provider has said of a call.
+type Upstream struct {
+	// Model and RequestID are the provider's own names, as on its invoice.
+	Model     string `json:"model,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+	// Stored is what the call has made or used at the provider. It belongs to the call's tenant, unless it was another's before.
+	Stored []StoredObject `json:"stored,omitempty"`
+}
+
+// StoredObject is something that a provider keeps, and that a later request can name.
+type StoredObject struct {
+	// Digest is a hash of its id. The id itself stays out of the log, since it gives access to the content.
+	Digest string `json:"digest"`
+	// Lasting is set for what the provider keeps until it is deleted, such as a file.
+	Lasting bool `json:"lasting,omitzero"`
+	// Tokens bounds the input that a response adds to a call that follows it. It is 0 if that is not known.
+	Tokens int64 `json:"tokens,omitzero"`
 }
 
 // BudgetExpired charges the whole hold of a call that nobody completed, as an estimate.

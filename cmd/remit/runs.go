@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -56,12 +57,16 @@ func printTrail(out *output, trail *api.Trail) {
 	out.row("TIME", "INTENT", "CALL", "DECISION", "OUTCOME", "COST USD", "NOTES")
 	for _, call := range trail.Calls {
 		outcome, notes := string(call.Outcome), labelled(
-			"approved_by", strings.Join(call.ApprovedBy, ","), "limit", call.Limit, "rollback_ref", call.RollbackRef, "error", call.Error)
+			"approved_by", strings.Join(call.ApprovedBy, ","), "limit", call.Limit, "rollback_ref", call.RollbackRef, "error", call.Error,
+			"unknown_fields", strings.Join(call.UnknownFields, ","))
 		if call.Decision == api.Allow {
 			outcome = cmp.Or(outcome, "open")
 		}
 		if call.ApprovedDigest != "" && call.ApprovedDigest != call.ArgumentsDigest {
 			notes = append(notes, "edited")
+		}
+		if call.AskedOutputTokens > 0 && call.Decision == api.Allow {
+			notes = append(notes, fmt.Sprintf("output cap lowered from %d to %d", call.AskedOutputTokens, call.MaxOutputTokens))
 		}
 		if call.Estimated {
 			notes = append(notes, "estimated")

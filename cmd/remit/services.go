@@ -112,6 +112,7 @@ func (p *process) gateway(edge gateway.Config) (service.Service, error) {
 	js, err := jetstream.New(p.platform.Bus.Conn)
 	edge.Platform, edge.AllStarted, edge.ShutdownPatience = p.platform, func() bool { return p.running.Load() != nil }, p.ShutdownPatience
 	edge.ModelDrain, edge.ApprovalHold, edge.MCPRecheck, edge.MCPCommands = p.ModelDrain, p.ApprovalHold, p.MCPRecheck, p.MCPCommands
+	edge.ModelIdle, edge.HoldWait = p.ModelIdle, p.HoldWait
 	edge.Definitions = &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}
 	return gateway.New(edge), err
 }

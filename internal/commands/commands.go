@@ -67,6 +67,7 @@ var (
 var (
 	Complete    = define[Report, api.Receipt](events.Ledger, "complete", Quick)
 	ListBudgets = define[RunPage, api.List[api.Budget]](events.Ledger, "list_budgets", Quick)
+	FindStored  = define[StoredQuery, []StoredOwner](events.Ledger, "find_stored", Quick)
 	StartReplay = define[ReplayRequest, api.Replay](events.Ledger, "start_replay", Slow)
 	GetReplay   = define[string, api.Replay](events.Ledger, "get_replay", Quick)
 )
@@ -180,6 +181,25 @@ type Measured struct {
 	Estimated bool `json:"estimated"`
 	// Uses is how often a provider ran a hosted tool, or 0 for a call that was never sent.
 	Uses *int64 `json:"uses,omitzero"`
+	// Upstream is set for a model call that was sent.
+	Upstream *events.Upstream `json:"upstream,omitzero"`
+}
+
+// StoredQuery asks whose some of a provider's stored objects are, on behalf of a tenant. Each is named by its digest.
+type StoredQuery struct {
+	Tenant  string   `json:"tenant"`
+	Digests []string `json:"digests"`
+}
+
+// StoredOwner says whose a provider's stored object is. The zero value is for one that Remit does not know.
+type StoredOwner struct {
+	// Own is set if it is the asking tenant's, and Foreign if it is another's.
+	Own     bool `json:"own,omitzero"`
+	Foreign bool `json:"foreign,omitzero"`
+	// The rest is given for the tenant's own: the model of the call that made it, and what events.StoredObject says.
+	Lasting bool   `json:"lasting,omitzero"`
+	Model   string `json:"model,omitempty"`
+	Tokens  int64  `json:"tokens,omitzero"`
 }
 
 // ReadySubject is where authorization announces, as an events.IntentKey, a pending intent that is worth asking about again.

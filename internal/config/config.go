@@ -49,7 +49,7 @@ type Settings struct {
 	StripePoll, ChainPoll, PaymentMemory time.Duration
 
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
-	DeliveryPatience, ModelDrain                                       time.Duration
+	DeliveryPatience, ModelDrain, ModelIdle, HoldWait                  time.Duration
 	MaxIntents                                                         int
 
 	ApprovalHold, MCPRecheck time.Duration
@@ -109,6 +109,8 @@ func (s *Settings) table() []setting {
 		{"snapshot_events", "50000", "how many events a service reads between snapshots of its state", &s.SnapshotEvents},
 		{"shutdown_patience", "20s", "how long requests that are under way may go on at a stop", &s.ShutdownPatience},
 		{"model_drain", "30s", "how long a model's answer is still read, for its usage, after its caller has gone", &s.ModelDrain},
+		{"model_idle", "10m", "how long a model's provider may send nothing before the call is ended", &s.ModelIdle},
+		{"hold_wait", "30s", "how long a model call waits for other calls' holds to settle", &s.HoldWait},
 	}
 }
 

@@ -14,87 +14,114 @@ type Bill struct {
 	Cost  api.USD
 	// Estimated is true unless the provider reported all that the price depends on.
 	Estimated bool
-	// Uses is how often each of the plan's hosted tools ran.
+	// Uses is how often each of the plan's hosted tools ran. It is nil if none did.
 	Uses []int64
 }
 
-// Bill prices what has been read. Whatever the provider has not reported is taken at its worst.
+// totals returns the tokens that have been reported, and whether they are all of the call's.
+func (m *Meter) totals() (used tokens, exact bool) {
+	report := m.usage
+	if m.plan.Endpoint == Embeddings && !report.hasInput() { // some servers give only the total
+		report.value[promptFigure], report.given[promptFigure] = report.value[totalFigure], report.given[totalFigure]
+	}
+	if !report.hasInput() || !report.isPlausible() {
+		return tokens{}, false
+	}
+	return report.tokens(m.plan.API, m.plan.content.longCache), m.final && (report.hasOutput() || m.plan.Endpoint == Embeddings)
+}
+
+// Bill prices what has been read. Whatever the provider has not reported, and may still bill for, is taken at its worst.
 func (m *Meter) Bill() Bill {
 	plan := m.plan
-	counted := m.usage.tokens(plan.API, plan.content.longCache)
-	hasInput := m.usage.input() != nil && counted.plausible()
-	exact := m.whole && hasInput && (m.usage.output() != nil || plan.Endpoint == Embeddings)
-
-	bill := Bill{Cost: plan.Hold, Estimated: true, Uses: m.hostedUses(exact)}
+	used, exact := m.totals()
+	hasInput, allOutput := used.allInput() > 0, plan.OutputTokens*plan.choices()
 	switch {
 	case exact:
-		bill.Usage, bill.Cost, bill.Estimated = m.price(counted)
-	case m.Failure != "" && m.streamed > 0:
-		// The provider stopped by itself, and so has made no more than it sent.
+		bill := m.price(used)
+		bill.Uses = m.hostedUses(false)
+		return bill
+	case m.Failure != "" && m.outputBytes == 0 && !hasInput:
+		return Bill{} // the provider has refused the call, as it would with a status
+	case m.Failure != "":
+		// The provider has stopped by itself, and so has made no more than it sent. Input that nobody has counted is not made up.
 		if !hasInput {
-			counted = tokens{Usage: api.Usage{InputTokens: plan.InputTokens}}
+			used.InputTokens = min(plan.seenInput(), plan.InputTokens())
 		}
-		counted.OutputTokens = max(counted.OutputTokens, min(m.streamed, plan.OutputTokens*plan.choices()))
-		bill.Usage, bill.Cost, _ = m.price(counted)
+		used.OutputTokens = max(used.OutputTokens, min(m.outputBytes, allOutput))
+		return m.estimate(used, m.hostedUses(false))
 	case hasInput && plan.Hosted == nil && plan.Fallbacks == nil && !plan.content.compacts:
-		counted.OutputTokens = plan.OutputTokens * plan.choices()
-		bill.Usage, bill.Cost, _ = m.price(counted)
+		used.OutputTokens = allOutput
+		return m.estimate(used, nil)
+	default:
+		return Bill{Cost: plan.Hold(), Estimated: true, Uses: m.hostedUses(true)}
+	}
+}
+
+func (m *Meter) estimate(used tokens, uses []int64) Bill {
+	bill := m.price(used)
+	bill.Estimated, bill.Uses = true, uses
+	return bill
+}
+
+// price goes by the passes if they come to more than the totals.
+func (m *Meter) price(totals tokens) Bill {
+	plan := m.plan
+	var passes Bill
+	for _, pass := range m.passes {
+		if pass.isPlausible() {
+			used := pass.tokens(plan.API, plan.content.longCache)
+			passes.add(m.priceAt(plan.modelNamed(pass.model, used), used))
+		}
+	}
+	// The totals are those of whichever model answered, so with fallbacks only the passes say whose prices apply.
+	whole := m.priceAt(plan.Target, totals)
+	if passes.Cost > whole.Cost || (plan.Fallbacks != nil && passes.Cost > 0) {
+		return passes
+	}
+	return whole
+}
+
+func (b *Bill) add(other Bill) {
+	b.Cost = b.Cost.Add(other.Cost)
+	b.Estimated = b.Estimated || other.Estimated
+	b.Usage.InputTokens += other.Usage.InputTokens
+	b.Usage.OutputTokens += other.Usage.OutputTokens
+	b.Usage.CacheReadTokens += other.Usage.CacheReadTokens
+	b.Usage.CacheWriteTokens += other.Usage.CacheWriteTokens
+}
+
+// priceAt goes by the tiers that the provider says it used, which can differ from those asked for.
+// The bill is an estimate if one of them has no price.
+func (m *Meter) priceAt(model *policy.Model, used tokens) Bill {
+	bill := Bill{Usage: used.Usage, Cost: used.costAt(model)}
+	for i, tier := range m.tiers {
+		factor, priced := multiplier(model, cmp.Or(tier, m.plan.tiers[i]))
+		bill.Cost, bill.Estimated = bill.Cost.By(factor), bill.Estimated || !priced
 	}
 	return bill
 }
 
-// price goes by the passes if they come to more than the totals. It is an estimate if a tier was used that has no price.
-func (m *Meter) price(totals tokens) (used api.Usage, cost api.USD, estimated bool) {
-	plan := m.plan
-	var passes api.Usage
-	var passesCost api.USD
-	for _, pass := range m.usage.Iterations {
-		if t := pass.tokens(plan.API, plan.content.longCache); t.plausible() {
-			passCost, unpriced := m.costAt(plan.modelNamed(pass.Model, t), t)
-			passesCost, estimated = passesCost.Add(passCost), estimated || unpriced
-			passes.InputTokens, passes.OutputTokens = passes.InputTokens+t.InputTokens, passes.OutputTokens+t.OutputTokens
-			passes.CacheReadTokens, passes.CacheWriteTokens = passes.CacheReadTokens+t.CacheReadTokens, passes.CacheWriteTokens+t.CacheWriteTokens
-		}
-	}
-	// The totals are those of whichever model answered, so with fallbacks only the passes say whose prices apply.
-	cost, unpriced := m.costAt(plan.modelNamed("", totals), totals)
-	if passesCost > cost || (plan.Fallbacks != nil && passesCost > 0) {
-		return passes, passesCost, estimated
-	}
-	return totals.Usage, cost, unpriced
-}
-
-// costAt goes by the tiers that the provider says it used, which can differ from those asked for.
-func (m *Meter) costAt(model *policy.Model, t tokens) (cost api.USD, unpriced bool) {
-	cost = t.cost(&model.USDPerMillion)
-	for i, used := range [...]string{m.usage.ServiceTier, m.usage.Speed, m.usage.Region} {
-		factor, priced := multiplier(model, cmp.Or(used, m.plan.tiers[i]))
-		cost, unpriced = cost.By(factor), unpriced || !priced
-	}
-	return cost, unpriced
-}
-
 // modelNamed returns the model of a pass: the one asked for if it names none, and the dearest if its name is not known.
-func (p *Plan) modelNamed(name string, t tokens) *policy.Model {
-	models := append([]*policy.Model{p.Target}, p.fallbacks...)
+func (p *Plan) modelNamed(name string, used tokens) *policy.Model {
+	models := []*policy.Model{p.Target}
+	for _, next := range p.fallbacks {
+		models = append(models, next.Model)
+	}
 	if at := slices.IndexFunc(models, func(model *policy.Model) bool { return name == "" || upstreamName(model) == name }); at >= 0 {
 		return models[at]
 	}
-	return slices.MaxFunc(models, func(a, b *policy.Model) int { return cmp.Compare(t.cost(&a.USDPerMillion), t.cost(&b.USDPerMillion)) })
+	return slices.MaxFunc(models, func(a, b *policy.Model) int { return cmp.Compare(used.costAt(a), used.costAt(b)) })
 }
 
-func (m *Meter) hostedUses(exact bool) (uses []int64) {
-	reported := map[string]int64{alwaysUsed: 1}
-	if tools := m.usage.ServerTools; tools != nil {
-		reported["web_search"], reported["web_fetch"] = min(tools.Searches, maxCount), min(tools.Fetches, maxCount)
-	}
+// hostedUses gives each tool at least the runs that were held for it, if the rest of the answer is not known.
+func (m *Meter) hostedUses(restUnknown bool) (uses []int64) {
 	counted := map[string]bool{}
 	for _, tool := range m.plan.Hosted {
-		ran := max(m.uses[tool.label], reported[tool.label])
-		if counted[tool.label] { // it was offered twice
-			ran = 0
+		var ran int64
+		if !counted[tool.label] { // a tool can be offered twice
+			ran, counted[tool.label] = m.hosted.of(tool.label), true
 		}
-		if counted[tool.label] = true; !exact {
+		if restUnknown {
 			ran = max(ran, tool.Uses)
 		}
 		uses = append(uses, ran)

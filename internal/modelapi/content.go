@@ -7,9 +7,8 @@ import (
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
-// What is held for input that is not text. A token of text is at least a byte, so the body's size bounds the rest.
+// What is held for input that is not text.
 const (
-	defaultContextTokens = 1_000_000
 	// The most that one image comes to, on the provider's dearest model.
 	openAIImageTokens, anthropicImageTokens = 50_000, 8_000
 	// toolsPromptTokens is for the provider's own instructions on using tools, and builtInToolTokens for one that it defines.
@@ -20,10 +19,13 @@ const (
 type content struct {
 	// extraTokens is what images and tools add, less the bytes of images.
 	extraTokens int64
-	// unseen is set if the provider will add input that the request does not show.
+	images      int
+	// unseen is set if the provider will add input whose size Remit does not know.
 	unseen    bool
 	longCache bool
 	compacts  bool
+	// clientTools is set if the model is offered a tool that the agent runs.
+	clientTools bool
 }
 
 func (p *Plan) readContent() {
@@ -35,30 +37,29 @@ func (p *Plan) readContent() {
 	}
 	p.noteCache(p.get("cache_control"))
 	p.noteCache(p.get("prompt_cache_options"))
-	p.content.unseen = p.content.unseen || p.has("previous_response_id") || p.has("conversation")
+	p.content.unseen = p.content.unseen || p.has("conversation")
 	management := p.get("context_management")
-	for _, edit := range append(management.items(), management.at("edits").items()...) {
-		p.content.compacts = p.content.compacts || strings.HasPrefix(edit.at("type").text(), "compact")
+	for _, edits := range [][]*node{management.items(), management.at("edits").items()} {
+		for _, edit := range edits {
+			p.content.compacts = p.content.compacts || strings.HasPrefix(edit.at("type").text(), "compact")
+		}
 	}
 }
 
-// readParts walks messages and what they hold. It keeps out of tools' arguments, which are the agent's own data.
-func (p *Plan) readParts(parts node) {
+// readParts walks messages and what they hold.
+func (p *Plan) readParts(parts *node) {
 	for _, part := range parts.items() {
-		if _, failed := part.value.(unreadable); failed {
-			p.cannotMeter("this input", "it holds a number that is too large")
-		}
 		p.noteCache(part.at("cache_control"))
 		switch kind, source := part.at("type").text(), part.at("source"); {
-		case strings.Contains(kind, "audio") || strings.Contains(kind, "video") || part.at("audio").value != nil:
+		case strings.Contains(kind, "audio") || strings.Contains(kind, "video") || part.at("audio").isSet():
 			p.cannotMeter("audio and video", "their tokens have prices of their own")
 		case kind == "image" || kind == "image_url" || kind == "input_image" || kind == "computer_screenshot":
-			data := cmp.Or(source.at("data").text(), part.at("image_url").text(), part.at("image_url").at("url").text())
-			p.content.extraTokens += p.imageTokens() - int64(len(data))
+			data := cmp.Or(source.at("data"), part.at("image_url").at("url"), part.at("image_url"))
+			p.content.extraTokens += p.imageTokens() - int64(len(data.raw()))
+			p.content.images++
 		case kind == "document" && (source.at("type").text() == "text" || source.at("type").text() == "content"):
 			p.readParts(source.at("content"))
-		case kind == "document" || kind == "file" || kind == "input_file" || kind == "item_reference",
-			kind == "" && part.at("id").value != nil && part.at("role").value == nil:
+		case kind == "document" || kind == "document_url" || kind == "file" || kind == "input_file" || isItemReference(part):
 			p.content.unseen = true
 		}
 		p.readInlineTools(part.at("tools"))
@@ -68,6 +69,12 @@ func (p *Plan) readParts(parts node) {
 	}
 }
 
+// isItemReference is true for an input item that is only the id of one which the provider has stored.
+func isItemReference(item *node) bool {
+	kind := item.at("type").text()
+	return kind == "item_reference" || (kind == "" && item.at("id").isSet() && !item.at("role").isSet())
+}
+
 func (p *Plan) imageTokens() int64 {
 	if p.API == policy.Anthropic {
 		return anthropicImageTokens
@@ -75,22 +82,7 @@ func (p *Plan) imageTokens() int64 {
 	return openAIImageTokens
 }
 
-func (p *Plan) noteCache(control node) {
+func (p *Plan) noteCache(control *node) {
 	ttl := control.at("ttl").text()
 	p.content.longCache = p.content.longCache || (ttl != "" && ttl != "5m" && ttl != "30m")
-}
-
-// inputBound is the most input that one pass of a model can be billed for.
-func (p *Plan) inputBound(model *policy.Model) int64 {
-	context := cmp.Or(model.MaxInputTokens, defaultContextTokens)
-	switch seen := int64(p.size) + p.content.extraTokens; {
-	case p.Endpoint == Embeddings: // a batch is not bound by the context
-		return seen
-	case p.content.unseen:
-		return context
-	case model.MaxInputTokens == 0:
-		return min(seen, max(context, int64(p.size)))
-	default:
-		return min(seen, context)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -13,7 +14,7 @@ import (
 var errorTypes = map[int]string{
 	http.StatusUnauthorized: "authentication_error", http.StatusForbidden: "permission_error", http.StatusNotFound: "not_found_error",
 	http.StatusRequestEntityTooLarge: "request_too_large", http.StatusTooManyRequests: "rate_limit_error",
-	http.StatusBadRequest: "invalid_request_error",
+	http.StatusBadRequest: "invalid_request_error", http.StatusPaymentRequired: "permission_error",
 }
 
 // ErrorBody is a refusal in the provider's own shape. A decision, if there is one, comes whole under "remit".
@@ -28,6 +29,6 @@ func ErrorBody(protocol policy.ModelAPI, status int, code, message string, decis
 	} else {
 		fields["param"] = nil
 	}
-	encoded, _ := json.Marshal(body, json.Deterministic(true), tolerant)
+	encoded, _ := json.Marshal(body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return encoded
 }

@@ -26,7 +26,7 @@ func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 	f.Add(uint8(3), `{"model":"claude","system":[{"type":"text","text":"s","cache_control":{"ttl":"1h"}}],"mcp_servers":[{"name":"w","url":"https://wiki.example/mcp"}]}`)
 	f.Fuzz(func(t *testing.T, choice uint8, body string) {
 		endpoint := endpoints[int(choice)%len(endpoints)]
-		request, err := endpoint.Read([]byte(body))
+		request, err := endpoint.Read([]byte(body), "")
 		if err != nil {
 			if _, typed := errors.AsType[*api.Problem](err); !typed {
 				t.Errorf("the refusal is %#v", err)
@@ -40,9 +40,9 @@ func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 		if p.Target == nil || p.Obstacle != nil {
 			return
 		}
-		forwarded, err := p.Body()
+		forwarded := p.Body(Dialect{})
 		var sent map[string]json.RawMessage
-		if err != nil || json.Unmarshal(forwarded, &sent) != nil || string(sent["model"]) != `"`+p.Target.UpstreamModel+`"` {
+		if json.Unmarshal(forwarded, &sent) != nil || string(sent["model"]) != `"`+p.Target.UpstreamModel+`"` {
 			t.Fatalf("it is forwarded as %s (%v)", forwarded, err)
 		}
 		count := func(name string) int64 {
@@ -54,9 +54,9 @@ func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 		for _, name := range endpoint.outputCaps {
 			output = max(output, count(name))
 		}
-		least := p.Target.USDPerMillion.Cost(api.Usage{InputTokens: p.InputTokens, OutputTokens: output * max(count("n"), 1)})
-		if (output < 1 && endpoint != Embeddings) || output != p.OutputTokens || p.InputTokens < 1 || p.Hold < least {
-			t.Errorf("%s holds $%s, for %d tokens in and %d out", forwarded, p.Hold, p.InputTokens, p.OutputTokens)
+		least := p.Target.USDPerMillion.Cost(api.Usage{InputTokens: p.InputTokens(), OutputTokens: output * max(count("n"), 1)})
+		if (output < 1 && endpoint != Embeddings && !p.onlyFillsCache()) || output > p.OutputTokens || p.InputTokens() < 1 || p.Hold() < least {
+			t.Errorf("%s holds $%s, for %d tokens in and %d out", forwarded, p.Hold(), p.InputTokens(), p.OutputTokens)
 		}
 		if endpoint == Chat && string(sent["stream"]) == "true" && !bytes.Contains(sent["stream_options"], []byte(`"include_usage"`)) && !strings.Contains(body, `\u`) {
 			t.Errorf("%s would report no usage", forwarded)
@@ -86,10 +86,10 @@ func FuzzAnyAnswerIsBilledAndNoneWithoutUsageIsFree(f *testing.F) {
 		bill := meter.Bill()
 		used := bill.Usage
 		counts := append([]int64{int64(bill.Cost), used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens}, bill.Uses...)
-		if slices.Min(counts) < 0 || len(bill.Uses) != len(p.Hosted) {
+		if slices.Min(counts) < 0 || (bill.Uses != nil && len(bill.Uses) != len(p.Hosted)) {
 			t.Errorf("the bill is %+v", bill)
 		}
-		if reported := strings.Contains(answer, "_tokens") || strings.Contains(answer, `\u`); !reported && (!bill.Estimated || bill.Cost == 0) {
+		if reported := strings.Contains(strings.ToLower(answer), "token") || strings.Contains(answer, `\u`); !reported && meter.Failure == "" && (!bill.Estimated || bill.Cost == 0) {
 			t.Errorf("without a count, the bill is %+v", bill)
 		}
 	})
@@ -109,8 +109,12 @@ func FuzzUsageIsPricedExactlyOrAtTheHold(f *testing.F) {
 			p := plan(endpoint, "")
 			meter := p.Meter()
 			meter.ReadBody(strings.NewReader(`{"usage":{` + usage + `}}`))
-			want := Bill{Cost: p.Hold, Estimated: true}
-			if min(input, output, read, written) >= 0 && max(input, output, read, written) <= api.MaxTokens {
+			want := Bill{Cost: p.Hold(), Estimated: true}
+			if endpoint == Chat && input < 0 {
+				continue // the cache's tokens are then read as outside the input
+			}
+			reported := map[*Endpoint]int64{Chat: input + read + written, Messages: input}[endpoint]
+			if min(input, output, read, written) >= 0 && max(input, reported, output, read, written) <= api.MaxTokens {
 				want = Bill{Cost: api.USD(100*input+1000*output+10*read+125*written) * (api.Dollar / 1000)}
 			}
 			if got := meter.Bill(); got.Cost != want.Cost || got.Estimated != want.Estimated {

@@ -35,7 +35,7 @@ tools:
 
 func plan(endpoint *Endpoint, fields string) *Plan {
 	model := map[bool]string{true: "claude", false: "gpt"}[endpoint == Messages]
-	return testbed.Must(endpoint.Read([]byte(strings.Replace(`{"model":"`+model+`",`+fields+`}`, ",}", "}", 1)))).Plan(rules)
+	return testbed.Must(endpoint.Read([]byte(strings.Replace(`{"model":"`+model+`",`+fields+`}`, ",}", "}", 1)), "")).Plan(rules)
 }
 
 // billOf meters an answer: one JSON value, or events on lines of their own.
@@ -49,7 +49,7 @@ func billOf(p *Plan, answer ...string) string {
 		}
 	}
 	bill := meter.Bill()
-	if bill.Cost == p.Hold {
+	if bill.Cost == p.Hold() {
 		return fmt.Sprint("the hold, estimated ", bill.Estimated, bill.Uses)
 	}
 	return strings.TrimSuffix(fmt.Sprint(bill.Usage, " $", bill.Cost, map[bool]string{true: " estimated "}[bill.Estimated], bill.Uses), "[]")
@@ -110,7 +110,7 @@ func TestCountingTraps(t *testing.T) {
 		"a cut after the input count": {billOf(plan(Messages, stream), messageStart), "{9 100 1 0} $100.91 estimated "},
 		"an error after 200, and an unknown event": {
 			billOf(plan(Messages, stream+`,"max_tokens":100000`), messageStart, `{"type":"new"}`, `{"type":"error","error":{"message":"Overloaded"}}`),
-			"{9 185 1 0} $185.91 estimated ",
+			"{9 14 1 0} $14.91 estimated ",
 		},
 		"compaction is only in the iterations": {
 			billOf(plan(Messages, ""), `{"usage":{"input_tokens":10,"output_tokens":1,
@@ -168,13 +168,13 @@ func TestTheHoldCoversWhatTheRequestCanCost(t *testing.T) {
 		{Messages, `"cache_control":{"ttl":"1h"}`, 47, 100, "109.4"},
 		{Messages, `"context_management":{"edits":[{"type":"compact_20260112"}]}`, 79, 100, "219.75"},
 		{Messages, `"fallbacks":[{"model":"lesser"}]`, 51, 100, "116.885"},
-		{Messages, `"messages":[{"content":[{"type":"tool_result","content":[` + image + `]}]}]`, 8134, 100, "1116.75"},
+		{Messages, `"messages":[{"content":[{"type":"tool_result","content":[` + image + `]}]}]`, 8132, 100, "1116.5"},
 		{Messages, `"messages":[{"content":[{"type":"document","source":{"type":"url"}}]}]`, 200_000, 100, "25100"},
 		{Responses, `"previous_response_id":"r"`, 200_000, 100, "25100"},
 		{Responses, `"tools":[{"type":"web_search"}]`, 200_000, 100, "25100"},
 	} {
-		if p := plan(test.endpoint, test.fields); p.Obstacle != nil || p.InputTokens != test.input || p.OutputTokens != test.output || p.Hold.String() != test.hold {
-			t.Errorf("%.80s: holds $%s for %d in and %d out (%v)", test.fields, p.Hold, p.InputTokens, p.OutputTokens, p.Obstacle)
+		if p := plan(test.endpoint, test.fields); p.Obstacle != nil || p.InputTokens() != test.input || p.OutputTokens != test.output || p.Hold().String() != test.hold {
+			t.Errorf("%.80s: holds $%s for %d in and %d out (%v)", test.fields, p.Hold(), p.InputTokens(), p.OutputTokens, p.Obstacle)
 		}
 	}
 }
@@ -188,8 +188,18 @@ func TestWhatIsRefused(t *testing.T) {
 		{Responses, `"background":true`, "after the request has ended"},
 		{Responses, `"prompt":{"id":"p"}`, "stored prompt"},
 		{Chat, `"models":["dearer"]`, "the field models"},
-		{Chat, `"Model":"dearer"`, "the field Model"},
-		{Chat, `"canary-7f":1`, "(unreadable)"},
+		{Chat, `"canary-7f":1,"client_metadata":{"a":1,"a":2},"temperature":1,"temperature":2`, ""},
+		{Chat, `"messages":[{"content":"half an emoji \ud83d, and `+"\xff"+`","name":"a","name":"b"}],"seed":1e999`, ""},
+		{Chat, `"max_tokens":1,"max_tokens":100000`, "max_tokens twice"},
+		{Chat, `"Max_Tokens":100000`, "the field Max_Tokens"},
+		{Chat, `"N":100`, "another letter case"},
+		{Chat, `"stream":true,"stream_options":{"include_usage":true,"include_usage":false}`, "include_usage twice"},
+		{Chat, `"best_of":20`, "raise the output"},
+		{Chat, `"plugins":[{"id":"web"}]`, "run tools"},
+		{Chat, `"fallbacks":[{"model":"gpt"}]`, "another model"},
+		{Chat, `"Background":true`, "after the request has ended"},
+		{Chat, `"messages":[{"content":[{"type":"text","type":"input_audio"}]}]`, "audio"},
+		{Chat, `"messages":[{"content":[{"type":"input_audio","type":"text"}]}]`, "type twice"},
 		{Chat, `"modalities":["text","audio"]`, "other than text"},
 		{Chat, `"messages":[{"content":[{"type":"input_audio"}]}]`, "audio"},
 		{Chat, `"service_tier":"scale"`, "price_multipliers"},
@@ -198,12 +208,14 @@ func TestWhatIsRefused(t *testing.T) {
 		{Responses, `"tools":[{"type":"shell","environment":{"type":"container_auto"}}]`, "register openai.shell"},
 		{Responses, `"tools":[{"type":"tool_search"}]`, "register openai.tool_search"},
 		{Responses, `"tools":[{"type":"file_search"}]`, "execution_type: hosted"},
-		{Responses, `"tools":[{"type":"function","Type":"code_interpreter"}]`, "not written as"},
+		{Responses, `"tools":[{"type":"function","Type":"code_interpreter"}]`, "another letter case"},
 		{Responses, `"tools":[{"type":"mcp","server_url":"https://canary.example"}]`, "MCP server"},
-		{Responses, `"tools":[{"type":"mcp","server_url":"https://wiki.example/mcp","connector_id":"connector_gmail"}]`, "connector_gmail"},
+		{Responses, `"tools":[{"type":"mcp","server_url":"https://wiki.example/mcp","connector_id":"connector_gmail"}]`, "both a connector_id"},
+		{Responses, `"tools":[{"type":"mcp","connector_id":"connector_gmail"}]`, "connector_gmail"},
 		{Responses, `"tools":[{"type":"namespace","tools":[{"type":"web_search"}]}]`, "request's own tools"},
 		{Responses, `"input":[{"type":"additional_tools","tools":[{"type":"web_search"}]}]`, "request's own tools"},
-		{Responses, `"tools":[{"type":"code_interpreter","n":1e999}]`, "not written as"},
+		{Responses, `"tools":[{"type":"code_interpreter","n":1e999}]`, "register openai.code_interpreter"},
+		{Messages, `"tools":[{"type":7}]`, "not written as"},
 		{Messages, `"tools":[{"name":"mine"},{"type":"bash_20250124"}],"messages":[{"content":[{"type":"tool_use","input":{"tools":[{"type":"x"}]}}]}]`, ""},
 		{Messages, `"tools":[{"type":"web_fetch_20250910"}]`, "register anthropic.web_fetch"},
 		{Messages, `"tools":[{"type":"advisor_20260301","model":"dearer"}]`, "another model"},
@@ -212,7 +224,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{Messages, `"messages":[{"content":[{"type":"tool_addition","tool":{"definition":{"type":"web_search_20250305"}}}]}]`, "request's own tools"},
 		{Messages, `"fallbacks":"default"`, "default list"},
 		{Messages, `"fallbacks":[{"model":"elsewhere"}]`, "another provider"},
-		{Messages, `"fallbacks":[{"model":"lesser","max_tokens":101}]`, "at most 100"},
+		{Messages, `"fallbacks":[{"model":"lesser","max_tokens":101}]`, ""},
 		{Messages, `"thread":{"type":"continue"}`, "thread"},
 	} {
 		got := ""
@@ -223,8 +235,8 @@ func TestWhatIsRefused(t *testing.T) {
 			t.Errorf("%s: got %q; want %q", test.fields, got, test.want)
 		}
 	}
-	for _, body := range []string{`{}`, `[]`, `{"model":"gpt","model":"x"}`, `{"model":"gpt","n":0}`, `{"model":"gpt","max_tokens":"9"}`, `{"model":"gpt","stream":"yes"}`} {
-		if _, err := Chat.Read([]byte(body)); err == nil {
+	for _, body := range []string{`{}`, `[]`, `{"model":"gpt","model":"x"}`, `{"model":"gpt","Model":"x"}`, `{"model":"gpt"} x`, `{"model":"gpt","n":0}`, `{"model":"gpt","max_tokens":"9"}`, `{"model":"gpt","stream":"yes"}`} {
+		if _, err := Chat.Read([]byte(body), ""); err == nil {
 			t.Errorf("%s is read", body)
 		}
 	}
@@ -236,12 +248,17 @@ func TestWhatTheProviderIsSent(t *testing.T) {
 		endpoint     *Endpoint
 		fields, want string
 	}{
-		{Chat, stream + `,"seed":9007199254740993`, `{"max_completion_tokens":100,"model":"gpt-up","seed":9007199254740993,"stream":true,"stream_options":{"include_usage":true}}`},
-		{Responses, `"max_output_tokens":7,"tools":[{"type":"web_search"}]`, `{"max_output_tokens":7,"max_tool_calls":5,"model":"gpt-up","tools":[{"type":"web_search"}]}`},
+		{Chat, stream + `,"seed":9007199254740993`, `{"model":"gpt-up","stream":true,"seed":9007199254740993,"max_tokens":100,"stream_options":{"include_usage":true}}`},
+		{Chat, stream + `,"stream_options":{},"max_completion_tokens":5e3`, `{"model":"gpt-up","stream":true,"stream_options":{"include_usage":true},"max_completion_tokens":100}`},
+		{Chat, `"max_tokens":-1, "new" : [ "\ud83d", 1.0 ]`, `{"model":"gpt-up","max_tokens":100, "new" : [ "\ud83d", 1.0 ]}`},
+		{Chat, `"max_tokens":null`, `{"model":"gpt-up","max_tokens":100}`},
+		{Messages, `"max_tokens":0`, `{"model":"claude-up","max_tokens":0}`},
+		{Compact, `"input":"x"`, `{"model":"gpt-up","input":"x"}`},
+		{Responses, `"max_output_tokens":7,"tools":[{"type":"web_search"}]`, `{"model":"gpt-up","max_output_tokens":7,"tools":[{"type":"web_search"}],"max_tool_calls":5}`},
 		{Messages, `"tools":[` + mine + `,{"type":"web_search_20250305"}],"fallbacks":[{"model":"lesser"}]`,
-			`{"fallbacks":[{"max_tokens":100,"model":"lesser-up"}],"max_tokens":100,"model":"claude-up","tools":[` + mine + `,{"max_uses":5,"type":"web_search_20250305"}]}`},
+			`{"model":"claude-up","tools":[` + mine + `,{"type":"web_search_20250305","max_uses":5}],"fallbacks":[{"model":"lesser-up","max_tokens":100}],"max_tokens":100}`},
 	} {
-		if got := string(testbed.Must(plan(test.endpoint, test.fields).Body())); got != test.want {
+		if got := string(plan(test.endpoint, test.fields).Body(Dialect{})); got != test.want {
 			t.Errorf("got  %s\nwant %s", got, test.want)
 		}
 	}

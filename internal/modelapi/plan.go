@@ -3,18 +3,14 @@ package modelapi
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
 	"github.com/remit-gateway/remit/internal/policy"
 )
+
+const maxFallbacks = 8
 
 // Plan is a request as it would be forwarded under one policy.
 type Plan struct {
@@ -24,26 +20,37 @@ type Plan struct {
 	Fallbacks []string
 	Hosted    []*HostedTool
 	WithTools bool
+	// UnknownFields names the top-level fields that Remit does not know.
+	UnknownFields []string
+	// References are the provider's stored objects that the request names.
+	References []*Reference
 	// Obstacle is the first reason found for which the request cannot be forwarded.
 	Obstacle *commands.Obstacle
 
-	// InputTokens and OutputTokens bound one pass of one model. Hold is the whole worst case, but for hosted tools' own prices.
-	InputTokens, OutputTokens int64
-	Hold                      api.USD
+	// OutputTokens is the output cap. AskedOutputTokens is the request's own, or 0 if it has none.
+	OutputTokens, AskedOutputTokens int64
 
 	policy    *policy.Policy
 	content   content
-	fallbacks []*policy.Model
-	// tiers are the service tier, speed and region that are asked for.
-	tiers   [3]string
-	changes map[string]any
-	// hidesUsage is set if the client did not ask for the chunk that reports usage.
-	hidesUsage bool
+	fallbacks []fallback
+	tiers     tiers
+	// countedInput, if set, is a bound on the input that does not rest on the request's size.
+	countedInput int64
+	// edits are those that do not depend on the output cap.
+	edits []edit
+}
+
+// fallback is a model that the provider may try after the one that is asked for.
+type fallback struct {
+	*policy.Model
+	entry *node
+	// outputTokens is 0 if it has the request's own cap, and is lowered with that.
+	outputTokens int64
 }
 
 // Plan reads the request against a policy.
 func (r *Request) Plan(rules *policy.Policy) *Plan {
-	p := &Plan{Request: r, Target: rules.Models[r.Model], policy: rules, changes: map[string]any{}}
+	p := &Plan{Request: r, Target: rules.Models[r.Model], policy: rules}
 	switch {
 	case p.Target == nil:
 		return p
@@ -52,17 +59,27 @@ func (r *Request) Plan(rules *policy.Policy) *Plan {
 	case p.Target.BaseURL == "":
 		p.Refuse(api.ReasonUndecidable, "%s has no base_url in the policy, so Remit cannot call it.", r.Model)
 	}
-	p.changes["model"] = upstreamName(p.Target)
+	p.set(r.root, "model", quote(upstreamName(p.Target)))
 	p.checkFields()
 	p.readContent()
 	p.readTools()
 	p.readTiers()
-	p.capOutput()
-	p.askForUsage()
-	p.InputTokens = p.inputBound(p.Target)
-	p.Hold = p.worstCase(p.Target, p.OutputTokens)
+	p.readOutputCap()
 	p.readFallbacks()
+	p.readReferences()
+	p.readRest()
+	if name := r.root.ambiguous; name != "" {
+		p.cannotMeter("this request", "it has the key "+name+" twice in one object, or in another letter case")
+	}
 	return p
+}
+
+// readRest reads the names that only the body and the hold need, so that an ambiguous one is found before the call is allowed.
+func (p *Plan) readRest() {
+	p.thinkingBudget()
+	for _, e := range p.allEdits(Dialect{}) {
+		e.object.at(e.name)
+	}
 }
 
 // Refuse notes an obstacle. Its message goes into the log, so what it takes from the request must be an identifier.
@@ -76,140 +93,64 @@ func (p *Plan) cannotMeter(what, why string) {
 	p.Refuse(api.ReasonUndecidable, "Remit refuses %s, which it cannot meter: %s.", what, why)
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z_]{1,32}(_\d{1,8}){0,3}$`)
-
-// shown returns a name from the request if it looks like one of the protocol's, and not like anything private.
-func shown(name string) string {
-	if !plainName.MatchString(name) {
-		return "(unreadable)"
-	}
-	return name
+func (p *Plan) set(object *node, name, value string) {
+	p.edits = append(p.edits, edit{object, name, value})
 }
+
+// UpstreamModel is the name under which the provider is asked for the model.
+func (p *Plan) UpstreamModel() string { return upstreamName(p.Target) }
 
 func upstreamName(model *policy.Model) string { return cmp.Or(model.UpstreamModel, model.ModelID) }
 
-func (p *Plan) checkFields() {
-	for _, name := range slices.Sorted(maps.Keys(p.members)) {
-		switch {
-		case !p.has(name):
-		case unmeterable[name] != "":
-			p.cannotMeter("the field "+name, unmeterable[name])
-		case !slices.Contains(p.known, name) && !slices.Contains(p.Target.ExtraFields, name):
-			p.cannotMeter("the field "+shown(name), "it does not know what that does to the cost; if nothing, list it in the model's extra_fields")
-		}
+// readOutputCap lowers the request's cap to the model's maximum. Some servers take 0 or less for no cap at all.
+func (p *Plan) readOutputCap() {
+	if p.Free || p.Operation != api.OperationChat {
+		return
 	}
-	if slices.ContainsFunc(p.get("modalities").items(), func(modality node) bool { return modality.text() != "text" }) {
-		p.cannotMeter("output other than text", unmeterable["audio"])
-	}
-}
-
-// standardTiers cost the listed price, or less.
-var standardTiers = []string{"", "auto", "default", "standard", "standard_only", "flex", "global", "not_available"}
-
-func (p *Plan) readTiers() {
-	for i, field := range []string{"service_tier", "speed", "inference_geo"} {
-		p.tiers[i] = p.get(field).text()
-		p.checkTier(p.Target, field, p.get(field))
-	}
-}
-
-func (p *Plan) checkTier(model *policy.Model, field string, tier node) {
-	if _, priced := multiplier(model, tier.text()); !priced || (tier.value != nil && tier.text() == "") {
-		p.cannotMeter(field+" "+shown(tier.text()), "it is not among the price_multipliers of "+model.ModelID)
-	}
-}
-
-func multiplier(model *policy.Model, tier string) (factor money.Factor, priced bool) {
-	if factor, priced = model.PriceMultipliers[tier]; priced {
-		return factor, true
-	}
-	return money.Dollar, slices.Contains(standardTiers, tier)
-}
-
-// capOutput makes sure that the provider has a cap, since the hold rests on it.
-func (p *Plan) capOutput() {
 	for _, name := range p.outputCaps {
-		p.OutputTokens = max(p.OutputTokens, p.get(name).count())
+		p.AskedOutputTokens = max(p.AskedOutputTokens, min(p.get(name).count(), api.MaxTokens))
 	}
-	if p.OutputTokens == 0 && p.outputCaps != nil {
-		p.OutputTokens = p.Target.MaxOutputTokens
-		p.changes[p.outputCaps[0]] = p.OutputTokens
+	if p.onlyFillsCache() {
+		p.AskedOutputTokens = 1
 	}
+	p.OutputTokens = min(cmp.Or(p.AskedOutputTokens, api.MaxTokens), p.Target.MaxOutputTokens)
 }
 
-// askForUsage is for a chat stream, which reports nothing unless it is asked to.
-func (p *Plan) askForUsage() {
-	if p.Endpoint != Chat || !p.has("stream") {
-		return
-	}
-	options, _ := p.get("stream_options").value.(map[string]any)
-	if p.hidesUsage = options["include_usage"] != true; p.hidesUsage {
-		asking := map[string]any{}
-		maps.Copy(asking, options)
-		asking["include_usage"], p.changes["stream_options"] = true, asking
-	}
+// onlyFillsCache is true for Anthropic's max_tokens of 0, which asks for no output.
+func (p *Plan) onlyFillsCache() bool {
+	return p.Endpoint == Messages && string(p.get("max_tokens").raw()) == "0"
 }
 
-// readFallbacks holds for every model in turn, since each may run and decline.
 func (p *Plan) readFallbacks() {
-	const mostFallbacks = 8
-	asked := p.get("fallbacks")
-	if len(asked.items()) > mostFallbacks {
-		p.Refuse(api.ReasonInvalidArguments, "Name at most %d fallbacks.", mostFallbacks)
+	entries := p.get("fallbacks").items()
+	if len(entries) > maxFallbacks {
+		p.Refuse(api.ReasonInvalidArguments, "Name at most %d fallbacks.", maxFallbacks)
 		return
 	}
-	for _, fallback := range asked.items() {
-		fields, _ := fallback.value.(map[string]any)
-		id := fallback.at("model").text()
-		if id == "" || ident.Fault(id) != "" || isMiscased(fields, "model", "max_tokens", "speed") {
+	for _, entry := range entries {
+		id := entry.at("model").text()
+		if id == "" || ident.Fault(id) != "" {
 			p.Refuse(api.ReasonModelNotAllowed, "Name each fallback's model, so that it can be checked; the provider's default list cannot be.")
 			return
 		}
 		p.Fallbacks = append(p.Fallbacks, id)
-		model := p.policy.Models[id]
-		if model == nil {
-			continue // authorization says so
+		if model := p.policy.Models[id]; model != nil { // authorization refuses any other
+			p.addFallback(model, entry)
 		}
-		output := cmp.Or(fallback.at("max_tokens").count(), p.OutputTokens)
-		switch target := p.Target; {
-		case model.API != target.API || model.BaseURL != target.BaseURL || model.SecretVariableFor("t") != target.SecretVariableFor("t"):
-			p.Refuse(api.ReasonModelNotAllowed, "The fallback %s has another provider or credential than %s.", id, target.ModelID)
-		case output < 1 || output > model.MaxOutputTokens:
-			p.Refuse(api.ReasonInvalidArguments, "Ask the fallback %s for at most %d output tokens.", id, model.MaxOutputTokens)
-			return
-		}
-		p.checkTier(model, "speed", fallback.at("speed"))
-		fields["model"], fields["max_tokens"] = upstreamName(model), output
-		p.fallbacks, p.changes["fallbacks"] = append(p.fallbacks, model), asked.value
-		speed, _ := multiplier(model, fallback.at("speed").text())
-		p.Hold = p.Hold.Add(p.worstCase(model, output).By(max(speed, money.Dollar)))
 	}
 }
 
-func (p *Plan) worstCase(model *policy.Model, output int64) api.USD {
-	prices, input := model.USDPerMillion, p.inputBound(model)
-	if p.content.longCache {
-		prices.CacheWrite = new(prices.LongCacheWrite())
+func (p *Plan) addFallback(model *policy.Model, entry *node) {
+	if model.API != p.Target.API || model.BaseURL != p.Target.BaseURL || model.SecretVariableFor("t") != p.Target.SecretVariableFor("t") {
+		p.Refuse(api.ReasonModelNotAllowed, "The fallback %s has another provider or credential than %s.", model.ModelID, p.Target.ModelID)
 	}
-	worst := prices.Worst(input, output*p.choices())
-	if p.content.compacts { // summing the conversation up is a pass of its own
-		worst = worst.Times(2)
-	}
-	for _, tier := range p.tiers {
-		factor, _ := multiplier(model, tier)
-		worst = worst.By(max(factor, money.Dollar)) // a cheaper tier is not always granted
-	}
-	return worst
-}
+	p.checkTier(model, "speed", entry.at("speed"))
+	p.set(entry, "model", quote(upstreamName(model)))
 
-func (p *Plan) choices() int64 { return max(p.get("n").count(), 1) }
-
-// Body is what the provider is sent. Whatever Remit has no reason to change is passed on as it was written.
-func (p *Plan) Body() ([]byte, error) {
-	members := make(map[string]any, len(p.members)+len(p.changes))
-	for name, value := range p.members {
-		members[name] = value
+	added := fallback{Model: model, entry: entry}
+	asked := max(entry.at("max_tokens").count(), 0)
+	if output := min(cmp.Or(asked, p.OutputTokens), model.MaxOutputTokens); output != p.OutputTokens {
+		added.outputTokens = output
 	}
-	maps.Copy(members, p.changes)
-	return json.Marshal(members, json.Deterministic(true))
+	p.fallbacks = append(p.fallbacks, added)
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/policy"
 )
@@ -38,16 +35,22 @@ var clientKinds = map[policy.ModelAPI][]string{
 var versionSuffix = regexp.MustCompile(`(_preview)?(_\d{8}|_\d{4}_\d\d_\d\d)?$`)
 
 // kindOf is a tool's type without its version: web_search for web_search_20250305 and web_search_preview alike.
-func kindOf(tool node) string { return versionSuffix.ReplaceAllString(tool.at("type").text(), "") }
+func kindOf(tool *node) string {
+	kind := tool.at("type").text()
+	if !strings.Contains(kind, "_") {
+		return kind
+	}
+	return versionSuffix.ReplaceAllString(kind, "")
+}
 
-func (p *Plan) runsAtClient(tool node) bool {
-	fields, isObject := tool.value.(map[string]any)
-	if !isObject || isMiscased(fields, "type", "tools", "environment", "execution") {
+func (p *Plan) runsAtClient(tool *node) bool {
+	if tool.kind() != '{' || (tool.at("type").isSet() && tool.at("type").kind() != '"') {
 		return false
 	}
-	switch kind, environment := kindOf(tool), tool.at("environment"); kind {
+	switch kind := kindOf(tool); kind {
 	case "shell":
-		return environment.value == nil || environment.at("type").text() == "local"
+		environment := tool.at("environment")
+		return !environment.isSet() || environment.at("type").text() == "local"
 	case "tool_search":
 		return tool.at("execution").text() == "client"
 	default:
@@ -55,21 +58,12 @@ func (p *Plan) runsAtClient(tool node) bool {
 	}
 }
 
-// isMiscased reports whether an object has one of these keys in another letter case, which some servers would read as it.
-func isMiscased(fields map[string]any, names ...string) bool {
-	for key := range fields {
-		if slices.ContainsFunc(names, func(name string) bool { return key != name && strings.EqualFold(key, name) }) {
-			return true
-		}
-	}
-	return false
-}
-
 // readInlineTools is for tools that are defined inside the conversation, or inside another tool.
-func (p *Plan) readInlineTools(tools node) {
+func (p *Plan) readInlineTools(tools *node) {
 	for _, tool := range tools.items() {
-		if tool.at("type").value != nil || p.API == policy.Anthropic { // a listing of an MCP server's tools has no types
-			if p.WithTools = true; !p.runsAtClient(tool) {
+		if tool.at("type").isSet() || p.API == policy.Anthropic { // a listing of an MCP server's tools has no types
+			p.content.clientTools = true
+			if !p.runsAtClient(tool) {
 				p.Refuse(api.ReasonUnknownTool, "A tool that the provider runs must be listed in the request's own tools, where it can be checked.")
 			}
 		}
@@ -78,71 +72,65 @@ func (p *Plan) readInlineTools(tools node) {
 }
 
 func (p *Plan) readTools() {
-	tools, uses := p.get("tools"), cmp.Or(p.get("max_tool_calls").count(), DefaultUses)
-	var written []jsontext.Value
-	for i, tool := range tools.items() {
-		p.noteCache(tool.at("cache_control"))
-		fields, _ := tool.value.(map[string]any)
-		switch kind := kindOf(tool); {
-		case p.runsAtClient(tool):
-			p.readInlineTools(tool.at("tools"))
-			if kind != "" && kind != "custom" && kind != "function" {
-				p.content.extraTokens += builtInToolTokens
-			}
-		case fields == nil || isMiscased(fields, "type", "server_url", "connector_id", "max_uses"):
-			p.cannotMeter("this tool", "it is not written as the provider documents")
-		case kind == "advisor":
-			p.cannotMeter("the advisor tool", "it calls another model, as often as it likes")
-		case kind == "mcp_toolset": // it only chooses among the tools of mcp_servers
-		case kind == "mcp" && tool.at("connector_id").value == nil:
-			p.hostServer(tool.at("server_url").text(), tool.at("server_label").text(), uses)
-		case kind == "mcp":
-			p.host(tool.at("connector_id").text(), "mcp:"+tool.at("server_label").text(), uses)
-		case p.API == policy.Anthropic && (kind == "web_search" || kind == "web_fetch"):
-			limit := tool.at("max_uses").count()
-			if limit < 1 || limit > maxCount {
-				limit, fields["max_uses"] = DefaultUses, DefaultUses
-				written = p.rewriteTool(written, i, fields)
-			}
-			p.host(kind, kind, limit)
-		default:
-			p.host(kind, kind, uses)
-		}
+	uses := int64(DefaultUses)
+	if p.Endpoint == Responses {
+		uses = cmp.Or(p.get("max_tool_calls").count(), uses)
+	}
+	for _, tool := range p.get("tools").items() {
+		p.readTool(tool, uses)
 	}
 	for _, server := range p.get("mcp_servers").items() {
-		if fields, _ := server.value.(map[string]any); isMiscased(fields, "url") {
-			p.cannotMeter("this MCP server", "it is not written as the provider documents")
-		}
 		p.hostServer(server.at("url").text(), server.at("name").text(), uses)
 	}
 	if p.has("web_search_options") {
 		p.host("web_search", alwaysUsed, 1)
 	}
-	if p.Endpoint == Responses && p.Hosted != nil {
-		p.changes["max_tool_calls"] = uses
+	if p.Endpoint == Responses && p.Hosted != nil && !p.has("max_tool_calls") {
+		p.set(p.root, "max_tool_calls", integer(uses))
 	}
 
-	offered := p.WithTools || len(tools.items()) > 0 || len(p.get("functions").items()) > 0 || p.Hosted != nil
-	choice := p.get("tool_choice")
-	p.WithTools = offered && (cmp.Or(choice.text(), choice.at("type").text()) != "none" || p.has("functions") || p.has("web_search_options"))
-	if offered {
+	p.content.clientTools = p.content.clientTools || len(p.get("functions").items()) > 0
+	if p.content.clientTools || p.Hosted != nil {
+		choice := p.get("tool_choice")
+		p.WithTools = cmp.Or(choice.text(), choice.at("type").text()) != "none" || p.has("functions") || p.has("web_search_options")
 		p.content.extraTokens += toolsPromptTokens
+	}
+}
+
+func (p *Plan) readTool(tool *node, uses int64) {
+	p.noteCache(tool.at("cache_control"))
+	switch kind := kindOf(tool); {
+	case p.runsAtClient(tool):
+		p.content.clientTools = true
+		p.readInlineTools(tool.at("tools"))
+		if kind != "" && kind != "custom" && kind != "function" && kind != "namespace" {
+			p.content.extraTokens += builtInToolTokens
+		}
+	case kind == "":
+		p.cannotMeter("this tool", "it is not written as the provider documents")
+	case kind == "advisor":
+		p.cannotMeter("the advisor tool", "it calls another model, as often as it likes")
+	case kind == "mcp_toolset": // it only chooses among the tools of mcp_servers
+	case kind == "mcp" && !tool.at("connector_id").isSet():
+		p.hostServer(tool.at("server_url").text(), tool.at("server_label").text(), uses)
+	case kind == "mcp" && tool.at("server_url").isSet():
+		p.cannotMeter("this tool", "it has both a connector_id and a server_url")
+	case kind == "mcp":
+		p.host(tool.at("connector_id").text(), "mcp:"+tool.at("server_label").text(), uses)
+	case p.API == policy.Anthropic && (kind == "web_search" || kind == "web_fetch"):
+		limit := tool.at("max_uses").count()
+		if limit < 1 || limit > maxCount {
+			limit = DefaultUses
+			p.set(tool, "max_uses", integer(limit))
+		}
+		p.host(kind, kind, limit)
+	default:
+		p.host(kind, kind, uses)
 	}
 }
 
 // alwaysUsed is the label of a tool that runs once in every call, without the answer saying so.
 const alwaysUsed = "always"
-
-// rewriteTool replaces one tool, and leaves the others as they were written: the order of a schema's keys steers the model.
-func (p *Plan) rewriteTool(written []jsontext.Value, index int, fields map[string]any) []jsontext.Value {
-	if written == nil && json.Unmarshal(p.members["tools"], &written) != nil {
-		p.cannotMeter("these tools", "they are not a list")
-		return nil
-	}
-	written[index], _ = json.Marshal(fields, json.Deterministic(true)) // it was decoded from JSON
-	p.changes["tools"] = written
-	return written
-}
 
 // host looks a provider's tool up as "openai.web_search", and then as "web_search".
 func (p *Plan) host(kind, label string, uses int64) {

@@ -30,6 +30,8 @@ type Model struct {
 	UnknownFields UnknownFields `json:"unknown_fields,omitempty"`
 	// ExtraFields lists fields that count as known: they must not change what is billed.
 	ExtraFields []string `json:"extra_fields,omitempty"`
+	// SharedIDs lists files, vector stores and the like at the provider that every tenant may use.
+	SharedIDs []string `json:"shared_ids,omitempty"`
 }
 
 // UnknownFields is what the proxy does with a field that it does not know.

@@ -18,8 +18,10 @@ import (
 const (
 	// DefaultToolTimeout is the time-out of a tool that states none.
 	DefaultToolTimeout = 30 * time.Second
-	// ModelTimeout is the time-out of a model call.
+	// ModelTimeout is the time-out of a model call that an agent makes itself.
 	ModelTimeout = 10 * time.Minute
+	// ProxiedModelTimeout is the longest that a call through the model proxy may go on, even if it is never idle.
+	ProxiedModelTimeout = 2 * time.Hour
 )
 
 // Policy is a Document arranged for judging calls. It never changes, and is safe for concurrent use.

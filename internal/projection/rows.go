@@ -50,6 +50,7 @@ type callRow struct {
 	refusal   events.BudgetRefused
 	hold      api.USD
 	reduced   bool
+	outputCap int64
 
 	askedOn uint64
 	grant   events.Grant // only its id until it is granted
@@ -146,13 +147,14 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		}
 		r.decidedAt, r.decision, r.refusal = place, api.Deny, events.BudgetRefused{Reason: data.Reason, Message: data.Message}
 	case *events.BudgetRefused:
-		if data.Reason == events.ReasonDeadlinePassed {
+		if !events.IsDecision(data.Reason) {
 			return false
 		}
 		r.decidedAt, r.decision, r.refusal = place, api.Deny, *data
 	case *events.BudgetReserved:
 		r.decidedAt, r.decision, r.refusal, r.hold = place, api.Allow, events.BudgetRefused{}, data.HoldUSD
 		r.refusal.Limit, r.reduced = strings.Join(data.Exceeds, ", "), data.Reduced
+		r.outputCap = data.MaxOutputTokens
 	case *events.BudgetDeferred:
 		r.decidedAt, r.decision, r.refusal = place, api.Pending, events.BudgetRefused{Reason: data.Reason, Limit: data.Limit}
 		if data.ApprovalID != "" {

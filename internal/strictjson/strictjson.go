@@ -24,13 +24,14 @@ var ErrTooDeep = api.CodeInvalid.Problemf("the body nests deeper than %d levels"
 
 // Decode fills target from body. Duplicate keys, unknown fields and fields in another letter case are all an *api.Problem.
 func Decode(body []byte, target any) error {
-	return describe(json.Unmarshal(body, target, json.RejectUnknownMembers(true)))
+	return Describe(json.Unmarshal(body, target, json.RejectUnknownMembers(true)))
 }
 
 // DecodeKnown is Decode for a format that is open to extension: it passes over unknown fields.
-func DecodeKnown(body []byte, target any) error { return describe(json.Unmarshal(body, target)) }
+func DecodeKnown(body []byte, target any) error { return Describe(json.Unmarshal(body, target)) }
 
-func describe(err error) error {
+// Describe words an error of the JSON library as an *api.Problem.
+func Describe(err error) error {
 	if err == nil {
 		return nil
 	}

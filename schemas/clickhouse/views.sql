@@ -39,12 +39,19 @@ SELECT
     splitByChar(' ', multiIf(entry.2 != '', entry.2, tool != '', concat('tool:', tool), operation = 'spend', 'spend:request', concat('model:', operation))) AS scopes,
     entry.3 AS rollback_owner,
     entry.4 AS rollback_instructions,
-    entry.5 AS reversible
+    entry.5 AS reversible,
+    if(output_cap > 0, output_cap, request.2) AS max_output_tokens,
+    multiIf(request.3 > 0, request.3, output_cap > 0, request.2, 0) AS asked_output_tokens,
+    arrayFilter(name -> name != '', splitByChar(' ', request.4)) AS unknown_fields,
+    request.5 AS prompt_id,
+    upstream.1 AS upstream_model,
+    upstream.2 AS upstream_request_id
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
 CREATE OR REPLACE VIEW remit.tool_calls AS
 SELECT * EXCEPT (operation, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+    max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id,
     task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses)
 FROM remit.calls
 WHERE operation = '';

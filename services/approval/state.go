@@ -60,7 +60,7 @@ func (s *state) observe(event events.Event) error {
 			s.release(data.CallID)
 		}
 	case *events.BudgetRefused:
-		if data.Reason != events.ReasonDeadlinePassed {
+		if events.IsDecision(data.Reason) {
 			s.release(data.CallID)
 		}
 	case *events.IntentDismissed:

@@ -102,6 +102,7 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			&c.ApprovalID, &c.ApprovedBy, optionalTime{&c.ApprovedAt}, &c.ApprovedDigest,
 			&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency, &c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
 			&c.Message, &c.Reduced, &c.RollbackOwner, &c.RollbackInstructions, &c.Reversible,
+			&c.MaxOutputTokens, &c.AskedOutputTokens, &c.UnknownFields, &c.PromptID, &c.UpstreamModel, &c.UpstreamRequestID,
 		}
 	}, `SELECT time, call_id, intent_id, tool, operation, model, decision, reason, limit_name,
 			key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
@@ -110,7 +111,8 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref,
 			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest,
 			task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses,
-			message, reduced, rollback_owner, rollback_instructions, reversible
+			message, reduced, rollback_owner, rollback_instructions, reversible,
+			max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id
 		FROM remit.calls WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`,
 		parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})

@@ -83,6 +83,7 @@ func (a *answer) needsKeeping() bool {
 func (a *answer) decision(now time.Time) api.Decision {
 	decision := api.Decision{
 		IntentID: a.call.IntentID, Decision: api.Allow, ApprovalID: a.approvalID, RegistryVersion: a.call.RegistryVersion, Limits: a.limits,
+		MaxOutputTokens: a.outputCap,
 	}
 	switch {
 	case a.stage == denied:

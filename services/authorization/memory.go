@@ -28,6 +28,7 @@ type shelved struct {
 	Limits              []api.Remaining
 	Denial              *events.BudgetRefused
 	Outcome             api.Outcome
+	OutputCap           int64
 }
 
 type shelvedWith struct {
@@ -50,7 +51,7 @@ func unshelve(from *shelved, with shelvedWith) *intent {
 	}
 	return &intent{
 		call: &from.Call, stage: from.Stage, closedAt: from.ClosedAt, allowedAt: from.AllowedAt, limits: from.Limits, denial: from.Denial,
-		outcome: from.Outcome, tool: with.tool, signingKey: with.signingKey, cleared: plainClearing,
+		outcome: from.Outcome, outputCap: from.OutputCap, tool: with.tool, signingKey: with.signingKey, cleared: plainClearing,
 	}
 }
 
@@ -86,7 +87,7 @@ func (m *memory) keep(i *intent) {
 		to = &m.closedShelf
 	}
 	delete(m.atHand, key)
-	to.Put(key, &shelved{*i.call, i.stage, i.closedAt, i.allowedAt, i.limits, i.denial, i.outcome}, shelvedWith{i.tool, i.signingKey})
+	to.Put(key, &shelved{*i.call, i.stage, i.closedAt, i.allowedAt, i.limits, i.denial, i.outcome, i.outputCap}, shelvedWith{i.tool, i.signingKey})
 }
 
 func (m *memory) drop(call *events.Call) {

@@ -38,6 +38,7 @@ func checkIDs(intent *api.Intent) error {
 		ident.Check("model", intent.Model), ident.Check("user", intent.User), ident.Check("workspace", intent.Workspace),
 		ident.Check("customer", intent.Customer), ident.Check("agent", intent.Agent.ID, intent.Agent.Version),
 		ident.Check("prompt_version", intent.PromptVersion), ident.Check("schema_hash", intent.SchemaHash),
+		ident.Check("prompt_id", intent.PromptID),
 	)
 }
 
@@ -45,8 +46,8 @@ func checkKind(intent *api.Intent) error {
 	switch {
 	case (intent.Tool == "") == (intent.Operation == ""):
 		return api.CodeInvalid.Problemf("an intent needs either tool or, for a model call, operation")
-	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0 || intent.WithTools):
-		return api.CodeInvalid.Problemf("input_tokens, max_output_tokens and with_tools belong to a model call, which has operation in place of tool")
+	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0 || intent.WithTools || intent.PromptID != ""):
+		return api.CodeInvalid.Problemf("input_tokens, max_output_tokens, with_tools and prompt_id belong to a model call, which has operation in place of tool")
 	case intent.Tool != "":
 		return nil
 	case intent.Operation != api.OperationChat && intent.Operation != api.OperationEmbeddings:
@@ -63,6 +64,7 @@ func checkKind(intent *api.Intent) error {
 func (r *request) call(key *catalog.Key, version uint64, digest string) *events.Call {
 	call := key.Call(&r.Intent)
 	call.ArgumentsDigest, call.Repeats, call.TraceID, call.RegistryVersion = digest, r.Repeats, r.TraceID, version
+	call.PromptID = r.PromptID
 	if r.Proxied != nil {
 		call.Metering = r.Proxied.Metering
 	}
@@ -73,7 +75,7 @@ func (r *request) call(key *catalog.Key, version uint64, digest string) *events.
 func recall(call *events.Call, arguments []byte) commands.TracedIntent {
 	intent := api.Intent{
 		IntentID: call.IntentID, RunID: call.RunID, Tool: call.Tool, Arguments: arguments, SchemaHash: call.ClaimedSchemaHash,
-		Operation: call.Operation, MaxOutputTokens: call.MaxOutputTokens, WithTools: call.WithTools, Model: call.Model,
+		Operation: call.Operation, MaxOutputTokens: call.MaxOutputTokens, WithTools: call.WithTools, PromptID: call.PromptID, Model: call.Model,
 		User: call.User, Workspace: call.Workspace, Customer: call.Customer, PromptVersion: call.PromptVersion,
 		Agent: api.Agent{ID: call.Agent, Version: call.AgentVersion},
 	}

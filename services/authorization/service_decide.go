@@ -177,7 +177,7 @@ func (a *authorization) await(ctx context.Context, key events.IntentKey, rule ru
 // respond signs the permit, if there is one. The request may be nil unless the answer needs its arguments.
 func (a *authorization) respond(ctx context.Context, found *answer, request *request, replayed bool) (api.Decision, error) {
 	decision := found.decision(a.Now())
-	if decision.Replayed = replayed; !replayed {
+	if decision.Replayed = replayed; !replayed && events.IsDecision(decision.Reason) {
 		telemetry.Decisions.WithLabelValues(string(decision.Decision), string(decision.Reason)).Inc()
 	}
 	telemetry.Note(ctx, "decision", string(decision.Decision), "reason", string(decision.Reason), "tenant", found.call.Tenant,

@@ -45,6 +45,8 @@ type intent struct {
 	signingKey *events.SigningKeyCreated
 	// reduction is how the arguments can be lowered and, once the call is allowed, how they must be.
 	reduction *events.Reduction
+	// outputCap is set if the ledger has lowered a model call's output cap.
+	outputCap int64
 
 	deferral *events.BudgetDeferred
 	// ready is set once a pending intent is worth judging again.
@@ -159,6 +161,7 @@ func (s *state) observe(event events.Event) error {
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
 			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKeys.Current()
+			i.outputCap = data.MaxOutputTokens
 			if !data.Reduced {
 				i.reduction = nil
 			}

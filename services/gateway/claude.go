@@ -74,7 +74,7 @@ func (g *gateway) claudeHook(x *exchange) error {
 		answer, err = g.beforeTool(x, &h)
 	case h.Event == "PostToolUse" || h.Event == "PostToolUseFailure":
 		if err := g.afterTool(x, &h); err != nil {
-			writeProblem(x.w, "", bus.ProblemOf(x.route.Pattern, err)) // there is nothing left to deny
+			writeProblem(x.w, bus.ProblemOf(x.route.Pattern, err)) // there is nothing left to deny
 			return nil
 		}
 	case h.Event == "":

@@ -46,13 +46,12 @@ func (g *gateway) serveHTTP(ctx context.Context) error {
 func (g *gateway) handler() http.Handler {
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, route := range Routes() {
-		method, path, _ := strings.Cut(route.Pattern, " ")
-		methods[path] = append(methods[path], method)
-		slots := &fair.Pool{Limit: cmp.Or(route.inFlight, MaxInFlight)}
-		if route.fail == nil {
-			route.fail = func(w http.ResponseWriter, problem *api.Problem) { writeProblem(w, route.Protocol, problem) }
+		if route.Protocol == "" { // a provider's paths get that provider's 404 for any other method
+			method, path, _ := strings.Cut(route.Pattern, " ")
+			methods[path] = append(methods[path], method)
 		}
-		mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) {
+		slots := &fair.Pool{Limit: cmp.Or(route.inFlight, MaxInFlight)}
+		serve := func(w http.ResponseWriter, r *http.Request) {
 			began := time.Now()
 			ctx, span := telemetry.Begin(r.Context(), route.Pattern, r.Header.Get("Traceparent"))
 			if ctx != r.Context() {
@@ -60,20 +59,23 @@ func (g *gateway) handler() http.Handler {
 			}
 			problem := bus.ProblemOf(route.Pattern, g.admit(&exchange{Request: r, w: w, route: &route, tenant: nobody}, slots))
 			if problem != nil {
-				route.fail(w, problem)
+				route.answerProblem(w, r, problem)
 			}
 			count(route.Pattern, span.End(problem), began)
-		})
+		}
+		for _, pattern := range append(route.aliases, route.Pattern) {
+			mux.HandleFunc(pattern, serve)
+		}
 	}
 	for path, allowed := range methods {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			writeProblem(w, "", api.CodeMethodNotAllowed.Problemf("this path takes %s", strings.Join(allowed, " or ")))
+			writeProblem(w, api.CodeMethodNotAllowed.Problemf("this path takes %s", strings.Join(allowed, " or ")))
 		})
 	}
 	for _, protocol := range []policy.ModelAPI{policy.OpenAI, policy.Anthropic} {
-		mux.HandleFunc("/"+string(protocol)+"/", func(w http.ResponseWriter, _ *http.Request) {
-			writeProblem(w, protocol, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
+		mux.HandleFunc("/"+string(protocol)+"/", func(w http.ResponseWriter, r *http.Request) {
+			writeModelProblem(w, r, protocol, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
 		})
 	}
 	if g.Console != nil {
@@ -81,7 +83,7 @@ func (g *gateway) handler() http.Handler {
 		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, "", api.CodeNotFound.Problemf("there is no such path; /openapi.json lists them"))
+		writeProblem(w, api.CodeNotFound.Problemf("there is no such path; /openapi.json lists them"))
 	})
 	return mux
 }
@@ -98,7 +100,7 @@ func (g *gateway) admit(x *exchange, slots *fair.Pool) error {
 			x.presented = strings.TrimSpace(rest)
 		}
 		if x.route.Protocol != "" && !strings.HasPrefix(x.presented, api.SecretPrefix) {
-			x.presented = x.Header.Get("X-Api-Key")
+			x.presented = providerKeyIn(x.Header)
 		}
 		key, err := g.authenticate(x.Context(), x.presented)
 		if err != nil {
@@ -110,6 +112,14 @@ func (g *gateway) admit(x *exchange, slots *fair.Pool) error {
 		return errBusy
 	}
 	defer slots.Give(x.tenant, 1)
+	if !x.route.Public {
+		if err := x.decompress(); err != nil {
+			return err
+		}
+		if x.Header.Get("Content-Encoding") != "" {
+			defer x.Body.Close()
+		}
+	}
 	if !x.route.Public && x.route.Protocol == "" {
 		if err := x.readQuery(); err != nil {
 			return err
@@ -176,18 +186,35 @@ func writeHeader(w http.ResponseWriter, status int, media string) {
 
 var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
 
-// writeProblem answers in a model provider's shape, if it is given a protocol.
-func writeProblem(w http.ResponseWriter, protocol policy.ModelAPI, problem *api.Problem) {
-	switch problem.Status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
+func (route *Route) answerProblem(w http.ResponseWriter, r *http.Request, problem *api.Problem) {
+	switch {
+	case route.fail != nil:
+		route.fail(w, problem)
+	case route.Protocol != "":
+		writeModelProblem(w, r, route.Protocol, problem)
+	default:
+		writeProblem(w, problem)
 	}
-	if protocol != "" {
-		writeModelError(w, protocol, problem.Status, string(problem.Code), problem.Detail, nil)
-		return
-	}
+}
+
+func writeProblem(w http.ResponseWriter, problem *api.Problem) {
+	setProblemHeaders(w.Header(), problem)
 	writeHeader(w, problem.Status, "application/problem+json")
 	_ = json.MarshalWrite(w, problem, jsontext.AllowInvalidUTF8(true))
+}
+
+// writeModelProblem answers in a model provider's shape.
+func writeModelProblem(w http.ResponseWriter, r *http.Request, protocol policy.ModelAPI, problem *api.Problem) {
+	setProblemHeaders(w.Header(), problem)
+	final := problem.Status < http.StatusTooManyRequests
+	modelError{status: problem.Status, code: string(problem.Code), message: problem.Detail, final: final}.write(w, r.Header, protocol)
+}
+
+func setProblemHeaders(header http.Header, problem *api.Problem) {
+	switch problem.Status {
+	case http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		header.Set("Retry-After", "1")
+	}
 }

@@ -1,92 +1,111 @@
 package gateway
 
 import (
+	"context"
 	"errors"
-	"strings"
+	"io"
+	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/modelapi"
 )
 
-// modelCall is a request to a model, from its admission to its settlement.
-type modelCall struct {
-	*exchange
-	*gateway
-	plan *modelapi.Plan
-	// secret is the provider's key.
-	secret string
-	// The intents that hold something. Each hosted tool has its own, so that its scopes and limits apply.
-	modelIntent string
-	toolIntents []string
+// countTimeout is how long a provider has to count a request's input. After that the call goes on with the bound that it has.
+const countTimeout = 10 * time.Second
+
+// mayRun is false for an allow with a message, which it has only if the call has since been frozen.
+func mayRun(decision *api.Decision) bool {
+	return decision.Decision == api.Allow && decision.Message == ""
 }
 
-// admit asks for the call. If the answer is no allow, or there is none, nothing stays held.
-func (c *modelCall) admit(request *modelapi.Request) (api.Decision, error) {
-	who := c.callerOf(c.Header, c.keyID, "")
-	if err := ident.Check("a Remit- header", who.RunID, who.User, who.Customer, who.Workspace, who.Agent.ID, who.Agent.Version, who.PromptVersion); err != nil {
-		return api.Decision{}, err
-	}
-	who.Model, who.IntentID = request.Model, ident.New("proxy_")
-	c.w.Header().Set("Remit-Run-Id", who.RunID)
-	for {
-		decision, err := c.ask(request, who)
-		if err != nil || decision.Decision != api.Allow || decision.Message != "" {
-			c.settle(api.Completion{Outcome: api.OutcomeNotRun}, modelapi.Bill{})
+// admit asks for the call. Unless the answer is that it may run, nothing stays held.
+func (c *modelCall) admit() (api.Decision, error) {
+	return c.underCurrentPolicy(func() (api.Decision, error) {
+		decision, err := c.askForAll()
+		if err != nil || !mayRun(&decision) {
+			c.settle(api.Completion{Outcome: api.OutcomeNotRun}, modelapi.Bill{}, nil)
 		}
+		return decision, err
+	})
+}
+
+// underCurrentPolicy plans the call and asks for it, and does both again if the policy has changed in between.
+func (c *modelCall) underCurrentPolicy(ask func() (api.Decision, error)) (api.Decision, error) {
+	for {
+		if err := c.makePlan(); err != nil {
+			return api.Decision{}, err
+		}
+		decision, err := ask()
 		if problem, ok := errors.AsType[*api.Problem](err); !ok || problem.Code != api.CodePolicyChanged {
 			return decision, err
 		}
 		if err := c.CatchUp(c.Context()); err != nil {
 			return decision, err
 		}
-		who.IntentID = ident.New("proxy_")
 	}
 }
 
-func (c *modelCall) ask(request *modelapi.Request, who commands.TracedIntent) (decision api.Decision, err error) {
-	var registry catalog.Snapshot
-	var tenant string
-	if err := c.Peek(func(current *catalog.Catalog, _ time.Time) error {
-		registry, tenant = current.Snapshot, current.Key(c.keyID).Tenant
-		return nil
-	}); err != nil {
-		return decision, err
-	}
-	c.plan = request.Plan(registry.Policy)
-	plan := c.plan
-	if plan.Target != nil && plan.Target.Credential != "" {
-		variable := plan.Target.SecretVariableFor(tenant)
-		if c.secret = c.Getenv(variable); c.secret == "" {
-			plan.Refuse(api.ReasonUndecidable, "%s is not set where Remit runs, so it cannot call %s.", variable, plan.Model)
+// askForAll asks for the hosted tools first, because one that did not run counts for nothing, while a model call always counts.
+func (c *modelCall) askForAll() (api.Decision, error) {
+	for i := 0; i < len(c.plan.Hosted) && c.plan.Obstacle == nil; i++ {
+		intent := c.intentForTool(c.plan.Hosted[i])
+		decision, err := c.awaitDecision(intent)
+		if err == nil && decision.Decision == api.Allow {
+			c.toolIntents = append(c.toolIntents, intent.IntentID)
 		}
-	}
-
-	// Tools come first, because one that did not run counts for nothing, while a model call always counts.
-	for i := 0; i < len(plan.Hosted) && plan.Obstacle == nil; i++ {
-		intent := who
-		intent.IntentID, intent.Tool = ident.New("proxy_"), plan.Hosted[i].ToolID
-		intent.Proxied = &commands.Proxied{Metering: events.Metering{ByRemit: true, Uses: plan.Hosted[i].Uses}, PolicyVersion: registry.PolicyVersion}
-		if decision, err = c.awaitDecision(intent); err != nil || decision.Decision != api.Allow {
+		if err != nil || !mayRun(&decision) {
 			return decision, err
 		}
-		if c.toolIntents = append(c.toolIntents, intent.IntentID); decision.Message != "" {
-			return decision, nil
+	}
+	return c.askForModel()
+}
+
+// askForModel asks until the ledger gives a decision. Before it refuses a call, the ledger sends it back for a tighter bound,
+// and then to wait for other calls' holds.
+func (c *modelCall) askForModel() (api.Decision, error) {
+	canTighten, canWait := c.plan.CanTighten(), c.plan.Obstacle == nil
+	place := c.models.lines.placeFor(c.lineKey(), c.HoldWait, c.stopping)
+	defer place.leave()
+	if canWait && place.joinIfOthersWait() {
+		canWait = place.await(c.Context())
+	}
+	for c.Context().Err() == nil {
+		intent := c.intentForModel()
+		intent.Proxied.CanTighten, intent.Proxied.CanWait = canTighten, canWait
+		if intent.Operation == api.OperationChat {
+			intent.PromptID = c.promptID()
+		}
+		decision, err := c.awaitDecision(intent)
+		switch {
+		case err == nil && decision.Reason == events.ReasonLooseBound:
+			c.tightenInputBound()
+			canTighten = false
+		case err == nil && decision.Reason == events.ReasonHeldByOthers:
+			canWait = place.await(c.Context())
+		default:
+			c.w.Header().Set("Remit-Intent-Id", intent.IntentID)
+			if err == nil && decision.Decision == api.Allow {
+				c.takeAllow(&decision)
+			}
+			return decision, err
 		}
 	}
-	who.Operation, who.InputTokens, who.MaxOutputTokens, who.WithTools = plan.Operation, &plan.InputTokens, plan.OutputTokens, plan.WithTools
-	who.Proxied = &commands.Proxied{
-		Metering: events.Metering{ByRemit: true, HoldUSD: plan.Hold}, PolicyVersion: registry.PolicyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle,
+	return api.Decision{}, api.CodeUnavailable.Problemf("the caller has gone")
+}
+
+// takeAllow notes the hold, and gives the call the output cap that it was allowed with.
+func (c *modelCall) takeAllow(decision *api.Decision) {
+	c.modelIntent = decision.IntentID
+	if decision.MaxOutputTokens > 0 {
+		c.plan.OutputTokens = decision.MaxOutputTokens
 	}
-	if decision, err = c.awaitDecision(who); err == nil && decision.Decision == api.Allow {
-		c.modelIntent = who.IntentID
+	if decision.MaxOutputTokens > 0 || c.plan.OutputTokens < c.plan.AskedOutputTokens {
+		c.w.Header().Set("Remit-Max-Output-Tokens", strconv.FormatInt(c.plan.OutputTokens, 10))
 	}
-	c.w.Header().Set("Remit-Intent-Id", who.IntentID)
-	return decision, err
 }
 
 // awaitDecision keeps the caller waiting while the intent is pending.
@@ -96,21 +115,43 @@ func (c *modelCall) awaitDecision(intent commands.TracedIntent) (api.Decision, e
 	})
 }
 
-// settle completes whatever the call still holds. A bill without uses says that no tool ran.
-func (c *modelCall) settle(report api.Completion, bill modelapi.Bill) {
-	for i, id := range c.toolIntents {
-		uses, outcome := int64(0), api.OutcomeNotRun
-		if i < len(bill.Uses) && bill.Uses[i] > 0 {
-			uses, outcome = bill.Uses[i], api.OutcomeSuccess
+func (c *modelCall) lineKey() lineKey { return lineKey{c.tenant, c.caller.RunID} }
+
+// tightenInputBound uses what the provider reported for an earlier request that this one begins with, and the provider's
+// free count. Either may be missing.
+func (c *modelCall) tightenInputBound() {
+	for _, prefix := range c.plan.Prefixes(c.models.seed) {
+		if tokens, known := c.models.inputTokens.Get(c.requestKey(prefix)); known {
+			c.plan.TightenByPrefix(prefix, tokens)
+			break
 		}
-		tool := c.plan.Hosted[i]
-		c.report(c.Context(), c.keyID, api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
-			commands.Measured{Uses: &uses, Estimated: uses > 0 && (bill.Estimated || tool.CostPerCallUSD == nil)})
 	}
-	if c.modelIntent != "" {
-		report.IntentID, report.CostUSD, report.Usage = c.modelIntent, &bill.Cost, &bill.Usage
-		report.Error = strings.ToValidUTF8(report.Error, "\uFFFD")
-		c.report(c.Context(), c.keyID, report, commands.Measured{Estimated: bill.Estimated})
+	if c.plan.Counter == nil {
+		return
 	}
-	c.modelIntent, c.toolIntents = "", nil
+	ctx, cancel := context.WithTimeout(c.Context(), countTimeout)
+	defer cancel()
+	response, _, err := c.send(ctx, http.MethodPost, c.plan.Counter.Path, c.modelQuery(), c.plan.CountBody())
+	if err != nil {
+		return
+	}
+	defer response.Body.Close()
+	if answer, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)); err == nil && response.StatusCode == http.StatusOK {
+		c.plan.TightenByCount(answer)
+	}
+}
+
+// rememberInput keeps the input that the provider has reported, for the conversation's next request.
+func (c *modelCall) rememberInput(bill *modelapi.Bill) {
+	tokens := bill.Usage.InputTokens + bill.Usage.CacheReadTokens + bill.Usage.CacheWriteTokens
+	if bill.Estimated || tokens == 0 || !c.plan.CanTighten() {
+		return
+	}
+	if prefixes := c.plan.Prefixes(c.models.seed); prefixes != nil {
+		c.models.inputTokens.Put(c.requestKey(prefixes[0]), tokens, 1)
+	}
+}
+
+func (c *modelCall) requestKey(prefix modelapi.Prefix) requestKey {
+	return requestKey{c.tenant, serverOf(c.plan.Target), prefix.Hash}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -13,153 +14,162 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/modelapi"
 	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/sse"
 )
 
-const (
-	// maxErrorBytes bounds a provider's error, and maxNotedBytes how much of it goes on the record.
-	maxErrorBytes, maxNotedBytes = 1 << 20, 4 << 10
-	maxRetriesNoted              = 1000
-)
+// maxNotedBytes bounds how much of a provider's error goes on the record, and maxRetriesNoted the retries that an SDK reports.
+const maxNotedBytes, maxRetriesNoted = 4 << 10, 1000
 
-// Only these headers pass, so that no key, cookie or account id crosses in either direction.
-var (
-	headersUp   = []string{"Anthropic-Version", "Anthropic-Beta", "Accept"}
-	headersDown = []string{"Content-Type", "Request-Id", "X-Request-Id", "Retry-After", "Retry-After-Ms", "X-Should-Retry"}
-)
+// idleLimit ends a request to a provider once nothing has come for too long.
+type idleLimit struct {
+	timer *time.Timer
+	idle  time.Duration
+}
+
+// withIdleLimit returns the context of a request to a provider. After a time-out its cause is a context.DeadlineExceeded.
+func (g *gateway) withIdleLimit(parent context.Context) (context.Context, *idleLimit, context.CancelFunc) {
+	whole, cancelWhole := context.WithTimeout(parent, policy.ProxiedModelTimeout)
+	ctx, cancel := context.WithCancelCause(whole)
+	limit := &idleLimit{idle: g.ModelIdle, timer: time.AfterFunc(g.ModelIdle, func() {
+		cancel(fmt.Errorf("nothing came for %s, the setting model_idle: %w", g.ModelIdle, context.DeadlineExceeded))
+	})}
+	return ctx, limit, func() {
+		limit.timer.Stop()
+		cancelWhole()
+	}
+}
+
+// Write starts the idle time anew. It is meant for io.TeeReader.
+func (l *idleLimit) Write(data []byte) (int, error) {
+	l.timer.Reset(l.idle)
+	return len(data), nil
+}
+
+// relay is a call that has been allowed, while it is with its provider.
+type relay struct {
+	*modelCall
+	meter     *modelapi.Meter
+	started   time.Time
+	requestID string
+	out       *answerWriter
+}
 
 // forward makes the call, passes the answer on as it comes, and settles before the caller sees it end.
 func (c *modelCall) forward() {
 	// A caller who leaves does not end the call at once: its usage comes last, and is worth a short wait.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.Context()), policy.ModelTimeout)
+	ctx, idle, cancel := c.withIdleLimit(context.WithoutCancel(c.Context()))
 	defer cancel()
 	abandon := func() { time.AfterFunc(c.ModelDrain, cancel) }
 	defer context.AfterFunc(c.Context(), abandon)()
 
-	started, meter := time.Now(), c.plan.Meter()
-	retries, _ := strconv.ParseInt(c.Header.Get("X-Stainless-Retry-Count"), 10, 64)
-	finish := func(bill modelapi.Bill, failure string) {
-		report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: time.Since(started).Milliseconds(), Retries: min(max(retries, 0), maxRetriesNoted)}
-		if failure = outbound.Redact(failure, c.secret); failure != "" {
-			report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), maxNotedBytes)]
-		}
-		if failure != "" && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			report.Outcome = api.OutcomeTimeout
-		}
-		c.settle(report, bill)
-	}
-
-	response, sent, err := c.send(ctx)
+	r := &relay{modelCall: c, meter: c.plan.Meter(), started: time.Now()}
+	response, sent, err := c.sendCall(ctx)
 	if err != nil {
 		var bill modelapi.Bill
 		if sent {
-			bill = meter.Bill()
+			bill = r.meter.Bill()
 		}
-		finish(bill, "the provider did not answer: "+err.Error())
-		writeModelError(c.w, c.plan.API, http.StatusBadGateway, "provider_unreachable", "The model's provider did not answer.", nil)
+		r.finish(ctx, bill, "the provider did not answer: "+err.Error())
+		c.answerUnreachable()
 		return
 	}
 	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
-		finish(modelapi.Bill{}, c.relayError(response, body))
+	r.requestID = cmp.Or(response.Header.Get("Request-Id"), response.Header.Get("X-Request-Id"), response.Header.Get("Apim-Request-Id"))
+	if isError(response) {
+		r.finish(ctx, modelapi.Bill{}, c.relayError(response))
 		return
 	}
 
-	out := c.startAnswer(response, abandon)
-	settle := func() { finish(meter.Bill(), meter.Failure) }
-	if strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		err = relayEvents(response.Body, meter, out, settle)
+	r.out = c.startAnswer(response, abandon)
+	body := bufio.NewReader(io.TeeReader(response.Body, idle))
+	if isEventStream(response.Header, body) {
+		err = r.passEvents(ctx, body)
 	} else {
-		meter.ReadBody(io.TeeReader(response.Body, out))
-		_, err = io.Copy(out, response.Body)
-		if err == nil {
-			settle()
-		}
+		err = r.passBody(ctx, body)
 	}
 	if err != nil {
-		finish(meter.Bill(), cmp.Or(meter.Failure, "the answer was cut short: "+err.Error()))
+		r.finish(ctx, r.meter.Bill(), cmp.Or(r.meter.Failure, "the answer was cut short: "+err.Error()))
 		panic(http.ErrAbortHandler) // so that the caller does not take a part for the whole
 	}
-	out.end()
+	r.out.end()
 }
 
-// send reports whether the request may have reached the provider, in which case it may be billed without an answer.
-func (c *modelCall) send(ctx context.Context) (response *http.Response, sent bool, err error) {
-	body, err := c.plan.Body()
-	if err != nil {
-		return nil, false, err
+// isEventStream looks at the answer's first bytes if its type does not say, because some servers stream under any type or none.
+func isEventStream(header http.Header, body *bufio.Reader) bool {
+	if strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), "text/event-stream") {
+		return true
 	}
-	url := c.plan.URL(c.plan.Target.BaseURL)
-	if c.Request.URL.Query().Get("beta") == "true" {
-		url += "?beta=true"
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
-	if err != nil {
-		return nil, false, err
-	}
-	copyHeaders(request.Header, c.Header, headersUp, c.presented)
-	request.Header.Set("Content-Type", mediaJSON)
-	switch {
-	case c.secret == "":
-	case c.plan.API == policy.Anthropic:
-		request.Header.Set("X-Api-Key", c.secret)
-	default:
-		request.Header.Set("Authorization", "Bearer "+c.secret)
-	}
-	return outbound.Send(request)
+	start, _ := body.Peek(len("data:"))
+	return bytes.HasPrefix(start, []byte(":")) || string(start) == "data:" || string(start) == "event"
 }
 
-func copyHeaders(to, from http.Header, names []string, secret string) {
-	for _, name := range names {
-		for _, value := range from.Values(name) {
-			to.Add(name, outbound.Redact(value, secret))
-		}
+func (r *relay) passBody(ctx context.Context, body io.Reader) error {
+	r.meter.ReadBody(io.TeeReader(body, r.out))
+	if _, err := io.Copy(r.out, body); err != nil {
+		return err
 	}
+	r.finish(ctx, r.meter.Bill(), r.meter.Failure)
+	return nil
 }
 
-// relayError passes a provider's error on, and returns what to record. Nothing is billed for one.
-func (c *modelCall) relayError(response *http.Response, body []byte) (failure string) {
-	failure = fmt.Sprintf("the provider answered %d", response.StatusCode)
-	// These are about Remit's account, not the caller's request, and can quote a part of its key.
-	if status := response.StatusCode; status < http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden {
-		c.w.Header().Set("X-Should-Retry", "false")
-		writeModelError(c.w, c.plan.API, http.StatusBadGateway, "provider_refused",
-			fmt.Sprintf("The provider answered %d. An operator should check the model's credential and base_url.", status), nil)
-		return failure
-	}
-	out := c.startAnswer(response, func() {})
-	_, _ = out.Write(body)
-	out.end()
-	return failure + ": " + string(body)
-}
-
-// relayEvents passes each event on as soon as it is whole. It settles before the last, since an SDK returns on that one.
-func relayEvents(stream io.Reader, meter *modelapi.Meter, out *answerWriter, settle func()) error {
-	out.flush()
+// passEvents passes each event on as soon as it is whole. It settles before the last, since an SDK returns on that one.
+func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
+	r.out.flush()
 	for events, ended := sse.NewReader(stream, modelapi.MaxEventBytes), false; ; {
 		raw, data, err := events.Next()
-		forward, last := meter.ReadEvent(data)
+		named := r.meter.ResponseID != ""
+		forward, last := r.meter.ReadEvent(data)
+		if !named && r.meter.ResponseID != "" && r.plan.Endpoint == modelapi.Responses {
+			r.models.streaming.Put(responseKey{r.tenant, modelapi.DigestOf(r.meter.ResponseID)}, r.plan.Model, 1)
+		}
 		if last && !ended {
 			ended = true
-			settle()
+			r.finish(ctx, r.meter.Bill(), r.meter.Failure)
 		}
 		if forward {
-			_, _ = out.Write(raw)
-			out.flush()
+			_, _ = r.out.Write(raw)
+			r.out.flush()
 		}
 		switch {
 		case err == nil:
 		case ended:
 			return nil
-		case errors.Is(err, io.EOF) && !meter.Bill().Estimated: // some providers send no closing event
-			settle()
+		case errors.Is(err, io.EOF) && r.meter.HasEnded(): // some providers send no closing event
+			r.finish(ctx, r.meter.Bill(), r.meter.Failure)
 			return nil
 		default:
 			return err
 		}
 	}
+}
+
+// finish records how the call ended. The failure is "" for a success.
+func (r *relay) finish(ctx context.Context, bill modelapi.Bill, failure string) {
+	retries, _ := strconv.ParseInt(r.Header.Get("X-Stainless-Retry-Count"), 10, 64)
+	report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: time.Since(r.started).Milliseconds(), Retries: min(max(retries, 0), maxRetriesNoted)}
+	if failure = outbound.Redact(failure, r.secret); failure != "" {
+		report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), maxNotedBytes)]
+	}
+	if failure != "" && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		report.Outcome = api.OutcomeTimeout
+	}
+	upstream := &events.Upstream{Model: cmp.Or(r.forTheLog(r.meter.Model), r.plan.UpstreamModel()), RequestID: r.forTheLog(r.requestID)}
+	if r.out != nil { // the provider has taken the request
+		upstream.Stored = r.meter.Stored()
+	}
+	r.rememberInput(&bill)
+	r.settle(report, bill, upstream)
+}
+
+// forTheLog returns a provider's name for something, or "" if that is no identifier.
+func (r *relay) forTheLog(name string) string {
+	if ident.Fault(name) != "" {
+		return ""
+	}
+	return outbound.Redact(name, r.secret)
 }

@@ -2,99 +2,106 @@ package gateway
 
 import (
 	"cmp"
-	"math"
 	"net/http"
-	"strconv"
-	"time"
+	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/modelapi"
 	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/scope"
 )
 
 // MaxModelBytesInFlight bounds the bodies of all the model calls that are under way.
 const MaxModelBytesInFlight = 1 << 30
 
-func modelRoute(name string, endpoint *modelapi.Endpoint) Route {
-	return Route{
-		Pattern: "POST /" + string(endpoint.API) + "/v1" + endpoint.Path, Name: name, Protocol: endpoint.API,
-		Summary: "Call a model, in the provider's own protocol. A denial is a 403.",
-		Action:  Action{Media: mediaJSON, serve: func(g *gateway, x *exchange) error { return g.callModel(x, endpoint) }},
+func modelRoutes() []Route {
+	const calls, counts = "Call a model, in the provider's own protocol.", "Count a request's input tokens. It costs nothing."
+	const lists, describes = "List the models that this key can call there.", "Describe a model that the list has."
+	azure := func(route Route, endpoint *modelapi.Endpoint) Route {
+		route.aliases = append(route.aliases, "POST /openai/deployments/{deployment}"+endpoint.Path)
+		return route
+	}
+	return []Route{
+		azure(modelRoute("openaiChatCompletions", calls, modelapi.Chat), modelapi.Chat),
+		azure(modelRoute("openaiEmbeddings", calls, modelapi.Embeddings), modelapi.Embeddings),
+		modelRoute("openaiResponses", calls, modelapi.Responses),
+		modelRoute("openaiCompact", "Have a model compact a conversation.", modelapi.Compact),
+		modelRoute("openaiInputTokens", counts, modelapi.InputTokens),
+		modelRoute("anthropicMessages", calls, modelapi.Messages),
+		modelRoute("anthropicCountTokens", counts, modelapi.CountTokens),
+		storedResponseRoute(http.MethodGet, "", "openaiGetResponse", "Read"),
+		storedResponseRoute(http.MethodGet, "/input_items", "openaiResponseInput", "List the input of"),
+		storedResponseRoute(http.MethodPost, "/cancel", "openaiCancelResponse", "Cancel"),
+		storedResponseRoute(http.MethodDelete, "", "openaiDeleteResponse", "Delete"),
+		providerRoute(http.MethodGet, policy.OpenAI, "/models", "openaiModels", lists, (*gateway).listModels),
+		providerRoute(http.MethodGet, policy.OpenAI, "/models/{id}", "openaiModel", describes, (*gateway).getModel),
+		providerRoute(http.MethodGet, policy.Anthropic, "/models", "anthropicModels", lists, (*gateway).listModels),
+		providerRoute(http.MethodGet, policy.Anthropic, "/models/{id}", "anthropicModel", describes, (*gateway).getModel),
 	}
 }
 
-func (g *gateway) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
-	size := min(x.ContentLength, modelapi.MaxRequestBytes)
-	if size < 0 {
-		size = modelapi.MaxRequestBytes
+// providerRoute also serves its path without /v1 and with it twice, since some SDKs add that to a base URL and others do not.
+func providerRoute(method string, protocol policy.ModelAPI, path, name, summary string, serve func(*gateway, *exchange) error) Route {
+	base := method + " /" + string(protocol)
+	return Route{
+		Pattern: base + "/v1" + path, aliases: []string{base + path, base + "/v1/v1" + path},
+		Name: name, Summary: summary, Protocol: protocol, Action: Action{Media: mediaJSON, serve: serve},
 	}
-	if !g.modelBytes.Take(x.tenant, int(size)) {
+}
+
+func modelRoute(name, summary string, endpoint *modelapi.Endpoint) Route {
+	return providerRoute(http.MethodPost, endpoint.API, endpoint.Path, name, summary, func(g *gateway, x *exchange) error {
+		return g.callModel(x, endpoint)
+	})
+}
+
+func storedResponseRoute(method, suffix, name, verb string) Route {
+	summary := verb + " a response that this tenant has made."
+	return providerRoute(method, policy.OpenAI, "/responses/{id}"+suffix, name, summary, func(g *gateway, x *exchange) error {
+		return g.passResponseCall(x, suffix)
+	})
+}
+
+func (g *gateway) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
+	// A body of unknown length counts as the largest, until it has been read.
+	size := modelapi.MaxRequestBytes
+	if x.ContentLength >= 0 {
+		size = int(min(x.ContentLength, modelapi.MaxRequestBytes))
+	}
+	if !g.modelBytes.Take(x.tenant, size) {
 		return api.CodeOverloaded.Problemf("too many large model calls are under way; retry shortly")
 	}
-	defer g.modelBytes.Give(x.tenant, int(size))
 	body, err := x.body(modelapi.MaxRequestBytes)
+	g.modelBytes.Give(x.tenant, size-len(body))
+	defer g.modelBytes.Give(x.tenant, len(body))
 	if err != nil {
 		return err
 	}
-	request, err := endpoint.Read(body)
+	request, err := endpoint.Read(body, x.PathValue("deployment"))
+	if err != nil {
+		return err
+	}
+	c, err := g.newModelCall(x, request)
 	if err != nil {
 		return err
 	}
 
-	c := &modelCall{exchange: x, gateway: g}
-	switch decision, err := c.admit(request); {
-	case err != nil:
+	admit, pass := c.admit, c.forward
+	if endpoint.Free {
+		admit, pass = c.admitFree, c.passCount
+	}
+	decision, err := admit()
+	if err != nil {
 		return err
-	case decision.Decision == api.Pending:
-		x.w.Header().Set("Retry-After", strconv.Itoa(int(max(math.Ceil(time.Until(decision.RetryAt).Seconds()), 1))))
-		writeModelError(x.w, endpoint.API, http.StatusTooManyRequests, string(decision.Reason), decision.Message, &decision)
-	case decision.Decision == api.Deny || decision.Message != "": // an allow has a message only if it has since been frozen
-		writeModelError(x.w, endpoint.API, http.StatusForbidden, string(cmp.Or(decision.Reason, api.ReasonFrozen)), decision.Message, &decision)
-	default:
-		c.forward()
+	}
+	if mayRun(&decision) {
+		pass()
+	} else {
+		c.refuse(&decision)
 	}
 	return nil
 }
 
-// writeModelError tells the provider's SDK not to retry what would only be refused again.
-func writeModelError(w http.ResponseWriter, protocol policy.ModelAPI, status int, code, message string, decision *api.Decision) {
-	if status == http.StatusUnprocessableEntity {
-		status = http.StatusBadRequest // as both providers answer
-	}
-	if decision != nil || status < http.StatusTooManyRequests {
-		w.Header().Set("X-Should-Retry", "false")
-	}
-	writeHeader(w, status, mediaJSON)
-	_, _ = w.Write(modelapi.ErrorBody(protocol, status, code, "Remit: "+message, decision))
-}
-
-// listModels shows the models of the OpenAI protocol that the key could call.
-func (g *gateway) listModels(x *exchange) error {
-	type model struct {
-		ID      string `json:"id"`
-		Object  string `json:"object"`
-		Created int64  `json:"created"`
-		OwnedBy string `json:"owned_by"`
-	}
-	models, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (found []model, err error) {
-		key, err := registry.Usable(x.keyID, now)
-		if err != nil {
-			return nil, err
-		}
-		scopes := registry.Scopes(key)
-		for _, listed := range registry.Policy.Document.Models {
-			inScope := scopes.Has(scope.ModelEmbeddings) || (scopes.Has(scope.ModelChat) && listed.MaxOutputTokens > 0)
-			if inScope && listed.API == policy.OpenAI && listed.AllowedTenants.Allows(key.Tenant) && listed.AllowedRoles.Allows(key.Role) {
-				found = append(found, model{ID: listed.ModelID, Object: "model", OwnedBy: "remit"})
-			}
-		}
-		return found, nil
-	})
-	if err != nil {
-		return err
-	}
-	return x.writeJSON(map[string]any{"object": "list", "data": models})
+// providerKeyIn returns the key as one of the providers' SDKs sends it, other than as a bearer token.
+func providerKeyIn(header http.Header) string {
+	return strings.TrimSpace(cmp.Or(header.Get("X-Api-Key"), header.Get("Api-Key")))
 }

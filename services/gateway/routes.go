@@ -6,7 +6,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/modelapi"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/schemas"
 )
@@ -27,6 +26,8 @@ type Route struct {
 	Body any
 	// Status is that of success, if it is not 200.
 	Status int
+	// aliases are other patterns that it is served under. The OpenAPI description leaves them out.
+	aliases []string
 	// inFlight replaces MaxInFlight.
 	inFlight int
 	// fail, if set, answers in place of a problem.
@@ -151,12 +152,6 @@ func Routes() []Route {
 			Pattern: "GET /v1/log", Name: "exportLog", Summary: "Export the log, ending with a signed checkpoint. Needs admin:audit and no tenant.",
 			Action: Action{Media: "application/jsonl", serve: (*gateway).exportLog},
 		},
-		modelRoute("openaiChatCompletions", modelapi.Chat), modelRoute("openaiResponses", modelapi.Responses),
-		modelRoute("openaiEmbeddings", modelapi.Embeddings), modelRoute("anthropicMessages", modelapi.Messages),
-		{
-			Pattern: "GET /openai/v1/models", Name: "openaiModels", Summary: "List the models that this key can call there.",
-			Protocol: policy.OpenAI, Action: Action{Media: mediaJSON, serve: (*gateway).listModels},
-		},
 		{
 			Pattern: "GET /.well-known/jwks.json", Name: "getJWKS", Summary: "Get the keys that permits and spend tokens are signed with.",
 			Public: true, Action: forward(commands.GetJWKS, readNothing),
@@ -175,5 +170,5 @@ func Routes() []Route {
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",
 			Public: true, Action: Action{Media: mediaText, serve: (*gateway).ready},
 		},
-	}, slices.Concat(toolRoutes(), spendingRoutes(), analyticsRoutes())...)
+	}, slices.Concat(modelRoutes(), toolRoutes(), spendingRoutes(), analyticsRoutes())...)
 }

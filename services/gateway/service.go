@@ -46,6 +46,10 @@ type Config struct {
 	ShutdownPatience time.Duration
 	// ModelDrain is how long a model's answer is still read, for its usage, after its caller has gone.
 	ModelDrain time.Duration
+	// ModelIdle is how long a model's provider may send nothing.
+	ModelIdle time.Duration
+	// HoldWait is how long a model call waits for other calls' holds, while none of its run's calls settles.
+	HoldWait time.Duration
 	// ApprovalHold is how long a pending call is held, over MCP or in a hook, unless its caller says.
 	ApprovalHold time.Duration
 	// MCPRecheck is how old a server's list may be when a call is checked against its pin.
@@ -68,6 +72,7 @@ type gateway struct {
 	// strangers holds the requests whose key is not known yet.
 	modelBytes, imports, strangers fair.Pool
 
+	models    *modelMemory
 	front     *mcpfront.Front
 	upstreams upstreams
 	endings   endings
@@ -78,7 +83,7 @@ type gateway struct {
 // New returns the service.
 func New(config Config) service.Service {
 	g := &gateway{
-		Config: config, waiters: newWaiters(), modelBytes: fair.Pool{Limit: MaxModelBytesInFlight},
+		Config: config, waiters: newWaiters(), models: newModelMemory(), modelBytes: fair.Pool{Limit: MaxModelBytesInFlight},
 		imports: fair.Pool{Limit: maxImports}, strangers: fair.Pool{Limit: MaxStrangers}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
 		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined),
 		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),

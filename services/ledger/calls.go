@@ -20,7 +20,7 @@ type shelvedCall struct {
 	// Call lacks its digest and its trace.
 	events.Call
 	HoldUSD api.USD
-	// Settled is its completion, without the CallRef.
+	// Settled is its completion, without the CallRef and the Upstream.
 	Settled *events.BudgetSettled
 	// ForgetAt is zero until the hold has been charged, by a completion or by expiring.
 	ForgetAt time.Time

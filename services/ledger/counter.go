@@ -182,16 +182,25 @@ func (c *counter) emptyAt() (at time.Time) {
 	return at
 }
 
-// loop counts how often a run has gone from a model to a tool and back to a model.
+// loop counts how often a run has gone from a model to a tool and back to a model, since the last human prompt.
 type loop struct {
 	depth int64
 	// askedModel is set from the first chat call on, and usedTool if a tool was called since the last one.
 	askedModel, usedTool bool
+	// promptID is the last one that a call has named.
+	promptID string
+}
+
+// restartsAt reports whether a call serves a new human prompt.
+func (l loop) restartsAt(call *events.Call) bool {
+	return call.PromptID != "" && call.PromptID != l.promptID
 }
 
 func (l loop) after(call *events.Call) loop {
 	switch {
 	case call.Metering.Uses > 0: // a hosted tool runs inside one model call
+	case call.Operation == api.OperationChat && l.restartsAt(call):
+		return loop{askedModel: true, promptID: call.PromptID}
 	case call.Tool != "":
 		l.usedTool = l.askedModel
 	case call.Operation == api.OperationChat && l.usedTool:

@@ -20,6 +20,8 @@ type trial struct {
 	demand        tally
 	before, after use
 	now           time.Time
+	// heldByOthers is set for a model call that would fit every limit, but for other calls' holds.
+	heldByOthers bool
 }
 
 // ruling is what one limit says of a call. The zero ruling lets it pass.
@@ -44,6 +46,8 @@ func (s *state) rule(t *trial) ruling {
 	switch fits := !t.after.exceeds(t.most()); {
 	case t.limit.OnLimit == policy.OnLimitQueue:
 		return s.ruleQueue(t)
+	case t.heldByOthers && !fits && t.limit.OnLimit != policy.OnLimitAskApproval && t.after.exceeds(t.ceilingForModels()):
+		return t.refuseForNow()
 	case t.limit.OnLimit == policy.OnLimitSummarize:
 		return t.ruleSummarize(fits)
 	case t.limit.OnLimit == policy.OnLimitReadOnly:
@@ -75,6 +79,8 @@ func (t *trial) refuse(most policy.Amounts, advice string) ruling {
 	}
 	switch {
 	case advice != "":
+	case most.LoopDepth != nil && !t.after.exceeds(policy.Amounts{CostUSD: most.CostUSD, Calls: most.Calls}):
+		advice = "Stop. A new prompt from a person starts the count again."
 	case t.before.freesAt.IsZero():
 		advice = "Stop, or ask an operator to raise it."
 	default:
@@ -84,6 +90,29 @@ func (t *trial) refuse(most policy.Amounts, advice string) ruling {
 		Reason: api.ReasonLimitReached, Limit: t.limit.Name, Message: message + " " + advice,
 		Continuation: &api.Continuation{Mode: string(policy.OnLimitDeny), RetryAt: t.before.freesAt},
 	}}
+}
+
+// refuseForNow denies a model call that only other calls' holds are in the way of. That does not end its run.
+func (t *trial) refuseForNow() ruling {
+	ruled := t.refuse(t.ceilingForModels(), fmt.Sprintf("Other calls hold %s of it. Try again when they have ended.", t.before.held.Dollars()))
+	ruled.refused.Continuation.RetryAt, ruled.refused.Continuation.HeldByOthers = t.now.Add(time.Second), true
+	return ruled
+}
+
+// ceilingForModels is the most that the limit lets model calls use without an approval or a wait.
+func (t *trial) ceilingForModels() policy.Amounts {
+	if t.limit.OnLimit == policy.OnLimitReadOnly {
+		return t.hardMax()
+	}
+	return t.most()
+}
+
+// isStopped reports whether the limit has ended the run. A new human prompt lifts the stop of a limit on loop depth.
+func (t *trial) isStopped() bool {
+	if t.limit.MaxLoopDepth != nil && t.before.loop.restartsAt(&t.Call) {
+		return false
+	}
+	return t.run != nil && t.run.stops[t.key].holds(t.limit.Limit, t.now)
 }
 
 // hardMax is the limit itself if it names none.
@@ -129,7 +158,7 @@ func (t *trial) ruleReadOnly(fits bool) ruling {
 // ruleSummarize ends a run at its first refusal, but for one chat call without tools. That call may pass the limit's
 // calls and loop depth, and never its cost. A run that has done nothing gets none, or each new run id would be a free call.
 func (t *trial) ruleSummarize(fits bool) ruling {
-	stopped := t.run != nil && t.run.stops[t.key].holds(t.limit.Limit, t.now)
+	stopped := t.isStopped()
 	mayWrapUp := t.run != nil && !t.run.wrappedUp && t.run.total.calls() > 0
 	switch {
 	case fits && !stopped:

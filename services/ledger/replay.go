@@ -132,7 +132,9 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 	}
 	if prices := r.newPrices(&anew.Call); prices != nil && anew.Metering.ByRemit {
 		anew.Metering.HoldUSD = prices.Worst(anew.InputTokens, anew.MaxOutputTokens)
+		anew.Metering.MinHoldUSD = prices.Worst(anew.InputTokens, anew.Metering.MinOutputTokens)
 	}
+	anew.Metering.CanTighten, anew.Metering.CanWait = false, false // a replay cannot ask again
 	t.request = newRequest(&anew, eventID, r.tried)
 	return t
 }
@@ -192,7 +194,7 @@ func (r *replay) decideAgain(t *retrial, actual events.Data, now time.Time) {
 	if was.Decision != api.Pending {
 		delete(r.open, t.CallID)
 	}
-	if was.Reason == events.ReasonDeadlinePassed {
+	if !events.IsDecision(was.Reason) {
 		r.decisions--
 		return
 	} else if t.isHeld {

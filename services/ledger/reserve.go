@@ -35,17 +35,19 @@ func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Pol
 	return r
 }
 
-// demand returns the most that the call can use, and the longest that it can take.
+// demand returns the most that the call can use, at the lowest output cap that it may be given, and the longest that it can take.
 func (r *request) demand() (tally, time.Duration) {
 	switch metering := r.Metering; {
 	case r.TaskID != "":
 		return tally{}, 0
 	case metering.Uses > 0:
-		return tally{held: r.tool.Hold().Times(metering.Uses), heldCalls: metering.Uses}, policy.ModelTimeout
+		return tally{held: r.tool.Hold().Times(metering.Uses), heldCalls: metering.Uses}, policy.ProxiedModelTimeout
 	case r.tool != nil:
 		return tally{held: r.tool.Hold(), heldCalls: 1}, r.tool.Timeout()
+	case metering.MinOutputTokens > 0:
+		return tally{held: metering.MinHoldUSD, heldCalls: 1}, policy.ProxiedModelTimeout
 	case metering.ByRemit:
-		return tally{held: metering.HoldUSD, heldCalls: 1}, policy.ModelTimeout
+		return tally{held: metering.HoldUSD, heldCalls: 1}, policy.ProxiedModelTimeout
 	}
 	output := int64(0)
 	if r.Operation == api.OperationChat {
@@ -69,11 +71,22 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	}
 
 	demand, timeout := r.demand()
-	reserved := &events.BudgetReserved{CallRef: r.CallRef, HoldUSD: demand.held, ExpiresAt: now.Add(timeout + s.settings.HoldGrace)}
+	var fit modelFit
+	if r.model != nil && r.Metering.ByRemit {
+		fit = s.fitModelCall(r, current, now)
+		if reason := fit.reasonToAskAgain(&r.Metering); reason != "" {
+			return &events.BudgetRefused{CallRef: r.CallRef, Reason: reason}
+		}
+		demand.held = fit.hold
+	}
+	reserved := &events.BudgetReserved{
+		CallRef: r.CallRef, HoldUSD: demand.held, MaxOutputTokens: fit.outputCap, ExpiresAt: now.Add(timeout + s.settings.HoldGrace),
+	}
 	before, after := make([]use, len(r.limits)), make([]use, len(r.limits))
 	var sum verdict
 	for i, limit := range r.limits {
 		t := trial{request: r, run: current, limit: limit, key: r.keys[i], count: s.counter(limit, r.keys[i], current), demand: demand, now: now}
+		t.heldByOthers = fit.heldByOthers
 		t.before = t.count.use(now)
 		t.after = t.before
 		t.after.add(demand)
@@ -173,6 +186,9 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		if slices.Contains(reserved.Exceeds, limit.Name) && !count.exceeded.holds(limit.Limit, now) {
 			count.exceeded = &mark{limit.Limit, windowEnd(limit, now)}
 		}
+		if limit.MaxLoopDepth != nil && count.loop.restartsAt(&r.Call) {
+			current.resume(r.keys[i])
+		}
 		count.loop = count.loop.after(&r.Call)
 		entries[i] = booking{limit, count, count.slotAt(limit, now)}
 	}
@@ -200,7 +216,7 @@ func (s *state) book(c *call, before, amount tally, now time.Time) {
 }
 
 func (s *state) applyRefused(r *request, refused *events.BudgetRefused, now time.Time) {
-	if refused.Reason == events.ReasonDeadlinePassed {
+	if !events.IsDecision(refused.Reason) {
 		return
 	}
 	s.leaveQueue(r.CallID, now)

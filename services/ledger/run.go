@@ -56,6 +56,14 @@ func (r *run) count(tool string, calls int64) {
 	}
 }
 
+// resume lifts the stop that a limit with on_limit: summarize has put on the run, if there is one.
+func (r *run) resume(key counterKey) {
+	if r.stops[key] != nil {
+		delete(r.stops, key)
+		r.wrappedUp = false
+	}
+}
+
 // summary may be asked of a nil run.
 func (r *run) summary() *api.RunSummary {
 	if r == nil {

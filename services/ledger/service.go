@@ -56,7 +56,7 @@ func New(config Config) service.Service {
 func (l *ledger) Run(ctx context.Context, started func()) error {
 	l.life = ctx
 	return service.Parts{Runner: l.Runner, Routes: []bus.Route{
-		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets),
+		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets), commands.FindStored.Handle(l.findStored),
 		commands.OpenTask.Handle(l.openTask), commands.GetTask.Handle(l.getTask), commands.CloseTask.Handle(l.closeTask),
 		commands.ListTasks.Handle(l.listTasks), commands.StartReplay.Handle(l.startReplay), commands.GetReplay.Handle(l.getReplay),
 	}}.Run(ctx, l.Platform, started)
@@ -117,6 +117,17 @@ func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion)
 	}
 	whole, _ := json.Marshal(report)
 	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err
+}
+
+// findStored need not catch up: only the ledger's own events say whose an object is.
+func (l *ledger) findStored(_ context.Context, by commands.By[commands.StoredQuery]) (owners []commands.StoredOwner, err error) {
+	err = l.Peek(func(s *state, _ time.Time) error {
+		for _, digest := range by.Input.Digests {
+			owners = append(owners, s.stored.owner(digest, by.Input.Tenant))
+		}
+		return nil
+	})
+	return owners, err
 }
 
 func (l *ledger) listBudgets(ctx context.Context, by commands.By[commands.RunPage]) (api.List[api.Budget], error) {

@@ -84,6 +84,7 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 	}
 	if measured := report.Measured; measured != nil && report.CostUSD != nil {
 		settled.CostUSD, settled.Estimated, settled.Uses = *report.CostUSD, measured.Estimated, measured.Uses
+		settled.Upstream = measured.Upstream
 	} else {
 		settled.CostUSD, settled.Estimated = c.cost(&report.Completion)
 	}
@@ -115,8 +116,11 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 		return err
 	}
 	s.chargeReport(found, settled, now)
+	if settled.Upstream != nil {
+		s.stored.add(&found.Call, settled.Upstream.Stored, now)
+	}
 	found.Settled, found.bookings = new(*settled), nil
-	found.Settled.CallRef = events.CallRef{}
+	found.Settled.CallRef, found.Settled.Upstream = events.CallRef{}, nil
 	s.calls.keepCharged(found)
 	return nil
 }

@@ -21,6 +21,7 @@ type state struct {
 
 	waiting []*request // cleared and not yet answered, in the order of the log
 	calls   calls
+	stored  storedObjects
 
 	// shared holds the counters that outlive a run; a run holds its own.
 	shared   map[counterKey]*counter
@@ -49,7 +50,7 @@ type state struct {
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
-		shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
+		stored: newStoredObjects(), shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
 		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey]*day{},
 		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
 	}
