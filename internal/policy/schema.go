@@ -11,40 +11,69 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/remit-gateway/remit/internal/pattern"
+	"github.com/remit-gateway/remit/internal/toolschema"
 )
 
-const schemaURL = "remit:///input_schema"
+const (
+	schemaURL = "remit:///input_schema"
+	// openAPIDialect is draft 2020-12 with some annotations more.
+	openAPIDialect = "https://spec.openapis.org/oas/3.1/dialect/base"
+)
 
 // Schema is a compiled input_schema.
-type Schema struct{ root *jsonschema.Schema }
+type Schema struct {
+	root     *jsonschema.Schema
+	patterns *pattern.Set
+}
 
 // CompileSchema compiles a JSON Schema, of draft 2020-12 unless it says otherwise. Formats are enforced.
 // It reads no file and no address, so a $ref must point inside the schema.
+// A schema that mixes drafts is read as 2020-12, with the older forms respelled.
 func CompileSchema(source []byte) (*Schema, error) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {
 		return nil, err
 	}
+	if object, isObject := document.(map[string]any); isObject && object["$schema"] == openAPIDialect {
+		delete(object, "$schema")
+	}
+	schema, err := compileDocument(document)
+	if err != nil && toolschema.Upgrade(document) {
+		schema, err = compileDocument(document)
+	}
+	if _, outside := errors.AsType[*jsonschema.LoadURLError](err); outside {
+		return nil, errors.New("a $ref must point inside the schema, and $schema must name draft 4, 6, 7, 2019-09 or 2020-12")
+	} else if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), schemaURL, "")), " "))
+	}
+	return schema, nil
+}
+
+func compileDocument(document any) (*Schema, error) {
+	patterns := new(pattern.Set)
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	compiler.AssertFormat()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return patterns.Compile(source) })
 	if err := compiler.AddResource(schemaURL, document); err != nil {
 		return nil, err
 	}
 	root, err := compiler.Compile(schemaURL)
-	if _, outside := errors.AsType[*jsonschema.LoadURLError](err); outside {
-		return nil, errors.New("a $ref must point inside the schema")
-	} else if err != nil {
-		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), schemaURL, "")), " "))
-	}
-	return &Schema{root}, nil
+	return &Schema{root, patterns}, err
 }
 
 // Check says how arguments fail the schema, in words taken from the schema alone.
+// Arguments on which a pattern runs into its limits fail too, even under a not.
 func (s *Schema) Check(arguments map[string]any) error {
 	const mostFaults = 3
-	failure, failed := errors.AsType[*jsonschema.ValidationError](s.root.Validate(arguments))
+	var verdict error
+	if err := s.patterns.Run(func() { verdict = s.root.Validate(arguments) }); err != nil {
+		return errors.New("a pattern takes too much work on these arguments")
+	}
+	failure, failed := errors.AsType[*jsonschema.ValidationError](verdict)
 	if !failed {
 		return nil
 	}
