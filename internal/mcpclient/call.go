@@ -1,6 +1,6 @@
 // Package mcpclient calls MCP servers of every revision, over HTTP or stdio.
 //
-// It uses the official SDK's codec and stdio transport, and not its client, which a gateway cannot: that one rewrites
+// It uses the official SDK's message types, and not its client, which a gateway cannot: that one rewrites
 // definitions and results, and tells neither whether a failed call was sent nor which call a server's request is about.
 package mcpclient
 
@@ -26,6 +26,7 @@ var (
 	ErrUnusable = errors.New("the server's answer cannot be used")
 
 	errTooLarge = fmt.Errorf("%w: it is larger than %d MiB", ErrUnusable, MaxMessageBytes>>20)
+	errNotJSON  = fmt.Errorf("%w: it is not JSON", ErrUnusable)
 	// errLinkLost is ErrNotRun where a new link may do better.
 	errLinkLost = fmt.Errorf("%w on this connection", ErrNotRun)
 )

@@ -1,16 +1,18 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit-gateway/remit/internal/loosejson"
 )
 
 const (
@@ -27,19 +29,29 @@ var Self = &mcp.Implementation{Name: "remit", Version: "1"}
 
 // hello is what a server says of itself.
 type hello struct {
-	Revision     string                    `json:"protocolVersion"`
-	Revisions    []string                  `json:"supportedVersions"`
-	Capabilities map[string]jsontext.Value `json:"capabilities"`
-	Info         serverInfo                `json:"serverInfo"`
-	Meta         resultMeta                `json:"_meta"`
+	Revision     string
+	Revisions    []json.RawMessage
+	Capabilities map[string]json.RawMessage
+	Version      string
 }
 
-type serverInfo struct {
-	Version string `json:"version"`
+// readHello takes a member of an unexpected type for a missing one. PHP, for one, writes an empty object as [].
+func readHello(result json.RawMessage) hello {
+	members := loosejson.Members(result)
+	return hello{
+		Revision:     loosejson.Text(members["protocolVersion"]),
+		Revisions:    elementsOf(members["supportedVersions"]),
+		Capabilities: loosejson.Members(members["capabilities"]),
+		Version:      cmp.Or(versionIn(members["serverInfo"]), versionInMeta(members["_meta"])),
+	}
 }
 
-type resultMeta struct {
-	Info serverInfo `json:"io.modelcontextprotocol/serverInfo"`
+func versionIn(serverInfo json.RawMessage) string {
+	return loosejson.Text(loosejson.Members(serverInfo)["version"])
+}
+
+func versionInMeta(meta json.RawMessage) string {
+	return versionIn(loosejson.Members(meta)[mcp.MetaKeyServerInfo])
 }
 
 // connect tries the modern revision, and then the older ones.
@@ -100,10 +112,10 @@ func (l *link) discover(ctx context.Context) error {
 	said, err := l.greet(ctx, ModernRevision, "server/discover", map[string]any{})
 	if err != nil {
 		return err
-	} else if !slices.Contains(said.Revisions, ModernRevision) {
+	} else if !slices.ContainsFunc(said.Revisions, func(revision json.RawMessage) bool { return loosejson.Text(revision) == ModernRevision }) {
 		return errors.New("it has only older revisions")
 	}
-	l.Revision, l.Capabilities, l.Info = ModernRevision, said.Capabilities, said.Meta.Info
+	l.Revision, l.Capabilities, l.Version = ModernRevision, said.Capabilities, said.Version
 	return nil
 }
 
@@ -123,20 +135,19 @@ func (l *link) initialize(ctx context.Context) error {
 		return err
 	}
 	if l.Capabilities["logging"] != nil { // each caller's own level is applied later
+		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		defer cancel()
 		_, _ = l.do(ctx, &Call{Method: "logging/setLevel", Params: map[string]any{"level": "debug"}})
 	}
 	return nil
 }
 
 // greet speaks a revision on a copy of the link, which has none until the server has agreed to it.
-func (l *link) greet(ctx context.Context, revision, method string, params map[string]any) (said hello, err error) {
+func (l *link) greet(ctx context.Context, revision, method string, params map[string]any) (hello, error) {
 	trial := &link{transport: l.transport, config: l.config, hello: hello{Revision: revision}, life: l.life}
 	trial.lastID.Store(l.lastID.Add(1) - 1)
 	result, err := trial.request(ctx, &Call{Method: method}, params)
-	if err == nil && jsonv2.Unmarshal(result, &said) != nil {
-		err = fmt.Errorf("its answer to %s is malformed", method)
-	}
-	return said, err
+	return readHello(result), err
 }
 
 func (l *link) close() {

@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,6 +25,8 @@ const (
 	sessionHeader = "Mcp-Session-Id"
 	// resumePause is the wait before a stream that the server has ended early is taken up again.
 	resumePause = 250 * time.Millisecond
+	// maxRedirects bounds the redirects that one request follows.
+	maxRedirects = 3
 )
 
 // httpTransport is Streamable HTTP.
@@ -37,34 +40,60 @@ type httpTransport struct {
 func newHTTPTransport(config *Config) *httpTransport {
 	t := &httpTransport{config: config}
 	if config.OAuth != nil {
-		client := *outbound.Client
-		client.Timeout = connectPatience / 4
-		t.tokens = config.OAuth.TokenSource(context.WithValue(context.Background(), oauth2.HTTPClient, &client))
+		t.tokens = oauth2.ReuseTokenSource(nil, &tokenSource{client: *config.OAuth, resource: config.URL})
 	}
 	return t
 }
 
+// open sends a request. It follows a redirect that keeps the method and the origin, such as from /mcp to /mcp/.
 func (t *httpTransport) open(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, t.config.URL, bytes.NewReader(body))
+	address := t.config.URL
+	for redirects := 0; ; redirects++ {
+		response, err := t.openAt(ctx, method, address, body, header)
+		if err != nil {
+			return nil, err
+		}
+		address = redirectWithinOrigin(response)
+		if address == "" || redirects == maxRedirects {
+			return response, nil
+		}
+		_ = response.Body.Close()
+	}
+}
+
+// redirectWithinOrigin returns where to send the request again, or "". No other origin may be given the credential.
+func redirectWithinOrigin(response *http.Response) string {
+	if response.StatusCode != http.StatusTemporaryRedirect && response.StatusCode != http.StatusPermanentRedirect {
+		return ""
+	}
+	from := response.Request.URL
+	to, err := response.Location()
+	if err != nil || to.Scheme != from.Scheme || !strings.EqualFold(to.Host, from.Host) {
+		return ""
+	}
+	return to.String()
+}
+
+func (t *httpTransport) openAt(ctx context.Context, method, address string, body []byte, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
 	}
 	maps.Copy(request.Header, t.config.Header)
 	maps.Copy(request.Header, header)
-	request.Header.Set("Content-Type", "application/json")
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
 	request.Header.Set("Accept", "application/json, text/event-stream")
 	if session := t.session.Load(); session != nil {
 		request.Header.Set(sessionHeader, *session)
 	}
 	if t.tokens != nil {
 		token, err := t.tokens.Token()
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok { // its text can quote the client's secret
-			err = fmt.Errorf("its token_url answered %s", refusal.Response.Status)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
 		}
-		token.SetAuthHeader(request)
+		request.Header.Set("Authorization", "Bearer "+token.AccessToken) // MCP has no other scheme, whatever token_type says
 	}
 	response, sent, err := outbound.Send(request)
 	if err != nil && !sent {
@@ -149,28 +178,27 @@ func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Reque
 	}()
 	_, token, _ := strings.Cut(response.Request.Header.Get("Authorization"), " ")
 	take := func(data []byte) bool {
-		switch message, _ := jsonrpc.DecodeMessage(outbound.Redact(bytes.Clone(data), token)); message := message.(type) {
-		case *jsonrpc.Request:
-			hear(message)
-		case *jsonrpc.Response:
-			if id.IsValid() && message.ID == id {
-				answer = message
+		for _, message := range decodeMessages(outbound.Redact(data, token)) {
+			switch message := message.(type) {
+			case *jsonrpc.Request:
+				hear(message)
+			case *jsonrpc.Response:
+				if message.ID == id {
+					answer = message
+				}
 			}
 		}
 		return answer != nil
 	}
 	errNoAnswer := errors.New("it sent no answer")
-	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
+	if !isEventStream(response) {
 		body, err := io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes+1))
 		if len(body) > MaxMessageBytes {
 			return nil, "", errTooLarge
 		} else if err != nil || take(body) {
 			return answer, "", err
 		}
-		if err := statusError(response); err != nil {
-			return nil, "", err
-		}
-		return nil, "", errNoAnswer
+		return nil, "", cmp.Or(statusError(response), errNoAnswer)
 	}
 	for events := sse.NewReader(response.Body, MaxMessageBytes); ; {
 		switch _, data, err := events.Next(); {
@@ -179,9 +207,14 @@ func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Reque
 		case len(data) > 0 && take(data):
 			return answer, "", nil
 		case err != nil:
-			return nil, events.LastID, errNoAnswer
+			return nil, events.LastID, cmp.Or(statusError(response), errNoAnswer)
 		}
 	}
+}
+
+func isEventStream(response *http.Response) bool {
+	media, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(media), "text/event-stream")
 }
 
 func (t *httpTransport) listen(ctx context.Context, header http.Header, hear func(*jsonrpc.Request)) {

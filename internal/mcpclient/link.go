@@ -15,6 +15,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit-gateway/remit/internal/loosejson"
 )
 
 const (
@@ -55,6 +57,9 @@ func (l *link) isModern() bool { return l.Revision >= ModernRevision }
 func (l *link) do(ctx context.Context, call *Call) (json.RawMessage, error) {
 	params := map[string]any{}
 	maps.Copy(params, call.Params)
+	if !l.isModern() {
+		delete(params, "inputResponses") // the older revisions have no such parameter
+	}
 	for round := range MaxRounds {
 		result, err := l.request(ctx, call, params)
 		if round > 0 && errors.Is(err, ErrNotRun) {
@@ -62,18 +67,20 @@ func (l *link) do(ctx context.Context, call *Call) (json.RawMessage, error) {
 		} else if err != nil || !l.isModern() {
 			return result, err
 		}
+		members := loosejson.Members(result)
+		switch loosejson.Text(members["resultType"]) {
+		case "", "complete":
+			return result, nil
+		case "input_required":
+		default:
+			return nil, fmt.Errorf("%w: its resultType is not known", ErrUnusable)
+		}
 		var interim struct {
-			ResultType    string              `json:"resultType"`
 			InputRequests map[string]Question `json:"inputRequests"`
 			RequestState  *string             `json:"requestState"`
 		}
-		switch err := jsonv2.Unmarshal(result, &interim); {
-		case err != nil:
-			return nil, fmt.Errorf("%w: it is malformed", ErrUnusable)
-		case interim.ResultType == "" || interim.ResultType == "complete":
-			return result, nil
-		case interim.ResultType != "input_required":
-			return nil, fmt.Errorf("%w: its resultType is not known", ErrUnusable)
+		if jsonv2.Unmarshal(result, &interim) != nil {
+			return nil, fmt.Errorf("%w: its questions are malformed", ErrUnusable)
 		}
 		answers, err := l.ask(ctx, call, interim.InputRequests)
 		if err != nil {
@@ -215,6 +222,8 @@ func resultOf(response *jsonrpc.Response) (json.RawMessage, error) {
 		return nil, fmt.Errorf("%w: %.200s", errLinkLost, refusal.Message)
 	case refused:
 		return nil, refusal
+	case response.Error != nil:
+		return nil, response.Error
 	case len(response.Result) == 0 || response.Result[0] != '{':
 		return nil, fmt.Errorf("%w: it is no object", ErrUnusable)
 	default:

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/remit-gateway/remit/internal/arguments"
+	"github.com/remit-gateway/remit/internal/loosejson"
 )
 
 // Bounds on one of a server's lists.
@@ -29,8 +29,8 @@ const (
 // Kind is one of a server's lists.
 type Kind struct {
 	Method string
-	// Field holds the items, and key names each.
-	Field, key string
+	// Field holds the items, and Key names each.
+	Field, Key string
 	capability string
 }
 
@@ -59,8 +59,8 @@ func HashOf(canonical []byte) string {
 func (k Kind) define(members map[string]json.RawMessage) (*Definition, error) {
 	d := new(Definition)
 	delete(members, "_meta")
-	if jsonv2.Unmarshal(members[k.key], &d.Name) != nil || d.Name == "" {
-		return nil, fmt.Errorf("an item has no %s", k.key)
+	if jsonv2.Unmarshal(members[k.Key], &d.Name) != nil || d.Name == "" {
+		return nil, fmt.Errorf("an item has no %s", k.Key)
 	}
 	var err error
 	if d.JSON, err = arguments.Canonical(encode(members)); err != nil || len(d.JSON) > MaxDefinitionBytes {
@@ -98,7 +98,7 @@ func (l *Listing) add(d *Definition) {
 func (l *link) fetch(kind Kind) (*Listing, error) {
 	ctx, cancel := context.WithTimeout(l.life, listPatience)
 	defer cancel()
-	listing := &Listing{Version: l.Info.Version, byName: map[string]*Definition{}, askedAt: time.Now()}
+	listing := &Listing{Version: l.Version, byName: map[string]*Definition{}, askedAt: time.Now()}
 	if l.Capabilities[kind.capability] == nil && kind != Tools { // some servers have tools without saying so
 		return listing, nil
 	}
@@ -115,6 +115,7 @@ func (l *link) fetch(kind Kind) (*Listing, error) {
 		case err != nil:
 			listing.Fault = err
 		case cursor == nil:
+		case cursors[*cursor] && *cursor == "": // it is a valid cursor, but some servers mean that there is none
 		case cursors[*cursor]:
 			listing.Fault = errors.New("it gave the same cursor twice")
 		case len(cursors)+1 >= MaxPages || size > MaxListBytes:
@@ -128,24 +129,23 @@ func (l *link) fetch(kind Kind) (*Listing, error) {
 }
 
 func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, err error) {
-	var page struct {
-		NextCursor *string                   `json:"nextCursor"`
-		Meta       resultMeta                `json:"_meta"`
-		Rest       map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // it does not know this library's tags
+	page := loosejson.Members(result)
+	var items []json.RawMessage
+	if jsonv2.Unmarshal(page[kind.Field], &items) != nil {
+		return nil, fmt.Errorf("its answer has no list of %s", kind.Field)
 	}
-	var items []map[string]json.RawMessage
-	if jsonv2.Unmarshal(result, &page) != nil || jsonv2.Unmarshal(page.Rest[kind.Field], &items) != nil {
-		return nil, errors.New("its list is malformed, or has a duplicate key")
-	}
-	l.Version = cmp.Or(page.Meta.Info.Version, l.Version)
+	l.Version = cmp.Or(versionInMeta(page["_meta"]), l.Version)
 	for _, item := range items {
-		if d, err := kind.define(item); err != nil {
+		if d, err := kind.define(loosejson.Members(item)); err != nil {
 			l.Fault = err
 		} else {
 			l.add(d)
 		}
 	}
-	return page.NextCursor, nil
+	if isAbsent(page["nextCursor"]) {
+		return nil, nil
+	}
+	return new(loosejson.Text(page["nextCursor"])), nil
 }
 
 // lists remembers a link's listings.

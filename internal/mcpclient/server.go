@@ -21,7 +21,8 @@ type Config struct {
 	URL string
 	// Header is sent with every request.
 	Header http.Header
-	OAuth  *clientcredentials.Config
+	// OAuth is completed with the parameter resource, and a way to authenticate.
+	OAuth *clientcredentials.Config
 
 	Command *Command
 	// Secret is the credential that the command is given.

@@ -1,10 +1,12 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"strings"
@@ -14,17 +16,24 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // maxUnheard bounds the messages that wait for one slow caller. Further ones are dropped, so that it holds up no other.
 const maxUnheard = 256
 
+// exitTimeout is how long a process is given to exit before each signal.
+const exitTimeout = 2 * time.Second
+
 // process is a server that speaks on its standard input and output.
 type process struct {
 	command *exec.Cmd
-	conn    mcp.Connection
-	stderr  *tail
+	stdin   io.WriteCloser
+	// writing is held while a message is written, so that no two are mixed.
+	writing sync.Mutex
+	// output is the end of what it has written beside messages, to either stream.
+	output *tail
+	// stop ends the process and all that it has started, and returns how it ended.
+	stop func() error
 	// broken is closed once its output has ended, for the cause.
 	broken chan struct{}
 	cause  error
@@ -36,7 +45,7 @@ type process struct {
 }
 
 type awaited struct {
-	listens  bool
+	method   string
 	messages chan *jsonrpc.Request
 	answer   chan *jsonrpc.Response
 }
@@ -47,28 +56,68 @@ func startProcess(settings *Command, secret string) (*process, error) {
 		return nil, err
 	}
 	p := &process{
-		command: command, stderr: new(tail), broken: make(chan struct{}), waiting: map[jsonrpc.ID]*awaited{}, loose: make(chan *jsonrpc.Request, maxUnheard),
+		command: command, output: new(tail), broken: make(chan struct{}), waiting: map[jsonrpc.ID]*awaited{}, loose: make(chan *jsonrpc.Request, maxUnheard),
 	}
-	command.Stderr, command.WaitDelay, command.SysProcAttr = p.stderr, time.Second, &syscall.SysProcAttr{Setpgid: true}
-	transport := &mcp.CommandTransport{Command: command, TerminateDuration: 2 * time.Second, MaxLineLength: MaxMessageBytes}
-	if p.conn, err = transport.Connect(context.Background()); err != nil {
+	command.Stderr, command.WaitDelay, command.SysProcAttr = p.output, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	p.stop = sync.OnceValue(p.terminate)
+	p.stdin, err = command.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
-	go p.read()
+	stdout, err := command.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	go p.read(NewLineReader(stdout))
 	return p, nil
 }
 
-func (p *process) read() {
+// terminate closes the process's input, and then signals it for as long as it stays, as MCP asks.
+func (p *process) terminate() error {
+	group := -p.command.Process.Pid
+	_ = p.stdin.Close()
+	term := time.AfterFunc(exitTimeout, func() { _ = syscall.Kill(group, syscall.SIGTERM) })
+	defer term.Stop()
+	kill := time.AfterFunc(2*exitTimeout, func() { _ = p.command.Process.Kill() })
+	defer kill.Stop()
+	err := p.command.Wait()
+	_ = syscall.Kill(group, syscall.SIGKILL)
+	return err
+}
+
+func (p *process) read(lines *LineReader) {
 	for {
-		message, err := p.conn.Read(context.Background())
+		text, isCut, err := lines.Next()
 		if err != nil {
-			_ = p.conn.Close()                                        // which waits for the process
-			_ = syscall.Kill(-p.command.Process.Pid, syscall.SIGKILL) // and this ends whatever it has started
-			p.cause = fmt.Errorf("its process has ended (%w): %s", err, p.stderr)
+			ending := cmp.Or(p.stop(), err)
+			p.cause = fmt.Errorf("its process has ended (%w): %s", ending, p.output)
 			close(p.broken)
 			return
 		}
+		p.take(text, isCut)
+	}
+}
+
+// take routes the messages in a text. An answer that cannot be read fails its own call at once, and no other.
+func (p *process) take(text []byte, isCut bool) {
+	var messages []jsonrpc.Message
+	fault := errTooLarge
+	if !isCut {
+		messages, fault = decodeMessages(text), errNotJSON
+	}
+	for _, message := range messages {
 		p.route(message)
+	}
+	if len(messages) > 0 || len(text) == 0 {
+		return
+	}
+	if failed := failedResponse(text, fault); failed != nil {
+		p.route(failed)
+	} else {
+		_, _ = p.output.Write(append(text, '\n'))
 	}
 }
 
@@ -82,6 +131,9 @@ func (p *process) route(message jsonrpc.Message) {
 			call.answer <- message
 		}
 	case *jsonrpc.Request:
+		if call := p.waiting[message.ID]; call != nil && call.method == message.Method {
+			return // the server has printed the request that it was sent
+		}
 		select {
 		case p.hearerOf(message) <- message:
 		default:
@@ -102,9 +154,10 @@ func (p *process) hearerOf(message *jsonrpc.Request) chan *jsonrpc.Request {
 	}
 	var calls []*awaited
 	for _, call := range p.waiting {
-		if call.listens && !message.IsCall() {
+		listens := call.method == "subscriptions/listen"
+		if listens && !message.IsCall() {
 			return call.messages
-		} else if !call.listens {
+		} else if !listens {
 			calls = append(calls, call)
 		}
 	}
@@ -115,7 +168,7 @@ func (p *process) hearerOf(message *jsonrpc.Request) chan *jsonrpc.Request {
 }
 
 func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error) {
-	call := &awaited{request.Method == "subscriptions/listen", make(chan *jsonrpc.Request, maxUnheard), make(chan *jsonrpc.Response, 1)}
+	call := &awaited{request.Method, make(chan *jsonrpc.Request, maxUnheard), make(chan *jsonrpc.Response, 1)}
 	p.mu.Lock()
 	p.waiting[request.ID] = call
 	p.mu.Unlock()
@@ -151,9 +204,12 @@ func (p *process) send(ctx context.Context, message jsonrpc.Message, _ http.Head
 	if err := ctx.Err(); err != nil {
 		return errors.Join(ErrNotRun, err)
 	}
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return errors.Join(ErrNotRun, err)
+	}
 	written := make(chan error, 1)
-	go func() { written <- p.conn.Write(context.WithoutCancel(ctx), message) }()
-	var err error
+	go func() { written <- p.write(line) }()
 	select {
 	case err = <-written:
 	case <-ctx.Done():
@@ -169,6 +225,13 @@ func (p *process) send(ctx context.Context, message jsonrpc.Message, _ http.Head
 		return fmt.Errorf("%w: %w", errLinkLost, p.cause)
 	}
 	return nil
+}
+
+func (p *process) write(line []byte) error {
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	_, err := p.stdin.Write(append(line, '\n'))
+	return err
 }
 
 func (p *process) listen(ctx context.Context, _ http.Header, hear func(*jsonrpc.Request)) {
@@ -194,11 +257,11 @@ func (p *process) isBroken() bool {
 }
 
 func (p *process) close() {
-	_ = p.conn.Close()
+	_ = p.stop()
 	<-p.broken
 }
 
-// tail keeps the end of what a process has written to standard error.
+// tail keeps the end of what a process has written.
 type tail struct {
 	mu   sync.Mutex
 	text []byte
@@ -208,7 +271,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	const kept = 1 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, data...)
+	t.text = append(t.text, data[max(len(data)-kept, 0):]...)
 	t.text = t.text[max(len(t.text)-kept, 0):]
 	return len(data), nil
 }

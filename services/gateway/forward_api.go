@@ -5,14 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/loosejson"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -71,6 +74,8 @@ func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit str
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, MaxToolResponseBytes+1))
+	isTooLarge := len(body) > MaxToolResponseBytes
+	body = outbound.Redact(toUTF8(body, response.Header.Get("Content-Type")), f.secret)
 	end.ToolStatus = response.StatusCode
 	end.takeReport(response.Header.Get(api.CostHeader), response.Header.Get(api.RollbackRefHeader))
 	switch status := response.StatusCode; {
@@ -78,22 +83,36 @@ func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit str
 		end.lost(err)
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout: // a proxy's word that it has lost the answer
 		end.lost(fmt.Errorf("the tool answered %d", status))
-	case len(body) > MaxToolResponseBytes:
+	case isTooLarge:
 		end.Outcome, end.Message = api.OutcomeError, fmt.Sprintf("The tool has taken the call, and its answer is larger than %d MiB.", MaxToolResponseBytes>>20)
 	case status < http.StatusMultipleChoices:
-		end.Outcome, end.Result = api.OutcomeSuccess, asResult(outbound.Redact(body, f.secret))
+		end.Outcome, end.Result = api.OutcomeSuccess, asResult(body)
 	case status < http.StatusBadRequest:
 		end.Outcome, end.Message = api.OutcomeError, fmt.Sprintf("The tool answered %d, and Remit follows no redirect.", status)
 	default:
-		body = outbound.Redact(body, f.secret)
 		end.Outcome, end.Message, end.Result = api.OutcomeError, fmt.Sprintf("The tool answered %d.", status), asResult(body)
 		end.report.Error = end.Message + " " + note(string(body))
 	}
 }
 
+// toUTF8 decodes a body by its declared charset, unless it is UTF-8 already, as many are that declare another.
+func toUTF8(body []byte, contentType string) []byte {
+	_, parameters, _ := mime.ParseMediaType(contentType)
+	charset, err := htmlindex.Get(parameters["charset"])
+	if err != nil || utf8.Valid(body) {
+		return body
+	}
+	decoded, err := charset.NewDecoder().Bytes(body)
+	if err != nil {
+		return body
+	}
+	return decoded
+}
+
+// asResult gives a body that is JSON as such, and any other as a string.
 func asResult(body []byte) []byte {
-	if jsontext.Value(body).IsValid() {
-		return bytes.TrimSpace(body)
+	if repaired, isJSON := loosejson.Repair(body); isJSON {
+		return repaired
 	}
 	quoted, _ := json.Marshal(strings.ToValidUTF8(string(body), "\uFFFD"))
 	return quoted

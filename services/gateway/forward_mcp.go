@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/loosejson"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/mcpfront"
 	"github.com/remit-gateway/remit/internal/outbound"
@@ -122,19 +122,19 @@ func (f *forwarding) sendToServer(ctx context.Context, arguments []byte, permit 
 	}
 }
 
+// takeResult counts a result as an error unless its isError is missing, null or false.
 func (e *ending) takeResult(result []byte) {
-	var said struct {
-		IsError bool                      `json:"isError"`
-		Meta    map[string]jsontext.Value `json:"_meta"`
-	}
-	if json.Unmarshal(result, &said) != nil {
-		e.Outcome, e.Message = api.OutcomeError, "The call was sent, and the server's answer is malformed or has a duplicate key."
+	members := loosejson.Members(result)
+	if len(members) == 0 && !jsontext.Value(result).IsValid() { // cutting out a credential can break it
+		e.Outcome, e.Message = api.OutcomeError, "The call was sent, and the server's answer is malformed."
 		return
 	}
-	if e.Outcome, e.Result = api.OutcomeSuccess, result; said.IsError {
+	e.Outcome, e.Result = api.OutcomeSuccess, result
+	if isError := loosejson.Text(members["isError"]); isError != "" && isError != "false" {
 		e.Outcome, e.report.Error = api.OutcomeError, note(string(result))
 	}
+	meta := loosejson.Members(members["_meta"])
 	var rollbackRef string
-	_ = json.Unmarshal(said.Meta[api.RollbackRefMeta], &rollbackRef) // most have none
-	e.takeReport(strings.Trim(string(said.Meta[api.CostMeta]), `"`), rollbackRef)
+	_ = json.Unmarshal(meta[api.RollbackRefMeta], &rollbackRef) // most have none
+	e.takeReport(loosejson.Text(meta[api.CostMeta]), rollbackRef)
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -67,7 +68,11 @@ func apiResult(end *ending) json.RawMessage {
 	case kind == '{' && end.Outcome == api.OutcomeSuccess:
 		result["structuredContent"] = end.Result
 	}
-	result["content"] = []any{textContent(strings.TrimSpace(end.Message + " " + text))}
+	text = strings.TrimSpace(end.Message + " " + text)
+	if text == "" { // Anthropic's API refuses an empty text
+		text = fmt.Sprintf("The tool answered %d, with no content.", end.ToolStatus)
+	}
+	result["content"] = []any{textContent(text)}
 	encoded, _ := jsonv2.Marshal(result)
 	return encoded
 }

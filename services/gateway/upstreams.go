@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -116,9 +115,7 @@ func (g *gateway) reach(entry *policy.MCPServer, tenant string) (config mcpclien
 		if !found || entry.TokenURL == "" {
 			obstacle = obstaclef(api.ReasonUndecidable, "The MCP server %s needs a token_url, and client_id:client_secret as its credential.", entry.ServerID)
 		}
-		config.Secret, config.OAuth = secret, &clientcredentials.Config{
-			ClientID: id, ClientSecret: secret, TokenURL: entry.TokenURL, Scopes: entry.OAuthScopes, EndpointParams: url.Values{"resource": {entry.URL}},
-		}
+		config.Secret, config.OAuth = secret, &clientcredentials.Config{ClientID: id, ClientSecret: secret, TokenURL: entry.TokenURL, Scopes: entry.OAuthScopes}
 	}
 	return config, obstacle
 }

@@ -1,0 +1,132 @@
+package mcpclient
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const serverArgument = "be-server"
+
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Args, serverArgument) {
+		serveUntidily()
+		return
+	}
+	m.Run()
+}
+
+// testRequest is what the test servers read. A call's params say what to write, with ID for the request's id.
+type testRequest struct {
+	ID     json.RawMessage
+	Method string
+	Params struct {
+		Write []byte
+		Pad   int
+	}
+}
+
+// answer is of a server that writes empty objects as PHP does, and its version as a number.
+func (r *testRequest) answer() string {
+	text := `{"jsonrpc":"2.0","id":ID,"error":{"code":-32601,"message":"unknown"}}` + "\n"
+	switch {
+	case r.ID == nil:
+		return ""
+	case r.Method == "initialize":
+		text = `{"jsonrpc":"2.0","id":ID,"result":{"protocolVersion":"2025-06-18","capabilities":[],"serverInfo":{"version":1.0},"_meta":[]}}` + "\n"
+	case r.Params.Write != nil:
+		text = string(r.Params.Write)
+	}
+	return strings.NewReplacer("ID", string(r.ID), "PID", fmt.Sprint(os.Getpid()), "PAD", strings.Repeat("x", r.Params.Pad)).Replace(text)
+}
+
+func serveUntidily() {
+	fmt.Print("\uFEFFExample server 1.0\r\n\r\n")
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		var request testRequest
+		_ = json.Unmarshal(lines.Bytes(), &request)
+		fmt.Printf("%s\n%s", lines.Bytes(), request.answer()) // it also prints all that it is sent
+	}
+}
+
+func have(t *testing.T, server *Server, write string, pad int) (string, error) {
+	result, err := server.Do(t.Context(), &Call{Method: "tools/call", Params: map[string]any{"write": []byte(write), "pad": pad}})
+	return string(result), err
+}
+
+func startUntidy(t *testing.T) *Server {
+	program, _ := os.Executable()
+	server := New(Config{Command: &Command{Command: []string{program, serverArgument}}, OnChange: func() {}})
+	t.Cleanup(server.Close)
+	return server
+}
+
+const okMessage = `{"jsonrpc":"2.0","id":ID,"result":{"ok":"}"}}`
+
+func TestAStdioServerIsUnderstoodAmongItsOtherOutput(t *testing.T) {
+	server := startUntidy(t)
+	for _, write := range []string{
+		okMessage + "\r\n",
+		"\uFEFF" + okMessage + "\n",
+		"\n\n  " + okMessage + "  \n",
+		"[INFO] \x1b[32mready\x1b[0m \xff\n42\nnull\n\"open\n" + okMessage + "\n",
+		`{"level":"error","id":ID,"error":"a log line"}` + "\n" + okMessage + "\n",
+		`got {"jsonrpc":"2.0","id":ID,"result":{"quoted":true}}` + "\n" + okMessage + "\n",
+		"{ port: 80,\n" + okMessage + "\n",
+		"{\n  \"jsonrpc\": \"2.0\",\n  \"id\": ID,\n  \"result\": {\"ok\":\"}\"}\n}\n",
+		"[" + okMessage + "]\n",
+		`{"jsonrpc":"2.0","id":ID,"error":null,"result":{"ok":"}"},"more":"\ud83d"}` + "\n",
+		"PAD\n" + okMessage + "\n",
+	} {
+		pad := strings.Count(write, "PAD") * (MaxMessageBytes + 1)
+		if result, err := have(t, server, write, pad); err != nil || result != `{"ok":"}"}` {
+			t.Errorf("after %q: %s, %v", write, result, err)
+		}
+	}
+	const long = 5 << 20
+	if result, err := have(t, server, `{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`+"\n", long); err != nil || len(result) != long+len(`{"a":""}`) {
+		t.Errorf("a long line: %d bytes, %v", len(result), err)
+	}
+}
+
+func TestAnUnreadableAnswerFailsItsCallAndKeepsTheProcess(t *testing.T) {
+	server := startUntidy(t)
+	const identify = `{"jsonrpc":"2.0","id":ID,"result":{"pid":PID}}` + "\n"
+	before, _ := have(t, server, identify, 0)
+	for write, want := range map[string]error{
+		`{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`:    errTooLarge,
+		`{"result":{"a":"PAD"},"jsonrpc":"2.0","id":ID}`:    errTooLarge,
+		`{"jsonrpc": "2.0", "id": ID, "result": {"a":NaN}}`: errNotJSON,
+	} {
+		if _, err := have(t, server, write+"\n", MaxMessageBytes); !errors.Is(err, want) {
+			t.Errorf("%s: %v", write, err)
+		}
+	}
+	if after, err := have(t, server, identify, 0); err != nil || after != before {
+		t.Errorf("the process was %s, and is %s (%v)", before, after, err)
+	}
+}
+
+func TestWhatAProcessPrintedBeforeItEndedIsReported(t *testing.T) {
+	server := New(Config{Command: &Command{Command: []string{"sh", "-c", "read line; echo TOKEN is not set; exit 3"}}, OnlyLegacy: true})
+	defer server.Close()
+	if _, err := have(t, server, "", 0); err == nil || !strings.Contains(err.Error(), "exit status 3): TOKEN is not set") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAProcessThatWillNotExitIsKilled(t *testing.T) {
+	p, err := startProcess(&Command{Command: []string{"sh", "-c", "trap '' TERM; while :; do sleep 1; done"}, Env: []string{"PATH"}}, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.close()
+	if !strings.Contains(p.cause.Error(), "killed") {
+		t.Errorf("got %v", p.cause)
+	}
+}
