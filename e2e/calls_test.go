@@ -100,7 +100,7 @@ func TestRemitCarriesOutACallOnce(t *testing.T) {
 	equal(t, "what was charged", c.sql("SELECT cost_usd, estimated FROM remit.tool_calls WHERE decision = 'allow' ORDER BY intent_id"), "0.25,false 0.01,false 1,true 1,true 1,true 0,false")
 	contains(t, c.cli("runs", "show", "r", "--json"), "TICKET-1")
 
-	contains(t, c.rpc(c.agent, "tools/list", "", ""), `{"name":"crm__echo","description":"Echoes","inputSchema":{"type":"object"},"annotations":{"destructiveHint":false,"readOnlyHint":true}}`)
+	contains(t, c.rpc(c.agent, "tools/list", "", ""), `{"annotations":{"destructiveHint":false,"readOnlyHint":true},"description":"Echoes","inputSchema":{"properties":{},"type":"object"},"name":"crm__echo"}`)
 	contains(t, c.call("crm__echo", `{"n":9007199254740993}`), `"structuredContent":{"n":9007199254740993}`, `"isError":false`)
 	contains(t, c.call("crm__fail", `{}`), "answered 409", `"isError":true`)
 }

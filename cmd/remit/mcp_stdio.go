@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/internal/ident"
@@ -50,7 +49,7 @@ func mcpStdioCommand() *cobra.Command {
 			URL: remitURL() + "/mcp", Header: header, OnlyLegacy: true, MayAsk: policy.MCPCapability("").Choices(), OnChange: front.Changed,
 		})
 		defer remit.Close()
-		if err := front.Run(command.Context(), new(mcp.StdioTransport)); command.Context().Err() == nil {
+		if err := front.ServeStdio(command.Context(), os.Stdin, os.Stdout); command.Context().Err() == nil {
 			return err
 		}
 		return nil

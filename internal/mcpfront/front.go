@@ -55,7 +55,7 @@ func (r *Request) Params(name string, arguments json.RawMessage) map[string]any 
 			params["context"] = r.Completion.Context
 		}
 		return params
-	case isList[r.Method]:
+	case isList(r.Method):
 		return nil
 	case r.Method == ReadResource:
 		return map[string]any{"uri": r.Name}
@@ -93,11 +93,6 @@ func (f *Front) newServer() *mcp.Server {
 	}})
 	server.AddReceivingMiddleware(f.intercept)
 	return server
-}
-
-// Run serves one client until it leaves.
-func (f *Front) Run(ctx context.Context, transport mcp.Transport) error {
-	return f.server.Run(ctx, transport)
 }
 
 // Changed tells clients to list again. The SDK does so when something is added, and nothing that it holds is ever listed.
@@ -161,7 +156,7 @@ func read(method string, sent sdkRequest) (*Request, error) {
 		r.Name = params.Ref.Name
 		return r, nil
 	default:
-		if !isList[method] {
+		if !isList(method) {
 			return nil, nil
 		} else if cursorOf(params) != "" {
 			return nil, InvalidParams("every list has one page, so there is no such cursor")
@@ -173,8 +168,15 @@ func read(method string, sent sdkRequest) (*Request, error) {
 	return r, nil
 }
 
-var isList = map[string]bool{
-	mcpclient.Tools.Method: true, mcpclient.Prompts.Method: true, mcpclient.Resources.Method: true, mcpclient.Templates.Method: true,
+// listKinds has each kind of list by its method.
+var listKinds = map[string]mcpclient.Kind{
+	mcpclient.Tools.Method: mcpclient.Tools, mcpclient.Prompts.Method: mcpclient.Prompts,
+	mcpclient.Resources.Method: mcpclient.Resources, mcpclient.Templates.Method: mcpclient.Templates,
+}
+
+func isList(method string) bool {
+	_, found := listKinds[method]
+	return found
 }
 
 func cursorOf(params mcp.Params) string {

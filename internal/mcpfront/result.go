@@ -2,27 +2,34 @@ package mcpfront
 
 import (
 	"encoding/json"
-	"errors"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit-gateway/remit/internal/loosejson"
 )
 
-// result is a handler's answer. Only the members that belong to a revision are Remit's; the others are never decoded.
+// result is a handler's answer. Only lists, and the members that differ between revisions, are changed.
 type result struct {
 	mcp.ResultBase
-	members map[string]jsontext.Value
+	members map[string]json.RawMessage
 }
 
 func newResult(method string, answer json.RawMessage, isModern bool) (*result, error) {
-	r := new(result)
-	var meta map[string]jsontext.Value
-	if jsonv2.Unmarshal(answer, &r.members) != nil || (r.members["_meta"] != nil && jsonv2.Unmarshal(r.members["_meta"], &meta) != nil) {
-		return nil, errors.New("the call has run, and its server's answer is malformed or has a duplicate key")
+	r := &result{members: loosejson.Members(answer)}
+	if kind, found := listKinds[method]; found {
+		fitted, err := fitList(kind, r.members[kind.Field], isModern)
+		if err != nil {
+			return nil, err
+		}
+		r.members[kind.Field] = fitted
+	}
+	if method == CallTool && !isModern {
+		r.fitStructuredContent()
 	}
 	r.Meta = mcp.Meta{}
-	for name, value := range meta {
+	for name, value := range loosejson.Members(r.members["_meta"]) {
 		if name != mcp.MetaKeyServerInfo {
 			r.Meta[name] = value
 		}
@@ -35,13 +42,28 @@ func newResult(method string, answer json.RawMessage, isModern bool) (*result, e
 	case !isModern:
 		delete(r.members, "resultType")
 	case isInterim:
-	case isList[method] || method == ReadResource: // what is shown depends on the key, and each read is judged
-		r.members["ttlMs"], r.members["cacheScope"] = jsontext.Value("0"), jsontext.Value(`"private"`)
+	case isList(method) || method == ReadResource: // what is shown depends on the key, and each read is judged
+		r.members["ttlMs"], r.members["cacheScope"] = json.RawMessage("0"), json.RawMessage(`"private"`)
 		fallthrough
 	default:
-		r.members["resultType"] = jsontext.Value(`"complete"`)
+		r.members["resultType"] = json.RawMessage(`"complete"`)
 	}
 	return r, nil
+}
+
+// fitStructuredContent removes a structuredContent that is no object, at which clients of the older revisions refuse the result.
+// If the result has no content, the value becomes its text.
+func (r *result) fitStructuredContent() {
+	structured := r.members["structuredContent"]
+	if structured == nil || structured[0] == '{' {
+		return
+	}
+	delete(r.members, "structuredContent")
+	var content []json.RawMessage
+	_ = jsonv2.Unmarshal(r.members["content"], &content) // what is no list is no content
+	if len(content) == 0 && string(structured) != "null" {
+		r.members["content"], _ = jsonv2.Marshal([]map[string]string{{"type": "text", "text": string(structured)}})
+	}
 }
 
 func (r *result) MarshalJSON() (encoded []byte, err error) {

@@ -83,19 +83,28 @@ func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
 			Name jsontext.Value `json:"name"`
 		} `json:"params"`
 	}
-	switch {
-	case !isOwnOrigin(visit.Header.Get("Origin")):
-		refuse(w, http.StatusForbidden, jsonrpc.CodeInvalidRequest, "a web page of another host cannot use this endpoint")
+	refuse := func(status int, code int64, reason string) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_, _ = w.Write(refusalOf(visit.Body, code, reason))
+	}
+	if !isOwnOrigin(visit.Header.Get("Origin")) {
+		refuse(http.StatusForbidden, jsonrpc.CodeInvalidRequest, "a web page of another host cannot use this endpoint")
 		return
-	case visit.Method != http.MethodPost:
-	case jsontext.Value(visit.Body).Kind() == '[':
-		refuse(w, http.StatusBadRequest, jsonrpc.CodeInvalidRequest, "batches are not taken; send each message by itself")
-		return
-	case jsonv2.Unmarshal(visit.Body, &message) != nil:
-		refuse(w, http.StatusBadRequest, jsonrpc.CodeParseError, "the body must be one JSON-RPC message, in UTF-8, with no key twice in an object")
-		return
-	case message.Method == "initialize" && f.web.sessions.areFull():
-		refuse(w, http.StatusTooManyRequests, jsonrpc.CodeInternalError, "too many sessions are open")
+	}
+	if visit.Method == http.MethodPost {
+		body, err := readMessage(visit.Body)
+		if err == nil && jsonv2.Unmarshal(body, &message) != nil {
+			err = errMalformed
+		}
+		if err != nil {
+			refuse(http.StatusBadRequest, codeOf(err), err.Error())
+			return
+		}
+		visit.Body = body
+	}
+	if message.Method == "initialize" && f.web.sessions.areFull() {
+		refuse(http.StatusTooManyRequests, jsonrpc.CodeInternalError, "too many sessions are open")
 		return
 	}
 
@@ -119,8 +128,17 @@ func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
 	}
 	request := visit.WithContext(ctx)
 	request.Body, visit.Body = io.NopCloser(bytes.NewReader(visit.Body)), nil
-	out := &impatientWriter{w, http.NewResponseController(w)}
-	defer func() { _ = out.control.SetWriteDeadline(time.Time{}) }()
+	control := http.NewResponseController(w)
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	var out http.ResponseWriter = &impatientWriter{w, control}
+	takesStream := acceptsStream(request.Header)
+	if !takesStream && visit.Method == http.MethodPost {
+		out = &jsonWriter{ResponseWriter: out}
+	}
+	if takesStream || visit.Method == http.MethodPost { // the SDK wants both named, whichever it will send
+		request.Header = request.Header.Clone()
+		request.Header.Set("Accept", "application/json, text/event-stream")
+	}
 	if !isModern && (message.Method == "initialize" || visit.Header.Get("Mcp-Session-Id") != "") {
 		f.web.stateful.ServeHTTP(out, request)
 	} else {
@@ -140,12 +158,6 @@ func (f *Front) checkingHeaders(tool string, schema json.RawMessage) (server *mc
 func isOwnOrigin(origin string) bool {
 	parsed, err := url.Parse(origin)
 	return origin == "" || (err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()))
-}
-
-func refuse(w http.ResponseWriter, status int, code int64, message string) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(map[string]any{"jsonrpc": "2.0", "id": nil, "error": &jsonrpc.Error{Code: code, Message: message}})
 }
 
 type impatientWriter struct {

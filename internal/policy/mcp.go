@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -42,8 +43,27 @@ func (t *Tool) Offer() Offer {
 	}
 }
 
-// ListedName is the entry's name over MCP. Model APIs take no dot in one.
-func (t *Tool) ListedName() string { return strings.ReplaceAll(t.ToolID, ".", "__") }
+// Clients put a prefix before a tool's name and pass it to a model API, which refuses the whole request if it is too long.
+const (
+	// maxListedName leaves room for opencode's remit_ in the 64 characters that OpenAI takes. Anthropic takes 128.
+	maxListedName = 64 - len("remit_")
+	// shortenedName is the length that a longer name is given. It leaves room for the longest prefix, Claude Code's.
+	shortenedName = 64 - len("mcp__remit__")
+)
+
+// fullName has no dot, which model APIs do not take.
+func (t *Tool) fullName() string { return strings.ReplaceAll(t.ToolID, ".", "__") }
+
+// ListedName is the entry's name over MCP. A tool's that is too long has a hash of the tool's id in place of its middle.
+func (t *Tool) ListedName() string {
+	name := t.fullName()
+	if len(name) <= maxListedName || t.Offer() != OffersTool {
+		return name
+	}
+	sum := sha256.Sum256([]byte(t.ToolID))
+	start := fmt.Sprintf("%.14s_%x_", name, sum[:4])
+	return start + name[len(name)-(shortenedName-len(start)):]
+}
 
 // UpstreamName is the name of the entry's tool or prompt on its MCP server.
 func (t *Tool) UpstreamName() string {
@@ -55,12 +75,15 @@ type listedName struct {
 	name  string
 }
 
+// list lets an entry be called by its listed name and by its full one. A name that two entries have stands for neither.
 func (p *Policy) list(tool *ToolRules) {
-	name := listedName{tool.Offer(), tool.ListedName()}
-	if _, taken := p.listed[name]; taken {
-		p.listed[name] = nil
-	} else if name.offer != OffersNothing {
-		p.listed[name] = tool
+	for _, name := range slices.Compact([]string{tool.ListedName(), tool.fullName()}) {
+		key := listedName{tool.Offer(), name}
+		if _, taken := p.listed[key]; taken {
+			p.listed[key] = nil
+		} else if key.offer != OffersNothing {
+			p.listed[key] = tool
+		}
 	}
 }
 

@@ -115,8 +115,6 @@ func (g *gateway) definitionOf(ctx context.Context, v *view, tool *policy.ToolRu
 }
 
 func describeAPI(tool *policy.ToolRules) json.RawMessage {
-	schema := preview.Members(tool.InputSchema)
-	schema["type"] = []byte(`"object"`) // as arguments always are, and as clients insist on seeing
 	encoded, _ := jsonv2.Marshal(struct {
 		Name        string          `json:"name"`
 		Title       string          `json:"title,omitempty"`
@@ -124,7 +122,7 @@ func describeAPI(tool *policy.ToolRules) json.RawMessage {
 		InputSchema any             `json:"inputSchema"`
 		Annotations map[string]bool `json:"annotations"`
 	}{
-		tool.ListedName(), tool.DisplayName, tool.Description, schema,
+		tool.ListedName(), tool.DisplayName, tool.Description, preview.Members(tool.InputSchema),
 		map[string]bool{"readOnlyHint": tool.RiskTier == policy.ReadOnly, "destructiveHint": !tool.IsReversible()},
 	}, jsonv2.Deterministic(true))
 	return encoded

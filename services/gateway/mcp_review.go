@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/loosejson"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -62,6 +65,7 @@ func (g *gateway) reviewOf(ctx context.Context, rules *policy.Policy, u *upstrea
 	if !policy.IsUnsetOr(server.Version, tools.Version) {
 		review.Warnings = append(review.Warnings, fmt.Sprintf("it reports version %q and the policy has %q, so all its tools are blocked", tools.Version, server.Version))
 	}
+	review.Warnings = append(review.Warnings, unfitArguments(tools)...)
 	review.Items = g.compare(ctx, rules, policy.OffersTool, tools, review)
 	prompts, err := u.list(ctx, mcpclient.Prompts, 0)
 	if err == nil {
@@ -71,6 +75,22 @@ func (g *gateway) reviewOf(ctx context.Context, rules *policy.Policy, u *upstrea
 		review.Warnings = append(review.Warnings, "a list may lack something: "+note(outbound.Redact(fault.Error(), u.secret)))
 	}
 	return review, nil
+}
+
+// argumentName is Anthropic's rule for the top-level properties of a tool's schema.
+var argumentName = regexp.MustCompile(`^[a-zA-Z0-9_.-]{1,64}$`)
+
+// unfitArguments warns of what Remit cannot make acceptable when it lists a tool, since arguments are never renamed.
+func unfitArguments(tools *mcpclient.Listing) (warnings []string) {
+	for _, tool := range tools.Items {
+		schema := loosejson.Members(loosejson.Members(tool.JSON)["inputSchema"])
+		names := slices.Sorted(maps.Keys(loosejson.Members(schema["properties"])))
+		if at := slices.IndexFunc(names, func(name string) bool { return !argumentName.MatchString(name) }); at >= 0 {
+			warnings = append(warnings, fmt.Sprintf("%.100q has the argument %.100q, a name that Anthropic's API refuses: "+
+				"Claude Code leaves the tool out, and other clients of that API fail while they are shown it", tool.Name, names[at]))
+		}
+	}
+	return warnings
 }
 
 // compare sets a listing against the policy, and notes in the review what it lacks. An item with several entries is shown for each.
