@@ -1,0 +1,40 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+)
+
+func TestAModelFromThePriceTableIsChargedAndRecordedAtItsPrices(t *testing.T) {
+	t.Parallel()
+	w := start(t, "", noEngine)
+	contains(t, w.cli("prices", "GPT-5.5"), "openai/gpt-5.5 ", "above 272000 tokens", "priority=2.5", "as of 20", "models.dev")
+
+	// Without a base_url, nothing can call the provider.
+	const policy = `
+version: 1
+tenants: [{tenant_id: acme}]
+roles: [{name: bot, scopes: [model:chat]}]
+models: [{catalog: openai/gpt-5.5, model_id: small, base_url: ""}]
+limits: [{name: cap, per: [run], max_cost_usd: 5}]`
+	w.apply(policy)
+	stored := w.cli("policy")
+	contains(t, stored, `"upstream_model": "gpt-5.5"`, `"output": "30"`, `"max_input_tokens": 1050000`)
+	stdout, _, err := w.try(stored, "apply", "-f", "-")
+	contains(t, must(stdout, err), "No changes.")
+
+	bot := w.bot()
+	_, decision := w.send(bot.Secret, "POST /v1/intents",
+		`{"intent_id":"i","run_id":"r","operation":"chat","model":"small","input_tokens":300000,"max_output_tokens":1000}`)
+	contains(t, decision, `"decision":"allow"`)
+	usage := api.Usage{InputTokens: 300_000, OutputTokens: 1000}
+	must(w.as(bot).Complete(t.Context(), "i", api.Completion{Outcome: api.OutcomeSuccess, Usage: &usage}))
+	contains(t, w.cli("budgets", "--run-id", "r"), " 3.045 ")
+
+	contains(t, w.replayed(strings.Replace(policy, "gpt-5.5", "gpt-5.5-pro", 1), client.Span{}), "1 changed", "allow>deny limit_reached")
+	_, stderr, _ := w.try(strings.Replace(policy, "gpt-5.5", "gpt5.5", 1), "apply", "-f", "-", "--dry-run")
+	contains(t, stderr, "line 5", "the nearest are openai/gpt-5.5")
+}
