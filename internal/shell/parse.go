@@ -11,6 +11,8 @@ import (
 const (
 	// MaxBytes bounds a script. A longer one is opaque, and is not parsed.
 	MaxBytes = 16 << 10
+	// MaxBrackets bounds its opening brackets of all kinds, quoted or not. The parser has no depth limit, and deep recursion is slow.
+	MaxBrackets = 500
 	// MaxDepth bounds the depth of its syntax tree, in which a group or a further command of a pipeline adds two levels.
 	MaxDepth = 100
 )
@@ -20,7 +22,8 @@ var ambiguous = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f]|\\\n|\\$`)
 
 // Parse reads a script as bash would. It never fails: a script that it cannot read is opaque.
 func Parse(source string) *Script {
-	if len(source) > MaxBytes {
+	brackets := strings.Count(source, "(") + strings.Count(source, "[") + strings.Count(source, "{")
+	if len(source) > MaxBytes || brackets > MaxBrackets {
 		return &Script{Opaque: true}
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(source), "")

@@ -13,7 +13,8 @@ func TestWhatIsOpaque(t *testing.T) {
 		"PATH=. a", "LD_PRELOAD=x a", "a=1", "export a=1", "for PATH in .; do a; done", "a() { b; }", "coproc a", "time a",
 		"((a))", "a $((b))", "a $[b]", "let a", "[[ a -eq 1 ]]", "[ -v a ]", "printf -v a b", "read a", "hash -p a b", "alias a=b", "trap a EXIT",
 		"eval a", `e\val a`, ". a", "source a", "exec a", "command a", "sh -c a", "/bin/bash a", "env a", "xargs a", "sudo a", `find . -exec a {} \;`,
-		strings.Repeat("a", MaxBytes+1), strings.Repeat("a|", MaxDepth/2) + "a", strings.Repeat("( ", 4000) + "a" + strings.Repeat(" )", 4000),
+		strings.Repeat("a", MaxBytes+1), strings.Repeat("a|", MaxDepth/2) + "a", strings.Repeat("( ", 60) + "a" + strings.Repeat(" )", 60),
+		strings.Repeat("(a);", MaxBrackets+1),
 	} {
 		if script := Parse(source); !script.Opaque || script.ReadOnly || !script.Touches("/a") {
 			t.Errorf("%.60q is not opaque", source)
