@@ -124,12 +124,11 @@ func parseFolder(folder string) leg {
 
 // agrees reports whether the leg's names from an index on may equal other names, as far as both go.
 func (l leg) agrees(from int, others []string) bool {
-	for i, name := range l.names[from:min(len(l.names), from+len(others))] {
-		if name != others[i] && (!l.glob || !mayMatch(name, others[i])) {
-			return false
-		}
-	}
-	return true
+	names := l.names[from:]
+	shared := min(len(names), len(others))
+	return slices.EqualFunc(names[:shared], others[:shared], func(name, other string) bool {
+		return name == other || (l.glob && mayMatch(name, other))
+	})
 }
 
 // routesTo lists the names that lead to an absolute folder from each directory that the leg may start in.

@@ -4,10 +4,10 @@ import (
 	"reflect"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
-	"cel.dev/cel-go/interpreter"
 
 	"github.com/remit-gateway/remit/internal/paths"
 	"github.com/remit-gateway/remit/internal/shell"
@@ -44,8 +44,8 @@ func (functions) ProgramOptions() []cel.ProgramOption {
 	)}
 }
 
-func costOf(overload string, units func(args []ref.Val) int) interpreter.CostTrackerOption {
-	return interpreter.OverloadCostTracker(overload, func(args []ref.Val, _ ref.Val) *uint64 { return new(uint64(1 + units(args))) })
+func costOf(overload string, units func(args []ref.Val) int) cost.TrackerOption {
+	return cost.OverloadTracker(overload, func(args []ref.Val, _ ref.Val) *uint64 { return new(uint64(1 + units(args))) })
 }
 
 // stringOf returns "" for a value of another type. CEL refuses such a call, and still asks for its cost.
