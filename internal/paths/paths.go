@@ -1,6 +1,6 @@
 // Package paths decides from a path's text alone whether it may lead into a folder.
 //
-// It reads no disk and knows no working directory. A relative path is therefore tried from every directory outside the
+// It reads no disk. A relative path is tried from every directory outside the
 // folder, and a doubt counts as a match. Letter case is ignored, as some file systems ignore it.
 package paths
 
@@ -19,6 +19,19 @@ type Path struct {
 	Text string
 	// Glob says that the wildcards *, ? and [ in the text stand for other names.
 	Glob bool
+}
+
+// From returns the path as it is meant in a working directory. If the directory is relative or empty, the path stays as it is.
+func (p Path) From(directory string) Path {
+	if isAnchored(p.Text) || !isAnchored(directory) {
+		return p
+	}
+	return Path{Text: directory + "/" + strings.TrimSpace(p.Text), Glob: p.Glob}
+}
+
+func isAnchored(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "/") || strings.HasPrefix(text, "~")
 }
 
 // Inside reports whether the path may be the folder, or something in it.

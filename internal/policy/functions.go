@@ -25,7 +25,10 @@ func (functions) CompileOptions() []cel.EnvOption {
 			parse := func(source ref.Val) ref.Val { return env.CELTypeAdapter().NativeToValue(shell.Parse(stringOf(source))) }
 			return cel.Function("shell", cel.Overload("shell", []*cel.Type{text}, script, cel.UnaryBinding(parse)))(env)
 		},
-		cel.Function("touches", cel.MemberOverload("touches", []*cel.Type{script, text}, cel.BoolType, cel.BinaryBinding(touches))),
+		cel.Function("touches",
+			cel.MemberOverload("touches_anywhere", []*cel.Type{script, text}, cel.BoolType, cel.FunctionBinding(touches)),
+			cel.MemberOverload("touches_from", []*cel.Type{script, text, text}, cel.BoolType, cel.FunctionBinding(touches))),
+		cel.Function("resolve", cel.Overload("resolve", []*cel.Type{text, text}, text, cel.BinaryBinding(resolve))),
 		pathFunction("inside", paths.Path.Inside),
 		pathFunction("reaches", paths.Path.Reaches),
 		cel.Function("patchPaths", cel.Overload("patchPaths", []*cel.Type{text}, cel.ListType(text), cel.UnaryBinding(patchPaths))),
@@ -35,9 +38,15 @@ func (functions) CompileOptions() []cel.EnvOption {
 // ProgramOptions implements cel.Library. It gives each function a cost that grows with the work that it does.
 func (functions) ProgramOptions() []cel.ProgramOption {
 	comparePaths := func(args []ref.Val) int { return min(len(stringOf(args[0]))+len(stringOf(args[1])), 2*paths.MaxBytes) }
+	compareScript := func(args []ref.Val) int {
+		cwd := cwdOf(args)
+		return scriptOf(args[0]).PathCount(cwd) * (1 + (len(stringOf(args[1]))+len(cwd))/10)
+	}
 	return []cel.ProgramOption{cel.CostTrackerOptions(
 		costOf("shell", func(args []ref.Val) int { return min(len(stringOf(args[0])), shell.MaxBytes) }),
-		costOf("touches", func(args []ref.Val) int { return scriptOf(args[0]).PathCount() * (1 + len(stringOf(args[1]))/10) }),
+		costOf("touches_anywhere", compareScript),
+		costOf("touches_from", compareScript),
+		costOf("resolve", comparePaths),
 		costOf("inside", comparePaths),
 		costOf("reaches", comparePaths),
 		costOf("patchPaths", func(args []ref.Val) int { return len(stringOf(args[0])) / 10 }),
@@ -62,8 +71,20 @@ func scriptOf(value ref.Val) *shell.Script {
 	return &shell.Script{Opaque: true}
 }
 
-func touches(script, folder ref.Val) ref.Val {
-	return types.Bool(scriptOf(script).Touches(stringOf(folder)))
+// touches takes a script, a folder and, optionally, the working directory.
+func touches(args ...ref.Val) ref.Val {
+	return types.Bool(scriptOf(args[0]).Touches(stringOf(args[1]), cwdOf(args)))
+}
+
+func cwdOf(touchesArgs []ref.Val) string {
+	if len(touchesArgs) < 3 {
+		return ""
+	}
+	return stringOf(touchesArgs[2])
+}
+
+func resolve(path, cwd ref.Val) ref.Val {
+	return types.String(paths.Path{Text: stringOf(path)}.From(stringOf(cwd)).Text)
 }
 
 // pathFunction declares name(path, folder). The path is literal text, since file names such as [id].tsx are common.

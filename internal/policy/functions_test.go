@@ -73,6 +73,21 @@ func TestTheManualsRulesForFileTools(t *testing.T) {
 	}
 }
 
+func TestAWorkingDirectoryPlacesRelativePaths(t *testing.T) {
+	touches := func(cwd string) string { return `shell(arguments.c).touches("/srv/remit/data", "` + cwd + `")` }
+	expect(t, touches("/srv/app"), "c", false, "rg x", "grep -r x .", "cat data/a", "cd src && rg x", "cd /srv/web && rg x")
+	expect(t, touches("/srv/app"), "c", true, "rg x ..", "cd .. && rg x", "cd /srv && rg x", "cd ~ && rg x", "cd /srv; cd remit; cat data/a",
+		"cat ../remit/data/a", "cd - && rg x", "cd a; cd b; cd c; cd /; rg x", "cat /srv/remit/data/a")
+	expect(t, touches("/srv/remit"), "c", false, "ls", "rg x src", "rg --files")
+	expect(t, touches("/srv/remit"), "c", true, "rg x", "cat data/a", "cat */a")
+	expect(t, touches("/srv/remit/data"), "c", true, "ls", "cat a")
+	expect(t, touches(""), "c", true, "rg x", "cat data/a")
+
+	reaches := `reaches(resolve(arguments.p, "/srv/app"), "/srv/remit/data")`
+	expect(t, reaches, "p", false, "", ".", "data", "/srv/web")
+	expect(t, reaches, "p", true, "..", "/srv", " /srv", "~", "../remit/data/a")
+}
+
 func TestAScriptsMembers(t *testing.T) {
 	for _, source := range []string{
 		`shell(arguments.c).programs == ["a", "d"]`,

@@ -16,7 +16,7 @@ func TestWhatIsOpaque(t *testing.T) {
 		strings.Repeat("a", MaxBytes+1), strings.Repeat("a|", MaxDepth/2) + "a", strings.Repeat("( ", 60) + "a" + strings.Repeat(" )", 60),
 		strings.Repeat("(a);", MaxBrackets+1),
 	} {
-		if script := Parse(source); !script.Opaque || script.ReadOnly || !script.Touches("/a") {
+		if script := Parse(source); !script.Opaque || script.ReadOnly || !script.Touches("/a", "") {
 			t.Errorf("%.60q is not opaque", source)
 		}
 	}
@@ -45,9 +45,9 @@ func FuzzParse(f *testing.F) {
 	f.Add("grep -rn --include=*.go \"a$\" ../src 2>&1 <<E | sed -n 1p\nb\nE\nfind . -name x # `c`")
 	f.Fuzz(func(t *testing.T, source string) {
 		script := Parse(source)
-		if script.Opaque && (script.ReadOnly || !script.Touches("/a/b")) {
+		if script.Opaque && (script.ReadOnly || !script.Touches("/a/b", "/c")) {
 			t.Errorf("an opaque script passes: %+v", script)
 		}
-		script.Touches("a/b")
+		script.Touches("a/b", "")
 	})
 }

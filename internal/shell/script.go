@@ -49,11 +49,39 @@ type files struct {
 
 // Touches reports whether the script may name something in a folder, or search a parent of it. An opaque script may.
 // Of a program that is not read-only, only the arguments are known, and each counts as a path that is searched.
-func (s *Script) Touches(folder string) bool {
-	return s.Opaque ||
-		slices.ContainsFunc(s.files.opened, func(path paths.Path) bool { return path.Inside(folder) }) ||
-		slices.ContainsFunc(s.files.searched, func(path paths.Path) bool { return path.Reaches(folder) })
+// The script starts in the directory cwd, which is "" if it is not known.
+func (s *Script) Touches(folder, cwd string) bool {
+	if s.Opaque || (cwd != "" && paths.Path{Text: cwd}.Inside(folder)) {
+		return true
+	}
+	return slices.ContainsFunc(s.directories(cwd), func(directory string) bool {
+		return slices.ContainsFunc(s.files.opened, func(path paths.Path) bool { return path.From(directory).Inside(folder) }) ||
+			slices.ContainsFunc(s.files.searched, func(path paths.Path) bool { return path.From(directory).Reaches(folder) })
+	})
+}
+
+// maxDirectories bounds the working directories that are followed, which each cd doubles.
+const maxDirectories = 8
+
+// directories lists the working directories that the script's commands may have, since each cd may or may not take effect.
+// The directory "" stands for any.
+func (s *Script) directories(cwd string) []string {
+	directories := []string{cwd}
+	for _, command := range s.Commands {
+		if command.Program != "cd" {
+			continue
+		}
+		if cwd == "" || !command.ReadOnly || len(directories) == maxDirectories {
+			return []string{""}
+		}
+		for _, directory := range directories {
+			directories = append(directories, paths.Path{Text: command.Arguments[0]}.From(directory).Text)
+		}
+	}
+	return directories
 }
 
 // PathCount is how many paths Touches compares.
-func (s *Script) PathCount() int { return len(s.files.opened) + len(s.files.searched) }
+func (s *Script) PathCount(cwd string) int {
+	return (len(s.files.opened) + len(s.files.searched)) * len(s.directories(cwd))
+}
