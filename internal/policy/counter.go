@@ -69,7 +69,7 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 	}
 	var counters []*Counter
 	for _, counter := range p.limits {
-		if counter.Match.covers(call) && counter.CountsTool(call.Tool) {
+		if counter.counts(call) {
 			counters = append(counters, counter)
 		}
 	}
@@ -82,7 +82,7 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 // Ceilings returns the most that each argument of a call may be once a limit reduces it, or nil if none would.
 func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
 	for _, counter := range p.limits {
-		if len(counter.Reduce) == 0 || !counter.Match.covers(call) || !counter.CountsTool(call.Tool) {
+		if len(counter.Reduce) == 0 || !counter.counts(call) {
 			continue
 		}
 		if ceilings == nil {
@@ -100,6 +100,10 @@ func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
 // CountsTool reports whether the limit counts calls of a tool or, for "", model calls.
 func (l *Limit) CountsTool(toolID string) bool {
 	return len(l.Tools) == 0 || (toolID != "" && NamesTool(l.Tools, toolID))
+}
+
+func (l *Limit) counts(call *events.Call) bool {
+	return l.Match.covers(call) && l.CountsTool(call.Tool) && !slices.Contains(l.ExceptRoles, call.Role)
 }
 
 func (m Match) covers(call *events.Call) bool {

@@ -189,6 +189,8 @@ type Span struct {
 type Limit struct {
 	Name  string `json:"name"`
 	Match Match  `json:"match,omitzero"`
+	// ExceptRoles lists the roles whose calls the limit leaves out.
+	ExceptRoles []string `json:"except_roles,omitempty"`
 	// Tools lists ids or patterns. Left out, every tool counts, and model calls too.
 	Tools []string `json:"tools,omitempty"`
 	Span

@@ -19,6 +19,7 @@ func (c *checker) checkLimit(at place, limit *policy.Limit) {
 	}
 	refers(c, at.field("match.tenant"), limit.Match.Tenant, "tenants", c.Tenants)
 	refers(c, at.field("match.role"), limit.Match.Role, "roles", c.Roles)
+	allRefer(c, at.field("except_roles"), limit.ExceptRoles, "roles", c.Roles)
 	refers(c, at.field("match.model"), limit.Match.Model, "models", c.Models)
 	if strings.ContainsAny(limit.Match.Agent, "@*") || strings.Contains(limit.Match.Customer+limit.Match.Team, "*") {
 		c.addf(at.field("match"), "takes exact ids, without a version or a *; as it is, it would match no call")

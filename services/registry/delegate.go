@@ -62,6 +62,11 @@ func (s *state) checkRoleNoWider(grant *api.Grant, creator *catalog.Key) error {
 		slices.ContainsFunc(s.Policy.Document.Limits, func(limit policy.Limit) bool { return limit.Match.Role == role.Name })) {
 		return strongerf("it would escape the conditions or limits of the role %s", role.Name)
 	}
+	for _, limit := range s.Policy.Document.Limits {
+		if slices.Contains(limit.ExceptRoles, grant.Role) && !slices.Contains(limit.ExceptRoles, creator.Role) {
+			return strongerf("it would escape the limit %s", limit.Name)
+		}
+	}
 	callsModels := slices.ContainsFunc(s.ScopesOf(grant), func(held string) bool { return strings.HasPrefix(held, "model:") })
 	for _, model := range s.Policy.Document.Models {
 		if callsModels && model.AllowedRoles.Allows(grant.Role) && !model.AllowedRoles.Allows(creator.Role) {

@@ -20,6 +20,8 @@ roles:
   - {name: bot, scopes: [tool:crm.read], max_key_ttl: 2h}
   - {name: capped, scopes: [admin:keys, tool:crm.read], allowed_risk_tiers: [read_only]}
   - {name: voter, scopes: [approval:decide]}
+  - {name: exempt, scopes: [tool:crm.read]}
+limits: [{name: calls, except_roles: [exempt], per: [run], max_calls: 1}]
 tools:
   - {tool_id: crm.read, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
   - {tool_id: crm.vip, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, allowed_users: [bob]}
@@ -93,6 +95,7 @@ func TestWhoMayCreateWhichKey(t *testing.T) {
 		{"root", api.Grant{Tenant: "acme", Role: "capped", Agent: "a"}, "", "422", "raise its own limits"},
 		{"admin", api.Grant{Role: "bot", User: "carol"}, "", "ok", ""},
 		{"admin", api.Grant{Tenant: "globex", Role: "bot"}, "", "403", "confined to the tenant acme"},
+		{"admin", api.Grant{Role: "exempt"}, "", "403", "escape the limit calls"},
 		{"admin", api.Grant{Role: "voter"}, "", "403", "only the root key"},
 		{"admin", api.Grant{Scopes: scopes("admin:audit")}, "", "403", "admin:audit"},
 		{"admin", api.Grant{Scopes: scopes("tool:*")}, "", "403", "tool:*"},
