@@ -113,6 +113,7 @@ func (p *process) gateway(edge gateway.Config) (service.Service, error) {
 	edge.Platform, edge.AllStarted, edge.ShutdownPatience = p.platform, func() bool { return p.running.Load() != nil }, p.ShutdownPatience
 	edge.ModelDrain, edge.ApprovalHold, edge.MCPRecheck, edge.MCPCommands = p.ModelDrain, p.ApprovalHold, p.MCPRecheck, p.MCPCommands
 	edge.ModelIdle, edge.HoldWait = p.ModelIdle, p.HoldWait
+	edge.PrivatePaths = p.PrivatePaths()
 	edge.Definitions = &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}
 	return gateway.New(edge), err
 }

@@ -27,6 +27,9 @@ const Off = "off"
 
 // Settings is how a process is set up. Unlike the policy it is not in the log, and may hold passwords.
 type Settings struct {
+	// File is the settings file, or "".
+	File string
+
 	Data, Keys, RootKeyFile                             string
 	Listen, NATSListen, ClickHouseListen, MonitorListen string
 	TLSCert, TLSKey, TLSCA                              string
@@ -136,6 +139,7 @@ func Load(flags *pflag.FlagSet) (*Settings, error) {
 	values.AutomaticEnv()
 	names, faults := []string{"config"}, values.BindPFlag("config", flags.Lookup("config"))
 	if file := values.GetString("config"); file != "" {
+		settings.File = file
 		values.SetConfigFile(file)
 		if err := values.ReadInConfig(); err != nil {
 			return nil, fmt.Errorf("read %s: %w", file, err)

@@ -32,6 +32,8 @@ type Request struct {
 	// Answers are given ahead, to questions that the client expects.
 	Answers     mcp.InputResponseMap
 	Traceparent string
+	// Meta is the request's _meta, for the methods that have a Caller.
+	Meta map[string]any
 	// SessionID is empty in the modern revision.
 	SessionID string
 	// Visit is nil unless the request came over HTTP.
@@ -163,7 +165,8 @@ func read(method string, sent sdkRequest) (*Request, error) {
 		}
 		return r, nil
 	}
-	r.Traceparent, _ = sent.GetParams().GetMeta()["traceparent"].(string)
+	r.Meta = sent.GetParams().GetMeta()
+	r.Traceparent, _ = r.Meta["traceparent"].(string)
 	r.Caller = &Caller{capabilities: capabilitiesOf(sent)}
 	return r, nil
 }

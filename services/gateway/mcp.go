@@ -40,10 +40,6 @@ func toolRoutes() []Route {
 			Pattern: "GET /v1/mcp-servers/{id}/tools", Name: "reviewMCPServer", Summary: "Ask an MCP server what it offers. Needs admin:policy and no tenant.",
 			Query: []string{"tenant"}, Action: Action{Reply: api.MCPReview{}, serve: (*gateway).review},
 		},
-		{
-			Pattern: "POST /hooks/claude", Name: "claudeHook", Summary: "Take one of Claude Code's HTTP hooks. Whatever goes wrong is a denial, with status 200.",
-			inFlight: MaxWaiting, fail: failHook, Action: Action{Media: mediaJSON, serve: (*gateway).claudeHook},
-		},
 	}
 }
 
@@ -61,6 +57,7 @@ func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (res
 	visit := request.Visit
 	who := g.callerOf(visit.Header, visit.KeyID, request.SessionID)
 	if request.Caller != nil {
+		who.RunID = g.conversations.join(request, who.RunID)
 		result, err = g.callOverMCP(ctx, request, who)
 	} else {
 		result, err = g.browse(ctx, request, &who.Intent)

@@ -56,6 +56,8 @@ type Config struct {
 	MCPRecheck  time.Duration
 	MCPCommands []mcpclient.Command
 	Definitions *mcpclient.Archive
+	// PrivatePaths are the absolute paths of Remit's own data and keys, which conditions can keep a coding agent out of.
+	PrivatePaths []string
 	// Console, if set, serves /console/. Passes opens its word on who has signed in.
 	Console http.Handler
 	Passes  seal.Sealer[string]
@@ -77,7 +79,8 @@ type gateway struct {
 	upstreams upstreams
 	endings   endings
 	// joined gives the intent of a hook's call that has had to wait, by the call's own id.
-	joined *recent.Map[events.IntentKey, string]
+	joined        *recent.Map[events.IntentKey, string]
+	conversations conversations
 }
 
 // New returns the service.
@@ -85,7 +88,7 @@ func New(config Config) service.Service {
 	g := &gateway{
 		Config: config, waiters: newWaiters(), models: newModelMemory(), modelBytes: fair.Pool{Limit: MaxModelBytesInFlight},
 		imports: fair.Pool{Limit: maxImports}, strangers: fair.Pool{Limit: MaxStrangers}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
-		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined),
+		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined), conversations: newConversations(),
 		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),
 	}
 	g.front = mcpfront.New(g.handleMCP)

@@ -1,0 +1,30 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// PrivatePaths lists the folders and files that hold the process's data and secrets. Each is absolute, and is also given with
+// its symbolic links resolved. A path inside another is left out.
+func (s *Settings) PrivatePaths() []string {
+	var private []string
+	add := func(path string) {
+		covered := slices.ContainsFunc(private, func(folder string) bool { return strings.HasPrefix(path+"/", folder+"/") })
+		if !covered {
+			private = append(private, path)
+		}
+	}
+	for _, path := range []string{s.Data, s.Keys, s.RootKeyFile, s.File, s.TLSKey, s.NATSCredentials} {
+		absolute, err := filepath.Abs(path)
+		if path == "" || err != nil {
+			continue
+		}
+		add(absolute)
+		if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
+			add(resolved)
+		}
+	}
+	return private
+}
