@@ -2,7 +2,8 @@
 #
 #   remit apply -f policy.yaml --dry-run
 #   remit apply -f policy.yaml
-#   remit key create --tenant acme --role support-bot
+#   remit exec -- claude                                 # a coding agent: claude, codex or opencode
+#   remit key create --tenant acme --role support-bot    # an agent of your own
 #
 # Whatever is not listed here is denied. docs/policy.md explains every field.
 version: 1
@@ -55,9 +56,14 @@ roles:
     scopes: [model:chat, tool:docs.search, tool:crm.*]
     max_key_ttl: 30d
 
-  # Claude Code's own tools, through its hooks (remit connect claude).
+  # Claude Code, Codex and opencode, with their own tools. `remit exec` uses this role (docs/coding-agents.md).
+  - name: coding-agent
+    scopes: [model:chat, tool:claude.*, tool:codex.*, tool:opencode.*, tool:anthropic.web_search, tool:openai.web_search]
+    max_key_ttl: 30d
+
+  # The same, for Claude Code alone.
   - name: claude-code
-    scopes: [model:chat, tool:claude.*]
+    scopes: [model:chat, tool:claude.*, tool:anthropic.web_search]
     max_key_ttl: 30d
 
 models:
@@ -66,6 +72,33 @@ models:
     # To call it through Remit's proxy, add base_url, upstream_model and credential (docs/models.md).
     max_output_tokens: 4096
     usd_per_million: {input: 0.40, output: 1.60, cache_read: 0.10}
+
+  # The coding agents' models, at their list prices; `remit prices` shows the others.
+  # `remit up` takes the credentials from ANTHROPIC_API_KEY and OPENAI_API_KEY. One of the two is enough.
+  - {catalog: anthropic/claude-opus-5-6, credential: anthropic}
+  - {catalog: anthropic/claude-opus-5-5, credential: anthropic}
+  - {catalog: anthropic/claude-opus-5, credential: anthropic}
+  - {catalog: anthropic/claude-fable-5-2, credential: anthropic}
+  - {catalog: anthropic/claude-sonnet-5-6, credential: anthropic}
+  - {catalog: anthropic/claude-sonnet-5-5, credential: anthropic}
+  - {catalog: anthropic/claude-sonnet-4-6, credential: anthropic}
+  - {catalog: anthropic/claude-haiku-5-5, credential: anthropic}
+  - {catalog: anthropic/claude-haiku-4-5, credential: anthropic}
+  - {catalog: anthropic/claude-haiku-4-5-20251001, credential: anthropic}
+  - {catalog: openai/gpt-6.3-astra, credential: openai}
+  - {catalog: openai/gpt-6.2-astra, credential: openai}
+  - {catalog: openai/gpt-6.2-sol, credential: openai}
+  - {catalog: openai/gpt-6.1-sol, credential: openai}
+  - {catalog: openai/gpt-6.1-terra, credential: openai}
+  - {catalog: openai/gpt-6-astra, credential: openai}
+  - {catalog: openai/gpt-6-sol, credential: openai}
+  - {catalog: openai/gpt-6-luna, credential: openai}
+  - {catalog: openai/gpt-5.6-sol, credential: openai}
+  - {catalog: openai/gpt-5.6-terra, credential: openai}
+  - {catalog: openai/gpt-5.6-luna, credential: openai}
+  - {catalog: openai/gpt-5.5, credential: openai}
+  - {catalog: openai/gpt-5.4-mini, credential: openai}
+  - {catalog: openai/gpt-5.4-nano, credential: openai}
 
 # Each tool needs an owner, a place of execution, a risk tier and a price. Remit never goes by a tool's name.
 tools:
@@ -182,33 +215,149 @@ tools:
     summary: "Give {member} the role {role}"
     rollback_owner: security
 
-  # Claude Code's own tools. One that is not here is denied, with the id to add.
-  - &claude-read {tool_id: claude.Read, owner_team: platform, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
-  - {<<: *claude-read, tool_id: claude.Glob}
-  - {<<: *claude-read, tool_id: claude.Grep}
-  - {<<: *claude-read, tool_id: claude.LSP}
-  - {<<: *claude-read, tool_id: claude.ToolSearch}
-  - {<<: *claude-read, tool_id: claude.Skill}
-  - {<<: *claude-read, tool_id: claude.Agent}
-  - {<<: *claude-read, tool_id: claude.AskUserQuestion}
-  - {<<: *claude-read, tool_id: claude.EnterPlanMode}
-  - {<<: *claude-read, tool_id: claude.ExitPlanMode}
-  - {<<: *claude-read, tool_id: claude.TodoWrite}
-  - {<<: *claude-read, tool_id: claude.TaskCreate}
-  - {<<: *claude-read, tool_id: claude.TaskGet}
-  - {<<: *claude-read, tool_id: claude.TaskList}
-  - {<<: *claude-read, tool_id: claude.TaskUpdate}
-  - {<<: *claude-read, tool_id: claude.TaskOutput}
-  - {<<: *claude-read, tool_id: claude.TaskStop}
-  - {<<: *claude-read, tool_id: claude.ListMcpResourcesTool}
-  - {<<: *claude-read, tool_id: claude.ReadMcpResourceTool}
-  - {<<: *claude-read, tool_id: claude.WebSearch}
-  - &claude-edit {<<: *claude-read, tool_id: claude.Edit, risk_tier: reversible_write, rollback_owner: platform}
-  - {<<: *claude-edit, tool_id: claude.Write}
-  - {<<: *claude-edit, tool_id: claude.NotebookEdit}
-  # These two can do anything, and send it anywhere. To ask less often, give them an approval policy with `when`.
-  - {<<: *claude-edit, tool_id: claude.Bash, risk_tier: irreversible_write, summary: "Run {command}", default_timeout_ms: 600000}
-  - {<<: *claude-edit, tool_id: claude.WebFetch, risk_tier: external_communication, summary: "Fetch {url}"}
+  # The providers run these themselves, and bill each search.
+  - &hosted-search {tool_id: anthropic.web_search, owner_team: platform, execution_type: hosted, risk_tier: read_only, cost_per_call_usd: 0.01}
+  - {<<: *hosted-search, tool_id: openai.web_search}
+
+  # The coding agents' own tools. One that is not here is denied, with the id to add.
+  # Remit adds the argument remit_context to each call: cwd, and the private_paths that hold its own data and keys.
+
+  # Tools that read, or only steer the agent.
+  - &read
+    tool_id: claude.Read
+    owner_team: platform
+    execution_type: local_sdk
+    risk_tier: read_only
+    cost_per_call_usd: 0
+    default_timeout_ms: 600000
+    conditions:
+      - require: >-
+          !["file_path", "filePath", "notebook_path", "scriptPath", "path"].exists(name,
+          name in arguments && type(arguments[name]) == string &&
+          arguments.remit_context.private_paths.exists(p, inside(resolve(arguments[name], arguments.remit_context.cwd), p)))
+        message: &keep-out Remit's data folder and /proc are closed to agents.
+  - {<<: *read, tool_id: claude.Agent}
+  - {<<: *read, tool_id: claude.AskUserQuestion}
+  - {<<: *read, tool_id: claude.CronCreate}
+  - {<<: *read, tool_id: claude.CronDelete}
+  - {<<: *read, tool_id: claude.CronList}
+  - {<<: *read, tool_id: claude.EnterPlanMode}
+  - {<<: *read, tool_id: claude.ExitPlanMode}
+  - {<<: *read, tool_id: claude.Glob}
+  - {<<: *read, tool_id: claude.ListAgents}
+  - {<<: *read, tool_id: claude.ListMcpResourcesTool}
+  - {<<: *read, tool_id: claude.LSP}
+  - {<<: *read, tool_id: claude.ProposeGoal}
+  - {<<: *read, tool_id: claude.ProposeSkills}
+  - {<<: *read, tool_id: claude.PushNotification}
+  - {<<: *read, tool_id: claude.ReadMcpResourceDirTool}
+  - {<<: *read, tool_id: claude.ReadMcpResourceTool}
+  - {<<: *read, tool_id: claude.ReadNotifications}
+  - {<<: *read, tool_id: claude.RefreshMcpTools}
+  - {<<: *read, tool_id: claude.ReportFindings}
+  - {<<: *read, tool_id: claude.ScheduleWakeup}
+  - {<<: *read, tool_id: claude.SendMessage}
+  - {<<: *read, tool_id: claude.Skill}
+  - {<<: *read, tool_id: claude.StructuredOutput}
+  - {<<: *read, tool_id: claude.TaskCreate}
+  - {<<: *read, tool_id: claude.TaskGet}
+  - {<<: *read, tool_id: claude.TaskList}
+  - {<<: *read, tool_id: claude.TaskOutput}
+  - {<<: *read, tool_id: claude.TaskStop}
+  - {<<: *read, tool_id: claude.TaskUpdate}
+  - {<<: *read, tool_id: claude.TodoWrite}
+  - {<<: *read, tool_id: claude.ToolSearch}
+  - {<<: *read, tool_id: claude.WaitForMcpServers}
+  - {<<: *read, tool_id: claude.WebSearch}
+  - {<<: *read, tool_id: claude.Workflow}
+  - {<<: *read, tool_id: codex.clockcurr_time}
+  - {<<: *read, tool_id: codex.clocksleep}
+  - {<<: *read, tool_id: codex.collaborationfollowup_task}
+  - {<<: *read, tool_id: codex.collaborationinterrupt_agent}
+  - {<<: *read, tool_id: codex.collaborationlist_agents}
+  - {<<: *read, tool_id: codex.collaborationsend_message}
+  - {<<: *read, tool_id: codex.collaborationspawn_agent}
+  - {<<: *read, tool_id: codex.collaborationwait_agent}
+  - {<<: *read, tool_id: codex.list_agent_models}
+  - {<<: *read, tool_id: codex.list_mcp_resource_templates}
+  - {<<: *read, tool_id: codex.list_mcp_resources}
+  - {<<: *read, tool_id: codex.read_mcp_resource}
+  - {<<: *read, tool_id: codex.request_user_input}
+  - {<<: *read, tool_id: codex.request_user_input_async}
+  - {<<: *read, tool_id: codex.send_message_to_user_async}
+  - {<<: *read, tool_id: codex.spawn_agent}
+  - {<<: *read, tool_id: codex.update_plan}
+  - {<<: *read, tool_id: codex.view_image}
+  - {<<: *read, tool_id: codex.create_goal}
+  - {<<: *read, tool_id: codex.get_goal}
+  - {<<: *read, tool_id: codex.update_goal}
+  - {<<: *read, tool_id: opencode.glob}
+  - {<<: *read, tool_id: opencode.invalid}
+  - {<<: *read, tool_id: opencode.lsp}
+  - {<<: *read, tool_id: opencode.plan_exit}
+  - {<<: *read, tool_id: opencode.question}
+  - {<<: *read, tool_id: opencode.read}
+  - {<<: *read, tool_id: opencode.skill}
+  - {<<: *read, tool_id: opencode.task}
+  - {<<: *read, tool_id: opencode.todowrite}
+  - {<<: *read, tool_id: opencode.websearch}
+
+  # Tools that read every file below a folder.
+  - &search
+    <<: *read
+    tool_id: claude.Grep
+    conditions:
+      - require: >-
+          !arguments.remit_context.private_paths.exists(p,
+          reaches(resolve(has(arguments.path) ? arguments.path : ".", arguments.remit_context.cwd), p))
+        message: &narrow-down This could read Remit's data folder or /proc, which are closed to agents. Name the files or subfolders that you need.
+  - {<<: *search, tool_id: opencode.grep}
+
+  # Tools that change files.
+  - &edit {<<: *read, tool_id: claude.Edit, risk_tier: reversible_write, rollback_owner: platform, approval_policy: edit, summary: "Edit {file_path}"}
+  - {<<: *edit, tool_id: claude.Write}
+  - {<<: *edit, tool_id: claude.NotebookEdit, summary: "Edit {notebook_path}"}
+  - {<<: *edit, tool_id: claude.EnterWorktree, approval_policy: none, summary: Enter a worktree}
+  - {<<: *edit, tool_id: opencode.edit, summary: "Edit {filePath}"}
+  - {<<: *edit, tool_id: opencode.write, summary: "Edit {filePath}"}
+  - &patch
+    <<: *edit
+    tool_id: codex.apply_patch
+    approval_policy: patch
+    summary: "Apply {command}"
+    conditions:
+      - require: >-
+          !["command", "patchText"].exists(name, name in arguments && patchPaths(arguments[name]).exists(file,
+          arguments.remit_context.private_paths.exists(p, inside(resolve(file, arguments.remit_context.cwd), p))))
+        message: *keep-out
+  - {<<: *patch, tool_id: opencode.apply_patch, summary: "Apply {patchText}"}
+
+  # Shells. A command that only reads passes, or is denied if it reads Remit's data. Any other waits for a person.
+  - &shell
+    <<: *edit
+    tool_id: claude.Bash
+    risk_tier: irreversible_write
+    approval_policy: shell
+    summary: "Run {command} (in {remit_context.cwd})"
+    editable_arguments: [command]
+    conditions:
+      - require: >-
+          ![shell(arguments.command)].exists(s,
+          s.read_only && arguments.remit_context.private_paths.exists(p, s.touches(p, arguments.remit_context.cwd)))
+        message: *narrow-down
+  - {<<: *shell, tool_id: codex.Bash}
+  - {<<: *shell, tool_id: opencode.bash}
+
+  # Tools that always wait for a person, because they can run anything, discard work, or send data out.
+  - &ask {<<: *edit, tool_id: claude.WebFetch, risk_tier: external_communication, approval_policy: coding, summary: "Fetch {url}"}
+  - {<<: *ask, tool_id: opencode.webfetch}
+  - {<<: *ask, tool_id: claude.Artifact, summary: Publish or manage an artifact}
+  - {<<: *ask, tool_id: claude.Projects, summary: "Call {method} on a Claude project"}
+  - {<<: *ask, tool_id: claude.RemoteTrigger, summary: "Manage a remote trigger: {action}"}
+  - {<<: *ask, tool_id: claude.ExitWorktree, risk_tier: irreversible_write, summary: "Leave a worktree, and {action} it"}
+  - {<<: *ask, tool_id: claude.Monitor, risk_tier: irreversible_write, summary: "Watch {command}"}
+  - {<<: *ask, tool_id: claude.PowerShell, risk_tier: irreversible_write, summary: "Run {command}"}
+  - {<<: *ask, tool_id: codex.request_permissions, risk_tier: privileged, summary: "Widen Codex's sandbox: {permissions}"}
 
 # They decide with `remit approvals`, or in Slack (docs/slack.md) once you add slack_user_id and slack_channel.
 approvers:
@@ -219,11 +368,31 @@ approval_policies:
     approvers: [on-call]
     expires_after: 30m
 
+  # The requester is whoever ran `remit exec`.
+  - &coding {name: coding, approvers: [requester, on-call]}
+  - {<<: *coding, name: shell, when: "!shell(arguments.command).read_only"}
+  # Through git's settings or an agent's, an edit could run a program without the shell tool.
+  - <<: *coding
+    name: edit
+    when: >-
+      ["file_path", "filePath", "notebook_path"].exists(name, name in arguments &&
+      [".git", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"]
+      .exists(p, inside(resolve(arguments[name], arguments.remit_context.cwd), p)))
+  - <<: *coding
+    name: patch
+    when: >-
+      ["command", "patchText"].exists(name, name in arguments && patchPaths(arguments[name]).exists(file,
+      [".git", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"]
+      .exists(p, inside(resolve(file, arguments.remit_context.cwd), p))))
+
 # A call must fit every limit that applies to it.
 limits:
   # Stops a runaway loop.
-  - {name: run-cost, per: [run], max_cost_usd: 2}
-  - {name: run-depth, per: [run], max_loop_depth: 25, on_limit: summarize}
+  - {name: run-cost, except_roles: [coding-agent, claude-code], per: [run], max_cost_usd: 2}
+  - {name: run-depth, except_roles: [coding-agent, claude-code], per: [run], max_loop_depth: 25, on_limit: summarize}
+  # A coding agent's run is hours of work. Its loop depth starts again at each prompt.
+  - &coding-run {name: coding-run, match: {role: coding-agent}, per: [run], max_cost_usd: 50, max_loop_depth: 300, warn_at: 0.8}
+  - {<<: *coding-run, name: claude-code-run, match: {role: claude-code}}
   # An agent chooses its own run id, so these two are the backstop.
   - {name: key-rate, per: [key], window: 1m, max_calls: 600}
   - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 100, warn_at: 0.8}

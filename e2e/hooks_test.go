@@ -36,7 +36,7 @@ func TestClaudeCodeWithTheStarterPolicy(t *testing.T) {
 	const command = `{"command":"rm -r build"}`
 	contains(t, o.hook("PreToolUse", "toolu_3", "Bash", command, "Remit-Wait", "50ms"), denied, "Repeat the call")
 	approval := o.waiting()
-	equal(t, "the summary", approval.Summary, "Run rm -r build")
+	equal(t, "the summary", approval.Summary, "Run rm -r build (in /)")
 	o.say("ann", approval, approve)
 	equal(t, "its repeat", o.hook("PreToolUse", "toolu_4", "Bash", command), "{}")
 	o.hook("PostToolUseFailure", "toolu_4", "Bash", command)
