@@ -3,12 +3,14 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/internal/codingagent"
 )
 
 type object = map[string]any
@@ -16,36 +18,37 @@ type object = map[string]any
 // connection is the settings of one kind of client. None holds a key: each takes it from REMIT_KEY.
 type connection struct {
 	name, where string
-	// settings is an object, or lines for a shell.
+	// settings is an object, or the lines of a file that is not JSON.
 	settings any
 }
 
-func connections(address string) []connection {
-	// Without onFailure, Claude Code goes on with a call when Remit cannot be reached.
-	hook := func(extra object) []object {
-		handler := object{"type": "http", "url": address + "/hooks/claude", "headers": object{"Authorization": "Bearer $REMIT_KEY"}, "allowedEnvVars": []string{"REMIT_KEY"}}
-		maps.Copy(handler, extra)
-		return []object{{"matcher": "*", "hooks": []object{handler}}}
-	}
+// localRemit is Remit as a client on this machine reaches it.
+func localRemit() codingagent.Remit {
 	program, _ := os.Executable()
-	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	return codingagent.Remit{URL: remitURL(), Program: cmp.Or(program, "remit")}
+}
+
+func connections(remit codingagent.Remit) []connection {
+	home, _ := os.UserHomeDir()
+	codexFile := filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml")
+	exports := func(sdk, address string) []string {
+		return []string{"export " + sdk + "_BASE_URL=" + codingagent.ShellQuote(address), "export " + sdk + `_API_KEY="$REMIT_KEY"`}
+	}
 	return []connection{
-		{"claude", "Claude Code 2.1.295 or later, for its own tools: .claude/settings.json, or the managed settings", object{"hooks": object{
-			"PreToolUse": hook(object{"onFailure": "block", "timeout": 600}), "PostToolUse": hook(nil), "PostToolUseFailure": hook(nil),
-		}}},
-		{"mcp", "MCP clients that speak HTTP: Claude Code's .mcp.json, or the like", object{"mcpServers": object{"remit": object{
-			"type": "http", "url": address + "/mcp", "headers": object{"Authorization": "Bearer ${REMIT_KEY}"},
-		}}}},
-		{"stdio", "MCP clients that only start commands; write the key itself if yours does not fill in variables", object{"mcpServers": object{"remit": object{
-			"command": cmp.Or(program, "remit"), "args": []string{"mcp", "stdio"}, "env": object{"REMIT_URL": address, "REMIT_KEY": "${REMIT_KEY}"},
-		}}}},
-		{"openai", "OpenAI's SDKs", []string{"export OPENAI_BASE_URL=" + quote(address+"/openai/v1"), `export OPENAI_API_KEY="$REMIT_KEY"`}},
-		{"anthropic", "Anthropic's SDKs, and Claude Code's model calls", []string{"export ANTHROPIC_BASE_URL=" + quote(address+"/anthropic"), `export ANTHROPIC_API_KEY="$REMIT_KEY"`}},
+		{"claude", "Claude Code 2.1.295 or later, for its own tools: .claude/settings.json, or the managed settings", remit.ClaudeSettings()},
+		{"codex", "Codex: the first lines of " + codexFile, remit.CodexSettings(codexFile)},
+		{"opencode", "opencode, for its model calls and MCP: opencode.json", remit.OpencodeSettings()},
+		{"opencode-plugin", "opencode, for its own tools: .opencode/plugins/remit.js", strings.Split(strings.TrimSpace(remit.OpencodePlugin()), "\n")},
+		{"cursor", "Cursor, for MCP: .cursor/mcp.json", remit.CursorServers()},
+		{"mcp", "MCP clients that speak HTTP: Claude Code's .mcp.json, or the like", remit.MCPServers()},
+		{"stdio", "MCP clients that only start commands; write the key itself if yours does not fill in variables", remit.StdioServers()},
+		{"openai", "OpenAI's SDKs", exports("OPENAI", remit.OpenAIURL())},
+		{"anthropic", "Anthropic's SDKs, and Claude Code's model calls", exports("ANTHROPIC", remit.AnthropicURL())},
 	}
 }
 
 func connectCommand() *cobra.Command {
-	all, names := connections(remitURL()), []string{}
+	all, names := connections(localRemit()), []string{}
 	for _, c := range all {
 		names = append(names, c.name)
 	}
@@ -81,8 +84,8 @@ func connectCommand() *cobra.Command {
 }
 
 func (c connection) print(command *cobra.Command) error {
-	lines, forShell := c.settings.([]string)
-	if asJSON, _ := command.Flags().GetBool("json"); asJSON || !forShell {
+	lines, isText := c.settings.([]string)
+	if asJSON, _ := command.Flags().GetBool("json"); asJSON || !isText {
 		return printJSON(command, c.settings)
 	}
 	_, err := fmt.Fprintln(command.OutOrStdout(), strings.Join(lines, "\n"))

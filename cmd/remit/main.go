@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,10 +23,17 @@ func main() {
 	chengine.BecomeChild()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "remit:", preview.Lines(err.Error()))
-		os.Exit(1)
+	err := rootCommand().ExecuteContext(ctx)
+	if err == nil {
+		return
 	}
+	if message := err.Error(); message != "" {
+		fmt.Fprintln(os.Stderr, "remit:", preview.Lines(message))
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		os.Exit(exit.code)
+	}
+	os.Exit(1)
 }
 
 func rootCommand() *cobra.Command {
@@ -33,7 +41,8 @@ func rootCommand() *cobra.Command {
 		Use:   "remit",
 		Short: "Decide what AI agents may do and spend, and prove it afterwards",
 		Long: "Remit decides what AI agents may do and spend, and proves it afterwards.\n\n" +
-			"`remit up` runs it. Other commands reach it at REMIT_URL (default " + defaultURL + "), with the key in REMIT_KEY.",
+			"`remit up` runs it. Other commands reach it at REMIT_URL (default " + defaultURL + "), with the key in REMIT_KEY.\n" +
+			"If that is not set and Remit is on this machine, they use the root key in ./remit-data.",
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
 			trusted, err = config.Authorities(os.Getenv("REMIT_TLS_CA"))
@@ -44,7 +53,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
 		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
-		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(),
+		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(), execCommand(), hookCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
 		backupCommand(), restoreCommand(), logCommand(), verifyCommand(), signingKeyCommand(), pricesCommand(), versionCommand(),
 	)

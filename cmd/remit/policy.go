@@ -18,11 +18,13 @@ import (
 //go:embed starter.yaml
 var starterPolicy []byte
 
+const defaultPolicyFile = "policy.yaml"
+
 func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "init [FILE]", Short: "Write a starter policy, to policy.yaml or, for -, to standard output", Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			path := append(args, "policy.yaml")[0]
+			path := append(args, defaultPolicyFile)[0]
 			if path == "-" {
 				_, err := command.OutOrStdout().Write(starterPolicy)
 				return err
@@ -47,11 +49,10 @@ func initCommand() *cobra.Command {
 func applyCommand() *cobra.Command {
 	var path string
 	var options client.ApplyOptions
-	command := &cobra.Command{Use: "apply -f FILE", Short: "Apply a policy, and show what changes and what is risky"}
-	command.Flags().StringVarP(&path, "file", "f", "", "the policy, as YAML or JSON, or - for standard input")
+	command := &cobra.Command{Use: "apply [-f FILE]", Short: "Apply a policy, and show what changes and what is risky"}
+	command.Flags().StringVarP(&path, "file", "f", defaultPolicyFile, "the policy, as YAML or JSON, or - for standard input")
 	command.Flags().BoolVar(&options.DryRun, "dry-run", false, "change nothing")
 	ifVersion := command.Flags().Uint64("if-version", 0, "refuse if another policy was applied after this registry version")
-	cobra.CheckErr(command.MarkFlagRequired("file"))
 	return remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.Applied, error) {
 		if command.Flags().Changed("if-version") {
 			options.IfVersion = ifVersion

@@ -6,14 +6,18 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/codingagent"
+	"github.com/remit-gateway/remit/internal/config"
 )
 
 const defaultURL = "http://127.0.0.1:7420"
@@ -38,11 +42,35 @@ func newClient(secret string) *client.Client {
 func anonymous() *client.Client { return newClient("") }
 
 func connect() (*client.Client, error) {
-	secret := os.Getenv("REMIT_KEY")
-	if secret == "" {
-		return nil, errors.New("REMIT_KEY is not set; for the root key, run: export REMIT_KEY=$(cat remit-data/admin.key)")
+	switch secret, isSet := os.LookupEnv("REMIT_KEY"); {
+	case secret != "":
+		return newClient(secret), nil
+	case isSet: // a script that has lost a weaker key must not go on with the root key
+		return nil, errors.New("REMIT_KEY is empty; set it to your key")
+	}
+	secret, err := localRootKey()
+	if err != nil {
+		return nil, fmt.Errorf("REMIT_KEY is not set, and %w; set it to your key, or to the root key in the data folder's admin.key", err)
 	}
 	return newClient(secret), nil
+}
+
+// localRootKey reads the root key from where `remit up` would keep it. It is never given for a Remit on another machine.
+func localRootKey() (string, error) {
+	if _, local := codingagent.LoopbackHost(remitURL()); !local {
+		return "", errors.New("REMIT_URL is not on this machine")
+	}
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	config.AddFlags(flags)
+	settings, err := config.Load(flags)
+	if err != nil {
+		return "", err
+	}
+	secret, err := os.ReadFile(settings.RootKeyFile)
+	if err != nil {
+		return "", fmt.Errorf("%s cannot be read", settings.RootKeyFile)
+	}
+	return string(secret), nil
 }
 
 // remote makes a command of one question to Remit and one way to print its answer.

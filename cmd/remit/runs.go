@@ -81,8 +81,12 @@ func printTrail(out *output, trail *api.Trail) {
 		printPayments(out, trail.Payments)
 	}
 	printRollbacks(out, trail.Rollbacks())
-	out.linef("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", trail.Allowed, trail.Denied,
-		trail.CostUSD.Dollars(), trail.ModelCostUSD.Dollars(), trail.ToolCostUSD.Dollars(), trail.HeldUSD.Dollars())
+	out.linef("%s", describeTotals(&trail.Run))
+}
+
+func describeTotals(run *api.Run) string {
+	return fmt.Sprintf("%d allowed, %d denied. Cost %s (models %s, tools %s), and %s held.", run.Allowed, run.Denied,
+		run.CostUSD.Dollars(), run.ModelCostUSD.Dollars(), run.ToolCostUSD.Dollars(), run.HeldUSD.Dollars())
 }
 
 func printRollbacks(out *output, changes []api.Call) {

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/cluster"
+	"github.com/remit-gateway/remit/internal/policy"
 )
 
 func upCommand() *cobra.Command {
@@ -19,8 +23,29 @@ func upCommand() *cobra.Command {
 			if err := p.openDataFolder(); err != nil {
 				return err
 			}
+			if err := adoptProviderKeys(); err != nil {
+				return err
+			}
 			return p.run(ctx, cluster.Services())
 		})
+}
+
+// adoptProviderKeys takes the SDKs' usual variables for the credentials anthropic and openai, unless those are set.
+// It leaves a key alone that is meant for another address, or is one of Remit's own.
+func adoptProviderKeys() error {
+	for _, provider := range []string{"ANTHROPIC", "OPENAI"} {
+		credential, source := policy.SecretVariable(provider, ""), provider+"_API_KEY"
+		key := getenv(source)
+		_, isSet := os.LookupEnv(credential)
+		if isSet || key == "" || getenv(provider+"_BASE_URL") != "" || strings.HasPrefix(key, api.SecretPrefix) {
+			continue
+		}
+		if err := os.Setenv(credential, key); err != nil {
+			return err
+		}
+		slog.Info("a provider's key is taken as a credential", "credential", strings.ToLower(provider), "from", source)
+	}
+	return nil
 }
 
 func serveCommand() *cobra.Command {

@@ -40,7 +40,8 @@ func (r *Remit) Start() error {
 // Environment is this process's, with these variables in place of any that Remit reads.
 func Environment(variables ...string) (environment []string) {
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "REMIT_") && !strings.HasPrefix(variable, "OTEL_") {
+		if !strings.HasPrefix(variable, "REMIT_") && !strings.HasPrefix(variable, "OTEL_") &&
+			!strings.HasPrefix(variable, "ANTHROPIC_") && !strings.HasPrefix(variable, "OPENAI_") {
 			environment = append(environment, variable)
 		}
 	}
