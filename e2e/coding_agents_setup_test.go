@@ -65,7 +65,7 @@ var (
 		mcp: []fakes.Turn{
 			toolTurn("ToolSearch", arguments{"query": "select:mcp__remit__my-files__read"}), toolTurn("mcp__remit__my-files__read", arguments{"n": 7}),
 		},
-		delegate: []fakes.Turn{toolTurn("Agent", arguments{"description": "Look", "prompt": "Look around", "run_in_background": false})},
+		delegate: []fakes.Turn{toolTurn("Agent", arguments{"description": "Look", "prompt": fakes.SubagentTask, "run_in_background": false})},
 	}
 	realCodex = codingAgent{
 		name: "codex", program: "@openai/codex-linux-%s/vendor/*/bin/codex", api: "OPENAI",
@@ -74,6 +74,10 @@ var (
 		read:  func(path string) fakes.Turn { return codexTurn("view_image", arguments{"path": path}) },
 		write: func(path, text string) fakes.Turn { return codexTurn("apply_patch", addFilePatch(path, text)) },
 		mcp:   []fakes.Turn{codexTurn("mcp__remit__my_files__read", arguments{"n": 7})},
+		delegate: []fakes.Turn{
+			{Namespace: "collaboration", Tool: "spawn_agent", Input: arguments{"task_name": "look", "message": fakes.SubagentTask}},
+			{Namespace: "collaboration", Tool: "wait_agent", Input: arguments{}},
+		},
 	}
 	realOpencode = codingAgent{
 		name: "opencode", program: "opencode-linux-%s/bin/opencode", api: "ANTHROPIC",
@@ -86,7 +90,7 @@ var (
 			return toolTurn("write", arguments{"filePath": path, "content": text})
 		},
 		mcp:      []fakes.Turn{toolTurn("remit_my-files__read", arguments{"n": 7})},
-		delegate: []fakes.Turn{toolTurn("task", arguments{"description": "Look", "prompt": "Look around", "subagent_type": "general"})},
+		delegate: []fakes.Turn{toolTurn("task", arguments{"description": "Look", "prompt": fakes.SubagentTask, "subagent_type": "general"})},
 	}
 )
 

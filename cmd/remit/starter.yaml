@@ -293,10 +293,13 @@ tools:
   - {<<: *read, tool_id: codex.update_goal}
   - {<<: *read, tool_id: opencode.glob}
   - {<<: *read, tool_id: opencode.invalid}
+  - {<<: *read, tool_id: opencode.list_mcp_resource_templates}
+  - {<<: *read, tool_id: opencode.list_mcp_resources}
   - {<<: *read, tool_id: opencode.lsp}
   - {<<: *read, tool_id: opencode.plan_exit}
   - {<<: *read, tool_id: opencode.question}
   - {<<: *read, tool_id: opencode.read}
+  - {<<: *read, tool_id: opencode.read_mcp_resource}
   - {<<: *read, tool_id: opencode.skill}
   - {<<: *read, tool_id: opencode.task}
   - {<<: *read, tool_id: opencode.todowrite}

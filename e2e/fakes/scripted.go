@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,8 +18,9 @@ import (
 type ScriptedProvider struct {
 	*httptest.Server
 
-	mu        sync.Mutex
-	turns     []Turn
+	mu sync.Mutex
+	// turns has those of the main agent under false, and those of subagents under true.
+	turns     map[bool][]Turn
 	exchanges []Exchange
 }
 
@@ -36,7 +38,6 @@ type Turn struct {
 // Exchange is a request that the provider has answered, and what it bills for it.
 type Exchange struct {
 	Model, Body string
-	Header      http.Header
 	// The input is always PlainTokens and CacheReadTokens.
 	OutputTokens, Searches int64
 }
@@ -54,9 +55,15 @@ type scriptedRequest struct {
 	} `json:"input"`
 }
 
+// SubagentTask is the prompt to give a subagent.
+const SubagentTask = "Look around"
+
+// subagentMarks finds that prompt as a message of its own, or Codex's word that the thread is a subagent's.
+var subagentMarks = regexp.MustCompile(`"(text|content)":"` + SubagentTask + `"|"x-openai-subagent"`)
+
 // NewScriptedProvider starts one, which takes ProviderKey.
 func NewScriptedProvider() *ScriptedProvider {
-	p, mux := new(ScriptedProvider), http.NewServeMux()
+	p, mux := &ScriptedProvider{turns: map[bool][]Turn{}}, http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", p.endpoint("X-Api-Key", streamMessage))
 	mux.HandleFunc("POST /v1/responses", p.endpoint("Authorization", streamResponse))
 	p.Server = httptest.NewServer(mux)
@@ -67,7 +74,14 @@ func NewScriptedProvider() *ScriptedProvider {
 func (p *ScriptedProvider) Play(turns ...Turn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.turns = turns
+	p.turns[false] = turns
+}
+
+// PlaySubagent is Play for the conversations of subagents.
+func (p *ScriptedProvider) PlaySubagent(turns ...Turn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.turns[true] = turns
 }
 
 // Exchanges returns all that it has answered.
@@ -87,7 +101,7 @@ func (p *ScriptedProvider) endpoint(keyHeader string, stream func(http.ResponseW
 		case err != nil || json.Unmarshal(body, &request) != nil || !request.Stream:
 			Refuse(w, http.StatusBadRequest, "the body is not a request for a stream")
 		default:
-			id, turn, exchange := p.next(&request, Exchange{Model: request.Model, Body: string(body), Header: r.Header})
+			id, turn, exchange := p.next(&request, Exchange{Model: request.Model, Body: string(body)})
 			stream(w, id, turn, exchange)
 		}
 	}
@@ -100,11 +114,12 @@ func (p *ScriptedProvider) next(request *scriptedRequest, exchange Exchange) (id
 	for _, item := range request.Input {
 		offersTools = offersTools || item.Type == "additional_tools"
 	}
+	isSubagent := subagentMarks.MatchString(exchange.Body)
 	// Claude Code's WebSearch is a request of its own, with nothing but the hosted tool.
 	if len(request.Tools) == 1 && strings.HasPrefix(request.Tools[0].Type, "web_search") {
 		exchange.Searches = 2
-	} else if offersTools && len(p.turns) > 0 {
-		turn, p.turns = p.turns[0], p.turns[1:]
+	} else if offersTools && len(p.turns[isSubagent]) > 0 {
+		turn, p.turns[isSubagent] = p.turns[isSubagent][0], p.turns[isSubagent][1:]
 	}
 	exchange.OutputTokens = OutputTokens
 	if turn.Longest {
