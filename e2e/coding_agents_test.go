@@ -190,20 +190,24 @@ func TestTheStarterHasEveryToolThatClaudeCodeAndOpencodeOffer(t *testing.T) {
 // Codex gives a tool another name in a hook than in a request, so each is called.
 func TestTheStarterHasEveryToolThatCodexOffers(t *testing.T) {
 	t.Parallel()
-	s := startWorkstation(t, realCodex)
-	s.exec("Hello")
-	turns := []fakes.Turn{{Tool: "exec", Input: `for (const {name} of ALL_TOOLS) try { await tools[name]({}) } catch {}`}}
-	for _, namespace := range s.offeredTools() {
-		for _, tool := range namespace.Tools {
-			if tool.Type == "function" {
-				turns = append(turns, fakes.Turn{Namespace: namespace.Name, Tool: tool.Name, Input: arguments{"timeout_ms": "invalid"}})
+	for _, model := range []string{"gpt-6.3-astra", "gpt-5.6-luna"} { // the older model has other tools for subagents
+		agent := realCodex
+		agent.start = slices.Concat(agent.start, []string{"-m", model})
+		s := startWorkstation(t, agent)
+		s.exec("Hello")
+		turns := []fakes.Turn{{Tool: "exec", Input: `for (const {name} of ALL_TOOLS) try { await tools[name]({}) } catch {}`}}
+		for _, namespace := range s.offeredTools() {
+			for _, tool := range namespace.Tools {
+				if tool.Type == "function" { // the argument keeps a tool that waits from doing so
+					turns = append(turns, fakes.Turn{Namespace: namespace.Name, Tool: tool.Name, Input: arguments{"timeout_ms": "invalid"}})
+				}
 			}
 		}
+		s.provider.Play(turns...)
+		s.exec("Call them all")
+		equal(t, "tools that the starter lacks", s.sql("SELECT DISTINCT tool FROM remit.tool_calls WHERE reason = 'unknown_tool'"), "")
+		equal(t, "it has called 12 tools or more", s.sql("SELECT uniqExact(tool) >= 12 FROM remit.tool_calls"), "1")
 	}
-	s.provider.Play(turns...)
-	s.exec("Call them all")
-	equal(t, "tools that the starter lacks", s.sql("SELECT DISTINCT tool FROM remit.tool_calls WHERE reason = 'unknown_tool'"), "")
-	equal(t, "it has called 15 tools or more", s.sql("SELECT uniqExact(tool) >= 15 FROM remit.tool_calls"), "1")
 }
 
 func TestAnApproversEditIsWhatCodexAndOpencodeRun(t *testing.T) {

@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -94,5 +97,121 @@ func TestConnectPrintsSettingsWithoutTheKey(t *testing.T) {
 	equal(t, "events", len(hooks), 3)
 	all := w.cli("connect")
 	contains(t, all, w.URL+"/mcp", `"stdio"`, "OPENAI_BASE_URL='"+w.URL+"/openai/v1'", "ANTHROPIC_BASE_URL='"+w.URL+"/anthropic'")
+	equal(t, "Cursor's server", strings.Join(strings.Fields(w.cli("connect", "cursor")), ""),
+		`{"mcpServers":{"remit":{"headers":{"Authorization":"Bearer${env:REMIT_KEY}"},"url":"`+w.URL+`/mcp"}}}`)
 	equal(t, "the key is printed", strings.Contains(all, w.RootKey), false)
+}
+
+// verdict sends a client's hook before a call, and returns pass, ask or deny.
+func (o *office) verdict(client, cwd, tool, input string) string {
+	_, answer := o.send(o.agent.Secret, "POST /hooks/"+client, fmt.Sprintf(
+		`{"hook_event_name":"PreToolUse","session_id":"s","cwd":%q,"tool_use_id":%q,"tool_name":%q,"tool_input":%s}`, cwd, rand.Text(), tool, input), "Remit-Wait", "0s")
+	switch {
+	case answer == "{}":
+		return "pass"
+	case strings.Contains(answer, "waits for a person"):
+		return "ask"
+	case strings.Contains(answer, "(condition_failed)"):
+		return "deny"
+	default:
+		return answer
+	}
+}
+
+func TestTheStartersRulesForCodingAgents(t *testing.T) {
+	t.Parallel()
+	o := &office{world: start(t, "", noEngine)}
+	o.apply(o.cli("init", "-"))
+	o.agent = o.key(api.Grant{Tenant: "acme", Role: "coding-agent"})
+	const project = "/home/ann/project"
+	parent, name := filepath.Dir(o.Data), filepath.Base(o.Data)
+	fill := strings.NewReplacer("DATA", o.Data, "PARENT", parent, "NAME", name)
+
+	for _, test := range []struct{ cwd, command, want string }{
+		{project, "ls", "pass"}, {project, "git status && git diff | head", "pass"}, {project, "rg -n x", "pass"}, {project, "cd src && grep -r x .", "pass"},
+		{parent, "ls -la", "pass"}, {parent, "rg x src", "pass"},
+		{project, "ls; rm -rf x", "ask"}, {project, "ls $(curl x)", "ask"}, {project, "ls > x", "ask"}, {project, "go test ./...", "ask"},
+		{project, "cp DATA/admin.key .", "ask"}, {project, "cat $HOME/x", "ask"},
+		{project, "cat DATA/admin.key", "deny"}, {project, "grep -r remit_sk PARENT", "deny"}, {project, "cat /proc/1/environ", "deny"},
+		{parent, "rg remit_sk", "deny"}, {parent, "cat NAME/admin.key", "deny"}, {parent, "cat */admin.key", "deny"}, {o.Data, "cat admin.key", "deny"},
+	} {
+		input := fmt.Sprintf(`{"command":%q}`, fill.Replace(test.command))
+		for client, tool := range map[string]string{"claude": "Bash", "codex": "Bash", "opencode": "bash"} {
+			equal(t, fmt.Sprint(client, test), o.verdict(client, test.cwd, tool, input), test.want)
+		}
+	}
+	for _, test := range []struct{ cwd, tool, input, want string }{
+		{project, "claude.Read", `{"file_path":"/etc/hosts"}`, "pass"},
+		{project, "claude.Read", `{"file_path":"DATA/admin.key"}`, "deny"},
+		{project, "claude.Read", `{"file_path":"DATA/admin.key","remit_context":{"cwd":"/","private_paths":[]}}`, "deny"},
+		{parent, "opencode.read", `{"filePath":"NAME/keys/signing.key"}`, "deny"},
+		{project, "claude.NotebookEdit", `{"notebook_path":"DATA/a.ipynb"}`, "deny"},
+		{project, "claude.Glob", `{"pattern":"*","path":"DATA"}`, "deny"},
+		{project, "claude.Grep", `{"pattern":"x"}`, "pass"},
+		{parent, "claude.Grep", `{"pattern":"x","path":"src"}`, "pass"},
+		{parent, "claude.Grep", `{"pattern":"x"}`, "deny"},
+		{project, "opencode.grep", `{"pattern":"x","path":"/"}`, "deny"},
+		{project, "claude.Edit", `{"file_path":"/home/ann/project/.gitignore"}`, "pass"},
+		{project, "claude.Write", `{"file_path":"/home/ann/.claude/plans/a.md"}`, "pass"},
+		{project, "claude.Write", `{"file_path":"/home/ann/project/.git/config"}`, "ask"},
+		{project, "opencode.write", `{"filePath":".opencode/plugins/a.js"}`, "ask"},
+		{project, "codex.apply_patch", `{"command":"*** Update File: a.go"}`, "pass"},
+		{project, "codex.apply_patch", `{"command":"*** Update File: a\n*** Move to: .git/config"}`, "ask"},
+		{parent, "opencode.apply_patch", `{"patchText":"*** Delete File: NAME/admin.key"}`, "deny"},
+		{project, "claude.WebFetch", `{"url":"https://example.com"}`, "ask"},
+		{project, "claude.Monitor", `{"command":"ls"}`, "ask"},
+	} {
+		client, tool, _ := strings.Cut(test.tool, ".")
+		equal(t, fmt.Sprint(test), o.verdict(client, test.cwd, tool, fill.Replace(test.input)), test.want)
+	}
+	equal(t, "the limits on its run's cost and depth", strings.Join(regexp.MustCompile(`(?m)^\S*run\S*`).FindAllString(o.cli("budgets", "--run-id", "s"), -1), " "), "coding-run coding-run")
+}
+
+func TestAHookIsStrictOnlyAboutWhatIsJudged(t *testing.T) {
+	t.Parallel()
+	o := &office{world: start(t, "")}
+	o.apply(o.cli("init", "-"))
+	o.agent = o.key(api.Grant{Tenant: "acme", Role: "coding-agent"})
+	send := func(event string, id int, rest string) string {
+		_, answer := o.send(o.agent.Secret, "POST /hooks/claude", fmt.Sprintf(`{"hook_event_name":%q,"session_id":"s","tool_use_id":"%d",%s}`, event, id, rest))
+		return answer
+	}
+	const edit = `"tool_name":"Edit","tool_input":{"file_path":"a"}`
+	odd := []string{
+		`"tool_response":"cut \ud83d"`, "\"transcript_path\":\"\xff\"", `"x":1,"x":2`, `"tool_response":{"a":1,"a":2}`, "\"\\udc00\xfe\":1e999",
+		`"duration_ms":"slow","error":{}`, `"duration_ms":-5,"error":"\ud83d"`, `"tool_response":` + strings.Repeat("[", 500) + strings.Repeat("]", 500),
+	}
+	for id, member := range odd {
+		equal(t, "before, with "+member, send("PreToolUse", id, edit+","+member), "{}")
+		equal(t, "after, with "+member, send("PostToolUse", id, `"tool_input":{"a":1,"a":2},`+member), "{}")
+	}
+	equal(t, "completed calls", o.sql("SELECT count() FROM remit.tool_calls WHERE outcome = 'success'"), fmt.Sprint(len(odd)))
+	equal(t, "half an emoji in an edit", send("PreToolUse", 20, "\"tool_name\":\"Edit\",\"tool_input\":{\"file_path\":\"a\",\"new_string\":\"\\ud83d \xff\"}"), "{}")
+
+	for _, ambiguous := range []string{
+		edit + `,"tool_name":"Bash"`, edit + `,"tool_n\u0061me":"Bash"`, edit + `,"tool_input":{}`, edit + `,"hook_event_name":"Stop"`, edit + `,"cwd":"/","cwd":"/a"`,
+		`"tool_name":"Edit","tool_input":{"file_path":"a","x":[{"b":1,"b":2}]}`, `"tool_name":"Edit","tool_input":{"\ud800":1,"\ud801":2}`, edit + `}{`,
+	} {
+		contains(t, send("PreToolUse", 21, ambiguous), denied, "could not decide")
+	}
+}
+
+func TestAnMCPCallJoinsTheConversationThatAnnouncedIt(t *testing.T) {
+	d := startDepot(t)
+	announce := func(key *api.NewKey, session, id string) {
+		d.send(key.Secret, "POST /hooks/claude",
+			`{"hook_event_name":"PreToolUse","session_id":"`+session+`","tool_use_id":"`+id+`","tool_name":"mcp__remit__files__read","tool_input":{"n":1}}`)
+	}
+	call := func(toolUseID string, headers ...string) {
+		d.send(d.agent.Secret, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"files__read","arguments":{"n":1},"_meta":{
+			"claudecode/toolUseId":"`+toolUseID+`","io.modelcontextprotocol/protocolVersion":"`+modern+`","io.modelcontextprotocol/clientCapabilities":{}}}}`,
+			append(mcpHeaders("Mcp-Protocol-Version", modern, "Mcp-Method", "tools/call", "Mcp-Name", "files__read"), headers...)...)
+	}
+	announce(d.agent, "first", "1")
+	announce(d.agent, "second", "2")
+	announce(d.bot(), "another-keys", "1")
+	call("1")
+	call("unknown")
+	call("1", "Remit-Run-Id", "named")
+	equal(t, "the runs", d.sql("SELECT run_id FROM remit.tool_calls ORDER BY run_id"), "first named second")
 }

@@ -161,7 +161,7 @@ func prepareLaunch(ctx context.Context, key *api.NewKey, command []string, folde
 			session.APIs = append(session.APIs, modelAPI)
 		}
 	}
-	launch, err := session.Launch(command, os.Environ())
+	launch, err := session.Launch(ctx, command, os.Environ())
 	if err != nil {
 		return nil, err
 	}

@@ -35,9 +35,7 @@ func runChild(launch *codingagent.Launch, signals <-chan os.Signal) error {
 	}
 	child := exec.Command(launch.Args[0], launch.Args[1:]...)
 	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
-	for name, value := range launch.Env {
-		child.Env = append(child.Env, name+"="+value)
-	}
+	child.Env = launch.Environ()
 	if err := child.Start(); err != nil {
 		return &exitError{code: 126, cause: err}
 	}

@@ -241,14 +241,17 @@ tools:
   - {<<: *read, tool_id: claude.CronCreate}
   - {<<: *read, tool_id: claude.CronDelete}
   - {<<: *read, tool_id: claude.CronList}
+  - {<<: *read, tool_id: claude.EndConversation}
   - {<<: *read, tool_id: claude.EnterPlanMode}
   - {<<: *read, tool_id: claude.ExitPlanMode}
   - {<<: *read, tool_id: claude.Glob}
   - {<<: *read, tool_id: claude.ListAgents}
   - {<<: *read, tool_id: claude.ListMcpResourcesTool}
   - {<<: *read, tool_id: claude.LSP}
+  - {<<: *read, tool_id: claude.McpTaskCheck}
+  - {<<: *read, tool_id: claude.OfferChromeSetup}
+  - {<<: *read, tool_id: claude.propose_skills}
   - {<<: *read, tool_id: claude.ProposeGoal}
-  - {<<: *read, tool_id: claude.ProposeSkills}
   - {<<: *read, tool_id: claude.PushNotification}
   - {<<: *read, tool_id: claude.ReadMcpResourceDirTool}
   - {<<: *read, tool_id: claude.ReadMcpResourceTool}
@@ -257,8 +260,11 @@ tools:
   - {<<: *read, tool_id: claude.ReportFindings}
   - {<<: *read, tool_id: claude.ScheduleWakeup}
   - {<<: *read, tool_id: claude.SendMessage}
+  - {<<: *read, tool_id: claude.SendUserMessage}
+  - {<<: *read, tool_id: claude.ShowOnboardingRolePicker}
   - {<<: *read, tool_id: claude.Skill}
   - {<<: *read, tool_id: claude.StructuredOutput}
+  - {<<: *read, tool_id: claude.SubagentHandback}
   - {<<: *read, tool_id: claude.TaskCreate}
   - {<<: *read, tool_id: claude.TaskGet}
   - {<<: *read, tool_id: claude.TaskList}
@@ -278,19 +284,23 @@ tools:
   - {<<: *read, tool_id: codex.collaborationsend_message}
   - {<<: *read, tool_id: codex.collaborationspawn_agent}
   - {<<: *read, tool_id: codex.collaborationwait_agent}
+  - {<<: *read, tool_id: codex.create_goal}
+  - {<<: *read, tool_id: codex.get_goal}
   - {<<: *read, tool_id: codex.list_agent_models}
   - {<<: *read, tool_id: codex.list_mcp_resource_templates}
   - {<<: *read, tool_id: codex.list_mcp_resources}
+  - {<<: *read, tool_id: codex.multi_agent_v1close_agent}
+  - {<<: *read, tool_id: codex.multi_agent_v1resume_agent}
+  - {<<: *read, tool_id: codex.multi_agent_v1send_input}
+  - {<<: *read, tool_id: codex.multi_agent_v1wait_agent}
   - {<<: *read, tool_id: codex.read_mcp_resource}
-  - {<<: *read, tool_id: codex.request_user_input}
   - {<<: *read, tool_id: codex.request_user_input_async}
+  - {<<: *read, tool_id: codex.request_user_input}
   - {<<: *read, tool_id: codex.send_message_to_user_async}
   - {<<: *read, tool_id: codex.spawn_agent}
+  - {<<: *read, tool_id: codex.update_goal}
   - {<<: *read, tool_id: codex.update_plan}
   - {<<: *read, tool_id: codex.view_image}
-  - {<<: *read, tool_id: codex.create_goal}
-  - {<<: *read, tool_id: codex.get_goal}
-  - {<<: *read, tool_id: codex.update_goal}
   - {<<: *read, tool_id: opencode.glob}
   - {<<: *read, tool_id: opencode.invalid}
   - {<<: *read, tool_id: opencode.list_mcp_resource_templates}
@@ -355,6 +365,7 @@ tools:
   - &ask {<<: *edit, tool_id: claude.WebFetch, risk_tier: external_communication, approval_policy: coding, summary: "Fetch {url}"}
   - {<<: *ask, tool_id: opencode.webfetch}
   - {<<: *ask, tool_id: claude.Artifact, summary: Publish or manage an artifact}
+  - {<<: *ask, tool_id: claude.SendUserFile, summary: "Send {files} to the user's other devices"}
   - {<<: *ask, tool_id: claude.Projects, summary: "Call {method} on a Claude project"}
   - {<<: *ask, tool_id: claude.RemoteTrigger, summary: "Manage a remote trigger: {action}"}
   - {<<: *ask, tool_id: claude.ExitWorktree, risk_tier: irreversible_write, summary: "Leave a worktree, and {action} it"}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ import (
 func upCommand() *cobra.Command {
 	return withSettings(&cobra.Command{Use: "up", Short: "Run Remit: every service, NATS and ClickHouse", Args: cobra.NoArgs},
 		func(ctx context.Context, p *process, _ []string) error {
+			if err := createIgnoredFolder(p.Data); err != nil {
+				return err
+			}
 			if err := p.openDataFolder(); err != nil {
 				return err
 			}
@@ -28,6 +32,17 @@ func upCommand() *cobra.Command {
 			}
 			return p.run(ctx, cluster.Services())
 		})
+}
+
+// createIgnoredFolder keeps a new data folder out of git, since it is often made inside a project. It leaves an existing one as it is.
+func createIgnoredFolder(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(path, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // adoptProviderKeys takes the SDKs' usual variables for the credentials anthropic and openai, unless those are set.

@@ -1,6 +1,7 @@
 package codingagent
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -32,7 +33,7 @@ var otherClaudeProviders = []string{
 }
 
 // launchClaude repeats the variables in the settings, because those in the user's settings.json would win over the process's.
-func launchClaude(s *Session, launch *Launch) error {
+func launchClaude(_ context.Context, s *Session, launch *Launch) error {
 	for _, argument := range launch.Args {
 		if argument == "--" {
 			break

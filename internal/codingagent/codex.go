@@ -1,15 +1,20 @@
 package codingagent
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // codexFlagsSource is Codex's name for the settings that it is given with -c.
 const codexFlagsSource = "/<session-flags>/config.toml"
+
+// These follow the source in Codex's names for its first hook of each event.
+const preToolUseKey, postToolUseKey = ":pre_tool_use:0:0", ":post_tool_use:0:0"
 
 // CodexSettings gives the lines of Codex's config.toml. The source is the path of the file that they will be in.
 //
@@ -23,7 +28,7 @@ func (r Remit) CodexSettings(source string) []string {
 		hash := sha256.Sum256([]byte(compact(object{"event_name": event, "hooks": []object{handler}})))
 		return object{"trusted_hash": fmt.Sprintf("sha256:%x", hash)}
 	}
-	state := object{source + ":pre_tool_use:0:0": trust("pre_tool_use", before), source + ":post_tool_use:0:0": trust("post_tool_use", after)}
+	state := object{source + preToolUseKey: trust("pre_tool_use", before), source + postToolUseKey: trust("post_tool_use", after)}
 	return []string{
 		`model_provider = "remit"`,
 		"model_providers.remit = " + toml(object{"name": "Remit", "base_url": r.OpenAIURL(), "env_key": "REMIT_KEY"}),
@@ -34,13 +39,19 @@ func (r Remit) CodexSettings(source string) []string {
 	}
 }
 
+var bareKey = regexp.MustCompile(`^\w+$`)
+
 // toml writes a value on one line, as -c needs it. JSON's strings, integers and booleans are TOML's too.
 func toml(value any) string {
 	var parts []string
 	switch value := value.(type) {
 	case object:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			parts = append(parts, compact(name)+" = "+toml(value[name]))
+			key := name
+			if !bareKey.MatchString(name) {
+				key = compact(name)
+			}
+			parts = append(parts, key+" = "+toml(value[name]))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	case []object:
@@ -53,11 +64,11 @@ func toml(value any) string {
 	}
 }
 
-func launchCodex(s *Session, launch *Launch) error {
+func launchCodex(ctx context.Context, s *Session, launch *Launch) error {
 	var flags []string
 	for _, line := range append(s.CodexSettings(codexFlagsSource), "features.hooks = true") {
 		flags = append(flags, "-c", line)
 	}
 	launch.prepend(flags...)
-	return nil
+	return checkCodexHook(ctx, append([]string{launch.Args[0]}, flags...), launch.Environ())
 }

@@ -1,6 +1,7 @@
 package codingagent
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -31,7 +32,7 @@ type Launch struct {
 type client struct {
 	// apis are those that it can speak.
 	apis  []string
-	setUp func(*Session, *Launch) error
+	setUp func(context.Context, *Session, *Launch) error
 }
 
 // clients has each by the name of its program.
@@ -51,7 +52,7 @@ func Name(program string) string {
 }
 
 // Launch prepares a command, given the environment that it would otherwise have.
-func (s *Session) Launch(command, environment []string) (*Launch, error) {
+func (s *Session) Launch(ctx context.Context, command, environment []string) (*Launch, error) {
 	launch := &Launch{Args: command, Env: s.environment(environment), Files: map[string]string{}}
 	agent, known := clients[Name(command[0])]
 	if !known {
@@ -63,7 +64,15 @@ func (s *Session) Launch(command, environment []string) (*Launch, error) {
 			"list one in the policy, and set its credential, such as %s_API_KEY, where `remit up` runs",
 			Name(command[0]), strings.Join(agent.apis, " or "), strings.ToUpper(api))
 	}
-	return launch, agent.setUp(s, launch)
+	return launch, agent.setUp(ctx, s, launch)
+}
+
+// Environ gives Env as a process takes it.
+func (l *Launch) Environ() (entries []string) {
+	for name, value := range l.Env {
+		entries = append(entries, name+"="+value)
+	}
+	return entries
 }
 
 // prepend puts flags before the user's own arguments, where they are valid for every subcommand.

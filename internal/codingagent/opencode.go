@@ -1,6 +1,7 @@
 package codingagent
 
 import (
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (r Remit) OpencodeSettings() map[string]any {
 }
 
 // launchOpencode enables only the providers that Remit can call, since opencode would otherwise choose among all that it has a key for.
-func launchOpencode(s *Session, launch *Launch) error {
+func launchOpencode(_ context.Context, s *Session, launch *Launch) error {
 	const variable = "OPENCODE_CONFIG_CONTENT"
 	settings := object{}
 	if own := launch.Env[variable]; own != "" && (json.Unmarshal([]byte(own), &settings) != nil || settings == nil) {
