@@ -3,6 +3,7 @@
 package fakes
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,7 +17,7 @@ import (
 // ProviderKey is the one key that a Provider takes.
 const ProviderKey = "sk-provider-0123456789"
 
-// What a Provider reports for every call but an embedding, which has only the plain input.
+// What a Provider reports for every call but an embedding, which has only the plain input. A count gives all of the input.
 const (
 	PlainTokens, CacheReadTokens, CacheWriteTokens, OutputTokens = 20, 200, 40, 10
 )
@@ -30,12 +31,16 @@ type Provider struct {
 	mu       sync.Mutex
 	received []Received
 	script   Script
+	// stored has the ids of the responses and items that it keeps.
+	stored map[string]bool
 }
 
 // Received is a request that reached the provider.
 type Received struct {
-	Header http.Header
-	Body   object
+	// Request is the method, the path and the query.
+	Request string
+	Header  http.Header
+	Body    object
 }
 
 // Script changes how the provider answers.
@@ -44,15 +49,23 @@ type Script struct {
 	Instead func(http.ResponseWriter, *http.Request) bool
 	// Midway, if set, runs after a stream's first piece of text. It can send more, wait, or panic to cut the connection.
 	Midway func(w http.ResponseWriter, r *http.Request)
+	// CallsTool makes the model call the tool named weather, unless the request has a tool's result.
+	CallsTool bool
 }
 
 // NewProvider starts one.
 func NewProvider() *Provider {
-	p, mux := new(Provider), http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", p.endpoint(chat, "messages", "max_completion_tokens max_tokens n tools tool_choice stream stream_options temperature"))
-	mux.HandleFunc("POST /v1/responses", p.endpoint(responses, "input", "max_output_tokens tools max_tool_calls stream"))
+	p, mux := &Provider{stored: map[string]bool{}}, http.NewServeMux()
+	mux.HandleFunc("POST /v1/chat/completions", p.endpoint(chat, "messages", "max_completion_tokens max_tokens n tools tool_choice stream stream_options temperature parallel_tool_calls"))
+	mux.HandleFunc("POST /v1/responses", p.endpoint(responses, "input", "max_output_tokens tools tool_choice max_tool_calls stream include instructions store text previous_response_id"))
+	mux.HandleFunc("POST /v1/responses/compact", p.endpoint(compaction, "", "input instructions previous_response_id"))
+	mux.HandleFunc("POST /v1/responses/input_tokens", p.endpoint(count, "", "input instructions tools tool_choice previous_response_id"))
+	mux.HandleFunc("POST /v1/messages/count_tokens", p.endpoint(count, "messages", "system tools tool_choice thinking"))
+	for _, pattern := range []string{"GET /v1/responses/{id}", "POST /v1/responses/{id}/cancel", "GET /v1/responses/{id}/input_items", "DELETE /v1/responses/{id}"} {
+		mux.HandleFunc(pattern, p.storedResponse)
+	}
 	mux.HandleFunc("POST /v1/embeddings", p.endpoint(embeddings, "input", "encoding_format"))
-	mux.HandleFunc("POST /v1/messages", p.endpoint(messages, "messages max_tokens", "system tools tool_choice fallbacks stream"))
+	mux.HandleFunc("POST /v1/messages", p.endpoint(messages, "messages max_tokens", "system tools tool_choice fallbacks stream thinking"))
 	p.Server = httptest.NewServer(mux)
 	return p
 }
@@ -76,6 +89,10 @@ type answer struct {
 	http.ResponseWriter
 	request object
 	midway  func()
+	// serial tells this answer's ids from all others.
+	serial    int
+	callsTool bool
+	store     func(id string) string
 }
 
 func (p *Provider) endpoint(reply func(*answer), required, optional string) http.HandlerFunc {
@@ -86,10 +103,7 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 			Refuse(w, http.StatusBadRequest, "the body is not JSON")
 			return
 		}
-		p.mu.Lock()
-		p.received = append(p.received, Received{r.Header, body})
-		script := p.script
-		p.mu.Unlock()
+		script, serial := p.receive(r, body)
 		if script.Instead != nil && script.Instead(w, r) {
 			return
 		}
@@ -97,9 +111,14 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 			Refuse(w, status, fault)
 			return
 		}
+		if !p.hasStored(body) {
+			Refuse(w, http.StatusNotFound, "no such response or item")
+			return
+		}
 		w.Header().Set("X-Request-Id", "req_1")
 		w.Header().Set("Openai-Organization", "org-private")
-		reply(&answer{w, body, func() {
+		hasResult := bytes.Contains(raw, []byte("sunny"))
+		reply(&answer{ResponseWriter: w, request: body, serial: serial, callsTool: script.CallsTool && !hasResult, store: p.store, midway: func() {
 			if script.Midway != nil {
 				script.Midway(w, r)
 			}
@@ -107,9 +126,48 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 	}
 }
 
+func (p *Provider) receive(r *http.Request, body object) (script Script, serial int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.received = append(p.received, Received{r.Method + " " + r.URL.RequestURI(), r.Header, body})
+	return p.script, len(p.received)
+}
+
+func (p *Provider) store(id string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stored[id] = true
+	return id
+}
+
+// hasStored reports whether the provider keeps all that a request refers to.
+func (p *Provider) hasStored(body object) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	items, _ := body["input"].([]any)
+	for _, item := range items {
+		if fields, _ := item.(object); fields["type"] == "item_reference" && !p.stored[fmt.Sprint(fields["id"])] {
+			return false
+		}
+	}
+	return body["previous_response_id"] == nil || p.stored[fmt.Sprint(body["previous_response_id"])]
+}
+
+func (p *Provider) storedResponse(w http.ResponseWriter, r *http.Request) {
+	p.receive(r, nil)
+	switch id := r.PathValue("id"); {
+	case r.Header.Get("Authorization") != "Bearer "+ProviderKey:
+		Refuse(w, http.StatusUnauthorized, "Incorrect API key provided")
+	case !p.hasStored(object{"previous_response_id": id}):
+		Refuse(w, http.StatusNotFound, "no such response")
+	default:
+		(&answer{ResponseWriter: w}).whole(object{"id": id, "object": "response", "status": "completed", "output": []object{}, "data": []object{}})
+	}
+}
+
 func check(r *http.Request, body object, required, optional []string) (status int, fault string) {
 	key, model := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), "gpt-up"
-	if r.URL.Path == "/v1/messages" {
+	if strings.HasPrefix(r.URL.Path, "/v1/messages") {
 		if key, model = r.Header.Get("X-Api-Key"), "claude-up"; r.Header.Get("Anthropic-Version") == "" {
 			return http.StatusBadRequest, "anthropic-version: header is required"
 		}

@@ -61,13 +61,23 @@ func (p *Plan) checkFields() {
 		case !member.isSet():
 		case why != "":
 			p.cannotMeter("the field "+name, why)
-		case !slices.Contains(p.known, name) && !slices.Contains(p.Target.ExtraFields, name):
+		case !p.knows(name):
 			p.checkUnknownField(name)
 		}
 	}
 	if slices.ContainsFunc(p.get("modalities").items(), func(modality *node) bool { return modality.text() != "text" }) {
 		p.cannotMeter("output other than text", unmeterable["audio"])
 	}
+}
+
+// knows is also true for a field of the call that a count is for, since clients ask for a count with the call's own body.
+func (p *Plan) knows(name string) bool {
+	for _, endpoint := range []*Endpoint{Responses, Messages} {
+		if endpoint.Counter == p.Endpoint && slices.Contains(endpoint.known, name) {
+			return true
+		}
+	}
+	return slices.Contains(p.known, name) || slices.Contains(p.Target.ExtraFields, name)
 }
 
 func (p *Plan) checkUnknownField(name string) {
