@@ -25,17 +25,24 @@ models:
     extra_fields: [top_k, background]
   - {<<: *gpt, model_id: claude, api: anthropic, upstream_model: claude-up}
   - {<<: *gpt, model_id: lesser, api: anthropic, upstream_model: lesser-up, usd_per_million: {input: 10000, output: 100000}}
+  - {<<: *gpt, model_id: long, max_output_tokens: 100000, price_multipliers: {priority: 1.7},
+     usd_per_million: {input: 1, output: 3.3333}, long_input: [{above_tokens: 1000, usd_per_million: {input: 2, output: 5.0001, cache_read: 1}}]}
   - {<<: *gpt, model_id: elsewhere, api: anthropic, base_url: "https://b.example"}
 tools:
   - &hosted {tool_id: web_search, owner_team: t, execution_type: hosted, risk_tier: read_only, cost_per_call_usd: 1}
   - {<<: *hosted, tool_id: anthropic.code_execution}
+  - {<<: *hosted, tool_id: code_interpreter}
   - {<<: *hosted, tool_id: wiki, server_url: "https://wiki.example/mcp"}
   - {<<: *hosted, tool_id: file_search, execution_type: local_sdk}
 `))).Policy
 
 func plan(endpoint *Endpoint, fields string) *Plan {
 	model := map[bool]string{true: "claude", false: "gpt"}[endpoint == Messages]
-	return testbed.Must(endpoint.Read([]byte(strings.Replace(`{"model":"`+model+`",`+fields+`}`, ",}", "}", 1)), "")).Plan(rules)
+	return planOf(endpoint, strings.Replace(`{"model":"`+model+`",`+fields+`}`, ",}", "}", 1))
+}
+
+func planOf(endpoint *Endpoint, body string) *Plan {
+	return testbed.Must(endpoint.Read([]byte(body), "")).Plan(rules)
 }
 
 // billOf meters an answer: one JSON value, or events on lines of their own.
@@ -189,7 +196,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{Responses, `"prompt":{"id":"p"}`, "stored prompt"},
 		{Chat, `"models":["dearer"]`, "the field models"},
 		{Chat, `"canary-7f":1,"client_metadata":{"a":1,"a":2},"temperature":1,"temperature":2`, ""},
-		{Chat, `"messages":[{"content":"half an emoji \ud83d, and `+"\xff"+`","name":"a","name":"b"}],"seed":1e999`, ""},
+		{Chat, `"messages":[{"content":"half an emoji \ud83d, and ` + "\xff" + `","name":"a","name":"b"}],"seed":1e999`, ""},
 		{Chat, `"max_tokens":1,"max_tokens":100000`, "max_tokens twice"},
 		{Chat, `"Max_Tokens":100000`, "the field Max_Tokens"},
 		{Chat, `"N":100`, "another letter case"},
@@ -214,7 +221,7 @@ func TestWhatIsRefused(t *testing.T) {
 		{Responses, `"tools":[{"type":"mcp","connector_id":"connector_gmail"}]`, "connector_gmail"},
 		{Responses, `"tools":[{"type":"namespace","tools":[{"type":"web_search"}]}]`, "request's own tools"},
 		{Responses, `"input":[{"type":"additional_tools","tools":[{"type":"web_search"}]}]`, "request's own tools"},
-		{Responses, `"tools":[{"type":"code_interpreter","n":1e999}]`, "register openai.code_interpreter"},
+		{Responses, `"tools":[{"type":"image_generation","n":1e999}]`, "register openai.image_generation"},
 		{Messages, `"tools":[{"type":7}]`, "not written as"},
 		{Messages, `"tools":[{"name":"mine"},{"type":"bash_20250124"}],"messages":[{"content":[{"type":"tool_use","input":{"tools":[{"type":"x"}]}}]}]`, ""},
 		{Messages, `"tools":[{"type":"web_fetch_20250910"}]`, "register anthropic.web_fetch"},

@@ -148,7 +148,7 @@ func (u *usage) input(protocol policy.ModelAPI) (count int64, includesCache bool
 	v := &u.value
 	within, beside := v[readWithinFigure]+v[writtenWithinFigure], v[readBesideFigure]+v[writtenBesideFigure]
 	switch {
-	case protocol == policy.Anthropic && u.given[inputFigure] && (v[inputFigure]+beside != 0 || v[promptFigure] == 0):
+	case protocol == policy.Anthropic && u.given[inputFigure] && (v[inputFigure] != 0 || v[promptFigure] == 0):
 		return v[inputFigure], within != 0 && beside == 0
 	case v[promptFigure] != 0:
 		return v[promptFigure], true

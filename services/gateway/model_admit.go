@@ -82,10 +82,12 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 		decision, err := c.awaitDecision(intent)
 		switch {
 		case err == nil && decision.Reason == events.ReasonLooseBound:
-			c.tightenInputBound()
+			c.tightenByEarlierRequest()
+			c.tightenByCount()
 			canTighten = false
 		case err == nil && decision.Reason == events.ReasonHeldByOthers:
 			canWait = place.await(c.Context())
+			c.tightenByEarlierRequest() // it may be one that has only now been answered
 		default:
 			c.w.Header().Set("Remit-Intent-Id", intent.IntentID)
 			if err == nil && decision.Decision == api.Allow {
@@ -117,15 +119,18 @@ func (c *modelCall) awaitDecision(intent commands.TracedIntent) (api.Decision, e
 
 func (c *modelCall) lineKey() lineKey { return lineKey{c.tenant, c.caller.RunID} }
 
-// tightenInputBound uses what the provider reported for an earlier request that this one begins with, and the provider's
-// free count. Either may be missing.
-func (c *modelCall) tightenInputBound() {
+// tightenByEarlierRequest uses the input that the provider has reported for a request that this one begins with, if there is one.
+func (c *modelCall) tightenByEarlierRequest() {
 	for _, prefix := range c.plan.Prefixes(c.models.seed) {
 		if tokens, known := c.models.inputTokens.Get(c.requestKey(prefix)); known {
 			c.plan.TightenByPrefix(prefix, tokens)
-			break
+			return
 		}
 	}
+}
+
+// tightenByCount asks the provider for its free count. A provider may have none.
+func (c *modelCall) tightenByCount() {
 	if c.plan.Counter == nil {
 		return
 	}
