@@ -20,9 +20,10 @@ import (
 // storedFolder has a folder for each version that wrote one. None is ever changed or removed.
 const storedFolder = "testdata/stored"
 
-// The files in each.
+// The files in each. The earliest have no backup.
 const (
 	storedData     = "data.tar.gz"
+	storedBackup   = "backup.zip"
 	storedExport   = "log.jsonl"
 	storedExpected = "expected.json"
 )
@@ -73,15 +74,25 @@ type view struct {
 
 func TestEveryStoredDataFolderOpensWhole(t *testing.T) {
 	t.Parallel()
-	folders := must(filepath.Glob(filepath.Join(storedFolder, "*", storedData)))
-	equal(t, "there is one", len(folders) > 0, true)
-	for _, data := range folders {
-		folder := filepath.Dir(data)
+	eachStoredOpensWhole(t, storedData, func(w *world, file string) { tar(w.t, "-xzf", file, "-C", w.Data) })
+}
+
+func TestEveryStoredBackupRestoresWhole(t *testing.T) {
+	t.Parallel()
+	eachStoredOpensWhole(t, storedBackup, func(w *world, file string) { w.cli("restore", must(filepath.Abs(file)), "--data", w.Data) })
+}
+
+// eachStoredOpensWhole fills a data folder from each stored file of this name, and checks all that its version saw in it.
+func eachStoredOpensWhole(t *testing.T, name string, fill func(w *world, file string)) {
+	files := must(filepath.Glob(filepath.Join(storedFolder, "*", name)))
+	equal(t, "there is one", len(files) > 0, true)
+	for _, file := range files {
+		folder := filepath.Dir(file)
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			t.Parallel()
 			want := decode[expectation](string(must(os.ReadFile(filepath.Join(folder, storedExpected)))))
 			w := stopped(t, append([]string{"REMIT_STRIPE_API_URL=" + nowhere}, remembering...)...)
-			tar(t, "-xzf", data, "-C", w.Data)
+			fill(w, file)
 			w.restart()
 			equal(t, "the root key", w.RootKey, want.Secrets["root"])
 			w.answersAsStored(want.Secrets, want.Permanent)

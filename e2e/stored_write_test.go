@@ -49,6 +49,7 @@ func TestWriteAStoredDataFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	tar(t, "-czf", filepath.Join(folder, storedData), "--owner=0", "--group=0", "--numeric-owner", "-C", s.Data, "admin.key", "keys", "nats")
+	s.cli("backup", must(filepath.Abs(filepath.Join(folder, storedBackup))), "--data", s.Data)
 }
 
 var freezeReason = regexp.MustCompile(`,"reason":"[^"]*"`)
