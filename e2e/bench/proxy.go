@@ -21,7 +21,14 @@ roles: [{name: bench, scopes: [model:chat]}]
 models: [{model_id: gpt-up, api: openai, base_url: "%s/v1", credential: llm, max_output_tokens: 4096, usd_per_million: {input: 1, output: 2}}]
 limits: [{name: run-cost, per: [run], max_cost_usd: 1000}, {name: tenant-day, per: [tenant], window: day, max_cost_usd: 1000000}]`
 
-var prompt = `{"model":"gpt-up","stream":true,"messages":[{"role":"user","content":"` + strings.Repeat("word ", 800) + `"}]}`
+var (
+	shortPrompt = `{"model":"gpt-up","stream":true,"messages":[{"role":"user","content":"` + strings.Repeat("word ", 800) + `"}]}`
+	// longPrompt is a coding agent's conversation: 200 turns, each with a tool's result of 2 KB of code.
+	longPrompt = `{"model":"gpt-up","stream":true,"tools":[{"type":"function","function":{"name":"read"}}],"messages":[` +
+		strings.Repeat(codingTurn, 200) + `{"role":"user","content":"Go on."}]}`
+	codingTurn = `{"role":"assistant","tool_calls":[{"id":"c","type":"function","function":{"name":"read","arguments":"{\"path\":\"a.go\"}"}}]},` +
+		`{"role":"tool","tool_call_id":"c","content":"` + strings.Repeat(`\tif err := check(\"name\"); err != nil {\n`, 44) + `"},`
+)
 
 // route is a way to the provider.
 type route struct{ url, secret string }
@@ -37,15 +44,19 @@ func benchProxy(ctx context.Context, dir string) error {
 	defer remit.stop()
 	direct, proxied := route{provider.URL + "/v1", fakes.ProviderKey}, route{remit.remit.URL + "/openai/v1", remit.secret}
 
-	medians, tails, err := inTurns(remit, [2]func() (time.Duration, error){
-		func() (time.Duration, error) { return direct.stream(ctx, io.Discard) }, func() (time.Duration, error) { return proxied.stream(ctx, io.Discard) },
-	})
-	if err != nil {
-		return err
+	provider.Follow(fakes.Script{Forgets: true})
+	fmt.Println("| Prompt | Direct | Through Remit | Added | Added at p99 |\n|---|---|---|---|---|")
+	for _, prompt := range []string{shortPrompt, longPrompt} {
+		medians, tails, err := inTurns(remit, [2]func() (time.Duration, error){
+			func() (time.Duration, error) { return direct.stream(ctx, prompt, io.Discard) },
+			func() (time.Duration, error) { return proxied.stream(ctx, prompt, io.Discard) },
+		})
+		if err != nil {
+			return err
+		}
+		fmt.Printf("| %d KB | %.2f ms | %.2f ms | %.2f ms | %.2f ms |\n", len(prompt)/1000, medians[0], medians[1], medians[1]-medians[0], tails[1]-tails[0])
 	}
-	fmt.Println("| Time to the first byte | Median | p99 |\n|---|---|---|")
-	fmt.Printf("| Direct | %.2f ms | %.2f ms |\n| Through Remit | %.2f ms | %.2f ms |\n| Added | %.2f ms | %.2f ms |\n\n",
-		medians[0], tails[0], medians[1], tails[1], medians[1]-medians[0], tails[1]-tails[0])
+	fmt.Println()
 	return benchLongStream(ctx, provider, proxied, remit.remit.PID())
 }
 
@@ -79,12 +90,12 @@ func benchLongStream(ctx context.Context, provider *fakes.Provider, proxied rout
 		}
 	}})
 	fmt.Println("| Of one stream | Remit's resident memory |\n|---|---|")
-	_, err := proxied.stream(ctx, &sampler{pid: pid, every: size / 4})
+	_, err := proxied.stream(ctx, shortPrompt, &sampler{pid: pid, every: size / 4})
 	return err
 }
 
 // stream returns how long the first byte of the answer's body took, and writes the rest.
-func (r route) stream(ctx context.Context, rest io.Writer) (time.Duration, error) {
+func (r route) stream(ctx context.Context, prompt string, rest io.Writer) (time.Duration, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/chat/completions", strings.NewReader(prompt))
 	if err != nil {
 		return 0, err

@@ -29,6 +29,7 @@ type Provider struct {
 	*httptest.Server
 
 	mu       sync.Mutex
+	requests int
 	received []Received
 	script   Script
 	// stored has the ids of the responses and items that it keeps.
@@ -51,6 +52,8 @@ type Script struct {
 	Midway func(w http.ResponseWriter, r *http.Request)
 	// CallsTool makes the model call the tool named weather, unless the request has a tool's result.
 	CallsTool bool
+	// Forgets keeps requests out of Received, for a benchmark that sends many.
+	Forgets bool
 }
 
 // NewProvider starts one.
@@ -129,8 +132,10 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 func (p *Provider) receive(r *http.Request, body object) (script Script, serial int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.received = append(p.received, Received{r.Method + " " + r.URL.RequestURI(), r.Header, body})
-	return p.script, len(p.received)
+	if p.requests++; !p.script.Forgets {
+		p.received = append(p.received, Received{r.Method + " " + r.URL.RequestURI(), r.Header, body})
+	}
+	return p.script, p.requests
 }
 
 func (p *Provider) store(id string) string {
