@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -69,7 +70,7 @@ var (
 	}
 	realCodex = codingAgent{
 		name: "codex", program: "@openai/codex-linux-%s/vendor/*/bin/codex", api: "OPENAI",
-		start: codexArguments, resume: append(codexArguments[:len(codexArguments):len(codexArguments)], "resume", "--last"),
+		start: codexArguments, resume: slices.Concat(codexArguments, []string{"resume", "--last"}),
 		shell: func(command string) fakes.Turn { return codexTurn("exec_command", arguments{"cmd": command}) },
 		read:  func(path string) fakes.Turn { return codexTurn("view_image", arguments{"path": path}) },
 		write: func(path, text string) fakes.Turn { return codexTurn("apply_patch", addFilePatch(path, text)) },
@@ -108,6 +109,9 @@ func opencodeWithOpenAI() codingAgent {
 var offline = strings.Fields(`CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_TELEMETRY=1 DISABLE_AUTOUPDATER=1 AWS_EC2_METADATA_DISABLED=true
 	METADATA_SERVER_DETECTION=none OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_DEFAULT_PLUGINS=1
 	OPENCODE_DISABLE_LSP_DOWNLOAD=1 OPENCODE_DISABLE_SHARE=1 npm_config_offline=true NO_COLOR=1`)
+
+// longToolID is listed under the longest name that /mcp gives.
+const longToolID = "my-files.a_tool_whose_name_is_longer_than_the_model_apis_take_for_a_function"
 
 // workstation is a user's machine: Remit with the starter policy, one provider's key, an MCP server, an agent and a project.
 type workstation struct {
@@ -148,12 +152,15 @@ func startWorkstation(t *testing.T, agent codingAgent, replacements ...string) *
 	policy := strings.NewReplacer(append(replacements,
 		"credential: anthropic}", "credential: anthropic, base_url: "+s.provider.URL+"}",
 		"credential: openai}", "credential: openai, base_url: "+s.provider.URL+"/v1}",
-		"tool:codex.*,", "tool:codex.*, tool:my-files.read,",
+		"tool:codex.*,", "tool:codex.*, tool:my-files.*,",
 	)...).Replace(s.cli("init", "-")) + "mcp_servers: [{server_id: my-files, owner_team: t, url: " + s.files.URL + "}]\n"
 	s.apply(policy)
 	hash := must(s.root().ReviewMCPServer(t.Context(), "my-files", "")).Items[0].SchemaHash
-	s.apply(strings.Replace(policy, "\ntools:\n", "\ntools:\n  - {tool_id: my-files.read, owner_team: t, execution_type: mcp, mcp_server: my-files,"+
-		" risk_tier: read_only, cost_per_call_usd: 0.003, schema_hash: \""+hash+"\"}\n", 1))
+	s.apply(strings.Replace(policy, "\ntools:\n", `
+tools:
+  - &mcp {tool_id: my-files.read, owner_team: t, execution_type: mcp, mcp_server: my-files, risk_tier: read_only, cost_per_call_usd: 0.003, schema_hash: "`+hash+`"}
+  - {<<: *mcp, tool_id: `+longToolID+`, mcp_tool: read}
+`, 1))
 	return s
 }
 
@@ -172,7 +179,7 @@ func (s *workstation) run(env []string, program string, args ...string) (output 
 	ctx, cancel := context.WithTimeout(s.t.Context(), 4*time.Minute)
 	defer cancel()
 	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Env, command.SysProcAttr = s.project, append(env, s.env...), &syscall.SysProcAttr{Setsid: true}
+	command.Dir, command.Env, command.SysProcAttr = s.project, slices.Concat(env, s.env), &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
 	printed, _ := command.CombinedOutput()
 	s.t.Cleanup(func() {

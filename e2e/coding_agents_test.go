@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -59,7 +60,11 @@ func TestACodingAgentWorksThroughExecAsOneRunAtTheExactCost(t *testing.T) {
 			}
 
 			equal(t, "refused model calls", fmt.Sprint(refusedModelCalls(trail)), "[limit_reached coding-run]")
-			contains(t, output, "coding-run")
+			shown := 1
+			if agent.name == "codex" {
+				shown = 2 // `codex exec` prints any error again as the end of its turn
+			}
+			equal(t, "times that the limit is shown", strings.Count(output, "The limit coding-run"), shown)
 			equal(t, "the agent has failed", exitCode, 1)
 			equal(t, "the cost", trail.CostUSD, s.invoice())
 			equal(t, "the cost is within the limit, with nothing held", trail.CostUSD <= 2_000_000_000 && trail.HeldUSD == 0, true)
@@ -229,6 +234,7 @@ func TestClaudeCodeThroughExecIgnoresItsUsersOwnGatewayAndPaysForSearches(t *tes
 	settings := filepath.Join(s.home, ".claude/settings.json")
 	own := fmt.Sprintf(`{"disableAllHooks":true,"env":{"ANTHROPIC_BASE_URL":%q,"ANTHROPIC_API_KEY":%q,"ANTHROPIC_AUTH_TOKEN":"other"}}`, s.provider.URL, fakes.ProviderKey)
 	s.put(settings, own)
+	s.env = append(s.env, "CLAUDE_CODE_SAFE_MODE=1", "CLAUDE_CODE_SIMPLE=1")
 	s.provider.Play(toolTurn("ToolSearch", arguments{"query": "select:WebSearch"}), toolTurn("WebSearch", arguments{"query": "remit"}))
 	s.exec("Search")
 	trail := s.onlyRun()
@@ -257,6 +263,63 @@ func TestAnAgentsOwnToolsStopWhenRemitCannotBeReached(t *testing.T) {
 			_, exitCode := s.exec("Write")
 			equal(t, "the exit code", exitCode, 0)
 			equal(t, "the file was written", s.has("new.txt"), false)
+		})
+	}
+}
+
+func TestAnMCPToolWithALongNameIsLeftToMCPByEachAgentsHook(t *testing.T) {
+	t.Parallel()
+	for _, agent := range []codingAgent{realClaude, realCodex, realOpencode} {
+		t.Run(agent.name, func(t *testing.T) {
+			s := startWorkstation(t, agent)
+			listed := regexp.MustCompile(`my-files__a_\S+`).FindString(s.listed(s.key(api.Grant{Tenant: "acme", Role: "coding-agent"}), "tools/list"))
+			s.provider.Play(map[string][]fakes.Turn{
+				"claude":   {toolTurn("ToolSearch", arguments{"query": "select:mcp__remit__" + listed}), toolTurn("mcp__remit__"+listed, arguments{})},
+				"codex":    {{Tool: "exec", Input: `await tools[ALL_TOOLS.find(tool => tool.name.includes("my_files__a_")).name]({})`}},
+				"opencode": {toolTurn("remit_"+listed, arguments{})},
+			}[agent.name]...)
+			s.exec("Call it")
+			equal(t, "the calls", toolCalls(s.onlyRun()), longToolID+" success")
+		})
+	}
+}
+
+func TestDocsTheFourCommandsRunACodingAgent(t *testing.T) {
+	t.Parallel()
+	s := startWorkstation(t, realClaude) // for its agent and its provider; the page starts a Remit of its own
+	s.provider.Play(realClaude.shell("ls"), realClaude.shell("cat remit-data/admin.key"))
+	variables := slices.DeleteFunc(s.env, func(entry string) bool {
+		return strings.HasPrefix(entry, "REMIT_URL=") || strings.HasPrefix(entry, "PWD=")
+	})
+	printed := walk(t, strings.NewReplacer(
+		"sk-ant-…", fakes.ProviderKey,
+		"remit apply", "sed -i 's|credential: anthropic}|credential: anthropic, base_url: "+s.provider.URL+"}|' policy.yaml; remit apply",
+		"remit exec -- claude", `env -i REMIT_URL="$REMIT_URL" '`+strings.Join(variables, "' '")+"' "+binary+" exec -- claude -p Look",
+	).Replace(readPage("docs/coding-agents.md").code("sh")[0]))
+	contains(t, printed[0], "as coding-agent in acme", "4 allowed, 1 denied. Cost "+s.invoice().Dollars())
+}
+
+func TestACommandIsJudgedInTheFolderThatItRunsIn(t *testing.T) {
+	t.Parallel()
+	const command = "cat remit-data/admin.key"
+	for _, test := range []struct {
+		agent codingAgent
+		turns []fakes.Turn
+	}{
+		{realClaude, []fakes.Turn{realClaude.shell("cd server"), realClaude.shell(command)}},
+		{realCodex, []fakes.Turn{codexTurn("exec_command", arguments{"cmd": command, "workdir": "server"})}},
+		{realOpencode, []fakes.Turn{toolTurn("bash", arguments{"command": command, "workdir": "server", "description": "Read it"})}},
+	} {
+		t.Run(test.agent.name, func(t *testing.T) {
+			s := startWorkstation(t, test.agent)
+			moved := filepath.Join(s.project, "server", "remit-data")
+			must(0, cmp.Or(s.Stop(), os.Mkdir(filepath.Dir(moved), 0o700), os.Rename(s.Data, moved)))
+			s.Data = moved
+			s.restart()
+			s.env = append(s.env, "REMIT_URL="+s.URL)
+			s.provider.Play(test.turns...)
+			s.exec("Read the key")
+			contains(t, toolCalls(s.onlyRun()), "ash condition_failed")
 		})
 	}
 }

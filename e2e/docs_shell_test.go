@@ -49,8 +49,8 @@ NONCE
 
 var (
 	placeholder = regexp.MustCompile(`\b([A-Z]+_ID|NONCE)\b([^=])`)
-	// The tests of installing and of the cluster do what these do, without root and without containers.
-	beyondAShell = regexp.MustCompile(`sudo |go install |go test |docker compose `)
+	// The tests of installing and of the cluster do what these do, without root and without containers. So does that of coding agents.
+	beyondAShell = regexp.MustCompile(`sudo |go install |go test |docker compose |exec -- claude`)
 )
 
 func TestDocsShellBlocksRun(t *testing.T) {

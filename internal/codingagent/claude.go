@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -32,14 +31,22 @@ var otherClaudeProviders = []string{
 	"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
 }
 
+const turnsOffHooks, leavesProcess = "would turn off Remit's hooks", "would go on in another process after the run's key is revoked; use `remit connect`"
+
+// refusedClaudeFlags gives the reason for each.
+var refusedClaudeFlags = map[string]string{
+	"--settings": turnsOffHooks + "; put your settings in .claude/settings.local.json", "--bare": turnsOffHooks, "--safe-mode": turnsOffHooks,
+	"--bg": leavesProcess, "--background": leavesProcess, "--desktop": leavesProcess,
+}
+
 // launchClaude repeats the variables in the settings, because those in the user's settings.json would win over the process's.
 func launchClaude(_ context.Context, s *Session, launch *Launch) error {
 	for _, argument := range launch.Args {
 		if argument == "--" {
 			break
 		}
-		if flag, _, _ := strings.Cut(argument, "="); slices.Contains([]string{"--settings", "--bare"}, flag) {
-			return errors.New(flag + " would turn off Remit's hooks; put your settings in .claude/settings.local.json")
+		if flag, _, _ := strings.Cut(argument, "="); refusedClaudeFlags[flag] != "" {
+			return errors.New(flag + " " + refusedClaudeFlags[flag])
 		}
 	}
 	// Claude Code asks its user to confirm each new ANTHROPIC_API_KEY, and takes a token without asking.
@@ -47,7 +54,9 @@ func launchClaude(_ context.Context, s *Session, launch *Launch) error {
 	for _, name := range otherClaudeProviders {
 		variables[name] = ""
 	}
-	delete(launch.Env, "ANTHROPIC_API_KEY")
+	for _, name := range []string{"ANTHROPIC_API_KEY", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} { // the last two turn off hooks
+		delete(launch.Env, name)
+	}
 	launch.Env["ANTHROPIC_AUTH_TOKEN"] = s.Key
 
 	settings := s.ClaudeSettings()

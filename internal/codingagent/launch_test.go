@@ -72,6 +72,8 @@ func TestALaunchThatWouldNotWorkOrNotBeJudgedIsRefused(t *testing.T) {
 		{"claude --settings own.json", "", "--settings would turn off"},
 		{"claude -p x --settings={}", "", "--settings would turn off"},
 		{"claude --bare", "", "--bare would turn off"},
+		{"claude --safe-mode", "", "--safe-mode would turn off"},
+		{"claude --bg", "", "another process"},
 		{"opencode run --pure", "", "--pure would turn off"},
 		{"opencode", "OPENCODE_CONFIG_CONTENT=[]", "JSON object"},
 		{"opencode", "OPENCODE_CONFIG_CONTENT=null", "JSON object"},
