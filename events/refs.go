@@ -34,7 +34,7 @@ func RefOf(data Data) *CallRef {
 	case *FreezeLifted:
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyCreated:
-		return &CallRef{Tenant: data.Tenant}
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *KeyRevoked:
 		return &CallRef{Tenant: data.Tenant}
 	case *DeliveryFailed:
