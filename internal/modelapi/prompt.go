@@ -2,17 +2,18 @@ package modelapi
 
 import (
 	"fmt"
+	"hash/maphash"
 	"slices"
 )
 
-// HumanPrompt returns text that tells the request's human prompt from others, or nil unless the request ends with one.
+// HumanPromptID tells the request's human prompt from others. It is "" unless the request ends with one.
 //
 // A request that offers no tool for the agent to run has none: it asks for a title or a search, or its tools' results
 // look like prompts. Text that shares a message with a tool's result counts only if besideResults is set,
 // since most clients put their own reminders there.
-func (p *Plan) HumanPrompt(besideResults bool) []byte {
+func (p *Plan) HumanPromptID(hasher Hasher, besideResults bool) string {
 	if !p.WithTools || !p.content.clientTools {
-		return nil
+		return ""
 	}
 	for place, message := range slices.Backward(p.conversation().items()) {
 		role := message.at("role").text()
@@ -20,11 +21,12 @@ func (p *Plan) HumanPrompt(besideResults bool) []byte {
 			continue
 		}
 		if message.kind() == '"' || (role == "user" && isFromPerson(message.at("content"), besideResults)) {
-			return fmt.Appendf(nil, "%s %d %s", p.get("previous_response_id").raw(), place, message.raw())
+			prompt := fmt.Appendf(nil, "%s %d %s", p.get("previous_response_id").raw(), place, message.raw())
+			return fmt.Sprintf("%016x", maphash.Bytes(hasher.seed, prompt))
 		}
 		break
 	}
-	return nil
+	return ""
 }
 
 func isFromPerson(content *node, besideResults bool) bool {

@@ -2,7 +2,6 @@ package modelapi
 
 import (
 	"fmt"
-	"hash/maphash"
 	"net/url"
 	"slices"
 	"strings"
@@ -71,7 +70,7 @@ func TestOnlyAPersonsPromptIsOne(t *testing.T) {
 		{Responses, `"input":[{"type":"additional_tools","tools":[{"type":"custom"}]},` + person + `]`, false, true},
 		{Responses, tools + `"input":[` + person + `,{"type":"function_call_output"}]`, false, false},
 	} {
-		if got := plan(test.endpoint, test.fields).HumanPrompt(test.besideResults) != nil; got != test.want {
+		if got := plan(test.endpoint, test.fields).HumanPromptID(NewHasher(), test.besideResults) != ""; got != test.want {
 			t.Errorf("%s: a prompt is found: %t", test.fields, got)
 		}
 	}
@@ -114,11 +113,11 @@ func TestTighterBoundsOnTheInput(t *testing.T) {
 		p.TightenByCount([]byte(answer))
 		return p.InputTokens()
 	}
-	seed, text := maphash.MakeSeed(), strings.Repeat("x", 5000)
-	earlier := plan(Chat, `"max_tokens":5,"messages":["`+text+`"]`).Prefixes(seed)[0]
+	hasher, text := NewHasher(), strings.Repeat("x", 5000)
+	earlier := plan(Chat, `"max_tokens":5,"messages":["`+text+`"]`).Prefixes(hasher)[0]
 	extend := func(fields string) int64 {
 		p := plan(Chat, fields)
-		for _, prefix := range p.Prefixes(seed) {
+		for _, prefix := range p.Prefixes(hasher) {
 			if prefix.Hash == earlier.Hash {
 				p.TightenByPrefix(prefix, 1000)
 			}

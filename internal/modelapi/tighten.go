@@ -60,14 +60,13 @@ type Prefix struct {
 }
 
 // Prefixes returns one for each message, the whole request first. A request has none if its size does not bound its input.
-// The seed must be kept from callers, who could otherwise make two requests look alike.
-func (p *Plan) Prefixes(seed maphash.Seed) []Prefix {
+func (p *Plan) Prefixes(hasher Hasher) []Prefix {
 	conversation := p.conversation()
 	if p.content.unseen || p.content.images > 0 || p.content.compacts || p.Fallbacks != nil || p.References != nil || conversation == nil {
 		return nil
 	}
 	var hash maphash.Hash
-	hash.SetSeed(seed)
+	hash.SetSeed(hasher.seed)
 	for _, member := range p.root.members() {
 		if member != conversation && !slices.Contains(p.outputCaps, member.name) {
 			hash.WriteString(member.name)

@@ -121,7 +121,7 @@ func (c *modelCall) lineKey() lineKey { return lineKey{c.tenant, c.caller.RunID}
 
 // tightenByEarlierRequest uses the input that the provider has reported for a request that this one begins with, if there is one.
 func (c *modelCall) tightenByEarlierRequest() {
-	for _, prefix := range c.plan.Prefixes(c.models.seed) {
+	for _, prefix := range c.plan.Prefixes(c.models.hasher) {
 		if tokens, known := c.models.inputTokens.Get(c.requestKey(prefix)); known {
 			c.plan.TightenByPrefix(prefix, tokens)
 			return
@@ -152,7 +152,7 @@ func (c *modelCall) rememberInput(bill *modelapi.Bill) {
 	if bill.Estimated || tokens == 0 || !c.plan.CanTighten() {
 		return
 	}
-	if prefixes := c.plan.Prefixes(c.models.seed); prefixes != nil {
+	if prefixes := c.plan.Prefixes(c.models.hasher); prefixes != nil {
 		c.models.inputTokens.Put(c.requestKey(prefixes[0]), tokens, 1)
 	}
 }

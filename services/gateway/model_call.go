@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"hash/maphash"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ const modelMemoryLifetime, modelMemorySize = 2 * time.Hour, 100_000
 
 // modelMemory is what this gateway has learnt from earlier model calls. No guarantee rests on it.
 type modelMemory struct {
-	seed maphash.Seed
+	hasher modelapi.Hasher
 	// inputTokens has the input that providers have reported for requests.
 	inputTokens *recent.Map[requestKey, int64]
 	// dialects has those of the servers that did not take Remit's first guess.
@@ -46,7 +45,7 @@ func serverOf(model *policy.Model) serverKey {
 
 func newModelMemory() *modelMemory {
 	return &modelMemory{
-		seed:        maphash.MakeSeed(),
+		hasher:      modelapi.NewHasher(),
 		inputTokens: recent.New[requestKey, int64](modelMemoryLifetime, modelMemorySize),
 		dialects:    recent.New[serverKey, modelapi.Dialect](modelMemoryLifetime, modelMemorySize),
 		streaming:   recent.New[responseKey, string](modelMemoryLifetime, modelMemorySize),

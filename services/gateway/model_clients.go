@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"hash/maphash"
 	"math"
 	"net/http"
 	"strconv"
@@ -68,10 +67,7 @@ func (c *modelCall) promptID() string {
 		return id
 	}
 	// After a refused call, opencode sends the next prompt in one message with the last tool's result.
-	if prompt := c.plan.HumanPrompt(clientOf(c.Header) == opencode); prompt != nil {
-		return strconv.FormatUint(maphash.Bytes(c.models.seed, prompt), 16) // the seed is secret, so the log tells nothing of the prompt
-	}
-	return ""
+	return c.plan.HumanPromptID(c.models.hasher, clientOf(c.Header) == opencode)
 }
 
 // modelError is Remit's own answer to a request in a provider's protocol.
