@@ -155,6 +155,9 @@ func readChanges(object string, texts []string) (json.RawMessage, error) {
 		if !ok {
 			return nil, errors.New("--set takes NAME=TEXT")
 		}
+		if _, repeated := changes[name]; repeated {
+			return nil, fmt.Errorf("the argument %s is given two values; give one", name)
+		}
 		changes[name], _ = json.Marshal(text)
 	}
 	return json.Marshal(changes)

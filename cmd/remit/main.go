@@ -57,6 +57,7 @@ func rootCommand() *cobra.Command {
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
 		backupCommand(), restoreCommand(), logCommand(), verifyCommand(), signingKeyCommand(), pricesCommand(), versionCommand(),
 	)
+	refuseRepeatedFlags(root)
 	return root
 }
 
