@@ -64,7 +64,7 @@ type Call struct {
 
 	TraceID string `json:"trace_id,omitempty"`
 	// RegistryVersion is what the call was judged by.
-	// The judgement is void if the log holds, before it, a later policy, freeze or revocation of its key.
+	// The judgement is void if the log holds, before it, a later policy, a freeze that reaches its tenant, or a revocation of its key.
 	RegistryVersion uint64 `json:"registry_version"`
 }
 

@@ -64,6 +64,8 @@ type FreezeSet struct {
 	api.FreezeTarget
 	// ReasonRef finds the reason in the payload store.
 	ReasonRef string `json:"reason_ref"`
+	// VoidsTenantOnly says that other tenants' judgements stand. Without it, the event voids those of every tenant.
+	VoidsTenantOnly bool `json:"voids_tenant_only,omitzero"`
 }
 
 // FreezeLifted ends a freeze.
@@ -71,6 +73,8 @@ type FreezeLifted struct {
 	Revision
 	FreezeID string `json:"freeze_id"`
 	Tenant   string `json:"tenant,omitempty"`
+	// VoidsTenantOnly is as in FreezeSet.
+	VoidsTenantOnly bool `json:"voids_tenant_only,omitzero"`
 }
 
 func (*PolicyChunk) Type() string   { return "remit.policy.chunk.v1" }

@@ -35,13 +35,15 @@ type Freeze struct {
 type Catalog struct {
 	Snapshot
 
-	// rulesVersion is the last version that changed the policy or a freeze.
+	// rulesVersion is the last version that changed the policy, or a freeze of all tenants.
 	rulesVersion uint64
-	chunks       []byte
-	keys         []*Key
-	byID         map[string]int
-	bySecret     map[string]int
-	bySignIn     map[string][]int
+	// freezeVersions holds, by tenant, the last version that changed a freeze in that tenant alone.
+	freezeVersions map[string]uint64
+	chunks         []byte
+	keys           []*Key
+	byID           map[string]int
+	bySecret       map[string]int
+	bySignIn       map[string][]int
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
@@ -49,6 +51,7 @@ func New() *Catalog {
 	return &Catalog{
 		Snapshot: Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
 		byID:     map[string]int{}, bySecret: map[string]int{}, bySignIn: map[string][]int{},
+		freezeVersions: map[string]uint64{},
 	}
 }
 
@@ -57,6 +60,7 @@ func (c *Catalog) Clone() *Catalog {
 	clone := *c
 	clone.Freezes, clone.chunks, clone.keys = slices.Clone(c.Freezes), slices.Clone(c.chunks), slices.Clone(c.keys)
 	clone.byID, clone.bySecret, clone.bySignIn = maps.Clone(c.byID), maps.Clone(c.bySecret), map[string][]int{}
+	clone.freezeVersions = maps.Clone(c.freezeVersions)
 	for email, keys := range c.bySignIn {
 		clone.bySignIn[email] = slices.Clone(keys)
 	}
@@ -96,13 +100,22 @@ func (c *Catalog) Fold(event events.Event) error {
 			c.keys[at] = &revoked
 		}
 	case *events.FreezeSet:
-		c.Version, c.rulesVersion = data.Version, data.Version
+		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = append(c.Freezes, &Freeze{data, event.Time}) // a snapshot never sees past its own length
 	case *events.FreezeLifted:
-		c.Version, c.rulesVersion = data.Version, data.Version
+		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = slices.DeleteFunc(slices.Clone(c.Freezes), func(freeze *Freeze) bool { return freeze.FreezeID == data.FreezeID })
 	}
 	return nil
+}
+
+func (c *Catalog) noteFreezeChange(version uint64, tenant string, tenantOnly bool) {
+	c.Version = version
+	if tenantOnly {
+		c.freezeVersions[tenant] = version
+	} else {
+		c.rulesVersion = version
+	}
 }
 
 func (c *Catalog) activate(applied *events.PolicyApplied) error {
@@ -119,11 +132,11 @@ func (c *Catalog) activate(applied *events.PolicyApplied) error {
 }
 
 // Voids reports whether the registry has changed, since a call was judged, in a way that could alter the judgement.
-// Asked at the judgement's place in the log, every service gets the same answer. A new key, or another key's end,
-// voids nothing, so that issuing keys cannot hold up decisions.
+// Asked at the judgement's place in the log, every service gets the same answer. A new key, another key's end and
+// another tenant's freeze void nothing, so that none of them can hold up decisions.
 func (c *Catalog) Voids(call *events.Call) bool {
 	key := c.Key(call.KeyID)
-	return call.RegistryVersion < c.rulesVersion || key == nil || key.RevokedVersion != 0
+	return call.RegistryVersion < c.rulesVersion || key == nil || key.RevokedVersion != 0 || call.RegistryVersion < c.freezeVersions[key.Tenant]
 }
 
 // Stopping returns the first freeze that stops a call, or nil.

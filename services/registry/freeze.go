@@ -49,7 +49,8 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 		return nil, api.CodeConflict.Problemf("%d freezes are in force; lift some first", maxFreezes)
 	}
 	target.Tenant = cmp.Or(target.Tenant, operator.Tenant)
-	return &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target}, s.checkTarget(&target)
+	set := &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target, VoidsTenantOnly: target.Tenant != ""}
+	return set, s.checkTarget(&target)
 }
 
 // checkTarget refuses a name that Remit knows to be wrong, since that freeze would seem to work and stop nothing.
@@ -89,7 +90,8 @@ func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, 
 	if !operator.Sees(s.Key(freeze.By.KeyID).Tenant) {
 		return nil, nil, api.CodeForbidden.Problemf("this freeze was set from outside the tenant, and only a key without a tenant can lift it")
 	}
-	return []events.Data{&events.FreezeLifted{Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant}}, freeze, nil
+	lifted := &events.FreezeLifted{Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant, VoidsTenantOnly: freeze.Tenant != ""}
+	return []events.Data{lifted}, freeze, nil
 }
 
 // listFreezes gives the freezes in force, oldest first.

@@ -194,3 +194,18 @@ func TestANewRootKeyEndsTheOldOne(t *testing.T) {
 		t.Errorf("old root: %v; taken back: %v; an agent's key as root: %v", old, back, agent)
 	}
 }
+
+func TestOneTenantsFreezeLeavesAnothersJudgementsStanding(t *testing.T) {
+	s := testState(t)
+	judged := &events.Call{CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: "bot"}}, RegistryVersion: s.Version}
+	for _, by := range []string{"admin", "root"} {
+		set := testbed.Must(s.freeze(by, api.FreezeRequest{FreezeTarget: api.FreezeTarget{Tool: "crm.read"}, Reason: "r"}, now))
+		s.record(t, set)
+		lifted, _, err := s.unfreeze(by, set.FreezeID, now)
+		expect(t, by, err, "ok", "")
+		s.record(t, lifted...)
+		if voided := s.Voids(judged); voided != (by == "root") {
+			t.Errorf("the freeze of %s voids a judgement in globex: %t", by, voided)
+		}
+	}
+}
