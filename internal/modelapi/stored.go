@@ -115,7 +115,7 @@ func eachLastingID(n *node, inAnswer bool, found func(field, id string)) {
 func (p *Plan) CheckOwners(owners []commands.StoredOwner) {
 	shared := !p.Target.CredentialPerTenant
 	for i, reference := range p.References {
-		reference.owner = owners[i]
+		reference.owner = owners[i] //nolint:gosec // there is one for each
 		unknown := !reference.owner.Own && reference.kind == responseObject && len(p.policy.Tenants) > 1
 		if shared && (reference.owner.Foreign || unknown) {
 			p.Refuse(api.ReasonTenantNotAllowed,

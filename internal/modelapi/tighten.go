@@ -69,13 +69,13 @@ func (p *Plan) Prefixes(hasher Hasher) []Prefix {
 	hash.SetSeed(hasher.seed)
 	for _, member := range p.root.members() {
 		if member != conversation && !slices.Contains(p.outputCaps, member.name) {
-			hash.WriteString(member.name)
-			hash.Write(member.raw())
+			_, _ = hash.WriteString(member.name) // it never fails
+			_, _ = hash.Write(member.raw())
 		}
 	}
 	var prefixes []Prefix
 	for _, message := range conversation.items() {
-		hash.Write(message.raw())
+		_, _ = hash.Write(message.raw())
 		prefixes = append(prefixes, Prefix{hash.Sum64(), int64(conversation.end - message.end)})
 	}
 	slices.Reverse(prefixes)
