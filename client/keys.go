@@ -37,3 +37,8 @@ func (c *Client) JWKS(ctx context.Context) (*api.JWKS, error) {
 func (c *Client) RotateSigningKey(ctx context.Context) (*api.JWKS, error) {
 	return fetch[api.JWKS](ctx, c, request{method: http.MethodPost, path: "/v1/signing-keys"})
 }
+
+// RetireSigningKey takes a key out of the JWKS for good. If it is the one in use, a new key is made first.
+func (c *Client) RetireSigningKey(ctx context.Context, keyID string) (*api.JWKS, error) {
+	return fetch[api.JWKS](ctx, c, request{method: http.MethodDelete, path: "/v1/signing-keys/" + url.PathEscape(keyID)})
+}

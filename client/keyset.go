@@ -6,57 +6,82 @@ import (
 	"encoding/base64"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 )
+
+// KeyCacheLifetime is how long a verifier trusts the keys that it has fetched, and so how long it may still accept a retired one.
+const KeyCacheLifetime = 30 * time.Second
 
 // fetchInterval is the least time between two fetches, so that forged key ids cannot flood Remit.
 const fetchInterval = 250 * time.Millisecond
 
 // keySet caches Remit's public keys.
 type keySet struct {
-	fetch func(context.Context) (*api.JWKS, error)
-	keys  sync.Map // of ed25519.PublicKey, by id
+	fetch  func(context.Context) (*api.JWKS, error)
+	cached atomic.Pointer[fetchedKeys]
 
 	mu        sync.Mutex
 	fetchedAt time.Time // when the last fetch began
 	failure   error
 }
 
-// find returns a key. For an id that it does not know, it waits for a fetch that began after it was asked,
+// fetchedKeys is one answer of Remit's.
+type fetchedKeys struct {
+	byID map[string]ed25519.PublicKey
+	// asOf is the verifier's time before the fetch began.
+	asOf time.Time
+}
+
+// fresh returns a key, or nil if it is unknown or was fetched too long ago.
+func (f *fetchedKeys) fresh(id string, now time.Time) ed25519.PublicKey {
+	if f == nil || now.Sub(f.asOf).Abs() >= KeyCacheLifetime {
+		return nil
+	}
+	return f.byID[id]
+}
+
+// find returns a key. Unless it has a fresh copy, it waits for a fetch that began after it was asked,
 // so a permit is never refused for being signed just after a rotation.
-func (s *keySet) find(ctx context.Context, id string) (any, error) {
-	if key, known := s.keys.Load(id); known {
+func (s *keySet) find(ctx context.Context, id string, now time.Time) (ed25519.PublicKey, error) {
+	if key := s.cached.Load().fresh(id, now); key != nil {
 		return key, nil
 	}
 	asked := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if key := s.cached.Load().fresh(id, now); key != nil {
+		return key, nil
+	}
 	if !s.fetchedAt.After(asked) {
 		time.Sleep(time.Until(s.fetchedAt.Add(fetchInterval)))
 		s.fetchedAt = time.Now()
-		s.failure = s.refresh(ctx)
+		s.failure = s.refresh(ctx, now)
 	}
-	if key, known := s.keys.Load(id); known {
-		return key, nil
-	} else if s.failure != nil {
+	if s.failure != nil {
 		return nil, fmt.Errorf("fetch Remit's keys: %w", s.failure)
+	}
+	if key := s.cached.Load().byID[id]; key != nil {
+		return key, nil
 	}
 	return nil, ErrBadPermit
 }
 
-func (s *keySet) refresh(ctx context.Context) error {
+func (s *keySet) refresh(ctx context.Context, now time.Time) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout) // others are waiting for it too
 	defer cancel()
 	set, err := s.fetch(ctx)
 	if err != nil {
 		return err
 	}
+	fetched := &fetchedKeys{byID: map[string]ed25519.PublicKey{}, asOf: now}
 	for _, key := range set.Keys {
 		if public, err := base64.RawURLEncoding.DecodeString(key.X); err == nil && len(public) == ed25519.PublicKeySize {
-			s.keys.Store(key.KeyID, ed25519.PublicKey(public))
+			fetched.byID[key.KeyID] = public
 		}
 	}
+	s.cached.Store(fetched)
 	return nil
 }

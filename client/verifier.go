@@ -32,14 +32,15 @@ type Verifier struct {
 	keys *keySet
 }
 
-// NewVerifier returns a verifier that fetches keys from the Remit at an address, and again when it meets a new one.
+// NewVerifier returns a verifier that fetches keys from the Remit at an address, and again when it meets a new one or
+// its copy is KeyCacheLifetime old. It accepts nothing while it needs keys and cannot fetch them.
 // Make it once, as the tool starts: it refuses a permit issued before then, which an earlier process may have accepted.
 func NewVerifier(address string) *Verifier {
 	remit := New(address, "")
 	return newVerifier(&keySet{fetch: remit.JWKS})
 }
 
-// NewOfflineVerifier returns a verifier that trusts these keys, and never asks for others.
+// NewOfflineVerifier returns a verifier that trusts these keys, and never asks for others. So it never learns that one is retired.
 func NewOfflineVerifier(keys api.JWKS) *Verifier {
 	return newVerifier(&keySet{fetch: func(context.Context) (*api.JWKS, error) { return &keys, nil }})
 }
@@ -78,7 +79,7 @@ func (v *Verifier) open(ctx context.Context, token, typ string, claims any) erro
 	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
 		return ErrBadPermit
 	}
-	key, err := v.keys.find(ctx, signed.Signatures[0].Protected.KeyID)
+	key, err := v.keys.find(ctx, signed.Signatures[0].Protected.KeyID, v.Now())
 	if err != nil {
 		return err
 	}

@@ -204,6 +204,8 @@ func (s *story) spend() {
 	equal(t, "a shared token", must(s.as(colleague).Spend(t.Context(), s.purchase)).Token, good.Token)
 	s.expected.UsedToken, s.expected.GoodToken = used.Token, good.Token
 	s.cli("signing-key", "rotate")
+	s.cli("signing-key", "rotate")
+	s.cli("signing-key", "retire", "--", must(s.root().JWKS(t.Context())).Keys[1].KeyID)
 	s.cli("tokens", "revoke", e.token("direct", 10).Nonce)
 	e.token("direct", 10, lasting("1s"))
 	equal(t, "too much", e.ask("direct", 1000), "task_budget_exceeded")

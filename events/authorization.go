@@ -174,9 +174,17 @@ type SigningKeyCreated struct {
 	PrivateKeyRef string `json:"private_key_ref"`
 }
 
+// SigningKeyRetired takes a key out of the JWKS for good. Nothing that it has signed is accepted or handed out again.
+type SigningKeyRetired struct {
+	// By is empty if Remit has retired the key by itself.
+	By    Actor  `json:"by"`
+	KeyID string `json:"kid"`
+}
+
 func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
 func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
 func (*IntentKept) Type() string        { return "remit.intent.kept.v1" }
 func (*IntentClaimed) Type() string     { return "remit.intent.claimed.v1" }
 func (*IntentDismissed) Type() string   { return "remit.intent.dismissed.v1" }
 func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }
+func (*SigningKeyRetired) Type() string { return "remit.signing_key.retired.v1" }

@@ -68,11 +68,3 @@ func keyRevokeCommand() *cobra.Command {
 			return remit.RevokeKey(ctx, args[0])
 		}, func(out *output, key *api.Key) { out.linef("Revoked %s.", key.KeyID) })
 }
-
-func signingKeyCommand() *cobra.Command {
-	return group("signing-key", "Manage the key that permits are signed with",
-		remote(&cobra.Command{Use: "rotate", Short: "Sign permits with a new key; earlier ones stay in the JWKS"},
-			func(ctx context.Context, remit *client.Client, _ []string) (*api.JWKS, error) {
-				return remit.RotateSigningKey(ctx)
-			}, func(out *output, set *api.JWKS) { out.linef("Permits are now signed with %s.", set.Keys[0].KeyID) }))
-}

@@ -61,6 +61,7 @@ var (
 	GetDecision      = define[IntentName, api.Decision](events.Authorization, "get_decision", Quick)
 	GetJWKS          = define[None, api.JWKS](events.Authorization, "get_jwks", Quick)
 	RotateSigningKey = define[None, api.JWKS](events.Authorization, "rotate_signing_key", Quick)
+	RetireSigningKey = define[string, api.JWKS](events.Authorization, "retire_signing_key", Quick)
 )
 
 // The ledger's commands.

@@ -11,45 +11,16 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"sync"
 
 	quickjson "github.com/goccy/go-json/v2"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/payloads"
 )
 
 var base64url = base64.RawURLEncoding
-
-// Keys is every key that has ever signed, oldest first.
-type Keys []*events.SigningKeyCreated
-
-// Current returns the key that signs from now on, or nil before the first.
-func (k Keys) Current() *events.SigningKeyCreated {
-	if len(k) == 0 {
-		return nil
-	}
-	return k[len(k)-1]
-}
-
-// Find returns the key with an id, or nil.
-func (k Keys) Find(id string) *events.SigningKeyCreated {
-	if at := slices.IndexFunc(k, func(key *events.SigningKeyCreated) bool { return key.KeyID == id }); at >= 0 {
-		return k[at]
-	}
-	return nil
-}
-
-// JWKS lists the public keys, newest first.
-func (k Keys) JWKS() (set api.JWKS) {
-	for _, key := range slices.Backward(k) {
-		set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})
-	}
-	return set
-}
 
 // Signer signs one type of JWS. The private keys are sealed in a store of their own, so that every instance can reach them.
 type Signer struct {

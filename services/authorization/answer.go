@@ -18,6 +18,8 @@ type answer struct {
 	stale bool
 	// overtaken is set if it was allowed unclaimed, and the registry has changed since.
 	overtaken bool
+	// keyRetired is set if the key that signs its permit has been retired.
+	keyRetired bool
 
 	// These are copied from its history, which goes on changing.
 	kept                    *events.IntentKept
@@ -44,6 +46,7 @@ func (s *state) answerOf(key events.IntentKey, i *intent) (found answer, ready b
 	default:
 		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}
 		found.overtaken = i.cleared != nil && i.cleared.Unclaimed && s.Voids(i.call)
+		found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
 		if found.past = nil; i.past != nil {
 			found.approvalID, found.questionRef = i.approval()
 		}
@@ -67,7 +70,9 @@ func (i *intent) approval() (id, questionRef string) {
 	return "", ""
 }
 
-func (a *answer) hasPermit() bool { return a.stage == allowed && a.freeze == nil && !a.overtaken }
+func (a *answer) hasPermit() bool {
+	return a.stage == allowed && a.freeze == nil && !a.overtaken && !a.keyRetired
+}
 
 // needsArguments reports whether the answer can only be given again by someone who has the arguments.
 func (a *answer) needsArguments() bool {
@@ -107,6 +112,8 @@ func (a *answer) decision(now time.Time) api.Decision {
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
 	case a.overtaken:
 		decision.Message = "The registry has changed since this call was allowed. A new call needs a new intent_id."
+	case a.keyRetired && a.call.TaskID == "" && !a.call.Metering.HidesArguments():
+		decision.Message = "The key that signed this call's permit has been retired, so there is no permit. A new call needs a new intent_id."
 	}
 	return decision
 }

@@ -179,5 +179,5 @@ func (s *state) Due(now time.Time) events.Data {
 		dismissed, _ := s.intents.atHand[due.Value].dismissal()
 		return dismissed
 	}
-	return nil
+	return s.signingKeys.Due()
 }

@@ -2,18 +2,15 @@ package authorization
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/signing"
 )
@@ -49,47 +46,8 @@ func New(config Config) service.Service {
 }
 
 func (a *authorization) Run(ctx context.Context, started func()) error {
-	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp, a.overwrite}, Routes: []bus.Route{
+	return service.Parts{Runner: a.Runner, Prepare: a.ensureSigningKey, Workers: []func(context.Context) error{a.followUp, a.overwrite, a.replaceRetiredKey}, Routes: []bus.Route{
 		commands.Decide.Handle(a.decide), commands.Spend.Handle(a.spend), commands.GetDecision.Handle(a.getDecision),
-		commands.GetJWKS.Handle(a.getJWKS), commands.RotateSigningKey.Handle(a.rotateSigningKey),
+		commands.GetJWKS.Handle(a.getJWKS), commands.RotateSigningKey.Handle(a.rotateSigningKey), commands.RetireSigningKey.Handle(a.retireSigningKey),
 	}}.Run(ctx, a.Platform, started)
-}
-
-func (a *authorization) getJWKS(ctx context.Context, _ commands.By[commands.None]) (api.JWKS, error) {
-	return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.signingKeys.JWKS(), nil })
-}
-
-func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[commands.None]) (api.JWKS, error) {
-	operator, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
-		return s.Authorize(by.KeyID, catalog.Need{Scope: scope.AdminKeys, Global: true}, now)
-	})
-	if err != nil {
-		return api.JWKS{}, err
-	}
-	if err := a.createSigningKey(ctx, operator.Actor()); err != nil {
-		return api.JWKS{}, err
-	}
-	return a.getJWKS(ctx, by)
-}
-
-// ensureSigningKey makes the first key, or a new one if the private half of the current one has been lost.
-func (a *authorization) ensureSigningKey(ctx context.Context) error {
-	current, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*events.SigningKeyCreated, error) {
-		return s.signingKeys.Current(), nil
-	})
-	if err == nil && current != nil {
-		_, err = a.signer.Sign(ctx, current, nil)
-	}
-	if (err == nil && current == nil) || errors.Is(err, payloads.ErrGone) {
-		return a.createSigningKey(ctx, events.Actor{})
-	}
-	return err
-}
-
-func (a *authorization) createSigningKey(ctx context.Context, by events.Actor) error {
-	created, err := a.signer.Create(ctx, by)
-	if err != nil {
-		return err
-	}
-	return a.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return []events.Data{created}, nil })
 }

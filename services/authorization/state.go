@@ -111,6 +111,8 @@ func (s *state) Apply(event events.Event) error {
 		if i := s.intents.atHand[data.IntentKey]; i != nil {
 			s.open(&intent{call: i.call, limits: i.limits})
 		}
+	case *events.SigningKeyRetired:
+		s.signingKeys.Apply(data)
 	case *events.IntentKept:
 		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
 			past := i.ownHistory()
@@ -160,7 +162,7 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
-			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKeys.Current()
+			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKeys.Latest()
 			i.outputCap = data.MaxOutputTokens
 			if !data.Reduced {
 				i.reduction = nil
@@ -191,8 +193,8 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.BudgetExpired:
 		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
-	case *events.SigningKeyCreated:
-		s.signingKeys = append(s.signingKeys, data)
+	case *events.SigningKeyCreated, *events.SigningKeyRetired:
+		s.signingKeys.Observe(data)
 	case interface{ Approval() *events.ApprovalRef }:
 		s.observeApproval(data.Approval(), event)
 	case *events.TaskOpened, *events.TaskForgotten:

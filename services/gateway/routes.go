@@ -145,6 +145,10 @@ func Routes() []Route {
 			Status: http.StatusCreated, Action: forward(commands.RotateSigningKey, readNothing),
 		},
 		{
+			Pattern: "DELETE /v1/signing-keys/{id}", Name: "retireSigningKey", Summary: "Take a signing key out of the JWKS. Needs admin:keys and no tenant.",
+			Action: forward(commands.RetireSigningKey, readPathID("id")),
+		},
+		{
 			Pattern: "POST /v1/query", Name: "query", Summary: "Run read-only SQL in ClickHouse. Needs admin:audit and no tenant.",
 			Body: api.Query{}, Action: Action{Media: "application/octet-stream", serve: (*gateway).query},
 		},

@@ -100,6 +100,8 @@ func (s *state) hand(keyID string, t *token, now time.Time) (withheld string, sh
 		return "", nil, errNoToken
 	case t.isRevoked():
 		return "This token has been revoked. A new purchase needs a new intent_id.", nil, nil
+	case s.signingKeys.IsRetired(t.SigningKeyID):
+		return "The key that signed this token has been retired. A new purchase needs a new intent_id.", nil, nil
 	case !t.Closed && s.isFrozen(t, key):
 		return "This token is frozen, so it is not given out.", nil, nil
 	case t.isHeldBy(keyID):

@@ -30,7 +30,7 @@ func (d directRail) Read(_ context.Context, by commands.By[api.RedemptionRequest
 		payment.CheckAmount("amount_minor", order.AmountMinor), payment.CleanCurrency(&order.Currency)); err != nil {
 		return nil, err
 	}
-	nonce, err := d.verify(strings.TrimSpace(order.Token))
+	nonce, signedBy, err := d.verify(strings.TrimSpace(order.Token))
 	return func(s *state, now time.Time) (*attempt, error) {
 		key, err := s.Authorize(by.KeyID, catalog.Need{Scope: scope.RailRedeem}, now)
 		if err != nil {
@@ -41,22 +41,24 @@ func (d directRail) Read(_ context.Context, by commands.By[api.RedemptionRequest
 		a := &attempt{Use: events.Use{
 			Rail: api.RailDirect, UseID: order.UseID, KeyID: by.KeyID, MerchantID: order.MerchantID, AmountMinor: order.AmountMinor, Currency: order.Currency,
 		}}
-		if t := s.tokens[nonce]; t != nil && key.Sees(t.Tenant) {
+		if t := s.tokens[nonce]; t != nil && key.Sees(t.Tenant) && !s.signingKeys.IsRetired(signedBy) {
 			a.token = t
 		}
 		return a, nil
 	}, err
 }
 
-// verify returns the nonce of a spend token that Remit has signed, or "".
-func (d directRail) verify(token string) (nonce string, err error) {
+// verify returns the nonce of a spend token that Remit has signed, or "", and the id of the key.
+// The state that it sees may be behind the log, so the caller checks that the key has not been retired since.
+func (d directRail) verify(token string) (nonce, keyID string, err error) {
 	signed, malformed := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.EdDSA})
 	if malformed != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != api.SpendTokenType {
-		return "", nil //nolint:nilerr // a bad token is a refusal
+		return "", "", nil //nolint:nilerr // a bad token is a refusal
 	}
+	keyID = signed.Signatures[0].Protected.KeyID
 	var public []byte
 	err = d.Peek(func(s *state, _ time.Time) error {
-		if key := s.signingKeys.Find(signed.Signatures[0].Protected.KeyID); key != nil {
+		if key := s.signingKeys.Find(keyID); key != nil {
 			public, _ = base64.RawURLEncoding.DecodeString(key.PublicKey) // it is Remit's own
 		}
 		return nil
@@ -67,7 +69,7 @@ func (d directRail) verify(token string) (nonce string, err error) {
 			err = json.Unmarshal(payload, &claims)
 		}
 	}
-	return claims.Nonce, err
+	return claims.Nonce, keyID, err
 }
 
 func (directRail) Answer(_ context.Context, _ api.RedemptionRequest, result outcome) (api.Redemption, error) {

@@ -69,8 +69,8 @@ func (s *state) observe(event events.Event) error {
 		delete(s.cleared, data.CallID)
 	case *events.BudgetDeferred:
 		delete(s.cleared, data.CallID)
-	case *events.SigningKeyCreated:
-		s.signingKeys = append(s.signingKeys, data)
+	case *events.SigningKeyCreated, *events.SigningKeyRetired:
+		s.signingKeys.Observe(data)
 	case *events.TokenIssued:
 		if t := s.tokens[data.Nonce]; t != nil {
 			t.TokenIssued, t.durable = data, true

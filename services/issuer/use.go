@@ -40,7 +40,7 @@ type outcome struct {
 }
 
 var refusalMessages = map[api.Reason]string{
-	api.ReasonBadToken:         "This is no spend token that Remit has signed for this tenant, or its task is long closed.",
+	api.ReasonBadToken:         "This is no spend token that Remit has signed for this tenant, or its signing key is retired, or its task is long closed.",
 	api.ReasonNotYetValid:      "The token's window has not begun.",
 	api.ReasonExpired:          "The token's window is over.",
 	api.ReasonRevoked:          "The token has been revoked, or its task closed.",

@@ -1,0 +1,108 @@
+package authorization
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/scope"
+)
+
+var (
+	manageSigningKeys = catalog.Need{Scope: scope.AdminKeys, Global: true}
+	errNoSigningKey   = api.CodeNotFound.Problemf("no signing key has this id; `remit signing-key list` shows them")
+)
+
+func (a *authorization) getJWKS(ctx context.Context, _ commands.By[commands.None]) (api.JWKS, error) {
+	return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.signingKeys.JWKS(), nil })
+}
+
+func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[commands.None]) (api.JWKS, error) {
+	operator, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
+		return s.Authorize(by.KeyID, manageSigningKeys, now)
+	})
+	if err != nil {
+		return api.JWKS{}, err
+	}
+	if err := a.createSigningKey(ctx, operator.Actor()); err != nil {
+		return api.JWKS{}, err
+	}
+	return a.getJWKS(ctx, by)
+}
+
+// retireSigningKey replaces the current key before it retires it, so there is always a key to sign with.
+// A key never becomes current again, so one that was not current at the first look needs no successor.
+func (a *authorization) retireSigningKey(ctx context.Context, by commands.By[string]) (api.JWKS, error) {
+	var isCurrent bool
+	retired, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*events.SigningKeyRetired, error) {
+		operator, err := s.Authorize(by.KeyID, manageSigningKeys, now)
+		if err != nil || s.signingKeys.IsRetired(by.Input) {
+			return nil, err
+		}
+		key := s.signingKeys.Find(by.Input)
+		if key == nil {
+			return nil, errNoSigningKey
+		}
+		isCurrent = key.KeyID == s.signingKeys.Latest().KeyID
+		return &events.SigningKeyRetired{By: operator.Actor(), KeyID: key.KeyID}, nil
+	})
+	if err == nil && isCurrent {
+		err = a.createSigningKey(ctx, retired.By)
+	}
+	if err == nil && retired != nil {
+		err = a.record(ctx, retired)
+	}
+	if err != nil {
+		return api.JWKS{}, err
+	}
+	return a.getJWKS(ctx, commands.By[commands.None]{})
+}
+
+// ensureSigningKey makes a key if none is current, or if the private half of the current one has been lost.
+func (a *authorization) ensureSigningKey(ctx context.Context) error {
+	current, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*events.SigningKeyCreated, error) {
+		return s.signingKeys.Current(), nil
+	})
+	if err == nil && current != nil {
+		_, err = a.signer.Sign(ctx, current, nil)
+	}
+	if (err == nil && current == nil) || errors.Is(err, payloads.ErrGone) {
+		return a.createSigningKey(ctx, events.Actor{})
+	}
+	return err
+}
+
+// replaceRetiredKey makes a new key whenever the state has retired the current one by itself.
+func (a *authorization) replaceRetiredKey(ctx context.Context) error {
+	for ctx.Err() == nil {
+		err := a.Until(ctx, func(s *state) bool { return s.signingKeys.Current() == nil })
+		if err != nil {
+			time.Sleep(50 * time.Millisecond) // the state is being rebuilt
+			continue
+		}
+		if err := a.ensureSigningKey(ctx); err != nil && ctx.Err() == nil {
+			slog.Warn("no key signs permits, and a new one could not be made", "cause", err)
+			time.Sleep(time.Second)
+		}
+	}
+	return nil
+}
+
+func (a *authorization) createSigningKey(ctx context.Context, by events.Actor) error {
+	created, err := a.signer.Create(ctx, by)
+	if err != nil {
+		return err
+	}
+	return a.record(ctx, created)
+}
+
+func (a *authorization) record(ctx context.Context, data events.Data) error {
+	return a.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return []events.Data{data}, nil })
+}
