@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"regexp"
 	"strings"
@@ -14,7 +12,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // startBooks has made these calls, in acme's run r1 unless it says: search for the customer =1+1, ticket for $2.50,
@@ -120,30 +117,6 @@ func TestARebuildGivesTheLedgersTotalsWhileDecisionsGoOn(t *testing.T) {
 		equal(t, "its keys", w.sql("SELECT count() FROM keys WHERE role = 'bot'"), "3")
 		w.cli("audit", "rebuild")
 	}
-}
-
-func TestATenantsAnalystSeesNoOther(t *testing.T) {
-	w := startBooks(t)
-	tables := strings.Fields(w.sql("SELECT DISTINCT table FROM system.columns WHERE database = 'remit' AND name = 'tenant'"))
-	analyst := decode[map[string]string](w.cli("audit", "analyst", "globex", "--data", w.Data, "--json"))
-	ask := func(password, query string) string {
-		request := must(http.NewRequest("POST", w.ClickHouseURL, strings.NewReader(query)))
-		request.SetBasicAuth(analyst["user"], password)
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err.Error()
-		}
-		defer response.Body.Close()
-		answer, _ := io.ReadAll(response.Body) // ClickHouse cuts the connection after an error
-		return strings.TrimSpace(string(answer))
-	}
-	testbed.Eventually(t, "its own cost", func() bool { return ask(analyst["password"], "SELECT sum(cost_usd) FROM remit.calls") == "0.01" })
-	for _, table := range tables {
-		equal(t, table, ask(analyst["password"], "SELECT count() FROM remit."+table+" WHERE tenant != 'globex'"), "0")
-	}
-	equal(t, "through merge", ask(analyst["password"], "SELECT groupUniqArray(tenant) FROM merge('remit', '_rows$')"), "['globex']")
-	contains(t, ask(analyst["password"], "TRUNCATE TABLE remit.call_rows"), "Exception")
-	contains(t, ask(decode[map[string]string](w.cli("audit", "analyst", "acme", "--data", w.Data, "--json"))["password"], "SELECT 1"), "Sign in as")
 }
 
 func TestARunsEvidenceIsCheckedOfflineAndHoldsNoOtherRun(t *testing.T) {

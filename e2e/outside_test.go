@@ -3,13 +3,18 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"net"
-	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -85,6 +90,8 @@ func TestAnOutsideClickHouseMayComeAndGo(t *testing.T) {
 		w.awaitRows(strconv.Itoa(round))
 		_, stderr, _ := w.try("", "query", "DROP TABLE call_rows") // as the owner, for want of a query user
 		contains(t, stderr, "readonly")
+		_, stderr, _ = w.try("", "query", "DROP TABLE call_rows SETTINGS readonly = DEFAULT")
+		contains(t, stderr, "may not reset")
 		stop()
 		running.Wait()
 	}
@@ -147,18 +154,47 @@ func TestTotalsEqualTheLedgersAfterTheWholeLogIsDeliveredAgain(t *testing.T) {
 	must(bot.Ask(t.Context(), api.Intent{IntentID: "chat", RunID: "run", Operation: "chat", Model: "small", InputTokens: new(int64(10))}))
 	must(bot.Complete(t.Context(), "chat", api.Completion{Outcome: api.OutcomeSuccess, Usage: &api.Usage{InputTokens: 7, OutputTokens: 3}}))
 	w.awaitRows("1")
-	for _, statement := range []string{"SYSTEM STOP MERGES remit.event_rows", "TRUNCATE TABLE remit.progress"} {
-		response, err := http.Post(outside.WriterDSN(), "", strings.NewReader(statement))
-		if err != nil {
-			t.Fatal(err)
-		}
-		equal(t, statement, response.StatusCode, 200)
-		response.Body.Close()
+	succeeds(t, w.Stop())
+	owner := analyst{url: outside.WriterDSN()}
+	layout := owner.ask("SELECT layout FROM remit.progress FINAL")
+	for _, statement := range []string{
+		"SYSTEM STOP MERGES remit.event_rows", "TRUNCATE TABLE remit.progress", "INSERT INTO remit.progress (layout) VALUES ('" + layout + "')",
+	} {
+		equal(t, statement, owner.ask(statement), "")
 	}
+	w.restart()
 	testbed.Eventually(t, "rows arrive twice", func() bool { return w.sql("SELECT count() > uniqExact(id) FROM event_rows") == "1" })
 
 	budget := must(w.root().Budgets(t.Context(), "", client.Page{})).Items[0]
 	equal(t, "the ledger", budget.SpentUSD.String()+","+budget.HeldUSD.String(), "0.000013,0.01")
 	equal(t, "ClickHouse", w.sql("SELECT cost_usd, held_usd FROM runs"), "0.000013,0.01")
 	contains(t, w.cli("report", "cost-by-model", "--csv"), "small,1,7,3,0.000013")
+}
+
+// In ClickHouse Cloud any replica may get a read, and it first catches up only if the read asks for that.
+func TestNoReadIsAnsweredByAReplicaThatIsBehind(t *testing.T) {
+	t.Parallel()
+	outside := must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "unused"))
+	var running sync.WaitGroup
+	running.Go(func() { outside.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	dsn := must(url.Parse(outside.WriterDSN()))
+	engine := &url.URL{Scheme: dsn.Scheme, Host: dsn.Host}
+	var stale atomic.Int64
+	balancer := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(engine)
+		if r.In.URL.Query().Get("select_sequential_consistency") != "1" {
+			stale.Add(1)
+		}
+	}})
+	t.Cleanup(balancer.Close)
+	dsn.Host = balancer.Listener.Addr().String()
+
+	w := start(t, "", "REMIT_CLICKHOUSE_DSN="+dsn.String(), "REMIT_CLICKHOUSE_QUERY_DSN="+dsn.String()+"?select_sequential_consistency=0")
+	must(w.as(w.bot()).Ask(t.Context(), intent(1, "run", "search")))
+	w.awaitRows("1")
+	contains(t, w.cli("runs", "show", "run"), "search")
+	contains(t, w.cli("report", "cost-by-tool"), "search")
+	contains(t, w.cli("runs", "export", "run"), "intent.cleared")
+	equal(t, "requests that a replica could answer from behind", stale.Load(), 0)
 }

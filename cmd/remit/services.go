@@ -137,12 +137,13 @@ func (p *process) audit(ctx context.Context) (service.Service, error) {
 		CheckpointInterval: p.CheckpointInterval, DeliveryPatience: p.DeliveryPatience,
 		DSN: p.ClickHouseDSN, QueryDSN: p.ClickHouseQueryDSN, Trusted: p.tls.Client.RootCAs,
 	}}
+	setup.LostEventsDir = filepath.Join(p.Data, "lost-events")
 	if p.ClickHouseDSN == "" {
 		engine, err := p.startClickHouse(ctx)
 		if err != nil {
 			return nil, err
 		}
-		setup.DSN, setup.QueryDSN, setup.ExplainOutage = engine.WriterDSN(), engine.AnalystDSN(), engine.Fault
+		setup.DSN, setup.QueryDSN, setup.Engine = engine.WriterDSN(), engine.AnalystDSN(), engine
 	}
 	return audit.New(setup)
 }

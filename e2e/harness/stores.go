@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http/httputil"
 	"net/url"
@@ -61,15 +62,17 @@ func newClickHouse(ctx context.Context, dir, secrets string) (*ClickHouse, error
 	if err := cmp.Or(engineErr, usersErr, certificateErr, err); err != nil {
 		return nil, err
 	}
+	_, accounts, _ := strings.Cut(string(users), "<users>")
 	proxy := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		name, password := r.In.Header.Get("X-ClickHouse-User"), r.In.Header.Get("X-ClickHouse-Key")
-		_, entry, _ := strings.Cut(string(users), "<"+name+">")
+		_, entry, _ := strings.Cut(accounts, "<"+name+">")
 		entry, _, _ = strings.Cut(entry, "</"+name+">")
 		inside, _ := url.Parse(map[bool]string{true: engine.AnalystDSN(), false: engine.WriterDSN()}[name == chengine.AnalystUser])
 		r.SetURL(&url.URL{Scheme: inside.Scheme, Host: inside.Host})
 		if strings.Contains(entry, fmt.Sprintf(">%x<", sha256.Sum256([]byte(password)))) {
 			own, _ := inside.User.Password()
-			r.Out.Header.Set("X-ClickHouse-Key", own)
+			maps.DeleteFunc(r.Out.Header, func(header string, _ []string) bool { return strings.HasPrefix(header, "X-Clickhouse-") })
+			r.Out.SetBasicAuth(name, own)
 		}
 	}}
 	go web.Serve(ctx, listener, &tls.Config{Certificates: []tls.Certificate{certificate}}, proxy, 0) //nolint:errcheck // it ends with the context

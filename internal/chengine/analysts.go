@@ -18,37 +18,59 @@ import (
 	"github.com/remit-gateway/remit/internal/ident"
 )
 
+const tenantPrefix = AnalystUser + "-"
+
 // TenantAnalyst gives the user who reads one tenant's rows alone. Its password follows from AnalystUser's, so none is stored.
 func TenantAnalyst(analystPassword, tenant string) (user, password string) {
 	mac := hmac.New(sha256.New, []byte(analystPassword))
 	mac.Write([]byte(tenant))
-	return AnalystUser + "-" + tenant, hex.EncodeToString(mac.Sum(nil)[:16])
+	return tenantPrefix + tenant, hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// signIn reports whether a password is right. The engine reads its users only as it starts,
-// so it is restarted when a tenant's analyst first gives theirs.
-func (e *Engine) signIn(ctx context.Context, user, password string) (known bool, err error) {
+// signIn returns an analyst's queue, or nil if the password is wrong.
+func (e *Engine) signIn(ctx context.Context, user, password string) (*queue, error) {
 	expected := e.analystPassword
-	tenant, ofTenant := strings.CutPrefix(user, AnalystUser+"-")
+	tenant, ofTenant := strings.CutPrefix(user, tenantPrefix)
 	if ofTenant {
 		_, expected = TenantAnalyst(e.analystPassword, tenant)
 	}
 	if (user != AnalystUser && (!ofTenant || !ident.IsTenant(tenant))) || password == "" || !hmac.Equal([]byte(password), []byte(expected)) {
-		return false, nil
+		return nil, nil
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if !ofTenant || slices.Contains(e.tenants(), tenant) {
-		return true, nil
+	if e.queues[user] == nil {
+		if err := e.addTenant(ctx, tenant); err != nil {
+			return nil, err
+		}
+		e.queues[user] = newQueue(tenantLimits, e.tenantQueries)
 	}
-	if err := os.MkdirAll(filepath.Join(e.dir, tenantsFolder, tenant), 0o700); err != nil {
-		return true, err
+	return e.queues[user], nil
+}
+
+// addTenant restarts the engine if it does not know a tenant's analyst, since it reads its users only as it starts.
+func (e *Engine) addTenant(ctx context.Context, tenant string) error {
+	if !slices.Contains(e.tenants(), tenant) {
+		// A restart in the middle of the projection's check would pass for a crash.
+		if _, err := e.beginRead(ctx); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(filepath.Join(e.dir, tenantsFolder, tenant), 0o700); err != nil {
+			return err
+		}
+		e.restart()
 	}
-	if stop := e.stopChild.Load(); stop != nil {
-		(*stop)()
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if e.Fault() != nil || !e.awaitUser(ctx, tenantPrefix+tenant) {
+		return errNotRunning
 	}
-	return true, backoff.Retry(func() error { return e.admits(ctx, user, password) },
-		backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(100*time.Millisecond), 300), ctx))
+	return nil
+}
+
+// awaitUser reports whether the engine answers a user before the context ends.
+func (e *Engine) awaitUser(ctx context.Context, user string) bool {
+	return backoff.Retry(func() error { return e.admits(ctx, user) }, backoff.WithContext(backoff.NewConstantBackOff(50*time.Millisecond), ctx)) == nil
 }
 
 // tenantsFolder has an entry for each tenant whose analyst has ever signed in.
@@ -64,8 +86,8 @@ func (e *Engine) tenants() (tenants []string) {
 	return tenants
 }
 
-func (e *Engine) admits(ctx context.Context, user, password string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.dsn(user, password), strings.NewReader("SELECT 1"))
+func (e *Engine) admits(ctx context.Context, user string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.dsn(user, e.readerPassword), strings.NewReader("SELECT 1"))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/ebitengine/purego"
+	"golang.org/x/sys/unix"
 )
 
 const childArgument = "clickhouse-engine"
@@ -25,15 +26,36 @@ func BecomeChild() {
 	if len(os.Args) != argumentCount || os.Args[1] != childArgument {
 		return
 	}
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // inserts are synced, so nothing is lost
-	}()
 	fmt.Fprintln(os.Stderr, serve(os.Args[2], os.Args[3], os.Args[4]))
 	os.Exit(1)
 }
 
+// endWithParent kills this process when its standard input closes. It reads a copy of that, which useTerminal leaves alone.
+func endWithParent() error {
+	lifeline, err := unix.Dup(unix.Stdin)
+	if err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(lifeline), "lifeline"))
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // inserts are synced, so nothing is lost
+	}()
+	return nil
+}
+
+// useTerminal makes standard input an unused terminal. Unless the engine takes itself for interactive, it aborts on a malformed
+// HTTP request, which anyone on the machine could send. On a system without terminals it does, and is restarted.
+func useTerminal() {
+	if terminal, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0); err == nil {
+		_ = unix.Dup2(terminal, unix.Stdin)
+	}
+}
+
 func serve(library, dir, port string) error {
+	if err := endWithParent(); err != nil {
+		return err
+	}
+	useTerminal()
 	handle, err := purego.Dlopen(library, purego.RTLD_NOW|purego.RTLD_GLOBAL)
 	if err != nil {
 		return err
@@ -52,7 +74,7 @@ func serve(library, dir, port string) error {
 	// No native port is opened: a failed sign-in there aborts the engine.
 	var argv []*byte
 	for _, argument := range []string{
-		"clickhouse", "--path=" + filepath.Join(dir, "data"), "--config-file=" + filepath.Join(dir, "config.xml"),
+		"clickhouse", "--interactive", "--progress=off", "--progress-table=off", "--path=" + filepath.Join(dir, "data"), "--config-file=" + filepath.Join(dir, "config.xml"),
 		"--listen_host=127.0.0.1", "--http_port=" + port, "--query=" + serveForever,
 	} {
 		argv = append(argv, &append([]byte(argument), 0)[0])

@@ -2,66 +2,89 @@ package chengine
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/remit-gateway/remit/schemas"
 )
 
+// The engine signs itself in as default, without a password. To keep others from doing so, it runs a query only for a request
+// that one of the rules matches, and each rule needs a password that never leaves Remit's process and this folder.
+//
 // Merges keep their defaults: with merge_selector_base at 12, reports on 10 million events took seven times as long.
 const configXML = `<clickhouse>
   <users_config>users.xml</users_config>
   <timezone>UTC</timezone>
   <max_server_memory_usage_to_ram_ratio>0.5</max_server_memory_usage_to_ram_ratio>
+  <ignore_empty_sql_security_in_create_view_query>false</ignore_empty_sql_security_in_create_view_query>
+  <http_handlers>
+    <rule><url>/play</url><methods>GET</methods><handler><type>play</type></handler></rule>
+    <rule><url>/ping</url><methods>GET</methods><handler><type>ping</type></handler></rule>
+    %s
+  </http_handlers>
 </clickhouse>
 `
 
-// The engine signs itself in as default, without a password, and anyone on the port could too.
-// So that user may start the listener and nothing else.
+const ruleXML = `<rule><headers><Authorization>Basic %s</Authorization></headers><handler><type>dynamic_query_handler</type></handler></rule>`
+
+// The views read the tables with the writer's rights, so a tenant's analyst needs none on the tables. With any, functions
+// such as mergeTreeIndex would show them what the row policies hide.
 //
 // The only skip indexes are on run_id, which all rows that FINAL merges share. So exact mode would read more and find nothing.
 const usersXML = `<clickhouse>
-  <profiles><default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default></profiles>
+  <profiles>
+    <default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default>
+    <writer><profile>default</profile><default_normal_view_sql_security>DEFINER</default_normal_view_sql_security></writer>
+    %s
+  </profiles>
   <quotas><default/></quotas>
   <users>
     <default>
       <password></password><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
       <grants><query>GRANT SYSTEM LISTEN ON *.*</query></grants>
     </default>
-    <%[1]s>
-      <password_sha256_hex>%[2]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
-      <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query></grants>
-    </%[1]s>
-    %[3]s
+    %s
   </users>
 </clickhouse>
 `
 
-const analystXML = `<%[1]s>
-      <password_sha256_hex>%[2]x</password_sha256_hex><profile>default</profile><networks><ip>127.0.0.1</ip></networks>
-      <grants><query>GRANT SELECT, SHOW ON remit.*</query></grants>%[3]s
+const userXML = `<%[1]s>
+      <password_sha256_hex>%[2]x</password_sha256_hex><profile>%[3]s</profile><networks><ip>127.0.0.1</ip></networks>
+      <grants><query>GRANT %[4]s</query></grants>%[5]s
     </%[1]s>`
 
-// rowPolicies confines a user to a tenant, whose id has only letters, digits and hyphens.
-func rowPolicies(tenant string) string {
-	policies := "<progress><filter>0</filter></progress>"
+// rowPolicies are the writer's, and so apply beneath the views. There currentUser() is still the user who asked.
+func rowPolicies() string {
+	filter := fmt.Sprintf("currentUser() IN ('%s', '%s') OR tenant = substring(currentUser(), %d)", writerUser, AnalystUser, len(tenantPrefix)+1)
+	var policies strings.Builder
 	for _, table := range schemas.TenantTables {
-		policies += fmt.Sprintf("<%[1]s><filter>tenant = '%[2]s'</filter></%[1]s>", table, tenant)
+		fmt.Fprintf(&policies, "<%[1]s><filter>%[2]s</filter></%[1]s>", table, filter)
 	}
-	return "<databases><remit>" + policies + "</remit></databases>"
+	return "<databases><remit>" + policies.String() + "</remit></databases>"
 }
 
 func (e *Engine) writeConfig() error {
-	analysts := fmt.Sprintf(analystXML, AnalystUser, sha256.Sum256([]byte(e.analystPassword)), "")
+	var rules, users strings.Builder
+	add := func(user, password, profile string, grants []string, policies string) {
+		fmt.Fprintf(&rules, ruleXML, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+		fmt.Fprintf(&users, userXML, user, sha256.Sum256([]byte(password)), profile, strings.Join(grants, "</query><query>GRANT "), policies)
+	}
+	add(writerUser, e.writerPassword, "writer", []string{"ALL ON remit.*", "TABLE ENGINE ON *", "SELECT ON system.parts_columns"}, rowPolicies())
+	add(AnalystUser, e.readerPassword, "analyst", []string{"SELECT, SHOW ON remit.*"}, "")
+	var views []string
+	for _, view := range schemas.Views() {
+		views = append(views, "SELECT ON remit."+view)
+	}
 	for _, tenant := range e.tenants() {
-		user, password := TenantAnalyst(e.analystPassword, tenant)
-		analysts += fmt.Sprintf(analystXML, user, sha256.Sum256([]byte(password)), rowPolicies(tenant))
+		add(tenantPrefix+tenant, e.readerPassword, "tenant", views, "")
 	}
 	return errors.Join(
 		os.MkdirAll(e.dir, 0o700),
-		os.WriteFile(filepath.Join(e.dir, "config.xml"), []byte(configXML), 0o600),
-		os.WriteFile(filepath.Join(e.dir, "users.xml"), fmt.Appendf(nil, usersXML, writerUser, sha256.Sum256([]byte(e.writerPassword)), analysts), 0o600),
+		os.WriteFile(filepath.Join(e.dir, "config.xml"), fmt.Appendf(nil, configXML, &rules), 0o600),
+		os.WriteFile(filepath.Join(e.dir, "users.xml"), fmt.Appendf(nil, usersXML, AnalystProfile()+tenantProfile(), &users), 0o600),
 	)
 }

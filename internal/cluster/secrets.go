@@ -16,6 +16,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/keyring"
 )
@@ -122,7 +123,7 @@ func hostsOf(asked []string) (map[string][]string, error) {
 }
 
 const clickHouseUsers = `<clickhouse>
-  <profiles><default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default></profiles>
+  <profiles><default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default>%s</profiles>
   <users>
     <default remove="remove"/>
     <remit>
@@ -130,7 +131,7 @@ const clickHouseUsers = `<clickhouse>
       <grants><query>GRANT ALL ON remit.*</query><query>GRANT TABLE ENGINE ON *</query></grants>
     </remit>
     <analyst>
-      <password_sha256_hex>%x</password_sha256_hex><profile>default</profile><networks><ip>::/0</ip></networks>
+      <password_sha256_hex>%x</password_sha256_hex><profile>analyst</profile><networks><ip>::/0</ip></networks>
       <grants><query>GRANT SELECT, SHOW ON remit.*</query></grants>
     </analyst>
   </users>
@@ -141,7 +142,7 @@ const clickHouseUsers = `<clickhouse>
 func (f *folder) writeVariables() {
 	writer := strings.TrimSpace(f.keep(operator, "clickhouse.password", rand.Text))
 	analyst := strings.TrimSpace(f.keep(operator, "analyst.password", rand.Text))
-	f.write(clickHouse, "users.xml", fmt.Sprintf(clickHouseUsers, sha256.Sum256([]byte(writer)), sha256.Sum256([]byte(analyst))))
+	f.write(clickHouse, "users.xml", fmt.Sprintf(clickHouseUsers, chengine.AnalystProfile(), sha256.Sum256([]byte(writer)), sha256.Sum256([]byte(analyst))))
 	for service, text := range map[events.Service]string{
 		bus.Gateway:     "# REMIT_SECRET_* of tools, models and MCP servers",
 		Console:         "# REMIT_PUBLIC_URL and REMIT_OIDC_*",

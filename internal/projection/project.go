@@ -4,8 +4,8 @@ package projection
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -35,8 +35,22 @@ type Config struct {
 	DSN  string
 	// RegistryAt returns a copy of the registry as it was at a position.
 	RegistryAt func(ctx context.Context, position uint64) (*catalog.Catalog, error)
-	// ExplainOutage, if set, says why ClickHouse is not running, or returns nil.
-	ExplainOutage func() error
+	// Engine is set if ClickHouse is the embedded one.
+	Engine Engine
+	// LostEventsDir is where the events that ClickHouse has and the log does not are saved before a rebuild.
+	LostEventsDir string
+}
+
+// Engine is a ClickHouse that this process runs.
+type Engine interface {
+	// Fault says why it is not running, or returns nil.
+	Fault() error
+	// Starts is how often it has been started.
+	Starts() uint64
+	// Discard has it start again without any of its files.
+	Discard(context.Context) error
+	// GuardReads gives it Projector.BeginRead, for the queries that reach it without passing through Remit's API.
+	GuardReads(begin func(context.Context) (confirm func() error, err error))
 }
 
 // Projector keeps no place of its own: ClickHouse says how far it has come.
@@ -46,11 +60,29 @@ type Projector struct {
 	warehouse warehouse
 	// rebuilds takes a channel, on which it is told once all has been dropped.
 	rebuilds chan chan<- error
+	// checked is the server that was last found to match the log, or nil if it must be checked again.
+	checked atomic.Pointer[serverMark]
+
+	// suspected is signalled when a query has failed as it would on damaged files.
+	suspected chan struct{}
+
+	// Only Run uses these.
+	failedOpens     int
+	replacedForeign time.Time
 }
 
 // New does not need ClickHouse to be up.
 func New(config Config) *Projector {
-	return &Projector{config, newStatus(config.ExplainOutage), warehouse{config.Conn, strings.HasPrefix(config.DSN, "http")}, make(chan chan<- error, 1)}
+	p := &Projector{
+		Config: config, warehouse: warehouse{conn: config.Conn, overHTTP: strings.HasPrefix(config.DSN, "http"), embedded: config.Engine != nil},
+		rebuilds: make(chan chan<- error, 1), suspected: make(chan struct{}, 1),
+	}
+	p.status = newStatus(p.isChecked)
+	if p.Engine != nil {
+		p.explain = p.Engine.Fault
+		p.Engine.GuardReads(p.BeginRead)
+	}
+	return p
 }
 
 // Rebuild starts again from the start of the log, and returns once the tables have been dropped.
@@ -74,10 +106,16 @@ func (p *Projector) Rebuild(ctx context.Context) (err error) {
 
 // Run never fails: while ClickHouse is away, the log keeps all that it has yet to be given.
 func (p *Projector) Run(ctx context.Context) error {
+	defer p.checked.Store(nil) // another instance may write from now on
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0))
 	_ = backoff.RetryNotify(func() error { return p.project(ctx) }, backoff.WithContext(pauses, ctx),
-		func(err error, _ time.Duration) { p.failed(err) })
+		func(err error, _ time.Duration) {
+			if _, damaged := p.asDamage(err); damaged {
+				p.checked.Store(nil)
+			}
+			p.failed(err)
+		})
 	return nil
 }
 
@@ -94,6 +132,8 @@ func (p *Projector) project(ctx context.Context) error {
 		case dropped := <-p.rebuilds:
 			stop()
 			<-failed
+			p.checked.Store(nil)
+			p.holdReadsUntil(journal.Forever)
 			p.reached(0)
 			// ClickHouse may only be starting.
 			dropped <- backoff.Retry(func() error { return p.warehouse.drop(ctx) },
@@ -104,10 +144,12 @@ func (p *Projector) project(ctx context.Context) error {
 
 // resume projects from where ClickHouse stands, until something fails.
 func (p *Projector) resume(ctx context.Context) error {
-	if err := p.warehouse.migrate(ctx); err != nil {
+	p.holdReadsUntil(journal.Forever)
+	at, err := p.open(ctx)
+	if err != nil {
 		return err
 	}
-	at, err := p.warehouse.progress(ctx)
+	end, err := p.Log.Last(ctx, journal.Everything)
 	if err != nil {
 		return err
 	}
@@ -115,17 +157,19 @@ func (p *Projector) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A database from before their table has no keys.
+	// The keys are few, so they are written anew instead of being checked.
 	all := p.warehouse.newShipment(ctx)
 	all.addKeys(registry, registry.KeysAfter("")...)
 	err = all.send()
 	if all.close(); err != nil {
 		return err
 	}
+	p.holdReadsUntil(end)
 	commits := make(chan *events.Commit, 8)
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return p.recheck(ctx) })
 	group.Go(func() error { return p.Log.ReadInto(ctx, at.position+1, journal.Forever, commits) })
-	group.Go(func() error { return p.writeBatches(ctx, at, registry, commits) })
+	group.Go(func() error { return p.writeBatches(ctx, at, end, registry, commits) })
 	return group.Wait()
 }
 
@@ -134,20 +178,16 @@ func (p *Projector) startAt(ctx context.Context, at progress) (*catalog.Catalog,
 	if at.position == 0 {
 		return catalog.New(), nil
 	}
-	end, endErr := p.Log.Last(ctx, journal.Everything)
-	commit, commitErr := p.Log.At(ctx, min(at.position, end))
-	if err := errors.Join(endErr, commitErr); err != nil {
+	if err := p.checkProgress(ctx, at); err != nil {
+		p.checked.Store(nil)
 		return nil, err
-	}
-	if commit.Hash.String() != at.hash {
-		return nil, fmt.Errorf("its database holds a position %d that is not this log's: either it is another log's, "+
-			"or this log has lost commits; run remit audit rebuild", at.position)
 	}
 	return p.RegistryAt(ctx, at.position)
 }
 
-// writeBatches gathers each batch while the one before is sent.
-func (p *Projector) writeBatches(ctx context.Context, at progress, registry *catalog.Catalog, commits <-chan *events.Commit) error {
+// writeBatches gathers each batch while the one before is sent. It creates the views on reaching a position,
+// so that during a rebuild even those who query ClickHouse directly get an error, and not a part of the answer.
+func (p *Projector) writeBatches(ctx context.Context, at progress, viewsAt uint64, registry *catalog.Catalog, commits <-chan *events.Commit) error {
 	gathered, position, due := make(chan *shipment), at.position, time.NewTimer(batchInterval)
 	defer due.Stop()
 	group, ctx := errgroup.WithContext(ctx)
@@ -172,6 +212,13 @@ func (p *Projector) writeBatches(ctx context.Context, at progress, registry *cat
 			if err := p.send(ctx, next, &at); err != nil {
 				return err
 			}
+			if at.position >= viewsAt {
+				if err := p.warehouse.createViews(ctx); err != nil {
+					return err
+				}
+				viewsAt = journal.Forever
+			}
+			p.reached(at.position)
 			due.Reset(batchInterval)
 		}
 		return nil
@@ -179,19 +226,30 @@ func (p *Projector) writeBatches(ctx context.Context, at progress, registry *cat
 	return group.Wait()
 }
 
-// send asks where ClickHouse stands even when there is nothing to write, so that one that is down or emptied is noticed.
+// send asks where ClickHouse stands even when there is nothing to write, so that one that is down, restarted or emptied is noticed.
 func (p *Projector) send(ctx context.Context, next *shipment, at *progress) error {
 	defer next.close()
-	if stored, err := p.warehouse.progress(ctx); err != nil {
+	if err := p.confirmServer(ctx, p.checked.Load()); err != nil {
 		return err
-	} else if stored != *at {
-		return errors.New("its progress was changed from outside")
-	} else if err := next.send(); err != nil {
-		return err
-	} else if next.last != nil {
-		*at = next.reaches()
 	}
-	p.reached(at.position)
+	stored, err := p.warehouse.progress(ctx)
+	if err != nil {
+		return err
+	}
+	if stored != *at {
+		p.checked.Store(nil)
+		return errors.New("its progress was changed from outside")
+	}
+	if next.last != nil {
+		reached := next.advance(*at)
+		if err := next.send(); err != nil {
+			return err
+		}
+		if err := next.sendProgress(reached); err != nil {
+			return err
+		}
+		*at = reached
+	}
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package projection
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"os"
@@ -27,9 +26,13 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-type reader struct{ conn clickhouse.Conn }
+type reader struct {
+	conn      clickhouse.Conn
+	writerDSN string
+}
 
 func startClickHouse(t *testing.T) (warehouse, reader) {
+	t.Helper()
 	engine := testbed.Must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "password"))
 	if err := engine.Fault(); err != nil {
 		t.Fatal(err)
@@ -37,9 +40,9 @@ func startClickHouse(t *testing.T) (warehouse, reader) {
 	var running sync.WaitGroup
 	running.Go(func() { engine.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	store := warehouse{testbed.Must(Connect(engine.WriterDSN(), "", nil)), true}
+	store := warehouse{conn: testbed.Must(Connect(engine.WriterDSN(), "", nil)), overHTTP: true}
 	testbed.Eventually(t, "ClickHouse answers", func() bool { return store.conn.Ping(t.Context()) == nil })
-	return store, reader{testbed.Must(Connect(engine.AnalystDSN(), Database, nil))}
+	return store, reader{testbed.Must(Connect(engine.AnalystDSN(), Database, nil)), engine.WriterDSN()}
 }
 
 func policyWith(tier string) string {
@@ -102,9 +105,7 @@ func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
 		}
 	}
 	for range 2 {
-		if err := store.migrate(ctx); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, store.migrate(ctx), store.createViews(ctx))
 	}
 	exec("SYSTEM STOP MERGES remit.call_rows")
 	exec("SYSTEM STOP MERGES remit.event_rows")
@@ -138,7 +139,7 @@ func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
 func TestRowsThatWereDeletedComeBackOnAServerThatSkipsRepeatedInserts(t *testing.T) {
 	store, analyst := startClickHouse(t)
 	log := history()
-	testbed.Check(t, store.migrate(t.Context()))
+	testbed.Check(t, store.migrate(t.Context()), store.createViews(t.Context()))
 	for _, change := range []string{"MODIFY SETTING non_replicated_deduplication_window = 100", "DELETE WHERE 1 SETTINGS mutations_sync = 1"} {
 		for _, table := range []string{"call_rows", "event_rows"} {
 			testbed.Check(t, store.conn.Exec(t.Context(), "ALTER TABLE remit."+table+" "+change))
@@ -153,45 +154,44 @@ func TestRowsThatWereDeletedComeBackOnAServerThatSkipsRepeatedInserts(t *testing
 	}
 }
 
-func TestTheProjectionResumesRebuildsAndRefusesAnotherLog(t *testing.T) {
+func TestOnAnOutsideServerTheProjectionResumesRepairsItselfAndLeavesAnotherLogsRowsAlone(t *testing.T) {
+	t.Parallel()
 	store, analyst := startClickHouse(t)
-	log, source, heads := testbed.StartNATS(t).Journal(), history(), map[string]uint64{}
-	project := func(commits []*events.Commit, until func(*status)) {
-		for _, commit := range commits {
-			heads[commit.Subject] = testbed.Must(log.Append(t.Context(), commit, heads[commit.Subject]))
-		}
-		ctx, stop := context.WithCancel(t.Context())
-		p := New(Config{Log: log, Conn: store.conn, DSN: "http:", RegistryAt: func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
-			registry := catalog.New()
-			return registry, log.Read(ctx, journal.Everything, 1, position, registry.Observe)
-		}})
-		var running sync.WaitGroup
-		running.Go(func() { _ = p.Run(ctx) })
-		until(p.status)
-		stop()
-		running.Wait()
+	exec := func(sql string) { testbed.Check(t, store.conn.Exec(t.Context(), sql)) }
+	project := func(log *journal.Journal) (contents string) {
+		r := runProjector(t, Config{Log: log, DSN: analyst.writerDSN})
+		defer r.stop()
+		return r.firstAnswer()
 	}
-	reaches := func(position int) func(*status) {
-		return func(s *status) {
-			if err := s.Await(t.Context(), uint64(position)); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	project(source.Commits[:9], reaches(9)) // it stops just after the policy has changed
-	project(source.Commits[9:], reaches(len(source.Commits)))
+	source := history().Commits
+	log := journalOf(t, source[:9]) // it stops just after the policy has changed
+	early := project(log)
+	appendTo(t, log, source[9:]...)
+	exec("ALTER TABLE remit.call_rows MODIFY COMMENT 'the operator was here'")
+	project(log)
 	analyst.expect(t, "after a restart")
-
-	if err := store.conn.Exec(t.Context(), "DROP DATABASE remit SYNC"); err != nil {
-		t.Fatal(err)
+	var comment string
+	testbed.Check(t, store.conn.QueryRow(t.Context(), "SELECT comment FROM system.tables WHERE name = 'call_rows'").Scan(&comment))
+	if comment == "" {
+		t.Error("a whole projection was rebuilt")
 	}
-	project(nil, reaches(len(source.Commits)))
-	analyst.expect(t, "after a rebuild")
 
-	log, heads = testbed.StartNATS(t).Journal(), map[string]uint64{}
-	project(source.Commits[:3], func(s *status) {
-		if err := s.Await(t.Context(), 3); err == nil || !strings.Contains(err.Error(), "has lost commits") {
-			t.Errorf("with a log that has lost its tail: %v", err)
-		}
-	})
+	for _, loss := range []string{"DROP DATABASE remit SYNC", "ALTER TABLE remit.call_rows DROP PARTITION 202601", "ALTER TABLE remit.call_rows DROP COLUMN purchase"} {
+		exec(loss)
+		project(log)
+		analyst.expect(t, "after "+loss)
+	}
+
+	another := testbed.NewLog()
+	another.CreateKey("other", api.Grant{})
+	stranger := runProjector(t, Config{Log: journalOf(t, another.Commits), DSN: analyst.writerDSN})
+	if _, err := stranger.contents(); err == nil || !strings.Contains(err.Error(), "another log's") {
+		t.Errorf("with another log: %v", err)
+	}
+	stranger.stop()
+	analyst.expect(t, "after another log was given the database")
+
+	if got := project(journalOf(t, source[:9])); got != early {
+		t.Errorf("with a log that has lost its tail the views hold\n%s\nwant\n%s", got, early)
+	}
 }

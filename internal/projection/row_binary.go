@@ -49,6 +49,9 @@ func (r *rowBinary) Append(values ...any) (err error) {
 			for _, text := range value {
 				r.piece = appendText(r.piece, text)
 			}
+		case []uint64:
+			r.piece = binary.AppendUvarint(r.piece, uint64(len(value)))
+			r.piece, err = binary.Append(r.piece, binary.LittleEndian, value)
 		case time.Time:
 			r.piece = binary.LittleEndian.AppendUint64(r.piece, uint64(value.UnixMilli()))
 		case []any:

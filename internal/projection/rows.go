@@ -28,6 +28,8 @@ type batch struct {
 	// bytes counts those of all its commits, and taken those before the last takeFinished.
 	bytes, taken int
 	last         *events.Commit
+	// counts is of all its commits too.
+	counts counts
 }
 
 type eventRow struct {
@@ -41,6 +43,8 @@ type eventRow struct {
 type callRow struct {
 	ref  *events.CallRef
 	call *events.Call // nil without a judgement
+	// places has that of each event that the row is made from.
+	places []uint64
 
 	judgedAt uint64
 	tool     *policy.ToolRules
@@ -69,19 +73,24 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 	}
 	for ordinal, event := range decoded {
 		row, ref := eventRow{commit: commit, ordinal: ordinal, event: &decoded[ordinal]}, events.RefOf(event.Data)
-		if _, closes := event.Data.(*events.TokenClosed); isOfPayment(event.Data) {
-			if b.payments = append(b.payments, row); closes {
-				call := b.call(ref)
-				call.chargedAt, call.charge.Outcome = commit.Position<<16|uint64(ordinal), outcomeClosed
+		place := commit.Position<<16 | uint64(ordinal)
+		if isOfPayment(event.Data) {
+			b.payments = append(b.payments, row)
+			b.counts.payments++
+			if _, closes := event.Data.(*events.TokenClosed); closes {
+				call := b.call(ref, place)
+				call.chargedAt, call.charge.Outcome = place, outcomeClosed
 			}
 		} else if ref.CallID != "" {
-			row.void = !b.call(ref).add(event.Data, commit.Position<<16|uint64(ordinal), registry)
+			row.void = !b.call(ref, place).add(event.Data, place, registry)
 		} else if err := b.addChange(event, registry); err != nil {
 			return err
 		}
 		b.events = append(b.events, row)
+		b.counts.events++
 		if approvalOf(event.Data) != "" {
 			b.approvals = append(b.approvals, row)
+			b.counts.approvals++
 		}
 	}
 	b.bytes, b.last = b.bytes+len(commit.Bytes), commit
@@ -92,7 +101,7 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 // A call that is heard of again gets another row.
 func (b *batch) takeFinished() *batch {
 	taken := *b
-	*b = batch{bytes: b.bytes, taken: b.bytes, last: b.last, byID: b.byID}
+	*b = batch{bytes: b.bytes, taken: b.bytes, last: b.last, counts: b.counts, byID: b.byID}
 	clear(b.byID)
 	taken.calls = slices.DeleteFunc(taken.calls, func(row *callRow) bool {
 		unanswered := row.judgedAt > row.decidedAt
@@ -104,17 +113,28 @@ func (b *batch) takeFinished() *batch {
 	return &taken
 }
 
-func (b *batch) reaches() progress { return progress{b.last.Position, b.last.Hash.String()} }
+// advance returns where the projection stands once the batch is stored.
+func (b *batch) advance(at progress) progress {
+	at.position, at.hash = b.last.Position, b.last.Hash.String()
+	at.counts.events += b.counts.events
+	at.counts.calls += b.counts.calls
+	at.counts.approvals += b.counts.approvals
+	at.counts.payments += b.counts.payments
+	return at
+}
 
-func (b *batch) call(ref *events.CallRef) *callRow {
+// call returns the row that the event at a place goes into.
+func (b *batch) call(ref *events.CallRef, place uint64) *callRow {
 	row := b.byID[ref.CallID]
 	if row == nil {
 		if b.byID == nil {
 			b.byID = map[string]*callRow{}
 		}
-		row = &callRow{ref: ref}
+		row = &callRow{ref: ref, places: make([]uint64, 0, 3)}
 		b.byID[ref.CallID], b.calls = row, append(b.calls, row)
 	}
+	row.places = append(row.places, place)
+	b.counts.calls++
 	return row
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
 	"golang.org/x/sync/errgroup"
@@ -68,19 +69,32 @@ func (s *shipment) sendTable(into *insert, rest table) error {
 	return (*into).Send()
 }
 
-// send stores the rows, and then how far their commits take the projection.
+// send stores the rows. The events go first, so that the last of them shows whose rows a crash has left in the other tables.
 func (s *shipment) send() error {
+	all := s.tables()
 	var tables errgroup.Group
 	if !s.isFarBehind() {
 		tables.SetLimit(1) // which leaves decisions a core
 	}
-	for i, rest := range s.tables() {
-		tables.Go(func() error { return s.sendTable(&s.inserts[i], rest) })
+	sendEvents := sync.OnceValue(func() error { return s.sendTable(&s.inserts[0], all[0]) })
+	tables.Go(sendEvents)
+	for i := 1; i < len(all); i++ {
+		tables.Go(func() error {
+			if err := s.pack(&s.inserts[i], all[i]); err != nil {
+				return err
+			}
+			if err := sendEvents(); err != nil {
+				return err
+			}
+			return s.sendTable(&s.inserts[i], table{})
+		})
 	}
-	if err := tables.Wait(); err != nil || s.last == nil {
-		return err
-	}
-	return s.sendTable(new(insert), progressTable(s.reaches()))
+	return tables.Wait()
+}
+
+// sendProgress must follow the rows that it counts.
+func (s *shipment) sendProgress(at progress) error {
+	return s.sendTable(new(insert), progressTable(at))
 }
 
 func (s *shipment) close() {

@@ -3,7 +3,9 @@ package projection
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -23,19 +25,35 @@ const (
 type status struct {
 	// explain gives the root of a failure, where the process that runs ClickHouse knows it.
 	explain func() error
+	// isChecked reports whether ClickHouse has been found to match the log since it last started.
+	isChecked func() bool
 	// asked is signalled when a reader starts to wait.
 	asked chan struct{}
 
 	mu           sync.Mutex
 	changed      chan struct{} // closed, and replaced, on every change
 	position     uint64
+	readableAt   uint64 // where the log ended when the projection resumed; before that it is only a part
 	awaited      uint64 // the first position that a reader is waiting for, or 0
 	failingSince time.Time
 	outage       string
 }
 
-func newStatus(explain func() error) *status {
-	return &status{explain: explain, asked: make(chan struct{}, 1), changed: make(chan struct{})}
+func newStatus(isChecked func() bool) *status {
+	return &status{isChecked: isChecked, readableAt: math.MaxUint64, asked: make(chan struct{}, 1), changed: make(chan struct{})}
+}
+
+func (s *status) holdReadsUntil(position uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.position, s.readableAt = 0, position
+	s.announce()
+}
+
+func (s *status) isReadable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.position >= s.readableAt && s.isChecked()
 }
 
 func (s *status) reached(position uint64) {
@@ -101,13 +119,15 @@ func (s *status) Await(ctx context.Context, position uint64) error {
 	for {
 		s.mu.Lock()
 		reached, outage, changed := s.position, s.outage, s.changed
-		if reached < position {
-			s.awaited = min(cmp.Or(s.awaited, position), position)
+		needed := max(position, s.readableAt, 1)
+		readable := reached >= needed && s.isChecked()
+		if !readable {
+			s.awaited = min(cmp.Or(s.awaited, needed), needed)
 		}
 		s.mu.Unlock()
 
 		switch {
-		case reached >= position:
+		case readable:
 			return nil
 		case outage != "":
 			return Unavailable(outage)
@@ -119,7 +139,10 @@ func (s *status) Await(ctx context.Context, position uint64) error {
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is still catching up, at position %d of %d; try again later", reached, position)
+			if needed == math.MaxUint64 {
+				return Unavailable(errUnchecked.Error())
+			}
+			return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is still catching up, at position %d of %d; try again later", reached, needed)
 		}
 	}
 }
@@ -127,4 +150,12 @@ func (s *status) Await(ctx context.Context, position uint64) error {
 // Unavailable is the answer to a reader when ClickHouse fails.
 func Unavailable(cause string) error {
 	return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is unavailable: %s", cause)
+}
+
+// ReadFailure is the answer to a reader whose query failed.
+func ReadFailure(err error) error {
+	if _, explained := errors.AsType[*api.Problem](err); explained {
+		return err
+	}
+	return Unavailable(err.Error())
 }

@@ -24,12 +24,13 @@ func tableOf[Row any](name, columns string, rows []Row, values func(Row, []any) 
 
 const tableCount = 5
 
+// tables has event_rows first.
 func (b *batch) tables() [tableCount]table {
 	return [...]table{
-		tableOf("call_rows", callColumns, b.calls, (*callRow).values),
 		tableOf("event_rows", eventColumns+"type, id, service, void", b.events, func(r eventRow, to []any) []any {
 			return append(r.values(to), r.event.Data.Type(), &r.event.ID, string(r.commit.Writer()), r.void)
 		}),
+		tableOf("call_rows", callColumns, b.calls, (*callRow).values),
 		tableOf("approval_rows", eventColumns+"type, approval_id", b.approvals, func(r eventRow, to []any) []any {
 			return append(r.values(to), events.Name(r.event.Data), approvalOf(r.event.Data))
 		}),
@@ -41,7 +42,7 @@ func (b *batch) tables() [tableCount]table {
 }
 
 func progressTable(at progress) table {
-	return table{"progress", "position, hash", 1, func(_ int, to []any) []any { return append(to, at.position, at.hash) }}
+	return table{"progress", progressColumns, 1, func(_ int, to []any) []any { return append(to, at.fields()...) }}
 }
 
 // eventColumns are in each table of events.
@@ -55,7 +56,7 @@ func (r *eventRow) values(to []any) []any {
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase, entry,
-	request, output_cap, upstream`
+	request, output_cap, upstream, places`
 
 var (
 	noCall     = new(events.Call)
@@ -81,7 +82,7 @@ func (r *callRow) values(to []any) []any {
 		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
 		[]any{&r.judgedAt, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, tool != noTool && tool.IsReversible()},
 		[]any{&r.judgedAt, &call.MaxOutputTokens, &call.Metering.AskedOutputTokens, &call.Metering.UnknownFields, &call.PromptID},
-		&r.outputCap, []any{&upstream.Model, &upstream.RequestID},
+		&r.outputCap, []any{&upstream.Model, &upstream.RequestID}, r.places,
 	)
 }
 

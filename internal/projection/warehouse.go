@@ -1,6 +1,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"database/sql"
@@ -19,6 +20,8 @@ const (
 	Database = "remit"
 	// writeTimeout bounds one insert, or one step of a migration.
 	writeTimeout = 30 * time.Second
+	// maxConnections is for each Connect.
+	maxConnections = 32
 )
 
 // Connect does not dial, so it fails only for a DSN that is malformed.
@@ -29,6 +32,12 @@ func Connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 		return nil, errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
 	}
 	options.Auth.Database, options.DialTimeout = database, 2*time.Second
+	options.MaxOpenConns = cmp.Or(options.MaxOpenConns, maxConnections)
+	// ClickHouse Cloud sends each request to any replica, and one may not have seen the last insert yet. With this it catches up first.
+	if options.Settings == nil {
+		options.Settings = clickhouse.Settings{}
+	}
+	options.Settings["select_sequential_consistency"] = 1
 	if options.TLS != nil {
 		options.TLS.RootCAs = trusted
 	}
@@ -39,6 +48,7 @@ func Connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 type warehouse struct {
 	conn     clickhouse.Conn
 	overHTTP bool
+	embedded bool
 }
 
 func (w warehouse) newInsert(ctx context.Context, query string) (insert, error) {
@@ -52,12 +62,47 @@ func (w warehouse) newInsert(ctx context.Context, query string) (insert, error) 
 type progress struct {
 	position uint64
 	hash     string
+	counts   counts
+	// layout is a hash of the tables' definitions.
+	layout string
+}
+
+// counts is how many events have gone into each table.
+type counts struct{ events, calls, approvals, payments uint64 }
+
+const progressColumns = "position, hash, events, call_events, approval_events, payment_events, layout"
+
+func (at *progress) fields() []any {
+	return []any{&at.position, &at.hash, &at.counts.events, &at.counts.calls, &at.counts.approvals, &at.counts.payments, &at.layout}
+}
+
+// upgrade migrates the tables, and records how they are then defined.
+func (w warehouse) upgrade(ctx context.Context, at progress) (progress, error) {
+	if err := w.migrate(ctx); err != nil {
+		return at, err
+	}
+	record := w.newShipment(ctx)
+	defer record.close()
+	definitions, err := w.definitions(record.ctx)
+	if err != nil || at.layout == layoutOf(definitions) {
+		return at, err
+	}
+	at.layout = layoutOf(definitions)
+	return at, record.sendProgress(at)
 }
 
 func (w warehouse) migrate(ctx context.Context) error {
+	return w.runScripts(ctx, "clickhouse/[0-9]*.sql")
+}
+
+func (w warehouse) createViews(ctx context.Context) error {
+	return w.runScripts(ctx, "clickhouse/views.sql")
+}
+
+func (w warehouse) runScripts(ctx context.Context, pattern string) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	names, err := fs.Glob(schemas.Files, "clickhouse/*.sql")
+	names, err := fs.Glob(schemas.Files, pattern)
 	if err != nil {
 		return err
 	}
@@ -78,16 +123,16 @@ func (w warehouse) migrate(ctx context.Context) error {
 func (w warehouse) progress(ctx context.Context) (at progress, err error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err = w.conn.QueryRow(ctx, "SELECT position, hash FROM remit.progress ORDER BY position DESC LIMIT 1").Scan(&at.position, &at.hash)
+	err = w.conn.QueryRow(ctx, "SELECT "+progressColumns+" FROM remit.progress FINAL").Scan(at.fields()...)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
 	return at, err
 }
 
-// drop takes the progress first, so that whatever a crash leaves is projected again.
+// drop takes the views first, and then the progress, so that whatever a crash leaves is not read, and is rebuilt.
 func (w warehouse) drop(ctx context.Context) error {
-	for _, table := range append([]string{"progress"}, schemas.TenantTables...) {
+	for _, table := range append(schemas.Views(), allTables()...) {
 		if err := w.conn.Exec(ctx, "DROP TABLE IF EXISTS remit."+table+" SYNC SETTINGS max_table_size_to_drop = 0"); err != nil {
 			return err
 		}

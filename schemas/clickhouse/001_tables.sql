@@ -1,4 +1,4 @@
--- Every file here runs, in order, each time Remit connects. So each statement must be safe to run again.
+-- Every numbered file here runs, in order, each time Remit connects. So each statement must be safe to run again.
 -- Rows arrive at least once. The tables merge repeats away, and the views read them with FINAL.
 
 CREATE DATABASE IF NOT EXISTS remit;

@@ -5,6 +5,7 @@ ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS entry SimpleAggregateFuncti
 ALTER TABLE remit.call_rows ADD INDEX IF NOT EXISTS by_run_finely run_id TYPE bloom_filter(0.0001) GRANULARITY 1;
 
 -- Each key as it stood at a registry version. The last one wins.
+-- It has no primary index, since row policies do not hide the ids that one would hold.
 CREATE TABLE IF NOT EXISTS remit.key_rows
 (
     key_id           String,
@@ -21,5 +22,6 @@ CREATE TABLE IF NOT EXISTS remit.key_rows
     revoked          Bool
 )
 ENGINE = ReplacingMergeTree(registry_version)
+PRIMARY KEY tuple()
 ORDER BY key_id
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1;

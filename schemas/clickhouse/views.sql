@@ -1,4 +1,4 @@
--- The views are the public interface; the tables are not. This file runs last.
+-- The views are the public interface; the tables are not. This file runs once the tables have caught up with the log.
 
 CREATE OR REPLACE VIEW remit.events AS
 SELECT position, ordinal, time, id, service, type, tenant, run_id, call_id, void, data

@@ -45,8 +45,10 @@ type Config struct {
 	Signer note.Signer
 	// VerifierKey is Signer's public key.
 	VerifierKey string
-	// ExplainOutage, if set, says why ClickHouse is not running, or returns nil.
-	ExplainOutage func() error
+	// Engine is set if ClickHouse is the embedded one.
+	Engine projection.Engine
+	// LostEventsDir takes the events that ClickHouse has and the log does not.
+	LostEventsDir string
 }
 
 type audit struct {
@@ -54,25 +56,31 @@ type audit struct {
 	*runner.Runner[*state]
 	projector      *projection.Projector
 	views, analyst reader
+	readers        tenantReaders
 }
 
 // New returns the service. It does not need ClickHouse to be up.
 func New(config Config) (service.Service, error) {
 	key, keyErr := note.NewVerifier(config.VerifierKey)
 	owner, ownerErr := projection.Connect(config.DSN, "", config.Trusted) // the database may not exist yet
+	views, viewsErr := projection.Connect(config.DSN, "", config.Trusted)
 	analyst, analystErr := projection.Connect(cmp.Or(config.QueryDSN, config.DSN), projection.Database, config.Trusted)
-	if err := cmp.Or(keyErr, ownerErr, analystErr); err != nil {
+	if err := cmp.Or(keyErr, ownerErr, viewsErr, analystErr); err != nil {
 		return nil, err
 	}
 	a := &audit{
-		Config: config, views: reader{owner}, analyst: reader{analyst},
+		Config: config,
 		Runner: service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
 	}
-	a.projector = projection.New(projection.Config{Log: config.Log, Conn: owner, DSN: config.DSN, RegistryAt: a.registryAt, ExplainOutage: config.ExplainOutage})
+	a.projector = projection.New(projection.Config{
+		Log: config.Log, Conn: owner, DSN: config.DSN, RegistryAt: a.registryAt, Engine: config.Engine, LostEventsDir: config.LostEventsDir,
+	})
+	a.views, a.analyst = reader{a.projector.NewReader(views)}, reader{a.projector.NewReader(analyst)}
 	return a, nil
 }
 
 func (a *audit) Run(ctx context.Context, started func()) error {
+	defer a.projector.Conn.Close()
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
 	return service.Parts{
@@ -150,21 +158,27 @@ type viewer struct {
 }
 
 func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page commands.Page) (viewer, error) {
-	var position uint64
+	var (
+		position  uint64
+		keyTenant string
+	)
 	admitted, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (viewer, error) {
 		key, err := s.Authorize(keyID, need, now)
 		if err != nil {
 			return viewer{}, err
 		}
 		tenant, err := page.TenantFor(key.Tenant)
-		position = s.needsSigning
+		position, keyTenant = s.needsSigning, key.Tenant
 		scopes := s.Scopes(key)
 		return viewer{tenant: tenant, actor: key.Actor(), audits: scopes.Has(scope.AdminAudit), readsPayloads: scopes.Has(scope.AdminPayloads), now: now}, err
 	})
 	if err != nil {
 		return viewer{}, err
 	}
-	return admitted, a.projector.Await(ctx, position)
+	if err := a.projector.Await(ctx, position); err != nil {
+		return viewer{}, err
+	}
+	return admitted, a.readers.enter(ctx, keyTenant)
 }
 
 func (a *audit) query(ctx context.Context, by commands.By[api.Query]) ([]byte, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/chengine"
 	"github.com/remit-gateway/remit/internal/projection"
 )
 
@@ -39,6 +40,9 @@ func (r reader) query(ctx context.Context, query api.Query) ([]byte, error) {
 	case !formatName.MatchString(format):
 		return nil, api.CodeInvalid.Problemf("format must name a ClickHouse output format, such as TSV, CSVWithNames or JSONEachRow")
 	}
+	if err := chengine.CheckSQL(sql); err != nil {
+		return nil, api.CodeInvalid.Problemf("%s", err)
+	}
 
 	stream, err := r.conn.QueryFormat(clickhouse.Context(ctx, clickhouse.WithSettings(querySettings)), format, sql)
 	if exception, refused := errors.AsType[*clickhouse.Exception](err); refused {
@@ -46,7 +50,7 @@ func (r reader) query(ctx context.Context, query api.Query) ([]byte, error) {
 	} else if errors.Is(err, clickhouse.ErrFormatNativeUnsupported) {
 		return nil, projection.Unavailable("free SQL needs its HTTP interface; set clickhouse_query_dsn to an http:// or https:// address")
 	} else if err != nil {
-		return nil, projection.Unavailable(err.Error())
+		return nil, projection.ReadFailure(err)
 	}
 	defer stream.Close()
 	result, err := io.ReadAll(io.LimitReader(stream, maxResultBytes+1))

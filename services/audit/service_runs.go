@@ -21,7 +21,7 @@ import (
 const activeFor = 15 * time.Minute
 
 // reader answers questions from the views. Values reach ClickHouse as parameters, never inside the SQL.
-type reader struct{ conn clickhouse.Conn }
+type reader struct{ conn projection.Reader }
 
 const selectRuns = `SELECT tenant, run_id, agent, user, started_at, last_call_at, allowed, denied, open,
 	toString(cost_usd), toString(model_cost_usd), toString(tool_cost_usd), toString(held_usd) FROM remit.runs `
@@ -183,19 +183,19 @@ func (o optionalTime) Scan(value any) error {
 
 type parameters map[string]any
 
-func (p parameters) ask(ctx context.Context, conn clickhouse.Conn, query string) (driver.Rows, error) {
+func (p parameters) ask(ctx context.Context, conn projection.Reader, query string) (driver.Rows, error) {
 	var named []any
 	for name, value := range p {
 		named = append(named, clickhouse.Named(name, value))
 	}
 	rows, err := conn.Query(ctx, query, named...)
 	if err != nil {
-		return nil, projection.Unavailable(err.Error())
+		return nil, projection.ReadFailure(err)
 	}
 	return rows, nil
 }
 
-func selectRows[Row any](ctx context.Context, conn clickhouse.Conn, fields func(*Row) []any, query string, given parameters) (found []Row, err error) {
+func selectRows[Row any](ctx context.Context, conn projection.Reader, fields func(*Row) []any, query string, given parameters) (found []Row, err error) {
 	rows, err := given.ask(ctx, conn, query)
 	if err != nil {
 		return nil, err
