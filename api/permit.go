@@ -82,4 +82,6 @@ type Checkpoint struct {
 type LogKey struct {
 	// VerifierKey is in the form of golang.org/x/mod/sumdb/note.
 	VerifierKey string `json:"verifier_key"`
+	// EarlierKeys have been replaced, oldest first. They may have leaked, so their signature alone proves nothing.
+	EarlierKeys []string `json:"earlier_keys,omitempty"`
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -190,6 +191,25 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 		audit := f.Of("audit")[0]
 		output, _ := f.try(append(audit.Settings(), "REMIT_KEYS="+f.Secret("registry", "")), audit.Command...)
 		contains(t, output, "checkpoints.key", "remit cluster setup")
+	})
+
+	t.Run("the key files are replaced", func(t *testing.T) {
+		firstKey, services := must(f.root().LogKey(t.Context())).VerifierKey, slices.DeleteFunc(slices.Clone(f.Nodes), func(node *harness.Node) bool {
+			return node.Service == "nats" || node.Service == "gateway" || node.Service == "console"
+		})
+		for _, node := range services {
+			succeeds(t, node.Stop())
+		}
+		output, _ := f.try(f.Setup.Settings(), append([]string{"key-file", "replace"}, keyring.Files()...)...)
+		contains(t, output, "Replaced signing.key")
+		output, _ = f.try(f.Of("audit")[0].Settings(), "serve", "audit")
+		contains(t, output, ".key is damaged or out of date")
+		f.cli("cluster", "init", f.Secret("", ""))
+		succeeds(t, harness.StartAll(services...))
+		testbed.Eventually(t, "the log is handed over", func() bool {
+			output, _ := f.try(nil, "log", "verify", "--key", firstKey)
+			return strings.Contains(output, "has handed the log over")
+		})
 	})
 
 	equal(t, "complaints", fmt.Sprint(f.complaints()), "[]")

@@ -124,7 +124,7 @@ func TestAnOutsideNATSServer(t *testing.T) {
 	equal(t, "the permit after a restart of NATS", must(first.as(key).Ask(t.Context(), large)).Permit, permit)
 
 	second := stopped(t, env...)
-	contains(t, fmt.Sprint(second.Start()), "written with other keys")
+	contains(t, fmt.Sprint(second.Start()), "digests.key is missing")
 	second.Data = filepath.Join(t.TempDir(), "copy")
 	if err := os.CopyFS(second.Data, os.DirFS(first.Data)); err != nil {
 		t.Fatal(err)

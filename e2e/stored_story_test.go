@@ -100,7 +100,7 @@ func (s *story) play() {
 	// Whoever opens the folder must not call a port that was a fake's.
 	s.policy = strings.ReplaceAll(s.policy, s.server, nowhere)
 	s.change(s.chain.URL, nowhere)
-	s.restart()
+	s.replaceKeyFiles("checkpoints.key", "payloads.key", "digests.key")
 }
 
 func (s *story) await(names ...string) {

@@ -27,8 +27,12 @@ type Checkpoint struct {
 
 // Sign returns the checkpoint as a signed note.
 func (c Checkpoint) Sign(signer note.Signer) (string, error) {
-	signed, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", signer.Name(), c.Size, c.Root)}, signer)
+	signed, err := note.Sign(&note.Note{Text: c.text(signer.Name())}, signer)
 	return string(signed), err
+}
+
+func (c Checkpoint) text(origin string) string {
+	return fmt.Sprintf("%s\n%d\n%s\n", origin, c.Size, c.Root)
 }
 
 // OpenCheckpoint checks a signed note and returns the checkpoint in it.
@@ -37,7 +41,7 @@ func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
 	if !genuine {
 		return Checkpoint{}, errors.New("its checkpoint is not signed by the log's key")
 	}
-	return parseCheckpoint(text)
+	return ParseCheckpoint(text)
 }
 
 func openNote(signed string, key note.Verifier) (text string, genuine bool) {
@@ -49,7 +53,8 @@ func openNote(signed string, key note.Verifier) (text string, genuine bool) {
 	return opened.Text, err == nil
 }
 
-func parseCheckpoint(text string) (Checkpoint, error) {
+// ParseCheckpoint returns the checkpoint in a note, and checks no signature.
+func ParseCheckpoint(text string) (Checkpoint, error) {
 	if lines := strings.Split(text, "\n"); len(lines) > 3 {
 		size, sizeErr := strconv.ParseUint(lines[1], 10, 64)
 		root, rootErr := tlog.ParseHash(lines[2])

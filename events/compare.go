@@ -24,7 +24,7 @@ type claim struct {
 func newComparison(kept []KeptCheckpoint) (*comparison, error) {
 	c := new(comparison)
 	for _, one := range kept {
-		checkpoint, err := parseCheckpoint(one.Note)
+		checkpoint, err := ParseCheckpoint(one.Note)
 		if err != nil {
 			return nil, fmt.Errorf("the note at %s is not a checkpoint", one.Place)
 		}
@@ -41,14 +41,29 @@ func (c *comparison) observe(log *Verifier) {
 	}
 }
 
-// judge blames the log only for checkpoints that its own key has signed.
-func (c *comparison) judge(size uint64, verifierKey string) error {
-	key, err := note.NewVerifier(verifierKey)
-	if err != nil {
-		return err
+// isSignedByLog reports whether a claim is signed by the log's key, or by an earlier one that still had the log at that size.
+// If the log does not name a key that was lost, it takes a claim of that time whose root is the log's.
+func (c *claim) isSignedByLog(log *Verifier, verifierKey string) bool {
+	signedBy := func(public string) bool {
+		key, err := note.NewVerifier(public)
+		if err == nil {
+			_, err = OpenCheckpoint(c.Note, key)
+		}
+		return err == nil
 	}
+	for i, handover := range log.handovers {
+		if c.Size < log.handedOverAt[i] && (signedBy(handover.EarlierKey) || (handover.EarlierKey == "" && c.Root == c.rootInLog)) {
+			return true
+		}
+	}
+	return signedBy(verifierKey)
+}
+
+// judge blames the log only for checkpoints that its own keys have signed.
+func (c *comparison) judge(log *Verifier, verifierKey string) error {
+	size := log.Size()
 	for _, claim := range c.claims {
-		if _, err := OpenCheckpoint(claim.Note, key); err != nil {
+		if !claim.isSignedByLog(log, verifierKey) {
 			return fmt.Errorf("the checkpoint at %s is not signed by this log's key: it was altered, or one of the two is another Remit's", claim.Place)
 		}
 	}

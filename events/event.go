@@ -68,7 +68,7 @@ func Types() []Data {
 		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(BudgetExtended), new(LimitWarned),
 		new(ApprovalVoted), new(ApprovalBypassed), new(ApprovalEdited), new(ApprovalAsked), new(ApprovalAnswered),
 		new(ApprovalRefused), new(ApprovalRead), new(ApprovalEnded), new(ApprovalShown),
-		new(CheckpointSigned), new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
+		new(CheckpointSigned), new(CheckpointKeyReplaced), new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
 		new(TaskOpened), new(TaskClosed), new(TaskForgotten),
 		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
 		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),

@@ -28,6 +28,8 @@ type Evidence struct {
 	// Manifest is a signed note that these are all the run's events up to there, so that none can be taken out.
 	Manifest    string `json:"manifest"`
 	VerifierKey string `json:"verifier_key"`
+	// Handovers leads to VerifierKey from the log's earlier keys, for whoever trusts one of those.
+	Handovers Handovers `json:"handovers,omitempty"`
 }
 
 // ProvenEvent is an event as it is stored, and its RFC 6962 path to its commit's hash.
@@ -76,7 +78,7 @@ func (e *Evidence) manifest(checkpoint Checkpoint) string {
 
 // Sign adds the manifest.
 func (e *Evidence) Sign(signer note.Signer) error {
-	checkpoint, err := parseCheckpoint(e.Checkpoint)
+	checkpoint, err := ParseCheckpoint(e.Checkpoint)
 	if err != nil {
 		return err
 	}
@@ -85,15 +87,15 @@ func (e *Evidence) Sign(signer note.Signer) error {
 	return err
 }
 
-// Verify returns the events if trustedKey vouches for each, and for there being no more. Given "" for the key it takes
-// the file's own word for it, and the caller must then judge VerifierKey.
+// Verify returns the events if trustedKey, or a key that this handed the log over to, vouches for each, and for there being no more.
+// Given "" for the key it takes the file's own word for it, and the caller must then judge VerifierKey.
 func (e *Evidence) Verify(trustedKey string) ([]Event, error) {
 	key, err := note.NewVerifier(e.VerifierKey)
 	switch {
 	case e.Format != EvidenceFormat || err != nil:
 		return nil, errors.New("it is not a run's evidence, in a format that this version of Remit reads")
-	case trustedKey != "" && trustedKey != e.VerifierKey:
-		return nil, errors.New("it is signed with another key than the trusted one, so it is a forgery or from another Remit")
+	case trustedKey != "" && !e.Handovers.Leads(trustedKey, e.VerifierKey):
+		return nil, fmt.Errorf("%w, so it is a forgery or from another Remit", ErrOtherKey)
 	}
 	checkpoint, err := OpenCheckpoint(e.Checkpoint, key)
 	if err != nil {

@@ -38,12 +38,15 @@ type Verified struct {
 	Events      uint64 `json:"events"`
 	Root        Hash   `json:"root"`
 	VerifierKey string `json:"verifier_key"`
+	// Checkpoint is the signed note that it ends with.
+	Checkpoint string `json:"-"`
 	// KeptCheckpoints counts those from outside that it was held against.
 	KeptCheckpoints int `json:"kept_checkpoints,omitzero"`
 }
 
-// VerifyExport reads an export to its end. If it is not a log that trustedKey signed, the error is a *Damage,
-// whose position is also the number of the line. Given "" for the key it takes the export's own word for it,
+// VerifyExport reads an export to its end. If it is not a log that trustedKey signed, or a key that this handed it over to,
+// the error is a *Damage, whose position is also the number of the line.
+// Given "" for the key it takes the export's own word for it,
 // and the caller must then judge the key in the result.
 func VerifyExport(export io.Reader, trustedKey string) (Verified, error) {
 	return VerifyExportAgainst(export, trustedKey, nil)
@@ -73,11 +76,12 @@ func VerifyExportAgainst(export io.Reader, trustedKey string, kept []KeptCheckpo
 		}
 		if line.Checkpoint != "" {
 			verified.Commits, verified.Root, verified.VerifierKey = verifier.Size(), verifier.Checkpoint().Root, line.VerifierKey
-			if err := verifyEnd(verifier, line.ExportEnd, cmp.Or(trustedKey, line.VerifierKey), lines); err != nil {
+			verified.Checkpoint = line.Checkpoint
+			if err := verifyEnd(verifier, line.ExportEnd, lines); err != nil {
 				return verified, err
 			}
 			verified.KeptCheckpoints = len(kept)
-			return verified, outside.judge(verified.Commits, verified.VerifierKey)
+			return verified, cmp.Or(outside.judge(verifier, line.VerifierKey), checkSigner(verifier, trustedKey, line.VerifierKey))
 		}
 		commit, err := ParseCommit(line.Position, line.Commit)
 		if err != nil {
@@ -99,15 +103,12 @@ func VerifyExportAgainst(export io.Reader, trustedKey string, kept []KeptCheckpo
 	return Verified{}, damagef(verifier.Size()+1, "the export ends there, without its signed checkpoint")
 }
 
-// verifyEnd checks the one signature that is needed: it covers every commit, and so every checkpoint before it.
-func verifyEnd(verifier *Verifier, end ExportEnd, trustedKey string, lines *bufio.Scanner) error {
+// verifyEnd checks the last signature, which covers every commit, and so every checkpoint before it.
+func verifyEnd(verifier *Verifier, end ExportEnd, lines *bufio.Scanner) error {
 	next := verifier.Size() + 1
 	key, err := note.NewVerifier(end.VerifierKey)
-	switch {
-	case err != nil || !isLine(lines, end.Line()):
+	if err != nil || !isLine(lines, end.Line()) {
 		return damagef(next, "it is not a line of an export")
-	case end.VerifierKey != trustedKey:
-		return damagef(next, "it is signed with another key than the trusted one, so it is a forgery or another Remit's log")
 	}
 	checkpoint, err := OpenCheckpoint(end.Checkpoint, key)
 	if err != nil {
@@ -125,6 +126,14 @@ func verifyEnd(verifier *Verifier, end ExportEnd, trustedKey string, lines *bufi
 		}
 	}
 	return lines.Err()
+}
+
+// checkSigner is the last check, so that ErrOtherKey is only said of an export that passes all others.
+func checkSigner(verifier *Verifier, trustedKey, signedBy string) error {
+	if trustedKey == "" || verifier.handovers.Leads(trustedKey, signedBy) {
+		return nil
+	}
+	return &Damage{Position: verifier.Size() + 1, Cause: ErrOtherKey.Error() + ", so it is a forgery or another Remit's log", Kind: ErrOtherKey}
 }
 
 func isLine(lines *bufio.Scanner, written []byte) bool {

@@ -76,7 +76,7 @@ func FuzzOnlyTheSignedExportVerifies(f *testing.F) {
 }
 
 func logKeys() (note.Signer, string) {
-	signer, key, _ := new(keyring.Keyring).CheckpointKeys()
+	signer, key, _ := keyring.Key{}.CheckpointKeys()
 	return signer, key
 }
 

@@ -13,7 +13,7 @@ import (
 
 // history returns the export of a log with a commit for each letter, and the checkpoint at each of its sizes.
 func history(seed byte, runs string) (export []byte, notes []string) {
-	signer, key, _ := (&keyring.Keyring{Checkpoints: keyring.Key{seed}}).CheckpointKeys()
+	signer, key, _ := keyring.Key{seed}.CheckpointKeys()
 	log, verifier := testbed.NewLog(), events.NewVerifier()
 	notes = []string{testbed.Must(verifier.Checkpoint().Sign(signer))}
 	for _, run := range runs {

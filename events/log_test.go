@@ -161,7 +161,7 @@ func TestEventsThatDoNotFitAreLeftForTheNextCommit(t *testing.T) {
 
 // export returns the lines of a log with several writers and a checkpoint at position 4, and its key.
 func export(seed byte, secondRun string) (lines [][]byte, key string) {
-	signer, key, _ := (&keyring.Keyring{Checkpoints: keyring.Key{seed}}).CheckpointKeys()
+	signer, key, _ := keyring.Key{seed}.CheckpointKeys()
 	log, verifier := testbed.NewLog(), events.NewVerifier()
 	sign := func() string { return testbed.Must(verifier.Checkpoint().Sign(signer)) }
 	for i, writer := range []events.Service{events.Ledger, events.Registry, events.Ledger, events.Audit, events.Authorization, events.Ledger} {

@@ -10,7 +10,11 @@ import (
 type Damage struct {
 	Position uint64
 	Cause    string
+	// Kind, if set, is an error that errors.Is finds.
+	Kind error
 }
+
+func (d *Damage) Unwrap() error { return d.Kind }
 
 func (d *Damage) Error() string {
 	return fmt.Sprintf("the log fails at position %d: %s", d.Position, d.Cause)
@@ -55,6 +59,9 @@ type Verifier struct {
 	chain    Chain
 	signed   *tree
 	unsigned []Hash
+	// handovers has each change of key, and handedOverAt its position.
+	handovers    Handovers
+	handedOverAt []uint64
 }
 
 // NewVerifier starts before a log's first commit.
@@ -67,6 +74,9 @@ func (v *Verifier) Size() uint64 { return v.signed.size + uint64(len(v.unsigned)
 func (v *Verifier) Checkpoint() Checkpoint {
 	return Checkpoint{Size: v.Size(), Root: v.signed.with(v.unsigned).root()}
 }
+
+// Handovers returns the changes of key in all that has been added. The result must not be changed.
+func (v *Verifier) Handovers() Handovers { return v.handovers }
 
 // Add takes the next commit, and returns a *Damage if the log is not intact.
 func (v *Verifier) Add(commit *Commit) error {
@@ -91,14 +101,24 @@ func (v *Verifier) checkCheckpointsIn(commit *Commit) error {
 		return damagef(commit.Position, "%v", err)
 	}
 	for _, event := range decoded {
-		if signed, ok := event.Data.(*CheckpointSigned); ok {
-			checkpoint, err := parseCheckpoint(signed.Note)
-			if err != nil {
-				return damagef(commit.Position, "%v", err)
+		var signed string
+		switch data := event.Data.(type) {
+		case *CheckpointSigned:
+			signed = data.Note
+		case *CheckpointKeyReplaced:
+			v.handovers, v.handedOverAt = append(v.handovers, *data), append(v.handedOverAt, commit.Position)
+			if signed = data.Note; signed == "" {
+				continue
 			}
-			if err := v.Check(checkpoint); err != nil {
-				return err
-			}
+		default:
+			continue
+		}
+		checkpoint, err := ParseCheckpoint(signed)
+		if err != nil {
+			return damagef(commit.Position, "%v", err)
+		}
+		if err := v.Check(checkpoint); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -48,8 +48,8 @@ func clusterSetupCommand() *cobra.Command {
 		if p.waitsForNATS = true; p.NATSURL == "" {
 			return errors.New("this needs the setting nats_url")
 		}
-		_, rootErr := keyring.Secret(p.RootKeyFile, ident.NewSecret)
-		if p.ring, err = keyring.Open(p.Keys); cmp.Or(err, rootErr) != nil {
+		_, rootErr := keyring.Secret(p.RootKeyFile, ident.NewRootSecret)
+		if _, err = keyring.OpenConsoleKey(p.Keys); cmp.Or(err, rootErr) != nil {
 			return cmp.Or(err, rootErr)
 		}
 		if _, err = p.reachNATS(ctx, p.createStreams); err == nil {
@@ -64,8 +64,6 @@ func (p *process) createStreams(ctx context.Context, conn *nats.Conn) error {
 	if err := cmp.Or(err, p.openStreams(ctx, conn, cluster.Services())); err != nil {
 		return err
 	}
-	if _, err := (&mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}).Open(ctx); err != nil {
-		return err
-	}
-	return p.platform.Log.Mark(ctx, p.ring.Marks())
+	_, err = (&mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}).Open(ctx)
+	return err
 }

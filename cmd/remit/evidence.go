@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/money"
 )
@@ -45,7 +48,7 @@ func verifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		proven, err := evidence.Verify(trusted)
+		proven, err := verifyEvidence(command.Context(), &evidence, trusted)
 		if err != nil {
 			return fmt.Errorf("the evidence fails: %w", err)
 		}
@@ -60,9 +63,21 @@ func verifyCommand() *cobra.Command {
 				out.row(event.Time, events.Name(event.Data), intent, gist(event.Data))
 			}
 			out.linef("The evidence is intact: all %d events of the run %s in %s, signed by %s.", len(proven), evidence.RunID, evidence.Tenant, evidence.VerifierKey)
+			noteReplacedKey(out, trusted, evidence.VerifierKey)
 		})
 	}
 	return command
+}
+
+func verifyEvidence(ctx context.Context, evidence *events.Evidence, trusted api.LogKey) ([]events.Event, error) {
+	if !slices.Contains(trusted.EarlierKeys, evidence.VerifierKey) {
+		return evidence.Verify(trusted.VerifierKey)
+	}
+	proven, err := evidence.Verify(evidence.VerifierKey)
+	if err != nil {
+		return nil, err
+	}
+	return proven, confirmInLog(ctx, trusted, evidence.Checkpoint, "the evidence's end")
 }
 
 // gist is who allowed what, and on which budget. The file has the rest.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -95,13 +96,17 @@ func logVerifyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		verified, err := events.VerifyExportAgainst(export, trusted, kept)
+		verified, err := events.VerifyExportAgainst(export, trusted.VerifierKey, kept)
+		if errors.Is(err, events.ErrOtherKey) && slices.Contains(trusted.EarlierKeys, verified.VerifierKey) {
+			err = confirmInLog(command.Context(), trusted, verified.Checkpoint, "the export's end")
+		}
 		if err != nil {
 			return err
 		}
 		return show(command, verified, func(out *output) {
 			out.linef("The log is intact: %d commits and %d events, with the root %s, signed by %s.",
 				verified.Commits, verified.Events, verified.Root, verified.VerifierKey)
+			noteReplacedKey(out, trusted, verified.VerifierKey)
 			if len(kept) > 0 {
 				out.linef("It holds all that was signed in the checkpoints given (%d).", len(kept))
 			}
@@ -129,19 +134,42 @@ func keyFlag(command *cobra.Command) *string {
 	return command.Flags().String("key", "", "the public key that it must be signed with, as remit log key prints it; the default is the server's")
 }
 
-// trustedKey returns the key that was given, or else the server's. With neither, it warns and returns "".
-func trustedKey(command *cobra.Command, pinned string) (string, error) {
+// trustedKey returns the key that was given, or else the server's. With neither, it warns and returns an empty one.
+func trustedKey(command *cobra.Command, pinned string) (api.LogKey, error) {
 	if pinned != "" {
 		if _, err := note.NewVerifier(pinned); err != nil {
-			return "", errors.New("--key must be the line that `remit log key` prints")
+			return api.LogKey{}, errors.New("--key must be the line that `remit log key` prints")
 		}
-		return pinned, nil
+		return api.LogKey{VerifierKey: pinned}, nil
 	}
 	key, err := anonymous().LogKey(command.Context())
 	if err != nil {
 		command.PrintErrln("warning: no Remit answers, so the export is checked against the key that it names itself, " +
 			"which a forger could choose; give the real one with --key")
-		return "", nil //nolint:nilerr // an export is made to be checked offline
+		return api.LogKey{}, nil //nolint:nilerr // an export is made to be checked offline
 	}
-	return key.VerifierKey, nil
+	return *key, nil
+}
+
+// confirmInLog checks that the live log holds a checkpoint of an earlier key, whose signature alone may be a forger's.
+func confirmInLog(ctx context.Context, trusted api.LogKey, checkpoint, place string) error {
+	export, err := openLog(ctx)
+	if err != nil {
+		return fmt.Errorf("it is signed with a key that has been replaced, so it is held against the log, which cannot be read: %w; to trust that key, give it with --key", err)
+	}
+	defer export.Close()
+	if _, err := events.VerifyExportAgainst(export, trusted.VerifierKey, []events.KeptCheckpoint{{Note: checkpoint, Place: place}}); err != nil {
+		return fmt.Errorf("it is signed with a key that has been replaced, and does not agree with the log: %w", err)
+	}
+	return nil
+}
+
+// noteReplacedKey explains a signature that was accepted, and is not the trusted key's.
+func noteReplacedKey(out *output, trusted api.LogKey, signedBy string) {
+	switch {
+	case slices.Contains(trusted.EarlierKeys, signedBy):
+		out.linef("That key has since been replaced. The log, under its new key, holds all of this.")
+	case trusted.VerifierKey != "" && trusted.VerifierKey != signedBy:
+		out.linef("The key that you gave has handed the log over to that one. If it had leaked, confirm the new key with the operator, and give that from now on.")
+	}
 }

@@ -34,6 +34,7 @@ type process struct {
 	waitsForNATS bool
 
 	ring        *keyring.Keyring
+	consoleKey  keyring.Key
 	platform    service.Platform
 	signingKeys *payloads.Vault
 	// room is the embedded server's, or nil.

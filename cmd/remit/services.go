@@ -19,6 +19,7 @@ import (
 	"github.com/remit-gateway/remit/internal/config"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/seal"
 	"github.com/remit-gateway/remit/internal/service"
@@ -41,10 +42,10 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	if edge.HTTP, err = p.listen("http", p.Listen, "--listen"); err != nil {
 		return edge, err
 	}
-	edge.TLS, edge.Passes = p.tls.Server, seal.New[string](p.ring.Console, "pass")
+	edge.TLS, edge.Passes = p.tls.Server, seal.New[string](p.consoleKey, "pass")
 	if p.only != bus.Gateway {
 		pages := console.Config{
-			API: p.GatewayURL, TLS: p.tls.Client, Key: p.ring.Console, Passes: edge.Passes, PublicURL: p.PublicURL,
+			API: p.GatewayURL, TLS: p.tls.Client, Key: p.consoleKey, Passes: edge.Passes, PublicURL: p.PublicURL,
 			OIDC: console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.OIDCClientSecret},
 		}
 		if p.only == "" {
@@ -124,16 +125,16 @@ func (p *process) registry() (service.Service, error) {
 	if _, err := os.Stat(p.RootKeyFile); err != nil && p.only != "" {
 		return nil, fmt.Errorf("read the root key: %w; %s", err, toSetUp)
 	}
-	secret, err := keyring.Secret(p.RootKeyFile, ident.NewSecret)
-	return registry.New(registry.Config{Platform: p.platform, RootSecret: secret}), err
+	secret, err := keyring.Secret(p.RootKeyFile, ident.NewRootSecret)
+	return registry.New(registry.Config{Platform: p.platform, RootSecret: secret, RootFile: p.RootKeyFile}), err
 }
 
 func (p *process) audit(ctx context.Context) (service.Service, error) {
-	signer, verifierKey, err := p.ring.CheckpointKeys()
+	keys, err := logkeys.New(p.ring.Checkpoints)
 	if err != nil {
 		return nil, err
 	}
-	setup := audit.Config{Platform: p.platform, Signer: signer, VerifierKey: verifierKey, Settings: audit.Settings{
+	setup := audit.Config{Platform: p.platform, Keys: keys, Settings: audit.Settings{
 		CheckpointInterval: p.CheckpointInterval, DeliveryPatience: p.DeliveryPatience,
 		DSN: p.ClickHouseDSN, QueryDSN: p.ClickHouseQueryDSN, Trusted: p.tls.Client.RootCAs,
 	}}
@@ -149,7 +150,7 @@ func (p *process) audit(ctx context.Context) (service.Service, error) {
 }
 
 func (p *process) startClickHouse(ctx context.Context) (*chengine.Engine, error) {
-	password, err := keyring.Secret(analystPasswordPath(p.Data), rand.Text)
+	password, err := keyring.CheckedSecret(analystPasswordPath(p.Data), rand.Text)
 	if err != nil {
 		return nil, err
 	}

@@ -43,16 +43,22 @@ func (p *process) lockDataFolder() error {
 	return nil
 }
 
-// openDataFolder locks it, and reads or creates all keys.
+// openDataFolder locks it, and reads or creates the console's key. The other keys wait for the log, which says whether they may be made.
 func (p *process) openDataFolder() (err error) {
 	if err = p.lockDataFolder(); err == nil {
-		p.ring, err = keyring.Open(p.Keys)
+		p.consoleKey, err = keyring.OpenConsoleKey(p.Keys)
 	}
 	return err
 }
 
 func (p *process) readOwnKeys() (err error) {
-	if p.ring, err = keyring.Read(p.Keys, cluster.KeysOf(p.only)...); errors.Is(err, os.ErrNotExist) {
+	p.ring, err = keyring.Read(p.Keys, cluster.KeysOf(p.only)...)
+	if err == nil && cluster.SealsSignIns(p.only) {
+		p.consoleKey, err = keyring.ReadConsoleKey(p.Keys)
+	}
+	if file, unusable := errors.AsType[*keyring.FileError](err); unusable {
+		return fmt.Errorf("%s %s; %s", file.Path, file.Fault, toSetUp)
+	} else if errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("%w; %s", err, toSetUp)
 	}
 	return err
@@ -77,8 +83,13 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	}
 	var log *journal.Journal
 	if p.only == "" {
+		if err := p.openKeyring(ctx, js); err != nil {
+			return err
+		}
 		if log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas); err != nil {
 			err = cmp.Or(backup.CheckFinished(ctx, js), err)
+		} else {
+			err = journal.RecordKeyring(ctx, js, p.ring.Record())
 		}
 	} else if log, err = journal.Find(ctx, js, p.ring.Marks()); errors.Is(err, journal.ErrMissing) {
 		err = fmt.Errorf("%w; %s", err, toSetUp)

@@ -53,7 +53,7 @@ func usedSite(t *testing.T) site {
 	must(keyring.Secret(s.Keys.RootKey, rand.Text))
 	expect(t, s.openLog(), "")
 	s.payloads()
-	must(payloads.OpenVault(t.Context(), s.JetStream, payloads.SigningKeysStream, keyring.Key{}, 1))
+	must(payloads.OpenVault(t.Context(), s.JetStream, payloads.SigningKeysStream, keyring.History{{1}}, 1))
 	for _, size := range []int{1, 100 << 10, 1} {
 		s.publish(log.Append(events.Registry, &events.PolicyChunk{Text: strings.Repeat("x", size)}))
 	}
@@ -149,14 +149,14 @@ func TestABackupCreatesNothingAndRefusesWhatCouldNotBeRestored(t *testing.T) {
 	bare.hasStreamsAndKeys(0, 0)
 	must(keyring.Open(bare.Keys.Folder))
 	refuses(bare, "there is no log")
-	bare.hasStreamsAndKeys(0, 5)
+	bare.hasStreamsAndKeys(0, 4)
 
 	mixed := s
 	mixed.Keys = bare.Keys
 	refuses(mixed, "written with other keys")
 	expect(t, os.Remove(filepath.Join(bare.Keys.Folder, "signing.key")), "")
 	refuses(mixed, "signing.key is missing")
-	bare.hasStreamsAndKeys(0, 4)
+	bare.hasStreamsAndKeys(0, 3)
 
 	s.publish(testbed.NewLog().Append(events.Registry, &events.PolicyChunk{}))
 	refuses(s, "the log fails at position 3")
@@ -188,7 +188,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	}
 	for want, damaged := range map[string][]byte{
 		"cut short":                     file[:len(file)-1],
-		"does not match its hash":       repacked(file, "keys/console.key", strings.ToUpper),
+		"does not match its hash":       repacked(file, "keys/signing.key", strings.ToUpper),
 		"REMIT_PAYLOAD_KEYS is damaged": repacked(file, "streams/REMIT_PAYLOAD_KEYS", func(string) string { return "" }),
 		"manifest is damaged":           bytes.Replace(file, []byte(`"commits": 3`), []byte(`"commits": 2`), 1),
 		"it has the format 2":           repacked(file, "manifest.json", replacing(`"remit_backup": 1`, `"remit_backup": 2`)),
@@ -198,7 +198,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 		expect(t, to.restore(damaged), want)
 	}
 	expect(t, from.restore(file), "there is already a log")
-	from.hasStreamsAndKeys(4, 5)
+	from.hasStreamsAndKeys(4, 4)
 
 	must(keyring.Secret(to.Keys.RootKey, rand.Text))
 	expect(t, to.restore(file), "other keys than the backup's in "+to.Keys.RootKey)
@@ -207,7 +207,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	expect(t, to.restore(file), "replicas")
 	to.hasStreamsAndKeys(0, 0)
 
-	must(payloads.OpenVault(t.Context(), to.JetStream, payloads.Stream, keyring.Key{}, 1))
+	must(payloads.OpenVault(t.Context(), to.JetStream, payloads.Stream, keyring.History{{1}}, 1))
 	expect(t, to.restore(file), "already a stream REMIT_PAYLOADS")
 	to.hasStreamsAndKeys(1, 0)
 }

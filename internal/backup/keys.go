@@ -51,8 +51,8 @@ func readKeys(paths KeyPaths) (*keys, error) {
 			return nil, err
 		}
 	}
-	if k.ring, err = keyring.Parse(k.files); err != nil {
-		return nil, fmt.Errorf("in %s, %w", paths.Folder, err)
+	if k.ring, err = keyring.Parse(paths.Folder, k.files); err != nil {
+		return nil, err
 	}
 	if k.root, err = readKey(paths.RootKey); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -69,9 +69,9 @@ func (f *File) check(ctx context.Context) error {
 			return fmt.Errorf("it lacks the stream %s", name)
 		}
 	}
-	if f.keys.ring, err = keyring.Parse(f.keys.files); err != nil {
+	if f.keys.ring, err = keyring.Parse(keysFolder, f.keys.files); err != nil {
 		return err
-	} else if f.keys.ring.ID() != journal.KeyringOf(f.manifest.Streams[journal.Stream].Config) {
+	} else if journal.KeyringOf(f.manifest.Streams[journal.Stream].Config).Check(keysFolder, f.keys.ring) != nil {
 		return errors.New("its keys do not belong to its log")
 	}
 	return nil

@@ -5,20 +5,16 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/mod/sumdb/note"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/logkeys"
 )
 
 // verifyLog checks the server's first commits as a start of Remit would, and returns their root.
 func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyring, commits uint64) (root events.Hash, err error) {
-	_, publicKey, err := ring.CheckpointKeys()
-	if err != nil {
-		return root, err
-	}
-	key, err := note.NewVerifier(publicKey)
+	keys, err := logkeys.New(ring.Checkpoints)
 	if err != nil {
 		return root, err
 	}
@@ -26,12 +22,12 @@ func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyrin
 	if err != nil {
 		return root, err
 	}
-	verifier := events.NewVerifier()
+	verifier, check := events.NewVerifier(), &signatureCheck{keys: keys, under: keys.First}
 	err = log.Read(ctx, journal.Everything, 1, commits, func(commit *events.Commit) error {
 		if err := verifier.Add(commit); err != nil || commit.Subject != events.Audit.Subject() {
 			return err
 		}
-		return checkSignatures(commit, key)
+		return check.add(commit)
 	})
 	if err != nil {
 		return root, fmt.Errorf("verify the log: %w", err)
@@ -39,14 +35,24 @@ func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyrin
 	return verifier.Checkpoint().Root, nil
 }
 
-func checkSignatures(commit *events.Commit, key note.Verifier) error {
-	decoded, err := commit.Events()
-	for _, event := range decoded {
-		if signed, ok := event.Data.(*events.CheckpointSigned); ok {
-			if _, err := events.OpenCheckpoint(signed.Note, key); err != nil {
-				return &events.Damage{Position: commit.Position, Cause: err.Error()}
-			}
+// signatureCheck holds each checkpoint to the key that the log was under at the time.
+type signatureCheck struct {
+	keys  *logkeys.Keys
+	under string
+}
+
+func (c *signatureCheck) add(commit *events.Commit) error {
+	return commit.Each(func(event events.Event) (err error) {
+		switch data := event.Data.(type) {
+		case *events.CheckpointSigned:
+			_, err = c.keys.Open(c.under, data.Note)
+		case *events.CheckpointKeyReplaced:
+			err = c.keys.Follow(c.under, data)
+			c.under = data.VerifierKey
 		}
-	}
-	return err
+		if err != nil {
+			return &events.Damage{Position: commit.Position, Cause: err.Error()}
+		}
+		return nil
+	})
 }

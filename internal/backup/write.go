@@ -33,8 +33,10 @@ func Write(ctx context.Context, js jetstream.JetStream, paths KeyPaths, to io.Wr
 		return Summary{}, errors.New("there is no log to back up")
 	case err != nil:
 		return Summary{}, fmt.Errorf("find the log: %w", err)
-	case journal.KeyringOf(log.CachedInfo().Config) != k.ring.ID():
-		return Summary{}, fmt.Errorf("the log was written with other keys than those in %s", paths.Folder)
+	default:
+		if err := journal.KeyringOf(log.CachedInfo().Config).Check(paths.Folder, k.ring); err != nil {
+			return Summary{}, err
+		}
 	}
 
 	w := &writer{archive: zip.NewWriter(to), manifest: manifest{

@@ -75,8 +75,7 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 	// Routes have an authority of their own, or any service could join the cluster as a server.
 	general, generalErr := openAuthority(filepath.Join(root, authorities, "remit.pem"), "Remit")
 	routes, routesErr := openAuthority(filepath.Join(root, authorities, "routes.pem"), "Remit routes")
-	_, keysErr := keyring.Open(filepath.Join(root, keysFolder))
-	if err := cmp.Or(generalErr, routesErr, keysErr); err != nil {
+	if err := cmp.Or(generalErr, routesErr, openKeys(root)); err != nil {
 		return Secrets{}, err
 	}
 	f, until := &folder{root: root}, time.Now().Add(certificateLifetime).UTC().Truncate(time.Second)
@@ -91,13 +90,43 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 	}
 	certify(routes, natsPart, "route-")
 	for _, service := range Services() {
-		for _, name := range KeysOf(service) {
+		names := KeysOf(service)
+		if SealsSignIns(service) {
+			names = append(names, keyring.ConsoleFile, keyring.ConsoleFile+keyring.ChecksumSuffix)
+		}
+		for _, name := range names {
 			f.write(string(service), name, f.keep(keysFolder, name, nil))
 		}
 	}
-	f.write(string(events.Registry), rootKeyFile, f.keep(operator, rootKeyFile, ident.NewSecret))
+	f.write(string(events.Registry), rootKeyFile, f.keep(operator, rootKeyFile, ident.NewRootSecret))
 	f.writeVariables()
 	return Secrets{filepath.Join(root, operator, rootKeyFile), filepath.Join(root, operator, "ca.crt"), until}, f.err
+}
+
+// openKeys makes the operator's keys in a new folder. In one that has been filled it makes none of the keyring's,
+// and refuses a file that would take an earlier key away from a service, whose copy may be the last that is intact.
+func openKeys(root string) error {
+	dir := filepath.Join(root, keysFolder)
+	for _, service := range Services() {
+		copies, _ := keyring.Read(filepath.Join(root, string(service)), KeysOf(service)...) // a bad copy is written anew
+		for _, name := range KeysOf(service) {
+			copied := *copies.Of(name)
+			if copied == nil {
+				continue
+			}
+			ring, err := keyring.Read(dir, name)
+			if err != nil {
+				return fmt.Errorf("%w; the folder %s has a copy", err, service)
+			}
+			if own := *ring.Of(name); !own.Continues(copied.Mark()) && !own.Continues(keyring.LostHistory(copied.Mark()).Mark()) {
+				return fmt.Errorf("%s and %s differ, so one is damaged. Delete the second if `remit cluster setup` takes the first, and otherwise copy it over the first",
+					filepath.Join(dir, name), filepath.Join(root, string(service), name))
+			}
+		}
+	}
+	_, ringErr := keyring.Open(dir)
+	_, consoleErr := keyring.OpenConsoleKey(dir)
+	return cmp.Or(ringErr, consoleErr)
 }
 
 var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)

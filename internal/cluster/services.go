@@ -21,9 +21,10 @@ var keys = map[events.Service][]string{
 	events.Issuer:         {keyring.PayloadsFile, keyring.DigestsFile, keyring.SigningFile},
 	events.Reconciliation: {keyring.PayloadsFile},
 	events.Audit:          {keyring.PayloadsFile, keyring.CheckpointsFile},
-	bus.Gateway:           {keyring.ConsoleFile},
-	Console:               {keyring.ConsoleFile},
 }
+
+// SealsSignIns reports whether a service needs the console's key.
+func SealsSignIns(service events.Service) bool { return service == bus.Gateway || service == Console }
 
 // KeysOf returns the files of the keyring that some services need. It may name one twice.
 func KeysOf(services ...events.Service) (files []string) {

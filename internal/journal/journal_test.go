@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -102,9 +103,9 @@ func TestAProcessWithSomeKeysFindsOnlyTheirLog(t *testing.T) {
 		return err
 	}
 	beforeCreation := find("a")
-	log := server.Journal()
+	server.Journal()
 	beforeMarks := find("a")
-	testbed.Check(t, log.Mark(t.Context(), map[string]string{"digests": "a", "signing": "b"}), find("a"))
+	testbed.Check(t, journal.RecordKeyring(t.Context(), server.JS, keyring.Record{ID: "keys", Marks: map[string]string{"digests": "a", "signing": "b"}}), find("a"))
 	if !errors.Is(beforeCreation, journal.ErrMissing) || !errors.Is(beforeMarks, journal.ErrMissing) || !errors.Is(find("b"), journal.ErrOtherKeys) {
 		t.Errorf("got %v; %v; %v", beforeCreation, beforeMarks, find("b"))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -37,17 +36,6 @@ func Open(ctx context.Context, js jetstream.JetStream, keyringID string, replica
 	return &Journal{js: js, stream: stream}, nil
 }
 
-// Mark records the marks of the log's keys, by their names, so that Find can tell them.
-func (j *Journal) Mark(ctx context.Context, marks map[string]string) error {
-	config := j.stream.CachedInfo().Config
-	config.Metadata = maps.Clone(config.Metadata)
-	for name, mark := range marks {
-		config.Metadata[keyMetadata+name] = mark
-	}
-	_, err := j.js.UpdateStream(ctx, config)
-	return err
-}
-
 // Find is Open for a process that creates nothing, and has only the keys with these marks.
 func Find(ctx context.Context, js jetstream.JetStream, marks map[string]string) (*Journal, error) {
 	stream, err := js.Stream(ctx, Stream)
@@ -60,11 +48,8 @@ func Find(ctx context.Context, js jetstream.JetStream, marks map[string]string) 
 		if recorded := stream.CachedInfo().Config.Metadata[keyMetadata+name]; recorded == "" {
 			return nil, ErrMissing
 		} else if recorded != mark {
-			return nil, ErrOtherKeys
+			return nil, fmt.Errorf("this process's %s.key is damaged or out of date: %w", name, ErrOtherKeys)
 		}
 	}
 	return &Journal{js: js, stream: stream}, nil
 }
-
-// KeyringOf returns the id of the keyring that a log was created with.
-func KeyringOf(config jetstream.StreamConfig) string { return config.Metadata[keyringMetadata] }

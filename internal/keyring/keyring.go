@@ -2,39 +2,25 @@
 package keyring
 
 import (
-	"bytes"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/mod/sumdb/note"
-
-	"github.com/remit-gateway/remit/internal/durable"
 )
 
-// Key is a secret of 256 bits.
-type Key [32]byte
-
-// Keyring is one installation's secrets. Each is a file of its own, so that a service can be given only what it needs.
+// Keyring is the keys that stored data depends on. Each is a file of its own, so that a service can be given only what it needs.
 type Keyring struct {
 	// Digests keys the digests of arguments and reports.
-	Digests Key
+	Digests History
 	// Payloads seals the payload store.
-	Payloads Key
+	Payloads History
 	// Signing seals the private keys that sign permits.
-	Signing Key
+	Signing History
 	// Checkpoints signs the log.
-	Checkpoints Key
-	// Console seals sign-ins. Nothing that is stored depends on it, so it is no part of ID, and a new one signs everybody out.
-	Console Key
+	Checkpoints History
 }
 
 // The files of a keyring.
@@ -43,113 +29,92 @@ const (
 	PayloadsFile    = "payloads.key"
 	SigningFile     = "signing.key"
 	CheckpointsFile = "checkpoints.key"
-	ConsoleFile     = "console.key"
 )
 
-func (k *Keyring) files() map[string]*Key {
-	return map[string]*Key{DigestsFile: &k.Digests, PayloadsFile: &k.Payloads, SigningFile: &k.Signing, CheckpointsFile: &k.Checkpoints, ConsoleFile: &k.Console}
+// Files lists the files of a keyring.
+func Files() []string { return []string{DigestsFile, PayloadsFile, SigningFile, CheckpointsFile} }
+
+// Of returns the place of one file's keys. The name must be one of Files.
+func (k *Keyring) Of(name string) *History {
+	return map[string]*History{DigestsFile: &k.Digests, PayloadsFile: &k.Payloads, SigningFile: &k.Signing, CheckpointsFile: &k.Checkpoints}[name]
 }
 
-// Open reads the keyring in dir, and creates what it lacks.
+// FileError is a file of a keyring that cannot be used.
+type FileError struct {
+	Path string
+	// Fault completes a sentence about the file.
+	Fault string
+}
+
+func (e *FileError) Error() string {
+	return fmt.Sprintf("%s %s. Put it back from a backup, or if no copy is left run `remit key-file replace --lost %s`", e.Path, e.Fault, filepath.Base(e.Path))
+}
+
+// Open reads the keyring in dir, and creates what it lacks. It is only for keys that no log depends on yet.
 func Open(dir string) (*Keyring, error) {
-	names := slices.Collect(maps.Keys(new(Keyring).files()))
-	for _, name := range names {
-		if _, err := Secret(filepath.Join(dir, name), newKey); err != nil {
+	for _, name := range Files() {
+		if _, err := Secret(filepath.Join(dir, name), History{newKey()}.text); err != nil {
 			return nil, err
 		}
 	}
-	return Read(dir, names...)
+	return Read(dir, Files()...)
 }
 
 // Read returns a keyring with only the keys in these files. It creates nothing.
+// Each file that is missing or malformed gives a *FileError, and is left out of the keyring.
 func Read(dir string, names ...string) (*Keyring, error) {
 	files := map[string][]byte{}
 	for _, name := range names {
-		var err error
-		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
-			return nil, err
+		content, err := os.ReadFile(filepath.Join(dir, name))
+		if err == nil {
+			files[name] = content
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return new(Keyring), err
 		}
 	}
-	ring, err := parse(files, names)
-	if err != nil {
-		return nil, fmt.Errorf("in %s, %w", dir, err)
-	}
-	return ring, nil
+	return parse(dir, files, names)
 }
 
-// Parse returns the keys that stored data depends on, from the contents of a keyring's files by their names.
-func Parse(files map[string][]byte) (*Keyring, error) {
-	return parse(files, []string{DigestsFile, PayloadsFile, SigningFile, CheckpointsFile})
-}
+// Parse is Read for the contents of all files, by their names. Its errors say that they are in dir.
+func Parse(dir string, files map[string][]byte) (*Keyring, error) { return parse(dir, files, Files()) }
 
-func parse(files map[string][]byte, names []string) (*Keyring, error) {
+func parse(dir string, files map[string][]byte, names []string) (*Keyring, error) {
 	ring := new(Keyring)
+	var faults []error
 	for _, name := range names {
-		decoded, err := hex.DecodeString(string(bytes.TrimSpace(files[name])))
-		if files[name] == nil {
-			return nil, fmt.Errorf("%s is missing", name)
-		} else if err != nil || len(decoded) != len(Key{}) {
-			return nil, fmt.Errorf("%s is damaged: it should hold 64 hex digits", name)
+		content, found := files[name]
+		switch history, ok := parseHistory(string(content)); {
+		case !found:
+			faults = append(faults, &FileError{Path: filepath.Join(dir, name), Fault: "is missing"})
+		case !ok:
+			faults = append(faults, &FileError{Path: filepath.Join(dir, name), Fault: "is damaged: it should hold lines of 64 hex digits"})
+		default:
+			*ring.Of(name) = history
 		}
-		*ring.files()[name] = Key(decoded)
 	}
-	return ring, nil
+	return ring, errors.Join(faults...)
 }
 
-// Marks is like ID, for each key that has been read and that stored data depends on.
+// Save writes one of the keyring's files into dir, in place of what is there.
+func (k *Keyring) Save(dir, name string) error {
+	return writeSecret(filepath.Join(dir, name), k.Of(name).text())
+}
+
+// ID tells keyrings apart, and reveals nothing of them.
+func (k *Keyring) ID() string {
+	return fingerprint(slices.Concat(k.Digests, k.Payloads, k.Signing, k.Checkpoints))
+}
+
+// Marks has the mark of each file that has been read, under its MarkName.
 func (k *Keyring) Marks() map[string]string {
 	marks := map[string]string{}
-	for name, key := range k.files() {
-		if *key != (Key{}) && name != ConsoleFile {
-			sum := sha256.Sum256(key[:])
-			marks[strings.TrimSuffix(name, ".key")] = hex.EncodeToString(sum[:16])
+	for _, name := range Files() {
+		if history := *k.Of(name); history != nil {
+			marks[MarkName(name)] = history.Mark()
 		}
 	}
 	return marks
 }
 
-func newKey() string {
-	var key Key
-	_, _ = rand.Read(key[:]) // never fails
-	return hex.EncodeToString(key[:])
-}
-
-// ID tells keyrings apart, and reveals nothing of them.
-func (k *Keyring) ID() string {
-	sum := sha256.Sum256(bytes.Join([][]byte{k.Digests[:], k.Payloads[:], k.Signing[:], k.Checkpoints[:]}, nil))
-	return hex.EncodeToString(sum[:16])
-}
-
-// CheckpointKeys returns the signer of checkpoints, and its public key in the form of package note.
-func (k *Keyring) CheckpointKeys() (note.Signer, string, error) {
-	private, public, err := note.GenerateKey(bytes.NewReader(k.Checkpoints[:]), "remit-log")
-	if err != nil {
-		return nil, "", err
-	}
-	signer, err := note.NewSigner(private)
-	return signer, public, err
-}
-
-// Secret returns the text of a file. If there is none, it generates one, which is whole and synced before it is returned.
-func Secret(path string, generate func() string) (string, error) {
-	text, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(text)), err
-	}
-	secret, dir := generate(), filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
-	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return "", err
-	}
-	_, err = file.WriteString(secret + "\n")
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return "", err
-	}
-	if err := os.Rename(file.Name(), path); err != nil {
-		return "", err
-	}
-	return secret, errors.Join(durable.SyncDir(dir), durable.SyncDir(filepath.Dir(dir)))
-}
+// MarkName is the name under which a file's mark is recorded.
+func MarkName(file string) string { return strings.TrimSuffix(file, ".key") }

@@ -11,7 +11,7 @@ import (
 // MaxBytes bounds an entry. It leaves room for a request of very many short arguments, each with its digest.
 const MaxBytes = 16 << 20
 
-// ErrGone means that an entry's lifetime is over, or that it was deleted.
+// ErrGone means that an entry's lifetime is over, that it was deleted, or that its key file was lost.
 var ErrGone = errors.New("the payload is no longer kept")
 
 // Kind says what an entry is.

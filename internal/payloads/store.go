@@ -38,9 +38,9 @@ type keyPurpose struct {
 }
 
 // Open finds the store, or creates it.
-func Open(ctx context.Context, js jetstream.JetStream, key keyring.Key, replicas int) (*Store, error) {
-	entries, entriesErr := OpenVault(ctx, js, Stream, key, replicas)
-	keys, keysErr := OpenVault(ctx, js, KeysStream, key, replicas)
+func Open(ctx context.Context, js jetstream.JetStream, masters keyring.History, replicas int) (*Store, error) {
+	entries, entriesErr := OpenVault(ctx, js, Stream, masters, replicas)
+	keys, keysErr := OpenVault(ctx, js, KeysStream, masters, replicas)
 	return &Store{entries: entries, keys: keys, sealing: map[keyPurpose]string{}}, errors.Join(entriesErr, keysErr)
 }
 

@@ -24,7 +24,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	server := testbed.StartNATS(t)
-	return &rig{t, server, testbed.Must(payloads.Open(t.Context(), server.JS, keyring.Key{1}, 1))}
+	return &rig{t, server, testbed.Must(payloads.Open(t.Context(), server.JS, keyring.History{{1}}, 1))}
 }
 
 func (r *rig) onDisk(content []byte) (found bool) {
@@ -67,7 +67,7 @@ func TestEntriesAreSealedAndBoundToTheirOwner(t *testing.T) {
 	if _, err := r.Get(ctx, kept, owner.Kind, "call_2"); !errors.Is(err, payloads.ErrGone) {
 		t.Errorf("read as another call's: %v", err)
 	}
-	if _, err := testbed.Must(payloads.Open(ctx, r.JS, keyring.Key{2}, 1)).Get(ctx, kept, owner.Kind, owner.ID); err == nil {
+	if _, err := testbed.Must(payloads.Open(ctx, r.JS, keyring.History{{2}}, 1)).Get(ctx, kept, owner.Kind, owner.ID); err == nil {
 		t.Error("read with another key")
 	}
 	if r.onDisk([]byte("canary")) {

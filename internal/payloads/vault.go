@@ -36,6 +36,8 @@ type label struct {
 	Until time.Time `json:"until,omitzero"`
 	// Keys finds the sealing keys that the entry's own key is made from, beside the keyring's.
 	Keys []string `json:"keys,omitempty"`
+	// Generation is that of the keyring's key.
+	Generation int `json:"generation,omitzero"`
 }
 
 // Vault is a JetStream stream of sealed entries. An entry is found by the reference that Put returns, which is
@@ -44,11 +46,11 @@ type Vault struct {
 	js      jetstream.JetStream
 	stream  jetstream.Stream
 	subject string
-	key     keyring.Key
+	masters keyring.History
 }
 
 // OpenVault finds the vault in a stream, or creates it.
-func OpenVault(ctx context.Context, js jetstream.JetStream, name string, key keyring.Key, replicas int) (*Vault, error) {
+func OpenVault(ctx context.Context, js jetstream.JetStream, name string, masters keyring.History, replicas int) (*Vault, error) {
 	subject := strings.Replace(strings.ToLower(name), "_", ".", 1)
 	stream, err := js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -60,7 +62,7 @@ func OpenVault(ctx context.Context, js jetstream.JetStream, name string, key key
 	if err != nil {
 		return nil, fmt.Errorf("open the stream %s: %w", name, err)
 	}
-	return &Vault{js: js, stream: stream, subject: subject, key: key}, nil
+	return &Vault{js: js, stream: stream, subject: subject, masters: masters}, nil
 }
 
 // Put seals content for good, and returns its reference once it is durable.
@@ -77,17 +79,29 @@ func (v *Vault) Get(ctx context.Context, ref string, kind Kind, id string) ([]by
 	return v.open(labelled, "", sealed)
 }
 
+// IsCurrent reports whether an entry is there, and is sealed under the key in use and not one that has been replaced.
+func (v *Vault) IsCurrent(ctx context.Context, ref string, kind Kind, id string) (bool, error) {
+	labelled, sealed, err := v.fetch(ctx, ref, kind, id)
+	if err == nil {
+		_, err = v.open(labelled, "", sealed)
+	}
+	if errors.Is(err, ErrGone) {
+		return false, nil
+	}
+	return labelled.Generation == v.masters.Generation(), err
+}
+
 func (v *Vault) put(ctx context.Context, labelled label, secret string, content []byte, options ...jetstream.PublishOpt) (ref string, err error) {
 	if len(content) > MaxBytes {
 		return "", fmt.Errorf("a payload is larger than %d bytes", MaxBytes)
 	}
-	labelled.Salt = rand.Text()
+	labelled.Salt, labelled.Generation = rand.Text(), v.masters.Generation()
 	header, err := json.Marshal(&labelled)
 	if err != nil {
 		return "", err
 	}
 	var positions []string
-	for part := range slices.Chunk(v.cipher(labelled.Salt+secret).Seal(nil, nil, content, header), partBytes) {
+	for part := range slices.Chunk(cipherOf(v.masters[labelled.Generation], labelled.Salt+secret).Seal(nil, nil, content, header), partBytes) {
 		ack, err := v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {string(header)}}, Data: part}, options...)
 		if err != nil {
 			return "", fmt.Errorf("store a payload: %w", err)
@@ -143,16 +157,22 @@ func positionsOf(ref string) (positions []uint64, err error) {
 }
 
 func (v *Vault) open(labelled storedLabel, secret string, sealed []byte) ([]byte, error) {
-	content, err := v.cipher(labelled.Salt+secret).Open(nil, nil, sealed, []byte(labelled.header))
+	master, err := v.masters.At(labelled.Generation)
+	if errors.Is(err, keyring.ErrLost) {
+		return nil, ErrGone
+	} else if err != nil {
+		return nil, fmt.Errorf("a payload of %s cannot be read: %w", labelled.ID, err)
+	}
+	content, err := cipherOf(master, labelled.Salt+secret).Open(nil, nil, sealed, []byte(labelled.header))
 	if err != nil {
 		return nil, fmt.Errorf("a payload of %s was altered, or sealed with another key", labelled.ID)
 	}
 	return content, nil
 }
 
-// cipher is AES-256-GCM, with random nonces, under a key of the entry's own, so no number of entries wears a key out.
-func (v *Vault) cipher(salt string) cipher.AEAD {
-	block, _ := aes.NewCipher(v.key.Derive(salt)) // the length is right
+// cipherOf is AES-256-GCM, with random nonces, under a key of the entry's own, so no number of entries wears a key out.
+func cipherOf(master keyring.Key, salt string) cipher.AEAD {
+	block, _ := aes.NewCipher(master.Derive(salt)) // the length is right
 	sealer, _ := cipher.NewGCMWithRandomNonce(block)
 	return sealer
 }

@@ -86,12 +86,20 @@ func (k *Keys) Find(id string) *events.SigningKeyCreated {
 	return k.created[at]
 }
 
-// JWKS lists the public keys that are not retired, newest first.
-func (k *Keys) JWKS() (set api.JWKS) {
+// Good lists the keys that are not retired, newest first.
+func (k *Keys) Good() (good []*events.SigningKeyCreated) {
 	for _, key := range slices.Backward(k.created) {
 		if !k.retired[key.KeyID] {
-			set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})
+			good = append(good, key)
 		}
+	}
+	return good
+}
+
+// JWKS has the public halves of the good keys.
+func (k *Keys) JWKS() (set api.JWKS) {
+	for _, key := range k.Good() {
+		set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})
 	}
 	return set
 }

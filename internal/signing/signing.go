@@ -50,6 +50,11 @@ func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKe
 	return key, err
 }
 
+// IsSound reports whether a key's private half is there, and is not sealed under a key file that has since been replaced.
+func (s *Signer) IsSound(ctx context.Context, key *events.SigningKeyCreated) (bool, error) {
+	return s.Store.IsCurrent(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
+}
+
 func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*opened, error) {
 	known, _ := s.opened.Load(key.KeyID)
 	if found, ok := known.(*opened); ok {

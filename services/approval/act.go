@@ -175,7 +175,7 @@ func checkDecision(decision *api.ApprovalDecision) error {
 }
 
 // questioned returns the approval whose question an agent answers, and whether this very answer has been given before.
-func (s *state) questioned(key events.IntentKey, digest func(tenant string) string, now time.Time) (a *approval, repeated bool, err error) {
+func (s *state) questioned(key events.IntentKey, digest func(earlier, tenant string) string, now time.Time) (a *approval, repeated bool, err error) {
 	if _, err := s.Usable(key.KeyID, now); err != nil {
 		return nil, false, err
 	}
@@ -183,7 +183,7 @@ func (s *state) questioned(key events.IntentKey, digest func(tenant string) stri
 		return nil, false, api.CodeNotFound.Problemf("this key has no intent with this id that an approver has asked about")
 	}
 	switch answer := a.lastQuestion().answer; {
-	case answer != nil && answer.TextDigest == digest(a.Tenant):
+	case answer != nil && answer.TextDigest == digest(answer.TextDigest, a.Tenant):
 		return a, true, nil
 	case answer != nil:
 		return nil, false, api.CodeConflict.Problemf("the last question has been answered; a retry must be identical")

@@ -162,7 +162,9 @@ func (d *desk) answer(ctx context.Context, by commands.By[api.Answer]) (api.Answ
 	if err := checkText("text", text, true); err != nil {
 		return api.Answered{}, err
 	}
-	digest := func(tenant string) string { return d.Digester.Digest(tenant, sha256.Sum256([]byte(text))) }
+	digest := func(earlier, tenant string) string {
+		return d.Digester.DigestLike(earlier, tenant, sha256.Sum256([]byte(text)))
+	}
 	c, err := runner.Look(ctx, d.Runner, func(s *state, now time.Time) (*snapshot, error) {
 		a, _, err := s.questioned(key, digest, now)
 		if err != nil {
@@ -186,6 +188,6 @@ func (d *desk) answer(ctx context.Context, by commands.By[api.Answer]) (api.Answ
 		if err != nil || repeated || a.lastQuestion().asked != c.lastQuestion().asked {
 			return nil, err
 		}
-		return []events.Data{&events.ApprovalAnswered{ApprovalRef: a.ApprovalRef, TextRef: ref, TextDigest: digest(a.Tenant)}}, nil
+		return []events.Data{&events.ApprovalAnswered{ApprovalRef: a.ApprovalRef, TextRef: ref, TextDigest: digest("", a.Tenant)}}, nil
 	})
 }

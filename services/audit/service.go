@@ -6,13 +6,12 @@ import (
 	"crypto/x509"
 	"time"
 
-	"golang.org/x/mod/sumdb/note"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/projection"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
@@ -42,9 +41,8 @@ type Settings struct {
 type Config struct {
 	service.Platform
 	Settings
-	Signer note.Signer
-	// VerifierKey is Signer's public key.
-	VerifierKey string
+	// Keys signs the log.
+	Keys *logkeys.Keys
 	// Engine is set if ClickHouse is the embedded one.
 	Engine projection.Engine
 	// LostEventsDir takes the events that ClickHouse has and the log does not.
@@ -61,16 +59,15 @@ type audit struct {
 
 // New returns the service. It does not need ClickHouse to be up.
 func New(config Config) (service.Service, error) {
-	key, keyErr := note.NewVerifier(config.VerifierKey)
 	owner, ownerErr := projection.Connect(config.DSN, "", config.Trusted) // the database may not exist yet
 	views, viewsErr := projection.Connect(config.DSN, "", config.Trusted)
 	analyst, analystErr := projection.Connect(cmp.Or(config.QueryDSN, config.DSN), projection.Database, config.Trusted)
-	if err := cmp.Or(keyErr, ownerErr, viewsErr, analystErr); err != nil {
+	if err := cmp.Or(ownerErr, viewsErr, analystErr); err != nil {
 		return nil, err
 	}
 	a := &audit{
 		Config: config,
-		Runner: service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Signer, key) }),
+		Runner: service.NewRunner(config.Platform, events.Audit, func() *state { return newState(config.Settings, config.Keys) }),
 	}
 	a.projector = projection.New(projection.Config{
 		Log: config.Log, Conn: owner, DSN: config.DSN, RegistryAt: a.registryAt, Engine: config.Engine, LostEventsDir: config.LostEventsDir,
@@ -84,7 +81,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 	defer a.views.conn.Close()
 	defer a.analyst.conn.Close()
 	return service.Parts{
-		Runner: a.Runner, Workers: []func(context.Context) error{a.projector.Run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
+		Runner: a.Runner, Prepare: a.handOver, Workers: []func(context.Context) error{a.projector.Run, a.sendWebhooks, a.sweepPayloads, a.countFailures}, Finish: a.signLast,
 		Routes: []bus.Route{
 			commands.ListRuns.Handle(a.listRuns), commands.GetTrail.Handle(a.getTrail), commands.Query.Handle(a.query),
 			commands.Checkpoint.Handle(a.checkpoint), commands.GetLogKey.Handle(a.getLogKey),
@@ -107,6 +104,11 @@ func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catal
 	return registry, a.Log.ReadAt(ctx, changes, registry.Observe)
 }
 
+// handOver returns once the log is under the newest key, and the state has read that back.
+func (a *audit) handOver(ctx context.Context) error {
+	return a.DoUntil(ctx, func(s *state, _ time.Time) ([]events.Data, error) { return s.handOver() }, (*state).isHandedOver)
+}
+
 // signLast leaves no unsigned commits behind, which could be altered unseen while Remit is stopped.
 func (a *audit) signLast(ctx context.Context) error {
 	_, err := runner.Change(ctx, a.Runner, func(s *state, _ time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
@@ -124,8 +126,12 @@ func (a *audit) checkpoint(ctx context.Context, by commands.By[commands.None]) (
 	})
 }
 
-func (a *audit) getLogKey(context.Context, commands.By[commands.None]) (api.LogKey, error) {
-	return api.LogKey{VerifierKey: a.VerifierKey}, nil
+func (a *audit) getLogKey(context.Context, commands.By[commands.None]) (key api.LogKey, err error) {
+	err = a.Peek(func(s *state, _ time.Time) error {
+		key = api.LogKey{VerifierKey: a.Keys.Newest, EarlierKeys: s.verifier.Handovers().EarlierKeys()}
+		return nil
+	})
+	return key, err
 }
 
 func (a *audit) logPosition(ctx context.Context, keyID string) (uint64, error) {

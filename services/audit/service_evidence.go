@@ -19,11 +19,13 @@ const MaxEvidenceEvents = 30_000
 // getEvidence asks ClickHouse only where the run's events are. Their bytes and their proofs come from the log.
 func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage]) (evidence events.Evidence, err error) {
 	var prove func(*events.Commit) (events.ProvenCommit, error)
+	var handovers events.Handovers
 	checkpoint, err := runner.Change(ctx, a.Runner, func(s *state, now time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
 		if _, err := s.Authorize(by.KeyID, auditTenant, now); err != nil {
 			return nil, commands.SignedCheckpoint{}, err
 		}
 		signed, checkpoint, err := s.checkpoint()
+		handovers = s.verifier.Handovers()
 		prove = s.tiles.Prover(checkpoint.Size, func(first, last uint64) ([]events.Hash, error) { return a.hashesOf(ctx, first, last) })
 		return signed, checkpoint, err
 	})
@@ -45,7 +47,7 @@ func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage
 		return evidence, api.CodeTooLarge.Problemf("the run has more than %d events; export the log instead", MaxEvidenceEvents)
 	}
 
-	evidence = events.Evidence{Tenant: run.Tenant, RunID: run.RunID, Checkpoint: checkpoint.Note, VerifierKey: a.VerifierKey}
+	evidence = events.Evidence{Tenant: run.Tenant, RunID: run.RunID, Checkpoint: checkpoint.Note, VerifierKey: a.Keys.Newest, Handovers: handovers}
 	for len(places) > 0 {
 		commit, err := a.Log.At(ctx, places[0].position)
 		if err != nil {
@@ -59,7 +61,7 @@ func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage
 			return evidence, err
 		}
 	}
-	return evidence, evidence.Sign(a.Signer)
+	return evidence, evidence.Sign(a.Keys.Signer())
 }
 
 func addEvent(evidence *events.Evidence, commit *events.Commit, ordinal int) error {

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/mod/sumdb/note"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/outbox"
 )
 
@@ -20,10 +19,11 @@ import (
 type state struct {
 	*catalog.Catalog
 	interval time.Duration
-	signer   note.Signer   `snapshot:"-"`
-	key      note.Verifier `snapshot:"-"`
-	verifier *events.Verifier
-	tiles    events.Tiles
+	keys     *logkeys.Keys `snapshot:"-"`
+	// signedWith is the public key that the log is under.
+	signedWith string
+	verifier   *events.Verifier
+	tiles      events.Tiles
 	// changes has the position of each of the registry's commits.
 	changes []uint64
 
@@ -36,8 +36,8 @@ type state struct {
 	failed api.FailedDeliveries
 }
 
-func newState(settings Settings, signer note.Signer, key note.Verifier) *state {
-	return &state{Catalog: catalog.New(), interval: settings.CheckpointInterval, signer: signer, key: key, verifier: events.NewVerifier()}
+func newState(settings Settings, keys *logkeys.Keys) *state {
+	return &state{Catalog: catalog.New(), interval: settings.CheckpointInterval, keys: keys, signedWith: keys.First, verifier: events.NewVerifier()}
 }
 
 func (s *state) Observe(commit *events.Commit) error {
@@ -87,9 +87,14 @@ func (s *state) Apply(event events.Event) error {
 		s.owed.Remove(data.Destination, data.ID)
 	case *events.CheckpointSigned:
 		// Each signature is checked, so a log that was rewritten without the key stops Remit.
-		checkpoint, err := events.OpenCheckpoint(data.Note, s.key)
+		checkpoint, err := s.keys.Open(s.signedWith, data.Note)
 		s.latest, s.signedAt = commands.SignedCheckpoint{Size: checkpoint.Size, Note: data.Note}, event.Time
 		return err
+	case *events.CheckpointKeyReplaced:
+		if err := s.keys.Follow(s.signedWith, data); err != nil {
+			return err
+		}
+		s.signedWith = data.VerifierKey
 	}
 	return nil
 }
@@ -98,7 +103,7 @@ func (s *state) Due(now time.Time) events.Data {
 	if oldest, full := s.owed.Overflow(); full {
 		return &events.DeliveryFailed{Delivery: oldest.Value.Delivery, Cause: "too many deliveries were waiting for it"}
 	}
-	if now.Sub(s.signedAt) < s.interval {
+	if now.Sub(s.signedAt) < s.interval || !s.isHandedOver() {
 		return nil
 	}
 	if signed, _, _ := s.checkpoint(); signed != nil { // signing with a key in memory does not fail
@@ -107,13 +112,30 @@ func (s *state) Due(now time.Time) events.Data {
 	return nil
 }
 
+// handOver returns the event that brings the log to the newest key, unless it is there.
+func (s *state) handOver() ([]events.Data, error) {
+	if s.signedWith == s.keys.Newest {
+		return nil, nil
+	}
+	replaced, err := s.keys.Handover(s.signedWith, s.verifier.Checkpoint())
+	return []events.Data{replaced}, err
+}
+
+// isHandedOver reports whether the newest key may sign: each of its checkpoints must cover the handover to it.
+func (s *state) isHandedOver() bool {
+	if handovers := s.verifier.Handovers(); len(handovers) > 0 {
+		return handovers[len(handovers)-1].VerifierKey == s.keys.Newest
+	}
+	return s.keys.First == s.keys.Newest
+}
+
 // checkpoint returns one that covers all that has happened, and its event if it is new.
 func (s *state) checkpoint() ([]events.Data, commands.SignedCheckpoint, error) {
 	if s.latest.Size >= s.needsSigning {
 		return nil, s.latest, nil
 	}
 	checkpoint := s.verifier.Checkpoint()
-	signed, err := checkpoint.Sign(s.signer)
+	signed, err := checkpoint.Sign(s.keys.Signer())
 	if err != nil {
 		return nil, commands.SignedCheckpoint{}, err
 	}

@@ -6,11 +6,12 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 func TestTheRegistryAtEachPositionComesFromItsOwnCommitsAlone(t *testing.T) {
-	log, s, replayed := testbed.NewLog(), newState(Settings{}, nil, nil), catalog.New()
+	log, s, replayed := testbed.NewLog(), newState(Settings{}, new(logkeys.Keys)), catalog.New()
 	for _, name := range []string{"a", "b"} {
 		log.Apply("version: 1\ntenants: [{tenant_id: " + name + "}]")
 		log.Append(events.Ledger, &events.RunClosed{Tenant: name})

@@ -1,10 +1,12 @@
 package authorization
 
 import (
+	"iter"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
 )
 
 // claim is whether a forwarded call has been given to a gateway to send, which happens once.
@@ -69,14 +71,16 @@ func (s *state) forgetRepeats(call *events.Call) {
 }
 
 // joining returns the request under the id of the intent that it repeats, if there is one.
-func (s *state) joining(r *request, call *events.Call, now time.Time) *request {
-	earlier := s.repeated(call, now)
-	if earlier == nil {
-		return r
+// The digests are those of its arguments under each key, since the earlier call may be from before a replacement.
+func (s *state) joining(r *request, key *catalog.Key, digests iter.Seq[string], now time.Time) *request {
+	for digest := range digests {
+		if earlier := s.repeated(r.call(key, 0, digest), now); earlier != nil {
+			joined := *r
+			if joined.IntentID = earlier.call.IntentID; r.Repeats.AnyRun {
+				joined.RunID = earlier.call.RunID
+			}
+			return &joined
+		}
 	}
-	joined := *r
-	if joined.IntentID = earlier.call.IntentID; r.Repeats.AnyRun {
-		joined.RunID = earlier.call.RunID
-	}
-	return &joined
+	return r
 }

@@ -39,8 +39,8 @@ type order struct {
 	// request is nil if the key only asks what has become of it.
 	request *request
 	terms   api.Purchase
-	// digest makes a digest of a hash in a tenant.
-	digest func(tenant string, hash [32]byte) string
+	// digest makes a digest of a hash in a tenant, to be compared with an earlier one.
+	digest func(earlier, tenant string, hash [32]byte) string
 }
 
 func parseOrder(keyID string, spend *commands.TracedSpend) (*order, error) {
@@ -85,7 +85,7 @@ func (s *state) admitPurchase(o *order, newID string, fresh bool, now time.Time)
 
 	var call events.Call
 	if o.request != nil {
-		call = *o.request.call(key, s.Version, o.digest(key.Tenant, o.request.arguments.SHA256))
+		call = *o.request.call(key, s.Version, o.digest(digest, key.Tenant, o.request.arguments.SHA256))
 		call.CallID, call.TaskID, call.Purchase = newID, o.TaskID, o.terms
 	}
 	switch {

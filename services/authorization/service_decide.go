@@ -12,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/judge"
+	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -44,6 +45,8 @@ type basis struct {
 	// settled is true if it has a judgement that holds.
 	settled bool
 	logged  string
+	// digest is the one that it was recorded with, under whose key a retry is compared.
+	digest string
 }
 
 func (a *authorization) attempt(ctx context.Context, keyID string, request *request, fresh bool) (api.Decision, error) {
@@ -56,7 +59,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 			err = errPolicyChanged
 		}
 		if err == nil && request.Repeats.Join {
-			request = s.joining(request, request.call(h.key, 0, h.digest(request.arguments.SHA256)), now)
+			request = s.joining(request, h.key, a.Digester.Digests(h.key.Tenant, request.arguments.SHA256), now)
 			h.request = request
 		}
 		known := s.remembered(events.IntentKey{KeyID: keyID, IntentID: request.IntentID}, now)
@@ -66,6 +69,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 		seen.newID = ident.NewAt("call_", now)
 		if seen.callID = seen.newID; known != nil {
 			seen.callID, seen.settled, seen.logged, h.edit = known.call.CallID, !s.needsJudging(known), known.logged, known.history().edit
+			seen.digest = known.call.ArgumentsDigest
 		}
 		return err
 	}); err != nil {
@@ -73,7 +77,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	}
 
 	// Rules on arguments can be slow, so they run on the snapshot, outside the runner's lock.
-	h.call = request.call(h.key, h.Version, h.digest(request.arguments.SHA256))
+	h.call = request.call(h.key, h.Version, a.Digester.DigestLike(seen.digest, h.key.Tenant, request.arguments.SHA256))
 	h.call.CallID = seen.callID
 	judged, err := a.hear(ctx, h, seen)
 	if err != nil {
@@ -211,6 +215,10 @@ func (a *authorization) respond(ctx context.Context, found *answer, request *req
 		decision.Arguments, _ = lower(request, found.reduction.Ceilings) // as it did when the call was judged
 	}
 	hash, err := a.Digester.Hash(found.call.Tenant, digest)
+	if errors.Is(err, keyring.ErrLost) {
+		decision.Message = "The key to this call's record has been lost, so there is no permit. A new call needs a new intent_id."
+		return decision, nil
+	}
 	if err == nil {
 		decision.Permit, err = a.signer.Sign(ctx, found.signingKey, new(found.permit(hex.EncodeToString(hash))))
 	}

@@ -2,7 +2,6 @@ package authorization
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/scope"
 )
@@ -65,18 +63,35 @@ func (a *authorization) retireSigningKey(ctx context.Context, by commands.By[str
 	return a.getJWKS(ctx, commands.By[commands.None]{})
 }
 
-// ensureSigningKey makes a key if none is current, or if the private half of the current one has been lost.
+// ensureSigningKey retires each key whose private half is lost or is sealed under a replaced signing.key, and makes a key if none is current.
 func (a *authorization) ensureSigningKey(ctx context.Context) error {
-	current, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (*events.SigningKeyCreated, error) {
-		return s.signingKeys.Current(), nil
+	var current *events.SigningKeyCreated
+	good, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) ([]*events.SigningKeyCreated, error) {
+		current = s.signingKeys.Current()
+		return s.signingKeys.Good(), nil
 	})
-	if err == nil && current != nil {
-		_, err = a.signer.Sign(ctx, current, nil)
+	if err != nil {
+		return err
 	}
-	if (err == nil && current == nil) || errors.Is(err, payloads.ErrGone) {
-		return a.createSigningKey(ctx, events.Actor{})
+	var changes []events.Data
+	for _, key := range good {
+		if sound, err := a.signer.IsSound(ctx, key); err != nil {
+			return err
+		} else if !sound {
+			changes = append(changes, &events.SigningKeyRetired{KeyID: key.KeyID})
+			if key == current {
+				current = nil
+			}
+		}
 	}
-	return err
+	if current == nil {
+		created, err := a.signer.Create(ctx, events.Actor{})
+		if err != nil {
+			return err
+		}
+		changes = append(changes, created)
+	}
+	return a.record(ctx, changes...)
 }
 
 // replaceRetiredKey makes a new key whenever the state has retired the current one by itself.
@@ -103,6 +118,6 @@ func (a *authorization) createSigningKey(ctx context.Context, by events.Actor) e
 	return a.record(ctx, created)
 }
 
-func (a *authorization) record(ctx context.Context, data events.Data) error {
-	return a.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return []events.Data{data}, nil })
+func (a *authorization) record(ctx context.Context, changes ...events.Data) error {
+	return a.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return changes, nil })
 }

@@ -16,7 +16,7 @@ func (a *authorization) spend(ctx context.Context, by commands.By[commands.Trace
 	if err != nil {
 		return api.Decision{}, err
 	}
-	o.digest = a.Digester.Digest
+	o.digest = a.Digester.DigestLike
 	return a.purchase(ctx, o)
 }
 

@@ -63,7 +63,7 @@ func (b bankRail) keepRemittance(ctx context.Context, by commands.By[transferOrd
 	if err := b.Peek(func(s *state, now time.Time) error {
 		t, _, err := s.held(by.KeyID, by.Input.Nonce, now)
 		if err == nil {
-			if kept.RemittanceDigest = b.Digester.Digest(t.Tenant, sha256.Sum256([]byte(text))); !t.Closed {
+			if kept.RemittanceDigest = b.Digester.DigestLike(t.remittanceDigest(), t.Tenant, sha256.Sum256([]byte(text))); !t.Closed {
 				owner = payloads.OwnerOf(payloads.Remittance, t.call)
 			}
 		}
@@ -73,6 +73,16 @@ func (b bankRail) keepRemittance(ctx context.Context, by commands.By[transferOrd
 	}
 	kept.RemittanceRef, err = b.Payloads.Put(ctx, owner, []byte(text), b.NotesLifetime)
 	return kept, err
+}
+
+// remittanceDigest is that of the token's transfer, or "" if it has none.
+func (t *token) remittanceDigest() string {
+	for _, u := range t.uses {
+		if u.detail != nil && u.detail.RemittanceDigest != "" {
+			return u.detail.RemittanceDigest
+		}
+	}
+	return ""
 }
 
 func (bankRail) Answer(_ context.Context, _ transferOrder, result outcome) (api.Redemption, error) {

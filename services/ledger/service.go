@@ -116,7 +116,10 @@ func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion)
 		ref, err = l.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.CallNotes, &c.Call), notes, lifetime)
 	}
 	whole, _ := json.Marshal(report)
-	return l.Digester.Digest(c.Tenant, sha256.Sum256(whole)), ref, err
+	if c.Settled != nil {
+		digest = c.Settled.ReportDigest
+	}
+	return l.Digester.DigestLike(digest, c.Tenant, sha256.Sum256(whole)), ref, err
 }
 
 // findStored need not catch up: only the ledger's own events say whose an object is.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -23,6 +24,8 @@ type Config struct {
 	service.Platform
 	// RootSecret becomes the root key, unless it already is.
 	RootSecret string
+	// RootFile is where it was read, for an error to name.
+	RootFile string
 }
 
 type registry struct {
@@ -48,9 +51,17 @@ func newCredentials(secret string) credentials {
 }
 
 func (r *registry) adoptRoot(ctx context.Context) error {
-	return r.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
+	var replaces bool
+	err := r.Do(ctx, func(s *state, now time.Time) (_ []events.Data, err error) {
+		if replaces, err = s.checkRootFile(r.RootFile, r.RootSecret); err != nil {
+			return nil, err
+		}
 		return s.adoptRoot(newCredentials(r.RootSecret), now)
 	})
+	if err == nil && replaces {
+		slog.Warn("the root key's file is new, so the earlier root key is revoked", "file", r.RootFile)
+	}
+	return err
 }
 
 // snapshot returns the registry as it is, to a key that may manage the policy.
