@@ -93,7 +93,7 @@ services:
     <<: *remit
     command: [cluster, setup]
     environment: {<<: *settings, REMIT_KEYS: /run/secrets/keys}
-    volumes: [./deploy/secrets/operator:/run/secrets:ro]
+    volumes: [./deploy/secrets/operator:/run/secrets:ro, setup:/var/lib/remit]
     depends_on:
       nats-1: {condition: service_healthy}
       nats-2: {condition: service_healthy}
@@ -159,6 +159,7 @@ volumes:
   nats-2:
   nats-3:
   clickhouse:
+  setup:
   registry:
   authorization:
   budget-ledger:

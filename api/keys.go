@@ -39,7 +39,7 @@ type Key struct {
 	Grant
 	// Root marks the key that has every scope.
 	Root bool `json:"root,omitzero"`
-	// Status is active, expired or revoked.
+	// Status is active, expired, revoked, or suspended from a recovery until it is confirmed.
 	Status    string    `json:"status"`
 	CreatedBy string    `json:"created_by,omitempty"`
 	CreatedAt time.Time `json:"created_at"`

@@ -23,6 +23,11 @@ func (c *Client) RevokeKey(ctx context.Context, keyID string) (*api.Key, error) 
 	return fetch[api.Key](ctx, c, request{method: http.MethodDelete, path: "/v1/keys/" + url.PathEscape(keyID)})
 }
 
+// ConfirmKey lets a key work again that a recovery or a restore has suspended.
+func (c *Client) ConfirmKey(ctx context.Context, keyID string) (*api.Key, error) {
+	return fetch[api.Key](ctx, c, request{method: http.MethodPost, path: "/v1/keys/" + url.PathEscape(keyID) + "/confirm"})
+}
+
 // OwnKey describes the client's key, with its role's scopes among its own.
 func (c *Client) OwnKey(ctx context.Context) (*api.Key, error) {
 	return fetch[api.Key](ctx, c, Page{}.get("/v1/me"))

@@ -106,7 +106,7 @@ func TestAnOutsideNATSServer(t *testing.T) {
 	outside := must(natsd.Start(options.Clone()))
 	t.Cleanup(func() { natsd.Stop(outside) })
 	address, _ := outside.Addr().(*net.TCPAddr)
-	env := []string{noEngine, "REMIT_NATS_URL=" + outside.ClientURL()}
+	env := []string{noEngine, acceptUnsafe, "REMIT_NATS_URL=" + outside.ClientURL()}
 	first := start(t, `{name: cap, per: [run], max_calls: 10}`, env...)
 	key := first.bot()
 

@@ -36,26 +36,26 @@ func outsideServer(t *testing.T, sync string, shown bool) string {
 	return outside.ClientURL()
 }
 
+// acceptUnsafe is also for a test whose outside server has no system account through which to show that it syncs.
+const acceptUnsafe = "REMIT_NATS_ACCEPT_UNSAFE=true"
+
 func TestAServerOrAStreamThatCouldLoseDecisionsIsRefusedUnlessItIsAccepted(t *testing.T) {
 	t.Parallel()
-	const accept, warning = "REMIT_NATS_ACCEPT_UNSAFE=true", "decisions may not be as durable"
 	lazy := stopped(t, noEngine, "REMIT_NATS_URL="+outsideServer(t, "2m", true))
 	contains(t, fmt.Sprint(lazy.Start()), "the NATS server lone lacks sync_interval: always", "nats_accept_unsafe")
-	lazy.Env = append(lazy.Env, accept)
+	lazy.Env = append(lazy.Env, acceptUnsafe)
 	lazy.restart()
-	contains(t, lazy.Output(), warning)
+	contains(t, lazy.Output(), "decisions may not be as durable")
 
 	address := outsideServer(t, "always", false)
 	w := stopped(t, noEngine, "REMIT_NATS_URL="+address)
-	w.restart()
-	contains(t, w.Output(), warning, "does not show whether")
-	testbed.Check(t, w.Stop())
 	alone := func(args ...string) string {
 		_, stderr, err := w.try("", append(args, "--data", w.Data, "--nats-url", address)...)
 		return fmt.Sprint(stderr, err)
 	}
 	contains(t, alone("serve", "budget-ledger"), "remit cluster setup")
-	contains(t, alone("cluster", "setup"), "the streams are set up")
+	contains(t, fmt.Sprint(w.Start()), "does not show whether", "nats_accept_unsafe")
+	contains(t, alone("cluster", "setup", "--nats-accept-unsafe=true"), "the streams are set up")
 	contains(t, alone("serve", "budget-ledger"), "does not show whether", "nats_accept_unsafe")
 	contains(t, alone("serve", "budget-ledger", "--nats-replicas", "3"), "has 1 of the 3 replicas")
 	contains(t, alone("serve", "ledger"), "name one service", "budget-ledger")

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,12 +48,11 @@ func TestSnapshotsSpareTheReplayAndAreThrownAwayUnlessTheyAreRight(t *testing.T)
 	w.Env = append(w.Env, "REMIT_RUN_IDLE=48h")
 	contains(t, restarted(), `service=budget-ledger cause="it was written by another build of Remit, or under other settings"`)
 
-	// The log loses its tail, as when an old copy of the store is put back.
+	// An old copy of the store is put back, and only the snapshots are left to show it.
 	testbed.Check(t, w.Stop())
 	store, copied := filepath.Join(w.Data, "nats"), filepath.Join(t.TempDir(), "nats")
 	testbed.Check(t, os.CopyFS(copied, os.DirFS(store)))
 	restarted()
-	testbed.Check(t, w.Stop(), os.RemoveAll(store), os.CopyFS(store, os.DirFS(copied)))
-	asked--
-	contains(t, restarted(), "the log no longer has a commit that was read from it")
+	testbed.Check(t, w.Stop(), os.RemoveAll(store), os.CopyFS(store, os.DirFS(copied)), os.Remove(filepath.Join(w.Data, "watermarks")))
+	contains(t, fmt.Sprint(w.Start()), "no longer has the commit that was read there", "remit recover")
 }

@@ -79,7 +79,9 @@ func TestEveryStoredDataFolderOpensWhole(t *testing.T) {
 
 func TestEveryStoredBackupRestoresWhole(t *testing.T) {
 	t.Parallel()
-	eachStoredOpensWhole(t, storedBackup, func(w *world, file string) { w.cli("restore", must(filepath.Abs(file)), "--data", w.Data) })
+	eachStoredOpensWhole(t, storedBackup, func(w *world, file string) {
+		w.cli("restore", must(filepath.Abs(file)), "--data", w.Data, "--nothing-lost")
+	})
 }
 
 // eachStoredOpensWhole fills a data folder from each stored file of this name, and checks all that its version saw in it.

@@ -63,6 +63,7 @@ func Name(data Data) string {
 func Types() []Data {
 	return []Data{
 		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(FreezeSet), new(FreezeLifted),
+		new(LogRecovered), new(KeyConfirmed),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed), new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),
 		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(BudgetExtended), new(LimitWarned),

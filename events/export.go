@@ -42,6 +42,8 @@ type Verified struct {
 	Checkpoint string `json:"-"`
 	// KeptCheckpoints counts those from outside that it was held against.
 	KeptCheckpoints int `json:"kept_checkpoints,omitzero"`
+	// Losses are the recoveries that the log records. It is intact, and lacks what they lost.
+	Losses []*LogRecovered `json:"losses,omitempty"`
 }
 
 // VerifyExport reads an export to its end. If it is not a log that trustedKey signed, or a key that this handed it over to,
@@ -94,6 +96,7 @@ func VerifyExportAgainst(export io.Reader, trustedKey string, kept []KeptCheckpo
 			return Verified{}, err
 		}
 		verified.Events += uint64(len(commit.Stored))
+		verified.Losses = append(verified.Losses, lossesIn(commit)...)
 	}
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		return Verified{}, damagef(verifier.Size()+1, "it is longer than a commit can be")

@@ -35,6 +35,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyCreated:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *KeyConfirmed:
+		return &CallRef{Tenant: data.Tenant}
 	case *KeyRevoked:
 		return &CallRef{Tenant: data.Tenant}
 	case *DeliveryFailed:

@@ -1,15 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/backup"
+	"github.com/remit-gateway/remit/internal/durable"
+	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/recovery"
+	"github.com/remit-gateway/remit/internal/watermark"
 )
 
 // storeCommand makes a command that takes a file, and finds the log and the keys by the settings of `remit up`.
@@ -27,15 +36,30 @@ func backupCommand() *cobra.Command {
 		"Remit may be running or stopped. With - for FILE, the backup goes to the standard output.", (*process).backup)
 }
 
+// restoreOptions say what is known of the time after a backup.
+type restoreOptions struct {
+	nothingLost bool
+	oldData     string
+}
+
 func restoreCommand() *cobra.Command {
-	return storeCommand("restore FILE", "Fill an empty data folder, or a NATS server, from a backup",
-		"The whole file is checked first. After a failure, run it again.", (*process).restore)
+	var options restoreOptions
+	command := storeCommand("restore FILE", "Fill an empty data folder, or a NATS server, from a backup",
+		"The whole file is checked first. What came after the backup is recorded as lost: everything is then frozen, earlier tokens,\n"+
+			"grants and permits are void, and each key is suspended until `remit key confirm`. After a failure, run it again.",
+		func(p *process, command *cobra.Command, path string) error { return p.restore(command, path, options) })
+	command.Flags().BoolVar(&options.nothingLost, "nothing-lost", false, "for a planned move: the backup was made after Remit had stopped for good")
+	command.Flags().StringVar(&options.oldData, "old-data", "", "what is left of the old data `FOLDER`, whose revocations are applied again")
+	return command
 }
 
 func (p *process) backup(command *cobra.Command, path string) (err error) {
 	js, err := p.reachLog()
 	if err != nil {
 		return err
+	}
+	if err := p.checkBeforeBackup(command.Context(), js); err != nil {
+		return fmt.Errorf("no backup was made: %w", err)
 	}
 	var summary backup.Summary
 	write := func(to io.Writer) (err error) {
@@ -46,7 +70,7 @@ func (p *process) backup(command *cobra.Command, path string) (err error) {
 		err = write(command.OutOrStdout())
 		command.SetOut(command.ErrOrStderr())
 	} else {
-		err = backup.WriteNew(path, write)
+		err = durable.WriteNew(path, write)
 	}
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
@@ -59,7 +83,23 @@ func (p *process) backup(command *cobra.Command, path string) (err error) {
 	})
 }
 
-func (p *process) restore(command *cobra.Command, path string) error {
+// checkBeforeBackup refuses a log that has lost something, since its backup would look whole. A running Remit has checked its own.
+func (p *process) checkBeforeBackup(ctx context.Context, js jetstream.JetStream) error {
+	if p.room == nil { // no embedded server was started here
+		return nil
+	}
+	log, err := journal.Find(ctx, js, nil)
+	if errors.Is(err, journal.ErrMissing) {
+		return nil // the backup says so
+	}
+	if err := cmp.Or(err, recovery.CheckFinished(p.Data), p.openMarks(ctx)); err != nil {
+		return err
+	}
+	log.KeepMarks(p.marks, p.revocations)
+	return log.CheckRecent(ctx)
+}
+
+func (p *process) restore(command *cobra.Command, path string, options restoreOptions) error {
 	if path == "-" {
 		return errors.New("a backup is read twice, to check it and to restore it, so it must be a file")
 	}
@@ -68,28 +108,59 @@ func (p *process) restore(command *cobra.Command, path string) error {
 		return err
 	}
 	defer file.Close()
-	if err := p.restoreFrom(command.Context(), file); err != nil {
+	report, err := p.restoreFrom(command.Context(), file, options)
+	if err != nil {
 		return err
 	}
 	summary := file.Summary()
-	return show(command, summary, func(out *output) {
+	return show(command, struct {
+		backup.Summary
+		Loss *recovery.Report `json:"loss,omitzero"`
+	}{summary, report}, func(out *output) {
 		out.linef("Restored and verified %d commits, with the root %s.", summary.Commits, summary.Root)
-		out.linef("What was decided after %s is forgotten, including revocations, freezes and the use of spend tokens.", summary.TakenAt.Format(time.RFC3339))
+		if report != nil {
+			out.linef("What was decided after %s is forgotten. That is recorded in the log.", summary.TakenAt.Format(time.RFC3339))
+			printRecovery(out, report)
+		}
 	})
 }
 
-func (p *process) restoreFrom(ctx context.Context, file *backup.File) error {
+func (p *process) restoreFrom(ctx context.Context, file *backup.File, options restoreOptions) (*recovery.Report, error) {
 	if err := file.CheckKeys(p.keyPaths()); err != nil { // before a store is made in the folder
-		return err
+		return nil, err
+	}
+	revocations, err := findRevocations(p.Data, options.oldData)
+	if err != nil {
+		return nil, err
 	}
 	if p.NATSURL == "" {
 		if err := p.lockDataFolder(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	js, err := p.jetStream(p.connectNATS())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return file.Restore(ctx, backup.Target{JetStream: js, Replicas: p.NATSReplicas, Keys: p.keyPaths()})
+	if _, err := os.Stat(filepath.Join(p.Data, watermark.FileName)); err == nil {
+		if err := p.openMarks(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return file.Restore(ctx, backup.Target{
+		JetStream: js, Replicas: p.NATSReplicas, Keys: p.keyPaths(), NothingLost: options.nothingLost, Marks: p.marks, Revocations: revocations,
+	})
+}
+
+// findRevocations reads the copies in the data folder, and in the old one if that is given.
+func findRevocations(data, oldData string) ([]*events.KeyRevoked, error) {
+	found, err := watermark.ReadRevocations(data)
+	if err != nil || oldData == "" {
+		return found, err
+	}
+	if _, err := os.Stat(oldData); err != nil {
+		return nil, fmt.Errorf("--old-data: %w", err)
+	}
+	older, err := watermark.ReadRevocations(oldData)
+	return append(found, older...), err
 }

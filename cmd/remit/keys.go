@@ -10,7 +10,7 @@ import (
 )
 
 func keyCommand() *cobra.Command {
-	return group("key", "Create, list and revoke keys", keyCreateCommand(), keyListCommand(), keyRevokeCommand())
+	return group("key", "Create, list and revoke keys", keyCreateCommand(), keyListCommand(), keyRevokeCommand(), keyConfirmCommand())
 }
 
 func keyCreateCommand() *cobra.Command {

@@ -107,6 +107,9 @@ func logVerifyCommand() *cobra.Command {
 			out.linef("The log is intact: %d commits and %d events, with the root %s, signed by %s.",
 				verified.Commits, verified.Events, verified.Root, verified.VerifierKey)
 			noteReplacedKey(out, trusted, verified.VerifierKey)
+			for _, loss := range verified.Losses {
+				out.linef("It records that what came after position %d was lost (%s), and goes on from there.", loss.Kept, loss.Cause)
+			}
 			if len(kept) > 0 {
 				out.linef("It holds all that was signed in the checkpoints given (%d).", len(kept))
 			}

@@ -55,7 +55,7 @@ func rootCommand() *cobra.Command {
 		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(), execCommand(), hookCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
-		backupCommand(), restoreCommand(), logCommand(), verifyCommand(), signingKeyCommand(), keyFileCommand(), pricesCommand(), versionCommand(),
+		backupCommand(), restoreCommand(), recoverCommand(), logCommand(), verifyCommand(), signingKeyCommand(), keyFileCommand(), pricesCommand(), versionCommand(),
 	)
 	refuseRepeatedFlags(root)
 	return root

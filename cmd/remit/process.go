@@ -21,6 +21,7 @@ import (
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/telemetry"
+	"github.com/remit-gateway/remit/internal/watermark"
 	"github.com/remit-gateway/remit/internal/web"
 )
 
@@ -37,6 +38,8 @@ type process struct {
 	consoleKey  keyring.Key
 	platform    service.Platform
 	signingKeys *payloads.Vault
+	marks       *watermark.File
+	revocations *watermark.Revocations
 	// room is the embedded server's, or nil.
 	room func() error
 	// running is set once all its services have started.
@@ -61,7 +64,7 @@ func withSettings(command *cobra.Command, run func(context.Context, *process, []
 		if err := cmp.Or(err, telemetry.Log(p.LogFormat, p.LogLevel)); err != nil {
 			return err
 		}
-		return run(command.Context(), p, args)
+		return p.withWayOn(run(command.Context(), p, args))
 	}
 	return command
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/recovery"
 	"github.com/remit-gateway/remit/internal/roster"
 	"github.com/remit-gateway/remit/internal/runner"
 )
@@ -69,6 +70,9 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 	if err != nil {
 		return err
 	}
+	if err := p.checkNothingLost(ctx); err != nil {
+		return err
+	}
 	members, err := roster.Join(conn, roster.Process{Version: version(), Credentials: credentials(), Alone: p.NATSURL == ""})
 	p.platform.Bus, p.platform.Getenv = &bus.Bus{Conn: conn, Roster: members}, getenv
 	p.platform.Snapshots = runner.Snapshots{Dir: filepath.Join(p.Data, "snapshots"), Every: p.SnapshotEvents}
@@ -78,13 +82,24 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 // openStreams opens those that some services use. Only a process with all keys creates any.
 func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []events.Service) error {
 	js, err := jetstream.New(conn)
+	if err := cmp.Or(err, recovery.CheckFinished(p.Data)); err != nil {
+		return err
+	}
+	log, err := p.openLog(ctx, js)
 	if err != nil {
 		return err
 	}
-	var log *journal.Journal
+	p.platform.Log, log.Room, log.Alone = log, p.room, p.NATSURL == ""
+	if err := p.checkSafety(ctx, log); err != nil {
+		return err
+	}
+	return p.openVaults(ctx, js, names)
+}
+
+func (p *process) openLog(ctx context.Context, js jetstream.JetStream) (log *journal.Journal, err error) {
 	if p.only == "" {
 		if err := p.openKeyring(ctx, js); err != nil {
-			return err
+			return nil, err
 		}
 		if log, err = journal.Open(ctx, js, p.ring.ID(), p.NATSReplicas); err != nil {
 			err = cmp.Or(backup.CheckFinished(ctx, js), err)
@@ -94,12 +109,12 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	} else if log, err = journal.Find(ctx, js, p.ring.Marks()); errors.Is(err, journal.ErrMissing) {
 		err = fmt.Errorf("%w; %s", err, toSetUp)
 	}
-	if err != nil {
-		return err
-	}
-	p.platform.Log, log.Room, log.Alone = log, p.room, p.NATSURL == ""
-	needed, err := cluster.KeysOf(names...), p.checkSafety(ctx, log)
-	if slices.Contains(needed, keyring.PayloadsFile) && err == nil {
+	return log, err
+}
+
+func (p *process) openVaults(ctx context.Context, js jetstream.JetStream, names []events.Service) (err error) {
+	needed := cluster.KeysOf(names...)
+	if slices.Contains(needed, keyring.PayloadsFile) {
 		p.platform.Payloads, err = payloads.Open(ctx, js, p.ring.Payloads, p.NATSReplicas)
 	}
 	if slices.Contains(needed, keyring.SigningFile) && err == nil {
@@ -108,7 +123,6 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	return err
 }
 
-// checkSafety lets `remit up` go on with a server that does not show its settings, as it always has.
 func (p *process) checkSafety(ctx context.Context, log *journal.Journal) error {
 	fault := log.CheckStream(1)
 	if p.NATSURL != "" {
@@ -120,7 +134,7 @@ func (p *process) checkSafety(ctx context.Context, log *journal.Journal) error {
 	}
 	switch {
 	case fault == nil:
-	case p.NATSAcceptUnsafe || (p.only == "" && errors.Is(fault, journal.ErrSyncUnseen)):
+	case p.NATSAcceptUnsafe:
 		slog.Warn("decisions may not be as durable as Remit promises", "cause", fault)
 	default:
 		return fmt.Errorf("%w; to start all the same, set nats_accept_unsafe", fault)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/backup"
+	"github.com/remit-gateway/remit/internal/durable"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/mcpclient"
@@ -44,7 +45,8 @@ type site struct {
 
 func emptySite(t *testing.T, js jetstream.JetStream) site {
 	dir := t.TempDir()
-	return site{t, backup.Target{JetStream: js, Replicas: 1, Keys: backup.KeyPaths{Folder: filepath.Join(dir, "keys"), RootKey: filepath.Join(dir, "admin.key")}}}
+	keys := backup.KeyPaths{Folder: filepath.Join(dir, "keys"), RootKey: filepath.Join(dir, "admin.key")}
+	return site{t, backup.Target{JetStream: js, Replicas: 1, Keys: keys, NothingLost: true}}
 }
 
 // usedSite has Remit's streams, and a log of three commits, whose second is of 100 KiB.
@@ -88,7 +90,8 @@ func (s site) restore(content []byte) error {
 		return err
 	}
 	defer file.Close()
-	return file.Restore(s.t.Context(), s.Target)
+	_, err = file.Restore(s.t.Context(), s.Target)
+	return err
 }
 
 func (s site) hasStreamsAndKeys(streams, keys int) {
@@ -255,7 +258,7 @@ func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "backup")
 	write := func(text string, end error) error {
-		return backup.WriteNew(path, func(file io.Writer) error { must(io.WriteString(file, text)); return end })
+		return durable.WriteNew(path, func(file io.Writer) error { must(io.WriteString(file, text)); return end })
 	}
 	expect(t, write("half", errors.New("broken")), "broken")
 	expect(t, write("first", nil), "")

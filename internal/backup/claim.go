@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/recovery"
 )
 
 // Two things keep Remit off an unfinished restore. An empty stream, the claim, holds the log's subjects, so that no log can be
@@ -60,7 +61,7 @@ func (r *restore) checkUnused(ctx context.Context) error {
 		case name != journal.Stream:
 			return fmt.Errorf("there is already a stream %s here, without a log; delete it if nothing needs it", name)
 		case slices.Contains(stream.CachedInfo().Config.Subjects, unfinishedSubject):
-			return nil // a restore failed between the two steps of release
+			return nil // a restore failed between the steps of release
 		default:
 			return errors.New("there is already a log here; restore into an empty data folder, or a NATS server without Remit's streams")
 		}
@@ -68,18 +69,47 @@ func (r *restore) checkUnused(ctx context.Context) error {
 	return nil
 }
 
-// release lets Remit start on the restored log.
-func (r *restore) release(ctx context.Context) error {
+// release records what the backup lacks, and then lets Remit start on the restored log.
+func (r *restore) release(ctx context.Context) (report *recovery.Report, err error) {
 	if claim, err := r.JetStream.Stream(ctx, claimStream); err != nil {
-		return err
+		return nil, err
 	} else if claim.CachedInfo().Config.Metadata[claimOwner] != r.id {
-		return errors.New("another restore has taken over")
+		return nil, errors.New("another restore has taken over")
 	}
 	if err := r.JetStream.DeleteStream(ctx, claimStream); err != nil {
-		return err
+		return nil, err
 	}
 	config := r.head(journal.Stream).Config
 	config.Replicas = r.Replicas
-	_, err := r.JetStream.UpdateStream(ctx, config)
-	return err
+	if r.NothingLost {
+		_, err = r.JetStream.UpdateStream(ctx, config)
+		return nil, err
+	}
+
+	appendable := config
+	appendable.Subjects, appendable.Metadata = []string{journal.Everything, unfinishedSubject}, nil
+	if _, err := r.JetStream.UpdateStream(ctx, appendable); err != nil {
+		return nil, err
+	}
+	log, err := journal.Find(ctx, r.JetStream, nil)
+	if err != nil {
+		return nil, err
+	}
+	recorded, err := recovery.Record(ctx, log, recovery.Loss{
+		Cause: recovery.Restore, Report: recovery.Report{Kept: r.manifest.Commits, Reached: max(r.manifest.Commits, r.reached())}, Revocations: r.Revocations,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &recorded, log.Reopen(ctx, config, recovery.NewID(config.Metadata[journal.RecoveryMetadata], r.Marks))
+}
+
+// reached is the last position of the log that the target's data folder knows of.
+func (t Target) reached() (position uint64) {
+	for _, mark := range t.Marks.All() {
+		if mark.Hash != "" {
+			position = max(position, mark.Position)
+		}
+	}
+	return position
 }

@@ -110,7 +110,7 @@ func writeKeys(files map[string][]byte) error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		if err := errors.Join(WriteNew(path, writing(content)), durable.SyncDir(filepath.Dir(dir))); err != nil {
+		if err := errors.Join(durable.WriteNew(path, writing(content)), durable.SyncDir(filepath.Dir(dir))); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,10 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/recovery"
+	"github.com/remit-gateway/remit/internal/watermark"
 )
 
 const (
@@ -26,6 +29,11 @@ type Target struct {
 	JetStream jetstream.JetStream
 	Replicas  int
 	Keys      KeyPaths
+	// NothingLost is the operator's word that nothing was decided after the backup, as in a planned move.
+	NothingLost bool
+	// Marks and Revocations are what is known there of the log that was lost. Either may be nil.
+	Marks       *watermark.File
+	Revocations []*events.KeyRevoked
 }
 
 // CheckKeys returns the error with which Restore would refuse the keys that are already there.
@@ -34,21 +42,29 @@ func (f *File) CheckKeys(paths KeyPaths) error {
 	return err
 }
 
-// Restore fills a target that has no log and no other keys, and verifies the log there.
+// Restore fills a target that has no log and no other keys, and verifies the log there. Unless nothing is lost,
+// it records the loss of what came after the backup, and returns what that has done.
 // Remit does not start on what a failure leaves, and another Restore replaces it.
-func (f *File) Restore(ctx context.Context, target Target) error {
+func (f *File) Restore(ctx context.Context, target Target) (*recovery.Report, error) {
 	r := &restore{File: f, Target: target, id: rand.Text()}
 	missingKeys, err := f.keys.missingAt(target.Keys)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if reached := target.reached(); target.NothingLost && reached > f.manifest.Commits {
+		return nil, fmt.Errorf("something is lost: the backup ends at position %d, and this data folder's log had reached %d", f.manifest.Commits, reached)
 	}
 	if err := r.claim(ctx); err != nil {
-		return err
+		return nil, err
 	}
-	if err := r.fill(ctx, missingKeys); err != nil {
-		return fmt.Errorf("%w; the restore has not finished, and can be run again", err)
+	var report *recovery.Report
+	if err = r.fill(ctx, missingKeys); err == nil {
+		report, err = r.release(ctx)
 	}
-	return nil
+	if err != nil {
+		return nil, fmt.Errorf("%w; the restore has not finished, and can be run again", err)
+	}
+	return report, nil
 }
 
 type restore struct {
@@ -83,7 +99,7 @@ func (r *restore) fill(ctx context.Context, missingKeys map[string][]byte) error
 	} else if root != r.manifest.Root {
 		return errors.New("the restored log does not have the root that the backup names")
 	}
-	return r.release(ctx)
+	return nil
 }
 
 // replace only deletes a stream that the backup lacks.

@@ -23,6 +23,8 @@ type Snapshot struct {
 	PolicyVersion uint64
 	// Freezes are those in force, oldest first.
 	Freezes []*Freeze
+	// LossVersion is the version at which the log was last recovered after it had lost commits, or 0.
+	LossVersion uint64
 }
 
 // Freeze is a freeze in force.
@@ -99,6 +101,10 @@ func (c *Catalog) Fold(event events.Event) error {
 			revoked.RevokedVersion = data.Version
 			c.keys[at] = &revoked
 		}
+	case *events.LogRecovered:
+		c.suspendKeys(data)
+	case *events.KeyConfirmed:
+		c.confirmKey(data)
 	case *events.FreezeSet:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = append(c.Freezes, &Freeze{data, event.Time}) // a snapshot never sees past its own length

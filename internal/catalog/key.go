@@ -12,8 +12,8 @@ import (
 	"github.com/remit-gateway/remit/internal/scope"
 )
 
-// ErrBadKey is the one answer for a key that is unknown, expired or revoked.
-var ErrBadKey = api.CodeUnauthorized.Problemf("the key is missing, unknown, expired or revoked; send it as Authorization: Bearer <secret>")
+// ErrBadKey is the one answer for a key that is unknown, expired, suspended or revoked.
+var ErrBadKey = api.CodeUnauthorized.Problemf("the key is missing, unknown, expired, suspended or revoked; send it as Authorization: Bearer <secret>")
 
 // Key is a key at one registry version. It never changes; a revocation replaces it.
 type Key struct {
@@ -21,13 +21,16 @@ type Key struct {
 	CreatedAt time.Time
 	// RevokedVersion is 0 unless the key is revoked.
 	RevokedVersion uint64
+	// Suspended is set from a recovery until an operator confirms the key.
+	Suspended bool
 }
 
 // The statuses of a key.
 const (
-	Active  = "active"
-	Expired = "expired"
-	Revoked = "revoked"
+	Active    = "active"
+	Expired   = "expired"
+	Revoked   = "revoked"
+	Suspended = "suspended"
 )
 
 // Status says whether the key can be used.
@@ -37,6 +40,8 @@ func (k *Key) Status(now time.Time) string {
 		return Revoked
 	case !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt):
 		return Expired
+	case k.Suspended:
+		return Suspended
 	default:
 		return Active
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -30,6 +31,7 @@ var ErrFenced = errors.New("another instance has written to this service's subje
 func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
+	reached := j.Reached()
 	position, err := backoff.RetryWithData(func() (uint64, error) {
 		if j.lacksRoom() {
 			return 0, backoff.Permanent(ErrFull)
@@ -39,6 +41,8 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		ack, err := j.js.Publish(attempt, commit.Subject, commit.Bytes, jetstream.WithExpectLastSequencePerSubject(after))
 		if j.noteFull(err) {
 			return 0, backoff.Permanent(ErrFull)
+		} else if err == nil && ack.Sequence <= reached {
+			return 0, backoff.Permanent(&events.Damage{Position: ack.Sequence, Cause: fmt.Sprintf("the commits from there to position %d are missing", reached)})
 		} else if err == nil {
 			return ack.Sequence, nil
 		}
@@ -48,6 +52,9 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		}
 		return 0, err
 	}, backoff.WithContext(pauses, ctx))
+	if err == nil {
+		err = j.mark(commit.At(position))
+	}
 	if t := j.tail.Load(); err == nil && t != nil {
 		if err := t.offer(commit.At(position)); err != nil {
 			t.stop(err)

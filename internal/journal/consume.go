@@ -36,6 +36,9 @@ type reader struct {
 	visit      func(*events.Commit) error
 	patience   time.Duration
 	convoy     *convoy
+	// stalledAt is the position at which a consumer last brought nothing, and stalledSince when the first did so there.
+	stalledAt    uint64
+	stalledSince time.Time
 }
 
 func (j *Journal) newReader(filter string, first, last uint64, visit func(*events.Commit) error) *reader {
@@ -56,6 +59,11 @@ func (r *reader) read(ctx context.Context) error {
 			return err
 		case r.js.Conn().IsClosed():
 			return trouble
+		}
+		if errors.Is(trouble, errStalled) {
+			if err := r.checkNext(ctx); err != nil {
+				return err
+			}
 		}
 		slog.Debug("the log is read through a new consumer", "position", r.next, "cause", trouble)
 		if errors.Is(trouble, errStalled) || errors.Is(trouble, context.DeadlineExceeded) {
@@ -141,5 +149,6 @@ func (r *reader) take(position uint64, message jetstream.Msg) error {
 	if r.next, r.patience = position+1, shortPatience; position > r.last {
 		return nil
 	}
+	r.keepRevocations(commit)
 	return r.visit(commit)
 }

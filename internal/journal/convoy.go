@@ -24,7 +24,11 @@ type parsedCommit struct {
 }
 
 // Replay is Read, up to a position that is in the log, for a visit that never waits long: others may wait for it.
+// It returns an *events.Damage for a log that has less than it once had, so that no state is built from one.
 func (j *Journal) Replay(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
+	if err := j.CheckWhole(ctx); err != nil {
+		return err
+	}
 	r := j.newReader(filter, first, last, visit)
 	if filter == Everything {
 		r.convoy = &j.replays

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/watermark"
 )
 
 const (
@@ -26,13 +27,16 @@ type Journal struct {
 	// Alone, if it is set before the first read, says that nobody else appends. Followers then get each commit from its writer.
 	Alone bool
 
-	js        jetstream.JetStream
-	stream    jetstream.Stream
-	tail      atomic.Pointer[tail] // nil while nobody follows the log
-	joins     sync.Mutex
-	replays   convoy
-	ends      sync.Map     // of *end, by filter
-	fullUntil atomic.Int64 // in Unix milliseconds
+	js          jetstream.JetStream
+	stream      jetstream.Stream
+	marks       *watermark.File
+	revocations *watermark.Revocations
+	reached     atomic.Uint64        // the highest of the log's marks
+	tail        atomic.Pointer[tail] // nil while nobody follows the log
+	joins       sync.Mutex
+	replays     convoy
+	ends        sync.Map     // of *end, by filter
+	fullUntil   atomic.Int64 // in Unix milliseconds
 }
 
 // At returns the commit at a position.
@@ -65,5 +69,5 @@ func (j *Journal) Has(ctx context.Context, position uint64, hash events.Hash) (b
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return false, nil
 	}
-	return err == nil && commit.Hash == hash, err
+	return err == nil && commit.Hash == hash, unreadable(position, err)
 }

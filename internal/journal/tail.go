@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -87,7 +88,9 @@ func (j *Journal) join(ctx context.Context, place *atomic.Uint64) (*tail, error)
 // feed brings a tail the commits of other processes or, if there are none, those whose acknowledgement was lost.
 func (j *Journal) feed(t *tail, first uint64) error {
 	if !j.Alone {
-		return j.consume(t.ctx, Everything, first, Forever, t.offer)
+		return j.consume(t.ctx, Everything, first, Forever, func(commit *events.Commit) error {
+			return errors.Join(j.mark(commit), t.offer(commit)) // a standby must know of what the active instance wrote
+		})
 	}
 	for overdue, ticks := uint64(0), time.Tick(shortPatience/2); t.ctx.Err() == nil; <-ticks {
 		if err := j.consume(t.ctx, Everything, t.next(), overdue, t.offer); err != nil {

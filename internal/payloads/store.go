@@ -57,7 +57,7 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 		labelled.Keys, secret = append(labelled.Keys, ref), secret+string(key)
 	}
 	// It stays a message for as long as its key lives, so that an erasure finds all that could be read.
-	return s.entries.put(ctx, labelled, secret, content, jetstream.WithMsgTTL(end.Sub(now).Truncate(time.Second)+time.Second))
+	return s.entries.put(ctx, labelled, secret, content, end.Sub(now).Truncate(time.Second)+time.Second)
 }
 
 // PutJSON is Put for a value that can be written as JSON.
@@ -96,7 +96,7 @@ func (s *Store) sealingKey(ctx context.Context, purpose keyPurpose, now time.Tim
 		}
 	}
 	key = []byte(rand.Text() + rand.Text())
-	if ref, err = s.keys.put(ctx, label{Owner: Owner{Kind: sealingKey, Tenant: purpose.tenant}, Until: purpose.until}, "", key); err == nil {
+	if ref, err = s.keys.put(ctx, label{Owner: Owner{Kind: sealingKey, Tenant: purpose.tenant}, Until: purpose.until}, "", key, 0); err == nil {
 		s.sealing[purpose] = ref
 	}
 	return ref, key, err

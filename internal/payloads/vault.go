@@ -17,6 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/watermark"
 )
 
 const (
@@ -47,6 +48,9 @@ type Vault struct {
 	stream  jetstream.Stream
 	subject string
 	masters keyring.History
+	marks   *watermark.File
+	// alone is set if no other process removes entries.
+	alone bool
 }
 
 // OpenVault finds the vault in a stream, or creates it.
@@ -67,7 +71,7 @@ func OpenVault(ctx context.Context, js jetstream.JetStream, name string, masters
 
 // Put seals content for good, and returns its reference once it is durable.
 func (v *Vault) Put(ctx context.Context, owner Owner, content []byte) (ref string, err error) {
-	return v.put(ctx, label{Owner: owner}, "", content)
+	return v.put(ctx, label{Owner: owner}, "", content, 0)
 }
 
 // Get returns an entry's content, if it is of this kind and id.
@@ -91,7 +95,8 @@ func (v *Vault) IsCurrent(ctx context.Context, ref string, kind Kind, id string)
 	return labelled.Generation == v.masters.Generation(), err
 }
 
-func (v *Vault) put(ctx context.Context, labelled label, secret string, content []byte, options ...jetstream.PublishOpt) (ref string, err error) {
+// put keeps an entry for its lifetime, or until it is removed if that is 0.
+func (v *Vault) put(ctx context.Context, labelled label, secret string, content []byte, lifetime time.Duration) (ref string, err error) {
 	if len(content) > MaxBytes {
 		return "", fmt.Errorf("a payload is larger than %d bytes", MaxBytes)
 	}
@@ -100,9 +105,16 @@ func (v *Vault) put(ctx context.Context, labelled label, secret string, content 
 	if err != nil {
 		return "", err
 	}
+	var options []jetstream.PublishOpt
+	if lifetime > 0 {
+		options = append(options, jetstream.WithMsgTTL(lifetime))
+	}
 	var positions []string
 	for part := range slices.Chunk(cipherOf(v.masters[labelled.Generation], labelled.Salt+secret).Seal(nil, nil, content, header), partBytes) {
 		ack, err := v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {string(header)}}, Data: part}, options...)
+		if err == nil {
+			err = v.mark(ack.Sequence, lifetime)
+		}
 		if err != nil {
 			return "", fmt.Errorf("store a payload: %w", err)
 		}
@@ -215,6 +227,9 @@ func (v *Vault) scan(ctx context.Context, visit func(position uint64, labelled *
 
 // remove deletes a part, if it is still there. To overwrite it, NATS writes its whole block of up to 8 MiB anew.
 func (v *Vault) remove(ctx context.Context, position uint64, overwrite bool) error {
+	if err := v.marks.Release(v.Name(), position); err != nil {
+		return err
+	}
 	remove := v.stream.DeleteMsg
 	if overwrite {
 		remove = v.stream.SecureDeleteMsg

@@ -33,6 +33,10 @@ func (b *batch) addChange(event events.Event, registry *catalog.Catalog) error {
 		if key := registry.Key(data.KeyID); key != nil {
 			b.addKeys(registry, key)
 		}
+	case *events.KeyConfirmed:
+		b.addKeys(registry, registry.Key(data.KeyID))
+	case *events.LogRecovered:
+		b.addKeys(registry, registry.KeysAfter("")...)
 	case *events.PolicyApplied:
 		for _, key := range registry.KeysAfter("") {
 			if !slices.Equal(before.Scopes(key), registry.Scopes(key)) {

@@ -86,9 +86,10 @@ func (r *callRow) values(to []any) []any {
 	)
 }
 
-const keyColumns = "key_id, registry_version, tenant, role, user, agent, team, customer, scopes, created_at, expires_ms, revoked"
+const keyColumns = "key_id, registry_version, tenant, role, user, agent, team, customer, scopes, created_at, expires_ms, revoked, suspended, run_id"
 
 func (r keyRow) values(to []any) []any {
 	return append(to,
-		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0)
+		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0,
+		r.Suspended, r.RunID)
 }

@@ -53,6 +53,8 @@ type place struct {
 	head     head
 	// ahead counts the service's next events after readTo, which the state has applied already.
 	ahead int
+	// recovery is the log's last one. A snapshot from before a recovery may rest on commits whose loss is on record.
+	recovery string
 }
 
 // head is the last commit on the service's subject.
@@ -64,6 +66,7 @@ type head struct {
 func (r *Runner[S]) newLife(standing *standing) *life[S] {
 	l := &life[S]{config: r.config, journal: r.journal, standing: standing, state: r.config.New(), wake: make(chan struct{}, 1)}
 	l.writer, _ = any(l.state).(Writer)
+	l.recovery = r.journal.Recovery()
 	return l
 }
 

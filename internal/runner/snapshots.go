@@ -43,6 +43,7 @@ func newKeeper[S State](config Config[S]) *keeper {
 }
 
 // resume returns a life at the snapshot if that is whole and of this log, and otherwise an empty one.
+// It returns an *events.Damage if the snapshot shows a loss that no recovery has recorded.
 func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], error) {
 	l, began := r.newLife(standing), time.Now()
 	if r.keeper == nil {
@@ -59,11 +60,13 @@ func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], e
 		if l.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash); err != nil {
 			return nil, err
 		} else if l.resumed {
+			l.recovery = r.journal.Recovery()
 			slog.Debug("a snapshot was read", "service", r.config.Service, "position", l.readTo, "took", r.keeper.loads)
 			return l, nil
 		}
-		slog.Error("the log no longer has a commit that was read from it: it has been cut, rewritten or restored",
-			"service", r.config.Service, "position", mark.Position)
+		if l.recovery == r.journal.Recovery() {
+			return nil, &events.Damage{Position: mark.Position, Cause: "it no longer has the commit that was read there before the last stop"}
+		}
 	}
 	r.keeper.file.Discard()
 	return r.newLife(standing), nil

@@ -210,7 +210,8 @@ CREATE OR REPLACE VIEW remit.keys AS
 SELECT
     key_id, tenant, role, user, agent, team, customer, scopes, created_at,
     fromUnixTimestamp64Milli(nullIf(expires_ms, 0), 'UTC') AS expires_at,
-    multiIf(revoked, 'revoked', expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired', 'active') AS status
+    multiIf(revoked, 'revoked', expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired', suspended, 'suspended', 'active') AS status,
+    run_id
 FROM remit.key_rows FINAL;
 
 CREATE OR REPLACE VIEW remit.admin_actions AS

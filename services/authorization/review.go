@@ -2,6 +2,8 @@ package authorization
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -41,6 +43,8 @@ type history struct {
 	own, awaited *review
 	extension    *events.Grant
 	timer        *schedule.Entry[events.IntentKey]
+	// precedesLoss is set if the log has lost commits since it began to wait, in which it may have been denied or run.
+	precedesLoss bool
 }
 
 // noHistory is read, and never written, for an intent that has none.
@@ -88,6 +92,8 @@ func (i *intent) dismissal() (dismissed *events.IntentDismissed, at time.Time) {
 	}
 	for _, r := range []*review{past.own, past.awaited} {
 		switch {
+		case r != nil && past.precedesLoss:
+			return deny(r, api.ReasonApprovalExpired, "Its approval is void, since Remit has lost part of its log. To ask again, use a new intent_id."), at
 		case r == nil || r.end == nil || r.end.Grant != nil:
 		case r.end.Status == api.ApprovalDenied && r.request.Extension != nil:
 			return deny(r, api.ReasonApprovalDenied, "An approver refused to extend the limit "+r.request.Extension.Budget.Name+". Stop."), r.endedAt
@@ -142,6 +148,19 @@ func (s *state) attend(i *intent) {
 			past.extension = grant
 		}
 		i.ready, s.changed = true, append(s.changed, i)
+	}
+}
+
+// voidApprovals ends, in the order of their ids, the calls that wait for an approval or have yet to use one.
+func (s *state) voidApprovals() {
+	byID := func(a, b *intent) int { return cmp.Compare(a.call.CallID, b.call.CallID) }
+	for _, i := range slices.SortedFunc(maps.Values(s.intents.atHand), byID) {
+		if i.past == nil {
+			continue
+		}
+		if i.past.precedesLoss = true; i.stage == pending {
+			s.attend(i)
+		}
 	}
 }
 

@@ -197,6 +197,11 @@ func (s *state) observe(event events.Event) error {
 		s.signingKeys.Observe(data)
 	case interface{ Approval() *events.ApprovalRef }:
 		s.observeApproval(data.Approval(), event)
+	case *events.LogRecovered:
+		if !data.LogIsWhole {
+			s.voidApprovals()
+		}
+		return s.Fold(event)
 	case *events.TaskOpened, *events.TaskForgotten:
 		s.tasks.Fold(event)
 	default:

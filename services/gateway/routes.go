@@ -129,6 +129,10 @@ func Routes() []Route {
 			Action: Action{Reply: api.Key{}, serve: (*gateway).revokeKey},
 		},
 		{
+			Pattern: "POST /v1/keys/{key_id}/confirm", Name: "confirmKey", Summary: "Let a key work again that a recovery has suspended. Needs admin:keys.",
+			Action: forward(commands.ConfirmKey, readPathID("key_id")),
+		},
+		{
 			Pattern: "POST /v1/freezes", Name: "freeze", Summary: "Stop the calls that match. Needs admin:freeze.",
 			Query: []string{"tenant"}, Body: api.FreezeRequest{}, Status: http.StatusCreated, Action: forward(commands.Freeze, readFreeze),
 		},

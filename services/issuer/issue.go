@@ -69,6 +69,7 @@ func (s *state) applyIssued(issued *events.TokenIssued) error {
 	}
 	s.issued++
 	t := &token{TokenIssued: issued, number: s.issued, call: s.reserved[0].Call, task: s.tasks[issued.TaskRef]}
+	t.precedesLoss = s.PrecedesLoss(t.call)
 	s.reserved[0], s.reserved = nil, s.reserved[1:]
 	if t.task != nil {
 		t.Fold(issued)

@@ -86,6 +86,14 @@ func (s *state) observe(event events.Event) error {
 		for _, t := range tokensOf(s.tasks.Fold(event)) {
 			s.plan(t)
 		}
+	case *events.LogRecovered:
+		for _, t := range s.listed {
+			if !data.LogIsWhole && s.tokens[t.Nonce] == t {
+				t.precedesLoss = true
+				s.plan(t)
+			}
+		}
+		return s.Fold(event)
 	case *events.TaskForgotten:
 		s.forget(tokensOf(s.tasks.Fold(event)))
 	default:

@@ -32,6 +32,8 @@ type token struct {
 	transfer *transfer
 	// durable is set once its issue has been read back from the log, and reported once a rail has told of a charge.
 	durable, reported bool
+	// precedesLoss is set if the log has lost commits since its purchase, in which it may have been used.
+	precedesLoss bool
 }
 
 // use is an accepted attempt. An increment is one too, with the id of the use that it adds to.
@@ -51,7 +53,9 @@ type card struct {
 	retired, cancelled bool
 }
 
-func (t *token) isRevoked() bool { return t.Revoked || (!t.Closed && t.task.IsCancelled()) }
+func (t *token) isRevoked() bool {
+	return t.Revoked || (!t.Closed && (t.precedesLoss || t.task.IsCancelled()))
+}
 
 func (t *token) find(useID string) *use {
 	if at := slices.IndexFunc(t.uses, func(u use) bool { return u.id == useID }); at >= 0 {

@@ -115,8 +115,9 @@ func (s *state) export(keyID string, asked commands.TransferExport, now time.Tim
 
 // isHeldBack is also true if the policy no longer has the account, which may have been found to be a fraud's.
 // A missing charge holds nothing back, since the transfer may be that very charge.
+// One from before a loss is held back for good, since it may have gone to the bank in a file that the log has forgotten.
 func (s *state) isHeldBack(t *token) bool {
-	return len(t.task.Exceptions) > t.task.Missing || s.Stopping(t.call) != nil || !slices.Contains(s.Policy.Route(t.MerchantID).Accounts, t.transfer.Payee.ID)
+	return t.precedesLoss || len(t.task.Exceptions) > t.task.Missing || s.Stopping(t.call) != nil || !slices.Contains(s.Policy.Route(t.MerchantID).Accounts, t.transfer.Payee.ID)
 }
 
 // cancel frees a transfer's amount, which is safe only while it is in no file.

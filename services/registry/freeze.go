@@ -32,7 +32,7 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	target := request.FreezeTarget
 	inForce := 0
 	for _, freeze := range s.Freezes {
-		if s.Key(freeze.By.KeyID).Tenant == operator.Tenant {
+		if s.setterTenant(freeze) == operator.Tenant {
 			inForce++
 		}
 	}
@@ -51,6 +51,14 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	target.Tenant = cmp.Or(target.Tenant, operator.Tenant)
 	set := &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target, VoidsTenantOnly: target.Tenant != ""}
 	return set, s.checkTarget(&target)
+}
+
+// setterTenant is the tenant of the key that has set a freeze. It is "" for a key without one, and for a recovery's freeze.
+func (s *state) setterTenant(freeze *catalog.Freeze) string {
+	if key := s.Key(freeze.By.KeyID); key != nil {
+		return key.Tenant
+	}
+	return ""
 }
 
 // checkTarget refuses a name that Remit knows to be wrong, since that freeze would seem to work and stop nothing.
@@ -87,7 +95,7 @@ func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, 
 		return nil, nil, api.CodeNotFound.Problemf("no freeze with this id is in force")
 	}
 	freeze := s.Freezes[at]
-	if !operator.Sees(s.Key(freeze.By.KeyID).Tenant) {
+	if !operator.Sees(s.setterTenant(freeze)) {
 		return nil, nil, api.CodeForbidden.Problemf("this freeze was set from outside the tenant, and only a key without a tenant can lift it")
 	}
 	lifted := &events.FreezeLifted{Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant, VoidsTenantOnly: freeze.Tenant != ""}

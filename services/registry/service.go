@@ -42,6 +42,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: r.Runner, Prepare: r.adoptRoot, Routes: []bus.Route{
 		commands.ApplyPolicy.Handle(r.applyPolicy), commands.GetPolicy.Handle(r.getPolicy),
 		commands.CreateKey.Handle(r.createKey), commands.ListKeys.Handle(r.listKeys), commands.RevokeKey.Handle(r.revokeKey),
+		commands.ConfirmKey.Handle(r.confirmKey),
 		commands.Freeze.Handle(r.freeze), commands.ListFreezes.Handle(r.listFreezes), commands.Unfreeze.Handle(r.unfreeze),
 	}}.Run(ctx, r.Platform, started)
 }
@@ -134,6 +135,12 @@ func (r *registry) revokeKey(ctx context.Context, by commands.By[string]) (api.K
 	})
 }
 
+func (r *registry) confirmKey(ctx context.Context, by commands.By[string]) (api.Key, error) {
+	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
+		return s.confirmKey(by.KeyID, by.Input, now)
+	})
+}
+
 // freeze decides twice: first so that a refused freeze stores no reason, and then for the record.
 func (r *registry) freeze(ctx context.Context, by commands.By[api.FreezeRequest]) (api.Freeze, error) {
 	decide := func(s *state, now time.Time) (*events.FreezeSet, error) { return s.freeze(by.KeyID, by.Input, now) }
@@ -179,6 +186,9 @@ func (r *registry) unfreeze(ctx context.Context, by commands.By[string]) (api.Fr
 
 // withReason describes a freeze. One whose reason cannot be read must still be seen, and lifted.
 func (r *registry) withReason(ctx context.Context, freeze *catalog.Freeze) api.Freeze {
+	if freeze.By.KeyID == "" {
+		return describeFreeze(freeze, "The log has lost what came last, by damage or a restore.")
+	}
 	reason, _ := r.Payloads.Get(ctx, freeze.ReasonRef, payloads.FreezeReason, freeze.FreezeID)
 	return describeFreeze(freeze, string(reason))
 }

@@ -1,4 +1,4 @@
-package backup
+package durable
 
 import (
 	"errors"
@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/remit-gateway/remit/internal/durable"
 )
 
 // WriteNew makes a file that only its owner can read. It appears whole and synced, or not at all, and replaces none.
@@ -26,5 +24,5 @@ func WriteNew(path string, write func(io.Writer) error) error {
 	if err := os.Rename(partial.Name(), path); err != nil {
 		return err
 	}
-	return durable.SyncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }

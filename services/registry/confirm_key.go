@@ -1,0 +1,34 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+)
+
+// confirmKey lets a suspended key work again. It takes an operator who could have created that key. For an active key it changes nothing.
+func (s *state) confirmKey(keyID, targetID string, now time.Time) ([]events.Data, api.Key, error) {
+	operator, err := s.Authorize(keyID, manageKeys, now)
+	if err != nil {
+		return nil, api.Key{}, err
+	}
+	target := s.Key(targetID)
+	if target == nil || !operator.Sees(target.Tenant) {
+		return nil, api.Key{}, api.CodeNotFound.Problemf("there is no key with this id")
+	}
+	described := target.Describe(now)
+	switch described.Status {
+	case catalog.Active:
+		return nil, described, nil
+	case catalog.Revoked, catalog.Expired:
+		return nil, api.Key{}, api.CodeConflict.Problemf("this key is %s, and cannot work again", described.Status)
+	}
+	grant := target.Grant
+	if inherit(&grant, operator) != nil || s.checkNoStronger(&target.Grant, operator) != nil {
+		return nil, api.Key{}, api.CodeForbidden.Problemf("a key can confirm only one that it could have created")
+	}
+	described.Status = catalog.Active
+	return []events.Data{&events.KeyConfirmed{Revision: s.revision(operator.Actor()), KeyID: targetID, Tenant: target.Tenant}}, described, nil
+}
