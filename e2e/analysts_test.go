@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -76,17 +78,27 @@ func TestATenantsAnalyst(t *testing.T) {
 		equal(t, "limits", globex.ask(limits), "30\t1073741824\t1")
 		equal(t, "what a driver asks for", globex.with("max_execution_time=65").ask(limits), "30\t1073741824\t1")
 		equal(t, "a setting on the list", globex.ask("SELECT 1 SETTINGS join_use_nulls = 1"), "1")
-		contains(t, globex.ask("SELECT sleep(3) SETTINGS max_execution_time = 1"), "TIMEOUT_EXCEEDED")
-		for _, setting := range []string{"max_execution_time=0", "max_execution_time=31", "max_memory_usage=0", "max_threads=8", "readonly=0", "use_skip_indexes=1", "profile='analyst'"} {
-			contains(t, globex.ask("SELECT 1 SETTINGS "+setting), "Exception")
+		contains(t, globex.ask("SELECT 1 SETTINGS max_execution_time = 0"), "SETTING_CONSTRAINT_VIOLATION")
+		contains(t, globex.ask("SELECT * FROM (SELECT sleep(3) SETTINGS max_execution_time = 0) SETTINGS max_execution_time = 1"), "TIMEOUT_EXCEEDED")
+		for _, setting := range []string{"max_memory_usage=0", "max_threads=8", "readonly=0", "use_skip_indexes=1"} {
+			contains(t, globex.with(setting).ask("SELECT 1"), "Exception")
+			contains(t, globex.ask("SET "+setting), "Exception")
+			contains(t, globex.ask("SELECT * FROM (SELECT 1 SETTINGS "+setting+")"), "not one that an analyst may change")
 		}
-		contains(t, globex.with("max_threads=8").ask("SELECT 1"), "READONLY")
 		contains(t, globex.ask("SELECT 1 SETTINGS readonly = DEFAULT"), "may not reset")
 		contains(t, globex.with("query="+url.QueryEscape("SELECT 1 SETTINGS readonly =")).ask("DEFAULT"), "may not reset")
 		contains(t, globex.ask("SELECT 1", "Content-Encoding", "gzip"), "as plain text")
 		contains(t, globex.ask("SELECT 1", "Content-Type", "multipart/form-data; boundary=x"), "as plain text")
 		contains(t, globex.ask("SELECT 1"+strings.Repeat(" ", 256<<10)), "256 KiB")
 		equal(t, "remit query's", w.sql("SELECT getSetting('max_memory_usage')"), "4294967296")
+	})
+
+	t.Run("no analyst's expression runs with the views' rights", func(t *testing.T) {
+		all := analyst{globex.url, "analyst", strings.TrimSpace(string(must(os.ReadFile(filepath.Join(w.Data, "keys", "analyst.password")))))}
+		const filtered = "SELECT count() FROM remit.runs SETTINGS additional_table_filters = {'remit.call_rows': 'throwIf(1)'}"
+		equal(t, "runs", all.ask(filtered), "2")
+		equal(t, "runs, in a subquery", all.ask("SELECT * FROM ("+filtered+")"), "2")
+		contains(t, all.ask("SELECT 1 SETTINGS max_memory_usage = DEFAULT"), "may not reset")
 	})
 
 	t.Run("can use a driver and the page", func(t *testing.T) {

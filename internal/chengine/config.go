@@ -1,6 +1,7 @@
 package chengine
 
 import (
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -31,14 +32,16 @@ const configXML = `<clickhouse>
 
 const ruleXML = `<rule><headers><Authorization>Basic %s</Authorization></headers><handler><type>dynamic_query_handler</type></handler></rule>`
 
-// The views read the tables with the writer's rights, so a tenant's analyst needs none on the tables. With any, functions
+// The views read the tables with definerUser's rights, so a tenant's analyst needs none on the tables. With any, functions
 // such as mergeTreeIndex would show them what the row policies hide.
 //
 // The only skip indexes are on run_id, which all rows that FINAL merges share. So exact mode would read more and find nothing.
 const usersXML = `<clickhouse>
   <profiles>
     <default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default>
-    <writer><profile>default</profile><default_normal_view_sql_security>DEFINER</default_normal_view_sql_security></writer>
+    <writer><profile>default</profile>
+      <default_normal_view_sql_security>DEFINER</default_normal_view_sql_security><default_view_definer>` + definerUser + `</default_view_definer>
+    </writer>
     %s
   </profiles>
   <quotas><default/></quotas>
@@ -57,7 +60,7 @@ const userXML = `<%[1]s>
       <grants><query>GRANT %[4]s</query></grants>%[5]s
     </%[1]s>`
 
-// rowPolicies are the writer's, and so apply beneath the views. There currentUser() is still the user who asked.
+// rowPolicies are definerUser's, and so apply beneath the views. There currentUser() is still the user who asked.
 func rowPolicies() string {
 	filter := fmt.Sprintf("currentUser() IN ('%s', '%s') OR tenant = substring(currentUser(), %d)", writerUser, AnalystUser, len(tenantPrefix)+1)
 	var policies strings.Builder
@@ -73,7 +76,8 @@ func (e *Engine) writeConfig() error {
 		fmt.Fprintf(&rules, ruleXML, base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 		fmt.Fprintf(&users, userXML, user, sha256.Sum256([]byte(password)), profile, strings.Join(grants, "</query><query>GRANT "), policies)
 	}
-	add(writerUser, e.writerPassword, "writer", []string{"ALL ON remit.*", "TABLE ENGINE ON *", "SELECT ON system.parts_columns"}, rowPolicies())
+	add(writerUser, e.writerPassword, "writer", []string{"ALL ON remit.*", "TABLE ENGINE ON *", "SELECT ON system.parts_columns", "SET DEFINER ON " + definerUser}, "")
+	add(definerUser, rand.Text(), "definer", []string{"SELECT ON remit.*"}, rowPolicies())
 	add(AnalystUser, e.readerPassword, "analyst", []string{"SELECT, SHOW ON remit.*"}, "")
 	var views []string
 	for _, view := range schemas.Views() {
@@ -85,6 +89,6 @@ func (e *Engine) writeConfig() error {
 	return errors.Join(
 		os.MkdirAll(e.dir, 0o700),
 		os.WriteFile(filepath.Join(e.dir, "config.xml"), fmt.Appendf(nil, configXML, &rules), 0o600),
-		os.WriteFile(filepath.Join(e.dir, "users.xml"), fmt.Appendf(nil, usersXML, AnalystProfile()+tenantProfile(), &users), 0o600),
+		os.WriteFile(filepath.Join(e.dir, "users.xml"), fmt.Appendf(nil, usersXML, AnalystProfile()+tenantProfile()+definerProfile(), &users), 0o600),
 	)
 }

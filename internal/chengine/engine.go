@@ -25,7 +25,8 @@ import (
 // AnalystUser can read the remit database, and do nothing else.
 const AnalystUser = "analyst"
 
-const writerUser = "remit"
+// The writer owns the database. The views read the tables as the definer, as whom nobody signs in.
+const writerUser, definerUser = "remit", "views"
 
 // startTimeout is how long the engine may take to load its files.
 const startTimeout = 5 * time.Minute

@@ -55,7 +55,7 @@ func (e *Engine) serveQuery(w http.ResponseWriter, r *http.Request, user string,
 	request := engineRequest{path: "/", user: user, parameters: passedParameters(r.URL.Query(), queue.limits), confirm: confirm}
 	inTurn(w, r, queue, func(r *http.Request) {
 		var err error
-		if request.sql, err = readSQL(r); err != nil {
+		if request.sql, err = readSQL(r, queue.limits); err != nil {
 			refuse(w, http.StatusBadRequest, err)
 			return
 		}
@@ -86,8 +86,8 @@ func inTurn(w http.ResponseWriter, r *http.Request, queue *queue, serve func(*ht
 	}
 }
 
-// readSQL joins the parameter and the body as ClickHouse does. It refuses the forms in which CheckSQL could not see the whole text.
-func readSQL(r *http.Request) (string, error) {
+// readSQL joins the parameter and the body as ClickHouse does. It refuses the forms in which checkSQL could not see the whole text.
+func readSQL(r *http.Request, l limits) (string, error) {
 	parameters := r.URL.Query()
 	encoded := cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity" || cmp.Or(parameters.Get("decompress"), "0") != "0"
 	if encoded || strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
@@ -101,7 +101,7 @@ func readSQL(r *http.Request) (string, error) {
 	if len(sql) > maxQueryBytes || len(body) > maxQueryBytes {
 		return "", fmt.Errorf("a query may have up to %d KiB", maxQueryBytes>>10)
 	}
-	return sql, CheckSQL(sql)
+	return sql, checkSQL(sql, l.anySetting)
 }
 
 // passedParameters leaves it to the engine to refuse a setting that is not allowed. It only removes or lowers what clients send unasked.

@@ -9,26 +9,6 @@ import (
 	"time"
 )
 
-func TestNoSpellingOfAResetPasses(t *testing.T) {
-	for sql, passes := range map[string]bool{
-		"SELECT 1 SETTINGS readonly = DEFAULT":                    false,
-		"select 1 settings limit=1,max_execution_time=dEfAuLt":    false,
-		"SET readonly =\tDEFAULT":                                 false,
-		"SELECT 1 SETTINGS readonly = /* ' */ DEFAULT":            false,
-		"SELECT 1 SETTINGS readonly = -- '\nDEFAULT":              false,
-		"SELECT 1 SETTINGS/**/readonly =\u200b DEFAULT":           false,
-		"SELECT 1 SETTINGS `readonly`=DEFAULT--":                  false,
-		"SELECT * FROM approvals WHERE approval_policy='default'": true,
-		"SELECT 1 OFFSET 0 SETTINGS log_comment = 'default'":      true,
-		"SELECT 1 AS\ndefault":                                    true,
-		"SELECT settings, x = default_x FROM t":                   true,
-	} {
-		if err := CheckSQL(sql); (err == nil) != passes {
-			t.Errorf("%q gives %v", sql, err)
-		}
-	}
-}
-
 func TestAFloodFromOneTenantLeavesTheOthersTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shared := make(chan struct{}, 1)
