@@ -31,6 +31,8 @@ type Instance struct {
 	// SilentMS is how long ago it was heard.
 	SilentMS int64  `json:"silent_ms"`
 	Fault    string `json:"fault,omitempty"`
+	// ClockOffsetMS is how far its machine's clock is ahead of the time that it goes by, which is that of most machines.
+	ClockOffsetMS int64 `json:"clock_offset_ms"`
 }
 
 // Status is how Remit is doing, as one gateway sees it.
@@ -42,6 +44,20 @@ type Status struct {
 	// Projection is nil while ClickHouse or the audit service is away, and FailedDeliveries while the latter is.
 	Projection       *Projection       `json:"projection"`
 	FailedDeliveries *FailedDeliveries `json:"failed_deliveries"`
+	ClockCorrections ClockCorrections  `json:"clock_corrections"`
+}
+
+// ClockCorrections is the jumps of the clock that the log has recorded.
+type ClockCorrections struct {
+	Total  int              `json:"total"`
+	Latest *ClockCorrection `json:"latest,omitzero"`
+}
+
+// ClockCorrection says that the clock showed To when the log's time was From.
+type ClockCorrection struct {
+	Position uint64    `json:"position"`
+	From     time.Time `json:"from"`
+	To       time.Time `json:"to"`
 }
 
 // MaxFailedDeliveries bounds those that are listed.

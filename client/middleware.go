@@ -44,7 +44,7 @@ func (v *Verifier) Require(tool string, next http.Handler) http.Handler {
 }
 
 func problemOf(err error) *api.Problem {
-	for _, refusal := range []error{ErrBadPermit, ErrExpired, ErrOtherTool, ErrOtherArguments, ErrReplayed} {
+	for _, refusal := range []error{ErrBadPermit, ErrExpired, ErrFromTheFuture, ErrOtherTool, ErrOtherArguments, ErrReplayed} {
 		if errors.Is(err, refusal) {
 			return api.CodeForbidden.Problemf("%v", refusal)
 		}

@@ -16,10 +16,14 @@ import (
 var (
 	ErrBadPermit      = errors.New("the permit is missing, malformed, or not signed by Remit")
 	ErrExpired        = errors.New("the permit has expired")
+	ErrFromTheFuture  = errors.New("the permit was issued by a clock that is ahead of this one")
 	ErrOtherTool      = errors.New("the permit is for another tool")
 	ErrOtherArguments = errors.New("the permit is for other arguments")
 	ErrReplayed       = errors.New("the permit has already been used, or is older than the verifier")
 )
+
+// maxClockLead is how far Remit's clock may be ahead of a tool's. Without a bound, a permit from a clock that is a year ahead would last a year.
+const maxClockLead = time.Minute
 
 // Verifier checks permits for a tool server and spend tokens for a merchant, offline but for fetching Remit's public keys. It is safe for concurrent use.
 type Verifier struct {
@@ -60,6 +64,8 @@ func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []b
 	switch hash, err := api.ArgumentsSHA256(arguments); {
 	case v.Now().Unix() >= permit.ExpiresAt:
 		return nil, ErrExpired
+	case permit.IssuedAt > v.Now().Add(maxClockLead).Unix():
+		return nil, ErrFromTheFuture
 	case tool == "" || permit.Tool != tool:
 		return nil, ErrOtherTool
 	case err != nil || permit.ArgumentsSHA256 != hash:

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"strings"
@@ -185,4 +186,19 @@ func TestIdentifiersStayText(t *testing.T) {
 			t.Errorf("%q is shown as %q", id, shown)
 		}
 	}
+}
+
+func TestATaskThatNoEventCanHoldIsRefusedWithoutARebuild(t *testing.T) {
+	s := startShop(t, noEngine)
+	request, merchants := api.TaskRequest{TaskID: "large", Tenant: "acme", Currency: "EUR", BudgetMinor: 1}, ""
+	for n := range 1000 {
+		id := fmt.Sprintf("%s%03d", strings.Repeat(`"`, 125), n) // JSON takes two bytes for each quote
+		request.Spenders, merchants = append(request.Spenders, "agent:"+id), merchants+"\n  - {merchant_id: '"+id+"', category: office}"
+		request.Merchants = append(request.Merchants, api.TaskMerchant{MerchantID: id})
+	}
+	s.change("merchants:", "merchants:"+merchants)
+	_, err := s.root().OpenTask(t.Context(), request)
+	contains(t, fmt.Sprint(err), "an event takes at most")
+	s.open("EUR", 1).stands("open 0 0")
+	equal(t, "a rebuild", strings.Contains(s.Output(), "rebuilding"), false)
 }

@@ -18,8 +18,13 @@ import (
 const (
 	// FormatVersion is the v of the commits that this package writes and reads.
 	FormatVersion = 1
-	// MaxCommitBytes bounds a commit, and so an event.
+	// MaxCommitBytes bounds a commit.
 	MaxCommitBytes = 512 << 10
+	// MaxDataBytes bounds an event's data, so that any event fits in a commit by itself.
+	MaxDataBytes = MaxCommitBytes - headerRoom - envelopeRoom
+
+	// These are the most that a commit needs beside its events, and an event beside its data.
+	headerRoom, envelopeRoom = 256, 256
 )
 
 // Stored events are written by Remit and covered by hashes, so looking for duplicate keys would only cost time.
@@ -79,33 +84,34 @@ func (c *Commit) Each(fold func(Event) error) error {
 }
 
 // drafts holds buffers for the events of a commit that is being made.
-var drafts = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+var drafts = sync.Pool{New: func() any { return new([]byte) }}
 
 // NewCommit encodes as many of the events as fit in a commit, and at least one. Its Events are these, and are not decoded again.
 func NewCommit(writer Service, prev Hash, readTo uint64, pending []Event) (commit *Commit, rest []Event, err error) {
-	const headerRoom = 256
-	draft, _ := drafts.Get().(*bytes.Buffer)
+	draft, _ := drafts.Get().(*[]byte)
 	defer drafts.Put(draft)
-	draft.Reset()
+	*draft = (*draft)[:0]
 	stored, named := make([]jsontext.Value, 0, len(pending)), make([]Event, 0, len(pending))
-	size, idPrefix, envelope := headerRoom, hex.EncodeToString(prev[:8])+"-", newEnvelope(writer)
+	size, idPrefix, source := headerRoom, hex.EncodeToString(prev[:8])+"-", "remit/"+string(writer)
 	for i, event := range pending {
 		event.ID = idPrefix + strconv.Itoa(i)
-		named = append(named, event)
-		start := draft.Len()
-		if err := encodeEvent(draft, envelope, event); err != nil {
-			return nil, nil, fmt.Errorf("encode %s: %w", event.Data.Type(), err)
-		} else if size+draft.Len()-start+1 > MaxCommitBytes {
+		start := len(*draft)
+		if *draft, err = appendEvent(*draft, source, event); err != nil {
+			return nil, nil, err
+		}
+		written := (*draft)[start:]
+		if size+len(written)+1 > MaxCommitBytes {
 			break
 		}
-		stored, size = append(stored, draft.Bytes()[start:]), size+draft.Len()-start+1
+		event.encoded = nil
+		stored, named, size = append(stored, written), append(named, event), size+len(written)+1
 	}
 	if len(stored) == 0 {
-		return nil, nil, fmt.Errorf("a commit needs an event of under %d bytes", MaxCommitBytes)
+		return nil, nil, errors.New("a commit needs an event")
 	}
 	header := Header{V: FormatVersion, Subject: writer.Subject(), Prev: prev, ReadTo: readTo, Time: pending[len(stored)-1].Time}
 	if commit, err = assemble(header, stored, size); err == nil {
-		commit.events = func() ([]Event, error) { return named[:len(stored)], nil }
+		commit.events = func() ([]Event, error) { return named, nil }
 	}
 	return commit, pending[len(stored):], err
 }

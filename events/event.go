@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"strings"
 	"time"
@@ -43,7 +42,27 @@ type Event struct {
 	// ID is set once the event is in a commit.
 	ID   string
 	Time time.Time
-	Data Data
+	// Moved is how far corrections of the clock have moved Time from the one that is stored. See Commit.Moved.
+	Moved time.Duration
+	Data  Data
+
+	// encoded is Data as it will be stored, from NewEvent until the event is in a commit.
+	encoded []byte
+}
+
+// ErrTooLarge is the error for an event that no commit can hold.
+var ErrTooLarge = fmt.Errorf("an event takes at most %d bytes", MaxDataBytes)
+
+// NewEvent returns an event that a commit can hold, or says why none can. The data is encoded here, and not again by NewCommit.
+func NewEvent(at time.Time, data Data) (Event, error) {
+	// This writes what package json would, in a third of the time. Reading, which meets bytes from anywhere, is left to that.
+	encoded, err := quickjson.Marshal(data)
+	if err != nil {
+		return Event{}, fmt.Errorf("encode %s: %w", data.Type(), err)
+	} else if len(encoded) > MaxDataBytes {
+		return Event{}, ErrTooLarge
+	}
+	return Event{Time: at, Data: data, encoded: encoded}, nil
 }
 
 // Data is what an event says: a pointer to one of this package's event types. It is never changed once it is made.
@@ -74,6 +93,7 @@ func Types() []Data {
 		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
 		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),
 		new(SettlementRecorded), new(SettlementRepeated), new(ExceptionRaised), new(ExceptionResolved),
+		new(ClockCorrected),
 	}
 }
 
@@ -85,29 +105,27 @@ var goTypes = func() map[string]reflect.Type {
 	return types
 }()
 
-// cloudEvent is an event as it is stored.
-type cloudEvent struct {
-	SpecVersion string    `json:"specversion"`
-	ID          string    `json:"id"`
-	Source      string    `json:"source"`
-	Type        string    `json:"type"`
-	Time        time.Time `json:"time"`
-	Data        Data      `json:"data"`
-}
-
-// newEnvelope returns one that each of a writer's events can be encoded in, in turn.
-func newEnvelope(writer Service) *cloudEvent {
-	return &cloudEvent{SpecVersion: "1.0", Source: "remit/" + string(writer)}
-}
-
-// encodeEvent writes what package json would, in a third of the time. Reading, which meets bytes from anywhere, is left to that.
-func encodeEvent(to io.Writer, envelope *cloudEvent, event Event) error {
-	envelope.ID, envelope.Type, envelope.Time, envelope.Data = event.ID, event.Data.Type(), event.Time, event.Data
-	return quickjson.MarshalWrite(to, envelope)
-}
-
-// envelopeParts stand between an event's id, source, type, time and data, as encodeEvent writes them.
+// envelopeParts stand between an event's id, source, type, time and data, which make it a CloudEvent.
 var envelopeParts = [...][]byte{[]byte(`{"specversion":"1.0","id":"`), []byte(`","source":"`), []byte(`","type":"`), []byte(`","time":"`), []byte(`","data":`)}
+
+// appendEvent appends an event as it is stored.
+func appendEvent(to []byte, source string, event Event) (_ []byte, err error) {
+	if event.encoded == nil {
+		checked, err := NewEvent(event.Time, event.Data)
+		if err != nil {
+			return nil, err
+		}
+		event.encoded = checked.encoded
+	}
+	for i, text := range [...]string{event.ID, source, event.Data.Type(), ""} {
+		to = append(append(to, envelopeParts[i]...), text...)
+	}
+	if to, err = event.Time.AppendText(to); err != nil {
+		return nil, err
+	}
+	to = append(to, envelopeParts[len(envelopeParts)-1]...)
+	return append(append(to, event.encoded...), '}'), nil
+}
 
 // cutEnvelope takes a stored event apart without decoding its envelope, which would read the data twice. None of the texts has an escape.
 func cutEnvelope(stored []byte) (id, name, moment, data []byte, ok bool) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,6 +40,10 @@ func printStatus(out *output, status *api.Status) {
 	}
 	if out.linef(""); status.LogPosition > 0 {
 		out.linef("The log ends at position %d.", status.LogPosition)
+	}
+	if latest := status.ClockCorrections.Latest; latest != nil {
+		out.linef("Jumps of the clock: %d. The latest was from %s to %s, at position %d.",
+			status.ClockCorrections.Total, latest.From.Format(time.RFC3339), latest.To.Format(time.RFC3339), latest.Position)
 	}
 	switch failed := status.FailedDeliveries; {
 	case failed == nil:

@@ -23,7 +23,7 @@ const (
 	codeWriteInFlight     jetstream.ErrorCode = 10164
 )
 
-// ErrFenced means that another writer has appended to the subject. The commit is not in the log.
+// ErrFenced means that another writer's commit has taken the place on the subject. The commit is not in the log, and never will be.
 var ErrFenced = errors.New("another instance has written to this service's subject")
 
 // Append stores a commit if the last one on its subject is at position after, and returns its position once it is durable.
@@ -77,7 +77,15 @@ func (j *Journal) readBack(ctx context.Context, commit *events.Commit, after uin
 		return 0, backoff.Permanent(ErrFull)
 	case bytes.Equal(last.Data, commit.Bytes):
 		return last.Sequence, nil
-	default:
+	case last.Sequence < after: // or the server that has answered is behind
+		return 0, backoff.Permanent(errWentBack)
+	}
+	// Another writer may have appended after this commit, and not in its place.
+	next, err := j.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(commit.Subject))
+	if err != nil {
+		return 0, err
+	} else if !bytes.Equal(next.Data, commit.Bytes) {
 		return 0, backoff.Permanent(ErrFenced)
 	}
+	return next.Sequence, nil
 }

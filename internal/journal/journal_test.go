@@ -58,6 +58,19 @@ func TestARetryAfterALostAcknowledgementFindsItsOwnCommit(t *testing.T) {
 	}
 }
 
+func TestACommitThatIsInTheLogIsNeverCalledFenced(t *testing.T) {
+	log, commit := testbed.StartNATS(t).Journal(), commitOf(events.Ledger, "acknowledgement lost")
+	testbed.Must(log.Append(t.Context(), commitOf(events.Registry, "another subject"), 0))
+	stored := testbed.Must(log.Append(t.Context(), commit, 0))
+	testbed.Must(log.Append(t.Context(), commitOf(events.Ledger, "the next instance's"), stored))
+	if again, err := log.Append(t.Context(), commit, 0); err != nil || again != stored {
+		t.Errorf("it is at %d, and its retry gets %d, %v", stored, again, err)
+	}
+	if _, err := log.Append(t.Context(), commitOf(events.Ledger, "too late"), 0); !errors.Is(err, journal.ErrFenced) {
+		t.Errorf("a commit whose place is taken gets %v", err)
+	}
+}
+
 func TestReadingStopsAtAGap(t *testing.T) {
 	server := testbed.StartNATS(t)
 	log := server.Journal()

@@ -24,7 +24,8 @@ type word struct {
 	// Term rises with each takeover.
 	Term uint64 `json:"term"`
 	// Credentials names the variables for the policy's credentials that its process has.
-	Credentials []string `json:"credentials,omitempty"`
+	Credentials []string    `json:"credentials,omitempty"`
+	Clock       clockReport `json:"clock"`
 }
 
 func (w *word) holds() bool { return w.Role == api.RoleActive || w.Role == api.RoleTakingOver }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/clock"
 )
 
 // Subject is where the instances of a service, and nobody else, speak.
@@ -31,6 +33,8 @@ type Process struct {
 	Credentials []string
 	// Alone is set if no other process can reach this NATS server, so that there is nobody to wait for.
 	Alone bool
+	// MachineClock is clock.System if nil.
+	MachineClock clock.Source
 }
 
 // Roster is what one process has heard. It is safe for concurrent use.
@@ -39,12 +43,18 @@ type Roster struct {
 	// ID is that of this process's instances.
 	ID, host string
 	conn     *nats.Conn
+	joinedAt time.Time
+	// agreed is a reading of the cluster's time, from which it goes on by the uptime. It is nil in a process that is alone.
+	agreed atomic.Pointer[clock.Reading]
 
 	mu      sync.Mutex
 	members map[events.Service]map[string]*member
 	changed chan struct{} // closed, and replaced, when someone comes or has another role
 	// This process has heard its own beats from hearsSince to heardAt, without a gap.
 	hearsSince, heardAt time.Time
+	// proposed is when the median of the clocks first differed from agreed, or is zero.
+	proposed     clock.Reading
+	clockIsWrong bool
 }
 
 type member struct {
@@ -59,10 +69,13 @@ type member struct {
 func Join(conn *nats.Conn, process Process) (*Roster, error) {
 	const idLength = 10
 	r := &Roster{
-		Process: process, ID: strings.ToLower(rand.Text()[:idLength]), conn: conn,
+		Process: process, ID: strings.ToLower(rand.Text()[:idLength]), conn: conn, joinedAt: time.Now(),
 		members: map[events.Service]map[string]*member{}, changed: make(chan struct{}),
 	}
-	r.host, _ = os.Hostname() // it is only shown
+	r.host, _ = os.Hostname() // without a name, the machine shares its vote on the time with all that have none
+	if !r.Alone {
+		r.agreed.Store(new(r.machineClock()))
+	}
 	_, err := conn.Subscribe(Subject("*"), func(beat *nats.Msg) {
 		var said word
 		if json.Unmarshal(beat.Data, &said) == nil && beat.Subject == Subject(events.Service(said.Service)) {
@@ -100,6 +113,9 @@ func (r *Roster) hear(said *word, now time.Time) {
 		if said.Role == api.RoleActive && other.Role == api.RoleActive && now.Sub(other.heardAt) > Lease {
 			other.depose()
 		}
+	}
+	if !r.Alone && (said.ID == r.ID || isNews) {
+		r.agreeOnTime(now)
 	}
 	if isNews {
 		close(r.changed)

@@ -20,6 +20,8 @@ type Condition struct {
 	Position uint64
 	// Fault says why it cannot decide all the same, or is empty.
 	Fault string
+	// Stalled is set while it can neither work nor step down. It then sends no heartbeats, so that another takes over.
+	Stalled bool
 }
 
 // Seat is one instance's place in the roster.
@@ -34,6 +36,7 @@ type Seat struct {
 	own       word
 	endTerm   context.CancelFunc // nil unless it holds the lease
 	restUntil time.Time
+	stalled   bool
 }
 
 // Seat returns a place for an instance. All those of a shared service are active at once.
@@ -84,11 +87,16 @@ func (s *Seat) change(change func()) {
 	defer s.mu.Unlock()
 	change()
 	active := 0.0
-	if s.own.Role == api.RoleActive {
+	if s.own.Role == api.RoleActive && !s.stalled {
 		active = 1
 	}
 	telemetry.Active.WithLabelValues(s.own.Service).Set(active)
 	telemetry.Position.WithLabelValues(s.own.Service).Set(float64(s.own.Position))
+	if s.stalled {
+		return
+	}
+	s.own.Clock = s.roster.reportClock()
+	s.own.ClockOffsetMS = s.own.Clock.Machine.Sub(s.own.Clock.Cluster).Milliseconds()
 	beat, _ := json.Marshal(&s.own)
 	_ = s.roster.conn.Publish(Subject(s.service), beat)
 }
@@ -96,6 +104,10 @@ func (s *Seat) change(change func()) {
 func (s *Seat) consider(ctx context.Context) {
 	now, condition := time.Now(), s.look()
 	s.own.Position, s.own.Fault = condition.Position, condition.Fault
+	if condition.Stalled && !s.stalled {
+		slog.Error("this instance has stalled, and leaves its service to another", "service", s.service, "instance", s.roster.ID)
+	}
+	s.stalled = condition.Stalled
 	able := condition.Able && now.After(s.restUntil)
 	others, lastTerm, sure := s.rivals(now)
 	switch holds := shouldHold(&s.own, able, sure, others); {

@@ -8,6 +8,7 @@ import (
 )
 
 // Decide is a rule: it returns the events that a command causes, or refuses it. It must not change the state.
+// The events are stored all or not at all, unless they are larger than one commit. Then a crash can keep only the first ones.
 type Decide[S State] func(state S, now time.Time) ([]events.Data, error)
 
 // Do runs a rule, and returns once its events, and all that it could have seen, are durable.
@@ -34,26 +35,26 @@ func (r *Runner[S]) DoEach(ctx context.Context, rules int, decide func(index int
 }
 
 // DoUntil runs a rule, and then waits for the state to meet a condition, which is tried after every commit.
-// It is for outcomes that the service learns of by observing the log.
+// It is for outcomes that the service learns of by observing the log. A refusal waits as that of Do does.
 func (r *Runner[S]) DoUntil(ctx context.Context, decide Decide[S], met func(state S) bool) error {
 	life, err := r.lock()
 	if err != nil {
 		return err
 	}
 	if err := life.decide(decide); err != nil {
-		life.mu.Unlock()
-		return err
+		return life.unlockOnceDurable(ctx, err)
 	}
 	return life.unlockAndWait(ctx, func() bool { return met(life.state) })
 }
 
 // Until is DoUntil without a rule.
 func (r *Runner[S]) Until(ctx context.Context, met func(state S) bool) error {
-	return r.DoUntil(ctx, func(S, time.Time) ([]events.Data, error) { return nil, nil }, met)
+	life, err := r.lock()
+	if err != nil {
+		return err
+	}
+	return life.unlockAndWait(ctx, func() bool { return met(life.state) })
 }
-
-// Now is the clock, for what is not recorded. Rules are given the log's time.
-func (r *Runner[S]) Now() time.Time { return r.config.Clock().UTC().Truncate(time.Millisecond) }
 
 // Peek shows the state as it is, which may be behind the log, or ahead of it by events that will be lost.
 func (r *Runner[S]) Peek(look func(state S, now time.Time) error) error {
@@ -62,7 +63,8 @@ func (r *Runner[S]) Peek(look func(state S, now time.Time) error) error {
 		return err
 	}
 	defer life.mu.Unlock()
-	return look(life.state, life.now())
+	now, _ := life.now()
+	return look(life.state, now)
 }
 
 // CatchUp returns once the state has observed every commit that the log held when it was called.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/journal"
 )
 
@@ -18,7 +20,11 @@ const (
 	tick = 50 * time.Millisecond
 )
 
-var errEnded = errors.New("the state has been dropped")
+var (
+	errEnded = errors.New("the state has been dropped")
+	// errOtherWriter says nothing of the commit in flight, which may be in the log.
+	errOtherWriter = errors.New("another instance has written to this service's subject")
+)
 
 // life is one build of a service's state, from a snapshot or an empty one to the first failure.
 type life[S State] struct {
@@ -29,6 +35,8 @@ type life[S State] struct {
 	fail     context.CancelCauseFunc
 	resumed  bool   // from a snapshot
 	from     uint64 // the first position after the replay
+	// probedAt is the uptime since which probe has waited for the lock, or nil.
+	probedAt atomic.Pointer[time.Duration]
 
 	mu     sync.Mutex
 	state  S
@@ -39,8 +47,11 @@ type life[S State] struct {
 	unsaved int // events read since the last snapshot
 	waiters []*waiter
 
+	watch      clock.Watch
+	correcting bool // it has decided a correction of the clock
+
 	unobserved                 []events.Hash // commits sent by this life, that it has not read back yet
-	pending                    []events.Event
+	pending                    batch
 	decided, durable, readBack uint64 // counts of events
 }
 
@@ -50,7 +61,9 @@ type place struct {
 	readTo   uint64
 	readHash events.Hash
 	latest   time.Time // of all that was read or decided
-	head     head
+	// corrections has all those of the log. It does not change once the first commit has been folded.
+	corrections clock.Corrections
+	head        head
 	// ahead counts the service's next events after readTo, which the state has applied already.
 	ahead int
 	// recovery is the log's last one. A snapshot from before a recovery may rest on commits whose loss is on record.
@@ -67,47 +80,65 @@ func (r *Runner[S]) newLife(standing *standing) *life[S] {
 	l := &life[S]{config: r.config, journal: r.journal, standing: standing, state: r.config.New(), wake: make(chan struct{}, 1)}
 	l.writer, _ = any(l.state).(Writer)
 	l.recovery = r.journal.Recovery()
+	l.watch = clock.NewWatch(r.config.Clock(), 0)
 	return l
 }
 
 // build returns a life that has read to the end of the log.
 func (r *Runner[S]) build(ctx context.Context, standing *standing) (*life[S], error) {
 	l, err := r.resume(ctx, standing)
-	if err != nil {
-		return nil, err
+	for err == nil {
+		var corrections clock.Corrections
+		if corrections, err = l.replay(ctx); len(corrections) == len(l.corrections) {
+			break
+		}
+		l = r.newLife(standing)
+		l.corrections = corrections
 	}
-	last, err := r.journal.Last(ctx, r.config.Follows)
+	return l, err
+}
+
+// replay folds the log up to its end, and returns the log's corrections of the clock.
+// Once it meets one that the life lacks, the state is of no use, and it only looks for more.
+func (l *life[S]) replay(ctx context.Context) (corrections clock.Corrections, err error) {
+	corrections = l.corrections
+	last, err := l.journal.Last(ctx, l.config.Follows)
 	if err != nil {
-		return nil, fmt.Errorf("find the end of the log: %w", err)
+		return corrections, fmt.Errorf("find the end of the log: %w", err)
 	}
-	standing.position.Store(l.readTo)
+	l.standing.position.Store(l.readTo)
 	l.from = max(last, l.readTo) + 1
-	return l, r.journal.Replay(ctx, r.config.Follows, l.readTo+1, last, l.observe)
+	err = l.journal.Replay(ctx, l.config.Follows, l.readTo+1, last, func(commit *events.Commit) error {
+		if corrections, _ = corrections.With(commit); len(corrections) > len(l.corrections) {
+			return nil
+		}
+		return l.observe(commit)
+	})
+	return corrections, err
+}
+
+func (l *life[S]) hasEnded() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ended
 }
 
 // isSettled reports whether all that has been decided has been read back from the log.
 func (l *life[S]) isSettled() bool { return l.decided == l.readBack }
 
-// now is the log's clock: in whole milliseconds, as events store it, and never before anything in the log.
-func (l *life[S]) now() time.Time {
-	l.advance(l.config.Clock().UTC().Truncate(time.Millisecond))
-	return l.latest
-}
-
-func (l *life[S]) advance(to time.Time) {
-	if to.After(l.latest) {
-		l.latest = to
-	}
-}
-
 func (l *life[S]) observe(commit *events.Commit) error {
 	if err := commit.CheckWriter(); err != nil { // decoded here, so that the lock is not held for it
 		return damage(commit, err)
 	}
+	_, corrects := l.corrections.With(commit)
+	commit = l.corrections.Apply(commit)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ended {
 		return errEnded
+	} else if corrects {
+		l.ended = true
+		return errCorrected
 	} else if err := l.chain.Add(commit); err != nil {
 		return err
 	}
@@ -144,7 +175,7 @@ func (l *life[S]) observeOwn(commit *events.Commit) error {
 	}
 	if l.decided > l.durable {
 		l.ended = true
-		return journal.ErrFenced
+		return errOtherWriter
 	}
 	if err := commit.Each(func(event events.Event) error {
 		if l.ahead > 0 && !l.live { // before the snapshot was taken

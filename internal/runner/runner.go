@@ -20,6 +20,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/telemetry"
 )
@@ -50,9 +51,11 @@ type Config[S State] struct {
 	Follows string
 	// New returns the state of an empty log.
 	New func() S
-	// Clock is time.Now if nil. The runner never lets time go back, whatever the clock does.
-	Clock     func() time.Time
-	Snapshots Snapshots
+	// Clock is clock.System if nil. The times that one state is given never go back, whatever the clock does.
+	Clock clock.Source
+	// CorrectsClock is set for the one service that records the clock's jumps, and that all others follow.
+	CorrectsClock bool
+	Snapshots     Snapshots
 }
 
 // ErrUnavailable is the answer while the state is being rebuilt, or when a commit could not be confirmed.
@@ -87,7 +90,7 @@ type standing struct {
 // New returns a runner, which answers ErrUnavailable until Run has replayed the log.
 func New[S State](log *journal.Journal, config Config[S]) *Runner[S] {
 	if config.Clock == nil {
-		config.Clock = time.Now
+		config.Clock = clock.System
 	}
 	return &Runner[S]{config: config, journal: log, keeper: newKeeper(config)}
 }
@@ -98,6 +101,9 @@ func (r *Runner[S]) Run(ctx context.Context) error {
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	err := backoff.RetryNotify(func() error {
 		err := r.live(ctx)
+		for errors.Is(err, errCorrected) {
+			err = r.live(ctx)
+		}
 		if _, damaged := errors.AsType[*events.Damage](err); damaged {
 			return backoff.Permanent(err)
 		}
@@ -125,14 +131,22 @@ func (r *Runner[S]) live(ctx context.Context) error {
 	running, life.fail = context.WithCancelCause(running)
 	defer life.fail(nil)
 	life.live = true
+	if life.writer != nil && !r.config.CorrectsClock {
+		life.awaitUndoing()
+	}
+	telemetry.ClockCorrections.WithLabelValues().Set(float64(len(life.corrections)))
 	r.current.Store(life)
 
 	group.Go(func() error {
 		return r.journal.Read(running, r.config.Follows, life.from, journal.Forever, life.observe)
 	})
 	group.Go(func() error { return r.keepSnapshots(running, life) })
+	group.Go(func() error { return life.probe(running) })
 	if life.writer != nil {
 		group.Go(func() error { return life.write(running) })
+	}
+	if r.config.CorrectsClock {
+		group.Go(func() error { return life.keepClock(running) })
 	}
 	<-running.Done()
 	r.current.Store(nil)
@@ -143,11 +157,45 @@ func (r *Runner[S]) live(ctx context.Context) error {
 	return err
 }
 
-// Lead lets the service write, once it has read all that the instance before it wrote.
+// Lead lets the service write, once it has read all that the instance before it wrote, and its clock agrees with the log.
 func (r *Runner[S]) Lead(ctx context.Context) error {
-	err := r.CatchUp(ctx)
-	r.standing.leads.Store(err == nil)
-	return err
+	for ticks := time.Tick(tick); ; {
+		first := r.current.Load()
+		err := r.lead(ctx)
+		if err == nil {
+			return nil
+		}
+		r.standing.leads.Store(false)
+		if first != nil && first == r.current.Load() && !first.hasEnded() {
+			return err
+		}
+		select { // the state is being rebuilt, as after a correction of the clock
+		case <-ticks:
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (r *Runner[S]) lead(ctx context.Context) error {
+	if err := r.CatchUp(ctx); err != nil {
+		return err
+	}
+	life, err := r.lock()
+	if err != nil {
+		return err
+	}
+	life.mu.Unlock()
+	if r.config.CorrectsClock {
+		if err := life.takeOverClock(ctx); err != nil {
+			return unavailable(r.journal)
+		}
+	}
+	r.standing.leads.Store(true)
+	if life.writer == nil {
+		return nil
+	}
+	return r.awaitClock(ctx)
 }
 
 // Follow ends Lead, and returns once what has been decided is in the log and has been read back, or the context ends.
@@ -165,4 +213,4 @@ func (r *Runner[S]) Service() events.Service { return r.config.Service }
 func (r *Runner[S]) Position() uint64 { return r.standing.position.Load() }
 
 // Ready reports whether the runner has a state to decide with.
-func (r *Runner[S]) Ready() bool { return r.current.Load() != nil }
+func (r *Runner[S]) Ready() bool { return r.current.Load() != nil && !r.Stalled() }

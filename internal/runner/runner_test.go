@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/testbed"
@@ -60,25 +60,16 @@ func closeUpTo(most int) runner.Decide[*closer] {
 	}
 }
 
-func newRunner(log *journal.Journal, clock func() time.Time) *runner.Runner[*closer] {
+func newRunner(log *journal.Journal, machine clock.Source) *runner.Runner[*closer] {
 	return runner.New(log, runner.Config[*closer]{
-		Service: events.Ledger, Follows: journal.Everything, New: func() *closer { return new(closer) }, Clock: clock,
+		Service: events.Ledger, Follows: journal.Everything, New: func() *closer { return new(closer) }, Clock: machine,
 	})
 }
 
-func start(t *testing.T, log *journal.Journal, clock func() time.Time) (r *runner.Runner[*closer], stop func()) {
-	r = newRunner(log, clock)
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := r.Run(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	stop = func() { cancel(); running.Wait() }
-	t.Cleanup(stop)
-	testbed.Eventually(t, "the log is replayed", r.Ready)
-	testbed.Check(t, r.Lead(ctx))
+func start(t *testing.T, log *journal.Journal, machine clock.Source) (r *runner.Runner[*closer], stop func()) {
+	r = newRunner(log, machine)
+	stop = testbed.Run(t, r)
+	testbed.Check(t, r.Lead(t.Context()))
 	return r, stop
 }
 
@@ -191,17 +182,13 @@ func TestASnapshotOfAStateThatIsAheadOfTheLogCountsEachEventOnce(t *testing.T) {
 	}
 }
 
-func TestTimeNeverGoesBack(t *testing.T) {
-	log := testbed.StartNATS(t).Journal()
-	var behind atomic.Int64
-	clock := func() time.Time { return time.Now().Add(-time.Duration(behind.Load())) }
+func TestTimeStandsStillDuringASmallStepBack(t *testing.T) {
+	log, machine := testbed.StartNATS(t).Journal(), testbed.NewClock()
 	for range 2 {
-		r, stop := start(t, log, clock)
+		r, stop := start(t, log, machine.Read)
 		for range 2 {
-			if err := r.Do(t.Context(), closeUpTo(10)); err != nil {
-				t.Fatalf("with the clock %v behind: %v", time.Duration(behind.Load()), err)
-			}
-			behind.Add(int64(time.Hour))
+			testbed.Check(t, r.Do(t.Context(), closeUpTo(10)))
+			machine.Step(-clock.MaxStepBack / 4)
 		}
 		stop()
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/telemetry"
@@ -15,7 +16,10 @@ var errNotItsOwn = errors.New("it is another service's to write")
 
 // decide runs a rule and queues its events. The lock must be held.
 func (l *life[S]) decide(rule Decide[S]) error {
-	now := l.now()
+	now, agrees := l.now()
+	if !agrees {
+		return ErrClock
+	}
 	caused, err := rule(l.state, now)
 	switch {
 	case err != nil || len(caused) == 0:
@@ -25,8 +29,16 @@ func (l *life[S]) decide(rule Decide[S]) error {
 	case l.decided-l.durable >= MaxUncommitted:
 		return ErrOverloaded
 	}
+	checked := make([]events.Event, 0, 4) // few enough to stay on the stack
 	for _, data := range caused {
-		l.emit(data, now)
+		event, err := events.NewEvent(now, data)
+		if err != nil {
+			return api.CodeInvalid.Problemf("this cannot be recorded: %v", err)
+		}
+		checked = append(checked, event)
+	}
+	for i, event := range checked {
+		l.emit(event, i > 0)
 	}
 	l.emitDue()
 	if l.ended {
@@ -40,31 +52,45 @@ func (l *life[S]) emitDue() {
 	if l.writer == nil || !l.live || !l.standing.leads.Load() {
 		return
 	}
-	for now := l.now(); !l.ended && l.decided-l.durable < MaxUncommitted/2; {
+	for now, agrees := l.now(); agrees && !l.ended && l.decided-l.durable < MaxUncommitted/2; {
 		data := l.writer.Due(now)
 		if data == nil {
 			return
 		}
-		l.emit(data, now)
+		l.emitOwn(data, now)
 	}
 }
 
-func (l *life[S]) emit(data events.Data, now time.Time) {
+// emitOwn queues an event that no caller has asked for. There is nobody to refuse, so the state must keep these within events.MaxDataBytes.
+func (l *life[S]) emitOwn(data events.Data, now time.Time) {
+	if event, err := events.NewEvent(now, data); err != nil {
+		l.abandon(data, err)
+	} else {
+		l.emit(event, false)
+	}
+}
+
+// abandon ends the life over an event that must never reach the log, where it would stop every replay.
+func (l *life[S]) abandon(data events.Data, cause error) {
+	l.ended = true
+	l.fail(fmt.Errorf("apply %s: %w", data.Type(), cause))
+}
+
+// emit applies an event and queues it. One that continues a decision goes into the same commit as the event before it.
+func (l *life[S]) emit(event events.Event, continues bool) {
 	if l.ended {
 		return
 	}
-	event := events.Event{Time: now, Data: data}
 	err := errNotItsOwn
-	if l.config.Service.MayWrite(data) {
+	if l.config.Service.MayWrite(event.Data) {
 		err = l.writer.Apply(event)
 	}
 	if err != nil {
-		// An event that cannot be applied must never reach the log, where it would stop every replay.
-		l.ended = true
-		l.fail(fmt.Errorf("apply %s: %w", data.Type(), err))
+		l.abandon(event.Data, err)
 		return
 	}
-	l.pending = append(l.pending, event)
+	l.pending.add(event, continues)
+	l.advance(event.Time)
 	l.decided, l.ahead = l.decided+1, l.ahead+1
 	select {
 	case l.wake <- struct{}{}:
@@ -79,13 +105,13 @@ func (l *life[S]) write(ctx context.Context) error {
 	for {
 		l.mu.Lock()
 		l.emitDue()
-		batch, readTo, after, ended := l.pending, l.readTo, l.head, l.ended
-		l.pending = nil
+		queued, readTo, after, ended := l.pending, l.readTo, l.head, l.ended
+		l.pending = batch{}
 		l.mu.Unlock()
 
-		for len(batch) > 0 && !ended {
+		for len(queued.events) > 0 && !ended {
 			var err error
-			if after, batch, err = l.commit(ctx, after, readTo, batch); err != nil {
+			if after, queued, err = l.commit(ctx, after, readTo, queued); err != nil {
 				return err
 			}
 		}
@@ -98,10 +124,10 @@ func (l *life[S]) write(ctx context.Context) error {
 	}
 }
 
-func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, batch []events.Event) (head, []events.Event, error) {
-	commit, rest, err := events.NewCommit(l.config.Service, after.hash, readTo, batch)
+func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, queued batch) (head, batch, error) {
+	commit, rest, err := queued.commit(l.config.Service, after.hash, readTo)
 	if err != nil {
-		return after, nil, err
+		return after, rest, err
 	}
 	l.mu.Lock()
 	l.unobserved = append(l.unobserved, commit.Hash)
@@ -109,7 +135,7 @@ func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, batch [
 
 	position, err := l.append(ctx, commit, after.position)
 	if err != nil {
-		return after, nil, fmt.Errorf("append to the log: %w", err)
+		return after, rest, fmt.Errorf("append to the log: %w", err)
 	}
 
 	l.mu.Lock()

@@ -25,6 +25,7 @@ type Replayer interface {
 	Service() events.Service
 	Run(ctx context.Context) error
 	Ready() bool
+	Stalled() bool
 	Position() uint64
 	Lead(ctx context.Context) error
 	Follow(ctx context.Context)
@@ -46,7 +47,7 @@ type Parts struct {
 func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
 	name, started := p.Runner.Service(), sync.OnceFunc(started)
 	seat := on.Bus.Roster.Seat(name, name == bus.Gateway, func() roster.Condition {
-		condition := roster.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position()}
+		condition := roster.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
 		if on.Log.Full() {
 			condition.Fault = journal.ErrFull.Detail
 		} else if !condition.Able {

@@ -3,7 +3,6 @@ package service
 
 import (
 	"context"
-	"time"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
@@ -21,8 +20,6 @@ type Platform struct {
 	Snapshots runner.Snapshots
 	// Getenv reads the variables that hold the policy's credentials.
 	Getenv func(variable string) string
-	// Clock is time.Now if nil.
-	Clock func() time.Time
 }
 
 // Service is one of Remit's services.
@@ -43,5 +40,7 @@ func Follows(name events.Service) string {
 
 // NewRunner returns a service's runner.
 func NewRunner[S runner.State](p Platform, name events.Service, empty func() S) *runner.Runner[S] {
-	return runner.New(p.Log, runner.Config[S]{Service: name, Follows: Follows(name), New: empty, Clock: p.Clock, Snapshots: p.Snapshots})
+	return runner.New(p.Log, runner.Config[S]{
+		Service: name, Follows: Follows(name), New: empty, Snapshots: p.Snapshots, Clock: p.Bus.Roster.Clock, CorrectsClock: name == events.Registry,
+	})
 }

@@ -22,6 +22,9 @@ var (
 	Active        = gauge("active", "1 if this instance takes the service's commands.", "service")
 	Position      = gauge("read_position", "The last position of the log that has been read, by a service or by the projection.", "service")
 
+	ClockOffset      = gauge("clock_offset_seconds", "How far this machine's clock is ahead of the cluster's time.")
+	ClockCorrections = gauge("clock_corrections", "Jumps of the clock that were corrected, in the whole log.")
+
 	FailedDeliveries = gauge("failed_deliveries", "Webhooks, cards in Slack and rail calls that were given up on, in the whole log.")
 )
 

@@ -3,6 +3,7 @@ package testbed
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -48,12 +49,17 @@ func (l *Log) Revision() events.Revision {
 	return events.Revision{Version: l.Version}
 }
 
-// Apply adds the commit that applies a policy file.
+// Apply adds the commit that applies a policy file, after others with its chunks if it is large.
 func (l *Log) Apply(file string) *events.Commit {
 	stored := Must(Must(policyfile.Read([]byte(file))).Document.JSON())
 	sum := sha256.Sum256(stored)
+	chunks := slices.Collect(slices.Chunk(stored, events.MaxDataBytes/4))
+	last := len(chunks) - 1
+	for index, chunk := range chunks[:last] {
+		l.Append(events.Registry, &events.PolicyChunk{Index: index, Text: string(chunk)})
+	}
 	return l.Append(events.Registry,
-		&events.PolicyChunk{Text: string(stored)}, &events.PolicyApplied{Revision: l.Revision(), SHA256: hex.EncodeToString(sum[:])})
+		&events.PolicyChunk{Index: last, Text: string(chunks[last])}, &events.PolicyApplied{Revision: l.Revision(), SHA256: hex.EncodeToString(sum[:])})
 }
 
 // CreateKey adds the commit that creates a key.

@@ -20,19 +20,15 @@ func CheckSnapshots[S runner.Writer](t *testing.T, service events.Service, empty
 	if view == nil {
 		view = func(state S) any { return state }
 	}
-	const path = "../../e2e/testdata/stored/log-format-1/log.jsonl"
 	straight, resumed, kept := empty(), empty(), filepath.Join(t.TempDir(), "state")
 	writing, reading := snapshot.At(kept, empty()), snapshot.At(kept, empty())
-	for _, commit := range readExport(t, path) {
+	for _, commit := range StoredLog(t) {
 		for _, state := range []S{straight, resumed} {
-			if commit.Subject == service.Subject() {
-				Check(t, commit.Each(state.Apply))
-			}
-			Check(t, state.Observe(commit))
+			Check(t, Fold(service, state, commit))
 		}
 		later := commit.Time.Add(100 * 365 * 24 * time.Hour)
 		if !reflect.DeepEqual(view(straight), view(resumed)) || !reflect.DeepEqual(straight.Due(later), resumed.Due(later)) {
-			t.Fatalf("%s: the states differ after position %d", path, commit.Position)
+			t.Fatalf("%s: the states differ after position %d", service, commit.Position)
 		}
 		Check(t, writing.Save(writing.Capture(resumed), snapshot.Mark{}))
 		resumed = empty()
@@ -40,8 +36,19 @@ func CheckSnapshots[S runner.Writer](t *testing.T, service events.Service, empty
 	}
 }
 
-func readExport(t *testing.T, path string) (commits []*events.Commit) {
-	export := Must(os.Open(path))
+// Fold gives a commit to a service's state as a replay does.
+func Fold(service events.Service, state runner.Writer, commit *events.Commit) error {
+	if commit.Subject == service.Subject() {
+		if err := commit.Each(state.Apply); err != nil {
+			return err
+		}
+	}
+	return state.Observe(commit)
+}
+
+// StoredLog returns a log with every type of event of the first release. It is called from a service's folder.
+func StoredLog(t *testing.T) (commits []*events.Commit) {
+	export := Must(os.Open("../../e2e/testdata/stored/log-format-1/log.jsonl"))
 	defer export.Close()
 	lines := bufio.NewScanner(export)
 	for lines.Buffer(nil, 2*events.MaxCommitBytes); lines.Scan(); {

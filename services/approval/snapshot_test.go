@@ -10,3 +10,11 @@ import (
 func TestASnapshotChangesNothing(t *testing.T) {
 	testbed.CheckSnapshots(t, events.Approval, newState, nil)
 }
+
+func TestTheLiveStateIsTheReplayedOne(t *testing.T) {
+	testbed.CheckLiveAgainstReplay(t, events.Approval, testbed.StoredLog(t), newState, nil)
+}
+
+func TestTheLogIsReadUnderAnyCorrectionOfTheClock(t *testing.T) {
+	testbed.CheckCorrections(t, events.Approval, testbed.StoredLog(t), newState)
+}

@@ -1,11 +1,13 @@
 package audit
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -33,5 +35,30 @@ func TestTheRegistryAtEachPositionComesFromItsOwnCommitsAlone(t *testing.T) {
 		if testbed.Check(t, replayed.Observe(commit)); registry.Version != replayed.Version || (replayed.Version == s.Version && changes != nil) {
 			t.Errorf("at %d it is version %d, from the commits %v, want %d", commit.Position, registry.Version, changes, replayed.Version)
 		}
+	}
+}
+
+func TestTheLiveStateIsTheReplayedOne(t *testing.T) {
+	keys := testbed.Must(logkeys.New(keyring.History{{1}}))
+	log, live, replayed := testbed.NewLog(), newState(Settings{}, keys), newState(Settings{}, keys)
+	freeze := func() *events.Commit { return log.Append(events.Registry, &events.FreezeSet{Revision: log.Revision()}) }
+	testbed.Check(t, live.Observe(log.Apply(`{version: 1, webhooks: [{url: "https://example.com/hook", credential: hook, events: [freeze.set]}]}`)))
+	for round := range 6 {
+		testbed.Check(t, live.Observe(freeze()))
+		delivery := live.owed.Heads()[0].Value.Delivery
+		decided := []events.Data{live.Due(log.Now), &events.WebhookDelivered{Delivery: delivery}}
+		if round%2 == 1 {
+			decided[1] = &events.DeliveryFailed{Delivery: delivery}
+		}
+		for _, data := range decided {
+			testbed.Check(t, live.Apply(events.Event{Time: log.Now, Data: data}))
+		}
+		testbed.Check(t, live.Observe(freeze()), live.Observe(log.Append(events.Audit, decided...))) // the freeze overtakes them
+	}
+	for _, commit := range log.Commits {
+		testbed.Check(t, testbed.Fold(events.Audit, replayed, commit))
+	}
+	if !reflect.DeepEqual(live, replayed) {
+		t.Errorf("live it is\n%+v\nand replayed\n%+v", live, replayed)
 	}
 }

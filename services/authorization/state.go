@@ -162,7 +162,7 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
-			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, event.Time, s.signingKeys.Latest()
+			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, permitTime(event), s.signingKeys.Latest()
 			i.outputCap = data.MaxOutputTokens
 			if !data.Reduced {
 				i.reduction = nil
@@ -173,7 +173,7 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.IntentClaimed:
 		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID { // also if it has just ended
-			i.claim, i.allowedAt = claimed, event.Time
+			i.claim, i.allowedAt = claimed, permitTime(event)
 		}
 	case *events.BudgetDeferred:
 		s.observeDeferred(data)
@@ -209,6 +209,10 @@ func (s *state) observe(event events.Event) error {
 	}
 	return nil
 }
+
+// permitTime is the time of the event that allows a call, except that no correction of the clock makes it later.
+// A permit that was signed again for a later time could outlast a tool's memory of its first use.
+func permitTime(event events.Event) time.Time { return event.Time.Add(-max(event.Moved, 0)) }
 
 // update changes a call's intent, unless it has closed or its id has passed to another call.
 func (s *state) update(ref *events.CallRef, change func(*intent)) {

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/roster"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/service"
 )
@@ -73,10 +74,27 @@ func (g *gateway) status(x *exchange) error {
 			status.Faults = append(status.Faults, fault)
 		}
 	}
+	status.Faults, status.ClockCorrections = append(status.Faults, clockFaults(status.Instances)...), g.Corrections().Describe()
 	if logErr == nil && g.faultOf(events.Audit) == "" {
 		g.addAudit(ctx, x.keyID, &status)
 	}
 	return x.writeJSON(status)
+}
+
+// clockFaults names each machine whose clock is wrong.
+func clockFaults(instances []api.Instance) (faults []string) {
+	named := map[string]bool{}
+	for _, instance := range instances {
+		offset, direction := time.Duration(instance.ClockOffsetMS)*time.Millisecond, "ahead of"
+		if !roster.IsClockWrong(offset) || instance.Role == api.RoleSilent || named[instance.Host] {
+			continue
+		} else if offset < 0 {
+			direction = "behind"
+		}
+		named[instance.Host] = true
+		faults = append(faults, fmt.Sprintf("the clock of %s is %s %s the others", instance.Host, offset.Abs().Round(time.Second), direction))
+	}
+	return faults
 }
 
 func (g *gateway) addAudit(ctx context.Context, keyID string, status *api.Status) {

@@ -71,7 +71,7 @@ func (s *state) signedBy(payer events.Account) (signed []*token) {
 func (s *state) voidUnused(payer events.Account, final time.Time) (voided []events.Data) {
 	const mostAtOnce = 1000
 	for _, t := range s.signedBy(payer) {
-		if !t.reported && !final.Before(t.NotAfter) && len(voided) < mostAtOnce {
+		if !t.reported && !final.Before(t.NotAfter.Add(t.movedBack)) && len(voided) < mostAtOnce { // the chain goes by the time that was signed
 			voided = append(voided, t.end(string(api.RailX402), true)...)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/scope"
@@ -63,13 +64,14 @@ func (s *state) issue(p *purchase, now time.Time) *events.TokenIssued {
 	return issued
 }
 
-func (s *state) applyIssued(issued *events.TokenIssued) error {
+func (s *state) applyIssued(issued *events.TokenIssued, moved time.Duration) error {
 	if len(s.reserved) == 0 || s.reserved[0].CallID != issued.CallID {
 		return fmt.Errorf("the issuer gives a token to %s, whose turn it is not", issued.CallID)
 	}
 	s.issued++
 	t := &token{TokenIssued: issued, number: s.issued, call: s.reserved[0].Call, task: s.tasks[issued.TaskRef]}
 	t.precedesLoss = s.PrecedesLoss(t.call)
+	t.movedBack = -clock.WholeSecondsBack(moved)
 	s.reserved[0], s.reserved = nil, s.reserved[1:]
 	if t.task != nil {
 		t.Fold(issued)

@@ -101,20 +101,19 @@ func (i *issuer) handToken(ctx context.Context, by commands.By[api.Decision]) (d
 	}
 	var issued *events.TokenIssued
 	var key *events.SigningKeyCreated
-	var shared []events.Data
-	if waitErr := i.Until(ctx, func(s *state) bool {
+	if err := i.Until(ctx, func(s *state) bool { return s.tokens[decision.Nonce] != nil }); err != nil {
+		return decision, err
+	}
+	// Do returns once the token's issue is durable, and with it any revocation or sharing that the answer rests on.
+	err = i.Do(ctx, func(s *state, now time.Time) (shared []events.Data, err error) {
 		t := s.tokens[decision.Nonce]
-		if t != nil && t.durable {
-			issued, key = t.TokenIssued, s.signingKeys.Find(t.SigningKeyID)
-			decision.Message, shared, err = s.hand(by.KeyID, t, i.Now())
+		if t == nil {
+			return nil, runner.ErrUnavailable // the state has been rebuilt
 		}
-		return issued != nil
-	}); waitErr != nil {
-		return decision, waitErr
-	}
-	if shared != nil {
-		err = i.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return shared, nil })
-	}
+		issued, key = t.TokenIssued, s.signingKeys.Find(t.SigningKeyID)
+		decision.Message, shared, err = s.hand(by.KeyID, t, now)
+		return shared, err
+	})
 	if err == nil && decision.Message == "" {
 		decision.Token, err = i.signer.Sign(ctx, key, claimsOf(issued))
 	}

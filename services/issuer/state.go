@@ -71,10 +71,6 @@ func (s *state) observe(event events.Event) error {
 		delete(s.cleared, data.CallID)
 	case *events.SigningKeyCreated, *events.SigningKeyRetired:
 		s.signingKeys.Observe(data)
-	case *events.TokenIssued:
-		if t := s.tokens[data.Nonce]; t != nil {
-			t.TokenIssued, t.durable = data, true
-		}
 	case *events.SettlementRecorded:
 		if t := s.tokens[data.Record.Nonce]; t != nil && t.CallID == data.CallID {
 			t.book(data)
@@ -140,7 +136,7 @@ func (s *state) Due(now time.Time) events.Data {
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.TokenIssued:
-		return s.applyIssued(data)
+		return s.applyIssued(data, event.Moved)
 	case *events.TransfersExported:
 		s.bank.applyExported(data, event.Time, s.tokens)
 	case *events.RailReported:

@@ -30,10 +30,12 @@ type token struct {
 	refusals []*events.TokenRefused
 	card     *card
 	transfer *transfer
-	// durable is set once its issue has been read back from the log, and reported once a rail has told of a charge.
-	durable, reported bool
 	// precedesLoss is set if the log has lost commits since its purchase, in which it may have been used.
 	precedesLoss bool
+	// reported is set once a rail has told of a charge.
+	reported bool
+	// movedBack is how far corrections of the clock have put NotAfter before the time that was signed.
+	movedBack time.Duration
 }
 
 // use is an accepted attempt. An increment is one too, with the id of the use that it adds to.

@@ -1,59 +1,110 @@
 package ledger
 
 import (
-	"context"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/runner"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-func TestAClockThatStepsBackReopensNoWindow(t *testing.T) {
-	r, log := newRig(t, `{name: month, per: [tenant], window: month, max_calls: 1}`), testbed.StartNATS(t).Journal()
-	var clock atomic.Pointer[time.Time]
-	heads, copied := map[string]uint64{}, 0
-	// askAt runs a ledger anew on real NATS, with its clock at a time, and reports whether it allows a call.
-	askAt := func(at string) (allowed bool) {
-		clock.Store(new(testbed.Must(time.Parse(time.RFC3339, at))))
-		r.Now = *clock.Load()
-		call := events.Call{CallRef: events.CallRef{CallID: at, IntentKey: events.IntentKey{KeyID: "k", IntentID: at}}, Tool: "free", RegistryVersion: r.Version}
-		r.Append(events.Authorization, &events.IntentCleared{Call: call, Deadline: r.Now.Add(24 * time.Hour)})
-		for ; copied < len(r.Commits); copied++ {
-			commit := r.Commits[copied]
-			heads[commit.Subject] = testbed.Must(log.Append(t.Context(), commit, heads[commit.Subject]))
-		}
-		ledger := runner.New(log, runner.Config[*state]{
-			Service: events.Ledger, Follows: journal.Everything, New: func() *state { return newState(testSettings) },
-			Clock: func() time.Time { return *clock.Load() },
-		})
-		ctx, stop := context.WithCancel(t.Context())
-		var running sync.WaitGroup
-		running.Go(func() { _ = ledger.Run(ctx) })
-		defer running.Wait()
-		defer stop()
-		testbed.Eventually(t, "the log is replayed", ledger.Ready)
-		testbed.Check(t, ledger.Lead(ctx))
-		if err := ledger.Until(ctx, func(s *state) bool { return len(s.waiting) == 0 }); err != nil {
-			t.Fatal(err)
-		}
-		return testbed.Must(runner.Look(ctx, ledger, func(s *state, _ time.Time) (bool, error) { return s.calls.find(call.IntentKey) != nil, nil }))
-	}
-	for _, step := range []struct {
-		at      string
+// correct sets the clock as the registry would record it, and folds the log again.
+func (r *rig) correct(to, after time.Time) {
+	commit := r.Append(events.Registry, &events.ClockCorrected{From: r.Now, To: to, After: after})
+	r.corrections, _ = r.corrections.With(commit)
+	r.Now = to
+	r.restart()
+}
+
+func TestNoJumpOfTheClockOpensAWindowEarly(t *testing.T) {
+	type how int
+	const (
+		passes how = iota // or jumps ahead unseen
+		jumps
+		returns // to just after the first step, from a jump ahead that was not seen
+	)
+	type step struct {
+		how     how
+		to      string
 		allowed bool
+	}
+	for _, c := range []struct {
+		name, window string
+		steps        []step
 	}{
-		{"2026-02-01T00:00:01Z", true},
-		{"2026-01-31T23:00:00Z", false}, // January is unused, but it is over
-		{"2026-02-01T00:00:02Z", false},
-		{"2026-03-01T00:00:00Z", true},
+		{"back into an unused month", "month", []step{
+			{passes, "2026-02-01 00:00", true}, {jumps, "2026-01-31 23:00", false}, {passes, "2026-02-28 23:59", false}, {passes, "2026-03-01 00:00", true},
+		}},
+		{"a year ahead and back", "day", []step{
+			{passes, "2026-02-01 10:00", true}, {jumps, "2027-02-01 10:00", false}, {jumps, "2026-02-01 10:00", false},
+			{passes, "2026-02-01 23:59", false}, {passes, "2026-02-02 00:00", true},
+		}},
+		{"a year back for good", "day", []step{
+			{passes, "2026-02-01 10:00", true}, {jumps, "2025-02-01 10:00", false}, {passes, "2025-02-02 00:00", true},
+		}},
+		{"days and hours back", "day", []step{
+			{passes, "2026-02-10 02:00", true}, {jumps, "2026-02-06 16:00", false}, {passes, "2026-02-07 13:59", false}, {passes, "2026-02-07 14:00", true},
+		}},
+		{"ahead over midnight", "day", []step{
+			{passes, "2026-02-01 18:00", true}, {jumps, "2026-02-02 06:00", false}, {passes, "2026-02-02 11:59", false}, {passes, "2026-02-02 12:00", true},
+		}},
+		{"two minutes ahead", "month", []step{
+			{passes, "2026-02-10 10:00", true}, {jumps, "2026-02-10 10:02", false}, {passes, "2026-03-01 00:02", true},
+		}},
+		{"started a day ahead", "day", []step{
+			{passes, "2026-02-01 10:00", true}, {passes, "2026-02-02 10:01", true}, {returns, "2026-02-01 10:02", false},
+			{passes, "2026-02-02 23:59", false}, {passes, "2026-02-03 00:00", true},
+		}},
+		{"started a year ahead", "day", []step{
+			{passes, "2026-02-01 10:00", true}, {passes, "2027-02-01 10:01", true}, {returns, "2026-02-01 10:02", false}, {passes, "2026-02-02 00:01", true},
+		}},
+		{"a sliding window", "1h", []step{
+			{passes, "2026-02-01 10:00", true}, {jumps, "2027-02-01 10:00", false}, {passes, "2027-02-01 10:30", false},
+			{jumps, "2026-02-01 10:30", false}, {passes, "2026-02-01 10:59", false}, {passes, "2026-02-01 11:00", true},
+		}},
 	} {
-		if askAt(step.at) != step.allowed {
-			t.Errorf("with the clock at %s, allowed is not %t", step.at, step.allowed)
+		r := newRig(t, `{name: once, per: [tenant], max_calls: 1, window: `+c.window+`}`)
+		timeOf := func(s step) time.Time { return testbed.Must(time.Parse("2006-01-02 15:04", s.to)) }
+		for _, step := range c.steps {
+			switch step.how {
+			case passes:
+				r.wait(timeOf(step).Sub(r.Now))
+			case jumps:
+				r.correct(timeOf(step), time.Time{})
+			case returns:
+				r.correct(timeOf(step), timeOf(c.steps[0]))
+			}
+			if _, refusedBy := r.ask(tool("free")); (refusedBy == "") != step.allowed {
+				t.Errorf("%s: at %s it is refused by %q", c.name, step.to, refusedBy)
+			}
 		}
 	}
+}
+
+func TestAHoldExpiresOnTimeAfterTheClockGoesBack(t *testing.T) {
+	r := newRig(t, `{name: run, per: [run], max_cost_usd: 100}`)
+	r.expect(tool("metered"), "")
+	reserved, _ := r.last.(*events.BudgetReserved)
+	left := reserved.ExpiresAt.Sub(r.Now)
+	r.correct(r.Now.AddDate(-1, 0, 0), time.Time{})
+	if early, due := r.wait(left-time.Second), r.wait(time.Second); len(early) != 0 || len(due) != 1 {
+		t.Errorf("a second early came %v, and on time %v", early, due)
+	}
+	r.expectBudget("run", "0 10 90")
+}
+
+func TestAnIDThatWasUsedAgainDuringAJumpAheadNamesItsLaterCall(t *testing.T) {
+	r := newRig(t, `{name: run, per: [run], max_cost_usd: 100}`)
+	id, before := r.expect(tool("metered"), ""), r.Now
+	testbed.Must(r.complete(id, costing(1)))
+	r.wait(2 * testSettings.RetryWindow)
+	again := r.asked[id]
+	again.CallID = "call_again"
+	r.clearAs(again)
+	r.react()
+	r.correct(before.Add(time.Minute), before)
+	if settled := testbed.Must(r.complete(id, costing(2))); settled.CallID != again.CallID {
+		t.Errorf("the report went to %s", settled.CallID)
+	}
+	r.expectBudget("run", "0 3 97")
 }

@@ -152,9 +152,12 @@ func (u use) reaches(most policy.Amounts) bool {
 }
 
 // slotAt returns the slot for a call that is admitted now.
-func (c *counter) slotAt(limit *policy.Counter, now time.Time) *slot {
+func (c *counter) slotAt(limit *policy.Counter, now time.Time, moved time.Duration) *slot {
 	for len(c.slots) > 0 && c.slots[0].over(now) {
 		c.slots = c.slots[1:]
+	}
+	if limit.Window.Calendar != "" {
+		return c.calendarSlot(countedUntil(now, moved, func(at time.Time) time.Time { return windowEnd(limit, at) }), now)
 	}
 	sliding := limit.Window.Sliding
 	if len(c.slots) == 0 || (sliding > 0 && now.Sub(c.slots[len(c.slots)-1].opened) > sliding/slotsPerWindow) {
@@ -165,6 +168,36 @@ func (c *counter) slotAt(limit *policy.Counter, now time.Time) *slot {
 		last.until = now.Add(sliding)
 	}
 	return last
+}
+
+// calendarSlot returns the slot that ends at a time. A counter has more than one only after a correction of the clock.
+func (c *counter) calendarSlot(until, now time.Time) *slot {
+	at, found := slices.BinarySearchFunc(c.slots, until, func(s *slot, until time.Time) int { return s.until.Compare(until) })
+	if !found {
+		c.slots = slices.Insert(c.slots, at, &slot{opened: now, until: until})
+	}
+	return c.slots[at]
+}
+
+// countedUntil returns when something stops counting in a calendar window, given the function for a window's end.
+// If a correction has moved its time, nobody knows which of the two clocks was right, so no window may be opened early by either.
+func countedUntil(now time.Time, moved time.Duration, end func(time.Time) time.Time) time.Time {
+	present := end(now)
+	if moved == 0 {
+		return present
+	}
+	stated := end(now.Add(-moved))
+	until := stated.Add(moved) // all the time that its window had left
+	switch {
+	case moved > 0:
+		return until
+	case end(present).Equal(stated): // it is dated in the next window
+		return stated
+	case until.Before(present):
+		return present
+	default:
+		return until
+	}
 }
 
 func windowEnd(limit *policy.Counter, now time.Time) time.Time {

@@ -41,7 +41,7 @@ type hold struct {
 
 type dayKey struct{ tenant, currency string }
 
-// day is a tenant's latest UTC day with a token in one currency.
+// day is a UTC day of a tenant's tokens in one currency. Several count at once only after a correction of the clock.
 type day struct {
 	*account
 	end time.Time
@@ -49,12 +49,27 @@ type day struct {
 
 func dayEnd(now time.Time) time.Time { return now.Truncate(24 * time.Hour).Add(24 * time.Hour) }
 
-// today returns nil if nothing has been counted.
+// today returns the sum of what counts against the daily ceiling of a task's tenant.
 func (s *state) today(t *task, now time.Time) *account {
-	if latest := s.days[dayKey{t.Tenant, t.Currency}]; latest != nil && latest.end.After(now) {
-		return latest.account
+	sum := new(account)
+	for _, counted := range s.days[dayKey{t.Tenant, t.Currency}] {
+		if counted.end.After(now) {
+			sum.held, sum.spent = money.Sum(sum.held, counted.held), money.Sum(sum.spent, counted.spent)
+		}
 	}
-	return nil
+	return sum
+}
+
+// openDay returns the account in which a token that is issued now counts.
+func (s *state) openDay(t *task, now time.Time, moved time.Duration) *account {
+	key, end := dayKey{t.Tenant, t.Currency}, countedUntil(now, moved, dayEnd)
+	days := slices.DeleteFunc(s.days[key], func(d *day) bool { return !d.end.After(now) })
+	at := slices.IndexFunc(days, func(d *day) bool { return d.end.Equal(end) })
+	if at < 0 {
+		at, days = len(days), append(days, &day{new(account), end})
+	}
+	s.days[key] = days
+	return days[at].account
 }
 
 // reservePurchase holds a token's whole ceiling in its task, its merchant and its tenant's day, or in none.
@@ -123,17 +138,14 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 		exceeded(api.ReasonMerchantBudgetExceeded, "The task's budget for "+asked.MerchantID, t.Own.merchants[asked.MerchantID], merchantBudget), daily)
 }
 
-func (s *state) applyPurchase(r *request, now time.Time) {
+func (s *state) applyPurchase(r *request, now time.Time, moved time.Duration) {
 	if t := s.tasks.Of(&r.CallRef); t != nil {
-		s.openHold(t, r.CallID, r.Purchase.MerchantID, now).change(t, func(tab *payment.Tab) { tab.Ceiling = r.Purchase.AmountCeilingMinor })
+		s.openHold(t, r.CallID, r.Purchase.MerchantID, now, moved).change(t, func(tab *payment.Tab) { tab.Ceiling = r.Purchase.AmountCeilingMinor })
 	}
 }
 
-func (s *state) openHold(t *task, id, merchantID string, now time.Time) *hold {
-	if s.today(t, now) == nil {
-		s.days[dayKey{t.Tenant, t.Currency}] = &day{new(account), dayEnd(now)}
-	}
-	opened := &hold{day: s.today(t, now), merchant: cmp.Or(t.Own.merchants[merchantID], new(account))}
+func (s *state) openHold(t *task, id, merchantID string, now time.Time, moved time.Duration) *hold {
+	opened := &hold{day: s.openDay(t, now, moved), merchant: cmp.Or(t.Own.merchants[merchantID], new(account))}
 	if merchantID != "" {
 		t.Own.merchants[merchantID] = opened.merchant
 	}
@@ -159,11 +171,11 @@ func (s *state) observeToken(ref *events.TokenRef, data events.Data) {
 }
 
 // observeSettlement books money that has moved, whatever room there is. A record that names a task and no token is booked too.
-func (s *state) observeSettlement(recorded *events.SettlementRecorded, now time.Time) {
+func (s *state) observeSettlement(recorded *events.SettlementRecorded, now time.Time, moved time.Duration) {
 	ref := &events.TokenRef{TaskRef: events.TaskRef{Tenant: recorded.Tenant, TaskID: recorded.TaskID}, CallID: recorded.CallID}
 	if t, record := s.tasks[ref.TaskRef], &recorded.Record; t != nil && ref.CallID == "" {
 		if ref.CallID = separator + record.Nonce + separator + record.MerchantID; t.Own.holds[ref.CallID] == nil {
-			s.openHold(t, ref.CallID, record.MerchantID, now)
+			s.openHold(t, ref.CallID, record.MerchantID, now, moved)
 		}
 	}
 	s.observeToken(ref, recorded)

@@ -219,7 +219,7 @@ func (r *replay) decideAgain(t *retrial, actual events.Data, now time.Time) {
 	}
 	switch answer := answer.(type) {
 	case *events.BudgetReserved:
-		r.applyReserved(t.request, answer, now)
+		r.applyReserved(t.request, answer, now, 0)
 		if t.isHeld = true; was.Decision != api.Allow {
 			r.chargeHold(&t.CallRef, now, answer.ExpiresAt)
 		}

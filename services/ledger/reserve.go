@@ -56,6 +56,9 @@ func (r *request) demand() (tally, time.Duration) {
 	return tally{held: r.model.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
 }
 
+// maxExceededWithRemaining keeps an answer within one event. That of a call which is let past more limits does not say what each has left.
+const maxExceededWithRemaining = 400
+
 // reserve holds a call in every limit that applies, or in none.
 func (s *state) reserve(r *request, now time.Time) events.Data {
 	current := s.runs[runKey{r.Tenant, r.RunID}]
@@ -106,6 +109,9 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		return ruled.deferred
 	default:
 		reserved.Reduced, reserved.WrapUp, reserved.Limits = ruled.reduced, ruled.wrapUp, allRemaining(r.limits, after)
+		if len(reserved.Exceeds) > maxExceededWithRemaining {
+			reserved.Limits = nil
+		}
 		return reserved
 	}
 }
@@ -171,9 +177,10 @@ func remaining(limit *policy.Counter, u use) api.Remaining {
 	return left
 }
 
-func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now time.Time) {
+// applyReserved is also told how far corrections of the clock have moved the event's time.
+func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now time.Time, moved time.Duration) {
 	if r.TaskID != "" {
-		s.applyPurchase(r, now)
+		s.applyPurchase(r, now, moved)
 		return
 	}
 	s.leaveQueue(r.CallID, now)
@@ -190,7 +197,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 			current.resume(r.keys[i])
 		}
 		count.loop = count.loop.after(&r.Call)
-		entries[i] = booking{limit, count, count.slotAt(limit, now)}
+		entries[i] = booking{limit, count, count.slotAt(limit, now, moved)}
 	}
 	if current.booked == nil || !slices.Equal(current.booked.entries, entries) {
 		current.booked = &bookings{current, entries}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -31,7 +32,8 @@ type rig struct {
 	t *testing.T
 	*testbed.Log
 	*state
-	asked map[string]events.Call
+	asked       map[string]events.Call
+	corrections clock.Corrections
 	// reduction and cause come with each intent, and last is the ledger's answer to the last one.
 	reduction *events.Reduction
 	cause     api.ApprovalCause
@@ -46,7 +48,13 @@ func newRig(t *testing.T, limits string) *rig {
 	return r
 }
 
-func (r *rig) apply(limits string) { r.read(r.Log.Apply(testPolicy + "limits: [" + limits + "]")) }
+func (r *rig) apply(limits string) {
+	known := len(r.Commits)
+	r.Log.Apply(testPolicy + "limits: [" + limits + "]")
+	for _, commit := range r.Commits[known:] {
+		r.read(commit)
+	}
+}
 
 func (r *rig) read(commit *events.Commit) {
 	if err := r.Observe(commit); err != nil {
@@ -79,12 +87,7 @@ func (r *rig) wait(d time.Duration) []events.Data {
 func (r *rig) restart() {
 	r.state = newState(testSettings)
 	for _, commit := range r.Commits {
-		if commit.Subject == events.Ledger.Subject() {
-			if err := commit.Each(r.state.Apply); err != nil {
-				r.t.Fatal(err)
-			}
-		}
-		r.read(commit)
+		testbed.Check(r.t, testbed.Fold(events.Ledger, r.state, r.corrections.Apply(commit)))
 	}
 }
 

@@ -123,12 +123,12 @@ func (l *ledger) keepNotes(ctx context.Context, c *call, report *api.Completion)
 }
 
 // findStored need not catch up: only the ledger's own events say whose an object is.
-func (l *ledger) findStored(_ context.Context, by commands.By[commands.StoredQuery]) (owners []commands.StoredOwner, err error) {
-	err = l.Peek(func(s *state, _ time.Time) error {
+func (l *ledger) findStored(ctx context.Context, by commands.By[commands.StoredQuery]) (owners []commands.StoredOwner, err error) {
+	err = l.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) {
 		for _, digest := range by.Input.Digests {
 			owners = append(owners, s.stored.owner(digest, by.Input.Tenant))
 		}
-		return nil
+		return nil, nil
 	})
 	return owners, err
 }

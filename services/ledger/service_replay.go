@@ -127,13 +127,15 @@ func (l *ledger) runReplay(ctx context.Context, job *replayJob, r *replay) error
 		}
 		return values
 	}
+	corrections := l.Corrections()
 	commits, id, last := make(chan *events.Commit, readAhead), job.shown.ReplayID, job.shown.LogPosition
 	group.Go(func() error {
 		defer close(commits)
 		return l.Log.ReadInto(ctx, 1, last, commits)
 	})
 	group.Go(func() error {
-		for commit := range commits {
+		for stored := range commits {
+			commit := corrections.Apply(stored)
 			if err := errors.Join(r.take(commit), unread); err != nil {
 				return err
 			}

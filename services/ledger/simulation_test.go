@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 const simulatedLimits = `
@@ -106,6 +107,11 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 			default:
 				r.restart()
 			}
+		}
+		if seed == 0 {
+			empty := func() *state { return newState(testSettings) }
+			testbed.CheckLiveAgainstReplay(t, events.Ledger, r.Commits[:400], empty, nil)
+			testbed.CheckCorrections(t, events.Ledger, r.Commits, empty)
 		}
 	}
 	if len(outcomes) != 8 {

@@ -41,7 +41,7 @@ type state struct {
 	listedTasks []*task
 	tasksOpened uint64
 	taskTimers  schedule.Of[*task]
-	days        map[dayKey]*day
+	days        map[dayKey][]*day
 
 	// shares counts by tenant what has a limit for all together.
 	shares struct{ runs, queued, tasks, tokens fair.Count }
@@ -51,7 +51,7 @@ func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
 		stored: newStoredObjects(), shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
-		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey]*day{},
+		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey][]*day{},
 		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
 	}
 }
@@ -80,7 +80,7 @@ func (s *state) observe(event events.Event) error {
 	case *events.ExceptionRaised, *events.ExceptionResolved:
 		s.tasks.Fold(event)
 	case *events.SettlementRecorded:
-		s.observeSettlement(data, event.Time)
+		s.observeSettlement(data, event.Time, event.Moved)
 	case interface{ Token() *events.TokenRef }:
 		s.observeToken(data.Token(), event.Data)
 	}
@@ -106,7 +106,7 @@ func (s *state) Apply(event events.Event) error {
 	defer s.forget(event.Time)
 	switch data := event.Data.(type) {
 	case *events.BudgetReserved:
-		return s.answer(&data.CallRef, func(r *request) { s.applyReserved(r, data, event.Time) })
+		return s.answer(&data.CallRef, func(r *request) { s.applyReserved(r, data, event.Time, event.Moved) })
 	case *events.BudgetRefused:
 		return s.answer(&data.CallRef, func(r *request) { s.applyRefused(r, data, event.Time) })
 	case *events.BudgetSettled:

@@ -10,3 +10,11 @@ import (
 func TestASnapshotChangesNothing(t *testing.T) {
 	testbed.CheckSnapshots(t, events.Registry, newState, nil)
 }
+
+func TestTheLiveStateIsTheReplayedOne(t *testing.T) {
+	testbed.CheckLiveAgainstReplay(t, events.Registry, testbed.StoredLog(t), newState, nil)
+}
+
+func TestTheLogIsReadUnderAnyCorrectionOfTheClock(t *testing.T) {
+	testbed.CheckCorrections(t, events.Registry, testbed.StoredLog(t), newState)
+}

@@ -1,0 +1,71 @@
+// Package clock keeps Remit's time right when a machine's clock jumps.
+//
+// Remit follows the clock, because the tools and merchants that check its permits and tokens follow theirs. When the clock jumps,
+// the registry appends clock.corrected, and every service folds the log again with the earlier times moved to fit the new clock.
+// No service needs code of its own for a jump, and what a wrong clock made a service forget is remembered again.
+//
+// A correction never lengthens the time between two commits. So a state that is folded again has forgotten nothing that a later event needs.
+package clock
+
+import (
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// MaxStepBack is the largest step back that is not corrected. Remit's time stands still until the clock has made it up.
+	MaxStepBack = 5 * time.Second
+	// MaxStepAhead is the largest step ahead that is not corrected. It counts as time that has passed.
+	MaxStepAhead = time.Minute
+)
+
+// Reading is a clock at one moment.
+type Reading struct {
+	Time time.Time
+	// Uptime is how long the process has run. It never jumps, so it shows when Time does.
+	Uptime time.Duration
+}
+
+// Source reads a clock. It is safe for concurrent use.
+type Source func() Reading
+
+// StepSince returns how far the clock has been set since an earlier reading.
+func (r Reading) StepSince(earlier Reading) time.Duration {
+	return r.Time.Sub(earlier.Time) - (r.Uptime - earlier.Uptime)
+}
+
+// IsJump reports whether a step of the clock needs a correction.
+func IsJump(step time.Duration) bool { return step < -MaxStepBack || step > MaxStepAhead }
+
+var (
+	started      = time.Now()
+	bootAtStart  = sinceBoot()
+	lastMeasured atomic.Pointer[suspension]
+)
+
+// suspension is how long the machine has been suspended, as measured when its clock had been set by step in all.
+type suspension struct{ step, length time.Duration }
+
+// System reads this machine's clock. The time for which the machine was suspended counts as uptime, so waking is no jump.
+func System() Reading {
+	now := time.Now()
+	awake := now.Sub(started)
+	step := now.UTC().Sub(started) - awake
+
+	// Go's monotonic clock stops during a suspension. Measuring that takes a system call, so it is done only after a step.
+	suspended := lastMeasured.Load()
+	if suspended == nil || (step-suspended.step).Abs() > time.Second {
+		suspended = &suspension{step, max(sinceBoot()-bootAtStart-awake, 0).Truncate(time.Second)}
+		lastMeasured.Store(suspended)
+	}
+	return Reading{Time: now.UTC(), Uptime: awake + suspended.length}
+}
+
+// sinceBoot returns 0 if the system cannot tell. A suspension then looks like a jump.
+func sinceBoot() time.Duration {
+	var reading unix.Timespec
+	_ = unix.ClockGettime(bootClock, &reading)
+	return time.Duration(reading.Nano())
+}

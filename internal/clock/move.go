@@ -1,0 +1,81 @@
+package clock
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+)
+
+// moveData returns a copy of an event's data in which the times that rest on the clock are moved, or the data itself if it has none.
+// Dates that rails have given stay as they are.
+//
+// A deadline only moves back. So no key, task, token, hold or approval outlasts the time that it states.
+func moveData(data events.Data, offset time.Duration) events.Data {
+	back := min(offset, 0)
+	switch data := data.(type) {
+	case *events.KeyCreated:
+		return edited(data, func(key *events.KeyCreated) { move(back, &key.ExpiresAt) })
+	case *events.IntentCleared:
+		return edited(data, func(cleared *events.IntentCleared) {
+			move(back, &cleared.Deadline)
+			cleared.Approval.Grant = moveGrant(cleared.Approval.Grant, back)
+			cleared.Approval.Extension = moveGrant(cleared.Approval.Extension, back)
+		})
+	case *events.BudgetReserved:
+		return edited(data, func(reserved *events.BudgetReserved) { move(back, &reserved.ExpiresAt) })
+	case *events.BudgetRefused:
+		return edited(data, func(refused *events.BudgetRefused) {
+			refused.Continuation = edited(refused.Continuation, func(next *api.Continuation) { move(offset, &next.RetryAt) })
+		})
+	case *events.BudgetDeferred:
+		return edited(data, func(deferred *events.BudgetDeferred) { move(back, &deferred.RetryAt, &deferred.ExpiresAt) })
+	case *events.BudgetReady:
+		return edited(data, func(ready *events.BudgetReady) { move(back, &ready.ClaimBy) })
+	case *events.BudgetExtended:
+		return edited(data, func(extended *events.BudgetExtended) { move(back, &extended.Until) })
+	case *events.BudgetExpired: // the ledger must remember the call for as long as a completion can follow in the log
+		return edited(data, func(expired *events.BudgetExpired) { move(offset, &expired.CorrectableUntil) })
+	case *events.ApprovalEnded:
+		return edited(data, func(ended *events.ApprovalEnded) { ended.Grant = moveGrant(ended.Grant, back) })
+	case *events.TaskOpened:
+		return edited(data, func(task *events.TaskOpened) { move(back, &task.ExpiresAt) })
+	case *events.TokenIssued:
+		return edited(data, func(issued *events.TokenIssued) { move(WholeSecondsBack(offset), &issued.NotBefore, &issued.NotAfter) })
+	case *events.TokenUsed:
+		return edited(data, func(used *events.TokenUsed) { move(back, &used.SettleBy) })
+	case *events.RailPolled:
+		if data.Rail == api.RailCard { // its cursor is a Unix time
+			return edited(data, func(polled *events.RailPolled) { polled.Cursor += int64(WholeSecondsBack(offset) / time.Second) })
+		}
+	}
+	return data
+}
+
+// edited returns a changed copy of a value, or nil for nil.
+func edited[T any](value *T, change func(*T)) *T {
+	if value == nil {
+		return nil
+	}
+	copied := *value
+	change(&copied)
+	return &copied
+}
+
+func moveGrant(grant *events.Grant, by time.Duration) *events.Grant {
+	return edited(grant, func(grant *events.Grant) { move(by, &grant.Time, &grant.UseBy) })
+}
+
+// move leaves the zero time, which stands for never.
+func move(by time.Duration, times ...*time.Time) {
+	for _, at := range times {
+		if !at.IsZero() {
+			*at = at.Add(by)
+		}
+	}
+}
+
+// WholeSecondsBack is how far an offset moves a deadline that is kept in whole seconds: never forward, and back to the earlier second.
+func WholeSecondsBack(offset time.Duration) time.Duration {
+	return (min(offset, 0) - time.Second + 1).Truncate(time.Second)
+}
