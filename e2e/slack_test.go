@@ -169,6 +169,7 @@ func TestWhatAnAgentWritesStaysText(t *testing.T) {
 	})).ApprovalID)
 	card := c.card(asked, "Approval needed")
 	contains(t, card.Shown(), "to: "+hostile, "Run: <@U1>", "For: <!here>", "Not shown: <!everyone>", `about Hi\nto: boss`, "Hi\n│ to: boss@example.com\\u202e")
+	equal(t, "sections that Slack may fold", card.Foldable(), 0)
 	if parsed := card.Parsed(); strings.Count(parsed, "<") != 1 || !strings.HasPrefix(parsed, "Expires: <!date^") {
 		t.Errorf("Slack would parse %q", parsed)
 	}

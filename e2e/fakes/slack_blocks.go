@@ -116,6 +116,16 @@ func (m Message) texts() (all []object) {
 	return all
 }
 
+// Foldable counts the sections that Slack may show only in part, behind "see more".
+func (m Message) Foldable() (sections int) {
+	for _, block := range m.Blocks {
+		if block["type"] == "section" && block["expand"] != true {
+			sections++
+		}
+	}
+	return sections
+}
+
 // Shown is what a person reads, with a line for each text.
 func (m Message) Shown() string {
 	var lines []string

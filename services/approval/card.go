@@ -56,7 +56,12 @@ func (c *composer) text(text string, most int) *slack.TextBlockObject {
 }
 
 func (c *composer) section(text string, most int) {
-	c.blocks = append(c.blocks, slack.NewSectionBlock(c.text(text, most), nil, nil))
+	c.blocks = append(c.blocks, expandedSection(c.text(text, most), nil))
+}
+
+// expandedSection is shown in full. By default Slack folds a long section, and an approver could miss its end.
+func expandedSection(text *slack.TextBlockObject, fields []*slack.TextBlockObject) slack.Block {
+	return slack.NewSectionBlock(text, fields, nil, slack.SectionBlockOptionExpand(true))
 }
 
 // remark is one line of small print.
@@ -90,7 +95,7 @@ func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks 
 	if pending && c.hasArguments() {
 		c.addArguments(card, shown)
 	}
-	card.blocks = append(card.blocks, slack.NewSectionBlock(nil, facts(card, shown), nil))
+	card.blocks = append(card.blocks, expandedSection(nil, facts(card, shown)))
 	addHistory(card, shown)
 	if pending && card.shortened {
 		card.remark("Some text is shortened. To read all of it: remit approvals show " + shown.ApprovalID + " --arguments")
