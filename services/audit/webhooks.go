@@ -33,14 +33,26 @@ func (s *state) owe(commit *events.Commit, ordinal int, event events.Event) {
 	}
 }
 
-// signature is that of Standard Webhooks, whose libraries can check it. As they do, it decodes a secret that starts with whsec_.
+// signingKey reads a secret as the libraries of Standard Webhooks do: as base64, with or without whsec_ before it and padding after it.
+// Other text is its own key, which those libraries call a raw secret.
+func signingKey(secret string) ([]byte, error) {
+	encoded, hasPrefix := strings.CutPrefix(secret, "whsec_")
+	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+	switch {
+	case err == nil && len(key) > 0:
+		return key, nil
+	case hasPrefix:
+		return nil, errors.New("its secret starts with whsec_, and the rest is not base64")
+	default:
+		return []byte(secret), nil
+	}
+}
+
+// signature is that of Standard Webhooks, whose libraries can check it.
 func signature(secret, id, timestamp string, body []byte) (string, error) {
-	key := []byte(secret)
-	if encoded, ok := strings.CutPrefix(secret, "whsec_"); ok {
-		var err error
-		if key, err = base64.StdEncoding.DecodeString(encoded); err != nil {
-			return "", errors.New("its secret starts with whsec_, and the rest is not base64")
-		}
+	key, err := signingKey(secret)
+	if err != nil {
+		return "", err
 	}
 	mac := hmac.New(sha256.New, key)
 	fmt.Fprintf(mac, "%s.%s.%s", id, timestamp, body)
