@@ -9,6 +9,9 @@ type Applied struct {
 	DryRun          bool   `json:"dry_run"`
 	// Changes is empty if this policy was already in force.
 	Changes []Change `json:"changes"`
+	// Bound and Unbound are the bindings that this policy adds and removes. Only the root key's does either.
+	Bound   []Binding `json:"bound,omitempty"`
+	Unbound []Binding `json:"unbound,omitempty"`
 	// Warnings names what is risky, each with its place in the file.
 	Warnings []string `json:"warnings"`
 }
@@ -36,4 +39,6 @@ type Policy struct {
 	RegistryVersion uint64 `json:"registry_version"`
 	// Policy is the file as JSON, without its comments. It can be applied as it is.
 	Policy json.RawMessage `json:"policy"`
+	// Bindings are those in force. They are left out when a version was asked for.
+	Bindings []Binding `json:"bindings,omitempty"`
 }

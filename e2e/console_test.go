@@ -143,4 +143,6 @@ func TestTheConsoleShowsWhatAnMCPServerHasChanged(t *testing.T) {
 	d := startDepot(t, noEngine)
 	v, _ := d.signedIn(d.RootKey)
 	contains(t, v.visit("tools", nil), "awaits review by", "unreviewed", "inputSchema")
+	d.edit("url: ", "auth: bearer, credential: files, url: ")
+	contains(t, v.visit("tools", nil), "REMIT_SECRET_FILES<td>sent to<td>http://127.0.0.1:")
 }

@@ -38,6 +38,8 @@ type PolicyApplied struct {
 	Added   int    `json:"added"`
 	Changed int    `json:"changed"`
 	Removed int    `json:"removed"`
+	// KeepsBindings leaves the bindings of credentials and payees as they were. Without it, they become those of this policy.
+	KeepsBindings bool `json:"keeps_bindings,omitzero"`
 }
 
 // KeyCreated records a new key.

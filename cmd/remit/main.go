@@ -52,7 +52,7 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
 	root.AddCommand(
 		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
-		tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
+		bindingsCommand(), tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(), execCommand(), hookCommand(),
 		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
 		backupCommand(), restoreCommand(), recoverCommand(), logCommand(), verifyCommand(), signingKeyCommand(), keyFileCommand(), pricesCommand(), versionCommand(),

@@ -73,11 +73,17 @@ func printApplied(out *output, applied *api.Applied) {
 			out.linef("    %s: %.200s -> %.200s", field.Field, cmp.Or(string(field.From), "(unset)"), cmp.Or(string(field.To), "(unset)"))
 		}
 	}
+	for _, binding := range applied.Bound {
+		out.linef("bound: %s", binding)
+	}
+	for _, binding := range applied.Unbound {
+		out.linef("unbound: %s", binding)
+	}
 	for _, warning := range applied.Warnings {
 		out.linef("warning: %s", warning)
 	}
 	switch {
-	case len(applied.Changes) == 0:
+	case len(applied.Changes)+len(applied.Bound)+len(applied.Unbound) == 0:
 		out.linef("No changes. The registry version is %d.", applied.RegistryVersion)
 	case applied.DryRun:
 		out.linef("Dry run: nothing was applied.")

@@ -49,17 +49,20 @@ func loadTools(v *visit) (any, error) {
 			frozen[freeze.Tool] = frozen[freeze.Tool] || freeze.FreezeTarget == api.FreezeTarget{Tool: freeze.Tool} || freeze.FreezeTarget == api.FreezeTarget{Tool: freeze.Tool, Tenant: v.Me.Tenant}
 		}
 	}
-	return map[string]any{"Tiers": tiers, "Frozen": frozen, "Servers": reviewServers(v)}, nil
+	page := map[string]any{"Tiers": tiers, "Frozen": frozen}
+	if v.Me.Tenant == "" && v.May(scope.AdminPolicy) {
+		if inForce, err := v.remit.Policy(v.Context()); err == nil {
+			page["Servers"], page["Bindings"] = reviewServers(v, inForce), inForce.Bindings
+		}
+	}
+	return page, nil
 }
 
-func reviewServers(v *visit) []*server {
-	if v.Me.Tenant != "" || !v.May(scope.AdminPolicy) {
-		return nil
-	}
+func reviewServers(v *visit, inForce *api.Policy) []*server {
 	var document struct {
 		Servers []*server `json:"mcp_servers"`
 	}
-	if applied, err := v.remit.Policy(v.Context()); err != nil || json.Unmarshal(applied.Policy, &document) != nil {
+	if json.Unmarshal(inForce.Policy, &document) != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(v.Context(), reviewPatience)

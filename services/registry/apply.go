@@ -55,15 +55,20 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	if err := s.checkRolesGainNothing(key, p.file.Policy); err != nil {
 		return nil, api.Applied{}, err
 	}
+	bound, unbound, err := s.bind(key, p.file.Document.Bindings())
+	if err != nil {
+		return nil, api.Applied{}, err
+	}
 	changes, err := diff(s.Policy.Document, p.stored)
 	if err != nil {
 		return nil, api.Applied{}, err
 	}
 	applied := api.Applied{RegistryVersion: s.Version, DryRun: p.DryRun, Changes: changes, Warnings: s.strandedKeys(p.file.Policy, now)}
+	applied.Bound, applied.Unbound = bound, unbound
 	for _, warning := range p.file.Warnings(policyfile.Surroundings{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())
 	}
-	if p.DryRun || len(changes) == 0 {
+	if p.DryRun || len(changes)+len(bound)+len(unbound) == 0 {
 		return nil, applied, nil
 	}
 	activation := s.activation(key, p.stored, changes)
@@ -109,7 +114,7 @@ func (s *state) activation(key *catalog.Key, stored []byte, changes []api.Change
 	}
 	return &events.PolicyApplied{
 		Revision: s.revision(key.Actor()), SHA256: hex.EncodeToString(sum[:]),
-		Added: count[added], Changed: count[changed], Removed: count[removed],
+		Added: count[added], Changed: count[changed], Removed: count[removed], KeepsBindings: !key.Root,
 	}
 }
 

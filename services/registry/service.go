@@ -65,16 +65,9 @@ func (r *registry) adoptRoot(ctx context.Context) error {
 	return err
 }
 
-// snapshot returns the registry as it is, to a key that may manage the policy.
-func (r *registry) snapshot(ctx context.Context, keyID string) (catalog.Snapshot, error) {
-	return runner.Look(ctx, r.Runner, func(s *state, now time.Time) (catalog.Snapshot, error) {
-		_, err := s.Authorize(keyID, managePolicy, now)
-		return s.Snapshot, err
-	})
-}
-
 func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.PolicyChange]) (api.Applied, error) {
-	if _, err := r.snapshot(ctx, by.KeyID); err != nil {
+	authorize := func(s *state, now time.Time) (*catalog.Key, error) { return s.Authorize(by.KeyID, managePolicy, now) }
+	if _, err := runner.Look(ctx, r.Runner, authorize); err != nil {
 		return api.Applied{}, err
 	}
 	proposed, err := propose(by.Input, r.Bus.Roster.HasCredential)
@@ -87,7 +80,14 @@ func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.Poli
 }
 
 func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.PolicyVersion]) (api.Policy, error) {
-	snapshot, err := r.snapshot(ctx, by.KeyID)
+	var bindings []api.Binding
+	snapshot, err := runner.Look(ctx, r.Runner, func(s *state, now time.Time) (catalog.Snapshot, error) {
+		if by.Input.Version == nil {
+			bindings = s.bindings
+		}
+		_, err := s.Authorize(by.KeyID, managePolicy, now)
+		return s.Snapshot, err
+	})
 	switch version := by.Input.Version; {
 	case err != nil || version == nil:
 	case *version > snapshot.Version:
@@ -99,7 +99,7 @@ func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.Policy
 		return api.Policy{}, err
 	}
 	stored, err := snapshot.Policy.Document.JSON()
-	return api.Policy{RegistryVersion: snapshot.PolicyVersion, Policy: stored}, err
+	return api.Policy{RegistryVersion: snapshot.PolicyVersion, Policy: stored, Bindings: bindings}, err
 }
 
 // policyAt reads the policy of an old version from the log.

@@ -6,17 +6,29 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/policy"
 )
 
 // state is the catalog that every service keeps, but folded as each change is decided.
 type state struct {
 	*catalog.Catalog
 	history history
+	// bindings are those of the last policy that the root key applied.
+	bindings policy.Bindings
 }
 
 func newState() *state { return &state{Catalog: catalog.New()} }
 
-func (s *state) Apply(event events.Event) error      { return s.Fold(event) }
+func (s *state) Apply(event events.Event) error {
+	if err := s.Fold(event); err != nil {
+		return err
+	}
+	if applied, ok := event.Data.(*events.PolicyApplied); ok && !applied.KeepsBindings {
+		s.bindings = s.Policy.Document.Bindings()
+	}
+	return nil
+}
+
 func (s *state) Observe(commit *events.Commit) error { return s.history.observe(commit) }
 func (*state) Due(time.Time) events.Data             { return nil }
 

@@ -1,0 +1,34 @@
+package registry
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/policy"
+)
+
+// maxNamedBindings bounds the bindings that one refusal names.
+const maxNamedBindings = 10
+
+// bind returns the bindings that a key's policy would add and remove. The root key's policy replaces them all.
+// Any other key's changes none, and is refused if it needs one that is missing.
+func (s *state) bind(key *catalog.Key, needed policy.Bindings) (bound, unbound policy.Bindings, err error) {
+	if key.Root {
+		return needed.Except(s.bindings.Has), s.bindings.Except(needed.Has), nil
+	}
+	missing := needed.Except(s.bindings.Permits)
+	if len(missing) == 0 {
+		return nil, nil, nil
+	}
+	var names []string
+	for _, binding := range missing[:min(len(missing), maxNamedBindings)] {
+		names = append(names, fmt.Sprintf("%.300s", binding))
+	}
+	if more := len(missing) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return nil, nil, api.CodeForbidden.Problemf(
+		"only the root key can bind a credential or an account, and this policy needs: %s", strings.Join(names, "; "))
+}
