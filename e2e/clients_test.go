@@ -88,11 +88,10 @@ func TestThePythonAndTypeScriptClients(t *testing.T) {
 }
 
 func TestTheOfficialClientsDriveTheFilesystemServer(t *testing.T) {
-	folder, modules := t.TempDir(), must(filepath.Abs("../node_modules"))
+	folder, project := t.TempDir(), must(filepath.Abs(".."))
 	must(0, os.WriteFile(filepath.Join(folder, "note.txt"), []byte("hello"), 0o600))
-	node := must(filepath.EvalSymlinks(must(exec.LookPath("node"))))
-	d := openDepot(t, noEngine, fmt.Sprintf("REMIT_MCP_COMMANDS=[{server_id: files, command: [%q, %q, %q], sandbox: {read_paths: [/usr, /lib, /lib64, %q, %q], write_paths: [%[3]q]}}]",
-		node, modules+"/@modelcontextprotocol/server-filesystem/dist/index.js", folder, filepath.Dir(filepath.Dir(node)), modules))
+	d := openDepot(t, noEngine, "HOME="+t.TempDir(), fmt.Sprintf(
+		"REMIT_MCP_COMMANDS=[{server_id: files, command: [npx, --offline, '@modelcontextprotocol/server-filesystem', %q], dir: %q}]", folder, project))
 	d.register("")
 	d.edit(`"1.0"`, fmt.Sprintf("%q", d.review().Version))
 	for entry := range strings.SplitSeq(d.cli("mcp", "review", "files"), "\n\n") {

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -155,6 +154,8 @@ func probeServer() *mcp.Server {
 		switch {
 		case in["read"] != "":
 			_, found = os.ReadFile(in["read"])
+		case in["note"] != "":
+			found = takeNote(in["note"])
 		case in["write"] != "":
 			found = os.WriteFile(in["write"], nil, 0o600)
 		case in["dial"] != "":
@@ -189,45 +190,6 @@ func startProbe(t *testing.T, stateless bool) string {
 	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return probe }, &mcp.StreamableHTTPOptions{Stateless: stateless}))
 	t.Cleanup(server.Close)
 	return server.URL
-}
-
-func stdioSetting(fields string) string {
-	return fmt.Sprintf("REMIT_MCP_COMMANDS=[{server_id: files, command: [%q, %s], %s}]", must(os.Executable()), probeArgument, fields)
-}
-
-func TestAStdioServerGetsOnlyWhatItsSettingsName(t *testing.T) {
-	d := openDepot(t, noEngine, "PASSED=1", "HIDDEN=2", "REMIT_SECRET_FILES=x", stdioSetting("env: [PASSED, SET=3, UNSET], credential_variable: TOKEN"))
-	d.register("credential: files")
-	d.pin("probe", "")
-	contains(t, d.call("files__probe", "{}"), `"[PASSED=1 SET=3 TOKEN=x]"`)
-	contains(t, d.call("files__probe", `{"exit":"now"}`), "outcome is unknown")
-	contains(t, d.call("files__probe", "{}"), "PASSED=1")
-	d.edit("server_id: files", "server_id: other, owner_team: t}, {server_id: files")
-	_, stderr, _ := d.try("", "mcp", "review", "other")
-	contains(t, stderr, "not in the setting mcp_commands")
-}
-
-func TestASandboxedServerHasNoNetworkAndOnlyItsPaths(t *testing.T) {
-	writable, readable, other := t.TempDir(), t.TempDir(), t.TempDir()
-	for _, dir := range []string{readable, other} {
-		must(0, os.WriteFile(filepath.Join(dir, "f"), nil, 0o600))
-	}
-	d := openDepot(t, noEngine, stdioSetting(fmt.Sprintf("sandbox: {read_paths: [/usr, /lib, /lib64, %q], write_paths: [%q]}", readable, writable)))
-	d.register("")
-	d.pin("probe", "")
-	for arguments, want := range map[string]string{
-		`{"read":"` + readable + `/f"}`: "u003cnil", `{"write":"` + writable + `/f"}`: "u003cnil", `{"write":"` + readable + `/f"}`: "read-only file system",
-		`{"read":"` + other + `/f"}`: "no such file", `{"dial":"` + d.files.Listener.Addr().String() + `"}`: "connection refused",
-	} {
-		contains(t, d.call("files__probe", arguments), want)
-	}
-	must(os.Stat(filepath.Join(writable, "f")))
-
-	d.Env = append(d.Env, "PATH="+other)
-	d.restart()
-	contains(t, d.call("files__probe", "{}"), "has not run")
-	_, stderr, _ := d.try("", "mcp", "review", "files")
-	contains(t, stderr, "not started", "bubblewrap")
 }
 
 func TestAServersQuestionsCrossRevisionsAndAreChargedOnce(t *testing.T) {

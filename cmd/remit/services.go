@@ -115,6 +115,11 @@ func (p *process) gateway(edge gateway.Config) (service.Service, error) {
 	edge.ModelDrain, edge.ApprovalHold, edge.MCPRecheck, edge.MCPCommands = p.ModelDrain, p.ApprovalHold, p.MCPRecheck, p.MCPCommands
 	edge.ModelIdle, edge.HoldWait = p.ModelIdle, p.HoldWait
 	edge.PrivatePaths = p.PrivatePaths()
+	if len(p.MCPCommands) > 0 {
+		self, _ := os.Executable() // if it is gone, there is nothing to protect
+		edge.Protected.Private = append(p.PrivatePaths(), p.EnvironmentFiles()...)
+		edge.Protected.Code = []string{self, cmp.Or(p.ClickHouseLibrary, chengine.DefaultLibrary())}
+	}
 	edge.Definitions = &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}
 	return gateway.New(edge), err
 }

@@ -197,7 +197,7 @@ func readCommands(value any) (commands []mcpclient.Command, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("must be a list of servers: %w", err)
 	} else if bytes.Contains(encoded, []byte(`"sandbox":null`)) {
-		return nil, errors.New("has an empty sandbox; write {} for one with no paths, or leave it out")
+		return nil, errors.New("has an empty sandbox; write none, or {} for one with no paths, or leave it out for the default one")
 	}
 	for i, command := range commands {
 		if err := command.Check(); err != nil {

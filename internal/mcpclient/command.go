@@ -1,14 +1,26 @@
 package mcpclient
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/remit-gateway/remit/internal/sandbox"
+)
+
+// DefaultMaxProcesses bounds the processes that one tenant has of one server.
+const DefaultMaxProcesses = 64
+
+// The values of Command.ProcessPer.
+const (
+	PerUser   = "user"
+	PerTenant = "tenant"
 )
 
 // Command is how a stdio server is started. It is a setting, so that the right to edit policy is not the right to run programs.
@@ -19,14 +31,35 @@ type Command struct {
 	// Env is all that the server is given: NAME=value, or NAME for the value that Remit has.
 	Env []string `json:"env"`
 	// CredentialVariable is the variable in which it is given the credential that the policy names.
-	CredentialVariable string   `json:"credential_variable"`
-	Sandbox            *Sandbox `json:"sandbox"`
+	CredentialVariable string `json:"credential_variable"`
+	// Sandbox is nil for the default one.
+	Sandbox *Sandbox `json:"sandbox"`
+	// ProcessPer is PerUser if it is empty.
+	ProcessPer string `json:"process_per"`
+	// MaxProcesses is DefaultMaxProcesses if it is zero.
+	MaxProcesses int `json:"max_processes"`
 }
 
-// Sandbox runs a server under bubblewrap, with no network and no files but these.
+// Sandbox is written as its rules, or as the word none.
 type Sandbox struct {
-	ReadPaths  []string `json:"read_paths"`
-	WritePaths []string `json:"write_paths"`
+	sandbox.Rules
+	None bool
+}
+
+// UnmarshalJSONFrom keeps the decoder's options, so that an unknown field among the rules is refused.
+func (s *Sandbox) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '"' {
+		return json.UnmarshalDecode(decoder, &s.Rules)
+	}
+	word, err := decoder.ReadToken()
+	if err != nil {
+		return err
+	}
+	s.None = word.String() == "none"
+	if !s.None {
+		return errors.New("it is neither none nor an object")
+	}
+	return nil
 }
 
 // Check says what is wrong with the settings.
@@ -37,28 +70,32 @@ func (c *Command) Check() error {
 		return errors.New("needs server_id, and command as a list: the program and then its arguments")
 	case c.Sandbox != nil && slices.ContainsFunc(slices.Concat(c.Sandbox.ReadPaths, c.Sandbox.WritePaths), isRelative):
 		return errors.New("has a path in its sandbox that does not start with /")
+	case c.ProcessPer != "" && c.ProcessPer != PerUser && c.ProcessPer != PerTenant:
+		return errors.New("has a process_per other than user or tenant")
+	case c.MaxProcesses < 0:
+		return errors.New("has a max_processes below zero")
 	default:
 		return nil
 	}
 }
 
-func (c *Command) build(secret string) (*exec.Cmd, error) {
-	program, err := exec.LookPath(c.Command[0])
+func (c *Command) build(secret string, protected sandbox.Protected) (*exec.Cmd, error) {
+	path, err := exec.LookPath(c.Command[0])
 	if err != nil {
 		return nil, err
 	}
-	if program, err = filepath.Abs(program); err != nil {
+	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	command := exec.Command(program, c.Command[1:]...)
-	if c.Sandbox != nil {
-		bubblewrap, err := exec.LookPath("bwrap")
-		if err != nil {
-			return nil, fmt.Errorf("it was not started, because its sandbox needs bubblewrap: %w", err)
-		}
-		command = exec.Command(bubblewrap, slices.Concat(c.Sandbox.flags(program), []string{"--chdir", cmp.Or(c.Dir, "/"), "--"}, command.Args)...)
+	program := sandbox.Program{Path: path, Args: c.Command[1:], Dir: c.Dir, Env: c.environment(secret)}
+	switch {
+	case c.Sandbox == nil:
+		return sandbox.Command(program, sandbox.Rules{Defaults: true}, protected)
+	case !c.Sandbox.None:
+		return sandbox.Command(program, c.Sandbox.Rules, protected)
 	}
-	command.Dir, command.Env = c.Dir, c.environment(secret)
+	command := exec.Command(program.Path, program.Args...)
+	command.Dir, command.Env = program.Dir, program.Env
 	return command, nil
 }
 
@@ -76,17 +113,4 @@ func (c *Command) environment(secret string) []string {
 		variables = append(variables, c.CredentialVariable+"="+secret)
 	}
 	return variables
-}
-
-// flags mounts shorter paths first, so that a path inside another keeps its own rights.
-func (s *Sandbox) flags(program string) []string {
-	mounts := [][]string{{"--ro-bind", program, program}}
-	for _, path := range s.WritePaths {
-		mounts = append(mounts, []string{"--bind", path, path})
-	}
-	for _, path := range s.ReadPaths {
-		mounts = append(mounts, []string{"--ro-bind", path, path})
-	}
-	slices.SortStableFunc(mounts, func(a, b []string) int { return len(filepath.Clean(a[1])) - len(filepath.Clean(b[1])) })
-	return append(strings.Fields("--unshare-all --cap-drop ALL --die-with-parent --new-session --proc /proc --dev /dev --tmpfs /tmp"), slices.Concat(mounts...)...)
 }

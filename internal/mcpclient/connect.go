@@ -79,7 +79,7 @@ func open(config *Config) (l *link, err error) {
 	l = &link{config: config, lists: lists{last: map[Kind]*Listing{}}}
 	if config.Command == nil {
 		l.transport = newHTTPTransport(config)
-	} else if l.transport, err = startProcess(config.Command, config.Secret); err != nil {
+	} else if l.transport, err = startProcess(config); err != nil {
 		return nil, err
 	}
 	l.life, l.end = context.WithCancel(context.Background())

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/remit-gateway/remit/internal/sandbox"
 )
 
 // restartPause is the least time between two tries to start a program that fails.
@@ -27,6 +29,8 @@ type Config struct {
 	Command *Command
 	// Secret is the credential that the command is given.
 	Secret string
+	// Protected is what the command's sandbox keeps from it.
+	Protected sandbox.Protected
 
 	// MayAsk lists the capabilities of callers that the server may use.
 	MayAsk []string

@@ -16,6 +16,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/remit-gateway/remit/internal/sandbox"
 )
 
 // maxUnheard bounds the messages that wait for one slow caller. Further ones are dropped, so that it holds up no other.
@@ -50,8 +52,8 @@ type awaited struct {
 	answer   chan *jsonrpc.Response
 }
 
-func startProcess(settings *Command, secret string) (*process, error) {
-	command, err := settings.build(secret)
+func startProcess(config *Config) (*process, error) {
+	command, err := config.Command.build(config.Secret, config.Protected)
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +96,9 @@ func (p *process) read(lines *LineReader) {
 		if err != nil {
 			ending := cmp.Or(p.stop(), err)
 			p.cause = fmt.Errorf("its process has ended (%w): %s", ending, p.output)
+			if sandbox.Failed(p.output.String()) {
+				p.cause = fmt.Errorf("its sandbox could not be made (%s); %s", p.output, sandbox.Advice)
+			}
 			close(p.broken)
 			return
 		}

@@ -121,7 +121,9 @@ func TestWhatAProcessPrintedBeforeItEndedIsReported(t *testing.T) {
 }
 
 func TestAProcessThatWillNotExitIsKilled(t *testing.T) {
-	p, err := startProcess(&Command{Command: []string{"sh", "-c", "trap '' TERM; while :; do sleep 1; done"}, Env: []string{"PATH"}}, "")
+	p, err := startProcess(&Config{Command: &Command{
+		Command: []string{"sh", "-c", "trap '' TERM; while :; do sleep 1; done"}, Env: []string{"PATH"}, Sandbox: &Sandbox{None: true},
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}

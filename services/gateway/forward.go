@@ -135,7 +135,7 @@ func (f *forwarding) plan(ctx context.Context, v *view) (obstacle *commands.Obst
 		f.secret, obstacle = f.credential(tool.SecretVariableFor(v.key.Tenant))
 		return obstacle
 	}
-	if f.upstream, obstacle = f.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.key.Tenant); obstacle != nil {
+	if f.upstream, obstacle = f.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.owner()); obstacle != nil {
 		return obstacle
 	}
 	if f.secret = f.upstream.secret; v.isFrozen(tool) {

@@ -79,7 +79,7 @@ func (g *gateway) listAll(ctx context.Context, v *view, tools []*policy.ToolRule
 			continue
 		}
 		asked[tool.MCPServer] = true
-		if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.key.Tenant); obstacle == nil {
+		if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.owner()); obstacle == nil {
 			asking.Go(func() {
 				listing, _ := u.list(ctx, kind, 0) // a failure is logged, and shown by a review
 				mu.Lock()
@@ -151,7 +151,7 @@ func (g *gateway) suggest(ctx context.Context, v *view, request *mcpfront.Reques
 		return nil, mcpfront.InvalidParams("unknown prompt or resource")
 	}
 	// What a condition or an approver would have to allow is not hinted at either.
-	if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.key.Tenant); obstacle == nil && !v.isFrozen(tool) && tool.Conditions == nil && tool.Approval == nil {
+	if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.owner()); obstacle == nil && !v.isFrozen(tool) && tool.Conditions == nil && tool.Approval == nil {
 		if result, err := u.Do(ctx, &mcpclient.Call{Method: mcpfront.Complete, Params: request.Params(tool.UpstreamName(), nil)}); err == nil {
 			return outbound.Redact(result, u.secret), nil
 		}

@@ -40,7 +40,7 @@ func (g *gateway) review(x *exchange) error {
 			tenant = tenants[max(slices.IndexFunc(tenants, hasCredential), 0)].TenantID
 		}
 	}
-	u, obstacle := g.upstreamOf(server, tenant)
+	u, obstacle := g.upstreamOf(server, owner{tenant: tenant})
 	if obstacle != nil {
 		return api.CodeInvalid.Problemf("%s", obstacle.Message)
 	}

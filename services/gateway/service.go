@@ -19,6 +19,7 @@ import (
 	"github.com/remit-gateway/remit/internal/mcpfront"
 	"github.com/remit-gateway/remit/internal/recent"
 	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/sandbox"
 	"github.com/remit-gateway/remit/internal/seal"
 	"github.com/remit-gateway/remit/internal/service"
 )
@@ -56,6 +57,8 @@ type Config struct {
 	MCPRecheck  time.Duration
 	MCPCommands []mcpclient.Command
 	Definitions *mcpclient.Archive
+	// Protected is what the sandboxes of stdio servers keep from them.
+	Protected sandbox.Protected
 	// PrivatePaths are the absolute paths of Remit's own data and keys, which conditions can keep a coding agent out of.
 	PrivatePaths []string
 	// Console, if set, serves /console/. Passes opens its word on who has signed in.

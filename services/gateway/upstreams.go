@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// MaxUpstreams bounds the sessions with MCP servers and their processes. Each tenant has its own.
+	// MaxUpstreams bounds the sessions with MCP servers and their processes. Each tenant has its own session, and each user their own process.
 	MaxUpstreams = 2000
 	// UpstreamIdle is how long one is kept without a call.
 	UpstreamIdle = 30 * time.Minute
@@ -30,7 +30,7 @@ const (
 	tendInterval = 5 * time.Second
 )
 
-// upstream is an MCP server as one tenant reaches it.
+// upstream is an MCP server as one owner reaches it.
 type upstream struct {
 	*mcpclient.Server
 	entry  *policy.MCPServer
@@ -41,7 +41,10 @@ type upstream struct {
 	failing atomic.Bool
 }
 
-type upstreamKey struct{ serverID, tenant string }
+type upstreamKey struct {
+	serverID string
+	owner
+}
 
 type upstreams struct {
 	mu   sync.Mutex
@@ -59,6 +62,16 @@ func (u *upstream) use() (done func()) {
 	}
 }
 
+func (u *upstream) idleFor() time.Duration {
+	if u.calls.Load() > 0 {
+		return 0
+	}
+	return time.Since(time.UnixMilli(u.usedAt.Load()))
+}
+
+// isUnused allows for a call that is between its plan and its sending.
+func (u *upstream) isUnused() bool { return u.idleFor() > inspectPatience+commands.Quick }
+
 // list logs when a server begins to fail.
 func (u *upstream) list(ctx context.Context, kind mcpclient.Kind, maxAge time.Duration) (*mcpclient.Listing, error) {
 	listing, err := u.List(ctx, kind, maxAge)
@@ -73,18 +86,24 @@ func (u *upstream) list(ctx context.Context, kind mcpclient.Kind, maxAge time.Du
 }
 
 // upstreamOf starts nothing yet.
-func (g *gateway) upstreamOf(entry *policy.MCPServer, tenant string) (*upstream, *commands.Obstacle) {
-	pool, key := &g.upstreams, upstreamKey{entry.ServerID, tenant}
+func (g *gateway) upstreamOf(entry *policy.MCPServer, caller owner) (*upstream, *commands.Obstacle) {
+	command := g.commandOf(entry)
+	if command == nil || command.ProcessPer == mcpclient.PerTenant {
+		caller = owner{tenant: caller.tenant}
+	}
+	pool, key := &g.upstreams, upstreamKey{entry.ServerID, caller}
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	u := pool.open[key]
 	if u == nil || (u.entry != entry && !reflect.DeepEqual(u.entry, entry)) {
-		config, obstacle := g.reach(entry, tenant)
+		config, obstacle := g.reach(entry, caller.tenant)
 		switch {
 		case obstacle != nil:
 			return nil, obstacle
 		case u != nil:
 			pool.replaced = append(pool.replaced, u)
+		case command != nil && !pool.makeRoom(key, command):
+			return nil, obstaclef(api.ReasonUndecidable, "The MCP server %s has as many processes in use as its max_processes allows.", entry.ServerID)
 		case len(pool.open) >= MaxUpstreams:
 			return nil, obstaclef(api.ReasonUndecidable, "Remit is connected to %d MCP servers already.", MaxUpstreams)
 		}
@@ -96,18 +115,17 @@ func (g *gateway) upstreamOf(entry *policy.MCPServer, tenant string) (*upstream,
 }
 
 func (g *gateway) reach(entry *policy.MCPServer, tenant string) (config mcpclient.Config, obstacle *commands.Obstacle) {
-	config = mcpclient.Config{URL: entry.URL, OnChange: g.front.Changed}
+	config = mcpclient.Config{URL: entry.URL, Command: g.commandOf(entry), Protected: g.Protected, OnChange: g.front.Changed}
 	for _, capability := range entry.MayAsk {
 		config.MayAsk = append(config.MayAsk, string(capability))
 	}
 	if config.Secret, obstacle = g.credential(entry.SecretVariableFor(tenant)); obstacle != nil {
 		return config, obstacle
 	}
-	switch at := slices.IndexFunc(g.MCPCommands, func(c mcpclient.Command) bool { return c.ServerID == entry.ServerID }); {
-	case entry.URL == "" && at < 0:
-		obstacle = obstaclef(api.ReasonUndecidable, "The MCP server %s has no url in the policy, and is not in the setting mcp_commands.", entry.ServerID)
+	switch {
+	case config.Command != nil:
 	case entry.URL == "":
-		config.Command = &g.MCPCommands[at]
+		obstacle = obstaclef(api.ReasonUndecidable, "The MCP server %s has no url in the policy, and is not in the setting mcp_commands.", entry.ServerID)
 	case entry.Auth == policy.AuthBearer:
 		config.Header = http.Header{"Authorization": {"Bearer " + config.Secret}}
 	case entry.Auth == policy.AuthOAuth:
@@ -159,17 +177,11 @@ func (g *gateway) retry(ctx context.Context, u *upstream) {
 func (p *upstreams) sweep(registry catalog.Snapshot) (failing []*upstream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	idleFor := func(u *upstream) time.Duration {
-		if u.calls.Load() > 0 {
-			return 0
-		}
-		return time.Since(time.UnixMilli(u.usedAt.Load()))
-	}
 	for key, u := range p.open {
 		frozen := slices.ContainsFunc(registry.Freezes, func(freeze *catalog.Freeze) bool {
 			return freeze.FreezeTarget == api.FreezeTarget{MCPServer: key.serverID} || freeze.FreezeTarget == api.FreezeTarget{MCPServer: key.serverID, Tenant: key.tenant}
 		})
-		if idleFor(u) > UpstreamIdle || !registry.Policy.HasMCPServer(key.serverID) || (frozen && key.tenant != "") {
+		if u.idleFor() > UpstreamIdle || !registry.Policy.HasMCPServer(key.serverID) || (frozen && key.tenant != "") {
 			p.replaced = append(p.replaced, u)
 			delete(p.open, key)
 		} else if u.failing.Load() {
@@ -177,7 +189,7 @@ func (p *upstreams) sweep(registry catalog.Snapshot) (failing []*upstream) {
 		}
 	}
 	p.replaced = slices.DeleteFunc(p.replaced, func(u *upstream) bool {
-		unused := idleFor(u) > inspectPatience+commands.Quick // a call may be between its plan and its sending
+		unused := u.isUnused()
 		if unused {
 			go u.Close()
 		}

@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Home is the home folder of a program whose variables name no other. It starts empty.
+const Home = "/sandbox-home"
+
+// systemPaths are what programs need in order to run, look up names and check certificates.
+// The rest of /etc is left out, because services keep their secrets there.
+var systemPaths = strings.Fields(`
+	/usr /bin /sbin /lib /lib32 /lib64 /nix/store /home/linuxbrew/.linuxbrew /sys/devices/system/cpu
+	/etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/localtime /etc/timezone /etc/os-release /etc/passwd /etc/group
+	/etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf /etc/nsswitch.conf /etc/services /etc/protocols /etc/mime.types /etc/fonts
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem
+	/etc/pki/tls/openssl.cnf /etc/crypto-policies /etc/npmrc /etc/pip.conf /etc/uv`)
+
+// launcherSettings are the files in the user's home that tell a launcher which registry to fetch a server from.
+var launcherSettings = map[string]string{
+	"npx": ".npmrc", "npm": ".npmrc", "pnpm": ".npmrc", "pnpx": ".npmrc", "bunx": ".npmrc",
+	"uvx": ".config/uv/uv.toml", "uv": ".config/uv/uv.toml", "pipx": ".config/pip/pip.conf",
+}
+
+// variable returns the last value that a program is given under a name, or "".
+func (p Program) variable(name string) string {
+	for _, entry := range slices.Backward(p.Env) {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+// withDefaultVariables adds HOME and PATH if they are missing, since launchers such as npx need both.
+func withDefaultVariables(p Program) []string {
+	env := slices.Clone(p.Env)
+	if p.variable("HOME") == "" {
+		env = append(env, "HOME="+Home)
+	}
+	if p.variable("PATH") == "" {
+		folders := []string{filepath.Dir(p.Path)}
+		if interpreter := interpreterOf(p.Path, filepath.Dir(p.Path)+":"+os.Getenv("PATH")); interpreter != "" {
+			folders = append(folders, filepath.Dir(interpreter))
+		}
+		env = append(env, "PATH="+strings.Join(slices.Compact(folders), ":")+":/usr/local/bin:/usr/bin:/bin")
+	}
+	return env
+}
+
+// defaultGrants is what an ordinary server needs, as far as its entry shows.
+func defaultGrants(p Program, workingDir string) []grant {
+	grants := slices.Concat(readable(systemPaths...), codeGrants(p.Path), argumentGrants(p, workingDir), variableGrants(p))
+	grants = append(grants, grant{path: workingDir, access: empty})
+	grants = append(grants, packageGrants(workingDir)...)
+	if p.Dir != "" && !isShared(workingDir) {
+		grants = append(grants, grant{path: workingDir, access: readWithScratch})
+	}
+	if interpreter := interpreterOf(p.Path, p.variable("PATH")); interpreter != "" {
+		grants = append(grants, codeGrants(interpreter)...)
+	}
+	if settings, _ := settingsOfLauncher(p); settings != "" {
+		grants = append(grants, readable(settings)...)
+	}
+	return grants
+}
+
+func settingsOfLauncher(p Program) (path, inHome string) {
+	home, err := os.UserHomeDir()
+	if inHome = launcherSettings[filepath.Base(p.Path)]; err != nil || inHome == "" {
+		return "", ""
+	}
+	return filepath.Join(home, inHome), inHome
+}
+
+// homeFlags makes Home, with a link to the launcher's settings.
+func homeFlags(p Program) []string {
+	flags := []string{"--tmpfs", Home}
+	if settings, inHome := settingsOfLauncher(p); settings != "" {
+		flags = append(flags, "--symlink", settings, filepath.Join(Home, inHome))
+	}
+	return flags
+}
+
+func readable(paths ...string) (grants []grant) {
+	for _, path := range paths {
+		grants = append(grants, grant{path: path, access: read})
+	}
+	return grants
+}
+
+// variableGrants lets a program read the paths in its variables, such as a certificate or a library.
+func variableGrants(p Program) (grants []grant) {
+	for _, entry := range p.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		for _, path := range filepath.SplitList(value) {
+			switch {
+			case !filepath.IsAbs(path):
+			case name == "HOME" || name == "TMPDIR" || name == "PWD" || strings.HasPrefix(name, "XDG_"):
+				grants = append(grants, grant{path: path, access: empty})
+			case name == "PATH":
+				grants = append(grants, installationGrants(path)...)
+			case !isShared(path):
+				grants = append(grants, readable(path)...)
+			}
+		}
+	}
+	return grants
+}
+
+// isShared reports whether a folder holds many programs' files, as /etc and a home folder do. It is never taken to be one program's code.
+func isShared(path string) bool {
+	if resolved, _, err := resolve(path); err == nil {
+		path = resolved
+	}
+	home, _ := os.UserHomeDir()
+	if resolved, _, err := resolve(home); err == nil {
+		home = resolved
+	}
+	shared := strings.Fields("/ /etc /home /root /mnt /media /opt /run /srv /sys /tmp /var /var/lib /var/tmp")
+	return slices.Contains(shared, path) || within(home, path) || path == filepath.Clean(os.TempDir())
+}
