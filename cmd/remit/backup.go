@@ -12,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/backup"
@@ -27,13 +28,21 @@ func storeCommand(use, short, long string, run func(*process, *cobra.Command, st
 	return withSettings(command, func(_ context.Context, p *process, args []string) error { return run(p, command, args[0]) })
 }
 
+// listFlag returns the values as they were given. GetStringArray drops an empty one, so an unset variable would turn encryption off.
+func listFlag(command *cobra.Command, name string) []string {
+	list, _ := command.Flags().Lookup(name).Value.(pflag.SliceValue)
+	return list.GetSlice()
+}
+
 func (p *process) keyPaths() backup.KeyPaths {
 	return backup.KeyPaths{Folder: p.Keys, RootKey: p.RootKeyFile}
 }
 
 func backupCommand() *cobra.Command {
-	return storeCommand("backup FILE", "Copy the log, the payloads and every key into a new file",
+	command := storeCommand("backup FILE", "Copy the log, the payloads and every key into a new file",
 		"Remit may be running or stopped. With - for FILE, the backup goes to the standard output.", (*process).backup)
+	command.Flags().StringArray("recipient", nil, "encrypt with age, to this public `KEY` of age or SSH; may be repeated")
+	return command
 }
 
 // restoreOptions say what is known of the time after a backup.
@@ -50,10 +59,15 @@ func restoreCommand() *cobra.Command {
 		func(p *process, command *cobra.Command, path string) error { return p.restore(command, path, options) })
 	command.Flags().BoolVar(&options.nothingLost, "nothing-lost", false, "for a planned move: the backup was made after Remit had stopped for good")
 	command.Flags().StringVar(&options.oldData, "old-data", "", "what is left of the old data `FOLDER`, whose revocations are applied again")
+	command.Flags().StringArray("identity", nil, "a `FILE` with the private key that an encrypted backup needs; may be repeated")
 	return command
 }
 
 func (p *process) backup(command *cobra.Command, path string) (err error) {
+	recipients, err := backup.ParseRecipients(listFlag(command, "recipient"))
+	if err != nil {
+		return err
+	}
 	js, err := p.reachLog()
 	if err != nil {
 		return err
@@ -62,9 +76,11 @@ func (p *process) backup(command *cobra.Command, path string) (err error) {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	var summary backup.Summary
-	write := func(to io.Writer) (err error) {
-		summary, err = backup.Write(command.Context(), js, p.keyPaths(), to)
-		return err
+	write := func(to io.Writer) error {
+		return backup.Encrypt(to, recipients, func(to io.Writer) (err error) {
+			summary, err = backup.Write(command.Context(), js, p.keyPaths(), to)
+			return err
+		})
 	}
 	if path == "-" {
 		err = write(command.OutOrStdout())
@@ -76,7 +92,11 @@ func (p *process) backup(command *cobra.Command, path string) (err error) {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	return show(command, summary, func(out *output) {
-		out.linef("Backed up %d commits, with the root %s. The backup holds every key: keep it secret.", summary.Commits, summary.Root)
+		care := "The backup holds every key: keep it secret, or encrypt it with --recipient."
+		if len(recipients) > 0 {
+			care = "It is encrypted, and a restore needs --identity."
+		}
+		out.linef("Backed up %d commits, with the root %s. %s", summary.Commits, summary.Root, care)
 		if !summary.HasRootKey {
 			out.linef("It lacks the root key, since there is no %s.", p.keyPaths().RootKey)
 		}
@@ -103,7 +123,11 @@ func (p *process) restore(command *cobra.Command, path string, options restoreOp
 	if path == "-" {
 		return errors.New("a backup is read twice, to check it and to restore it, so it must be a file")
 	}
-	file, err := backup.Open(command.Context(), path)
+	identities, err := backup.ReadIdentities(listFlag(command, "identity"))
+	if err != nil {
+		return err
+	}
+	file, err := backup.Open(command.Context(), path, identities...)
 	if err != nil {
 		return err
 	}

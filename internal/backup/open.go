@@ -9,9 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"os"
 	"path"
 	"slices"
+
+	"filippo.io/age"
 
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
@@ -19,20 +21,25 @@ import (
 
 // File is a backup that has been checked from end to end.
 type File struct {
-	archive  *zip.ReadCloser
+	file     *os.File
+	archive  *zip.Reader
 	manifest manifest
 	keys     keys
 }
 
 // Open reads the whole of a backup, and refuses one that is damaged, cut short or of a later format.
-func Open(ctx context.Context, name string) (*File, error) {
-	archive, err := zip.OpenReader(name)
-	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+// One that is encrypted needs the identity of one of its recipients.
+func Open(ctx context.Context, name string, identities ...age.Identity) (*File, error) {
+	file, err := os.Open(name)
+	if err != nil {
 		return nil, err
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is not a backup, or is damaged or cut short: %w", name, err)
 	}
-	f := &File{archive: archive, keys: keys{files: map[string][]byte{}}}
+	archive, err := openArchive(file, identities)
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	f := &File{file: file, archive: archive, keys: keys{files: map[string][]byte{}}}
 	if err := f.check(ctx); err != nil {
 		_ = f.Close()
 		return nil, fmt.Errorf("%s cannot be restored: %w", name, err)
@@ -41,7 +48,7 @@ func Open(ctx context.Context, name string) (*File, error) {
 }
 
 // Close closes the file.
-func (f *File) Close() error { return f.archive.Close() }
+func (f *File) Close() error { return f.file.Close() }
 
 // Summary says what it holds.
 func (f *File) Summary() Summary { return f.manifest.Summary }

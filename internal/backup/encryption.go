@@ -1,0 +1,106 @@
+package backup
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"filippo.io/age"
+	"filippo.io/age/agessh"
+	"filippo.io/age/armor"
+)
+
+// ageIntro begins every binary file of age.
+const ageIntro = "age-encryption.org/"
+
+// ParseRecipients takes public keys of age or SSH. Its errors do not repeat one, which may be a private key given by mistake.
+func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
+	for i, key := range keys {
+		parsed, err := parseRecipient(strings.TrimSpace(key))
+		if err != nil {
+			return nil, fmt.Errorf("recipient %d is not a public key of age (age1...) or of SSH (ssh-ed25519 or ssh-rsa)", i+1)
+		}
+		recipients = append(recipients, parsed...)
+	}
+	return recipients, nil
+}
+
+func parseRecipient(key string) ([]age.Recipient, error) {
+	if strings.HasPrefix(key, "ssh-") && !strings.Contains(key, "\n") {
+		recipient, err := agessh.ParseRecipient(key)
+		return []age.Recipient{recipient}, err
+	}
+	return age.ParseRecipients(strings.NewReader(key))
+}
+
+// ReadIdentities reads files of age's private keys, or SSH private keys without a passphrase.
+func ReadIdentities(paths []string) (identities []age.Identity, err error) {
+	for _, path := range paths {
+		content, err := readKey(path)
+		if err != nil {
+			return nil, err
+		}
+		if identity, err := agessh.ParseIdentity(content); err == nil {
+			identities = append(identities, identity)
+			continue
+		}
+		parsed, err := age.ParseIdentities(bytes.NewReader(content))
+		if err != nil {
+			return nil, fmt.Errorf("%s holds neither a private key of age nor one of SSH without a passphrase; with any other, run `age --decrypt` first", path)
+		}
+		identities = append(identities, parsed...)
+	}
+	return identities, nil
+}
+
+// Encrypt lets write fill a file of age for the recipients, or a plain one if there are none.
+// After an error the file lacks its last chunk, so nobody can take it for whole.
+func Encrypt(to io.Writer, recipients []age.Recipient, write func(io.Writer) error) error {
+	if len(recipients) == 0 {
+		return write(to)
+	}
+	encrypted, err := age.Encrypt(to, recipients...)
+	if err != nil {
+		return err
+	}
+	if err := write(encrypted); err != nil {
+		return err
+	}
+	return encrypted.Close()
+}
+
+// openArchive reads an encrypted file in place, so that none of its keys reaches the disk before it is restored.
+func openArchive(file *os.File, identities []age.Identity) (*zip.Reader, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	start := make([]byte, len(armor.Header))
+	if _, err := file.ReadAt(start, 0); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	content, size := io.ReaderAt(file), info.Size()
+	switch encrypted := bytes.HasPrefix(start, []byte(ageIntro)); {
+	case string(start) == armor.Header:
+		return nil, fmt.Errorf("%s is in age's text form; run `age --decrypt` first", file.Name())
+	case encrypted && len(identities) == 0:
+		return nil, fmt.Errorf("%s is encrypted; give the file of its private key with --identity", file.Name())
+	case encrypted:
+		content, size, err = age.DecryptReaderAt(file, size, identities...)
+	}
+	if _, other := errors.AsType[*age.NoIdentityMatchError](err); other {
+		return nil, fmt.Errorf("%s is encrypted to none of the identities given", file.Name())
+	}
+	var archive *zip.Reader
+	if err == nil {
+		archive, err = zip.NewReader(content, size)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a backup, or is damaged or cut short: %w", file.Name(), err)
+	}
+	return archive, nil
+}
