@@ -50,8 +50,8 @@ NONCE
 var (
 	placeholder = regexp.MustCompile(`\b([A-Z]+_ID|NONCE)\b([^=])`)
 	// The tests of installing and of the cluster do what these do, without root and without containers. So does that of coding agents.
-	// Those of key files stop Remit first, which the blocks after them need running.
-	beyondAShell = regexp.MustCompile(`sudo |go install |go test |docker compose |exec -- claude|key-file replace|unzip -p`)
+	// Those of key files and of recovery stop Remit first, which the blocks after them need running.
+	beyondAShell = regexp.MustCompile(`sudo |go install |go test |docker compose |exec -- claude|key-file replace|unzip -p|remit recover`)
 )
 
 func TestDocsShellBlocksRun(t *testing.T) {

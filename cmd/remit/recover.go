@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/recovery"
+	"github.com/remit-gateway/remit/internal/signing"
 	"github.com/remit-gateway/remit/internal/watermark"
 )
 
@@ -137,6 +138,9 @@ func (p *process) recoverLog(ctx context.Context, force bool) (recovery.Report, 
 func printRecovery(out *output, report *recovery.Report) {
 	if report.Streams != nil {
 		out.linef("Entries of %s are lost, and read as erased from now on. That is recorded in the log.", strings.Join(report.Streams, " and "))
+	}
+	if signing.RetiresKeys(report.LogIsWhole, report.Streams) {
+		out.linef("Every signing key is retired, and the next start makes a new one. Give the new JWKS to tools that do not fetch it.")
 	}
 	if report.LogIsWhole {
 		out.linef("The log itself is whole, so nothing is frozen.")

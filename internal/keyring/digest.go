@@ -37,8 +37,10 @@ func (d *Digester) Digest(tenant string, hash [sha256.Size]byte) string {
 // DigestLike is Digest under the key of an earlier digest, so that a retry can be compared with it.
 // If earlier is empty, or its key is lost, it takes the key in use.
 func (d *Digester) DigestLike(earlier, tenant string, hash [sha256.Size]byte) string {
-	if _, generation, err := d.split(earlier); earlier != "" && err == nil {
-		return d.digest(generation, tenant, hash)
+	if earlier != "" {
+		if _, generation, err := d.split(earlier); err == nil {
+			return d.digest(generation, tenant, hash)
+		}
 	}
 	return d.Digest(tenant, hash)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/payloads"
 )
 
 // Keys is the signing keys as the log tells of them. The zero value has none.
@@ -13,18 +14,35 @@ type Keys struct {
 	created []*events.SigningKeyCreated
 	// retired holds the ids of the keys whose signatures count for nothing.
 	retired map[string]bool
-	// unrecorded holds the ids that RetireAll has retired, and that still need their event.
+	// unrecorded holds the ids that a loss has retired, and that still need their event.
 	unrecorded []string
 }
 
-// Observe folds SigningKeyCreated and SigningKeyRetired, in the order of the log.
+// Observe folds SigningKeyCreated, SigningKeyRetired and LogRecovered, in the order of the log.
+//
+// A loss of commits or of signing keys retires every key at once, since tools that check a signature offline learn of
+// the loss in no other way. Due then yields an event for each key, and Current is nil until a new one is made.
 func (k *Keys) Observe(data events.Data) {
 	switch data := data.(type) {
 	case *events.SigningKeyCreated:
 		k.created = append(k.created, data)
 	case *events.SigningKeyRetired:
 		k.retire(data.KeyID)
+		k.Apply(data)
+	case *events.LogRecovered:
+		if !RetiresKeys(data.LogIsWhole, data.Streams) {
+			return
+		}
+		for _, key := range k.Good() {
+			k.retire(key.KeyID)
+			k.unrecorded = append(k.unrecorded, key.KeyID)
+		}
 	}
+}
+
+// RetiresKeys reports whether a recovery with these findings retires every signing key.
+func RetiresKeys(logIsWhole bool, lostStreams []string) bool {
+	return !logIsWhole || slices.Contains(lostStreams, payloads.SigningKeysStream)
 }
 
 func (k *Keys) retire(id string) {
@@ -34,18 +52,7 @@ func (k *Keys) retire(id string) {
 	k.retired[id] = true
 }
 
-// RetireAll retires every key at once. It is for the Observe of the service that writes the keys' events:
-// Due then yields one event for each key, and Current is nil until a new key is made.
-func (k *Keys) RetireAll() {
-	for _, key := range k.created {
-		if !k.retired[key.KeyID] {
-			k.retire(key.KeyID)
-			k.unrecorded = append(k.unrecorded, key.KeyID)
-		}
-	}
-}
-
-// Due returns the next retirement that RetireAll has left to be recorded, or nil.
+// Due returns the next retirement that a loss has left to be recorded, or nil.
 func (k *Keys) Due() events.Data {
 	if len(k.unrecorded) == 0 {
 		return nil
@@ -77,10 +84,10 @@ func (k *Keys) Current() *events.SigningKeyCreated {
 // IsRetired reports whether a key has been retired.
 func (k *Keys) IsRetired(id string) bool { return k.retired[id] }
 
-// Find returns the key with an id, or nil if there is none or it has been retired.
+// Find returns the key with an id, retired or not, or nil.
 func (k *Keys) Find(id string) *events.SigningKeyCreated {
 	at := slices.IndexFunc(k.created, func(key *events.SigningKeyCreated) bool { return key.KeyID == id })
-	if at < 0 || k.retired[id] {
+	if at < 0 {
 		return nil
 	}
 	return k.created[at]

@@ -198,6 +198,7 @@ func (s *state) observe(event events.Event) error {
 	case interface{ Approval() *events.ApprovalRef }:
 		s.observeApproval(data.Approval(), event)
 	case *events.LogRecovered:
+		s.signingKeys.Observe(data)
 		if !data.LogIsWhole {
 			s.voidApprovals()
 		}

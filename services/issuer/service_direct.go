@@ -41,15 +41,18 @@ func (d directRail) Read(_ context.Context, by commands.By[api.RedemptionRequest
 		a := &attempt{Use: events.Use{
 			Rail: api.RailDirect, UseID: order.UseID, KeyID: by.KeyID, MerchantID: order.MerchantID, AmountMinor: order.AmountMinor, Currency: order.Currency,
 		}}
-		if t := s.tokens[nonce]; t != nil && key.Sees(t.Tenant) && !s.signingKeys.IsRetired(signedBy) {
+		if t := s.tokens[nonce]; t != nil && key.Sees(t.Tenant) {
 			a.token = t
+		}
+		if s.signingKeys.IsRetired(signedBy) {
+			a.objection = api.ReasonBadToken
 		}
 		return a, nil
 	}, err
 }
 
 // verify returns the nonce of a spend token that Remit has signed, or "", and the id of the key.
-// The state that it sees may be behind the log, so the caller checks that the key has not been retired since.
+// The caller checks whether that key is retired, since the state that verify sees may be behind the log.
 func (d directRail) verify(token string) (nonce, keyID string, err error) {
 	signed, malformed := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.EdDSA})
 	if malformed != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != api.SpendTokenType {

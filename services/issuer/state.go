@@ -83,6 +83,7 @@ func (s *state) observe(event events.Event) error {
 			s.plan(t)
 		}
 	case *events.LogRecovered:
+		s.signingKeys.Observe(data)
 		for _, t := range s.listed {
 			if !data.LogIsWhole && s.tokens[t.Nonce] == t {
 				t.precedesLoss = true

@@ -103,7 +103,7 @@ func (s *state) repeat(a *attempt) (*outcome, error) {
 	case refused >= 0:
 		first := t.refusals[refused]
 		earlier, same = refusal(t.Nonce, first.Reason), first.AmountMinor == a.AmountMinor && first.Currency == a.Currency
-	case accepted >= 0 && a.Rail == t.Rail && a.MerchantID == t.MerchantID && a.objection == "":
+	case accepted >= 0 && a.Rail == t.Rail && a.MerchantID == t.MerchantID && (a.objection == "" || a.objection == api.ReasonBadToken):
 		first := t.uses[accepted]
 		earlier = outcome{t.acceptance(a.UseID, a.Increment), t.TokenIssued, first.detail, t.Revoked || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.holder)}
 		same = first.amount == a.AmountMinor && a.Currency == t.Currency && (first.detail == nil || first.detail.RemittanceDigest == a.RemittanceDigest)
