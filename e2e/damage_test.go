@@ -89,8 +89,8 @@ func (a *answered) stillHolds() {
 	equal(t, "a call past the limit", verdict(must(a.as(a.buyer).Ask(ctx, intent("over", "full", "free")))), "limit_reached")
 	equal(t, "the open token", result(a.redeem(a.openToken, 200, "first")), "accepted")
 	equal(t, "the payload", a.argumentsOf(a.kept), `{"run":"kept"}`)
-	permit := must(a.as(a.buyer).Ask(ctx, intent("new", "new", "free"))).Permit
-	must(client.NewOfflineVerifier(*a.keys).Verify(ctx, permit, "free", []byte("{}")))
+	verifier := client.NewOfflineVerifier(*a.keys)
+	must(verifier.Verify(ctx, must(a.as(a.buyer).Ask(ctx, intent("new", "new", "free"))).Permit, "free", []byte("{}")))
 	contains(t, a.cli("log", "verify", "--checkpoint", a.checkpoint), "intact")
 }
 
@@ -118,10 +118,12 @@ func (a *answered) goesOnAfterRecovery() {
 		a.cli("key", "confirm", "--all")
 		a.cli("unfreeze", report.FreezeID)
 	}
+	a.restart()
 	a.nothingIsUndone()
 	a.apply(basePolicy)
+	verifier := client.NewVerifier(a.URL)
 	decision := must(a.as(a.bot()).Ask(a.t.Context(), intent("new", "new", "search")))
-	must(client.NewVerifier(a.URL).Verify(a.t.Context(), decision.Permit, "search", []byte("{}")))
+	must(verifier.Verify(a.t.Context(), decision.Permit, "search", []byte("{}")))
 	contains(a.t, a.cli("log", "verify"), "intact")
 }
 

@@ -86,8 +86,8 @@ func (e *exposed) staysSafe(report *recovery.Report) {
 	equal(t, "the approved call", verdict(must(e.as(e.buyer).Ask(ctx, intent("approved", "run", "guarded")))), "approval_expired")
 	equal(t, "the permit", must(e.as(e.buyer).Ask(ctx, intent("permitted", "run", "free"))).Permit, "")
 
-	permit := must(e.as(e.buyer).Ask(ctx, intent("new", "run", "free"))).Permit
-	must(client.NewVerifier(e.URL).Verify(ctx, permit, "free", []byte("{}")))
+	verifier := client.NewVerifier(e.URL)
+	must(verifier.Verify(ctx, must(e.as(e.buyer).Ask(ctx, intent("new", "run", "free"))).Permit, "free", []byte("{}")))
 	e.used(100, 100)
 	e.restart()
 	e.used(100, 100)

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -21,6 +21,8 @@ const (
 	recentEntries = 1000
 	// expiryMargin allows for the time between an entry's arrival at NATS and its mark.
 	expiryMargin = time.Minute
+	// mendedMetadata is where a stream's metadata has the position up to which its losses are on record.
+	mendedMetadata = "remit.mended"
 )
 
 // Loss is what a vault's stream no longer has.
@@ -66,36 +68,63 @@ func (v *Vault) CheckWhole(ctx context.Context) error {
 // checkWhole reads the newest entries first, since NATS finds damage in a file only as it reads it.
 func (v *Vault) checkWhole(ctx context.Context) error {
 	mark := v.marks.Get(v.Name())
-	reached := mark.Position
 	before, err := v.state(ctx)
 	if err != nil {
 		return err
 	}
-	if err := v.readRecent(ctx, before.LastSeq); err != nil {
+	unread, err := v.readRecent(ctx, before, mark)
+	if err != nil {
 		return err
 	}
 	after, err := v.state(ctx)
 	switch {
 	case err != nil:
 		return err
-	case after.LastSeq < reached:
-		return &Loss{v.Name(), fmt.Sprintf("it ends at position %d, and had reached %d", after.LastSeq, reached)}
-	case len(after.Lost.Positions) > 0 && slices.Min(after.Lost.Positions) <= reached:
+	case after.LastSeq < mark.Position:
+		return &Loss{v.Name(), fmt.Sprintf("it ends at position %d, and had reached %d", after.LastSeq, mark.Position)}
+	case len(after.Lost.Positions) > 0 && slices.Min(after.Lost.Positions) <= mark.Position:
 		return &Loss{v.Name(), fmt.Sprintf("NATS has dropped %d of them from a damaged file", len(after.Lost.Positions))}
 	}
-	// NATS remembers where a stream had ended, and takes what a file has lost up to there for deleted.
-	if _, err := v.stream.GetMsg(ctx, reached); errors.Is(err, jetstream.ErrMsgNotFound) && time.Now().Unix() < mark.Until {
-		return &Loss{v.Name(), fmt.Sprintf("its newest, at position %d, is gone", reached)}
+	for _, position := range unread {
+		// NATS takes what a file has lost for deleted if it remembers where the stream had ended. Only the mark shows that.
+		if after.holds(position) || (position == mark.Position && time.Now().Unix() < mark.Until) {
+			return &Loss{v.Name(), fmt.Sprintf("the one at position %d cannot be read", position)}
+		}
 	}
 	return v.marks.Raise(v.Name(), watermark.Mark{Position: after.LastSeq})
 }
 
+// readRecent returns the positions of the newest entries, and of the marked one, that NATS does not give.
+// It has one answer for an entry that is deleted and for one that is damaged.
+func (v *Vault) readRecent(ctx context.Context, state streamState, mark watermark.Mark) (unread []uint64, err error) {
+	mended, _ := strconv.ParseUint(v.stream.CachedInfo().Config.Metadata[mendedMetadata], 10, 64) // 0 if there is none
+	for position := max(mended, state.LastSeq-min(state.LastSeq, recentEntries)) + 1; position <= state.LastSeq; position++ {
+		if !state.holds(position) && position != mark.Position {
+			continue
+		}
+		if _, err := v.stream.GetMsg(ctx, position); errors.Is(err, jetstream.ErrMsgNotFound) {
+			unread = append(unread, position)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return unread, nil
+}
+
 // streamState has what nats.go leaves out of a stream's state.
 type streamState struct {
-	LastSeq uint64 `json:"last_seq"`
+	FirstSeq uint64 `json:"first_seq"`
+	LastSeq  uint64 `json:"last_seq"`
+	// Deleted is in order.
+	Deleted []uint64 `json:"deleted"`
 	Lost    struct {
 		Positions []uint64 `json:"msgs"`
 	} `json:"lost"`
+}
+
+func (s streamState) holds(position uint64) bool {
+	_, deleted := slices.BinarySearch(s.Deleted, position)
+	return position >= s.FirstSeq && !deleted
 }
 
 func (v *Vault) state(ctx context.Context) (streamState, error) {
@@ -103,7 +132,7 @@ func (v *Vault) state(ctx context.Context) (streamState, error) {
 		State streamState         `json:"state"`
 		Error *jetstream.APIError `json:"error"`
 	}
-	answer, err := v.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+v.Name(), nil)
+	answer, err := v.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+v.Name(), []byte(`{"deleted_details":true}`))
 	if err == nil {
 		err = json.Unmarshal(answer.Data, &info)
 	}
@@ -118,28 +147,18 @@ func (v *Vault) state(ctx context.Context) (streamState, error) {
 func (v *Vault) Mend(ctx context.Context) error {
 	state, err := v.state(ctx)
 	reached := v.marks.Get(v.Name()).Position
-	for last := state.LastSeq; err == nil && last < reached && v.Name() != Stream; {
+	last := state.LastSeq
+	for err == nil && last < reached && v.Name() != Stream {
 		var ack *jetstream.PubAck
 		if ack, err = v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {"{}"}}}); err == nil {
 			last, err = ack.Sequence, v.remove(ctx, ack.Sequence, false)
 		}
 	}
-	return err
-}
-
-func (v *Vault) readRecent(ctx context.Context, last uint64) error {
-	for next := last - min(last, recentEntries) + 1; next <= last; {
-		entry, err := v.stream.GetMsg(ctx, next, jetstream.WithGetMsgSubject(v.subject))
-		refusal, refused := errors.AsType[*jetstream.APIError](err)
-		switch {
-		case errors.Is(err, jetstream.ErrMsgNotFound):
-			return nil
-		case refused && refusal.Code != http.StatusServiceUnavailable:
-			return &Loss{v.Name(), fmt.Sprintf("the one after position %d cannot be read", next-1)}
-		case err != nil:
-			return err
-		}
-		next = entry.Sequence + 1
+	if err != nil {
+		return err
 	}
-	return nil
+	config := v.stream.CachedInfo().Config
+	config.Metadata = map[string]string{mendedMetadata: strconv.FormatUint(last, 10)}
+	_, err = v.js.UpdateStream(ctx, config)
+	return err
 }
