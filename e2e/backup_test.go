@@ -190,4 +190,9 @@ func TestABackupMovesRemitToACluster(t *testing.T) {
 	equal(t, "the third call", verdict(must(bot.Ask(t.Context(), intent(3, "run", "search")))), "limit_reached")
 	again := decode[backup.Summary](w.cli(append(onCluster, "backup", file+".2")...))
 	equal(t, "a backup of the cluster has the new calls", again.Commits > taken.Commits, true)
+
+	succeeds(t, moved.Stop())
+	contains(t, w.cli(append(onCluster, "recover", "--force")...), `"suspended": 1`)
+	moved.restart()
+	equal(t, "a key after a recovery of the cluster", moved.status(key.Secret, "GET /v1/me", ""), 401)
 }

@@ -19,6 +19,8 @@ import (
 const (
 	// recentEntries is how many of a stream's newest entries CheckWhole reads.
 	recentEntries = 1000
+	// maxListedDeletions keeps a stream's state within a server's default max_payload.
+	maxListedDeletions = 50_000
 	// expiryMargin allows for the time between an entry's arrival at NATS and its mark.
 	expiryMargin = time.Minute
 	// mendedMetadata is where a stream's metadata has the position up to which its losses are on record.
@@ -115,24 +117,34 @@ func (v *Vault) readRecent(ctx context.Context, state streamState, mark watermar
 type streamState struct {
 	FirstSeq uint64 `json:"first_seq"`
 	LastSeq  uint64 `json:"last_seq"`
-	// Deleted is in order.
-	Deleted []uint64 `json:"deleted"`
-	Lost    struct {
+	// Deleted is in order. It is left out if NumDeleted is above maxListedDeletions.
+	Deleted    []uint64 `json:"deleted"`
+	NumDeleted int      `json:"num_deleted"`
+	Lost       struct {
 		Positions []uint64 `json:"msgs"`
 	} `json:"lost"`
 }
 
+// holds reports whether the stream is known to count an entry as its own.
 func (s streamState) holds(position uint64) bool {
 	_, deleted := slices.BinarySearch(s.Deleted, position)
-	return position >= s.FirstSeq && !deleted
+	return position >= s.FirstSeq && !deleted && len(s.Deleted) == s.NumDeleted
 }
 
 func (v *Vault) state(ctx context.Context) (streamState, error) {
+	state, err := v.askState(ctx, `{}`)
+	if err == nil && state.NumDeleted > 0 && state.NumDeleted <= maxListedDeletions {
+		return v.askState(ctx, `{"deleted_details":true}`)
+	}
+	return state, err
+}
+
+func (v *Vault) askState(ctx context.Context, request string) (streamState, error) {
 	var info struct {
 		State streamState         `json:"state"`
 		Error *jetstream.APIError `json:"error"`
 	}
-	answer, err := v.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+v.Name(), []byte(`{"deleted_details":true}`))
+	answer, err := v.js.Conn().RequestWithContext(ctx, jetstream.DefaultAPIPrefix+"STREAM.INFO."+v.Name(), []byte(request))
 	if err == nil {
 		err = json.Unmarshal(answer.Data, &info)
 	}
