@@ -1,20 +1,47 @@
-// Package outbound makes the requests that carry a credential to a provider or a tool.
+// Package outbound makes the requests to the addresses in a policy, which may carry a credential.
 package outbound
 
 import (
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
+	"slices"
 	"sync/atomic"
+	"syscall"
+	"time"
 )
 
 // Client follows no redirect, which would carry the credential to wherever it points.
 var Client = &http.Client{Transport: newTransport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
+// Within is Client with a limit on the time of each request.
+func Within(timeout time.Duration) *http.Client {
+	limited := *Client
+	limited.Timeout = timeout
+	return &limited
+}
+
 func newTransport() *http.Transport {
 	transport, _ := http.DefaultTransport.(*http.Transport)
 	transport = transport.Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
+	transport.DialContext = (&net.Dialer{Timeout: 30 * time.Second, Control: refuseMetadata}).DialContext
 	return transport
+}
+
+// otherMetadata has the addresses of clouds' metadata services that are not link-local: AWS's and Google's for IPv6, and Alibaba's.
+var otherMetadata = []netip.Addr{netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"), netip.MustParseAddr("100.100.100.200")}
+
+// refuseMetadata keeps a policy from reaching the service at which a cloud hands out the machine's own credentials.
+// It is given the address that is about to be dialled, so a name that resolves to one is refused too.
+func refuseMetadata(_, address string, _ syscall.RawConn) error {
+	target, err := netip.ParseAddrPort(address)
+	if host := target.Addr().Unmap().WithZone(""); host.IsLinkLocalUnicast() || slices.Contains(otherMetadata, host) {
+		return fmt.Errorf("%s is link-local or a cloud's metadata service, which Remit does not call", host)
+	}
+	return err
 }
 
 // Send also reports whether a request that failed may have arrived. A POST is never sent twice,

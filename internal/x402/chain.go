@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/remit-gateway/remit/internal/outbound"
 )
 
 const (
@@ -32,7 +34,7 @@ const (
 var (
 	usedTopic, transferTopic = topic("AuthorizationUsed(address,bytes32)"), topic("Transfer(address,address,uint256)")
 
-	rpcClient = &http.Client{Timeout: 20 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	rpcClient = outbound.Within(20 * time.Second)
 )
 
 func topic(signature string) string {

@@ -11,13 +11,12 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/outbox"
 	"github.com/remit-gateway/remit/internal/policy"
 )
 
-var webhookClient = &http.Client{
-	Timeout: 15 * time.Second, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var webhookClient = outbound.Within(15 * time.Second)
 
 func (a *audit) sendWebhooks(ctx context.Context) error {
 	courier := &outbox.Courier[notice]{
