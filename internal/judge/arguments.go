@@ -24,10 +24,14 @@ func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
 	if err != nil {
 		return denyf(api.ReasonUndecidable, "The input_schema of %s cannot be used. Apply the policy again to see why.", tool.ToolID)
 	}
-	if name := miscasedInSchema(h.arguments, schema.Names()); name != "" {
+	name, err := schema.Miscased(h.arguments)
+	if name != "" {
 		return denyMiscased(name)
 	}
-	if err := schema.Check(h.arguments); err != nil {
+	if err == nil {
+		err = schema.Check(h.arguments)
+	}
+	if err != nil {
 		return denyf(api.ReasonInvalidArguments, "The arguments do not fit the schema of %s: %v.", tool.ToolID, err)
 	}
 	return nil
@@ -100,43 +104,13 @@ func miscasedOnPath(value any, path []string) string {
 	case []any:
 		return firstName(value, func(element any) string { return miscasedOnPath(element, path) })
 	case map[string]any:
-		if IsMiscased(value, path[0]) {
+		if policy.IsMiscased(value, path[0]) {
 			return path[0]
 		}
 		return miscasedOnPath(value[path[0]], path[1:])
 	default:
 		return ""
 	}
-}
-
-// miscasedInSchema returns a name from a schema that a value has in another letter case, or "".
-func miscasedInSchema(value any, names policy.Names) string {
-	switch value := value.(type) {
-	case []any:
-		return firstName(value, func(element any) string { return miscasedInSchema(element, names) })
-	case map[string]any:
-		return firstName(names.Declared(), func(name string) string {
-			if IsMiscased(value, name) {
-				return name
-			}
-			return miscasedInSchema(value[name], names.Under(name))
-		})
-	default:
-		return ""
-	}
-}
-
-// IsMiscased reports whether an object lacks a key, and has it in another letter case.
-func IsMiscased(object map[string]any, name string) bool {
-	if _, exact := object[name]; exact {
-		return false
-	}
-	for key := range object {
-		if strings.EqualFold(key, name) {
-			return true
-		}
-	}
-	return false
 }
 
 func firstName[T any](list []T, find func(T) string) string {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -17,14 +18,26 @@ import (
 )
 
 const (
-	schemaURL = "remit:///input_schema"
+	schemaURL, negatedURL = "remit:///input_schema", "remit:///negated"
 	// openAPIDialect is draft 2020-12 with some annotations more.
 	openAPIDialect = "https://spec.openapis.org/oas/3.1/dialect/base"
+
+	// The validator keeps a record of each fault, with its path. Past maxDescribedCost it is asked only for its verdict.
+	maxDescribedCost = 50_000
+	// Checks that cost more than maxConcurrentCost run one at a time, which bounds the memory of all together.
+	maxConcurrentCost = 5_000
 )
+
+// ErrSchemaTooCostly means that it is not known whether the arguments fit.
+var ErrSchemaTooCostly = errors.New("checking them takes too much work; send fewer values, or nest them less deeply")
+
+var costlyChecks sync.Mutex
 
 // Schema is a compiled input_schema.
 type Schema struct {
-	root     *jsonschema.Schema
+	root *jsonschema.Schema
+	// negated is {"not": root}. Under a not, the validator describes no fault.
+	negated  *jsonschema.Schema
 	patterns *pattern.Set
 }
 
@@ -62,23 +75,54 @@ func compileDocument(document any) (*Schema, error) {
 		return nil, err
 	}
 	root, err := compiler.Compile(schemaURL)
-	return &Schema{root, patterns}, err
+	if err != nil {
+		return nil, err
+	}
+	if err := compiler.AddResource(negatedURL, map[string]any{"not": map[string]any{"$ref": schemaURL}}); err != nil {
+		return nil, err
+	}
+	negated, err := compiler.Compile(negatedURL)
+	addShortcuts(root, map[*jsonschema.Schema]bool{})
+	return &Schema{root, negated, patterns}, err
 }
 
 // Check says how arguments fail the schema, in words taken from the schema alone.
-// Arguments on which a pattern runs into its limits fail too, even under a not.
+// Arguments that cost more than MaxSchemaCost fail too, as do those on which a pattern runs into its limits, even under a not.
 func (s *Schema) Check(arguments map[string]any) error {
-	const mostFaults = 3
-	var verdict error
-	if err := s.patterns.Run(func() { verdict = s.root.Validate(arguments) }); err != nil {
-		return errors.New("a pattern takes too much work on these arguments")
+	var cost costCounter
+	if s.patterns.Run(func() { cost.descend(s.root, arguments) }) != nil {
+		return errPatternTooCostly
 	}
-	failure, failed := errors.AsType[*jsonschema.ValidationError](verdict)
+	if cost.isOver() {
+		return ErrSchemaTooCostly
+	}
+	if cost.units > maxConcurrentCost {
+		costlyChecks.Lock()
+		defer costlyChecks.Unlock()
+	}
+	var fault error
+	if s.patterns.Run(func() { fault = s.validate(arguments, cost.units) }) != nil {
+		return errPatternTooCostly
+	}
+	return fault
+}
+
+var errPatternTooCostly = errors.New("a pattern takes too much work on these arguments")
+
+func (s *Schema) validate(arguments map[string]any, cost int) error {
+	const maxFaults = 3
+	if cost > maxDescribedCost {
+		if fits := s.negated.Validate(arguments) != nil; fits {
+			return nil
+		}
+		return errors.New("arguments must satisfy the schema, and are too large to say where they do not")
+	}
+	failure, failed := errors.AsType[*jsonschema.ValidationError](s.root.Validate(arguments))
 	if !failed {
 		return nil
 	}
 	faults := slices.Compact(slices.Sorted(slices.Values(describeFailure(failure))))
-	return errors.New(strings.Join(faults[:min(len(faults), mostFaults)], "; "))
+	return errors.New(strings.Join(faults[:min(len(faults), maxFaults)], "; "))
 }
 
 func describeFailure(failure *jsonschema.ValidationError) (faults []string) {

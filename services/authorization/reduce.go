@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/judge"
+	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/preview"
 )
 
@@ -45,7 +46,7 @@ func lower(r *request, ceilings map[string]int64) (lowered []byte, ok bool) {
 		case json.Number:
 			above = !strings.HasPrefix(string(value), "-")
 		case nil:
-			if judge.IsMiscased(r.arguments.Values, name) {
+			if policy.IsMiscased(r.arguments.Values, name) {
 				return nil, false
 			}
 		default:
