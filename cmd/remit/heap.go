@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/remit-gateway/remit/internal/fair"
 )
 
 const (
@@ -26,16 +28,37 @@ func headroom(live, marked, stacks int) int {
 	return max(ample, thrifty, leastHeadroom) + 4*stacks
 }
 
-// paceCollections keeps the heap's headroom so, until the context ends. GOGC turns it off.
-func paceCollections(ctx context.Context) {
+// memoryLimit is the size past which collections come early, so that requests and their garbage stay within their budget and
+// leastSlack. The services' state is whatever requests have not claimed. It has no limit, so this one moves with it.
+func memoryLimit(inUse, marked, claimed, budget int) int {
+	const leastSlack = 224 << 20
+	state := max(inUse-claimed, 0)
+	room := headroom(state, min(marked, state), 0)
+	overhead := (state + room) / 8 // of the allocator
+	return state + max(room, budget+leastSlack) + overhead
+}
+
+// paceCollections sets the heap's headroom and the memory limit after each collection, until the context ends.
+// GOGC turns off the first, and GOMEMLIMIT the second.
+func paceCollections(ctx context.Context, requests *fair.Memory) {
 	heap := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}, {Name: "/gc/scan/stack:bytes"}}
 	sample := func(i int) int { return int(heap[i].Value.Uint64()) }
-	for ticks, paced := time.Tick(pacingInterval), -1; os.Getenv("GOGC") == "" && ctx.Err() == nil; <-ticks {
+	claimed := 0 // the most since the last collection, which may have marked requests that have ended since
+	for ticks, paced := time.Tick(pacingInterval), -1; ctx.Err() == nil; <-ticks {
+		claimed = max(claimed, requests.Held())
 		// Only just after a collection is the size of the part with pointers free of garbage.
-		if metrics.Read(heap); sample(0) != paced {
-			paced = sample(0)
-			live := max(sample(1), leastHeadroom/4)
-			debug.SetGCPercent(max(100*headroom(live, min(sample(2), live), sample(3))/live, 1))
+		if metrics.Read(heap); sample(0) == paced {
+			continue
 		}
+		paced = sample(0)
+		live := max(sample(1), leastHeadroom/4)
+		marked, stacks := min(sample(2), live), sample(3)
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(max(100*headroom(live, marked, stacks)/live, 1))
+		}
+		if os.Getenv("GOMEMLIMIT") == "" {
+			debug.SetMemoryLimit(int64(memoryLimit(live+stacks, marked, claimed, requests.Limit())))
+		}
+		claimed = requests.Held()
 	}
 }

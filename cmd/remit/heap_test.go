@@ -17,3 +17,15 @@ func TestHeadroomFollowsWhatACollectionCosts(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMemoryLimitGrowsWithStateAndNotWithRequests(t *testing.T) {
+	for name, heap := range map[string]struct{ inUse, marked, claimed, want int }{
+		"idle":          {inUse: 40, marked: 8, want: 791},
+		"in a flood":    {inUse: 440, marked: 8, claimed: 400, want: 791},
+		"a large state": {inUse: 1600, marked: 1600, want: 3600},
+	} {
+		if got := memoryLimit(heap.inUse<<20, heap.marked<<20, heap.claimed<<20, 512<<20) >> 20; got != heap.want {
+			t.Errorf("%s: %d MB, want %d", name, got, heap.want)
+		}
+	}
+}

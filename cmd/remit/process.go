@@ -17,6 +17,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/cluster"
 	"github.com/remit-gateway/remit/internal/config"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/service"
@@ -97,7 +98,8 @@ func (p *process) name() string {
 
 // run takes the ports first, so that one which is in use is reported before the log is read.
 func (p *process) run(ctx context.Context, names []events.Service) error {
-	go paceCollections(ctx)
+	p.platform.Memory = fair.NewMemory(p.RequestMemoryMiB << 20)
+	go paceCollections(ctx, p.platform.Memory)
 	flush, err := telemetry.Trace(ctx, p.name(), version())
 	if err != nil {
 		return err

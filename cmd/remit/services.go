@@ -45,7 +45,7 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	edge.TLS, edge.Passes = p.tls.Server, seal.New[string](p.consoleKey, "pass")
 	if p.only != bus.Gateway {
 		pages := console.Config{
-			API: p.GatewayURL, TLS: p.tls.Client, Key: p.consoleKey, Passes: edge.Passes, PublicURL: p.PublicURL,
+			API: p.GatewayURL, TLS: p.tls.Client, Key: p.consoleKey, Passes: edge.Passes, PublicURL: p.PublicURL, Memory: p.platform.Memory,
 			OIDC: console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.OIDCClientSecret},
 		}
 		if p.only == "" {
@@ -58,7 +58,7 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	if p.NATSListen == config.Off || p.only == cluster.Console {
 		return edge, nil
 	}
-	if edge.Agents, err = gateway.ListenForAgents(p.NATSListen, p.tls.Server); err != nil {
+	if edge.Agents, err = gateway.ListenForAgents(p.NATSListen, p.tls.Server, p.platform.Memory); err != nil {
 		return edge, fmt.Errorf("%w; choose another address, or off, with --nats-listen", err)
 	}
 	p.onClose(edge.Agents.Close)
@@ -82,7 +82,7 @@ func (p *process) services(ctx context.Context, names []events.Service, edge gat
 			}})
 		case events.Authorization:
 			next = authorization.New(authorization.Config{Platform: platform, Digester: digester, SigningKeys: p.signingKeys, Settings: authorization.Settings{
-				RetryWindow: p.RetryWindow, MaxIntents: p.MaxIntents, NotesLifetime: p.NotesLifetime,
+				RetryWindow: p.RetryWindow, MaxIntents: p.MaxIntents, RefusalsPerSecond: p.RefusalsPerSecond, NotesLifetime: p.NotesLifetime,
 			}})
 		case events.Approval:
 			next = approval.New(approval.Config{Platform: platform, Digester: digester, Settings: approval.Settings{
@@ -94,6 +94,7 @@ func (p *process) services(ctx context.Context, names []events.Service, edge gat
 		case events.Issuer:
 			next = issuer.New(issuer.Config{Platform: platform, Digester: digester, SigningKeys: p.signingKeys, Settings: issuer.Settings{
 				NotesLifetime: p.NotesLifetime, DeliveryPatience: p.DeliveryPatience, StripeAPIURL: p.StripeAPIURL, StripePoll: p.StripePoll, ChainPoll: p.ChainPoll,
+				RefusalsPerSecond: p.RefusalsPerSecond,
 			}})
 		case bus.Gateway:
 			next, err = p.gateway(edge)

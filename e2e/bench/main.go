@@ -58,6 +58,7 @@ var benchmarks = map[string]func(ctx context.Context, dir string) error{
 	"decisions": benchDecisions, "scale": benchScale, "memory": benchMemory, "paths": benchPaths,
 	"proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
 	"reconcile": benchReconcile, "analytics": benchAnalytics, "takeover": benchTakeover, "restart": benchRestart, "soak": benchSoak,
+	"floods": benchFloods,
 }
 
 func (r result) print(connections int, name string) {

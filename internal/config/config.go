@@ -53,7 +53,7 @@ type Settings struct {
 
 	RetryWindow, HoldGrace, RunIdle, NotesLifetime, CheckpointInterval time.Duration
 	DeliveryPatience, ModelDrain, ModelIdle, HoldWait                  time.Duration
-	MaxIntents                                                         int
+	MaxIntents, RequestMemoryMiB, RefusalsPerSecond                    int
 
 	ApprovalHold, MCPRecheck time.Duration
 	MCPCommands              []mcpclient.Command
@@ -101,6 +101,8 @@ func (s *Settings) table() []setting {
 		{"payment_memory", "180d", "how long a closed task with its tokens, a settlement record and a resolved exception are remembered", &s.PaymentMemory},
 		{"retry_window", "1h", "how long an intent is remembered after it has closed", &s.RetryWindow},
 		{"max_intents", "5000000", "most intents that are remembered at once", &s.MaxIntents},
+		{"request_memory_mib", "512", "MiB of memory that all requests under way may take, shared fairly between tenants", &s.RequestMemoryMiB},
+		{"refusals_per_second", "50", "how many refusals a second one key may go on causing, after a burst of a thousand times that", &s.RefusalsPerSecond},
 		{"hold_grace", "5m", "how long a hold outlasts its call's time-out", &s.HoldGrace},
 		{"run_idle", "24h", "how long a run stays open without a call", &s.RunIdle},
 		{"notes_lifetime", "30d", "how long error texts, rollback references, summaries and comments are kept, unless the tool says", &s.NotesLifetime},

@@ -41,6 +41,8 @@ type Call struct {
 	Header http.Header
 	// Caller is nil if nobody can be told or asked anything.
 	Caller Caller
+	// BeforeLarge, if set, is called before a large message is read from a server over HTTP. It may wait, and its error ends the call.
+	BeforeLarge func() error
 }
 
 // Caller is whom a call is made for.

@@ -132,7 +132,7 @@ func statusError(response *http.Response) error {
 	}
 }
 
-func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error) {
+func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request), beforeLarge func() error) (json.RawMessage, error) {
 	// The request outlives its context once it is answered, so that the rest of its stream is read and its connection kept.
 	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
@@ -141,7 +141,7 @@ func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, 
 		t.session.Store(new(response.Header.Get(sessionHeader)))
 	}
 	for resumed := ""; err == nil; {
-		answer, lastID, readErr := readAnswer(response, request.ID, hear, cancel)
+		answer, lastID, readErr := readAnswer(response, request.ID, hear, beforeLarge, cancel)
 		if answer != nil {
 			return resultOf(answer)
 		}
@@ -163,7 +163,7 @@ func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, 
 }
 
 // readAnswer reads up to the response with an id, and closes the body. Without one, it gives the place to resume from, if there is any.
-func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Request), cancel func()) (answer *jsonrpc.Response, lastID string, err error) {
+func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Request), beforeLarge func() error, cancel func()) (answer *jsonrpc.Response, lastID string, err error) {
 	defer func() {
 		if answer == nil {
 			_ = response.Body.Close()
@@ -191,8 +191,9 @@ func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Reque
 		return answer != nil
 	}
 	errNoAnswer := errors.New("it sent no answer")
+	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: beforeLarge}
 	if !isEventStream(response) {
-		body, err := io.ReadAll(io.LimitReader(response.Body, MaxMessageBytes+1))
+		body, err := io.ReadAll(io.LimitReader(source, MaxMessageBytes+1))
 		if len(body) > MaxMessageBytes {
 			return nil, "", errTooLarge
 		} else if err != nil || take(body) {
@@ -200,7 +201,7 @@ func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Reque
 		}
 		return nil, "", cmp.Or(statusError(response), errNoAnswer)
 	}
-	for events := sse.NewReader(response.Body, MaxMessageBytes); ; {
+	for events := sse.NewReader(source, MaxMessageBytes); ; source.Restart() {
 		switch _, data, err := events.Next(); {
 		case errors.Is(err, sse.ErrTooLarge):
 			return nil, "", errTooLarge
@@ -219,7 +220,7 @@ func isEventStream(response *http.Response) bool {
 
 func (t *httpTransport) listen(ctx context.Context, header http.Header, hear func(*jsonrpc.Request)) {
 	if response, err := t.open(ctx, http.MethodGet, nil, header); err == nil { //nolint:bodyclose // readAnswer does
-		_, _, _ = readAnswer(response, jsonrpc.ID{}, hear, func() {})
+		_, _, _ = readAnswer(response, jsonrpc.ID{}, hear, nil, func() {})
 	}
 }
 

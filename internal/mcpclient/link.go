@@ -29,7 +29,7 @@ const (
 // transport carries messages to one server.
 type transport interface {
 	// exchange sends a request, and returns its result. It gives hear the server's messages that belong to the request.
-	exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error)
+	exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request), beforeLarge func() error) (json.RawMessage, error)
 	send(ctx context.Context, message jsonrpc.Message, header http.Header) error
 	// listen gives hear the messages that belong to no request, for as long as it can.
 	listen(ctx context.Context, header http.Header, hear func(*jsonrpc.Request))
@@ -122,7 +122,7 @@ func (l *link) request(ctx context.Context, call *Call, params map[string]any) (
 		delete(params, "_meta")
 	}
 	result, err := l.exchange(ctx, &jsonrpc.Request{ID: id, Method: call.Method, Params: encode(params)}, header,
-		func(message *jsonrpc.Request) { l.hear(ctx, call, message) })
+		func(message *jsonrpc.Request) { l.hear(ctx, call, message) }, call.BeforeLarge)
 	if err != nil && ctx.Err() != nil && (!l.isModern() || l.config.Command != nil) { // otherwise its stream's end says it
 		go l.tell(&jsonrpc.Request{Method: "notifications/cancelled", Params: encode(map[string]any{"requestId": number})})
 	}

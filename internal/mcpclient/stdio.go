@@ -172,7 +172,7 @@ func (p *process) hearerOf(message *jsonrpc.Request) chan *jsonrpc.Request {
 	return p.loose
 }
 
-func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http.Header, hear func(*jsonrpc.Request)) (json.RawMessage, error) {
+func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http.Header, hear func(*jsonrpc.Request), _ func() error) (json.RawMessage, error) {
 	call := &awaited{request.Method, make(chan *jsonrpc.Request, maxUnheard), make(chan *jsonrpc.Response, 1)}
 	p.mu.Lock()
 	p.waiting[request.ID] = call

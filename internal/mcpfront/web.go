@@ -16,21 +16,20 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 )
 
-const (
-	// SessionIdle is how long a session of the older revisions lasts without a request.
-	SessionIdle = 24 * time.Hour
-	// writePatience is how long a client may take in nothing before it counts as gone.
-	writePatience = time.Minute
-)
+// SessionIdle is how long a session of the older revisions lasts without a request.
+const SessionIdle = 24 * time.Hour
 
 // Visit is one HTTP request, from a known key.
 type Visit struct {
 	// Request's context ends when the client has gone.
 	*http.Request
-	KeyID string
+	KeyID, Tenant string
+	// Claim is the request's memory.
+	Claim *fair.Claim
 	// Body has been read from the request.
 	Body []byte
 	// MirroredSchema gives a tool's schema if it wants arguments in headers, and otherwise nil.
@@ -128,9 +127,7 @@ func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
 	}
 	request := visit.WithContext(ctx)
 	request.Body, visit.Body = io.NopCloser(bytes.NewReader(visit.Body)), nil
-	control := http.NewResponseController(w)
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	var out http.ResponseWriter = &impatientWriter{w, control}
+	out := w
 	takesStream := acceptsStream(request.Header)
 	if !takesStream && visit.Method == http.MethodPost {
 		out = &jsonWriter{ResponseWriter: out}
@@ -159,15 +156,3 @@ func isOwnOrigin(origin string) bool {
 	parsed, err := url.Parse(origin)
 	return origin == "" || (err == nil && (parsed.Hostname() == "localhost" || net.ParseIP(parsed.Hostname()).IsLoopback()))
 }
-
-type impatientWriter struct {
-	http.ResponseWriter
-	control *http.ResponseController
-}
-
-func (w *impatientWriter) Write(data []byte) (int, error) {
-	_ = w.control.SetWriteDeadline(time.Now().Add(writePatience))
-	return w.ResponseWriter.Write(data)
-}
-
-func (w *impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -14,9 +14,9 @@ import (
 const startPatience = 5 * time.Minute
 
 // Start starts a server and waits until it takes connections.
-// A server that listens has its errors kept quiet, since they quote what clients sent.
+// Its errors are kept quiet, since they quote what clients sent.
 func Start(options *server.Options) (*server.Server, error) {
-	return start(options, &logger{report: options.DontListen})
+	return start(options, new(logger))
 }
 
 func start(options *server.Options, log *logger) (*server.Server, error) {

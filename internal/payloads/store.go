@@ -62,11 +62,20 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 
 // PutJSON is Put for a value that can be written as JSON.
 func (s *Store) PutJSON(ctx context.Context, owner Owner, value any, lifetime time.Duration) (ref string, err error) {
-	content, err := json.Marshal(value)
+	content, err := Encode(value)
 	if err != nil {
-		return "", errors.New("a payload cannot be written as JSON") // the encoder's own error may quote it
+		return "", err
 	}
 	return s.Put(ctx, owner, content, lifetime)
+}
+
+// Encode returns the content that PutJSON stores.
+func Encode(value any) ([]byte, error) {
+	content, err := json.Marshal(value)
+	if err != nil {
+		return nil, errors.New("a payload cannot be written as JSON") // the encoder's own error may quote it
+	}
+	return content, nil
 }
 
 // periodEnd rounds the end of a lifetime up, by at most a second or an eighth of it.

@@ -154,6 +154,9 @@ func (v *Vault) fetch(ctx context.Context, ref string, kind Kind, id string) (la
 	return labelled, sealed, nil
 }
 
+// MaxSizeOf bounds the size of the entry that a reference finds.
+func MaxSizeOf(ref string) int { return (1 + strings.Count(ref, ",")) * partBytes }
+
 func positionsOf(ref string) (positions []uint64, err error) {
 	if ref == "" {
 		return nil, ErrGone

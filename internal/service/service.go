@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -18,6 +19,8 @@ type Platform struct {
 	// Payloads is nil in a gateway of its own.
 	Payloads  *payloads.Store
 	Snapshots runner.Snapshots
+	// Memory is the process's budget for requests.
+	Memory *fair.Memory
 	// Getenv reads the variables that hold the policy's credentials.
 	Getenv func(variable string) string
 }

@@ -102,7 +102,7 @@ type camtReader struct {
 
 func (r *reader) readCamt(text *bufio.Reader) error {
 	c := &camtReader{reader: r, ids: occurrences{}}
-	err := (&camtParser{onEntry: c.takeEntry, onReport: c.endReport}).parse(text)
+	err := (&camtParser{onEntry: c.takeEntry, onReport: c.endReport, onGrowth: r.use}).parse(text)
 	if c.unbooked > 0 {
 		r.warnf("entries that are not booked were passed over: %d", c.unbooked)
 	}

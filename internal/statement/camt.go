@@ -55,6 +55,9 @@ type party struct{ name, iban, otherID string }
 type camtParser struct {
 	onEntry  func(*report, *entry) error
 	onReport func(*report) error
+	// onGrowth, if set, is told when an entry takes more memory than any before it.
+	onGrowth                   func(bytes int) error
+	entryMemory, largestMemory int
 
 	// path is the open elements, each after a slash. currency is the attribute of the last one, and text its content.
 	path           []byte
@@ -69,7 +72,8 @@ type camtParser struct {
 var namespace = regexp.MustCompile(`[a-z]{4}\.\d{3}\.001\.(\d\d)`)
 
 func (p *camtParser) parse(text io.Reader) error {
-	decoder := xml.NewDecoder(text)
+	pieces := &pieceReader{Reader: text}
+	decoder := xml.NewDecoder(pieces)
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil } // all that is matched on is ASCII
 	for {
 		token, err := decoder.Token()
@@ -80,9 +84,14 @@ func (p *camtParser) parse(text io.Reader) error {
 		case xml.CharData:
 			p.text = append(p.text, token...)
 		case xml.EndElement:
+			pieces.endPiece()
 			if err = p.close(token.Name.Local); err != nil && token.Name.Local == "Ntry" {
 				line = p.entry.line
 			}
+		}
+		if err == nil && p.entryMemory > p.largestMemory && p.onGrowth != nil {
+			err = p.onGrowth(p.entryMemory - p.largestMemory)
+			p.largestMemory = p.entryMemory
 		}
 		if err == nil {
 			continue
@@ -147,8 +156,9 @@ func (p *camtParser) open(element xml.StartElement, line int) error {
 	case inBalance:
 		p.report.balances = append(p.report.balances[:min(len(p.report.balances), maxBalances)], balance{})
 	case inEntry:
-		p.entry = entry{line: line, details: p.entry.details[:0]}
+		p.entry, p.entryMemory = entry{line: line, details: p.entry.details[:0]}, 0
 	case inDetail:
+		p.entryMemory += detailMemory
 		if p.entry.details = append(p.entry.details, detail{}); len(p.entry.details) > MaxRecords {
 			return errTooMany
 		}
@@ -175,6 +185,7 @@ func (p *camtParser) close(name string) (err error) {
 
 func (p *camtParser) set(path, text string) {
 	if within, ok := strings.CutPrefix(path, inDetail+"/"); ok {
+		p.entryMemory += len(text) + len(p.currency)
 		p.entry.details[len(p.entry.details)-1].set(within, amount{text, p.currency})
 	} else if within, ok := strings.CutPrefix(path, inEntry+"/"); ok {
 		p.entry.set(within, amount{text, p.currency})

@@ -34,6 +34,8 @@ type Options struct {
 	Decimal, Dates string
 	// Progress, if set, is told now and then how much of the reading is done.
 	Progress func(done, total int64)
+	// ClaimMemory, if set, is asked for the memory that the reading takes as it grows. Its error ends the reading.
+	ClaimMemory func(bytes int) error
 }
 
 // Statement is what a file has to say.
@@ -64,6 +66,9 @@ type reader struct {
 	warnings    int
 	// member is the name of the ZIP's member that is being read, and a colon; or "".
 	member string
+	// unclaimed is memory that ClaimMemory has yet to be asked for, and refusal is its error.
+	unclaimed int
+	refusal   error
 }
 
 // member is one file, which can be read more than once.
@@ -82,6 +87,9 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 		return nil, api.CodeInvalid.Problemf("the file is empty")
 	}
 	r := &reader{Options: options, Statement: Statement{FromBank: true}}
+	if err := r.use(parserMemory); err != nil {
+		return nil, err
+	}
 	members, err := r.members(file, size)
 	read := 0
 	for i := 0; i < len(members) && err == nil; i++ {
@@ -89,6 +97,9 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 		if readable, err = r.read(members[i]); readable {
 			read++
 		}
+	}
+	if r.refusal != nil {
+		return nil, r.refusal
 	}
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeTooLarge {
 		return nil, problem
@@ -103,14 +114,20 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	return new(r.Statement), nil
 }
 
+var errLargeZIP = api.CodeTooLarge.Problemf("the ZIP holds more than %d MiB, or more than %d files", MaxBytes>>20, maxMembers)
+
 func (r *reader) members(file io.ReaderAt, size int64) (members []member, err error) {
 	var magic [4]byte
 	if _, _ = file.ReadAt(magic[:], 0); string(magic[:]) != "PK\x03\x04" && string(magic[:]) != "PK\x05\x06" {
 		r.total = size
 		return []member{{size: size, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(file, 0, size)), nil }}}, nil
 	}
-	archive, err := zip.NewReader(file, size)
-	if err != nil {
+	directory := &directoryReader{ReaderAt: file}
+	archive, err := zip.NewReader(directory, size)
+	directory.opened = true
+	if errors.Is(err, errLargeZIP) {
+		return nil, errLargeZIP
+	} else if err != nil {
 		return nil, errors.New("the ZIP is damaged or cut short")
 	}
 	for _, entry := range archive.File {
@@ -121,7 +138,7 @@ func (r *reader) members(file io.ReaderAt, size int64) (members []member, err er
 		case entry.Flags&1 != 0:
 			return nil, errors.New("the ZIP has a password; unpack it first")
 		case entry.UncompressedSize64 > uint64(MaxBytes-r.total) || len(members) == maxMembers:
-			return nil, api.CodeTooLarge.Problemf("the ZIP holds more than %d MiB, or more than %d files", MaxBytes>>20, maxMembers)
+			return nil, errLargeZIP
 		case !hidden && !entry.FileInfo().IsDir():
 			members = append(members, member{fmt.Sprintf("%.200s", cmp.Or(name, "?")), int64(entry.UncompressedSize64), entry.Open})
 			r.total += int64(entry.UncompressedSize64)
@@ -166,14 +183,16 @@ func (r *reader) warnf(format string, args ...any) {
 var errTooMany = api.CodeTooLarge.Problemf("the file has more than %d records; import it in parts", MaxRecords)
 
 func (r *reader) add(record events.Record) error {
-	switch r.Count++; {
-	case r.Count > MaxRecords:
+	r.Count++
+	if r.Count > MaxRecords {
 		return errTooMany
-	case record.Booking.Lump:
-		return r.lumps.add(record)
-	default:
-		return r.detailed.add(record)
 	}
+	to := &r.detailed
+	if record.Booking.Lump {
+		to = &r.lumps
+	}
+	grown, err := to.add(record)
+	return cmp.Or(err, r.use(idMemory+grown))
 }
 
 // atLine places an error, unless it is nil or about the whole file.

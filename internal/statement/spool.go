@@ -18,18 +18,19 @@ type spool struct {
 	last   []events.Record
 }
 
-func (s *spool) add(record events.Record) error {
+// add returns the bytes by which the spool has grown for good.
+func (s *spool) add(record events.Record) (grown int, _ error) {
 	if s.last = append(s.last, record); len(s.last) < BatchSize {
-		return nil
+		return 0, nil
 	}
 	var packed bytes.Buffer
 	packer, _ := flate.NewWriter(&packed, flate.BestSpeed) // the level is valid
 	if err := json.MarshalWrite(packer, s.last); err != nil {
-		return err
+		return 0, err
 	}
 	err := packer.Close()
 	s.packed, s.last = append(s.packed, bytes.Clone(packed.Bytes())), s.last[:0]
-	return err
+	return packed.Len(), err
 }
 
 func (s *spool) batches(take func([]events.Record) error) error {

@@ -74,9 +74,14 @@ func eachRow(text *bufio.Reader, visit func(*table) error) error {
 	if err != nil {
 		return err
 	}
-	rows, headerLine := rowReader(text, t.separator), t.line
+	pieces := &pieceReader{Reader: text}
+	rows, headerLine := rowReader(pieces, t.separator), t.line
 	for {
 		t.cells, err = rows.Read()
+		if pieces.read > maxPieceBytes {
+			return atLine(t.line+1, errLongPiece)
+		}
+		pieces.endPiece()
 		switch fault, malformed := errors.AsType[*csv.ParseError](err); {
 		case errors.Is(err, csv.ErrBareQuote):
 			return atLine(headerLine+fault.Line, errors.New(`a cell with a " in it must be in quotes, with that one doubled`))

@@ -13,20 +13,33 @@ import (
 	"time"
 )
 
-const maxHeaderBytes = 32 << 10
+const (
+	maxHeaderBytes, maxHeaderFields = 32 << 10, 256
+	// HTTP/2 takes in a body before its handler reads it, and so before its key is checked. These keep that small.
+	maxFrameBytes, maxUnreadBytes, maxUnreadStreams = 16 << 10, 256 << 10, 12
+)
 
 // Serve answers until the context ends, and then gives the requests that are under way some time. With nil for secure, it speaks no TLS.
 func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler, patience time.Duration) error {
 	server := &http.Server{
-		Handler: handler, TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(complaints{}, "", 0),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 2 * time.Minute, IdleTimeout: 2 * time.Minute,
+		Handler: paced(handler), TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(complaints{}, "", 0),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: MaxReadLag, IdleTimeout: 2 * time.Minute,
+		HTTP2: &http.HTTP2Config{
+			MaxReadFrameSize: maxFrameBytes, WriteByteTimeout: MaxWriteLag,
+			MaxReceiveBufferPerStream: maxUnreadBytes, MaxReceiveBufferPerConnection: maxUnreadStreams * maxUnreadBytes,
+		},
 	}
+	counted := &idleListener{Listener: listener, limit: MaxIdleMemory, connMemory: plainConnMemory}
+	if secure != nil {
+		counted.connMemory = tlsConnMemory
+	}
+	counted.watch(server)
 	failed := make(chan error, 1)
 	go func() {
 		if secure == nil {
-			failed <- server.Serve(listener)
+			failed <- server.Serve(counted)
 		} else {
-			failed <- server.ServeTLS(listener, "", "")
+			failed <- server.ServeTLS(counted, "", "")
 		}
 	}()
 	select {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -11,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/preview"
@@ -82,8 +84,14 @@ func (d *desk) show(ctx context.Context, c *snapshot) (shown api.Approval, err e
 		return content
 	}
 	var raw []byte
-	if c.showsArguments() {
-		raw = read(c.current().ArgumentsRef, payloads.Arguments)
+	if c.showsArguments() && !c.erased {
+		claim := d.Memory.Claim(fair.Tenant(c.Tenant))
+		defer claim.Release()
+		if raw, err = d.LoadArguments(ctx, claim, c.current().ArgumentsRef, c.CallID); errors.Is(err, payloads.ErrGone) {
+			err = nil
+		} else if err != nil {
+			return shown, err
+		}
 	}
 	if parsed, malformed := arguments.Parse(raw); raw != nil && malformed == nil {
 		var cut bool

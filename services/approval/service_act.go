@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/policy"
@@ -76,6 +77,11 @@ func (d *desk) play(ctx context.Context, m *move, text string, changed changes) 
 func (d *desk) prepareEdit(ctx context.Context, c *snapshot, user string, changed changes) (*events.Edit, error) {
 	current, err := d.arguments(ctx, c)
 	if err != nil || changed == nil {
+		return nil, err
+	}
+	claim := d.Memory.Claim(fair.Tenant(c.Tenant))
+	defer claim.Release()
+	if err := claim.Grow(ctx, fair.Working, arguments.Memory(current)); err != nil {
 		return nil, err
 	}
 	members, err := changed(c, current)

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/logkeys"
 	"github.com/remit-gateway/remit/internal/projection"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -191,7 +192,9 @@ func (a *audit) query(ctx context.Context, by commands.By[api.Query]) ([]byte, e
 	if _, err := a.admit(ctx, by.KeyID, auditAll, commands.Page{}); err != nil {
 		return nil, err
 	}
-	return a.analyst.query(ctx, by.Input)
+	claim := a.Memory.Claim(fair.Tenant(""))
+	context.AfterFunc(ctx, claim.Release) // once the result has been encoded
+	return a.analyst.query(ctx, by.Input, claim)
 }
 
 func (a *audit) listRuns(ctx context.Context, by commands.By[commands.RunFilter]) (api.List[api.Run], error) {

@@ -103,7 +103,7 @@ func readable(logged *payloads.Logged, readsPayloads bool) (members map[string]j
 	switch mayRead := readsPayloads || !logged.Restricted; {
 	case logged.Whole == nil && logged.Redacted == nil:
 		return nil, false, api.CodeNotFound.Problemf(
-			"this call's arguments are not kept: its tool's logging keeps none, their retention is over, or they were erased")
+			"this call's arguments are not kept: its tool's logging keeps none, their retention is over, they were erased, or it was one of a flood of denials")
 	case logged.ShowsWhole(true, readsPayloads):
 		return logged.Whole, false, nil
 	case logged.Redacted != nil && mayRead:

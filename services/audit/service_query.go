@@ -12,6 +12,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/fair"
+	"github.com/remit-gateway/remit/internal/outbound"
 	"github.com/remit-gateway/remit/internal/projection"
 )
 
@@ -27,7 +29,7 @@ var (
 )
 
 // query runs an analyst's SQL, which can change nothing.
-func (r reader) query(ctx context.Context, query api.Query) ([]byte, error) {
+func (r reader) query(ctx context.Context, query api.Query, claim *fair.Claim) ([]byte, error) {
 	sql, format := query.SQL, cmp.Or(query.Format, "TSVWithNames")
 	if clause := formatClause.FindStringSubmatch(sql); clause != nil && !strings.EqualFold(clause[1], "asc") && !strings.EqualFold(clause[1], "desc") {
 		sql, format = strings.TrimSuffix(sql, clause[0]), clause[1]
@@ -53,7 +55,9 @@ func (r reader) query(ctx context.Context, query api.Query) ([]byte, error) {
 		return nil, projection.ReadFailure(err)
 	}
 	defer stream.Close()
-	result, err := io.ReadAll(io.LimitReader(stream, maxResultBytes+1))
+	const copies = 4 // as it is read, encoded, carried and decoded
+	source := &outbound.LargeReader{Source: stream, BeforeLarge: func() error { return claim.Await(ctx, fair.Working, copies*maxResultBytes) }}
+	result, err := io.ReadAll(io.LimitReader(source, maxResultBytes+1))
 	if len(result) > maxResultBytes {
 		return nil, api.CodeQueryFailed.Problemf("the result is larger than %d MiB; add a LIMIT, or query ClickHouse directly", maxResultBytes>>20)
 	}

@@ -23,6 +23,8 @@ type Settings struct {
 	MaxIntents int
 	// NotesLifetime is how long an approval's summary is kept, unless the tool has a retention policy.
 	NotesLifetime time.Duration
+	// RefusalsPerSecond is the rate at which one key's refusals are recorded, once its burst is spent.
+	RefusalsPerSecond int
 }
 
 // Config is what authorization needs.
@@ -38,11 +40,12 @@ type authorization struct {
 	*runner.Runner[*state]
 	signer   *signing.Signer
 	discards chan discarded
+	refusals refusals
 }
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &authorization{config, service.NewRunner(config.Platform, events.Authorization, func() *state { return newState(config.Settings) }), &signing.Signer{Store: config.SigningKeys, Type: api.PermitType}, make(chan discarded, maxDiscards)}
+	return &authorization{config, service.NewRunner(config.Platform, events.Authorization, func() *state { return newState(config.Settings) }), &signing.Signer{Store: config.SigningKeys, Type: api.PermitType}, make(chan discarded, maxDiscards), newRefusals(config.RefusalsPerSecond)}
 }
 
 func (a *authorization) Run(ctx context.Context, started func()) error {

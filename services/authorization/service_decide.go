@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/keyring"
@@ -79,7 +80,9 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	// Rules on arguments can be slow, so they run on the snapshot, outside the runner's lock.
 	h.call = request.call(h.key, h.Version, a.Digester.DigestLike(seen.digest, h.key.Tenant, request.arguments.SHA256))
 	h.call.CallID = seen.callID
-	judged, err := a.hear(ctx, h, seen)
+	var reserved reservation
+	defer reserved.settle(true) // an attempt that fails may have stored as much as a refusal
+	judged, err := a.hear(ctx, h, seen, &reserved)
 	if err != nil {
 		return api.Decision{}, err
 	}
@@ -93,6 +96,9 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 		}
 		return recorded, err
 	})
+	if err == nil && !found.isRefusal() && (!replayed || judged.loggedRef == "") {
+		reserved.settle(false)
+	}
 	switch {
 	case err != nil:
 		return api.Decision{}, err
@@ -107,7 +113,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 }
 
 // hear judges the arguments as they stand, and stores what the tool's logging keeps of them.
-func (a *authorization) hear(ctx context.Context, h *hearing, seen basis) (found judgement, err error) {
+func (a *authorization) hear(ctx context.Context, h *hearing, seen basis, reserved *reservation) (found judgement, err error) {
 	if h.edit != nil {
 		edited, err := a.Payloads.Find(ctx, h.edit.ArgumentsRef, payloads.Arguments, seen.callID)
 		if err != nil || edited == nil {
@@ -121,10 +127,20 @@ func (a *authorization) hear(ctx context.Context, h *hearing, seen basis) (found
 		}
 	}
 	found = h.judge()
+	if seen.settled {
+		return found, nil
+	}
+	var logged []byte
 	tool := h.Policy.Tools[h.call.Tool]
-	if tool != nil && tool.Logging.KeepsArguments() && !h.call.Metering.HidesArguments() && !seen.settled && seen.logged != digestOf(h.call, h.edit) {
+	if tool != nil && tool.Logging.KeepsArguments() && !h.call.Metering.HidesArguments() && seen.logged != digestOf(h.call, h.edit) {
+		if logged, err = payloads.Encode(h.logged(tool)); err != nil {
+			return found, err
+		}
+	}
+	mayLog, err := a.refusals.reserve(ctx, reserved, h.call, found.Denial != nil, len(logged))
+	if mayLog {
 		found.loggedFor = seen.callID
-		found.loggedRef, err = a.Payloads.PutJSON(ctx, payloads.OwnerOf(payloads.LoggedArguments, h.call), h.logged(tool), tool.Retention)
+		found.loggedRef, err = a.Payloads.Put(ctx, payloads.OwnerOf(payloads.LoggedArguments, h.call), logged, tool.Retention)
 	}
 	return found, err
 }
@@ -154,7 +170,9 @@ func (a *authorization) getDecision(ctx context.Context, by commands.By[commands
 	case found.kept == nil:
 		return api.Decision{}, errNoIntent
 	}
-	arguments, err := a.Payloads.Get(ctx, found.kept.ArgumentsRef, payloads.Arguments, found.call.CallID)
+	claim := a.Memory.Claim(fair.Tenant(found.call.Tenant))
+	defer claim.Release()
+	arguments, err := a.LoadArguments(ctx, claim, found.kept.ArgumentsRef, found.call.CallID)
 	if errors.Is(err, payloads.ErrGone) {
 		return api.Decision{}, errNoIntent
 	} else if err != nil {

@@ -26,13 +26,18 @@ func (a *authorization) purchase(ctx context.Context, o *order) (api.Decision, e
 		var name events.IntentKey
 		var judged []events.Data
 		var found answer
+		var reserved reservation
 		err := a.DoUntil(ctx, func(s *state, now time.Time) (_ []events.Data, err error) {
 			name, judged, err = s.admitPurchase(o, ident.NewAt("call_", now), fresh, now)
+			if err == nil && judged != nil {
+				err = a.refusals.reserveNow(&reserved, judged[0])
+			}
 			return judged, err
 		}, func(s *state) (ready bool) {
 			found, ready = s.answer(name)
 			return ready
 		})
+		reserved.settle(err != nil || found.isRefusal())
 		if err == nil && found.stage != void {
 			return a.respond(ctx, &found, nil, judged == nil)
 		} else if err != nil && !errors.Is(err, errStale) {

@@ -21,13 +21,19 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/seal"
+	"github.com/remit-gateway/remit/internal/web"
 )
 
 const (
 	home         = "/console/"
 	maxFormBytes = 8 << 20
-	pageTimeout  = 30 * time.Second
+	// maxSignInBytes bounds the one form that is read before a key is checked.
+	maxSignInBytes = 4 << 10
+	// formCopies is how often a form is in memory at once, from its text to the page that shows it again.
+	formCopies  = 12
+	pageTimeout = 30 * time.Second
 
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
@@ -46,6 +52,8 @@ type Config struct {
 	// PublicURL is the address at which people reach Remit. OIDC needs it.
 	PublicURL string
 	OIDC      OIDCSettings
+	// Memory is the process's budget for requests.
+	Memory *fair.Memory
 }
 
 type console struct {
@@ -94,7 +102,7 @@ func New(config Config) (http.Handler, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /console/static/{file}", http.StripPrefix("/console", http.FileServerFS(files)))
 	mux.HandleFunc("GET /console/sign-in", func(w http.ResponseWriter, r *http.Request) { c.askToSignIn(w, r, nil) })
-	mux.HandleFunc("POST /console/sign-in", c.signInWithKey)
+	mux.Handle("POST /console/sign-in", http.MaxBytesHandler(http.HandlerFunc(c.signInWithKey), maxSignInBytes))
 	if config.OIDC.Issuer != "" {
 		mux.HandleFunc("GET /console/oidc", c.beginOIDC)
 		mux.HandleFunc("GET /console/oidc/callback", c.finishOIDC)
@@ -108,10 +116,30 @@ func New(config Config) (http.Handler, error) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
+		claim, err := web.Admit(config.Memory, fair.Keyless("console"), r)
+		defer claim.Release()
+		if err != nil {
+			refuse(w, err)
+			return
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		guarded.ServeHTTP(w, r.WithContext(ctx))
 	}), nil
+}
+
+// refuse answers without a page, which could read the form.
+func refuse(w http.ResponseWriter, err error) {
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, err.Error(), problemOf(err).Status)
+}
+
+// formMemory counts a form of unknown length as the largest.
+func formMemory(r *http.Request) int {
+	if r.ContentLength < 0 {
+		return formCopies * maxFormBytes
+	}
+	return formCopies * int(min(r.ContentLength, maxFormBytes))
 }
 
 func nothing(*visit) (any, error) { return nil, nil }
@@ -127,6 +155,12 @@ func (c *console) serve(p page, v *visit) {
 		return
 	} else if err != nil {
 		c.render(v, "problem", err)
+		return
+	}
+	claim := c.Memory.Claim(fair.Tenant(v.Me.Tenant))
+	defer claim.Release()
+	if err := claim.Grow(v.Context(), fair.Working, formMemory(v.Request)); err != nil {
+		refuse(v.writer, err)
 		return
 	}
 	var refusal error

@@ -27,7 +27,7 @@ func (g *gateway) readPolicy(x *exchange) ([]byte, error) {
 	}); err != nil {
 		return nil, err
 	}
-	return x.body(policyfile.MaxBytes)
+	return x.body(policyfile.MaxBytes, policyMemory)
 }
 
 func (g *gateway) applyPolicy(x *exchange) error {
@@ -91,7 +91,7 @@ func (g *gateway) query(x *exchange) error {
 
 // slackInteraction passes the body on as it came, since that is what Slack has signed.
 func (g *gateway) slackInteraction(x *exchange) error {
-	body, err := x.body(MaxBodyBytes)
+	body, err := x.body(MaxBodyBytes, signedMemory)
 	if err != nil {
 		return err
 	}

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
@@ -26,24 +27,62 @@ const (
 	agentsRoute      = "NATS remit.intents"
 )
 
-func (g *gateway) subscribeAgents(ctx context.Context) error {
-	slots, lasting := &fair.Pool{Limit: MaxInFlight}, context.WithoutCancel(ctx)
-	err := g.fromAgents.Subscribe(g.Agents.conn, api.IntentsSubject("*"), func(message *nats.Msg) {
-		tenant := g.tenantOf(strings.TrimPrefix(message.Subject, api.IntentsSubject("")))
-		if !slots.Take(tenant, 1) {
-			g.answerAgent(lasting, message, errBusy)
-			return
-		}
-		g.fromAgents.Go(func() {
-			defer slots.Give(tenant, 1)
-			g.answerAgent(lasting, message, nil)
-		})
-	})
-	if err := errors.Join(err, g.Agents.conn.Flush()); err != nil {
-		return err
+// agentWork counts the messages that are being worked on.
+type agentWork struct {
+	mu       sync.RWMutex
+	draining bool
+	running  sync.WaitGroup
+}
+
+// start does nothing once the work is being drained.
+func (w *agentWork) start(work func()) (started bool) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if !w.draining {
+		w.running.Go(work)
 	}
-	g.Agents.authenticate.Store(new(func(secret string) (*catalog.Key, error) { return g.authenticate(ctx, secret) }))
-	return nil
+	return !w.draining
+}
+
+// drain returns once all that has been started has ended, or after the timeout.
+func (w *agentWork) drain(timeout time.Duration) {
+	w.mu.Lock()
+	w.draining = true
+	w.mu.Unlock()
+	idle := make(chan struct{})
+	go func() {
+		w.running.Wait()
+		close(idle)
+	}()
+	select {
+	case <-idle:
+	case <-time.After(timeout):
+	}
+}
+
+var errStopping = api.CodeUnavailable.Problemf("this gateway is stopping; retry, with the same id")
+
+func (g *gateway) serveAgents(ctx context.Context) {
+	slots, lasting := &fair.Pool{Limit: MaxInFlight}, context.WithoutCancel(ctx)
+	g.Agents.handler.Store(&agentHandler{
+		authenticate: func(secret string) (*catalog.Key, error) { return g.authenticate(ctx, secret, nil) },
+		receive: func(message *agentMessage) {
+			tenant := message.key.Tenant
+			if !slots.Take(tenant, 1) {
+				g.answerAgent(lasting, message, errBusy)
+				return
+			}
+			message.claim.Retain()
+			finish := func(refusal error) {
+				defer slots.Give(tenant, 1)
+				defer message.claim.Release()
+				g.answerAgent(lasting, message, refusal)
+			}
+			if !g.fromAgents.start(func() { finish(nil) }) {
+				finish(errStopping)
+			}
+		},
+	})
 }
 
 // watchAgents answers what has been sent before it returns.
@@ -53,9 +92,7 @@ func (g *gateway) watchAgents(ctx context.Context) error {
 		case <-ticks:
 			g.dropEndedKeys()
 		case <-ctx.Done():
-			draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), g.ShutdownPatience)
-			defer cancel()
-			g.fromAgents.Drain(draining)
+			g.fromAgents.drain(g.ShutdownPatience)
 			return g.Agents.conn.Flush()
 		}
 	}
@@ -70,9 +107,14 @@ func (g *gateway) dropEndedKeys() {
 	})
 }
 
-// agentMessage is a message from an agent. Only its own key can publish to a subject, so the subject says who sent it.
+// agentMessage is a message from an agent.
 type agentMessage struct {
-	keyID      string
+	key   *catalog.Key
+	reply string
+	data  []byte
+	claim *fair.Claim
+
+	// These are read from the data.
 	event      api.CloudEvent
 	intent     api.Intent
 	completion api.Completion
@@ -80,10 +122,13 @@ type agentMessage struct {
 }
 
 // answerAgent answers every message, with a problem if it cannot be carried out or if there is a refusal.
-func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal error) {
-	received := &agentMessage{keyID: strings.TrimPrefix(message.Subject, api.IntentsSubject(""))}
+func (g *gateway) answerAgent(ctx context.Context, received *agentMessage, refusal error) {
 	var answer api.CloudEvent
-	err, began := received.read(message.Data), time.Now()
+	keyID, began := received.key.KeyID, time.Now()
+	if refusal == nil {
+		refusal = received.claim.Grow(ctx, fair.Working, arguments.Memory(received.data))
+	}
+	err := received.read(received.data) // also for a refusal, which names the message; the arguments stay unparsed
 	ctx, span := telemetry.Begin(ctx, agentsRoute, received.event.Traceparent)
 	switch {
 	case err != nil:
@@ -92,13 +137,13 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 	case received.event.Type == api.TypeIntent:
 		intent := commands.TracedIntent{Intent: received.intent, TraceID: traceID(received.event.Traceparent)}
 		answer.Type = api.TypeDecision
-		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Decide, intent)
+		answer.Data, err = askRaw(ctx, g, keyID, commands.Decide, intent)
 	case received.event.Type == api.TypeAnswer:
 		answer.Type = api.TypeAnswered
-		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Answer, received.answer)
+		answer.Data, err = askRaw(ctx, g, keyID, commands.Answer, received.answer)
 	default:
 		answer.Type = api.TypeReceipt
-		answer.Data, err = askRaw(ctx, g, received.keyID, commands.Complete, commands.Report{Completion: received.completion})
+		answer.Data, err = askRaw(ctx, g, keyID, commands.Complete, commands.Report{Completion: received.completion})
 	}
 	failure := bus.ProblemOf(agentsRoute, err)
 	if count(agentsRoute, span.End(failure), began); failure != nil {
@@ -108,7 +153,7 @@ func (g *gateway) answerAgent(ctx context.Context, message *nats.Msg, refusal er
 		answer.Data, _ = json.Marshal(&problem)
 	}
 	answer.CausationID = echo(received.event.ID)
-	g.tellAgent(answerSubject(received.keyID, message.Reply), answer)
+	g.tellAgent(answerSubject(keyID, received.reply), answer)
 }
 
 func (g *gateway) tellAgent(subject string, event api.CloudEvent) {

@@ -20,11 +20,11 @@ func analyticsRoutes() []Route {
 	return []Route{
 		{
 			Pattern: "GET /v1/reports/{name}", Name: "getReport", Summary: "Answer a ready-made question, by default of the last 30 days. Needs admin:audit.",
-			Query: []string{"since", "until", "tenant", "limit"}, Action: forward(commands.GetReport, readReport),
+			Query: []string{"since", "until", "tenant", "limit"}, maxRows: api.MaxReportRows, Action: forward(commands.GetReport, readReport),
 		},
 		{
 			Pattern: "GET /v1/runs/{run_id}/evidence", Name: "getEvidence", Summary: "Get a run's events, with proofs that can be checked offline. Needs admin:audit.",
-			Query: []string{"tenant"}, Action: forward(commands.GetEvidence, readRunPage),
+			Query: []string{"tenant"}, answerMemory: largeAnswerMemory, Action: forward(commands.GetEvidence, readRunPage),
 		},
 		{
 			Pattern: "GET /v1/log/checkpoint", Name: "getCheckpoint", Summary: "Get a signed checkpoint of the log, to keep elsewhere. Needs admin:audit and no tenant.",

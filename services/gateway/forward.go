@@ -25,8 +25,9 @@ type forwarding struct {
 	// find gives the id of the tool that is meant, in a policy.
 	find func(*view) string
 	// request is nil unless the call came over MCP.
-	request     *mcpfront.Request
-	traceparent string
+	request      *mcpfront.Request
+	traceparent  string
+	answerMemory toolAnswer
 
 	// These are as the policy stood when the call was last judged. The tool is nil unless the caller could be shown it.
 	tool     *policy.ToolRules
@@ -169,6 +170,7 @@ func (f *forwarding) send(ctx context.Context, permit string, end *ending) {
 	} else {
 		f.sendToServer(ctx, arguments, permit, end)
 	}
+	f.answerMemory.settle(len(end.Result))
 	end.report.LatencyMS = time.Since(started).Milliseconds()
 	switch {
 	case end.Reason != api.ReasonOutcomeUnknown:

@@ -33,6 +33,7 @@ func (g *gateway) carryOut(x *exchange) error {
 		return err
 	}
 	f := &forwarding{gateway: g, held: held{keyID: x.keyID, intent: intent}, offer: policy.OffersTool, find: func(*view) string { return intent.Tool }}
+	f.answerMemory.claim = x.claim
 	f.trace(x.Header.Get("Traceparent"))
 	if f.patience, err = parseWait("wait", x.query.Get("wait"), 0); err != nil {
 		return err
@@ -73,7 +74,8 @@ func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit str
 		return
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, MaxToolResponseBytes+1))
+	answer := &outbound.LargeReader{Source: response.Body, BeforeLarge: func() error { return f.answerMemory.claimLargest(ctx) }}
+	body, err := io.ReadAll(io.LimitReader(answer, MaxToolResponseBytes+1))
 	isTooLarge := len(body) > MaxToolResponseBytes
 	body = outbound.Redact(toUTF8(body, response.Header.Get("Content-Type")), f.secret)
 	end.ToolStatus = response.StatusCode

@@ -96,6 +96,7 @@ func (f *forwarding) sendToServer(ctx context.Context, arguments []byte, permit 
 	}
 	defer f.upstream.use()()
 	call, obstacle := f.callFor(arguments, permit), (*commands.Obstacle)(nil)
+	call.BeforeLarge = func() error { return f.answerMemory.claimLargest(ctx) }
 	result, err := f.upstream.DoIf(ctx, call, kindOf[f.offer], f.listAge(end), func(listing *mcpclient.Listing) error {
 		if obstacle = checkPin(f.upstream.entry, f.tool, listing); obstacle != nil {
 			return errors.New(obstacle.Message)

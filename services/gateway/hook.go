@@ -62,7 +62,7 @@ func failHook(w http.ResponseWriter, problem *api.Problem) {
 }
 
 func (g *gateway) serveHook(x *exchange, client hookClient) error {
-	body, err := x.body(MaxHookBytes)
+	body, err := x.body(MaxHookBytes, hookMemory)
 	if err != nil {
 		return err
 	}

@@ -53,6 +53,9 @@ func readHook(body []byte) (*hook, error) {
 	case "":
 		return nil, api.CodeInvalid.Problemf("hook_event_name is required")
 	case preToolUse:
+		if given := members["tool_input"]; given != nil && len(given[0]) > MaxBodyBytes {
+			return nil, checkArguments(json.RawMessage(given[0]))
+		}
 		return h, cmp.Or(
 			members.decode("session_id", &h.sessionID), members.decode("tool_use_id", &h.toolUseID), members.decode("cwd", &h.cwd),
 			members.decode("tool_name", &h.toolName), members.decode("tool_input", &h.toolInput))

@@ -37,6 +37,10 @@ type exchange struct {
 	presented     string
 	keyID, tenant string
 	query         url.Values
+	// claim is the request's part of the budget of memory.
+	claim *fair.Claim
+	// decoder is set if the body is compressed.
+	decoder *decoder
 }
 
 func (g *gateway) serveHTTP(ctx context.Context) error {
@@ -93,8 +97,9 @@ func count(route, code string, began time.Time) {
 	telemetry.RequestSeconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
 }
 
-// admit learns whose a request is before it gives it a place, so that neither bad keys nor another tenant can take them all.
-func (g *gateway) admit(x *exchange, slots *fair.Pool) error {
+// admit learns whose a request is before it gives it a place or memory, so that neither bad keys nor another tenant can take them all.
+func (g *gateway) admit(x *exchange, slots *fair.Pool) (err error) {
+	var share fair.Share
 	if !x.route.Public {
 		if scheme, rest, _ := strings.Cut(x.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 			x.presented = strings.TrimSpace(rest)
@@ -102,28 +107,35 @@ func (g *gateway) admit(x *exchange, slots *fair.Pool) error {
 		if x.route.Protocol != "" && !strings.HasPrefix(x.presented, api.SecretPrefix) {
 			x.presented = providerKeyIn(x.Header)
 		}
-		key, err := g.authenticate(x.Context(), x.presented)
+		key, err := g.authenticate(x.Context(), x.presented, x.Request)
 		if err != nil {
 			return err
 		}
-		x.keyID, x.tenant = key.KeyID, key.Tenant
+		x.keyID, x.tenant, share = key.KeyID, key.Tenant, fair.Tenant(key.Tenant)
+	} else {
+		share = fair.Keyless(x.route.Pattern)
+	}
+	x.claim, err = web.Admit(g.Memory, share, x.Request)
+	defer x.claim.Release()
+	if err != nil {
+		return err
 	}
 	if !slots.Take(x.tenant, 1) {
 		return errBusy
 	}
 	defer slots.Give(x.tenant, 1)
 	if !x.route.Public {
-		if err := x.decompress(); err != nil {
+		if err := x.chooseDecoder(); err != nil {
 			return err
-		}
-		if x.Header.Get("Content-Encoding") != "" {
-			defer x.Body.Close()
 		}
 	}
 	if !x.route.Public && x.route.Protocol == "" {
 		if err := x.readQuery(); err != nil {
 			return err
 		}
+	}
+	if err := x.claimAnswer(); err != nil {
+		return err
 	}
 	return x.route.serve(g, x)
 }
@@ -160,11 +172,16 @@ func forward[Input, Reply any](command bus.Command[commands.By[Input], Reply], r
 }
 
 func constant(media string, body []byte) Action {
-	return Action{Media: media, serve: func(_ *gateway, x *exchange) error { return x.write(media, body) }}
+	return Action{Media: media, serve: func(_ *gateway, x *exchange) error {
+		writeHeader(x.w, http.StatusOK, media)
+		_, _ = x.w.Write(body) // a caller who has gone can be told nothing
+		return nil
+	}}
 }
 
 // write sends the answer. It returns no error, because a caller who has gone can be told nothing.
 func (x *exchange) write(media string, body []byte) error {
+	x.claim.Add(len(body)) // a slow reader keeps it in memory
 	writeHeader(x.w, cmp.Or(x.route.Status, http.StatusOK), media)
 	_, _ = x.w.Write(body)
 	return nil

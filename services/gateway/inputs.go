@@ -1,46 +1,21 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/arguments"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/strictjson"
 )
 
-func errTooLarge(limit int64) error {
-	return api.CodeTooLarge.Problemf("the body is larger than %d MiB", limit>>20)
-}
-
-func (x *exchange) body(limit int64) ([]byte, error) {
-	if x.ContentLength > limit {
-		return nil, errTooLarge(limit)
-	}
-	const mostAhead = 64 << 10 // a length that is only claimed reserves little
-	body := bytes.NewBuffer(make([]byte, 0, min(max(x.ContentLength, 0), mostAhead)+bytes.MinRead))
-	if _, err := body.ReadFrom(http.MaxBytesReader(x.w, x.Body, limit)); err != nil {
-		return nil, unreadBody(err, limit)
-	}
-	return body.Bytes(), nil
-}
-
-func unreadBody(err error, limit int64) error {
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return errTooLarge(limit)
-	}
-	return api.CodeMalformed.Problemf("the body could not be read to its end")
-}
-
 func readBody[Input any](x *exchange) (input Input, err error) {
-	body, err := x.body(MaxBodyBytes)
+	body, err := x.body(MaxBodyBytes, arguments.Memory)
 	if err == nil {
 		err = strictjson.Decode(body, &input)
 	}

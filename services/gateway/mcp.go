@@ -44,9 +44,9 @@ func toolRoutes() []Route {
 }
 
 func (g *gateway) serveMCP(x *exchange) (err error) {
-	visit := &mcpfront.Visit{Request: x.Request, KeyID: x.keyID, Stopping: g.stopping}
+	visit := &mcpfront.Visit{Request: x.Request, KeyID: x.keyID, Tenant: x.tenant, Claim: x.claim, Stopping: g.stopping}
 	visit.MirroredSchema = func(name string) json.RawMessage { return g.mirroredSchema(x, name) }
-	if visit.Body, err = x.body(MaxMCPBodyBytes); err == nil {
+	if visit.Body, err = x.body(MaxMCPBodyBytes, mcpMemory); err == nil {
 		g.front.Serve(x.w, visit)
 	}
 	return err
@@ -55,12 +55,15 @@ func (g *gateway) serveMCP(x *exchange) (err error) {
 // handleMCP is the front's handler.
 func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (result json.RawMessage, err error) {
 	visit := request.Visit
+	visit.Claim.Retain() // a call goes on while it waits for its client's answers and, in the older revisions, when its client has gone
+	defer visit.Claim.Release()
 	who := g.callerOf(visit.Header, visit.KeyID, request.SessionID)
 	if request.Caller != nil {
 		who.RunID = g.conversations.join(request, who.RunID)
 		result, err = g.callOverMCP(ctx, request, who)
 	} else {
 		result, err = g.browse(ctx, request, &who.Intent)
+		visit.Claim.Add(answerCopies * len(result))
 	}
 	if _, worded := errors.AsType[*jsonrpc.Error](err); err == nil || worded {
 		return result, err
@@ -81,6 +84,7 @@ func (g *gateway) callOverMCP(ctx context.Context, request *mcpfront.Request, wh
 	who.IntentID, who.Arguments = ident.New("mcp_"), request.Arguments
 	who.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
 	f := &forwarding{gateway: g, held: held{keyID: visit.KeyID, intent: who, onWait: request.Caller.Waiting}, request: request}
+	f.answerMemory.claim = visit.Claim
 	f.find = f.findNamed
 	traceparent := cmp.Or(request.Traceparent, visit.Header.Get("Traceparent"))
 	f.trace(traceparent)

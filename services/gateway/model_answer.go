@@ -3,13 +3,9 @@ package gateway
 import (
 	"bytes"
 	"net/http"
-	"time"
 
 	"github.com/remit-gateway/remit/internal/outbound"
 )
-
-// writePatience is how long a caller may take in nothing before it counts as gone.
-const writePatience = time.Minute
 
 // answerWriter passes a provider's answer on without the provider's key. It never fails, so that the answer
 // is still read, and metered, when the caller has gone.
@@ -53,7 +49,6 @@ func (a *answerWriter) Write(data []byte) (int, error) {
 		data, a.held = data[:len(data)-keep], bytes.Clone(data[len(data)-keep:])
 	}
 	a.attempt(func() error {
-		_ = a.control.SetWriteDeadline(time.Now().Add(writePatience))
 		_, err := a.w.Write(data)
 		return err
 	})
@@ -62,12 +57,11 @@ func (a *answerWriter) Write(data []byte) (int, error) {
 
 func (a *answerWriter) flush() { a.attempt(a.control.Flush) }
 
-// end writes what was held back, and leaves the connection without a deadline for its next request.
+// end writes what was held back.
 func (a *answerWriter) end() {
 	rest := a.held
 	a.secret, a.held = nil, nil
 	_, _ = a.Write(rest)
-	_ = a.control.SetWriteDeadline(time.Time{})
 }
 
 func (a *answerWriter) attempt(write func() error) {

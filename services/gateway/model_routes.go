@@ -5,13 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/modelapi"
 	"github.com/remit-gateway/remit/internal/policy"
 )
-
-// MaxModelBytesInFlight bounds the bodies of all the model calls that are under way.
-const MaxModelBytesInFlight = 1 << 30
 
 func modelRoutes() []Route {
 	const calls, counts = "Call a model, in the provider's own protocol.", "Count a request's input tokens. It costs nothing."
@@ -62,17 +58,7 @@ func storedResponseRoute(method, suffix, name, verb string) Route {
 }
 
 func (g *gateway) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
-	// A body of unknown length counts as the largest, until it has been read.
-	size := modelapi.MaxRequestBytes
-	if x.ContentLength >= 0 {
-		size = int(min(x.ContentLength, modelapi.MaxRequestBytes))
-	}
-	if !g.modelBytes.Take(x.tenant, size) {
-		return api.CodeOverloaded.Problemf("too many large model calls are under way; retry shortly")
-	}
-	body, err := x.body(modelapi.MaxRequestBytes)
-	g.modelBytes.Give(x.tenant, size-len(body))
-	defer g.modelBytes.Give(x.tenant, len(body))
+	body, err := x.body(modelapi.MaxRequestBytes, modelCallMemory)
 	if err != nil {
 		return err
 	}

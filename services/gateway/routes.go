@@ -30,6 +30,8 @@ type Route struct {
 	aliases []string
 	// inFlight replaces MaxInFlight.
 	inFlight int
+	// answerMemory is claimed ahead for an answer that can be large. maxRows replaces api.MaxPageSize as the highest limit.
+	answerMemory, maxRows int
 	// fail, if set, answers in place of a problem.
 	fail func(http.ResponseWriter, *api.Problem)
 	Action
@@ -75,8 +77,8 @@ func Routes() []Route {
 		},
 		{
 			Pattern: "GET /v1/approvals/{id}/arguments", Name: "getApprovalArguments",
-			Summary: "Get a pending call's arguments in full. For its approvers; the read is recorded.",
-			Action:  forward(commands.GetApprovalArguments, readPathID("id")),
+			Summary:      "Get a pending call's arguments in full. For its approvers; the read is recorded.",
+			answerMemory: answerCopies * MaxBodyBytes, Action: forward(commands.GetApprovalArguments, readPathID("id")),
 		},
 		{
 			Pattern: "POST /v1/approvals/{id}/decision", Name: "decideApproval",
@@ -89,8 +91,8 @@ func Routes() []Route {
 		},
 		{
 			Pattern: "GET /v1/payloads/{call_id}", Name: "getPayload",
-			Summary: "Get what is kept of a call's arguments. Needs admin:audit or admin:payloads, by its tool's logging; the read is recorded.",
-			Action:  forward(commands.GetPayload, readPathID("call_id")),
+			Summary:      "Get what is kept of a call's arguments. Needs admin:audit or admin:payloads, by its tool's logging; the read is recorded.",
+			answerMemory: largeAnswerMemory, Action: forward(commands.GetPayload, readPathID("call_id")),
 		},
 		{
 			Pattern: "POST /v1/erasures", Name: "erase", Summary: "Destroy the payloads of a run, a user or a tenant. Needs admin:payloads.",
@@ -114,7 +116,7 @@ func Routes() []Route {
 		},
 		{
 			Pattern: "GET /v1/policy", Name: "getPolicy", Summary: "Get the policy, now or at a registry version. Needs admin:policy and no tenant.",
-			Query: []string{"version"}, Action: Action{Reply: api.Policy{}, serve: (*gateway).getPolicy},
+			Query: []string{"version"}, answerMemory: largeAnswerMemory, Action: Action{Reply: api.Policy{}, serve: (*gateway).getPolicy},
 		},
 		{
 			Pattern: "POST /v1/keys", Name: "createKey", Summary: "Create a key. Needs admin:keys.",

@@ -22,6 +22,7 @@ import (
 	"github.com/remit-gateway/remit/internal/sandbox"
 	"github.com/remit-gateway/remit/internal/seal"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/web"
 )
 
 const (
@@ -29,8 +30,6 @@ const (
 	MaxBodyBytes = 1 << 20
 	// MaxInFlight bounds the requests that are being worked on, for each route and for NATS, so that those who wait starve nobody.
 	MaxInFlight = 8192
-	// MaxStrangers bounds the requests that wait to learn whether their key is new or bad.
-	MaxStrangers = 4096
 )
 
 // Config is what the gateway needs.
@@ -72,10 +71,9 @@ type gateway struct {
 
 	stopping   <-chan struct{}
 	waiters    *waiters
-	fromAgents bus.Intake
+	fromAgents agentWork
 	turns      turns
-	// strangers holds the requests whose key is not known yet.
-	modelBytes, imports, strangers fair.Pool
+	imports    fair.Pool
 
 	models    *modelMemory
 	front     *mcpfront.Front
@@ -89,8 +87,8 @@ type gateway struct {
 // New returns the service.
 func New(config Config) service.Service {
 	g := &gateway{
-		Config: config, waiters: newWaiters(), models: newModelMemory(), modelBytes: fair.Pool{Limit: MaxModelBytesInFlight},
-		imports: fair.Pool{Limit: maxImports}, strangers: fair.Pool{Limit: MaxStrangers}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
+		Config: config, waiters: newWaiters(), models: newModelMemory(),
+		imports: fair.Pool{Limit: maxImports}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
 		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined), conversations: newConversations(),
 		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),
 	}
@@ -104,7 +102,8 @@ func (g *gateway) Run(ctx context.Context, started func()) error {
 	parts := service.Parts{Runner: g.Runner, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry, g.tendUpstreams}}
 	err := g.subscribeNotices()
 	if g.Agents != nil && err == nil {
-		parts.Workers, err = append(parts.Workers, g.watchAgents), g.subscribeAgents(ctx)
+		parts.Workers = append(parts.Workers, g.watchAgents)
+		g.serveAgents(ctx)
 	}
 	if err != nil {
 		return err
@@ -114,7 +113,8 @@ func (g *gateway) Run(ctx context.Context, started func()) error {
 
 // authenticate returns the key with this secret. A key that was revoked a moment ago may still pass here;
 // the service that gets its request catches up first, or has its judgement voided. A bad key reaches no service, and so no log.
-func (g *gateway) authenticate(ctx context.Context, secret string) (key *catalog.Key, err error) {
+// A key that is not known may be newer than this view, so it is looked up again after catching up. The request may be nil; otherwise its memory is claimed meanwhile.
+func (g *gateway) authenticate(ctx context.Context, secret string, request *http.Request) (key *catalog.Key, err error) {
 	hash := ident.HashSecret(secret)
 	find := func(registry *catalog.Catalog, now time.Time) error {
 		key = registry.KeyWithSecret(hash)
@@ -130,11 +130,15 @@ func (g *gateway) authenticate(ctx context.Context, secret string) (key *catalog
 	}
 	if err := g.Peek(find); key != nil || secret == "" {
 		return key, err
-	} else if !g.strangers.Take(nobody, 1) {
-		return nil, errBusy
 	}
-	defer g.strangers.Give(nobody, 1)
-	if err := g.CatchUp(ctx); err != nil { // the key may be newer than this view
+	if request != nil {
+		claim, err := web.Admit(g.Memory, fair.Keyless("unknown keys"), request)
+		defer claim.Release()
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := g.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	err = g.Peek(find)

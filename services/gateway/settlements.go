@@ -16,15 +16,14 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/statement"
 )
 
 const (
 	// maxImports bounds the files that are being read at once, since each is held in memory until all of it is known to be good.
-	maxImports = 4
-	// uploadPatience is how long a file may take to arrive.
-	uploadPatience   = 30 * time.Minute
+	maxImports       = 4
 	progressInterval = 100 * time.Millisecond
 	mediaLines       = "application/jsonl"
 )
@@ -68,6 +67,7 @@ func (g *gateway) importSettlements(x *exchange) error {
 	progress := &progress{exchange: x, wanted: strings.Contains(x.Header.Get("Accept"), mediaLines)}
 	read, err := statement.Read(file, size, statement.Options{
 		Decimal: x.query.Get("decimal"), Dates: x.query.Get("dates"), Progress: func(done, total int64) { progress.tell("reading", done, total) },
+		ClaimMemory: func(bytes int) error { return x.claim.Grow(x.Context(), fair.Working, bytes) },
 	})
 	if err != nil {
 		return progress.end(nil, err)
@@ -101,16 +101,17 @@ func (g *gateway) reconcile(x *exchange, sent commands.Records, read *statement.
 
 // spool takes a body into a file that has no name, and so is gone once it is closed.
 func (x *exchange) spool(limit int64) (file *os.File, size int64, err error) {
-	if x.ContentLength > limit {
-		return nil, 0, errTooLarge(limit)
-	} else if file, err = os.CreateTemp("", "remit-import-"); err != nil {
+	source, claimed, err := x.openBody(limit, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer x.claim.Add(-claimed)
+	defer source.Close()
+	if file, err = os.CreateTemp("", "remit-import-"); err != nil {
 		return nil, 0, err
 	}
 	if err = os.Remove(file.Name()); err == nil {
-		control := http.NewResponseController(x.w)
-		_ = control.SetReadDeadline(time.Now().Add(uploadPatience))
-		size, err = io.Copy(file, http.MaxBytesReader(x.w, x.Body, limit))
-		_ = control.SetReadDeadline(time.Time{})
+		size, err = io.Copy(file, source)
 	}
 	if err == nil {
 		return file, size, nil

@@ -152,7 +152,7 @@ func (g *gateway) writeDecision(x *exchange, decision api.Decision) (err error) 
 
 // stripeEvent passes the body on as it came, since that is what Stripe has signed.
 func (g *gateway) stripeEvent(x *exchange) error {
-	body, err := x.body(MaxBodyBytes)
+	body, err := x.body(MaxBodyBytes, signedMemory)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/bus"
 	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/runner"
@@ -24,6 +25,8 @@ type Settings struct {
 	StripeAPIURL     string
 	// StripePoll is how often Stripe is asked for what its webhooks may have missed, and ChainPoll how often the chain is read.
 	StripePoll, ChainPoll time.Duration
+	// RefusalsPerSecond is the rate at which one key's refused uses are recorded, once its burst is spent.
+	RefusalsPerSecond int
 }
 
 // Config is what the issuer needs.
@@ -38,11 +41,16 @@ type issuer struct {
 	Config
 	*runner.Runner[*state]
 	signer *signing.Signer
+	// remittances bounds the texts of transfers, which are stored before it is known whether the transfer is refused.
+	refusals, remittances *fair.Allowance
 }
 
 // New returns the service.
 func New(config Config) service.Service {
-	return &issuer{config, service.NewRunner(config.Platform, events.Issuer, newState), &signing.Signer{Store: config.SigningKeys, Type: api.SpendTokenType}}
+	return &issuer{
+		Config: config, Runner: service.NewRunner(config.Platform, events.Issuer, newState), signer: &signing.Signer{Store: config.SigningKeys, Type: api.SpendTokenType},
+		refusals: service.NewRefusalAllowance(config.RefusalsPerSecond), remittances: service.NewRefusalAllowance(config.RefusalsPerSecond),
+	}
 }
 
 func (i *issuer) Run(ctx context.Context, started func()) error {
@@ -82,7 +90,12 @@ func serve[Order, Answer any](i *issuer, on rail[Order, Answer]) func(context.Co
 			if err != nil {
 				return nil, outcome{}, err
 			}
-			return s.use(a, now)
+			caused, result, err := s.use(a, now)
+			key := s.Key(by.KeyID) // nil for a card network, which must get a decision
+			if key != nil && caused != nil && result.Result == api.Refused && !i.refusals.Take(key.Tenant, key.KeyID, 1) {
+				return nil, outcome{}, service.ErrTooManyRefusals
+			}
+			return caused, result, err
 		})
 		if err != nil {
 			return answer, err

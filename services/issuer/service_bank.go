@@ -17,6 +17,7 @@ import (
 	"github.com/remit-gateway/remit/internal/payloads"
 	"github.com/remit-gateway/remit/internal/payment"
 	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/service"
 )
 
 // bankRail makes a credit transfer of a token, to the account that the policy has for its merchant.
@@ -70,6 +71,9 @@ func (b bankRail) keepRemittance(ctx context.Context, by commands.By[transferOrd
 		return err
 	}); err != nil || owner.ID == "" {
 		return kept, err
+	}
+	if !b.remittances.Take(owner.Tenant, by.KeyID, 1) {
+		return kept, service.ErrTooManyRefusals
 	}
 	kept.RemittanceRef, err = b.Payloads.Put(ctx, owner, []byte(text), b.NotesLifetime)
 	return kept, err

@@ -73,7 +73,9 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 	}
 	var seen *call
 	if err := l.Peek(func(s *state, now time.Time) (err error) {
-		seen, err = s.completable(key, byCaller, now)
+		if seen, err = s.completable(key, byCaller, now); err == nil {
+			err = seen.checkReporter(report) // before its notes are stored
+		}
 		return err
 	}); err != nil {
 		return receipt, err
@@ -82,6 +84,7 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 	if err != nil {
 		return receipt, err
 	}
+	recorded := false
 	err = l.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
 		found, err := s.completable(key, byCaller, now)
 		if err != nil {
@@ -98,8 +101,12 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 		if replayed {
 			return nil, nil
 		}
+		recorded = true
 		return []events.Data{settled}, nil
 	})
+	if notesRef != "" && !recorded { // another report came first
+		_ = l.Payloads.Delete(ctx, notesRef, payloads.CallNotes, seen.CallID) // or they go with their lifetime
+	}
 	return receipt, err
 }
 

@@ -65,11 +65,19 @@ func (s *state) completable(key events.IntentKey, byCaller bool, now time.Time) 
 	return found, nil
 }
 
+func (c *call) checkReporter(report *commands.Report) error {
+	if c.Metering.ByRemit != (report.Measured != nil) {
+		return api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
+	}
+	return nil
+}
+
 // settle returns the record of a report, which is new unless the same report was made before.
 func (c *call) settle(report *commands.Report, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
+	if err := c.checkReporter(report); err != nil {
+		return nil, false, err
+	}
 	switch {
-	case c.Metering.ByRemit != (report.Measured != nil):
-		return nil, false, api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
 	case c.Settled != nil && c.Settled.ReportDigest != digest:
 		return nil, false, api.CodeConflict.Problemf("this intent was completed with another report; a retry must be identical")
 	case c.Settled != nil:

@@ -1,0 +1,23 @@
+package service
+
+import (
+	"context"
+
+	"github.com/remit-gateway/remit/internal/arguments"
+	"github.com/remit-gateway/remit/internal/fair"
+	"github.com/remit-gateway/remit/internal/payloads"
+)
+
+// LoadArguments returns a call's stored arguments once the claim has the memory to parse them.
+// The gateway cannot claim that, since the request that needs them is small.
+func (p Platform) LoadArguments(ctx context.Context, claim *fair.Claim, ref, callID string) ([]byte, error) {
+	fetching := payloads.MaxSizeOf(ref)
+	if err := claim.Grow(ctx, fair.Working, fetching); err != nil {
+		return nil, err
+	}
+	raw, err := p.Payloads.Get(ctx, ref, payloads.Arguments, callID)
+	if err != nil {
+		return nil, err
+	}
+	return raw, claim.Grow(ctx, fair.Working, arguments.Memory(raw)-fetching)
+}

@@ -1,0 +1,156 @@
+package web
+
+import (
+	"container/list"
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// MaxIdleMemory bounds the memory of one port's idle connections: those with no request in a handler, which includes all that are
+// still sending their headers. Past it the oldest is closed, so that a flood of them cannot keep a new client out.
+const MaxIdleMemory = 128 << 20
+
+const (
+	plainConnMemory, tlsConnMemory = 20 << 10, 48 << 10
+	// headerMemoryPerByte is reached by headers of many short fields.
+	headerMemoryPerByte = 16
+)
+
+// idleListener counts the memory of its idle connections.
+type idleListener struct {
+	net.Listener
+	limit, connMemory int
+
+	mu     sync.Mutex
+	memory int
+	idle   list.List // of *conn, oldest first
+}
+
+type conn struct {
+	net.Conn
+	listener *idleListener
+
+	// The listener's lock guards these. HTTP/2 has several requests on a connection at once.
+	requests, headerBytes int
+	closed                bool
+	// place is nil unless the connection is idle.
+	place *list.Element
+}
+
+func (l *idleListener) Accept() (net.Conn, error) {
+	accepted, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{Conn: accepted, listener: l}
+	c.update(func() {})
+	return c, nil
+}
+
+func (c *conn) memory() int {
+	if c.place == nil {
+		return 0
+	}
+	return c.listener.connMemory + headerMemoryPerByte*min(c.headerBytes, maxHeaderBytes)
+}
+
+// update makes a change to the connection, and closes the oldest idle ones if there are then too many.
+func (c *conn) update(change func()) {
+	l := c.listener
+	var evicted []*conn
+	l.mu.Lock()
+	c.recount(change)
+	for l.memory > l.limit {
+		oldest, _ := l.idle.Front().Value.(*conn)
+		oldest.recount(func() { oldest.closed = true })
+		evicted = append(evicted, oldest)
+	}
+	l.mu.Unlock()
+	for _, oldest := range evicted {
+		_ = oldest.Conn.Close()
+	}
+}
+
+func (c *conn) recount(change func()) {
+	l := c.listener
+	l.memory -= c.memory()
+	change()
+	isIdle := c.requests == 0 && !c.closed
+	if isIdle && c.place == nil {
+		c.place = l.idle.PushBack(c)
+	} else if !isIdle && c.place != nil {
+		l.idle.Remove(c.place)
+		c.place = nil
+	}
+	l.memory += c.memory()
+}
+
+func (c *conn) Read(into []byte) (int, error) {
+	n, err := c.Conn.Read(into)
+	if n > 0 {
+		c.update(func() {
+			if c.requests == 0 {
+				c.headerBytes += n
+			}
+		})
+	}
+	return n, err
+}
+
+func (c *conn) Close() error {
+	c.update(func() { c.closed = true })
+	return c.Conn.Close()
+}
+
+// CloseWrite lets net/http deliver a refusal to a client that is still sending its body.
+func (c *conn) CloseWrite() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		return tcp.CloseWrite()
+	}
+	return nil
+}
+
+type connKey struct{}
+
+func connOf(served net.Conn) *conn {
+	if secure, ok := served.(*tls.Conn); ok {
+		served = secure.NetConn()
+	}
+	c, _ := served.(*conn)
+	return c
+}
+
+func countFields(header http.Header) (count int) {
+	for _, values := range header {
+		count += len(values)
+	}
+	return count
+}
+
+// watch has the server tell the listener which connections are idle.
+func (l *idleListener) watch(server *http.Server) {
+	handler := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c, _ := r.Context().Value(connKey{}).(*conn)
+		c.update(func() { c.requests++ })
+		defer c.update(func() { c.requests-- })
+		if countFields(r.Header) > maxHeaderFields {
+			r.Header = nil // the server keeps the request for a moment after its answer
+			http.Error(w, "431 Request Header Fields Too Large", http.StatusRequestHeaderFieldsTooLarge)
+			return
+		}
+		handler.ServeHTTP(w, r)
+	})
+	server.ConnContext = func(ctx context.Context, served net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, connOf(served))
+	}
+	server.ConnState = func(served net.Conn, state http.ConnState) {
+		if state == http.StateIdle { // the server has let go of the last request
+			c := connOf(served)
+			c.update(func() { c.headerBytes = 0 })
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package web
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// pipes is a listener without a network, so that a test's clock can run ahead.
+type pipes struct {
+	net.Listener
+	incoming chan net.Conn
+	closed   context.Context
+	close    context.CancelFunc
+}
+
+func (p *pipes) Accept() (net.Conn, error) {
+	select {
+	case conn := <-p.incoming:
+		return conn, nil
+	case <-p.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (p *pipes) Close() error { p.close(); return nil }
+
+// serve returns a function that connects and sends the start of a request.
+func serve(t *testing.T, handler http.HandlerFunc) (dial func(start string) net.Conn) {
+	p := &pipes{incoming: make(chan net.Conn)}
+	p.closed, p.close = context.WithCancel(t.Context())
+	go Serve(t.Context(), p, nil, handler, 0) //nolint:errcheck // it ends with the test
+	return func(start string) net.Conn {
+		client, server := net.Pipe()
+		t.Cleanup(func() { _ = client.Close() })
+		p.incoming <- server
+		_, _ = io.WriteString(client, start)
+		return client
+	}
+}
+
+const get = "GET / HTTP/1.1\r\nHost: remit\r\n\r\n"
+
+func TestASlowPeerIsCutOffAndASteadyOneIsNot(t *testing.T) {
+	const size = 200 * MinBytesPerSecond
+	for _, test := range []struct {
+		sends     bool
+		perSecond int
+		cutAfter  time.Duration
+	}{
+		{true, MinBytesPerSecond, 0}, {true, 1, MaxReadLag}, {true, MinBytesPerSecond / 2, 2 * MaxReadLag},
+		{false, MinBytesPerSecond, 0}, {false, 1, MaxWriteLag}, {false, MinBytesPerSecond / 2, 2 * MaxWriteLag},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			began, ended := time.Now(), make(chan error, 1)
+			dial := serve(t, func(w http.ResponseWriter, r *http.Request) {
+				_, err := io.Copy(io.Discard, r.Body)
+				if !test.sends {
+					_, err = w.Write(make([]byte, size))
+				}
+				ended <- err
+			})
+			var move func([]byte) (int, error)
+			if test.sends {
+				move = dial(fmt.Sprintf("POST / HTTP/1.1\r\nHost: remit\r\nContent-Length: %d\r\n\r\n", size)).Write
+			} else {
+				conn := dial(get)
+				move = func(into []byte) (int, error) { return io.ReadFull(conn, into) }
+			}
+			go func() {
+				for err := error(nil); err == nil; {
+					select {
+					case <-time.After(time.Second):
+						_, err = move(make([]byte, test.perSecond))
+					case <-t.Context().Done():
+						return
+					}
+				}
+			}()
+			err := <-ended
+			if took := time.Since(began); (err != nil) != (test.cutAfter > 0) || (err != nil && (took-test.cutAfter).Abs() > 10*time.Second) {
+				t.Errorf("%+v: %v after %v", test, err, took)
+			}
+			time.Sleep(2 * MaxWriteLag) // for the server to close the connection
+		})
+	}
+}
+
+func TestRemitsOwnWaitsAreNoLag(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn := serve(t, func(w http.ResponseWriter, r *http.Request) {
+			for range 3 {
+				_, _ = io.Copy(w, r.Body)
+				_ = http.NewResponseController(w).Flush()
+				time.Sleep(time.Hour)
+			}
+			_, _ = fmt.Fprint(w, r.Context().Err())
+		})("POST / HTTP/1.1\r\nHost: remit\r\nContent-Length: 4\r\n\r\nbody")
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if body, err := io.ReadAll(response.Body); string(body) != "body<nil>" {
+			t.Errorf("got %q, %v", body, err)
+		}
+	})
+}
+
+func TestUnfinishedHeadersPushOutTheOldestIdleConnectionsOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		dial := serve(t, func(http.ResponseWriter, *http.Request) { <-release })
+		answer := func(conn net.Conn, rest string) string {
+			if rest != "" {
+				_, _ = io.WriteString(conn, rest)
+			}
+			line, _ := bufio.NewReader(conn).ReadString('\n')
+			return strings.TrimSpace(line)
+		}
+		busy := dial(get)
+		synctest.Wait()
+		unfinished := "GET / HTTP/1.1\r\nHost: remit\r\nA: " + strings.Repeat("a", maxHeaderBytes-100)
+		var flood []net.Conn
+		for range MaxIdleMemory / headerMemoryPerByte / len(unfinished) {
+			flood = append(flood, dial(unfinished))
+		}
+		close(release)
+		const ok = "HTTP/1.1 200 OK"
+		got := [...]string{answer(busy, ""), answer(flood[0], "\r\n\r\n"), answer(flood[len(flood)-1], "\r\n\r\n"), answer(dial(get), "")}
+		if got != [...]string{ok, "", ok, ok} {
+			t.Errorf("the busy, the oldest, the newest and a later connection got %q", got)
+		}
+	})
+}
