@@ -103,7 +103,7 @@ func interpreterOf(script, searchPath string) string {
 	}
 	for _, folder := range filepath.SplitList(searchPath) {
 		candidate := filepath.Join(folder, words[1+at])
-		if _, err := os.Stat(candidate); err == nil && filepath.IsAbs(candidate) {
+		if _, err := os.Stat(candidate); err == nil && filepath.IsAbs(candidate) { //nolint:gosec // the script and the folders are the operator's
 			return candidate
 		}
 	}
