@@ -63,7 +63,8 @@ func (s *shop) awaitCorrections(total int) {
 func startShopByClock(t *testing.T) (*shop, shiftedClock) {
 	clock := newShiftedClock(t)
 	s := startShop(t, append(clock.env, noEngine)...)
-	s.change("roles:", `tools: [{tool_id: search, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}]
+	s.change("roles:", `tools: [{tool_id: search, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, logging: retained, retention_policy: hour}]
+retention_policies: [{name: hour, keep: 1h}]
 limits: [{name: once, per: [user], window: 7d, max_calls: 1}]
 roles:`)
 	return s, clock
@@ -145,4 +146,17 @@ func TestARemitThatWasOffForAMonthStartsAsUsual(t *testing.T) {
 	equal(t, "a call in the new week", verdict(must(s.searchAs(key, "ann"))), "allow")
 	equal(t, "a key of one day", s.status(brief.Secret, "GET /v1/me", ""), 401)
 	equal(t, "corrections", must(s.root().Status(t.Context())).ClockCorrections.Total, 0)
+}
+
+func TestPayloadsThatAClockAheadHasExpiredAreNoLoss(t *testing.T) {
+	s, clock := startShopByClock(t)
+	key := s.searcher("")
+	equal(t, "a call whose arguments are kept", verdict(must(s.searchAs(key, "ann"))), "allow")
+	for _, ahead := range []time.Duration{year, 0} {
+		time.Sleep(time.Second) // in which NATS removes what is over
+		testbed.Check(t, s.Stop())
+		clock.set(ahead)
+		s.restart()
+	}
+	equal(t, "another's call", verdict(must(s.searchAs(key, "bob"))), "allow")
 }

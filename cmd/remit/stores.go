@@ -74,6 +74,9 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 		return err
 	}
 	members, err := roster.Join(conn, roster.Process{Version: version(), Credentials: credentials(), Alone: p.NATSURL == ""})
+	if p.platform.Payloads != nil {
+		p.platform.Payloads.Clock = members.Clock // so that one machine with a wrong clock destroys none
+	}
 	p.platform.Bus, p.platform.Getenv = &bus.Bus{Conn: conn, Roster: members}, getenv
 	p.platform.Snapshots = runner.Snapshots{Dir: filepath.Join(p.Data, "snapshots"), Every: p.SnapshotEvents}
 	return err

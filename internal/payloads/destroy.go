@@ -25,7 +25,7 @@ func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) er
 
 // Sweep destroys the keys of the periods that are over.
 func (s *Store) Sweep(ctx context.Context) error {
-	now := time.Now()
+	now := s.Clock().Time
 	return s.destroyKeys(ctx, func(key *label) bool { return !key.Until.IsZero() && now.After(key.Until) })
 }
 

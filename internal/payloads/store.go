@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/internal/clock"
 	"github.com/remit-gateway/remit/internal/keyring"
 )
 
@@ -25,6 +26,9 @@ const (
 // What NATS deletes can stay in its files, and overwriting is too slow for every entry. So an entry is sealed under a key
 // of its tenant and a key of the period in which it ends, and overwriting one such key destroys all that is under it.
 type Store struct {
+	// Clock says when entries end. It is the machine's unless it is replaced before the first use.
+	Clock clock.Source
+
 	entries, keys *Vault
 
 	mu      sync.Mutex
@@ -41,12 +45,12 @@ type keyPurpose struct {
 func Open(ctx context.Context, js jetstream.JetStream, masters keyring.History, replicas int) (*Store, error) {
 	entries, entriesErr := OpenVault(ctx, js, Stream, masters, replicas)
 	keys, keysErr := OpenVault(ctx, js, KeysStream, masters, replicas)
-	return &Store{entries: entries, keys: keys, sealing: map[keyPurpose]string{}}, errors.Join(entriesErr, keysErr)
+	return &Store{Clock: clock.System, entries: entries, keys: keys, sealing: map[keyPurpose]string{}}, errors.Join(entriesErr, keysErr)
 }
 
 // Put seals content, and returns its reference once it is durable.
 func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime time.Duration) (ref string, err error) {
-	now := time.Now().UTC()
+	now := s.Clock().Time
 	labelled, secret := label{Owner: owner, Until: now.Add(lifetime)}, ""
 	end := periodEnd(labelled.Until, lifetime)
 	for _, purpose := range []keyPurpose{{tenant: owner.Tenant}, {until: end}} {
@@ -116,7 +120,7 @@ func (s *Store) Get(ctx context.Context, ref string, kind Kind, id string) ([]by
 	labelled, sealed, err := s.entries.fetch(ctx, ref, kind, id)
 	if err != nil {
 		return nil, err
-	} else if time.Now().After(labelled.Until) {
+	} else if s.Clock().Time.After(labelled.Until) {
 		return nil, ErrGone
 	}
 	secret := ""

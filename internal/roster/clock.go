@@ -85,9 +85,9 @@ func (r *Roster) noteOffset(offset time.Duration) {
 	telemetry.ClockOffset.WithLabelValues().Set(offset.Seconds())
 	isWrong := IsClockWrong(offset)
 	if isWrong && !r.clockIsWrong {
-		slog.Error("this machine's clock is wrong; Remit goes by the other machines' clocks", "ahead_by", offset.Round(time.Millisecond))
+		slog.Error("this machine's clock differs from the cluster's time, and is not used", "ahead_by", offset.Round(time.Millisecond).String())
 	} else if !isWrong && r.clockIsWrong {
-		slog.Info("this machine's clock agrees with the others again")
+		slog.Info("this machine's clock agrees with the cluster's time again")
 	}
 	r.clockIsWrong = isWrong
 }

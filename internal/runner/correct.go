@@ -87,7 +87,7 @@ func (l *life[S]) correctClock(ctx context.Context) error {
 	defer l.mu.Unlock()
 	if !l.correcting && l.standing.leads.Load() {
 		slog.Error("the clock has jumped; the log's earlier times are moved to fit it, and each service reads the log again",
-			"from", corrected.From, "to", corrected.To, "by", step)
+			"from", corrected.From, "to", corrected.To, "by", step.String())
 		l.correcting = true
 		l.emitOwn(corrected, expected)
 	}

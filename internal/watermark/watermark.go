@@ -197,9 +197,10 @@ func (f *File) Sync() error {
 	return f.file.Sync()
 }
 
-// KeepSynced syncs new marks every SyncInterval, until the context ends.
+// KeepSynced releases expired entries and syncs new marks every SyncInterval, until the context ends.
 func (f *File) KeepSynced(ctx context.Context) {
 	for ticks := time.Tick(SyncInterval); ; {
+		f.releaseExpired(time.Now())
 		select {
 		case <-ctx.Done():
 			return
@@ -210,6 +211,19 @@ func (f *File) KeepSynced(ctx context.Context) {
 		f.mu.Unlock()
 		if unsynced {
 			_ = f.Sync() // a failure leaves the marks behind, which refuses no log that is whole
+		}
+	}
+}
+
+// releaseExpired is Release for the entries whose time is over. NATS removes those, and they stay gone if the clock then goes back.
+func (f *File) releaseExpired(now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name, mark := range f.marks {
+		if mark.Until != 0 && now.Unix() >= mark.Until {
+			mark.Until = 0
+			f.marks[name], f.unsynced = mark, true
+			_, _ = f.file.WriteAt(encode(slot{name, mark}), f.placeOf(name)*slotBytes) // the next Raise reports a file that cannot be written
 		}
 	}
 }
