@@ -199,8 +199,8 @@ func TestDamageToAnyFileIsRepairedBeforeAnyAnswer(t *testing.T) {
 		})
 	}
 
-	replace := func(old, new string) func([]byte) []byte {
-		return func(content []byte) []byte { return []byte(strings.Replace(string(content), old, new, 1)) }
+	replace := func(from, to string) func([]byte) []byte {
+		return func(content []byte) []byte { return []byte(strings.Replace(string(content), from, to, 1)) }
 	}
 	// Each of these is found by another step of the check.
 	for _, known := range []struct {

@@ -22,7 +22,7 @@ func (p *Projector) saveLostEvents(ctx context.Context) error {
 	defer cancel()
 	last, inLog, err := p.lastEventUpTo(ctx, journal.Forever)
 	if err != nil || inLog {
-		return nil //nolint:nilerr // there is nothing to save
+		return nil
 	}
 	first, err := p.firstLostPosition(ctx, last)
 	path := ""

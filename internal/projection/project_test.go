@@ -182,6 +182,12 @@ func TestOnAnOutsideServerTheProjectionResumesRepairsItselfAndLeavesAnotherLogsR
 		analyst.expect(t, "after "+loss)
 	}
 
+	testbed.Check(t, store.drop(t.Context()), store.migrate(t.Context()))
+	if err := analyst.conn.QueryRow(t.Context(), "SELECT count() FROM calls").Err(); !hasCode(err, 60) {
+		t.Errorf("a view during a rebuild gives %v; want UNKNOWN_TABLE", err)
+	}
+	project(log)
+
 	another := testbed.NewLog()
 	another.CreateKey("other", api.Grant{})
 	stranger := runProjector(t, Config{Log: journalOf(t, another.Commits), DSN: analyst.writerDSN})
