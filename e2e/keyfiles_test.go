@@ -117,6 +117,15 @@ func TestPaymentsGoOnAcrossAReplacementOfDigestsKey(t *testing.T) {
 	equal(t, "a repeated transfer", fmt.Sprintf("%s %t", result(again), again.Replayed), "accepted true")
 }
 
+func TestARepeatJoinsItsApprovalAcrossAReplacementOfDigestsKey(t *testing.T) {
+	d := startDepot(t, noEngine)
+	contains(t, d.call("files__write", `{"path":"a"}`, "Remit-Wait", "0s"), "has not run")
+	equal(t, "approving", d.say("ann", d.waiting(), approve), "granted")
+	d.replaceKeyFiles("digests.key")
+	d.call("files__write", `{"path":"a"}`, "Remit-Wait", "0s")
+	equal(t, "calls", d.calls(), 1)
+}
+
 func TestRemitGoesOnAfterEveryKeyFileIsLost(t *testing.T) {
 	t.Parallel()
 	o := startOffice(t)

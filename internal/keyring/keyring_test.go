@@ -112,6 +112,13 @@ func TestOnlyAFileThatIsNotIntactIsGivenUp(t *testing.T) {
 	expect(outcome(unmarked, true, PayloadsFile), "one of digests.key")
 	expect(outcome(unmarked, true, Files()...), "replaced")
 
+	flipped := ring.Payloads[0]
+	flipped[7] ^= 0x20
+	check((&Keyring{Payloads: History{flipped}}).Save(dir, PayloadsFile))
+	expect(outcome(unmarked, false, SigningFile), "payloads.key is damaged")
+	expect(outcome(unmarked, true, SigningFile), "payloads.key is damaged")
+	expect(outcome(unmarked, true, PayloadsFile), "replaced")
+
 	check(os.Remove(filepath.Join(dir, PayloadsFile)))
 	expect(outcome(unmarked, true, PayloadsFile), "replaced")
 	ring.Payloads = History{newKey(), newKey(), newKey()}

@@ -53,15 +53,35 @@ func (r Record) checkWhole(dir string, ring *Keyring) error {
 	if r.ID == ring.ID() || r.ID == fingerprint(first) {
 		return nil
 	}
+	if at := r.findChangedDigit(first); at >= 0 {
+		return &FileError{Path: filepath.Join(dir, Files()[at]), Fault: notTheLogs}
+	}
 	return fmt.Errorf("in %s, one of %s %s. Put them back from a backup, or if no copy is left run `remit key-file replace --lost %s`",
 		dir, strings.Join(Files(), ", "), notTheLogs, strings.Join(Files(), " "))
+}
+
+// findChangedDigit returns the index of the key in which one other hex digit would give the record's ID, or -1.
+// That is what a flipped bit does to a file that it leaves well formed.
+func (r Record) findChangedDigit(keys []Key) int {
+	for index := range keys {
+		for digit := range 2 * len(Key{}) {
+			for change := range byte(16) {
+				tried := slices.Clone(keys)
+				tried[index][digit/2] ^= change << (4 * (digit % 2))
+				if fingerprint(tried) == r.ID {
+					return index
+				}
+			}
+		}
+	}
+	return -1
 }
 
 // Replace returns the keyring in dir with a new key in each of the named files, and writes nothing. All files must be
 // the log's, unless lost is set: then the named ones must not be, and their earlier keys are given up.
 func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error) {
 	found, err := Read(dir, Files()...)
-	if _, unusable := errors.AsType[*FileError](err); err != nil && !(lost && unusable) {
+	if _, unusable := errors.AsType[*FileError](err); err != nil && (!lost || !unusable) {
 		return nil, err
 	}
 	if lost {
@@ -76,9 +96,10 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 	if err := errors.Join(err, r.Check(dir, ring)); err != nil {
 		return nil, err
 	}
-	// Without marks, a file that is well formed and wrong cannot be told from the others.
+	// Without marks, the files that are kept can only be checked together with those that are given up.
 	if len(r.Marks) == 0 && len(kept) > 0 {
-		if err := r.Check(dir, found); err != nil {
+		err := r.Check(dir, found)
+		if file, named := errors.AsType[*FileError](err); err != nil && (!named || slices.Contains(kept, filepath.Base(file.Path))) {
 			return nil, err
 		}
 	}
