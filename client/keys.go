@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"github.com/remit-gateway/remit/api"
 )
@@ -18,9 +19,26 @@ func (c *Client) Keys(ctx context.Context, page Page) (*api.List[api.Key], error
 	return fetch[api.List[api.Key]](ctx, c, page.get("/v1/keys"))
 }
 
-// RevokeKey ends a key. Once it returns, no request of that key is carried out.
-func (c *Client) RevokeKey(ctx context.Context, keyID string) (*api.Key, error) {
-	return fetch[api.Key](ctx, c, request{method: http.MethodDelete, path: "/v1/keys/" + url.PathEscape(keyID)})
+// RevokeKey ends a key, the keys that came from it, and their unspent tokens and open votes.
+// Once it returns, no request of those keys is carried out.
+func (c *Client) RevokeKey(ctx context.Context, keyID string) (*api.Revocation, error) {
+	return c.RevokeKeyWith(ctx, keyID, RevokeOptions{})
+}
+
+// RevokeOptions changes how a key is revoked.
+type RevokeOptions struct {
+	// KeepChildren leaves the keys that came from it as they are.
+	KeepChildren bool
+	// DryRun only shows what would end.
+	DryRun bool
+}
+
+// RevokeKeyWith is RevokeKey with options.
+func (c *Client) RevokeKeyWith(ctx context.Context, keyID string, options RevokeOptions) (*api.Revocation, error) {
+	return fetch[api.Revocation](ctx, c, request{
+		method: http.MethodDelete, path: "/v1/keys/" + url.PathEscape(keyID),
+		query: url.Values{"keep_children": {strconv.FormatBool(options.KeepChildren)}, "dry_run": {strconv.FormatBool(options.DryRun)}},
+	})
 }
 
 // ConfirmKey lets a key work again that a recovery or a restore has suspended.

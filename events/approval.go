@@ -40,9 +40,11 @@ type Edit struct {
 
 // Grant is who agreed, and to what. Whatever it does not cover is asked for again.
 type Grant struct {
-	ApprovalID string    `json:"approval_id"`
-	Approvers  []string  `json:"approvers"`
-	Time       time.Time `json:"time"`
+	ApprovalID string   `json:"approval_id"`
+	Approvers  []string `json:"approvers"`
+	// KeyIDs are the keys that the approvers voted with. A vote in Slack has none.
+	KeyIDs []string  `json:"key_ids,omitempty"`
+	Time   time.Time `json:"time"`
 	// UseBy is when it lapses, unless the call has come back for it.
 	UseBy           time.Time `json:"use_by"`
 	ArgumentsDigest string    `json:"arguments_digest"`
@@ -72,6 +74,12 @@ type ApprovalVoted struct {
 	Act
 	Verdict         api.VoteVerdict `json:"verdict"`
 	ArgumentsDigest string          `json:"arguments_digest"`
+}
+
+// ApprovalVoteVoided takes back a vote on an open approval, because the key that cast it has been revoked.
+type ApprovalVoteVoided struct {
+	ApprovalRef
+	Voter Actor `json:"voter"`
 }
 
 // ApprovalBypassed raises the alarm that someone has let a call past its approvers. Its text is their reason.
@@ -129,12 +137,13 @@ type ApprovalShown struct {
 	Revision int    `json:"revision"`
 }
 
-func (*ApprovalVoted) Type() string    { return "remit.approval.voted.v1" }
-func (*ApprovalBypassed) Type() string { return "remit.approval.bypassed.v1" }
-func (*ApprovalEdited) Type() string   { return "remit.approval.edited.v1" }
-func (*ApprovalAsked) Type() string    { return "remit.approval.asked.v1" }
-func (*ApprovalAnswered) Type() string { return "remit.approval.answered.v1" }
-func (*ApprovalRefused) Type() string  { return "remit.approval.refused.v1" }
-func (*ApprovalRead) Type() string     { return "remit.approval.read.v1" }
-func (*ApprovalEnded) Type() string    { return "remit.approval.ended.v1" }
-func (*ApprovalShown) Type() string    { return "remit.approval.shown.v1" }
+func (*ApprovalVoted) Type() string      { return "remit.approval.voted.v1" }
+func (*ApprovalVoteVoided) Type() string { return "remit.approval.vote_voided.v1" }
+func (*ApprovalBypassed) Type() string   { return "remit.approval.bypassed.v1" }
+func (*ApprovalEdited) Type() string     { return "remit.approval.edited.v1" }
+func (*ApprovalAsked) Type() string      { return "remit.approval.asked.v1" }
+func (*ApprovalAnswered) Type() string   { return "remit.approval.answered.v1" }
+func (*ApprovalRefused) Type() string    { return "remit.approval.refused.v1" }
+func (*ApprovalRead) Type() string       { return "remit.approval.read.v1" }
+func (*ApprovalEnded) Type() string      { return "remit.approval.ended.v1" }
+func (*ApprovalShown) Type() string      { return "remit.approval.shown.v1" }

@@ -57,6 +57,10 @@ type KeyRevoked struct {
 	Revision
 	KeyID  string `json:"key_id"`
 	Tenant string `json:"tenant,omitempty"`
+	// VoidsTokensAndVotes also ends the key's unspent tokens, its votes on open approvals, and the unused grants that rest on its votes.
+	VoidsTokensAndVotes bool `json:"voids_tokens_and_votes,omitzero"`
+	// AncestorKeyID is set if the key ends because it came from that one, which is revoked.
+	AncestorKeyID string `json:"ancestor_key_id,omitempty"`
 }
 
 // FreezeSet stops the calls that match its target.

@@ -102,7 +102,7 @@ type UseEnded struct {
 	By Actor `json:"by,omitzero"`
 }
 
-// TokenRevoked refuses all later uses. By is empty if its task has closed.
+// TokenRevoked refuses all later uses. By is empty if its task has closed, or a key that was given it has been revoked.
 type TokenRevoked struct {
 	TokenRef
 	By Actor `json:"by"`

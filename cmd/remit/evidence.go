@@ -99,6 +99,8 @@ func gist(data events.Data) []string {
 		return labelled("outcome", string(data.Outcome), "cost", data.CostUSD.Dollars())
 	case *events.ApprovalVoted:
 		return labelled("verdict", string(data.Verdict), "by", data.By.User)
+	case *events.ApprovalVoteVoided:
+		return labelled("voter", data.Voter.User, "revoked_key", data.Voter.KeyID)
 	case *events.ApprovalEdited:
 		return labelled("by", data.By.User)
 	case *events.ApprovalEnded:

@@ -48,23 +48,18 @@ func keyListCommand() *cobra.Command {
 	return list(&cobra.Command{Use: "list", Short: "List keys"}, 0, "There are no keys.",
 		func(ctx context.Context, remit *client.Client, _ []string, page client.Page) (*api.List[api.Key], error) {
 			return remit.Keys(ctx, page)
-		}, func(out *output, keys []api.Key) {
-			out.row("KEY", "STATUS", "TENANT", "ROLE", "SCOPES", "FOR", "EXPIRES")
-			for _, key := range keys {
-				scopes := key.Scopes
-				if key.Root {
-					scopes = []string{"(all)"}
-				}
-				out.row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, labelled(
-					"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
-					"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID), key.ExpiresAt)
-			}
-		})
+		}, printKeys)
 }
 
-func keyRevokeCommand() *cobra.Command {
-	return remote(&cobra.Command{Use: "revoke KEY_ID", Short: "Revoke a key, at once and for good", Args: cobra.ExactArgs(1)},
-		func(ctx context.Context, remit *client.Client, args []string) (*api.Key, error) {
-			return remit.RevokeKey(ctx, args[0])
-		}, func(out *output, key *api.Key) { out.linef("Revoked %s.", key.KeyID) })
+func printKeys(out *output, keys []api.Key) {
+	out.row("KEY", "STATUS", "TENANT", "ROLE", "SCOPES", "FOR", "EXPIRES")
+	for _, key := range keys {
+		scopes := key.Scopes
+		if key.Root {
+			scopes = []string{"(all)"}
+		}
+		out.row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, labelled(
+			"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
+			"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID), key.ExpiresAt)
+	}
 }

@@ -98,7 +98,7 @@ func (c *Catalog) Fold(event events.Event) error {
 		c.Version = data.Version
 		if at, known := c.byID[data.KeyID]; known {
 			revoked := *c.keys[at]
-			revoked.RevokedVersion = data.Version
+			revoked.RevokedVersion, revoked.voided = data.Version, data.VoidsTokensAndVotes
 			c.keys[at] = &revoked
 		}
 	case *events.LogRecovered:

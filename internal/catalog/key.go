@@ -23,6 +23,8 @@ type Key struct {
 	RevokedVersion uint64
 	// Suspended is set from a recovery until an operator confirms the key.
 	Suspended bool
+	// voided is set if its revocation has also ended its tokens and votes.
+	voided bool
 }
 
 // The statuses of a key.

@@ -50,7 +50,7 @@ var (
 	CreateKey   = define[api.KeyRequest, api.NewKey](events.Registry, "create_key", Quick)
 	ListKeys    = define[Page, api.List[api.Key]](events.Registry, "list_keys", Quick)
 	ConfirmKey  = define[string, api.Key](events.Registry, "confirm_key", Quick)
-	RevokeKey   = define[string, api.Key](events.Registry, "revoke_key", Quick)
+	RevokeKey   = define[Revocation, api.Revocation](events.Registry, "revoke_key", Slow)
 	Freeze      = define[api.FreezeRequest, api.Freeze](events.Registry, "freeze", Quick)
 	ListFreezes = define[Page, api.List[api.Freeze]](events.Registry, "list_freezes", Quick)
 	Unfreeze    = define[string, api.Freeze](events.Registry, "unfreeze", Quick)

@@ -78,7 +78,7 @@ func (s *state) act(m *move, now time.Time) outcome {
 		return causing(&events.ApprovalVoted{Act: act, Verdict: api.VoteDeny, ArgumentsDigest: digest})
 	case attemptBypass:
 		return causing(&events.ApprovalBypassed{Act: act, Tool: a.request.Call.Tool, ArgumentsDigest: digest},
-			s.grant(a, api.ApprovalBypassed, []string{by.User}, digest, now))
+			s.grant(a, api.ApprovalBypassed, []events.Actor{by.Actor}, digest, now))
 	case attemptAsk:
 		return ask(a, act)
 	default:
@@ -114,8 +114,8 @@ func (s *state) approve(a *approval, act events.Act, edit *events.Edit, now time
 		digest, supporters = edit.ArgumentsDigest, nil
 		result.caused = append(result.caused, &events.ApprovalEdited{Act: act, Edit: *edit})
 	}
-	if !slices.Contains(supporters, act.By.User) {
-		supporters = append(supporters, act.By.User)
+	if !slices.ContainsFunc(supporters, func(supporter events.Actor) bool { return supporter.User == act.By.User }) {
+		supporters = append(supporters, act.By.Actor)
 		result.caused = append(result.caused, &events.ApprovalVoted{Act: act, Verdict: api.VoteApprove, ArgumentsDigest: digest})
 	}
 	if len(supporters) >= s.approvers(a).Needed() {
@@ -124,12 +124,19 @@ func (s *state) approve(a *approval, act events.Act, edit *events.Edit, now time
 	return result
 }
 
-func (s *state) grant(a *approval, status api.ApprovalStatus, by []string, digest string, now time.Time) events.Data {
+func (s *state) grant(a *approval, status api.ApprovalStatus, by []events.Actor, digest string, now time.Time) events.Data {
 	approvers := s.approvers(a)
-	return &events.ApprovalEnded{ApprovalRef: a.ApprovalRef, Status: status, Grant: &events.Grant{
-		ApprovalID: a.ApprovalID, Approvers: by, Time: now, UseBy: now.Add(approvers.Expiry()),
+	grant := &events.Grant{
+		ApprovalID: a.ApprovalID, Time: now, UseBy: now.Add(approvers.Expiry()),
 		ArgumentsDigest: digest, ToolHash: a.request.ToolHash, PolicyHash: approvers.Hash(),
-	}}
+	}
+	for _, person := range by {
+		grant.Approvers = append(grant.Approvers, person.User)
+		if person.KeyID != "" {
+			grant.KeyIDs = append(grant.KeyIDs, person.KeyID)
+		}
+	}
+	return &events.ApprovalEnded{ApprovalRef: a.ApprovalRef, Status: status, Grant: grant}
 }
 
 func ask(a *approval, act events.Act) outcome {

@@ -30,6 +30,8 @@ type approval struct {
 	edition int
 	// released is set once its call has closed.
 	released, erased bool
+	// used is set once its call has been allowed.
+	used bool
 
 	votes        []vote
 	questions    []question

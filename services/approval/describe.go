@@ -32,7 +32,7 @@ type snapshot struct {
 	approval
 	registry   catalog.Snapshot
 	requester  *catalog.Key
-	supporters []string
+	supporters []events.Actor
 	now        time.Time
 }
 

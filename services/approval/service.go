@@ -53,6 +53,7 @@ func (d *desk) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: d.Runner, Workers: []func(context.Context) error{d.showCards, d.listenToSocket}, Routes: []bus.Route{
 		commands.ListApprovals.Handle(d.list), commands.GetApproval.Handle(d.get), commands.GetApprovalArguments.Handle(d.getArguments),
 		commands.DecideApproval.Handle(d.decide), commands.Answer.Handle(d.answer), commands.SlackInteraction.Handle(d.takeWebhook),
+		commands.FindAffectedVotes.Handle(d.findAffectedVotes),
 	}}.Run(ctx, d.Platform, started)
 }
 
@@ -71,6 +72,12 @@ func (d *desk) get(ctx context.Context, by commands.By[string]) (api.Approval, e
 		return api.Approval{}, err
 	}
 	return d.show(ctx, found)
+}
+
+func (d *desk) findAffectedVotes(ctx context.Context, by commands.By[commands.Revocation]) (api.Affected[api.CastVote], error) {
+	return runner.Look(ctx, d.Runner, func(s *state, now time.Time) (api.Affected[api.CastVote], error) {
+		return s.affectedVotes(by.KeyID, by.Input, now)
+	})
 }
 
 // show adds to an approval's description whatever the payload store still has of it.

@@ -64,13 +64,13 @@ func (s *state) objection(a *approval, by events.Person, attempt string) string 
 }
 
 // supporters returns those who have approved the arguments as they stand, and who still have a say.
-func (s *state) supporters(a *approval) (users []string) {
+func (s *state) supporters(a *approval) (people []events.Actor) {
 	for _, v := range a.votes {
-		if v.verdict == api.VoteApprove && s.objection(a, v.By, attemptApprove) == "" {
-			users = append(users, v.By.User)
+		if v.verdict == api.VoteApprove && !s.IsVoided(v.By.KeyID) && s.objection(a, v.By, attemptApprove) == "" {
+			people = append(people, v.By.Actor)
 		}
 	}
-	return users
+	return people
 }
 
 // viewer is a key that may look at approvals.

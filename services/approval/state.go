@@ -31,20 +31,36 @@ type state struct {
 	ending schedule.Of[*approval]
 	ended  []*approval // in the order of ending
 	cards  outbox.Queue[struct{}]
+	// withVoidVotes holds the open approvals that have a revoked key's vote, until its end is recorded.
+	withVoidVotes map[*approval]bool
 }
 
 func newState() *state {
 	return &state{
 		Catalog: catalog.New(), byID: map[string]*approval{}, byCall: map[string]*approval{}, lastAsked: map[events.IntentKey]*approval{},
+		withVoidVotes: map[*approval]bool{},
 	}
 }
 
 func (s *state) Observe(commit *events.Commit) error {
 	defer s.forget(commit.Time)
-	return commit.Each(s.observe)
+	revoked := map[string]bool{} // one commit may end hundreds of keys, which are all looked for in one pass
+	err := commit.Each(func(event events.Event) error {
+		if revocation, ok := event.Data.(*events.KeyRevoked); ok {
+			revoked[revocation.KeyID] = true
+		}
+		return s.observe(event)
+	})
+	if len(revoked) > 0 {
+		s.observeRevocations(revoked)
+	}
+	return err
 }
 
 func (s *state) observe(event events.Event) error {
+	if err := s.Fold(event); err != nil {
+		return err
+	}
 	switch data := event.Data.(type) {
 	case *events.BudgetDeferred:
 		s.observeDeferred(data, event.Time)
@@ -54,7 +70,10 @@ func (s *state) observe(event events.Event) error {
 			s.planCard(a)
 		}
 	case *events.BudgetReserved:
-		s.close(s.byCall[data.CallID], api.ApprovalWithdrawn)
+		if a := s.byCall[data.CallID]; a != nil {
+			a.used = true
+			s.close(a, api.ApprovalWithdrawn)
+		}
 	case *events.IntentDenied:
 		if !s.Voids(&data.Call) {
 			s.release(data.CallID)
@@ -69,16 +88,10 @@ func (s *state) observe(event events.Event) error {
 		s.release(data.CallID)
 	case *events.BudgetExpired:
 		s.release(data.CallID)
-	case *events.KeyRevoked:
-		for _, a := range s.byCall {
-			if a.KeyID == data.KeyID {
-				s.release(a.CallID)
-			}
-		}
 	case *events.PayloadsErased:
 		s.observeErasure(data.Erasure)
 	}
-	return s.Fold(event)
+	return nil
 }
 
 func (s *state) observeDeferred(deferred *events.BudgetDeferred, now time.Time) {
@@ -134,12 +147,16 @@ func (s *state) close(a *approval, status api.ApprovalStatus) {
 	if a != nil && a.status == "" {
 		s.ending.Remove(a.timer)
 		a.status, a.timer = status, s.ending.Add(a, time.Time{})
+		delete(s.withVoidVotes, a)
 	}
 }
 
 func (s *state) Due(now time.Time) events.Data {
 	if due := s.ending.Due(now); due != nil {
 		return &events.ApprovalEnded{ApprovalRef: due.Value.ApprovalRef, Status: due.Value.statusAt(now)}
+	}
+	if voided := s.voidVote(); voided != nil {
+		return voided
 	}
 	if oldest, full := s.cards.Overflow(); full {
 		return &events.DeliveryFailed{Delivery: s.byID[oldest.ID].delivery(), Cause: "too many cards were waiting for it"}
@@ -158,6 +175,7 @@ func (s *state) Apply(event events.Event) error {
 	case interface{ Approval() *events.ApprovalRef }:
 		if a := s.byID[data.Approval().ApprovalID]; a != nil {
 			s.apply(a, event)
+			s.noteVoidVotes(a)
 		}
 	}
 	return nil
@@ -171,6 +189,8 @@ func (s *state) apply(a *approval, event events.Event) {
 		if data.Verdict == api.VoteDeny {
 			s.close(a, api.ApprovalDenied)
 		}
+	case *events.ApprovalVoteVoided:
+		a.removeVote(data.Voter.KeyID)
 	case *events.ApprovalBypassed:
 		a.addVote(&data.Act, api.VoteBypass, event.Time)
 	case *events.ApprovalEdited:

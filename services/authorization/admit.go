@@ -37,7 +37,7 @@ func (s *state) admit(call events.Call, found judgement, now time.Time) ([]event
 			return []events.Data{dismissed}, nil
 		}
 		if call.CallID = known.call.CallID; found.Denial == nil && known.past != nil {
-			approval = known.clearance(found)
+			approval = s.clearance(known, found)
 		}
 	}
 	switch {

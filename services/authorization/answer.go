@@ -45,7 +45,7 @@ func (s *state) answerOf(key events.IntentKey, i *intent) (found answer, ready b
 		return answer{}, false
 	default:
 		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}
-		found.overtaken = (i.cleared != nil && i.cleared.Unclaimed && s.Voids(i.call)) || s.PrecedesLoss(i.call)
+		found.overtaken = (i.cleared != nil && i.cleared.Unclaimed && (s.Voids(i.call) || s.VoidsGrant(i.cleared.Approval.Grant))) || s.PrecedesLoss(i.call)
 		found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
 		if found.past = nil; i.past != nil {
 			found.approvalID, found.questionRef = i.approval()

@@ -60,7 +60,7 @@ func (i *intent) ownHistory() *history {
 }
 
 // clearance says which of a call's approvals still bear on it, as it has just been judged.
-func (i *intent) clearance(found judgement) events.Clearance {
+func (s *state) clearance(i *intent, found judgement) events.Clearance {
 	past, tool := i.history(), found.rules.Tools[i.call.Tool]
 	cleared := events.Clearance{Cause: found.Cause, Edit: found.edit, Extension: past.extension}
 	approvers := found.rules.ApprovalFor(tool)
@@ -70,7 +70,7 @@ func (i *intent) clearance(found judgement) events.Clearance {
 	switch grant := past.own.grant(); {
 	case past.own.end == nil:
 		cleared.Open = past.own.id
-	case grant != nil && grant.PolicyHash == approvers.Hash() && grant.ArgumentsDigest == digestOf(i.call, found.edit):
+	case grant != nil && grant.PolicyHash == approvers.Hash() && grant.ArgumentsDigest == digestOf(i.call, found.edit) && !s.VoidsGrant(grant):
 		cleared.Grant = grant
 	}
 	return cleared

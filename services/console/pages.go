@@ -16,7 +16,8 @@ var pages = []page{
 	{"budgets", "budgets", func(v *visit) (any, error) { return v.remit.Budgets(v.Context(), "", v.page()) }, nil},
 	{"tasks", "tasks", func(v *visit) (any, error) { return v.remit.Tasks(v.Context(), "", v.page()) }, nil},
 	{"exceptions", "exceptions", loadExceptions, resolveException},
-	{"keys", "keys", func(v *visit) (any, error) { return v.remit.Keys(v.Context(), v.page()) }, revokeKey},
+	{"keys", "keys", func(v *visit) (any, error) { return v.remit.Keys(v.Context(), v.page()) }, nil},
+	{"keys/{id}/revoke", "revoke", loadRevocation, revokeKey},
 	{"freezes", "freezes", func(v *visit) (any, error) { return v.remit.Freezes(v.Context(), v.page()) }, changeFreezes},
 	{"reports", "reports", loadReport, nil},
 }

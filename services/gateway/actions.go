@@ -61,22 +61,6 @@ func (x *exchange) writeVersioned(version uint64, value any) error {
 	return x.writeJSON(value)
 }
 
-// revokeKey also closes the key's NATS connections to this gateway before it answers.
-func (g *gateway) revokeKey(x *exchange) error {
-	id, err := readPathID("key_id")(x)
-	if err != nil {
-		return err
-	}
-	revoked, err := call(g, x, commands.RevokeKey, id)
-	if err != nil {
-		return err
-	}
-	if g.Agents != nil && g.CatchUp(x.Context()) == nil {
-		g.dropEndedKeys()
-	}
-	return x.writeJSON(revoked)
-}
-
 func (g *gateway) query(x *exchange) error {
 	query, err := readBody[api.Query](x)
 	if err != nil {

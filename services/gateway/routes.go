@@ -127,8 +127,8 @@ func Routes() []Route {
 			Query: paged, Action: forward(commands.ListKeys, readPage),
 		},
 		{
-			Pattern: "DELETE /v1/keys/{key_id}", Name: "revokeKey", Summary: "Revoke a key. Needs admin:keys.",
-			Action: Action{Reply: api.Key{}, serve: (*gateway).revokeKey},
+			Pattern: "DELETE /v1/keys/{key_id}", Name: "revokeKey", Summary: "Revoke a key, with the keys that came from it, their unspent tokens and their open votes. Needs admin:keys.",
+			Query: []string{"keep_children", "dry_run"}, Action: Action{Reply: api.Revocation{}, serve: (*gateway).revokeKey},
 		},
 		{
 			Pattern: "POST /v1/keys/{key_id}/confirm", Name: "confirmKey", Summary: "Let a key work again that a recovery has suspended. Needs admin:keys.",

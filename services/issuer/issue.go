@@ -101,7 +101,7 @@ func (s *state) hand(keyID string, t *token, now time.Time) (withheld string, sh
 		return "", nil, err
 	case !t.task.HasSpender(key):
 		return "", nil, errNoToken
-	case t.isRevoked():
+	case s.isRevoked(t):
 		return "This token has been revoked. A new purchase needs a new intent_id.", nil, nil
 	case s.signingKeys.IsRetired(t.SigningKeyID):
 		return "The key that signed this token has been retired. A new purchase needs a new intent_id.", nil, nil

@@ -59,7 +59,7 @@ func (i *issuer) Run(ctx context.Context, started func()) error {
 		Runner: i.Runner, Workers: []func(context.Context) error{cards.cancelRetired, cards.watch, chain.watch},
 		Routes: []bus.Route{
 			commands.HandToken.Handle(i.handToken), commands.GetToken.Handle(i.getToken), commands.RevokeToken.Handle(i.revokeToken),
-			commands.ListTokens.Handle(i.listTokens),
+			commands.ListTokens.Handle(i.listTokens), commands.FindAffectedTokens.Handle(i.findAffectedTokens),
 			commands.Redeem.Handle(serve(i, direct)), commands.Transfer.Handle(serve(i, bank)), commands.PayX402.Handle(serve(i, chain)),
 			commands.GetCard.Handle(cards.getCard), commands.StripeEvent.Handle(cards.takeEvent),
 			commands.ListTransfers.Handle(bank.list), commands.CancelTransfer.Handle(bank.cancel), commands.ExportTransfers.Handle(bank.export),
@@ -153,5 +153,11 @@ func (i *issuer) revokeToken(ctx context.Context, by commands.By[string]) (api.P
 func (i *issuer) listTokens(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Payment], error) {
 	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (api.List[api.Payment], error) {
 		return s.listTokens(by.KeyID, by.Input, now)
+	})
+}
+
+func (i *issuer) findAffectedTokens(ctx context.Context, by commands.By[commands.Revocation]) (commands.AffectedTokens, error) {
+	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (commands.AffectedTokens, error) {
+		return s.affectedTokens(by.KeyID, by.Input, now)
 	})
 }

@@ -29,9 +29,10 @@ type state struct {
 
 	tokens map[string]*token // by nonce
 	// listed is in the order of issue, and may hold some that are forgotten.
-	listed []*token
-	issued uint64
-	timers schedule.Of[*token]
+	listed  []*token
+	issued  uint64
+	timers  schedule.Of[*token]
+	unspent unspentTokens
 
 	// lapsing holds the tokens with a use that a rail has yet to charge, or to give up.
 	lapsing map[*token]bool
@@ -47,7 +48,7 @@ type state struct {
 func newState() *state {
 	return &state{
 		Catalog: catalog.New(), tasks: payment.Tasks[[]*token]{}, cleared: map[string]*purchase{}, tokens: map[string]*token{},
-		lapsing: map[*token]bool{}, cards: map[string]*token{}, bank: transfers{files: map[string]*file{}},
+		unspent: unspentTokens{}, lapsing: map[*token]bool{}, cards: map[string]*token{}, bank: transfers{files: map[string]*file{}},
 		reports: reports{seen: map[string]bool{}, cursors: map[source]cursor{}},
 	}
 }
@@ -91,6 +92,13 @@ func (s *state) observe(event events.Event) error {
 			}
 		}
 		return s.Fold(event)
+	case *events.KeyRevoked:
+		if err := s.Fold(event); err != nil {
+			return err
+		}
+		for _, t := range s.unspent.of(map[string]bool{data.KeyID: true}) {
+			s.plan(t)
+		}
 	case *events.TaskForgotten:
 		s.forget(tokensOf(s.tasks.Fold(event)))
 	default:
@@ -111,6 +119,7 @@ func (s *state) forget(tokens []*token) {
 		s.timers.Remove(t.timer)
 		delete(s.tokens, t.Nonce)
 		delete(s.lapsing, t)
+		s.unspent.remove(t)
 		if t.card != nil {
 			delete(s.cards, t.card.id)
 			s.retired.Remove(cardLane, t.Nonce)
@@ -124,7 +133,7 @@ func (s *state) forget(tokens []*token) {
 
 func (s *state) Due(now time.Time) events.Data {
 	if due := s.timers.Due(now); due != nil {
-		next, _ := due.Value.next()
+		next, _ := s.next(due.Value)
 		return next
 	}
 	if len(s.reserved) > 0 && s.signingKeys.Current() != nil {

@@ -55,8 +55,10 @@ type card struct {
 	retired, cancelled bool
 }
 
-func (t *token) isRevoked() bool {
-	return t.Revoked || (!t.Closed && (t.precedesLoss || t.task.IsCancelled()))
+// isRevoked is also true for the moment before the end of a token's task or key is recorded as its own.
+// A token is a bearer's, so it ends with any key that has been given it.
+func (s *state) isRevoked(t *token) bool {
+	return t.Revoked || (!t.Closed && (t.precedesLoss || t.task.IsCancelled() || s.IsVoided(t.KeyID) || slices.ContainsFunc(t.sharedWith, s.IsVoided)))
 }
 
 func (t *token) find(useID string) *use {
@@ -111,7 +113,7 @@ func (t *token) lapsingUses() (open []use) {
 
 // next returns the next event that the token calls for by itself, and its time; or nil.
 // It closes only once its rail can charge nothing but its uses, so a card must have been cancelled, and its authorizations have ended.
-func (t *token) next() (events.Data, time.Time) {
+func (s *state) next(t *token) (events.Data, time.Time) {
 	var varying []use
 	if t.ChargesVary {
 		varying = t.lapsingUses()
@@ -121,7 +123,7 @@ func (t *token) next() (events.Data, time.Time) {
 		end = time.Time{}
 	}
 	switch {
-	case t.isRevoked() && !t.Revoked:
+	case s.isRevoked(t) && !t.Revoked:
 		return &events.TokenRevoked{TokenRef: t.TokenRef}, time.Time{}
 	case t.card != nil && !t.card.retired:
 		return &events.CardRetired{TokenRef: t.TokenRef}, end
@@ -142,9 +144,10 @@ func (t *token) next() (events.Data, time.Time) {
 func (s *state) plan(t *token) {
 	s.timers.Remove(t.timer)
 	t.timer = nil
-	if next, at := t.next(); next != nil {
+	if next, at := s.next(t); next != nil {
 		t.timer = s.timers.Add(t, at)
 	}
+	s.unspent.update(t)
 	if len(t.lapsingUses()) > 0 {
 		s.lapsing[t] = true
 	} else if delete(s.lapsing, t); t.Closed && !t.transfer.isPending() {

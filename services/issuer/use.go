@@ -43,7 +43,7 @@ var refusalMessages = map[api.Reason]string{
 	api.ReasonBadToken:         "This is no spend token that Remit has signed for this tenant, or its signing key is retired, or its task is long closed.",
 	api.ReasonNotYetValid:      "The token's window has not begun.",
 	api.ReasonExpired:          "The token's window is over.",
-	api.ReasonRevoked:          "The token has been revoked, or its task closed.",
+	api.ReasonRevoked:          "The token or its key has been revoked, or its task closed.",
 	api.ReasonFrozen:           "The token's task has an open exception, or a freeze stops it.",
 	api.ReasonWrongRail:        "The token cannot be paid in this way.",
 	api.ReasonMerchantMismatch: "The token is for another merchant, or the policy no longer lists its own.",
@@ -105,7 +105,7 @@ func (s *state) repeat(a *attempt) (*outcome, error) {
 		earlier, same = refusal(t.Nonce, first.Reason), first.AmountMinor == a.AmountMinor && first.Currency == a.Currency
 	case accepted >= 0 && a.Rail == t.Rail && a.MerchantID == t.MerchantID && (a.objection == "" || a.objection == api.ReasonBadToken):
 		first := t.uses[accepted]
-		earlier = outcome{t.acceptance(a.UseID, a.Increment), t.TokenIssued, first.detail, t.Revoked || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.holder)}
+		earlier = outcome{t.acceptance(a.UseID, a.Increment), t.TokenIssued, first.detail, s.isRevoked(t) || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.holder)}
 		same = first.amount == a.AmountMinor && a.Currency == t.Currency && (first.detail == nil || first.detail.RemittanceDigest == a.RemittanceDigest)
 	default:
 		return nil, nil
@@ -134,7 +134,7 @@ func (s *state) objection(a *attempt, at time.Time) api.Reason {
 		return api.ReasonNotYetValid
 	case !at.Before(t.NotAfter):
 		return api.ReasonExpired
-	case t.isRevoked():
+	case s.isRevoked(t):
 		return api.ReasonRevoked
 	case s.isFrozen(t, a.holder):
 		return api.ReasonFrozen

@@ -43,7 +43,7 @@ func (s *state) createKey(keyID string, request api.KeyRequest, fresh credential
 	}, err
 }
 
-// adoptRoot makes the secret in the data folder the root key, in place of any before it.
+// adoptRoot makes the secret in the data folder the root key, in place of any before it. The keys that those made stay.
 func (s *state) adoptRoot(fresh credentials, now time.Time) ([]events.Data, error) {
 	if known := s.KeyWithSecret(fresh.secretSHA256); known != nil {
 		if !known.Root || known.Status(now) != catalog.Active {
@@ -55,7 +55,7 @@ func (s *state) adoptRoot(fresh credentials, now time.Time) ([]events.Data, erro
 	revision := s.revision(events.Actor{})
 	for _, key := range s.KeysAfter("") {
 		if key.Root && key.Status(now) == catalog.Active {
-			changes = append(changes, &events.KeyRevoked{Revision: revision, KeyID: key.KeyID})
+			changes = append(changes, revoked(key, revision))
 			revision.Version++
 		}
 	}

@@ -129,10 +129,18 @@ func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) 
 	})
 }
 
-func (r *registry) revokeKey(ctx context.Context, by commands.By[string]) (api.Key, error) {
-	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
+// revokeKey takes several commits for a key with very many descendants. If it is cut short, asking again ends the rest.
+func (r *registry) revokeKey(ctx context.Context, by commands.By[commands.Revocation]) (api.Revocation, error) {
+	begun, err := runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, *revocation, error) {
 		return s.revokeKey(by.KeyID, by.Input, now)
 	})
+	for err == nil && len(begun.left) > 0 {
+		err = r.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) { return s.revokeMore(begun, now), nil })
+	}
+	if err != nil {
+		return api.Revocation{}, err
+	}
+	return begun.answer, nil
 }
 
 func (r *registry) confirmKey(ctx context.Context, by commands.By[string]) (api.Key, error) {

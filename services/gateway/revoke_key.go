@@ -1,0 +1,43 @@
+package gateway
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/commands"
+)
+
+// revokeKey learns what will end before it ends it. A service that does not answer cannot prevent the revocation.
+// The NATS connections of the revoked keys to this gateway are closed before the answer.
+func (g *gateway) revokeKey(x *exchange) error {
+	asked, err := readRevocation(x)
+	if err != nil {
+		return err
+	}
+	var spending commands.AffectedTokens
+	var votes api.Affected[api.CastVote]
+	var spendingErr, votesErr error
+	var asking sync.WaitGroup
+	asking.Go(func() { spending, spendingErr = call(g, x, commands.FindAffectedTokens, asked) })
+	asking.Go(func() { votes, votesErr = call(g, x, commands.FindAffectedVotes, asked) })
+	asking.Wait()
+
+	answer, err := call(g, x, commands.RevokeKey, asked)
+	if err != nil {
+		return err
+	}
+	answer.Tokens, answer.Transfers, answer.Votes = spending.Tokens, spending.Transfers, votes
+	answer.Tokens.Unknown, answer.Transfers.Unknown, answer.Votes.Unknown = spendingErr != nil, spendingErr != nil, votesErr != nil
+	if g.Agents != nil && g.CatchUp(x.Context()) == nil {
+		g.dropEndedKeys()
+	}
+	return x.writeJSON(answer)
+}
+
+func readRevocation(x *exchange) (commands.Revocation, error) {
+	keyID, idErr := readPathID("key_id")(x)
+	keepChildren, keepErr := x.flag("keep_children")
+	dryRun, dryRunErr := x.flag("dry_run")
+	return commands.Revocation{KeyID: keyID, KeepChildren: keepChildren, DryRun: dryRun}, cmp.Or(idErr, keepErr, dryRunErr)
+}
