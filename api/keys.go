@@ -51,3 +51,11 @@ type NewKey struct {
 	Key
 	Secret string `json:"secret"`
 }
+
+// SessionLifetime is how long a sign-in to the console lasts.
+const SessionLifetime = 12 * time.Hour
+
+// SignOut ends one of the sessions that a key has in the console.
+type SignOut struct {
+	SessionID string `json:"session_id"`
+}

@@ -51,6 +51,17 @@ func (c *Client) OwnKey(ctx context.Context) (*api.Key, error) {
 	return fetch[api.Key](ctx, c, Page{}.get("/v1/me"))
 }
 
+// SessionKey is OwnKey for a session in the console. It fails as unauthorized once that has signed out.
+func (c *Client) SessionKey(ctx context.Context, sessionID string) (*api.Key, error) {
+	return fetch[api.Key](ctx, c, Page{}.get("/v1/me", "session_id", sessionID))
+}
+
+// SignOut ends one of the sessions that the client's key has in the console.
+func (c *Client) SignOut(ctx context.Context, sessionID string) error {
+	_, err := fetch[api.SignOut](ctx, c, request{method: http.MethodPost, path: "/v1/me/sign-out", body: api.SignOut{SessionID: sessionID}})
+	return err
+}
+
 // JWKS returns the public keys that permits are signed with. It needs no secret.
 func (c *Client) JWKS(ctx context.Context) (*api.JWKS, error) {
 	return fetch[api.JWKS](ctx, c, Page{}.get("/.well-known/jwks.json"))

@@ -81,7 +81,7 @@ func Name(data Data) string {
 // Types returns an empty value of each type of event.
 func Types() []Data {
 	return []Data{
-		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(FreezeSet), new(FreezeLifted),
+		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked), new(KeySignedOut), new(FreezeSet), new(FreezeLifted),
 		new(LogRecovered), new(KeyConfirmed),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed), new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),

@@ -39,6 +39,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyRevoked:
 		return &CallRef{Tenant: data.Tenant}
+	case *KeySignedOut:
+		return &CallRef{Tenant: data.Tenant}
 	case *DeliveryFailed:
 		return &CallRef{Tenant: data.Tenant}
 	case *WebhookDelivered:

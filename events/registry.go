@@ -63,6 +63,13 @@ type KeyRevoked struct {
 	AncestorKeyID string `json:"ancestor_key_id,omitempty"`
 }
 
+// KeySignedOut ends one of a key's sessions in the console. It makes no registry version.
+type KeySignedOut struct {
+	By        Actor  `json:"by"`
+	Tenant    string `json:"tenant,omitempty"`
+	SessionID string `json:"session_id"`
+}
+
 // FreezeSet stops the calls that match its target.
 type FreezeSet struct {
 	Revision
@@ -87,5 +94,6 @@ func (*PolicyChunk) Type() string   { return "remit.policy.chunk.v1" }
 func (*PolicyApplied) Type() string { return "remit.policy.applied.v1" }
 func (*KeyCreated) Type() string    { return "remit.key.created.v1" }
 func (*KeyRevoked) Type() string    { return "remit.key.revoked.v1" }
+func (*KeySignedOut) Type() string  { return "remit.key.signed_out.v1" }
 func (*FreezeSet) Type() string     { return "remit.freeze.set.v1" }
 func (*FreezeLifted) Type() string  { return "remit.freeze.lifted.v1" }

@@ -105,6 +105,8 @@ func (c *Catalog) Fold(event events.Event) error {
 		c.suspendKeys(data)
 	case *events.KeyConfirmed:
 		c.confirmKey(data)
+	case *events.KeySignedOut:
+		c.foldSignOut(data, event.Time)
 	case *events.FreezeSet:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = append(c.Freezes, &Freeze{data, event.Time}) // a snapshot never sees past its own length

@@ -15,7 +15,7 @@ import (
 // ErrBadKey is the one answer for a key that is unknown, expired, suspended or revoked.
 var ErrBadKey = api.CodeUnauthorized.Problemf("the key is missing, unknown, expired, suspended or revoked; send it as Authorization: Bearer <secret>")
 
-// Key is a key at one registry version. It never changes; a revocation replaces it.
+// Key is a key at one registry version. It never changes; a revocation or a sign-out replaces it.
 type Key struct {
 	*events.KeyCreated
 	CreatedAt time.Time
@@ -25,6 +25,8 @@ type Key struct {
 	Suspended bool
 	// voided is set if its revocation has also ended its tokens and votes.
 	voided bool
+	// signOuts holds the last of its sessions in the console that have been ended, oldest first.
+	signOuts []signOut
 }
 
 // The statuses of a key.

@@ -51,6 +51,7 @@ var (
 	ListKeys    = define[Page, api.List[api.Key]](events.Registry, "list_keys", Quick)
 	ConfirmKey  = define[string, api.Key](events.Registry, "confirm_key", Quick)
 	RevokeKey   = define[Revocation, api.Revocation](events.Registry, "revoke_key", Slow)
+	SignOut     = define[api.SignOut, api.SignOut](events.Registry, "sign_out", Quick)
 	Freeze      = define[api.FreezeRequest, api.Freeze](events.Registry, "freeze", Quick)
 	ListFreezes = define[Page, api.List[api.Freeze]](events.Registry, "list_freezes", Quick)
 	Unfreeze    = define[string, api.Freeze](events.Registry, "unfreeze", Quick)

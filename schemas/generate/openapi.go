@@ -18,7 +18,7 @@ import (
 
 var (
 	pathParameter = regexp.MustCompile(`\{(\w+)\}`)
-	listOf        = regexp.MustCompile(`^List\[.*\.(\w+)\]$`)
+	generic       = regexp.MustCompile(`^(\w+)\[.*\.(\w+)\]$`)
 )
 
 // describer collects the schemas that operations refer to.
@@ -54,7 +54,7 @@ func schemaName(goType reflect.Type) string {
 	if goType.PkgPath() == reflect.TypeFor[policy.Document]().PkgPath() {
 		return "Policy" + goType.Name()
 	}
-	return listOf.ReplaceAllString(goType.Name(), "${1}List")
+	return generic.ReplaceAllString(goType.Name(), "${2}${1}")
 }
 
 func (d *describer) operation(route gateway.Route) object {

@@ -67,8 +67,9 @@ type console struct {
 // visit is one request, and what the layout shows around its page.
 type visit struct {
 	*http.Request
-	writer http.ResponseWriter
-	remit  *client.Client
+	writer    http.ResponseWriter
+	remit     *client.Client
+	sessionID string
 
 	Me *api.Key
 	// Token goes in every form.

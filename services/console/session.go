@@ -13,13 +13,17 @@ import (
 	"github.com/remit-gateway/remit/internal/seal"
 )
 
-const (
-	sessionCookie   = "remit_session"
-	sessionLifetime = 12 * time.Hour
-)
+const sessionCookie = "remit_session"
 
-// session has a key's secret, or an email that the identity provider vouched for. The key is looked up on every request.
-type session struct{ Secret, Email, Token string }
+// session has a key's secret, or an email that the identity provider vouched for. On every request, the API is asked
+// whether its key is still good and whether it has signed out.
+type session struct {
+	Secret, Email string
+	// ID names the session in a sign-out, and KeyID is the key that it began with.
+	ID, KeyID string
+	// Token goes in every form.
+	Token string
+}
 
 func (c *console) clientOf(s session) *client.Client {
 	if s.Email != "" {
@@ -45,14 +49,21 @@ func (c *console) setCookie(w http.ResponseWriter, r *http.Request, name, value 
 	})
 }
 
-func (c *console) resume(v *visit) (err error) {
+func (c *console) resume(v *visit) error {
 	s, ok := c.sessions.Open(cookieValue(v.Request, sessionCookie), time.Now())
 	if !ok {
 		return api.CodeUnauthorized.Problemf("nobody is signed in")
 	}
-	v.remit, v.Token = c.clientOf(s), s.Token
-	v.Me, err = v.remit.OwnKey(v.Context())
-	return err
+	remit := c.clientOf(s)
+	key, err := remit.SessionKey(v.Context(), s.ID)
+	if err != nil {
+		return err
+	}
+	if key.KeyID != s.KeyID { // an email leads to the person's next key once one has ended
+		return api.CodeUnauthorized.Problemf("the key of this session has ended")
+	}
+	v.remit, v.Me, v.Token, v.sessionID = remit, key, s.Token, s.ID
+	return nil
 }
 
 func (c *console) askToSignIn(w http.ResponseWriter, r *http.Request, fault error) {
@@ -75,8 +86,8 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request, s session, next
 	} else if !key.Root && !slices.ContainsFunc(key.Scopes, scope.IsOperator) {
 		return api.CodeForbidden.Problemf("that is an agent's key; the console needs one with an admin or approval scope")
 	}
-	s.Token = rand.Text()
-	c.setCookie(w, r, sessionCookie, c.sessions.Seal(s, time.Now().Add(sessionLifetime)), sessionLifetime)
+	s.ID, s.KeyID, s.Token = rand.Text(), key.KeyID, rand.Text()
+	c.setCookie(w, r, sessionCookie, c.sessions.Seal(s, time.Now().Add(api.SessionLifetime)), api.SessionLifetime)
 	if !strings.HasPrefix(next, home) || strings.Contains(next, "..") {
 		next = home
 	}
@@ -84,7 +95,11 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request, s session, next
 	return nil
 }
 
+// signOut keeps the cookie if the sign-out cannot be recorded, so that the visitor is told, and can try again.
 func (c *console) signOut(v *visit) (string, error) {
+	if err := v.remit.SignOut(v.Context(), v.sessionID); err != nil {
+		return "", err
+	}
 	c.setCookie(v.writer, v.Request, sessionCookie, "", -time.Second)
 	return link("sign-in"), nil
 }

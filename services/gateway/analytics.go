@@ -51,8 +51,12 @@ func analyticsRoutes() []Route {
 			Action: Action{Reply: api.List[api.Tool]{}, serve: (*gateway).listTools},
 		},
 		{
-			Pattern: "GET /v1/me", Name: "getOwnKey", Summary: "Describe the key that asks, with its role's scopes among its own.",
-			Action: Action{Reply: api.Key{}, serve: (*gateway).getOwnKey},
+			Pattern: "GET /v1/me", Name: "getOwnKey", Summary: "Describe the key that asks, with its role's scopes among its own. With a session_id that has signed out, it is a 401.",
+			Query: []string{"session_id"}, Action: Action{Reply: api.Key{}, serve: (*gateway).getOwnKey},
+		},
+		{
+			Pattern: "POST /v1/me/sign-out", Name: "signOut", Summary: "End one of the sessions that the key has in the console.",
+			Body: api.SignOut{}, Action: forward(commands.SignOut, readBody[api.SignOut]),
 		},
 	}
 }
@@ -105,11 +109,15 @@ func (g *gateway) startReplay(x *exchange) error {
 func (g *gateway) getOwnKey(x *exchange) error {
 	described, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (described api.Key, err error) {
 		key, err := registry.Usable(x.keyID, now)
-		if err == nil {
-			described = key.Describe(now)
-			described.Scopes = registry.Scopes(key)
+		if err != nil {
+			return described, err
 		}
-		return described, err
+		if key.HasSignedOut(x.query.Get("session_id")) {
+			return described, api.CodeUnauthorized.Problemf("this session has signed out")
+		}
+		described = key.Describe(now)
+		described.Scopes = registry.Scopes(key)
+		return described, nil
 	})
 	if err != nil {
 		return err

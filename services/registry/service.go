@@ -42,7 +42,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 	return service.Parts{Runner: r.Runner, Prepare: r.adoptRoot, Routes: []bus.Route{
 		commands.ApplyPolicy.Handle(r.applyPolicy), commands.GetPolicy.Handle(r.getPolicy),
 		commands.CreateKey.Handle(r.createKey), commands.ListKeys.Handle(r.listKeys), commands.RevokeKey.Handle(r.revokeKey),
-		commands.ConfirmKey.Handle(r.confirmKey),
+		commands.ConfirmKey.Handle(r.confirmKey), commands.SignOut.Handle(r.signOut),
 		commands.Freeze.Handle(r.freeze), commands.ListFreezes.Handle(r.listFreezes), commands.Unfreeze.Handle(r.unfreeze),
 	}}.Run(ctx, r.Platform, started)
 }
@@ -147,6 +147,10 @@ func (r *registry) confirmKey(ctx context.Context, by commands.By[string]) (api.
 	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
 		return s.confirmKey(by.KeyID, by.Input, now)
 	})
+}
+
+func (r *registry) signOut(ctx context.Context, by commands.By[api.SignOut]) (api.SignOut, error) {
+	return by.Input, r.Record(ctx, func(s *state, now time.Time) ([]events.Data, error) { return s.signOut(by.KeyID, by.Input, now) })
 }
 
 // freeze decides twice: first so that a refused freeze stores no reason, and then for the record.

@@ -1,0 +1,28 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/ident"
+)
+
+// signOut ends a session of the key that asks. Doing so again changes nothing, and is no error.
+func (s *state) signOut(keyID string, asked api.SignOut, now time.Time) ([]events.Data, error) {
+	key, err := s.Usable(keyID, now)
+	if err != nil {
+		return nil, err
+	}
+	switch err := ident.Require("session_id", asked.SessionID); {
+	case err != nil:
+		return nil, err
+	case key.HasSignedOut(asked.SessionID):
+		return nil, nil
+	case !key.HasRoomToSignOut(now):
+		return nil, api.CodeOverloaded.Problemf("this key has signed out %d times in a day; revoke it to end its sessions", catalog.MaxSignOuts)
+	default:
+		return []events.Data{&events.KeySignedOut{By: key.Actor(), Tenant: key.Tenant, SessionID: asked.SessionID}}, nil
+	}
+}
