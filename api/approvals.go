@@ -47,10 +47,12 @@ type Approval struct {
 	CallID          string         `json:"call_id"`
 	IntentID        string         `json:"intent_id"`
 	RequestedByUser string         `json:"requested_by_user"`
-	Agent           string         `json:"agent,omitempty"`
-	Tool            string         `json:"tool"`
-	Model           string         `json:"model,omitempty"`
-	RiskTier        string         `json:"risk_tier"`
+	// UserAsserted is true if only the agent says that the call is for that user.
+	UserAsserted bool   `json:"user_asserted,omitzero"`
+	Agent        string `json:"agent,omitempty"`
+	Tool         string `json:"tool"`
+	Model        string `json:"model,omitempty"`
+	RiskTier     string `json:"risk_tier"`
 	// CostUSD is the most that the call can cost.
 	CostUSD   USD        `json:"cost_usd"`
 	Extension *Extension `json:"extension,omitzero"`
@@ -155,4 +157,12 @@ type Answer struct {
 type Answered struct {
 	IntentID   string `json:"intent_id"`
 	ApprovalID string `json:"approval_id"`
+}
+
+// Requester is RequestedByUser as an approver is shown it.
+func (a Approval) Requester() string {
+	if a.UserAsserted {
+		return a.RequestedByUser + " (unverified)"
+	}
+	return a.RequestedByUser
 }

@@ -7,6 +7,7 @@ import (
 
 // Intent asks whether an agent may make one call.
 // Where the key states an identity field, the key's value is used and the intent's is ignored.
+// Elsewhere the intent's is recorded, and grants something only if the key has the scope assert:user.
 type Intent struct {
 	// IntentID is the caller's own name for this call. Sending it again is a retry.
 	IntentID string `json:"intent_id"`

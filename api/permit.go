@@ -20,22 +20,26 @@ const (
 // Permit is the claims of a permit, which travels as a compact JWS signed with EdDSA.
 type Permit struct {
 	// ID is the same in every copy of one call's permit. The audit trail has it as call_id.
-	ID              string    `json:"jti"`
-	IssuedAt        int64     `json:"iat"`
-	ExpiresAt       int64     `json:"exp"`
-	Tenant          string    `json:"tenant"`
-	User            string    `json:"user"`
-	Customer        string    `json:"customer"`
-	IntentID        string    `json:"intent_id"`
-	RunID           string    `json:"run_id"`
-	Tool            string    `json:"tool"`
-	Operation       Operation `json:"operation,omitempty"`
-	Model           string    `json:"model,omitempty"`
-	SchemaHash      string    `json:"schema_hash"`
-	RegistryVersion uint64    `json:"registry_version"`
-	ApprovalID      string    `json:"approval_id"`
-	ArgumentsSHA256 string    `json:"arguments_sha256"`
-	Sandbox         *Sandbox  `json:"sandbox,omitzero"`
+	ID        string `json:"jti"`
+	IssuedAt  int64  `json:"iat"`
+	ExpiresAt int64  `json:"exp"`
+	Tenant    string `json:"tenant"`
+	// User and Customer are those that the key states, or that a key with the scope assert:user has named.
+	User     string `json:"user"`
+	Customer string `json:"customer"`
+	// AssertedUser and AssertedCustomer are what any other caller has named. Grant nothing by them.
+	AssertedUser     string    `json:"asserted_user,omitempty"`
+	AssertedCustomer string    `json:"asserted_customer,omitempty"`
+	IntentID         string    `json:"intent_id"`
+	RunID            string    `json:"run_id"`
+	Tool             string    `json:"tool"`
+	Operation        Operation `json:"operation,omitempty"`
+	Model            string    `json:"model,omitempty"`
+	SchemaHash       string    `json:"schema_hash"`
+	RegistryVersion  uint64    `json:"registry_version"`
+	ApprovalID       string    `json:"approval_id"`
+	ArgumentsSHA256  string    `json:"arguments_sha256"`
+	Sandbox          *Sandbox  `json:"sandbox,omitzero"`
 }
 
 // Sandbox is what a code runner or browser worker may reach. Whatever it does not list is closed.

@@ -42,6 +42,8 @@ type Call struct {
 	AgentVersion   string `json:"agent_version,omitempty"`
 	PromptVersion  string `json:"prompt_version,omitempty"`
 	Model          string `json:"model,omitempty"`
+	// Asserted says which of these names rest on the caller's word alone.
+	Asserted Asserted `json:"asserted,omitzero"`
 
 	Tool string `json:"tool,omitempty"`
 	// ClaimedSchemaHash is the schema hash that the caller sent, if it sent one.
@@ -66,6 +68,41 @@ type Call struct {
 	// RegistryVersion is what the call was judged by.
 	// The judgement is void if the log holds, before it, a later policy, a freeze that reaches its tenant, or a revocation of its key.
 	RegistryVersion uint64 `json:"registry_version"`
+}
+
+// Asserted marks the names that a call has, that its key does not state, and that its key is not trusted to give.
+// Such a name is recorded, and can count against the call, but grants it nothing.
+type Asserted struct {
+	User      bool `json:"user,omitzero"`
+	Customer  bool `json:"customer,omitzero"`
+	Workspace bool `json:"workspace,omitzero"`
+	Agent     bool `json:"agent,omitzero"`
+	// Model is for the model that is said to have chosen a tool.
+	Model bool `json:"model,omitzero"`
+}
+
+// Names says whom a call is for, and which agent makes it.
+type Names struct{ User, Customer, Workspace, Agent, AgentVersion string }
+
+// Names returns the call's names, asserted or not.
+func (c *Call) Names() Names { return Names{c.User, c.Customer, c.Workspace, c.Agent, c.AgentVersion} }
+
+// Verified returns the call's names without those that are only asserted. Whatever grants something must go by these.
+func (c *Call) Verified() Names {
+	names := c.Names()
+	if c.Asserted.User {
+		names.User = ""
+	}
+	if c.Asserted.Customer {
+		names.Customer = ""
+	}
+	if c.Asserted.Workspace {
+		names.Workspace = ""
+	}
+	if c.Asserted.Agent {
+		names.Agent, names.AgentVersion = "", ""
+	}
+	return names
 }
 
 // Metering is set on a call that Remit itself carries out and measures. Its caller gets no permit, and only Remit completes it.

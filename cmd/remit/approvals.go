@@ -38,7 +38,7 @@ func approvalsListCommand() *cobra.Command {
 			out.row("APPROVAL", "STATUS", "TENANT", "FOR", "TOOL", "RISK", "EXPIRES", "SUMMARY")
 			for _, a := range approvals {
 				summary, _ := preview.Shorten(a.Summary, 100)
-				out.row(a.ApprovalID, a.Status, a.Tenant, a.RequestedByUser, cmp.Or(a.Tool, a.Model), a.RiskTier, a.ExpiresAt, summary)
+				out.row(a.ApprovalID, a.Status, a.Tenant, a.Requester(), cmp.Or(a.Tool, a.Model), a.RiskTier, a.ExpiresAt, summary)
 			}
 			if slices.ContainsFunc(approvals, func(a api.Approval) bool { return a.SlackError != "" }) {
 				out.linef("Slack does not show some of these; `remit approvals show` says why.")
@@ -79,7 +79,7 @@ func printApproval(out *output, a *wholeApproval) {
 	field("approval", a.ApprovalID+" is "+string(a.Status))
 	field("summary", a.Summary)
 	field("call", labelled("tool", a.Tool, "model", a.Model, "risk_tier", a.RiskTier, "cost_usd", a.CostUSD.String(), "cause", string(a.Cause)))
-	field("from", labelled("tenant", a.Tenant, "user", a.RequestedByUser, "agent", a.Agent, "run", a.RunID))
+	field("from", labelled("tenant", a.Tenant, "user", a.Requester(), "agent", a.Agent, "run", a.RunID))
 	members := a.RedactedArguments
 	if a.Arguments != nil {
 		members = preview.Members(a.Arguments)

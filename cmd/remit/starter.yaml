@@ -410,5 +410,5 @@ limits:
   # An agent chooses its own run id, so these two are the backstop.
   - {name: key-rate, per: [key], window: 1m, max_calls: 600}
   - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 100, warn_at: 0.8}
-  # Give each customer a key of their own (--customer), and the agent cannot book to another.
+  # Give each customer a key of their own (--customer). Keys that state none share one count.
   - {name: customer-month, match: {role: reseller-agent}, per: [customer], window: month, max_cost_usd: 50}

@@ -68,8 +68,29 @@ func (k *Key) Stated() *events.Call {
 	}
 }
 
-// Call says who asks for what. Whatever the key states wins over what the intent claims.
-func (k *Key) Call(intent *api.Intent) *events.Call {
+// Call says who asks for what, as this version of the registry sees it.
+func (s Snapshot) Call(key *Key, intent *api.Intent, metering events.Metering) *events.Call {
+	call := key.call(intent)
+	call.Metering, call.RegistryVersion = metering, s.Version
+	call.Asserted = s.Asserted(key, call)
+	return call
+}
+
+// Asserted returns which names in a key's call rest on the caller's word alone.
+func (s Snapshot) Asserted(key *Key, call *events.Call) events.Asserted {
+	asserted := events.Asserted{
+		User: call.User != "" && key.User == "", Customer: call.Customer != "" && key.Customer == "",
+		Workspace: call.Workspace != "" && key.Workspace == "", Agent: call.Agent != "" && key.Agent == "",
+		Model: call.Model != "" && call.Tool != "" && !call.Metering.HidesArguments(),
+	}
+	if asserted == (events.Asserted{}) || s.Scopes(key).Has(scope.AssertUser) {
+		return events.Asserted{}
+	}
+	return asserted
+}
+
+// call lets whatever the key states win over what the intent claims.
+func (k *Key) call(intent *api.Intent) *events.Call {
 	call := &events.Call{
 		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID, IntentID: intent.IntentID}, Tenant: k.Tenant, RunID: cmp.Or(k.RunID, intent.RunID)},
 		Role:    k.Role, Team: k.Team, ServiceAccount: k.ServiceAccount,

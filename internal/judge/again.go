@@ -16,6 +16,8 @@ type Past struct {
 	// Policy is the one that it was made by.
 	Policy *policy.Policy
 	Ruling
+	// Asserted is what the call had then.
+	Asserted events.Asserted
 	// Arguments is asked only if the record does not settle a rule. It gives nil for arguments that are not to be had.
 	Arguments func() map[string]any
 }
@@ -30,7 +32,9 @@ func Again(registry catalog.Snapshot, key *catalog.Key, call *events.Call, past 
 	if past.Denial != nil {
 		then := registry
 		then.Policy = past.Policy
-		before := (&hearing{Snapshot: then, call: call, scopes: then.Scopes(key), blind: true}).judgeCall()
+		asItWas := *call
+		asItWas.Asserted = past.Asserted
+		before := (&hearing{Snapshot: then, call: &asItWas, scopes: then.Scopes(key), blind: true}).judgeCall()
 		after := (&hearing{Snapshot: registry, call: call, scopes: h.scopes, blind: true}).judgeCall()
 		switch {
 		case after != nil && (before == nil || before.Reason != after.Reason):
@@ -51,9 +55,19 @@ func (h *hearing) deniedAlike() bool {
 	if then == nil || !slices.Contains([]api.Reason{api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonUndecidable}, h.past.Denial.Reason) {
 		return true
 	}
-	sameRule := func(a, b policy.Condition) bool { return a.Require == b.Require }
-	return bytes.Equal(then.InputSchema, now.InputSchema) && whenOf(then) == whenOf(now) &&
+	sameRule := func(a, b policy.Condition) bool { return a.Require == b.Require && h.seesSameNames(a.Require) }
+	return bytes.Equal(then.InputSchema, now.InputSchema) && whenOf(then) == whenOf(now) && h.seesSameNames(whenOf(now)) &&
 		slices.EqualFunc(conditionsOf(h.past.Policy, h.call.Role, then), conditionsOf(h.Policy, h.call.Role, now), sameRule)
+}
+
+// seesSameNames is false for an expression that reads a name which was asserted and is now trusted, or the reverse.
+func (h *hearing) seesSameNames(source string) bool {
+	then, now := h.past.Asserted, h.call.Asserted
+	if then == now || source == "" {
+		return true
+	}
+	expression, err := h.Policy.Expression(source)
+	return err == nil && (!expression.ReadsUser || then.User == now.User) && (!expression.ReadsAgent || then.Agent == now.Agent)
 }
 
 func whenOf(tool *policy.ToolRules) string {
@@ -74,7 +88,7 @@ func (h *hearing) passedTool() *policy.ToolRules {
 // recall gives the value that an expression had for the call.
 func (h *hearing) recall(source string) (holds, known bool) {
 	switch then := h.passedTool(); {
-	case then == nil:
+	case then == nil || !h.seesSameNames(source):
 		return false, false
 	case source == whenOf(then) && h.past.Cause != api.CauseScope:
 		return h.past.Cause == api.CauseCondition, true

@@ -18,7 +18,7 @@ func (h *hearing) judgeApproval(tool *policy.ToolRules) (ruling Ruling) {
 	case approval == nil:
 		return ruling
 	case approval.When != "":
-		holds, denied := h.evaluate(approval.When)
+		holds, denied := h.evaluate(approval.When, false)
 		if denied != nil {
 			return Ruling{Denial: denied}
 		} else if holds {

@@ -54,21 +54,30 @@ func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
 		return nil
 	}
 	for _, condition := range conditionsOf(h.Policy, h.call.Role, tool) {
-		switch holds, denied := h.evaluate(condition.Require); {
+		switch holds, denied := h.evaluate(condition.Require, true); {
 		case denied == needsArguments:
 			return denied
 		case denied != nil:
 			denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
 			return denied
 		case !holds:
-			return &Denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require)}
+			return &Denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require) + h.adviceOn(condition.Require)}
 		}
 	}
 	return nil
 }
 
-// evaluate gives a condition's value or, if it has none, the denial that follows.
-func (h *hearing) evaluate(source string) (bool, *Denial) {
+// adviceOn explains a failed condition that reads an asserted name.
+func (h *hearing) adviceOn(source string) string {
+	if expression, err := h.Policy.Expression(source); err == nil && expression.ReadsAsserted(h.call) {
+		return " " + assertedAdvice
+	}
+	return ""
+}
+
+// evaluate gives a condition's value or, if it has none, the denial that follows. Lenient is the value that lets the call go on.
+// The condition has it only if it does so both with and without the asserted names, which thus count against a call and never for it.
+func (h *hearing) evaluate(source string, lenient bool) (bool, *Denial) {
 	if holds, known := h.recall(source); known {
 		return holds, nil
 	} else if h.past != nil && readsArguments(source) && h.lacksArguments() {
@@ -84,6 +93,9 @@ func (h *hearing) evaluate(source string) (bool, *Denial) {
 		}
 	}
 	holds, err := expression.Holds(h.call, h.arguments)
+	if err == nil && holds == lenient && expression.ReadsAsserted(h.call) {
+		holds, err = expression.HoldsUnasserted(h.call, h.arguments)
+	}
 	if err != nil {
 		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be decided: %v.", source, err)
 	}

@@ -184,6 +184,8 @@ func (h *hearing) checkScopes(tool *policy.ToolRules) *Denial {
 	return nil
 }
 
+const assertedAdvice = "A user or agent that a call names counts only if its key states it, or has the scope " + scope.AssertUser + "."
+
 func (h *hearing) checkCaller(tool *policy.ToolRules) *Denial {
 	refuse := func(reason api.Reason, field, value string) *Denial {
 		if value == "" {
@@ -196,6 +198,10 @@ func (h *hearing) checkCaller(tool *policy.ToolRules) *Denial {
 		return refuse(api.ReasonTenantNotAllowed, "tenant", call.Tenant)
 	case !tool.AllowedTeams.Allows(call.Team):
 		return refuse(api.ReasonTeamNotAllowed, "team", call.Team)
+	case tool.AllowedUsers != nil && call.Asserted.User:
+		return denyf(api.ReasonUserNotAllowed, "%s has allowed_users. %s", tool.ToolID, assertedAdvice)
+	case tool.AllowedAgents != nil && call.Asserted.Agent:
+		return denyf(api.ReasonAgentNotAllowed, "%s has allowed_agents. %s", tool.ToolID, assertedAdvice)
 	case !tool.AllowedUsers.Allows(call.User):
 		return refuse(api.ReasonUserNotAllowed, "user", call.User)
 	case tool.AllowedAgents != nil && !slices.ContainsFunc(tool.AllowedAgents, h.isAgent):

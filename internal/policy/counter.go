@@ -106,6 +106,7 @@ func (l *Limit) counts(call *events.Call) bool {
 	return l.Match.covers(call) && l.CountsTool(call.Tool) && !slices.Contains(l.ExceptRoles, call.Role)
 }
 
+// covers also goes by asserted names, since a further limit can only count against a call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
 		IsUnsetOr(m.Role, call.Role) && IsUnsetOr(m.Agent, call.Agent) && IsUnsetOr(m.Model, call.Model)
@@ -114,26 +115,29 @@ func (m Match) covers(call *events.Call) bool {
 // IsUnsetOr reports whether a filter that may be left out lets a value pass.
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
 
-// Of returns a call's value in the dimension. Calls that have none share the empty one.
+// Of returns a call's value in the dimension. Calls that have none, or only an asserted one, share the empty one.
 func (d Dimension) Of(call *events.Call) string {
 	switch d {
 	case PerWorkspace:
-		return call.Workspace
+		return call.Verified().Workspace
 	case PerTeam:
 		return call.Team
 	case PerCustomer:
-		return call.Customer
+		return call.Verified().Customer
 	case PerKey:
 		return call.KeyID
 	case PerUser:
-		return call.User
+		return call.Verified().User
 	case PerAgent:
-		return call.Agent
+		return call.Verified().Agent
 	case PerRun:
 		return call.RunID
 	case PerTool:
 		return call.Tool
 	case PerModel:
+		if call.Asserted.Model {
+			return ""
+		}
 		return call.Model
 	default:
 		return call.Tenant

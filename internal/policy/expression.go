@@ -42,8 +42,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 // Expression is a compiled CEL condition.
 type Expression struct {
 	// Reads lists the arguments that it names, each as its path of keys. Steps into arrays are left out.
-	Reads   [][]string
-	program cel.Program
+	Reads [][]string
+	// ReadsUser and ReadsAgent say whether it uses those variables.
+	ReadsUser, ReadsAgent bool
+	program               cel.Program
 }
 
 // Expression compiles a condition, once for all the rules of this policy that share it.
@@ -76,7 +78,10 @@ func compileExpression(source string) (*Expression, error) {
 	expression := new(Expression)
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher()) {
 		switch path := pathOf(node); {
-		case len(path) < 2:
+		case len(path) == 1:
+			expression.ReadsUser = expression.ReadsUser || path[0] == "user"
+			expression.ReadsAgent = expression.ReadsAgent || path[0] == "agent"
+		case len(path) == 0:
 		case path[0] == "arguments":
 			expression.Reads = append(expression.Reads, path[1:])
 		case path[0] == "agent" && path[1] != "id" && path[1] != "version":
@@ -129,9 +134,23 @@ func extend(path []string, key string) []string {
 	return append(slices.Clip(path), key)
 }
 
-// Holds evaluates the condition for a call. The error is ErrTooCostly or ErrNotEvaluated.
+// Holds evaluates the condition for a call, with all its names. The error is ErrTooCostly or ErrNotEvaluated.
 func (e *Expression) Holds(call *events.Call, arguments map[string]any) (bool, error) {
-	value, _, err := e.program.Eval(variables{call, arguments})
+	return e.evaluate(variables{call, arguments, false})
+}
+
+// ReadsAsserted reports whether the condition uses a name that the call only asserts.
+func (e *Expression) ReadsAsserted(call *events.Call) bool {
+	return (e.ReadsUser && call.Asserted.User) || (e.ReadsAgent && call.Asserted.Agent)
+}
+
+// HoldsUnasserted is Holds with the asserted names left empty.
+func (e *Expression) HoldsUnasserted(call *events.Call, arguments map[string]any) (bool, error) {
+	return e.evaluate(variables{call, arguments, true})
+}
+
+func (e *Expression) evaluate(given variables) (bool, error) {
+	value, _, err := e.program.Eval(given)
 	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled {
 		return false, ErrTooCostly
 	}
@@ -143,8 +162,16 @@ func (e *Expression) Holds(call *events.Call, arguments map[string]any) (bool, e
 }
 
 type variables struct {
-	call      *events.Call
-	arguments map[string]any
+	call         *events.Call
+	arguments    map[string]any
+	onlyVerified bool
+}
+
+func (v variables) names() events.Names {
+	if v.onlyVerified {
+		return v.call.Verified()
+	}
+	return v.call.Names()
 }
 
 func (variables) Parent() cel.Activation { return nil }
@@ -154,9 +181,9 @@ func (v variables) ResolveName(name string) (any, bool) {
 	case "arguments":
 		return v.arguments, true
 	case "agent":
-		return map[string]string{"id": v.call.Agent, "version": v.call.AgentVersion}, true
+		return map[string]string{"id": v.names().Agent, "version": v.names().AgentVersion}, true
 	case "user":
-		return v.call.User, true
+		return v.names().User, true
 	case "model":
 		return v.call.Model, true
 	case "tenant":

@@ -13,6 +13,8 @@ const (
 	ModelChat       = "model:chat"
 	ModelEmbeddings = "model:embeddings"
 	SpendRequest    = "spend:request"
+	// AssertUser makes the names in a key's calls count as if the key stated them. It is for a trusted backend.
+	AssertUser = "assert:user"
 
 	AdminPolicy       = "admin:policy"
 	AdminKeys         = "admin:keys"
@@ -34,7 +36,7 @@ const (
 )
 
 var (
-	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest}
+	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest, AssertUser}
 	operator = Set{
 		AdminPolicy, AdminKeys, AdminFreeze, AdminAudit, AdminPayloads, AdminTasks, AdminReconcile,
 		ApprovalDecide, ApprovalEmergency, RailRedeem,

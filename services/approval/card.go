@@ -140,7 +140,7 @@ func facts(card *composer, shown *api.Approval) (fields []*slack.TextBlockObject
 	if add("Task", shown.TaskID); shown.TaskID == "" {
 		add("Cost", "up to "+shown.CostUSD.Dollars())
 	}
-	add("For", cmp.Or(shown.RequestedByUser, "no user"))
+	add("For", cmp.Or(shown.Requester(), "no user"))
 	add("Agent", shown.Agent)
 	add("Run", shown.RunID)
 	add("Tenant", shown.Tenant)

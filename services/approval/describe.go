@@ -45,7 +45,7 @@ func (s *state) get(keyID, id string, now time.Time) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a := s.byID[id]; a != nil && who.sees(a, s.approvers(a)) {
+	if a := s.byID[id]; a != nil && s.shows(a, who) {
 		return s.snapshot(a, now), nil
 	}
 	return nil, errNoApproval
@@ -70,7 +70,7 @@ func (s *state) list(keyID string, filter commands.ApprovalFilter, now time.Time
 	}
 	return commands.PageOf(filter.Page, s.listed, after, func(a *approval) uint64 { return a.number }, func(a *approval) bool {
 		return policy.IsUnsetOr(string(filter.Status), string(a.statusAt(now))) && policy.IsUnsetOr(tenant, a.Tenant) &&
-			s.byID[a.ApprovalID] != nil && who.sees(a, s.approvers(a))
+			s.byID[a.ApprovalID] != nil && s.shows(a, who)
 	}, func(a *approval) *snapshot { return s.snapshot(a, now) }), nil
 }
 
@@ -85,8 +85,9 @@ func (c *snapshot) describe() api.Approval {
 	call := &c.request.Call
 	described := api.Approval{
 		ApprovalID: c.ApprovalID, Status: c.statusAt(c.now), Cause: c.request.Cause, Tenant: c.Tenant, RunID: c.RunID, CallID: c.CallID,
-		IntentID: c.IntentID, RequestedByUser: call.User, Agent: strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"),
-		Tool: call.Tool, Model: call.Model, CostUSD: c.request.CostUSD, Extension: c.request.Extension,
+		IntentID: c.IntentID, RequestedByUser: call.User, UserAsserted: call.Asserted.User,
+		Agent: strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"),
+		Tool:  call.Tool, Model: call.Model, CostUSD: c.request.CostUSD, Extension: c.request.Extension,
 		EditableArguments: c.editable(), EditedBy: c.current().User, ApprovalPolicy: c.request.Policy,
 		RequestedAt: c.requestedAt, ExpiresAt: c.expiresAt, EndedAt: c.endedAt, SlackError: c.card.failure,
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/policy"
 	"github.com/remit-gateway/remit/internal/scope"
 )
 
@@ -37,9 +36,19 @@ func (s *state) find(m *move, now time.Time) (*approval, events.Person, error) {
 	return a, by, nil
 }
 
+// requester returns the user whom an approval's call is for, or "" if only the agent says who that is.
+// It goes by the registry as it is now, so that taking assert:user from a role binds at once.
+func (s *state) requester(a *approval) string {
+	if call := &a.request.Call; !call.Asserted.User && !s.Asserted(s.Key(a.KeyID), call).User {
+		return call.User
+	}
+	return ""
+}
+
 // objection says why someone has no say, or "". It goes into the log, and is made from the policy and identifiers alone.
 //
-// A user whom only the agent has named as its requester can still deny and ask. Otherwise an agent could choose who may not stop it.
+// A user whom only the agent has named gains no say by that. If they have one, they can still deny and ask. Otherwise an agent could
+// choose who may not stop it.
 func (s *state) objection(a *approval, by events.Person, attempt string) string {
 	approvers, requester := s.approvers(a), a.request.Call.User
 	agrees := attempt == attemptApprove || attempt == attemptEdit || attempt == attemptBypass
@@ -56,10 +65,12 @@ func (s *state) objection(a *approval, by events.Person, attempt string) string 
 		return "This call is made for " + requester + ", so someone else must decide on it."
 	case attempt == attemptBypass && (approvers.EmergencyBypass == nil || !*approvers.EmergencyBypass):
 		return "The approval policy " + approvers.Name + " has no emergency_bypass."
-	case attempt != attemptBypass && !approvers.Lists(by.User, requester):
-		return by.User + " is not among the approvers of the approval policy " + approvers.Name + "."
-	default:
+	case attempt == attemptBypass || approvers.Lists(by.User, s.requester(a)):
 		return ""
+	case approvers.Lists(by.User, requester):
+		return "Only the agent says that this call is for " + requester + ". A requester counts if the agent's key states them, or has the scope " + scope.AssertUser + "."
+	default:
+		return by.User + " is not among the approvers of the approval policy " + approvers.Name + "."
 	}
 }
 
@@ -94,8 +105,8 @@ func (s *state) viewer(keyID string, now time.Time) (viewer, error) {
 	return viewer{Key: key}, err
 }
 
-func (v viewer) sees(a *approval, approvers *policy.ApprovalPolicy) bool {
-	requester := a.request.Call.User
+func (s *state) shows(a *approval, v viewer) bool {
+	approvers, requester := s.approvers(a), s.requester(a)
 	concerned := (v.User != "" && v.User == requester) || (approvers != nil && approvers.Lists(v.User, requester))
 	return a.isShown() && v.Sees(a.Tenant) && (v.oversees || concerned)
 }

@@ -66,6 +66,6 @@ func (s *state) hasRoom(tenant string, now time.Time) bool {
 
 // content is a call without what may differ in a retry.
 func content(call events.Call) events.Call {
-	call.CallID, call.TraceID, call.RegistryVersion = "", "", 0
+	call.CallID, call.TraceID, call.RegistryVersion, call.Asserted = "", "", 0, events.Asserted{}
 	return call
 }

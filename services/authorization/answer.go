@@ -120,11 +120,17 @@ func (a *answer) decision(now time.Time) api.Decision {
 
 // permit is made of recorded facts alone, so that it is the same every time and needs no record of its own.
 func (a *answer) permit(argumentsSHA256 string) api.Permit {
-	call := a.call
+	call, names := a.call, a.call.Verified()
 	permit := api.Permit{
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
-		Tenant: call.Tenant, User: call.User, Customer: call.Customer, IntentID: call.IntentID, RunID: call.RunID,
+		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
 		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256,
+	}
+	if call.Asserted.User {
+		permit.AssertedUser = call.User
+	}
+	if call.Asserted.Customer {
+		permit.AssertedCustomer = call.Customer
 	}
 	if a.tool != nil {
 		permit.Tool, permit.SchemaHash, permit.Sandbox = call.Tool, a.tool.Hash, a.tool.Sandbox

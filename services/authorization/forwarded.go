@@ -74,7 +74,7 @@ func (s *state) forgetRepeats(call *events.Call) {
 // The digests are those of its arguments under each key, since the earlier call may be from before a replacement.
 func (s *state) joining(r *request, key *catalog.Key, digests iter.Seq[string], now time.Time) *request {
 	for digest := range digests {
-		if earlier := s.repeated(r.call(key, 0, digest), now); earlier != nil {
+		if earlier := s.repeated(r.call(s.Snapshot, key, digest), now); earlier != nil {
 			joined := *r
 			if joined.IntentID = earlier.call.IntentID; r.Repeats.AnyRun {
 				joined.RunID = earlier.call.RunID

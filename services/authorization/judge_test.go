@@ -90,7 +90,7 @@ func parse(fields string) (*request, error) {
 
 func hear(registry *catalog.Catalog, keyID string, request *request) judgement {
 	key := registry.Key(keyID)
-	h := hearing{Snapshot: registry.Snapshot, key: key, call: request.call(key, registry.Version, ""), request: request, digest: func([32]byte) string { return "" }}
+	h := hearing{Snapshot: registry.Snapshot, key: key, call: request.call(registry.Snapshot, key, ""), request: request, digest: func([32]byte) string { return "" }}
 	return h.judge()
 }
 
@@ -200,7 +200,7 @@ func TestAnAgentCannotLendItsVersionToTheKeysAgent(t *testing.T) {
 		{"a", `{"id":"x","version":"2"}`, "a@"}, {"a@1", `{"id":"a","version":"2"}`, "a@1"},
 	} {
 		key := &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Agent: test.stated}}}
-		if call := testbed.Must(parse(`"tool":"t","agent":`+test.claimed)).call(key, 1, ""); call.Agent+"@"+call.AgentVersion != test.want {
+		if call := testbed.Must(parse(`"tool":"t","agent":`+test.claimed)).call(catalog.Snapshot{}, key, ""); call.Agent+"@"+call.AgentVersion != test.want {
 			t.Errorf("%+v: got %s@%s", test, call.Agent, call.AgentVersion)
 		}
 	}

@@ -85,7 +85,7 @@ func (s *state) admitPurchase(o *order, newID string, fresh bool, now time.Time)
 
 	var call events.Call
 	if o.request != nil {
-		call = *o.request.call(key, s.Version, o.digest(digest, key.Tenant, o.request.arguments.SHA256))
+		call = *o.request.call(s.Snapshot, key, o.digest(digest, key.Tenant, o.request.arguments.SHA256))
 		call.CallID, call.TaskID, call.Purchase = newID, o.TaskID, o.terms
 	}
 	switch {
@@ -99,7 +99,7 @@ func (s *state) admitPurchase(o *order, newID string, fresh bool, now time.Time)
 		return name, nil, nil
 	case known != nil:
 		call, key = *known.call, s.Key(name.KeyID)
-		call.RegistryVersion, outsider = s.Version, s.keepOut(key, o.TaskID)
+		call.RegistryVersion, call.Asserted, outsider = s.Version, s.Asserted(key, &call), s.keepOut(key, o.TaskID)
 	}
 	found := judgement{rules: s.Policy}
 	found.Denial = cmp.Or(outsider, judge.Call(s.Snapshot, key, &call, nil, nil).Denial)

@@ -61,13 +61,13 @@ func checkKind(intent *api.Intent) error {
 	}
 }
 
-func (r *request) call(key *catalog.Key, version uint64, digest string) *events.Call {
-	call := key.Call(&r.Intent)
-	call.ArgumentsDigest, call.Repeats, call.TraceID, call.RegistryVersion = digest, r.Repeats, r.TraceID, version
-	call.PromptID = r.PromptID
+func (r *request) call(registry catalog.Snapshot, key *catalog.Key, digest string) *events.Call {
+	var metering events.Metering
 	if r.Proxied != nil {
-		call.Metering = r.Proxied.Metering
+		metering = r.Proxied.Metering
 	}
+	call := registry.Call(key, &r.Intent, metering)
+	call.ArgumentsDigest, call.Repeats, call.TraceID, call.PromptID = digest, r.Repeats, r.TraceID, r.PromptID
 	return call
 }
 

@@ -78,7 +78,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	}
 
 	// Rules on arguments can be slow, so they run on the snapshot, outside the runner's lock.
-	h.call = request.call(h.key, h.Version, a.Digester.DigestLike(seen.digest, h.key.Tenant, request.arguments.SHA256))
+	h.call = request.call(h.Snapshot, h.key, a.Digester.DigestLike(seen.digest, h.key.Tenant, request.arguments.SHA256))
 	h.call.CallID = seen.callID
 	var reserved reservation
 	defer reserved.settle(true) // an attempt that fails may have stored as much as a refusal

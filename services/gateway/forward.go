@@ -46,7 +46,7 @@ func (g *gateway) viewOf(keyID string, who *api.Intent) (v *view, err error) {
 	err = g.Peek(func(registry *catalog.Catalog, now time.Time) error {
 		key, err := registry.Usable(keyID, now)
 		if err == nil {
-			v = &view{registry.Snapshot, key, key.Call(who)}
+			v = &view{registry.Snapshot, key, registry.Call(key, who, events.Metering{})}
 		}
 		return err
 	})

@@ -49,8 +49,7 @@ func (c *modelCall) judgeFree(registry *catalog.Catalog, now time.Time) (*judge.
 		intents = append(intents, c.intentForTool(tool))
 	}
 	for _, intent := range intents {
-		asked := key.Call(&intent.Intent)
-		asked.Metering = intent.Proxied.Metering
+		asked := registry.Call(key, &intent.Intent, intent.Proxied.Metering)
 		if denial := judge.Call(registry.Snapshot, key, asked, nil, intent.Proxied).Denial; denial != nil {
 			return denial, nil
 		}

@@ -7,9 +7,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/catalog"
 	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/judge"
 	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/scope"
 )
 
 // replay runs the log through a ledger of its own, as if a policy had been applied at the start of a span and kept to its end.
@@ -116,13 +118,17 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 		r.decisions++
 	}
 	t.loggedRef = cmp.Or(cleared.LoggedRef, t.loggedRef)
-	ruling, known := judge.Again(r.Snapshot, r.Key(cleared.KeyID), &cleared.Call, judge.Past{
-		Policy: r.actual, Ruling: ruled, Arguments: func() map[string]any { return r.argumentsOf(cleared.CallID, t.loggedRef) },
+	anew, key := *cleared, r.Key(cleared.KeyID)
+	if trusted := (catalog.Snapshot{Policy: r.actual}).Scopes(key).Has(scope.AssertUser); trusted != r.Scopes(key).Has(scope.AssertUser) {
+		anew.Asserted = r.Asserted(key, &anew.Call)
+	}
+	ruling, known := judge.Again(r.Snapshot, key, &anew.Call, judge.Past{
+		Policy: r.actual, Ruling: ruled, Asserted: cleared.Asserted,
+		Arguments: func() map[string]any { return r.argumentsOf(cleared.CallID, t.loggedRef) },
 	})
 	if t.denial, t.unknown = ruling.Denial, !known; !known {
 		ruling, t.denial = ruled, ruled.Denial // so that later budgets count what happened
 	}
-	anew := *cleared
 	anew.Approval.Cause = ruling.Cause
 	ceilings := r.tried.Ceilings(&anew.Call)
 	if t.unsure = ruled.Denial != nil || !maps.Equal(ceilings, r.actual.Ceilings(&anew.Call)); t.unsure {

@@ -68,6 +68,7 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	for _, warning := range p.file.Warnings(policyfile.Surroundings{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())
 	}
+	applied.Warnings = append(applied.Warnings, s.warnOfAssertedNames(p.file.Policy, now)...)
 	if p.DryRun || len(changes)+len(bound)+len(unbound) == 0 {
 		return nil, applied, nil
 	}

@@ -77,7 +77,7 @@ func (s *state) checkRoleNoWider(grant *api.Grant, creator *catalog.Key) error {
 }
 
 // checkIdentityNoWider refuses a team or user that would open a tool.
-// A key that names no user can claim any; one that names no team has none.
+// A key that states no user is taken to reach any, since it may assert one or make a key for one. A key that states no team has none.
 func (s *state) checkIdentityNoWider(grant *api.Grant, creator *catalog.Key) error {
 	scopes := s.ScopesOf(grant)
 	for _, listed := range s.Policy.Document.Tools {
