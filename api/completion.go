@@ -46,5 +46,7 @@ type Receipt struct {
 	Estimated bool `json:"estimated"`
 	// OverHold is true if the call cost more than was held for it.
 	OverHold bool `json:"over_hold"`
+	// Disputed is true if it cost over DisputeFactor times that. The key is then refused the tool or model until an operator has decided.
+	Disputed bool `json:"disputed,omitzero"`
 	Replayed bool `json:"replayed"`
 }

@@ -36,6 +36,7 @@ const (
 	ReasonFrozen           Reason = "frozen"
 	ReasonLimitReached     Reason = "limit_reached"
 	ReasonReadOnlyMode     Reason = "read_only_mode"
+	ReasonCostDisputed     Reason = "cost_disputed"
 	ReasonUndecidable      Reason = "undecidable"
 	ReasonOutcomeUnknown   Reason = "outcome_unknown"
 

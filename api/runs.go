@@ -109,6 +109,10 @@ type Call struct {
 	Usage     Usage   `json:"usage,omitzero"`
 	LatencyMS int64   `json:"latency_ms,omitzero"`
 	Retries   int64   `json:"retries,omitzero"`
+	// Disputed is true until an operator confirms or corrects a cost that is far above the hold.
+	Disputed bool `json:"disputed,omitzero"`
+	// Correction is set if an operator has confirmed or corrected the cost.
+	Correction *CallCorrection `json:"correction,omitzero"`
 	// Error and RollbackRef are shown to a key with admin:audit until they expire, and each such read is recorded.
 	Error       string `json:"error,omitempty"`
 	RollbackRef string `json:"rollback_ref,omitempty"`

@@ -45,7 +45,8 @@ func TestListsComeInPages(t *testing.T) {
 	t.Parallel()
 	w := start(t, `{name: each, per: [user], window: day, max_calls: 9}`)
 	for n := range 5 {
-		bot, id := w.as(w.bot()), fmt.Sprint("id-", n)
+		id := fmt.Sprint("id-", n)
+		bot := w.as(w.key(api.Grant{Tenant: "acme", Role: "bot", User: id}))
 		must(bot.Ask(t.Context(), api.Intent{IntentID: id, RunID: id, User: id, Tool: "search"}))
 		must(bot.Ask(t.Context(), intent("in-one-run-"+id, "one", "other")))
 		w.cli("freeze", "--user", id, "--reason", "test")

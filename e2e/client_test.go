@@ -56,7 +56,7 @@ func TestGuardRunsOnlyWhatIsPermittedAndAlwaysReports(t *testing.T) {
 func TestAToolAcceptsEachPermitOnceForExactlyItsCall(t *testing.T) {
 	t.Parallel()
 	w := start(t, "", noEngine)
-	key := w.bot()
+	key := w.key(api.Grant{Tenant: "acme", Role: "bot", User: "u"})
 	verifier := client.NewVerifier(w.URL)
 	var ahead, runs atomic.Int64
 	verifier.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }

@@ -22,8 +22,9 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	t.Parallel()
 	o, ctx := startOffice(t), t.Context()
 	o.apply(strings.NewReplacer(
-		`"tool:*",`, `"tool:*", spend:request,`, "tool_id: email", "tool_id: email\n    rollback_instructions: 'Recall it "+markup+"'\n    description: '"+markup+"'",
+		`"tool:*",`, `"tool:*", spend:request, assert:user,`, "tool_id: email", "tool_id: email\n    rollback_instructions: 'Recall it "+markup+"'\n    description: '"+markup+"'",
 		"tool_id: ticket,", "tool_id: ticket, risk_tier: reversible_write,",
+		"approvers: [{", "  - {tool_id: metered, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 0.001}\napprovers: [{",
 	).Replace(approvalPolicy) + `
 limits: [{name: daily, per: [user], window: day, max_cost_usd: 0.05}, {name: run, per: [run], max_calls: 10}]
 merchants: [{merchant_id: shop, category: office}]
@@ -35,6 +36,8 @@ spending: {issuer: acme, currencies: [{currency: EUR}]}`)
 			must(agent.Complete(ctx, tool, api.Completion{Outcome: api.OutcomeSuccess, RollbackRef: "oldest"}))
 		}
 	}
+	must(agent.Ask(ctx, intent("metered", markup, "metered")))
+	must(agent.Complete(ctx, "metered", api.Completion{Outcome: api.OutcomeSuccess, CostUSD: new(api.Dollar)}))
 	must(o.root().OpenTask(ctx, api.TaskRequest{TaskID: markup, Tenant: "acme", Spenders: []string{o.agent.KeyID}, Currency: "EUR", BudgetMinor: 2000}))
 	token := must(agent.Spend(ctx, api.SpendRequest{IntentID: "buy", RunID: markup, TaskID: markup, MerchantID: "shop", AmountCeilingMinor: 400, Currency: "EUR"}))
 	must(o.root().Reconcile(ctx, api.Settlements{Rail: "direct", Records: []api.Settlement{{SettlementID: markup, Nonce: token.Nonce, AmountMinor: 500, Currency: "EUR"}}}))
@@ -42,6 +45,8 @@ spending: {issuer: acme, currencies: [{currency: EUR}]}`)
 
 	o.run("node", "e2e/testdata/browser.js", o.key(api.Grant{Tenant: "acme", User: "ann", Scopes: operatorScopes}).Secret, markup)
 	equal(t, "the frozen tool", o.ask("later", "search", `{}`).Reason, api.ReasonFrozen)
+	equal(t, "the corrected cost", o.sql("SELECT cost_usd, corrected_by FROM tool_calls WHERE tool = 'metered'"), "0.002,ann")
+	equal(t, "revoked keys", o.sql("SELECT user FROM keys WHERE status = 'revoked'"), markup)
 	equal(t, "who froze it", o.sql("SELECT by_user, tenant FROM admin_actions WHERE action = 'freeze.set'"), "ann,acme")
 }
 
@@ -83,7 +88,7 @@ func TestTheConsoleShowsOneTenantAndTakesOnlyItsOwnForms(t *testing.T) {
 	asked := o.pending(1, "email", email)
 	outsider := o.key(api.Grant{Tenant: "globex", User: "ann", Scopes: operatorScopes})
 	v, token := o.signedIn(outsider.Secret)
-	for _, page := range []string{"", "runs", "approvals", "tools", "budgets", "tasks", "exceptions", "keys", "freezes", "reports"} {
+	for _, page := range []string{"", "runs", "approvals", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "reports"} {
 		shown := v.visit(page, nil)
 		contains(t, shown, "200 OK default-src 'none'; script-src 'self'")
 		for _, shown := range []string{shown, v.visit(page+"?tenant=acme", nil)} {
@@ -91,6 +96,7 @@ func TestTheConsoleShowsOneTenantAndTakesOnlyItsOwnForms(t *testing.T) {
 		}
 	}
 	contains(t, v.visit("run?id=run", nil), "404 Not Found")
+	contains(t, v.visit("keys/"+o.agent.KeyID+"/revoke", nil), "404 Not Found")
 	contains(t, v.visit("approvals/"+asked.ApprovalID, url.Values{"token": {token}, "verdict": {"deny"}}), "404 Not Found")
 
 	freeze := url.Values{"kind": {"tool"}, "name": {"search"}, "in": {"globex"}, "reason": {"kept as typed"}}
@@ -103,7 +109,7 @@ func TestTheConsoleShowsOneTenantAndTakesOnlyItsOwnForms(t *testing.T) {
 	lift := url.Values{"token": {token}, "lift": {must(o.root().Freezes(t.Context(), client.Page{})).Items[0].FreezeID}}
 	contains(t, v.visit("freezes", lift), "Nothing is frozen.")
 	contains(t, v.visit("reports?name=chargeback&csv=1", nil), "\uFEFFmonth,tenant")
-	contains(t, v.visit("keys", url.Values{"token": {token}, "key_id": {outsider.KeyID}}), "Sign in to Remit")
+	contains(t, v.visit("keys/"+outsider.KeyID+"/revoke", url.Values{"token": {token}}), "Sign in to Remit")
 
 	approver, _ := o.signedIn(o.people["bob"].Secret)
 	contains(t, approver.visit("", nil), "Send a reply to c@example.com about Printer")
@@ -120,7 +126,7 @@ func TestSigningInByOIDC(t *testing.T) {
 	w.restart()
 	w.apply(basePolicy)
 	w.key(api.Grant{Tenant: "acme", User: "bob@example.com", Scopes: []string{"admin:freeze"}})
-	w.cli("key", "create", "--tenant", "acme", "--user", "ann@example.com", "--scope", "admin:freeze", "--sign-in")
+	first := decode[api.Key](w.cli("key", "create", "--tenant", "acme", "--user", "ann@example.com", "--scope", "admin:freeze", "--sign-in", "--json"))
 
 	for _, test := range []struct {
 		claim string
@@ -135,6 +141,13 @@ func TestSigningInByOIDC(t *testing.T) {
 		contains(t, v.visit("oidc?next=/console/freezes", nil), test.want)
 		equal(t, test.want+": signed in", strings.Contains(v.visit("freezes", nil), "Nothing is frozen."), strings.Contains(test.want, "acme"))
 	}
+	provider.SignIn(map[string]any{"email_verified": true}, "email", "ann@example.com")
+	v := newVisitor(address)
+	contains(t, v.visit("oidc?next=/console/freezes", nil), "Nothing is frozen.")
+	w.key(api.Grant{Tenant: "globex", User: "ann@example.com", Scopes: []string{"admin:freeze"}, SignIn: true})
+	must(w.root().RevokeKey(t.Context(), first.KeyID))
+	contains(t, v.visit("freezes", nil), "Sign in to Remit")
+
 	contains(t, newVisitor(address).visit("oidc/callback?code=c&state=", nil), "401", "another browser")
 	equal(t, "a pass that is made up", w.status("remit_pass_ann@example.com", "GET /v1/me", ""), 401)
 }

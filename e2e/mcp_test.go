@@ -31,7 +31,9 @@ func TestEachKeyIsShownAndGivenOnlyItsOwnTools(t *testing.T) {
 	d.add(`  - {<<: *plain, tool_id: crm.find, execution_type: internal_api, server_url: "` + d.files.URL + `", allowed_users: [ann]}`)
 	reader := d.key(api.Grant{Tenant: "acme", Role: "reader"})
 	equal(t, "the bot's tools", d.listed(d.agent, "tools/list"), "files__read files__write")
-	equal(t, "its tools for ann", d.listed(d.agent, "tools/list", "Remit-User", "ann"), "files__read files__write crm__find")
+	equal(t, "its tools when it names ann", d.listed(d.agent, "tools/list", "Remit-User", "ann"), "files__read files__write")
+	backend := d.key(api.Grant{Tenant: "acme", Role: d.agent.Role, Scopes: []string{"assert:user"}})
+	equal(t, "a backend's tools for ann", d.listed(backend, "tools/list", "Remit-User", "ann"), "files__read files__write crm__find")
 	equal(t, "the reader's tools", d.listed(reader, "tools/list"), "files__read")
 	contains(t, d.rpc(reader, "tools/list", "", ""), `"cacheScope":"private"`, `"maximum":9007199254740993`, `"annotations":{"destructiveHint":true}`)
 

@@ -157,6 +157,12 @@ func TestEveryRailKeepsTheTokensPromises(t *testing.T) {
 			s.cli("tasks", "close", e.id)
 			equal(t, "paid after its task closed", on.pay(e, token, 10, "closed", true), false)
 			e.comesTo("closed 0 0")
+			e = s.open(on.currency, 1000)
+			token = e.token(name, 1000)
+			on.pay(e, token, 1001, "too-much", true)
+			e.shareAndRevokeKey(token)
+			equal(t, "paid after a key that held it was revoked", on.pay(e, token, 10, "key-revoked", true), false)
+			e.comesTo("open 0 0")
 			equal(t, "the number of charges", charges(e), 1)
 
 			// A charge that does not come freezes the task and frees nothing. When it does come, that clears.

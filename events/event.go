@@ -85,7 +85,7 @@ func Types() []Data {
 		new(LogRecovered), new(KeyConfirmed),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed), new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),
-		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(BudgetExtended), new(LimitWarned),
+		new(BudgetDeferred), new(BudgetReady), new(BudgetLapsed), new(BudgetExtended), new(LimitWarned), new(CostDisputed), new(CostCorrected),
 		new(ApprovalVoted), new(ApprovalVoteVoided), new(ApprovalBypassed), new(ApprovalEdited), new(ApprovalAsked), new(ApprovalAnswered),
 		new(ApprovalRefused), new(ApprovalRead), new(ApprovalEnded), new(ApprovalShown),
 		new(CheckpointSigned), new(CheckpointKeyReplaced), new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),

@@ -98,9 +98,11 @@ type BudgetSettled struct {
 	CostUSD   api.USD     `json:"cost_usd"`
 	Estimated bool        `json:"estimated,omitzero"`
 	OverHold  bool        `json:"over_hold,omitzero"`
-	Usage     api.Usage   `json:"usage,omitzero"`
-	LatencyMS int64       `json:"latency_ms,omitzero"`
-	Retries   int64       `json:"retries,omitzero"`
+	// Disputed is set if the caller's own report is far above the hold. Until a CostCorrected, limits that other keys share count the hold.
+	Disputed  bool      `json:"disputed,omitzero"`
+	Usage     api.Usage `json:"usage,omitzero"`
+	LatencyMS int64     `json:"latency_ms,omitzero"`
+	Retries   int64     `json:"retries,omitzero"`
 	// Uses is how often a provider ran a hosted tool, or 0 for a forwarded call that was never sent.
 	Uses *int64 `json:"uses,omitzero"`
 	// NotesRef finds the error text and the rollback reference in the payload store.

@@ -97,6 +97,10 @@ func gist(data events.Data) []string {
 		return labelled("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ","))
 	case *events.BudgetSettled:
 		return labelled("outcome", string(data.Outcome), "cost", data.CostUSD.Dollars())
+	case *events.CostDisputed:
+		return labelled("held", data.HoldUSD.Dollars(), "cost", data.CostUSD.Dollars())
+	case *events.CostCorrected:
+		return labelled("was", data.Before.CostUSD.Dollars(), "cost", data.CostUSD.Dollars(), "by", data.By.Name())
 	case *events.ApprovalVoted:
 		return labelled("verdict", string(data.Verdict), "by", data.By.User)
 	case *events.ApprovalVoteVoided:

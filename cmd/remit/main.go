@@ -54,7 +54,7 @@ func rootCommand() *cobra.Command {
 		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
 		bindingsCommand(), tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
 		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(), execCommand(), hookCommand(),
-		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
+		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), costsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
 		backupCommand(), restoreCommand(), recoverCommand(), logCommand(), verifyCommand(), signingKeyCommand(), keyFileCommand(), pricesCommand(), versionCommand(),
 	)
 	refuseRepeatedFlags(root)

@@ -74,6 +74,12 @@ func printTrail(out *output, trail *api.Trail) {
 		if call.OverHold {
 			notes = append(notes, "above its hold")
 		}
+		if call.Disputed {
+			notes = append(notes, "disputed")
+		}
+		if correction := call.Correction; correction != nil {
+			notes = append(notes, labelled("original_usd", correction.OriginalUSD.String(), "corrected_by", correction.By, "reason", correction.Reason)...)
+		}
 		out.row(call.Time.Format("15:04:05.000"), call.IntentID, describeCall(&call), call.Decision, cmp.Or(outcome, string(call.Reason)), call.CostUSD, notes)
 	}
 	if len(trail.Payments) > 0 {

@@ -86,11 +86,21 @@ try {
   await sees("Frozen.");
   await inspect("freezes");
 
-  for (const name of ["Overview", "Budgets", "Tasks", "Exceptions", "Keys"]) {
+  for (const name of ["Overview", "Budgets", "Costs", "Tasks", "Exceptions", "Keys"]) {
     await follow(name);
     await inspect(name.toLowerCase());
     if (name === "Overview") assert.ok(await page.locator(".decisions rect.lower[height]:not([height='0'])").count(), "the chart has a bar");
   }
+  await page.getByRole("row").filter({ hasText: markup }).getByRole("link", { name: "Revoke" }).click();
+  await sees("Other keys that will end");
+  await inspect("revoke");
+  await press("Revoke for good");
+  await sees("The key is revoked.");
+  await follow("Costs");
+  await page.getByLabel("Real cost in USD").fill("0.002");
+  await page.getByLabel("Reason").fill(markup);
+  await press("Correct");
+  await sees("No cost is disputed.");
   await follow("Exceptions");
   await page.getByLabel("Note").fill(markup);
   await press("Resolve");

@@ -27,6 +27,8 @@ const (
 	Comment      Kind = "comment"
 	CallNotes    Kind = "call_notes"
 	FreezeReason Kind = "freeze_reason"
+	// CostReason is why an operator has corrected or confirmed a call's cost.
+	CostReason Kind = "cost_reason"
 	// Remittance is a transfer's text, and Resolution an operator's note on an exception.
 	Remittance Kind = "remittance"
 	Resolution Kind = "resolution"

@@ -136,5 +136,5 @@ func (MCPCapability) Choices() []string { return []string{"elicitation", "sampli
 type WebhookEvent string
 
 func (WebhookEvent) Choices() []string {
-	return []string{"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised"}
+	return []string{"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised", "cost.disputed", "cost.corrected"}
 }

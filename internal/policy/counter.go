@@ -37,6 +37,16 @@ func (p *Policy) counter(limit *Limit) *Counter {
 	return counter
 }
 
+// CounterWithID returns a counter that has only its ID and Dimensions, from the parts of an ID. It finds a count under any policy.
+func CounterWithID(parts []string) *Counter {
+	const beforeDimensions = 3
+	counter := &Counter{ID: strings.Join(parts, "\x00")}
+	for _, per := range parts[min(len(parts), beforeDimensions):] {
+		counter.Dimensions = append(counter.Dimensions, Dimension(per))
+	}
+	return counter
+}
+
 // toolCounters returns the counters that a tool's own fields imply. No limit's name may have their colon.
 func (p *Policy) toolCounters(tool *ToolRules) (counters []*Counter) {
 	perRun, only := Span{Per: []Dimension{PerRun}}, []string{tool.ToolID}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -64,6 +65,10 @@ type callRow struct {
 
 	chargedAt uint64
 	charge    events.BudgetSettled
+
+	correctedAt   uint64
+	correction    *events.CostCorrected
+	correctedTime time.Time
 }
 
 func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
@@ -82,7 +87,7 @@ func (b *batch) add(commit *events.Commit, registry *catalog.Catalog) error {
 				call.chargedAt, call.charge.Outcome = place, outcomeClosed
 			}
 		} else if ref.CallID != "" {
-			row.void = !b.call(ref, place).add(event.Data, place, registry)
+			row.void = !b.call(ref, place).add(event, place, registry)
 		} else if err := b.addChange(event, registry); err != nil {
 			return err
 		}
@@ -139,7 +144,7 @@ func (b *batch) call(ref *events.CallRef, place uint64) *callRow {
 }
 
 // add takes in an event, and reports whether it counts.
-func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog) (counts bool) {
+func (r *callRow) add(event events.Event, place uint64, registry *catalog.Catalog) (counts bool) {
 	judge := func(call *events.Call, loggedRef string) bool {
 		if loggedRef != "" { // a judgement that is made again logs nothing anew
 			r.loggedAt, r.loggedRef = place, loggedRef
@@ -150,7 +155,7 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		r.ref, r.call, r.judgedAt, r.tool = &call.CallRef, call, place, registry.Policy.Tools[call.Tool]
 		return true
 	}
-	switch data := data.(type) {
+	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		if !judge(&data.Call, data.LoggedRef) {
 			return false
@@ -187,6 +192,8 @@ func (r *callRow) add(data events.Data, place uint64, registry *catalog.Catalog)
 		r.chargedAt, r.charge = place, events.BudgetSettled{Outcome: outcomeExpired, CostUSD: data.CostUSD, Estimated: true}
 	case *events.BudgetSettled:
 		r.chargedAt, r.charge = place, *data
+	case *events.CostCorrected:
+		r.correctedAt, r.correction, r.correctedTime = place, data, event.Time
 	}
 	return true
 }

@@ -56,18 +56,19 @@ func (r *eventRow) values(to []any) []any {
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase, entry,
-	request, output_cap, upstream, places`
+	request, output_cap, upstream, places, was_disputed, correction`
 
 var (
-	noCall     = new(events.Call)
-	noUpstream = new(events.Upstream)
-	noTool     = &policy.ToolRules{Tool: new(policy.Tool)}
+	noCall       = new(events.Call)
+	noCorrection = new(events.CostCorrected)
+	noUpstream   = new(events.Upstream)
+	noTool       = &policy.ToolRules{Tool: new(policy.Tool)}
 )
 
 // values has the time in the call's id, which is the same for all of its events, so that their rows meet in one place of the table.
 func (r *callRow) values(to []any) []any {
 	ref, call, tool, charge := r.ref, cmp.Or(r.call, noCall), cmp.Or(r.tool, noTool), &r.charge
-	upstream := cmp.Or(charge.Upstream, noUpstream)
+	upstream, correction := cmp.Or(charge.Upstream, noUpstream), cmp.Or(r.correction, noCorrection)
 	return append(to,
 		ident.TimeOf(ref.CallID), &ref.CallID, ref.Tenant, &ref.RunID, &ref.KeyID, &ref.IntentID, &call.Role, &call.Team, &call.ServiceAccount,
 		&call.Workspace, &call.User, &call.Customer, &call.Agent, &call.AgentVersion, &call.PromptVersion,
@@ -82,7 +83,8 @@ func (r *callRow) values(to []any) []any {
 		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
 		[]any{&r.judgedAt, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, tool != noTool && tool.IsReversible()},
 		[]any{&r.judgedAt, &call.MaxOutputTokens, &call.Metering.AskedOutputTokens, &call.Metering.UnknownFields, &call.PromptID},
-		&r.outputCap, []any{&upstream.Model, &upstream.RequestID}, r.places,
+		&r.outputCap, []any{&upstream.Model, &upstream.RequestID}, r.places, charge.Disputed,
+		[]any{&r.correctedAt, (*int64)(&correction.CostUSD), correction.By.Name(), max(r.correctedTime.UnixMilli(), 0), &correction.ReasonRef},
 	)
 }
 

@@ -36,7 +36,7 @@ const (
 )
 
 var (
-	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest, AssertUser}
+	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest}
 	operator = Set{
 		AdminPolicy, AdminKeys, AdminFreeze, AdminAudit, AdminPayloads, AdminTasks, AdminReconcile,
 		ApprovalDecide, ApprovalEmergency, RailRedeem,
@@ -135,13 +135,13 @@ func IsRootOnly(scope string) bool { return strings.HasPrefix(scope, "approval:"
 
 // Check says why a string is no scope.
 func Check(scope string) error {
-	if agent.Has(scope) || operator.Has(scope) {
+	if agent.Has(scope) || operator.Has(scope) || scope == AssertUser {
 		return nil
 	}
 	pattern, _ := Split(scope)
 	tools, ok := strings.CutPrefix(pattern, ToolPrefix)
 	if !ok {
-		return errors.New("is no scope; use tool:<id>, tool:<prefix>.*, " + strings.Join(slices.Concat(agent, operator), ", "))
+		return errors.New("is no scope; use tool:<id>, tool:<prefix>.*, " + strings.Join(slices.Concat(agent, Set{AssertUser}, operator), ", "))
 	}
 	return CheckToolPattern(tools)
 }

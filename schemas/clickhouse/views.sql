@@ -26,9 +26,9 @@ SELECT
     approval.5 AS approved_digest,
     charge.2 AS outcome,
     toDecimal128(if(charge.1 = 0, verdict.5, 0), 9) / 1000000000 AS held_usd,
-    toDecimal128(charge.3, 9) / 1000000000 AS cost_usd,
-    charge.4 AS estimated,
-    charge.5 AS over_hold,
+    toDecimal128(if(correction.1 = 0, charge.3, correction.2), 9) / 1000000000 AS cost_usd,
+    toBool(charge.4 AND correction.1 = 0) AS estimated,
+    toBool(if(correction.1 = 0, charge.5, correction.2 > verdict.5)) AS over_hold,
     latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
     purchase.1 AS task_id,
     purchase.2 AS merchant_id,
@@ -45,7 +45,12 @@ SELECT
     arrayFilter(name -> name != '', splitByChar(' ', request.4)) AS unknown_fields,
     request.5 AS prompt_id,
     upstream.1 AS upstream_model,
-    upstream.2 AS upstream_request_id
+    upstream.2 AS upstream_request_id,
+    toBool(was_disputed AND correction.1 = 0) AS disputed,
+    toDecimal128(charge.3, 9) / 1000000000 AS original_cost_usd,
+    correction.3 AS corrected_by,
+    fromUnixTimestamp64Milli(nullIf(correction.4, 0), 'UTC') AS corrected_at,
+    correction.5 AS correction_ref
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
@@ -220,11 +225,11 @@ SELECT
     extract(type, '^remit\\.(.*)\\.v\\d+$') AS action,
     JSONExtractString(data, 'by', 'key_id') AS by_key_id,
     JSONExtractString(data, 'by', 'user') AS by_user,
-    JSONExtractUInt(data, 'registry_version') AS registry_version,
+    if(service = 'registry', JSONExtractUInt(data, 'registry_version'), 0) AS registry_version,
     data
 FROM remit.events
 WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1')
-    OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1',
+    OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',
         'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1')
     OR (type IN ('remit.task.opened.v1', 'remit.task.closed.v1', 'remit.token.revoked.v1', 'remit.use.ended.v1', 'remit.transfers.exported.v1',
         'remit.exception.resolved.v1') AND by_key_id != '');

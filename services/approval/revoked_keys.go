@@ -30,15 +30,15 @@ func (s *state) firstVoidVote(a *approval) int {
 // noteVoidVotes keeps an approval in withVoidVotes for as long as it has one.
 func (s *state) noteVoidVotes(a *approval) {
 	if s.firstVoidVote(a) >= 0 {
-		s.withVoidVotes[a] = true
+		s.withVoidVotes[a.ApprovalID] = a
 	} else {
-		delete(s.withVoidVotes, a)
+		delete(s.withVoidVotes, a.ApprovalID)
 	}
 }
 
 // voidVote returns the event that takes back a revoked key's vote, or nil.
 func (s *state) voidVote() events.Data {
-	for a := range s.withVoidVotes {
+	for _, a := range s.withVoidVotes {
 		return &events.ApprovalVoteVoided{ApprovalRef: a.ApprovalRef, Voter: a.votes[s.firstVoidVote(a)].By.Actor}
 	}
 	return nil

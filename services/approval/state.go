@@ -32,13 +32,13 @@ type state struct {
 	ended  []*approval // in the order of ending
 	cards  outbox.Queue[struct{}]
 	// withVoidVotes holds the open approvals that have a revoked key's vote, until its end is recorded.
-	withVoidVotes map[*approval]bool
+	withVoidVotes map[string]*approval
 }
 
 func newState() *state {
 	return &state{
 		Catalog: catalog.New(), byID: map[string]*approval{}, byCall: map[string]*approval{}, lastAsked: map[events.IntentKey]*approval{},
-		withVoidVotes: map[*approval]bool{},
+		withVoidVotes: map[string]*approval{},
 	}
 }
 
@@ -147,7 +147,7 @@ func (s *state) close(a *approval, status api.ApprovalStatus) {
 	if a != nil && a.status == "" {
 		s.ending.Remove(a.timer)
 		a.status, a.timer = status, s.ending.Add(a, time.Time{})
-		delete(s.withVoidVotes, a)
+		delete(s.withVoidVotes, a.ApprovalID)
 	}
 }
 

@@ -187,3 +187,42 @@ func TestWhatOneApprovalHoldsIsBoundedAndIsForgottenAfterADay(t *testing.T) {
 		t.Errorf("the state keeps %+v", r.state)
 	}
 }
+
+func TestARevokedKeysVoteEndsWhicheverIsSeenFirst(t *testing.T) {
+	for _, revokedFirst := range []bool{false, true} {
+		r := newRig(t)
+		r.CreateKey("ka", api.Grant{User: "a", Scopes: []string{"approval:decide"}})
+		r.open("1")
+		r.catchUp()
+		steps := []func(){
+			func() {
+				r.record(r.act(&move{approvalID: "1", by: byKey("ka"), attempt: attemptApprove, saw: func(*approval) bool { return true }}, r.Now).caused...)
+			},
+			func() {
+				r.Append(events.Registry, &events.KeyRevoked{Revision: r.Revision(), KeyID: "ka", VoidsTokensAndVotes: true})
+			},
+		}
+		if revokedFirst {
+			slices.Reverse(steps)
+		}
+		for _, step := range steps {
+			step()
+		}
+		if len(r.byID["1"].votes) != 1 {
+			t.Fatal("the vote was not cast")
+		}
+		r.catchUp()
+		r.check(r.play("1", "b", attemptApprove, nil))
+
+		replayed := newState()
+		for _, commit := range r.Commits {
+			if commit.Subject == events.Approval.Subject() {
+				r.check(commit.Each(replayed.Apply))
+			}
+			r.check(replayed.Observe(commit))
+		}
+		if a := r.byID["1"]; a.status != "" || len(a.votes) != 1 || !slices.Equal(r.dump(r.state), r.dump(replayed)) || replayed.Due(r.Now) != nil {
+			t.Errorf("revoked first: %t; live\n%v\nreplayed\n%v", revokedFirst, r.dump(r.state), r.dump(replayed))
+		}
+	}
+}

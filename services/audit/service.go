@@ -89,6 +89,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 			commands.GetReport.Handle(a.getReport), commands.GetEvidence.Handle(a.getEvidence),
 			commands.GetProjection.Handle(a.getProjection), commands.Rebuild.Handle(a.rebuild),
 			commands.GetPayload.Handle(a.getPayload), commands.Erase.Handle(a.erase), commands.GetFailures.Handle(a.getFailures),
+			commands.LocateCall.Handle(a.locateCall),
 		},
 	}.Run(ctx, a.Platform, started)
 }
@@ -205,6 +206,15 @@ func (a *audit) listRuns(ctx context.Context, by commands.By[commands.RunFilter]
 	return a.views.runs(ctx, who.tenant, by.Input, who.now)
 }
 
+func (a *audit) locateCall(ctx context.Context, by commands.By[string]) ([]uint64, error) {
+	who, err := a.admit(ctx, by.KeyID, catalog.Need{Scope: scope.AdminReconcile}, commands.Page{})
+	if err != nil {
+		return nil, err
+	}
+	call, err := a.views.loggedCall(ctx, who.tenant, by.Input)
+	return call.positions, err
+}
+
 func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) (trail api.Trail, err error) {
 	who, err := a.admit(ctx, by.KeyID, catalog.Need{}, by.Input.Page)
 	if err != nil {
@@ -226,6 +236,9 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 		err = a.addNotes(ctx, who, &trail.Run, calls.Items)
 	}
 	for _, call := range calls.Items {
+		if call.correction.By != "" {
+			call.Correction = &call.correction
+		}
 		trail.Calls = append(trail.Calls, call.Call)
 	}
 	return trail, err

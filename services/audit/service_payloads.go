@@ -64,8 +64,16 @@ func (a *audit) addNotes(ctx context.Context, who viewer, run *api.Run, calls []
 		if err := a.load(ctx, call.notesRef, payloads.CallNotes, call.CallID, &notes); err != nil {
 			return err
 		}
-		if notes != (payloads.Notes{}) && (who.readsPayloads || !notes.Restricted) {
-			call.Error, call.RollbackRef, read = notes.Error, notes.RollbackRef, append(read, call.CallID)
+		if who.readsPayloads || !notes.Restricted {
+			call.Error, call.RollbackRef = notes.Error, notes.RollbackRef
+		}
+		reason, err := a.Payloads.Find(ctx, call.correctionRef, payloads.CostReason, call.CallID)
+		if err != nil {
+			return err
+		}
+		call.correction.Reason = string(reason)
+		if call.Error+call.RollbackRef+call.correction.Reason != "" {
+			read = append(read, call.CallID)
 		}
 	}
 	if read == nil {

@@ -85,6 +85,9 @@ type recordedCall struct {
 	api.Call
 	sequence uint64
 	notesRef string
+	// correction is empty unless its cost has been corrected.
+	correction    api.CallCorrection
+	correctionRef string
 }
 
 func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (api.List[recordedCall], error) {
@@ -103,6 +106,7 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency, &c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
 			&c.Message, &c.Reduced, &c.RollbackOwner, &c.RollbackInstructions, &c.Reversible,
 			&c.MaxOutputTokens, &c.AskedOutputTokens, &c.UnknownFields, &c.PromptID, &c.UpstreamModel, &c.UpstreamRequestID,
+			&c.Disputed, usd{&c.correction.OriginalUSD}, &c.correction.By, optionalTime{&c.correction.Time}, &c.correctionRef,
 		}
 	}, `SELECT time, call_id, intent_id, tool, operation, model, decision, reason, limit_name,
 			key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
@@ -112,7 +116,8 @@ func (r reader) calls(ctx context.Context, run *api.Run, page commands.Page) (ap
 			approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest,
 			task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses,
 			message, reduced, rollback_owner, rollback_instructions, reversible,
-			max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id
+			max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id,
+			disputed, toString(original_cost_usd), corrected_by, ifNull(toUnixTimestamp64Milli(corrected_at), 0), correction_ref
 		FROM remit.calls WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`,
 		parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})
@@ -154,12 +159,18 @@ func (r reader) places(ctx context.Context, run *api.Run, last uint64, most int)
 }
 
 // loggedCall is where a call's logged arguments are.
-type loggedCall struct{ tenant, runID, ref string }
+type loggedCall struct {
+	tenant, runID, ref string
+	// positions are those of the commits with its last judgement, verdict, charge and correction.
+	positions []uint64
+}
 
 // loggedCall finds a call, in any tenant for "".
 func (r reader) loggedCall(ctx context.Context, tenant, callID string) (loggedCall, error) {
-	calls, err := selectRows(ctx, r.conn, func(c *loggedCall) []any { return []any{&c.tenant, &c.runID, &c.ref} }, `
-		SELECT tenant, run_id, logged.2 FROM remit.call_rows FINAL
+	calls, err := selectRows(ctx, r.conn, func(c *loggedCall) []any { return []any{&c.tenant, &c.runID, &c.ref, &c.positions} }, `
+		SELECT tenant, run_id, logged.2,
+			arrayFilter(position -> position > 0, arrayMap(place -> bitShiftRight(place, 16), [judgement.1, verdict.1, charge.1, correction.1]))
+		FROM remit.call_rows FINAL
 		WHERE time = fromUnixTimestamp64Milli({time:Int64}) AND call_id = {call:String} AND ({tenant:String} = '' OR tenant = {tenant:String})`,
 		parameters{"time": ident.TimeOf(callID).UnixMilli() % maxMillis, "call": callID, "tenant": tenant})
 	if err != nil || len(calls) == 0 {

@@ -41,6 +41,9 @@ tools:
   - {<<: *plain, tool_id: narrow, allowed_tenants: [acme], allowed_teams: [red], allowed_users: [u], allowed_agents: [a@1.*, b], allowed_models: [open]}
   - {<<: *plain, tool_id: search, conditions: [{require: "!has(arguments.limit) || arguments.limit <= 100", message: At most 100.}]}
   - {<<: *plain, tool_id: own, conditions: [{require: 'arguments.owner == user && agent.id + tenant + model == "aacmeopen"'}]}
+  - {<<: *plain, tool_id: banned, conditions: [{require: 'user != "mallory"'}]}
+  - {<<: *plain, tool_id: vouched, approval_policy: vouched}
+  - {<<: *plain, tool_id: watched, approval_policy: watched}
   - {<<: *plain, tool_id: heavy, conditions: [{require: "arguments.n.all(a, arguments.n.all(b, a + b >= 0))"}]}
   - <<: *plain
     tool_id: typed
@@ -51,11 +54,15 @@ tools:
         id: {maximum: 9007199254740992}
         lines: {items: {additionalProperties: false, properties: {kind: {enum: [a, b]}}}}
 approvers: [{user: boss}]
-approval_policies: [{name: default, approvers: [boss]}, {name: large, when: arguments.amount > 5000}]
+approval_policies: [{name: default, approvers: [boss]}, {name: large, when: arguments.amount > 5000},
+  {name: vouched, when: 'user != "u"'}, {name: watched, when: 'user == "intern"'}]
 `
 
 var testKeys = map[string]api.Grant{
-	"bot":    {Tenant: "acme", Role: "bot", Team: "red"},
+	"bot":    {Tenant: "acme", Role: "bot", Team: "red", Scopes: []string{"assert:user"}},
+	"plain":  {Tenant: "acme", Role: "bot", Team: "red"},
+	"stated": {Tenant: "acme", Role: "bot", Team: "red", User: "u", Agent: "a"},
+	"user":   {Tenant: "acme", Role: "bot", Team: "red", User: "u"},
 	"blue":   {Tenant: "acme", Role: "bot", Team: "blue"},
 	"globex": {Tenant: "globex", Role: "bot"},
 	"reader": {Tenant: "acme", Role: "reader", Scopes: []string{"model:chat"}},
@@ -136,6 +143,19 @@ func TestJudgements(t *testing.T) {
 		{"bot", narrow(`,"version":"1.4"`, ""), api.ReasonAgentNotAllowed, ""},
 		{"bot", narrow(`"a","version":"1.4"`, `"b"`), "", ""},
 		{"bot", narrow("open", "closed"), api.ReasonModelNotAllowed, ""},
+
+		{"stated", narrowCall, "", ""},
+		{"plain", narrowCall, api.ReasonUserNotAllowed, "assert:user"},
+		{"user", narrowCall, api.ReasonAgentNotAllowed, "assert:user"},
+		{"stated", `"tool":"own","model":"open","arguments":{"owner":"u"}`, "", ""},
+		{"user", `"tool":"own","model":"open","agent":{"id":"a"},"arguments":{"owner":"u"}`, api.ReasonConditionFailed, "assert:user"},
+		{"plain", `"tool":"own","user":"u","model":"open","agent":{"id":"a"},"arguments":{"owner":"u"}`, api.ReasonConditionFailed, "assert:user"},
+		{"plain", `"tool":"banned","user":"u"`, "", ""},
+		{"plain", `"tool":"banned","user":"mallory"`, api.ReasonConditionFailed, ""},
+		{"bot", `"tool":"vouched","user":"u"`, "", ""},
+		{"plain", `"tool":"vouched","user":"u"`, api.ReasonApprovalRequired, "condition"},
+		{"plain", `"tool":"watched","user":"u"`, "", ""},
+		{"plain", `"tool":"watched","user":"intern"`, api.ReasonApprovalRequired, "condition"},
 
 		{"bot", `"tool":"mcp","schema_hash":"sha256:` + strings.Repeat("1", 64) + `"`, "", ""},
 		{"bot", `"tool":"mcp","schema_hash":"sha256:2"`, api.ReasonSchemaChanged, ""},

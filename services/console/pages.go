@@ -14,6 +14,7 @@ var pages = []page{
 	{"approvals/{id}", "approval", loadApproval, decideApproval},
 	{"tools", "tools", loadTools, nil},
 	{"budgets", "budgets", func(v *visit) (any, error) { return v.remit.Budgets(v.Context(), "", v.page()) }, nil},
+	{"costs", "costs", func(v *visit) (any, error) { return v.remit.Disputes(v.Context(), v.page()) }, changeCost},
 	{"tasks", "tasks", func(v *visit) (any, error) { return v.remit.Tasks(v.Context(), "", v.page()) }, nil},
 	{"exceptions", "exceptions", loadExceptions, resolveException},
 	{"keys", "keys", func(v *visit) (any, error) { return v.remit.Keys(v.Context(), v.page()) }, nil},
@@ -55,6 +56,7 @@ func (v *visit) Done() string {
 	return map[string]string{
 		"frozen": "Frozen. Every later call that matches is denied.", "lifted": "The freeze is lifted.", "revoked": "The key is revoked.",
 		"resolved": "The exception is resolved.", "ask": "The agent has your question.", "approve": "Your approval is recorded.",
+		"confirmed": "The cost is confirmed.", "corrected": "The cost is corrected.",
 		"deny": "Your denial is recorded.", "bypass": "Your bypass is recorded.",
 	}[v.URL.Query().Get("done")]
 }

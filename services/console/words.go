@@ -47,6 +47,7 @@ var sections = []section{
 	{"Runs", "runs", []string{scope.AdminAudit}},
 	{"Tools", "tools", []string{scope.AdminAudit, scope.AdminFreeze, scope.AdminPolicy}},
 	{"Budgets", "budgets", []string{scope.AdminAudit}},
+	{"Costs", "costs", []string{scope.AdminAudit, scope.AdminReconcile}},
 	{"Tasks", "tasks", []string{scope.AdminAudit, scope.AdminTasks}},
 	{"Exceptions", "exceptions", []string{scope.AdminAudit, scope.AdminReconcile}},
 	{"Keys", "keys", []string{scope.AdminKeys}},

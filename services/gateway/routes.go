@@ -180,5 +180,5 @@ func Routes() []Route {
 			Pattern: "GET /readyz", Name: "ready", Summary: "200 once decisions can be made.",
 			Public: true, Action: Action{Media: mediaText, serve: (*gateway).ready},
 		},
-	}, slices.Concat(modelRoutes(), toolRoutes(), hookRoutes(), spendingRoutes(), analyticsRoutes())...)
+	}, slices.Concat(modelRoutes(), toolRoutes(), hookRoutes(), spendingRoutes(), costRoutes(), analyticsRoutes())...)
 }

@@ -2,14 +2,15 @@ package issuer
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/internal/commands"
 )
 
-// unspentTokens holds, for each key, the tokens that it has been given and that are neither closed nor revoked.
-type unspentTokens map[string]map[*token]bool
+// unspentTokens holds, for each key, the tokens that it has been given and that are neither closed nor revoked, by their nonces.
+type unspentTokens map[string]map[string]*token
 
 func (t *token) holders() []string { return append([]string{t.KeyID}, t.sharedWith...) }
 
@@ -21,15 +22,15 @@ func (all unspentTokens) update(t *token) {
 	}
 	for _, keyID := range t.holders() {
 		if all[keyID] == nil {
-			all[keyID] = map[*token]bool{}
+			all[keyID] = map[string]*token{}
 		}
-		all[keyID][t] = true
+		all[keyID][t.Nonce] = t
 	}
 }
 
 func (all unspentTokens) remove(t *token) {
 	for _, keyID := range t.holders() {
-		delete(all[keyID], t)
+		delete(all[keyID], t.Nonce)
 		if len(all[keyID]) == 0 {
 			delete(all, keyID)
 		}
@@ -39,9 +40,7 @@ func (all unspentTokens) remove(t *token) {
 // of returns the tokens of some keys, in the order of issue.
 func (all unspentTokens) of(keyIDs map[string]bool) (tokens []*token) {
 	for keyID := range keyIDs {
-		for t := range all[keyID] {
-			tokens = append(tokens, t)
-		}
+		tokens = slices.AppendSeq(tokens, maps.Values(all[keyID]))
 	}
 	slices.SortFunc(tokens, func(a, b *token) int { return cmp.Compare(a.number, b.number) })
 	return slices.Compact(tokens)

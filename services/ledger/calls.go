@@ -20,6 +20,11 @@ type shelvedCall struct {
 	// Call lacks its digest and its trace.
 	events.Call
 	HoldUSD api.USD
+	// AllowedAt is as in an allowedSpan.
+	AllowedAt int64
+	// Corrected is set if an operator has replaced the estimate of an expired call. No later report changes that cost.
+	Corrected    bool
+	CorrectedUSD api.USD
 	// Settled is its completion, without the CallRef and the Upstream.
 	Settled *events.BudgetSettled
 	// ForgetAt is zero until the hold has been charged, by a completion or by expiring.
@@ -51,7 +56,12 @@ func (c *call) isHeld() bool { return c.ForgetAt.IsZero() }
 func (c *call) hold() tally { return tally{held: c.HoldUSD, heldCalls: max(c.Metering.Uses, 1)} }
 
 // estimate is what it counts for once its hold has expired.
-func (c *call) estimate() tally { return tally{spent: c.HoldUSD, spentCalls: c.hold().heldCalls} }
+func (c *call) estimate() tally {
+	if c.Corrected {
+		return tally{spent: c.CorrectedUSD, spentCalls: c.hold().heldCalls}
+	}
+	return tally{spent: c.HoldUSD, spentCalls: c.hold().heldCalls}
+}
 
 // calls holds them by their intents.
 type calls struct {

@@ -79,10 +79,21 @@ func (m *mark) holds(limit *policy.Limit, now time.Time) bool {
 	return m != nil && !isOver(m.until, now) && !limit.Max().Above(m.under.Max())
 }
 
+// allowedSpan is the first and the last time at which some calls were allowed, in Unix milliseconds. They are as the log states them,
+// which no correction of the clock moves, so a call's own time finds it again.
+type allowedSpan struct{ first, last int64 }
+
+func (a *allowedSpan) add(at int64) { a.first, a.last = min(cmp.Or(a.first, at), at), max(a.last, at) }
+
+func (a allowedSpan) has(at time.Time) bool {
+	return a.first <= at.UnixMilli() && at.UnixMilli() <= a.last
+}
+
 // slot is the calls that leave a window together. A call's cost is booked to its slot, however late it is known.
 type slot struct {
 	tally
-	opened time.Time
+	opened  time.Time
+	allowed allowedSpan
 	// until is zero if there is no window.
 	until time.Time
 }

@@ -27,10 +27,14 @@ type replay struct {
 	argumentsOf func(callID, ref string) map[string]any
 
 	started bool
+	// moved is how far corrections of the clock have moved the event that is being read.
+	moved time.Duration
 	// actual is the policy that was in force.
 	actual *policy.Policy
 	// open holds the calls that have been judged, and have no last answer yet.
 	open map[string]*retrial
+	// stopped holds the calls that were allowed and would not be, so that a correction of their cost counts for nothing.
+	stopped map[string]bool
 	differences
 }
 
@@ -50,13 +54,14 @@ type retrial struct {
 func newReplay(settings Settings, tried *policy.Policy, span commands.Span) *replay {
 	settings.RetryWindow = 0 // nobody retries
 	s := newState(settings)
-	return &replay{state: s, tried: tried, span: span, actual: s.Policy, open: map[string]*retrial{}}
+	return &replay{state: s, tried: tried, span: span, actual: s.Policy, open: map[string]*retrial{}, stopped: map[string]bool{}}
 }
 
 // take reads the log's next commit.
 func (r *replay) take(commit *events.Commit) error {
 	isLedgers := commit.Subject == events.Ledger.Subject()
 	return commit.Each(func(event events.Event) error {
+		r.moved = event.Moved
 		if !r.started && !event.Time.Before(r.span.Since) {
 			r.start()
 		}
@@ -118,11 +123,9 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 		r.decisions++
 	}
 	t.loggedRef = cmp.Or(cleared.LoggedRef, t.loggedRef)
-	anew, key := *cleared, r.Key(cleared.KeyID)
-	if trusted := (catalog.Snapshot{Policy: r.actual}).Scopes(key).Has(scope.AssertUser); trusted != r.Scopes(key).Has(scope.AssertUser) {
-		anew.Asserted = r.Asserted(key, &anew.Call)
-	}
-	ruling, known := judge.Again(r.Snapshot, key, &anew.Call, judge.Past{
+	anew := *cleared
+	anew.Asserted = r.assertedAgain(&cleared.Call)
+	ruling, known := judge.Again(r.Snapshot, r.Key(cleared.KeyID), &anew.Call, judge.Past{
 		Policy: r.actual, Ruling: ruled, Asserted: cleared.Asserted,
 		Arguments: func() map[string]any { return r.argumentsOf(cleared.CallID, t.loggedRef) },
 	})
@@ -143,6 +146,15 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 	anew.Metering.CanTighten, anew.Metering.CanWait = false, false // a replay cannot ask again
 	t.request = newRequest(&anew, eventID, r.tried)
 	return t
+}
+
+// assertedAgain returns a call's asserted names, which differ only if the policy that is tried gives or takes assert:user.
+func (r *replay) assertedAgain(call *events.Call) events.Asserted {
+	key, then := r.Key(call.KeyID), catalog.Snapshot{Policy: r.actual}
+	if then.Scopes(key).Has(scope.AssertUser) == r.Scopes(key).Has(scope.AssertUser) {
+		return call.Asserted
+	}
+	return r.Asserted(key, call)
 }
 
 // newPrices returns a call's model, if the policy that is tried changes its prices.
@@ -169,6 +181,8 @@ func (r *replay) takeLedgers(event events.Event) {
 		}
 	case *events.BudgetExpired:
 		r.chargeHold(&data.CallRef, event.Time, data.CorrectableUntil)
+	case *events.CostCorrected:
+		r.correctAgain(*data, event.Time)
 	default:
 		_ = r.Apply(event) // it may be about what this ledger never did
 	}
@@ -185,6 +199,7 @@ func (r *replay) chargeAgain(held *call, settled events.BudgetSettled) *events.B
 	case settled.Estimated && !held.Metering.HidesArguments():
 		settled.CostUSD = held.HoldUSD
 	}
+	settled.Disputed = settled.Disputed && held.isFarAboveHold(settled.CostUSD)
 	return &settled
 }
 
@@ -223,9 +238,12 @@ func (r *replay) decideAgain(t *retrial, actual events.Data, now time.Time) {
 		t.Approval.Grant = new(events.Grant)
 		answer = r.reserve(t.request, now)
 	}
+	if _, allowed := answer.(*events.BudgetReserved); was.Decision == api.Allow && !allowed {
+		r.stopped[t.CallID] = true
+	}
 	switch answer := answer.(type) {
 	case *events.BudgetReserved:
-		r.applyReserved(t.request, answer, now, 0)
+		r.applyReserved(t.request, answer, now, r.moved)
 		if t.isHeld = true; was.Decision != api.Allow {
 			r.chargeHold(&t.CallRef, now, answer.ExpiresAt)
 		}

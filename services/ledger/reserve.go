@@ -72,6 +72,9 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	case current == nil && !s.shares.runs.Admits(r.Tenant, MaxOpenRuns):
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: api.ReasonUndecidable, Message: fmt.Sprintf("%d runs are open already.", MaxOpenRuns)}
 	}
+	if refused := s.disputes.refusal(&r.Call); refused != nil {
+		return refused
+	}
 
 	demand, timeout := r.demand()
 	var fit modelFit
@@ -186,6 +189,8 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	s.leaveQueue(r.CallID, now)
 	current := s.touchRun(r, now)
 	current.open++
+	allowedAt := now.Add(-moved).UnixMilli()
+	current.allowed.add(allowedAt)
 	current.wrappedUp = current.wrappedUp || reserved.WrapUp
 	entries := make([]booking, len(r.limits))
 	for i, limit := range r.limits {
@@ -198,11 +203,12 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		}
 		count.loop = count.loop.after(&r.Call)
 		entries[i] = booking{limit, count, count.slotAt(limit, now, moved)}
+		entries[i].slot.allowed.add(allowedAt)
 	}
 	if current.booked == nil || !slices.Equal(current.booked.entries, entries) {
 		current.booked = &bookings{current, entries}
 	}
-	held := &call{&shelvedCall{Call: r.Call, HoldUSD: reserved.HoldUSD}, callPlaces{r.tool, r.model, current.booked}}
+	held := &call{&shelvedCall{Call: r.Call, HoldUSD: reserved.HoldUSD, AllowedAt: allowedAt}, callPlaces{r.tool, r.model, current.booked}}
 	held.ArgumentsDigest, held.TraceID = "", ""
 	s.book(held, tally{}, held.hold(), now)
 	s.calls.hold(held, reserved.ExpiresAt)

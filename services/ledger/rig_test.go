@@ -44,6 +44,8 @@ func newRig(t *testing.T, limits string) *rig {
 	r := &rig{t: t, Log: testbed.NewLog(), state: newState(testSettings), asked: map[string]events.Call{}}
 	r.read(r.CreateKey("k", api.Grant{Tenant: "acme"}))
 	r.read(r.CreateKey("auditor", api.Grant{Scopes: []string{"admin:audit"}}))
+	r.read(r.CreateKey("other", api.Grant{Tenant: "acme"}))
+	r.read(r.CreateKey("accountant", api.Grant{Scopes: []string{"admin:reconcile"}}))
 	r.apply(limits)
 	return r
 }
@@ -94,7 +96,7 @@ func (r *rig) restart() {
 // clear puts a cleared intent in the log, and returns its id.
 func (r *rig) clear(call events.Call) string {
 	id := fmt.Sprint(len(r.asked) + 1)
-	call.CallID, call.KeyID, call.IntentID = "call_"+id, "k", id
+	call.CallID, call.KeyID, call.IntentID = "call_"+id, cmp.Or(call.KeyID, "k"), id
 	call.Tenant, call.RunID = cmp.Or(call.Tenant, "acme"), cmp.Or(call.RunID, "run")
 	call.RegistryVersion = cmp.Or(call.RegistryVersion, r.Version)
 	r.asked[id] = call
@@ -147,16 +149,34 @@ func (r *rig) expect(call events.Call, refusedBy string) (id string) {
 }
 
 func (r *rig) complete(id string, report api.Completion) (*events.BudgetSettled, error) {
-	found, err := r.completable(events.IntentKey{KeyID: "k", IntentID: id}, true, r.Now)
+	found, err := r.completable(events.IntentKey{KeyID: cmp.Or(r.asked[id].KeyID, "k"), IntentID: id}, true, r.Now)
 	if err != nil {
 		return nil, err
 	}
 	report.Outcome = cmp.Or(report.Outcome, api.OutcomeSuccess)
 	settled, replayed, err := found.settle(&commands.Report{Completion: report}, fmt.Sprint(report.Outcome, report.CostUSD), "")
-	if err == nil && !replayed {
-		r.record(settled)
+	if err != nil || replayed {
+		return settled, err
+	}
+	caused, err := r.completion(found, settled)
+	for _, data := range caused {
+		r.record(data)
 	}
 	return settled, err
+}
+
+// correctTo gives a call a cost in dollars or, for a negative one, confirms its cost.
+func (r *rig) correctTo(id string, dollars api.USD) error {
+	change := &commands.CostChange{CallID: "call_" + id, Confirms: dollars < 0, CostCorrection: api.CostCorrection{CostUSD: new(dollars * api.Dollar)}}
+	history := &callHistory{callID: change.CallID}
+	for _, commit := range r.Commits {
+		_ = commit.Each(history.read)
+	}
+	corrected, replayed, err := r.correctCost("accountant", change, history, r.Now)
+	if err == nil && !replayed {
+		r.record(corrected)
+	}
+	return err
 }
 
 // expectBudget checks a limit's held, spent and remaining dollars, as the API shows them for the run.

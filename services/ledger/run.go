@@ -23,6 +23,7 @@ type runKey struct{ tenant, runID string }
 // run is a run that has not closed.
 type run struct {
 	key        runKey
+	allowed    allowedSpan
 	lastCallAt time.Time
 	open       int        // holds
 	counters   []*counter // in the order of their keys; a map would be half of a run's memory

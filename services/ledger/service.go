@@ -59,6 +59,7 @@ func (l *ledger) Run(ctx context.Context, started func()) error {
 		commands.Complete.Handle(l.complete), commands.ListBudgets.Handle(l.listBudgets), commands.FindStored.Handle(l.findStored),
 		commands.OpenTask.Handle(l.openTask), commands.GetTask.Handle(l.getTask), commands.CloseTask.Handle(l.closeTask),
 		commands.ListTasks.Handle(l.listTasks), commands.StartReplay.Handle(l.startReplay), commands.GetReplay.Handle(l.getReplay),
+		commands.ListDisputes.Handle(l.listDisputes), commands.CorrectCost.Handle(l.correctCost),
 	}}.Run(ctx, l.Platform, started)
 }
 
@@ -96,13 +97,14 @@ func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) 
 		}
 		receipt = api.Receipt{
 			IntentID: key.IntentID, Outcome: settled.Outcome, CostUSD: settled.CostUSD,
-			Estimated: settled.Estimated, OverHold: settled.OverHold, Replayed: replayed,
+			Estimated: settled.Estimated, OverHold: settled.OverHold, Disputed: settled.Disputed, Replayed: replayed,
 		}
 		if replayed {
 			return nil, nil
 		}
-		recorded = true
-		return []events.Data{settled}, nil
+		caused, err := s.completion(found, settled)
+		recorded = err == nil
+		return caused, err
 	})
 	if notesRef != "" && !recorded { // another report came first
 		_ = l.Payloads.Delete(ctx, notesRef, payloads.CallNotes, seen.CallID) // or they go with their lifetime

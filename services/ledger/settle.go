@@ -96,7 +96,11 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 	} else {
 		settled.CostUSD, settled.Estimated = c.cost(&report.Completion)
 	}
+	if c.Corrected {
+		settled.CostUSD, settled.Estimated = c.CorrectedUSD, false
+	}
 	settled.OverHold = settled.CostUSD > c.HoldUSD
+	settled.Disputed = report.Measured == nil && !c.Corrected && c.isFarAboveHold(settled.CostUSD)
 	return settled, false, nil
 }
 
@@ -134,7 +138,14 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 }
 
 func (s *state) chargeReport(c *call, settled *events.BudgetSettled, now time.Time) {
-	s.charge(c, tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(c.hold().heldCalls))}, now, now.Add(s.settings.RetryWindow))
+	amount := tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(c.hold().heldCalls))}
+	if settled.Disputed {
+		amount.spent = c.HoldUSD
+	}
+	s.charge(c, amount, now, now.Add(s.settings.RetryWindow))
+	if settled.Disputed {
+		s.openDispute(c, settled.CostUSD, now)
+	}
 }
 
 func (s *state) find(ref *events.CallRef) (*call, error) {

@@ -19,10 +19,10 @@ const simulatedLimits = `
 // naiveCall and naiveLedger are a second ledger, which keeps every call for ever and adds them up for each question.
 type naiveCall struct {
 	events.Call
-	id       string
-	at       time.Time
-	cost     api.USD
-	reported bool
+	id                  string
+	at                  time.Time
+	cost                api.USD
+	reported, corrected bool
 }
 
 type naiveLedger struct {
@@ -94,11 +94,20 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 				if _, err := r.complete(past.id, costing(cost)); err != nil {
 					t.Fatalf("seed %d, step %d: %v", seed, step, err)
 				}
-				if past.Tool == "metered" {
+				if past.Tool == "metered" && !past.corrected {
 					past.cost = cost * api.Dollar
 				}
 				outcomes[fmt.Sprint("retried ", past.reported, ", late ", r.Now.Sub(past.at) > 6*time.Minute)]++
 				past.reported = true
+			case roll < 84 && len(naive.calls) > 0:
+				// Any call that has ended, also one that the ledger has forgotten.
+				past, cost := naive.calls[max(len(naive.calls)-1-random.IntN(40), 0)], api.USD(random.IntN(30))
+				if err := r.correctTo(past.id, cost); err == nil {
+					past.cost, past.corrected = cost*api.Dollar, true
+					outcomes[fmt.Sprint("corrected, forgotten ", r.Now.Sub(past.at) > 2*time.Hour)]++
+				} else if past.reported || r.Now.Sub(past.at) > time.Hour {
+					t.Fatalf("seed %d, step %d: %v", seed, step, err)
+				}
 			case roll < 98:
 				// Whole seconds are longer than a slot of the sliding window, which is therefore exact.
 				r.wait([]time.Duration{time.Second, 7 * time.Second, 59 * time.Second, 3 * time.Minute, 11 * time.Minute}[random.IntN(5)])
@@ -114,7 +123,7 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 			testbed.CheckCorrections(t, events.Ledger, r.Commits, empty)
 		}
 	}
-	if len(outcomes) != 8 {
+	if len(outcomes) != 10 {
 		t.Errorf("the simulation does not reach every outcome: %v", outcomes)
 	}
 }

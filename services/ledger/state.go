@@ -23,6 +23,9 @@ type state struct {
 	calls   calls
 	stored  storedObjects
 
+	disputes    disputes
+	corrections corrections
+
 	// shared holds the counters that outlive a run; a run holds its own.
 	shared   map[counterKey]*counter
 	emptying schedule.Of[*counter] // by when they may have nothing left in their window
@@ -50,6 +53,7 @@ type state struct {
 func newState(settings Settings) *state {
 	return &state{
 		Catalog: catalog.New(), settings: settings,
+		disputes: newDisputes(), corrections: corrections{last: map[string]*events.CostCorrected{}},
 		stored: newStoredObjects(), shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
 		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey][]*day{},
 		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
@@ -121,6 +125,8 @@ func (s *state) Apply(event events.Event) error {
 		s.leaveQueue(data.CallID, event.Time)
 	case *events.BudgetExtended:
 		return s.applyExtended(data, event.Time)
+	case *events.CostCorrected:
+		s.applyCorrected(data, event.Time)
 	case *events.LimitWarned:
 		s.applyWarned(data)
 	case *events.RunClosed:

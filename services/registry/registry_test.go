@@ -126,7 +126,7 @@ func TestATenantsKeySeesAndTouchesOnlyThatTenant(t *testing.T) {
 		t.Errorf("it lists %+v", keys)
 	}
 	for _, id := range []string{"bot", "root", "nonesuch"} {
-		_, _, err := s.revokeKey("admin", id, now)
+		_, _, err := s.revokeKey("admin", commands.Revocation{KeyID: id}, now)
 		expect(t, id, err, "404", "")
 	}
 	for target, want := range map[api.FreezeTarget]string{

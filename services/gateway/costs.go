@@ -1,0 +1,53 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/commands"
+)
+
+func costRoutes() []Route {
+	return []Route{
+		{
+			Pattern: "GET /v1/costs/disputed", Name: "listDisputes",
+			Summary: "List the reported costs that wait for an operator, oldest first. Needs admin:reconcile, admin:tasks or admin:audit.",
+			Query:   paged, Action: forward(commands.ListDisputes, readPage),
+		},
+		{
+			Pattern: "POST /v1/costs/{call_id}/confirm", Name: "confirmCost", Summary: "Accept a disputed cost as it was reported. Needs admin:reconcile.",
+			Body: api.CostConfirmation{}, Action: forward(commands.CorrectCost, readCostConfirmation),
+		},
+		{
+			Pattern: "POST /v1/costs/{call_id}/correct", Name: "correctCost", Summary: "Replace the cost of any call that has ended. Needs admin:reconcile.",
+			Body: api.CostCorrection{}, Action: Action{Reply: api.CorrectedCost{}, serve: (*gateway).correctCost},
+		},
+	}
+}
+
+func readCostConfirmation(x *exchange) (commands.CostChange, error) {
+	callID, idErr := readPathID("call_id")(x)
+	confirmation, err := readBody[api.CostConfirmation](x)
+	return commands.CostChange{CostCorrection: api.CostCorrection{Reason: confirmation.Reason}, CallID: callID, Confirms: true}, cmp.Or(idErr, err)
+}
+
+// correctCost asks the ledger first, so that a dispute can be ended while ClickHouse is down.
+func (g *gateway) correctCost(x *exchange) error {
+	callID, idErr := readPathID("call_id")(x)
+	correction, err := readBody[api.CostCorrection](x)
+	if err := cmp.Or(idErr, err); err != nil {
+		return err
+	}
+	change := commands.CostChange{CostCorrection: correction, CallID: callID}
+	corrected, err := call(g, x, commands.CorrectCost, change)
+	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeNotFound {
+		if change.Positions, err = call(g, x, commands.LocateCall, callID); err == nil {
+			corrected, err = call(g, x, commands.CorrectCost, change)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return x.writeJSON(corrected)
+}

@@ -1,0 +1,30 @@
+package registry
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+func TestNoSignOutIsForgottenWhileItsSessionCouldLast(t *testing.T) {
+	s := testState(t)
+	version := s.Version
+	for i := range catalog.MaxSignOuts {
+		s.record(t, testbed.Must(s.signOut("editor", api.SignOut{SessionID: fmt.Sprint(i)}, now))...)
+	}
+	if again := testbed.Must(s.signOut("editor", api.SignOut{SessionID: "0"}, now)); again != nil || s.Version != version || s.Key("admin").HasSignedOut("0") {
+		t.Errorf("a retry causes %v, and the version has gone from %d to %d", again, version, s.Version)
+	}
+	_, err := s.signOut("editor", api.SignOut{SessionID: "more"}, now.Add(api.SessionLifetime))
+	expect(t, "one too many", err, "429", "revoke it")
+	_, err = s.signOut("admin", api.SignOut{}, now)
+	expect(t, "no session", err, "422", "session_id")
+
+	s.record(t, testbed.Must(s.signOut("editor", api.SignOut{SessionID: "more"}, now.Add(3*api.SessionLifetime)))...)
+	if key := s.Key("editor"); key.HasSignedOut("0") || !key.HasSignedOut("1") || !key.HasSignedOut("more") {
+		t.Error("a later sign-out does not take the place of the oldest")
+	}
+}
