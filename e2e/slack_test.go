@@ -70,7 +70,7 @@ func TestForgedStaleReplayedAndUnlistedClicksChangeNothing(t *testing.T) {
 	asked := c.pending(1, "email", email)
 	card := c.card(asked, "Approval needed: email")
 	contains(t, card.Shown(), "Send a reply to c@example.com about Printer", "to: c@example.com", "Not shown: body", "Risk: external_communication",
-		"Cost: up to $0.01", "For: user-1", "Run: run", "Expires: ")
+		"Cost: up to $0.01", "For: user-1 (unverified)", "Run: run", "Expires: ")
 	equal(t, "the buttons", fmt.Sprint(card.Buttons()), "[approve deny edit ask]")
 	equal(t, "a hidden argument", strings.Contains(fmt.Sprint(card), "canary"), false)
 

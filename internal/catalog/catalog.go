@@ -41,11 +41,13 @@ type Catalog struct {
 	rulesVersion uint64
 	// freezeVersions holds, by tenant, the last version that changed a freeze in that tenant alone.
 	freezeVersions map[string]uint64
-	chunks         []byte
-	keys           []*Key
-	byID           map[string]int
-	bySecret       map[string]int
-	bySignIn       map[string][]int
+	// lostAt is when the log was last recovered with a loss.
+	lostAt   time.Time
+	chunks   []byte
+	keys     []*Key
+	byID     map[string]int
+	bySecret map[string]int
+	bySignIn map[string][]int
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
@@ -102,7 +104,7 @@ func (c *Catalog) Fold(event events.Event) error {
 			c.keys[at] = &revoked
 		}
 	case *events.LogRecovered:
-		c.suspendKeys(data)
+		c.suspendKeys(data, event.Time)
 	case *events.KeyConfirmed:
 		c.confirmKey(data)
 	case *events.KeySignedOut:

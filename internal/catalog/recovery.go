@@ -1,14 +1,18 @@
 package catalog
 
-import "github.com/remit-gateway/remit/events"
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+)
 
 // suspendKeys is for a log that has lost commits, any of which may have revoked a key.
-func (c *Catalog) suspendKeys(recovered *events.LogRecovered) {
+func (c *Catalog) suspendKeys(recovered *events.LogRecovered, now time.Time) {
 	c.Version = recovered.Version
 	if recovered.LogIsWhole {
 		return
 	}
-	c.LossVersion = recovered.Version
+	c.LossVersion, c.lostAt = recovered.Version, now
 	for at, key := range c.keys {
 		suspended := *key
 		suspended.Suspended = !key.Root

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/ident"
 )
 
 // MaxSignOuts bounds the ended sessions that are remembered for a key. They are forgotten by count and not by time,
@@ -31,6 +32,12 @@ func (c *Catalog) foldSignOut(ended *events.KeySignedOut, now time.Time) {
 // HasSignedOut reports whether one of the key's sessions has been ended.
 func (k *Key) HasSignedOut(sessionID string) bool {
 	return slices.ContainsFunc(k.signOuts, func(ended signOut) bool { return ended.sessionID == sessionID })
+}
+
+// HasEnded reports whether a key's session has signed out, or began before the log last lost commits, which may have held its sign-out.
+// A session's id holds the time at which it began.
+func (c *Catalog) HasEnded(key *Key, sessionID string) bool {
+	return key.HasSignedOut(sessionID) || (!c.lostAt.IsZero() && ident.TimeOf(sessionID).Before(c.lostAt))
 }
 
 // HasRoomToSignOut is false if one more sign-out would push out that of a session which may not have expired yet.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/scope"
 	"github.com/remit-gateway/remit/internal/seal"
 )
@@ -86,7 +87,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request, s session, next
 	} else if !key.Root && !slices.ContainsFunc(key.Scopes, scope.IsOperator) {
 		return api.CodeForbidden.Problemf("that is an agent's key; the console needs one with an admin or approval scope")
 	}
-	s.ID, s.KeyID, s.Token = rand.Text(), key.KeyID, rand.Text()
+	s.ID, s.KeyID, s.Token = ident.NewAt("ses_", time.Now()), key.KeyID, rand.Text()
 	c.setCookie(w, r, sessionCookie, c.sessions.Seal(s, time.Now().Add(api.SessionLifetime)), api.SessionLifetime)
 	if !strings.HasPrefix(next, home) || strings.Contains(next, "..") {
 		next = home

@@ -112,8 +112,8 @@ func (g *gateway) getOwnKey(x *exchange) error {
 		if err != nil {
 			return described, err
 		}
-		if key.HasSignedOut(x.query.Get("session_id")) {
-			return described, api.CodeUnauthorized.Problemf("this session has signed out")
+		if x.query.Has("session_id") && registry.HasEnded(key, x.query.Get("session_id")) {
+			return described, api.CodeUnauthorized.Problemf("this session has ended")
 		}
 		described = key.Describe(now)
 		described.Scopes = registry.Scopes(key)

@@ -199,16 +199,17 @@ func (s *state) applyCorrected(corrected *events.CostCorrected, now time.Time) {
 }
 
 // slotOf returns the slot of a call that was allowed at some time, or nil if that has left the window. The counter may be nil.
-func (c *counter) slotOf(allowedAt time.Time) *slot {
+// Only after a jump of the clock can several slots span that time, and then the one that began nearest to it is taken.
+func (c *counter) slotOf(allowedAt time.Time) (found *slot) {
 	if c == nil {
 		return nil
 	}
-	for _, candidate := range slices.Backward(c.slots) {
-		if candidate.allowed.has(allowedAt) {
-			return candidate
+	for _, candidate := range c.slots {
+		if candidate.allowed.has(allowedAt) && (found == nil || candidate.allowed.first > found.allowed.first) {
+			found = candidate
 		}
 	}
-	return nil
+	return found
 }
 
 // liftMarks undoes what a wrong cost has brought about in a count that is now below it. The run may be nil.

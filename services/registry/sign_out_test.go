@@ -3,9 +3,12 @@ package registry
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/ident"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -26,5 +29,16 @@ func TestNoSignOutIsForgottenWhileItsSessionCouldLast(t *testing.T) {
 	s.record(t, testbed.Must(s.signOut("editor", api.SignOut{SessionID: "more"}, now.Add(3*api.SessionLifetime)))...)
 	if key := s.Key("editor"); key.HasSignedOut("0") || !key.HasSignedOut("1") || !key.HasSignedOut("more") {
 		t.Error("a later sign-out does not take the place of the oldest")
+	}
+}
+
+func TestALossOfTheLogEndsTheSessionsBeforeIt(t *testing.T) {
+	s := testState(t)
+	before, after := ident.NewAt("ses_", now.Add(-time.Second)), ident.NewAt("ses_", now.Add(time.Second))
+	for _, whole := range []bool{true, false} {
+		s.record(t, &events.LogRecovered{Revision: s.revision(events.Actor{}), LogIsWhole: whole})
+		if root := s.Key("root"); s.HasEnded(root, before) == whole || s.HasEnded(root, after) {
+			t.Errorf("with the log whole: %t; the earlier has ended: %t; the later: %t", whole, s.HasEnded(root, before), s.HasEnded(root, after))
+		}
 	}
 }
