@@ -39,6 +39,12 @@ NONCE() {
   echo "$nonce"
 }
 CALL_ID() { remit runs show run-3 --json | field call_id; }
+DISPUTED_ID() {
+  local AGENT_KEY=$(remit key create --tenant acme --role support-bot | secret)
+  post intents '{"intent_id": "wild", "run_id": "run-4", "tool": "crm.create_ticket", "arguments": {"subject": "Printer offline"}}' >&2
+  post intents/wild/complete '{"outcome": "success", "cost_usd": 1}' >&2
+  remit costs --json | field call_id
+}
 KEY_ID() { remit key create --tenant acme --role support-bot --json | field key_id; }
 FREEZE_ID() { remit freeze list --json | field freeze_id; }
 EXCEPTION_ID() { remit exceptions --json | field exception_id; }
@@ -59,7 +65,7 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	steps := readPage("docs/getting-started.md").code("sh")
 	steps[len(steps)-1] = afterGettingStarted // in place of the one that stops Remit
 	steps = append(steps, "cat > statement.xml <<'END'\n"+readPage("internal/statement/testdata/statement.xml").text+"\nEND\n")
-	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2")
+	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2", "confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
 	given := len(steps)
 	for _, p := range manual() {
 		for _, block := range p.code("sh") {
