@@ -68,7 +68,7 @@ func CheckCorrections[S runner.Writer](t *testing.T, service events.Service, log
 	for _, whole := range []time.Duration{-9000 * time.Hour, -10 * time.Second, 2 * time.Minute, 9000 * time.Hour} {
 		var corrections clock.Corrections
 		correct := func(by time.Duration, after time.Time) {
-			position := uint64(len(log) + len(corrections) + 1) //nolint:gosec // they are lengths
+			position := uint64(len(log) + len(corrections) + 1)
 			corrections = append(corrections, clock.Correction{ClockCorrected: events.ClockCorrected{To: time.Time{}.Add(by), After: after}, Position: position})
 		}
 		for i := 1; i < len(log); i++ {
