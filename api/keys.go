@@ -44,6 +44,8 @@ type Key struct {
 	CreatedBy string    `json:"created_by,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// ClockCorrections is given only for one's own key. It counts the jumps of Remit's clock, each of which ends the console's sessions.
+	ClockCorrections int `json:"clock_corrections,omitzero"`
 }
 
 // NewKey is a key and the only copy of its secret.

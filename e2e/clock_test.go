@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -77,7 +78,7 @@ func (s *shop) searchAs(key *api.NewKey, user string) (*api.Decision, error) {
 }
 
 func (s *shop) searcher(ttl string) *api.NewKey {
-	return must(s.root().CreateKey(s.t.Context(), api.KeyRequest{Grant: api.Grant{Tenant: "acme", Scopes: []string{"tool:search"}}, TTL: ttl}))
+	return must(s.root().CreateKey(s.t.Context(), api.KeyRequest{Grant: api.Grant{Tenant: "acme", Scopes: []string{"tool:search", "assert:user"}}, TTL: ttl}))
 }
 
 func TestThingsExpireOnTimeAfterTheClockWasAYearWrong(t *testing.T) {
@@ -146,6 +147,29 @@ func TestARemitThatWasOffForAMonthStartsAsUsual(t *testing.T) {
 	equal(t, "a call in the new week", verdict(must(s.searchAs(key, "ann"))), "allow")
 	equal(t, "a key of one day", s.status(brief.Secret, "GET /v1/me", ""), 401)
 	equal(t, "corrections", must(s.root().Status(t.Context())).ClockCorrections.Total, 0)
+}
+
+func TestASignInEndsWhenTheClockGoesBack(t *testing.T) {
+	s, clock := startShopByClock(t)
+	setTo := func(ahead time.Duration) {
+		testbed.Check(t, s.Stop())
+		clock.set(ahead)
+		s.restart()
+	}
+	isSignedIn := func(v visitor) bool {
+		v.address = s.URL // a cookie is for any port
+		return strings.Contains(v.visit("", nil), `name="token"`)
+	}
+	early, _ := s.signedIn(s.RootKey)
+	setTo(-30 * time.Second) // too little for it to seem from the future
+	late, _ := s.signedIn(s.RootKey)
+	equal(t, "the sign-in before a correction", isSignedIn(early), false)
+	equal(t, "the sign-in after it", isSignedIn(late), true)
+
+	setTo(year)
+	ahead, _ := s.signedIn(s.RootKey)
+	setTo(0)
+	equal(t, "the sign-in of a clock ahead", isSignedIn(ahead), false)
 }
 
 func TestPayloadsThatAClockAheadHasExpiredAreNoLoss(t *testing.T) {

@@ -14,7 +14,11 @@ import (
 	"github.com/remit-gateway/remit/internal/seal"
 )
 
-const sessionCookie = "remit_session"
+const (
+	sessionCookie = "remit_session"
+	// maxClockLead is how far the clock of the console that began a session may be ahead of this one's.
+	maxClockLead = time.Minute
+)
 
 // session has a key's secret, or an email that the identity provider vouched for. On every request, the API is asked
 // whether its key is still good and whether it has signed out.
@@ -22,6 +26,8 @@ type session struct {
 	Secret, Email string
 	// ID names the session in a sign-out, and KeyID is the key that it began with.
 	ID, KeyID string
+	// ClockCorrections is how many jumps of the clock there had been when it began.
+	ClockCorrections int
 	// Token goes in every form.
 	Token string
 }
@@ -63,6 +69,9 @@ func (c *console) resume(v *visit) error {
 	if key.KeyID != s.KeyID { // an email leads to the person's next key once one has ended
 		return api.CodeUnauthorized.Problemf("the key of this session has ended")
 	}
+	if key.ClockCorrections != s.ClockCorrections || time.Until(ident.TimeOf(s.ID)) > maxClockLead {
+		return api.CodeUnauthorized.Problemf("the clock has jumped since this session began")
+	}
 	v.remit, v.Me, v.Token, v.sessionID = remit, key, s.Token, s.ID
 	return nil
 }
@@ -88,6 +97,7 @@ func (c *console) signIn(w http.ResponseWriter, r *http.Request, s session, next
 		return api.CodeForbidden.Problemf("that is an agent's key; the console needs one with an admin or approval scope")
 	}
 	s.ID, s.KeyID, s.Token = ident.NewAt("ses_", time.Now()), key.KeyID, rand.Text()
+	s.ClockCorrections = key.ClockCorrections
 	c.setCookie(w, r, sessionCookie, c.sessions.Seal(s, time.Now().Add(api.SessionLifetime)), api.SessionLifetime)
 	if !strings.HasPrefix(next, home) || strings.Contains(next, "..") {
 		next = home

@@ -116,7 +116,7 @@ func (g *gateway) getOwnKey(x *exchange) error {
 			return described, api.CodeUnauthorized.Problemf("this session has ended")
 		}
 		described = key.Describe(now)
-		described.Scopes = registry.Scopes(key)
+		described.Scopes, described.ClockCorrections = registry.Scopes(key), len(g.Corrections())
 		return described, nil
 	})
 	if err != nil {
