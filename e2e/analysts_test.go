@@ -109,7 +109,8 @@ func TestATenantsAnalyst(t *testing.T) {
 		var tenant string
 		succeeds(t, conn.QueryRow(t.Context(), "SELECT tenant FROM runs").Scan(&tenant))
 		equal(t, "the tenant", tenant, "globex")
-		page := must(http.Get(globex.url + "/play"))
+		page, err := http.Get(globex.url + "/play")
+		succeeds(t, err)
 		defer page.Body.Close()
 		contains(t, string(must(io.ReadAll(page.Body))), "<title>ClickHouse")
 	})

@@ -85,7 +85,11 @@ func TestUpSaysWhyItCannotStart(t *testing.T) {
 		"a ClickHouse DSN must look like":    {"--clickhouse-dsn", "http://me:canary@[bad"},
 		"connect to the NATS server of nats": {"--nats-url", "nats://me:canary@[bad"},
 	} {
-		_, stderr, err := w.try("", append([]string{"up", "--data", t.TempDir(), "--listen", free, "--nats-listen", free, "--clickhouse-listen", free}, args...)...)
+		command := []string{"up"}
+		for flag, value := range map[string]string{"--data": t.TempDir(), "--listen": free, "--nats-listen": free, "--clickhouse-listen": free, args[0]: args[1]} {
+			command = append(command, flag, value)
+		}
+		_, stderr, err := w.try("", command...)
 		if err == nil || !strings.Contains(stderr, want) || strings.Contains(stderr, "canary") {
 			t.Errorf("%q: got %s; want %s", args, stderr, want)
 		}

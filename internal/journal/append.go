@@ -39,11 +39,12 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		ack, err := j.js.Publish(attempt, commit.Subject, commit.Bytes, jetstream.WithExpectLastSequencePerSubject(after))
-		if j.noteFull(err) {
+		switch {
+		case j.noteFull(err):
 			return 0, backoff.Permanent(ErrFull)
-		} else if err == nil && ack.Sequence <= reached {
+		case err == nil && ack.Sequence <= reached:
 			return 0, backoff.Permanent(&events.Damage{Position: ack.Sequence, Cause: fmt.Sprintf("the commits from there to position %d are missing", reached)})
-		} else if err == nil {
+		case err == nil:
 			return ack.Sequence, nil
 		}
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
