@@ -78,7 +78,7 @@ func TestAnAssertedUserCountsOnlyForATrustedBackend(t *testing.T) {
 	o, ctx := startOffice(t, noEngine), t.Context()
 	policy := approvalPolicy + "limits: [{name: each, tools: [search], per: [user], window: day, max_calls: 1}]"
 	stdout, _, err := o.try(policy, "apply", "-f", "-")
-	contains(t, must(stdout, err), "warning: for the role bot, the limit each", "assert:user")
+	contains(t, must(stdout, err), "warning: role bot: the limit each", "assert:user")
 	backend := o.key(api.Grant{Tenant: "acme", Role: "bot", Scopes: []string{"assert:user"}})
 	ask := func(key *api.NewKey, tool, user string) *api.Decision {
 		return must(o.as(key).Ask(ctx, api.Intent{IntentID: tool + user, RunID: "run", Tool: tool, User: user}))

@@ -31,6 +31,7 @@ func TestAWildCostIsDisputedUntilAnOperatorDecides(t *testing.T) {
 	w.Kill()
 	w.restart()
 	w.report(other, "fine", 1)
+	w.restart() // from a snapshot
 	refused := must(w.as(wrong).Ask(ctx, intent("refused", "run", "ticket")))
 	callID := must(w.root().Disputes(ctx, client.Page{})).Items[0].CallID
 	contains(t, verdict(refused)+refused.Message, "cost_disputed", callID)

@@ -92,7 +92,7 @@ try {
     if (name === "Overview") assert.ok(await page.locator(".decisions rect.lower[height]:not([height='0'])").count(), "the chart has a bar");
   }
   await page.getByRole("row").filter({ hasText: markup }).getByRole("link", { name: "Revoke" }).click();
-  await sees("Other keys that will end");
+  await sees("Keys that it made, and that will end");
   await inspect("revoke");
   await press("Revoke for good");
   await sees("The key is revoked.");

@@ -33,16 +33,16 @@ func (s *state) warnOfAssertedNames(next *policy.Policy, now time.Time) (warning
 			withoutRole = append(withoutRole, key)
 		default:
 			hasKeys[key.Role] = true
-			found.add("the role "+key.Role, key)
+			found.add("role "+key.Role, key)
 		}
 	}
 	for _, role := range next.Document.Roles {
 		if !hasKeys[role.Name] {
-			found.add("the role "+role.Name, &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Role: role.Name}}})
+			found.add("role "+role.Name, &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Role: role.Name}}})
 		}
 	}
 	for _, key := range withoutRole {
-		found.add("the key "+key.KeyID, key)
+		found.add("key "+key.KeyID, key)
 	}
 	return found.warnings()
 }
@@ -96,7 +96,7 @@ func (f *nameFindings) warnings() (warnings []string) {
 		if len(who) > maxNamed {
 			who = append(who[:maxNamed], fmt.Sprintf("%d more", len(who)-maxNamed))
 		}
-		warnings = append(warnings, fmt.Sprintf("for %s, %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
+		warnings = append(warnings, fmt.Sprintf("%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
 			strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser))
 	}
 	return warnings
