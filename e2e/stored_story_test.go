@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/fakes"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -94,6 +96,7 @@ func (s *story) play() {
 	s.letLapse()
 	s.call()
 	s.approve()
+	s.takeBack()
 	s.spend()
 	s.payOnRails()
 	s.leaveWaiting()
@@ -187,6 +190,25 @@ func (s *story) approve() {
 	o.ask("within", "extended", `{}`)
 	asked = o.approval(o.ask("beyond", "extended", `{}`).ApprovalID)
 	equal(t, "an extension", o.say("ann", asked, approve)+" "+verdict(o.wait("beyond")), "granted allow")
+}
+
+// takeBack revokes a voter's key, signs out of the console, and corrects one of two disputed costs.
+func (s *story) takeBack() {
+	t, ctx, o := s.t, s.t.Context(), s.office
+	o.people["leaver"] = s.key(api.Grant{Tenant: "acme", User: "ann", Scopes: []string{"approval:decide"}})
+	asked := o.pending("outvoted", "refund", `{}`)
+	equal(t, "a vote", o.say("leaver", asked, approve), "pending")
+	v, token := s.signedIn(o.people["leaver"].Secret)
+	v.visit("sign-out", url.Values{"token": {token}})
+	must(s.root().RevokeKey(ctx, o.people["leaver"].KeyID))
+	equal(t, "a denial", o.say("bob", asked, deny)+" "+verdict(o.wait("outvoted")), "denied approval_denied")
+
+	for _, run := range []string{"corrected", "disputed"} {
+		wrong := s.bot()
+		s.decides(wrong, intent("wild", run, "ticket"), "allow")
+		must(s.as(wrong).Complete(ctx, "wild", api.Completion{Outcome: api.OutcomeSuccess, CostUSD: new(5000 * api.Dollar)}))
+	}
+	must(s.root().CorrectCost(ctx, must(s.root().Disputes(ctx, client.Page{})).Items[0].CallID, api.Dollar/2, "Cents sent as dollars"))
 }
 
 func (s *story) task(id, currency string, budget int64) errand {
