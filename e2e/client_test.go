@@ -57,7 +57,7 @@ func TestAToolAcceptsEachPermitOnceForExactlyItsCall(t *testing.T) {
 	t.Parallel()
 	w := start(t, "", noEngine)
 	key := w.key(api.Grant{Tenant: "acme", Role: "bot", User: "u"})
-	verifier := client.NewVerifier(w.URL)
+	verifier := client.NewVerifier(w.steadyAddress())
 	var ahead, runs atomic.Int64
 	verifier.Now = func() time.Time { return time.Now().Add(time.Duration(ahead.Load())) }
 	server := httptest.NewServer(verifier.Require("search", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
