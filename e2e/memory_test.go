@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -83,6 +85,7 @@ func TestWhatParsingWouldTakeIsClaimedFirst(t *testing.T) {
 		contains(t, packed, "request_memory_mib")
 	}
 	contains(t, string(w.connect(key).request(api.TypeIntent, asking(`"arguments":`+rows)).Data), "request_memory_mib", `"intent_id":"i"`)
+	contains(t, fmt.Sprint(w.send(w.RootKey, "PUT /v1/policy", rows)), "request_memory_mib")
 	contains(t, fmt.Sprint(w.send(w.RootKey, "POST /v1/settlements/import?tenant=acme", "nonce,amount,currency")), "request_memory_mib")
 
 	for _, path := range []string{"/v1/intents", "/mcp", "/openai/v1/chat/completions", "/v1/settlements/import"} {
@@ -91,6 +94,33 @@ func TestWhatParsingWouldTakeIsClaimedFirst(t *testing.T) {
 	}
 	form := "key=" + w.RootKey + "&more=" + strings.Repeat("x", 5000)
 	equal(t, "a large sign-in form", w.status("", "POST /console/sign-in", form, "Content-Type", "application/x-www-form-urlencoded"), http.StatusUnauthorized)
+}
+
+func TestANATSAgentThatHoardsIsCutOffAndNoOther(t *testing.T) {
+	t.Parallel()
+	w := start(t, "", noEngine, "REMIT_REQUEST_MEMORY_MIB=8")
+	key := w.bot()
+	bystander := w.connect(w.key(api.Grant{Tenant: "globex", Role: "bot"}))
+	subscribe := func(times int) net.Conn {
+		conn := must(net.Dial("tcp", strings.TrimPrefix(w.NATSURL, "nats://")))
+		t.Cleanup(func() { _ = conn.Close() })
+		testbed.Check(t, conn.SetDeadline(time.Now().Add(patience)))
+		lines := fmt.Sprintf("CONNECT {\"auth_token\":%q,\"verbose\":false}\r\n", key.Secret)
+		for id := range times {
+			lines += fmt.Sprintf("SUB %s %d\r\n", api.DecisionsSubject(key.KeyID), id)
+		}
+		must(io.WriteString(conn, lines))
+		return conn
+	}
+	_, err := io.Copy(io.Discard, subscribe(1000))
+	equal(t, "too many subscriptions leave the connection open", errors.Is(err, os.ErrDeadlineExceeded), false)
+
+	deaf := subscribe(100)
+	for err = nil; err == nil; time.Sleep(time.Millisecond) {
+		_, err = fmt.Fprintf(deaf, "PUB %s 0\r\n\r\n", api.IntentsSubject(key.KeyID))
+	}
+	equal(t, "unread answers leave the connection open", errors.Is(err, os.ErrDeadlineExceeded), false)
+	equal(t, "another tenant's decision", bystander.ask(intent(1, "r", "search")).Decision, api.Allow)
 }
 
 func TestATenantsOldestMCPSessionsEndWhenItsShareIsFull(t *testing.T) {

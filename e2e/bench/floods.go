@@ -74,6 +74,8 @@ func floods() []flood {
 		{"model calls of a million values", 200, "/openai/v1/chat/completions", "", []byte(`{"model":"gpt-up","stream":true,"messages":[` +
 			strings.Repeat(`{"role":"user","content":""},`, 330_000) + `{}]}`)},
 		{"coding agents' prompts of 400 KB", 150, "/openai/v1/chat/completions", "", []byte(longPrompt)},
+		{"short model calls", 6000, "/openai/v1/chat/completions", "", []byte(shortPrompt)},
+		{"short NATS messages", 8000, "", "", event("{}")},
 		{"calls that a tool answers with 16 MB", 300, "/v1/calls", "", []byte(intent("fetch", "{}"))},
 		{"webhooks of 1 MB", 1000, "/stripe/webhook", "", []byte(text)},
 		{"sign-in forms of 8 MB", 300, "/console/sign-in", "Content-Type: application/x-www-form-urlencoded\r\n", bytes.Repeat([]byte("x"), 8_000_000)},

@@ -10,6 +10,7 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/mcpclient"
 	"github.com/remit-gateway/remit/internal/mcpfront"
 	"github.com/remit-gateway/remit/internal/outbound"
@@ -47,6 +48,9 @@ func (g *gateway) browse(ctx context.Context, request *mcpfront.Request, who *ap
 		return g.suggest(asking, v, request)
 	}
 	offered := v.offered(offer)
+	if err := request.Visit.Claim.Grow(ctx, fair.Working, min(definitionMemory*len(offered), largeAnswerMemory)); err != nil {
+		return nil, err
+	}
 	listings, items := g.listAll(asking, v, offered, kind), []json.RawMessage{}
 	for _, tool := range offered {
 		if offer == policy.OffersResources {

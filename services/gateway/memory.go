@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	maxArgumentsMemory = 100 << 20
 	// rowMemory is that of one item of a list, from its service to its answer.
 	rowMemory = 2 << 10
+	// definitionMemory is that of one item of a list over MCP, which is parsed to be fitted to its client.
+	definitionMemory = 16 << 10
 	// largeAnswerMemory is claimed ahead for an answer that has no pages, and can have tens of MiB.
 	largeAnswerMemory = 96 << 20
 	// answerCopies is how often a tool's answer is in memory at once: as read, redacted, repaired and encoded.
@@ -46,20 +49,27 @@ func modelCallMemory(body []byte) int {
 	return providerMemory + 2*len(body) + valueMemory*min(shape.Objects+shape.Elements, modelapi.MaxValues)
 }
 
-// policyMemory has a cap under which the largest policy still fits, by itself.
-func policyMemory(body []byte) int { return min(64*len(body), 3*largeAnswerMemory) }
+// policyMemory counts the marks that can start a node of YAML or JSON.
+func policyMemory(body []byte) int {
+	const copies, nodeMemory = 8, 700
+	nodes := 0
+	for _, mark := range []string{",", ":", "[", "{", "\n", "- ", "? "} {
+		nodes += bytes.Count(body, []byte(mark))
+	}
+	return copies*len(body) + nodeMemory*nodes
+}
 
 // claimAnswer waits for the memory that the route's answer may take. Once an answer is made, it is too late to refuse the request.
 func (x *exchange) claimAnswer() error {
-	bytes := x.route.answerMemory
+	size := x.route.answerMemory
 	if slices.Contains(x.route.Query, "limit") {
 		rows, _ := strconv.Atoi(x.query.Get("limit")) // the route refuses a bad one
-		bytes += rowMemory * min(cmp.Or(max(rows, 0), api.DefaultPageSize), cmp.Or(x.route.maxRows, api.MaxPageSize))
+		size += rowMemory * min(cmp.Or(max(rows, 0), api.DefaultPageSize), cmp.Or(x.route.maxRows, api.MaxPageSize))
 	}
-	if bytes == 0 {
+	if size == 0 {
 		return nil
 	}
-	return x.claim.Grow(x.Context(), fair.Working, min(bytes, largeAnswerMemory))
+	return x.claim.Grow(x.Context(), fair.Working, min(size, largeAnswerMemory))
 }
 
 // toolAnswer claims the memory of a tool's answer.

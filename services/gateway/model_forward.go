@@ -53,10 +53,11 @@ func (l *idleLimit) Write(data []byte) (int, error) {
 // relay is a call that has been allowed, while it is with its provider.
 type relay struct {
 	*modelCall
-	meter     *modelapi.Meter
-	started   time.Time
-	requestID string
-	out       *answerWriter
+	meter        *modelapi.Meter
+	started      time.Time
+	requestID    string
+	out          *answerWriter
+	largestEvent int
 }
 
 // forward makes the call, passes the answer on as it comes, and settles before the caller sees it end.
@@ -122,6 +123,10 @@ func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
 	r.out.flush()
 	for events, ended := sse.NewReader(stream, modelapi.MaxEventBytes), false; ; {
 		raw, data, err := events.Next()
+		if len(raw) > r.largestEvent { // the reader keeps its buffers
+			r.claim.Add(answerCopies * (len(raw) - r.largestEvent))
+			r.largestEvent = len(raw)
+		}
 		named := r.meter.ResponseID != ""
 		forward, last := r.meter.ReadEvent(data)
 		if !named && r.meter.ResponseID != "" && r.plan.Endpoint == modelapi.Responses {
