@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
+	"time"
 )
 
 // MaxIdleMemory bounds the memory of one port's idle connections: those with no request in a handler, which includes all that are
@@ -31,7 +33,9 @@ type idleListener struct {
 
 type conn struct {
 	net.Conn
-	listener *idleListener
+	listener    *idleListener
+	writes      pace
+	hasDeadline atomic.Bool
 
 	// The listener's lock guards these. HTTP/2 has several requests on a connection at once.
 	requests, headerBytes int
@@ -45,7 +49,7 @@ func (l *idleListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{Conn: accepted, listener: l}
+	c := &conn{Conn: accepted, listener: l, writes: pace{maxLag: MaxWriteLag, setDeadline: accepted.SetWriteDeadline}}
 	c.update(func() {})
 	return c, nil
 }
@@ -98,6 +102,19 @@ func (c *conn) Read(into []byte) (int, error) {
 		})
 	}
 	return n, err
+}
+
+// Write times out a slow reader, unless a deadline has been set, as TLS does to close.
+func (c *conn) Write(data []byte) (int, error) {
+	if c.hasDeadline.Load() {
+		return c.Conn.Write(data)
+	}
+	return c.writes.write(c.Conn, data)
+}
+
+func (c *conn) SetWriteDeadline(deadline time.Time) error {
+	c.hasDeadline.Store(!deadline.IsZero())
+	return c.Conn.SetWriteDeadline(deadline)
 }
 
 func (c *conn) Close() error {

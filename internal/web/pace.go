@@ -49,17 +49,10 @@ func (r *pacedReader) Read(into []byte) (n int, err error) {
 	return n, r.err
 }
 
-// pacedWriter fails once its reader is too slow. It has no deadline between writes, at which HTTP/2 would reset a stream that is only quiet.
-type pacedWriter struct {
-	http.ResponseWriter
-	control *http.ResponseController
-	pace    pace
-}
-
-func (w *pacedWriter) Write(data []byte) (written int, err error) {
-	defer w.rest()
+// write gives each piece of the data a deadline of its own.
+func (p *pace) write(to io.Writer, data []byte) (written int, err error) {
 	for {
-		n, err := w.pace.move(w.ResponseWriter.Write, data[written:min(written+writeBytes, len(data))])
+		n, err := p.move(to.Write, data[written:min(written+writeBytes, len(data))])
 		written += n
 		if err != nil || written == len(data) {
 			return written, err
@@ -67,30 +60,47 @@ func (w *pacedWriter) Write(data []byte) (written int, err error) {
 	}
 }
 
-func (w *pacedWriter) FlushError() error {
+// pacedStream is the answer to a request over HTTP/2, whose reader can hold up one stream while its connection goes on.
+// It has no deadline between writes, since that would reset a stream which is only quiet.
+type pacedStream struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	pace    pace
+}
+
+func (w *pacedStream) Write(data []byte) (int, error) {
+	defer w.rest()
+	return w.pace.write(w.ResponseWriter, data)
+}
+
+func (w *pacedStream) FlushError() error {
 	defer w.rest()
 	_, err := w.pace.move(func([]byte) (int, error) { return 0, w.control.Flush() }, nil)
 	return err
 }
 
-func (w *pacedWriter) Flush() { _ = w.FlushError() }
+func (w *pacedStream) Flush() { _ = w.FlushError() }
 
-func (w *pacedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *pacedStream) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *pacedWriter) rest() { _ = w.control.SetWriteDeadline(time.Time{}) }
+func (w *pacedStream) rest() { _ = w.control.SetWriteDeadline(time.Time{}) }
 
-// paced times out the slow senders and readers of a handler.
+// paced times out a handler's slow senders, and its slow readers over HTTP/2. Other readers are timed out by their connection.
 func paced(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		control := http.NewResponseController(w)
-		if r.ContentLength != 0 {
+		if r.ContentLength < 0 || r.ContentLength > MinBytesPerSecond { // the server's ReadTimeout is enough for a smaller body
 			r = r.WithContext(r.Context()) // a copy, since the server goes on using its own
 			r.Body = struct {
 				io.Reader
 				io.Closer
-			}{PaceReader(r.Body, control.SetReadDeadline), r.Body}
+			}{PaceReader(r.Body, http.NewResponseController(w).SetReadDeadline), r.Body}
 		}
-		handler.ServeHTTP(&pacedWriter{w, control, pace{maxLag: MaxWriteLag, setDeadline: control.SetWriteDeadline}}, r)
+		if r.ProtoMajor == 1 {
+			handler.ServeHTTP(w, r)
+			return
+		}
+		control := http.NewResponseController(w)
+		handler.ServeHTTP(&pacedStream{w, control, pace{maxLag: MaxWriteLag, setDeadline: control.SetWriteDeadline}}, r)
 		_ = control.SetWriteDeadline(time.Now().Add(MaxWriteLag)) // for what the server still has in its buffer
 	})
 }

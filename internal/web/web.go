@@ -25,7 +25,7 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handl
 		Handler: paced(handler), TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(complaints{}, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: MaxReadLag, IdleTimeout: 2 * time.Minute,
 		HTTP2: &http.HTTP2Config{
-			MaxReadFrameSize: maxFrameBytes, WriteByteTimeout: MaxWriteLag,
+			MaxReadFrameSize:          maxFrameBytes,
 			MaxReceiveBufferPerStream: maxUnreadBytes, MaxReceiveBufferPerConnection: maxUnreadStreams * maxUnreadBytes,
 		},
 	}

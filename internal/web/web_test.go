@@ -3,6 +3,10 @@ package web
 import (
 	"bufio"
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -32,15 +36,23 @@ func (p *pipes) Accept() (net.Conn, error) {
 
 func (p *pipes) Close() error { p.close(); return nil }
 
-// serve returns a function that connects and sends the start of a request.
-func serve(t *testing.T, handler http.HandlerFunc) (dial func(start string) net.Conn) {
+func listen(t *testing.T, secure *tls.Config, handler http.HandlerFunc) (dial func() net.Conn) {
 	p := &pipes{incoming: make(chan net.Conn)}
 	p.closed, p.close = context.WithCancel(t.Context())
-	go Serve(t.Context(), p, nil, handler, 0) //nolint:errcheck // it ends with the test
-	return func(start string) net.Conn {
+	go Serve(t.Context(), p, secure, handler, 0) //nolint:errcheck // it ends with the test
+	return func() net.Conn {
 		client, server := net.Pipe()
 		t.Cleanup(func() { _ = client.Close() })
 		p.incoming <- server
+		return client
+	}
+}
+
+// serve returns a function that connects and sends the start of a request.
+func serve(t *testing.T, handler http.HandlerFunc) (dial func(start string) net.Conn) {
+	connect := listen(t, nil, handler)
+	return func(start string) net.Conn {
+		client := connect()
 		_, _ = io.WriteString(client, start)
 		return client
 	}
@@ -91,6 +103,40 @@ func TestASlowPeerIsCutOffAndASteadyOneIsNot(t *testing.T) {
 			time.Sleep(2 * MaxWriteLag) // for the server to close the connection
 		})
 	}
+}
+
+func TestOverHTTP2AStreamThatIsNotReadIsCutOffAndAQuietOneIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, ended := time.Now(), make(chan error, 1)
+		dial := listen(t, &tls.Config{Certificates: []tls.Certificate{certificate(t)}}, func(w http.ResponseWriter, _ *http.Request) {
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(time.Hour)
+			_, err := w.Write(make([]byte, 16<<20))
+			ended <- err
+		})
+		transport := &http.Transport{
+			DialContext:     func(context.Context, string, string) (net.Conn, error) { return dial(), nil },
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, ForceAttemptHTTP2: true,
+		}
+		response, err := (&http.Client{Transport: transport}).Get("https://remit.invalid/")
+		if err != nil || response.ProtoMajor != 2 {
+			t.Fatal(response, err)
+		}
+		if err := <-ended; err == nil || time.Since(began) != time.Hour+MaxWriteLag {
+			t.Errorf("%v after %v", err, time.Since(began))
+		}
+		_ = response.Body.Close()
+		transport.CloseIdleConnections()
+	})
+}
+
+func certificate(t *testing.T) tls.Certificate {
+	public, private, _ := ed25519.GenerateKey(nil)
+	encoded, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), public, private)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tls.Certificate{Certificate: [][]byte{encoded}, PrivateKey: private}
 }
 
 func TestRemitsOwnWaitsAreNoLag(t *testing.T) {

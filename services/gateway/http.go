@@ -181,7 +181,9 @@ func constant(media string, body []byte) Action {
 
 // write sends the answer. It returns no error, because a caller who has gone can be told nothing.
 func (x *exchange) write(media string, body []byte) error {
-	x.claim.Add(len(body)) // a slow reader keeps it in memory
+	if len(body) > rowMemory { // a slow reader keeps it in memory
+		x.claim.Add(len(body))
+	}
 	writeHeader(x.w, cmp.Or(x.route.Status, http.StatusOK), media)
 	_, _ = x.w.Write(body)
 	return nil
