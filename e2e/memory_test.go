@@ -128,7 +128,8 @@ func TestATenantsOldestMCPSessionsEndWhenItsShareIsFull(t *testing.T) {
 	w := start(t, "", noEngine, "REMIT_REQUEST_MEMORY_MIB=8")
 	key, other := w.bot(), w.key(api.Grant{Tenant: "globex", Role: "bot"})
 	open := func(secret string) (isOpen func() bool) {
-		response, _ := w.send(secret, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{}}}`, "Content-Type", "application/json")
+		response, _ := w.send(secret, "POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"`+
+			strings.Repeat("x", 5000)+`"}}}`, "Content-Type", "application/json")
 		return func() bool {
 			return w.status(secret, "POST /mcp", `{"jsonrpc":"2.0","id":2,"method":"ping"}`, "Content-Type", "application/json", "Mcp-Session-Id", response.Header.Get("Mcp-Session-Id")) == http.StatusOK
 		}

@@ -205,7 +205,9 @@ func (m *Memory) fits(at line, bytes int) bool {
 	case Working:
 		return within(&m.held, m.limit, 3)
 	default:
-		return within(&m.held, m.limit, 4)
+		// Add can overdraw the budget. That must not keep out a tenant who has next to nothing.
+		isNewcomer := m.held.byTenant[at.name]+bytes <= m.limit/512 && m.held.total <= m.limit+m.limit/8
+		return isNewcomer || within(&m.held, m.limit, 4)
 	}
 }
 

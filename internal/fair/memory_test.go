@@ -59,6 +59,14 @@ func TestATenantsSmallRequestsPassItsLargeOnes(t *testing.T) {
 	}
 }
 
+func TestOneTenantsOverdraftKeepsOutNoNewcomer(t *testing.T) {
+	m := NewMemory(512 * mib)
+	m.Claim(Tenant("acme")).Add(520 * mib)
+	if own, other := m.Claim(Tenant("acme")).TryGrow(smallClaim), m.Claim(Tenant("globex")).TryGrow(smallClaim); own == nil || other != nil {
+		t.Errorf("the tenant got %v, and the newcomer %v", own, other)
+	}
+}
+
 func TestCompetingTenantsEndUpWithEqualParts(t *testing.T) {
 	m := NewMemory(700 * mib)
 	held := map[string][]*Claim{"acme": fill(t, m, Tenant("acme"), Working)}

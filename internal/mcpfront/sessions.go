@@ -82,24 +82,33 @@ func (s *sessions) note(method string, sent mcp.Request) {
 
 // dropUnread removes what Remit never reads from the messages that the SDK keeps for a session's life, since a client chooses their size.
 //
-//nolint:staticcheck // clients still have sampling and roots
+//nolint:staticcheck // clients still set a level for logging
 func dropUnread(params mcp.Params) {
-	const maxVersionBytes = 64
 	switch params := params.(type) {
 	case *mcp.InitializedParams:
 		if params != nil {
 			params.Meta = nil
+		}
+	case *mcp.SetLoggingLevelParams:
+		if params != nil {
+			params.Level = shortened(params.Level)
 		}
 	case *mcp.InitializeParams:
 		if params == nil {
 			return
 		}
 		params.Meta, params.ClientInfo = nil, new(mcp.Implementation)
-		params.ProtocolVersion = strings.Clone(params.ProtocolVersion[:min(len(params.ProtocolVersion), maxVersionBytes)])
+		params.ProtocolVersion = shortened(params.ProtocolVersion)
 		if declared := params.Capabilities; declared != nil {
 			declared.Experimental, declared.Extensions = nil, nil
 		}
 	}
+}
+
+// shortened cuts a text that is longer than any name that MCP knows.
+func shortened[Text ~string](text Text) Text {
+	const maxBytes = 64
+	return Text(strings.Clone(string(text[:min(len(text), maxBytes)])))
 }
 
 func (s *sessions) awaitEnd(keyID, tenant string, session *mcp.ServerSession, claim *fair.Claim) {

@@ -125,7 +125,7 @@ func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
 			visit.server = f.checkingHeaders(tool, schema)
 		}
 	}
-	request := visit.WithContext(ctx)
+	request, size := visit.WithContext(ctx), len(visit.Body)
 	request.Body, visit.Body = io.NopCloser(bytes.NewReader(visit.Body)), nil
 	out := w
 	takesStream := acceptsStream(request.Header)
@@ -138,6 +138,9 @@ func (f *Front) Serve(w http.ResponseWriter, visit *Visit) {
 	}
 	if !isModern && (message.Method == "initialize" || visit.Header.Get("Mcp-Session-Id") != "") {
 		f.web.stateful.ServeHTTP(out, request)
+		if visit.Method == http.MethodPost && size > maxKeptMessageBytes {
+			f.web.displace(request, w.Header())
+		}
 	} else {
 		f.web.stateless.ServeHTTP(out, request)
 	}

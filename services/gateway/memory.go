@@ -49,11 +49,11 @@ func modelCallMemory(body []byte) int {
 	return providerMemory + 2*len(body) + valueMemory*min(shape.Objects+shape.Elements, modelapi.MaxValues)
 }
 
-// policyMemory counts the marks that can start a node of YAML or JSON.
+// policyMemory counts the marks that come with a node of YAML or JSON.
 func policyMemory(body []byte) int {
 	const copies, nodeMemory = 8, 700
 	nodes := 0
-	for _, mark := range []string{",", ":", "[", "{", "\n", "- ", "? "} {
+	for _, mark := range []string{",", ":", "]", "}", "\n", "- ", "? "} {
 		nodes += bytes.Count(body, []byte(mark))
 	}
 	return copies*len(body) + nodeMemory*nodes
