@@ -112,10 +112,10 @@ var errPatternTooCostly = errors.New("a pattern takes too much work on these arg
 func (s *Schema) validate(arguments map[string]any, cost int) error {
 	const maxFaults = 3
 	if cost > maxDescribedCost {
-		if fits := s.negated.Validate(arguments) != nil; fits {
-			return nil
+		if s.negated.Validate(arguments) == nil {
+			return errors.New("arguments must satisfy the schema, and are too large to say where they do not")
 		}
-		return errors.New("arguments must satisfy the schema, and are too large to say where they do not")
+		return nil
 	}
 	failure, failed := errors.AsType[*jsonschema.ValidationError](s.root.Validate(arguments))
 	if !failed {
