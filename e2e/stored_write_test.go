@@ -48,7 +48,7 @@ func TestWriteAStoredDataFolder(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	tar(t, "-czf", filepath.Join(folder, storedData), "--owner=0", "--group=0", "--numeric-owner", "-C", s.Data, "admin.key", "keys", "nats")
+	tar(t, "-czf", filepath.Join(folder, storedData), "--owner=0", "--group=0", "--numeric-owner", "-C", s.Data, "admin.key", "keys", "nats", "watermarks", "revocations")
 	s.cli("backup", must(filepath.Abs(filepath.Join(folder, storedBackup))), "--data", s.Data)
 }
 
