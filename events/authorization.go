@@ -123,6 +123,8 @@ type Metering struct {
 	// CanTighten and CanWait say that the gateway will ask again after ReasonLooseBound and ReasonHeldByOthers.
 	CanTighten bool `json:"can_tighten,omitzero"`
 	CanWait    bool `json:"can_wait,omitzero"`
+	// MayTighten says that the gateway has found no tighter bound, but may have learnt one since it looked.
+	MayTighten bool `json:"may_tighten,omitzero"`
 	// UnknownFields names the request's top-level fields that the proxy does not know, with spaces between.
 	UnknownFields string `json:"unknown_fields,omitempty"`
 }

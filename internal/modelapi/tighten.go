@@ -17,6 +17,9 @@ func (p *Plan) CanTighten() bool {
 	return p.Obstacle == nil && p.Hosted == nil && p.Endpoint != Embeddings && p.InputTokens() > smallInputTokens
 }
 
+// IsTightened reports whether a count or an earlier request has bounded the input.
+func (p *Plan) IsTightened() bool { return p.countedInput > 0 }
+
 func (p *Plan) tighten(tokens int64) {
 	if p.countedInput == 0 || tokens < p.countedInput {
 		p.countedInput = tokens

@@ -68,6 +68,9 @@ func (c *modelCall) askForAll() (api.Decision, error) {
 // and then to wait for other calls' holds.
 func (c *modelCall) askForModel() (api.Decision, error) {
 	canTighten, canWait := c.plan.CanTighten(), c.plan.Obstacle == nil
+	// The call whose cost leaves no room for this one may be the very one that tells this one's input, and may end just after
+	// the look for it. So a call without a tighter bound is sent back once more before it is refused.
+	mayTighten := canTighten
 	place := c.models.lines.placeFor(c.lineKey(), c.HoldWait, c.stopping)
 	defer place.leave()
 	if canWait && place.joinIfOthersWait() {
@@ -76,15 +79,19 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 	for c.Context().Err() == nil {
 		intent := c.intentForModel()
 		intent.Proxied.CanTighten, intent.Proxied.CanWait = canTighten, canWait
+		intent.Proxied.MayTighten = !canTighten && mayTighten && !c.plan.IsTightened()
 		if intent.Operation == api.OperationChat {
 			intent.PromptID = c.promptID()
 		}
 		decision, err := c.awaitDecision(intent)
 		switch {
-		case err == nil && decision.Reason == events.ReasonLooseBound:
+		case err == nil && decision.Reason == events.ReasonLooseBound && canTighten:
 			c.tightenByEarlierRequest()
 			c.tightenByCount()
 			canTighten = false
+		case err == nil && decision.Reason == events.ReasonLooseBound:
+			c.tightenByEarlierRequest()
+			mayTighten = false
 		case err == nil && decision.Reason == events.ReasonHeldByOthers:
 			canWait = place.await(c.Context())
 			c.tightenByEarlierRequest() // it may be one that has only now been answered

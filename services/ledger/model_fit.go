@@ -21,6 +21,8 @@ type modelFit struct {
 	outputCap int64
 	// short is set if a limit has no room for the whole worst case.
 	short bool
+	// tooLarge is set if it is short, and the call would not fit even at its lowest cap with nothing else held.
+	tooLarge bool
 	// heldByOthers is set if the call does not fit now, and would if other calls held nothing.
 	heldByOthers bool
 	// crowded is set if other calls' holds are all that keeps its cap below comfortableOutputTokens.
@@ -59,9 +61,10 @@ func (s *state) fitModelCall(r *request, current *run, now time.Time) modelFit {
 	case room >= whole:
 		return modelFit{hold: whole}
 	case r.Metering.MinOutputTokens == 0:
-		return modelFit{hold: whole, short: true, heldByOthers: fitsAlone}
+		return modelFit{hold: whole, short: true, tooLarge: !fitsAlone, heldByOthers: fitsAlone}
 	default:
 		fit := lowerOutputCap(&r.Call, room)
+		fit.tooLarge = !fitsAlone
 		fit.heldByOthers = fitsAlone && room < least.held
 		comfortableAlone := roomAlone >= whole || lowerOutputCap(&r.Call, roomAlone).outputCap >= comfortableOutputTokens
 		fit.crowded = fitsAlone && comfortableAlone && fit.outputCap < comfortableOutputTokens
@@ -82,7 +85,7 @@ func lowerOutputCap(call *events.Call, room api.USD) modelFit {
 // reasonToAskAgain is "" unless the gateway can still do something to make the call fit better.
 func (f modelFit) reasonToAskAgain(metering *events.Metering) api.Reason {
 	switch {
-	case f.short && metering.CanTighten:
+	case f.short && metering.CanTighten, f.tooLarge && metering.MayTighten:
 		return events.ReasonLooseBound
 	case (f.heldByOthers || f.crowded) && metering.CanWait:
 		return events.ReasonHeldByOthers

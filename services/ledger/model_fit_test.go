@@ -54,6 +54,17 @@ func TestAModelCallIsTightenedLoweredAndKeptWaitingBeforeItIsRefused(t *testing.
 	}
 }
 
+func TestACallWhoseBoundMayHaveTightenedIsSentBackOnlyInPlaceOfARefusal(t *testing.T) {
+	r, call := newRig(t, `{name: cost, per: [run], max_cost_usd: 5}`), proxiedChat(false, true)
+	call.Metering.MayTighten = true
+	for range 4 {
+		_, _ = r.complete(r.expect(tool("fixed"), ""), api.Completion{})
+	}
+	r.expect(call, "loose_bound")
+	call.Metering.MinHoldUSD = api.Dollar
+	r.expect(call, "")
+}
+
 func TestOtherCallsHoldsDoNotEndARun(t *testing.T) {
 	r := newRig(t, `{name: cost, per: [run], max_cost_usd: 11, on_limit: summarize}`)
 	holder := r.expect(tool("metered"), "")

@@ -143,7 +143,7 @@ func (r *replay) judgeAgain(cleared *events.IntentCleared, eventID string, ruled
 		anew.Metering.HoldUSD = prices.Worst(anew.InputTokens, anew.MaxOutputTokens)
 		anew.Metering.MinHoldUSD = prices.Worst(anew.InputTokens, anew.Metering.MinOutputTokens)
 	}
-	anew.Metering.CanTighten, anew.Metering.CanWait = false, false // a replay cannot ask again
+	anew.Metering.CanTighten, anew.Metering.MayTighten, anew.Metering.CanWait = false, false, false // a replay cannot ask again
 	t.request = newRequest(&anew, eventID, r.tried)
 	return t
 }
