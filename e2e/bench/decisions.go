@@ -63,6 +63,22 @@ func benchDecisions(ctx context.Context, dir string) error {
 	return cmp.Or(all.table(ctx, 1), all.table(ctx, 64), withOPA.table(ctx, 256))
 }
 
+// benchBuilds shows what a change has done to decisions.
+func benchBuilds(ctx context.Context, dir string) error {
+	if *otherBinary == "" {
+		return errors.New("name the build to compare with, as -other")
+	}
+	var both servers
+	defer both.stop()
+	err := cmp.Or(both.add(startRemit(ctx, dir, remitPolicy())), both.add(startBuild(ctx, *otherBinary, filepath.Join(dir, "other"), remitPolicy())))
+	if err != nil {
+		return err
+	}
+	both[1].name = "the other"
+	fmt.Println(tableHead)
+	return cmp.Or(both.table(ctx, 1), both.table(ctx, 64), both.table(ctx, 256))
+}
+
 // fill has a server decide so many intents, and waits for its projection.
 func (s *server) fill(ctx context.Context, intents int64) (err error) {
 	filling := s.target

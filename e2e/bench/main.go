@@ -20,6 +20,7 @@ import (
 
 var (
 	remitBinary  = flag.String("remit", "bin/remit", "the remit binary")
+	otherBinary  = flag.String("other", "", "the remit binary that the benchmark builds compares with")
 	opaBinary    = flag.String("opa", "opa", "the opa binary")
 	cerbosBinary = flag.String("cerbos", "cerbos", "the cerbos binary")
 	duration     = flag.Duration("duration", 5*time.Second, "length of each run")
@@ -58,7 +59,7 @@ var benchmarks = map[string]func(ctx context.Context, dir string) error{
 	"decisions": benchDecisions, "scale": benchScale, "memory": benchMemory, "paths": benchPaths,
 	"proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
 	"reconcile": benchReconcile, "analytics": benchAnalytics, "takeover": benchTakeover, "restart": benchRestart, "soak": benchSoak,
-	"floods": benchFloods,
+	"floods": benchFloods, "builds": benchBuilds,
 }
 
 func (r result) print(connections int, name string) {

@@ -27,7 +27,11 @@ type server struct {
 
 // startRemit applies a policy, and makes a key with its role "bench".
 func startRemit(ctx context.Context, dir string, policy []byte, env ...string) (*server, error) {
-	remit := &harness.Remit{Binary: *remitBinary, Data: filepath.Join(dir, "remit"), Env: env}
+	return startBuild(ctx, *remitBinary, dir, policy, env...)
+}
+
+func startBuild(ctx context.Context, binary, dir string, policy []byte, env ...string) (*server, error) {
+	remit := &harness.Remit{Binary: binary, Data: filepath.Join(dir, "remit"), Env: env}
 	if err := remit.Start(); err != nil {
 		return nil, err
 	}
