@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/internal/journal"
 	"github.com/remit-gateway/remit/internal/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/watermark"
 )
 
 func commitOf(writer events.Service, run string) *events.Commit {
@@ -188,5 +189,21 @@ func TestReplaysShareCommitsAndNoneHoldsUpAnotherForGood(t *testing.T) {
 	all.Wait()
 	if len(seen[0]) != size || len(seen[1]) != size || len(seen[2]) != 100 || len(seen[3]) != 51 || seen[0][300] != seen[1][300] || seen[3][50].Position != size {
 		t.Errorf("they saw %d, %d, %d and %d commits, or shared none", len(seen[0]), len(seen[1]), len(seen[2]), len(seen[3]))
+	}
+}
+
+func TestAnAppendToALogThatHasBecomeShorterIsNotAcknowledged(t *testing.T) {
+	server, marks := testbed.StartNATS(t), testbed.Must(watermark.Open(t.TempDir()))
+	defer marks.Close()
+	log := server.Journal()
+	log.KeepMarks(marks, nil)
+	testbed.Must(log.Append(t.Context(), commitOf(events.Ledger, "lost"), 0))
+	testbed.Must(journal.Replace(t.Context(), server.JS, log.Config()))
+
+	_, appended := log.Append(t.Context(), commitOf(events.Registry, "in its place"), 0)
+	for _, err := range []error{appended, log.CheckWhole(t.Context())} {
+		if damage, damaged := errors.AsType[*events.Damage](err); !damaged || damage.Position != 1 {
+			t.Errorf("got %v", err)
+		}
 	}
 }
