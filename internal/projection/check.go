@@ -198,7 +198,7 @@ func (w warehouse) checkColumns(ctx context.Context, _ progress) error {
 func (w warehouse) checkCounts(ctx context.Context, at progress) error {
 	const (
 		ofEvents = "SELECT countIf(position <= ?), max(position) FROM remit.%s FINAL"
-		ofCalls  = "SELECT sum(arrayCount(place -> bitShiftRight(place, 16) <= ?, places)), bitShiftRight(max(arrayMax(places)), 16) FROM remit.%s FINAL"
+		ofCalls  = "SELECT sum(arrayCount(place -> bitShiftRight(place, 16) <= ?, arrayDistinct(places))), bitShiftRight(max(arrayMax(places)), 16) FROM remit.%s FINAL"
 	)
 	var lastPosition uint64
 	// The events are written first, so they are counted last. Then no table can be ahead of them, even while a batch is written.

@@ -20,7 +20,9 @@ import (
 
 const (
 	// batchInterval is the rest between two batches, unless one is full or a reader is waiting for it.
-	batchInterval = time.Second
+	// After a batch of busyBatchBytes it is busyBatchInterval, since fewer and larger parts take less merging.
+	batchInterval, busyBatchInterval = time.Second, 3 * time.Second
+	busyBatchBytes                   = 2 << 20
 	// maxBatchBytes bounds the commits in one batch, and packBytes those whose rows are encoded at a time.
 	maxBatchBytes, packBytes = 16 << 20, 128 << 10
 	// A projection that is further behind than farBehind encodes a batch at once, on all cores, with one row for each call.
@@ -219,7 +221,11 @@ func (p *Projector) writeBatches(ctx context.Context, at progress, viewsAt uint6
 				viewsAt = journal.Forever
 			}
 			p.reached(at.position)
-			due.Reset(batchInterval)
+			if next.bytes >= busyBatchBytes {
+				due.Reset(busyBatchInterval)
+			} else {
+				due.Reset(batchInterval)
+			}
 		}
 		return nil
 	})

@@ -1,5 +1,6 @@
 -- The place in the log of each event that a row was made from, so that a lost row is noticed even after merges.
-ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS places SimpleAggregateFunction(groupUniqArrayArray, Array(UInt64));
+-- A row that arrives twice repeats its places. The check removes repeats, which costs less than doing so in every merge.
+ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS places SimpleAggregateFunction(groupArrayArray, Array(UInt64));
 
 -- How many events the log has given each table up to the position, and a hash of the tables' definitions.
 ALTER TABLE remit.progress
