@@ -112,7 +112,12 @@ func (a *answered) argumentsOf(approvalID string) string {
 
 // goesOnAfterRecovery takes the way on that a refusal names, with as little care as an operator could.
 func (a *answered) goesOnAfterRecovery() {
-	report := decode[recovery.Report](a.cli("recover", "--data", a.Data, "--json"))
+	answer, refusal, err := a.try("", "recover", "--data", a.Data, "--json")
+	if err != nil {
+		contains(a.t, refusal, "nothing of the log is left")
+		answer = a.cli("recover", "--data", a.Data, "--json", "--force")
+	}
+	report := decode[recovery.Report](answer)
 	a.restart()
 	if !report.LogIsWhole {
 		a.cli("key", "confirm", "--all")

@@ -128,6 +128,9 @@ func TestARestoreVoidsWhatMayHaveEndedSinceTheBackup(t *testing.T) {
 
 	old := s.Data
 	s.Data = filepath.Join(t.TempDir(), "new")
+	contains(t, s.refused("restore", file, "--data", s.Data, "--old-data", old, "--nothing-lost"), "something is lost")
+	contains(t, s.refused("restore", file, "--data", s.Data, "--old-data", t.TempDir()), "names no data folder")
+	contains(t, s.refused("recover", "--data", old), "nothing of the log is left")
 	e.staysSafe(decode[struct{ Loss *recovery.Report }](s.cli("restore", file, "--data", s.Data, "--old-data", old, "--json")).Loss)
 	equal(t, "the record", s.sql("SELECT action, count() FROM admin_actions WHERE action IN ('log.recovered', 'key.confirmed') GROUP BY 1 ORDER BY 1"),
 		"key.confirmed,3 log.recovered,1")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/backup"
 	"github.com/remit-gateway/remit/internal/durable"
 	"github.com/remit-gateway/remit/internal/journal"
@@ -153,9 +153,14 @@ func (p *process) restoreFrom(ctx context.Context, file *backup.File, options re
 	if err := file.CheckKeys(p.keyPaths()); err != nil { // before a store is made in the folder
 		return nil, err
 	}
-	revocations, err := findRevocations(p.Data, options.oldData)
-	if err != nil {
+	target := backup.Target{Replicas: p.NATSReplicas, Keys: p.keyPaths(), NothingLost: options.nothingLost}
+	if err := learnOfLoss(&target, p.Data); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	}
+	if options.oldData != "" {
+		if err := learnOfLoss(&target, options.oldData); err != nil {
+			return nil, fmt.Errorf("--old-data names no data folder with a record of its log: %w", err)
+		}
 	}
 	if p.NATSURL == "" {
 		if err := p.lockDataFolder(); err != nil {
@@ -171,20 +176,20 @@ func (p *process) restoreFrom(ctx context.Context, file *backup.File, options re
 			return nil, err
 		}
 	}
-	return file.Restore(ctx, backup.Target{
-		JetStream: js, Replicas: p.NATSReplicas, Keys: p.keyPaths(), NothingLost: options.nothingLost, Marks: p.marks, Revocations: revocations,
-	})
+	target.JetStream, target.Marks = js, p.marks
+	return file.Restore(ctx, target)
 }
 
-// findRevocations reads the copies in the data folder, and in the old one if that is given.
-func findRevocations(data, oldData string) ([]*events.KeyRevoked, error) {
-	found, err := watermark.ReadRevocations(data)
-	if err != nil || oldData == "" {
-		return found, err
+// learnOfLoss adds to a target what a data folder knows of its log. It fails with fs.ErrNotExist if the folder knows nothing.
+func learnOfLoss(target *backup.Target, folder string) error {
+	revocations, err := watermark.ReadRevocations(folder)
+	if err != nil {
+		return err
 	}
-	if _, err := os.Stat(oldData); err != nil {
-		return nil, fmt.Errorf("--old-data: %w", err)
+	reached, err := watermark.ReadReached(folder)
+	target.Reached, target.Revocations = max(target.Reached, reached), append(target.Revocations, revocations...)
+	if errors.Is(err, fs.ErrNotExist) && revocations != nil {
+		return nil
 	}
-	older, err := watermark.ReadRevocations(oldData)
-	return append(found, older...), err
+	return err
 }

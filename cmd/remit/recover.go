@@ -80,7 +80,7 @@ func (p *process) withWayOn(err error) error {
 	if p.only != "" {
 		recoverIt = "`remit recover --force`, with every service stopped,"
 	}
-	return fmt.Errorf("%w. Remit does not go on as if nothing were lost: run %s to go on from what is left, or `remit restore` with a backup", err, recoverIt)
+	return fmt.Errorf("%w. Remit does not go on as if nothing were lost: run %s to go on from what is left, or move nats/ out of the data folder and run `remit restore` with a backup", err, recoverIt)
 }
 
 func recoverCommand() *cobra.Command {
@@ -151,9 +151,15 @@ func printRecovery(out *output, report *recovery.Report) {
 	}
 	if report.Revoked != nil {
 		out.linef("Revoked again: %s.", strings.Join(report.Revoked, ", "))
+	} else {
+		out.linef("No lost revocation was found. If a key was revoked in the time that is lost, revoke it again before you confirm the others.")
+	}
+	if report.RootRevoked {
+		out.linef("That includes the root key. Delete its file, admin.key, and the next start makes a new one.")
 	}
 	out.linef("Everything is frozen. Earlier tokens, grants and permits are void, and %d keys are suspended. Start Remit, and then:", report.Suspended)
 	out.linef("  1. Repeat the revocations, freezes, policies and erasures that were lost, and import the statements since then.")
+	out.linef("     If ClickHouse had seen them, they will be in lost-events/ in the data folder.")
 	out.linef("  2. remit key confirm KEY_ID...   (or --all)")
 	out.linef("  3. remit unfreeze %s", report.FreezeID)
 }

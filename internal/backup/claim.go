@@ -63,7 +63,7 @@ func (r *restore) checkUnused(ctx context.Context) error {
 		case slices.Contains(stream.CachedInfo().Config.Subjects, unfinishedSubject):
 			return nil // a restore failed between the steps of release
 		default:
-			return errors.New("there is already a log here; restore into an empty data folder, or a NATS server without Remit's streams")
+			return errors.New("there is already a log here; move nats/ out of the data folder first, or restore into an empty one, or a NATS server without Remit's streams")
 		}
 	}
 	return nil
@@ -96,20 +96,10 @@ func (r *restore) release(ctx context.Context) (report *recovery.Report, err err
 		return nil, err
 	}
 	recorded, err := recovery.Record(ctx, log, recovery.Loss{
-		Cause: recovery.Restore, Report: recovery.Report{Kept: r.manifest.Commits, Reached: max(r.manifest.Commits, r.reached())}, Revocations: r.Revocations,
+		Cause: recovery.Restore, Report: recovery.Report{Kept: r.manifest.Commits, Reached: max(r.manifest.Commits, r.Reached)}, Revocations: r.Revocations,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return &recorded, log.Reopen(ctx, config, recovery.NewID(config.Metadata[journal.RecoveryMetadata], r.Marks))
-}
-
-// reached is the last position of the log that the target's data folder knows of.
-func (t Target) reached() (position uint64) {
-	for _, mark := range t.Marks.All() {
-		if mark.Hash != "" {
-			position = max(position, mark.Position)
-		}
-	}
-	return position
 }

@@ -31,8 +31,10 @@ type Target struct {
 	Keys      KeyPaths
 	// NothingLost is the operator's word that nothing was decided after the backup, as in a planned move.
 	NothingLost bool
-	// Marks and Revocations are what is known there of the log that was lost. Either may be nil.
-	Marks       *watermark.File
+	// Marks are those of the target's data folder, or nil.
+	Marks *watermark.File
+	// Reached and Revocations are what is known of the log that was lost.
+	Reached     uint64
 	Revocations []*events.KeyRevoked
 }
 
@@ -51,8 +53,8 @@ func (f *File) Restore(ctx context.Context, target Target) (*recovery.Report, er
 	if err != nil {
 		return nil, err
 	}
-	if reached := target.reached(); target.NothingLost && reached > f.manifest.Commits {
-		return nil, fmt.Errorf("something is lost: the backup ends at position %d, and this data folder's log had reached %d", f.manifest.Commits, reached)
+	if target.NothingLost && target.Reached > f.manifest.Commits {
+		return nil, fmt.Errorf("something is lost: the backup ends at position %d, and the log had reached %d", f.manifest.Commits, target.Reached)
 	}
 	if err := r.claim(ctx); err != nil {
 		return nil, err

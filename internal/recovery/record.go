@@ -30,9 +30,11 @@ type Report struct {
 	LogIsWhole bool     `json:"log_is_whole"`
 	Streams    []string `json:"streams,omitempty"`
 	// Revoked has the keys whose revocations were found outside the log, and applied again.
-	Revoked   []string `json:"revoked,omitempty"`
-	Suspended int      `json:"suspended"`
-	FreezeID  string   `json:"freeze_id,omitempty"`
+	Revoked []string `json:"revoked,omitempty"`
+	// RootRevoked is set if the root key is among them.
+	RootRevoked bool   `json:"root_revoked,omitzero"`
+	Suspended   int    `json:"suspended"`
+	FreezeID    string `json:"freeze_id,omitempty"`
 	// SetAside is a file with the commits after the damage that could still be read, if there were any.
 	SetAside string `json:"set_aside,omitempty"`
 }
@@ -100,7 +102,7 @@ func eventsFor(loss Loss, registry *catalog.Catalog, now time.Time) (pending []e
 			again := *found
 			again.Version = revision().Version
 			add(&again)
-			report.Revoked = append(report.Revoked, key.KeyID)
+			report.Revoked, report.RootRevoked = append(report.Revoked, key.KeyID), report.RootRevoked || key.Root
 		}
 	}
 	for _, key := range registry.KeysAfter("") {

@@ -21,6 +21,9 @@ import (
 // ErrNothingLost is the answer of a recovery that finds nothing to do.
 var ErrNothingLost = errors.New("no loss shows from here, so nothing was changed")
 
+// ErrAllLost is the answer of a recovery that would keep nothing, as in the old data folder of a Remit that has moved.
+var ErrAllLost = errors.New("nothing of the log is left here; restore a backup, or add --force to go on with an empty log")
+
 // Site is the Remit that is recovered.
 type Site struct {
 	JetStream jetstream.JetStream
@@ -96,6 +99,8 @@ func (s Site) findLoss(ctx context.Context, force bool) (log *journal.Journal, f
 	switch {
 	case report.LogIsWhole && report.Streams == nil:
 		return nil, found, ErrNothingLost
+	case report.Kept == 0 && !force:
+		return nil, found, ErrAllLost
 	case report.Kept < last:
 		return nil, found, s.writeCopy(ctx, log, found)
 	default:

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,7 @@ const (
 
 	// The file has a slot for each name, so that one mark is one small write, and damage to a slot spares the others.
 	slotBytes, maxSlots = 256, 64
+	padding             = " \n\x00"
 )
 
 // Mark is how far one stream, or one writer of the log, is known to have got.
@@ -73,13 +75,13 @@ func Open(folder string) (*File, error) {
 	content := make([]byte, slotBytes*maxSlots)
 	_, _ = file.ReadAt(content, 0) // what is missing reads as empty slots
 	for place := range int64(maxSlots) {
-		text := bytes.Trim(content[place*slotBytes:(place+1)*slotBytes], " \n\x00")
+		text := content[place*slotBytes : (place+1)*slotBytes]
 		found, sound := decode(text)
 		if sound && found.isAfter(f.marks[found.Name]) { // instances that share a folder may each have a slot for one name
 			f.marks[found.Name], f.places[found.Name] = found.Mark, place
-		} else if !sound && len(text) > 0 {
+		} else if !sound && len(bytes.Trim(text, padding)) > 0 {
 			slog.Warn("a part of the record of how far the streams had got is damaged, and is written anew", "file", path)
-			clear(content[place*slotBytes : (place+1)*slotBytes])
+			clear(text)
 		}
 	}
 	// Every slot is given its room now, so that a full disk cannot stop a mark.
@@ -96,8 +98,20 @@ func encode(s slot) []byte {
 }
 
 func decode(line []byte) (found slot, sound bool) {
-	sum, text, _ := bytes.Cut(line, []byte(" "))
+	sum, text, _ := bytes.Cut(bytes.Trim(line, padding), []byte(" "))
 	return found, string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(text)) && json.Unmarshal(text, &found) == nil
+}
+
+// ReadReached returns the last position of the log that a data folder has on record. It changes nothing there.
+func ReadReached(folder string) (position uint64, err error) {
+	content, err := os.ReadFile(filepath.Join(folder, FileName))
+	var last Mark
+	for text := range slices.Chunk(content, slotBytes) {
+		if found, sound := decode(text); sound && found.Hash != "" && found.isAfter(last) {
+			last = found.Mark
+		}
+	}
+	return last.Position, err
 }
 
 // Follow names the last recovery that the log has been through, or "" for none. Marks from before it no longer count.
