@@ -61,6 +61,7 @@ func TestAnEncryptedBackupIsReadByRemitAndByAge(t *testing.T) {
 	for _, args := range [][]string{
 		restore(file, "--identity", sshIdentity), restore(plain), restore(piped, "--identity", identity, "--identity", quantumIdentity),
 		restore(saved(t, runAge(t, "age", "--recipient", recipient, plain)), "--identity", identity),
+		restore(file, "--identity", saved(t, strings.ReplaceAll(string(must(os.ReadFile(identity))), "\n", " \r\n \n"))),
 	} {
 		contains(t, w.cli(args...), "Restored and verified")
 	}

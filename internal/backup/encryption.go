@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"filippo.io/age"
@@ -37,6 +38,9 @@ func parseRecipient(key string) ([]age.Recipient, error) {
 	return age.ParseRecipients(strings.NewReader(key))
 }
 
+// spaceAtLineEnd is what pasting a key leaves, and age refuses.
+var spaceAtLineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n|\z)`)
+
 // ReadIdentities reads files of age's private keys, or SSH private keys without a passphrase.
 func ReadIdentities(paths []string) (identities []age.Identity, err error) {
 	for _, path := range paths {
@@ -48,7 +52,7 @@ func ReadIdentities(paths []string) (identities []age.Identity, err error) {
 			identities = append(identities, identity)
 			continue
 		}
-		parsed, err := age.ParseIdentities(bytes.NewReader(content))
+		parsed, err := age.ParseIdentities(bytes.NewReader(spaceAtLineEnd.ReplaceAll(content, []byte("\n"))))
 		if err != nil {
 			return nil, fmt.Errorf("%s holds neither a private key of age nor one of SSH without a passphrase; with any other, run `age --decrypt` first", path)
 		}
