@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/events"
@@ -54,14 +56,26 @@ func (p *process) checkNothingLost(ctx context.Context) error {
 	if err := p.openMarks(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, clusterPatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*clusterPatience)
 	defer cancel()
 	p.platform.Log.KeepMarks(p.marks, p.revocations)
+	for _, vault := range p.vaults() {
+		vault.KeepMarks(p.marks, p.platform.Log.Alone)
+	}
+	return backoff.Retry(func() error {
+		err := p.checkStreams(ctx)
+		if p.platform.Log.Alone || isLoss(err) { // outside servers may be electing a leader
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(clusterPatience)), ctx))
+}
+
+func (p *process) checkStreams(ctx context.Context) error {
 	if err := p.platform.Log.CheckRecent(ctx); err != nil {
 		return err
 	}
 	for _, vault := range p.vaults() {
-		vault.KeepMarks(p.marks, p.platform.Log.Alone)
 		if err := vault.CheckWhole(ctx); err != nil {
 			return err
 		}
@@ -69,11 +83,15 @@ func (p *process) checkNothingLost(ctx context.Context) error {
 	return nil
 }
 
-// withWayOn adds to an error about a loss what an operator can do.
-func (p *process) withWayOn(err error) error {
+func isLoss(err error) bool {
 	_, logLost := errors.AsType[*events.Damage](err)
 	_, vaultLost := errors.AsType[*payloads.Loss](err)
-	if !logLost && !vaultLost {
+	return logLost || vaultLost
+}
+
+// withWayOn adds to an error about a loss what an operator can do.
+func (p *process) withWayOn(err error) error {
+	if !isLoss(err) {
 		return err
 	}
 	recoverIt := "`remit recover`"

@@ -36,9 +36,6 @@ type reader struct {
 	visit      func(*events.Commit) error
 	patience   time.Duration
 	convoy     *convoy
-	// stalledAt is the position at which a consumer last brought nothing, and stalledSince when the first did so there.
-	stalledAt    uint64
-	stalledSince time.Time
 }
 
 func (j *Journal) newReader(filter string, first, last uint64, visit func(*events.Commit) error) *reader {

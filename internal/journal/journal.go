@@ -69,5 +69,5 @@ func (j *Journal) Has(ctx context.Context, position uint64, hash events.Hash) (b
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return false, nil
 	}
-	return err == nil && commit.Hash == hash, unreadable(position, err)
+	return err == nil && commit.Hash == hash, j.unreadable(position, err)
 }

@@ -50,7 +50,7 @@ func (j *Journal) askLast(ctx context.Context, filter string) (uint64, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
 	} else if err != nil {
-		return 0, unreadable(j.marks.Get(filter).Position, err)
+		return 0, j.unreadable(j.marks.Get(filter).Position, err)
 	}
 	return message.Sequence, nil
 }

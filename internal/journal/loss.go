@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,8 +19,6 @@ const (
 	RecoveryMetadata = "remit.recovery"
 	// recentBytes is how much of the log's end CheckRecent reads.
 	recentBytes = 16 << 20
-	// staleLeaderTime is how long a NATS server may still answer for a stream that it no longer leads.
-	staleLeaderTime = 3 * time.Second
 )
 
 // KeepMarks has the journal record how far the log has got, and refuse a log that has less. It must come before the first read or append.
@@ -71,13 +68,22 @@ func isSubject(name string) bool { return strings.HasPrefix(name, strings.TrimSu
 
 // CheckWhole returns an *events.Damage if the stream has a gap, or lacks any writer's last known commit. It reads only those.
 func (j *Journal) CheckWhole(ctx context.Context) error {
-	for began := time.Now(); ; time.Sleep(shortPatience / 2) {
-		err := j.checkWhole(ctx)
-		_, damaged := errors.AsType[*events.Damage](err)
-		if !damaged || j.stream.CachedInfo().Config.Replicas == 1 || time.Since(began) > staleLeaderTime {
-			return err
+	return j.confirm(ctx, func() error { return j.checkWhole(ctx) })
+}
+
+// CheckHas returns an *events.Damage unless the commit at a position, which was once read there, is the one with this hash.
+func (j *Journal) CheckHas(ctx context.Context, position uint64, hash events.Hash) error {
+	return j.confirm(ctx, func() error {
+		has, err := j.Has(ctx, position, hash)
+		if err == nil && !has {
+			return &events.Damage{Position: position, Cause: "it no longer has the commit that was read there before the last stop"}
 		}
-	}
+		return err
+	})
+}
+
+func (j *Journal) confirm(ctx context.Context, check func() error) error {
+	return watermark.Confirm[*events.Damage](ctx, j.Config().Replicas, check)
 }
 
 func (j *Journal) checkWhole(ctx context.Context) error {
@@ -97,7 +103,7 @@ func (j *Journal) checkWhole(ctx context.Context) error {
 		}
 		commit, err := j.At(ctx, mark.Position)
 		if err != nil {
-			return unreadable(mark.Position, err)
+			return j.unreadable(mark.Position, err)
 		}
 		if commit.Hash.String() != mark.Hash {
 			return &events.Damage{Position: mark.Position, Cause: "another commit stands there than the one that was written"}
@@ -129,10 +135,11 @@ func firstMissing(state jetstream.StreamState) uint64 {
 	return state.Deleted[0]
 }
 
-// unreadable makes an *events.Damage of a server's word that it cannot give a commit. Any other failure may pass.
-func unreadable(position uint64, err error) error {
+// unreadable makes an *events.Damage of a server's word that it cannot give a commit. Any other failure may pass,
+// and so may a cluster's other refusals, such as that the stream is offline.
+func (j *Journal) unreadable(position uint64, err error) error {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
-	if errors.Is(err, jetstream.ErrMsgNotFound) || (refused && refusal.Code != http.StatusServiceUnavailable) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) || (j.Config().Replicas == 1 && refused && refusal.Code != http.StatusServiceUnavailable) {
 		return &events.Damage{Position: position, Cause: "that commit is missing from the stream, or cannot be read"}
 	}
 	return err
@@ -157,16 +164,13 @@ func (j *Journal) CheckRecent(ctx context.Context) error {
 
 // checkNext is for a reader whose consumer brings nothing. It returns an *events.Damage if the stream cannot give what comes next.
 func (r *reader) checkNext(ctx context.Context) error {
-	if r.stalledAt != r.next {
-		r.stalledAt, r.stalledSince = r.next, time.Now()
-	}
-	if r.stream.CachedInfo().Config.Replicas > 1 && time.Since(r.stalledSince) < staleLeaderTime {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-	defer cancel()
-	_, err := r.stream.GetMsg(ctx, r.next, jetstream.WithGetMsgSubject(r.filter))
-	if damage, damaged := errors.AsType[*events.Damage](unreadable(r.next, err)); damaged {
+	err := r.confirm(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		defer cancel()
+		_, err := r.stream.GetMsg(ctx, r.next, jetstream.WithGetMsgSubject(r.filter))
+		return r.unreadable(r.next, err)
+	})
+	if damage, damaged := errors.AsType[*events.Damage](err); damaged {
 		return damage
 	}
 	return nil

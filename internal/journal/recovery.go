@@ -19,7 +19,7 @@ func (j *Journal) Salvage(ctx context.Context, visit func(*events.Commit) error)
 		var commit *events.Commit
 		if commit, err = j.At(ctx, position); err == nil {
 			err = visit(commit)
-		} else if _, damaged := errors.AsType[*events.Damage](unreadable(position, err)); damaged {
+		} else if _, damaged := errors.AsType[*events.Damage](j.unreadable(position, err)); damaged {
 			err = nil
 		}
 	}

@@ -58,7 +58,7 @@ func (v *Vault) mark(position uint64, lifetime time.Duration) error {
 // NATS may tell of those only once, so the loss is noted among the marks until a recovery.
 func (v *Vault) CheckWhole(ctx context.Context) error {
 	noted := v.Name() + " damaged"
-	err := v.checkWhole(ctx)
+	err := watermark.Confirm[*Loss](ctx, v.stream.CachedInfo().Config.Replicas, func() error { return v.checkWhole(ctx) })
 	if _, lost := errors.AsType[*Loss](err); lost {
 		return errors.Join(err, v.marks.Raise(noted, watermark.Mark{Position: 1}), v.marks.Sync())
 	} else if err == nil && v.marks.Get(noted).Position > 0 {

@@ -57,15 +57,17 @@ func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], e
 	default:
 		r.keeper.loads = time.Since(began)
 		r.keeper.captures = r.keeper.loads // the best guess
-		if l.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash); err != nil {
+		if l.recovery == r.journal.Recovery() {
+			l.resumed, err = true, r.journal.CheckHas(ctx, mark.Position, mark.Hash)
+		} else {
+			l.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash)
+		}
+		if err != nil {
 			return nil, err
 		} else if l.resumed {
 			l.recovery = r.journal.Recovery()
 			slog.Debug("a snapshot was read", "service", r.config.Service, "position", l.readTo, "took", r.keeper.loads)
 			return l, nil
-		}
-		if l.recovery == r.journal.Recovery() {
-			return nil, &events.Damage{Position: mark.Position, Cause: "it no longer has the commit that was read there before the last stop"}
 		}
 	}
 	r.keeper.file.Discard()
