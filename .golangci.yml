@@ -9,7 +9,7 @@ linters:
           files: ["**/services/**", "**/internal/**", "**/events/**", "**/client/**", "**/api/**"]
           deny: [{pkg: github.com/remit-gateway/remit/services, desc: only cmd/remit joins services}]
         states-outlive-their-process:
-          files: ["**/services/**", "**/internal/catalog/**", "**/internal/payment/**", "**/internal/policy/**"]
+          files: ["**/services/**", "**/internal/domain/catalog/**", "**/internal/domain/payment/**", "**/internal/domain/policy/**"]
           deny: [{pkg: hash/maphash, desc: its hashes mean nothing to the process that reads a snapshot}]
         test-helpers-stay-in-tests:
           files: ["!$test"]
@@ -27,7 +27,7 @@ linters:
     rules:
       - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|payment|policy|policyfile|statement)|services/(registry|authorization|ledger|approval|issuer|reconciliation))/'}
       - {linters: [forbidigo], path: services/approval/service_cards\.go} # waits for Slack
-      - {linters: [gosec], text: G103, path: internal/snapshot/} # it copies memory
+      - {linters: [gosec], text: G103, path: internal/eventlog/snapshot/} # it copies memory
       - {linters: [forbidigo, gosec], path: _test\.go}
 formatters:
   enable: [gofmt]

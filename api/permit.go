@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/arguments"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
 )
 
 const (

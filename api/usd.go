@@ -1,6 +1,6 @@
 package api
 
-import "github.com/remit-gateway/remit/internal/money"
+import "github.com/remit-gateway/remit/internal/domain/money"
 
 // USD is an exact amount of US dollars with up to nine decimal places. JSON carries it as a string.
 type USD = money.USD

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ClickHouse/clickhouse-go/v2"
+
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/projection"
 	"github.com/remit-gateway/remit/schemas"
 )
 
@@ -104,7 +105,7 @@ func TestATenantsAnalyst(t *testing.T) {
 	t.Run("can use a driver and the page", func(t *testing.T) {
 		dsn := must(url.Parse(globex.url))
 		dsn.User = url.UserPassword(globex.user, globex.password)
-		conn := must(projection.Connect(dsn.String()+"?compress=gzip", projection.Database, nil))
+		conn := must(clickhouse.Open(must(clickhouse.ParseDSN(dsn.JoinPath("remit").String() + "?compress=gzip"))))
 		defer conn.Close()
 		var tenant string
 		succeeds(t, conn.QueryRow(t.Context(), "SELECT tenant FROM runs").Scan(&tenant))

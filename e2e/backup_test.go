@@ -17,9 +17,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/backup"
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/app/backup"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 // traffic asks for one tool from several callers, and remembers every decision that they were given.

@@ -23,8 +23,8 @@ import (
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

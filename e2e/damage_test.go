@@ -13,7 +13,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/recovery"
+	"github.com/remit-gateway/remit/internal/app/recovery"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

@@ -21,7 +21,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -297,7 +297,7 @@ func TestAClusterKeepsItsPromisesThroughFaults(t *testing.T) {
 // The product has no switch for its fence, so this builds a binary from source with the fence cut out.
 func TestWithoutTheFenceTheFaultTestFails(t *testing.T) {
 	const fence = ", jetstream.WithExpectLastSequencePerSubject(after)"
-	dir, source := t.TempDir(), must(filepath.Abs("../internal/journal/append.go"))
+	dir, source := t.TempDir(), must(filepath.Abs("../internal/eventlog/journal/append.go"))
 	fenced := string(must(os.ReadFile(source)))
 	contains(t, fenced, fence)
 	unfenced, overlay := filepath.Join(dir, "append.go"), filepath.Join(dir, "overlay.json")

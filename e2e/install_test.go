@@ -11,7 +11,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/chengine"
+	"github.com/remit-gateway/remit/internal/app/chengine"
 )
 
 const module = "github.com/remit-gateway/remit"

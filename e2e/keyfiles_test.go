@@ -12,7 +12,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 )
 
 func (w *world) keyFile(name string) string { return filepath.Join(w.Data, "keys", name) }

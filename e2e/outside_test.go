@@ -22,9 +22,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/chengine"
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/app/chengine"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 const outage = "ClickHouse is unavailable; decisions go on"

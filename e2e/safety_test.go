@@ -15,10 +15,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/e2e/harness"
-	"github.com/remit-gateway/remit/internal/config"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/app/config"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 func outsideServer(t *testing.T, sync string, shown bool) string {

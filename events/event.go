@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	quickjson "github.com/goccy/go-json/v2"
 )
 
 // Service is one of the log's writers.
@@ -55,8 +54,7 @@ var ErrTooLarge = fmt.Errorf("an event takes at most %d bytes", MaxDataBytes)
 
 // NewEvent returns an event that a commit can hold, or says why none can. The data is encoded here, and not again by NewCommit.
 func NewEvent(at time.Time, data Data) (Event, error) {
-	// This writes what package json would, in a third of the time. Reading, which meets bytes from anywhere, is left to that.
-	encoded, err := quickjson.Marshal(data)
+	encoded, err := json.Marshal(data)
 	if err != nil {
 		return Event{}, fmt.Errorf("encode %s: %w", data.Type(), err)
 	} else if len(encoded) > MaxDataBytes {

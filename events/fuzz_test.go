@@ -12,7 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

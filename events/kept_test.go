@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

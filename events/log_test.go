@@ -10,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -103,19 +102,6 @@ func TestEveryFieldOfEveryTypeComesBackAsItself(t *testing.T) {
 		decoded, err := testbed.NewLog().Append(events.Registry, data).Events()
 		if err != nil || !reflect.DeepEqual(decoded[0].Data, data) {
 			t.Errorf("%s came back as %+v (%v)", data.Type(), decoded, err)
-		}
-	}
-}
-
-func TestEveryTypeIsStoredAsTheLibraryThatReadsItWouldWriteIt(t *testing.T) {
-	for _, empty := range events.Types() {
-		for _, sample := range testbed.Samples(reflect.TypeOf(empty).Elem()) {
-			commit, _, err := events.NewCommit(events.Ledger, events.Hash{}, 0, []events.Event{{Data: sample.(events.Data)}})
-			if err != nil {
-				t.Fatal(err)
-			} else if got, want := commit.StoredData(0), testbed.Must(json.Marshal(sample)); !bytes.Equal(got, want) {
-				t.Fatalf("%s is stored as\n%s\nwant\n%s", empty.Type(), got, want)
-			}
 		}
 	}
 }

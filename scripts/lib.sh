@@ -28,7 +28,7 @@ cache_dir() {
   if [ "$(uname -s)" = Darwin ]; then echo "$HOME/Library/Caches/remit"; else echo "${XDG_CACHE_HOME:-$HOME/.cache}/remit"; fi
 }
 
-engine_version=26.7.3-stable.1 # internal/chengine looks for this one
+engine_version=26.7.3-stable.1 # internal/app/chengine looks for this one
 
 engine_dir() {
   echo "$(cache_dir)/clickhouse-$engine_version"

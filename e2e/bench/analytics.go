@@ -16,9 +16,9 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/reports"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/reports"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 )
 
 func benchAnalytics(ctx context.Context, dir string) error {

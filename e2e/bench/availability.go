@@ -18,7 +18,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/harness"
-	"github.com/remit-gateway/remit/internal/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 )
 
 // startCluster runs docker-compose.yml as processes, applies the workload's policy, and makes its key.

@@ -14,10 +14,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/keyring"
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 // The history is 29 days of waves. In each, 64 runs make one call apiece, so commits are as large as under that many connections.

@@ -9,7 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/fakes"
-	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 const task = "restock"

@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/config"
+	"github.com/remit-gateway/remit/internal/app/config"
 )
 
 // Cluster is docker-compose.yml without containers: each one's own command and variables, run as a process.

@@ -20,8 +20,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/remit-gateway/remit/internal/chengine"
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/app/chengine"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 const natsArgument = "be-nats-server"

@@ -3,9 +3,9 @@ package service
 import (
 	"context"
 
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/payloads"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // LoadArguments returns a call's stored arguments once the claim has the memory to parse them.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/roster"
+	"github.com/remit-gateway/remit/internal/eventlog/election"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
 // stepPatience bounds taking over, and stepping down.
@@ -46,8 +46,8 @@ type Parts struct {
 // Run is Service.Run for a service made of these parts.
 func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
 	name, started := p.Runner.Service(), sync.OnceFunc(started)
-	seat := on.Bus.Roster.Seat(name, name == bus.Gateway, func() roster.Condition {
-		condition := roster.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
+	seat := on.Bus.Members.Candidate(name, name == bus.Gateway, func() election.Condition {
+		condition := election.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
 		if on.Log.Full() {
 			condition.Fault = journal.ErrFull.Detail
 		} else if !condition.Able {
@@ -64,7 +64,7 @@ func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
 	})
 	group.Go(func() error {
 		defer leave()
-		for looks := time.Tick(roster.Beat); running.Err() == nil; {
+		for looks := time.Tick(election.Beat); running.Err() == nil; {
 			select {
 			case term := <-seat.Terms():
 				if err := p.serve(running, term, on.Bus, func() { seat.Serve(); started() }); err != nil {
@@ -72,7 +72,7 @@ func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
 				}
 				seat.Resign()
 			case <-looks:
-				if name != bus.Gateway && p.Runner.Ready() && on.Bus.Roster.Look(name).Active.ID != "" {
+				if name != bus.Gateway && p.Runner.Ready() && on.Bus.Members.Leadership(name).Active.ID != "" {
 					started()
 				}
 			case <-running.Done():
@@ -122,7 +122,7 @@ func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func())
 	case !interrupted:
 		slog.Warn("this instance could not take over, and will try again", "service", p.Runner.Service(), "cause", failure)
 	case term.Err() != nil:
-		slog.Info("this instance has stepped down", "service", p.Runner.Service(), "instance", b.Roster.ID)
+		slog.Info("this instance has stepped down", "service", p.Runner.Service(), "instance", b.Members.ID)
 		return nil
 	}
 	return err

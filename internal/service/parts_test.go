@@ -9,19 +9,19 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/roster"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/election"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
 func TestAStandbyReplacesAnInstanceThatIsStuck(t *testing.T) {
 	server, machine := testbed.StartNATS(t), testbed.NewClock()
-	start := func() (*roster.Roster, *runner.Runner[*catalog.Catalog]) {
-		members := testbed.Must(roster.Join(server.Conn, roster.Process{MachineClock: machine.Read}))
-		platform := service.Platform{Log: server.Journal(), Bus: &bus.Bus{Conn: server.Conn, Roster: members}}
+	start := func() (*election.Members, *runner.Runner[*catalog.Catalog]) {
+		members := testbed.Must(election.Join(server.Conn, election.Process{MachineClock: machine.Read}))
+		platform := service.Platform{Log: server.Journal(), Bus: &bus.Bus{Conn: server.Conn, Members: members}}
 		r := service.NewRunner(platform, events.Ledger, catalog.New)
 		started := make(chan struct{})
 		var running sync.WaitGroup
@@ -32,7 +32,9 @@ func TestAStandbyReplacesAnInstanceThatIsStuck(t *testing.T) {
 	}
 	first, stuck := start()
 	second, _ := start()
-	isActive := func(instance *roster.Roster) bool { return second.Look(events.Ledger).Active.ID == instance.ID }
+	isActive := func(instance *election.Members) bool {
+		return second.Leadership(events.Ledger).Active.ID == instance.ID
+	}
 	testbed.Eventually(t, "the first is active", func() bool { return isActive(first) })
 
 	freed, free := context.WithCancel(t.Context())
@@ -57,21 +59,21 @@ func TestAStandbyReplacesAnInstanceThatIsStuck(t *testing.T) {
 
 func TestAProcessWhoseClockJumpsGoesByTheOthers(t *testing.T) {
 	conn, clocks := testbed.StartNATS(t).Conn, []*testbed.Clock{testbed.NewClock(), testbed.NewClock(), testbed.NewClock()}
-	var all []*roster.Roster
+	var all []*election.Members
 	var beating sync.WaitGroup
 	t.Cleanup(beating.Wait)
 	for _, machine := range clocks {
-		members := testbed.Must(roster.Join(conn, roster.Process{MachineClock: machine.Read}))
+		members := testbed.Must(election.Join(conn, election.Process{MachineClock: machine.Read}))
 		all = append(all, members)
 		beating.Go(func() {
-			members.Seat(bus.Gateway, true, func() roster.Condition { return roster.Condition{} }).Run(t.Context())
+			members.Candidate(bus.Gateway, true, func() election.Condition { return election.Condition{} }).Run(t.Context())
 		})
 	}
-	daysAhead := func(members *roster.Roster) time.Duration {
+	daysAhead := func(members *election.Members) time.Duration {
 		return time.Until(members.Clock().Time).Round(24*time.Hour) / (24 * time.Hour)
 	}
 	testbed.Eventually(t, "all have heard each other", func() bool {
-		return !slices.ContainsFunc(all, func(members *roster.Roster) bool { return len(members.Instances()) < len(all) })
+		return !slices.ContainsFunc(all, func(members *election.Members) bool { return len(members.Instances()) < len(all) })
 	})
 	clocks[0].Step(24 * time.Hour)
 	testbed.Eventually(t, "the others are told", func() bool {

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/fair"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // refusalSaving is how long a key can save up its allowance of refusals.

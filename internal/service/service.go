@@ -5,11 +5,11 @@ import (
 	"context"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // Platform is what all services stand on.
@@ -44,6 +44,6 @@ func Follows(name events.Service) string {
 // NewRunner returns a service's runner.
 func NewRunner[S runner.State](p Platform, name events.Service, empty func() S) *runner.Runner[S] {
 	return runner.New(p.Log, runner.Config[S]{
-		Service: name, Follows: Follows(name), New: empty, Snapshots: p.Snapshots, Clock: p.Bus.Roster.Clock, CorrectsClock: name == events.Registry,
+		Service: name, Follows: Follows(name), New: empty, Snapshots: p.Snapshots, Clock: p.Bus.Members.Clock, CorrectsClock: name == events.Registry,
 	})
 }

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/clock"
+	"github.com/remit-gateway/remit/internal/eventlog/clock"
 )
 
 // Clock is a machine's clock that runs by itself, and that a test can set. It is safe for concurrent use.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/policyfile"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
 // Log is a log in memory, for tests of rules. Its commits pass through their stored bytes.

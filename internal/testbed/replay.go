@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/clock"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/eventlog/clock"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
 )
 
 // CheckLiveAgainstReplay checks the contract of runner.Writer's Apply: that a state which has applied its events as it decided them

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
 )
 
 // Run starts a runner, and returns once it has read the log. It stops with the test, if not before.

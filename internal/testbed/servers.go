@@ -8,7 +8,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 // StartServers starts one outside JetStream server on loopback, or a cluster of them, which stop with the test.

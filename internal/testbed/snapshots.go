@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/snapshot"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/eventlog/snapshot"
 )
 
 // CheckSnapshots folds a log with every type of event twice, once through a snapshot after every commit, and compares the two as they go.
@@ -48,7 +48,7 @@ func Fold(service events.Service, state runner.Writer, commit *events.Commit) er
 
 // StoredLog returns a log with every type of event of the first release. It is called from a service's folder.
 func StoredLog(t *testing.T) (commits []*events.Commit) {
-	export := Must(os.Open("../../e2e/testdata/stored/log-format-1/log.jsonl"))
+	export := Must(os.Open(Path("e2e/testdata/stored/log-format-1/log.jsonl")))
 	defer export.Close()
 	lines := bufio.NewScanner(export)
 	for lines.Buffer(nil, 2*events.MaxCommitBytes); lines.Scan(); {

@@ -129,7 +129,7 @@ SELECT
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
 
--- held_minor and spent_minor are worked out as the ledger does, in Tab.Counts of internal/payment.
+-- held_minor and spent_minor are worked out as the ledger does, in Tab.Counts of internal/domain/payment.
 CREATE OR REPLACE VIEW remit.payments AS
 WITH
     anyIf(p.data, p.type = 'token.issued') AS issued,

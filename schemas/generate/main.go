@@ -14,8 +14,8 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 type object = map[string]any
@@ -66,7 +66,7 @@ func generate(root string) (map[string][]byte, error) {
 func readComments(root string) (map[string]string, error) {
 	const module = "github.com/remit-gateway/remit/"
 	comments := map[string]string{}
-	for _, dir := range []string{"api", "events", "internal/policy"} {
+	for _, dir := range []string{"api", "events", "internal/domain/policy"} {
 		found, path := new(jsonschema.Reflector), filepath.Join(root, dir)
 		if err := found.AddGoComments("", path, jsonschema.WithFullComment()); err != nil {
 			return nil, err

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/remit-gateway/remit/internal/reports"
+	"github.com/remit-gateway/remit/internal/domain/reports"
 )
 
 // queriesPage, like the dashboard, gives bounds with milliseconds. Below one in whole seconds, ClickHouse can miss the rows of the last second.
@@ -12,7 +12,7 @@ func queriesPage() []byte {
 	var page strings.Builder
 	page.WriteString(`# Queries
 
-<!-- Generated from internal/reports/sql by go generate ./schemas. -->
+<!-- Generated from internal/domain/reports/sql by go generate ./schemas. -->
 
 ` + "`remit report NAME`" + ` and the console run these on the [views](views.md). As they stand here they cover the last 30 days, and
 can be pasted into ` + "`remit query`" + ` or any ClickHouse client.

@@ -13,8 +13,8 @@ import (
 	"github.com/slack-go/slack/slackutilsx"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // A card is for a phone, so these are well within what Slack takes. They count characters after escaping.

@@ -10,9 +10,9 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/judge"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // maxEditedBytes is what an agent could have sent itself.

@@ -8,8 +8,8 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 func FuzzAFormChangesAnArgumentToWhatWasTypedAndNoOther(f *testing.F) {

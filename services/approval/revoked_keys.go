@@ -6,7 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // observeRevocations withdraws the approvals of revoked keys' calls, and finds their votes on the others.
@@ -54,7 +54,7 @@ func (a *approval) awaitsUse() bool {
 }
 
 // affectedVotes returns the votes that a revocation of keys would end, oldest approval first.
-func (s *state) affectedVotes(keyID string, asked commands.Revocation, now time.Time) (found api.Affected[api.CastVote], err error) {
+func (s *state) affectedVotes(keyID string, asked catalog.Revocation, now time.Time) (found api.Affected[api.CastVote], err error) {
 	ending, err := s.WouldRevoke(keyID, asked, now)
 	if err != nil {
 		return found, err

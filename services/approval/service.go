@@ -9,15 +9,16 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/keyring"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/preview"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // Settings is what operators can tune.
@@ -74,7 +75,7 @@ func (d *desk) get(ctx context.Context, by commands.By[string]) (api.Approval, e
 	return d.show(ctx, found)
 }
 
-func (d *desk) findAffectedVotes(ctx context.Context, by commands.By[commands.Revocation]) (api.Affected[api.CastVote], error) {
+func (d *desk) findAffectedVotes(ctx context.Context, by commands.By[catalog.Revocation]) (api.Affected[api.CastVote], error) {
 	return runner.Look(ctx, d.Runner, func(s *state, now time.Time) (api.Affected[api.CastVote], error) {
 		return s.affectedVotes(by.KeyID, by.Input, now)
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/outbox"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 )
 
 // SlackSettings is how Slack is reached. Without a SigningSecret no webhook is taken, and without an AppToken there is no Socket Mode.
@@ -40,7 +40,7 @@ func newSlackAPI(settings SlackSettings) *slackAPI {
 type cardJob = outbox.Job[struct{}]
 
 func (d *desk) showCards(ctx context.Context) error {
-	courier := &outbox.Courier[struct{}]{
+	courier := &outbox.Dispatcher[struct{}]{
 		Patience: d.DeliveryPatience, Deliver: d.showCard,
 		Heads: func() (heads []cardJob) {
 			_ = d.Peek(func(s *state, _ time.Time) error { heads = s.cards.Heads(); return nil })

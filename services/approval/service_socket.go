@@ -8,7 +8,7 @@ import (
 	"github.com/slack-go/slack"
 	"github.com/slack-go/slack/socketmode"
 
-	"github.com/remit-gateway/remit/internal/bus"
+	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
 // listenToSocket takes interactions over Socket Mode, and connects again whenever Slack hangs up.

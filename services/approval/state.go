@@ -7,9 +7,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/outbox"
-	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 )
 
 // An approval that has ended is remembered for Memory, unless maxRemembered later ones have ended too.
@@ -28,7 +28,7 @@ type state struct {
 	// listed is in the order of opening, and may hold some that are forgotten.
 	listed []*approval
 	opened uint64
-	ending schedule.Of[*approval]
+	ending schedule.Timers[*approval]
 	ended  []*approval // in the order of ending
 	cards  outbox.Queue[struct{}]
 	// withVoidVotes holds the open approvals that have a revoked key's vote, until its end is recorded.

@@ -7,10 +7,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/projection"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/audit/internal/projection"
 )
 
 // MaxEvidenceEvents bounds the events of a run whose evidence can be exported.

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/telemetry"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
 func (a *audit) getFailures(ctx context.Context, by commands.By[commands.None]) (api.FailedDeliveries, error) {

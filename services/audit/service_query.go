@@ -11,10 +11,10 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/chengine"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/projection"
+	"github.com/remit-gateway/remit/internal/domain/sqlcheck"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/services/audit/internal/projection"
 )
 
 // maxResultBytes bounds the result of a query. ClickHouse's own port has no such bound.
@@ -42,7 +42,7 @@ func (r reader) query(ctx context.Context, query api.Query, claim *fair.Claim) (
 	case !formatName.MatchString(format):
 		return nil, api.CodeInvalid.Problemf("format must name a ClickHouse output format, such as TSV, CSVWithNames or JSONEachRow")
 	}
-	if err := chengine.CheckSQL(sql); err != nil {
+	if err := sqlcheck.Tenant(sql); err != nil {
 		return nil, api.CodeInvalid.Problemf("%s", err)
 	}
 

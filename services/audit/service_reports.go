@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/reports"
+	"github.com/remit-gateway/remit/internal/domain/reports"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 func (a *audit) getReport(ctx context.Context, by commands.By[commands.ReportRequest]) (api.Report, error) {

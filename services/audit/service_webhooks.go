@@ -11,15 +11,15 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/outbox"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 var webhookClient = outbound.Within(15 * time.Second)
 
 func (a *audit) sendWebhooks(ctx context.Context) error {
-	courier := &outbox.Courier[notice]{
+	courier := &outbox.Dispatcher[notice]{
 		Patience: a.DeliveryPatience, Deliver: a.deliver,
 		Heads: func() (heads []outbox.Job[notice]) {
 			_ = a.Peek(func(s *state, _ time.Time) error { heads = s.owed.Heads(); return nil })

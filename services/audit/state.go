@@ -9,10 +9,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/logkeys"
-	"github.com/remit-gateway/remit/internal/outbox"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/logkeys"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // state verifies the whole log as it reads it, so that nothing is ever signed on top of damage.

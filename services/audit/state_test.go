@@ -6,9 +6,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/keyring"
-	"github.com/remit-gateway/remit/internal/logkeys"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/logkeys"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/outbox"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 )
 
 // notice is an event that a webhook is owed.

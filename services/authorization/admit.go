@@ -6,7 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // errStale means that an attempt must be made again, once the state has caught up with the log.

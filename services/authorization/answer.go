@@ -6,7 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // answer is an intent as it stood when its caller was answered.

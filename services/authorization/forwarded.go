@@ -6,7 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // claim is whether a forwarded call has been given to a gateway to send, which happens once.

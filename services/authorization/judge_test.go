@@ -8,10 +8,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/judge"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const testPolicy = `

@@ -5,9 +5,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/shelf"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/packedmap"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // memory holds intents while they are open, and for the retry window after. Nearly all are allowed or denied at their first
@@ -16,7 +16,7 @@ type memory struct {
 	atHand map[events.IntentKey]*intent
 	closed []*intent // of those at hand, in the order of closing
 
-	openShelf, closedShelf shelf.Of[shelved, shelvedWith]
+	openShelf, closedShelf packedmap.Map[shelved, shelvedWith]
 	shares                 fair.Count
 }
 

@@ -8,10 +8,10 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/judge"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // reduction returns the call as its limits with on_limit: reduce would lower it, all of them together. The ledger sees

@@ -6,10 +6,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // request is an intent that is well formed.
@@ -84,7 +85,7 @@ func recall(call *events.Call, arguments []byte) commands.TracedIntent {
 	}
 	recalled := commands.TracedIntent{Intent: intent, TraceID: call.TraceID, Repeats: call.Repeats}
 	if call.Metering.Forwarded {
-		recalled.Proxied = &commands.Proxied{Metering: call.Metering, OnlyAsks: true}
+		recalled.Proxied = &judge.Proxied{Metering: call.Metering, OnlyAsks: true}
 	}
 	return recalled
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
 )
 
 // reviewMemory outlasts the time in which the ledger can still defer a call to an approval that has ended.

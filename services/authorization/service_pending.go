@@ -9,10 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/preview"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // keepArguments stores an open call's arguments, whatever its tool's logging says, until it closes.

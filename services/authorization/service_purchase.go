@@ -7,8 +7,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 func (a *authorization) spend(ctx context.Context, by commands.By[commands.TracedSpend]) (api.Decision, error) {

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/fair"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 const (

@@ -7,11 +7,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/schedule"
-	"github.com/remit-gateway/remit/internal/signing"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/secrets/signing"
 )
 
 // stage is how far an intent has come.
@@ -73,7 +73,7 @@ type state struct {
 	reviews      map[string]*review
 	endedReviews []*review // in the order of ending
 	// dismissals holds only intents that are pending.
-	dismissals schedule.Of[events.IntentKey]
+	dismissals schedule.Timers[events.IntentKey]
 
 	tasks payment.Tasks[purchases]
 	// waitedFor gives the task of a key's purchase that has had to wait, so that it can be asked about by its id alone.

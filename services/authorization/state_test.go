@@ -7,7 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/judge"
+	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

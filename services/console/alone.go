@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 // Alone is the console as a service of its own, on a port of its own.

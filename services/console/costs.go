@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 func changeCost(v *visit) (string, error) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/reports"
+	"github.com/remit-gateway/remit/internal/domain/reports"
 )
 
 func loadReport(v *visit) (any, error) {

@@ -15,9 +15,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 const (

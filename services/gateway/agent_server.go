@@ -15,9 +15,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/natsd"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"os"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 func errTooLarge(limit int64) error {

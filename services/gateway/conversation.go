@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/recent"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
 )
 
 // A hook's word on an MCP call is kept for long enough that the user can answer the client's own permission prompt.
@@ -17,7 +17,7 @@ const announcementMemory, maxAnnouncements = time.Hour, 100_000
 // conversations finds the run of an MCP call that does not name one. A client's hook comes before each such call,
 // and does name its conversation.
 type conversations struct {
-	runs *recent.Map[announcement, string]
+	runs *ttlcache.Map[announcement, string]
 }
 
 // announcement identifies a key's MCP call: by the client's id for it or, since opencode sends none, by its content.
@@ -28,7 +28,7 @@ type announcement struct {
 }
 
 func newConversations() conversations {
-	return conversations{recent.New[announcement, string](announcementMemory, maxAnnouncements)}
+	return conversations{ttlcache.New[announcement, string](announcementMemory, maxAnnouncements)}
 }
 
 func byContent(keyID, tool string, raw json.RawMessage) announcement {
@@ -43,7 +43,7 @@ func (c conversations) announce(keyID, toolUseID, tool string, raw json.RawMessa
 }
 
 // runOf returns the run of the conversation that an MCP request is part of, or "" if that is not known.
-func (c conversations) runOf(request *mcpfront.Request) string {
+func (c conversations) runOf(request *mcpserver.Request) string {
 	keyID := request.Visit.KeyID
 	if session, _ := request.Meta["sessionId"].(string); session != "" && ident.RequireInPath("run_id", session) == nil { // from Codex
 		return session
@@ -57,6 +57,6 @@ func (c conversations) runOf(request *mcpfront.Request) string {
 }
 
 // join returns the run of an MCP request. The header Remit-Run-Id wins over the conversation, and that over the run of the connection.
-func (c conversations) join(request *mcpfront.Request, connectionRun string) string {
+func (c conversations) join(request *mcpserver.Request, connectionRun string) string {
 	return cmp.Or(request.Visit.Header.Get("Remit-Run-Id"), c.runOf(request), connectionRun)
 }

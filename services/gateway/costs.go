@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 func costRoutes() []Route {

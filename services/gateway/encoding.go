@@ -10,7 +10,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/fair"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // maxZstdWindow is the most that RFC 9659 lets a sender use.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/recent"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
 )
 
 const (
@@ -60,7 +60,7 @@ func note(text string) string {
 
 // endings lets a retry have the result of the call that this gateway is making, or has just made.
 type endings struct {
-	*recent.Map[events.IntentKey, *comingEnd]
+	*ttlcache.Map[events.IntentKey, *comingEnd]
 }
 
 type comingEnd struct {
@@ -69,7 +69,7 @@ type comingEnd struct {
 }
 
 func newEndings() endings {
-	return endings{recent.New[events.IntentKey, *comingEnd](ResultMemory, MaxResultBytes)}
+	return endings{ttlcache.New[events.IntentKey, *comingEnd](ResultMemory, MaxResultBytes)}
 }
 
 func (e endings) begin(key events.IntentKey) (finish func(*ending)) {

@@ -9,12 +9,12 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/judge"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // forwarding is a call that Remit itself sends to a tool, from its judgement to its completion.
@@ -25,7 +25,7 @@ type forwarding struct {
 	// find gives the id of the tool that is meant, in a policy.
 	find func(*view) string
 	// request is nil unless the call came over MCP.
-	request      *mcpfront.Request
+	request      *mcpserver.Request
 	traceparent  string
 	answerMemory toolAnswer
 
@@ -109,7 +109,7 @@ func (f *forwarding) ask(ctx context.Context) (api.Decision, error) {
 			return api.Decision{}, err
 		}
 		f.intent.Tool = f.find(v)
-		f.intent.Proxied = &commands.Proxied{
+		f.intent.Proxied = &judge.Proxied{
 			Metering: events.Metering{ByRemit: true, Forwarded: true}, PolicyVersion: v.PolicyVersion, Obstacle: f.plan(ctx, v),
 		}
 		decision, err := f.decide(ctx, &f.held)
@@ -122,12 +122,12 @@ func (f *forwarding) ask(ctx context.Context) (api.Decision, error) {
 	}
 }
 
-func obstaclef(reason api.Reason, format string, args ...any) *commands.Obstacle {
-	return &commands.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
+func obstaclef(reason api.Reason, format string, args ...any) *judge.Obstacle {
+	return &judge.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // plan finds where the call would go, or why it cannot. No server hears of a caller who may not use it.
-func (f *forwarding) plan(ctx context.Context, v *view) (obstacle *commands.Obstacle) {
+func (f *forwarding) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
 	tool := v.Policy.Tools[f.intent.Tool]
 	if f.tool = nil; !v.offers(f.offer, tool) || (f.request != nil && !f.isNamed(v, tool)) {
 		return obstaclef(api.ReasonUnknownTool, "Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url.", f.intent.Tool)
@@ -140,12 +140,12 @@ func (f *forwarding) plan(ctx context.Context, v *view) (obstacle *commands.Obst
 		return obstacle
 	}
 	if f.secret = f.upstream.secret; v.isFrozen(tool) {
-		return &commands.Obstacle{Reason: api.ReasonFrozen, Message: "A freeze stops this call."}
+		return &judge.Obstacle{Reason: api.ReasonFrozen, Message: "A freeze stops this call."}
 	}
 	return f.inspect(ctx)
 }
 
-func (g *gateway) credential(variable string) (secret string, obstacle *commands.Obstacle) {
+func (g *gateway) credential(variable string) (secret string, obstacle *judge.Obstacle) {
 	if variable == "" {
 		return "", nil
 	}

@@ -14,11 +14,11 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/loosejson"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // MaxToolResponseBytes bounds an internal_api tool's answer, as an MCP server's is bounded.

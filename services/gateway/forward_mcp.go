@@ -11,12 +11,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/loosejson"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // inspectPatience is how long a judgement waits for a server's list. The pin is checked again before a call is sent.
@@ -25,7 +25,7 @@ const inspectPatience = 2 * time.Second
 var kindOf = map[policy.Offer]mcpclient.Kind{policy.OffersTool: mcpclient.Tools, policy.OffersPrompt: mcpclient.Prompts, policy.OffersResources: mcpclient.Tools}
 
 // checkPin says why an entry cannot be used on a server that gives this listing.
-func checkPin(server *policy.MCPServer, tool *policy.ToolRules, listing *mcpclient.Listing) *commands.Obstacle {
+func checkPin(server *policy.MCPServer, tool *policy.ToolRules, listing *mcpclient.Listing) *judge.Obstacle {
 	const review = "It is blocked until %s has reviewed it, with remit mcp review %s."
 	switch found := listing.Find(tool.UpstreamName()); {
 	case !policy.IsUnsetOr(server.Version, listing.Version):
@@ -43,7 +43,7 @@ func checkPin(server *policy.MCPServer, tool *policy.ToolRules, listing *mcpclie
 	}
 }
 
-func outage(server *policy.MCPServer) *commands.Obstacle {
+func outage(server *policy.MCPServer) *judge.Obstacle {
 	obstacle := obstaclef(api.ReasonUndecidable, "The MCP server %s does not answer as it should; remit mcp review %[1]s says why.", server.ServerID)
 	obstacle.Passing = true
 	return obstacle
@@ -57,7 +57,7 @@ func (f *forwarding) listAge(end *ending) time.Duration {
 	return f.MCPRecheck
 }
 
-func (f *forwarding) inspect(ctx context.Context) *commands.Obstacle {
+func (f *forwarding) inspect(ctx context.Context) *judge.Obstacle {
 	ctx, cancel := context.WithTimeout(ctx, inspectPatience)
 	defer cancel()
 	switch listing, err := f.upstream.list(ctx, kindOf[f.offer], f.MCPRecheck); {
@@ -76,7 +76,7 @@ func (f *forwarding) inspect(ctx context.Context) *commands.Obstacle {
 
 func (f *forwarding) callFor(arguments []byte, permit string) *mcpclient.Call {
 	call := &mcpclient.Call{
-		Method: mcpfront.CallTool, Params: map[string]any{"name": f.tool.UpstreamName(), "arguments": jsontext.Value(arguments)},
+		Method: mcpserver.CallTool, Params: map[string]any{"name": f.tool.UpstreamName(), "arguments": jsontext.Value(arguments)},
 		Traceparent: f.traceparent, Header: f.headerFor(permit),
 	}
 	if f.request == nil {
@@ -95,7 +95,7 @@ func (f *forwarding) sendToServer(ctx context.Context, arguments []byte, permit 
 		return
 	}
 	defer f.upstream.use()()
-	call, obstacle := f.callFor(arguments, permit), (*commands.Obstacle)(nil)
+	call, obstacle := f.callFor(arguments, permit), (*judge.Obstacle)(nil)
 	call.BeforeLarge = func() error { return f.answerMemory.claimLargest(ctx) }
 	result, err := f.upstream.DoIf(ctx, call, kindOf[f.offer], f.listAge(end), func(listing *mcpclient.Listing) error {
 		if obstacle = checkPin(f.upstream.entry, f.tool, listing); obstacle != nil {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // hookClient is a coding agent whose own tools are judged through hooks.

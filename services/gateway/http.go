@@ -13,12 +13,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/telemetry"
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/telemetry"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 const (

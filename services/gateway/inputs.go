@@ -8,10 +8,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/strictjson"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/strictjson"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 func readBody[Input any](x *exchange) (input Input, err error) {

@@ -13,12 +13,12 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/telemetry"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
 // MaxMCPBodyBytes bounds a message to /mcp. Its arguments are bounded as an intent's are.
@@ -44,7 +44,7 @@ func toolRoutes() []Route {
 }
 
 func (g *gateway) serveMCP(x *exchange) (err error) {
-	visit := &mcpfront.Visit{Request: x.Request, KeyID: x.keyID, Tenant: x.tenant, Claim: x.claim, Stopping: g.stopping}
+	visit := &mcpserver.Visit{Request: x.Request, KeyID: x.keyID, Tenant: x.tenant, Claim: x.claim, Stopping: g.stopping}
 	visit.MirroredSchema = func(name string) json.RawMessage { return g.mirroredSchema(x, name) }
 	if visit.Body, err = x.body(MaxMCPBodyBytes, mcpMemory); err == nil {
 		g.front.Serve(x.w, visit)
@@ -53,7 +53,7 @@ func (g *gateway) serveMCP(x *exchange) (err error) {
 }
 
 // handleMCP is the front's handler.
-func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (result json.RawMessage, err error) {
+func (g *gateway) handleMCP(ctx context.Context, request *mcpserver.Request) (result json.RawMessage, err error) {
 	visit := request.Visit
 	visit.Claim.Retain() // a call goes on while it waits for its client's answers and, in the older revisions, when its client has gone
 	defer visit.Claim.Release()
@@ -70,16 +70,16 @@ func (g *gateway) handleMCP(ctx context.Context, request *mcpfront.Request) (res
 	}
 	problem := bus.ProblemOf("/mcp", err)
 	switch {
-	case request.Method == mcpfront.CallTool:
+	case request.Method == mcpserver.CallTool:
 		return textResult("Remit: this call has not run: "+problem.Detail, nil)
 	case problem.Status < http.StatusTooManyRequests:
-		return nil, mcpfront.InvalidParams(problem.Detail)
+		return nil, mcpserver.InvalidParams(problem.Detail)
 	default:
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: problem.Detail}
 	}
 }
 
-func (g *gateway) callOverMCP(ctx context.Context, request *mcpfront.Request, who commands.TracedIntent) (_ json.RawMessage, err error) {
+func (g *gateway) callOverMCP(ctx context.Context, request *mcpserver.Request, who commands.TracedIntent) (_ json.RawMessage, err error) {
 	visit := request.Visit
 	who.IntentID, who.Arguments = ident.New("mcp_"), request.Arguments
 	who.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
@@ -96,10 +96,10 @@ func (g *gateway) callOverMCP(ctx context.Context, request *mcpfront.Request, wh
 		return nil, err
 	}
 	switch request.Method {
-	case mcpfront.CallTool:
+	case mcpserver.CallTool:
 		f.offer = policy.OffersTool
 		f.takeAnswer()
-	case mcpfront.GetPrompt:
+	case mcpserver.GetPrompt:
 		f.offer = policy.OffersPrompt
 	default:
 		f.offer = policy.OffersResources

@@ -10,8 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
 )
 
 // codeNotRun is the JSON-RPC error for a prompt or a resource that Remit does not give. It is outside the protocol's own range.
@@ -28,9 +28,9 @@ func (f *forwarding) toClient(end *ending) (json.RawMessage, error) {
 		data, _ := jsonv2.Marshal(map[string]string{"uri": f.request.Name})
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "Resource not found", Data: data}
 	case f.tool == nil && f.offer == policy.OffersPrompt:
-		return nil, mcpfront.InvalidParams("unknown prompt")
+		return nil, mcpserver.InvalidParams("unknown prompt")
 	case f.tool == nil:
-		return nil, mcpfront.InvalidParams("unknown tool")
+		return nil, mcpserver.InvalidParams("unknown tool")
 	case end.refusal != nil:
 		return nil, end.refusal
 	case end.Result == nil && f.offer != policy.OffersTool:

@@ -10,20 +10,20 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/preview"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // browsePatience is how long a client's list waits for a server.
 const browsePatience = 10 * time.Second
 
 // browse answers what is no call: a list, or a completion.
-func (g *gateway) browse(ctx context.Context, request *mcpfront.Request, who *api.Intent) (json.RawMessage, error) {
+func (g *gateway) browse(ctx context.Context, request *mcpserver.Request, who *api.Intent) (json.RawMessage, error) {
 	if err := g.CatchUp(ctx); err != nil {
 		return nil, err
 	}
@@ -146,24 +146,24 @@ func (v *view) resourcesOf(tool *policy.ToolRules, listing *mcpclient.Listing) (
 }
 
 // suggest asks a server how an argument could go on, for a prompt or a template that the caller is offered.
-func (g *gateway) suggest(ctx context.Context, v *view, request *mcpfront.Request) (json.RawMessage, error) {
+func (g *gateway) suggest(ctx context.Context, v *view, request *mcpserver.Request) (json.RawMessage, error) {
 	offer, tool := policy.OffersResources, v.covering(request.Completion.Ref.URI)
 	if request.Completion.Ref.Type == "ref/prompt" {
 		offer, tool = policy.OffersPrompt, v.Policy.Listed(policy.OffersPrompt, request.Name)
 	}
 	if !v.offers(offer, tool) {
-		return nil, mcpfront.InvalidParams("unknown prompt or resource")
+		return nil, mcpserver.InvalidParams("unknown prompt or resource")
 	}
 	// What a condition or an approver would have to allow is not hinted at either.
 	if u, obstacle := g.upstreamOf(v.Policy.MCPServers[tool.MCPServer], v.owner()); obstacle == nil && !v.isFrozen(tool) && tool.Conditions == nil && tool.Approval == nil {
-		if result, err := u.Do(ctx, &mcpclient.Call{Method: mcpfront.Complete, Params: request.Params(tool.UpstreamName(), nil)}); err == nil {
+		if result, err := u.Do(ctx, &mcpclient.Call{Method: mcpserver.Complete, Params: request.Params(tool.UpstreamName(), nil)}); err == nil {
 			return outbound.Redact(result, u.secret), nil
 		}
 	}
 	return json.RawMessage(`{"completion":{"values":[]}}`), nil
 }
 
-// mirroredSchema is for mcpfront.Visit.
+// mirroredSchema is for mcpserver.Visit.
 func (g *gateway) mirroredSchema(x *exchange, name string) json.RawMessage {
 	v, err := g.viewOf(x.keyID, new(g.callerOf(x.Header, x.keyID, "").Intent))
 	if err != nil {

@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/loosejson"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 func (g *gateway) review(x *exchange) error {
@@ -33,7 +32,7 @@ func (g *gateway) review(x *exchange) error {
 	case server == nil:
 		return api.CodeNotFound.Problemf("there is no such MCP server; add it under mcp_servers in the policy, and apply that")
 	case tenant != "" && !rules.Tenants[tenant]:
-		return commands.ErrNoSuchTenant
+		return catalog.ErrNoSuchTenant
 	case tenant == "" && server.CredentialPerTenant && server.Credential != "":
 		hasCredential := func(t policy.Tenant) bool { return g.Getenv(server.SecretVariableFor(t.TenantID)) != "" }
 		if tenants := rules.Document.Tenants; len(tenants) > 0 {

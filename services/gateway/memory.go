@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/modelapi"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // This file estimates the memory that each kind of request takes, in the gateway and in the services that it asks.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/modelapi"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // countTimeout is how long a provider has to count a request's input. After that the call goes on with the bound that it has.

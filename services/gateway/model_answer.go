@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"net/http"
 
-	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // answerWriter passes a provider's answer on without the provider's key. It never fails, so that the answer

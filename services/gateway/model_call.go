@@ -6,12 +6,13 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/modelapi"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/recent"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // Each of the things that a gateway has learnt from providers is kept for modelMemoryLifetime, up to modelMemorySize entries.
@@ -21,11 +22,11 @@ const modelMemoryLifetime, modelMemorySize = 2 * time.Hour, 100_000
 type modelMemory struct {
 	hasher modelapi.Hasher
 	// inputTokens has the input that providers have reported for requests.
-	inputTokens *recent.Map[requestKey, int64]
+	inputTokens *ttlcache.Map[requestKey, int64]
 	// dialects has those of the servers that did not take Remit's first guess.
-	dialects *recent.Map[serverKey, modelapi.Dialect]
+	dialects *ttlcache.Map[serverKey, modelapi.Dialect]
 	// streaming gives the model of each response that is streamed here, since the ledger learns of one only at its end.
-	streaming *recent.Map[responseKey, string]
+	streaming *ttlcache.Map[responseKey, string]
 	lines     holdLines
 }
 
@@ -46,9 +47,9 @@ func serverOf(model *policy.Model) serverKey {
 func newModelMemory() *modelMemory {
 	return &modelMemory{
 		hasher:      modelapi.NewHasher(),
-		inputTokens: recent.New[requestKey, int64](modelMemoryLifetime, modelMemorySize),
-		dialects:    recent.New[serverKey, modelapi.Dialect](modelMemoryLifetime, modelMemorySize),
-		streaming:   recent.New[responseKey, string](modelMemoryLifetime, modelMemorySize),
+		inputTokens: ttlcache.New[requestKey, int64](modelMemoryLifetime, modelMemorySize),
+		dialects:    ttlcache.New[serverKey, modelapi.Dialect](modelMemoryLifetime, modelMemorySize),
+		streaming:   ttlcache.New[responseKey, string](modelMemoryLifetime, modelMemorySize),
 		lines:       holdLines{byRun: map[lineKey]*holdLine{}},
 	}
 }
@@ -124,7 +125,7 @@ func (c *modelCall) intentForModel() commands.TracedIntent {
 	if plan.AskedOutputTokens > plan.OutputTokens {
 		metering.AskedOutputTokens = plan.AskedOutputTokens
 	}
-	intent.Proxied = &commands.Proxied{Metering: metering, PolicyVersion: c.policyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle}
+	intent.Proxied = &judge.Proxied{Metering: metering, PolicyVersion: c.policyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle}
 	return intent
 }
 
@@ -132,7 +133,7 @@ func (c *modelCall) intentForModel() commands.TracedIntent {
 func (c *modelCall) intentForTool(tool *modelapi.HostedTool) commands.TracedIntent {
 	intent := c.caller
 	intent.IntentID, intent.Tool = ident.New("proxy_"), tool.ToolID
-	intent.Proxied = &commands.Proxied{Metering: events.Metering{ByRemit: true, Uses: tool.Uses}, PolicyVersion: c.policyVersion}
+	intent.Proxied = &judge.Proxied{Metering: events.Metering{ByRemit: true, Uses: tool.Uses}, PolicyVersion: c.policyVersion}
 	return intent
 }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/modelapi"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // modelClient is a program that calls models, as far as it must be treated in a way of its own.

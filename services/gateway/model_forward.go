@@ -15,11 +15,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/modelapi"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/sse"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/internal/transport/sse"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // maxNotedBytes bounds how much of a provider's error goes on the record, and maxRetriesNoted the retries that an SDK reports.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-gateway/remit/internal/modelapi"
-	"github.com/remit-gateway/remit/internal/outbound"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 // maxErrorBytes bounds a provider's error.

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/remit-gateway/remit/internal/modelapi"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
 func modelRoutes() []Route {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
 // owner is whom a stdio server's process is for. Calls for no user share their tenant's.

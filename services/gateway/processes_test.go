@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
 func TestAtTheLimitTheProcessThatWasUnusedLongestEnds(t *testing.T) {

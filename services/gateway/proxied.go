@@ -12,8 +12,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // These are for every call that comes in another protocol than Remit's own.

@@ -5,7 +5,8 @@ import (
 	"sync"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // revokeKey learns what will end before it ends it. A service that does not answer cannot prevent the revocation.
@@ -35,9 +36,9 @@ func (g *gateway) revokeKey(x *exchange) error {
 	return x.writeJSON(answer)
 }
 
-func readRevocation(x *exchange) (commands.Revocation, error) {
+func readRevocation(x *exchange) (catalog.Revocation, error) {
 	keyID, idErr := readPathID("key_id")(x)
 	keepChildren, keepErr := x.flag("keep_children")
 	dryRun, dryRunErr := x.flag("dry_run")
-	return commands.Revocation{KeyID: keyID, KeepChildren: keepChildren, DryRun: dryRun}, cmp.Or(idErr, keepErr, dryRunErr)
+	return catalog.Revocation{KeyID: keyID, KeepChildren: keepChildren, DryRun: dryRun}, cmp.Or(idErr, keepErr, dryRunErr)
 }

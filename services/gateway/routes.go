@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/schemas"
 )
 

@@ -11,18 +11,18 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/mcpfront"
-	"github.com/remit-gateway/remit/internal/recent"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/sandbox"
-	"github.com/remit-gateway/remit/internal/seal"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/seal"
 	"github.com/remit-gateway/remit/internal/service"
-	"github.com/remit-gateway/remit/internal/web"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/sandbox"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 const (
@@ -76,11 +76,11 @@ type gateway struct {
 	imports    fair.Pool
 
 	models    *modelMemory
-	front     *mcpfront.Front
+	front     *mcpserver.Front
 	upstreams upstreams
 	endings   endings
 	// joined gives the intent of a hook's call that has had to wait, by the call's own id.
-	joined        *recent.Map[events.IntentKey, string]
+	joined        *ttlcache.Map[events.IntentKey, string]
 	conversations conversations
 }
 
@@ -89,10 +89,10 @@ func New(config Config) service.Service {
 	g := &gateway{
 		Config: config, waiters: newWaiters(), models: newModelMemory(),
 		imports: fair.Pool{Limit: maxImports}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
-		endings: newEndings(), joined: recent.New[events.IntentKey, string](joinedMemory, maxJoined), conversations: newConversations(),
+		endings: newEndings(), joined: ttlcache.New[events.IntentKey, string](joinedMemory, maxJoined), conversations: newConversations(),
 		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),
 	}
-	g.front = mcpfront.New(g.handleMCP)
+	g.front = mcpserver.New(g.handleMCP)
 	return g
 }
 

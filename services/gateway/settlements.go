@@ -14,11 +14,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/statement"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/services/gateway/statement"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 func spendingRoutes() []Route {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/roster"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/eventlog/election"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // statusPatience keeps a status quick when it is needed most.
@@ -21,7 +21,7 @@ const statusPatience = 2 * time.Second
 
 // faultOf says why a service cannot work just now, or is empty.
 func (g *gateway) faultOf(name events.Service) string {
-	switch active := g.Bus.Roster.Look(name).Active; {
+	switch active := g.Bus.Members.Leadership(name).Active; {
 	case active.ID == "":
 		return fmt.Sprintf("%s has no active instance", name)
 	case active.Fault != "":
@@ -63,7 +63,7 @@ func (g *gateway) status(x *exchange) error {
 			ends[part], logErr = g.Log.Last(ctx, part)
 		}
 	}
-	if status.LogPosition, status.Instances = ends[journal.Everything], g.Bus.Roster.Instances(); logErr != nil {
+	if status.LogPosition, status.Instances = ends[journal.Everything], g.Bus.Members.Instances(); logErr != nil {
 		status.Faults = append(status.Faults, "the log cannot be reached")
 	}
 	for i, instance := range status.Instances {
@@ -86,7 +86,7 @@ func clockFaults(instances []api.Instance) (faults []string) {
 	named := map[string]bool{}
 	for _, instance := range instances {
 		offset, direction := time.Duration(instance.ClockOffsetMS)*time.Millisecond, "ahead of"
-		if !roster.IsClockWrong(offset) || instance.Role == api.RoleSilent || named[instance.Host] {
+		if !election.IsClockWrong(offset) || instance.Role == api.RoleSilent || named[instance.Host] {
 			continue
 		} else if offset < 0 {
 			direction = "behind"

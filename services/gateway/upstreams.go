@@ -14,11 +14,12 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/mcpclient"
-	"github.com/remit-gateway/remit/internal/outbound"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 const (
@@ -86,7 +87,7 @@ func (u *upstream) list(ctx context.Context, kind mcpclient.Kind, maxAge time.Du
 }
 
 // upstreamOf starts nothing yet.
-func (g *gateway) upstreamOf(entry *policy.MCPServer, caller owner) (*upstream, *commands.Obstacle) {
+func (g *gateway) upstreamOf(entry *policy.MCPServer, caller owner) (*upstream, *judge.Obstacle) {
 	command := g.commandOf(entry)
 	if command == nil || command.ProcessPer == mcpclient.PerTenant {
 		caller = owner{tenant: caller.tenant}
@@ -114,7 +115,7 @@ func (g *gateway) upstreamOf(entry *policy.MCPServer, caller owner) (*upstream, 
 	return u, nil
 }
 
-func (g *gateway) reach(entry *policy.MCPServer, tenant string) (config mcpclient.Config, obstacle *commands.Obstacle) {
+func (g *gateway) reach(entry *policy.MCPServer, tenant string) (config mcpclient.Config, obstacle *judge.Obstacle) {
 	config = mcpclient.Config{URL: entry.URL, Command: g.commandOf(entry), Protected: g.Protected, OnChange: g.front.Changed}
 	for _, capability := range entry.MayAsk {
 		config.MayAsk = append(config.MayAsk, string(capability))

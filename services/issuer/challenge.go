@@ -9,20 +9,21 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/x402"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/issuer/internal/x402"
 )
 
 // chooseOffer returns the cheapest offer that pays an address in USDC on a network, or else what is wrong with the closest.
 func chooseOffer(challenge *x402.Challenge, network, payTo string) (chosen *x402.Offer, amount int64, objection api.Reason) {
-	asset, known := x402.USDC[network]
+	asset, known := policy.X402Networks[network]
 	objection = api.ReasonWrongRail
 	for i := range challenge.Accepts {
 		offer := &challenge.Accepts[i]
 		asked, _ := strconv.ParseUint(offer.Amount, 10, 63) // one that is too large is the largest, and one that is malformed is 0
 		switch {
 		case !known || !offer.IsTransferOn(network) || asked == 0:
-		case !offer.IsIn(asset):
+		case !offer.IsIn(x402.Asset(asset)):
 			if objection == api.ReasonWrongRail {
 				objection = api.ReasonCurrencyMismatch
 			}

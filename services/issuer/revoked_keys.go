@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // unspentTokens holds, for each key, the tokens that it has been given and that are neither closed nor revoked, by their nonces.
@@ -47,7 +48,7 @@ func (all unspentTokens) of(keyIDs map[string]bool) (tokens []*token) {
 }
 
 // affectedTokens returns the tokens that a revocation of keys would end, and the pending transfers that it would leave.
-func (s *state) affectedTokens(keyID string, asked commands.Revocation, now time.Time) (found commands.AffectedTokens, err error) {
+func (s *state) affectedTokens(keyID string, asked catalog.Revocation, now time.Time) (found commands.AffectedTokens, err error) {
 	ending, err := s.WouldRevoke(keyID, asked, now)
 	if err != nil {
 		return found, err

@@ -6,14 +6,15 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/keyring"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/secrets/signing"
 	"github.com/remit-gateway/remit/internal/service"
-	"github.com/remit-gateway/remit/internal/signing"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // Settings is what operators can tune.
@@ -156,7 +157,7 @@ func (i *issuer) listTokens(ctx context.Context, by commands.By[commands.TaskPag
 	})
 }
 
-func (i *issuer) findAffectedTokens(ctx context.Context, by commands.By[commands.Revocation]) (commands.AffectedTokens, error) {
+func (i *issuer) findAffectedTokens(ctx context.Context, by commands.By[catalog.Revocation]) (commands.AffectedTokens, error) {
 	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (commands.AffectedTokens, error) {
 		return s.affectedTokens(by.KeyID, by.Input, now)
 	})

@@ -11,13 +11,13 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/pain"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/issuer/internal/bank/pain001"
 )
 
 // bankRail makes a credit transfer of a token, to the account that the policy has for its merchant.
@@ -29,8 +29,8 @@ func (b bankRail) Read(ctx context.Context, by commands.By[transferOrder]) (read
 	order, text := by.Input.Request, strings.TrimSpace(by.Input.Request.Remittance)
 	if err := payment.CheckAmount("amount_minor", order.AmountMinor); err != nil {
 		return nil, err
-	} else if utf8.RuneCountInString(text) > pain.MaxRemittance || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return nil, api.CodeInvalid.Problemf("remittance must be one line of at most %d characters", pain.MaxRemittance)
+	} else if utf8.RuneCountInString(text) > pain001.MaxRemittance || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return nil, api.CodeInvalid.Problemf("remittance must be one line of at most %d characters", pain001.MaxRemittance)
 	}
 	use, err := b.keepRemittance(ctx, by, text)
 	use.Rail, use.UseID, use.KeyID, use.AmountMinor = api.RailBank, string(api.RailBank), by.KeyID, order.AmountMinor
@@ -124,18 +124,18 @@ func (b bankRail) export(ctx context.Context, by commands.By[commands.TransferEx
 	if err != nil || made == nil || made.transfers == nil {
 		return answer, err
 	}
-	transfers := make([]pain.Transfer, len(made.transfers))
+	transfers := make([]pain001.Transfer, len(made.transfers))
 	for i, used := range made.transfers {
 		text, err := b.Payloads.Find(ctx, used.RemittanceRef, payloads.Remittance, used.CallID)
 		if err != nil {
 			return answer, err
 		}
-		transfers[i] = pain.Transfer{
+		transfers[i] = pain001.Transfer{
 			EndToEndID: used.Nonce, Debtor: used.Payer, Creditor: used.Payee, AmountMinor: used.AmountMinor, Currency: used.Currency,
 			Remittance: cmp.Or(string(text), used.Nonce),
 		}
 	}
 	answer.FileID, answer.Transfers = made.FileID, len(transfers)
-	answer.XML, err = pain.Write(made.Version, made.FileID, made.createdAt, transfers)
+	answer.XML, err = pain001.Write(made.Version, made.FileID, made.createdAt, transfers)
 	return answer, err
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/x402"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/issuer/internal/x402"
 )
 
 // idlePolls is how many intervals pass between two readings of the chain while no transfer is awaited.
@@ -79,7 +79,7 @@ func (c *chainRail) Answer(ctx context.Context, order challengeOrder, result out
 	}
 	challenge, _ := x402.ReadChallenge(order.Request.PaymentRequired) // it has been read before
 	offer, _, _ := chooseOffer(challenge, used.Payer.Name, used.Payee.ID)
-	paid.PaymentSignature, err = challenge.Pay(offer, wallet, x402.USDC[used.Payer.Name], x402.Transfer{
+	paid.PaymentSignature, err = challenge.Pay(offer, wallet, x402.Asset(policy.X402Networks[used.Payer.Name]), x402.Transfer{
 		From: used.Payer.ID, To: offer.PayTo, Value: uint64(used.AmountMinor), Nonce: x402.ChainNonce(used.Nonce),
 		ValidAfter: uint64(result.issued.NotBefore.Unix()), ValidBefore: uint64(result.issued.NotAfter.Unix()),
 	})
@@ -117,7 +117,7 @@ func (c *chainRail) poll(ctx context.Context) error {
 	if c.idle++; since.IsZero() && (c.scanned < 0 || c.idle < idlePolls) {
 		return nil
 	}
-	err = c.scan(ctx, x402.Chain{URL: rail.RPCURL, Asset: x402.USDC[rail.Network]}, since)
+	err = c.scan(ctx, x402.Chain{URL: rail.RPCURL, Asset: x402.Asset(policy.X402Networks[rail.Network])}, since)
 	if err == nil {
 		c.idle = 0
 	}

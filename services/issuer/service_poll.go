@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // keepPolling reads a rail now and then, until the context ends. It tells the operator once of each outage.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/outbox"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const (
@@ -175,7 +175,7 @@ func (c *cardRail) cancelRetired(ctx context.Context) error {
 			return []events.Data{end(s.tokens[nonce])}, nil
 		})
 	}
-	courier := &outbox.Courier[string]{
+	courier := &outbox.Dispatcher[string]{
 		Patience: c.DeliveryPatience,
 		Heads: func() (heads []outbox.Job[string]) {
 			_ = c.Peek(func(s *state, _ time.Time) error { heads = s.retired.Heads(); return nil })

@@ -8,11 +8,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/outbox"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/schedule"
-	"github.com/remit-gateway/remit/internal/signing"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/secrets/signing"
 )
 
 // task holds its tokens, oldest first. They are remembered for as long as it is.
@@ -31,7 +31,7 @@ type state struct {
 	// listed is in the order of issue, and may hold some that are forgotten.
 	listed  []*token
 	issued  uint64
-	timers  schedule.Of[*token]
+	timers  schedule.Timers[*token]
 	unspent unspentTokens
 
 	// lapsing holds the tokens with a use that a rail has yet to charge, or to give up.

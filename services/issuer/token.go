@@ -7,17 +7,17 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/schedule"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // token is a spend token, from its issue until its task is forgotten.
 type token struct {
 	*events.TokenIssued
-	payment.Tab
+	payment.TokenBalance
 	// number is its place in the order of issue.
 	number uint64
 	task   *task
@@ -119,7 +119,7 @@ func (s *state) next(t *token) (events.Data, time.Time) {
 		varying = t.lapsingUses()
 	}
 	end := t.NotAfter
-	if t.Revoked || t.Closed || (len(varying) == 0 && (t.Taken() >= t.Tab.MaxUses || t.Used >= t.Ceiling)) {
+	if t.Revoked || t.Closed || (len(varying) == 0 && (t.Taken() >= t.TokenBalance.MaxUses || t.Used >= t.Ceiling)) {
 		end = time.Time{}
 	}
 	switch {
@@ -185,7 +185,7 @@ func (t *token) describe() api.Payment { return t.Describe(t.TokenIssued) }
 // list gives the oldest first.
 func list[Shown any](s *state, keyID string, filter commands.TaskPage, now time.Time, all []*token, status func(*token) string, show func(*token) Shown,
 ) (api.List[Shown], error) {
-	tenant, err := s.SpendingOverseer(keyID, filter.Page, now)
+	tenant, err := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	if err := cmp.Or(err, cursorErr); err != nil {
 		return api.List[Shown]{}, err

@@ -8,11 +8,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/pain"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/issuer/internal/bank/pain001"
 )
 
 // MaxTransfersInFile bounds a pain.001 file. The rest wait for the next.
@@ -82,14 +82,14 @@ func (s *state) export(keyID string, asked commands.TransferExport, now time.Tim
 	if err != nil {
 		return nil, left, err
 	}
-	exported := &events.TransfersExported{By: operator.Actor(), FileID: asked.FileID, Version: cmp.Or(asked.Version, pain.Version9)}
+	exported := &events.TransfersExported{By: operator.Actor(), FileID: asked.FileID, Version: cmp.Or(asked.Version, pain001.Version9)}
 	exported.Tenant, err = commands.Page{Tenant: asked.Tenant}.TenantFor(operator.Tenant)
 	switch known := s.bank.files[asked.FileID]; {
 	case err != nil:
 		return nil, left, err
 	case !fileID.MatchString(asked.FileID):
 		return nil, left, api.CodeInvalid.Problemf("file_id must be 1 to 35 letters, digits and hyphens")
-	case exported.Version != pain.Version3 && exported.Version != pain.Version9:
+	case exported.Version != pain001.Version3 && exported.Version != pain001.Version9:
 		return nil, left, api.CodeInvalid.Problemf("version must be 3 or 9")
 	case known != nil && (!policy.IsUnsetOr(exported.Tenant, known.Tenant) || cmp.Or(asked.Version, known.Version) != known.Version):
 		return nil, left, api.CodeConflict.Problemf("this file_id was used for another tenant or version")

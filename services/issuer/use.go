@@ -8,8 +8,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
 // Bounds on one token. Refusals past theirs are still recorded, but a retry of one is judged afresh.
@@ -146,9 +146,9 @@ func (s *state) objection(a *attempt, at time.Time) api.Reason {
 		return api.ReasonMerchantMismatch
 	case a.Currency != t.Currency:
 		return api.ReasonCurrencyMismatch
-	case late && t.Uses < t.Tab.MaxUses:
+	case late && t.Uses < t.TokenBalance.MaxUses:
 		return ""
-	case (t.Taken() >= t.Tab.MaxUses && !a.adds()) || len(t.uses) >= maxAccepted:
+	case (t.Taken() >= t.TokenBalance.MaxUses && !a.adds()) || len(t.uses) >= maxAccepted:
 		return api.ReasonAlreadyUsed
 	case max(t.Used, t.Charged) > t.Ceiling-a.AmountMinor:
 		return api.ReasonOverCeiling

@@ -10,7 +10,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // MaxTenantApprovals bounds the approvals that are open in one tenant, and MaxApprovals those in all.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 var errNoRun = api.CodeNotFound.Problemf("this key can see no open run with this id")

@@ -6,8 +6,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/shelf"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/packedmap"
 )
 
 // call is an allowed call, from its hold until it is forgotten. Each is a copy from a shelf, so a change to it must be kept.
@@ -66,7 +66,7 @@ func (c *call) estimate() tally {
 // calls holds them by their intents.
 type calls struct {
 	// Those that are charged come in about the order in which they may be forgotten.
-	held, charged shelf.Of[shelvedCall, callPlaces]
+	held, charged packedmap.Map[shelvedCall, callPlaces]
 	// expiries may have some that are no longer held, but never first.
 	expiries expiries
 	// forgetAfter spares unpacking the oldest that is charged, until it is due.
@@ -135,7 +135,7 @@ func (all *calls) forget(now time.Time) {
 
 type expiry struct {
 	at    int64 // in Unix milliseconds
-	place shelf.Place
+	place packedmap.Place
 }
 
 // expiries is a heap.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // MaxDisputes bounds those that are open. Past it, a report that would open another is turned away, to be sent again later.
@@ -130,7 +130,7 @@ func describeCost(call *events.Call, hold, cost api.USD) api.CallCost {
 
 // listDisputes gives the oldest first.
 func (s *state) listDisputes(keyID string, page commands.Page, now time.Time) (api.List[api.Dispute], error) {
-	tenant, err := s.SpendingOverseer(keyID, page, now)
+	tenant, err := s.SpendingOverseer(keyID, page.Tenant, now)
 	after, cursorErr := commands.After[uint64](page)
 	if err := cmp.Or(err, cursorErr); err != nil {
 		return api.List[api.Dispute]{}, err

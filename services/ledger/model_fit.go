@@ -5,8 +5,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // comfortableOutputTokens is an output cap that few answers reach. A call that other calls' holds would leave with less waits for them.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // proxiedChat holds $1 for its input, and a dollar for each 10,000 of its 100,000 output tokens.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/payment"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
 // MaxTokens bounds the spend tokens that are remembered.
@@ -35,7 +35,7 @@ func (a *account) balance(budget int64) api.Balance {
 
 // hold is one token in its budgets. Whatever happens to it later counts in the day on which it was issued.
 type hold struct {
-	payment.Tab
+	payment.TokenBalance
 	merchant, day *account
 }
 
@@ -140,7 +140,7 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 
 func (s *state) applyPurchase(r *request, now time.Time, moved time.Duration) {
 	if t := s.tasks.Of(&r.CallRef); t != nil {
-		s.openHold(t, r.CallID, r.Purchase.MerchantID, now, moved).change(t, func(tab *payment.Tab) { tab.Ceiling = r.Purchase.AmountCeilingMinor })
+		s.openHold(t, r.CallID, r.Purchase.MerchantID, now, moved).change(t, func(tab *payment.TokenBalance) { tab.Ceiling = r.Purchase.AmountCeilingMinor })
 	}
 }
 
@@ -155,9 +155,9 @@ func (s *state) openHold(t *task, id, merchantID string, now time.Time, moved ti
 }
 
 // change keeps the hold's accounts in step with its tab.
-func (h *hold) change(t *task, alter func(*payment.Tab)) {
+func (h *hold) change(t *task, alter func(*payment.TokenBalance)) {
 	heldBefore, spentBefore := h.Counts()
-	alter(&h.Tab)
+	alter(&h.TokenBalance)
 	held, spent := h.Counts()
 	for _, counted := range []*account{t.Own.total, h.merchant, h.day} {
 		counted.held, counted.spent = money.Sum(max(counted.held-heldBefore, 0), held), money.Sum(max(counted.spent-spentBefore, 0), spent)
@@ -166,7 +166,7 @@ func (h *hold) change(t *task, alter func(*payment.Tab)) {
 
 func (s *state) observeToken(ref *events.TokenRef, data events.Data) {
 	if t := s.tasks[ref.TaskRef]; t != nil && t.Own.holds[ref.CallID] != nil {
-		t.Own.holds[ref.CallID].change(t, func(tab *payment.Tab) { tab.Fold(data) })
+		t.Own.holds[ref.CallID].change(t, func(tab *payment.TokenBalance) { tab.Fold(data) })
 	}
 }
 

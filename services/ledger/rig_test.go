@@ -8,9 +8,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/clock"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/eventlog/clock"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 var testSettings = Settings{RetryWindow: time.Hour, HoldGrace: 5 * time.Minute, RunIdle: 24 * time.Hour}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 const (

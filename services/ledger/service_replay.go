@@ -11,16 +11,16 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/arguments"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/journal"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/policyfile"
-	"github.com/remit-gateway/remit/internal/recent"
-	"github.com/remit-gateway/remit/internal/runner"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const (
@@ -35,12 +35,12 @@ var errPastSpan = errors.New("the span has been read")
 
 // replays are in memory, and end with the process.
 type replays struct {
-	jobs    *recent.Map[string, *replayJob]
+	jobs    *ttlcache.Map[string, *replayJob]
 	running chan struct{}
 }
 
 func newReplays() replays {
-	return replays{recent.New[string, *replayJob](ReplayPatience, maxKeptReplays), make(chan struct{}, MaxReplays)}
+	return replays{ttlcache.New[string, *replayJob](ReplayPatience, maxKeptReplays), make(chan struct{}, MaxReplays)}
 }
 
 type replayJob struct {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // Bounds on a completion.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/policyfile"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
 // The rig's log takes no event that a commit cannot hold.

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/fair"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
 // state is what is open: calls that wait for an answer or hold money, and the counters and runs that they count in.
@@ -28,14 +28,14 @@ type state struct {
 
 	// shared holds the counters that outlive a run; a run holds its own.
 	shared   map[counterKey]*counter
-	emptying schedule.Of[*counter] // by when they may have nothing left in their window
+	emptying schedule.Timers[*counter] // by when they may have nothing left in their window
 	runs     map[runKey]*run
 	idle     idleRuns
 
 	queues    map[counterKey]*queue
-	queued    map[string]*waiter  // by call id
-	turns     schedule.Of[*queue] // by when their next waiter fits
-	lapses    schedule.Of[*waiter]
+	queued    map[string]*waiter      // by call id
+	turns     schedule.Timers[*queue] // by when their next waiter fits
+	lapses    schedule.Timers[*waiter]
 	approvals approvals
 	warnings  []*events.LimitWarned // due, and not yet recorded
 
@@ -43,7 +43,7 @@ type state struct {
 	// listedTasks is in the order of opening, and may hold some that are forgotten.
 	listedTasks []*task
 	tasksOpened uint64
-	taskTimers  schedule.Of[*task]
+	taskTimers  schedule.Timers[*task]
 	days        map[dayKey][]*day
 
 	// shares counts by tenant what has a limit for all together.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const (

@@ -10,14 +10,14 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/schedule"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const (
@@ -194,7 +194,7 @@ func (s *state) applyTask(event events.Event) {
 
 // listTasks gives the oldest first.
 func (s *state) listTasks(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Task], error) {
-	tenant, err := s.SpendingOverseer(keyID, filter.Page, now)
+	tenant, err := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	if err := cmp.Or(err, cursorErr, filter.CheckStatus(string(api.TaskOpen), string(api.TaskFrozen), string(api.TaskClosed))); err != nil {
 		return api.List[api.Task]{}, err

@@ -8,10 +8,10 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const maxNoteBytes = 10_000
@@ -108,7 +108,7 @@ func (s *state) resolvable(keyID string, asked commands.ExceptionResolution, now
 
 // listExceptions gives the oldest first.
 func (s *state) listExceptions(keyID string, filter commands.TaskPage, now time.Time) (api.List[exception], error) {
-	tenant, err := s.SpendingOverseer(keyID, filter.Page, now)
+	tenant, err := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	if err := cmp.Or(err, cursorErr, filter.CheckStatus(string(api.ExceptionOpen), string(api.ExceptionResolved))); err != nil {
 		return api.List[exception]{}, err

@@ -9,10 +9,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/payment"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // origin is who has sent some records, and what they say of them all.
@@ -30,7 +31,7 @@ func (s *state) admit(keyID string, sent *commands.Records, now time.Time) (from
 	}
 	from = origin{by: operator.Actor(), rail: sent.Rail}
 	if from.tenant, err = (commands.Page{Tenant: sent.Tenant}).TenantFor(operator.Tenant); sent.Tenant != "" && !s.Policy.Tenants[sent.Tenant] {
-		err = commands.ErrNoSuchTenant
+		err = catalog.ErrNoSuchTenant
 	}
 	err = cmp.Or(err, payment.CheckRail(sent.Rail))
 	for i := 0; i < len(sent.Records) && err == nil; i++ {
@@ -125,7 +126,7 @@ func (s *state) match(recorded *events.SettlementRecorded, t *token, record *eve
 		recorded.Finding, recorded.Message = kind, fmt.Sprintf(format, args...)
 	}
 	switch total := money.Sum(t.Charged, record.AmountMinor); {
-	case used == nil && t.Revoked && t.Charges < t.Tab.MaxUses && !t.precedesRevocation(record):
+	case used == nil && t.Revoked && t.Charges < t.TokenBalance.MaxUses && !t.precedesRevocation(record):
 		find(api.UnauthorizedCharge, "%s was charged with a token that had been revoked.", charged)
 	case !s.paysMerchant(t, used, record):
 		find(api.MerchantMismatch, "%s went to someone other than %s, whom the token is for.", charged, t.MerchantID)
@@ -133,13 +134,13 @@ func (s *state) match(recorded *events.SettlementRecorded, t *token, record *eve
 		find(api.TaskMismatch, "%s was charged to the task %s, with a token of the task %s.", charged, record.TaskID, t.TaskID)
 	case record.Currency != t.Currency:
 		find(api.CurrencyMismatch, "%s was charged with a token in %s.", charged, t.Currency)
-	case !recorded.Further && (t.Charges >= t.Tab.MaxUses || (used == nil && t.Closed && t.Uses > 0)):
+	case !recorded.Further && (t.Charges >= t.TokenBalance.MaxUses || (used == nil && t.Closed && t.Uses > 0)):
 		find(api.DuplicateCharge, "%s was charged with a token that had no use left.", charged)
 	case record.Reverses:
 		find(api.UnauthorizedCharge, "%s was debited as a reversal, and the token has no such refund to reverse.", charged)
 	case total > t.Ceiling:
 		find(api.OverCeiling, "%s was charged in all, and the token's ceiling is %s.", money.Format(total, t.Currency), money.Format(t.Ceiling, t.Currency))
-	case used != nil && !t.ChargesVary && total > t.Used && (t.Closed || t.Uses >= t.Tab.MaxUses): // the rest has been freed
+	case used != nil && !t.ChargesVary && total > t.Used && (t.Closed || t.Uses >= t.TokenBalance.MaxUses): // the rest has been freed
 		find(api.OverCeiling, "%s was charged in all, and the token was redeemed for %s.", money.Format(total, t.Currency), money.Format(t.Used, t.Currency))
 	case used == nil && !t.covers(record):
 		find(api.OutsideWindow, "%s was charged at %s, with a token that was good from %s to %s.", charged,

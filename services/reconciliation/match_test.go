@@ -11,8 +11,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/statement"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/services/gateway/statement"
 )
 
 var testSettings = Settings{PaymentMemory: 1000 * time.Hour}

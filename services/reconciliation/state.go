@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
 )
 
 type state struct {
@@ -18,7 +18,7 @@ type state struct {
 	// tasks holds the nonces of each one's tokens, which are remembered for as long as it is.
 	tasks     payment.Tasks[[]string]
 	tokens    map[string]*token
-	deadlines schedule.Of[*use]
+	deadlines schedule.Timers[*use]
 
 	// reported holds the rails' own records that have yet to be taken, in the order of the log.
 	reported []*events.RailReported

@@ -6,16 +6,16 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/money"
-	"github.com/remit-gateway/remit/internal/payment"
-	"github.com/remit-gateway/remit/internal/schedule"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/schedule"
 )
 
 // token is what was authorized.
 type token struct {
 	*events.TokenIssued
-	payment.Tab
+	payment.TokenBalance
 	// uses holds those that have not been given up, oldest first.
 	uses      []*use
 	revokedAt int64 // in seconds

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/policyfile"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

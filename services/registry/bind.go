@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // maxNamedBindings bounds the bindings that one refusal names.

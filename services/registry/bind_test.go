@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const boundPolicy = `

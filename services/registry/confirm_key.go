@@ -5,7 +5,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // confirmKey lets a suspended key work again. It takes an operator who could have created that key. For an active key it changes nothing.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
 func strongerf(format string, args ...any) error {

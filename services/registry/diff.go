@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // The actions of an api.Change.

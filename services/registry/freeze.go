@@ -8,11 +8,11 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/policy"
-	"github.com/remit-gateway/remit/internal/scope"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // history says where in the log each policy is, which is the only place that keeps an old one.

@@ -9,8 +9,9 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 const testPolicy = `
@@ -126,7 +127,7 @@ func TestATenantsKeySeesAndTouchesOnlyThatTenant(t *testing.T) {
 		t.Errorf("it lists %+v", keys)
 	}
 	for _, id := range []string{"bot", "root", "nonesuch"} {
-		_, _, err := s.revokeKey("admin", commands.Revocation{KeyID: id}, now)
+		_, _, err := s.revokeKey("admin", catalog.Revocation{KeyID: id}, now)
 		expect(t, id, err, "404", "")
 	}
 	for target, want := range map[api.FreezeTarget]string{

@@ -5,8 +5,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // maxRevokedAtOnce keeps the events of one decision within one commit.
@@ -14,7 +13,7 @@ const maxRevokedAtOnce = 500
 
 // revocation is one that has been authorized.
 type revocation struct {
-	commands.Revocation
+	catalog.Revocation
 	by     events.Actor
 	target *catalog.Key
 	// left holds the keys that have yet to be revoked, as of the last search.
@@ -24,7 +23,7 @@ type revocation struct {
 
 // revokeKey returns the events of a revocation's first step, which ends the key itself. For a key that is revoked already,
 // it ends whatever keys are left of those that came from it.
-func (s *state) revokeKey(keyID string, asked commands.Revocation, now time.Time) ([]events.Data, *revocation, error) {
+func (s *state) revokeKey(keyID string, asked catalog.Revocation, now time.Time) ([]events.Data, *revocation, error) {
 	operator, target, err := s.CheckRevocation(keyID, asked, now)
 	if err != nil {
 		return nil, nil, err

@@ -8,8 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
@@ -18,7 +17,7 @@ func (s *state) makeKey(t *testing.T, by, id string) {
 }
 
 // revoke takes every step of a revocation, and calls between after each but the last.
-func (s *state) revoke(t *testing.T, by string, asked commands.Revocation, between func()) api.Revocation {
+func (s *state) revoke(t *testing.T, by string, asked catalog.Revocation, between func()) api.Revocation {
 	caused, r, err := s.revokeKey(by, asked, now)
 	if err != nil {
 		t.Fatal(err)
@@ -55,15 +54,15 @@ func TestARevocationEndsWhatCameFromTheKey(t *testing.T) {
 		s.makeKey(t, pair[0], pair[1])
 	}
 	for _, step := range []struct {
-		asked       commands.Revocation
+		asked       catalog.Revocation
 		descendants int
 		revoked     string
 	}{
-		{commands.Revocation{KeyID: "admin", DryRun: true}, 4, ""},
-		{commands.Revocation{KeyID: "child", KeepChildren: true}, 0, "child"},
-		{commands.Revocation{KeyID: "admin", KeepChildren: true}, 0, "admin child"},
-		{commands.Revocation{KeyID: "admin"}, 3, "admin child grandchild great sibling"},
-		{commands.Revocation{KeyID: "admin"}, 0, "admin child grandchild great sibling"},
+		{catalog.Revocation{KeyID: "admin", DryRun: true}, 4, ""},
+		{catalog.Revocation{KeyID: "child", KeepChildren: true}, 0, "child"},
+		{catalog.Revocation{KeyID: "admin", KeepChildren: true}, 0, "admin child"},
+		{catalog.Revocation{KeyID: "admin"}, 3, "admin child grandchild great sibling"},
+		{catalog.Revocation{KeyID: "admin"}, 0, "admin child grandchild great sibling"},
 	} {
 		answer := s.revoke(t, "root", step.asked, nil)
 		if answer.Descendants.Total != step.descendants || s.revokedKeys() != step.revoked {
@@ -79,7 +78,7 @@ func TestAKeyThatIsMadeDuringALongRevocationEndsToo(t *testing.T) {
 		last = fmt.Sprint("child-", i)
 		s.makeKey(t, "admin", last)
 	}
-	answer := s.revoke(t, "admin", commands.Revocation{KeyID: "admin"}, func() {
+	answer := s.revoke(t, "admin", catalog.Revocation{KeyID: "admin"}, func() {
 		made++
 		s.makeKey(t, last, fmt.Sprint("late-", made))
 	})
@@ -97,10 +96,10 @@ func TestAReplacedRootKeyKeepsItsChildrenUntilTheNewOneEndsThem(t *testing.T) {
 		t.Errorf("replacing it revokes %s", s.revokedKeys())
 	}
 	for _, pair := range [][2]string{{"operator", "root"}, {"root2", "root2"}} {
-		_, _, err := s.revokeKey(pair[0], commands.Revocation{KeyID: pair[1]}, now)
+		_, _, err := s.revokeKey(pair[0], catalog.Revocation{KeyID: pair[1]}, now)
 		expect(t, pair, err, "403", "root key")
 	}
-	s.revoke(t, "root2", commands.Revocation{KeyID: "root"}, nil)
+	s.revoke(t, "root2", catalog.Revocation{KeyID: "root"}, nil)
 	if s.revokedKeys() != "admin bot capped editor operator root" {
 		t.Errorf("revoking it revokes %s", s.revokedKeys())
 	}

@@ -7,13 +7,13 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/bus"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/commands"
-	"github.com/remit-gateway/remit/internal/ident"
-	"github.com/remit-gateway/remit/internal/payloads"
-	"github.com/remit-gateway/remit/internal/runner"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // reasonLifetime is how long a freeze's reason is kept.
@@ -70,7 +70,7 @@ func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.Poli
 	if _, err := runner.Look(ctx, r.Runner, authorize); err != nil {
 		return api.Applied{}, err
 	}
-	proposed, err := propose(by.Input, r.Bus.Roster.HasCredential)
+	proposed, err := propose(by.Input, r.Bus.Members.HasCredential)
 	if err != nil {
 		return api.Applied{}, err
 	}
@@ -130,7 +130,7 @@ func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) 
 }
 
 // revokeKey takes several commits for a key with very many descendants. If it is cut short, asking again ends the rest.
-func (r *registry) revokeKey(ctx context.Context, by commands.By[commands.Revocation]) (api.Revocation, error) {
+func (r *registry) revokeKey(ctx context.Context, by commands.By[catalog.Revocation]) (api.Revocation, error) {
 	begun, err := runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, *revocation, error) {
 		return s.revokeKey(by.KeyID, by.Input, now)
 	})

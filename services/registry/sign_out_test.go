@@ -7,8 +7,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/ident"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/catalog"
-	"github.com/remit-gateway/remit/internal/policy"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // state is the catalog that every service keeps, but folded as each change is decided.

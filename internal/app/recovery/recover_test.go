@@ -1,0 +1,98 @@
+package recovery_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/app/recovery"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/watermark"
+	"github.com/remit-gateway/remit/internal/secrets/payloads"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+// failing ends the context at one change of a stream, as a crash would end the process.
+type failing struct {
+	jetstream.JetStream
+	changesLeft int
+	crash       context.CancelFunc
+}
+
+func (f *failing) change() {
+	if f.changesLeft--; f.changesLeft < 0 {
+		f.crash()
+	}
+}
+
+func (f *failing) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	f.change()
+	return f.JetStream.Publish(ctx, subject, data, options...)
+}
+
+func (f *failing) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	f.change()
+	return f.JetStream.CreateStream(ctx, config)
+}
+
+func (f *failing) UpdateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	f.change()
+	return f.JetStream.UpdateStream(ctx, config)
+}
+
+// damagedSite has a log whose fourth commit was never written, and whose fifth revokes the key "leaver".
+func damagedSite(t *testing.T) recovery.Site {
+	server, log, folder := testbed.StartNATS(t), testbed.NewLog(), t.TempDir()
+	server.Journal()
+	log.Apply("{version: 1, tenants: [{tenant_id: acme}]}")
+	log.CreateKey("leaver", api.Grant{Tenant: "acme"})
+	log.CreateKey("stayer", api.Grant{Tenant: "acme"})
+	log.CreateKey("lost", api.Grant{Tenant: "acme"})
+	log.Append(events.Registry, &events.KeyRevoked{Revision: log.Revision(), KeyID: "leaver"})
+	for _, commit := range append(log.Commits[:3], log.Commits[4]) {
+		testbed.Must(server.JS.Publish(t.Context(), commit.Subject, commit.Bytes))
+	}
+	marks := testbed.Must(watermark.Open(folder))
+	t.Cleanup(func() { _ = marks.Close() })
+	return recovery.Site{
+		JetStream: server.JS, Folder: folder, Marks: marks, Revocations: testbed.Must(watermark.OpenRevocations(folder)),
+		OpenLog:    func(context.Context) (*journal.Journal, error) { return server.Journal(), nil },
+		OpenVaults: func(context.Context) ([]*payloads.Vault, error) { return nil, nil },
+	}
+}
+
+func TestARecoveryThatIsCutOffAtAnyStepKeepsRemitOffAndCanBeRunAgain(t *testing.T) {
+	for steps := 0; ; steps++ {
+		site := damagedSite(t)
+		ctx, crash := context.WithCancel(t.Context())
+		cutOff := site
+		cutOff.JetStream = &failing{site.JetStream, steps, crash}
+		report, err := recovery.Recover(ctx, cutOff, false)
+		finished := err == nil
+		if !finished {
+			if recovery.CheckFinished(site.Folder) == nil {
+				t.Fatalf("after %d steps and %v, Remit could start", steps, err)
+			}
+			report = testbed.Must(recovery.Recover(t.Context(), site, false))
+		}
+		crash()
+
+		setAside := string(testbed.Must(os.ReadFile(report.SetAside)))
+		if got := fmt.Sprint(report.Kept, report.Reached, report.Revoked, report.Suspended); got != "3 4 [leaver] 1" || !strings.Contains(setAside, "key.revoked") {
+			t.Errorf("after %d steps the report is %s, and this is set aside: %s", steps, got, setAside)
+		}
+		if _, err := recovery.Recover(t.Context(), site, false); !errors.Is(err, recovery.ErrNothingLost) {
+			t.Errorf("after %d steps a further recovery ends with %v", steps, err)
+		}
+		if finished {
+			return
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package policyfile
+
+import "github.com/remit-gateway/remit/internal/domain/policy"
+
+// credential is one place at which a policy names a secret.
+type credential struct {
+	at        place
+	name      string
+	perTenant bool
+	tenants   policy.AllowList
+}
+
+func credentials(document *policy.Document) (named []credential) {
+	add := func(at place, name string, perTenant bool, tenants policy.AllowList) {
+		if name != "" {
+			named = append(named, credential{at, name, perTenant, tenants})
+		}
+	}
+	each("models", document.Models, func(at place, model *policy.Model) {
+		add(at.field("credential"), model.Credential, model.CredentialPerTenant, model.AllowedTenants)
+	})
+	each("mcp_servers", document.MCPServers, func(at place, server *policy.MCPServer) {
+		add(at.field("credential"), server.Credential, server.CredentialPerTenant, nil)
+	})
+	each("tools", document.Tools, func(at place, tool *policy.Tool) {
+		add(at.field("credential"), tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants)
+	})
+	each("webhooks", document.Webhooks, func(at place, webhook *policy.Webhook) {
+		add(at.field("credential"), webhook.Credential, false, nil)
+	})
+	if rails := document.Rails; rails != nil && rails.Card != nil {
+		add("rails.card.credential", rails.Card.Credential, false, nil)
+		add("rails.card.webhook_credential", rails.Card.WebhookCredential, false, nil)
+	}
+	if rails := document.Rails; rails != nil && rails.X402 != nil {
+		add("rails.x402.credential", rails.X402.Credential, false, nil)
+	}
+	return named
+}

@@ -1,0 +1,149 @@
+package policyfile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+)
+
+// Surroundings is what a policy is being applied into.
+type Surroundings struct {
+	Now time.Time
+	// Current is the policy in force.
+	Current *policy.Policy
+	// IsSet reports whether an environment variable has a value.
+	IsSet func(variable string) bool
+}
+
+type warner struct {
+	*findings
+	*policy.Policy
+	Surroundings
+
+	backstops []*policy.Counter
+}
+
+// Warnings says what is allowed in the file, but risky or likely not meant.
+func (f *File) Warnings(around Surroundings) []api.Finding {
+	found := &findings{lines: f.lines, list: slices.Clone(f.catalogWarnings)}
+	w := &warner{findings: found, Policy: f.Policy, Surroundings: around, backstops: backstops(f.Policy)}
+	each("roles", w.Document.Roles, w.warnOfRole)
+	each("models", w.Document.Models, w.warnOfModel)
+	each("mcp_servers", w.Document.MCPServers, w.warnOfServer)
+	each("tools", w.Document.Tools, w.warnOfTool)
+	each("limits", w.Document.Limits, func(at place, limit *policy.Limit) { w.warnOfReset(at, limit.Name) })
+	each("approval_policies", w.Document.ApprovalPolicies, func(at place, approval *policy.ApprovalPolicy) {
+		w.warnOfReset(at, approval.Name+":after_calls")
+	})
+	w.warnOfCredentials()
+	w.warnOfSpending()
+	return w.sorted()
+}
+
+func (w *warner) warnOfRole(at place, role *policy.Role) {
+	calls := false
+	for i, held := range role.Scopes {
+		pattern, access := scope.Split(held)
+		calls = calls || !scope.IsOperator(held)
+		switch tools, isTool := strings.CutPrefix(pattern, scope.ToolPrefix); {
+		case !isTool:
+		case tools == "*" && access == scope.Granted && role.AllowedRiskTiers == nil:
+			w.addf(at.field("scopes").item(i), "grants every tool, also those registered later")
+		case w.Tools[tools] == nil && !w.anyToolNeeds(pattern):
+			w.addf(at.field("scopes").item(i), "%s matches no tool", held)
+		}
+	}
+	if calls && slices.ContainsFunc(role.Scopes, scope.RaisesLimits) {
+		w.addf(at.field("scopes"), "mixes calls with operator scopes, so an agent given such a key could raise its own limits")
+	}
+}
+
+func (w *warner) anyToolNeeds(pattern string) bool {
+	for _, tool := range w.Tools {
+		if scope.Matches(pattern, scope.ToolPrefix+tool.ToolID) || (scope.Set{pattern}).Access(tool.Scopes[0]) != scope.None ||
+			slices.Contains(tool.Scopes, pattern) {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *warner) warnOfServer(at place, server *policy.MCPServer) {
+	if stale := server.StaleReview(w.Now); stale != "" {
+		w.addf(at.field("last_reviewed"), "%s", stale)
+	}
+	if server.Version == "" {
+		w.addf(at.field("version"), "is left out, so %s may be any version", server.ServerID)
+	}
+	switch {
+	case server.Auth == policy.AuthOAuth && server.TokenURL == "":
+		w.addf(at.field("token_url"), "is left out, so Remit cannot sign in to %s", server.ServerID)
+	case server.URL != "" && server.Credential != "" && server.Auth != policy.AuthBearer && server.Auth != policy.AuthOAuth:
+		w.addf(at.field("credential"), "is not sent without auth: bearer or oauth_client_credentials")
+	}
+}
+
+func (w *warner) warnOfTool(at place, tool *policy.Tool) {
+	if tool.Enabled != nil && !*tool.Enabled {
+		return
+	}
+	if offer := tool.Offer(); offer != policy.OffersNothing && w.Listed(offer, tool.ListedName()) == nil {
+		w.addf(at.field("tool_id"), "is not offered over MCP, because another tool would also be listed as %s", tool.ListedName())
+	}
+	if tool.RiskTier.High() && tool.ApprovalPolicy == policy.NoApprovalPolicy {
+		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)
+	}
+	if approvers := w.Tools[tool.ToolID].Approval; approvers != nil && approvers.SlackChannel != "" &&
+		(tool.DataClassification == "secrets" || tool.DataClassification == "credentials") &&
+		(len(tool.VisibleArguments)+len(tool.EditableArguments) > 0 || policy.Placeholder.MatchString(tool.Summary)) {
+		w.addf(at.field("data_classification"), "%s handles %s, and Slack is sent each argument that its summary, visible_arguments or editable_arguments name",
+			tool.ToolID, tool.DataClassification)
+	}
+	if tool.Hold() > 0 {
+		w.warnOfNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
+	} else if tool.MaxCostPerCallUSD != nil {
+		w.addf(at.field("max_cost_per_call_usd"), "is 0, so nothing is held for the costs that %s reports", tool.ToolID)
+	}
+}
+
+func (w *warner) warnOfSpending() {
+	each("spending.currencies", cmp.Or(w.Document.Spending, new(policy.Spending)).Currencies, func(at place, currency *policy.Currency) {
+		if _, known := money.Digits(currency.Currency); !known {
+			w.addf(at.field("currency"), "%s is no currency of ISO 4217, so no task can be opened in it", currency.Currency)
+		} else if currency.MaxPerTenantDayMinor == nil {
+			w.addf(at, "has no max_per_tenant_day_minor, so only each task's budget bounds what is spent in %s", currency.Currency)
+		}
+	})
+	if chain := w.Rails.X402; chain != nil && policy.X402Networks[chain.Network] == (policy.X402Asset{}) {
+		w.addf("rails.x402.network", "Remit pays on %s, so every challenge is refused", strings.Join(slices.Sorted(maps.Keys(policy.X402Networks)), " and "))
+	}
+}
+
+func (w *warner) warnOfReset(at place, name string) {
+	if before, after := w.Current.Counters[name], w.Counters[name]; before != nil && after != nil && before.ID != after.ID {
+		w.addf(at, "%s has another per or window than before, so its count resets to zero", name)
+	}
+}
+
+func (w *warner) warnOfCredentials() {
+	tenants, reported := slices.Sorted(maps.Keys(w.Tenants)), map[string]bool{}
+	for _, credential := range credentials(w.Document) {
+		owners := []string{""}
+		if credential.perTenant {
+			owners = slices.DeleteFunc(slices.Clone(tenants), func(tenant string) bool { return !credential.tenants.Allows(tenant) })
+		}
+		for _, tenant := range owners {
+			if variable := policy.SecretVariable(credential.name, tenant); !reported[variable] && !w.IsSet(variable) {
+				reported[variable] = true
+				w.addf(credential.at, "%s is not set where Remit runs, so what needs it is refused", variable)
+			}
+		}
+	}
+}

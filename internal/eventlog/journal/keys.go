@@ -1,0 +1,57 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
+)
+
+// KeyringOf returns what a log's stream records of its keyring.
+func KeyringOf(config jetstream.StreamConfig) keyring.Record {
+	record := keyring.Record{ID: config.Metadata[keyringMetadata], Marks: map[string]string{}}
+	for name, mark := range config.Metadata {
+		if name, isMark := strings.CutPrefix(name, keyMetadata); isMark {
+			record.Marks[name] = mark
+		}
+	}
+	return record
+}
+
+// ReadKeyring is KeyringOf for the log in a server. The record is empty if there is none.
+func ReadKeyring(ctx context.Context, js jetstream.JetStream) (keyring.Record, error) {
+	stream, err := js.Stream(ctx, Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return keyring.Record{}, nil
+	} else if err != nil {
+		return keyring.Record{}, fmt.Errorf("open the stream %s: %w", Stream, err)
+	}
+	return KeyringOf(stream.CachedInfo().Config), nil
+}
+
+// RecordKeyring makes a keyring the log's, so that Open and Find take no other. It changes nothing if that is so already.
+func RecordKeyring(ctx context.Context, js jetstream.JetStream, record keyring.Record) error {
+	stream, err := js.Stream(ctx, Stream)
+	if err != nil {
+		return fmt.Errorf("open the stream %s: %w", Stream, err)
+	}
+	config := stream.CachedInfo().Config
+	if KeyringOf(config).Equal(record) {
+		return nil
+	}
+	config.Metadata = map[string]string{}
+	maps.Copy(config.Metadata, stream.CachedInfo().Config.Metadata)
+	config.Metadata[keyringMetadata] = record.ID
+	for name, mark := range record.Marks {
+		config.Metadata[keyMetadata+name] = mark
+	}
+	if _, err := js.UpdateStream(ctx, config); err != nil {
+		return fmt.Errorf("record the keys in the stream %s: %w", Stream, err)
+	}
+	return nil
+}

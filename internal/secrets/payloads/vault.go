@@ -1,0 +1,247 @@
+package payloads
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/internal/eventlog/watermark"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
+)
+
+const (
+	// SigningKeysStream holds the Vault of the keys that sign permits.
+	SigningKeysStream = "REMIT_SIGNING_KEYS"
+
+	// partBytes keeps a message below a server's default max_payload.
+	partBytes   = 512 << 10
+	labelHeader = "Remit-Label"
+)
+
+// label is what is stored in the clear beside an entry. A change to it makes the entry unreadable.
+type label struct {
+	Owner
+	Salt string `json:"salt"`
+	// Until is zero for an entry that is kept until it is deleted.
+	Until time.Time `json:"until,omitzero"`
+	// Keys finds the sealing keys that the entry's own key is made from, beside the keyring's.
+	Keys []string `json:"keys,omitempty"`
+	// Generation is that of the keyring's key.
+	Generation int `json:"generation,omitzero"`
+}
+
+// Vault is a JetStream stream of sealed entries. An entry is found by the reference that Put returns, which is
+// the positions of its parts; so the stream has one subject however many entries it holds.
+type Vault struct {
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	subject string
+	masters keyring.History
+	marks   *watermark.File
+	// alone is set if no other process removes entries.
+	alone bool
+}
+
+// OpenVault finds the vault in a stream, or creates it.
+func OpenVault(ctx context.Context, js jetstream.JetStream, name string, masters keyring.History, replicas int) (*Vault, error) {
+	subject := strings.Replace(strings.ToLower(name), "_", ".", 1)
+	stream, err := js.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = js.CreateStream(ctx, jetstream.StreamConfig{
+			Name: name, Subjects: []string{subject}, Storage: jetstream.FileStorage, Replicas: replicas,
+			Discard: jetstream.DiscardNew, AllowMsgTTL: true,
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the stream %s: %w", name, err)
+	}
+	return &Vault{js: js, stream: stream, subject: subject, masters: masters}, nil
+}
+
+// Put seals content for good, and returns its reference once it is durable.
+func (v *Vault) Put(ctx context.Context, owner Owner, content []byte) (ref string, err error) {
+	return v.put(ctx, label{Owner: owner}, "", content, 0)
+}
+
+// Get returns an entry's content, if it is of this kind and id.
+func (v *Vault) Get(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
+	labelled, sealed, err := v.fetch(ctx, ref, kind, id)
+	if err != nil {
+		return nil, err
+	}
+	return v.open(labelled, "", sealed)
+}
+
+// IsCurrent reports whether an entry is there, and is sealed under the key in use and not one that has been replaced.
+func (v *Vault) IsCurrent(ctx context.Context, ref string, kind Kind, id string) (bool, error) {
+	labelled, sealed, err := v.fetch(ctx, ref, kind, id)
+	if err == nil {
+		_, err = v.open(labelled, "", sealed)
+	}
+	if errors.Is(err, ErrGone) {
+		return false, nil
+	}
+	return labelled.Generation == v.masters.Generation(), err
+}
+
+// put keeps an entry for its lifetime, or until it is removed if that is 0.
+func (v *Vault) put(ctx context.Context, labelled label, secret string, content []byte, lifetime time.Duration) (ref string, err error) {
+	if len(content) > MaxBytes {
+		return "", fmt.Errorf("a payload is larger than %d bytes", MaxBytes)
+	}
+	labelled.Salt, labelled.Generation = rand.Text(), v.masters.Generation()
+	header, err := json.Marshal(&labelled)
+	if err != nil {
+		return "", err
+	}
+	var options []jetstream.PublishOpt
+	if lifetime > 0 {
+		options = append(options, jetstream.WithMsgTTL(lifetime))
+	}
+	var positions []string
+	for part := range slices.Chunk(cipherOf(v.masters[labelled.Generation], labelled.Salt+secret).Seal(nil, nil, content, header), partBytes) {
+		ack, err := v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {string(header)}}, Data: part}, options...)
+		if err == nil {
+			err = v.mark(ack.Sequence, lifetime)
+		}
+		if err != nil {
+			return "", fmt.Errorf("store a payload: %w", err)
+		}
+		positions = append(positions, strconv.FormatUint(ack.Sequence, 10))
+	}
+	return strings.Join(positions, ","), nil
+}
+
+// storedLabel is a label, and the bytes that were sealed with it.
+type storedLabel struct {
+	label
+	header string
+}
+
+func readLabel(header nats.Header) (found storedLabel, err error) {
+	found.header = header.Get(labelHeader)
+	return found, json.Unmarshal([]byte(found.header), &found.label)
+}
+
+func (v *Vault) fetch(ctx context.Context, ref string, kind Kind, id string) (labelled storedLabel, sealed []byte, err error) {
+	positions, err := positionsOf(ref)
+	if err != nil {
+		return labelled, nil, err
+	}
+	for _, position := range positions {
+		part, err := v.stream.GetMsg(ctx, position)
+		if errors.Is(err, jetstream.ErrMsgNotFound) {
+			return labelled, nil, ErrGone
+		} else if err != nil {
+			return labelled, nil, fmt.Errorf("read a payload: %w", err)
+		}
+		if labelled, err = readLabel(part.Header); err != nil || labelled.Kind != kind || labelled.ID != id {
+			return labelled, nil, ErrGone // the stream was made anew, and the position is now another entry's
+		}
+		sealed = append(sealed, part.Data...)
+	}
+	return labelled, sealed, nil
+}
+
+// MaxSizeOf bounds the size of the entry that a reference finds.
+func MaxSizeOf(ref string) int { return (1 + strings.Count(ref, ",")) * partBytes }
+
+func positionsOf(ref string) (positions []uint64, err error) {
+	if ref == "" {
+		return nil, ErrGone
+	}
+	for text := range strings.SplitSeq(ref, ",") {
+		position, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("%q is no payload reference", ref)
+		}
+		positions = append(positions, position)
+	}
+	return positions, nil
+}
+
+func (v *Vault) open(labelled storedLabel, secret string, sealed []byte) ([]byte, error) {
+	master, err := v.masters.At(labelled.Generation)
+	if errors.Is(err, keyring.ErrLost) {
+		return nil, ErrGone
+	} else if err != nil {
+		return nil, fmt.Errorf("a payload of %s cannot be read: %w", labelled.ID, err)
+	}
+	content, err := cipherOf(master, labelled.Salt+secret).Open(nil, nil, sealed, []byte(labelled.header))
+	if err != nil {
+		return nil, fmt.Errorf("a payload of %s was altered, or sealed with another key", labelled.ID)
+	}
+	return content, nil
+}
+
+// cipherOf is AES-256-GCM, with random nonces, under a key of the entry's own, so no number of entries wears a key out.
+func cipherOf(master keyring.Key, salt string) cipher.AEAD {
+	block, _ := aes.NewCipher(master.Derive(salt)) // the length is right
+	sealer, _ := cipher.NewGCMWithRandomNonce(block)
+	return sealer
+}
+
+// scan visits the label of every part.
+func (v *Vault) scan(ctx context.Context, visit func(position uint64, labelled *label)) error {
+	const batchSize = 1000
+	consumer, err := v.stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		AckPolicy: jetstream.AckNonePolicy, HeadersOnly: true, MemoryStorage: true, Replicas: 1, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return err
+	}
+	defer v.stream.DeleteConsumer(ctx, consumer.CachedInfo().Name) //nolint:errcheck // it would lapse anyway
+	for seen := uint64(0); ; {
+		info, err := consumer.Info(ctx)
+		switch {
+		case err != nil:
+			return err
+		case info.Delivered.Consumer != seen:
+			return errors.New("some payloads were lost on their way from NATS")
+		case info.NumPending == 0:
+			return nil
+		}
+		batch, err := consumer.FetchNoWait(batchSize)
+		if err != nil {
+			return err
+		}
+		for part := range batch.Messages() {
+			metadata, placeErr := part.Metadata()
+			labelled, labelErr := readLabel(part.Headers())
+			if err := errors.Join(placeErr, labelErr); err != nil {
+				return err
+			}
+			seen++
+			visit(metadata.Sequence.Stream, &labelled.label)
+		}
+	}
+}
+
+// remove deletes a part, if it is still there. To overwrite it, NATS writes its whole block of up to 8 MiB anew.
+func (v *Vault) remove(ctx context.Context, position uint64, overwrite bool) error {
+	if err := v.marks.Release(v.Name(), position); err != nil {
+		return err
+	}
+	remove := v.stream.DeleteMsg
+	if overwrite {
+		remove = v.stream.SecureDeleteMsg
+	}
+	err := remove(ctx, position)
+	if err != nil {
+		if _, lookup := v.stream.GetMsg(ctx, position); errors.Is(lookup, jetstream.ErrMsgNotFound) {
+			return nil
+		}
+	}
+	return err
+}

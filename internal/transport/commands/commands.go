@@ -1,0 +1,224 @@
+// Package commands lists what the edge can ask of each service. The edge says which key is asking;
+// the service that owns the data decides what that key may do.
+package commands
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/transport/bus"
+)
+
+// Time-outs.
+const (
+	// Quick is for what needs no more than a few commits.
+	Quick = 5 * time.Second
+	// Slow is for a large policy, and for ClickHouse.
+	Slow = 60 * time.Second
+)
+
+// By is a command's input, and the key that asks.
+type By[Input any] struct {
+	KeyID string `json:"key_id"`
+	Input Input  `json:"input"`
+}
+
+// IsPlain is true for an intent or a completion as its caller sent it, since its service checks every text that is not from JSON.
+func (b *By[Input]) IsPlain() bool {
+	switch input := any(&b.Input).(type) {
+	case *TracedIntent:
+		return input.Proxied == nil
+	case *Report:
+		return input.Measured == nil
+	default:
+		return false
+	}
+}
+
+// None is the input or reply of a command that has none.
+type None struct{}
+
+func define[Input, Reply any](service events.Service, name string, timeout time.Duration) bus.Command[By[Input], Reply] {
+	return bus.Command[By[Input], Reply]{Service: service, Name: string(service) + "." + name, Timeout: timeout}
+}
+
+// The registry's commands.
+var (
+	ApplyPolicy = define[PolicyChange, api.Applied](events.Registry, "apply_policy", Slow)
+	GetPolicy   = define[PolicyVersion, api.Policy](events.Registry, "get_policy", Slow)
+	CreateKey   = define[api.KeyRequest, api.NewKey](events.Registry, "create_key", Quick)
+	ListKeys    = define[Page, api.List[api.Key]](events.Registry, "list_keys", Quick)
+	ConfirmKey  = define[string, api.Key](events.Registry, "confirm_key", Quick)
+	RevokeKey   = define[catalog.Revocation, api.Revocation](events.Registry, "revoke_key", Slow)
+	SignOut     = define[api.SignOut, api.SignOut](events.Registry, "sign_out", Quick)
+	Freeze      = define[api.FreezeRequest, api.Freeze](events.Registry, "freeze", Quick)
+	ListFreezes = define[Page, api.List[api.Freeze]](events.Registry, "list_freezes", Quick)
+	Unfreeze    = define[string, api.Freeze](events.Registry, "unfreeze", Quick)
+)
+
+// Authorization's commands.
+var (
+	Decide           = define[TracedIntent, api.Decision](events.Authorization, "decide", Quick)
+	GetDecision      = define[IntentName, api.Decision](events.Authorization, "get_decision", Quick)
+	GetJWKS          = define[None, api.JWKS](events.Authorization, "get_jwks", Quick)
+	RotateSigningKey = define[None, api.JWKS](events.Authorization, "rotate_signing_key", Quick)
+	RetireSigningKey = define[string, api.JWKS](events.Authorization, "retire_signing_key", Quick)
+)
+
+// The ledger's commands.
+var (
+	Complete    = define[Report, api.Receipt](events.Ledger, "complete", Quick)
+	ListBudgets = define[RunPage, api.List[api.Budget]](events.Ledger, "list_budgets", Quick)
+	FindStored  = define[StoredQuery, []StoredOwner](events.Ledger, "find_stored", Quick)
+	StartReplay = define[ReplayRequest, api.Replay](events.Ledger, "start_replay", Slow)
+	GetReplay   = define[string, api.Replay](events.Ledger, "get_replay", Quick)
+)
+
+// The approval service's commands.
+var (
+	ListApprovals        = define[ApprovalFilter, api.List[api.Approval]](events.Approval, "list", Slow)
+	GetApproval          = define[string, api.Approval](events.Approval, "get", Quick)
+	GetApprovalArguments = define[string, api.ApprovalArguments](events.Approval, "get_arguments", Quick)
+	DecideApproval       = define[ApprovalDecision, api.Approval](events.Approval, "decide", Quick)
+	Answer               = define[api.Answer, api.Answered](events.Approval, "answer", Quick)
+	// SlackInteraction has no key. Its reply is the body of the acknowledgement.
+	SlackInteraction = define[SlackRequest, []byte](events.Approval, "slack_interaction", Quick)
+)
+
+// Audit's commands.
+var (
+	ListRuns      = define[RunFilter, api.List[api.Run]](events.Audit, "list_runs", Slow)
+	GetTrail      = define[RunPage, api.Trail](events.Audit, "get_trail", Slow)
+	Query         = define[api.Query, []byte](events.Audit, "query", Slow)
+	GetPayload    = define[string, api.Payload](events.Audit, "get_payload", Slow)
+	Erase         = define[api.Erasure, api.Erased](events.Audit, "erase", Slow)
+	Checkpoint    = define[None, SignedCheckpoint](events.Audit, "checkpoint", Quick)
+	GetReport     = define[ReportRequest, api.Report](events.Audit, "get_report", Slow)
+	GetEvidence   = define[RunPage, events.Evidence](events.Audit, "get_evidence", Slow)
+	GetProjection = define[None, api.Projection](events.Audit, "get_projection", Quick)
+	Rebuild       = define[None, api.Projection](events.Audit, "rebuild", Slow)
+	GetFailures   = define[None, api.FailedDeliveries](events.Audit, "get_failures", Quick)
+	GetLogKey     = define[None, api.LogKey](events.Audit, "get_log_key", Quick)
+)
+
+// PolicyChange is a policy file as it was sent.
+type PolicyChange struct {
+	Source []byte `json:"source"`
+	DryRun bool   `json:"dry_run"`
+	// IfVersion refuses the change if another policy was applied after this registry version.
+	IfVersion *uint64 `json:"if_version"`
+}
+
+// Span is from one time up to another. Either may be zero, for no bound.
+type Span struct {
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+}
+
+// ReplayRequest is a policy file as it was sent, to be tried on the calls of a span.
+type ReplayRequest struct {
+	Source []byte `json:"source"`
+	Span
+}
+
+// ReportRequest asks for up to Limit rows of a report.
+type ReportRequest struct {
+	Page
+	Span
+	Name string `json:"name"`
+}
+
+// PolicyVersion asks for the policy that was in force at a registry version or, for nil, now.
+type PolicyVersion struct {
+	Version *uint64 `json:"version"`
+}
+
+// TracedIntent is an intent and the W3C trace that it is part of.
+type TracedIntent struct {
+	api.Intent
+	TraceID string `json:"trace_id,omitempty"`
+	// Proxied is set if the gateway will make the call itself.
+	Proxied *judge.Proxied `json:"proxied,omitzero"`
+	// Repeats lets the intent join an identical one that waits. The answer then has that one's id.
+	Repeats events.Repeats `json:"repeats,omitzero"`
+}
+
+// IntentName is an intent of the key that asks or, with a task, a purchase of that task.
+type IntentName struct {
+	IntentID string `json:"intent_id"`
+	TaskID   string `json:"task_id,omitempty"`
+}
+
+// Report is a completion, by the caller or by the gateway.
+type Report struct {
+	api.Completion
+	// Measured is set by the gateway for a call that it made itself. The cost is then charged as it is given.
+	Measured *Measured `json:"measured,omitzero"`
+}
+
+// Measured is what only the gateway can report.
+type Measured struct {
+	Estimated bool `json:"estimated"`
+	// Uses is how often a provider ran a hosted tool, or 0 for a call that was never sent.
+	Uses *int64 `json:"uses,omitzero"`
+	// Upstream is set for a model call that was sent.
+	Upstream *events.Upstream `json:"upstream,omitzero"`
+}
+
+// StoredQuery asks whose some of a provider's stored objects are, on behalf of a tenant. Each is named by its digest.
+type StoredQuery struct {
+	Tenant  string   `json:"tenant"`
+	Digests []string `json:"digests"`
+}
+
+// StoredOwner says whose a provider's stored object is. The zero value is for one that Remit does not know.
+type StoredOwner struct {
+	// Own is set if it is the asking tenant's, and Foreign if it is another's.
+	Own     bool `json:"own,omitzero"`
+	Foreign bool `json:"foreign,omitzero"`
+	// The rest is given for the tenant's own: the model of the call that made it, and what events.StoredObject says.
+	Lasting bool   `json:"lasting,omitzero"`
+	Model   string `json:"model,omitempty"`
+	Tokens  int64  `json:"tokens,omitzero"`
+}
+
+// ReadySubject is where authorization announces, as an events.IntentKey, a pending intent that is worth asking about again.
+// An announcement can be lost, so whoever waits also asks now and then.
+const ReadySubject = "remit.notices.ready"
+
+// RunPage asks for a page of what belongs to a run.
+type RunPage struct {
+	Page
+	RunID string `json:"run_id"`
+}
+
+// RunFilter asks for a page of runs.
+type RunFilter struct {
+	Page
+	Active bool `json:"active"`
+}
+
+// ApprovalFilter asks for a page of the approvals with a status or, for "", with any.
+type ApprovalFilter struct {
+	Page
+	Status api.ApprovalStatus `json:"status"`
+}
+
+// ApprovalDecision is a say on one approval.
+type ApprovalDecision struct {
+	api.ApprovalDecision
+	ApprovalID string `json:"approval_id"`
+}
+
+// SlackRequest is a request as it came, which claims to be Slack's.
+type SlackRequest struct {
+	Timestamp string `json:"timestamp"`
+	Signature string `json:"signature"`
+	Body      []byte `json:"body"`
+}
+
+// SignedCheckpoint vouches for the log's first Size commits.
+type SignedCheckpoint = api.Checkpoint

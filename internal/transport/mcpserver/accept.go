@@ -1,0 +1,49 @@
+package mcpserver
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
+	"github.com/remit-gateway/remit/internal/transport/sse"
+)
+
+// acceptsStream reports whether a client takes server-sent events. With no Accept header it takes anything.
+func acceptsStream(header http.Header) bool {
+	accepted := strings.ToLower(strings.Join(header.Values("Accept"), ","))
+	return accepted == "" || strings.Contains(accepted, "text/event-stream") || strings.Contains(accepted, "text/*") || strings.Contains(accepted, "*/*")
+}
+
+// jsonWriter serves a client that takes only JSON. Of the SDK's stream it writes the response alone, as the body.
+// The SDK writes each event with one call.
+type jsonWriter struct {
+	http.ResponseWriter
+	started, isStream bool
+}
+
+func (w *jsonWriter) start() {
+	if !w.started && w.Header().Get("Content-Type") == "text/event-stream" {
+		w.isStream = true
+		w.Header().Set("Content-Type", "application/json")
+	}
+	w.started = true
+}
+
+func (w *jsonWriter) WriteHeader(status int) {
+	w.start()
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *jsonWriter) Write(event []byte) (int, error) {
+	w.start()
+	if !w.isStream {
+		return w.ResponseWriter.Write(event)
+	}
+	_, message, _ := sse.NewReader(bytes.NewReader(event), len(event)).Next()
+	if len(message) == 0 || loosejson.Members(message)["method"] != nil {
+		return len(event), nil
+	}
+	_, err := w.ResponseWriter.Write(message)
+	return len(event), err
+}

@@ -1,0 +1,127 @@
+package statement
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+const samples = "../../../../shared/samples/"
+
+type object = map[string]any
+
+// orNull is how expected.json has a text that is absent.
+func orNull(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+func (a amount) described() object {
+	minor, currency, err := a.minor()
+	if err != nil {
+		return nil
+	}
+	return object{"amount_minor": minor, "currency": currency}
+}
+
+func (p party) described() object {
+	return object{"name": orNull(p.name), "account": orNull(cmp.Or(p.iban, p.otherID))}
+}
+
+// describe gives all that the parser has read, in the form of expected.json, and the sum of the booked amounts.
+func describe(text *bufio.Reader) (all object, booked int64, err error) {
+	var statements, entries, transactions []object
+	var moved int64
+	all, index := object{}, 0
+	err = (&camtParser{onReport: func(r *report) error {
+		described := object{"id": r.id, "account": r.account, "balances_add_up": nil}
+		if addsUp, known := r.addsUp(moved); known {
+			described["balances_add_up"] = addsUp
+		}
+		all["version"], statements, moved, index = r.version, append(statements, described), 0, 0
+		return nil
+	}, onEntry: func(r *report, e *entry) error {
+		minor, currency, err := e.amount.minor()
+		common := func(more object) object {
+			more["statement"], more["entry"], more["booking_date"] = r.index, index, orNull(fmt.Sprintf("%.10s", e.bookedAt))
+			more["status"], more["reversal"] = e.status, e.reversal
+			return more
+		}
+		described := common(object{
+			"amount_minor": minor, "currency": currency, "credit_debit": e.direction, "booking_raw": orNull(e.bookedAt), "acct_svcr_ref": orNull(e.bankReference),
+			"sub_family": orNull(e.subFamily), "batch_pmt_inf_id": orNull(e.batchInfo), "tx_details": len(e.details), "details_add_up": nil,
+		})
+		sum, comparable := int64(0), len(e.details) > 0
+		for i := range max(len(e.details), 1) {
+			d := append(slices.Clone(e.details), detail{})[i]
+			own, in, err := cmp.Or(d.amount, d.transacted).minor()
+			sum, comparable = sum+own*int64(strings.Count(in, currency)), comparable && err == nil
+			each := common(object{
+				"detail": i, "amount_minor": minor, "currency": currency, "credit_debit": e.direction, "end_to_end_id": orNull(d.endToEndID), "uetr": orNull(d.uetr),
+				"return_reason": orNull(d.returns), "instructed": d.instructed.described(), "creditor": d.creditor.described(), "debtor": d.debtor.described(),
+			})
+			switch parts := e.parts(signed(minor, e.direction), currency); {
+			case len(e.details) == 0:
+				each["detail"] = nil
+			case len(e.details) > len(parts):
+				each["amount_minor"], each["currency"] = nil, nil
+			default:
+				each["amount_minor"] = max(parts[i].signed, -parts[i].signed)
+			}
+			transactions = append(transactions, each)
+		}
+		if comparable {
+			described["details_add_up"] = sum == minor
+		}
+		if entries, index = append(entries, described), index+1; e.status == "BOOK" {
+			moved, booked = moved+signed(minor, e.direction), booked+minor
+		}
+		return err
+	}}).parse(text)
+	all["statements"], all["entries"], all["transactions"] = statements, entries, transactions
+	return all, booked, err
+}
+
+func TestThePublicSamplesReadAsExpected(t *testing.T) {
+	written, err := os.ReadFile(samples + "expected.json")
+	if err != nil {
+		t.Skip("../shared/samples is absent")
+	}
+	var expected struct{ Files map[string]object }
+	if err := json.Unmarshal(written, &expected); err != nil || len(expected.Files) == 0 {
+		t.Fatal("expected.json lists no files:", err)
+	}
+	for name, want := range expected.Files {
+		file := string(testbed.Must(os.ReadFile(samples + name)))
+		all, booked, err := describe(bufio.NewReader(strings.NewReader(file)))
+		var got object
+		if err := cmp.Or(err, json.Unmarshal(testbed.Must(json.Marshal(all)), &got)); err != nil {
+			t.Fatal(name, err)
+		}
+		for part := range want {
+			if !reflect.DeepEqual(got[part], want[part]) {
+				t.Errorf("%s has the %s\n%v\nwant\n%v", name, part, got[part], want[part])
+			}
+		}
+		ids := map[string]bool{}
+		for _, record := range recordsOf(testbed.Must(Read(strings.NewReader(file), int64(len(file)), Options{}))) {
+			if booked -= record.AmountMinor; ids[record.SettlementID] {
+				t.Errorf("%s has the id %s twice", name, record.SettlementID)
+			}
+			ids[record.SettlementID] = true
+		}
+		if booked != 0 {
+			t.Errorf("the records of %s are %d short of its booked entries", name, booked)
+		}
+	}
+}
