@@ -53,15 +53,4 @@ func Fill(random *rand.Rand, v reflect.Value, inTen int) {
 	}
 }
 
-// Samples returns pointers to many values of a type, from all but empty to full. They are the same each time.
-func Samples(of reflect.Type) (samples []any) {
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must repeat
-	for i := range 55 {
-		sample := reflect.New(of)
-		Fill(random, sample.Elem(), i%11)
-		samples = append(samples, sample.Interface())
-	}
-	return samples
-}
-
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
