@@ -64,7 +64,7 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	t.Parallel()
 	steps := readPage("docs/getting-started.md").code("sh")
 	steps[len(steps)-1] = afterGettingStarted // in place of the one that stops Remit
-	steps = append(steps, "cat > statement.xml <<'END'\n"+readPage("services/gateway/statement/testdata/statement.xml").text+"\nEND\n")
+	steps = append(steps, "cat > statement.xml <<'END'\n"+readPage("services/gateway/internal/statement/testdata/statement.xml").text+"\nEND\n")
 	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2", "confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
 	given := len(steps)
 	for _, p := range manual() {

@@ -18,7 +18,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/fair"
-	"github.com/remit-gateway/remit/services/gateway/statement"
+	"github.com/remit-gateway/remit/services/gateway/internal/statement"
 )
 
 const (

@@ -3,16 +3,18 @@ package reconciliation
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/testbed"
-	"github.com/remit-gateway/remit/services/gateway/statement"
 )
 
 var testSettings = Settings{PaymentMemory: 1000 * time.Hour}
@@ -87,25 +89,28 @@ func (r *rig) open() string {
 	return strings.Join(kinds, " ")
 }
 
-// camt makes a report of entries that are each an amount, its direction, and any details as letter=amount.
-func camt(kind, id string, entries ...string) (records []events.Record) {
-	message, part := map[string]string{"053": "BkToCstmrStmt", "054": "BkToCstmrDbtCdtNtfctn"}[kind], map[string]string{"053": "Stmt", "054": "Ntfctn"}[kind]
-	file := fmt.Sprintf("<Document><%s><%s><Id>%s</Id>", message, part, id)
-	for _, entry := range entries {
-		fields := strings.Fields(entry)
-		direction, reversal := strings.CutSuffix(fields[1], "-reversal")
-		file += fmt.Sprintf(`<Ntry><Amt Ccy="EUR">%s</Amt><CdtDbtInd>%s</CdtDbtInd><RvslInd>%t</RvslInd><BookgDt><Dt>2026-01-30</Dt></BookgDt><NtryDtls>`,
-			fields[0], direction, reversal)
-		for _, detail := range fields[2:] {
-			letter, amount, _ := strings.Cut(detail, "=")
-			file += fmt.Sprintf(`<TxDtls><Refs><EndToEndId>%s</EndToEndId></Refs><Amt Ccy="EUR">%s</Amt></TxDtls>`, nonce(letter), amount)
+// camtReport is a small camt file, in brief, together with the records that the gateway's statement reader gives for it.
+type camtReport struct {
+	Kind    string          `json:"kind"`
+	ID      string          `json:"id"`
+	Entries []string        `json:"entries"`
+	Records []events.Record `json:"records"`
+}
+
+// camt returns the records of a camt.053 statement or a camt.054 notification. Each entry is an amount, its direction,
+// and any details as letter=amount, where the letter stands for a token's nonce.
+//
+// This service cannot import the gateway's reader, so the records come from testdata/camt_reports.json. The reader's
+// TestTheReportsThatReconciliationIsTestedWithAreCurrent keeps that file true, and says how to add a report.
+func camt(kind, id string, entries ...string) []events.Record {
+	var reports []camtReport
+	testbed.Must(0, json.Unmarshal(testbed.Must(os.ReadFile("testdata/camt_reports.json")), &reports))
+	for _, report := range reports {
+		if report.Kind == kind && report.ID == id && slices.Equal(report.Entries, entries) {
+			return report.Records
 		}
-		file += "</NtryDtls></Ntry>"
 	}
-	file += fmt.Sprintf("</%s></%s></Document>", part, message)
-	read := testbed.Must(statement.Read(strings.NewReader(file), int64(len(file)), statement.Options{}))
-	testbed.Must(0, read.Batches(func(batch []events.Record) error { records = append(records, batch...); return nil }))
-	return records
+	panic(fmt.Sprintf("testdata/camt_reports.json has no camt.%s %q with the entries %q", kind, id, entries))
 }
 
 func TestABanksReportsComeToTheSameInAnyOrderAndHoweverOften(t *testing.T) {

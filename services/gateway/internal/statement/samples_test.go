@@ -14,7 +14,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-const samples = "../../../../shared/samples/"
+// samples is a folder of public camt files, which is kept outside the repository. Its expected.json says what each holds.
+var samples = testbed.Path("../shared/samples") + "/"
 
 type object = map[string]any
 
