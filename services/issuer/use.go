@@ -74,7 +74,7 @@ func (s *state) use(a *attempt, now time.Time) ([]events.Data, outcome, error) {
 }
 
 func (s *state) used(a *attempt, now time.Time) *events.TokenUsed {
-	return &events.TokenUsed{TokenRef: a.token.TokenRef, Use: a.Use, Adds: a.adds(), SettleBy: now.Add(s.Policy.Rails.SettlementDeadline(a.Rail))}
+	return &events.TokenUsed{TokenRef: a.token.TokenRef, Use: a.Use, Adds: a.adds(), SettleBy: now.Add(s.Policy.SettlementDeadline(a.Rail))}
 }
 
 func refuse(ref events.TokenRef, attempted events.Use, reason api.Reason) ([]events.Data, outcome, error) {

@@ -3,6 +3,7 @@ package payment
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -10,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // CheckAmount returns an *api.Problem unless an amount is above zero, and within bounds.
@@ -47,14 +49,18 @@ func CleanSettlement(record *api.Settlement) error {
 	)
 }
 
-// CheckRail returns an *api.Problem unless a rail is one of the four.
+// CheckRail returns an *api.Problem unless Remit has a rail of this name.
 func CheckRail(rail api.Rail) error {
-	switch rail {
-	case api.RailDirect, api.RailCard, api.RailBank, api.RailX402:
+	rails := policy.RailNames()
+	if slices.Contains(rails, rail) {
 		return nil
-	default:
-		return api.CodeInvalid.Problemf("rail must be direct, card, bank or x402")
 	}
+	names := make([]string, len(rails))
+	for i, name := range rails {
+		names[i] = string(name)
+	}
+	last := len(names) - 1
+	return api.CodeInvalid.Problemf("rail must be %s or %s", strings.Join(names[:last], ", "), names[last])
 }
 
 // Arguments is a purchase as the JSON object whose hash an approver votes on.

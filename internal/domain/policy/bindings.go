@@ -56,8 +56,8 @@ func (d *Document) Bindings() Bindings {
 	for _, webhook := range d.Webhooks {
 		all.add(variablesOf(webhook.Credential, false, nil), api.UseSignsWebhooksTo, origin(webhook.URL))
 	}
-	if d.Rails != nil {
-		all.addRails(d.Rails)
+	for _, section := range d.Rails.Sections() {
+		all = append(all, section.bindings...)
 	}
 	slices.SortFunc(all, compareBindings)
 	return slices.Compact(all)
@@ -84,34 +84,6 @@ func (all *Bindings) addServer(server *MCPServer) {
 		all.add(variables, api.UseSentTo, origin(server.URL))
 	}
 }
-
-func (all *Bindings) addRails(rails *Rails) {
-	if card := rails.Card; card != nil {
-		all.add(variablesOf(card.Credential, false, nil), api.UseIssuesCardsFor, "cardholder "+card.Cardholder)
-		all.add(variablesOf(card.WebhookCredential, false, nil), api.UseChecksWebhooksOf, "Stripe")
-		for _, payee := range card.Payees {
-			for _, networkID := range payee.NetworkIDs {
-				all.add([]string{payee.MerchantID}, api.UsePaidAt, "card "+networkID)
-			}
-		}
-	}
-	if bank := rails.Bank; bank != nil {
-		all.add([]string{"rails.bank"}, api.UsePaysFrom, bank.Debtor.describe())
-		for _, payee := range bank.Payees {
-			all.add([]string{payee.MerchantID}, api.UsePaidAt, "bank "+payee.describe())
-		}
-	}
-	if x402 := rails.X402; x402 != nil {
-		wallet := variablesOf(x402.Credential, false, nil)
-		all.add(wallet, api.UseSignsPaymentsOn, x402.Network)
-		all.add(wallet, api.UseReadsChainAt, origin(x402.RPCURL))
-		for _, payee := range x402.Payees {
-			all.add([]string{payee.MerchantID}, api.UsePaidAt, "x402 "+x402.Network+" "+strings.ToLower(payee.PayTo))
-		}
-	}
-}
-
-func (a BankAccount) describe() string { return string(a.IBAN) + " " + a.Name }
 
 // variablesOf lists the variables that an entry can read. An entry for some tenants binds only theirs,
 // so that allowing it one more cannot send that tenant's secret to another's server.

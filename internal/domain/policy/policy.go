@@ -43,7 +43,7 @@ type Policy struct {
 	limits []*Counter
 	// listed finds what is offered over MCP. It holds nil for a name that two entries would have.
 	listed   map[listedName]*ToolRules
-	routes   map[string]Route
+	rails    railIndex
 	programs sync.Map `snapshot:"-"`
 }
 
@@ -103,7 +103,7 @@ func New(document *Document) *Policy {
 		MCPServers: index(document.MCPServers, func(server *MCPServer) string { return server.ServerID }),
 		listed:     map[listedName]*ToolRules{},
 	}
-	p.routes = p.Rails.routes()
+	p.rails = p.Rails.index()
 	for _, tenant := range document.Tenants {
 		p.Tenants[tenant.TenantID] = true
 	}

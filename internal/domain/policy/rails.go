@@ -1,68 +1,12 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 )
-
-// Route is how one merchant is paid.
-type Route struct {
-	Rail api.Rail
-	// Accounts are the merchant's on that rail: its network ids, its IBAN, or its address.
-	Accounts []string
-	// Name is that of a bank account's holder.
-	Name string
-}
-
-// Route returns how a merchant is paid.
-func (p *Policy) Route(merchantID string) Route {
-	if route, listed := p.routes[merchantID]; listed {
-		return route
-	}
-	return Route{Rail: api.RailDirect}
-}
-
-func (r *Rails) routes() map[string]Route {
-	routes := map[string]Route{}
-	if r.Card != nil {
-		for _, payee := range r.Card.Payees {
-			routes[payee.MerchantID] = Route{Rail: api.RailCard, Accounts: payee.NetworkIDs}
-		}
-	}
-	if r.Bank != nil {
-		for _, payee := range r.Bank.Payees {
-			routes[payee.MerchantID] = Route{Rail: api.RailBank, Accounts: []string{string(payee.IBAN)}, Name: payee.Name}
-		}
-	}
-	if r.X402 != nil {
-		for _, payee := range r.X402.Payees {
-			routes[payee.MerchantID] = Route{Rail: api.RailX402, Accounts: []string{payee.PayTo}}
-		}
-	}
-	return routes
-}
-
-var defaultDeadlines = map[api.Rail]time.Duration{api.RailDirect: 7 * day, api.RailCard: 31 * day, api.RailBank: 7 * day, api.RailX402: 2 * time.Hour}
-
-// SettlementDeadline is how long after a use its charge is missing.
-func (r *Rails) SettlementDeadline(rail api.Rail) time.Duration {
-	var stated Duration
-	switch {
-	case rail == api.RailDirect && r.Direct != nil:
-		stated = r.Direct.SettlementDeadline
-	case rail == api.RailCard && r.Card != nil:
-		stated = r.Card.SettlementDeadline
-	case rail == api.RailBank && r.Bank != nil:
-		stated = r.Bank.SettlementDeadline
-	case rail == api.RailX402 && r.X402 != nil:
-		stated = r.X402.SettlementDeadline
-	}
-	if stated == 0 {
-		return defaultDeadlines[rail]
-	}
-	return time.Duration(stated)
-}
 
 // Rails is how money moves. No decision reads it.
 type Rails struct {
@@ -72,56 +16,95 @@ type Rails struct {
 	X402   *X402Rail   `json:"x402,omitzero"`
 }
 
-// DirectRail is for merchants who redeem tokens at Remit, which is all who are no payee of another rail.
-type DirectRail struct {
-	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
+// Sections returns a RailSection for every rail, including the rails that the policy does not configure.
+//
+// To give a new rail its policy fields, add it to Rails and to this list, and write its type and its section method in
+// a file rail_<name>.go.
+func (r *Rails) Sections() []RailSection {
+	r = cmp.Or(r, new(Rails))
+	return []RailSection{
+		r.Direct.section(),
+		r.Card.section(),
+		r.Bank.section(),
+		r.X402.section(),
+	}
 }
 
-// CardRail pays with single-use virtual cards.
-type CardRail struct {
-	Credential         string      `json:"credential"`
-	WebhookCredential  string      `json:"webhook_credential"`
-	Cardholder         string      `json:"cardholder"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []CardPayee `json:"payees,omitempty"`
+// RailSection describes one rail's part of a policy in terms that are the same for all rails, so that the code which
+// routes payments, lists bindings and checks a policy file does not have to know any rail.
+type RailSection struct {
+	Rail api.Rail
+	// SettlementDeadline is the deadline that the policy states, or else the rail's default.
+	SettlementDeadline time.Duration
+	// Routes has one entry for each of the section's payees, in the same order.
+	Routes []Route
+	// Credentials holds the fields that name a secret, and URLs the fields that hold an address.
+	Credentials, URLs []RailField
+	// Errors holds the fields that make the policy invalid, and Warnings those that are valid but cannot work.
+	// The Text of each is the message for the operator.
+	Errors, Warnings []RailField
+
+	bindings Bindings
 }
 
-// CardPayee is a merchant as the card networks know it.
-type CardPayee struct {
-	MerchantID string   `json:"merchant_id"`
-	NetworkIDs []string `json:"network_ids"`
+// RailField is a field of a rail's section, with its value or a message about it.
+type RailField struct {
+	// Path is relative to the section, as in payees[0].pay_to.
+	Path string
+	Text string
 }
 
-// BankRail pays by credit transfer.
-type BankRail struct {
-	Debtor             BankAccount `json:"debtor"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []BankPayee `json:"payees,omitempty"`
+// PathOf returns the path of one of the section's fields from the top of the policy.
+func (s *RailSection) PathOf(field string) string { return fmt.Sprintf("rails.%s.%s", s.Rail, field) }
+
+// setDeadline replaces the rail's default deadline with the policy's, if the policy states one.
+func (s *RailSection) setDeadline(stated Duration) {
+	s.SettlementDeadline = cmp.Or(time.Duration(stated), s.SettlementDeadline)
 }
 
-// BankAccount is an account and its holder.
-type BankAccount struct {
-	Name string `json:"name"`
-	IBAN IBAN   `json:"iban"`
+// Route is how one merchant is paid.
+type Route struct {
+	MerchantID string
+	Rail       api.Rail
+	// Accounts identifies the merchant on that rail: its card network ids, its IBAN, or its address on a chain.
+	Accounts []string
+	// Name is the name of the account's holder, on rails that need one.
+	Name string
 }
 
-// BankPayee is a merchant's account.
-type BankPayee struct {
-	MerchantID string `json:"merchant_id"`
-	BankAccount
+// RailNames lists all rails.
+func RailNames() []api.Rail {
+	var names []api.Rail
+	for _, section := range new(Rails).Sections() {
+		names = append(names, section.Rail)
+	}
+	return names
 }
 
-// X402Rail pays HTTP 402 challenges from a wallet.
-type X402Rail struct {
-	Network            string      `json:"network"`
-	Credential         string      `json:"credential"`
-	RPCURL             string      `json:"rpc_url"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []X402Payee `json:"payees,omitempty"`
+// railIndex holds what each payment looks up in the policy's rails.
+type railIndex struct {
+	routes    map[string]Route // by merchant id
+	deadlines map[api.Rail]time.Duration
 }
 
-// X402Payee is a merchant's address on the chain.
-type X402Payee struct {
-	MerchantID string `json:"merchant_id"`
-	PayTo      string `json:"pay_to"`
+func (r *Rails) index() railIndex {
+	index := railIndex{routes: map[string]Route{}, deadlines: map[api.Rail]time.Duration{}}
+	for _, section := range r.Sections() {
+		index.deadlines[section.Rail] = section.SettlementDeadline
+		for _, route := range section.Routes {
+			index.routes[route.MerchantID] = route
+		}
+	}
+	return index
 }
+
+// Route returns how a merchant is paid. A merchant that is not a payee of any rail uses the direct rail.
+func (p *Policy) Route(merchantID string) Route {
+	if route, listed := p.rails.routes[merchantID]; listed {
+		return route
+	}
+	return Route{MerchantID: merchantID, Rail: api.RailDirect}
+}
+
+// SettlementDeadline returns how long reconciliation waits for the charge of a use before it reports it as missing.
+func (p *Policy) SettlementDeadline(rail api.Rail) time.Duration { return p.rails.deadlines[rail] }

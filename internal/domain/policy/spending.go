@@ -9,20 +9,28 @@ import (
 // DefaultTokenTTL is the max_token_ttl of a policy that states none.
 const DefaultTokenTTL = 15 * time.Minute
 
-// Currency returns the ceilings of a currency, or nil if it may not be spent.
+// Currency returns the limits on spending a currency, or nil if the policy does not allow that currency.
 func (p *Policy) Currency(code string) *Currency {
-	if spending := p.Document.Spending; spending != nil {
-		if at := slices.IndexFunc(spending.Currencies, func(listed Currency) bool { return listed.Currency == code }); at >= 0 {
-			return &spending.Currencies[at]
-		}
+	spending := p.Document.Spending
+	if spending == nil {
+		return nil
 	}
-	return nil
+	at := slices.IndexFunc(spending.Currencies, func(listed Currency) bool { return listed.Currency == code })
+	if at < 0 {
+		return nil
+	}
+	return &spending.Currencies[at]
 }
 
-// TokenTTL is how long a token lasts that asks for so many seconds or, with 0, for the most. It is in whole seconds.
+// TokenTTL returns the lifetime of a token, in whole seconds: what the request asks for, up to max_token_ttl.
+// A request for 0 seconds gets the maximum.
 func (s *Spending) TokenTTL(seconds int64) time.Duration {
-	most := max(cmp.Or(time.Duration(s.MaxTokenTTL), DefaultTokenTTL).Truncate(time.Second), time.Second)
-	return min(cmp.Or(time.Duration(seconds)*time.Second, most), most)
+	limit := cmp.Or(time.Duration(s.MaxTokenTTL), DefaultTokenTTL)
+	limit = max(limit.Truncate(time.Second), time.Second)
+	if seconds == 0 {
+		return limit
+	}
+	return min(time.Duration(seconds)*time.Second, limit)
 }
 
 // Merchant is someone whom agents may pay.

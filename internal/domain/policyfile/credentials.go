@@ -28,12 +28,10 @@ func credentials(document *policy.Document) (named []credential) {
 	each("webhooks", document.Webhooks, func(at place, webhook *policy.Webhook) {
 		add(at.field("credential"), webhook.Credential, false, nil)
 	})
-	if rails := document.Rails; rails != nil && rails.Card != nil {
-		add("rails.card.credential", rails.Card.Credential, false, nil)
-		add("rails.card.webhook_credential", rails.Card.WebhookCredential, false, nil)
-	}
-	if rails := document.Rails; rails != nil && rails.X402 != nil {
-		add("rails.x402.credential", rails.X402.Credential, false, nil)
+	for _, section := range document.Rails.Sections() {
+		for _, field := range section.Credentials {
+			add(place(section.PathOf(field.Path)), field.Text, false, nil)
+		}
 	}
 	return named
 }

@@ -121,8 +121,10 @@ func (w *warner) warnOfSpending() {
 			w.addf(at, "has no max_per_tenant_day_minor, so only each task's budget bounds what is spent in %s", currency.Currency)
 		}
 	})
-	if chain := w.Rails.X402; chain != nil && policy.X402Networks[chain.Network] == (policy.X402Asset{}) {
-		w.addf("rails.x402.network", "Remit pays on %s, so every challenge is refused", strings.Join(slices.Sorted(maps.Keys(policy.X402Networks)), " and "))
+	for _, section := range w.Rails.Sections() {
+		for _, field := range section.Warnings {
+			w.addf(place(section.PathOf(field.Path)), "%s", field.Text)
+		}
 	}
 }
 
