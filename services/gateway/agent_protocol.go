@@ -3,11 +3,13 @@ package gateway
 import (
 	"bytes"
 	"strconv"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 )
 
-// maxAgentMessageBytes leaves room above MaxBodyBytes, so that a message just over the limit gets an answer that says so.
+// maxAgentMessageBytes leaves room above edge.MaxBodyBytes, so that a message just over the limit gets an answer that says so.
 // A far larger one closes its connection.
-const maxAgentMessageBytes = 2 * MaxBodyBytes
+const maxAgentMessageBytes = 2 * edge.MaxBodyBytes
 
 // protocolError is in a NATS server's own words, which clients know.
 type protocolError string

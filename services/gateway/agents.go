@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"github.com/go-json-experiment/json"
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -63,13 +66,13 @@ func (w *agentWork) drain(timeout time.Duration) {
 var errStopping = api.CodeUnavailable.Problemf("this gateway is stopping; retry, with the same id")
 
 func (g *gateway) serveAgents(ctx context.Context) {
-	slots, lasting := &fair.Pool{Limit: MaxInFlight}, context.WithoutCancel(ctx)
+	slots, lasting := &fair.Pool{Limit: edge.MaxInFlight}, context.WithoutCancel(ctx)
 	g.Agents.handler.Store(&agentHandler{
-		authenticate: func(secret string) (*catalog.Key, error) { return g.authenticate(ctx, secret, nil) },
+		authenticate: func(secret string) (*catalog.Key, error) { return g.Authenticate(ctx, secret, nil) },
 		receive: func(message *agentMessage) {
 			tenant := message.key.Tenant
 			if !slots.Take(tenant, 1) {
-				g.answerAgent(lasting, message, errBusy)
+				g.answerAgent(lasting, message, edge.ErrBusy)
 				return
 			}
 			message.claim.Retain()
@@ -135,18 +138,18 @@ func (g *gateway) answerAgent(ctx context.Context, received *agentMessage, refus
 	case refusal != nil:
 		err = refusal
 	case received.event.Type == api.TypeIntent:
-		intent := commands.TracedIntent{Intent: received.intent, TraceID: traceID(received.event.Traceparent)}
+		intent := commands.TracedIntent{Intent: received.intent, TraceID: edge.TraceID(received.event.Traceparent)}
 		answer.Type = api.TypeDecision
-		answer.Data, err = askRaw(ctx, g, keyID, commands.Decide, intent)
+		answer.Data, err = edge.SendRaw(ctx, g.client, keyID, commands.Decide, intent)
 	case received.event.Type == api.TypeAnswer:
 		answer.Type = api.TypeAnswered
-		answer.Data, err = askRaw(ctx, g, keyID, commands.Answer, received.answer)
+		answer.Data, err = edge.SendRaw(ctx, g.client, keyID, commands.Answer, received.answer)
 	default:
 		answer.Type = api.TypeReceipt
-		answer.Data, err = askRaw(ctx, g, keyID, commands.Complete, commands.Report{Completion: received.completion})
+		answer.Data, err = edge.SendRaw(ctx, g.client, keyID, commands.Complete, commands.Report{Completion: received.completion})
 	}
 	failure := bus.ProblemOf(agentsRoute, err)
-	if count(agentsRoute, span.End(failure), began); failure != nil {
+	if edge.CountRequest(agentsRoute, span.End(failure), began); failure != nil {
 		problem := *failure
 		problem.IntentID = echo(received.intent.IntentID + received.completion.IntentID + received.answer.IntentID)
 		answer.Type = api.TypeProblem
@@ -164,15 +167,15 @@ func (g *gateway) tellAgent(subject string, event api.CloudEvent) {
 
 func (m *agentMessage) read(data []byte) error {
 	const envelopeRoom = 4 << 10
-	if len(data) > MaxBodyBytes+envelopeRoom {
-		return errTooLarge(MaxBodyBytes)
+	if len(data) > edge.MaxBodyBytes+envelopeRoom {
+		return edge.BodyTooLarge(edge.MaxBodyBytes)
 	}
 	if err := strictjson.DecodeKnown(data, &m.event); err != nil {
 		return err
 	}
 	switch event := &m.event; {
-	case len(event.Data) > MaxBodyBytes:
-		return errTooLarge(MaxBodyBytes)
+	case len(event.Data) > edge.MaxBodyBytes:
+		return edge.BodyTooLarge(edge.MaxBodyBytes)
 	case event.SpecVersion != "1.0" || event.ID == "" || event.Source == "" || event.Data == nil:
 		return api.CodeInvalid.Problemf(`a message must be a structured CloudEvent, with specversion "1.0", id, source, type and data`)
 	case event.Type == api.TypeIntent:
@@ -201,4 +204,11 @@ func answerSubject(keyID, reply string) string {
 		return reply
 	}
 	return own
+}
+
+func (g *gateway) notifyReady(key events.IntentKey) {
+	if g.Agents != nil && key.TaskID == "" {
+		data, _ := json.Marshal(api.Ready{IntentID: key.IntentID})
+		g.tellAgent(api.DecisionsSubject(key.KeyID), api.CloudEvent{Type: api.TypeReady, Data: data})
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
@@ -16,56 +18,56 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-func analyticsRoutes() []Route {
-	return []Route{
+func (g *gateway) analyticsRoutes() []router.Route {
+	return []router.Route{
 		{
 			Pattern: "GET /v1/reports/{name}", Name: "getReport", Summary: "Answer a ready-made question, by default of the last 30 days. Needs admin:audit.",
-			Query: []string{"since", "until", "tenant", "limit"}, maxRows: api.MaxReportRows, Action: forward(commands.GetReport, readReport),
+			Query: []string{"since", "until", "tenant", "limit"}, MaxRows: api.MaxReportRows, Handler: forward(g, commands.GetReport, readReport),
 		},
 		{
 			Pattern: "GET /v1/runs/{run_id}/evidence", Name: "getEvidence", Summary: "Get a run's events, with proofs that can be checked offline. Needs admin:audit.",
-			Query: []string{"tenant"}, answerMemory: largeAnswerMemory, Action: forward(commands.GetEvidence, readRunPage),
+			Query: []string{"tenant"}, ResponseMemory: router.MaxResponseMemory, Handler: forward(g, commands.GetEvidence, readRunPage),
 		},
 		{
 			Pattern: "GET /v1/log/checkpoint", Name: "getCheckpoint", Summary: "Get a signed checkpoint of the log, to keep elsewhere. Needs admin:audit and no tenant.",
-			Action: forward(commands.Checkpoint, readNothing),
+			Handler: forward(g, commands.Checkpoint, readNothing),
 		},
 		{
 			Pattern: "GET /v1/projection", Name: "getProjection", Summary: "Say how far ClickHouse has come. Needs admin:audit and no tenant.",
-			Action: forward(commands.GetProjection, readNothing),
+			Handler: forward(g, commands.GetProjection, readNothing),
 		},
 		{
 			Pattern: "POST /v1/projection/rebuild", Name: "rebuildProjection", Summary: "Empty ClickHouse, and fill it from the log. Needs admin:audit and no tenant.",
-			Status: http.StatusAccepted, Action: forward(commands.Rebuild, readNothing),
+			Status: http.StatusAccepted, Handler: forward(g, commands.Rebuild, readNothing),
 		},
 		{
 			Pattern: "POST /v1/replays", Name: "startReplay", Summary: "Try a policy, as YAML or JSON, on past calls. Needs admin:policy and no tenant.",
-			Query: []string{"since", "until"}, Body: policy.Document{}, Status: http.StatusAccepted, Action: Action{Reply: api.Replay{}, serve: (*gateway).startReplay},
+			Query: []string{"since", "until"}, Body: policy.Document{}, Status: http.StatusAccepted, Handler: router.Handler{Reply: api.Replay{}, Serve: g.startReplay},
 		},
 		{
 			Pattern: "GET /v1/replays/{id}", Name: "getReplay", Summary: "Get a replay's progress, or its result.",
-			Action: forward(commands.GetReplay, readPathID("id")),
+			Handler: forward(g, commands.GetReplay, readPathID("id")),
 		},
 		{
 			Pattern: "GET /v1/tools", Name: "listTools", Summary: "List the tools that the key's tenant may use, with their owners. Needs admin:audit, admin:freeze or admin:policy.",
-			Action: Action{Reply: api.List[api.Tool]{}, serve: (*gateway).listTools},
+			Handler: router.Handler{Reply: api.List[api.Tool]{}, Serve: g.listTools},
 		},
 		{
 			Pattern: "GET /v1/me", Name: "getOwnKey", Summary: "Describe the key that asks, with its role's scopes among its own. With a session_id that has signed out, it is a 401.",
-			Query: []string{"session_id"}, Action: Action{Reply: api.Key{}, serve: (*gateway).getOwnKey},
+			Query: []string{"session_id"}, Handler: router.Handler{Reply: api.Key{}, Serve: g.getOwnKey},
 		},
 		{
 			Pattern: "POST /v1/me/sign-out", Name: "signOut", Summary: "End one of the sessions that the key has in the console.",
-			Body: api.SignOut{}, Action: forward(commands.SignOut, readBody[api.SignOut]),
+			Body: api.SignOut{}, Handler: forward(g, commands.SignOut, router.ReadJSON[api.SignOut]),
 		},
 	}
 }
 
 // readSpan takes a time, a day in UTC, or how long ago. A day is inside the span at either end.
-func readSpan(x *exchange) (span commands.Span, err error) {
+func readSpan(x *router.Exchange) (span commands.Span, err error) {
 	read := func(name string, dayEnd time.Duration) (time.Time, error) {
 		var day policy.Date
-		text := x.query.Get(name)
+		text := x.Query.Get(name)
 		if moment, err := time.Parse(time.RFC3339, text); err == nil || text == "" {
 			return moment, nil
 		} else if ago, err := policy.ParseDuration(text); err == nil {
@@ -84,16 +86,16 @@ func readSpan(x *exchange) (span commands.Span, err error) {
 	return span, cmp.Or(err, untilErr)
 }
 
-func readReport(x *exchange) (request commands.ReportRequest, err error) {
-	request.Name, request.Tenant = x.PathValue("name"), x.query.Get("tenant")
-	if request.Limit, err = strconv.Atoi(cmp.Or(x.query.Get("limit"), strconv.Itoa(api.MaxPageSize))); err != nil || request.Limit < 1 || request.Limit > api.MaxReportRows {
+func readReport(x *router.Exchange) (request commands.ReportRequest, err error) {
+	request.Name, request.Tenant = x.PathValue("name"), x.Query.Get("tenant")
+	if request.Limit, err = strconv.Atoi(cmp.Or(x.Query.Get("limit"), strconv.Itoa(api.MaxPageSize))); err != nil || request.Limit < 1 || request.Limit > api.MaxReportRows {
 		return request, api.CodeInvalid.Problemf("limit must be from 1 to %d", api.MaxReportRows)
 	}
 	request.Span, err = readSpan(x)
 	return request, cmp.Or(err, ident.Check("name", request.Name), ident.Check("tenant", request.Tenant))
 }
 
-func (g *gateway) startReplay(x *exchange) error {
+func (g *gateway) startReplay(x *router.Exchange) error {
 	source, bodyErr := g.readPolicy(x)
 	span, err := readSpan(x)
 	if err := cmp.Or(bodyErr, err); err != nil {
@@ -103,16 +105,16 @@ func (g *gateway) startReplay(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.writeJSON(started)
+	return x.RespondJSON(started)
 }
 
-func (g *gateway) getOwnKey(x *exchange) error {
+func (g *gateway) getOwnKey(x *router.Exchange) error {
 	described, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (described api.Key, err error) {
-		key, err := registry.Usable(x.keyID, now)
+		key, err := registry.Usable(x.KeyID, now)
 		if err != nil {
 			return described, err
 		}
-		if x.query.Has("session_id") && registry.HasEnded(key, x.query.Get("session_id")) {
+		if x.Query.Has("session_id") && registry.HasEnded(key, x.Query.Get("session_id")) {
 			return described, api.CodeUnauthorized.Problemf("this session has ended")
 		}
 		described = key.Describe(now)
@@ -122,12 +124,12 @@ func (g *gateway) getOwnKey(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.writeJSON(described)
+	return x.RespondJSON(described)
 }
 
-func (g *gateway) listTools(x *exchange) error {
+func (g *gateway) listTools(x *router.Exchange) error {
 	v, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (*view, error) {
-		key, err := registry.Usable(x.keyID, now)
+		key, err := registry.Usable(x.KeyID, now)
 		if err == nil && !slices.ContainsFunc([]string{scope.AdminAudit, scope.AdminFreeze, scope.AdminPolicy}, func(s string) bool { return registry.Allows(key, s) }) {
 			err = api.CodeForbidden.Problemf("this needs a key with the scope %s, %s or %s", scope.AdminAudit, scope.AdminFreeze, scope.AdminPolicy)
 		}
@@ -146,5 +148,5 @@ func (g *gateway) listTools(x *exchange) error {
 			})
 		}
 	}
-	return x.writeJSON(list)
+	return x.RespondJSON(list)
 }

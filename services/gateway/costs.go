@@ -4,38 +4,40 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-func costRoutes() []Route {
-	return []Route{
+func (g *gateway) costRoutes() []router.Route {
+	return []router.Route{
 		{
 			Pattern: "GET /v1/costs/disputed", Name: "listDisputes",
 			Summary: "List the reported costs that wait for an operator, oldest first. Needs admin:reconcile, admin:tasks or admin:audit.",
-			Query:   paged, Action: forward(commands.ListDisputes, readPage),
+			Query:   paged, Handler: forward(g, commands.ListDisputes, readPage),
 		},
 		{
 			Pattern: "POST /v1/costs/{call_id}/confirm", Name: "confirmCost", Summary: "Accept a disputed cost as it was reported. Needs admin:reconcile.",
-			Body: api.CostConfirmation{}, Action: forward(commands.CorrectCost, readCostConfirmation),
+			Body: api.CostConfirmation{}, Handler: forward(g, commands.CorrectCost, readCostConfirmation),
 		},
 		{
 			Pattern: "POST /v1/costs/{call_id}/correct", Name: "correctCost", Summary: "Replace the cost of any call that has ended. Needs admin:reconcile.",
-			Body: api.CostCorrection{}, Action: Action{Reply: api.CorrectedCost{}, serve: (*gateway).correctCost},
+			Body: api.CostCorrection{}, Handler: router.Handler{Reply: api.CorrectedCost{}, Serve: g.correctCost},
 		},
 	}
 }
 
-func readCostConfirmation(x *exchange) (commands.CostChange, error) {
+func readCostConfirmation(x *router.Exchange) (commands.CostChange, error) {
 	callID, idErr := readPathID("call_id")(x)
-	confirmation, err := readBody[api.CostConfirmation](x)
+	confirmation, err := router.ReadJSON[api.CostConfirmation](x)
 	return commands.CostChange{CostCorrection: api.CostCorrection{Reason: confirmation.Reason}, CallID: callID, Confirms: true}, cmp.Or(idErr, err)
 }
 
 // correctCost asks the ledger first, so that a dispute can be ended while ClickHouse is down.
-func (g *gateway) correctCost(x *exchange) error {
+func (g *gateway) correctCost(x *router.Exchange) error {
 	callID, idErr := readPathID("call_id")(x)
-	correction, err := readBody[api.CostCorrection](x)
+	correction, err := router.ReadJSON[api.CostCorrection](x)
 	if err := cmp.Or(idErr, err); err != nil {
 		return err
 	}
@@ -49,5 +51,5 @@ func (g *gateway) correctCost(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.writeJSON(corrected)
+	return x.RespondJSON(corrected)
 }

@@ -3,8 +3,9 @@ package gateway
 import (
 	"context"
 	"log/slog"
-	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -50,12 +51,7 @@ func (e *ending) takeReport(cost, rollbackRef string) {
 	if amount, err := money.Parse(cost); err == nil && amount <= money.MaxPerCall {
 		e.report.CostUSD = &amount
 	}
-	e.report.RollbackRef = note(rollbackRef)
-}
-
-// note cuts a text to what goes on the record.
-func note(text string) string {
-	return strings.ToValidUTF8(text[:min(len(text), maxNotedBytes)], "\uFFFD")
+	e.report.RollbackRef = edge.Truncate(rollbackRef)
 }
 
 // endings lets a retry have the result of the call that this gateway is making, or has just made.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
@@ -20,7 +22,7 @@ import (
 // forwarding is a call that Remit itself sends to a tool, from its judgement to its completion.
 type forwarding struct {
 	*gateway
-	held
+	edge.ToolCall
 	offer policy.Offer
 	// find gives the id of the tool that is meant, in a policy.
 	find func(*view) string
@@ -67,33 +69,33 @@ func (v *view) isFrozen(tool *policy.ToolRules) bool {
 // trace takes a traceparent, if it is well formed.
 func (f *forwarding) trace(header string) {
 	const length = 55 // of all that version 00 has
-	if id := traceID(header); id != "" {
-		f.intent.TraceID, f.traceparent = id, header[:length]
+	if id := edge.TraceID(header); id != "" {
+		f.Intent.TraceID, f.traceparent = id, header[:length]
 	}
 }
 
 // run judges the call and, if it is allowed, carries it out. The caller is there for as long as present lasts,
 // and a call that is under way is cancelled with ctx.
 func (f *forwarding) run(ctx, present context.Context) (*ending, error) {
-	decision, err := f.hold(present, &f.held, func() (api.Decision, error) { return f.ask(present) })
+	decision, err := f.client.AwaitToolCall(present, &f.ToolCall, func() (api.Decision, error) { return f.ask(present) })
 	if err != nil || decision.Decision != api.Allow {
 		return &ending{Decision: decision}, err
 	}
-	key := events.IntentKey{KeyID: f.keyID, IntentID: decision.IntentID}
+	key := events.IntentKey{KeyID: f.KeyID, IntentID: decision.IntentID}
 	if decision.Replayed {
 		return f.endings.recall(present, key, decision), nil
 	}
 	permit := decision.Permit
 	end := &ending{Decision: decision}
-	if end.Permit = ""; !f.intent.Repeats.Join || decision.ApprovalID != "" || f.waited { // otherwise nobody can ask for it again
+	if end.Permit = ""; !f.Intent.Repeats.Join || decision.ApprovalID != "" || f.WasPending { // otherwise nobody can ask for it again
 		defer f.endings.begin(key)(end)
 	}
-	switch obstacle := f.intent.Proxied.Obstacle; {
+	switch obstacle := f.Intent.Proxied.Obstacle; {
 	case permit == "":
 		end.notRun(decision.Message)
 	case obstacle != nil && !obstacle.Passing: // it was allowed earlier, when its caller only asked
 		end.notRun(obstacle.Message)
-	case f.intent.Repeats.Join && present.Err() != nil:
+	case f.Intent.Repeats.Join && present.Err() != nil:
 		end.notRun("Its caller had gone.")
 	default:
 		f.send(ctx, permit, end)
@@ -104,15 +106,15 @@ func (f *forwarding) run(ctx, present context.Context) (*ending, error) {
 
 func (f *forwarding) ask(ctx context.Context) (api.Decision, error) {
 	for {
-		v, err := f.viewOf(f.keyID, &f.intent.Intent)
+		v, err := f.viewOf(f.KeyID, &f.Intent.Intent)
 		if err != nil {
 			return api.Decision{}, err
 		}
-		f.intent.Tool = f.find(v)
-		f.intent.Proxied = &judge.Proxied{
+		f.Intent.Tool = f.find(v)
+		f.Intent.Proxied = &judge.Proxied{
 			Metering: events.Metering{ByRemit: true, Forwarded: true}, PolicyVersion: v.PolicyVersion, Obstacle: f.plan(ctx, v),
 		}
-		decision, err := f.decide(ctx, &f.held)
+		decision, err := f.client.Decide(ctx, f.KeyID, f.Intent)
 		if problem, ok := errors.AsType[*api.Problem](err); !ok || problem.Code != api.CodePolicyChanged {
 			return decision, err
 		}
@@ -128,9 +130,9 @@ func obstaclef(reason api.Reason, format string, args ...any) *judge.Obstacle {
 
 // plan finds where the call would go, or why it cannot. No server hears of a caller who may not use it.
 func (f *forwarding) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
-	tool := v.Policy.Tools[f.intent.Tool]
+	tool := v.Policy.Tools[f.Intent.Tool]
 	if f.tool = nil; !v.offers(f.offer, tool) || (f.request != nil && !f.isNamed(v, tool)) {
-		return obstaclef(api.ReasonUnknownTool, "Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url.", f.intent.Tool)
+		return obstaclef(api.ReasonUnknownTool, "Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url.", f.Intent.Tool)
 	}
 	if f.tool = tool; tool.ExecutionType == policy.InternalAPI {
 		f.secret, obstacle = f.credential(tool.SecretVariableFor(v.key.Tenant))
@@ -158,7 +160,7 @@ func (g *gateway) credential(variable string) (secret string, obstacle *judge.Ob
 func (f *forwarding) send(ctx context.Context, permit string, end *ending) {
 	ctx, cancel := context.WithTimeout(ctx, f.tool.Timeout())
 	defer cancel()
-	arguments := f.intent.Arguments
+	arguments := f.Intent.Arguments
 	if end.Arguments != nil {
 		arguments = end.Arguments
 	} else if len(arguments) == 0 || string(arguments) == "null" {
@@ -185,7 +187,7 @@ func (f *forwarding) send(ctx context.Context, permit string, end *ending) {
 func (f *forwarding) complete(ctx context.Context, end *ending) {
 	report, measured := end.report, commands.Measured{}
 	report.IntentID, report.Outcome = end.IntentID, end.Outcome
-	report.Error = note(outbound.Redact(cmp.Or(report.Error, end.Message), f.secret))
+	report.Error = edge.Truncate(outbound.Redact(cmp.Or(report.Error, end.Message), f.secret))
 	switch end.Outcome {
 	case "":
 		end.warn(f.tool, report.Error)
@@ -197,5 +199,5 @@ func (f *forwarding) complete(ctx context.Context, end *ending) {
 			report.CostUSD = nil
 		}
 	}
-	f.report(ctx, f.keyID, report, measured)
+	f.client.Complete(ctx, f.KeyID, report, measured)
 }

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/go-json-experiment/json"
 	"golang.org/x/text/encoding/htmlindex"
 
@@ -25,24 +28,24 @@ import (
 const MaxToolResponseBytes = mcpclient.MaxMessageBytes
 
 // carryOut is POST /v1/calls. A call goes on when its caller has gone, so that a retry finds its result.
-func (g *gateway) carryOut(x *exchange) error {
+func (g *gateway) carryOut(x *router.Exchange) error {
 	intent, err := readIntent(x)
 	if err != nil {
 		return err
 	} else if err := ident.Require("tool", intent.Tool); err != nil {
 		return err
 	}
-	f := &forwarding{gateway: g, held: held{keyID: x.keyID, intent: intent}, offer: policy.OffersTool, find: func(*view) string { return intent.Tool }}
-	f.answerMemory.claim = x.claim
+	f := &forwarding{gateway: g, ToolCall: edge.ToolCall{KeyID: x.KeyID, Intent: intent}, offer: policy.OffersTool, find: func(*view) string { return intent.Tool }}
+	f.answerMemory.claim = x.Claim
 	f.trace(x.Header.Get("Traceparent"))
-	if f.patience, err = parseWait("wait", x.query.Get("wait"), 0); err != nil {
+	if f.Timeout, err = edge.ParseWait("wait", x.Query.Get("wait"), 0); err != nil {
 		return err
 	}
 	end, err := f.run(context.WithoutCancel(x.Context()), x.Context())
 	if err != nil {
 		return err
 	}
-	return x.writeJSON(&end.Decision)
+	return x.RespondJSON(&end.Decision)
 }
 
 // headerFor is all that a tool is told beside the arguments. Nothing of the caller's own request is passed on.
@@ -61,7 +64,7 @@ func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit str
 		return
 	}
 	request.Header = f.headerFor(permit)
-	if request.Header.Set("Content-Type", mediaJSON); f.secret != "" {
+	if request.Header.Set("Content-Type", router.MediaJSON); f.secret != "" {
 		request.Header.Set("Authorization", "Bearer "+f.secret)
 	}
 	response, sent, err := outbound.Send(request)
@@ -93,7 +96,7 @@ func (f *forwarding) sendToAPI(ctx context.Context, arguments []byte, permit str
 		end.Outcome, end.Message = api.OutcomeError, fmt.Sprintf("The tool answered %d, and Remit follows no redirect.", status)
 	default:
 		end.Outcome, end.Message, end.Result = api.OutcomeError, fmt.Sprintf("The tool answered %d.", status), asResult(body)
-		end.report.Error = end.Message + " " + note(string(body))
+		end.report.Error = end.Message + " " + edge.Truncate(string(body))
 	}
 }
 

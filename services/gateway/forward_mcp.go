@@ -6,6 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -51,7 +53,7 @@ func outage(server *policy.MCPServer) *judge.Obstacle {
 
 // listAge is how old a listing may be. After a wait, in which a person has looked at the call, it is asked for anew.
 func (f *forwarding) listAge(end *ending) time.Duration {
-	if f.waited || end.ApprovalID != "" {
+	if f.WasPending || end.ApprovalID != "" {
 		return 0
 	}
 	return f.MCPRecheck
@@ -115,7 +117,7 @@ func (f *forwarding) sendToServer(ctx context.Context, arguments []byte, permit 
 		end.Outcome, end.Message = api.OutcomeError, "The call was sent, and "+outbound.Redact(err.Error(), f.secret)+"."
 	case refused:
 		end.refusal = &jsonrpc.Error{Code: refusal.Code, Message: outbound.Redact(refusal.Message, f.secret), Data: outbound.Redact(refusal.Data, f.secret)}
-		end.Outcome, end.Message = api.OutcomeError, "The server answered with an error: "+note(end.refusal.Message)
+		end.Outcome, end.Message = api.OutcomeError, "The server answered with an error: "+edge.Truncate(end.refusal.Message)
 	case err != nil:
 		end.lost(err)
 	default:
@@ -132,7 +134,7 @@ func (e *ending) takeResult(result []byte) {
 	}
 	e.Outcome, e.Result = api.OutcomeSuccess, result
 	if isError := loosejson.Text(members["isError"]); isError != "" && isError != "false" {
-		e.Outcome, e.report.Error = api.OutcomeError, note(string(result))
+		e.Outcome, e.report.Error = api.OutcomeError, edge.Truncate(string(result))
 	}
 	meta := loosejson.Members(members["_meta"])
 	var rollbackRef string

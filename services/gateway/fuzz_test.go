@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
@@ -35,7 +38,7 @@ func FuzzATraceparentIsReadAsTraceContextSays(f *testing.F) {
 			parts[0] != "ff" && (parts[0] != "00" || len(parts) == 4) && strings.Trim(parts[1], "0") != "" && strings.Trim(parts[2], "0") != "" {
 			want = parts[1]
 		}
-		if got := traceID(header); got != want {
+		if got := edge.TraceID(header); got != want {
 			t.Errorf("got %q; want %q", got, want)
 		}
 	})
@@ -46,7 +49,7 @@ func FuzzAWaitIsRefusedOrBounded(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := parseWait("wait", text, time.Second)
+		got, err := edge.ParseWait("wait", text, time.Second)
 		want, malformed := time.ParseDuration(text)
 		if text == "" {
 			want, malformed = time.Second, nil
@@ -63,7 +66,7 @@ func FuzzAQueryIsRefusedOrCanBePassedOn(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		query, _ := url.ParseQuery(text)
-		filter, err := readRunFilter(&exchange{query: query})
+		filter, err := readRunFilter(&router.Exchange{Query: query})
 		if _, unfit := json.Marshal(filter); !isInvalid(err) && (err != nil || unfit != nil || filter.Limit < 1 || filter.Limit > api.MaxPageSize) {
 			t.Errorf("it is read as %+v (%v, %v)", filter, err, unfit)
 		}

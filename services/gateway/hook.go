@@ -9,6 +9,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -50,19 +53,19 @@ func denyHook(reason string) *hookAnswer {
 }
 
 func writeHookAnswer(w http.ResponseWriter, answer *hookAnswer) {
-	writeHeader(w, http.StatusOK, mediaJSON)
+	router.WriteHeader(w, http.StatusOK, router.MediaJSON)
 	_ = jsonv2.MarshalWrite(w, struct {
 		Answer *hookAnswer `json:"hookSpecificOutput,omitzero"`
 	}{answer})
 }
 
 // failHook denies with status 200, since Claude Code goes on with the call after any other.
-func failHook(w http.ResponseWriter, problem *api.Problem) {
+func failHook(w http.ResponseWriter, _ *http.Request, problem *api.Problem) {
 	writeHookAnswer(w, denyHook("Remit could not decide on this call, so it is denied: "+problem.Detail))
 }
 
-func (g *gateway) serveHook(x *exchange, client hookClient) error {
-	body, err := x.body(MaxHookBytes, hookMemory)
+func (g *gateway) serveHook(x *router.Exchange, client hookClient) error {
+	body, err := x.ReadBody(MaxHookBytes, hookMemory)
 	if err != nil {
 		return err
 	}
@@ -78,11 +81,11 @@ func (g *gateway) serveHook(x *exchange, client hookClient) error {
 		}
 	case postToolUse, postToolUseFailure:
 		if err := g.afterTool(x, h); err != nil {
-			writeProblem(x.w, bus.ProblemOf(x.route.Pattern, err)) // there is nothing left to deny
+			router.WriteProblem(x.Writer, bus.ProblemOf(x.Route.Pattern, err)) // there is nothing left to deny
 			return nil
 		}
 	}
-	writeHookAnswer(x.w, answer)
+	writeHookAnswer(x.Writer, answer)
 	return nil
 }
 
@@ -92,39 +95,39 @@ func (g *gateway) intentOf(keyID string, h *hook) (id string, joined bool) {
 	return cmp.Or(id, h.toolUseID), joined
 }
 
-func (g *gateway) beforeTool(x *exchange, client hookClient, h *hook) (_ *hookAnswer, err error) {
-	who := g.callerOf(x.Header, x.keyID, h.sessionID)
+func (g *gateway) beforeTool(x *router.Exchange, client hookClient, h *hook) (_ *hookAnswer, err error) {
+	who := g.Registry.Caller(x.Header, x.KeyID, h.sessionID)
 	if err := cmp.Or(ident.Require("tool_name", h.toolName), ident.Require("tool_use_id", h.toolUseID), ident.Check("the run", who.RunID)); err != nil {
 		return nil, err
 	}
 	if listed := g.mcpToolOf(x, &who.Intent, client.listedName(x.Header, h.toolName)); listed != "" {
-		g.conversations.announce(x.keyID, h.toolUseID, listed, encodeMembers(h.toolInput), who.RunID)
+		g.conversations.announce(x.KeyID, h.toolUseID, listed, edge.EncodeMembers(h.toolInput), who.RunID)
 		return nil, nil // it is judged at /mcp
 	}
-	call := &held{keyID: x.keyID, intent: who}
-	intentID, allowedBefore := g.intentOf(x.keyID, h)
-	call.intent.IntentID, call.intent.Tool, call.intent.Arguments = intentID, client.name+"."+h.toolName, g.withContext(h)
-	call.intent.Repeats.Join = true
-	call.takeAnswer()
-	call.patience, err = parseWait("Remit-Wait", x.Header.Get("Remit-Wait"), g.ApprovalHold)
-	if err := cmp.Or(err, checkArguments(call.intent.Arguments)); err != nil {
+	call := &edge.ToolCall{KeyID: x.KeyID, Intent: who}
+	intentID, allowedBefore := g.intentOf(x.KeyID, h)
+	call.Intent.IntentID, call.Intent.Tool, call.Intent.Arguments = intentID, client.name+"."+h.toolName, g.withContext(h)
+	call.Intent.Repeats.Join = true
+	call.ExtractAnswer()
+	call.Timeout, err = edge.ParseWait("Remit-Wait", x.Header.Get("Remit-Wait"), g.ApprovalHold)
+	if err := cmp.Or(err, edge.CheckArgumentsSize(call.Intent.Arguments)); err != nil {
 		return nil, err
 	}
-	decision, err := g.hold(x.Context(), call, func() (api.Decision, error) { return g.decide(x.Context(), call) })
+	decision, err := g.client.AwaitToolCall(x.Context(), call, func() (api.Decision, error) { return g.client.Decide(x.Context(), call.KeyID, call.Intent) })
 	waited := decision.ApprovalID != "" || decision.IntentID != h.toolUseID
 	switch {
 	case err != nil:
 		return nil, err
 	case decision.Permit == "":
-		return denyHook(toModel(&decision)), nil
+		return denyHook(edge.Explain(&decision)), nil
 	case waited && decision.Replayed && !allowedBefore:
 		return denyHook("Remit: an identical call has just used this approval, so this one has not run."), nil
 	case waited:
-		g.joined.Put(events.IntentKey{KeyID: x.keyID, IntentID: h.toolUseID}, decision.IntentID, 1)
+		g.joined.Put(events.IntentKey{KeyID: x.KeyID, IntentID: h.toolUseID}, decision.IntentID, 1)
 	}
 	changed := decision.Arguments
-	if changed == nil && call.answer != "" {
-		changed = call.intent.Arguments
+	if changed == nil && call.Answer != "" {
+		changed = call.Intent.Arguments
 	}
 	if changed == nil {
 		return nil, nil
@@ -135,11 +138,11 @@ func (g *gateway) beforeTool(x *exchange, client hookClient, h *hook) (_ *hookAn
 }
 
 // mcpToolOf returns the exact name of the tool that the caller is offered at /mcp, or "" if there is none.
-func (g *gateway) mcpToolOf(x *exchange, who *api.Intent, name string) string {
+func (g *gateway) mcpToolOf(x *router.Exchange, who *api.Intent, name string) string {
 	if name == "" || g.CatchUp(x.Context()) != nil {
 		return ""
 	}
-	v, err := g.viewOf(x.keyID, who)
+	v, err := g.viewOf(x.KeyID, who)
 	if err != nil {
 		return ""
 	}
@@ -153,27 +156,22 @@ func (g *gateway) withContext(h *hook) json.RawMessage {
 	members := map[string]json.RawMessage{}
 	maps.Copy(members, h.toolInput)
 	members[contextArgument], _ = jsonv2.Marshal(hookContext{Cwd: h.cwd, PrivatePaths: g.PrivatePaths}, jsontext.AllowInvalidUTF8(true))
-	return encodeMembers(members)
+	return edge.EncodeMembers(members)
 }
 
 func withoutContext(arguments json.RawMessage) json.RawMessage {
 	members := preview.Members(arguments)
 	delete(members, contextArgument)
-	return encodeMembers(members)
+	return edge.EncodeMembers(members)
 }
 
-func encodeMembers(members map[string]json.RawMessage) json.RawMessage {
-	encoded, _ := jsonv2.Marshal(members, jsonv2.Deterministic(true)) // they were read as JSON
-	return encoded
-}
-
-func (g *gateway) afterTool(x *exchange, h *hook) error {
+func (g *gateway) afterTool(x *router.Exchange, h *hook) error {
 	report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: h.latencyMS}
-	report.IntentID, _ = g.intentOf(x.keyID, h)
+	report.IntentID, _ = g.intentOf(x.KeyID, h)
 	if h.event == postToolUseFailure {
-		report.Outcome, report.Error = api.OutcomeError, note(h.failure)
+		report.Outcome, report.Error = api.OutcomeError, edge.Truncate(h.failure)
 	}
-	_, err := ask(context.WithoutCancel(x.Context()), g, x.keyID, commands.Complete, commands.Report{Completion: report})
+	_, err := edge.Send(context.WithoutCancel(x.Context()), g.client, x.KeyID, commands.Complete, commands.Report{Completion: report})
 	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeNotFound { // it went to /mcp
 		return nil
 	}

@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
@@ -25,13 +28,13 @@ var hookClients = []hookClient{
 	{name: "opencode", title: "opencode", mcpPrefix: "%s_", onEdit: "allow"},
 }
 
-func hookRoutes() (routes []Route) {
+func (g *gateway) hookRoutes() (routes []router.Route) {
 	for _, client := range hookClients {
-		routes = append(routes, Route{
+		routes = append(routes, router.Route{
 			Pattern: "POST /hooks/" + client.name, Name: client.name + "Hook",
-			Summary:  "Take one of " + client.title + "'s hooks. Whatever goes wrong before a call is a denial, with status 200.",
-			inFlight: MaxWaiting, fail: failHook,
-			Action: Action{Media: mediaJSON, serve: func(g *gateway, x *exchange) error { return g.serveHook(x, client) }},
+			Summary:     "Take one of " + client.title + "'s hooks. Whatever goes wrong before a call is a denial, with status 200.",
+			MaxInFlight: edge.MaxWaiting, WriteProblem: failHook,
+			Handler: router.Handler{Media: router.MediaJSON, Serve: func(x *router.Exchange) error { return g.serveHook(x, client) }},
 		})
 	}
 	return routes

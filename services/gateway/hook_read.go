@@ -8,6 +8,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -53,8 +55,8 @@ func readHook(body []byte) (*hook, error) {
 	case "":
 		return nil, api.CodeInvalid.Problemf("hook_event_name is required")
 	case preToolUse:
-		if given := members["tool_input"]; given != nil && len(given[0]) > MaxBodyBytes {
-			return nil, checkArguments(json.RawMessage(given[0]))
+		if given := members["tool_input"]; given != nil && len(given[0]) > edge.MaxBodyBytes {
+			return nil, edge.CheckArgumentsSize(json.RawMessage(given[0]))
 		}
 		return h, cmp.Or(
 			members.decode("session_id", &h.sessionID), members.decode("tool_use_id", &h.toolUseID), members.decode("cwd", &h.cwd),

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
@@ -30,7 +32,7 @@ func FuzzAHookIsRefusedOrReadAsAnotherParserReadsIt(f *testing.F) {
 		}
 		var tool string
 		_ = json.Unmarshal(other["tool_name"], &tool)
-		if h.event == preToolUse && (h.toolName != tool || !utf8.ValidString(h.cwd) || !jsontext.Value(encodeMembers(h.toolInput)).IsValid()) {
+		if h.event == preToolUse && (h.toolName != tool || !utf8.ValidString(h.cwd) || !jsontext.Value(edge.EncodeMembers(h.toolInput)).IsValid()) {
 			t.Errorf("it is read as %+v", h)
 		}
 		if h.latencyMS < 0 || h.latencyMS > maxHookLatencyMS {

@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
@@ -24,30 +27,30 @@ import (
 // MaxMCPBodyBytes bounds a message to /mcp. Its arguments are bounded as an intent's are.
 const MaxMCPBodyBytes = 4 << 20
 
-func toolRoutes() []Route {
-	mcp := func(method, name, summary string) Route {
-		return Route{Pattern: method + " /mcp", Name: name, Summary: summary, inFlight: MaxWaiting, Action: Action{Media: "text/event-stream", serve: (*gateway).serveMCP}}
+func (g *gateway) toolRoutes() []router.Route {
+	mcp := func(method, name, summary string) router.Route {
+		return router.Route{Pattern: method + " /mcp", Name: name, Summary: summary, MaxInFlight: edge.MaxWaiting, Handler: router.Handler{Media: "text/event-stream", Serve: g.serveMCP}}
 	}
-	return []Route{
+	return []router.Route{
 		{
 			Pattern: "POST /v1/calls", Name: "call", Summary: "Ask for a call and, if it is allowed, have Remit make it, at most once.",
-			Query: []string{"wait"}, Body: api.Intent{}, Action: Action{Reply: api.Decision{}, serve: (*gateway).carryOut},
+			Query: []string{"wait"}, Body: api.Intent{}, Handler: router.Handler{Reply: api.Decision{}, Serve: g.carryOut},
 		},
 		mcp(http.MethodPost, "mcp", "Send an MCP message, over Streamable HTTP."),
 		mcp(http.MethodGet, "mcpListen", "Listen to an MCP session of the older revisions."),
 		mcp(http.MethodDelete, "mcpEnd", "End an MCP session of the older revisions."),
 		{
 			Pattern: "GET /v1/mcp-servers/{id}/tools", Name: "reviewMCPServer", Summary: "Ask an MCP server what it offers. Needs admin:policy and no tenant.",
-			Query: []string{"tenant"}, Action: Action{Reply: api.MCPReview{}, serve: (*gateway).review},
+			Query: []string{"tenant"}, Handler: router.Handler{Reply: api.MCPReview{}, Serve: g.review},
 		},
 	}
 }
 
-func (g *gateway) serveMCP(x *exchange) (err error) {
-	visit := &mcpserver.Visit{Request: x.Request, KeyID: x.keyID, Tenant: x.tenant, Claim: x.claim, Stopping: g.stopping}
+func (g *gateway) serveMCP(x *router.Exchange) (err error) {
+	visit := &mcpserver.Visit{Request: x.Request, KeyID: x.KeyID, Tenant: x.Tenant, Claim: x.Claim, Stopping: g.stopping}
 	visit.MirroredSchema = func(name string) json.RawMessage { return g.mirroredSchema(x, name) }
-	if visit.Body, err = x.body(MaxMCPBodyBytes, mcpMemory); err == nil {
-		g.front.Serve(x.w, visit)
+	if visit.Body, err = x.ReadBody(MaxMCPBodyBytes, mcpMemory); err == nil {
+		g.front.Serve(x.Writer, visit)
 	}
 	return err
 }
@@ -57,13 +60,13 @@ func (g *gateway) handleMCP(ctx context.Context, request *mcpserver.Request) (re
 	visit := request.Visit
 	visit.Claim.Retain() // a call goes on while it waits for its client's answers and, in the older revisions, when its client has gone
 	defer visit.Claim.Release()
-	who := g.callerOf(visit.Header, visit.KeyID, request.SessionID)
+	who := g.Registry.Caller(visit.Header, visit.KeyID, request.SessionID)
 	if request.Caller != nil {
 		who.RunID = g.conversations.join(request, who.RunID)
 		result, err = g.callOverMCP(ctx, request, who)
 	} else {
 		result, err = g.browse(ctx, request, &who.Intent)
-		visit.Claim.Add(answerCopies * len(result))
+		visit.Claim.Add(router.ResponseCopies * len(result))
 	}
 	if _, worded := errors.AsType[*jsonrpc.Error](err); err == nil || worded {
 		return result, err
@@ -83,7 +86,7 @@ func (g *gateway) callOverMCP(ctx context.Context, request *mcpserver.Request, w
 	visit := request.Visit
 	who.IntentID, who.Arguments = ident.New("mcp_"), request.Arguments
 	who.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
-	f := &forwarding{gateway: g, held: held{keyID: visit.KeyID, intent: who, onWait: request.Caller.Waiting}, request: request}
+	f := &forwarding{gateway: g, ToolCall: edge.ToolCall{KeyID: visit.KeyID, Intent: who, OnWait: request.Caller.Waiting}, request: request}
 	f.answerMemory.claim = visit.Claim
 	f.find = f.findNamed
 	traceparent := cmp.Or(request.Traceparent, visit.Header.Get("Traceparent"))
@@ -91,19 +94,19 @@ func (g *gateway) callOverMCP(ctx context.Context, request *mcpserver.Request, w
 	// The SDK's context has no span, and a message may name a trace of its own.
 	ctx, span := telemetry.Begin(ctx, "MCP "+request.Method, cmp.Or(request.Traceparent, telemetry.Traceparent(visit.Context())))
 	defer span.End(nil)
-	f.patience, err = parseWait("Remit-Wait", visit.Header.Get("Remit-Wait"), g.ApprovalHold)
-	if err := cmp.Or(err, checkArguments(request.Arguments)); err != nil {
+	f.Timeout, err = edge.ParseWait("Remit-Wait", visit.Header.Get("Remit-Wait"), g.ApprovalHold)
+	if err := cmp.Or(err, edge.CheckArgumentsSize(request.Arguments)); err != nil {
 		return nil, err
 	}
 	switch request.Method {
 	case mcpserver.CallTool:
 		f.offer = policy.OffersTool
-		f.takeAnswer()
+		f.ExtractAnswer()
 	case mcpserver.GetPrompt:
 		f.offer = policy.OffersPrompt
 	default:
 		f.offer = policy.OffersResources
-		f.intent.Arguments, _ = jsonv2.Marshal(map[string]string{"uri": request.Name})
+		f.Intent.Arguments, _ = jsonv2.Marshal(map[string]string{"uri": request.Name})
 	}
 
 	// In the older revisions a client that has gone cancels nothing, but nothing may be started for it either.

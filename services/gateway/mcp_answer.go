@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -21,7 +23,7 @@ const codeNotRun = -31000
 func (f *forwarding) toClient(end *ending) (json.RawMessage, error) {
 	text := "Remit: " + end.Message
 	if end.Decision.Decision != api.Allow && end.Reason != api.ReasonOutcomeUnknown {
-		text = toModel(&end.Decision)
+		text = edge.Explain(&end.Decision)
 	}
 	switch {
 	case f.tool == nil && f.offer == policy.OffersResources:

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
@@ -48,7 +50,7 @@ func (g *gateway) browse(ctx context.Context, request *mcpserver.Request, who *a
 		return g.suggest(asking, v, request)
 	}
 	offered := v.offered(offer)
-	if err := request.Visit.Claim.Grow(ctx, fair.Working, min(definitionMemory*len(offered), largeAnswerMemory)); err != nil {
+	if err := request.Visit.Claim.Grow(ctx, fair.Working, min(definitionMemory*len(offered), router.MaxResponseMemory)); err != nil {
 		return nil, err
 	}
 	listings, items := g.listAll(asking, v, offered, kind), []json.RawMessage{}
@@ -164,8 +166,8 @@ func (g *gateway) suggest(ctx context.Context, v *view, request *mcpserver.Reque
 }
 
 // mirroredSchema is for mcpserver.Visit.
-func (g *gateway) mirroredSchema(x *exchange, name string) json.RawMessage {
-	v, err := g.viewOf(x.keyID, new(g.callerOf(x.Header, x.keyID, "").Intent))
+func (g *gateway) mirroredSchema(x *router.Exchange, name string) json.RawMessage {
+	v, err := g.viewOf(x.KeyID, new(g.Registry.Caller(x.Header, x.KeyID, "").Intent))
 	if err != nil {
 		return nil
 	}

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -19,15 +22,15 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
-func (g *gateway) review(x *exchange) error {
+func (g *gateway) review(x *router.Exchange) error {
 	rules, err := runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (*policy.Policy, error) {
-		_, err := registry.Authorize(x.keyID, catalog.Need{Scope: scope.AdminPolicy, Global: true}, now)
+		_, err := registry.Authorize(x.KeyID, catalog.Need{Scope: scope.AdminPolicy, Global: true}, now)
 		return registry.Policy, err
 	})
 	if err != nil {
 		return err
 	}
-	server, tenant := rules.MCPServers[x.PathValue("id")], x.query.Get("tenant")
+	server, tenant := rules.MCPServers[x.PathValue("id")], x.Query.Get("tenant")
 	switch {
 	case server == nil:
 		return api.CodeNotFound.Problemf("there is no such MCP server; add it under mcp_servers in the policy, and apply that")
@@ -46,9 +49,9 @@ func (g *gateway) review(x *exchange) error {
 	defer u.use()()
 	review, err := g.reviewOf(x.Context(), rules, u)
 	if err != nil {
-		return api.CodeUnavailable.Problemf("the MCP server %s does not answer as it should: %s", server.ServerID, note(outbound.Redact(err.Error(), u.secret)))
+		return api.CodeUnavailable.Problemf("the MCP server %s does not answer as it should: %s", server.ServerID, edge.Truncate(outbound.Redact(err.Error(), u.secret)))
 	}
-	return x.writeJSON(review)
+	return x.RespondJSON(review)
 }
 
 func (g *gateway) reviewOf(ctx context.Context, rules *policy.Policy, u *upstream) (*api.MCPReview, error) {
@@ -71,7 +74,7 @@ func (g *gateway) reviewOf(ctx context.Context, rules *policy.Policy, u *upstrea
 		review.Prompts, err = g.compare(ctx, rules, policy.OffersPrompt, prompts, review), prompts.Fault
 	}
 	if fault := cmp.Or(tools.Fault, err); fault != nil {
-		review.Warnings = append(review.Warnings, "a list may lack something: "+note(outbound.Redact(fault.Error(), u.secret)))
+		review.Warnings = append(review.Warnings, "a list may lack something: "+edge.Truncate(outbound.Redact(fault.Error(), u.secret)))
 	}
 	return review, nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"sync"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/transport/commands"
@@ -11,7 +13,7 @@ import (
 
 // revokeKey learns what will end before it ends it. A service that does not answer cannot prevent the revocation.
 // The NATS connections of the revoked keys to this gateway are closed before the answer.
-func (g *gateway) revokeKey(x *exchange) error {
+func (g *gateway) revokeKey(x *router.Exchange) error {
 	asked, err := readRevocation(x)
 	if err != nil {
 		return err
@@ -33,12 +35,12 @@ func (g *gateway) revokeKey(x *exchange) error {
 	if g.Agents != nil && g.CatchUp(x.Context()) == nil {
 		g.dropEndedKeys()
 	}
-	return x.writeJSON(answer)
+	return x.RespondJSON(answer)
 }
 
-func readRevocation(x *exchange) (catalog.Revocation, error) {
+func readRevocation(x *router.Exchange) (catalog.Revocation, error) {
 	keyID, idErr := readPathID("key_id")(x)
-	keepChildren, keepErr := x.flag("keep_children")
-	dryRun, dryRunErr := x.flag("dry_run")
+	keepChildren, keepErr := flag(x, "keep_children")
+	dryRun, dryRunErr := flag(x, "dry_run")
 	return catalog.Revocation{KeyID: keyID, KeepChildren: keepChildren, DryRun: dryRun}, cmp.Or(idErr, keepErr, dryRunErr)
 }

@@ -7,14 +7,15 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelproxy"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
-	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/ttlcache"
-	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/secrets/seal"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
@@ -26,10 +27,10 @@ import (
 )
 
 const (
-	// MaxBodyBytes bounds a request, over HTTP or NATS, but for a policy or a model call.
-	MaxBodyBytes = 1 << 20
-	// MaxInFlight bounds the requests that are being worked on, for each route and for NATS, so that those who wait starve nobody.
-	MaxInFlight = 8192
+	// MaxInFlight limits the requests that one route, or NATS, serves at once.
+	MaxInFlight = edge.MaxInFlight
+	// MaxAsking limits the commands of one kind that are in flight for one tenant.
+	MaxAsking = edge.MaxTenantCommands
 )
 
 // Config is what the gateway needs.
@@ -67,15 +68,14 @@ type Config struct {
 
 type gateway struct {
 	Config
-	*runner.Runner[*catalog.Catalog]
+	*edge.Registry
 
-	stopping   <-chan struct{}
-	waiters    *waiters
+	client     *edge.Client
+	stopping   chan struct{}
 	fromAgents agentWork
-	turns      turns
 	imports    fair.Pool
 
-	models    *modelMemory
+	models    *modelproxy.Proxy
 	front     *mcpserver.Front
 	upstreams upstreams
 	endings   endings
@@ -87,60 +87,40 @@ type gateway struct {
 // New returns the service.
 func New(config Config) service.Service {
 	g := &gateway{
-		Config: config, waiters: newWaiters(), models: newModelMemory(),
+		Config: config, stopping: make(chan struct{}),
 		imports: fair.Pool{Limit: maxImports}, upstreams: upstreams{open: map[upstreamKey]*upstream{}},
 		endings: newEndings(), joined: ttlcache.New[events.IntentKey, string](joinedMemory, maxJoined), conversations: newConversations(),
-		Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New),
+		Registry: &edge.Registry{Runner: service.NewRunner(config.Platform, bus.Gateway, catalog.New), Passes: config.Passes, Memory: config.Memory},
 	}
+	g.client = edge.NewClient(config.Bus, g.Registry, g.stopping)
+	g.models = modelproxy.New(modelproxy.Config{
+		Registry: g.Registry, Client: g.client, Getenv: config.Getenv, Stopping: g.stopping,
+		ModelDrain: config.ModelDrain, ModelIdle: config.ModelIdle, HoldWait: config.HoldWait,
+	})
 	g.front = mcpserver.New(g.handleMCP)
 	return g
 }
 
 func (g *gateway) Run(ctx context.Context, started func()) error {
 	defer g.upstreams.closeAll()
-	g.stopping = ctx.Done()
-	parts := service.Parts{Runner: g.Runner, Workers: []func(context.Context) error{g.serveHTTP, g.watchRegistry, g.tendUpstreams}}
-	err := g.subscribeNotices()
-	if g.Agents != nil && err == nil {
+	context.AfterFunc(ctx, func() { close(g.stopping) })
+	parts := service.Parts{Runner: g.Runner, Workers: []func(context.Context) error{g.serveHTTP, g.client.WatchRegistry, g.tendUpstreams}}
+	if err := g.client.SubscribeReady(g.notifyReady); err != nil {
+		return err
+	}
+	if g.Agents != nil {
 		parts.Workers = append(parts.Workers, g.watchAgents)
 		g.serveAgents(ctx)
-	}
-	if err != nil {
-		return err
 	}
 	return parts.Run(ctx, g.Platform, started)
 }
 
-// authenticate returns the key with this secret. A key that was revoked a moment ago may still pass here;
-// the service that gets its request catches up first, or has its judgement voided. A bad key reaches no service, and so no log.
-// A key that is not known may be newer than this view, so it is looked up again after catching up. The request may be nil; otherwise its memory is claimed meanwhile.
-func (g *gateway) authenticate(ctx context.Context, secret string, request *http.Request) (key *catalog.Key, err error) {
-	hash := ident.HashSecret(secret)
-	find := func(registry *catalog.Catalog, now time.Time) error {
-		key = registry.KeyWithSecret(hash)
-		if pass, isPass := strings.CutPrefix(secret, seal.PassPrefix); isPass {
-			if email, genuine := g.Passes.Open(pass, now); genuine {
-				key = registry.SignInKey(email, now)
-			}
-		}
-		if key == nil || key.Status(now) != catalog.Active {
-			return catalog.ErrBadKey
-		}
-		return nil
+func (g *gateway) serveHTTP(ctx context.Context) error {
+	mux := router.New(g.routes(), g.Registry, g.Config.Memory)
+	modelproxy.RefuseOtherPaths(mux)
+	if g.Console != nil {
+		mux.Handle("/console/", g.Console)
+		mux.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusFound))
 	}
-	if err := g.Peek(find); key != nil || secret == "" {
-		return key, err
-	}
-	if request != nil {
-		claim, err := web.Admit(g.Memory, fair.Keyless("unknown keys"), request)
-		defer claim.Release()
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := g.CatchUp(ctx); err != nil {
-		return nil, err
-	}
-	err = g.Peek(find)
-	return key, err
+	return web.Serve(ctx, g.HTTP, g.TLS, mux, g.ShutdownPatience)
 }

@@ -2,12 +2,12 @@ package gateway
 
 import (
 	"cmp"
-	"errors"
-	"io"
 	"net/http"
-	"os"
 	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,9 +28,9 @@ const (
 	mediaLines       = "application/jsonl"
 )
 
-func readSettlements(x *exchange) (sent commands.Records, err error) {
-	body, err := readBody[api.Settlements](x)
-	if err := cmp.Or(err, x.takeTenant(&sent.Tenant)); err != nil {
+func readSettlements(x *router.Exchange) (sent commands.Records, err error) {
+	body, err := router.ReadJSON[api.Settlements](x)
+	if err := cmp.Or(err, takeTenant(x, &sent.Tenant)); err != nil {
 		return sent, err
 	}
 	var ids statement.Identities
@@ -46,28 +46,28 @@ func readSettlements(x *exchange) (sent commands.Records, err error) {
 	return sent, nil
 }
 
-func (g *gateway) importSettlements(x *exchange) error {
-	sent := commands.Records{Rail: api.Rail(strings.ToValidUTF8(x.query.Get("rail"), "?"))}
-	if err := x.takeTenant(&sent.Tenant); err != nil {
+func (g *gateway) importSettlements(x *router.Exchange) error {
+	sent := commands.Records{Rail: api.Rail(strings.ToValidUTF8(x.Query.Get("rail"), "?"))}
+	if err := takeTenant(x, &sent.Tenant); err != nil {
 		return err
 	}
 	// Without records, this only keeps just any key from making the gateway take in a large body.
 	if _, err := call(g, x, commands.Reconcile, commands.Records{Rail: cmp.Or(sent.Rail, api.RailBank), Tenant: sent.Tenant}); err != nil {
 		return err
 	}
-	if !g.imports.Take(x.tenant, 1) {
-		return errBusy
+	if !g.imports.Take(x.Tenant, 1) {
+		return edge.ErrBusy
 	}
-	defer g.imports.Give(x.tenant, 1)
-	file, size, err := x.spool(statement.MaxBytes)
+	defer g.imports.Give(x.Tenant, 1)
+	file, size, err := x.SpoolBody(statement.MaxBytes)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	progress := &progress{exchange: x, wanted: strings.Contains(x.Header.Get("Accept"), mediaLines)}
+	progress := &progress{Exchange: x, wanted: strings.Contains(x.Header.Get("Accept"), mediaLines)}
 	read, err := statement.Read(file, size, statement.Options{
-		Decimal: x.query.Get("decimal"), Dates: x.query.Get("dates"), Progress: func(done, total int64) { progress.tell("reading", done, total) },
-		ClaimMemory: func(bytes int) error { return x.claim.Grow(x.Context(), fair.Working, bytes) },
+		Decimal: x.Query.Get("decimal"), Dates: x.Query.Get("dates"), Progress: func(done, total int64) { progress.tell("reading", done, total) },
+		ClaimMemory: func(bytes int) error { return x.Claim.Grow(x.Context(), fair.Working, bytes) },
 	})
 	if err != nil {
 		return progress.end(nil, err)
@@ -76,7 +76,7 @@ func (g *gateway) importSettlements(x *exchange) error {
 }
 
 // reconcile sends a file's records in parts. Ids that a person has chosen are all checked first, so that a conflict imports nothing.
-func (g *gateway) reconcile(x *exchange, sent commands.Records, read *statement.Statement, progress *progress) (*api.Reconciled, error) {
+func (g *gateway) reconcile(x *router.Exchange, sent commands.Records, read *statement.Statement, progress *progress) (*api.Reconciled, error) {
 	total, passes, usual := &api.Reconciled{Warnings: read.Warnings}, []bool{true, false}, api.RailDirect
 	if read.FromBank {
 		usual = api.RailBank
@@ -99,33 +99,9 @@ func (g *gateway) reconcile(x *exchange, sent commands.Records, read *statement.
 	return total, nil
 }
 
-// spool takes a body into a file that has no name, and so is gone once it is closed.
-func (x *exchange) spool(limit int64) (file *os.File, size int64, err error) {
-	source, claimed, err := x.openBody(limit, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer x.claim.Add(-claimed)
-	defer source.Close()
-	if file, err = os.CreateTemp("", "remit-import-"); err != nil {
-		return nil, 0, err
-	}
-	if err = os.Remove(file.Name()); err == nil {
-		size, err = io.Copy(file, source)
-	}
-	if err == nil {
-		return file, size, nil
-	}
-	_ = file.Close()
-	if _, ours := errors.AsType[*os.PathError](err); ours {
-		return nil, 0, err
-	}
-	return nil, 0, unreadBody(err, limit)
-}
-
 // progress tells a caller who wants it how far an import has come.
 type progress struct {
-	*exchange
+	*router.Exchange
 	wanted bool
 	toldAt time.Time
 }
@@ -138,24 +114,24 @@ func (p *progress) tell(stage string, done, total int64) {
 
 func (p *progress) line(line api.ImportProgress) {
 	if p.toldAt.IsZero() {
-		writeHeader(p.w, http.StatusOK, mediaLines)
+		router.WriteHeader(p.Writer, http.StatusOK, mediaLines)
 	}
 	p.toldAt = time.Now()
 	encoded, _ := json.Marshal(line, jsontext.AllowInvalidUTF8(true))
-	_, _ = p.w.Write(append(encoded, '\n'))
-	_ = http.NewResponseController(p.w).Flush()
+	_, _ = p.Writer.Write(append(encoded, '\n'))
+	_ = http.NewResponseController(p.Writer).Flush()
 }
 
 func (p *progress) end(result *api.Reconciled, err error) error {
 	switch {
 	case p.wanted && err != nil:
-		p.line(api.ImportProgress{Problem: bus.ProblemOf(p.route.Pattern, err)})
+		p.line(api.ImportProgress{Problem: bus.ProblemOf(p.Route.Pattern, err)})
 	case p.wanted:
 		p.line(api.ImportProgress{Result: result})
 	case err != nil:
 		return err
 	default:
-		return p.writeJSON(result)
+		return p.RespondJSON(result)
 	}
 	return nil
 }

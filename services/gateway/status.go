@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
@@ -32,7 +35,7 @@ func (g *gateway) faultOf(name events.Service) string {
 }
 
 // ready does not ask after the services without which calls can still be decided.
-func (g *gateway) ready(x *exchange) error {
+func (g *gateway) ready(x *router.Exchange) error {
 	fault := cmp.Or(g.faultOf(events.Authorization), g.faultOf(events.Ledger))
 	if !g.Bus.IsConnected() {
 		fault = "NATS cannot be reached"
@@ -42,16 +45,17 @@ func (g *gateway) ready(x *exchange) error {
 	if fault != "" {
 		return api.CodeUnavailable.Problemf("Remit cannot make decisions just now: %s", fault)
 	}
-	return x.write(mediaText, []byte("ready\n"))
+	x.Respond(router.MediaText, []byte("ready\n"))
+	return nil
 }
 
 // status judges the key by the registry as the gateway last saw it, so that it answers while the log is away.
-func (g *gateway) status(x *exchange) error {
+func (g *gateway) status(x *router.Exchange) error {
 	ctx, cancel := context.WithTimeout(x.Context(), statusPatience)
 	defer cancel()
 	logErr := g.CatchUp(ctx)
 	if err := g.Peek(func(registry *catalog.Catalog, now time.Time) error {
-		_, err := registry.Authorize(x.keyID, catalog.Need{Scope: scope.AdminAudit, Global: true}, now)
+		_, err := registry.Authorize(x.KeyID, catalog.Need{Scope: scope.AdminAudit, Global: true}, now)
 		return err
 	}); err != nil {
 		return err
@@ -76,9 +80,9 @@ func (g *gateway) status(x *exchange) error {
 	}
 	status.Faults, status.ClockCorrections = append(status.Faults, clockFaults(status.Instances)...), g.Corrections().Describe()
 	if logErr == nil && g.faultOf(events.Audit) == "" {
-		g.addAudit(ctx, x.keyID, &status)
+		g.addAudit(ctx, x.KeyID, &status)
 	}
-	return x.writeJSON(status)
+	return x.RespondJSON(status)
 }
 
 // clockFaults names each machine whose clock is wrong.
@@ -98,11 +102,11 @@ func clockFaults(instances []api.Instance) (faults []string) {
 }
 
 func (g *gateway) addAudit(ctx context.Context, keyID string, status *api.Status) {
-	failed, err := ask(ctx, g, keyID, commands.GetFailures, commands.None{})
+	failed, err := edge.Send(ctx, g.client, keyID, commands.GetFailures, commands.None{})
 	if err == nil {
 		var projection api.Projection
 		status.FailedDeliveries = &failed
-		if projection, err = ask(ctx, g, keyID, commands.GetProjection, commands.None{}); err == nil {
+		if projection, err = edge.Send(ctx, g.client, keyID, commands.GetProjection, commands.None{}); err == nil {
 			status.Projection = &projection
 			return
 		}

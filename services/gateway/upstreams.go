@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/remit-gateway/remit/api"
@@ -143,7 +145,7 @@ func (g *gateway) reach(entry *policy.MCPServer, tenant string) (config mcpclien
 func (g *gateway) tendUpstreams(ctx context.Context) error {
 	var seen *policy.Policy
 	var current catalog.Snapshot
-	for ticks, round := time.Tick(registryInterval), time.Duration(0); ; round += registryInterval {
+	for ticks, round := time.Tick(edge.RegistryPollInterval), time.Duration(0); ; round += edge.RegistryPollInterval {
 		select {
 		case <-ticks:
 		case <-ctx.Done():

@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"context"
@@ -43,7 +43,7 @@ func (c *modelCall) underCurrentPolicy(ask func() (api.Decision, error)) (api.De
 		if problem, ok := errors.AsType[*api.Problem](err); !ok || problem.Code != api.CodePolicyChanged {
 			return decision, err
 		}
-		if err := c.CatchUp(c.Context()); err != nil {
+		if err := c.Registry.CatchUp(c.Context()); err != nil {
 			return decision, err
 		}
 	}
@@ -71,7 +71,7 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 	// The call whose cost leaves no room for this one may be the very one that tells this one's input, and may end just after
 	// the look for it. So a call without a tighter bound is sent back once more before it is refused.
 	mayTighten := canTighten
-	place := c.models.lines.placeFor(c.lineKey(), c.HoldWait, c.stopping)
+	place := c.models.lines.placeFor(c.lineKey(), c.HoldWait, c.Stopping)
 	defer place.leave()
 	if canWait && place.joinIfOthersWait() {
 		canWait = place.await(c.Context())
@@ -96,7 +96,7 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 			canWait = place.await(c.Context())
 			c.tightenByEarlierRequest() // it may be one that has only now been answered
 		default:
-			c.w.Header().Set("Remit-Intent-Id", intent.IntentID)
+			c.Writer.Header().Set("Remit-Intent-Id", intent.IntentID)
 			if err == nil && decision.Decision == api.Allow {
 				c.takeAllow(&decision)
 			}
@@ -113,18 +113,18 @@ func (c *modelCall) takeAllow(decision *api.Decision) {
 		c.plan.OutputTokens = decision.MaxOutputTokens
 	}
 	if decision.MaxOutputTokens > 0 || c.plan.OutputTokens < c.plan.AskedOutputTokens {
-		c.w.Header().Set("Remit-Max-Output-Tokens", strconv.FormatInt(c.plan.OutputTokens, 10))
+		c.Writer.Header().Set("Remit-Max-Output-Tokens", strconv.FormatInt(c.plan.OutputTokens, 10))
 	}
 }
 
 // awaitDecision keeps the caller waiting while the intent is pending.
 func (c *modelCall) awaitDecision(intent commands.TracedIntent) (api.Decision, error) {
-	return c.await(c.Context(), events.IntentKey{KeyID: c.keyID, IntentID: intent.IntentID}, api.MaxWait, func() (api.Decision, error) {
-		return c.decide(c.Context(), &held{keyID: c.keyID, intent: intent})
+	return c.Client.Await(c.Context(), events.IntentKey{KeyID: c.KeyID, IntentID: intent.IntentID}, api.MaxWait, func() (api.Decision, error) {
+		return c.Client.Decide(c.Context(), c.KeyID, intent)
 	})
 }
 
-func (c *modelCall) lineKey() lineKey { return lineKey{c.tenant, c.caller.RunID} }
+func (c *modelCall) lineKey() lineKey { return lineKey{c.Tenant, c.caller.RunID} }
 
 // tightenByEarlierRequest uses the input that the provider has reported for a request that this one begins with, if there is one.
 func (c *modelCall) tightenByEarlierRequest() {
@@ -165,5 +165,5 @@ func (c *modelCall) rememberInput(bill *modelapi.Bill) {
 }
 
 func (c *modelCall) requestKey(prefix modelapi.Prefix) requestKey {
-	return requestKey{c.tenant, serverOf(c.plan.Target), prefix.Hash}
+	return requestKey{c.Tenant, serverOf(c.plan.Target), prefix.Hash}
 }

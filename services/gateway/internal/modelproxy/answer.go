@@ -1,8 +1,10 @@
-package gateway
+package modelproxy
 
 import (
 	"bytes"
 	"net/http"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
@@ -21,12 +23,12 @@ type answerWriter struct {
 }
 
 func (c *modelCall) startAnswer(response *http.Response, onGone func()) *answerWriter {
-	header := c.w.Header()
+	header := c.Writer.Header()
 	copyHeaders(header, response.Header, headersDown, c.secret)
-	header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+	router.SetSecurityHeaders(header)
 	header.Set("X-Accel-Buffering", "no")
-	c.w.WriteHeader(response.StatusCode)
-	out := &answerWriter{w: c.w, control: http.NewResponseController(c.w), onGone: onGone}
+	c.Writer.WriteHeader(response.StatusCode)
+	out := &answerWriter{w: c.Writer, control: http.NewResponseController(c.Writer), onGone: onGone}
 	if len(c.secret) >= outbound.ShortestSecret {
 		out.secret = []byte(c.secret)
 	}

@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"time"
@@ -11,9 +11,9 @@ import (
 )
 
 // callableModels returns the models of the route's protocol that the key may call, less those that Remit can call for nobody.
-func (g *gateway) callableModels(x *exchange) ([]*policy.Model, error) {
-	return runner.Look(x.Context(), g.Runner, func(registry *catalog.Catalog, now time.Time) (found []*policy.Model, err error) {
-		key, err := registry.Usable(x.keyID, now)
+func (g *Proxy) callableModels(x *exchange) ([]*policy.Model, error) {
+	return runner.Look(x.Context(), g.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (found []*policy.Model, err error) {
+		key, err := registry.Usable(x.KeyID, now)
 		if err != nil {
 			return nil, err
 		}
@@ -22,7 +22,7 @@ func (g *gateway) callableModels(x *exchange) ([]*policy.Model, error) {
 			inScope := scopes.Has(scope.ModelEmbeddings) || (scopes.Has(scope.ModelChat) && model.MaxOutputTokens > 0)
 			allowed := inScope && model.AllowedTenants.Allows(key.Tenant) && model.AllowedRoles.Allows(key.Role)
 			lacksKey := model.Credential != "" && !model.CredentialPerTenant && g.Getenv(model.SecretVariableFor("")) == ""
-			if allowed && model.API == x.route.Protocol && model.BaseURL != "" && !lacksKey {
+			if allowed && model.API == x.protocol && model.BaseURL != "" && !lacksKey {
 				found = append(found, &model)
 			}
 		}
@@ -31,7 +31,7 @@ func (g *gateway) callableModels(x *exchange) ([]*policy.Model, error) {
 }
 
 // listModels answers in the provider's own shape, on one page.
-func (g *gateway) listModels(x *exchange) error {
+func (g *Proxy) listModels(x *exchange) error {
 	models, err := g.callableModels(x)
 	if err != nil {
 		return err
@@ -40,24 +40,24 @@ func (g *gateway) listModels(x *exchange) error {
 	for _, model := range models {
 		described = append(described, describeModel(model))
 	}
-	if x.route.Protocol == policy.OpenAI {
-		return x.writeJSON(map[string]any{"object": "list", "data": described})
+	if x.protocol == policy.OpenAI {
+		return x.RespondJSON(map[string]any{"object": "list", "data": described})
 	}
 	page := map[string]any{"data": described, "has_more": false, "first_id": nil, "last_id": nil}
 	if models != nil {
 		page["first_id"], page["last_id"] = models[0].ModelID, models[len(models)-1].ModelID
 	}
-	return x.writeJSON(page)
+	return x.RespondJSON(page)
 }
 
-func (g *gateway) getModel(x *exchange) error {
+func (g *Proxy) getModel(x *exchange) error {
 	models, err := g.callableModels(x)
 	if err != nil {
 		return err
 	}
 	for _, model := range models {
 		if model.ModelID == x.PathValue("id") {
-			return x.writeJSON(describeModel(model))
+			return x.RespondJSON(describeModel(model))
 		}
 	}
 	return api.CodeNotFound.Problemf("this key can call no model with this id")

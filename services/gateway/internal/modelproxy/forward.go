@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"bufio"
@@ -13,6 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
@@ -22,8 +25,8 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
-// maxNotedBytes bounds how much of a provider's error goes on the record, and maxRetriesNoted the retries that an SDK reports.
-const maxNotedBytes, maxRetriesNoted = 4 << 10, 1000
+// maxRetriesNoted bounds the retries that an SDK reports.
+const maxRetriesNoted = 1000
 
 // idleLimit ends a request to a provider once nothing has come for too long.
 type idleLimit struct {
@@ -32,7 +35,7 @@ type idleLimit struct {
 }
 
 // withIdleLimit returns the context of a request to a provider. After a time-out its cause is a context.DeadlineExceeded.
-func (g *gateway) withIdleLimit(parent context.Context) (context.Context, *idleLimit, context.CancelFunc) {
+func (g *Proxy) withIdleLimit(parent context.Context) (context.Context, *idleLimit, context.CancelFunc) {
 	whole, cancelWhole := context.WithTimeout(parent, policy.ProxiedModelTimeout)
 	ctx, cancel := context.WithCancelCause(whole)
 	limit := &idleLimit{idle: g.ModelIdle, timer: time.AfterFunc(g.ModelIdle, func() {
@@ -124,13 +127,13 @@ func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
 	for events, ended := sse.NewReader(stream, modelapi.MaxEventBytes), false; ; {
 		raw, data, err := events.Next()
 		if len(raw) > r.largestEvent { // the reader keeps its buffers
-			r.claim.Add(answerCopies * (len(raw) - r.largestEvent))
+			r.Claim.Add(router.ResponseCopies * (len(raw) - r.largestEvent))
 			r.largestEvent = len(raw)
 		}
 		named := r.meter.ResponseID != ""
 		forward, last := r.meter.ReadEvent(data)
 		if !named && r.meter.ResponseID != "" && r.plan.Endpoint == modelapi.Responses {
-			r.models.streaming.Put(responseKey{r.tenant, modelapi.DigestOf(r.meter.ResponseID)}, r.plan.Model, 1)
+			r.models.streaming.Put(responseKey{r.Tenant, modelapi.DigestOf(r.meter.ResponseID)}, r.plan.Model, 1)
 		}
 		if last && !ended {
 			ended = true
@@ -158,7 +161,7 @@ func (r *relay) finish(ctx context.Context, bill modelapi.Bill, failure string) 
 	retries, _ := strconv.ParseInt(r.Header.Get("X-Stainless-Retry-Count"), 10, 64)
 	report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: time.Since(r.started).Milliseconds(), Retries: min(max(retries, 0), maxRetriesNoted)}
 	if failure = outbound.Redact(failure, r.secret); failure != "" {
-		report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), maxNotedBytes)]
+		report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), edge.MaxRecordedBytes)]
 	}
 	if failure != "" && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		report.Outcome = api.OutcomeTimeout

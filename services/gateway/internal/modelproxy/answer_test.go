@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"net/http"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
 func TestTheProvidersKeyIsCutOutHoweverTheAnswerIsSplit(t *testing.T) {
@@ -13,7 +15,7 @@ func TestTheProvidersKeyIsCutOutHoweverTheAnswerIsSplit(t *testing.T) {
 	const answer = "a sk-" + secret + " b " + secret + secret + " sk-sk"
 	for size := 1; size <= len(answer); size++ {
 		recorder := httptest.NewRecorder()
-		out := (&modelCall{exchange: &exchange{w: recorder}, secret: secret}).startAnswer(&http.Response{StatusCode: http.StatusOK}, nil)
+		out := (&modelCall{exchange: &exchange{Exchange: &router.Exchange{Writer: recorder}}, secret: secret}).startAnswer(&http.Response{StatusCode: http.StatusOK}, nil)
 		for piece := range slices.Chunk([]byte(answer), size) {
 			_, _ = out.Write(piece)
 		}

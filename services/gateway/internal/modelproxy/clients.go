@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"cmp"
@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/go-json-experiment/json"
 
@@ -87,12 +89,12 @@ func (c *modelCall) refuse(decision *api.Decision) {
 	switch next := decision.Continuation; {
 	case decision.Decision == api.Pending:
 		refusal.status = http.StatusTooManyRequests
-		c.w.Header().Set("Retry-After", strconv.Itoa(int(max(math.Ceil(time.Until(decision.RetryAt).Seconds()), 1))))
+		c.Writer.Header().Set("Retry-After", strconv.Itoa(int(max(math.Ceil(time.Until(decision.RetryAt).Seconds()), 1))))
 	case next != nil && next.HeldByOthers && clientOf(c.Header) != otherClient: // a coding agent tries again by itself
 		refusal.status, refusal.final = http.StatusTooManyRequests, false
-		c.w.Header().Set("Retry-After", "1")
+		c.Writer.Header().Set("Retry-After", "1")
 	}
-	refusal.write(c.w, c.Header, c.route.Protocol)
+	refusal.write(c.Writer, c.Header, c.protocol)
 }
 
 // write answers in the provider's error shape. A final error gets the status that its client shows once, and does not try again.
@@ -110,6 +112,6 @@ func (e modelError) write(w http.ResponseWriter, request http.Header, protocol p
 	case client == codex && e.status != http.StatusNotFound:
 		e.status, e.code = http.StatusBadRequest, "invalid_prompt" // it repeats any other six times, or shows it as raw JSON
 	}
-	writeHeader(w, e.status, mediaJSON)
+	router.WriteHeader(w, e.status, router.MediaJSON)
 	_, _ = w.Write(modelapi.ErrorBody(protocol, e.status, e.code, "Remit: "+e.message, e.decision))
 }

@@ -1,12 +1,13 @@
-package gateway
+package modelproxy
 
 import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -57,7 +58,7 @@ func newModelMemory() *modelMemory {
 // modelCall is a request to a model, from its admission to its settlement.
 type modelCall struct {
 	*exchange
-	*gateway
+	*Proxy
 	request *modelapi.Request
 	// caller is the part of each of its intents that says who asks.
 	caller commands.TracedIntent
@@ -72,30 +73,27 @@ type modelCall struct {
 	toolIntents []string
 }
 
-func (g *gateway) newModelCall(x *exchange, request *modelapi.Request) (*modelCall, error) {
-	who := g.callerOf(x.Header, x.keyID, "")
+func (g *Proxy) newModelCall(x *exchange, request *modelapi.Request) (*modelCall, error) {
+	who := g.Registry.Caller(x.Header, x.KeyID, "")
 	err := ident.Check("a Remit- header", who.RunID, who.User, who.Customer, who.Workspace, who.Agent.ID, who.Agent.Version, who.PromptVersion)
 	if err != nil {
 		return nil, err
 	}
 	who.Model = request.Model
-	x.w.Header().Set("Remit-Run-Id", who.RunID)
-	return &modelCall{exchange: x, gateway: g, request: request, caller: who}, nil
+	x.Writer.Header().Set("Remit-Run-Id", who.RunID)
+	return &modelCall{exchange: x, Proxy: g, request: request, caller: who}, nil
 }
 
 // makePlan reads the request against the policy in force, and learns whose the stored objects in it are.
 func (c *modelCall) makePlan() error {
-	var registry catalog.Snapshot
-	if err := c.Peek(func(current *catalog.Catalog, _ time.Time) error {
-		registry = current.Snapshot
-		return nil
-	}); err != nil {
+	registry, err := c.Registry.Current()
+	if err != nil {
 		return err
 	}
 	plan := c.request.Plan(registry.Policy)
 	c.plan, c.policyVersion, c.secret = plan, registry.PolicyVersion, ""
 	if plan.Target != nil && plan.Target.Credential != "" {
-		variable := plan.Target.SecretVariableFor(c.tenant)
+		variable := plan.Target.SecretVariableFor(c.Tenant)
 		if c.secret = c.Getenv(variable); c.secret == "" {
 			plan.Refuse(api.ReasonUndecidable, "%s is not set where Remit runs, so it cannot call %s.", variable, plan.Model)
 		}
@@ -103,11 +101,11 @@ func (c *modelCall) makePlan() error {
 	if plan.Obstacle != nil || plan.References == nil {
 		return nil
 	}
-	query := commands.StoredQuery{Tenant: c.tenant}
+	query := commands.StoredQuery{Tenant: c.Tenant}
 	for _, reference := range plan.References {
 		query.Digests = append(query.Digests, reference.Digest)
 	}
-	owners, err := call(c.gateway, c.exchange, commands.FindStored, query)
+	owners, err := edge.Send(c.Context(), c.Client, c.KeyID, commands.FindStored, query)
 	if err == nil {
 		plan.CheckOwners(owners)
 	}
@@ -145,13 +143,13 @@ func (c *modelCall) settle(report api.Completion, bill modelapi.Bill, upstream *
 			uses, outcome = bill.Uses[i], api.OutcomeSuccess
 		}
 		tool := c.plan.Hosted[i]
-		c.report(c.Context(), c.keyID, api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
+		c.Client.Complete(c.Context(), c.KeyID, api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
 			commands.Measured{Uses: &uses, Estimated: uses > 0 && (bill.Estimated || tool.CostPerCallUSD == nil)})
 	}
 	if c.modelIntent != "" {
 		report.IntentID, report.CostUSD, report.Usage = c.modelIntent, &bill.Cost, &bill.Usage
 		report.Error = strings.ToValidUTF8(report.Error, "\uFFFD")
-		c.report(c.Context(), c.keyID, report, commands.Measured{Estimated: bill.Estimated, Upstream: upstream})
+		c.Client.Complete(c.Context(), c.KeyID, report, commands.Measured{Estimated: bill.Estimated, Upstream: upstream})
 		c.models.lines.noteSettled(c.lineKey())
 	}
 	c.modelIntent, c.toolIntents = "", nil

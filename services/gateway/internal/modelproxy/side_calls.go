@@ -1,10 +1,12 @@
-package gateway
+package modelproxy
 
 import (
 	"io"
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 
 	"github.com/go-json-experiment/json"
 
@@ -23,11 +25,11 @@ var errNoResponse = api.CodeNotFound.Problemf("this tenant has made no stored re
 
 // admitFree judges a side call by the registry, and has authorization record a denial.
 func (c *modelCall) admitFree() (api.Decision, error) {
-	if err := c.CatchUp(c.Context()); err != nil {
+	if err := c.Registry.CatchUp(c.Context()); err != nil {
 		return api.Decision{}, err
 	}
 	return c.underCurrentPolicy(func() (api.Decision, error) {
-		denial, err := runner.Look(c.Context(), c.Runner, c.judgeFree)
+		denial, err := runner.Look(c.Context(), c.Registry.Runner, c.judgeFree)
 		if err != nil || denial == nil {
 			return api.Decision{Decision: api.Allow}, err
 		}
@@ -37,7 +39,7 @@ func (c *modelCall) admitFree() (api.Decision, error) {
 }
 
 func (c *modelCall) judgeFree(registry *catalog.Catalog, now time.Time) (*judge.Denial, error) {
-	key, err := registry.Usable(c.keyID, now)
+	key, err := registry.Usable(c.KeyID, now)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func (c *modelCall) passCount() {
 }
 
 // passResponseCall passes on a request about a response, to the provider of the model that made it.
-func (g *gateway) passResponseCall(x *exchange, suffix string) error {
+func (g *Proxy) passResponseCall(x *exchange, suffix string) error {
 	id := x.PathValue("id")
 	model, err := g.modelOfResponse(x, modelapi.DigestOf(id))
 	if err != nil {
@@ -90,15 +92,15 @@ func (g *gateway) passResponseCall(x *exchange, suffix string) error {
 	return nil
 }
 
-func (g *gateway) modelOfResponse(x *exchange, digest string) (string, error) {
-	owners, err := call(g, x, commands.FindStored, commands.StoredQuery{Tenant: x.tenant, Digests: []string{digest}})
+func (g *Proxy) modelOfResponse(x *exchange, digest string) (string, error) {
+	owners, err := edge.Send(x.Context(), g.Client, x.KeyID, commands.FindStored, commands.StoredQuery{Tenant: x.Tenant, Digests: []string{digest}})
 	if err != nil {
 		return "", err
 	}
 	if owners[0].Own && !owners[0].Lasting {
 		return owners[0].Model, nil
 	}
-	if model, known := g.models.streaming.Get(responseKey{x.tenant, digest}); known && !owners[0].Foreign {
+	if model, known := g.models.streaming.Get(responseKey{x.Tenant, digest}); known && !owners[0].Foreign {
 		return model, nil
 	}
 	return "", errNoResponse

@@ -1,4 +1,4 @@
-package gateway
+package modelproxy
 
 import (
 	"bytes"
@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
@@ -59,9 +61,9 @@ func (c *modelCall) send(ctx context.Context, method, path string, query url.Val
 	if err != nil {
 		return nil, false, err
 	}
-	copyHeaders(request.Header, c.Header, headersUp, c.presented)
+	copyHeaders(request.Header, c.Header, headersUp, c.Secret)
 	if body != nil {
-		request.Header.Set("Content-Type", mediaJSON)
+		request.Header.Set("Content-Type", router.MediaJSON)
 	}
 	if c.secret != "" {
 		request.Header.Set(modelapi.KeyHeader(c.plan.Target, c.secret))
@@ -102,7 +104,7 @@ func (c *modelCall) relayError(response *http.Response) (failure string) {
 	// These are about Remit's account, not the caller's request, and can quote a part of its key.
 	if status < http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden {
 		message := fmt.Sprintf("The provider answered %d. An operator should check the model's credential and base_url.", status)
-		modelError{status: http.StatusBadGateway, code: "provider_refused", message: message, final: true}.write(c.w, c.Header, c.route.Protocol)
+		modelError{status: http.StatusBadGateway, code: "provider_refused", message: message, final: true}.write(c.Writer, c.Header, c.protocol)
 		return failure
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
@@ -113,5 +115,5 @@ func (c *modelCall) relayError(response *http.Response) (failure string) {
 }
 
 func (c *modelCall) answerUnreachable() {
-	modelError{status: http.StatusBadGateway, code: "provider_unreachable", message: "The model's provider did not answer."}.write(c.w, c.Header, c.route.Protocol)
+	modelError{status: http.StatusBadGateway, code: "provider_unreachable", message: "The model's provider did not answer."}.write(c.Writer, c.Header, c.protocol)
 }
