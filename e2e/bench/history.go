@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/app/natsstore"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
@@ -40,7 +41,7 @@ type historian struct {
 
 func withLog(ctx context.Context, data, store string, use func(*journal.Journal) error) error {
 	ring, ringErr := keyring.Open(filepath.Join(data, "keys"))
-	server, err := natsd.OpenStore(store)
+	server, err := natsstore.Open(store)
 	if err := errors.Join(ringErr, err); err != nil {
 		return err
 	}

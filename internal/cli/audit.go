@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/app/chengine"
+	"github.com/remit-gateway/remit/internal/app"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
@@ -31,8 +29,6 @@ func auditRebuildCommand() *cobra.Command {
 	})
 }
 
-func analystPasswordPath(data string) string { return filepath.Join(data, "keys", "analyst.password") }
-
 func auditAnalystCommand() *cobra.Command {
 	command := &cobra.Command{Use: "analyst TENANT", Short: "Print the user of the embedded ClickHouse who sees only one tenant; run it where Remit runs", Args: cobra.ExactArgs(1)}
 	data := command.Flags().String("data", "", "the data folder; the default is REMIT_DATA, or remit-data")
@@ -40,11 +36,10 @@ func auditAnalystCommand() *cobra.Command {
 		if !ident.IsTenant(args[0]) {
 			return errors.New("a tenant's id is lower-case words joined by hyphens")
 		}
-		own, err := os.ReadFile(analystPasswordPath(cmp.Or(*data, os.Getenv("REMIT_DATA"), "remit-data")))
+		user, password, err := app.TenantAnalyst(cmp.Or(*data, os.Getenv("REMIT_DATA"), "remit-data"), args[0])
 		if err != nil {
 			return err
 		}
-		user, password := chengine.TenantAnalyst(strings.TrimSpace(string(own)), args[0])
 		return show(command, map[string]string{"user": user, "password": password}, func(out *output) {
 			out.row("user", user)
 			out.row("password", password)

@@ -1,19 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"log/slog"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/internal/app"
 	"github.com/remit-gateway/remit/internal/app/cluster"
-	"github.com/remit-gateway/remit/internal/domain/ident"
-	"github.com/remit-gateway/remit/internal/secrets/keyring"
-	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/app/config"
 )
 
 func clusterCommand() *cobra.Command {
@@ -44,26 +38,7 @@ func clusterInitCommand() *cobra.Command {
 func clusterSetupCommand() *cobra.Command {
 	return withSettings(&cobra.Command{
 		Use: "setup", Short: "Create the streams, which no service may; it needs all keys, and can be run again", Args: cobra.NoArgs,
-	}, func(ctx context.Context, p *process, _ []string) (err error) {
-		if p.waitsForNATS = true; p.NATSURL == "" {
-			return errors.New("this needs the setting nats_url")
-		}
-		_, rootErr := keyring.Secret(p.RootKeyFile, ident.NewRootSecret)
-		if _, err = keyring.OpenConsoleKey(p.Keys); cmp.Or(err, rootErr) != nil {
-			return cmp.Or(err, rootErr)
-		}
-		if _, err = p.reachNATS(ctx, p.createStreams); err == nil {
-			slog.Info("the streams are set up")
-		}
-		return err
+	}, func(ctx context.Context, p *config.Settings, _ []string) (err error) {
+		return app.SetUpCluster(ctx, p)
 	})
-}
-
-func (p *process) createStreams(ctx context.Context, conn *nats.Conn) error {
-	js, err := jetstream.New(conn)
-	if err := cmp.Or(err, p.openStreams(ctx, conn, cluster.Services())); err != nil {
-		return err
-	}
-	_, err = (&mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}).Open(ctx)
-	return err
 }

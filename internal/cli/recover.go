@@ -4,102 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/spf13/cobra"
 
-	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/app/cluster"
+	"github.com/remit-gateway/remit/internal/app"
+	"github.com/remit-gateway/remit/internal/app/config"
 	"github.com/remit-gateway/remit/internal/app/recovery"
-	"github.com/remit-gateway/remit/internal/eventlog/journal"
-	"github.com/remit-gateway/remit/internal/eventlog/watermark"
-	"github.com/remit-gateway/remit/internal/secrets/payloads"
 	"github.com/remit-gateway/remit/internal/secrets/signing"
 )
-
-// openMarks opens the data folder's record of how far the streams have got.
-func (p *process) openMarks(ctx context.Context) (err error) {
-	if p.marks != nil {
-		return nil
-	}
-	if err := os.MkdirAll(p.Data, 0o700); err != nil {
-		return err
-	}
-	if p.revocations, err = watermark.OpenRevocations(p.Data); err != nil {
-		return err
-	}
-	if p.marks, err = watermark.Open(p.Data); err != nil {
-		return fmt.Errorf("open the record of how far the log has got: %w", err)
-	}
-	p.onClose(func() { _ = p.marks.Close() })
-	p.background(ctx, p.marks.KeepSynced)
-	return nil
-}
-
-// vaults returns those that the process has opened.
-func (p *process) vaults() (all []*payloads.Vault) {
-	if p.platform.Payloads != nil {
-		all = p.platform.Payloads.Vaults()
-	}
-	if p.signingKeys != nil {
-		all = append(all, p.signingKeys)
-	}
-	return all
-}
-
-// checkNothingLost refuses streams that have less than this process has seen of them.
-func (p *process) checkNothingLost(ctx context.Context) error {
-	if err := p.openMarks(ctx); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 2*clusterPatience)
-	defer cancel()
-	p.platform.Log.KeepMarks(p.marks, p.revocations)
-	for _, vault := range p.vaults() {
-		vault.KeepMarks(p.marks, p.platform.Log.Alone)
-	}
-	return backoff.Retry(func() error {
-		err := p.checkStreams(ctx)
-		if p.platform.Log.Alone || isLoss(err) { // outside servers may be electing a leader
-			return backoff.Permanent(err)
-		}
-		return err
-	}, backoff.WithContext(backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(clusterPatience)), ctx))
-}
-
-func (p *process) checkStreams(ctx context.Context) error {
-	if err := p.platform.Log.CheckRecent(ctx); err != nil {
-		return err
-	}
-	for _, vault := range p.vaults() {
-		if err := vault.CheckWhole(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isLoss(err error) bool {
-	_, logLost := errors.AsType[*events.Damage](err)
-	_, vaultLost := errors.AsType[*payloads.Loss](err)
-	return logLost || vaultLost
-}
-
-// withWayOn adds to an error about a loss what an operator can do.
-func (p *process) withWayOn(err error) error {
-	if !isLoss(err) {
-		return err
-	}
-	recoverIt := "`remit recover`"
-	if p.only != "" {
-		recoverIt = "`remit recover --force`, with every service stopped,"
-	}
-	return fmt.Errorf("%w. Remit does not go on as if nothing were lost: run %s to go on from what is left, or move nats/ out of the data folder and run `remit restore` with a backup", err, recoverIt)
-}
 
 func recoverCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -109,8 +22,8 @@ func recoverCommand() *cobra.Command {
 			"and permits are void, and each key is suspended until `remit key confirm`. After a failure, run it again.",
 	}
 	force := command.Flags().Bool("force", false, "record a loss although none shows from this data folder")
-	return withSettings(command, func(ctx context.Context, p *process, _ []string) error {
-		report, err := p.recoverLog(ctx, *force)
+	return withSettings(command, func(ctx context.Context, p *config.Settings, _ []string) error {
+		report, err := app.Recover(ctx, p, *force)
 		if errors.Is(err, recovery.ErrNothingLost) {
 			return fmt.Errorf("%w; if you know of one, such as from a service's message or an old copy of the disk, add --force", err)
 		} else if err != nil {
@@ -123,34 +36,6 @@ func recoverCommand() *cobra.Command {
 			printRecovery(out, &report)
 		})
 	})
-}
-
-func (p *process) recoverLog(ctx context.Context, force bool) (recovery.Report, error) {
-	if _, err := os.Stat(p.Keys); err != nil {
-		return recovery.Report{}, fmt.Errorf("there are no keys to recover with (%w); give the settings that Remit runs with", err)
-	}
-	if err := p.openDataFolder(); err != nil {
-		return recovery.Report{}, err
-	}
-	js, err := p.jetStream(p.connectNATS())
-	if err != nil {
-		return recovery.Report{}, err
-	}
-	if err := p.openMarks(ctx); err != nil {
-		return recovery.Report{}, err
-	}
-	report, err := recovery.Recover(ctx, recovery.Site{
-		JetStream: js, Folder: p.Data, Marks: p.marks, Revocations: p.revocations,
-		OpenLog: func(ctx context.Context) (*journal.Journal, error) { return p.openLog(ctx, js) },
-		OpenVaults: func(ctx context.Context) ([]*payloads.Vault, error) {
-			err := p.openVaults(ctx, js, cluster.Services())
-			return p.vaults(), err
-		},
-	}, force)
-	if err == nil {
-		err = os.RemoveAll(filepath.Join(p.Data, "snapshots")) // they may rest on what is lost
-	}
-	return report, err
 }
 
 func printRecovery(out *output, report *recovery.Report) {

@@ -8,12 +8,12 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/app"
 	"github.com/remit-gateway/remit/internal/app/chengine"
 	"github.com/remit-gateway/remit/internal/app/config"
 	"github.com/remit-gateway/remit/internal/domain/preview"
@@ -79,18 +79,11 @@ func listing(name, short string, list func() *cobra.Command, commands ...*cobra.
 	return command
 }
 
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		return build.Main.Version
-	}
-	return "(devel)"
-}
-
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			version := version()
+			version := app.Version()
 			return show(command, map[string]any{"version": version, "go": runtime.Version(), "log_format": events.FormatVersion}, func(out *output) {
 				out.linef("remit %s (%s, log format %d)", version, runtime.Version(), events.FormatVersion)
 			})

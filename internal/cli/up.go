@@ -2,65 +2,23 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/app"
 	"github.com/remit-gateway/remit/internal/app/cluster"
-	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/app/config"
 )
 
 func upCommand() *cobra.Command {
 	return withSettings(&cobra.Command{Use: "up", Short: "Run Remit: every service, NATS and ClickHouse", Args: cobra.NoArgs},
-		func(ctx context.Context, p *process, _ []string) error {
-			if err := createIgnoredFolder(p.Data); err != nil {
-				return err
-			}
-			if err := p.openDataFolder(); err != nil {
-				return err
-			}
-			if err := adoptProviderKeys(); err != nil {
-				return err
-			}
-			return p.run(ctx, cluster.Services())
+		func(ctx context.Context, p *config.Settings, _ []string) error {
+			return app.Up(ctx, p)
 		})
-}
-
-// createIgnoredFolder keeps a new data folder out of git, since it is often made inside a project. It leaves an existing one as it is.
-func createIgnoredFolder(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(path, ".gitignore"), []byte("*\n"), 0o600)
-}
-
-// adoptProviderKeys takes the SDKs' usual variables for the credentials anthropic and openai, unless those are set.
-// It leaves a key alone that is meant for another address, or is one of Remit's own.
-func adoptProviderKeys() error {
-	for _, provider := range []string{"ANTHROPIC", "OPENAI"} {
-		credential, source := policy.SecretVariable(provider, ""), provider+"_API_KEY"
-		key := getenv(source)
-		_, isSet := os.LookupEnv(credential)
-		if isSet || key == "" || getenv(provider+"_BASE_URL") != "" || strings.HasPrefix(key, api.SecretPrefix) {
-			continue
-		}
-		if err := os.Setenv(credential, key); err != nil {
-			return err
-		}
-		slog.Info("a provider's key is taken as a credential", "credential", strings.ToLower(provider), "from", source)
-	}
-	return nil
 }
 
 func serveCommand() *cobra.Command {
@@ -78,15 +36,7 @@ func serveCommand() *cobra.Command {
 			}
 			return nil
 		},
-	}, func(ctx context.Context, p *process, args []string) (err error) {
-		if p.only, p.waitsForNATS = events.Service(args[0]), true; p.only == cluster.Console && p.GatewayURL == "" {
-			return errors.New("a console by itself needs the setting gateway_url")
-		} else if p.only != cluster.Console && p.NATSURL == "" {
-			return errors.New("a service by itself needs the setting nats_url")
-		}
-		if err := p.readOwnKeys(); err != nil {
-			return err
-		}
-		return p.run(ctx, []events.Service{p.only})
+	}, func(ctx context.Context, p *config.Settings, args []string) (err error) {
+		return app.Serve(ctx, p, events.Service(args[0]))
 	})
 }

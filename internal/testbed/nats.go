@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/internal/app/natsstore"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
@@ -16,7 +17,7 @@ import (
 // NATS is a real server with a store of its own, for one test.
 type NATS struct {
 	Dir   string
-	Store *natsd.Store
+	Store *natsstore.Store
 	Conn  *nats.Conn
 	JS    jetstream.JetStream
 }
@@ -25,7 +26,7 @@ type NATS struct {
 func StartNATS(t testing.TB) *NATS {
 	t.Helper()
 	n := &NATS{Dir: t.TempDir()}
-	n.Store = Must(natsd.OpenStore(n.Dir))
+	n.Store = Must(natsstore.Open(n.Dir))
 	t.Cleanup(n.Store.Close)
 	n.Conn = Must(natsd.Connect(n.Store))
 	t.Cleanup(n.Conn.Close)

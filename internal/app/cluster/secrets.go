@@ -91,7 +91,7 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 	certify(routes, natsPart, "route-")
 	for _, service := range Services() {
 		names := KeysOf(service)
-		if SealsSignIns(service) {
+		if NeedsConsoleKey(service) {
 			names = append(names, keyring.ConsoleFile, keyring.ConsoleFile+keyring.ChecksumSuffix)
 		}
 		for _, name := range names {

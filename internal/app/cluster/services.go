@@ -23,8 +23,10 @@ var keys = map[events.Service][]string{
 	events.Audit:          {keyring.PayloadsFile, keyring.CheckpointsFile},
 }
 
-// SealsSignIns reports whether a service needs the console's key.
-func SealsSignIns(service events.Service) bool { return service == bus.Gateway || service == Console }
+// NeedsConsoleKey reports whether a service needs the console's key.
+func NeedsConsoleKey(service events.Service) bool {
+	return service == bus.Gateway || service == Console
+}
 
 // KeysOf returns the files of the keyring that some services need. It may name one twice.
 func KeysOf(services ...events.Service) (files []string) {

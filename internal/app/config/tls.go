@@ -49,8 +49,8 @@ func Authorities(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// ToItself is for a client of the process's own ports, whatever names its certificate has: it trusts that certificate alone.
-func (t TLS) ToItself() *tls.Config {
+// SelfClient is for a client of the process's own ports, whatever names its certificate has: it trusts that certificate alone.
+func (t TLS) SelfClient() *tls.Config {
 	//nolint:gosec // VerifyConnection is stricter
 	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 		if !state.PeerCertificates[0].Equal(t.Server.Certificates[0].Leaf) {

@@ -33,7 +33,7 @@ func CheckFinished(folder string) error {
 	return nil
 }
 
-func (s Site) writeCopy(ctx context.Context, log *journal.Journal, found findings) error {
+func (s Target) writeCopy(ctx context.Context, log *journal.Journal, found findings) error {
 	return durable.WriteNew(copyPath(s.Folder), func(file io.Writer) error {
 		lines := bufio.NewWriter(file)
 		if err := json.NewEncoder(lines).Encode(found); err != nil {
@@ -51,7 +51,7 @@ func (s Site) writeCopy(ctx context.Context, log *journal.Journal, found finding
 }
 
 // restoreCopy makes the log's stream anew from the copy.
-func (s Site) restoreCopy(ctx context.Context) (log *journal.Journal, found findings, err error) {
+func (s Target) restoreCopy(ctx context.Context) (log *journal.Journal, found findings, err error) {
 	file, err := os.Open(copyPath(s.Folder))
 	if err != nil {
 		return nil, found, err

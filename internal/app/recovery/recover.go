@@ -24,8 +24,8 @@ var ErrNothingLost = errors.New("no loss shows from here, so nothing was changed
 // ErrAllLost is the answer of a recovery that would keep nothing, as in the old data folder of a Remit that has moved.
 var ErrAllLost = errors.New("nothing of the log is left here; restore a backup, or add --force to go on with an empty log")
 
-// Site is the Remit that is recovered.
-type Site struct {
+// Target is the Remit that is recovered.
+type Target struct {
 	JetStream jetstream.JetStream
 	// Folder is its data folder.
 	Folder      string
@@ -45,7 +45,7 @@ type findings struct {
 
 // Recover keeps the log as far as it verifies, and records the loss of the rest. With force it records one even if none shows.
 // After a failure it can be run again.
-func Recover(ctx context.Context, site Site, force bool) (Report, error) {
+func Recover(ctx context.Context, site Target, force bool) (Report, error) {
 	log, found, err := site.findLoss(ctx, force)
 	if err != nil {
 		return Report{}, err
@@ -73,7 +73,7 @@ func Recover(ctx context.Context, site Site, force bool) (Report, error) {
 }
 
 // findLoss returns the log if the loss can be appended to it as it is. Otherwise what verifies is in the copy.
-func (s Site) findLoss(ctx context.Context, force bool) (log *journal.Journal, found findings, err error) {
+func (s Target) findLoss(ctx context.Context, force bool) (log *journal.Journal, found findings, err error) {
 	if hasCopy(s.Folder) {
 		return nil, found, nil
 	}
@@ -109,7 +109,7 @@ func (s Site) findLoss(ctx context.Context, force bool) (log *journal.Journal, f
 	}
 }
 
-func (s Site) mendVaults(ctx context.Context) (lost []string, err error) {
+func (s Target) mendVaults(ctx context.Context) (lost []string, err error) {
 	vaults, err := s.OpenVaults(ctx)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func (s Site) mendVaults(ctx context.Context) (lost []string, err error) {
 }
 
 // survey finds how far the log verifies. It sets aside the commits after that, and keeps the revocations in them.
-func (s Site) survey(ctx context.Context, log *journal.Journal, report *Report) (last uint64, err error) {
+func (s Target) survey(ctx context.Context, log *journal.Journal, report *Report) (last uint64, err error) {
 	var aside *os.File
 	verifier := events.NewVerifier()
 	last, err = log.Salvage(ctx, func(commit *events.Commit) (err error) {

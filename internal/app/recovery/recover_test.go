@@ -48,7 +48,7 @@ func (f *failing) UpdateStream(ctx context.Context, config jetstream.StreamConfi
 }
 
 // damagedSite has a log whose fourth commit was never written, and whose fifth revokes the key "leaver".
-func damagedSite(t *testing.T) recovery.Site {
+func damagedSite(t *testing.T) recovery.Target {
 	server, log, folder := testbed.StartNATS(t), testbed.NewLog(), t.TempDir()
 	server.Journal()
 	log.Apply("{version: 1, tenants: [{tenant_id: acme}]}")
@@ -61,7 +61,7 @@ func damagedSite(t *testing.T) recovery.Site {
 	}
 	marks := testbed.Must(watermark.Open(folder))
 	t.Cleanup(func() { _ = marks.Close() })
-	return recovery.Site{
+	return recovery.Target{
 		JetStream: server.JS, Folder: folder, Marks: marks, Revocations: testbed.Must(watermark.OpenRevocations(folder)),
 		OpenLog:    func(context.Context) (*journal.Journal, error) { return server.Journal(), nil },
 		OpenVaults: func(context.Context) ([]*payloads.Vault, error) { return nil, nil },

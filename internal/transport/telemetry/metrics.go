@@ -1,31 +1,36 @@
-// Package telemetry is what a process tells of itself: metrics, traces and logs. None has arguments or secrets.
+// Package telemetry declares Remit's Prometheus metrics, and starts the spans of its traces. The services, the bus and
+// the runner record into it, and package app exports both. Neither ever holds a call's arguments or a secret.
 package telemetry
 
 import (
-	"net/http"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Labels take their values from Remit's own lists and never from a caller, so nobody can add series.
+// A label's values come from Remit's own fixed lists and never from a request, so no caller can create new series.
 var (
-	Requests       = counter("requests_total", "Requests to the gateway, by how they ended: ok, or the code of the problem.", "route", "code")
-	RequestSeconds = histogram("request_seconds", "Time that the gateway took over a request.", "route")
-	Commands       = counter("commands_total", "Commands that a service answered, by how they ended.", "command", "code")
-	Decisions      = counter("decisions_total", "Answers to intents and spend requests, without retries.", "decision", "reason")
+	Requests       = counter("requests_total", "Requests to the gateway, by route and result: ok, or the error code.", "route", "code")
+	RequestSeconds = histogram("request_seconds", "Time that the gateway took to answer a request.", "route")
+	Commands       = counter("commands_total", "Commands that a service answered, by result: ok, or the error code.", "command", "code")
+	Decisions      = counter("decisions_total", "Decisions on intents and spend requests, not counting retries.", "decision", "reason")
 
 	Events        = counter("events_total", "Events appended to the log.", "service")
 	CommitSeconds = histogram("commit_seconds", "Time from sending a commit until it was durable.", "service")
-	Rebuilds      = counter("rebuilds_total", "Times that a service dropped its state after a failure.", "service")
-	Active        = gauge("active", "1 if this instance takes the service's commands.", "service")
-	Position      = gauge("read_position", "The last position of the log that has been read, by a service or by the projection.", "service")
+	Rebuilds      = counter("rebuilds_total", "Times that a service dropped its state and rebuilt it after a failure.", "service")
+	Active        = gauge("active", "1 if this is the service's active instance, and otherwise 0.", "service")
+	Position      = gauge("read_position", "The last position of the log that a service, or the projection, has read.", "service")
 
 	ClockOffset      = gauge("clock_offset_seconds", "How far this machine's clock is ahead of the cluster's time.")
-	ClockCorrections = gauge("clock_corrections", "Jumps of the clock that were corrected, in the whole log.")
+	ClockCorrections = gauge("clock_corrections", "Clock jumps that were corrected, counted over the whole log.")
 
-	FailedDeliveries = gauge("failed_deliveries", "Webhooks, cards in Slack and rail calls that were given up on, in the whole log.")
+	FailedDeliveries = gauge("failed_deliveries", "Webhooks, Slack messages and rail calls that were abandoned, counted over the whole log.")
+)
+
+// A histogram's buckets double from half a millisecond to about 16 seconds.
+const (
+	firstBucketSeconds = 0.0005
+	bucketFactor       = 2
+	bucketCount        = 16
 )
 
 func counter(name, help string, labels ...string) *prometheus.CounterVec {
@@ -37,11 +42,6 @@ func gauge(name, help string, labels ...string) *prometheus.GaugeVec {
 }
 
 func histogram(name, help string, labels ...string) *prometheus.HistogramVec {
-	const shortest, factor, buckets = 0.0005, 2, 16
-	return promauto.NewHistogramVec(prometheus.HistogramOpts{
-		Namespace: "remit", Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(shortest, factor, buckets),
-	}, labels)
+	buckets := prometheus.ExponentialBuckets(firstBucketSeconds, bucketFactor, bucketCount)
+	return promauto.NewHistogramVec(prometheus.HistogramOpts{Namespace: "remit", Name: name, Help: help, Buckets: buckets}, labels)
 }
-
-// Metrics serves them all, with those of the Go runtime and the process.
-func Metrics() http.Handler { return promhttp.Handler() }

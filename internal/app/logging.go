@@ -1,4 +1,4 @@
-package telemetry
+package app
 
 import (
 	"errors"
@@ -7,13 +7,14 @@ import (
 	"strings"
 )
 
-// Log sends the process's log to standard error, as text or json, from a level up.
-func Log(format, level string) error {
-	var least slog.Level
-	if least.UnmarshalText([]byte(level)) != nil {
+// setUpLogging makes slog's default logger write to standard error, as "text" or "json", from the given level up.
+func setUpLogging(format, level string) error {
+	var minLevel slog.Level
+	if minLevel.UnmarshalText([]byte(level)) != nil {
 		return errors.New("the setting log_level must be debug, info, warn or error")
 	}
-	switch options := (&slog.HandlerOptions{Level: least}); strings.ToLower(format) {
+	options := &slog.HandlerOptions{Level: minLevel}
+	switch strings.ToLower(format) {
 	case "text":
 		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, options)))
 	case "json":
