@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"cmp"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+)
+
+func (a *API) approvalRoutes() []router.Route {
+	return []router.Route{
+		{
+			Pattern: "GET /v1/approvals",
+			Name:    "listApprovals",
+			Summary: "List approvals, oldest first: an approver's own with approval:decide, " +
+				"and all with admin:audit or approval:emergency.",
+			Query:   paged("status"),
+			Handler: forward(a.Client, commands.ListApprovals, readApprovalFilter),
+		},
+		{
+			Pattern: "GET /v1/approvals/{id}",
+			Name:    "getApproval",
+			Summary: "Get an approval that the list would show.",
+			Handler: forward(a.Client, commands.GetApproval, readPathID("id")),
+		},
+		{
+			Pattern:        "GET /v1/approvals/{id}/arguments",
+			Name:           "getApprovalArguments",
+			Summary:        "Get a pending call's arguments in full. For its approvers; the read is recorded.",
+			ResponseMemory: router.ResponseCopies * edge.MaxBodyBytes,
+			Handler:        forward(a.Client, commands.GetApprovalArguments, readPathID("id")),
+		},
+		{
+			Pattern: "POST /v1/approvals/{id}/decision",
+			Name:    "decideApproval",
+			Summary: "Approve, edit, deny or ask, with approval:decide; or bypass, with approval:emergency.",
+			Body:    api.ApprovalDecision{},
+			Handler: forward(a.Client, commands.DecideApproval, readApprovalDecision),
+		},
+		{
+			Pattern: "POST /slack/interactions",
+			Name:    "slackInteraction",
+			Summary: "Take a click or a form, signed by Slack.",
+			Public:  true,
+			Handler: router.Handler{Media: router.MediaJSON, Serve: a.slackInteraction},
+		},
+	}
+}
+
+func readApprovalFilter(x *router.Exchange) (commands.ApprovalFilter, error) {
+	page, err := readPage(x)
+	status := x.Query.Get("status")
+	return commands.ApprovalFilter{Page: page, Status: api.ApprovalStatus(status)}, cmp.Or(err, ident.Check("status", status))
+}
+
+func readApprovalDecision(x *router.Exchange) (commands.ApprovalDecision, error) {
+	id, idErr := pathID(x, "id")
+	decision, err := router.ReadJSON[api.ApprovalDecision](x)
+	return commands.ApprovalDecision{ApprovalDecision: decision, ApprovalID: id}, cmp.Or(idErr, err)
+}
+
+// slackInteraction passes a click or a form to the approval service, which checks Slack's signature.
+func (a *API) slackInteraction(x *router.Exchange) error {
+	body, err := readSignedBody(x)
+	if err != nil {
+		return err
+	}
+	ack, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.SlackInteraction, commands.SlackRequest{
+		Timestamp: validUTF8(x.Header.Get("X-Slack-Request-Timestamp")),
+		Signature: validUTF8(x.Header.Get("X-Slack-Signature")),
+		Body:      body,
+	})
+	if err != nil {
+		return err
+	}
+	if len(ack) == 0 {
+		x.Respond(router.MediaText, nil)
+	} else {
+		x.Respond(router.MediaJSON, ack)
+	}
+	return nil
+}

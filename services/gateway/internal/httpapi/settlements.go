@@ -1,0 +1,78 @@
+package httpapi
+
+import (
+	"cmp"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+	"github.com/remit-gateway/remit/services/gateway/internal/statement"
+)
+
+func (a *API) settlementRoutes() []router.Route {
+	return []router.Route{
+		{
+			Pattern: "POST /v1/settlements",
+			Name:    "reconcile",
+			Summary: "Match records of money that has moved. Needs admin:reconcile.",
+			Query:   []string{"tenant"},
+			Body:    api.Settlements{},
+			Handler: forward(a.Client, commands.Reconcile, readSettlements),
+		},
+		{
+			Pattern: "POST /v1/settlements/import",
+			Name:    "importSettlements",
+			Summary: "Match a camt.053, camt.054 or CSV file, or a ZIP of them, as the body. Accept application/jsonl for progress. " +
+				"Needs admin:reconcile.",
+			Query:   []string{"rail", "tenant", "decimal", "dates"},
+			Handler: router.Handler{Reply: api.Reconciled{}, Serve: a.importStatement},
+		},
+		{
+			Pattern: "GET /v1/exceptions",
+			Name:    "listExceptions",
+			Summary: "List exceptions, oldest first." + needsSpendingScope,
+			Query:   paged("status", "task_id"),
+			Handler: forward(a.Client, commands.ListExceptions, readTaskPage),
+		},
+		{
+			Pattern: "POST /v1/exceptions/{id}/resolve",
+			Name:    "resolveException",
+			Summary: "End an exception, with a note. Needs admin:reconcile.",
+			Body:    api.Resolution{},
+			Handler: forward(a.Client, commands.ResolveException, readResolution),
+		},
+	}
+}
+
+// readSettlements reads and normalizes records. It refuses the whole request if one record is bad, or if two have the
+// same id and differ.
+func readSettlements(x *router.Exchange) (commands.Records, error) {
+	body, err := router.ReadJSON[api.Settlements](x)
+	if err != nil {
+		return commands.Records{}, err
+	}
+	tenant, err := parseTenant(x.Query, "")
+	if err != nil {
+		return commands.Records{}, err
+	}
+	request := commands.Records{Rail: body.Rail, Tenant: tenant}
+	var ids statement.Identities
+	for i, record := range body.Records {
+		if err := payment.CleanSettlement(&record); err != nil {
+			return commands.Records{}, api.CodeInvalid.Problemf("records[%d]: %v", i, err)
+		}
+		if err := ids.Check(&record); err != nil {
+			return commands.Records{}, err
+		}
+		request.Records = append(request.Records, events.Record{Settlement: record})
+	}
+	return request, nil
+}
+
+func readResolution(x *router.Exchange) (commands.ExceptionResolution, error) {
+	id, idErr := pathID(x, "id")
+	resolution, err := router.ReadJSON[api.Resolution](x)
+	return commands.ExceptionResolution{Resolution: resolution, ExceptionID: id}, cmp.Or(idErr, err)
+}

@@ -1,0 +1,111 @@
+package mcpproxy
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/sandbox"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+)
+
+// DefinitionStore keeps the definitions of tools and prompts by their hashes, so that a pinned one can be shown while
+// its server is down or after it has changed. *mcpclient.Archive implements it.
+type DefinitionStore interface {
+	Keep(ctx context.Context, definition *mcpclient.Definition)
+	// Find returns nil for an unknown hash.
+	Find(ctx context.Context, hash string) json.RawMessage
+}
+
+// Config is what the proxy needs.
+type Config struct {
+	Registry    *edge.Registry
+	Client      *edge.Client
+	Definitions DefinitionStore
+	// Getenv reads the variables that hold the credentials of tools and servers.
+	Getenv func(variable string) string
+	// Stopping is closed when the gateway is told to stop.
+	Stopping <-chan struct{}
+
+	// DefaultWait is how long an MCP call waits while it is pending, unless it has the header Remit-Wait.
+	DefaultWait time.Duration
+	// MaxListAge is how old a server's list may be when a call is checked against its pin.
+	MaxListAge time.Duration
+	// Commands are the stdio servers, and Protected is what their sandboxes keep from them.
+	Commands  []mcpclient.Command
+	Protected sandbox.Protected
+}
+
+// Proxy serves /mcp and /v1/calls. Its sessions and results live only in this gateway's memory.
+type Proxy struct {
+	Config
+	// front speaks MCP to the clients, and calls handleMCP.
+	front         *mcpserver.Front
+	upstreams     *upstreamPool
+	results       resultCache
+	conversations conversations
+}
+
+// New returns a proxy. Its owner must run Maintain beside it, and call Close at the end.
+func New(config Config) *Proxy {
+	p := &Proxy{Config: config, results: newResultCache(), conversations: newConversations()}
+	p.front = mcpserver.New(p.handleMCP)
+	p.upstreams = &upstreamPool{
+		commands:  config.Commands,
+		protected: config.Protected,
+		getenv:    config.Getenv,
+		onChange:  p.front.Changed,
+		open:      map[upstreamKey]*upstream{},
+	}
+	return p
+}
+
+// Close ends every session with an upstream, and stops the processes of stdio servers.
+func (p *Proxy) Close() { p.upstreams.closeAll() }
+
+// Routes declares the proxy's operations.
+func (p *Proxy) Routes() []router.Route {
+	mcp := router.Handler{Media: "text/event-stream", Serve: p.serveMCP}
+	return []router.Route{
+		{
+			Pattern: "POST /v1/calls",
+			Name:    "call",
+			Summary: "Ask for a call and, if it is allowed, have Remit make it, at most once.",
+			Query:   []string{"wait"},
+			Body:    api.Intent{},
+			Handler: router.JSON(p.serveCall),
+		},
+		{
+			Pattern:     "POST /mcp",
+			Name:        "mcp",
+			Summary:     "Send an MCP message, over Streamable HTTP.",
+			MaxInFlight: edge.MaxWaiting,
+			Handler:     mcp,
+		},
+		{
+			Pattern:     "GET /mcp",
+			Name:        "mcpListen",
+			Summary:     "Listen to an MCP session of the older revisions.",
+			MaxInFlight: edge.MaxWaiting,
+			Handler:     mcp,
+		},
+		{
+			Pattern:     "DELETE /mcp",
+			Name:        "mcpEnd",
+			Summary:     "End an MCP session of the older revisions.",
+			MaxInFlight: edge.MaxWaiting,
+			Handler:     mcp,
+		},
+		{
+			Pattern: "GET /v1/mcp-servers/{id}/tools",
+			Name:    "reviewMCPServer",
+			Summary: "Ask an MCP server what it offers. Needs admin:policy and no tenant.",
+			Query:   []string{"tenant"},
+			Handler: router.JSON(p.serveReview),
+		},
+	}
+}

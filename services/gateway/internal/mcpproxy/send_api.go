@@ -1,0 +1,107 @@
+package mcpproxy
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
+)
+
+// maxResponseBytes limits an internal_api tool's response, to the same size as an MCP server's.
+const maxResponseBytes = mcpclient.MaxMessageBytes
+
+// sendToAPI posts the arguments to an internal_api tool, and fills in the result.
+func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, result *callResult) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.tool.ServerURL, bytes.NewReader(arguments))
+	if err != nil {
+		result.setNotRun("Its server_url cannot be used.")
+		return
+	}
+	request.Header = c.toolHeader(permit)
+	request.Header.Set("Content-Type", router.MediaJSON)
+	if c.secret != "" {
+		request.Header.Set("Authorization", "Bearer "+c.secret)
+	}
+
+	response, sent, err := outbound.Send(request)
+	if err != nil && !sent {
+		result.setNotRun("The tool cannot be reached.")
+		result.completion.Error = err.Error()
+		return
+	}
+	if err != nil {
+		result.setLost(err)
+		return
+	}
+	defer response.Body.Close()
+	result.ToolStatus = response.StatusCode
+	result.setReported(response.Header.Get(api.CostHeader), response.Header.Get(api.RollbackRefHeader))
+
+	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: func() error { return c.memory.claimMax(ctx) }}
+	body, err := io.ReadAll(io.LimitReader(source, maxResponseBytes+1))
+	if err != nil {
+		result.setLost(err)
+		return
+	}
+	result.setAPIResponse(response.StatusCode, response.Header.Get("Content-Type"), body, c.secret)
+}
+
+// setAPIResponse records an internal_api tool's response, with the credential redacted.
+func (r *callResult) setAPIResponse(status int, contentType string, body []byte, secret string) {
+	isTooLarge := len(body) > maxResponseBytes
+	body = outbound.Redact(toUTF8(body, contentType), secret)
+	switch {
+	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
+		// A proxy in front of the tool has lost the response, and the tool may have run.
+		r.setLost(fmt.Errorf("the tool answered %d", status))
+	case isTooLarge:
+		r.setFailed(fmt.Sprintf("The tool has taken the call, and its answer is larger than %d MiB.", maxResponseBytes>>20))
+	case status < http.StatusMultipleChoices:
+		r.Outcome = api.OutcomeSuccess
+		r.Result = toJSON(body)
+	case status < http.StatusBadRequest:
+		r.setFailed(fmt.Sprintf("The tool answered %d, and Remit follows no redirect.", status))
+	default:
+		r.setFailed(fmt.Sprintf("The tool answered %d.", status))
+		r.Result = toJSON(body)
+		r.completion.Error = r.Message + " " + edge.Truncate(string(body))
+	}
+}
+
+// toUTF8 decodes a body from its declared charset. A body that is valid UTF-8 is left alone, because many servers
+// declare another charset and send UTF-8.
+func toUTF8(body []byte, contentType string) []byte {
+	_, parameters, _ := mime.ParseMediaType(contentType)
+	charset, err := htmlindex.Get(parameters["charset"])
+	if err != nil || utf8.Valid(body) {
+		return body
+	}
+	decoded, err := charset.NewDecoder().Bytes(body)
+	if err != nil {
+		return body
+	}
+	return decoded
+}
+
+// toJSON returns a body that is JSON, repaired if need be. It returns any other body as a JSON string.
+func toJSON(body []byte) []byte {
+	if repaired, isJSON := loosejson.Repair(body); isJSON {
+		return repaired
+	}
+	quoted, _ := json.Marshal(strings.ToValidUTF8(string(body), "\uFFFD"))
+	return quoted
+}

@@ -1,0 +1,204 @@
+package mcpproxy
+
+import (
+	"cmp"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/sandbox"
+)
+
+const (
+	// maxUpstreams limits the sessions with MCP servers, including the processes of stdio servers.
+	maxUpstreams = 2000
+	// upstreamIdleTimeout is how long an upstream is kept without a call.
+	upstreamIdleTimeout = 30 * time.Minute
+)
+
+// owner is whom an upstream belongs to. Each tenant has its own session with a server. Each user has their own process
+// of a stdio server, unless the server's settings say otherwise; calls for no user share one for their tenant.
+type owner struct {
+	tenant, user string
+	// assertedBy is the id of the key, if the user is only a name that the caller has asserted. That keeps a caller
+	// from reaching a user's own process by naming that user.
+	assertedBy string
+}
+
+type upstreamKey struct {
+	serverID string
+	owner
+}
+
+// upstreamPool holds the upstreams of all owners. It is safe for concurrent use.
+type upstreamPool struct {
+	commands  []mcpclient.Command
+	protected sandbox.Protected
+	getenv    func(variable string) string
+	// onChange is called when a server announces that one of its lists has changed.
+	onChange func()
+
+	mu   sync.Mutex
+	open map[upstreamKey]*upstream
+	// retired holds upstreams that get no new calls. Each is closed once its calls have ended.
+	retired []*upstream
+}
+
+// get returns an owner's upstream for a server, or why there can be none. It makes a new one if the server's entry in
+// the policy has changed. It does not connect: an upstream does that when it is first used.
+func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.Obstacle) {
+	command := p.commandFor(entry)
+	if command == nil || command.ProcessPer == mcpclient.PerTenant {
+		o = owner{tenant: o.tenant}
+	}
+	key := upstreamKey{entry.ServerID, o}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	existing := p.open[key]
+	if existing != nil && (existing.entry == entry || reflect.DeepEqual(existing.entry, entry)) {
+		existing.touch()
+		return existing, nil
+	}
+
+	config, obstacle := p.clientConfig(entry, o.tenant)
+	switch {
+	case obstacle != nil:
+		return nil, obstacle
+	case existing != nil:
+		p.retire(key)
+	case command != nil && !p.makeRoom(key, command):
+		return nil, obstaclef(api.ReasonUndecidable,
+			"The MCP server %s has as many processes in use as its max_processes allows.", entry.ServerID)
+	case len(p.open) >= maxUpstreams:
+		return nil, obstaclef(api.ReasonUndecidable, "Remit is connected to %d MCP servers already.", maxUpstreams)
+	}
+	created := &upstream{Server: mcpclient.New(config), entry: entry, secret: config.Secret}
+	created.touch()
+	p.open[key] = created
+	return created, nil
+}
+
+// commandFor returns the command that starts a stdio server. It returns nil if the server has a url in the policy, or
+// is not in the settings.
+func (p *upstreamPool) commandFor(entry *policy.MCPServer) *mcpclient.Command {
+	i := slices.IndexFunc(p.commands, func(c mcpclient.Command) bool { return c.ServerID == entry.ServerID })
+	if entry.URL != "" || i < 0 {
+		return nil
+	}
+	return &p.commands[i]
+}
+
+// clientConfig says how a tenant reaches a server and authenticates to it, or why it cannot.
+func (p *upstreamPool) clientConfig(entry *policy.MCPServer, tenant string) (mcpclient.Config, *judge.Obstacle) {
+	secret, obstacle := readCredential(p.getenv, entry.SecretVariableFor(tenant))
+	if obstacle != nil {
+		return mcpclient.Config{}, obstacle
+	}
+	config := mcpclient.Config{URL: entry.URL, Command: p.commandFor(entry), Secret: secret, Protected: p.protected, OnChange: p.onChange}
+	for _, capability := range entry.MayAsk {
+		config.MayAsk = append(config.MayAsk, string(capability))
+	}
+	switch {
+	case config.Command != nil: // a stdio server gets the secret in its environment
+	case entry.URL == "":
+		return mcpclient.Config{}, obstaclef(api.ReasonUndecidable,
+			"The MCP server %s has no url in the policy, and is not in the setting mcp_commands.", entry.ServerID)
+	case entry.Auth == policy.AuthBearer:
+		config.Header = http.Header{"Authorization": {"Bearer " + secret}}
+	case entry.Auth == policy.AuthOAuth:
+		clientID, clientSecret, found := strings.Cut(secret, ":")
+		if !found || entry.TokenURL == "" {
+			return mcpclient.Config{}, obstaclef(api.ReasonUndecidable,
+				"The MCP server %s needs a token_url, and client_id:client_secret as its credential.", entry.ServerID)
+		}
+		config.Secret = clientSecret
+		config.OAuth = &clientcredentials.Config{
+			ClientID: clientID, ClientSecret: clientSecret, TokenURL: entry.TokenURL, Scopes: entry.OAuthScopes,
+		}
+	}
+	return config, nil
+}
+
+// makeRoom reports whether a tenant may start one more process of a stdio server. At the server's limit, it retires the
+// process that has been idle longest, if that can be closed. The users that one key asserts have a count of their own,
+// so that this key cannot crowd out anyone else. The caller holds p.mu.
+func (p *upstreamPool) makeRoom(wanted upstreamKey, command *mcpclient.Command) bool {
+	var peers []upstreamKey
+	for key := range p.open {
+		if key.serverID == wanted.serverID && key.tenant == wanted.tenant && key.assertedBy == wanted.assertedBy {
+			peers = append(peers, key)
+		}
+	}
+	if len(peers) < cmp.Or(command.MaxProcesses, mcpclient.DefaultMaxProcesses) {
+		return true
+	}
+	idlest := slices.MaxFunc(peers, func(a, b upstreamKey) int { return cmp.Compare(p.open[a].idleTime(), p.open[b].idleTime()) })
+	if !p.open[idlest].canClose() {
+		return false
+	}
+	p.retire(idlest)
+	return true
+}
+
+// retire takes an upstream out of use. The caller holds p.mu.
+func (p *upstreamPool) retire(key upstreamKey) {
+	p.retired = append(p.retired, p.open[key])
+	delete(p.open, key)
+}
+
+// sweep retires the upstreams that are idle, or whose server is frozen or has left the policy. It closes the retired
+// ones that no call is using, which stops their processes. It returns the open upstreams that are failing.
+func (p *upstreamPool) sweep(registry catalog.Snapshot) (failing []*upstream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, u := range p.open {
+		if u.idleTime() > upstreamIdleTimeout || !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key) {
+			p.retire(key)
+		} else if u.failing.Load() {
+			failing = append(failing, u)
+		}
+	}
+	p.retired = slices.DeleteFunc(p.retired, func(u *upstream) bool {
+		if !u.canClose() {
+			return false
+		}
+		go u.Close()
+		return true
+	})
+	return failing
+}
+
+// isServerFrozen reports whether a freeze covers an upstream's entire server, for all tenants or for its own.
+// An upstream with no tenant serves an operator's review, which must work during a freeze.
+func isServerFrozen(freezes []*catalog.Freeze, key upstreamKey) bool {
+	forAll := api.FreezeTarget{MCPServer: key.serverID}
+	forTenant := api.FreezeTarget{MCPServer: key.serverID, Tenant: key.tenant}
+	return key.tenant != "" && slices.ContainsFunc(freezes, func(freeze *catalog.Freeze) bool {
+		return freeze.FreezeTarget == forAll || freeze.FreezeTarget == forTenant
+	})
+}
+
+// closeAll closes every upstream, whether or not it is in use, and returns when they have all closed.
+func (p *upstreamPool) closeAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var closing sync.WaitGroup
+	for _, u := range p.open {
+		closing.Go(u.Close)
+	}
+	for _, u := range p.retired {
+		closing.Go(u.Close)
+	}
+	closing.Wait()
+}
