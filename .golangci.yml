@@ -12,7 +12,7 @@ linters:
           files: ["**/services/**", "**/internal/domain/catalog/**", "**/internal/domain/payment/**", "**/internal/domain/policy/**"]
           deny: [{pkg: hash/maphash, desc: its hashes mean nothing to the process that reads a snapshot}]
         test-helpers-stay-in-tests:
-          files: ["!$test"]
+          files: ["!$test", "!**/e2e/testkit/**"]
           deny: [{pkg: github.com/remit-gateway/remit/internal/testbed, desc: it is for tests}]
     forbidigo:
       forbid: [{pattern: '^time\.(Now|Since|Until)$', msg: a rule is given the time so that a replay decides the same}]
@@ -28,6 +28,6 @@ linters:
       - {linters: [forbidigo], path-except: '(events|internal/(catalog|judge|payment|policy|policyfile|statement)|services/(registry|authorization|ledger|approval|issuer|reconciliation))/'}
       - {linters: [forbidigo], path: services/approval/service_cards\.go} # waits for Slack
       - {linters: [gosec], text: G103, path: internal/eventlog/snapshot/} # it copies memory
-      - {linters: [forbidigo, gosec], path: _test\.go}
+      - {linters: [forbidigo, gosec], path: '_test\.go|e2e/testkit/'}
 formatters:
   enable: [gofmt]

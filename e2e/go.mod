@@ -2,6 +2,8 @@ module github.com/remit-gateway/remit/e2e
 
 go 1.26.8
 
+ignore node_modules
+
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/anthropics/anthropic-sdk-go/v2 v2.19.0

@@ -21,6 +21,7 @@ type Disk struct {
 // MountDisk has bubblewrap mount one, until the test ends.
 func MountDisk(t testing.TB) *Disk {
 	t.Helper()
+	NeedBubblewrap(t)
 	mountPoint := t.TempDir()
 	holder := exec.Command("bwrap", "--dev-bind", "/", "/", "--size", fmt.Sprint(diskBytes), "--tmpfs", mountPoint, "sh", "-c", "echo $$; exec cat")
 	holder.Stderr = os.Stderr

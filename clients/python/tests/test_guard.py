@@ -1,4 +1,4 @@
-"""These need a running Remit. scripts/test starts one, with the policy and the approver of e2e/clients_test.go."""
+"""These need a running Remit. scripts/test -all starts one, with the policy and the approver of e2e/agents/clients_test.go."""
 
 import asyncio
 import http.server

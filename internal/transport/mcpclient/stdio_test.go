@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 const serverArgument = "be-server"
@@ -60,6 +62,7 @@ func have(t *testing.T, server *Server, write string, pad int) (string, error) {
 }
 
 func startUntidy(t *testing.T) *Server {
+	testbed.NeedBubblewrap(t)
 	program, _ := os.Executable()
 	server := New(Config{Command: &Command{Command: []string{program, serverArgument}}, OnChange: func() {}})
 	t.Cleanup(server.Close)
@@ -113,6 +116,7 @@ func TestAnUnreadableAnswerFailsItsCallAndKeepsTheProcess(t *testing.T) {
 }
 
 func TestWhatAProcessPrintedBeforeItEndedIsReported(t *testing.T) {
+	testbed.NeedBubblewrap(t)
 	server := New(Config{Command: &Command{Command: []string{"sh", "-c", "read line; echo TOKEN is not set; exit 3"}}, OnlyLegacy: true})
 	defer server.Close()
 	if _, err := have(t, server, "", 0); err == nil || !strings.Contains(err.Error(), "exit status 3): TOKEN is not set") {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // machine is a folder that stands for the host, with Remit's files in a project.
@@ -16,6 +18,7 @@ type machine struct {
 }
 
 func newMachine(t *testing.T) *machine {
+	testbed.NeedBubblewrap(t)
 	m := &machine{t, t.TempDir()}
 	for _, path := range []string{
 		"project/state/data/admin.key", "project/conf/remit.yaml", "project/conf/remit.yaml~", "project/conf/.remit.yaml.swp", "home/.ssh/id", "other/file",

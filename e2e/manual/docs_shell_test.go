@@ -1,0 +1,92 @@
+package manual_test
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/remit-gateway/remit/e2e/testkit"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+// afterGettingStarted is shell code that sets up what the other pages assume, and defines a function that gives a fresh
+// value for each of their placeholders.
+const afterGettingStarted = `
+field() { sed 's/.*"'$1'": *"\([^"]*\)".*/\1/;t;d' | head -1; }
+curl() { command curl --silent --show-error --fail-with-body "$@"; }
+remit() {
+  if [ "$1" != up ]; then command remit "$@"; return; fi
+  REMIT_LISTEN=127.0.0.1:0 REMIT_CLICKHOUSE_LIBRARY=none command remit "$@" 2> up.log &
+  until grep -q 'is ready' up.log; do kill -0 $!; sleep 0.1; done
+  kill $! && wait $!
+}
+sed -i 's/^  - user: on-call/&\n  - user: ana/; s/\[on-call\]/[on-call, ana]/; s/^merchants: \[/&{merchant_id: freight-co, category: freight}, /
+  s/^    summary: "Refund.*/&\n    editable_arguments: [amount_minor]\n    logging: retained\n    retention_policy: month/' policy.yaml
+echo 'rails: {bank: {debtor: {name: Acme, iban: NL91ABNA0417164300}, payees: [{merchant_id: freight-co, name: Freight, iban: DE89370400440532013000}]}}' >> policy.yaml
+echo 'retention_policies: [{name: month, keep: 30d}]' >> policy.yaml
+remit apply -f policy.yaml
+remit tasks open freight --tenant acme --spender agent:inventory-bot --currency EUR --budget-minor 100000
+remit log key > log.pub
+remit log export > log.jsonl
+
+BUYER=$AGENT_KEY REFUNDER=$(remit key create --tenant acme --scope tool:billing.refund | secret)
+AGENT_KEY=$(remit key create --tenant acme --role support-bot | secret)
+APPROVAL_ID() {
+  AGENT_KEY=$REFUNDER post intents '{"intent_id": "'$BASHPID'", "run_id": "run-3", "tool": "billing.refund",
+    "arguments": {"amount_minor": 9000, "currency": "EUR", "order_id": "'$BASHPID'"}}' | field approval_id
+}
+NONCE() {
+  local AGENT_KEY=$BUYER nonce
+  nonce=$(post spend-tokens '{"intent_id": "'$BASHPID'", "run_id": "run-3", "task_id": "freight", "merchant_id": "freight-co",
+    "amount_ceiling_minor": 100, "currency": "EUR"}' | field nonce)
+  post "spend-tokens/$nonce/transfer" '{"amount_minor": 100}' >&2
+  echo "$nonce"
+}
+CALL_ID() { remit runs show run-3 --json | field call_id; }
+DISPUTED_ID() {
+  local AGENT_KEY=$(remit key create --tenant acme --role support-bot | secret)
+  post intents '{"intent_id": "wild", "run_id": "run-4", "tool": "crm.create_ticket", "arguments": {"subject": "Printer offline"}}' >&2
+  post intents/wild/complete '{"outcome": "success", "cost_usd": 1}' >&2
+  remit costs --json | field call_id
+}
+KEY_ID() { remit key create --tenant acme --role support-bot --json | field key_id; }
+FREEZE_ID() { remit freeze list --json | field freeze_id; }
+EXCEPTION_ID() { remit exceptions --json | field exception_id; }
+FILE_ID() { sed -n 's/.*<MsgId>\([^<]*\).*/\1/p' transfers.xml; }
+APPROVAL_ID
+NONCE
+`
+
+var (
+	placeholder = regexp.MustCompile(`\b([A-Z]+_ID|NONCE)\b([^=])`)
+	// skippedBlocks matches the blocks that other tests cover. The install, cluster and coding agent tests do the same
+	// without root or containers. The key file and recovery tests stop Remit first, which the blocks that follow here
+	// need running.
+	skippedBlocks = regexp.MustCompile(`sudo |go install |go test |scripts/test |docker compose |exec -- claude|key-file replace|unzip -p|remit recover`)
+)
+
+func TestDocsShellBlocksRun(t *testing.T) {
+	testbed.OnlyWithAll(t, "needs age")
+	t.Parallel()
+	steps := readPage("docs/getting-started.md").code("sh")
+	steps[len(steps)-1] = afterGettingStarted // in place of the one that stops Remit
+	steps = append(steps,
+		"cat > statement.xml <<'END'\n"+readPage("services/gateway/internal/statement/testdata/statement.xml").text+"\nEND\n")
+	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2",
+		"confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
+	given := len(steps)
+	for _, p := range manual() {
+		for _, block := range p.code("sh") {
+			if p.path == "README.md" || p.path == "docs/getting-started.md" || skippedBlocks.MatchString(block) {
+				continue
+			}
+			if strings.Contains(block, "/v1/spend-tokens") {
+				block = "AGENT_KEY=$BUYER\n" + block
+			}
+			steps = append(steps, "(\n"+placeholder.ReplaceAllString(fresh.Replace(block), `"$$($1)"$2`)+")\n")
+		}
+	}
+	printed := strings.Join(runShellBlocks(t, steps...)[given:], "")
+	testkit.Equal(t, "some blocks were found", len(steps)-given > 15, true)
+	testkit.Contains(t, printed, `"outcome":"success"`, "The log is intact")
+}

@@ -1,7 +1,0 @@
-import js from "@eslint/js";
-import { defineConfig } from "eslint/config";
-import typescript from "typescript-eslint";
-
-const globals = Object.fromEntries(["process", "console", "fetch", "URL", "AbortController"].map((name) => [name, "readonly"]));
-
-export default defineConfig({ ignores: ["**/dist/", "bin/"] }, js.configs.recommended, typescript.configs.strict, { languageOptions: { globals } });
