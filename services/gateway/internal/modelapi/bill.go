@@ -12,45 +12,51 @@ import (
 type Bill struct {
 	Usage api.Usage
 	Cost  api.USD
-	// Estimated is true unless the provider reported all that the price depends on.
+	// Estimated is true unless the provider reported everything that the price depends on.
 	Estimated bool
-	// Uses is how often each of the plan's hosted tools ran. It is nil if none did.
+	// Uses says how often each of the plan's hosted tools ran, in the order of Plan.Hosted. If it is nil, none did.
 	Uses []int64
 }
 
-// totals returns the tokens that have been reported, and whether they are all of the call's.
+// totals returns the tokens that the provider has reported, and whether they cover the whole call.
 func (m *Meter) totals() (used tokens, exact bool) {
 	report := m.usage
-	if m.plan.Endpoint == Embeddings && !report.hasInput() { // some servers give only the total
-		report.value[promptFigure], report.given[promptFigure] = report.value[totalFigure], report.given[totalFigure]
+	if m.plan.isEmbeddings() && !report.hasInput() { // Some servers give only the total.
+		report.value[promptField] = report.value[totalField]
+		report.given[promptField] = report.given[totalField]
 	}
 	if !report.hasInput() || !report.isPlausible() {
 		return tokens{}, false
 	}
-	return report.tokens(m.plan.API, m.plan.content.longCache), m.final && (report.hasOutput() || m.plan.Endpoint == Embeddings)
+	used = report.tokens(m.plan.conventions, m.plan.content.longCache)
+	return used, m.usageFinal && (report.hasOutput() || m.plan.isEmbeddings())
 }
 
-// Bill prices what has been read. Whatever the provider has not reported, and may still bill for, is taken at its worst.
+// Bill prices what has been read so far. Whatever the provider has not reported, but may still charge for, is taken at
+// its worst case.
 func (m *Meter) Bill() Bill {
 	plan := m.plan
 	used, exact := m.totals()
-	hasInput, allOutput := used.allInput() > 0, plan.OutputTokens*plan.choices()
+	hasInput := used.allInput() > 0
+	maxOutput := plan.OutputTokens * plan.choices()
 	switch {
 	case exact:
 		bill := m.price(used)
 		bill.Uses = m.hostedUses(false)
 		return bill
 	case m.Failure != "" && m.outputBytes == 0 && !hasInput:
-		return Bill{} // the provider has refused the call, as it would with a status
+		return Bill{} // The provider rejected the call before it began, which is as free as an error status.
 	case m.Failure != "":
-		// The provider has stopped by itself, and so has made no more than it sent. Input that nobody has counted is not made up.
+		// The provider stopped by itself, so it generated no more than it sent. If it never counted the input, only the
+		// input that Remit can see is billed, and not the whole context window.
 		if !hasInput {
-			used.InputTokens = min(plan.seenInput(), plan.InputTokens())
+			used.InputTokens = min(plan.visibleInput(), plan.InputTokens())
 		}
-		used.OutputTokens = max(used.OutputTokens, min(m.outputBytes, allOutput))
+		used.OutputTokens = max(used.OutputTokens, min(m.outputBytes, maxOutput))
 		return m.estimate(used, m.hostedUses(false))
 	case hasInput && plan.Hosted == nil && plan.Fallbacks == nil && !plan.content.compacts:
-		used.OutputTokens = allOutput
+		// The response was cut short after the input was reported, and nothing can add to that input.
+		used.OutputTokens = maxOutput
 		return m.estimate(used, nil)
 	default:
 		return Bill{Cost: plan.Hold(), Estimated: true, Uses: m.hostedUses(true)}
@@ -63,22 +69,22 @@ func (m *Meter) estimate(used tokens, uses []int64) Bill {
 	return bill
 }
 
-// price goes by the passes if they come to more than the totals.
+// price returns the cost of the call's totals, or the sum over its iterations if that is more.
 func (m *Meter) price(totals tokens) Bill {
 	plan := m.plan
-	var passes Bill
-	for _, pass := range m.passes {
-		if pass.isPlausible() {
-			used := pass.tokens(plan.API, plan.content.longCache)
-			passes.add(m.priceAt(plan.modelNamed(pass.model, used), used))
+	var byIteration Bill
+	for _, each := range m.iterations {
+		if each.isPlausible() {
+			used := each.tokens(plan.conventions, plan.content.longCache)
+			byIteration.add(m.priceAt(plan.modelNamed(each.model, used), used))
 		}
 	}
-	// The totals are those of whichever model answered, so with fallbacks only the passes say whose prices apply.
-	whole := m.priceAt(plan.Target, totals)
-	if passes.Cost > whole.Cost || (plan.Fallbacks != nil && passes.Cost > 0) {
-		return passes
+	// The totals are those of whichever model answered, so with fallbacks only the iterations say whose prices apply.
+	byTotals := m.priceAt(plan.Target, totals)
+	if byIteration.Cost > byTotals.Cost || (plan.Fallbacks != nil && byIteration.Cost > 0) {
+		return byIteration
 	}
-	return whole
+	return byTotals
 }
 
 func (b *Bill) add(other Bill) {
@@ -90,38 +96,44 @@ func (b *Bill) add(other Bill) {
 	b.Usage.CacheWriteTokens += other.Usage.CacheWriteTokens
 }
 
-// priceAt goes by the tiers that the provider says it used, which can differ from those asked for.
-// The bill is an estimate if one of them has no price.
+// priceAt prices tokens at one model's rates. It applies the tiers that the provider says it used, which can differ
+// from those in the request. The bill is an estimate if one of them has no price.
 func (m *Meter) priceAt(model *policy.Model, used tokens) Bill {
 	bill := Bill{Usage: used.Usage, Cost: used.costAt(model)}
 	for i, tier := range m.tiers {
-		factor, priced := multiplier(model, cmp.Or(tier, m.plan.tiers[i]))
-		bill.Cost, bill.Estimated = bill.Cost.By(factor), bill.Estimated || !priced
+		factor, priced := m.plan.multiplier(model, cmp.Or(tier, m.plan.tiers[i]))
+		bill.Cost = bill.Cost.By(factor)
+		bill.Estimated = bill.Estimated || !priced
 	}
 	return bill
 }
 
-// modelNamed returns the model of a pass: the one asked for if it names none, and the dearest if its name is not known.
+// modelNamed returns the model that an iteration names. No name means the requested model, and an unknown name means
+// whichever of the call's models is the most expensive.
 func (p *Plan) modelNamed(name string, used tokens) *policy.Model {
 	models := []*policy.Model{p.Target}
 	for _, next := range p.fallbacks {
 		models = append(models, next.Model)
 	}
-	if at := slices.IndexFunc(models, func(model *policy.Model) bool { return name == "" || upstreamName(model) == name }); at >= 0 {
-		return models[at]
+	for _, model := range models {
+		if name == "" || upstreamName(model) == name {
+			return model
+		}
 	}
 	return slices.MaxFunc(models, func(a, b *policy.Model) int { return cmp.Compare(used.costAt(a), used.costAt(b)) })
 }
 
-// hostedUses gives each tool at least the runs that were held for it, if the rest of the answer is not known.
-func (m *Meter) hostedUses(restUnknown bool) (uses []int64) {
+// hostedUses returns how often each hosted tool ran. If the response is incomplete, each tool is charged at least the
+// runs that were held for it.
+func (m *Meter) hostedUses(incomplete bool) (uses []int64) {
 	counted := map[string]bool{}
 	for _, tool := range m.plan.Hosted {
 		var ran int64
-		if !counted[tool.label] { // a tool can be offered twice
-			ran, counted[tool.label] = m.hosted.of(tool.label), true
+		if !counted[tool.label] { // A request can offer a tool twice, and its runs count once.
+			ran = m.hosted.billedRuns(tool.label)
+			counted[tool.label] = true
 		}
-		if restUnknown {
+		if incomplete {
 			ran = max(ran, tool.Uses)
 		}
 		uses = append(uses, ran)

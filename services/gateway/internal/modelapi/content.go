@@ -4,85 +4,84 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// What is held for input that is not text.
+// The provider adds input of its own to a request that offers tools. These are the tokens held for that.
 const (
-	// The most that one image comes to, on the provider's dearest model.
-	openAIImageTokens, anthropicImageTokens = 50_000, 8_000
-	// toolsPromptTokens is for the provider's own instructions on using tools, and builtInToolTokens for one that it defines.
-	toolsPromptTokens, builtInToolTokens = 1_000, 8_000
+	// toolsPromptTokens covers the provider's instructions on how to use tools.
+	toolsPromptTokens = 1_000
+	// builtInToolTokens covers the definition of one tool that the provider supplies, such as a text editor.
+	builtInToolTokens = 8_000
 )
 
-// content is what a request's input holds, beyond its bytes.
+// content is what the plan has learnt about a request's input, apart from its size in bytes.
 type content struct {
-	// extraTokens is what images and tools add, less the bytes of images.
+	// extraTokens corrects the bound of one token for each byte: it adds the tokens of images and tools, and subtracts
+	// the bytes of the images.
 	extraTokens int64
 	images      int
-	// unseen is set if the provider will add input whose size Remit does not know.
-	unseen    bool
+	// hasHiddenInput is set if the provider will add input of a size that Remit cannot know, such as a file's text.
+	hasHiddenInput bool
+	// longCache is set if the request asks for a long-lived prompt cache, whose writes cost more.
 	longCache bool
-	compacts  bool
+	// compacts is set if the provider may summarize the conversation first, in a run of the model of its own.
+	compacts bool
 	// clientTools is set if the model is offered a tool that the agent runs.
 	clientTools bool
 }
 
 func (p *Plan) readContent() {
-	if p.Endpoint == Embeddings {
+	if p.isEmbeddings() {
 		return
 	}
 	for _, field := range []string{"messages", "input", "system", "instructions"} {
-		p.readParts(p.get(field))
+		p.readParts(p.Get(field))
 	}
-	p.noteCache(p.get("cache_control"))
-	p.noteCache(p.get("prompt_cache_options"))
-	p.content.unseen = p.content.unseen || p.has("conversation")
-	management := p.get("context_management")
-	for _, edits := range [][]*node{management.items(), management.at("edits").items()} {
+	p.readCacheControl(p.Get("cache_control"))
+	p.readCacheControl(p.Get("prompt_cache_options"))
+	p.content.hasHiddenInput = p.content.hasHiddenInput || p.Has("conversation")
+	management := p.Get("context_management")
+	for _, edits := range [][]*jsondoc.Node{management.Items(), management.Get("edits").Items()} {
 		for _, edit := range edits {
-			p.content.compacts = p.content.compacts || strings.HasPrefix(edit.at("type").text(), "compact")
+			p.content.compacts = p.content.compacts || strings.HasPrefix(edit.Get("type").Text(), "compact")
 		}
 	}
 }
 
-// readParts walks messages and what they hold.
-func (p *Plan) readParts(parts *node) {
-	for _, part := range parts.items() {
-		p.noteCache(part.at("cache_control"))
-		switch kind, source := part.at("type").text(), part.at("source"); {
-		case strings.Contains(kind, "audio") || strings.Contains(kind, "video") || part.at("audio").isSet():
+// readParts walks a list of messages or content parts, and everything nested in them.
+func (p *Plan) readParts(parts *jsondoc.Node) {
+	for _, part := range parts.Items() {
+		p.readCacheControl(part.Get("cache_control"))
+		kind := part.Get("type").Text()
+		source := part.Get("source")
+		switch {
+		case strings.Contains(kind, "audio") || strings.Contains(kind, "video") || part.Get("audio").IsSet():
 			p.cannotMeter("audio and video", "their tokens have prices of their own")
 		case kind == "image" || kind == "image_url" || kind == "input_image" || kind == "computer_screenshot":
-			data := cmp.Or(source.at("data"), part.at("image_url").at("url"), part.at("image_url"))
-			p.content.extraTokens += p.imageTokens() - int64(len(data.raw()))
+			data := cmp.Or(source.Get("data"), part.Get("image_url").Get("url"), part.Get("image_url"))
+			p.content.extraTokens += p.conventions.MaxImageTokens - int64(len(data.Raw()))
 			p.content.images++
-		case kind == "document" && (source.at("type").text() == "text" || source.at("type").text() == "content"):
-			p.readParts(source.at("content"))
+		case kind == "document" && (source.Get("type").Text() == "text" || source.Get("type").Text() == "content"):
+			p.readParts(source.Get("content"))
 		case kind == "document" || kind == "document_url" || kind == "file" || kind == "input_file" || isItemReference(part):
-			p.content.unseen = true
+			p.content.hasHiddenInput = true
 		}
-		p.readInlineTools(part.at("tools"))
-		p.readInlineTools(part.at("tool").at("definition"))
-		p.readParts(part.at("content"))
-		p.readParts(part.at("output"))
+		p.readInlineTools(part.Get("tools"))
+		p.readInlineTools(part.Get("tool").Get("definition"))
+		p.readParts(part.Get("content"))
+		p.readParts(part.Get("output"))
 	}
 }
 
-// isItemReference is true for an input item that is only the id of one which the provider has stored.
-func isItemReference(item *node) bool {
-	kind := item.at("type").text()
-	return kind == "item_reference" || (kind == "" && item.at("id").isSet() && !item.at("role").isSet())
+// isItemReference reports whether an input item is only the id of an item that the provider has stored.
+func isItemReference(item *jsondoc.Node) bool {
+	kind := item.Get("type").Text()
+	return kind == "item_reference" || (kind == "" && item.Get("id").IsSet() && !item.Get("role").IsSet())
 }
 
-func (p *Plan) imageTokens() int64 {
-	if p.API == policy.Anthropic {
-		return anthropicImageTokens
-	}
-	return openAIImageTokens
-}
-
-func (p *Plan) noteCache(control *node) {
-	ttl := control.at("ttl").text()
+// readCacheControl takes any lifetime but the providers' short ones for a long one.
+func (p *Plan) readCacheControl(control *jsondoc.Node) {
+	ttl := control.Get("ttl").Text()
 	p.content.longCache = p.content.longCache || (ttl != "" && ttl != "5m" && ttl != "30m")
 }

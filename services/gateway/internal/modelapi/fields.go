@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// maxUnknownFields bounds the names that go on one call's record.
+// maxUnknownFields limits the names of unknown fields that are logged for one call.
 const maxUnknownFields = 16
 
-// unmeterable says why each of these fields is refused, whatever the policy's extra_fields say.
+// unmeterable gives the reason why each of these fields is refused, even if the model's extra_fields list it.
 var unmeterable = map[string]string{
 	"background": "a background response reports its usage after the request has ended",
 	"prompt":     "a stored prompt can bring a model and tools that Remit does not see",
@@ -19,14 +20,15 @@ var unmeterable = map[string]string{
 	"audio":      "audio tokens have prices of their own",
 }
 
-// guarded are the fields with which some provider grants power or changes the price. Each is refused on an endpoint
-// that does not know it, unless the model's extra_fields list it.
-var guarded = []struct {
+// riskyFields are the fields with which some provider widens what a call can do, or changes its price. Each is refused
+// on an endpoint that does not know it, unless the model's extra_fields list it.
+var riskyFields = []struct {
 	effect string
 	names  []string
 }{
 	{"can choose another model, provider or account", strings.Fields(`fallbacks models route provider preset model_list user_config
-		context_window_fallback_dict context_window_fallbacks content_policy_fallbacks api_base base_url api_key custom_llm_provider deployment_id`)},
+		context_window_fallback_dict context_window_fallbacks content_policy_fallbacks api_base base_url api_key custom_llm_provider
+		deployment_id`)},
 	{"can make the provider run tools", strings.Fields(`mcp_servers web_search_options search_parameters enable_search plugins data_sources
 		datasources connectors compound_custom multi_agent`)},
 	{"can bring in what the provider has stored", strings.Fields(`previous_response_id conversation container cached_content`)},
@@ -36,8 +38,9 @@ var guarded = []struct {
 	{"can carry any other field", strings.Fields(`extra_body extra_headers extra_query`)},
 }
 
-func guardedEffect(name string) string {
-	for _, group := range guarded {
+// riskOf returns what a field among riskyFields can do, or "" for any other field.
+func riskOf(name string) string {
+	for _, group := range riskyFields {
 		if slices.ContainsFunc(group.names, func(listed string) bool { return strings.EqualFold(listed, name) }) {
 			return group.effect
 		}
@@ -47,8 +50,9 @@ func guardedEffect(name string) string {
 
 var plainName = regexp.MustCompile(`^[A-Za-z_-]{1,40}\d{0,2}(_\d{1,8}){0,3}$`)
 
-// shown returns a name from the request if it looks like one of the protocol's, and not like anything private.
-func shown(name string) string {
+// loggable returns a name from the request if it looks like part of a protocol, and otherwise a placeholder. The log
+// cannot be erased, so a name that could be a secret or personal data must stay out of it.
+func loggable(name string) string {
 	if !plainName.MatchString(name) {
 		return "(unreadable)"
 	}
@@ -56,38 +60,41 @@ func shown(name string) string {
 }
 
 func (p *Plan) checkFields() {
-	for _, member := range p.root.members() {
-		switch name, why := member.name, unmeterable[strings.ToLower(member.name)]; {
-		case !member.isSet():
+	for _, member := range p.root.Members() {
+		name := member.Name()
+		why := unmeterable[strings.ToLower(name)]
+		switch {
+		case !member.IsSet():
 		case why != "":
 			p.cannotMeter("the field "+name, why)
 		case !p.knows(name):
 			p.checkUnknownField(name)
 		}
 	}
-	if slices.ContainsFunc(p.get("modalities").items(), func(modality *node) bool { return modality.text() != "text" }) {
+	if slices.ContainsFunc(p.Get("modalities").Items(), func(modality *jsondoc.Node) bool { return modality.Text() != "text" }) {
 		p.cannotMeter("output other than text", unmeterable["audio"])
 	}
 }
 
-// knows is also true for a field of the call that a count is for, since clients ask for a count with the call's own body.
+// knows reports whether a field's effect on the cost is understood. An endpoint that counts tokens also knows the fields
+// of the endpoints that it counts for, because clients send it the body of the real call.
 func (p *Plan) knows(name string) bool {
-	for _, endpoint := range []*Endpoint{Responses, Messages} {
-		if endpoint.Counter == p.Endpoint && slices.Contains(endpoint.known, name) {
-			return true
-		}
+	if slices.Contains(p.KnownFields, name) || slices.Contains(p.Target.ExtraFields, name) {
+		return true
 	}
-	return slices.Contains(p.known, name) || slices.Contains(p.Target.ExtraFields, name)
+	return slices.ContainsFunc(p.Protocol.Endpoints(), func(endpoint *Endpoint) bool {
+		return endpoint.Counter == p.Endpoint && slices.Contains(endpoint.KnownFields, name)
+	})
 }
 
 func (p *Plan) checkUnknownField(name string) {
 	const advice = "; if it does nothing of the kind here, list it in the model's extra_fields"
-	if len(p.UnknownFields) < maxUnknownFields && !slices.Contains(p.UnknownFields, shown(name)) {
-		p.UnknownFields = append(p.UnknownFields, shown(name))
+	if len(p.UnknownFields) < maxUnknownFields && !slices.Contains(p.UnknownFields, loggable(name)) {
+		p.UnknownFields = append(p.UnknownFields, loggable(name))
 	}
-	if effect := guardedEffect(name); effect != "" {
-		p.cannotMeter("the field "+shown(name), "it "+effect+advice)
+	if effect := riskOf(name); effect != "" {
+		p.cannotMeter("the field "+loggable(name), "it "+effect+advice)
 	} else if p.Target.UnknownFields == policy.RefuseUnknownFields {
-		p.cannotMeter("the field "+shown(name), "it is not known, and could change the cost"+advice)
+		p.cannotMeter("the field "+loggable(name), "it is not known, and could change the cost"+advice)
 	}
 }

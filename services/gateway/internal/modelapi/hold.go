@@ -9,15 +9,17 @@ import (
 )
 
 const (
-	// MinOutputTokens is the lowest output cap that a limit may lower a call's to. An answer that is cut shorter is of little use.
+	// MinOutputTokens is the lowest value to which a limit may lower a call's output cap. A shorter response is of
+	// little use.
 	MinOutputTokens = 1024
-	// minThinkingTokens is the lowest budget_tokens that Anthropic takes. That budget must also stay below the output cap.
+	// minThinkingTokens is the lowest thinking.budget_tokens that Anthropic accepts. The budget must also be below the
+	// output cap.
 	minThinkingTokens = 1024
-	// defaultContextTokens is the window of a model whose max_input_tokens the policy does not give.
+	// defaultContextTokens is the context window of a model that has no max_input_tokens in the policy.
 	defaultContextTokens = 1_000_000
 )
 
-// InputTokens is the most input that one pass of the model can be billed for.
+// InputTokens returns an upper bound on the input tokens of one run of the requested model.
 func (p *Plan) InputTokens() int64 {
 	if p.Target == nil {
 		return 0
@@ -25,13 +27,15 @@ func (p *Plan) InputTokens() int64 {
 	return p.inputBound(p.Target)
 }
 
-// inputBound takes a token for each byte, since no token of text is shorter. Input that cannot be seen takes the whole window.
+// inputBound counts one token for each byte, because no token of text is shorter than a byte. A request with input that
+// Remit cannot see is bounded by the model's context window.
 func (p *Plan) inputBound(model *policy.Model) int64 {
-	bound, window := p.seenInput(), cmp.Or(model.MaxInputTokens, max(defaultContextTokens, p.size()))
-	if p.Endpoint == Embeddings { // a batch is not bound by the window
+	bound := p.visibleInput()
+	if p.isEmbeddings() { // The window limits each input of a batch, and not their sum.
 		return bound
 	}
-	if _, known := p.earlierTokens(); !known || p.content.unseen {
+	window := cmp.Or(model.MaxInputTokens, max(defaultContextTokens, p.size()))
+	if _, known := p.previousResponseTokens(); !known || p.content.hasHiddenInput {
 		bound = window
 	}
 	if p.countedInput > 0 && model == p.Target {
@@ -40,44 +44,49 @@ func (p *Plan) inputBound(model *policy.Model) int64 {
 	return min(bound, window)
 }
 
-// seenInput bounds the input that Remit knows the size of: the request's own, and the previous response's.
-func (p *Plan) seenInput() int64 {
-	earlier, _ := p.earlierTokens()
-	return p.size() + p.content.extraTokens + earlier
+// visibleInput bounds the input whose size Remit knows: the request itself, and the previous response that it
+// continues.
+func (p *Plan) visibleInput() int64 {
+	previous, _ := p.previousResponseTokens()
+	return p.size() + p.content.extraTokens + previous
 }
 
-func (p *Plan) size() int64 { return int64(len(p.root.document.text)) }
+func (p *Plan) size() int64 { return int64(p.root.DocumentSize()) }
 
-// Hold is the call's worst case, but for hosted tools' own prices.
+// Hold returns the most that the call can cost. It leaves out the hosted tools' own prices, which have holds of their
+// own.
 func (p *Plan) Hold() api.USD { return p.holdAt(p.OutputTokens) }
 
-// Floor is the lowest output cap that the call may be given, and its worst case then. Both are 0 if the cap cannot be lowered.
+// Floor returns the lowest output cap that a limit may give the call, and the hold at that cap. Both are 0 if the cap
+// cannot be lowered.
 func (p *Plan) Floor() (outputTokens int64, hold api.USD) {
 	floor := int64(MinOutputTokens)
 	if p.thinkingBudget() > 0 {
 		floor += minThinkingTokens
 	}
-	if p.outputCaps == nil || p.OutputTokens <= floor {
+	if p.OutputCaps == nil || p.OutputTokens <= floor {
 		return 0, 0
 	}
 	return floor, p.holdAt(floor)
 }
 
-func (p *Plan) thinkingBudget() int64 { return p.get("thinking").at("budget_tokens").count() }
+func (p *Plan) thinkingBudget() int64 { return p.Get("thinking").Get("budget_tokens").Int() }
 
-// holdAt holds for every fallback too, since each model may run and then decline.
+// holdAt returns the hold at one output cap. It adds every fallback's worst case, because each model may run and then
+// decline.
 func (p *Plan) holdAt(outputTokens int64) api.USD {
 	if p.Target == nil {
 		return 0
 	}
 	hold := p.worstCase(p.Target, outputTokens)
 	for _, next := range p.fallbacks {
-		speed, _ := multiplier(next.Model, next.entry.at("speed").text())
+		speed, _ := p.multiplier(next.Model, next.entry.Get("speed").Text())
 		hold = hold.Add(p.worstCase(next.Model, cmp.Or(next.outputTokens, outputTokens)).By(max(speed, money.Dollar)))
 	}
 	return hold
 }
 
+// worstCase returns the most that one model can cost, over all the price brackets that the input could fall in.
 func (p *Plan) worstCase(model *policy.Model, outputTokens int64) (worst api.USD) {
 	input := p.inputBound(model)
 	for _, prices := range model.PricesUpTo(input) {
@@ -86,14 +95,15 @@ func (p *Plan) worstCase(model *policy.Model, outputTokens int64) (worst api.USD
 		}
 		worst = max(worst, prices.Worst(input, outputTokens*p.choices()))
 	}
-	if p.content.compacts { // summing the conversation up is a pass of its own
+	if p.content.compacts { // Summarizing the conversation is a second run of the model.
 		worst = worst.Times(2)
 	}
 	for _, tier := range p.tiers {
-		factor, _ := multiplier(model, tier)
-		worst = worst.By(max(factor, money.Dollar)) // a cheaper tier is not always granted
+		factor, _ := p.multiplier(model, tier)
+		worst = worst.By(max(factor, money.Dollar)) // The provider does not always grant a cheaper tier.
 	}
 	return worst
 }
 
-func (p *Plan) choices() int64 { return max(p.get("n").count(), 1) }
+// choices returns how many completions the request asks for. The output cap applies to each.
+func (p *Plan) choices() int64 { return max(p.Get("n").Int(), 1) }

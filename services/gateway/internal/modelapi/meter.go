@@ -10,225 +10,177 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// Meter follows a provider's answer, to find what it cost. It keeps counts and ids, and none of the content.
+// unnamedFailure is the Failure of a provider that gave no message.
+const unnamedFailure = "the provider reported an error"
+
+// Meter follows a provider's response to find what the call cost. It keeps counts and ids, and none of the content.
+// Give it the response through ReadBody or ReadEvent, and then ask for the Bill.
 type Meter struct {
-	// Failure is the provider's message, if it gave up after it had begun to answer.
+	// Failure is the provider's error message, if the call failed after a successful HTTP status.
 	Failure string
-	// ResponseID and Model are as the answer gives them.
+	// ResponseID and Model are as the response gives them.
 	ResponseID, Model string
 
-	plan  *Plan
+	plan *Plan
+	// protocols are asked about each event that the plan's own protocol does not know.
+	protocols []Protocol
+
 	usage usage
-	// passes has every pass of a model, also those of compaction and of models that declined, which the totals leave out.
-	passes []pass
-	tiers  tiers
-	// final is set once the usage is the call's last word.
-	final bool
-	// outputBytes is the size of the parts of the answer that carry output, which is more than the tokens that they show.
+	// usageFinal is set while the usage covers the whole call.
+	usageFinal bool
+	// iterations has the usage of each run of a model, including those that the totals leave out: compaction, and models
+	// that declined.
+	iterations []iteration
+	tiers      tiers
+	// outputBytes is the size of the parts of the response that carry output. It is an upper bound on the tokens in them.
 	outputBytes int64
-	// finished is set once a chat stream has said why it ends.
-	finished bool
-	hosted   hostedRuns
-	objects  []events.StoredObject
+	// outputFinished is set once a stream has said why the model stopped.
+	outputFinished bool
+	hosted         hostedRuns
+	// objects are the stored objects that the response names.
+	objects []events.StoredObject
 }
 
-type pass struct {
+// iteration is one run of a model within a call.
+type iteration struct {
 	usage
 	model string
 }
 
-// Meter returns a meter for the answer to this request.
-func (p *Plan) Meter() *Meter { return &Meter{plan: p} }
+// Meter returns a meter for the response to this request. It also understands the events of the given protocols, because
+// a server that translates may stream in the format of the provider behind it.
+func (p *Plan) Meter(protocols []Protocol) *Meter { return &Meter{plan: p, protocols: protocols} }
 
-// ReadBody meters an answer that is one JSON value. It does not hold embeddings in memory.
+// ReadBody meters a response that is one JSON value. A body that is malformed or cut short reports no usage, so the call
+// is billed at its hold.
 func (m *Meter) ReadBody(body io.Reader) {
-	kept, err := withoutEmbeddings(body)
+	text, err := withoutEmbeddings(body)
 	if err != nil {
 		return
 	}
-	answer, err := parse(kept)
+	response, err := jsondoc.Parse(text)
 	if err != nil {
 		return
 	}
-	m.readAnswer(answer)
+	m.ReadResponse(response)
 	for _, field := range []string{"choices", "output", "content"} {
-		if len(answer.at(field).items()) > 0 {
-			m.outputBytes += int64(len(answer.at(field).raw()))
+		if output := response.Get(field); len(output.Items()) > 0 {
+			m.CountOutput(len(output.Raw()))
 		}
 	}
-	m.final = true
+	m.usageFinal = true
 }
 
-// withoutEmbeddings copies a JSON object, but for its member data.
+// withoutEmbeddings copies a JSON object without its member "data", so that embeddings are never held in memory.
 func withoutEmbeddings(body io.Reader) ([]byte, error) {
-	decoder, kept := jsontext.NewDecoder(transform.NewReader(body, unicode.UTF8BOM.NewDecoder()), tolerant...), []byte(`{"":0`)
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != '}' {
-		var name, value jsontext.Value
-		if name, err = decoder.ReadValue(); string(name) == `"data"` {
-			err = decoder.SkipValue()
-		} else if err == nil {
-			kept = append(append(append(kept, ','), name...), ':')
-			value, err = decoder.ReadValue()
-			kept = append(kept, value...)
-		}
+	decoder := jsontext.NewDecoder(transform.NewReader(body, unicode.UTF8BOM.NewDecoder()), jsondoc.Lenient...)
+	if _, err := decoder.ReadToken(); err != nil {
+		return nil, err
 	}
-	return append(kept, '}'), err
+	kept := []byte(`{"":0`) // With this placeholder, every real member follows a comma.
+	for decoder.PeekKind() != '}' {
+		name, err := decoder.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		if string(name) == `"data"` {
+			if err := decoder.SkipValue(); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		kept = append(kept, ',')
+		kept = append(kept, name...)
+		kept = append(kept, ':')
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		kept = append(kept, value...)
+	}
+	return append(kept, '}'), nil
 }
 
-// ReadEvent meters the data of one event of a stream. It says whether the client is to get it, and whether it is the last.
-func (m *Meter) ReadEvent(data []byte) (forward, last bool) {
-	if string(data) == "[DONE]" {
-		m.final = m.final || m.plan.Endpoint == Chat
-		return true, true
-	}
-	if len(data) == 0 { // a comment
-		return true, false
-	}
-	event, err := parse(data)
-	if err != nil {
-		m.outputBytes += int64(len(data))
-		return true, false
-	}
-	kind := event.at("type").text()
-	if kind == "" || event.at("choices") != nil {
-		return m.readChunk(event), m.Failure != ""
-	}
-	switch kind {
-	case "ping", "keepalive":
-	case "message_start":
-		m.readAnswer(event.at("message"))
-		m.hosted.billed = nil // its counts are zeros that say nothing yet
-	case "message_delta":
-		m.readAnswer(event)
-		m.noteObjects(event.at("delta"))
-		m.final = event.at("usage").isSet()
-	case "message_stop":
-		m.readAnswer(event)
-		return true, true
-	case "response.created", "response.in_progress", "response.queued":
-		m.readAnswer(event.at("response"))
-	case "response.completed", "response.incomplete", "response.failed", "response.done":
-		m.readAnswer(event.at("response"))
-		m.final = true
-		if kind == "response.failed" {
-			m.Failure = cmp.Or(m.Failure, unnamedFailure)
-		}
-		return true, true
-	case "error", "response.error":
-		m.Failure = cmp.Or(messageOf(event.at("error")), event.at("message").text(), unnamedFailure)
-		return true, true
-	default:
-		m.outputBytes += int64(len(data))
-		m.readItem(event.at("content_block"), &m.hosted.inEvents)
-		if kind == "response.output_item.done" {
-			m.readItem(event.at("item"), &m.hosted.inEvents)
-		}
-	}
-	return true, false
-}
-
-// HasEnded reports whether a stream has said all that it will, though its closing event may be missing.
-func (m *Meter) HasEnded() bool { return m.final || m.finished }
-
-// readChunk reads one event of a chat stream, and says whether the client is to get it.
-func (m *Meter) readChunk(chunk *node) (forward bool) {
-	hasUsage, choices := m.readAnswer(chunk), chunk.at("choices").items()
-	for _, choice := range choices {
-		m.finished = m.finished || choice.at("finish_reason").isSet()
-		if hasOutput(choice.at("delta")) {
-			m.outputBytes += int64(len(chunk.raw()))
-			m.final = false // an earlier usage was not the last
-		}
-	}
-	if hasUsage && (m.finished || len(choices) == 0) {
-		m.final = true
-	}
-	onlyUsage := hasUsage && len(choices) == 0 && m.Failure == ""
-	return !onlyUsage || !m.plan.asksForUsage()
-}
-
-// hasOutput is false for the delta with which a chat stream opens, which has a role and nothing else.
-func hasOutput(delta *node) bool {
-	for _, member := range delta.members() {
-		if member.name != "role" && member.isSet() && len(member.raw()) > len(`""`) {
-			return true
-		}
-	}
-	return false
-}
-
-const unnamedFailure = "the provider reported an error"
-
-func messageOf(failure *node) string { return cmp.Or(failure.at("message").text(), failure.text()) }
-
-// readAnswer takes what an answer, or an event in the shape of one, says of its cost.
-func (m *Meter) readAnswer(answer *node) (hasUsage bool) {
+// ReadResponse meters a whole response, or an event that has the shape of one. It reports whether that has a usage report.
+func (m *Meter) ReadResponse(response *jsondoc.Node) (hasUsage bool) {
 	if m.ResponseID == "" {
-		m.ResponseID = answer.at("id").text()
-		m.noteObject(m.ResponseID, false)
+		m.ResponseID = response.Get("id").Text()
+		m.addObject(m.ResponseID, false)
 	}
-	m.Model = cmp.Or(answer.at("model").text(), m.Model)
-	m.tiers.update(answer)
-	if failure := answer.at("error"); len(failure.members()) > 0 || failure.text() != "" {
-		m.Failure = cmp.Or(messageOf(failure), unnamedFailure)
-	}
+	m.Model = cmp.Or(response.Get("model").Text(), m.Model)
+	m.tiers.update(response)
+	m.readFailure(response)
 
-	if answer.at("object").text() == "error" {
-		m.Failure = cmp.Or(answer.at("message").text(), unnamedFailure)
-	}
-
-	m.hosted.inAnswer = nil
+	m.hosted.inResponse = nil
 	for _, field := range []string{"output", "content"} {
-		for _, item := range answer.at(field).items() {
-			m.readItem(item, &m.hosted.inAnswer)
+		for _, item := range response.Get(field).Items() {
+			m.readItem(item, &m.hosted.inResponse)
 		}
 	}
-	m.noteObjects(answer)
-	m.hosted.readBilled(answer.at("tool_usage"), "web_search", "web_search.num_requests")
+	m.ReadResources(response)
+	m.hosted.readReported(response.Get("tool_usage"), "web_search", "web_search.num_requests")
 
-	report := usageIn(answer)
+	report := usageIn(response)
 	if report == nil {
 		return false
 	}
-	m.usage.update(readUsage(report))
-	m.tiers.update(report)
-	m.hosted.readBilled(report, "web_search", "server_tool_use.web_search_requests")
-	m.hosted.readBilled(report, "web_fetch", "server_tool_use.web_fetch_requests")
-	if iterations := report.at("iterations").items(); iterations != nil {
-		m.passes = nil
-		for _, iteration := range iterations {
-			m.passes = append(m.passes, pass{readUsage(iteration), iteration.at("model").text()})
-		}
-	}
+	m.readUsageReport(report)
 	return true
 }
 
-// usageIn finds the usage object in any of the places where servers put it, or returns nil.
-func usageIn(answer *node) *node {
-	places := []*node{answer.at("usage"), answer.at("usageMetadata"), answer.at("x_groq").at("usage")}
-	for _, choice := range answer.at("choices").items() {
-		places = append(places, choice.at("usage"))
+func (m *Meter) readFailure(response *jsondoc.Node) {
+	if failure := response.Get("error"); len(failure.Members()) > 0 || failure.Text() != "" {
+		m.Failure = cmp.Or(errorMessage(failure), unnamedFailure)
 	}
-	for _, report := range places {
-		if len(report.members()) > 0 {
+	if response.Get("object").Text() == "error" {
+		m.Failure = cmp.Or(response.Get("message").Text(), unnamedFailure)
+	}
+}
+
+// errorMessage reads an error that is either an object or a plain string.
+func errorMessage(failure *jsondoc.Node) string {
+	return cmp.Or(failure.Get("message").Text(), failure.Text())
+}
+
+func (m *Meter) readUsageReport(report *jsondoc.Node) {
+	m.usage.update(readUsage(report))
+	m.tiers.update(report)
+	m.hosted.readReported(report, "web_search", "server_tool_use.web_search_requests")
+	m.hosted.readReported(report, "web_fetch", "server_tool_use.web_fetch_requests")
+	if iterations := report.Get("iterations").Items(); iterations != nil {
+		m.iterations = nil
+		for _, each := range iterations {
+			m.iterations = append(m.iterations, iteration{readUsage(each), each.Get("model").Text()})
+		}
+	}
+}
+
+// usageIn finds the usage report in any of the places where servers put it, or returns nil.
+func usageIn(response *jsondoc.Node) *jsondoc.Node {
+	candidates := []*jsondoc.Node{response.Get("usage"), response.Get("usageMetadata"), response.Get("x_groq").Get("usage")}
+	for _, choice := range response.Get("choices").Items() {
+		candidates = append(candidates, choice.Get("usage"))
+	}
+	for _, report := range candidates {
+		if len(report.Members()) > 0 {
 			return report
 		}
 	}
 	return nil
 }
 
-// readItem takes one thing that the model did.
-func (m *Meter) readItem(item *node, runs *runCounts) {
+// readItem records the ids in one content block or output item. If it is a run of a hosted tool, it is added to runs.
+func (m *Meter) readItem(item *jsondoc.Node, runs *runsByTool) {
 	if item == nil {
 		return
 	}
-	m.noteObject(item.at("id").text(), false)
-	m.noteObjects(item)
-	kind := item.at("type").text()
-	if m.plan.Hosted != nil && (strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_tool_use")) {
-		runs.add(m.plan.Hosted, kind, item)
+	m.addObject(item.Get("id").Text(), false)
+	m.ReadResources(item)
+	itemType := item.Get("type").Text()
+	if m.plan.Hosted != nil && (strings.HasSuffix(itemType, "_call") || strings.HasSuffix(itemType, "_tool_use")) {
+		runs.add(m.plan.Hosted, itemType, item)
 	}
 }

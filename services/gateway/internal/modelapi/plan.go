@@ -5,61 +5,57 @@ import (
 	"fmt"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-const maxFallbacks = 8
-
-// Plan is a request as it would be forwarded under one policy.
+// Plan is a request as it would be forwarded under one policy: what it reaches, what it can cost, and how its body changes.
 type Plan struct {
 	*Request
-	// Target is nil if the policy has no such model.
-	Target    *policy.Model
+	// Target is the policy's entry for the model. If it is nil, the policy has none, and the other fields are empty.
+	Target *policy.Model
+	// Fallbacks are the ids of the models that the provider may try after Target.
 	Fallbacks []string
-	Hosted    []*HostedTool
+	// Hosted are the tools that the provider may run during the call.
+	Hosted []*HostedTool
+	// WithTools is set if the model may call a tool of any kind.
 	WithTools bool
 	// UnknownFields names the top-level fields that Remit does not know.
 	UnknownFields []string
 	// References are the provider's stored objects that the request names.
 	References []*Reference
-	// Obstacle is the first reason found for which the request cannot be forwarded.
+	// Obstacle is the first reason found why the request cannot be forwarded. Authorization records it as a denial.
 	Obstacle *judge.Obstacle
 
-	// OutputTokens is the output cap. AskedOutputTokens is the request's own, or 0 if it has none.
-	OutputTokens, AskedOutputTokens int64
+	// OutputTokens is the output cap that the provider is given. The caller may lower it to what the ledger allows.
+	OutputTokens int64
+	// AskedOutputTokens is the request's own output cap, or 0 if it has none.
+	AskedOutputTokens int64
 
-	policy    *policy.Policy
-	content   content
-	fallbacks []fallback
-	tiers     tiers
-	// countedInput, if set, is a bound on the input that does not rest on the request's size.
+	policy      *policy.Policy
+	conventions *Conventions
+	content     content
+	fallbacks   []fallback
+	tiers       tiers
+	// countedInput, unless it is 0, is a bound on the input tokens that rests on a provider's count; see tighten.go.
 	countedInput int64
-	// edits are those that do not depend on the output cap.
-	edits []edit
+	// edits are the changes to the body that depend neither on the output cap nor on the dialect.
+	edits []jsondoc.Edit
 }
 
-// fallback is a model that the provider may try after the one that is asked for.
-type fallback struct {
-	*policy.Model
-	entry *node
-	// outputTokens is 0 if it has the request's own cap, and is lowered with that.
-	outputTokens int64
-}
-
-// Plan reads the request against a policy.
+// Plan checks the request against a policy. It never fails: a request that cannot be forwarded gets an Obstacle.
 func (r *Request) Plan(rules *policy.Policy) *Plan {
-	p := &Plan{Request: r, Target: rules.Models[r.Model], policy: rules}
+	p := &Plan{Request: r, Target: rules.Models[r.Model], policy: rules, conventions: r.Protocol.Conventions()}
 	switch {
 	case p.Target == nil:
 		return p
-	case p.Target.API != r.API:
+	case p.Target.API != p.conventions.API:
 		p.Refuse(api.ReasonModelNotAllowed, "%s speaks the %s API; call it under /%[2]s.", r.Model, p.Target.API)
 	case p.Target.BaseURL == "":
 		p.Refuse(api.ReasonUndecidable, "%s has no base_url in the policy, so Remit cannot call it.", r.Model)
 	}
-	p.set(r.root, "model", quote(upstreamName(p.Target)))
+	p.set(r.root, "model", jsondoc.Quote(p.UpstreamModel()))
 	p.checkFields()
 	p.readContent()
 	p.readTools()
@@ -67,22 +63,24 @@ func (r *Request) Plan(rules *policy.Policy) *Plan {
 	p.readOutputCap()
 	p.readFallbacks()
 	p.readReferences()
-	p.readRest()
-	if name := r.root.ambiguous; name != "" {
-		p.cannotMeter("this request", "it has the key "+name+" twice in one object, or in another letter case")
-	}
+	p.checkAmbiguity()
 	return p
 }
 
-// readRest reads the names that only the body and the hold need, so that an ambiguous one is found before the call is allowed.
-func (p *Plan) readRest() {
+// checkAmbiguity refuses the request if any name that Remit reads in it is ambiguous. A document finds that out only
+// when the name is looked up, so this first looks up the names that Hold and Body will need after the call is allowed.
+func (p *Plan) checkAmbiguity() {
 	p.thinkingBudget()
-	for _, e := range p.allEdits(Dialect{}) {
-		e.object.at(e.name)
+	for _, edit := range p.allEdits(0) {
+		edit.Object.Get(edit.Name)
+	}
+	if name := p.root.AmbiguousName(); name != "" {
+		p.cannotMeter("this request", "it has the key "+name+" twice in one object, or in another letter case")
 	}
 }
 
-// Refuse notes an obstacle. Its message goes into the log, so what it takes from the request must be an identifier.
+// Refuse sets the Obstacle, unless there is one already. The message goes into the log, which cannot be erased, so it
+// may quote only identifiers from the request.
 func (p *Plan) Refuse(reason api.Reason, format string, args ...any) {
 	if p.Obstacle == nil {
 		p.Obstacle = &judge.Obstacle{Reason: reason, Message: fmt.Sprintf(format, args...)}
@@ -93,64 +91,33 @@ func (p *Plan) cannotMeter(what, why string) {
 	p.Refuse(api.ReasonUndecidable, "Remit refuses %s, which it cannot meter: %s.", what, why)
 }
 
-func (p *Plan) set(object *node, name, value string) {
-	p.edits = append(p.edits, edit{object, name, value})
+// set changes a member of an object in the forwarded body. The value is JSON text.
+func (p *Plan) set(object *jsondoc.Node, name, value string) {
+	p.edits = append(p.edits, jsondoc.Edit{Object: object, Name: name, Value: value})
 }
 
-// UpstreamModel is the name under which the provider is asked for the model.
+// UpstreamModel returns the provider's name for the model.
 func (p *Plan) UpstreamModel() string { return upstreamName(p.Target) }
 
 func upstreamName(model *policy.Model) string { return cmp.Or(model.UpstreamModel, model.ModelID) }
 
-// readOutputCap lowers the request's cap to the model's maximum. Some servers take 0 or less for no cap at all.
+// readOutputCap sets the output cap to the request's own or the model's maximum, whichever is lower. A cap of 0 or less
+// counts as none, because some servers take it so.
 func (p *Plan) readOutputCap() {
 	if p.Free || p.Operation != api.OperationChat {
 		return
 	}
-	for _, name := range p.outputCaps {
-		p.AskedOutputTokens = max(p.AskedOutputTokens, min(p.get(name).count(), api.MaxTokens))
+	for _, name := range p.OutputCaps {
+		p.AskedOutputTokens = max(p.AskedOutputTokens, min(p.Get(name).Int(), api.MaxTokens))
 	}
-	if p.onlyFillsCache() {
-		p.AskedOutputTokens = 1
+	if p.AsksForNoOutput() {
+		p.AskedOutputTokens = 1 // An intent's cap of 0 would mean that it has none.
 	}
 	p.OutputTokens = min(cmp.Or(p.AskedOutputTokens, api.MaxTokens), p.Target.MaxOutputTokens)
 }
 
-// onlyFillsCache is true for Anthropic's max_tokens of 0, which asks for no output.
-func (p *Plan) onlyFillsCache() bool {
-	return p.Endpoint == Messages && string(p.get("max_tokens").raw()) == "0"
-}
-
-func (p *Plan) readFallbacks() {
-	entries := p.get("fallbacks").items()
-	if len(entries) > maxFallbacks {
-		p.Refuse(api.ReasonInvalidArguments, "Name at most %d fallbacks.", maxFallbacks)
-		return
-	}
-	for _, entry := range entries {
-		id := entry.at("model").text()
-		if id == "" || ident.Fault(id) != "" {
-			p.Refuse(api.ReasonModelNotAllowed, "Name each fallback's model, so that it can be checked; the provider's default list cannot be.")
-			return
-		}
-		p.Fallbacks = append(p.Fallbacks, id)
-		if model := p.policy.Models[id]; model != nil { // authorization refuses any other
-			p.addFallback(model, entry)
-		}
-	}
-}
-
-func (p *Plan) addFallback(model *policy.Model, entry *node) {
-	if model.API != p.Target.API || model.BaseURL != p.Target.BaseURL || model.SecretVariableFor("t") != p.Target.SecretVariableFor("t") {
-		p.Refuse(api.ReasonModelNotAllowed, "The fallback %s has another provider or credential than %s.", model.ModelID, p.Target.ModelID)
-	}
-	p.checkTier(model, "speed", entry.at("speed"))
-	p.set(entry, "model", quote(upstreamName(model)))
-
-	added := fallback{Model: model, entry: entry}
-	asked := max(entry.at("max_tokens").count(), 0)
-	if output := min(cmp.Or(asked, p.OutputTokens), model.MaxOutputTokens); output != p.OutputTokens {
-		added.outputTokens = output
-	}
-	p.fallbacks = append(p.fallbacks, added)
+// AsksForNoOutput reports whether the request has an output cap of 0 where that is allowed. Clients send such a request
+// to fill the provider's prompt cache.
+func (p *Plan) AsksForNoOutput() bool {
+	return p.AllowsZeroCap && string(p.Get(p.OutputCaps[0]).Raw()) == "0"
 }

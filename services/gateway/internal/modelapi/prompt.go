@@ -4,24 +4,26 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// HumanPromptID tells the request's human prompt from others. It is "" unless the request ends with one.
+// HumanPromptID returns an id for the human prompt that the request ends with, or "" if it ends with none.
 //
-// A request that offers no tool for the agent to run has none: it asks for a title or a search, or its tools' results
-// look like prompts. Text that shares a message with a tool's result counts only if besideResults is set,
-// since most clients put their own reminders there.
-func (p *Plan) HumanPromptID(hasher Hasher, besideResults bool) string {
+// A request that offers no tool for the agent to run never has one: either it is a helper call, such as for a title or
+// a search, or its tool results are sent as text and look like prompts. Text in the same message as a tool result
+// counts only if withToolResults is set, because most clients put their own reminders there.
+func (p *Plan) HumanPromptID(hasher Hasher, withToolResults bool) string {
 	if !p.WithTools || !p.content.clientTools {
 		return ""
 	}
-	for place, message := range slices.Backward(p.conversation().items()) {
-		role := message.at("role").text()
+	for index, message := range slices.Backward(p.conversation().Items()) {
+		role := message.Get("role").Text()
 		if role == "system" || role == "developer" {
 			continue
 		}
-		if message.kind() == '"' || (role == "user" && isFromPerson(message.at("content"), besideResults)) {
-			prompt := fmt.Appendf(nil, "%s %d %s", p.get("previous_response_id").raw(), place, message.raw())
+		if message.Kind() == '"' || (role == "user" && isFromPerson(message.Get("content"), withToolResults)) {
+			prompt := fmt.Appendf(nil, "%s %d %s", p.Get("previous_response_id").Raw(), index, message.Raw())
 			return fmt.Sprintf("%016x", maphash.Bytes(hasher.seed, prompt))
 		}
 		break
@@ -29,10 +31,10 @@ func (p *Plan) HumanPromptID(hasher Hasher, besideResults bool) string {
 	return ""
 }
 
-func isFromPerson(content *node, besideResults bool) bool {
-	parts := content.items()
-	isResult := func(part *node) bool { return part.at("type").text() == "tool_result" }
-	if besideResults {
+func isFromPerson(content *jsondoc.Node, withToolResults bool) bool {
+	parts := content.Items()
+	isResult := func(part *jsondoc.Node) bool { return part.Get("type").Text() == "tool_result" }
+	if withToolResults {
 		return len(parts) > 0 && !isResult(parts[len(parts)-1])
 	}
 	return len(parts) > 0 && !slices.ContainsFunc(parts, isResult)

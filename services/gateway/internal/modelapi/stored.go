@@ -9,43 +9,56 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// MaxReferences bounds the stored objects that one request names, and MaxNewObjects those that one call adds to its tenant's.
-const MaxReferences, MaxNewObjects = 10_000, 1_000
+// All tenants of a model may share one account at the provider, where any of them could load what another has stored,
+// given its id. So Remit records which tenant owns each id, and checks the ids in every request.
 
-// objectKind says how an object comes to be stored, and so what an id that Remit has never seen means.
+const (
+	// MaxReferences limits the stored objects that one request names.
+	MaxReferences = 10_000
+	// MaxNewObjects limits the stored objects that one call records as its tenant's.
+	MaxNewObjects = 1_000
+	// digestBytes is how much of an id's SHA-256 is kept. Digests are in the log, so it must not change.
+	digestBytes = 15
+)
+
+// objectKind says how an object comes to be stored, which decides what to do with an id that Remit has never seen.
 type objectKind int
 
 const (
-	// lastingObject is a file, a container, a conversation or the like. It can be made outside Remit,
-	// so the first tenant to use it becomes its owner.
-	lastingObject objectKind = iota
-	// responseObject is a response, or an item that is named by its id alone. Only a model call makes one.
-	responseObject
-	// replayedItem is an item that is sent again with its id. The provider may not have stored it.
+	// resource is a file, a container, a conversation or the like. It can be created outside Remit, so the first tenant
+	// to use it becomes its owner. In events it is marked as Lasting.
+	resource objectKind = iota
+	// storedResponse is a response, or an item that is named by its id alone. Only a model call creates one, so an
+	// unknown id is refused where tenants share an account.
+	storedResponse
+	// replayedItem is an item that is sent again together with its id. The provider may not have stored it, so an
+	// unknown id is allowed.
 	replayedItem
 )
 
-// Reference is an id in a request with which the provider would load something that it has stored.
+// Reference is an id in a request by which the provider would load something that it has stored.
 type Reference struct {
+	// Digest is DigestOf the id.
 	Digest string
 
 	kind objectKind
-	// field is where the id stands, for messages.
+	// field names the place of the id in the request, for messages.
 	field string
 	owner commands.StoredOwner
 }
 
-// DigestOf is the name by which Remit knows a stored object.
+// DigestOf returns the hash by which Remit knows a stored object. The provider's id itself stays out of the log.
 func DigestOf(id string) string {
-	const size = 15
+
 	sum := sha256.Sum256([]byte(id))
-	return base64.RawURLEncoding.EncodeToString(sum[:size])
+	return base64.RawURLEncoding.EncodeToString(sum[:digestBytes])
 }
 
 func (p *Plan) readReferences() {
-	if p.Endpoint == Embeddings {
+	if p.isEmbeddings() {
 		return
 	}
 	seen := map[string]bool{}
@@ -55,68 +68,70 @@ func (p *Plan) readReferences() {
 			p.References = append(p.References, &Reference{Digest: DigestOf(id), kind: kind, field: field})
 		}
 	}
-	refer(responseObject, "previous_response_id", p.get("previous_response_id").text())
-	refer(replayedItem, "comparison_response_id", p.get("prompt_cache_options").at("comparison_response_id").text())
-	for _, item := range p.get("input").items() {
+	refer(storedResponse, "previous_response_id", p.Get("previous_response_id").Text())
+	refer(replayedItem, "comparison_response_id", p.Get("prompt_cache_options").Get("comparison_response_id").Text())
+	for _, item := range p.Get("input").Items() {
 		if isItemReference(item) {
-			refer(responseObject, "item_reference", item.at("id").text())
+			refer(storedResponse, "item_reference", item.Get("id").Text())
 		} else if mayBeLoaded(item) {
-			refer(replayedItem, "input item", item.at("id").text())
+			refer(replayedItem, "input item", item.Get("id").Text())
 		}
 	}
-	eachLastingID(p.root, false, func(field, id string) { refer(lastingObject, field, id) })
+	eachResourceID(p.root, false, func(field, id string) { refer(resource, field, id) })
 	if len(p.References) > MaxReferences {
 		p.Refuse(api.ReasonInvalidArguments, "Name at most %d stored objects in one request.", MaxReferences)
 	}
 }
 
-// mayBeLoaded is false for an item that carries its own content, whose id the provider has no need to look up.
-func mayBeLoaded(item *node) bool {
+// mayBeLoaded reports whether the provider might look an item up by its id. It has no need to for one that carries its
+// own content.
+func mayBeLoaded(item *jsondoc.Node) bool {
 	for _, field := range []string{"role", "call_id", "encrypted_content"} {
-		if item.at(field).isSet() {
+		if item.Get(field).IsSet() {
 			return false
 		}
 	}
 	return true
 }
 
-// eachLastingID finds the ids of files, containers and the like in a request or an answer. Citations count only in an answer:
-// a provider loads nothing for one that is sent back.
-func eachLastingID(n *node, inAnswer bool, found func(field, id string)) {
-	for _, item := range n.items() {
-		for _, member := range item.members() {
-			switch field := strings.ToLower(member.name); field {
+// eachResourceID calls found for the id of each resource in a request or a response. Citations count only in a
+// response, because the provider loads nothing for a citation that is sent back to it.
+func eachResourceID(n *jsondoc.Node, inResponse bool, found func(field, id string)) {
+	for _, item := range n.Items() {
+		for _, member := range item.Members() {
+			switch field := strings.ToLower(member.Name()); field {
 			case "file_id", "file_ids", "container_id", "vector_store_ids":
-				for _, id := range member.items() {
-					found(field, id.text())
+				for _, id := range member.Items() {
+					found(field, id.Text())
 				}
 			case "skill_id":
-				if id := member.text(); strings.HasPrefix(id, "skill_") { // the provider's own skills have plain names
+				if id := member.Text(); strings.HasPrefix(id, "skill_") { // The provider's built-in skills have plain names.
 					found(field, id)
 				}
 			case "container", "conversation":
-				if id := member.text() + member.at("id").text(); id != "auto" {
+				if id := member.Text() + member.Get("id").Text(); id != "auto" {
 					found(field, id)
 				}
-				eachLastingID(member, inAnswer, found)
+				eachResourceID(member, inResponse, found)
 			case "annotations":
-				if inAnswer {
-					eachLastingID(member, inAnswer, found)
+				if inResponse {
+					eachResourceID(member, inResponse, found)
 				}
-			case "messages", "input", "system", "instructions", "content", "output", "tools", "source", "file", "environment", "skills", "input_image_mask":
-				eachLastingID(member, inAnswer, found)
+			case "messages", "input", "system", "instructions", "content", "output", "tools",
+				"source", "file", "environment", "skills", "input_image_mask":
+				eachResourceID(member, inResponse, found)
 			}
 		}
 	}
 }
 
-// CheckOwners takes the owner of each of the References, in their order, and refuses what the tenant may not use.
-// A tenant that has a provider key to itself may use all that the provider lets it.
+// CheckOwners takes the owner of each of the References, in their order, and refuses the request if the tenant may not
+// use one. A tenant with a provider key of its own is refused nothing, because the provider keeps it apart from others.
 func (p *Plan) CheckOwners(owners []commands.StoredOwner) {
 	shared := !p.Target.CredentialPerTenant
 	for i, reference := range p.References {
 		reference.owner = owners[i] //nolint:gosec // there is one for each
-		unknown := !reference.owner.Own && reference.kind == responseObject && len(p.policy.Tenants) > 1
+		unknown := !reference.owner.Own && reference.kind == storedResponse && len(p.policy.Tenants) > 1
 		if shared && (reference.owner.Foreign || unknown) {
 			p.Refuse(api.ReasonTenantNotAllowed,
 				"The %s in this request is not this tenant's. Use one that this tenant has made through Remit, or send the content itself.", reference.field)
@@ -124,9 +139,10 @@ func (p *Plan) CheckOwners(owners []commands.StoredOwner) {
 	}
 }
 
-// earlierTokens bounds the input that the previous response adds. Another model may count the same text otherwise.
-func (p *Plan) earlierTokens() (tokens int64, known bool) {
-	if !p.has("previous_response_id") {
+// previousResponseTokens bounds the input that previous_response_id adds. The bound is known only for a response of the
+// same model, because another model may split the same text into more tokens.
+func (p *Plan) previousResponseTokens() (tokens int64, known bool) {
+	if !p.Has("previous_response_id") {
 		return 0, true
 	}
 	for _, reference := range p.References {
@@ -137,41 +153,47 @@ func (p *Plan) earlierTokens() (tokens int64, known bool) {
 	return 0, false
 }
 
-// storesResponse reports whether the provider keeps the answer, so that a later request can name it.
+// storesResponse reports whether the provider keeps this call's response, so that a later request can name it.
 func (p *Plan) storesResponse() bool {
-	return (p.Endpoint == Responses || p.Endpoint == Compact) && p.get("store").kind() != 'f'
+	return p.StoresResponses && p.Get("store").Kind() != 'f'
 }
 
-// noteObjects takes the ids from an answer, or from a part of one.
-func (m *Meter) noteObjects(part *node) {
-	eachLastingID(part, true, func(_, id string) { m.noteObject(id, true) })
+// ReadResources records the ids of the files, containers and other resources in a response, or in a part of one.
+func (m *Meter) ReadResources(part *jsondoc.Node) {
+	eachResourceID(part, true, func(_, id string) { m.addObject(id, true) })
 }
 
-func (m *Meter) noteObject(id string, lasting bool) {
-	if id == "" || len(m.objects) >= MaxNewObjects || slices.Contains(m.plan.Target.SharedIDs, id) || (!lasting && !m.plan.storesResponse()) {
+// addObject records an id from the response as the tenant's. An id that is not a resource's counts only if the provider
+// stores the response.
+func (m *Meter) addObject(id string, isResource bool) {
+	if id == "" || len(m.objects) >= MaxNewObjects || slices.Contains(m.plan.Target.SharedIDs, id) {
 		return
 	}
-	if object := (events.StoredObject{Digest: DigestOf(id), Lasting: lasting}); !slices.Contains(m.objects, object) {
+	if !isResource && !m.plan.storesResponse() {
+		return
+	}
+	if object := (events.StoredObject{Digest: DigestOf(id), Lasting: isResource}); !slices.Contains(m.objects, object) {
 		m.objects = append(m.objects, object)
 	}
 }
 
-// Stored returns what the call has made at the provider, or has been the first to use.
+// Stored returns the objects that the call has created at the provider, or has been the first to use. The response's
+// own entry has its size in tokens, which bounds the input of a request that continues it.
 func (m *Meter) Stored() []events.StoredObject {
 	objects := slices.Clone(m.objects)
 	for _, reference := range m.plan.References {
 		object := events.StoredObject{Digest: reference.Digest, Lasting: true}
 		objects = slices.DeleteFunc(objects, func(other events.StoredObject) bool { return other == object })
-		if reference.kind == lastingObject && !reference.owner.Own && len(objects) < MaxNewObjects {
+		if reference.kind == resource && !reference.owner.Own && len(objects) < MaxNewObjects {
 			objects = append(objects, object)
 		}
 	}
 	if used, exact := m.totals(); exact {
-		// A provider leaves earlier reasoning out of the input, and may be asked to take it in again.
-		earlier, _ := m.plan.earlierTokens()
+		// The reported input leaves out earlier reasoning, but a later request may ask the provider to include it again.
+		previous, _ := m.plan.previousResponseTokens()
 		response := DigestOf(m.ResponseID)
 		if at := slices.IndexFunc(objects, func(object events.StoredObject) bool { return object.Digest == response }); at >= 0 {
-			objects[at].Tokens = max(used.allInput(), earlier) + used.OutputTokens
+			objects[at].Tokens = max(used.allInput(), previous) + used.OutputTokens
 		}
 	}
 	return objects

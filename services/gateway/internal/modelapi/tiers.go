@@ -6,48 +6,50 @@ import (
 
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// tierFields are the fields, of a request and of an answer's usage, whose values can multiply the price.
+// tierFields are the fields whose values can multiply the price. They appear in requests, responses and usage reports.
 var tierFields = [...]string{"service_tier", "speed", "inference_geo"}
 
 // tiers has the value of each of tierFields.
 type tiers [len(tierFields)]string
 
-// standardTiers cost the listed price, or less.
+// standardTiers cost the listed price or less, so they need no entry in a model's price_multipliers.
 var standardTiers = []string{"", "auto", "default", "standard", "standard_only", "on_demand", "flex", "global", "not_available"}
-
-// openAITierAliases are the two names of one tier. OpenAI may answer with either.
-var openAITierAliases = map[string]string{"fast": "priority", "priority": "fast"}
 
 func (p *Plan) readTiers() {
 	for i, field := range tierFields {
-		p.tiers[i] = p.get(field).text()
-		p.checkTier(p.Target, field, p.get(field))
+		p.tiers[i] = p.Get(field).Text()
+		p.checkTier(p.Target, field, p.Get(field))
 	}
 }
 
-func (p *Plan) checkTier(model *policy.Model, field string, tier *node) {
-	if _, priced := multiplier(model, tier.text()); !p.Free && (!priced || (tier.isSet() && tier.kind() != '"')) {
-		p.cannotMeter(field+" "+shown(tier.text()), "it is not among the price_multipliers of "+model.ModelID)
+// checkTier refuses a paid call that asks for a tier whose price is not known.
+func (p *Plan) checkTier(model *policy.Model, field string, tier *jsondoc.Node) {
+	_, priced := p.multiplier(model, tier.Text())
+	malformed := tier.IsSet() && tier.Kind() != '"'
+	if !p.Free && (!priced || malformed) {
+		p.cannotMeter(field+" "+loggable(tier.Text()), "it is not among the price_multipliers of "+model.ModelID)
 	}
 }
 
-func multiplier(model *policy.Model, tier string) (factor money.Factor, priced bool) {
-	if factor, priced = model.PriceMultipliers[tier]; priced {
+// multiplier returns the factor by which a tier changes a model's price. If the tier has no price, the factor is one.
+func (p *Plan) multiplier(model *policy.Model, tier string) (factor money.Factor, priced bool) {
+	if factor, listed := model.PriceMultipliers[tier]; listed {
 		return factor, true
 	}
-	if alias := openAITierAliases[tier]; alias != "" && model.API == policy.OpenAI {
-		if factor, priced = model.PriceMultipliers[alias]; priced {
+	if alias := p.conventions.TierAliases[tier]; alias != "" {
+		if factor, listed := model.PriceMultipliers[alias]; listed {
 			return factor, true
 		}
 	}
 	return money.Dollar, slices.Contains(standardTiers, tier)
 }
 
-// update takes the tiers that an answer or its usage names.
-func (t *tiers) update(from *node) {
+// update takes the tiers that a response or its usage report names, and keeps the others.
+func (t *tiers) update(from *jsondoc.Node) {
 	for i, field := range tierFields {
-		t[i] = cmp.Or(from.at(field).text(), t[i])
+		t[i] = cmp.Or(from.Get(field).Text(), t[i])
 	}
 }

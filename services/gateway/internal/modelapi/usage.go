@@ -8,163 +8,177 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
 
-// figure is one thing that a usage object can count.
-type figure int
+// usageField is one of the counts that a usage report can have. The input counts come before outputField.
+type usageField int
 
 const (
-	// promptFigure is the input under OpenAI's chat name, which includes the cache's tokens.
-	promptFigure figure = iota
-	// inputFigure is the input under the name that both providers use: OpenAI with the cache's tokens, Anthropic without.
-	inputFigure
-	// The cache's tokens under OpenAI's names and their like, and under Anthropic's.
-	readWithinFigure
-	writtenWithinFigure
-	readBesideFigure
-	writtenBesideFigure
-	shortWriteFigure
-	longWriteFigure
+	// promptField is the input under its name in Chat Completions. It includes the cached tokens.
+	promptField usageField = iota
+	// inputField is the input under the name that both providers use. OpenAI includes the cached tokens in it, and
+	// Anthropic does not.
+	inputField
+	// These are the cached tokens under OpenAI's names and similar ones, which normally are part of the input.
+	cacheReadInsideField
+	cacheWriteInsideField
+	// These are the cached tokens under Anthropic's names, which normally are not part of the input.
+	cacheReadOutsideField
+	cacheWriteOutsideField
+	// These split the cache writes by the cache's lifetime.
+	shortWriteField
+	longWriteField
 
-	outputFigure
-	reasoningFigure
-	totalFigure
-	figureCount
+	outputField
+	reasoningField
+	totalField
+	usageFieldCount
 )
 
-// figureNames gives the places at which providers and compatible servers put each figure. A dot leads into an object.
-var figureNames = [figureCount][]string{
-	promptFigure: {"prompt_tokens", "promptTokens", "promptTokenCount"},
-	inputFigure:  {"input_tokens", "inputTokens"},
-	readWithinFigure: {
+// usagePaths gives the places where providers and compatible servers put each count. A dot leads into an object.
+var usagePaths = [usageFieldCount][]string{
+	promptField: {"prompt_tokens", "promptTokens", "promptTokenCount"},
+	inputField:  {"input_tokens", "inputTokens"},
+	cacheReadInsideField: {
 		"prompt_tokens_details.cached_tokens", "input_tokens_details.cached_tokens", "prompt_token_details.cached_tokens",
 		"prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens", "cachedContentTokenCount",
 	},
-	writtenWithinFigure: {
+	cacheWriteInsideField: {
 		"prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens",
 		"prompt_tokens_details.cache_creation_input_tokens", "prompt_tokens_details.cache_creation_tokens",
 	},
-	readBesideFigure:    {"cache_read_input_tokens", "cacheReadInputTokens"},
-	writtenBesideFigure: {"cache_creation_input_tokens", "cacheWriteInputTokens"},
-	shortWriteFigure: {
+	cacheReadOutsideField:  {"cache_read_input_tokens", "cacheReadInputTokens"},
+	cacheWriteOutsideField: {"cache_creation_input_tokens", "cacheWriteInputTokens"},
+	shortWriteField: {
 		"cache_creation.ephemeral_5m_input_tokens", "prompt_tokens_details.cache_write_tokens_details.ttl_30m_tokens",
 		"input_tokens_details.cache_write_tokens_details.ttl_30m_tokens",
 	},
-	longWriteFigure: {
+	longWriteField: {
 		"cache_creation.ephemeral_1h_input_tokens", "prompt_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
 		"input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",
 	},
-	outputFigure: {"completion_tokens", "output_tokens", "completionTokens", "outputTokens", "candidatesTokenCount"},
-	reasoningFigure: {
+	outputField: {"completion_tokens", "output_tokens", "completionTokens", "outputTokens", "candidatesTokenCount"},
+	reasoningField: {
 		"completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens", "reasoning_tokens", "thoughtsTokenCount",
 	},
-	totalFigure: {"total_tokens", "totalTokens", "totalTokenCount"},
+	totalField: {"total_tokens", "totalTokens", "totalTokenCount"},
 }
 
-// usage is what a provider has reported of one call, or of one pass in it. A figure that is missing is told from a zero.
+// usage is what a provider has reported for one call, or for one iteration of it. It tells a missing count from a zero.
 type usage struct {
-	value [figureCount]int64
-	given [figureCount]bool
+	value [usageFieldCount]int64
+	given [usageFieldCount]bool
 }
 
-func readUsage(report *node) (u usage) {
-	for figure, names := range figureNames {
-		for _, name := range names {
+func readUsage(report *jsondoc.Node) (u usage) {
+	for field, paths := range usagePaths {
+		for _, path := range paths {
 			// Some servers send every name, with zeros under those that they do not use.
-			if count, given := countAt(report, name); given && u.value[figure] == 0 {
-				u.value[figure], u.given[figure] = count, true
+			if count, given := countAt(report, path); given && u.value[field] == 0 {
+				u.value[field] = count
+				u.given[field] = true
 			}
 		}
 	}
 	return u
 }
 
-// countAt also takes a count that is written as a string.
-func countAt(n *node, path string) (count int64, given bool) {
+// countAt returns the integer at a dotted path. It also accepts one that is written as a string.
+func countAt(n *jsondoc.Node, path string) (count int64, given bool) {
 	for name := range strings.SplitSeq(path, ".") {
-		n = n.at(name)
+		n = n.Get(name)
 	}
-	if n.kind() != '"' {
-		return n.number()
+	if n.Kind() != '"' {
+		return n.Number()
 	}
-	parsed, err := strconv.ParseInt(n.text(), 10, 32)
+	parsed, err := strconv.ParseInt(n.Text(), 10, 32)
 	return parsed, err == nil
 }
 
-// update takes in a later report of a stream. Its counts are totals, so those that are there replace the earlier ones.
-// Some servers put zeros where they have nothing new to say. A report that gives the input as 0 is taken to be such.
+// update merges a later report of the same stream. Its counts are totals, so each replaces the earlier one. But some
+// servers pad a report with zeros where they have nothing new to say. A report whose input counts are all 0 is taken to
+// be padded, and its zeros replace nothing.
 func (u *usage) update(later usage) {
-	padded := later.hasInput() && slices.Max(later.value[:outputFigure]) == 0
-	for figure := range figureCount {
-		if later.given[figure] && (later.value[figure] != 0 || !u.given[figure] || !padded) {
-			u.value[figure], u.given[figure] = later.value[figure], true
+	padded := later.hasInput() && slices.Max(later.value[:outputField]) == 0
+	for field := range usageFieldCount {
+		if later.given[field] && (later.value[field] != 0 || !u.given[field] || !padded) {
+			u.value[field] = later.value[field]
+			u.given[field] = true
 		}
 	}
 }
 
-func (u *usage) hasInput() bool { return u.given[promptFigure] || u.given[inputFigure] }
+func (u *usage) hasInput() bool { return u.given[promptField] || u.given[inputField] }
 
-// hasOutput is also true if the total implies the output.
-func (u *usage) hasOutput() bool { return u.given[outputFigure] || u.given[totalFigure] }
+// hasOutput reports whether the output is given, or follows from the total.
+func (u *usage) hasOutput() bool { return u.given[outputField] || u.given[totalField] }
 
-// tokens is a usage in which no token is in two counts, but that longWrites is part of CacheWriteTokens.
+// tokens is usage in a normal form, where each token is in exactly one count of api.Usage.
 type tokens struct {
 	api.Usage
+	// longWrites is the part of CacheWriteTokens that went to the long-lived cache.
 	longWrites int64
 }
 
-// tokens takes a write that the report does not place in either cache to be in the long one, if the request used that.
-func (u *usage) tokens(protocol policy.ModelAPI, askedLongCache bool) (t tokens) {
+// tokens normalizes a report. If the request asked for the long-lived cache, a write whose lifetime the report does not
+// give counts as a long one.
+func (u *usage) tokens(conventions *Conventions, askedLongCache bool) (t tokens) {
 	v := &u.value
-	t.CacheReadTokens = cmp.Or(v[readBesideFigure], v[readWithinFigure])
-	t.CacheWriteTokens = cmp.Or(v[writtenBesideFigure], v[writtenWithinFigure])
+	t.CacheReadTokens = cmp.Or(v[cacheReadOutsideField], v[cacheReadInsideField])
+	t.CacheWriteTokens = cmp.Or(v[cacheWriteOutsideField], v[cacheWriteInsideField])
 	cached := t.CacheReadTokens + t.CacheWriteTokens
 
-	input, includesCache := u.input(protocol)
-	// What the total has beyond the input and the output is the cache's tokens if it is just as many, and otherwise reasoning.
-	beyond := max(v[totalFigure]-input-v[outputFigure], 0)
-	if cached > input || (beyond == cached && beyond != v[reasoningFigure]) {
+	input, includesCache := u.input(conventions)
+	// The total may exceed the input plus the output. If the excess equals the cached tokens, the server has left those
+	// out of the input. Any other excess is reasoning that the server has left out of the output.
+	excess := max(v[totalField]-input-v[outputField], 0)
+	if cached > input || (excess == cached && excess != v[reasoningField]) {
 		includesCache = false
 	}
 	if includesCache {
 		input -= cached
 	} else {
-		beyond = max(beyond-cached, 0)
+		excess = max(excess-cached, 0)
 	}
-	if beyond == 0 && v[reasoningFigure] > v[outputFigure] {
-		beyond = v[reasoningFigure]
+	if excess == 0 && v[reasoningField] > v[outputField] {
+		excess = v[reasoningField]
 	}
-	t.InputTokens, t.OutputTokens = input, v[outputFigure]+beyond
+	t.InputTokens = input
+	t.OutputTokens = v[outputField] + excess
 
-	if t.longWrites = v[longWriteFigure]; askedLongCache {
-		t.longWrites = t.CacheWriteTokens - v[shortWriteFigure]
+	t.longWrites = v[longWriteField]
+	if askedLongCache {
+		t.longWrites = t.CacheWriteTokens - v[shortWriteField]
 	}
 	t.longWrites = max(min(t.longWrites, t.CacheWriteTokens), 0)
 	return t
 }
 
-// input goes by the names in the report, since a server that translates often keeps those of the provider behind it.
-func (u *usage) input(protocol policy.ModelAPI) (count int64, includesCache bool) {
+// input returns the input count, and whether it includes the cached tokens. It judges that by the names in the report,
+// because a server that translates often keeps the names of the provider behind it.
+func (u *usage) input(conventions *Conventions) (count int64, includesCache bool) {
 	v := &u.value
-	within, beside := v[readWithinFigure]+v[writtenWithinFigure], v[readBesideFigure]+v[writtenBesideFigure]
+	inside := v[cacheReadInsideField] + v[cacheWriteInsideField]
+	outside := v[cacheReadOutsideField] + v[cacheWriteOutsideField]
 	switch {
-	case protocol == policy.Anthropic && u.given[inputFigure] && (v[inputFigure] != 0 || v[promptFigure] == 0):
-		return v[inputFigure], within != 0 && beside == 0
-	case v[promptFigure] != 0:
-		return v[promptFigure], true
+	case conventions.InputExcludesCache && u.given[inputField] && (v[inputField] != 0 || v[promptField] == 0):
+		return v[inputField], inside != 0 && outside == 0
+	case v[promptField] != 0:
+		return v[promptField], true
 	default:
-		return v[inputFigure], within != 0
+		return v[inputField], inside != 0
 	}
 }
 
-// isPlausible is false if a count is negative or absurd, in which case none of them is believed.
+// isPlausible reports whether every count is in range. If one is not, the whole report is ignored.
 func (u *usage) isPlausible() bool {
 	return slices.Min(u.value[:]) >= 0 && slices.Max(u.value[:]) <= api.MaxTokens
 }
 
 func (t tokens) allInput() int64 { return t.InputTokens + t.CacheReadTokens + t.CacheWriteTokens }
 
-// costAt goes by the prices for the length of the input.
+// costAt prices the tokens at a model's rates for input of this length.
 func (t tokens) costAt(model *policy.Model) api.USD {
 	prices := model.PricesAt(t.allInput())
 	t.CacheWriteTokens -= t.longWrites

@@ -1,12 +1,8 @@
 package modelproxy
 
 import (
-	"context"
 	"errors"
-	"io"
-	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -14,18 +10,16 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
-// countTimeout is how long a provider has to count a request's input. After that the call goes on with the bound that it has.
-const countTimeout = 10 * time.Second
-
-// mayRun is false for an allow with a message, which it has only if the call has since been frozen.
+// mayRun reports whether a decision lets the call go ahead. An allow has a message only if a freeze has reached the
+// call since it was decided, and then it must not run.
 func mayRun(decision *api.Decision) bool {
 	return decision.Decision == api.Allow && decision.Message == ""
 }
 
-// admit asks for the call. Unless the answer is that it may run, nothing stays held.
+// admit gets the decision on a paid call. Unless the call may run, everything that was held for it is released.
 func (c *modelCall) admit() (api.Decision, error) {
 	return c.underCurrentPolicy(func() (api.Decision, error) {
-		decision, err := c.askForAll()
+		decision, err := c.requestAll()
 		if err != nil || !mayRun(&decision) {
 			c.settle(api.Completion{Outcome: api.OutcomeNotRun}, modelapi.Bill{}, nil)
 		}
@@ -33,7 +27,7 @@ func (c *modelCall) admit() (api.Decision, error) {
 	})
 }
 
-// underCurrentPolicy plans the call and asks for it, and does both again if the policy has changed in between.
+// underCurrentPolicy plans the call and asks for a decision. If the policy changes between the two, it repeats both.
 func (c *modelCall) underCurrentPolicy(ask func() (api.Decision, error)) (api.Decision, error) {
 	for {
 		if err := c.makePlan(); err != nil {
@@ -49,8 +43,9 @@ func (c *modelCall) underCurrentPolicy(ask func() (api.Decision, error)) (api.De
 	}
 }
 
-// askForAll asks for the hosted tools first, because one that did not run counts for nothing, while a model call always counts.
-func (c *modelCall) askForAll() (api.Decision, error) {
+// requestAll asks for the hosted tools before the model. If a later intent is denied, a tool that did not run counts in
+// no limit, whereas an allowed model call would always count.
+func (c *modelCall) requestAll() (api.Decision, error) {
 	for i := 0; i < len(c.plan.Hosted) && c.plan.Obstacle == nil; i++ {
 		intent := c.intentForTool(c.plan.Hosted[i])
 		decision, err := c.awaitDecision(intent)
@@ -61,20 +56,23 @@ func (c *modelCall) askForAll() (api.Decision, error) {
 			return decision, err
 		}
 	}
-	return c.askForModel()
+	return c.requestModel()
 }
 
-// askForModel asks until the ledger gives a decision. Before it refuses a call, the ledger sends it back for a tighter bound,
-// and then to wait for other calls' holds.
-func (c *modelCall) askForModel() (api.Decision, error) {
-	canTighten, canWait := c.plan.CanTighten(), c.plan.Obstacle == nil
-	// The call whose cost leaves no room for this one may be the very one that tells this one's input, and may end just after
-	// the look for it. So a call without a tighter bound is sent back once more before it is refused.
+// requestModel sends intents for the model until one gets a decision. Each intent tells the ledger what the proxy could
+// still do about a hold that does not fit, and the ledger sends it back for that before it denies the call: first with
+// loose_bound, to tighten the bound on the input, and then with held_by_others, to wait for other calls to settle.
+func (c *modelCall) requestModel() (api.Decision, error) {
+	canTighten := c.plan.CanTighten()
+	canWait := c.plan.Obstacle == nil
+	// The previous call of the conversation may settle just after the cache was searched for its input tokens. Its cost
+	// could then leave no room for this call, although its usage would tighten this call's bound enough. So a call
+	// whose bound is still loose gets one more search before it is denied.
 	mayTighten := canTighten
-	place := c.models.lines.placeFor(c.lineKey(), c.HoldWait, c.Stopping)
-	defer place.leave()
-	if canWait && place.joinIfOthersWait() {
-		canWait = place.await(c.Context())
+	waiter := c.holdQueues.newWaiter(c.runKey(), c.HoldWait, c.Stopping)
+	defer waiter.leave()
+	if canWait && waiter.joinIfOthersWait() {
+		canWait = waiter.await(c.Context())
 	}
 	for c.Context().Err() == nil {
 		intent := c.intentForModel()
@@ -93,12 +91,12 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 			c.tightenByEarlierRequest()
 			mayTighten = false
 		case err == nil && decision.Reason == events.ReasonHeldByOthers:
-			canWait = place.await(c.Context())
-			c.tightenByEarlierRequest() // it may be one that has only now been answered
+			canWait = waiter.await(c.Context())
+			c.tightenByEarlierRequest() // The call that was waited for may be the earlier request.
 		default:
 			c.Writer.Header().Set("Remit-Intent-Id", intent.IntentID)
 			if err == nil && decision.Decision == api.Allow {
-				c.takeAllow(&decision)
+				c.applyAllow(&decision)
 			}
 			return decision, err
 		}
@@ -106,8 +104,9 @@ func (c *modelCall) askForModel() (api.Decision, error) {
 	return api.Decision{}, api.CodeUnavailable.Problemf("the caller has gone")
 }
 
-// takeAllow notes the hold, and gives the call the output cap that it was allowed with.
-func (c *modelCall) takeAllow(decision *api.Decision) {
+// applyAllow remembers the intent that holds the budget, and applies the output cap that the ledger allowed. If that is
+// not the cap that the caller asked for, a header says so.
+func (c *modelCall) applyAllow(decision *api.Decision) {
 	c.modelIntent = decision.IntentID
 	if decision.MaxOutputTokens > 0 {
 		c.plan.OutputTokens = decision.MaxOutputTokens
@@ -117,53 +116,12 @@ func (c *modelCall) takeAllow(decision *api.Decision) {
 	}
 }
 
-// awaitDecision keeps the caller waiting while the intent is pending.
+// awaitDecision sends an intent, and keeps the caller waiting while it is pending, up to api.MaxWait.
 func (c *modelCall) awaitDecision(intent commands.TracedIntent) (api.Decision, error) {
-	return c.Client.Await(c.Context(), events.IntentKey{KeyID: c.KeyID, IntentID: intent.IntentID}, api.MaxWait, func() (api.Decision, error) {
+	key := events.IntentKey{KeyID: c.KeyID, IntentID: intent.IntentID}
+	return c.Client.Await(c.Context(), key, api.MaxWait, func() (api.Decision, error) {
 		return c.Client.Decide(c.Context(), c.KeyID, intent)
 	})
 }
 
-func (c *modelCall) lineKey() lineKey { return lineKey{c.Tenant, c.caller.RunID} }
-
-// tightenByEarlierRequest uses the input that the provider has reported for a request that this one begins with, if there is one.
-func (c *modelCall) tightenByEarlierRequest() {
-	for _, prefix := range c.plan.Prefixes(c.models.hasher) {
-		if tokens, known := c.models.inputTokens.Get(c.requestKey(prefix)); known {
-			c.plan.TightenByPrefix(prefix, tokens)
-			return
-		}
-	}
-}
-
-// tightenByCount asks the provider for its free count. A provider may have none.
-func (c *modelCall) tightenByCount() {
-	if c.plan.Counter == nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(c.Context(), countTimeout)
-	defer cancel()
-	response, _, err := c.send(ctx, http.MethodPost, c.plan.Counter.Path, c.modelQuery(), c.plan.CountBody())
-	if err != nil {
-		return
-	}
-	defer response.Body.Close()
-	if answer, err := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)); err == nil && response.StatusCode == http.StatusOK {
-		c.plan.TightenByCount(answer)
-	}
-}
-
-// rememberInput keeps the input that the provider has reported, for the conversation's next request.
-func (c *modelCall) rememberInput(bill *modelapi.Bill) {
-	tokens := bill.Usage.InputTokens + bill.Usage.CacheReadTokens + bill.Usage.CacheWriteTokens
-	if bill.Estimated || tokens == 0 || !c.plan.CanTighten() {
-		return
-	}
-	if prefixes := c.plan.Prefixes(c.models.hasher); prefixes != nil {
-		c.models.inputTokens.Put(c.requestKey(prefixes[0]), tokens, 1)
-	}
-}
-
-func (c *modelCall) requestKey(prefix modelapi.Prefix) requestKey {
-	return requestKey{c.Tenant, serverOf(c.plan.Target), prefix.Hash}
-}
+func (c *modelCall) runKey() runKey { return runKey{c.Tenant, c.caller.RunID} }

@@ -4,97 +4,60 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remit-gateway/remit/services/gateway/internal/edge"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/judge"
-	"github.com/remit-gateway/remit/internal/domain/policy"
-	"github.com/remit-gateway/remit/internal/domain/ttlcache"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
-// Each of the things that a gateway has learnt from providers is kept for modelMemoryLifetime, up to modelMemorySize entries.
-const modelMemoryLifetime, modelMemorySize = 2 * time.Hour, 100_000
-
-// modelMemory is what this gateway has learnt from earlier model calls. No guarantee rests on it.
-type modelMemory struct {
-	hasher modelapi.Hasher
-	// inputTokens has the input that providers have reported for requests.
-	inputTokens *ttlcache.Map[requestKey, int64]
-	// dialects has those of the servers that did not take Remit's first guess.
-	dialects *ttlcache.Map[serverKey, modelapi.Dialect]
-	// streaming gives the model of each response that is streamed here, since the ledger learns of one only at its end.
-	streaming *ttlcache.Map[responseKey, string]
-	lines     holdLines
-}
-
-type requestKey struct {
-	tenant string
-	server serverKey
-	hash   uint64
-}
-
-type serverKey struct{ baseURL, model, upstreamModel string }
-
-type responseKey struct{ tenant, digest string }
-
-func serverOf(model *policy.Model) serverKey {
-	return serverKey{model.BaseURL, model.ModelID, model.UpstreamModel}
-}
-
-func newModelMemory() *modelMemory {
-	return &modelMemory{
-		hasher:      modelapi.NewHasher(),
-		inputTokens: ttlcache.New[requestKey, int64](modelMemoryLifetime, modelMemorySize),
-		dialects:    ttlcache.New[serverKey, modelapi.Dialect](modelMemoryLifetime, modelMemorySize),
-		streaming:   ttlcache.New[responseKey, string](modelMemoryLifetime, modelMemorySize),
-		lines:       holdLines{byRun: map[lineKey]*holdLine{}},
-	}
-}
-
-// modelCall is a request to a model, from its admission to its settlement.
+// modelCall is one request to a model, from its admission to its settlement.
 type modelCall struct {
 	*exchange
 	*Proxy
 	request *modelapi.Request
-	// caller is the part of each of its intents that says who asks.
+	// caller is the template of the call's intents: the part that says who is asking.
 	caller commands.TracedIntent
 
 	plan *modelapi.Plan
-	// policyVersion is that of the policy which the plan was made by.
+	// policyVersion is the version of the policy under which the plan was made.
 	policyVersion uint64
-	// secret is the provider's key.
-	secret string
-	// The intents that hold something. Each hosted tool has its own, so that its scopes and limits apply.
+	// providerKey is the secret that Remit presents to the provider. It must never reach the caller or the log.
+	providerKey string
+	// modelIntent and toolIntents are the ids of the intents that have been allowed and not yet completed. Each hosted
+	// tool has its own intent, so that its scopes and limits apply. toolIntents is in the order of plan.Hosted.
 	modelIntent string
 	toolIntents []string
 }
 
-func (g *Proxy) newModelCall(x *exchange, request *modelapi.Request) (*modelCall, error) {
-	who := g.Registry.Caller(x.Header, x.KeyID, "")
-	err := ident.Check("a Remit- header", who.RunID, who.User, who.Customer, who.Workspace, who.Agent.ID, who.Agent.Version, who.PromptVersion)
+func (p *Proxy) newModelCall(x *exchange, request *modelapi.Request) (*modelCall, error) {
+	caller := p.Registry.Caller(x.Header, x.KeyID, "")
+	err := ident.Check("a Remit- header", caller.RunID, caller.User, caller.Customer, caller.Workspace, caller.Agent.ID, caller.Agent.Version, caller.PromptVersion)
 	if err != nil {
 		return nil, err
 	}
-	who.Model = request.Model
-	x.Writer.Header().Set("Remit-Run-Id", who.RunID)
-	return &modelCall{exchange: x, Proxy: g, request: request, caller: who}, nil
+	caller.Model = request.Model
+	x.Writer.Header().Set("Remit-Run-Id", caller.RunID)
+	return &modelCall{exchange: x, Proxy: p, request: request, caller: caller}, nil
 }
 
-// makePlan reads the request against the policy in force, and learns whose the stored objects in it are.
+// makePlan checks the request against the current policy, finds the provider's key, and asks the ledger who owns the
+// stored objects that the request names.
 func (c *modelCall) makePlan() error {
 	registry, err := c.Registry.Current()
 	if err != nil {
 		return err
 	}
 	plan := c.request.Plan(registry.Policy)
-	c.plan, c.policyVersion, c.secret = plan, registry.PolicyVersion, ""
+	c.plan = plan
+	c.policyVersion = registry.PolicyVersion
+	c.providerKey = ""
 	if plan.Target != nil && plan.Target.Credential != "" {
 		variable := plan.Target.SecretVariableFor(c.Tenant)
-		if c.secret = c.Getenv(variable); c.secret == "" {
+		c.providerKey = c.Getenv(variable)
+		if c.providerKey == "" {
 			plan.Refuse(api.ReasonUndecidable, "%s is not set where Remit runs, so it cannot call %s.", variable, plan.Model)
 		}
 	}
@@ -106,17 +69,36 @@ func (c *modelCall) makePlan() error {
 		query.Digests = append(query.Digests, reference.Digest)
 	}
 	owners, err := edge.Send(c.Context(), c.Client, c.KeyID, commands.FindStored, query)
-	if err == nil {
-		plan.CheckOwners(owners)
+	if err != nil {
+		return err
 	}
-	return err
+	plan.CheckOwners(owners)
+	return nil
 }
 
-// intentForModel is a new intent for the call as it is now planned.
+// run asks for a decision with admit, and then either calls forward or writes the refusal.
+func (c *modelCall) run(admit func() (api.Decision, error), forward func()) error {
+	decision, err := admit()
+	if err != nil {
+		return err
+	}
+	if mayRun(&decision) {
+		forward()
+	} else {
+		refusalOf(&decision, clientOf(c.Header), time.Now()).write(c.Writer, c.Header, c.provider)
+	}
+	return nil
+}
+
+// intentForModel returns a new intent for the call as it is now planned.
 func (c *modelCall) intentForModel() commands.TracedIntent {
-	plan, intent := c.plan, c.caller
-	intent.IntentID, intent.Operation, intent.WithTools = ident.New("proxy_"), plan.Operation, plan.WithTools
-	intent.InputTokens, intent.MaxOutputTokens = new(plan.InputTokens()), plan.OutputTokens
+	plan := c.plan
+	intent := c.caller
+	intent.IntentID = ident.New("proxy_")
+	intent.Operation = plan.Operation
+	intent.WithTools = plan.WithTools
+	intent.InputTokens = new(plan.InputTokens())
+	intent.MaxOutputTokens = plan.OutputTokens
 
 	metering := events.Metering{ByRemit: true, HoldUSD: plan.Hold(), UnknownFields: strings.Join(plan.UnknownFields, " ")}
 	metering.MinOutputTokens, metering.MinHoldUSD = plan.Floor()
@@ -127,30 +109,47 @@ func (c *modelCall) intentForModel() commands.TracedIntent {
 	return intent
 }
 
-// intentForTool is a new intent for one of the call's hosted tools.
+// intentForTool returns a new intent for one of the call's hosted tools.
 func (c *modelCall) intentForTool(tool *modelapi.HostedTool) commands.TracedIntent {
 	intent := c.caller
-	intent.IntentID, intent.Tool = ident.New("proxy_"), tool.ToolID
+	intent.IntentID = ident.New("proxy_")
+	intent.Tool = tool.ToolID
 	intent.Proxied = &judge.Proxied{Metering: events.Metering{ByRemit: true, Uses: tool.Uses}, PolicyVersion: c.policyVersion}
 	return intent
 }
 
-// settle completes whatever the call still holds. A bill without uses says that no tool ran.
-func (c *modelCall) settle(report api.Completion, bill modelapi.Bill, upstream *events.Upstream) {
+// settle completes every intent that the call still has open, which releases their holds. A second call does nothing.
+func (c *modelCall) settle(completion api.Completion, bill modelapi.Bill, upstream *events.Upstream) {
 	for i, id := range c.toolIntents {
-		uses, outcome := int64(0), api.OutcomeNotRun
-		if i < len(bill.Uses) && bill.Uses[i] > 0 {
-			uses, outcome = bill.Uses[i], api.OutcomeSuccess
+		var uses int64
+		if i < len(bill.Uses) {
+			uses = bill.Uses[i]
 		}
-		tool := c.plan.Hosted[i]
-		c.Client.Complete(c.Context(), c.KeyID, api.Completion{IntentID: id, Outcome: outcome, CostUSD: new(tool.Hold().Times(uses))},
-			commands.Measured{Uses: &uses, Estimated: uses > 0 && (bill.Estimated || tool.CostPerCallUSD == nil)})
+		toolCompletion, measured := completionOfTool(c.plan.Hosted[i], uses, bill.Estimated)
+		toolCompletion.IntentID = id
+		c.Client.Complete(c.Context(), c.KeyID, toolCompletion, measured)
 	}
-	if c.modelIntent != "" {
-		report.IntentID, report.CostUSD, report.Usage = c.modelIntent, &bill.Cost, &bill.Usage
-		report.Error = strings.ToValidUTF8(report.Error, "\uFFFD")
-		c.Client.Complete(c.Context(), c.KeyID, report, commands.Measured{Estimated: bill.Estimated, Upstream: upstream})
-		c.models.lines.noteSettled(c.lineKey())
+	c.toolIntents = nil
+	if c.modelIntent == "" {
+		return
 	}
-	c.modelIntent, c.toolIntents = "", nil
+	completion.IntentID = c.modelIntent
+	completion.CostUSD = &bill.Cost
+	completion.Usage = &bill.Usage
+	completion.Error = strings.ToValidUTF8(completion.Error, "\uFFFD")
+	c.Client.Complete(c.Context(), c.KeyID, completion, commands.Measured{Estimated: bill.Estimated, Upstream: upstream})
+	c.holdQueues.notifySettled(c.runKey())
+	c.modelIntent = ""
+}
+
+// completionOfTool charges a hosted tool for its runs. The cost is an estimate if the number of runs is, or if the policy
+// gives the tool no fixed price.
+func completionOfTool(tool *modelapi.HostedTool, uses int64, usesEstimated bool) (api.Completion, commands.Measured) {
+	completion := api.Completion{Outcome: api.OutcomeNotRun, CostUSD: new(tool.Hold().Times(uses))}
+	measured := commands.Measured{Uses: &uses}
+	if uses > 0 {
+		completion.Outcome = api.OutcomeSuccess
+		measured.Estimated = usesEstimated || tool.CostPerCallUSD == nil
+	}
+	return completion, measured
 }

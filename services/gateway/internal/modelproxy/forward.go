@@ -6,72 +6,49 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/remit-gateway/remit/services/gateway/internal/edge"
-	"github.com/remit-gateway/remit/services/gateway/internal/router"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
-	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/internal/transport/sse"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/protocols"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
-// maxRetriesNoted bounds the retries that an SDK reports.
-const maxRetriesNoted = 1000
+// maxRecordedRetries limits the number of retries that is recorded from an SDK's header.
+const maxRecordedRetries = 1000
 
-// idleLimit ends a request to a provider once nothing has come for too long.
-type idleLimit struct {
-	timer *time.Timer
-	idle  time.Duration
-}
-
-// withIdleLimit returns the context of a request to a provider. After a time-out its cause is a context.DeadlineExceeded.
-func (g *Proxy) withIdleLimit(parent context.Context) (context.Context, *idleLimit, context.CancelFunc) {
-	whole, cancelWhole := context.WithTimeout(parent, policy.ProxiedModelTimeout)
-	ctx, cancel := context.WithCancelCause(whole)
-	limit := &idleLimit{idle: g.ModelIdle, timer: time.AfterFunc(g.ModelIdle, func() {
-		cancel(fmt.Errorf("nothing came for %s, the setting model_idle: %w", g.ModelIdle, context.DeadlineExceeded))
-	})}
-	return ctx, limit, func() {
-		limit.timer.Stop()
-		cancelWhole()
-	}
-}
-
-// Write starts the idle time anew. It is meant for io.TeeReader.
-func (l *idleLimit) Write(data []byte) (int, error) {
-	l.timer.Reset(l.idle)
-	return len(data), nil
-}
-
-// relay is a call that has been allowed, while it is with its provider.
+// relay is an allowed call while it is at its provider.
 type relay struct {
 	*modelCall
-	meter        *modelapi.Meter
-	started      time.Time
-	requestID    string
-	out          *answerWriter
+	meter   *modelapi.Meter
+	started time.Time
+	// requestID is the provider's id for the request.
+	requestID string
+	// out is nil until the provider has answered with a success.
+	out *responseWriter
+	// largestEvent is the size of the largest event so far, for which memory has been claimed.
 	largestEvent int
 }
 
-// forward makes the call, passes the answer on as it comes, and settles before the caller sees it end.
+// forward sends the call and relays the response as it arrives. It settles the call before the caller sees the response
+// end, so that the caller's next call is judged with this one's real cost.
 func (c *modelCall) forward() {
-	// A caller who leaves does not end the call at once: its usage comes last, and is worth a short wait.
-	ctx, idle, cancel := c.withIdleLimit(context.WithoutCancel(c.Context()))
+	// If the caller disconnects, the response is still read for up to ModelDrain, because the usage comes at its end.
+	ctx, idle, cancel := c.withIdleTimeout(context.WithoutCancel(c.Context()))
 	defer cancel()
 	abandon := func() { time.AfterFunc(c.ModelDrain, cancel) }
 	defer context.AfterFunc(c.Context(), abandon)()
 
-	r := &relay{modelCall: c, meter: c.plan.Meter(), started: time.Now()}
+	r := &relay{modelCall: c, meter: c.plan.Meter(protocols.All), started: time.Now()}
 	response, sent, err := c.sendCall(ctx)
 	if err != nil {
 		var bill modelapi.Bill
@@ -79,7 +56,7 @@ func (c *modelCall) forward() {
 			bill = r.meter.Bill()
 		}
 		r.finish(ctx, bill, "the provider did not answer: "+err.Error())
-		c.answerUnreachable()
+		c.writeUnreachable()
 		return
 	}
 	defer response.Body.Close()
@@ -89,21 +66,22 @@ func (c *modelCall) forward() {
 		return
 	}
 
-	r.out = c.startAnswer(response, abandon)
+	r.out = c.startResponse(response, abandon)
 	body := bufio.NewReader(io.TeeReader(response.Body, idle))
 	if isEventStream(response.Header, body) {
-		err = r.passEvents(ctx, body)
+		err = r.relayEvents(ctx, body)
 	} else {
-		err = r.passBody(ctx, body)
+		err = r.relayBody(ctx, body)
 	}
 	if err != nil {
 		r.finish(ctx, r.meter.Bill(), cmp.Or(r.meter.Failure, "the answer was cut short: "+err.Error()))
-		panic(http.ErrAbortHandler) // so that the caller does not take a part for the whole
+		panic(http.ErrAbortHandler) // Breaking the connection shows the caller that the response is incomplete.
 	}
 	r.out.end()
 }
 
-// isEventStream looks at the answer's first bytes if its type does not say, because some servers stream under any type or none.
+// isEventStream reports whether a response is a stream of server-sent events. Some servers stream under a wrong content
+// type or none, so it also looks at the first bytes.
 func isEventStream(header http.Header, body *bufio.Reader) bool {
 	if strings.HasPrefix(strings.ToLower(header.Get("Content-Type")), "text/event-stream") {
 		return true
@@ -112,7 +90,7 @@ func isEventStream(header http.Header, body *bufio.Reader) bool {
 	return bytes.HasPrefix(start, []byte(":")) || string(start) == "data:" || string(start) == "event"
 }
 
-func (r *relay) passBody(ctx context.Context, body io.Reader) error {
+func (r *relay) relayBody(ctx context.Context, body io.Reader) error {
 	r.meter.ReadBody(io.TeeReader(body, r.out))
 	if _, err := io.Copy(r.out, body); err != nil {
 		return err
@@ -121,22 +99,18 @@ func (r *relay) passBody(ctx context.Context, body io.Reader) error {
 	return nil
 }
 
-// passEvents passes each event on as soon as it is whole. It settles before the last, since an SDK returns on that one.
-func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
+// relayEvents forwards each event as soon as it is complete. It settles the call before it forwards the last one, because
+// an SDK returns to its caller on that event.
+func (r *relay) relayEvents(ctx context.Context, stream io.Reader) error {
 	r.out.flush()
-	for events, ended := sse.NewReader(stream, modelapi.MaxEventBytes), false; ; {
-		raw, data, err := events.Next()
-		if len(raw) > r.largestEvent { // the reader keeps its buffers
-			r.Claim.Add(router.ResponseCopies * (len(raw) - r.largestEvent))
-			r.largestEvent = len(raw)
-		}
-		named := r.meter.ResponseID != ""
-		forward, last := r.meter.ReadEvent(data)
-		if !named && r.meter.ResponseID != "" && r.plan.Endpoint == modelapi.Responses {
-			r.models.streaming.Put(responseKey{r.Tenant, modelapi.DigestOf(r.meter.ResponseID)}, r.plan.Model, 1)
-		}
-		if last && !ended {
-			ended = true
+	reader := sse.NewReader(stream, modelapi.MaxEventBytes)
+	settled := false
+	for {
+		raw, data, err := reader.Next()
+		r.claimMemory(len(raw))
+		forward, last := r.meterEvent(data)
+		if last && !settled {
+			settled = true
 			r.finish(ctx, r.meter.Bill(), r.meter.Failure)
 		}
 		if forward {
@@ -145,9 +119,9 @@ func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
 		}
 		switch {
 		case err == nil:
-		case ended:
+		case settled:
 			return nil
-		case errors.Is(err, io.EOF) && r.meter.HasEnded(): // some providers send no closing event
+		case errors.Is(err, io.EOF) && r.meter.HasEnded(): // Some providers send no closing event.
 			r.finish(ctx, r.meter.Bill(), r.meter.Failure)
 			return nil
 		default:
@@ -156,28 +130,59 @@ func (r *relay) passEvents(ctx context.Context, stream io.Reader) error {
 	}
 }
 
-// finish records how the call ended. The failure is "" for a success.
+// claimMemory accounts for the largest event so far, because the stream's reader keeps its buffers between events.
+func (r *relay) claimMemory(eventBytes int) {
+	if eventBytes > r.largestEvent {
+		r.Claim.Add(router.ResponseCopies * (eventBytes - r.largestEvent))
+		r.largestEvent = eventBytes
+	}
+}
+
+// meterEvent gives an event to the meter. As soon as a stored response has an id, it is cached as this tenant's.
+func (r *relay) meterEvent(data []byte) (forward, last bool) {
+	hadID := r.meter.ResponseID != ""
+	forward, last = r.meter.ReadEvent(data)
+	if !hadID && r.meter.ResponseID != "" && r.plan.StoredResponseRoutes != nil {
+		r.cache.streaming.Put(responseKey{r.Tenant, modelapi.DigestOf(r.meter.ResponseID)}, r.plan.Model, 1)
+	}
+	return forward, last
+}
+
+// finish settles the call, and records how it ended. The failure is "" for a success.
 func (r *relay) finish(ctx context.Context, bill modelapi.Bill, failure string) {
-	retries, _ := strconv.ParseInt(r.Header.Get("X-Stainless-Retry-Count"), 10, 64)
-	report := api.Completion{Outcome: api.OutcomeSuccess, LatencyMS: time.Since(r.started).Milliseconds(), Retries: min(max(retries, 0), maxRetriesNoted)}
-	if failure = outbound.Redact(failure, r.secret); failure != "" {
-		report.Outcome, report.Error = api.OutcomeError, failure[:min(len(failure), edge.MaxRecordedBytes)]
-	}
-	if failure != "" && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
-		report.Outcome = api.OutcomeTimeout
-	}
-	upstream := &events.Upstream{Model: cmp.Or(r.forTheLog(r.meter.Model), r.plan.UpstreamModel()), RequestID: r.forTheLog(r.requestID)}
-	if r.out != nil { // the provider has taken the request
+	completion := completionOf(outbound.Redact(failure, r.providerKey), context.Cause(ctx))
+	completion.LatencyMS = time.Since(r.started).Milliseconds()
+	completion.Retries = retriesIn(r.Header)
+	upstream := &events.Upstream{Model: cmp.Or(r.loggable(r.meter.Model), r.plan.UpstreamModel()), RequestID: r.loggable(r.requestID)}
+	if r.out != nil { // Only a request that the provider has accepted can have stored anything.
 		upstream.Stored = r.meter.Stored()
 	}
 	r.rememberInput(&bill)
-	r.settle(report, bill, upstream)
+	r.settle(completion, bill, upstream)
 }
 
-// forTheLog returns a provider's name for something, or "" if that is no identifier.
-func (r *relay) forTheLog(name string) string {
+// completionOf gives the outcome of a call. cause is why the call's context ended, or nil if it has not.
+func completionOf(failure string, cause error) api.Completion {
+	if failure == "" {
+		return api.Completion{Outcome: api.OutcomeSuccess}
+	}
+	completion := api.Completion{Outcome: api.OutcomeError, Error: failure[:min(len(failure), edge.MaxRecordedBytes)]}
+	if errors.Is(cause, context.DeadlineExceeded) {
+		completion.Outcome = api.OutcomeTimeout
+	}
+	return completion
+}
+
+// retriesIn returns how often the caller's SDK says that it has already tried this request.
+func retriesIn(header http.Header) int64 {
+	retries, _ := strconv.ParseInt(header.Get("X-Stainless-Retry-Count"), 10, 64)
+	return min(max(retries, 0), maxRecordedRetries)
+}
+
+// loggable returns a name that the provider has sent if it is safe to log, and "" if it is not a plain identifier.
+func (r *relay) loggable(name string) string {
 	if ident.Fault(name) != "" {
 		return ""
 	}
-	return outbound.Redact(name, r.secret)
+	return outbound.Redact(name, r.providerKey)
 }

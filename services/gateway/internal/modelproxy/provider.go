@@ -7,53 +7,29 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
-
-	"github.com/remit-gateway/remit/services/gateway/internal/router"
 
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
-// maxErrorBytes bounds a provider's error.
+// maxErrorBytes limits how much is read of a provider's error, or of its count of tokens.
 const maxErrorBytes = 1 << 20
 
-// Only these headers pass, so that no key, cookie or account id crosses in either direction. One that ends in - is a prefix.
-var (
-	headersUp = []string{
-		"Anthropic-Version", "Anthropic-Beta", "Accept", "User-Agent", "X-App", "Openai-Beta", "Originator",
-		"X-Codex-", "X-Openai-Internal-Codex-", "X-Openai-Subagent",
-	}
-	headersDown = []string{
-		"Content-Type", "Request-Id", "X-Request-Id", "Apim-Request-Id", "Retry-After", "Retry-After-Ms", "X-Should-Retry",
-		"X-Codex-Turn-State", "X-Reasoning-Included",
-	}
-)
-
-func copyHeaders(to, from http.Header, passed []string, secret string) {
-	for name, values := range from {
-		passes := slices.ContainsFunc(passed, func(listed string) bool {
-			return name == listed || (strings.HasSuffix(listed, "-") && strings.HasPrefix(name, listed))
-		})
-		for i := 0; passes && i < len(values); i++ {
-			to.Add(name, outbound.Redact(values[i], secret))
-		}
-	}
-}
-
-// modelQuery is as much of the caller's query as a request with a body passes on.
-func (c *modelCall) modelQuery() url.Values {
+// forwardedQuery returns the part of the caller's query that is forwarded with a body: only beta=true.
+func (c *modelCall) forwardedQuery() url.Values {
 	if c.URL.Query().Get("beta") == "true" {
 		return url.Values{"beta": {"true"}}
 	}
 	return nil
 }
 
-// send makes a request at the model's provider. It also reports whether a request that failed may have arrived,
-// in which case it may be billed without an answer.
-func (c *modelCall) send(ctx context.Context, method, path string, query url.Values, body []byte) (response *http.Response, sent bool, err error) {
-	address, err := modelapi.URL(c.plan.Target, path, query)
+// send makes one request to the model's provider. After an error, sent reports whether the request may have arrived, in
+// which case the provider may bill it although there is no response.
+func (c *modelCall) send(
+	ctx context.Context, method, path string, query url.Values, body []byte,
+) (response *http.Response, sent bool, err error) {
+	address, err := modelapi.URL(c.provider, c.plan.Target, path, query)
 	if err != nil {
 		return nil, false, err
 	}
@@ -61,59 +37,72 @@ func (c *modelCall) send(ctx context.Context, method, path string, query url.Val
 	if err != nil {
 		return nil, false, err
 	}
-	copyHeaders(request.Header, c.Header, headersUp, c.Secret)
+	copyHeaders(request.Header, c.Header, requestHeaders, c.Secret)
 	if body != nil {
 		request.Header.Set("Content-Type", router.MediaJSON)
 	}
-	if c.secret != "" {
-		request.Header.Set(modelapi.KeyHeader(c.plan.Target, c.secret))
+	if c.providerKey != "" {
+		request.Header.Set(modelapi.KeyHeader(c.provider, c.plan.Target, c.providerKey))
 	}
 	return outbound.Send(request)
 }
 
-// sendCall sends the planned call. If the provider refuses a parameter that Remit has added, which costs nothing,
-// it is sent again in another dialect.
+// sendCall sends the planned call. If the provider rejects a parameter that Remit has added, which costs nothing, the call
+// is sent again in another dialect. The dialect that succeeds is cached for the next call.
 func (c *modelCall) sendCall(ctx context.Context) (response *http.Response, sent bool, err error) {
-	server := serverOf(c.plan.Target)
-	known, _ := c.models.dialects.Get(server)
-	for dialect, adapted := known, true; adapted; {
-		response, sent, err = c.send(ctx, http.MethodPost, c.plan.Path, c.modelQuery(), c.plan.Body(dialect))
+	key := dialectKey{serverOf(c.plan.Target), c.plan.Endpoint}
+	cached, _ := c.cache.dialects.Get(key)
+	dialect := cached
+	for {
+		response, sent, err = c.send(ctx, http.MethodPost, c.plan.Path, c.forwardedQuery(), c.plan.Body(dialect))
 		if err != nil {
 			return nil, sent, err
 		}
 		if !isError(response) {
-			if dialect != known {
-				c.models.dialects.Put(server, dialect, 1)
+			if dialect != cached {
+				c.cache.dialects.Put(key, dialect, 1)
 			}
-			break
+			return response, true, nil
 		}
-		answer, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
-		_ = response.Body.Close()
-		response.Body = io.NopCloser(bytes.NewReader(answer))
-		dialect, adapted = c.plan.Adapt(dialect, response.StatusCode, answer)
+		next := c.plan.Protocol.Adapt(c.plan, dialect, response.StatusCode, bufferError(response))
+		if next == dialect {
+			return response, true, nil
+		}
+		dialect = next
 	}
-	return response, true, nil
 }
 
+// bufferError reads and closes an error's body, and leaves a copy in the response to be read again.
+func bufferError(response *http.Response) []byte {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+	_ = response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
+
+// isError counts a redirect as an error, because the proxy never follows one with the provider's key.
 func isError(response *http.Response) bool { return response.StatusCode >= http.StatusMultipleChoices }
 
-// relayError passes a provider's error on, and returns what to record. Nothing is billed for one.
+// relayError forwards a provider's error to the caller, and returns the text to record. Such a call costs nothing.
 func (c *modelCall) relayError(response *http.Response) (failure string) {
 	status := response.StatusCode
 	failure = fmt.Sprintf("the provider answered %d", status)
-	// These are about Remit's account, not the caller's request, and can quote a part of its key.
+	// A redirect, a 401 and a 403 are about Remit's account, not about the caller's request, and their bodies can quote
+	// part of the provider's key. So they are replaced.
 	if status < http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden {
 		message := fmt.Sprintf("The provider answered %d. An operator should check the model's credential and base_url.", status)
-		modelError{status: http.StatusBadGateway, code: "provider_refused", message: message, final: true}.write(c.Writer, c.Header, c.protocol)
+		refusal := proxyError{status: http.StatusBadGateway, code: "provider_refused", message: message, final: true}
+		refusal.write(c.Writer, c.Header, c.provider)
 		return failure
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
-	out := c.startAnswer(response, func() {})
+	out := c.startResponse(response, func() {})
 	_, _ = out.Write(body)
 	out.end()
 	return failure + ": " + string(body)
 }
 
-func (c *modelCall) answerUnreachable() {
-	modelError{status: http.StatusBadGateway, code: "provider_unreachable", message: "The model's provider did not answer."}.write(c.Writer, c.Header, c.protocol)
+func (c *modelCall) writeUnreachable() {
+	failure := proxyError{status: http.StatusBadGateway, code: "provider_unreachable", message: "The model's provider did not answer."}
+	failure.write(c.Writer, c.Header, c.provider)
 }

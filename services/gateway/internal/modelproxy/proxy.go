@@ -1,20 +1,28 @@
-// Package modelproxy serves the model providers' own protocols. It asks for each call, passes it on to the provider, and
-// records what it cost.
+// Package modelproxy serves the model providers' own HTTP APIs, so that an agent only has to change its base URL and key.
+// The gateway mounts its routes. It reads bodies with package modelapi, and asks the services for decisions through
+// package edge. It names no protocol: they all come from package protocols.
+//
+// A call takes these steps, which start in callModel:
+//
+//  1. Parse the request, and plan it under the current policy (call.go).
+//  2. Get a decision and a hold for the model and for each hosted tool (admit.go). If the hold does not fit, lower the
+//     bound on the input (tighten.go), or wait for other calls to settle (hold_queue.go).
+//  3. Send the request with the provider's key (provider.go, headers.go, idle.go).
+//  4. Relay the response while metering it, and settle the holds (forward.go, response_writer.go).
+//
+// Requests that cost nothing are in free_calls.go and model_list.go. errors.go writes Remit's own errors in a provider's
+// shape, and clients.go recognises the coding agents that need special handling.
 package modelproxy
 
 import (
-	"net/http"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/arguments"
-	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
-	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
-// Config is what the proxy needs.
+// Config holds the proxy's dependencies and settings.
 type Config struct {
 	Registry *edge.Registry
 	Client   *edge.Client
@@ -26,40 +34,45 @@ type Config struct {
 	ModelDrain, ModelIdle, HoldWait time.Duration
 }
 
-// Proxy serves the routes under /openai and /anthropic.
+// Proxy serves each provider's API under /<api>, such as /openai. It is safe for concurrent use.
 type Proxy struct {
 	Config
-	models *modelMemory
+	cache      *cache
+	holdQueues holdQueues
 }
 
 // New returns a proxy.
-func New(config Config) *Proxy { return &Proxy{Config: config, models: newModelMemory()} }
-
-// exchange is a request in one provider's protocol.
-type exchange struct {
-	*router.Exchange
-	protocol policy.ModelAPI
+func New(config Config) *Proxy {
+	return &Proxy{Config: config, cache: newCache(), holdQueues: holdQueues{byRun: map[runKey]*holdQueue{}}}
 }
 
-// RefuseOtherPaths answers whatever the routes do not serve under a provider's prefix with that provider's 404.
-func RefuseOtherPaths(mux *http.ServeMux) {
-	for _, protocol := range []policy.ModelAPI{policy.OpenAI, policy.Anthropic} {
-		mux.HandleFunc("/"+string(protocol)+"/", func(w http.ResponseWriter, r *http.Request) {
-			writeModelProblem(w, r, protocol, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
-		})
+// callModel serves one request to an endpoint.
+func (p *Proxy) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
+	body, err := x.ReadBody(modelapi.MaxRequestBytes, modelCallMemory)
+	if err != nil {
+		return err
 	}
+	request, err := endpoint.Read(body, x.PathValue("deployment"))
+	if err != nil {
+		return err
+	}
+	c, err := p.newModelCall(x, request)
+	if err != nil {
+		return err
+	}
+	if endpoint.Free {
+		return c.run(c.admitFree, c.forwardCount)
+	}
+	return c.run(c.admit, c.forward)
 }
 
-// writeModelProblem answers in a model provider's shape.
-func writeModelProblem(w http.ResponseWriter, r *http.Request, protocol policy.ModelAPI, problem *api.Problem) {
-	router.SetProblemHeaders(w.Header(), problem)
-	final := problem.Status < http.StatusTooManyRequests
-	modelError{status: problem.Status, code: string(problem.Code), message: problem.Detail, final: final}.write(w, r.Header, protocol)
-}
-
-// modelCallMemory counts the body as it came and as it is sent, an index of its values, and the buffers of the provider's connection.
+// modelCallMemory estimates the memory that a call takes: its body as received and as sent, the index of its JSON values,
+// and the buffers of the connection to the provider.
 func modelCallMemory(body []byte) int {
-	const valueMemory, providerMemory = 128, 64 << 10
+	const (
+		bytesPerValue   = 128
+		connectionBytes = 64 << 10
+	)
 	shape := arguments.ShapeOf(body)
-	return providerMemory + 2*len(body) + valueMemory*min(shape.Objects+shape.Elements, modelapi.MaxValues)
+	return connectionBytes + 2*len(body) + bytesPerValue*min(shape.Objects+shape.Elements, modelapi.MaxValues)
 }

@@ -1,101 +1,97 @@
 package modelproxy
 
 import (
-	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/services/gateway/internal/router"
-
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/protocols"
+	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
-// Routes declares the proxy's operations.
-func (g *Proxy) Routes() []router.Route {
-	const calls, counts = "Call a model, in the provider's own protocol.", "Count a request's input tokens. It costs nothing."
-	const lists, describes = "List the models that this key can call there.", "Describe a model that the list has."
-	azure := func(route router.Route, endpoint *modelapi.Endpoint) router.Route {
-		route.Aliases = append(route.Aliases, "POST /openai/deployments/{deployment}"+endpoint.Path)
-		return route
+// exchange is a request under one provider's prefix, together with its response.
+type exchange struct {
+	*router.Exchange
+	provider modelapi.Provider
+}
+
+// Routes returns the routes of every registered protocol, and each provider's list of models.
+func (p *Proxy) Routes() []router.Route {
+	var routes []router.Route
+	for _, protocol := range protocols.All {
+		for _, endpoint := range protocol.Endpoints() {
+			routes = append(routes, p.endpointRoute(endpoint))
+			for _, stored := range endpoint.StoredResponseRoutes {
+				routes = append(routes, p.storedResponseRoute(endpoint, stored))
+			}
+		}
 	}
-	return []router.Route{
-		azure(g.modelRoute("openaiChatCompletions", calls, modelapi.Chat), modelapi.Chat),
-		azure(g.modelRoute("openaiEmbeddings", calls, modelapi.Embeddings), modelapi.Embeddings),
-		g.modelRoute("openaiResponses", calls, modelapi.Responses),
-		g.modelRoute("openaiCompact", "Have a model compact a conversation.", modelapi.Compact),
-		g.modelRoute("openaiInputTokens", counts, modelapi.InputTokens),
-		g.modelRoute("anthropicMessages", calls, modelapi.Messages),
-		g.modelRoute("anthropicCountTokens", counts, modelapi.CountTokens),
-		g.storedResponseRoute(http.MethodGet, "", "openaiGetResponse", "Read"),
-		g.storedResponseRoute(http.MethodGet, "/input_items", "openaiResponseInput", "List the input of"),
-		g.storedResponseRoute(http.MethodPost, "/cancel", "openaiCancelResponse", "Cancel"),
-		g.storedResponseRoute(http.MethodDelete, "", "openaiDeleteResponse", "Delete"),
-		providerRoute(http.MethodGet, policy.OpenAI, "/models", "openaiModels", lists, g.listModels),
-		providerRoute(http.MethodGet, policy.OpenAI, "/models/{id}", "openaiModel", describes, g.getModel),
-		providerRoute(http.MethodGet, policy.Anthropic, "/models", "anthropicModels", lists, g.listModels),
-		providerRoute(http.MethodGet, policy.Anthropic, "/models/{id}", "anthropicModel", describes, g.getModel),
+	for _, provider := range protocols.Providers() {
+		name := string(provider.Conventions().API)
+		routes = append(routes,
+			newRoute(provider, http.MethodGet, "/models", name+"Models", "List the models that this key can call there.", p.listModels),
+			newRoute(provider, http.MethodGet, "/models/{id}", name+"Model", "Describe a model that the list has.", p.getModel),
+		)
+	}
+	return routes
+}
+
+// RefuseOtherPaths answers every other request under a provider's prefix with a 404 in that provider's shape.
+func RefuseOtherPaths(mux *http.ServeMux) {
+	for _, provider := range protocols.Providers() {
+		mux.HandleFunc(prefixOf(provider)+"/", func(w http.ResponseWriter, r *http.Request) {
+			writeProblem(w, r, provider, api.CodeNotFound.Problemf("only calls that can be metered are passed on; /openapi.json lists them"))
+		})
 	}
 }
 
-// providerRoute also serves its path without /v1 and with it twice, since some SDKs add that to a base URL and others do not.
-func providerRoute(method string, protocol policy.ModelAPI, path, name, summary string, serve func(*exchange) error) router.Route {
-	base := method + " /" + string(protocol)
+func (p *Proxy) endpointRoute(endpoint *modelapi.Endpoint) router.Route {
+	serve := func(x *exchange) error { return p.callModel(x, endpoint) }
+	route := newRoute(endpoint.Protocol, http.MethodPost, endpoint.Path, endpoint.Name, endpoint.Summary, serve)
+	if endpoint.DeploymentPath != "" {
+		route.Aliases = append(route.Aliases, "POST "+prefixOf(endpoint.Protocol)+endpoint.DeploymentPath)
+	}
+	return route
+}
+
+func (p *Proxy) storedResponseRoute(endpoint *modelapi.Endpoint, stored modelapi.StoredResponseRoute) router.Route {
+	serve := func(x *exchange) error { return p.callStoredResponse(x, endpoint, stored.Suffix) }
+	return newRoute(endpoint.Protocol, stored.Method, endpoint.Path+"/{id}"+stored.Suffix, stored.Name, stored.Summary, serve)
+}
+
+// newRoute serves a path under /<api>/v1. Some SDKs append /v1 to their base URL and others do not, so the path is also
+// served without /v1, and with it twice.
+func newRoute(provider modelapi.Provider, method, path, name, summary string, serve func(*exchange) error) router.Route {
+	base := method + " " + prefixOf(provider)
 	return router.Route{
-		Pattern: base + "/v1" + path, Aliases: []string{base + path, base + "/v1/v1" + path},
-		Name: name, Summary: summary, Passthrough: true, FindSecret: providerKeyIn,
+		Pattern:     base + "/v1" + path,
+		Aliases:     []string{base + path, base + "/v1/v1" + path},
+		Name:        name,
+		Summary:     summary,
+		Passthrough: true,
+		FindSecret:  remitKeyIn,
 		WriteProblem: func(w http.ResponseWriter, r *http.Request, problem *api.Problem) {
-			writeModelProblem(w, r, protocol, problem)
+			writeProblem(w, r, provider, problem)
 		},
-		Handler: router.Handler{Media: router.MediaJSON, Serve: func(x *router.Exchange) error { return serve(&exchange{x, protocol}) }},
+		Handler: router.Handler{
+			Media: router.MediaJSON,
+			Serve: func(x *router.Exchange) error { return serve(&exchange{x, provider}) },
+		},
 	}
 }
 
-func (g *Proxy) modelRoute(name, summary string, endpoint *modelapi.Endpoint) router.Route {
-	return providerRoute(http.MethodPost, endpoint.API, endpoint.Path, name, summary, func(x *exchange) error {
-		return g.callModel(x, endpoint)
-	})
-}
+func prefixOf(provider modelapi.Provider) string { return "/" + string(provider.Conventions().API) }
 
-func (g *Proxy) storedResponseRoute(method, suffix, name, verb string) router.Route {
-	summary := verb + " a response that this tenant has made."
-	return providerRoute(method, policy.OpenAI, "/responses/{id}"+suffix, name, summary, func(x *exchange) error {
-		return g.passResponseCall(x, suffix)
-	})
-}
-
-func (g *Proxy) callModel(x *exchange, endpoint *modelapi.Endpoint) error {
-	body, err := x.ReadBody(modelapi.MaxRequestBytes, modelCallMemory)
-	if err != nil {
-		return err
+// remitKeyIn returns the caller's Remit key from any header in which a provider's SDK sends a key, apart from the bearer
+// token, which the router reads itself. The policy lists the headers, and the last one listed takes precedence.
+func remitKeyIn(header http.Header) string {
+	for _, name := range slices.Backward(policy.KeyHeader("").Choices()) {
+		if key := header.Get(name); key != "" && name != string(policy.BearerHeader) {
+			return strings.TrimSpace(key)
+		}
 	}
-	request, err := endpoint.Read(body, x.PathValue("deployment"))
-	if err != nil {
-		return err
-	}
-	c, err := g.newModelCall(x, request)
-	if err != nil {
-		return err
-	}
-
-	admit, pass := c.admit, c.forward
-	if endpoint.Free {
-		admit, pass = c.admitFree, c.passCount
-	}
-	decision, err := admit()
-	if err != nil {
-		return err
-	}
-	if mayRun(&decision) {
-		pass()
-	} else {
-		c.refuse(&decision)
-	}
-	return nil
-}
-
-// providerKeyIn returns the key as one of the providers' SDKs sends it, other than as a bearer token.
-func providerKeyIn(header http.Header) string {
-	return strings.TrimSpace(cmp.Or(header.Get("X-Api-Key"), header.Get("Api-Key")))
+	return ""
 }
