@@ -208,7 +208,7 @@ func TestDocsNameOnlyCommandsAndFlagsThatExist(t *testing.T) {
 			command := ""
 			words := strings.Fields(found[1])
 			for ; len(words) > 0 && plainWord.MatchString(words[0]) &&
-				strings.Contains(help(command), "Available Commands:"); words = words[1:] {
+				strings.Contains(help(command), " [command]\n"); words = words[1:] {
 				testkit.Equal(t, p.path+": remit"+command+" has "+words[0], strings.Contains(help(command), "\n  "+words[0]+" "), true)
 				command += " " + words[0]
 			}

@@ -9,23 +9,25 @@ import (
 
 var errRepeatedFlag = errors.New("it takes one value, and was already given another")
 
-// singleValue is the value of a flag that is no list. Without it, the flag would keep only its last value.
+// singleValue wraps the value of a flag that is not a list, and refuses a second value. By default pflag would silently
+// keep the last one, so `remit freeze --tool a --tool b` would leave a running.
 type singleValue struct {
 	pflag.Value
 	isSet bool
 	first string
 }
 
-// Set takes the same text twice, since that drops nothing.
+// Set accepts the same text twice, because no value is dropped then.
 func (v *singleValue) Set(text string) error {
 	if v.isSet && text != v.first {
 		return errRepeatedFlag
 	}
-	v.isSet, v.first = true, text
+	v.isSet = true
+	v.first = text
 	return v.Value.Set(text)
 }
 
-// refuseRepeatedFlags makes a second value an error, for every flag of a command and its subcommands that is no list.
+// refuseRepeatedFlags wraps in a singleValue every flag, of a command and of all its subcommands, that is not a list.
 func refuseRepeatedFlags(command *cobra.Command) {
 	wrap := func(flag *pflag.Flag) {
 		if _, isList := flag.Value.(pflag.SliceValue); !isList {

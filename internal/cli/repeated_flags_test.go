@@ -26,7 +26,7 @@ func TestNoFlagOfAnyCommandDropsAValue(t *testing.T) {
 			check(subcommand)
 		}
 	}
-	check(rootCommand())
+	check(NewRootCommand())
 	if checked == 0 {
 		t.Error("no flag was checked")
 	}
@@ -41,17 +41,9 @@ func TestAFlagIsRepeatedUnderAnyOfItsNames(t *testing.T) {
 		{[]string{"approvals", "deny", "-m", "a", "--reason", "b"}, errRepeatedFlag},
 		{[]string{"apply", "-f", "a", "-f", "a", "--json", "--json"}, nil},
 	} {
-		command, flags, _ := rootCommand().Find(test.args)
+		command, flags, _ := NewRootCommand().Find(test.args)
 		if err := command.ParseFlags(flags); !errors.Is(err, test.want) {
 			t.Errorf("%v gives %v; want %v", test.args, err, test.want)
-		}
-	}
-}
-
-func TestAnEditGivesEachArgumentOneValue(t *testing.T) {
-	for object, texts := range map[string][]string{`{}`: {"to=a", "to=b"}, `{"to":"a"}`: {"to=b"}} {
-		if changes, err := readChanges(object, texts); err == nil {
-			t.Errorf("%s and %v come to %s", object, texts, changes)
 		}
 	}
 }

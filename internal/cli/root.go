@@ -1,5 +1,13 @@
-// Package cli has the commands of the remit binary.
+// Package cli is the command line of the remit binary. This package has only the root command; each area's commands are
+// in a subpackage, and what they share is in cmdutil.
+//
+// A command that runs Remit or works on its data folder calls package app. Every other command is a client of the HTTP
+// API, through package client.
+//
+// To add a command, add it to its area's Commands function, and run `go generate ./internal/cli` to update the manual.
 package cli
+
+//go:generate go run ./gendocs ../../docs
 
 import (
 	"context"
@@ -7,86 +15,81 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/app"
 	"github.com/remit-gateway/remit/internal/app/chengine"
-	"github.com/remit-gateway/remit/internal/app/config"
+	"github.com/remit-gateway/remit/internal/cli/agents"
+	"github.com/remit-gateway/remit/internal/cli/approvals"
+	"github.com/remit-gateway/remit/internal/cli/audit"
+	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/cli/keys"
+	"github.com/remit-gateway/remit/internal/cli/policy"
+	"github.com/remit-gateway/remit/internal/cli/server"
+	"github.com/remit-gateway/remit/internal/cli/spending"
 	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
-// Main runs the command that the process was started with, and exits if that fails.
+// areas are the sections of `remit --help` and of docs/commands.md, in their order there.
+var areas = []struct {
+	title    string
+	commands func() []*cobra.Command
+}{
+	{"Server", server.Commands},
+	{"Policy", policy.Commands},
+	{"Keys", keys.Commands},
+	{"Agents", agents.Commands},
+	{"Approvals", approvals.Commands},
+	{"Spending", spending.Commands},
+	{"Audit", audit.Commands},
+}
+
+// Main runs the command that the process was started with. If that fails, it prints the error and exits.
 func Main() {
+	// The embedded ClickHouse runs in a child process of this same binary. In that child, this call does not return.
 	chengine.BecomeChild()
+
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := rootCommand().ExecuteContext(ctx)
+	context.AfterFunc(ctx, stop) // restores the default handling, so that a second signal ends the process at once
+	err := NewRootCommand().ExecuteContext(ctx)
 	if err == nil {
 		return
 	}
 	if message := err.Error(); message != "" {
 		fmt.Fprintln(os.Stderr, "remit:", preview.Lines(message))
 	}
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		os.Exit(exit.code)
+	if exit, ok := errors.AsType[*cmdutil.ExitError](err); ok {
+		os.Exit(exit.Code)
 	}
 	os.Exit(1)
 }
 
-func rootCommand() *cobra.Command {
+// NewRootCommand returns the command remit, with all of its subcommands.
+func NewRootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false // each area lists its commands in the order in which they are needed
 	root := &cobra.Command{
 		Use:   "remit",
 		Short: "Decide what AI agents may do and spend, and prove it afterwards",
-		Long: "Remit decides what AI agents may do and spend, and proves it afterwards.\n\n" +
-			"`remit up` runs it. Other commands reach it at REMIT_URL (default " + defaultURL + "), with the key in REMIT_KEY.\n" +
-			"If that is not set and Remit is on this machine, they use the root key in ./remit-data.",
-		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) (err error) {
-			trusted, err = config.Authorities(os.Getenv("REMIT_TLS_CA"))
-			return err
-		},
+		Long: `Remit decides what AI agents may do and spend, and proves it afterwards.
+
+To begin, start the server with "remit up". Then, in another terminal, run "remit init" and "remit apply".
+
+Most commands are clients of that server. They reach it at REMIT_URL (default ` + cmdutil.DefaultURL + `) with the key
+in REMIT_KEY, and trust the certificate authority in REMIT_TLS_CA if that is set. If REMIT_KEY is not set and the
+server is on this machine, they use the root key in the data folder (./remit-data).`,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return cmdutil.LoadRootCAs() },
 	}
-	root.PersistentFlags().Bool("json", false, "print JSON in place of a table")
-	root.AddCommand(
-		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(), initCommand(), applyCommand(), policyCommand(), keyCommand(), freezeCommand(), unfreezeCommand(),
-		bindingsCommand(), tasksCommand(), tokensCommand(), transfersCommand(), reconcileCommand(), exceptionsCommand(),
-		group("mcp", "Review MCP servers, and serve clients that only start commands", mcpReviewCommand(), mcpStdioCommand()), connectCommand(), execCommand(), hookCommand(),
-		approvalsCommand(), payloadsCommand(), runsCommand(), budgetsCommand(), costsCommand(), queryCommand(), reportCommand(), replayCommand(), auditCommand(),
-		backupCommand(), restoreCommand(), recoverCommand(), logCommand(), verifyCommand(), signingKeyCommand(), keyFileCommand(), pricesCommand(), versionCommand(),
-	)
+	cmdutil.AddJSONFlag(root)
+	for _, area := range areas {
+		root.AddGroup(&cobra.Group{ID: area.title, Title: area.title + ":"})
+		for _, command := range area.commands() {
+			command.GroupID = area.title
+			root.AddCommand(command)
+		}
+	}
 	refuseRepeatedFlags(root)
 	return root
-}
-
-// group is a command that only holds others. It takes no arguments, so that a misspelt one of them fails.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-		return command.Help()
-	}}
-	command.AddCommand(commands...)
-	return command
-}
-
-// listing is a group that is also its own first command, which lists.
-func listing(name, short string, list func() *cobra.Command, commands ...*cobra.Command) *cobra.Command {
-	command := list()
-	command.Use, command.Short = name, short
-	command.AddCommand(append(commands, list())...)
-	return command
-}
-
-func versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			version := app.Version()
-			return show(command, map[string]any{"version": version, "go": runtime.Version(), "log_format": events.FormatVersion}, func(out *output) {
-				out.linef("remit %s (%s, log format %d)", version, runtime.Version(), events.FormatVersion)
-			})
-		},
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -56,6 +57,23 @@ func TestCommandsAreReadFromAnyKindOfFile(t *testing.T) {
 		settings, err := Load(flags)
 		if got := fmt.Sprint(settings.MCPCommands, err); !strings.Contains(got, test.want) {
 			t.Errorf("%s gave %s; want %s", test.file, got, test.want)
+		}
+	}
+}
+
+func TestEveryFieldIsDeclaredOnceAndItsDefaultParses(t *testing.T) {
+	settings := new(Settings)
+	declared := map[any]int{&settings.File: 1}
+	for _, setting := range settings.declarations() {
+		declared[setting.field]++
+		if err := parseInto(setting.field, setting.Default); err != nil {
+			t.Errorf("the default of %s %v", setting.Name, err)
+		}
+	}
+	fields := reflect.ValueOf(settings).Elem()
+	for i := range fields.NumField() {
+		if count := declared[fields.Field(i).Addr().Interface()]; count != 1 {
+			t.Errorf("the field %s has %d declarations", fields.Type().Field(i).Name, count)
 		}
 	}
 }

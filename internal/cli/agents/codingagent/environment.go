@@ -1,0 +1,65 @@
+package codingagent
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+)
+
+// providerKey matches the variables in which the SDKs and agents look for a model provider's key.
+var providerKey = regexp.MustCompile(`^(ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|OPENCODE|GEMINI|GOOGLE_GENERATIVE_AI|XAI|MISTRAL|DEEPSEEK|` +
+	`GROQ|CEREBRAS|OPENROUTER|TOGETHER|FIREWORKS|COHERE|PERPLEXITY|MOONSHOT|AI_GATEWAY)_(\w+_)?(KEY|TOKEN)$|^(GOOGLE_API_KEY|AWS_BEARER_TOKEN_BEDROCK)$`)
+
+// minSecretBytes keeps a placeholder, such as "none", from matching other variables.
+const minSecretBytes = 12
+
+// environment gives the command the run's key and Remit's addresses, in place of Remit's settings and the providers' keys.
+func (s *Session) environment(inherited []string) map[string]string {
+	variables := map[string]string{}
+	for _, entry := range inherited {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[name] = value
+	}
+	authority := variables["REMIT_TLS_CA"]
+	removeSecrets(variables)
+	maps.Copy(variables, map[string]string{
+		"REMIT_URL": s.URL, "REMIT_KEY": s.Key, "REMIT_RUN_ID": s.RunID,
+		"ANTHROPIC_BASE_URL": s.AnthropicURL(), "ANTHROPIC_API_KEY": s.Key,
+		"OPENAI_BASE_URL": s.OpenAIURL(), "OPENAI_API_BASE": s.OpenAIURL(), "OPENAI_API_KEY": s.Key,
+		// The Agents SDK would send its traces, with the key, to OpenAI whatever the base URL is.
+		"OPENAI_AGENTS_DISABLE_TRACING": "1",
+	})
+	if authority != "" {
+		for _, name := range []string{"REMIT_TLS_CA", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"} {
+			variables[name] = cmp.Or(variables[name], authority)
+		}
+	}
+	if host, local := cmdutil.LoopbackHost(s.URL); local {
+		// Unlike Go's, the agents' HTTP clients send a request for this machine to the user's proxy.
+		exempt := strings.TrimPrefix(cmp.Or(variables["no_proxy"], variables["NO_PROXY"])+","+host, ",")
+		if !strings.HasPrefix(exempt, "*,") {
+			variables["no_proxy"], variables["NO_PROXY"] = exempt, exempt
+		}
+	}
+	return variables
+}
+
+// removeSecrets also removes each variable that has a copy of one, such as an Authorization header.
+func removeSecrets(variables map[string]string) {
+	secrets := []string{api.SecretPrefix}
+	for name, value := range variables {
+		isSecret := strings.HasPrefix(name, "REMIT_SECRET_") || providerKey.MatchString(name)
+		if secret := strings.TrimSpace(value); isSecret && len(secret) >= minSecretBytes {
+			secrets = append(secrets, secret)
+		}
+	}
+	maps.DeleteFunc(variables, func(name, value string) bool {
+		return strings.HasPrefix(name, "REMIT_") || providerKey.MatchString(name) || slices.Contains(otherClaudeProviders, name) ||
+			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(value, secret) })
+	})
+}

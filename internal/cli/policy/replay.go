@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+)
+
+func replayCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "replay -f FILE",
+		Short: "Show which past decisions a policy would change, without applying it",
+	}
+	path := command.Flags().StringP("file", "f", "", policyFileHelp)
+	cobra.CheckErr(command.MarkFlagRequired("file"))
+	span := cmdutil.SpanFlags(command, "the start of the log")
+	bar := cmdutil.NewProgressBar(command)
+	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.Replay, error) {
+		file, err := cmdutil.ReadInput(command, *path)
+		if err != nil {
+			return nil, err
+		}
+		defer bar.Clear()
+		return remit.Replay(ctx, file, *span, bar.Callback("replaying"))
+	}, printReplay)
+}
+
+func printReplay(out *cmdutil.Output, replay *api.Replay) {
+	if len(replay.Changes) > 0 {
+		out.Row("CALLS", "TENANT", "CALL", "WAS", "WOULD BE", "FIRST AT", "RUN", "INTENT")
+	}
+	for _, change := range replay.Changes {
+		first := change.Examples[0]
+		out.Row(change.Calls, change.Tenant, change.Call, describeRuling(change.Was), describeRuling(change.WouldBe),
+			first.Time, first.RunID, first.IntentID)
+	}
+	out.Linef("Of %d decisions, %d would change, and %d are unknown.", replay.Decisions, replay.Changed, replay.Unknown)
+	if replay.Unknown > 0 {
+		out.Linef("A new rule needs their arguments, which were not kept, or which this key may not read.")
+	}
+}
+
+func describeRuling(ruling api.Ruling) string {
+	if ruling.Reduced {
+		return "allow, lowered"
+	}
+	return strings.TrimSpace(string(ruling.Decision) + " " + string(ruling.Reason) + " " + ruling.Limit)
+}

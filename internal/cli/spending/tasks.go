@@ -1,0 +1,158 @@
+package spending
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+func tasksCommand() *cobra.Command {
+	return cmdutil.ListGroup("tasks", "Give agents budgets to spend, and see what is left",
+		tasksListCommand,
+		tasksOpenCommand(),
+		taskCommand("show", "Show what a task holds, has spent and has left", (*client.Client).Task),
+		taskCommand("close", "End a task's spending, and revoke its tokens that are still valid", (*client.Client).CloseTask),
+	)
+}
+
+func tasksListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List tasks, oldest first"}
+	status := command.Flags().String("status", "all", "open, frozen, closed, or all")
+	return cmdutil.RemoteList(command, cmdutil.List[api.Task]{
+		DefaultLimit: api.DefaultPageSize,
+		Empty:        "No tasks. `remit tasks open` opens one.",
+		Fetch: func(ctx context.Context, remit *client.Client, page client.Page) (*api.List[api.Task], error) {
+			return remit.Tasks(ctx, api.TaskStatus(cmdutil.StatusFilter(*status)), page)
+		},
+		Print: printTasks,
+	})
+}
+
+func tasksOpenCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "open TASK_ID",
+		Aliases: []string{"create"},
+		Short:   "Open a task, which gives some agents a budget",
+		Long:    "Open a task, which gives some agents a budget. Amounts are in the currency's minor units, such as cents.",
+		Example: `  remit tasks open restock --tenant acme --spender agent:inventory-bot \
+    --currency EUR --budget-minor 100000 --merchant supplier-4421=60000`,
+		Args: cobra.ExactArgs(1),
+	}
+	var request api.TaskRequest
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&request.Tenant, "tenant", "", "tenant of the task, if your key has none")
+	flags.StringSliceVar(&request.Spenders, "spender", nil, "who may spend, as a key's id or agent:ID; may be repeated")
+	flags.StringVar(&request.Currency, "currency", "", "an ISO 4217 code, or USDC")
+	flags.Int64Var(&request.BudgetMinor, "budget-minor", 0, "total that the task's tokens may hold and spend")
+	maxToken := flags.Int64("max-token-minor", 0, "highest amount of any one token")
+	merchants := flags.StringArray("merchant", nil, "merchant that may be paid, as ID or ID=BUDGET_MINOR; may be repeated (default all)")
+	expires := flags.String("expires", "", "when the task closes: a duration such as 7d, or a time such as 2026-12-01T09:30:00Z")
+	cmdutil.AliasFlags(flags, map[string]string{
+		"spenders": "spender", "merchants": "merchant", "merchant-id": "merchant", "expires-at": "expires",
+	})
+	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Task, error) {
+		request.TaskID = args[0]
+		if flags.Changed("max-token-minor") {
+			request.MaxTokenMinor = maxToken
+		}
+		var expiryErr, merchantsErr error
+		request.ExpiresAt, expiryErr = parseExpiry(*expires)
+		request.Merchants, merchantsErr = parseMerchants(*merchants)
+		if err := errors.Join(expiryErr, merchantsErr); err != nil {
+			return nil, err
+		}
+		return remit.OpenTask(ctx, request)
+	}, printTask)
+}
+
+// parseMerchants parses the values of --merchant, each of which is ID or ID=BUDGET_MINOR.
+func parseMerchants(values []string) ([]api.TaskMerchant, error) {
+	var merchants []api.TaskMerchant
+	for _, value := range values {
+		id, budget, hasBudget := strings.Cut(value, "=")
+		merchant := api.TaskMerchant{MerchantID: id}
+		if hasBudget {
+			minor, err := strconv.ParseInt(budget, 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("the budget of --merchant %s must be a whole number of minor units", id)
+			}
+			merchant.BudgetMinor = &minor
+		}
+		merchants = append(merchants, merchant)
+	}
+	return merchants, nil
+}
+
+// parseExpiry parses the value of --expires, which is a duration from now or a time. For "" it returns the zero time.
+func parseExpiry(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	if duration, err := policy.ParseDuration(text); err == nil {
+		return time.Now().Add(duration).Truncate(time.Second), nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return time.Time{}, errors.New("--expires must be a duration such as 7d, or a time such as 2026-12-01T09:30:00Z")
+	}
+	return at, nil
+}
+
+// taskMethod is a method of the client that acts on one task and returns it.
+type taskMethod func(remit *client.Client, ctx context.Context, tenant, taskID string) (*api.Task, error)
+
+func taskCommand(name, short string, method taskMethod) *cobra.Command {
+	command := &cobra.Command{Use: name + " TASK_ID", Short: short, Args: cobra.ExactArgs(1)}
+	tenant := command.Flags().String("tenant", "", "tenant of the task, if several tenants have a task with this id")
+	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Task, error) {
+		return method(remit, ctx, *tenant, args[0])
+	}, printTask)
+}
+
+func printTasks(out *cmdutil.Output, tasks []api.Task) {
+	out.Row("TENANT", "TASK", "STATUS", "CURRENCY", "BUDGET", "HELD", "SPENT", "REMAINING", "EXPIRES")
+	for _, task := range tasks {
+		out.Row(slices.Concat(
+			[]any{task.Tenant, task.TaskID, task.Status, task.Currency},
+			balanceCells(task.Balance, task.Currency),
+			[]any{task.ExpiresAt},
+		)...)
+	}
+}
+
+func printTask(out *cmdutil.Output, task *api.Task) {
+	terms := cmdutil.Labels(
+		"tenant", task.Tenant,
+		"currency", task.Currency,
+		"spenders", strings.Join(task.Spenders, ","),
+		"expires", cmdutil.CellText(task.ExpiresAt),
+	)
+	out.Linef("Task %s is %s: %s", task.TaskID, task.Status, cmdutil.CellText(terms))
+	balanceRow := func(name string, balance api.Balance) {
+		out.Row(append([]any{name}, balanceCells(balance, task.Currency)...)...)
+	}
+	out.Row("MERCHANT", "BUDGET", "HELD", "SPENT", "REMAINING")
+	for _, merchant := range task.Merchants {
+		balanceRow(merchant.MerchantID, merchant.Balance)
+	}
+	balanceRow("(all)", task.Balance)
+	if task.OpenExceptions > 0 {
+		out.Linef("Open exceptions: %d. To see them, run: remit exceptions --task %s", task.OpenExceptions, task.TaskID)
+	}
+}
+
+func balanceCells(balance api.Balance, currency string) []any {
+	return amountCells(currency, balance.BudgetMinor, balance.HeldMinor, balance.SpentMinor, balance.RemainingMinor)
+}
