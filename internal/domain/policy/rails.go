@@ -83,14 +83,21 @@ func RailNames() []api.Rail {
 
 // railIndex holds what each payment looks up in the policy's rails.
 type railIndex struct {
-	routes    map[string]Route // by merchant id
-	deadlines map[api.Rail]time.Duration
+	routes map[string]Route // by merchant id
+	// deadlines is not a map, because even the empty policy has entries. A snapshot's fingerprint covers a service's
+	// empty state, which must therefore encode to the same bytes every time.
+	deadlines []railDeadline
+}
+
+type railDeadline struct {
+	rail     api.Rail
+	deadline time.Duration
 }
 
 func (r *Rails) index() railIndex {
-	index := railIndex{routes: map[string]Route{}, deadlines: map[api.Rail]time.Duration{}}
+	index := railIndex{routes: map[string]Route{}}
 	for _, section := range r.Sections() {
-		index.deadlines[section.Rail] = section.SettlementDeadline
+		index.deadlines = append(index.deadlines, railDeadline{section.Rail, section.SettlementDeadline})
 		for _, route := range section.Routes {
 			index.routes[route.MerchantID] = route
 		}
@@ -107,4 +114,11 @@ func (p *Policy) Route(merchantID string) Route {
 }
 
 // SettlementDeadline returns how long reconciliation waits for the charge of a use before it reports it as missing.
-func (p *Policy) SettlementDeadline(rail api.Rail) time.Duration { return p.rails.deadlines[rail] }
+func (p *Policy) SettlementDeadline(rail api.Rail) time.Duration {
+	for _, entry := range p.rails.deadlines {
+		if entry.rail == rail {
+			return entry.deadline
+		}
+	}
+	return 0
+}
