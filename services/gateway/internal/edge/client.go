@@ -20,8 +20,8 @@ type Client struct {
 	stopping <-chan struct{}
 }
 
-// NewClient returns a client. Closing stopping ends every wait for a pending intent. Until SubscribeReady has been
-// called and while WatchRegistry is not running, nothing wakes a waiting caller early.
+// NewClient returns a client. Closing stopping ends every wait for a pending intent. Its owner must call
+// SubscribeReady and run WatchRegistry, which wake the callers that wait.
 func NewClient(b *bus.Bus, registry *Registry, stopping <-chan struct{}) *Client {
 	return &Client{bus: b, registry: registry, waiters: newWaiters(), stopping: stopping}
 }

@@ -102,8 +102,8 @@ func parseSpan(query url.Values, now func() time.Time) (commands.Span, error) {
 	return commands.Span{Since: since, Until: until}, nil
 }
 
-// parseTime reads a time in RFC 3339, a duration before now, or a day in UTC. A day stands for its start plus
-// offsetInDay. An empty text gives the zero time.
+// parseTime reads a time in RFC 3339, a duration before now, or a day in UTC, in any spelling that policy.Date takes.
+// A day stands for its start plus offsetInDay. An empty text gives the zero time.
 func parseTime(name, text string, now time.Time, offsetInDay time.Duration) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil

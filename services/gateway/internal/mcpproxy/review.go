@@ -128,7 +128,9 @@ func compare(
 		// changes before anyone has called it.
 		store.Keep(ctx, definition)
 
-		unreviewed := api.MCPDefinition{Name: definition.Name, SchemaHash: definition.Hash, Status: api.PinUnreviewed, Definition: definition.JSON}
+		unreviewed := api.MCPDefinition{
+			Name: definition.Name, SchemaHash: definition.Hash, Status: api.PinUnreviewed, Definition: definition.JSON,
+		}
 		if entriesByName[definition.Name] == nil {
 			items = append(items, unreviewed)
 		}

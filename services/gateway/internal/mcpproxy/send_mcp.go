@@ -30,7 +30,7 @@ func (c *call) sendToServer(ctx context.Context, arguments []byte, permit string
 
 	request := c.upstreamRequest(arguments, permit)
 	request.BeforeLarge = func() error { return c.memory.claimMax(ctx) }
-	// A call that has waited was approved, if at all, for the tool as it was then. So its list is fetched anew.
+	// The tool may have changed while the call was waiting or a person was reviewing it, so then the list is fetched anew.
 	maxListAge := c.proxy.MaxListAge
 	if c.WasPending || result.ApprovalID != "" {
 		maxListAge = 0

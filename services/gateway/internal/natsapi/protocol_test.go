@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestEveryPublishIsReadOrRefusedAndNoneIsPassedOn(t *testing.T) {
+func TestParsePublish(t *testing.T) {
 	for line, want := range map[string]string{
 		"PUB a 5\r\n":          "&{a  0 5} <nil>",
 		"pUb\ta  b\t5 \n":      "&{a b 0 5} <nil>",
