@@ -4,7 +4,6 @@ package projection
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -76,7 +75,7 @@ type Projector struct {
 // New does not need ClickHouse to be up.
 func New(config Config) *Projector {
 	p := &Projector{
-		Config: config, warehouse: warehouse{conn: config.Conn, overHTTP: strings.HasPrefix(config.DSN, "http"), embedded: config.Engine != nil},
+		Config: config, warehouse: warehouse{conn: config.Conn, embedded: config.Engine != nil},
 		rebuilds: make(chan chan<- error, 1), suspected: make(chan struct{}, 1),
 	}
 	p.status = newStatus(p.isChecked)

@@ -40,7 +40,7 @@ func startClickHouse(t *testing.T) (warehouse, reader) {
 	var running sync.WaitGroup
 	running.Go(func() { engine.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	store := warehouse{conn: testbed.Must(Connect(engine.WriterDSN(), "", nil)), overHTTP: true}
+	store := warehouse{conn: testbed.Must(Connect(engine.WriterDSN(), "", nil))}
 	testbed.Eventually(t, "ClickHouse answers", func() bool { return store.conn.Ping(t.Context()) == nil })
 	return store, reader{testbed.Must(Connect(engine.AnalystDSN(), Database, nil)), engine.WriterDSN()}
 }
@@ -111,7 +111,6 @@ func TestEachEventCountsOnceHoweverItArrives(t *testing.T) {
 	exec("SYSTEM STOP MERGES remit.event_rows")
 	for i, each := range []struct{ size, packed int }{{100, 1}, {100, 3}, {1, 100}, {4, 100}, {100, 100}} {
 		var batches []*shipment
-		store.overHTTP = i != 1 // the driver's batch is what the native protocol gets
 		for at, registry := 0, catalog.New(); at < len(log.Commits); at++ {
 			if at%each.size == 0 {
 				batches = append(batches, store.newShipment(ctx))

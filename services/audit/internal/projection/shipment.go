@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -30,7 +31,7 @@ type shipment struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	// inserts holds the rows that have left the batch, in the order of its tables.
-	inserts [tableCount]insert
+	inserts [tableCount]driver.Batch
 }
 
 func (w warehouse) newShipment(ctx context.Context) *shipment {
@@ -50,9 +51,9 @@ func (s *shipment) packFinished() error {
 	return nil
 }
 
-func (s *shipment) pack(into *insert, all table) (err error) {
+func (s *shipment) pack(into *driver.Batch, all table) (err error) {
 	if all.rows > 0 && *into == nil {
-		*into, err = s.to.newInsert(s.ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.name, strings.Join(strings.Fields(all.columns), " ")))
+		*into, err = s.to.conn.PrepareBatch(s.ctx, fmt.Sprintf("INSERT INTO remit.%s (%s)", all.name, strings.Join(strings.Fields(all.columns), " ")))
 	}
 	var values []any
 	for i := 0; i < all.rows && err == nil; i++ {
@@ -62,7 +63,7 @@ func (s *shipment) pack(into *insert, all table) (err error) {
 	return err
 }
 
-func (s *shipment) sendTable(into *insert, rest table) error {
+func (s *shipment) sendTable(into *driver.Batch, rest table) error {
 	if err := s.pack(into, rest); err != nil || *into == nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (s *shipment) send() error {
 
 // sendProgress must follow the rows that it counts.
 func (s *shipment) sendProgress(at progress) error {
-	return s.sendTable(new(insert), progressTable(at))
+	return s.sendTable(new(driver.Batch), progressTable(at))
 }
 
 func (s *shipment) close() {

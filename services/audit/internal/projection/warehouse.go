@@ -47,15 +47,7 @@ func Connect(dsn, database string, trusted *x509.CertPool) (clickhouse.Conn, err
 // warehouse writes to ClickHouse.
 type warehouse struct {
 	conn     clickhouse.Conn
-	overHTTP bool
 	embedded bool
-}
-
-func (w warehouse) newInsert(ctx context.Context, query string) (insert, error) {
-	if w.overHTTP {
-		return &rowBinary{ctx: ctx, conn: w.conn, query: query}, nil
-	}
-	return w.conn.PrepareBatch(ctx, query)
 }
 
 // progress is the last commit that has been projected.
