@@ -1,16 +1,20 @@
-// Command generate writes the JSON files of package schemas from the Go types, and the page and dashboard of the reports.
-// It runs in that package's folder.
+// Command generate writes the files that are derived from Remit's Go types and reports: the JSON files of package schemas,
+// docs/queries.md and deploy/grafana-dashboard.json.
+//
+// Run it with go generate ./schemas, which makes schemas/ its working directory. The descriptions in the JSON files are the doc
+// comments of the types, so changing such a comment calls for running it too.
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/invopop/jsonschema"
 
 	"github.com/remit-gateway/remit/events"
@@ -18,56 +22,80 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
+// object is a JSON object. Its members are written in the order of their names.
 type object = map[string]any
 
 func main() {
-	files, err := generate("..")
-	for name, content := range files {
-		if err == nil {
-			err = os.WriteFile(name, content, 0o644) //nolint:gosec // source files
-		}
-	}
-	if err != nil {
+	if err := writeFiles(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// generate returns each file by its path under schemas/. Descriptions are the comments in the source under root.
+func writeFiles() error {
+	files, err := generate("..")
+	if err != nil {
+		return err
+	}
+	for name, content := range files {
+		if err := os.WriteFile(name, content, 0o644); err != nil { //nolint:gosec // These are source files, which anyone may read.
+			return err
+		}
+	}
+	return nil
+}
+
+// generate returns the content of each file, by its path relative to schemas/. root is the path of the repository.
 func generate(root string) (map[string][]byte, error) {
 	comments, err := readComments(root)
 	if err != nil {
 		return nil, err
 	}
-	// A policy is refused for an unknown field. Answers and events may gain fields.
-	closed := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: special, CommentMap: comments}
-	open := &jsonschema.Reflector{Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: special, CommentMap: comments}
+	// The policy's schema forbids unknown fields, as Remit does. The events' schemas allow them, because events may gain fields.
+	policyReflector := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: customSchema, CommentMap: comments}
+	eventReflector := &jsonschema.Reflector{
+		Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: customSchema, CommentMap: comments,
+	}
 
-	policySchema := closed.Reflect(policy.Document{})
+	policySchema := policyReflector.Reflect(policy.Document{})
 	relaxForCatalog(policySchema.Definitions, "")
-	documents := object{"policy.json": policySchema, "openapi.json": openAPI(comments), "../deploy/grafana-dashboard.json": dashboard()}
+	documents := object{
+		"policy.json":                      policySchema,
+		"openapi.json":                     openAPI(comments),
+		"../deploy/grafana-dashboard.json": dashboard(),
+	}
 	for _, data := range events.Types() {
-		documents["events/"+data.Type()+".json"] = cloudEvent(data.Type(), open.Reflect(data))
+		documents["events/"+data.Type()+".json"] = cloudEvent(data.Type(), eventReflector.Reflect(data))
 	}
 	files := map[string][]byte{"../docs/queries.md": queriesPage()}
 	for name, document := range documents {
-		encoded, err := json.Marshal(document)
+		files[name], err = encode(document)
 		if err != nil {
 			return nil, err
 		}
-		if encoded, err = jsontext.AppendFormat(nil, encoded, jsontext.WithIndent("  ")); err != nil {
-			return nil, err
-		}
-		files[name] = append(encoded, '\n')
 	}
 	return files, nil
 }
 
+// encode returns a document as indented JSON.
+func encode(document any) ([]byte, error) {
+	// The types of package jsonschema are written for encoding/json. Its options also sort the members of maps.
+	compact, err := json.Marshal(document, jsonv1.DefaultOptionsV1())
+	if err != nil {
+		return nil, err
+	}
+	// Formatting the result separately undoes the escaping of <, > and & that those options do.
+	indented, err := jsontext.AppendFormat(nil, compact, jsontext.WithIndent("  "))
+	return append(indented, '\n'), err
+}
+
+// readComments returns the doc comments of the described types and their fields, each on one line, by fully qualified name.
 func readComments(root string) (map[string]string, error) {
 	const module = "github.com/remit-gateway/remit/"
 	comments := map[string]string{}
 	for _, dir := range []string{"api", "events", "internal/domain/policy"} {
-		found, path := new(jsonschema.Reflector), filepath.Join(root, dir)
+		found := new(jsonschema.Reflector)
+		path := filepath.Join(root, dir)
 		if err := found.AddGoComments("", path, jsonschema.WithFullComment()); err != nil {
 			return nil, err
 		}
@@ -78,8 +106,8 @@ func readComments(root string) (map[string]string, error) {
 	return comments, nil
 }
 
-// special describes the types whose JSON is not that of their Go kind.
-func special(goType reflect.Type) *jsonschema.Schema {
+// customSchema returns the schema of a type that has its own JSON encoding or a fixed set of values, and nil for any other type.
+func customSchema(goType reflect.Type) *jsonschema.Schema {
 	switch value := reflect.Zero(goType).Interface().(type) {
 	case money.USD:
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string", Pattern: `^\d+(\.\d{1,9})?$`}, {Type: "number", Minimum: "0"}}}
@@ -96,9 +124,11 @@ func special(goType reflect.Type) *jsonschema.Schema {
 	}
 }
 
+// cloudEvent returns the schema of a stored event: the CloudEvents envelope around the schema of its data.
 func cloudEvent(eventType string, data *jsonschema.Schema) object {
 	description := data.Description
-	data.Version, data.Description = "", ""
+	data.Description = ""
+	data.Version = ""
 	return object{
 		"$schema": jsonschema.Version, "title": eventType, "description": description, "type": "object",
 		"required": []string{"specversion", "id", "source", "type", "time", "data"},

@@ -2,8 +2,10 @@ package main
 
 import "github.com/invopop/jsonschema"
 
-// relaxForCatalog lets a model that has a catalog leave out what the price table supplies.
-// The prefix is that of the policy's types among the definitions.
+// relaxForCatalog changes the schema of a model so that its fields and prices are required only if it has no "catalog" field.
+// A model that has one takes the rest from the built-in price table. The prices for long inputs must always be complete.
+//
+// prefix is what the names of the policy's types start with among the definitions.
 func relaxForCatalog(definitions jsonschema.Definitions, prefix string) {
 	model, prices := definitions[prefix+"Model"], definitions[prefix+"Prices"]
 	completePrices := jsonschema.NewProperties()
@@ -12,5 +14,6 @@ func relaxForCatalog(definitions jsonschema.Definitions, prefix string) {
 	model.If = &jsonschema.Schema{Required: []string{"catalog"}}
 	model.Else = &jsonschema.Schema{Required: model.Required, Properties: completePrices}
 	definitions[prefix+"LongInputPrices"].AllOf = []*jsonschema.Schema{{Properties: completePrices}}
-	model.Required, prices.Required = nil, nil
+	model.Required = nil
+	prices.Required = nil
 }

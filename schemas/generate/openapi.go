@@ -18,18 +18,20 @@ import (
 
 var (
 	pathParameter = regexp.MustCompile(`\{(\w+)\}`)
-	generic       = regexp.MustCompile(`^(\w+)\[.*\.(\w+)\]$`)
+	// genericName matches the name of an instantiated type, such as List[example.com/api.Run].
+	genericName = regexp.MustCompile(`^(\w+)\[.*\.(\w+)\]$`)
 )
 
-// describer collects the schemas that operations refer to.
+// describer turns routes into OpenAPI operations, and collects the schemas that those refer to.
 type describer struct {
 	reflector *jsonschema.Reflector
 	schemas   jsonschema.Definitions
 }
 
+// openAPI returns the OpenAPI description of the gateway's routes.
 func openAPI(comments map[string]string) object {
 	d := &describer{schemas: jsonschema.Definitions{}, reflector: &jsonschema.Reflector{
-		Anonymous: true, AllowAdditionalProperties: true, Mapper: special, CommentMap: comments, Namer: schemaName,
+		Anonymous: true, AllowAdditionalProperties: true, Mapper: customSchema, CommentMap: comments, Namer: schemaName,
 	}}
 	paths := map[string]object{}
 	for _, route := range gateway.Routes() {
@@ -44,17 +46,21 @@ func openAPI(comments map[string]string) object {
 		relink(schema)
 	}
 	return object{
-		"openapi": "3.1.0", "info": object{"title": "Remit", "version": "1"}, "paths": paths, "security": []object{{"key": []string{}}},
+		"openapi":    "3.1.0",
+		"info":       object{"title": "Remit", "version": "1"},
+		"paths":      paths,
+		"security":   []object{{"key": []string{}}},
 		"components": object{"schemas": d.schemas, "securitySchemes": object{"key": object{"type": "http", "scheme": "bearer"}}},
 	}
 }
 
-// schemaName keeps the policy's types apart from the API's, and names a list after its items.
+// schemaName returns a type's name among the components. The policy's types get a prefix, because some share a name with a type of
+// the API. A generic type is named after its argument, so List[Run] becomes RunList.
 func schemaName(goType reflect.Type) string {
 	if goType.PkgPath() == reflect.TypeFor[policy.Document]().PkgPath() {
 		return "Policy" + goType.Name()
 	}
-	return generic.ReplaceAllString(goType.Name(), "${2}${1}")
+	return genericName.ReplaceAllString(goType.Name(), "${2}${1}")
 }
 
 func (d *describer) operation(route gateway.Route) object {
@@ -86,6 +92,7 @@ func (d *describer) operation(route gateway.Route) object {
 	return operation
 }
 
+// content returns the description of a body that has the type of value, and collects the schemas that it needs.
 func (d *describer) content(media string, value any) object {
 	schema := d.reflector.Reflect(value)
 	maps.Copy(d.schemas, schema.Definitions)
@@ -94,7 +101,7 @@ func (d *describer) content(media string, value any) object {
 	return object{media: object{"schema": reference}}
 }
 
-// relink points references at where OpenAPI keeps its schemas.
+// relink rewrites a schema's references from JSON Schema's $defs to OpenAPI's components.
 func relink(schema *jsonschema.Schema) {
 	if schema == nil {
 		return

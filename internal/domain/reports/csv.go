@@ -8,18 +8,28 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// WriteCSV writes a report so that a spreadsheet reads it as UTF-8, and takes no cell for a formula.
+const (
+	// byteOrderMark makes spreadsheets read a file as UTF-8.
+	byteOrderMark = "\uFEFF"
+	// formulaStarts has the characters that make a spreadsheet evaluate a cell, with their full-width forms.
+	formulaStarts = "=+-@＝＋－＠"
+	// otherSeparators has the characters other than the comma at which some spreadsheets start a new cell.
+	otherSeparators = ";\t\r\n"
+)
+
+// WriteCSV writes a report as CSV that is safe to open in a spreadsheet. Agents choose some of the text in a report, such as run
+// ids, so no cell may be evaluated as a formula.
 func WriteCSV(to io.Writer, report *api.Report) error {
-	if _, err := io.WriteString(to, "\uFEFF"); err != nil {
+	if _, err := io.WriteString(to, byteOrderMark); err != nil {
 		return err
 	}
 	out := csv.NewWriter(to)
 	out.UseCRLF = true
-	_ = out.Write(report.Columns) // Error has any failure
+	_ = out.Write(report.Columns) // out.Error reports any failed write.
 	for _, row := range report.Rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = disarm(cell)
+			cells[i] = escapeFormulas(cell)
 		}
 		_ = out.Write(cells)
 	}
@@ -27,17 +37,19 @@ func WriteCSV(to io.Writer, report *api.Report) error {
 	return out.Error()
 }
 
-// disarm also minds a spreadsheet that splits at semicolons or tabs, where a cell would begin in the middle of one.
-// No report has a negative number.
-func disarm(cell string) string {
-	var safe strings.Builder
-	begins := true
+// escapeFormulas puts an apostrophe before any character that would start a formula. A spreadsheet that splits at semicolons or
+// tabs would start a cell in the middle of this one, so those places are escaped too. A negative number would be escaped as well,
+// but no report has one.
+func escapeFormulas(cell string) string {
+	var escaped strings.Builder
+	atCellStart := true
 	for _, character := range cell {
-		if begins && strings.ContainsRune("=+-@＝＋－＠", character) {
-			safe.WriteByte('\'')
+		if atCellStart && strings.ContainsRune(formulaStarts, character) {
+			escaped.WriteByte('\'')
 		}
-		safe.WriteRune(character)
-		begins = strings.ContainsRune(";\t\r\n", character) || (begins && (character == ' ' || character == '"'))
+		escaped.WriteRune(character)
+		isSkipped := character == ' ' || character == '"' // Spreadsheets skip these at the start of a cell.
+		atCellStart = strings.ContainsRune(otherSeparators, character) || (atCellStart && isSkipped)
 	}
-	return safe.String()
+	return escaped.String()
 }

@@ -1,21 +1,29 @@
-// Package reports holds the ready-made questions about the views. The API, the page of queries and the Grafana dashboard all ask these.
+// Package reports defines the built-in reports, which are SQL queries over ClickHouse's views, and writes a result as CSV.
+//
+// The audit service runs the queries, the console and the CLI list them, and schemas/generate puts them in docs/queries.md and
+// the Grafana dashboard. To add a report, add a file to sql/ and run go generate ./schemas.
 package reports
 
 import (
 	"embed"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
 )
 
-// Each file is a title and a description, as two comments, and a query without a LIMIT. Its number is its place in the list.
+// files has one file for each report, named NN_name.sql, where the number is the report's place in All.
+//
+// A file's first line is a comment with the title, and its second a comment with the description. The rest is a query without a
+// LIMIT, which may use the placeholders $since, $until and "AND $tenant".
 //
 //go:embed sql
 var files embed.FS
 
-// Report is one question.
+// All lists the reports, in the order in which they are shown.
+var All = load()
+
+// Report is a built-in report.
 type Report struct {
 	Name        string `json:"name"`
 	Title       string `json:"title"`
@@ -23,10 +31,15 @@ type Report struct {
 	query       string
 }
 
-// Bounds is what stands, as SQL, for the two ends of the span and for the condition on the tenant.
-type Bounds struct{ Since, Until, Tenant string }
+// Bounds holds the SQL that replaces a report's placeholders. It is inserted as it is, so it must never contain a caller's input.
+type Bounds struct {
+	// Since and Until are expressions for the start of the time range and for its exclusive end.
+	Since, Until string
+	// Tenant is a condition on the column tenant. If it is empty, the report covers all that the ClickHouse user may read.
+	Tenant string
+}
 
-// SQL gives the query. Without a condition on the tenant, it is of all that its user may see.
+// SQL returns the report's query with its placeholders filled in.
 func (r *Report) SQL(bounds Bounds) string {
 	condition := ""
 	if bounds.Tenant != "" {
@@ -35,26 +48,34 @@ func (r *Report) SQL(bounds Bounds) string {
 	return strings.NewReplacer("$since", bounds.Since, "$until", bounds.Until, " AND $tenant", condition).Replace(r.query)
 }
 
-// All lists the reports.
-var All = func() (all []*Report) {
+// Find returns the report with a name. It ignores case, and accepts _ for -. The error is an *api.Problem that lists the names.
+func Find(name string) (*Report, error) {
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	var names []string
+	for _, report := range All {
+		if report.Name == name {
+			return report, nil
+		}
+		names = append(names, report.Name)
+	}
+	return nil, api.CodeNotFound.Problemf("there is no such report; they are %s", strings.Join(names, ", "))
+}
+
+// load parses the files. They are embedded, so reading them cannot fail.
+func load() []*Report {
+	var all []*Report
 	entries, _ := files.ReadDir("sql")
 	for _, entry := range entries {
 		content, _ := files.ReadFile(path.Join("sql", entry.Name()))
 		_, name, _ := strings.Cut(strings.TrimSuffix(entry.Name(), ".sql"), "_")
-		lines := strings.SplitN(strings.TrimSpace(string(content)), "\n", 3)
-		all = append(all, &Report{name, strings.TrimPrefix(lines[0], "-- "), strings.TrimPrefix(lines[1], "-- "), lines[2]})
+		title, rest, _ := strings.Cut(strings.TrimSpace(string(content)), "\n")
+		description, query, _ := strings.Cut(rest, "\n")
+		all = append(all, &Report{
+			Name:        name,
+			Title:       strings.TrimPrefix(title, "-- "),
+			Description: strings.TrimPrefix(description, "-- "),
+			query:       query,
+		})
 	}
 	return all
-}()
-
-// Find takes a name in any letter case, and with _ for -. The error is an *api.Problem that lists them.
-func Find(name string) (*Report, error) {
-	var names []string
-	for _, report := range All {
-		names = append(names, report.Name)
-	}
-	if at := slices.Index(names, strings.ReplaceAll(strings.ToLower(name), "_", "-")); at >= 0 {
-		return All[at], nil
-	}
-	return nil, api.CodeNotFound.Problemf("there is no such report; they are %s", strings.Join(names, ", "))
 }

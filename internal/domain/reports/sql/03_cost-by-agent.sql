@@ -1,5 +1,5 @@
 -- Cost by agent
--- Each version of an agent stands apart.
+-- Cost for each version of each agent.
 SELECT tenant, agent, agent_version, count() AS calls, sum(c.cost_usd) AS cost_usd
 FROM remit.calls AS c
 WHERE time >= $since AND time < $until AND $tenant

@@ -1,5 +1,5 @@
 -- Cost by tool
--- With the team that owned it at the time.
+-- Cost for each tool, with the team that owned the tool at the time of the call.
 SELECT tool, owner_team, count() AS calls, sum(c.cost_usd) AS cost_usd
 FROM remit.calls AS c
 WHERE time >= $since AND time < $until AND $tenant

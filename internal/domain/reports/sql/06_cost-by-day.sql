@@ -1,6 +1,7 @@
 -- Cost and decisions by day
--- In UTC, by when each call was first asked for.
-SELECT toDate(time) AS day, countIf(decision = 'allow') AS allowed, countIf(decision = 'deny') AS denied, countIf(decision = 'pending') AS pending,
+-- Each call counts on the UTC day on which it was first requested.
+SELECT toDate(time) AS day,
+  countIf(decision = 'allow') AS allowed, countIf(decision = 'deny') AS denied, countIf(decision = 'pending') AS pending,
   sumIf(c.cost_usd, operation != '') AS model_cost_usd, sumIf(c.cost_usd, operation = '') AS tool_cost_usd, sum(c.cost_usd) AS cost_usd
 FROM remit.calls AS c
 WHERE time >= $since AND time < $until AND $tenant

@@ -1,6 +1,7 @@
 -- Cost and decisions by hour
--- In UTC, by when each call was first asked for.
-SELECT toStartOfHour(time) AS hour, countIf(decision = 'allow') AS allowed, countIf(decision = 'deny') AS denied, countIf(decision = 'pending') AS pending,
+-- Each call counts in the UTC hour in which it was first requested.
+SELECT toStartOfHour(time) AS hour,
+  countIf(decision = 'allow') AS allowed, countIf(decision = 'deny') AS denied, countIf(decision = 'pending') AS pending,
   sumIf(c.cost_usd, operation != '') AS model_cost_usd, sumIf(c.cost_usd, operation = '') AS tool_cost_usd, sum(c.cost_usd) AS cost_usd
 FROM remit.calls AS c
 WHERE time >= $since AND time < $until AND $tenant

@@ -1,5 +1,5 @@
 -- Scopes granted and never used
--- Of each active key in a tenant, the scopes for tools, models and spending under which no call was allowed in the span.
+-- For each tenant's active keys, the tool, model and spend scopes under which no call was allowed in the time range.
 SELECT tenant, key_id, role, agent, scope, created_at
 FROM (
   SELECT tenant, key_id, role, agent, created_at, arrayJoin(scopes) AS scope, replaceRegexpOne(scope, '_requires_approval$', '') AS granted
