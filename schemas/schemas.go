@@ -1,11 +1,13 @@
-// Package schemas holds the descriptions of Remit's formats that programs read. The JSON files are generated
-// from the Go types, and a test fails if they differ.
+// Package schemas embeds the machine-readable descriptions of Remit's formats.
+//
+// The JSON files (the OpenAPI description, the policy's schema and one schema for each type of event) are generated from
+// the Go types by ./generate, and a test fails if they are out of date. The gateway serves the OpenAPI description.
+//
+// The SQL in clickhouse/ is written by hand. The audit service's projection runs it, and package chengine derives analysts'
+// grants from it. clickhouse.go says how to change it.
 package schemas
 
-import (
-	"embed"
-	"regexp"
-)
+import "embed"
 
 //go:generate go run ./generate
 
@@ -18,17 +20,3 @@ var OpenAPI []byte
 //
 //go:embed policy.json events clickhouse
 var Files embed.FS
-
-// TenantTables lists the tables whose rows each belong to a tenant. The only other one is progress.
-var TenantTables = []string{"call_rows", "event_rows", "approval_rows", "payment_rows", "key_rows"}
-
-var viewName = regexp.MustCompile(`(?m)^CREATE OR REPLACE VIEW remit\.(\w+)`)
-
-// Views lists ClickHouse's views, which are all that analysts are meant to read.
-func Views() (names []string) {
-	script, _ := Files.ReadFile("clickhouse/views.sql") // it is embedded
-	for _, match := range viewName.FindAllSubmatch(script, -1) {
-		names = append(names, string(match[1]))
-	}
-	return names
-}

@@ -1,8 +1,11 @@
--- Every numbered file here runs, in order, each time Remit connects. So each statement must be safe to run again.
--- Rows arrive at least once. The tables merge repeats away, and the views read them with FINAL.
+-- The numbered files are migrations. Each runs once, in order, and is then recorded in schema_migrations. A crash or a
+-- second instance can still repeat one, so every statement must be safe to run again. Do not edit a released statement.
+--
+-- Rows arrive at least once. The tables merge duplicates away in the background, and the views read them with FINAL.
 
 CREATE DATABASE IF NOT EXISTS remit;
 
+-- Every event of the log. position is that of its commit, and ordinal is its index in the commit.
 CREATE TABLE IF NOT EXISTS remit.event_rows
 (
     position UInt64 CODEC(Delta, LZ4),
@@ -23,9 +26,12 @@ PARTITION BY toYYYYMM(time)
 ORDER BY (position, ordinal)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 67108864;
 
--- Each event about a call writes the columns that it knows, and max() puts them together. Unlike a sum, max() gives
--- the same result in any order and however often a row arrives. What can change later is a tuple that starts with
--- the event's place in the log, so that the last one wins. Amounts are in billionths of a dollar.
+-- One row for each call, once merged. Each event of a call writes the columns that it knows, and max() combines them.
+-- Unlike a sum, max() gives the same result in any order and however often a row arrives.
+--
+-- Values that a later event can change are grouped in a tuple that starts with the event's place, so the latest event
+-- wins. A place is the commit's position shifted left by 16 bits, plus the event's ordinal. The comment above each tuple
+-- lists its elements. Amounts are in billionths of a dollar.
 CREATE TABLE IF NOT EXISTS remit.call_rows
 (
     time             DateTime64(3, 'UTC') CODEC(Delta, LZ4),
@@ -62,9 +68,9 @@ CREATE TABLE IF NOT EXISTS remit.call_rows
     notes_ref          SimpleAggregateFunction(max, String),
     reduced            SimpleAggregateFunction(max, Bool),
     uses               SimpleAggregateFunction(max, Int64),
-    -- place, approval id, approvers on a line each, time of the grant in milliseconds, digest of what it covers
+    -- place, approval id, approvers (one a line), time of the grant in milliseconds, digest of the approved arguments
     approval           SimpleAggregateFunction(max, Tuple(UInt64, String, String, Int64, String)),
-    -- place, reference of the logged arguments
+    -- place, reference of the arguments in the payload store
     logged             SimpleAggregateFunction(max, Tuple(UInt64, String)),
     INDEX by_run run_id TYPE bloom_filter GRANULARITY 1
 )
@@ -74,7 +80,7 @@ PRIMARY KEY time
 ORDER BY (time, call_id, tenant, run_id)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 67108864;
 
--- The events about approvals again, so that their view need not read all others.
+-- A second copy of the events about approvals, so that the approvals view need not scan event_rows.
 CREATE TABLE IF NOT EXISTS remit.approval_rows
 (
     position    UInt64,
@@ -92,7 +98,8 @@ PARTITION BY toYYYYMM(time)
 ORDER BY (position, ordinal)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_bytes_for_wide_part = 67108864;
 
--- How far the log has been projected. It is written after the rows, so a crash repeats some and skips none.
+-- One row that says how far the log has been projected. It is written after the rows that it covers, so a crash repeats
+-- some rows and skips none.
 CREATE TABLE IF NOT EXISTS remit.progress
 (
     position UInt64,

@@ -1,7 +1,7 @@
--- task, merchant, ceiling, currency, seconds asked for, uses asked for
+-- A spend request: task id, merchant id, amount ceiling, currency, requested lifetime in seconds, requested uses.
 ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS purchase SimpleAggregateFunction(max, Tuple(String, String, Int64, String, Int64, Int64));
 
--- The events about tokens, settlements and exceptions again, so that their views need not read all others.
+-- A second copy of the events about tokens, settlements and exceptions, so that their views need not scan event_rows.
 CREATE TABLE IF NOT EXISTS remit.payment_rows
 (
     position UInt64,

@@ -1,11 +1,13 @@
--- place, required scopes with spaces between, rollback owner, rollback instructions, reversible
+-- From the tool's entry in the policy: place, required scopes (space-separated), rollback owner, rollback instructions,
+-- reversible.
 ALTER TABLE remit.call_rows ADD COLUMN IF NOT EXISTS entry SimpleAggregateFunction(max, Tuple(UInt64, String, String, String, Bool));
 
--- by_run lets one granule in 40 through in vain, which in a long table is most of what a run's trail would read.
+-- The index by_run has a false positive for one granule in 40. In a large table those granules would be most of what a
+-- run's trail reads, so this index has a far lower rate.
 ALTER TABLE remit.call_rows ADD INDEX IF NOT EXISTS by_run_finely run_id TYPE bloom_filter(0.0001) GRANULARITY 1;
 
--- Each key as it stood at a registry version. The last one wins.
--- It has no primary index, since row policies do not hide the ids that one would hold.
+-- Each key as it was at a registry version. The latest version wins. The table has no primary index, because an index
+-- would hold key ids, which row policies do not hide from other tenants.
 CREATE TABLE IF NOT EXISTS remit.key_rows
 (
     key_id           String,

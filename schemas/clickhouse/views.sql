@@ -1,9 +1,14 @@
--- The views are the public interface; the tables are not. This file runs once the tables have caught up with the log.
+-- The views are the public interface, and docs/views.md describes their columns. The tables are not public.
+--
+-- This file is not a migration. It runs each time that the projection resumes, once the tables have caught up with the log,
+-- so the views are always those of the running release.
 
 CREATE OR REPLACE VIEW remit.events AS
 SELECT position, ordinal, time, id, service, type, tenant, run_id, call_id, void, data
 FROM remit.event_rows FINAL;
 
+-- One row for each call that has a decision. The migrations list the elements of each tuple. Element 1 is a place in the
+-- log, so `charge.1 = 0` means that the call has not been charged yet.
 CREATE OR REPLACE VIEW remit.calls AS
 SELECT
     time, call_id, tenant, run_id, key_id, intent_id,
@@ -36,7 +41,11 @@ SELECT
     purchase.4 AS currency,
     purchase.5 AS ttl_seconds,
     purchase.6 AS max_uses,
-    splitByChar(' ', multiIf(entry.2 != '', entry.2, tool != '', concat('tool:', tool), operation = 'spend', 'spend:request', concat('model:', operation))) AS scopes,
+    splitByChar(' ', multiIf(
+        entry.2 != '', entry.2,
+        tool != '', concat('tool:', tool),
+        operation = 'spend', 'spend:request',
+        concat('model:', operation))) AS scopes,
     entry.3 AS rollback_owner,
     entry.4 AS rollback_instructions,
     entry.5 AS reversible,
@@ -129,7 +138,8 @@ SELECT
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
 
--- held_minor and spent_minor are worked out as the ledger does, in Tab.Counts of internal/domain/payment.
+-- One row for each spend token. held_minor and spent_minor must agree with the ledger, which computes them in
+-- TokenBalance.Counts of internal/domain/payment.
 CREATE OR REPLACE VIEW remit.payments AS
 WITH
     anyIf(p.data, p.type = 'token.issued') AS issued,
@@ -145,7 +155,12 @@ WITH
 SELECT
     minIf(p.time, p.type = 'token.issued') AS time,
     JSONExtractString(issued, 'nonce') AS nonce,
-    multiIf(uses > charges, 'used', charges > 0, 'settled', countIf(p.type = 'token.revoked') > 0, 'revoked', closed, 'expired', 'issued') AS status,
+    multiIf(
+        uses > charges, 'used',
+        charges > 0, 'settled',
+        countIf(p.type = 'token.revoked') > 0, 'revoked',
+        closed, 'expired',
+        'issued') AS status,
     tenant,
     JSONExtractString(issued, 'task_id') AS task_id,
     run_id, call_id,
@@ -171,6 +186,7 @@ FROM remit.payment_rows AS p FINAL
 WHERE p.call_id != ''
 GROUP BY tenant, run_id, call_id;
 
+-- A lump-sum record is left out once a later record names it in `replaces`.
 CREATE OR REPLACE VIEW remit.settlements AS
 SELECT
     time,
@@ -215,10 +231,16 @@ CREATE OR REPLACE VIEW remit.keys AS
 SELECT
     key_id, tenant, role, user, agent, team, customer, scopes, created_at,
     fromUnixTimestamp64Milli(nullIf(expires_ms, 0), 'UTC') AS expires_at,
-    multiIf(revoked, 'revoked', expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired', suspended, 'suspended', 'active') AS status,
+    multiIf(
+        revoked, 'revoked',
+        expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired',
+        suspended, 'suspended',
+        'active') AS status,
     run_id
 FROM remit.key_rows FINAL;
 
+-- Changes to the registry, and the other events that an operator causes. The last group of types can also happen by
+-- themselves, so those events are shown only if a key caused them.
 CREATE OR REPLACE VIEW remit.admin_actions AS
 SELECT
     position, time, tenant,

@@ -1,5 +1,3 @@
-// Package audit signs checkpoints of the log, projects it into ClickHouse, answers questions from there, and tells webhooks
-// of its events. It also reads and destroys payloads for operators.
 package audit
 
 import (
@@ -13,131 +11,107 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/logkeys"
 	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
 
-// state verifies the whole log as it reads it, so that nothing is ever signed on top of damage.
+// state is what audit knows from the log. It verifies each commit as it reads it, so that no checkpoint is ever signed over
+// a damaged log.
 type state struct {
 	*catalog.Catalog
-	interval time.Duration
-	keys     *logkeys.Keys `snapshot:"-"`
-	// signedWith is the public key that the log is under.
-	signedWith string
-	verifier   *events.Verifier
-	tiles      events.Tiles
-	// changes has the position of each of the registry's commits.
-	changes []uint64
+	// registryCommits has the position of each of the registry's commits, in order.
+	registryCommits []uint64
 
-	// needsSigning is the last position that holds more than a checkpoint.
-	needsSigning uint64
-	latest       commands.SignedCheckpoint
-	signedAt     time.Time
+	verifier *events.Verifier
+	// tiles keeps enough of the log's Merkle tree to prove that a commit is in a checkpoint.
+	tiles events.Tiles
+	keys  *logkeys.Keys `snapshot:"-"`
+	// currentKey is the verifier key that the log's checkpoints are signed under at this point of the log.
+	currentKey string
 
-	owed   outbox.Queue[notice]
-	failed api.FailedDeliveries
+	checkpointInterval time.Duration
+	// lastActivity is the position of the last commit that holds anything but checkpoints. A checkpoint or a projection that
+	// reaches it is up to date. Checkpoints do not count, or each would call for another.
+	lastActivity   uint64
+	lastCheckpoint commands.SignedCheckpoint
+	lastSignedAt   time.Time
+
+	// deliveries holds the webhook deliveries that have neither succeeded nor been given up.
+	deliveries       outbox.Queue[webhooks.Message]
+	failedDeliveries api.FailedDeliveries
 }
 
 func newState(settings Settings, keys *logkeys.Keys) *state {
-	return &state{Catalog: catalog.New(), interval: settings.CheckpointInterval, keys: keys, signedWith: keys.First, verifier: events.NewVerifier()}
+	return &state{
+		Catalog:            catalog.New(),
+		verifier:           events.NewVerifier(),
+		keys:               keys,
+		currentKey:         keys.First,
+		checkpointInterval: settings.CheckpointInterval,
+	}
 }
 
+// Observe verifies and folds the log's next commit, whichever service wrote it.
 func (s *state) Observe(commit *events.Commit) error {
 	decoded, err := commit.Events()
 	if err := cmp.Or(err, s.verifier.Add(commit)); err != nil {
 		return err
 	}
-	if s.tiles.Add(commit); commit.Subject == events.Registry.Subject() {
-		s.changes = append(s.changes, commit.Position)
+	s.tiles.Add(commit)
+	if commit.Subject == events.Registry.Subject() {
+		s.registryCommits = append(s.registryCommits, commit.Position)
 	}
 	for ordinal, event := range decoded {
 		if _, isCheckpoint := event.Data.(*events.CheckpointSigned); !isCheckpoint {
-			s.needsSigning = commit.Position
+			s.lastActivity = commit.Position
 		}
 		if err := s.Fold(event); err != nil {
 			return err
 		}
-		if failure, failed := event.Data.(*events.DeliveryFailed); failed {
-			s.noteFailure(failure, event.Time)
+		if failure, isFailure := event.Data.(*events.DeliveryFailed); isFailure {
+			s.addFailedDelivery(failure, event.Time)
 		}
-		s.owe(commit, ordinal, event)
+		s.queueDeliveries(commit, ordinal, event)
 	}
 	return nil
 }
 
-// registryAt returns a registry, and the positions of the commits that bring it to how it was at a position.
-func (s *state) registryAt(position uint64) (*catalog.Catalog, []uint64) {
-	if later, _ := slices.BinarySearch(s.changes, position+1); later < len(s.changes) {
-		return catalog.New(), s.changes[:later]
-	}
-	return s.Clone(), nil
-}
-
-// noteFailure leaves an earlier list as it was.
-func (s *state) noteFailure(failure *events.DeliveryFailed, at time.Time) {
-	s.failed.Total++
-	s.failed.Latest = append([]api.FailedDelivery{{
-		DeliveryID: failure.ID, Destination: failure.Destination, Topic: failure.Topic, Tenant: failure.Tenant, Cause: failure.Cause, FailedAt: at,
-	}}, s.failed.Latest[:min(len(s.failed.Latest), api.MaxFailedDeliveries-1)]...)
-}
-
+// Apply folds one of audit's own events.
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.WebhookDelivered:
-		s.owed.Remove(data.Destination, data.ID)
+		s.deliveries.Remove(data.Destination, data.ID)
 	case *events.DeliveryFailed:
-		s.owed.Remove(data.Destination, data.ID)
+		s.deliveries.Remove(data.Destination, data.ID)
 	case *events.CheckpointSigned:
-		// Each signature is checked, so a log that was rewritten without the key stops Remit.
-		checkpoint, err := s.keys.Open(s.signedWith, data.Note)
-		s.latest, s.signedAt = commands.SignedCheckpoint{Size: checkpoint.Size, Note: data.Note}, event.Time
+		// Open checks the signature, so a log that was rewritten by someone without the key stops Remit.
+		checkpoint, err := s.keys.Open(s.currentKey, data.Note)
+		s.lastCheckpoint = commands.SignedCheckpoint{Size: checkpoint.Size, Note: data.Note}
+		s.lastSignedAt = event.Time
 		return err
 	case *events.CheckpointKeyReplaced:
-		if err := s.keys.Follow(s.signedWith, data); err != nil {
+		if err := s.keys.Follow(s.currentKey, data); err != nil {
 			return err
 		}
-		s.signedWith = data.VerifierKey
+		s.currentKey = data.VerifierKey
 	}
 	return nil
 }
 
+// Due returns the next event that the state calls for by itself, or nil.
 func (s *state) Due(now time.Time) events.Data {
-	if oldest, full := s.owed.Overflow(); full {
-		return &events.DeliveryFailed{Delivery: oldest.Value.Delivery, Cause: "too many deliveries were waiting for it"}
+	if dropped := s.dropOverflow(); dropped != nil {
+		return dropped
 	}
-	if now.Sub(s.signedAt) < s.interval || !s.isHandedOver() {
-		return nil
-	}
-	if signed, _, _ := s.checkpoint(); signed != nil { // signing with a key in memory does not fail
-		return signed[0]
-	}
-	return nil
+	return s.dueCheckpoint(now)
 }
 
-// handOver returns the event that brings the log to the newest key, unless it is there.
-func (s *state) handOver() ([]events.Data, error) {
-	if s.signedWith == s.keys.Newest {
-		return nil, nil
+// registryAt returns what is needed to rebuild the registry's state as it was at a position: a state that the caller may
+// change, and the positions of the commits to fold into it. If the registry has not changed since that position, they are a
+// copy of the current state and no commits.
+func (s *state) registryAt(position uint64) (*catalog.Catalog, []uint64) {
+	count, _ := slices.BinarySearch(s.registryCommits, position+1)
+	if count == len(s.registryCommits) {
+		return s.Clone(), nil
 	}
-	replaced, err := s.keys.Handover(s.signedWith, s.verifier.Checkpoint())
-	return []events.Data{replaced}, err
-}
-
-// isHandedOver reports whether the newest key may sign: each of its checkpoints must cover the handover to it.
-func (s *state) isHandedOver() bool {
-	if handovers := s.verifier.Handovers(); len(handovers) > 0 {
-		return handovers[len(handovers)-1].VerifierKey == s.keys.Newest
-	}
-	return s.keys.First == s.keys.Newest
-}
-
-// checkpoint returns one that covers all that has happened, and its event if it is new.
-func (s *state) checkpoint() ([]events.Data, commands.SignedCheckpoint, error) {
-	if s.latest.Size >= s.needsSigning {
-		return nil, s.latest, nil
-	}
-	checkpoint := s.verifier.Checkpoint()
-	signed, err := checkpoint.Sign(s.keys.Signer())
-	if err != nil {
-		return nil, commands.SignedCheckpoint{}, err
-	}
-	return []events.Data{&events.CheckpointSigned{Note: signed}}, commands.SignedCheckpoint{Size: checkpoint.Size, Note: signed}, nil
+	return catalog.New(), s.registryCommits[:count]
 }

@@ -5,53 +5,64 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
-const tenantPrefix = AnalystUser + "-"
+const (
+	// tenantPrefix and a tenant's id make the name of that tenant's analyst.
+	tenantPrefix = AnalystUser + "-"
+	// addTenantTimeout limits how long a tenant's first query waits for the child to accept its user.
+	addTenantTimeout = 30 * time.Second
+)
 
-// TenantAnalyst gives the user who reads one tenant's rows alone. Its password follows from AnalystUser's, so none is stored.
+// TenantAnalyst returns the credentials of the user who can read only one tenant's rows. The password is derived from
+// AnalystUser's, so it need not be stored.
 func TenantAnalyst(analystPassword, tenant string) (user, password string) {
 	mac := hmac.New(sha256.New, []byte(analystPassword))
 	mac.Write([]byte(tenant))
 	return tenantPrefix + tenant, hex.EncodeToString(mac.Sum(nil)[:16])
 }
 
-// signIn returns an analyst's queue, or nil if the password is wrong.
-func (e *Engine) signIn(ctx context.Context, user, password string) (*queue, error) {
-	expected := e.analystPassword
-	tenant, ofTenant := strings.CutPrefix(user, tenantPrefix)
-	if ofTenant {
+// authenticate reports whether the credentials are those of AnalystUser or of a tenant's analyst.
+func (e *Engine) authenticate(user, password string) bool {
+	var expected string
+	tenant, isTenantUser := strings.CutPrefix(user, tenantPrefix)
+	switch {
+	case user == AnalystUser:
+		expected = e.analystPassword
+	case isTenantUser && ident.IsTenant(tenant):
 		_, expected = TenantAnalyst(e.analystPassword, tenant)
+	default:
+		return false
 	}
-	if (user != AnalystUser && (!ofTenant || !ident.IsTenant(tenant))) || password == "" || !hmac.Equal([]byte(password), []byte(expected)) {
-		return nil, nil
-	}
+	return password != "" && hmac.Equal([]byte(password), []byte(expected))
+}
+
+// queueOf returns an authenticated analyst's queue. For a tenant's analyst who has none yet, it first makes sure that the child
+// knows that user.
+func (e *Engine) queueOf(ctx context.Context, user string) (*queue, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.queues[user] == nil {
-		if err := e.addTenant(ctx, tenant); err != nil {
+		if err := e.addTenant(ctx, strings.TrimPrefix(user, tenantPrefix)); err != nil {
 			return nil, err
 		}
-		e.queues[user] = newQueue(tenantLimits, e.tenantQueries)
+		e.queues[user] = newQueue(tenantLimits, e.tenantSlots)
 	}
 	return e.queues[user], nil
 }
 
-// addTenant restarts the engine if it does not know a tenant's analyst, since it reads its users only as it starts.
+// addTenant returns once the child accepts a tenant's analyst. The child reads its users only when it starts, so for a tenant
+// that is new it is restarted.
 func (e *Engine) addTenant(ctx context.Context, tenant string) error {
 	if !slices.Contains(e.tenants(), tenant) {
-		// A restart in the middle of the projection's check would pass for a crash.
+		// Wait for the projection's check to end. It would take a restart for a crash on damaged files.
 		if _, err := e.beginRead(ctx); err != nil {
 			return err
 		}
@@ -60,44 +71,22 @@ func (e *Engine) addTenant(ctx context.Context, tenant string) error {
 		}
 		e.restart()
 	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, addTenantTimeout)
 	defer cancel()
-	if e.Fault() != nil || !e.awaitUser(ctx, tenantPrefix+tenant) {
+	if e.Err() != nil || !e.awaitUser(ctx, tenantPrefix+tenant) {
 		return errNotRunning
 	}
 	return nil
 }
 
-// awaitUser reports whether the engine answers a user before the context ends.
-func (e *Engine) awaitUser(ctx context.Context, user string) bool {
-	return backoff.Retry(func() error { return e.admits(ctx, user) }, backoff.WithContext(backoff.NewConstantBackOff(50*time.Millisecond), ctx)) == nil
-}
-
-// tenantsFolder has an entry for each tenant whose analyst has ever signed in.
-const tenantsFolder = "analysts"
-
-func (e *Engine) tenants() (tenants []string) {
-	entries, _ := os.ReadDir(filepath.Join(e.dir, tenantsFolder)) // there may be none yet
+// tenants lists the tenants whose analysts have ever signed in.
+func (e *Engine) tenants() []string {
+	entries, _ := os.ReadDir(filepath.Join(e.dir, tenantsFolder)) // The folder does not exist until the first one has.
+	var tenants []string
 	for _, entry := range entries {
 		if ident.IsTenant(entry.Name()) {
 			tenants = append(tenants, entry.Name())
 		}
 	}
 	return tenants
-}
-
-func (e *Engine) admits(ctx context.Context, user string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.dsn(user, e.readerPassword), strings.NewReader("SELECT 1"))
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("the engine answered %s", response.Status)
-	}
-	return nil
 }

@@ -14,45 +14,50 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// childArgument is the first argument with which an Engine starts its own executable as the child.
 const childArgument = "clickhouse-engine"
 
-// The engine serves for as long as its query runs.
+// serveForever is the query that the child runs. chDB serves HTTP only for as long as its query runs, so this one never ends.
 const serveForever = "SYSTEM START LISTEN HTTP; SELECT sum(sleepEachRow(1)) FROM numbers(1000000000000) SETTINGS max_block_size=1"
 
-// BecomeChild turns this process into the engine, and never returns, if an Engine started it.
-// A program that runs an Engine calls it first of all.
+// BecomeChild runs ClickHouse in this process, and never returns, if an Engine started the process as its child. Otherwise it
+// returns at once. Any program that runs an Engine, including a test binary, must call it before doing anything else.
 func BecomeChild() {
 	const argumentCount = 5
 	if len(os.Args) != argumentCount || os.Args[1] != childArgument {
 		return
 	}
-	fmt.Fprintln(os.Stderr, serve(os.Args[2], os.Args[3], os.Args[4]))
+	library, dir, port := os.Args[2], os.Args[3], os.Args[4]
+	fmt.Fprintln(os.Stderr, serve(library, dir, port))
 	os.Exit(1)
 }
 
-// endWithParent kills this process when its standard input closes. It reads a copy of that, which useTerminal leaves alone.
-func endWithParent() error {
-	lifeline, err := unix.Dup(unix.Stdin)
+// exitWithParent kills this process when the pipe on its standard input closes, which means that the parent has gone. It reads
+// from a duplicate of the descriptor, because useTerminal replaces standard input.
+func exitWithParent() error {
+	pipe, err := unix.Dup(unix.Stdin)
 	if err != nil {
 		return err
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(lifeline), "lifeline"))
-		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // inserts are synced, so nothing is lost
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(pipe), "parent"))
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // Inserts are synced to disk, so nothing is lost.
 	}()
 	return nil
 }
 
-// useTerminal makes standard input an unused terminal. Unless the engine takes itself for interactive, it aborts on a malformed
-// HTTP request, which anyone on the machine could send. On a system without terminals it does, and is restarted.
+// useTerminal replaces standard input with an unused terminal, so that the engine considers itself interactive. Otherwise it
+// aborts on a malformed HTTP request, which anyone on the machine could send. On a system without terminals it still does, and
+// the parent restarts it.
 func useTerminal() {
 	if terminal, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0); err == nil {
 		_ = unix.Dup2(terminal, unix.Stdin)
 	}
 }
 
+// serve loads the library and runs ClickHouse. It returns only if that fails.
 func serve(library, dir, port string) error {
-	if err := endWithParent(); err != nil {
+	if err := exitWithParent(); err != nil {
 		return err
 	}
 	useTerminal()
@@ -71,14 +76,20 @@ func serve(library, dir, port string) error {
 	setSignalHandlers(0)
 	signal.Ignore(syscall.SIGPIPE)
 
-	// No native port is opened: a failed sign-in there aborts the engine.
+	// The native protocol's port is not opened, because a failed login there aborts the engine.
+	arguments := []string{
+		"clickhouse", "--interactive", "--progress=off", "--progress-table=off",
+		"--path=" + filepath.Join(dir, dataFolder),
+		"--config-file=" + filepath.Join(dir, configFile),
+		"--listen_host=127.0.0.1", "--http_port=" + port,
+		"--query=" + serveForever,
+	}
 	var argv []*byte
-	for _, argument := range []string{
-		"clickhouse", "--interactive", "--progress=off", "--progress-table=off", "--path=" + filepath.Join(dir, "data"), "--config-file=" + filepath.Join(dir, "config.xml"),
-		"--listen_host=127.0.0.1", "--http_port=" + port, "--query=" + serveForever,
-	} {
-		argv = append(argv, &append([]byte(argument), 0)[0])
+	for _, argument := range arguments {
+		cString := append([]byte(argument), 0)
+		argv = append(argv, &cString[0])
 	}
 	defer runtime.KeepAlive(argv)
-	return errors.New(errorOf(runCommandLine(int32(len(argv)), &argv[0])))
+	result := runCommandLine(int32(len(argv)), &argv[0])
+	return errors.New(errorOf(result))
 }

@@ -1,4 +1,3 @@
-// Package chengine runs a real ClickHouse beside Remit: its in-process build, chDB, serving HTTP from a child process.
 package chengine
 
 import (
@@ -6,92 +5,124 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 )
 
-// AnalystUser can read the remit database, and do nothing else.
-const AnalystUser = "analyst"
+const (
+	// AnalystUser can read every tenant's rows in the remit database, and can do nothing else.
+	AnalystUser = "analyst"
+	// writerUser owns the remit database.
+	writerUser = "remit"
+	// definerUser is the user with whose rights the views read the tables. Nobody signs in as it.
+	definerUser = "views"
+)
 
-// The writer owns the database. The views read the tables as the definer, as whom nobody signs in.
-const writerUser, definerUser = "remit", "views"
+const (
+	// pollInterval is the pause between two attempts while waiting for the child.
+	pollInterval = 50 * time.Millisecond
+	// discardTimeout limits how long Discard waits for the data to be removed.
+	discardTimeout = 30 * time.Second
+)
 
-// startTimeout is how long the engine may take to load its files.
-const startTimeout = 5 * time.Minute
+// readGuard waits until the projection may be read. The confirm function that it returns fails if the projection has become
+// incomplete since then.
+type readGuard = func(context.Context) (confirm func() error, err error)
 
-// Engine is the child process and what is needed to reach it. It listens on a private loopback port.
+// Engine is an embedded ClickHouse. Its methods are safe for concurrent use.
 type Engine struct {
-	library, dir, address string
-	// analystPassword is checked by AnalystHandler. The engine knows only the other two, which are new in each process,
-	// so an analyst cannot go round the handler.
-	analystPassword, writerPassword, readerPassword string
-	fault                                           atomic.Pointer[error]
+	// library is the path of libchdb.so, and dir the folder for the engine's configuration and data.
+	library, dir string
+	// address is the private loopback address that the child listens on. It stays the same across restarts.
+	address string
 
-	// mu guards queues, and holds analysts back while the child is restarted for one of them.
-	mu            sync.Mutex
-	queues        map[string]*queue
-	tenantQueries chan struct{}
-	stopChild     atomic.Pointer[context.CancelFunc]
+	// analystPassword is the one that AnalystUser gives to AnalystHandler. The child does not know it.
+	analystPassword string
+	// writerPassword and readerPassword are those that the child accepts: the first for writerUser, and the second for all
+	// analysts. They are random in each process and never shown, so an analyst cannot bypass the handler.
+	writerPassword, readerPassword string
 
-	starts atomic.Uint64
-	// discard has the next start remove the data first.
-	discard   atomic.Bool
-	readGuard atomic.Pointer[func(context.Context) (confirm func() error, err error)]
+	// mu guards queues. It is also held while the child restarts to learn of a new analyst, which makes other analysts wait.
+	mu sync.Mutex
+	// queues has a queue for each analyst user that the child is known to accept.
+	queues map[string]*queue
+	// tenantSlots is the semaphore that all tenants' analysts share.
+	tenantSlots chan struct{}
+	readGuard   atomic.Pointer[readGuard]
+
+	// stopChild kills the current child, after which Run starts another.
+	stopChild atomic.Pointer[context.CancelFunc]
+	starts    atomic.Uint64
+	// startErr is why the child keeps failing to start, or nil.
+	startErr atomic.Pointer[error]
+	// discardPending makes the next start remove the data first.
+	discardPending atomic.Bool
 }
 
-// New prepares an engine that keeps its data in dir.
+// New prepares an engine that keeps its files in dir. It starts nothing, and the library need not exist yet.
 func New(library, dir, analystPassword string) (*Engine, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
+	address, addressErr := freeLoopbackAddress()
+	library, libraryErr := filepath.Abs(library)
+	dir, dirErr := filepath.Abs(dir)
+	if err := errors.Join(addressErr, libraryErr, dirErr); err != nil {
 		return nil, err
 	}
-	e := &Engine{
-		address: listener.Addr().String(), analystPassword: analystPassword, writerPassword: rand.Text(), readerPassword: rand.Text(),
-		queues: map[string]*queue{AnalystUser: newQueue(analystLimits, nil)}, tenantQueries: make(chan struct{}, maxTenantQueries),
-	}
-	var libraryErr, dirErr error
-	e.library, libraryErr = filepath.Abs(library)
-	e.dir, dirErr = filepath.Abs(dir)
-	return e, errors.Join(listener.Close(), libraryErr, dirErr)
+	return &Engine{
+		library:         library,
+		dir:             dir,
+		address:         address,
+		analystPassword: analystPassword,
+		writerPassword:  rand.Text(),
+		readerPassword:  rand.Text(),
+		queues:          map[string]*queue{AnalystUser: newQueue(analystLimits, nil)},
+		tenantSlots:     make(chan struct{}, maxTenantQueries),
+	}, nil
 }
 
-// WriterDSN signs in as the user that owns the remit database.
+func freeLoopbackAddress() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
+}
+
+// WriterDSN returns a DSN for the user that owns the remit database.
 func (e *Engine) WriterDSN() string { return e.dsn(writerUser, e.writerPassword) }
 
-// AnalystDSN signs in as AnalystUser.
+// AnalystDSN returns a DSN for AnalystUser. It bypasses AnalystHandler, so it is for Remit's own use only.
 func (e *Engine) AnalystDSN() string { return e.dsn(AnalystUser, e.readerPassword) }
 
 func (e *Engine) dsn(user, password string) string {
 	return (&url.URL{Scheme: "http", Host: e.address, User: url.UserPassword(user, password)}).String()
 }
 
-// Fault says why the engine cannot run, if that is known.
-func (e *Engine) Fault() error {
+// Err returns the reason that the engine cannot run, or nil if none is known. The message is meant to follow
+// "ClickHouse is unavailable: ".
+func (e *Engine) Err() error {
 	if _, err := os.Stat(e.library); err != nil {
 		return fmt.Errorf("its engine is not installed at %s; run %s, or set clickhouse_dsn", e.library, installCommand())
 	}
-	if fault := e.fault.Load(); fault != nil {
-		return *fault
+	if err := e.startErr.Load(); err != nil {
+		return *err
 	}
 	return nil
 }
 
-// Starts is how often the child has been started.
+// Starts returns how many times the child has been started.
 func (e *Engine) Starts() uint64 { return e.starts.Load() }
 
-// GuardReads has analysts' queries wait for begin, and lets an answer through only if confirm then succeeds.
+// GuardReads makes each analyst's query wait for begin, and lets its answer through only if confirm then succeeds. Until
+// GuardReads has been called, AnalystHandler runs no query.
 func (e *Engine) GuardReads(begin func(context.Context) (confirm func() error, err error)) {
 	e.readGuard.Store(&begin)
 }
@@ -104,123 +135,45 @@ func (e *Engine) beginRead(ctx context.Context) (confirm func() error, err error
 	return (*begin)(ctx)
 }
 
-// Discard restarts the child without its data, and returns once that is removed.
+// Discard restarts the child without its data. It returns once the data is gone, which is before the new child answers.
 func (e *Engine) Discard(ctx context.Context) error {
-	e.discard.Store(true)
+	e.discardPending.Store(true)
 	e.restart()
+	polls := backoff.WithMaxRetries(backoff.NewConstantBackOff(pollInterval), uint64(discardTimeout/pollInterval))
 	return backoff.Retry(func() error {
-		if e.discard.Load() {
+		if e.discardPending.Load() {
 			return errors.New("its files could not be removed")
 		}
 		return nil
-	}, backoff.WithContext(backoff.WithMaxRetries(backoff.NewConstantBackOff(100*time.Millisecond), 300), ctx))
+	}, backoff.WithContext(polls, ctx))
 }
 
+// restart kills the child, if there is one. Run then starts another.
 func (e *Engine) restart() {
 	if stop := e.stopChild.Load(); stop != nil {
 		(*stop)()
 	}
 }
 
-// Run keeps the child running until the context ends. If the engine is not installed, it starts once it is.
-func (e *Engine) Run(ctx context.Context) {
-	// A start can fail a few times while the child of a killed parent still has the files.
-	const excusedFailures = 2
-	failures, discarded := 0, false
-	pauses := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
-	_ = backoff.Retry(func() error {
-		if _, err := os.Stat(e.library); err != nil {
-			return err
-		}
-		child, stop := context.WithCancel(ctx)
-		defer stop()
-		e.stopChild.Store(&stop)
-		listened, err := e.runChild(child)
-		if listened || child.Err() != nil {
-			if child.Err() == nil {
-				slog.Warn("restarting ClickHouse", "cause", err)
-			}
-			failures, discarded = 0, false
-			pauses.Reset()
-			return err
-		}
-		failures++
-		switch {
-		case failures <= excusedFailures:
-		case !discarded && e.mayBeDamage(err):
-			slog.Warn("ClickHouse does not start on its files, and is being rebuilt from the log", "cause", err)
-			e.discard.Store(true)
-			discarded = true
-		default:
-			e.fault.Store(&err)
-		}
-		return err
-	}, backoff.WithContext(pauses, ctx))
+// awaitUser polls the child, and reports whether it answered an analyst user before the context ended.
+func (e *Engine) awaitUser(ctx context.Context, user string) bool {
+	polls := backoff.WithContext(backoff.NewConstantBackOff(pollInterval), ctx)
+	return backoff.Retry(func() error { return e.pingAs(ctx, user) }, polls) == nil
 }
 
-// mayBeDamage is false for a start that failed because of the library, the port, or another engine's lock.
-func (e *Engine) mayBeDamage(failure error) bool {
-	return !slices.ContainsFunc([]string{e.library, "Address already in use", "Cannot lock file"}, func(cause string) bool {
-		return strings.Contains(failure.Error(), cause)
-	})
-}
-
-// removeData moves the data aside first, so that a crash cannot leave a part of it in use.
-func (e *Engine) removeData() error {
-	discarded := filepath.Join(e.dir, "discarded")
-	if err := os.RemoveAll(discarded); err != nil || !e.discard.Load() {
-		return err
-	}
-	if err := os.Rename(filepath.Join(e.dir, "data"), discarded); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	e.discard.Store(false)
-	return os.RemoveAll(discarded)
-}
-
-// runChild always returns an error, since the child never ends by design.
-func (e *Engine) runChild(ctx context.Context) (listened bool, err error) {
-	e.starts.Add(1)
-	self, err := os.Executable()
-	if err := errors.Join(err, e.removeData(), e.writeConfig()); err != nil {
-		return false, err
-	}
-	ctx, kill := context.WithCancel(ctx)
-	defer kill()
-	_, port, _ := net.SplitHostPort(e.address)
-	child := exec.CommandContext(ctx, self, childArgument, e.library, e.dir, port)
-	child.Dir, child.Env = e.dir, []string{"HOME=" + e.dir, "TZ=UTC", "AWS_EC2_METADATA_DISABLED=true"} // none of Remit's secrets
-	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}                                              // Ctrl-C is for the parent, which still has rows to write
-	var complaint firstBytes
-	child.Stderr = &complaint
-	lifeline, err := child.StdinPipe() // the child exits when this closes, as it does however the parent dies
+// pingAs runs a trivial query as an analyst user.
+func (e *Engine) pingAs(ctx context.Context, user string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.dsn(user, e.readerPassword), strings.NewReader("SELECT 1"))
 	if err != nil {
-		return false, err
+		return err
 	}
-	defer lifeline.Close()
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		starting, cancel := context.WithTimeout(ctx, startTimeout)
-		defer cancel()
-		if listened = e.awaitUser(starting, AnalystUser); listened {
-			e.fault.Store(nil)
-		} else {
-			kill()
-		}
-	})
-	status := child.Run()
-	kill()
-	watching.Wait()
-	cause, _, _ := strings.Cut(strings.TrimSpace(string(complaint)), "\n")
-	return listened, fmt.Errorf("its engine stopped (%w) %s", status, cause)
-}
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes []byte
-
-func (b *firstBytes) Write(data []byte) (int, error) {
-	const most = 400
-	*b = append(*b, data[:min(len(data), most-len(*b))]...)
-	return len(data), nil
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the engine answered %s", response.Status)
+	}
+	return nil
 }

@@ -8,32 +8,54 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/sqlcheck"
 )
 
-// limits are what one analyst may use.
+// limits says what one analyst user may consume.
 type limits struct {
-	// queryTime bounds one query, from reading its text to sending its last row.
-	queryTime time.Duration
-	// memoryBytes is for all of their queries together, and diskBytes for what those spill.
-	memoryBytes, diskBytes int64
-	// running is how many of their queries run at once.
-	running int
-	// anySetting is whether they may change settings that are not in sqlcheck.AllowedSettings.
-	anySetting bool
-	// quota is the most query time that they can save up, and hourlyQuota what they gain in an hour. Zero means no quota.
-	quota, hourlyQuota time.Duration
+	// queryTimeout limits one query, from reading its text to sending its last row.
+	queryTimeout time.Duration
+	// maxMemoryBytes limits the memory of all of the user's queries together, and maxDiskBytes what they spill to disk.
+	maxMemoryBytes, maxDiskBytes int64
+	// maxRunning limits how many of the user's queries run at once.
+	maxRunning int
+	// settings says which of ClickHouse's settings the user's queries may change.
+	settings sqlcheck.Mode
+	// hourlyQuota is the query time that the user gains in an hour, or zero for no quota. quotaBurst is how much can be saved up.
+	hourlyQuota, quotaBurst time.Duration
 }
 
 var (
-	analystLimits = limits{queryTime: 5 * time.Minute, memoryBytes: 4 << 30, diskBytes: 8 << 30, running: 8, anySetting: true}
-	tenantLimits  = limits{queryTime: 30 * time.Second, memoryBytes: 1 << 30, diskBytes: 1 << 30, running: 1, quota: 5 * time.Minute, hourlyQuota: 15 * time.Minute}
+	// analystLimits apply to AnalystUser.
+	analystLimits = limits{
+		queryTimeout:   5 * time.Minute,
+		maxMemoryBytes: 4 << 30,
+		maxDiskBytes:   8 << 30,
+		maxRunning:     8,
+		settings:       sqlcheck.AnySetting,
+	}
+	// tenantLimits apply to each tenant's analyst.
+	tenantLimits = limits{
+		queryTimeout:   30 * time.Second,
+		maxMemoryBytes: 1 << 30,
+		maxDiskBytes:   1 << 30,
+		maxRunning:     1,
+		settings:       sqlcheck.AllowListOnly,
+		hourlyQuota:    15 * time.Minute,
+		quotaBurst:     5 * time.Minute,
+	}
+	// pageLimits apply to all requests for /play and /ping together, which need no credentials.
+	pageLimits = limits{queryTimeout: 10 * time.Second, maxRunning: 8}
 )
 
-// AnalystProfile is AnalystUser's settings profile, "analyst", as XML for a server's users file.
+// AnalystProfile returns AnalystUser's settings profile, named "analyst", as XML for a server's users file.
 func AnalystProfile() string {
-	return analystLimits.profile("analyst", "", "<dialect><const/></dialect>") // sqlcheck.Check reads no other
+	// The dialect is fixed because sqlcheck understands only ClickHouse's own SQL.
+	return analystLimits.profile("analyst", "", "<dialect><const/></dialect>")
 }
 
-// tenantProfile turns off the indexes on run_id, since the count of rows read would tell whether another tenant has a run with some id.
-// It has the row policy applied before anything else sees a row, and keeps one tenant's filtered reads out of the cache that all share.
+// tenantProfile returns the profile of tenants' analysts. Three of its settings keep tenants apart:
+//
+//   - Skip indexes are off, because the number of rows read would reveal whether another tenant has a run with a given id.
+//   - The row policy is applied before FINAL, so that nothing else sees another tenant's row.
+//   - The query condition cache is off, because all users share it, and one tenant's filtered reads must stay out of it.
 func tenantProfile() string {
 	const settings = `<readonly>1</readonly><max_threads>1</max_threads><max_concurrent_queries_for_user>3</max_concurrent_queries_for_user>
 		<cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
@@ -42,13 +64,14 @@ func tenantProfile() string {
 	return tenantLimits.profile("tenant", settings, changeable(sqlcheck.AllowedSettings...))
 }
 
-// definerProfile is in force beneath the views, where it takes only the named settings from the user who asked.
-// Another, such as additional_table_filters, could run that user's own expressions with the definer's rights.
+// definerProfile returns the profile that applies when a view reads a table. It takes only the listed settings from the user
+// who sent the query. Others, such as additional_table_filters, could run that user's own expressions with the definer's rights.
 func definerProfile() string {
 	inherited := changeable("max_threads", "use_skip_indexes", "apply_row_policy_after_final", "use_query_condition_cache")
 	return "<definer><profile>default</profile><readonly>1</readonly><constraints>" + inherited + "</constraints></definer>"
 }
 
+// changeable returns the constraints that let a read-only user change the given settings.
 func changeable(settings ...string) string {
 	var constraints strings.Builder
 	for _, name := range settings {
@@ -57,15 +80,19 @@ func changeable(settings ...string) string {
 	return constraints.String()
 }
 
-// profile lets a query lower each limit, but not to 0, which would mean none.
+// profile returns a settings profile with the given XML for settings and constraints, to which it adds the limits that ClickHouse
+// enforces. A query may lower each limit, but not to 0, which would mean no limit.
 func (l limits) profile(name, settings, constraints string) string {
-	for _, limit := range []struct {
+	enforced := []struct {
 		setting string
 		max     int64
 	}{
-		{"max_execution_time", int64(l.queryTime.Seconds())}, {"max_memory_usage", l.memoryBytes},
-		{"max_memory_usage_for_user", l.memoryBytes}, {"max_temporary_data_on_disk_size_for_user", l.diskBytes},
-	} {
+		{"max_execution_time", int64(l.queryTimeout.Seconds())},
+		{"max_memory_usage", l.maxMemoryBytes},
+		{"max_memory_usage_for_user", l.maxMemoryBytes},
+		{"max_temporary_data_on_disk_size_for_user", l.maxDiskBytes},
+	}
+	for _, limit := range enforced {
 		settings += fmt.Sprintf("<%[1]s>%[2]d</%[1]s>", limit.setting, limit.max)
 		constraints += fmt.Sprintf("<%[1]s><min>1</min><max>%[2]d</max><changeable_in_readonly/></%[1]s>", limit.setting, limit.max)
 	}

@@ -18,81 +18,111 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/sqlcheck"
 )
 
-// maxQueryBytes is also ClickHouse's own limit.
-const maxQueryBytes = 256 << 10
+const (
+	// maxQueryBytes limits the text of a query. ClickHouse has the same limit.
+	maxQueryBytes = 256 << 10
+	// timeoutGrace is how long after a query's timeout the proxy still waits, so that the client gets the engine's own error,
+	// which is more informative.
+	timeoutGrace = 2 * time.Second
+)
 
-// passedHeaders are the only ones of a request that reach the engine.
-var passedHeaders = []string{"Accept-Encoding", "Origin", "User-Agent", "X-ClickHouse-Database", "X-ClickHouse-Format", "X-ClickHouse-Query-Id"}
+var (
+	// forwardedHeaders are the only headers of a request that reach the engine.
+	forwardedHeaders = []string{
+		"Accept-Encoding", "Origin", "User-Agent", "X-ClickHouse-Database", "X-ClickHouse-Format", "X-ClickHouse-Query-Id",
+	}
+	// droppedParameters are the URL parameters that never reach the engine.
+	droppedParameters = []string{"user", "password", "quota_key", "query", "decompress", "buffer_size", "http_response_headers"}
 
-var errNotRunning = errors.New("ClickHouse is not running, or did not answer in time")
+	errNotRunning = errors.New("ClickHouse is not running, or did not answer in time")
+)
 
-// AnalystHandler is ClickHouse's HTTP interface for analysts alone. It holds them to their limits.
+// AnalystHandler returns ClickHouse's HTTP interface for analysts. It authenticates them, enforces their limits, and builds a new
+// request for the engine, so that nothing malformed reaches it.
 func (e *Engine) AnalystHandler() http.Handler {
-	pages := newQueue(limits{queryTime: 10 * time.Second, running: 8}, nil)
+	pages := newQueue(pageLimits, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet && (r.URL.Path == "/play" || r.URL.Path == "/ping") {
-			inTurn(w, r, pages, func(r *http.Request) { e.forward(w, r, engineRequest{path: r.URL.Path}) })
+			serveQueued(w, r, pages, func(r *http.Request) { e.forward(w, r, engineRequest{path: r.URL.Path}) })
 			return
 		}
 		user, password := credentialsOf(r)
-		queue, err := e.signIn(r.Context(), user, password)
-		switch {
-		case err != nil:
-			refuse(w, http.StatusServiceUnavailable, err)
-		case queue == nil:
+		if !e.authenticate(user, password) {
+			const hint = "Sign in as " + AnalystUser + ", with the password in the data folder's keys/analyst.password."
 			w.Header().Set("WWW-Authenticate", `Basic realm="ClickHouse"`)
-			http.Error(w, "Sign in as "+AnalystUser+", with the password in the data folder's keys/analyst.password.", http.StatusUnauthorized)
-		default:
-			e.serveQuery(w, r, user, queue)
-		}
-	})
-}
-
-func (e *Engine) serveQuery(w http.ResponseWriter, r *http.Request, user string, queue *queue) {
-	confirm, err := e.beginRead(r.Context())
-	if err != nil {
-		refuse(w, http.StatusServiceUnavailable, err)
-		return
-	}
-	request := engineRequest{path: "/", user: user, parameters: passedParameters(r.URL.Query(), queue.limits), confirm: confirm}
-	inTurn(w, r, queue, func(r *http.Request) {
-		var err error
-		if request.sql, err = readSQL(r, queue.limits); err != nil {
-			refuse(w, http.StatusBadRequest, err)
+			http.Error(w, hint, http.StatusUnauthorized)
 			return
 		}
-		if request.sql == "" {
-			request = engineRequest{path: "/ping"}
-		}
-		e.forward(w, r, request)
+		e.serveQuery(w, r, user)
 	})
 }
 
-// inTurn serves a request once the queue admits it. The time limit then also covers a client that writes or reads slowly.
-func inTurn(w http.ResponseWriter, r *http.Request, queue *queue, serve func(*http.Request)) {
+// credentialsOf accepts each of the three ways in which ClickHouse's clients sign in: Basic authentication, headers and parameters.
+func credentialsOf(r *http.Request) (user, password string) {
+	user, password, _ = r.BasicAuth()
+	parameters := r.URL.Query()
+	user = cmp.Or(user, r.Header.Get("X-ClickHouse-User"), parameters.Get("user"))
+	password = cmp.Or(password, r.Header.Get("X-ClickHouse-Key"), parameters.Get("password"))
+	return user, password
+}
+
+// serveQuery runs the query of an authenticated analyst.
+func (e *Engine) serveQuery(w http.ResponseWriter, r *http.Request, user string) {
+	queue, err := e.queueOf(r.Context(), user)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	confirm, err := e.beginRead(r.Context())
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	serveQueued(w, r, queue, func(r *http.Request) {
+		sql, err := readSQL(r, queue.limits)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		if sql == "" {
+			// Clients send a request without a query as a health check.
+			e.forward(w, r, engineRequest{path: "/ping"})
+			return
+		}
+		parameters := filterParameters(r.URL.Query(), queue.limits)
+		e.forward(w, r, engineRequest{path: "/", user: user, sql: sql, parameters: parameters, confirm: confirm})
+	})
+}
+
+// serveQueued calls serve once the queue admits the request, or answers 429. It puts the query's timeout on the connection too, so
+// that a client that writes or reads slowly cannot keep its slot.
+func serveQueued(w http.ResponseWriter, r *http.Request, queue *queue, serve func(*http.Request)) {
 	err := queue.run(r.Context(), func() {
-		const grace = 2 * time.Second // for the engine's own refusal, which says more
-		deadline := time.Now().Add(queue.queryTime + grace)
+		deadline := time.Now().Add(queue.queryTimeout + timeoutGrace)
 		ctx, cancel := context.WithDeadline(r.Context(), deadline)
 		defer cancel()
 		connection := http.NewResponseController(w)
 		_ = connection.SetReadDeadline(deadline)
-		_ = connection.SetWriteDeadline(deadline.Add(grace))
+		_ = connection.SetWriteDeadline(deadline.Add(timeoutGrace))
 		serve(r.WithContext(ctx))
 	})
-	if quota, usedUp := errors.AsType[quotaError](err); usedUp {
+	if err == nil {
+		return
+	}
+	if quota, isQuota := errors.AsType[quotaError](err); isQuota {
 		w.Header().Set("Retry-After", strconv.Itoa(int(quota.retryAfter.Seconds())))
 	}
-	if err != nil {
-		refuse(w, http.StatusTooManyRequests, err)
-	}
+	http.Error(w, err.Error(), http.StatusTooManyRequests)
 }
 
-// readSQL joins the parameter and the body as ClickHouse does. It refuses the forms in which sqlcheck.Check could not see the whole text.
+// readSQL returns a request's query, once sqlcheck has passed it. Like ClickHouse, it joins the parameter "query" and the body. It
+// refuses a compressed or multipart body, in which sqlcheck could not see the text.
 func readSQL(r *http.Request, l limits) (string, error) {
 	parameters := r.URL.Query()
-	encoded := cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity" || cmp.Or(parameters.Get("decompress"), "0") != "0"
-	if encoded || strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/") {
+	isEncoded := cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity"
+	isCompressed := cmp.Or(parameters.Get("decompress"), "0") != "0"
+	isMultipart := strings.HasPrefix(r.Header.Get("Content-Type"), "multipart/")
+	if isEncoded || isCompressed || isMultipart {
 		return "", errors.New("send the query as plain text, not compressed and not as a form; the answer may be compressed")
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxQueryBytes+1))
@@ -103,52 +133,42 @@ func readSQL(r *http.Request, l limits) (string, error) {
 	if len(sql) > maxQueryBytes || len(body) > maxQueryBytes {
 		return "", fmt.Errorf("a query may have up to %d KiB", maxQueryBytes>>10)
 	}
-	return sql, sqlcheck.Check(sql, l.anySetting)
+	return sql, sqlcheck.Check(sql, l.settings)
 }
 
-// passedParameters leaves it to the engine to refuse a setting that is not allowed. It only removes or lowers what clients send unasked.
-func passedParameters(parameters url.Values, l limits) url.Values {
-	for _, name := range []string{"user", "password", "quota_key", "query", "decompress", "buffer_size", "http_response_headers"} {
+// filterParameters removes the URL parameters that the proxy handles itself, and those that clients add on their own and the engine
+// would refuse: settings of the query cache, and a timeout above the limit. Any other setting is left for the engine to judge.
+func filterParameters(parameters url.Values, l limits) url.Values {
+	for _, name := range droppedParameters {
 		parameters.Del(name)
 	}
 	maps.DeleteFunc(parameters, func(name string, _ []string) bool {
 		return strings.Contains(name, "query_cache") && !strings.HasPrefix(name, "param_")
 	})
-	if seconds, err := strconv.ParseFloat(parameters.Get("max_execution_time"), 64); err == nil && (seconds == 0 || seconds > l.queryTime.Seconds()) {
+	seconds, err := strconv.ParseFloat(parameters.Get("max_execution_time"), 64)
+	if err == nil && (seconds == 0 || seconds > l.queryTimeout.Seconds()) {
 		parameters.Del("max_execution_time")
 	}
 	return parameters
 }
 
-// engineRequest is a query, or a GET of a page if it has no user.
+// engineRequest is what the proxy asks of the engine: a query, or the page at path if user is empty.
 type engineRequest struct {
 	path, user, sql string
 	parameters      url.Values
-	// confirm, if set, must succeed before any of the answer is passed on.
+	// confirm, if it is set, must succeed before any of the response is passed on.
 	confirm func() error
 }
 
+// forward sends a request to the engine, and streams the response to the client.
 func (e *Engine) forward(w http.ResponseWriter, r *http.Request, request engineRequest) {
 	proxy := httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out = e.newHTTPRequest(request, r.In.Header).WithContext(r.Out.Context())
+		},
 		ErrorLog: log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) {
-			refuse(w, http.StatusServiceUnavailable, errNotRunning)
-		},
-		Rewrite: func(r *httputil.ProxyRequest) {
-			out := &http.Request{
-				Method: http.MethodGet, Header: http.Header{},
-				URL: &url.URL{Scheme: "http", Host: e.address, Path: request.path, RawQuery: request.parameters.Encode()},
-			}
-			for _, name := range passedHeaders {
-				if value := r.In.Header.Get(name); value != "" {
-					out.Header.Set(name, value)
-				}
-			}
-			if request.user != "" {
-				out.Method, out.Body, out.ContentLength = http.MethodPost, io.NopCloser(strings.NewReader(request.sql)), int64(len(request.sql))
-				out.SetBasicAuth(request.user, e.readerPassword)
-			}
-			r.Out = out.WithContext(r.Out.Context())
+			http.Error(w, errNotRunning.Error(), http.StatusServiceUnavailable)
 		},
 	}
 	if request.confirm != nil {
@@ -157,10 +177,22 @@ func (e *Engine) forward(w http.ResponseWriter, r *http.Request, request engineR
 	proxy.ServeHTTP(w, r)
 }
 
-func refuse(w http.ResponseWriter, status int, cause error) { http.Error(w, cause.Error(), status) }
-
-// credentialsOf takes each of the three ways in which ClickHouse's clients sign in.
-func credentialsOf(r *http.Request) (user, password string) {
-	user, password, _ = r.BasicAuth()
-	return cmp.Or(user, r.Header.Get("X-ClickHouse-User"), r.URL.Query().Get("user")), cmp.Or(password, r.Header.Get("X-ClickHouse-Key"), r.URL.Query().Get("password"))
+func (e *Engine) newHTTPRequest(request engineRequest, clientHeader http.Header) *http.Request {
+	out := &http.Request{
+		Method: http.MethodGet,
+		URL:    &url.URL{Scheme: "http", Host: e.address, Path: request.path, RawQuery: request.parameters.Encode()},
+		Header: http.Header{},
+	}
+	for _, name := range forwardedHeaders {
+		if value := clientHeader.Get(name); value != "" {
+			out.Header.Set(name, value)
+		}
+	}
+	if request.user != "" {
+		out.Method = http.MethodPost
+		out.Body = io.NopCloser(strings.NewReader(request.sql))
+		out.ContentLength = int64(len(request.sql))
+		out.SetBasicAuth(request.user, e.readerPassword)
+	}
+	return out
 }

@@ -1,7 +1,6 @@
 package chengine
 
 import (
-	"context"
 	"errors"
 	"sync"
 	"testing"
@@ -9,52 +8,55 @@ import (
 	"time"
 )
 
-func TestAFloodFromOneTenantLeavesTheOthersTheirTurn(t *testing.T) {
+func TestOneTenantsBacklogDelaysAnotherByOneQueryAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shared := make(chan struct{}, 1)
 		flooding, other := newQueue(tenantLimits, shared), newQueue(tenantLimits, shared)
 		var queries sync.WaitGroup
-		for range tenantLimits.running + maxWaiting {
-			queries.Go(func() { _ = flooding.run(t.Context(), func() { time.Sleep(tenantLimits.queryTime) }) })
+		for range tenantLimits.maxRunning + maxWaiting {
+			queries.Go(func() { _ = flooding.run(t.Context(), func() { time.Sleep(tenantLimits.queryTimeout) }) })
 		}
 		synctest.Wait()
 		if err := flooding.run(t.Context(), func() {}); !errors.Is(err, errQueueFull) {
-			t.Errorf("one more gives %v", err)
+			t.Errorf("a query beyond the queue's limit returned %v, want errQueueFull", err)
 		}
 		start := time.Now()
-		if err := other.run(t.Context(), func() {}); err != nil || time.Since(start) != tenantLimits.queryTime {
+		if err := other.run(t.Context(), func() {}); err != nil || time.Since(start) != tenantLimits.queryTimeout {
 			t.Errorf("the other tenant waited %v: %v", time.Since(start), err)
 		}
 		queries.Wait()
-		if took := time.Since(start); took > maxWait+tenantLimits.queryTime {
+		if took := time.Since(start); took > maxWait+tenantLimits.queryTimeout {
 			t.Errorf("the flood went on for %v", took)
 		}
 	})
 }
 
-func TestAQuotaRunsOutAndComesBack(t *testing.T) {
+func TestQuotaRunsOutAndRefills(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := newQueue(tenantLimits, nil)
-		// used runs long queries for an hour, whenever they are admitted.
-		used := func(ctx context.Context) (total time.Duration) {
-			for end, refused := time.Now().Add(time.Hour), false; time.Now().Before(end); {
-				err := q.run(ctx, func() { time.Sleep(10 * time.Second) })
-				quota, usedUp := errors.AsType[quotaError](err)
+		const queryDuration = 10 * time.Second
+		// useForAnHour runs queries back to back, waits whenever it is told to, and returns the query time that it got.
+		useForAnHour := func() (total time.Duration) {
+			end := time.Now().Add(time.Hour)
+			wasRefused := false
+			for time.Now().Before(end) {
+				err := q.run(t.Context(), func() { time.Sleep(queryDuration) })
+				quota, refused := errors.AsType[quotaError](err)
 				switch {
-				case usedUp && refused:
-					t.Fatal("refused again at the time that it was told")
-				case usedUp:
+				case refused && wasRefused:
+					t.Fatal("a query was refused again after waiting for retryAfter")
+				case refused:
 					time.Sleep(quota.retryAfter)
 				default:
-					total += 10 * time.Second
+					total += queryDuration
 				}
-				refused = usedUp
+				wasRefused = refused
 			}
 			return total
 		}
-		for hour, want := range []time.Duration{tenantLimits.quota + tenantLimits.hourlyQuota, tenantLimits.hourlyQuota} {
-			if got := used(t.Context()); (got - want).Abs() > 10*time.Second {
-				t.Errorf("in hour %d it had %v; want %v", hour, got, want)
+		for hour, want := range []time.Duration{tenantLimits.quotaBurst + tenantLimits.hourlyQuota, tenantLimits.hourlyQuota} {
+			if got := useForAnHour(); (got - want).Abs() > queryDuration {
+				t.Errorf("in hour %d the analyst got %v of query time, want %v", hour, got, want)
 			}
 		}
 	})

@@ -1,4 +1,10 @@
-// Package sqlcheck refuses analysts' queries that would change ClickHouse settings.
+// Package sqlcheck refuses analysts' queries that would get around the limits on ClickHouse's settings.
+//
+// A settings profile constrains what a query may set, but ClickHouse checks no constraint on a setting that is reset with
+// "= DEFAULT", or that is set in a subquery. So the text of each query is checked here before it is sent: by package chengine
+// for the analysts' port, and by the audit service for `remit query`.
+//
+// This is a tokenizer and not a parser. It refuses any syntax that it might read differently from ClickHouse.
 package sqlcheck
 
 import (
@@ -9,9 +15,18 @@ import (
 	"strings"
 )
 
-// ClickHouse checks no constraint on a setting that is reset with DEFAULT, or that is set in a subquery. So the text of a query is checked here.
+// Mode says which settings a query may change. In no mode may a query reset a setting to DEFAULT.
+type Mode int
 
-// AllowedSettings are those that a tenant's analyst may change. They shape a result, and neither lift a limit nor change how rows are filtered.
+const (
+	// AllowListOnly lets a query change only AllowedSettings and max_execution_time.
+	AllowListOnly Mode = iota
+	// AnySetting leaves it to ClickHouse to decide which settings a query may change.
+	AnySetting
+)
+
+// AllowedSettings lists the settings that a tenant's analyst may change. They shape a result, and neither lift a limit nor affect
+// how rows are filtered.
 var AllowedSettings = strings.Fields(`
 	join_use_nulls join_default_strictness group_by_use_nulls transform_null_in prefer_column_name_to_alias cast_keep_nullable
 	aggregate_functions_null_for_empty union_default_mode session_timezone extremes limit offset log_comment
@@ -25,24 +40,37 @@ var AllowedSettings = strings.Fields(`
 	http_wait_end_of_query http_write_exception_in_output_format`)
 
 var (
-	// sqlToken matches a comment, a quoted text, a word, or one other character. One that is not closed runs to the end, so the text is read once.
-	sqlToken    = regexp.MustCompile(`(?s)--[^\n]*|/\*.*?(?:\*/|$)|//|'(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\x60(?:[^\x60\\]|\\.)*\x60?|\w+|\S`)
-	setsAnyName = regexp.MustCompile(`(?i)set(tings)?\b`)
-	// settingsWord also matches the keyword where it follows a number without a space.
-	settingsWord = regexp.MustCompile(`^(\d\w*)?settings$`)
-	// assignment matches tokens that are joined by spaces: a name, a plain value, and what follows that.
+	// sqlToken matches one token. An unterminated comment or quotation runs to the end, so the text is scanned only once.
+	sqlToken = regexp.MustCompile(`(?s)` + strings.Join([]string{
+		`--[^\n]*`,                    // a line comment
+		`/\*.*?(?:\*/|$)`,             // a block comment
+		`//`,                          // the start of another kind of line comment
+		`'(?:[^'\\]|\\.)*'?`,          // a string
+		`"(?:[^"\\]|\\.)*"?`,          // a name in double quotes
+		`\x60(?:[^\x60\\]|\\.)*\x60?`, // a name in backquotes
+		`\w+`,                         // a word or a number
+		`\S`,                          // any other character
+	}, "|"))
+	// mentionsSet matches wherever SET or SETTINGS could be a keyword. A query without a match cannot change a setting.
+	mentionsSet = regexp.MustCompile(`(?i)set(tings)?\b`)
+	// settingsKeyword matches the token SETTINGS, even where it follows a number without a space, as in "SELECT 1SETTINGS".
+	settingsKeyword = regexp.MustCompile(`^(\d\w*)?settings$`)
+	// assignment matches "name = value" in tokens that are joined by spaces. The value is a number, a word or a string. The first
+	// group is the name, and the second is the start of the token after the value, which is a comma if more assignments follow.
 	assignment = regexp.MustCompile(`^(\w+) = (?:- )?(?:\w+(?: \. \w+)?|')(?: ([,);]|\w)|$)`)
 
-	errReset   = errors.New("a query may not reset a setting to DEFAULT; give the value, or leave the setting out")
-	errUnusual = errors.New("a query that has the word SET or SETTINGS may use only ASCII outside quotes, plain quotes, and comments with -- or one /* */")
-	errClause  = errors.New("SETTINGS must be followed by name = value, with a number, a word or a string for each value")
+	errReset             = errors.New("a query may not reset a setting to DEFAULT; give the value, or leave the setting out")
+	errUnsupportedSyntax = errors.New("a query that has the word SET or SETTINGS may use only ASCII outside quotes, plain quotes, " +
+		"and comments with -- or one /* */")
+	errMalformedClause = errors.New("SETTINGS must be followed by name = value, with a number, a word or a string for each value")
 )
 
-// Tenant refuses a query that changes a setting that is not on the allow-list, or resets one.
-func Tenant(sql string) error { return Check(sql, false) }
+// maxAssignmentTokens is the length of the longest assignment with the token after it: name = - 1 . 5 ,
+const maxAssignmentTokens = 7
 
-func Check(sql string, anySetting bool) error {
-	if !setsAnyName.MatchString(sql) {
+// Check returns an error, worded for the analyst, if a query resets a setting or changes one that the mode does not allow.
+func Check(sql string, mode Mode) error {
+	if !mentionsSet.MatchString(sql) {
 		return nil
 	}
 	tokens, err := tokenize(sql)
@@ -54,59 +82,69 @@ func Check(sql string, anySetting bool) error {
 			return errReset
 		}
 	}
+	if mode == AnySetting {
+		return nil
+	}
 	for i, token := range tokens {
-		isTable := i >= 2 && tokens[i-2] == "system" && tokens[i-1] == "."
-		if anySetting || isTable || !settingsWord.MatchString(token) {
+		isSystemTable := i >= 2 && tokens[i-2] == "system" && tokens[i-1] == "." // system.settings is a table, not a clause.
+		if isSystemTable || !settingsKeyword.MatchString(token) {
 			continue
 		}
-		if err := checkSettings(tokens[i+1:]); err != nil {
+		if err := checkAssignments(tokens[i+1:]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tokenize drops comments, puts words in lower case, and leaves only the first quote of a quoted text. It refuses ClickHouse's rarer
-// kinds of strings, comments and spaces, so that the two cannot disagree about where one ends.
-func tokenize(sql string) (tokens []string, err error) {
+// tokenize drops comments, puts words in lower case, and replaces each quotation with its opening quote. It refuses ClickHouse's
+// rarer kinds of strings, comments and white space, so that it cannot disagree with ClickHouse about where one ends.
+func tokenize(sql string) ([]string, error) {
+	var tokens []string
 	previousEnd := -1
 	for _, span := range sqlToken.FindAllStringIndex(sql, -1) {
-		token := sql[span[0]:span[1]]
+		start, end := span[0], span[1]
+		token := sql[start:end]
 		isQuoted := strings.ContainsAny(token[:1], "'\"`")
 		switch {
 		case strings.HasPrefix(token, "--"):
+			// A line comment is dropped.
 		case strings.HasPrefix(token, "/*"):
+			// So is a block comment, unless it is nested: ClickHouse would end it later than sqlToken does.
 			if strings.Contains(token[2:], "/*") {
-				return nil, errUnusual
+				return nil, errUnsupportedSyntax
 			}
 		case token == "//" || token == "#" || token == "$" || token[0] < ' ' || token[0] > '~':
-			return nil, errUnusual
-		case isQuoted && span[0] == previousEnd && sql[span[0]-1] == token[0]: // a doubled quote, inside one text
+			return nil, errUnsupportedSyntax
+		case isQuoted && start == previousEnd && sql[start-1] == token[0]:
+			// A doubled quote is an escaped one, so this continues the previous quotation.
 		case isQuoted:
 			tokens = append(tokens, token[:1])
 		default:
 			tokens = append(tokens, strings.ToLower(token))
 		}
-		previousEnd = span[1]
+		previousEnd = end
 	}
 	return tokens, nil
 }
 
-// checkSettings reads the list that the tokens start with.
-func checkSettings(tokens []string) error {
-	const longestAssignment = 7 // name = - 1 . 5 ,
+// checkAssignments checks the comma-separated assignments at the start of the tokens against the allow-list.
+func checkAssignments(tokens []string) error {
 	for {
-		match := assignment.FindStringSubmatch(strings.Join(tokens[:min(len(tokens), longestAssignment)], " "))
+		next := tokens[:min(len(tokens), maxAssignmentTokens)]
+		match := assignment.FindStringSubmatch(strings.Join(next, " "))
 		if match == nil {
-			return errClause
+			return errMalformedClause
 		}
-		// The engine reads the time limit from the outer query alone, where it does check it.
-		if name := match[1]; name != "max_execution_time" && !slices.Contains(AllowedSettings, name) {
+		matched, name, following := match[0], match[1], match[2]
+		// max_execution_time is safe: ClickHouse takes it only from the outer query, where it does check the constraint.
+		if name != "max_execution_time" && !slices.Contains(AllowedSettings, name) {
 			return fmt.Errorf("the setting %.64s is not one that an analyst may change", name)
 		}
-		if match[2] != "," {
+		if following != "," {
 			return nil
 		}
-		tokens = tokens[strings.Count(match[0], " ")+1:]
+		matchedTokens := strings.Count(matched, " ") + 1
+		tokens = tokens[matchedTokens:]
 	}
 }

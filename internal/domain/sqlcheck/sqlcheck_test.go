@@ -2,7 +2,7 @@ package sqlcheck
 
 import "testing"
 
-func TestNoSpellingOfAForbiddenSettingPasses(t *testing.T) {
+func TestEverySpellingOfAForbiddenSettingIsRefused(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT 1 SETTINGS limit = DEFAULT",
 		"select 1 settings limit=1,max_execution_time=dEfAuLt",
@@ -24,13 +24,13 @@ func TestNoSpellingOfAForbiddenSettingPasses(t *testing.T) {
 		"SELECT * FROM (SELECT 1 // '\n SETTINGS max_threads = 9) -- '",
 		"SELECT * FROM (SELECT 1 /* /* */ ' */ SETTINGS max_threads = 9) -- '",
 	} {
-		if Tenant(sql) == nil {
-			t.Errorf("%q passes", sql)
+		if Check(sql, AllowListOnly) == nil {
+			t.Errorf("%q was accepted", sql)
 		}
 	}
 }
 
-func TestTextAndAllowedSettingsPass(t *testing.T) {
+func TestAllowedSettingsAndQuotedKeywordsAreAccepted(t *testing.T) {
 	for _, sql := range []string{
 		"SELECT * FROM approvals WHERE approval_policy = 'default' LIMIT 1 OFFSET 1",
 		`SELECT 'it''s the café\'s settings x = default' AS "settings", update_settings -- SETTINGS max_threads = 9`,
@@ -39,8 +39,8 @@ func TestTextAndAllowedSettingsPass(t *testing.T) {
 		"SELECT a, b FROM (SELECT 1 a, 2 b SETTINGS limit = 1) ORDER BY a, b SETTINGS extremes = true;",
 		"SELECT $$a$$ # any syntax, without the word",
 	} {
-		if err := Tenant(sql); err != nil {
-			t.Errorf("%q gives %v", sql, err)
+		if err := Check(sql, AllowListOnly); err != nil {
+			t.Errorf("%q was refused: %v", sql, err)
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// keyRow is a key with what it holds at a registry version.
+// keyRow is a row of key_rows: a key and its scopes as they were at one registry version. The latest version wins.
 type keyRow struct {
 	*catalog.Key
 	version uint64
@@ -16,12 +16,12 @@ type keyRow struct {
 
 func (b *batch) addKeys(registry *catalog.Catalog, keys ...*catalog.Key) {
 	for _, key := range keys {
-		b.keys = append(b.keys, keyRow{key, registry.Version, registry.Scopes(key)})
+		b.keys = append(b.keys, keyRow{Key: key, version: registry.Version, scopes: registry.Scopes(key)})
 	}
 }
 
-// addChange folds an event that is about no call, and adds the keys that it changes.
-func (b *batch) addChange(event events.Event, registry *catalog.Catalog) error {
+// foldRegistry folds an event that belongs to no call into the registry, and adds a row for each key that it changes.
+func (b *batch) foldRegistry(event events.Event, registry *catalog.Catalog) error {
 	before := registry.Snapshot
 	if err := registry.Fold(event); err != nil {
 		return err
@@ -35,9 +35,9 @@ func (b *batch) addChange(event events.Event, registry *catalog.Catalog) error {
 		}
 	case *events.KeyConfirmed:
 		b.addKeys(registry, registry.Key(data.KeyID))
-	case *events.LogRecovered:
+	case *events.LogRecovered: // A recovery can suspend any key.
 		b.addKeys(registry, registry.KeysAfter("")...)
-	case *events.PolicyApplied:
+	case *events.PolicyApplied: // A policy changes a key's scopes through its role.
 		for _, key := range registry.KeysAfter("") {
 			if !slices.Equal(before.Scopes(key), registry.Scopes(key)) {
 				b.addKeys(registry, key)

@@ -4,62 +4,77 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
 	"time"
 
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 )
 
-// maxLostEvents bounds the events that are saved before one rebuild.
-const maxLostEvents = 1_000_000
+const (
+	// maxLostEvents limits the events that are saved before one rebuild.
+	maxLostEvents = 1_000_000
+	// saveLostEventsTimeout limits the time spent finding and saving them.
+	saveLostEventsTimeout = 2 * time.Minute
+)
 
-// saveLostEvents writes to a file the events that ClickHouse has and the log does not, since after a restore no other copy may be left.
-// It fails only if that file cannot be written. A ClickHouse that is too damaged to read must not hold up its own rebuild.
+// saveLostEvents writes to a file the events that ClickHouse has and the log does not. After a restore from a backup,
+// ClickHouse may have the only copy of them.
+//
+// It fails only if the file cannot be written. A ClickHouse that is too damaged to read must not block its own rebuild.
 func (p *Projector) saveLostEvents(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 4*writeTimeout)
+	ctx, cancel := context.WithTimeout(ctx, saveLostEventsTimeout)
 	defer cancel()
 	last, inLog, err := p.lastEventUpTo(ctx, journal.Forever)
 	if err != nil || inLog {
 		return nil
 	}
+	var path string
 	first, err := p.firstLostPosition(ctx, last)
-	path := ""
 	if err == nil {
 		path, err = p.saveEventsFrom(ctx, first)
 	}
-	if _, ofFile := errors.AsType[*fs.PathError](err); ofFile {
+	if _, isFileError := errors.AsType[*fs.PathError](err); isFileError {
 		return errors.Join(err, os.RemoveAll(path))
 	}
 	if err != nil {
 		slog.Warn("ClickHouse has events that the log does not, and not all of them could be read", "cause", err, "file", path)
 		return nil
 	}
-	slog.Warn("ClickHouse has events that the log does not, and they have been saved", "first_position", first, "last_position", last, "file", path)
+	slog.Warn("ClickHouse has events that the log does not, and they have been saved",
+		"first_position", first, "last_position", last, "file", path)
 	return nil
 }
 
-// firstLostPosition searches by halves: two logs that have parted never agree again.
+// firstLostPosition returns the first position at which ClickHouse differs from the log, given one at which it does.
+// A binary search works because two logs that have diverged never agree again.
 func (p *Projector) firstLostPosition(ctx context.Context, lost uint64) (uint64, error) {
-	for shared := uint64(0); lost-shared > 1; {
+	var shared uint64
+	for lost-shared > 1 {
 		middle := shared + (lost-shared)/2
 		_, inLog, err := p.lastEventUpTo(ctx, middle)
-		switch {
-		case err != nil:
+		if err != nil {
 			return 0, err
-		case inLog:
+		}
+		if inLog {
 			shared = middle
-		default:
+		} else {
 			lost = middle
 		}
 	}
 	return lost, nil
 }
 
+// saveEventsFrom writes ClickHouse's events from a position on to a new file of JSON lines. It returns the file's path
+// even if it fails after creating the file.
 func (p *Projector) saveEventsFrom(ctx context.Context, first uint64) (path string, err error) {
-	rows, err := p.Conn.Query(ctx, `SELECT concat('{"position":', toString(position), ',"time":"', formatDateTime(time, '%Y-%m-%dT%H:%i:%S.%fZ'),
-		'","type":', toJSONString(type), ',"data":', data, '}')
+	rows, err := p.Conn.Query(ctx, `SELECT concat(
+			'{"position":', toString(position), ',"time":"', formatDateTime(time, '%Y-%m-%dT%H:%i:%S.%fZ'),
+			'","type":', toJSONString(type), ',"data":', data, '}')
 		FROM remit.event_rows FINAL WHERE position >= ? ORDER BY position, ordinal LIMIT ?`, first, maxLostEvents)
 	if err != nil {
 		return "", err
@@ -72,12 +87,21 @@ func (p *Projector) saveEventsFrom(ctx context.Context, first uint64) (path stri
 	if err != nil {
 		return "", err
 	}
-	lines := bufio.NewWriter(file)
-	for err == nil && rows.Next() {
+	buffered := bufio.NewWriter(file)
+	err = writeLines(buffered, rows)
+	return file.Name(), errors.Join(err, buffered.Flush(), file.Sync(), file.Close())
+}
+
+// writeLines writes each row, which is a single string, on a line of its own.
+func writeLines(to io.Writer, rows driver.Rows) error {
+	for rows.Next() {
 		var line string
-		if err = rows.Scan(&line); err == nil {
-			_, err = lines.WriteString(line + "\n")
+		if err := rows.Scan(&line); err != nil {
+			return err
+		}
+		if _, err := io.WriteString(to, line+"\n"); err != nil {
+			return err
 		}
 	}
-	return file.Name(), errors.Join(err, rows.Err(), lines.Flush(), file.Sync(), file.Close())
+	return rows.Err()
 }

@@ -6,57 +6,98 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/remit-gateway/remit/schemas"
 )
 
 const (
-	// recheckInterval is how often a projection is checked while it is in use.
+	// recheckInterval is how often the projection is checked while it is in use.
 	recheckInterval = 24 * time.Hour
-	// restsPerCheck is how much longer than a check the pause after it is, so that failing queries cannot keep ClickHouse checking.
-	restsPerCheck = 20
-	// foreignInterval is the least time between two rebuilds over events that the log does not have,
-	// so that two copies of a Remit which share a database do not keep emptying it.
-	foreignInterval = 10 * time.Minute
-	// maxFailedOpens is how often in a row the embedded engine may fail on its files, as by crashing, before they are discarded.
+	// checkCooldownFactor times the duration of a check is the pause after it, so that a stream of failing queries cannot
+	// keep ClickHouse busy with checks.
+	checkCooldownFactor = 20
+	// minForeignRebuildInterval is the shortest time between two rebuilds that are caused by events the log does not have.
+	// It keeps two copies of one installation that share a database from emptying it in turn.
+	minForeignRebuildInterval = 10 * time.Minute
+	// maxFailedOpens is how many times in a row the embedded engine may fail to open its tables for an unknown reason, such
+	// as a crash on a damaged file, before its data is discarded.
 	maxFailedOpens = 3
 )
 
-// open returns where the projection stands, once its tables have been checked and are of this version.
-// If they do not match the log it empties them, and returns an error so that it is called again.
+// open returns the stored progress, once the tables have been checked and migrated. If they do not match the log, it
+// empties them and returns an error, so that the next attempt starts from nothing. The check is skipped if this run of the
+// server has already passed it.
 func (p *Projector) open(ctx context.Context) (progress, error) {
 	server := p.markServer()
 	if err := p.Conn.Ping(ctx); err != nil {
 		return progress{}, err
 	}
-	if last := p.checked.Load(); last != nil && p.confirmServer(ctx, last) == nil {
-		return p.warehouse.progress(ctx)
+	if p.confirmServer(ctx, p.checked.Load()) == nil {
+		return p.store.readProgress(ctx)
 	}
-	at, err := p.check(ctx)
-	if err == nil {
-		at, err = p.warehouse.upgrade(ctx, at)
-	}
-	if err != nil {
-		return at, p.repair(ctx, err)
+	if err := p.checkAndMigrate(ctx); err != nil {
+		return progress{}, p.repair(ctx, p.asMismatch(err))
 	}
 	p.failedOpens = 0
 	p.checked.Store(server)
-	return at, nil
+	return p.store.readProgress(ctx)
 }
 
-// repair empties ClickHouse if a failure to open it calls for that. It always returns an error.
+// checkAndMigrate returns nil once the tables match the log and are at this release's version.
+func (p *Projector) checkAndMigrate(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	// The version is read first, because the check would take a newer release's tables for damaged ones.
+	version, err := p.store.readVersion(ctx)
+	if err != nil {
+		return err
+	}
+	// It would take half-migrated tables for damaged ones too, so an upgrade that has begun is finished before the check.
+	if version.isUpgrading() {
+		version, err = p.store.migrate(ctx, version, schemas.Migrations())
+		if err != nil {
+			return err
+		}
+	}
+	if err := p.check(ctx); err != nil {
+		if isMismatch(err) && p.versionChangedSince(ctx, version) {
+			return errors.New("another instance is migrating it")
+		}
+		return err
+	}
+	if _, err := p.store.migrate(ctx, version, schemas.Migrations()); err != nil {
+		return err
+	}
+	return p.store.checkInsertColumns(ctx)
+}
+
+// versionChangedSince reports whether another instance has begun an upgrade since a version was read.
+func (p *Projector) versionChangedSince(ctx context.Context, before schemaVersion) bool {
+	now, err := p.store.readVersion(ctx)
+	if _, isNewer := errors.AsType[*newerSchemaError](err); isNewer {
+		return true
+	}
+	return err == nil && now != before
+}
+
+// repair empties ClickHouse if the failure to open it calls for a rebuild. It always returns an error, which says what
+// failed and what was done about it.
 func (p *Projector) repair(ctx context.Context, failure error) error {
-	found, mismatched := errors.AsType[*mismatch](failure)
-	_, ofLog := errors.AsType[logError](failure)
-	switch {
-	case ctx.Err() != nil || ofLog:
+	if ctx.Err() != nil {
 		return failure
-	case !mismatched && (p.Engine == nil || hasCode(failure, transientCodes...)):
-		return failure
-	case !mismatched:
+	}
+	mismatch, _ := errors.AsType[*mismatchError](failure)
+	if mismatch == nil {
+		if !p.mayBeEngineDamage(failure) {
+			return failure
+		}
 		p.failedOpens++
 		if p.failedOpens < maxFailedOpens {
 			return failure
 		}
-	case found.foreign && p.Engine == nil:
+	}
+	isForeign := mismatch != nil && mismatch.foreign
+	if isForeign && p.Engine == nil {
 		if err := p.checkOwnership(ctx); err != nil {
 			return fmt.Errorf("%w: %w", failure, err)
 		}
@@ -69,13 +110,22 @@ func (p *Projector) repair(ctx context.Context, failure error) error {
 		return fmt.Errorf("%w, and it cannot be emptied: %w", failure, err)
 	}
 	p.failedOpens = 0
-	if mismatched && found.foreign {
-		p.replacedForeign = time.Now()
+	if isForeign {
+		p.lastForeignRebuild = time.Now()
 	}
 	return fmt.Errorf("it is being rebuilt, since %w", failure)
 }
 
-// checkOwnership keeps a Remit that was given another's DSN from emptying that one's database. A log that was cut short still starts as it did.
+// mayBeEngineDamage reports whether a failure that the check did not explain could come from the embedded engine's files.
+func (p *Projector) mayBeEngineDamage(failure error) bool {
+	_, isLogFailure := errors.AsType[logReadError](failure)
+	_, isNewerSchema := errors.AsType[*newerSchemaError](failure)
+	return p.Engine != nil && !isLogFailure && !isNewerSchema && !hasCode(failure, transientCodes...)
+}
+
+// checkOwnership returns an error unless an external database may be emptied of events that the log does not have. It
+// keeps an installation that was given another's DSN from emptying that one's database. The first commit tells the two
+// cases apart: a log that has only lost its tail still starts as it did.
 func (p *Projector) checkOwnership(ctx context.Context) error {
 	_, sameStart, err := p.lastEventUpTo(ctx, 1)
 	switch {
@@ -83,30 +133,32 @@ func (p *Projector) checkOwnership(ctx context.Context) error {
 		return err
 	case !sameStart:
 		return errors.New("the database is another log's; correct clickhouse_dsn, or run remit audit rebuild to replace it")
-	case time.Since(p.replacedForeign) < foreignInterval:
+	case time.Since(p.lastForeignRebuild) < minForeignRebuildInterval:
 		return errors.New("a copy of this Remit may be writing to the same database; stop it, and run remit audit rebuild")
 	default:
 		return nil
 	}
 }
 
-// empty discards all files of the embedded engine, since it cannot drop a table whose definition is damaged.
+// empty removes the projection. For the embedded engine it deletes all files, because ClickHouse cannot drop a table whose
+// definition is damaged.
 func (p *Projector) empty(ctx context.Context) error {
 	if p.Engine != nil {
 		return p.Engine.Discard(ctx)
 	}
-	return p.warehouse.drop(ctx)
+	return p.store.drop(ctx)
 }
 
-// suspect asks for a check after a statement has failed.
-func (p *Projector) suspect() {
+// requestCheck asks recheck for a check, without waiting for it.
+func (p *Projector) requestCheck() {
 	select {
-	case p.suspected <- struct{}{}:
+	case p.checkRequests <- struct{}{}:
 	default:
 	}
 }
 
-// recheck returns once the projection no longer matches the log. Reads and writes go on while it looks.
+// recheck checks the projection periodically and on request, while reads and writes go on. It returns when it finds a
+// mismatch, which makes the projector open the tables again and repair them.
 func (p *Projector) recheck(ctx context.Context) error {
 	ticks := time.Tick(recheckInterval)
 	for {
@@ -114,17 +166,16 @@ func (p *Projector) recheck(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-ticks:
-		case <-p.suspected:
+		case <-p.checkRequests:
 		}
 		start := time.Now()
-		_, err := p.check(ctx)
-		if _, mismatched := errors.AsType[*mismatch](err); mismatched {
+		if err := p.check(ctx); isMismatch(err) {
 			p.checked.Store(nil)
 			return err
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(restsPerCheck * time.Since(start)):
+		case <-time.After(checkCooldownFactor * time.Since(start)):
 		}
 	}
 }

@@ -3,51 +3,65 @@ package projection
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"math"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
 const (
-	// outageGrace is how long ClickHouse may fail, as it does while it starts, before that is an outage.
+	// outageGrace is how long ClickHouse may keep failing, as it does while it starts, before that counts as an outage.
 	outageGrace = 3 * time.Second
-	// readerPatience is how long a reader waits for the projection to catch up.
-	readerPatience = 30 * time.Second
+	// awaitTimeout limits how long a reader waits for the projection to catch up.
+	awaitTimeout = 30 * time.Second
 )
 
-// status is how far the projection has come. It tells readers, and tells the operator once of each outage.
+// status tracks how far the projection has come and whether ClickHouse is down. It wakes the readers that wait for a
+// position, and logs each outage once.
 type status struct {
-	// explain gives the root of a failure, where the process that runs ClickHouse knows it.
-	explain func() error
+	// engineErr is Engine.Err, which explains a failure better than a refused connection does. It is nil for an external server.
+	engineErr func() error
 	// isChecked reports whether ClickHouse has been found to match the log since it last started.
 	isChecked func() bool
-	// asked is signalled when a reader starts to wait.
-	asked chan struct{}
+	// readerWaiting is signalled when a reader starts to wait, so that the batch that it needs is sent early.
+	readerWaiting chan struct{}
 
-	mu           sync.Mutex
-	changed      chan struct{} // closed, and replaced, on every change
-	position     uint64
-	readableAt   uint64 // where the log ended when the projection resumed; before that it is only a part
-	awaited      uint64 // the first position that a reader is waiting for, or 0
+	mu sync.Mutex
+	// changed is closed, and replaced, to wake the waiting readers.
+	changed chan struct{}
+	// position is that of the last commit stored, or 0 while that is unknown.
+	position uint64
+	// readableAt is the position from which readers are served: the end of the log when the projection resumed. It is
+	// journal.Forever until the tables have been checked.
+	readableAt uint64
+	// awaited is the lowest position that a reader is waiting for, or 0.
+	awaited uint64
+	// failingSince is when the current series of failures began, or zero.
 	failingSince time.Time
-	outage       string
+	// outage is the cause of the current outage, or empty.
+	outage string
 }
 
 func newStatus(isChecked func() bool) *status {
-	return &status{isChecked: isChecked, readableAt: math.MaxUint64, asked: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &status{
+		isChecked:     isChecked,
+		readerWaiting: make(chan struct{}, 1),
+		changed:       make(chan struct{}),
+		readableAt:    journal.Forever,
+	}
 }
 
-func (s *status) holdReadsUntil(position uint64) {
+// blockReadsUntil makes readers wait until the projection next reports that it has reached a position.
+func (s *status) blockReadsUntil(position uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.position, s.readableAt = 0, position
-	s.announce()
+	s.position = 0
+	s.readableAt = position
+	s.wakeReaders()
 }
 
 func (s *status) isReadable() bool {
@@ -56,42 +70,54 @@ func (s *status) isReadable() bool {
 	return s.position >= s.readableAt && s.isChecked()
 }
 
-func (s *status) reached(position uint64) {
+// setPosition records that ClickHouse holds the log up to a position, which also ends any outage.
+func (s *status) setPosition(position uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.outage != "" {
 		slog.Info("ClickHouse is available, and the projection is catching up")
 	}
 	telemetry.Position.WithLabelValues("projection").Set(float64(position))
-	s.position, s.awaited, s.failingSince, s.outage = position, 0, time.Time{}, ""
-	s.announce()
+	s.position = position
+	s.awaited = 0
+	s.failingSince = time.Time{}
+	s.outage = ""
+	s.wakeReaders()
 }
 
-func (s *status) failed(err error) {
+// recordFailure notes a failed attempt to project. It declares an outage once failures have lasted for outageGrace, or at
+// once if the embedded engine is known to be unable to run.
+func (s *status) recordFailure(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.position, s.failingSince = 0, cmp.Or(s.failingSince, time.Now())
-	var known error
-	if s.explain != nil {
-		known = s.explain()
+	s.position = 0
+	if s.failingSince.IsZero() {
+		s.failingSince = time.Now()
 	}
-	if known == nil && time.Since(s.failingSince) < outageGrace {
+	var engineErr error
+	if s.engineErr != nil {
+		engineErr = s.engineErr()
+	}
+	if engineErr == nil && time.Since(s.failingSince) < outageGrace {
 		return
 	}
-	cause := strings.Join(strings.Fields(cmp.Or(known, err).Error()), " ")
+	message := cmp.Or(engineErr, err).Error()
+	cause := strings.Join(strings.Fields(message), " ") // ClickHouse's messages can span lines.
 	if s.outage == "" {
 		slog.Warn("ClickHouse is unavailable; decisions go on, and the projection will catch up later", "cause", cause)
 	}
 	s.outage = cause
-	s.announce()
+	s.wakeReaders()
 }
 
-func (s *status) announce() {
+// wakeReaders must be called with mu held.
+func (s *status) wakeReaders() {
 	close(s.changed)
 	s.changed = make(chan struct{})
 }
 
-// takeAwaited reports, once, that writing up to a position would let a reader go on.
+// takeAwaited reports whether storing the log up to a position would release a waiting reader. If so it forgets that
+// reader, so that only one batch is cut short for it.
 func (s *status) takeAwaited(position uint64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,7 +128,7 @@ func (s *status) takeAwaited(position uint64) bool {
 	return true
 }
 
-// Position returns how far the projection has come, or the outage.
+// Position returns the position of the last commit stored. During an outage it returns the cause, as an *api.Problem.
 func (s *status) Position() (uint64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -112,50 +138,41 @@ func (s *status) Position() (uint64, error) {
 	return s.position, nil
 }
 
-// Await returns once a position can be read in ClickHouse. An answer from before it would look complete, and not be.
+// Await returns nil once ClickHouse has been checked and holds the log up to a position. An answer from before then would
+// look complete without being so. During an outage, or after awaitTimeout, Await returns an *api.Problem.
 func (s *status) Await(ctx context.Context, position uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, readerPatience)
+	ctx, cancel := context.WithTimeout(ctx, awaitTimeout)
 	defer cancel()
 	for {
 		s.mu.Lock()
-		reached, outage, changed := s.position, s.outage, s.changed
+		reached := s.position
+		outage := s.outage
+		changed := s.changed
 		needed := max(position, s.readableAt, 1)
 		readable := reached >= needed && s.isChecked()
-		if !readable {
-			s.awaited = min(cmp.Or(s.awaited, needed), needed)
+		if !readable && (s.awaited == 0 || needed < s.awaited) {
+			s.awaited = needed
 		}
 		s.mu.Unlock()
 
-		switch {
-		case readable:
+		if readable {
 			return nil
-		case outage != "":
+		}
+		if outage != "" {
 			return Unavailable(outage)
 		}
 		select {
-		case s.asked <- struct{}{}:
+		case s.readerWaiting <- struct{}{}:
 		default:
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			if needed == math.MaxUint64 {
+			if needed == journal.Forever {
 				return Unavailable(errUnchecked.Error())
 			}
-			return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is still catching up, at position %d of %d; try again later", reached, needed)
+			return api.CodeAnalyticsUnavailable.Problemf(
+				"ClickHouse is still catching up, at position %d of %d; try again later", reached, needed)
 		}
 	}
-}
-
-// Unavailable is the answer to a reader when ClickHouse fails.
-func Unavailable(cause string) error {
-	return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is unavailable: %s", cause)
-}
-
-// ReadFailure is the answer to a reader whose query failed.
-func ReadFailure(err error) error {
-	if _, explained := errors.AsType[*api.Problem](err); explained {
-		return err
-	}
-	return Unavailable(err.Error())
 }

@@ -3,95 +3,147 @@ package projection
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// table is a batch's rows for one table.
-type table struct {
-	name, columns string
-	rows          int
-	// values appends a row in the order of the columns. A pointer spares an allocation, but what it points to
-	// must not change: in a LowCardinality column, the driver takes equal pointers for equal values.
-	values func(row int, to []any) []any
+// tableRows is a batch's rows for one table.
+type tableRows struct {
+	table string
+	// columns is a comma-separated list.
+	columns string
+	count   int
+	// appendValues appends one row's values in the order of the columns. A []any is a tuple. Many values are pointers,
+	// which saves an allocation each. What they point to must not change until the rows are sent, because in a
+	// LowCardinality column the driver takes equal pointers for equal values.
+	appendValues func(row int, to []any) []any
 }
 
-func tableOf[Row any](name, columns string, rows []Row, values func(Row, []any) []any) table {
-	return table{name, columns, len(rows), func(i int, to []any) []any { return values(rows[i], to) }}
-}
-
-const tableCount = 5
-
-// tables has event_rows first.
-func (b *batch) tables() [tableCount]table {
-	return [...]table{
-		tableOf("event_rows", eventColumns+"type, id, service, void", b.events, func(r eventRow, to []any) []any {
-			return append(r.values(to), r.event.Data.Type(), &r.event.ID, string(r.commit.Writer()), r.void)
-		}),
-		tableOf("call_rows", callColumns, b.calls, (*callRow).values),
-		tableOf("approval_rows", eventColumns+"type, approval_id", b.approvals, func(r eventRow, to []any) []any {
-			return append(r.values(to), events.Name(r.event.Data), approvalOf(r.event.Data))
-		}),
-		tableOf("payment_rows", eventColumns+"type", b.payments, func(r eventRow, to []any) []any {
-			return append(r.values(to), events.Name(r.event.Data))
-		}),
-		tableOf("key_rows", keyColumns, b.keys, keyRow.values),
+func rowsOf[Row any](table, columns string, rows []Row, appendValues func(Row, []any) []any) tableRows {
+	return tableRows{
+		table:        table,
+		columns:      columns,
+		count:        len(rows),
+		appendValues: func(i int, to []any) []any { return appendValues(rows[i], to) },
 	}
 }
 
-func progressTable(at progress) table {
-	return table{"progress", progressColumns, 1, func(_ int, to []any) []any { return append(to, at.fields()...) }}
+const (
+	// tableCount is the number of tables that a batch has rows for.
+	tableCount = 5
+	// eventTable is the index of event_rows among them.
+	eventTable = 0
+)
+
+// tables returns the batch's rows by table.
+func (b *batch) tables() [tableCount]tableRows {
+	return [...]tableRows{
+		eventTable: rowsOf("event_rows", commonEventColumns+", type, id, service, void", b.events, eventRow.appendEventValues),
+		rowsOf("call_rows", callColumns, b.calls, (*callRow).appendValues),
+		rowsOf("approval_rows", commonEventColumns+", type, approval_id", b.approvals, eventRow.appendApprovalValues),
+		rowsOf("payment_rows", commonEventColumns+", type", b.payments, eventRow.appendPaymentValues),
+		rowsOf("key_rows", keyColumns, b.keys, keyRow.appendValues),
+	}
 }
 
-// eventColumns are in each table of events.
-const eventColumns = "position, ordinal, time, tenant, run_id, call_id, data, "
+// commonEventColumns are the columns that event_rows, approval_rows and payment_rows share.
+const commonEventColumns = "position, ordinal, time, tenant, run_id, call_id, data"
 
-func (r *eventRow) values(to []any) []any {
+func (r eventRow) appendCommonValues(to []any) []any {
 	ref := events.RefOf(r.event.Data)
 	return append(to, &r.commit.Position, uint16(r.ordinal), r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
 }
 
-const callColumns = `time, call_id, tenant, run_id, key_id, intent_id, role, team, service_account, workspace, user, customer,
-	agent, agent_version, prompt_version, model, tool, operation, arguments_digest, judgement, verdict, charge,
-	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses, approval, logged, purchase, entry,
-	request, output_cap, upstream, places, was_disputed, correction`
+func (r eventRow) appendEventValues(to []any) []any {
+	return append(r.appendCommonValues(to), r.event.Data.Type(), &r.event.ID, string(r.commit.Writer()), r.void)
+}
 
+func (r eventRow) appendApprovalValues(to []any) []any {
+	return append(r.appendCommonValues(to), events.Name(r.event.Data), approvalIDOf(r.event.Data))
+}
+
+func (r eventRow) appendPaymentValues(to []any) []any {
+	return append(r.appendCommonValues(to), events.Name(r.event.Data))
+}
+
+const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
+	role, team, service_account, workspace, user, customer,
+	agent, agent_version, prompt_version, model, tool, operation, arguments_digest,
+	judgement, verdict, charge,
+	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
+	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction`
+
+// These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
 var (
 	noCall       = new(events.Call)
-	noCorrection = new(events.CostCorrected)
-	noUpstream   = new(events.Upstream)
 	noTool       = &policy.ToolRules{Tool: new(policy.Tool)}
+	noUpstream   = new(events.Upstream)
+	noCorrection = new(events.CostCorrected)
+	noUses       = new(int64)
 )
 
-// values has the time in the call's id, which is the same for all of its events, so that their rows meet in one place of the table.
-func (r *callRow) values(to []any) []any {
-	ref, call, tool, charge := r.ref, cmp.Or(r.call, noCall), cmp.Or(r.tool, noTool), &r.charge
-	upstream, correction := cmp.Or(charge.Upstream, noUpstream), cmp.Or(r.correction, noCorrection)
+// appendValues follows callColumns. The migrations in schemas/clickhouse describe the elements of each tuple.
+//
+// The time is the one in the call's id, and not an event's. All rows of a call thus have the same sorting key, which
+// ClickHouse needs in order to merge them.
+func (r *callRow) appendValues(to []any) []any {
+	ref := r.ref
+	call := cmp.Or(r.call, noCall)
+	tool := cmp.Or(r.tool, noTool)
+	charge := &r.charge
+	upstream := cmp.Or(charge.Upstream, noUpstream)
+	correction := cmp.Or(r.correction, noCorrection)
+	purchase := &call.Purchase
+	reversible := r.tool != nil && r.tool.IsReversible()
+
+	judgementTuple := []any{
+		&r.judgementPlace, &call.RegistryVersion, &tool.Hash, (*string)(&tool.ExecutionType), (*string)(&tool.RiskTier),
+		&tool.OwnerTeam, &call.TraceID,
+	}
+	verdictTuple := []any{
+		&r.verdictPlace, (*string)(&r.decision), string(r.explanation.reason), &r.explanation.limit, (*int64)(&r.hold), &r.explanation.message,
+	}
+	chargeTuple := []any{&r.chargePlace, (*string)(&charge.Outcome), (*int64)(&charge.CostUSD), charge.Estimated, charge.OverHold}
+	approvalTuple := []any{
+		r.approvalPlace, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), millisOrZero(r.grant.Time), r.grant.ArgumentsDigest,
+	}
+	loggedTuple := []any{r.loggedPlace, r.loggedRef}
+	purchaseTuple := []any{
+		call.TaskID, purchase.MerchantID, purchase.AmountCeilingMinor, purchase.Currency, purchase.TTLSeconds, purchase.MaxUses,
+	}
+	entryTuple := []any{&r.judgementPlace, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, reversible}
+	requestTuple := []any{
+		&r.judgementPlace, &call.MaxOutputTokens, &call.Metering.AskedOutputTokens, &call.Metering.UnknownFields, &call.PromptID,
+	}
+	upstreamTuple := []any{&upstream.Model, &upstream.RequestID}
+	correctionTuple := []any{
+		&r.correctionPlace, (*int64)(&correction.CostUSD), correction.By.Name(), millisOrZero(r.correctionTime), &correction.ReasonRef,
+	}
+
 	return append(to,
-		ident.TimeOf(ref.CallID), &ref.CallID, ref.Tenant, &ref.RunID, &ref.KeyID, &ref.IntentID, &call.Role, &call.Team, &call.ServiceAccount,
-		&call.Workspace, &call.User, &call.Customer, &call.Agent, &call.AgentVersion, &call.PromptVersion,
-		&call.Model, &call.Tool, string(call.Operation), &call.ArgumentsDigest,
-		[]any{&r.judgedAt, &call.RegistryVersion, &tool.Hash, (*string)(&tool.ExecutionType), (*string)(&tool.RiskTier), &tool.OwnerTeam, &call.TraceID},
-		[]any{&r.decidedAt, (*string)(&r.decision), string(r.refusal.Reason), &r.refusal.Limit, (*int64)(&r.hold), &r.refusal.Message},
-		[]any{&r.chargedAt, (*string)(&charge.Outcome), (*int64)(&charge.CostUSD), charge.Estimated, charge.OverHold},
+		ident.TimeOf(ref.CallID), &ref.CallID, ref.Tenant, &ref.RunID, &ref.KeyID, &ref.IntentID,
+		&call.Role, &call.Team, &call.ServiceAccount, &call.Workspace, &call.User, &call.Customer,
+		&call.Agent, &call.AgentVersion, &call.PromptVersion, &call.Model, &call.Tool, string(call.Operation), &call.ArgumentsDigest,
+		judgementTuple, verdictTuple, chargeTuple,
 		&charge.LatencyMS, &charge.Retries, &charge.Usage.InputTokens, &charge.Usage.OutputTokens,
-		&charge.Usage.CacheReadTokens, &charge.Usage.CacheWriteTokens, &charge.NotesRef, r.reduced, *cmp.Or(charge.Uses, new(int64)),
-		[]any{r.askedOn, r.grant.ApprovalID, strings.Join(r.grant.Approvers, "\n"), max(r.grant.Time.UnixMilli(), 0), r.grant.ArgumentsDigest},
-		[]any{r.loggedAt, r.loggedRef},
-		[]any{call.TaskID, call.Purchase.MerchantID, call.Purchase.AmountCeilingMinor, call.Purchase.Currency, call.Purchase.TTLSeconds, call.Purchase.MaxUses},
-		[]any{&r.judgedAt, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, tool != noTool && tool.IsReversible()},
-		[]any{&r.judgedAt, &call.MaxOutputTokens, &call.Metering.AskedOutputTokens, &call.Metering.UnknownFields, &call.PromptID},
-		&r.outputCap, []any{&upstream.Model, &upstream.RequestID}, r.places, charge.Disputed,
-		[]any{&r.correctedAt, (*int64)(&correction.CostUSD), correction.By.Name(), max(r.correctedTime.UnixMilli(), 0), &correction.ReasonRef},
+		&charge.Usage.CacheReadTokens, &charge.Usage.CacheWriteTokens, &charge.NotesRef, r.reduced, cmp.Or(charge.Uses, noUses),
+		approvalTuple, loggedTuple, purchaseTuple, entryTuple, requestTuple, &r.outputCap, upstreamTuple, r.places,
+		charge.Disputed, correctionTuple,
 	)
 }
 
-const keyColumns = "key_id, registry_version, tenant, role, user, agent, team, customer, scopes, created_at, expires_ms, revoked, suspended, run_id"
+const keyColumns = `key_id, registry_version, tenant, role, user, agent, team, customer, scopes,
+	created_at, expires_ms, revoked, suspended, run_id`
 
-func (r keyRow) values(to []any) []any {
+func (r keyRow) appendValues(to []any) []any {
 	return append(to,
-		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes, r.CreatedAt, max(r.ExpiresAt.UnixMilli(), 0), r.RevokedVersion != 0,
-		r.Suspended, r.RunID)
+		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes,
+		r.CreatedAt, millisOrZero(r.ExpiresAt), r.RevokedVersion != 0, r.Suspended, r.RunID,
+	)
 }
+
+// millisOrZero returns Unix milliseconds, or 0 for the zero time, which the views show as NULL.
+func millisOrZero(t time.Time) int64 { return max(t.UnixMilli(), 0) }

@@ -1,0 +1,24 @@
+// Package audit is the service that proves and reports what Remit has done. It is not on the path of any decision.
+//
+// It verifies every commit of the log and signs checkpoints, projects the log into ClickHouse and answers queries from
+// there, exports the evidence for a run, sends webhooks, and reads and erases payloads for operators. Its commands come
+// from the gateway.
+//
+// The rules, which do no I/O:
+//
+//   - state.go folds the log.
+//   - checkpoint.go signs checkpoints, and hands the log over to a new key.
+//   - notify.go queues webhook deliveries, and keeps the list of those that failed.
+//   - disclose.go decides which form of a call's arguments a key may read.
+//
+// The I/O:
+//
+//   - service.go connects the service to the bus and to ClickHouse.
+//   - handlers.go has the commands about checkpoints, the projection and failed deliveries.
+//   - query_handler.go has those that ClickHouse answers: runs, trails, reports and analysts' SQL.
+//   - evidence_handler.go exports evidence, and payload_handler.go reads and erases payloads.
+//   - webhook_worker.go sends webhooks, and payload_worker.go destroys expired payloads.
+//
+// Under internal/, projection writes to ClickHouse, queries reads from it, evidence builds a run's proofs, and webhooks
+// signs and sends one delivery.
+package audit

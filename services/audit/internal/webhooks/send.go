@@ -1,0 +1,61 @@
+// Package webhooks signs and sends one webhook request, as the Standard Webhooks specification describes, so that receivers can
+// verify it with that project's libraries.
+//
+// The audit service decides what to send, and its outbox retries an attempt that fails.
+package webhooks
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
+)
+
+// requestTimeout limits one attempt.
+const requestTimeout = 15 * time.Second
+
+var client = outbound.Within(requestTimeout)
+
+// Message is one event on its way to one webhook, whose URL is the delivery's Destination.
+type Message struct {
+	events.Delivery
+	// Body is the CloudEvent, byte for byte as the log has it.
+	Body []byte
+}
+
+// Send makes one attempt to deliver a message. An error that no retry can fix is marked with outbox.Final.
+//
+// The error may be written to the log, which cannot be erased. So it holds nothing that the receiver sent but its status code.
+func Send(ctx context.Context, message Message, secret string, now time.Time) error {
+	timestamp := strconv.FormatInt(now.Unix(), 10)
+	signature, err := sign(secret, message.ID, timestamp, message.Body)
+	if err != nil {
+		return outbox.Final(err)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, message.Destination, bytes.NewReader(message.Body))
+	if err != nil {
+		return outbox.Final(errors.New("its address cannot be used"))
+	}
+	request.Header = http.Header{
+		"Content-Type":      {"application/cloudevents+json"},
+		"Webhook-Id":        {message.ID},
+		"Webhook-Timestamp": {timestamp},
+		"Webhook-Signature": {signature},
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return errors.New("it could not be reached, or did not answer in time")
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= http.StatusMultipleChoices {
+		return fmt.Errorf("it answered %d", response.StatusCode)
+	}
+	return nil
+}
