@@ -125,7 +125,7 @@ func (p *process) dialNATS(options []nats.Option) (*nats.Conn, error) {
 		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 		nats.NoCallbacksAfterClientClose(),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { slog.Warn("the connection to NATS is lost", "cause", err) }),
-		nats.ReconnectHandler(func(conn *nats.Conn) { slog.Info("NATS is reached again", "server", conn.ConnectedServerName()) }),
+		nats.ReconnectHandler(func(conn *nats.Conn) { slog.Info("reconnected to NATS", "server", conn.ConnectedServerName()) }),
 	)
 	if strings.Contains(p.NATSURL, "tls://") {
 		options = append(options, nats.Secure(p.tls.Client))

@@ -30,6 +30,7 @@ import (
 
 func must[T any](value T, err error) T { return testbed.Must(value, err) }
 
+// expect fails the test unless the error contains want or, if want is empty, is nil.
 func expect(t *testing.T, err error, want string) {
 	t.Helper()
 	if !strings.Contains(fmt.Sprint(err), cmp.Or(want, "<nil>")) {
@@ -37,21 +38,22 @@ func expect(t *testing.T, err error, want string) {
 	}
 }
 
-// site is a server and a place for keys.
-type site struct {
+// installation is a NATS server and a place for keys.
+type installation struct {
 	t *testing.T
 	backup.Target
 }
 
-func emptySite(t *testing.T, js jetstream.JetStream) site {
+func emptyInstallation(t *testing.T, js jetstream.JetStream) installation {
 	dir := t.TempDir()
 	keys := backup.KeyPaths{Folder: filepath.Join(dir, "keys"), RootKey: filepath.Join(dir, "admin.key")}
-	return site{t, backup.Target{JetStream: js, Replicas: 1, Keys: keys, NothingLost: true}}
+	return installation{t, backup.Target{JetStream: js, Replicas: 1, Keys: keys, NothingLost: true}}
 }
 
-// usedSite has Remit's streams, and a log of three commits, whose second is of 100 KiB.
-func usedSite(t *testing.T) site {
-	s, log := emptySite(t, testbed.StartNATS(t).JS), testbed.NewLog()
+// usedInstallation has Remit's streams and keys, and a log of three commits, of which the second has 100 KiB.
+func usedInstallation(t *testing.T) installation {
+	s := emptyInstallation(t, testbed.StartNATS(t).JS)
+	log := testbed.NewLog()
 	must(keyring.Secret(s.Keys.RootKey, rand.Text))
 	expect(t, s.openLog(), "")
 	s.payloads()
@@ -62,27 +64,27 @@ func usedSite(t *testing.T) site {
 	return s
 }
 
-func (s site) publish(commit *events.Commit) {
+func (s installation) publish(commit *events.Commit) {
 	must(s.JetStream.Publish(s.t.Context(), commit.Subject, commit.Bytes))
 }
 
-// openLog does as a start of Remit.
-func (s site) openLog() error {
+// openLog opens or creates the log, as a start of Remit does.
+func (s installation) openLog() error {
 	_, err := journal.Open(s.t.Context(), s.JetStream, must(keyring.Open(s.Keys.Folder)).ID(), s.Replicas)
 	return err
 }
 
-func (s site) payloads() *payloads.Store {
+func (s installation) payloads() *payloads.Store {
 	return must(payloads.Open(s.t.Context(), s.JetStream, must(keyring.Open(s.Keys.Folder)).Payloads, 1))
 }
 
-func (s site) tryBackup() ([]byte, error) {
+func (s installation) tryBackup() ([]byte, error) {
 	var file bytes.Buffer
 	_, err := backup.Write(s.t.Context(), s.JetStream, s.Keys, &file)
 	return file.Bytes(), err
 }
 
-func (s site) restore(content []byte) error {
+func (s installation) restore(content []byte) error {
 	path := filepath.Join(s.t.TempDir(), "backup")
 	must(0, os.WriteFile(path, content, 0o600))
 	file, err := backup.Open(s.t.Context(), path)
@@ -94,7 +96,7 @@ func (s site) restore(content []byte) error {
 	return err
 }
 
-func (s site) hasStreamsAndKeys(streams, keys int) {
+func (s installation) hasStreamsAndKeys(streams, keys int) {
 	s.t.Helper()
 	files, _ := os.ReadDir(s.Keys.Folder)
 	if got := must(s.JetStream.AccountInfo(s.t.Context())).Streams; got != streams || len(files) != keys {
@@ -104,7 +106,9 @@ func (s site) hasStreamsAndKeys(streams, keys int) {
 
 func TestPayloadsKeepTheirPositionsAndLifetimes(t *testing.T) {
 	t.Parallel()
-	from, to, ctx := usedSite(t), emptySite(t, testbed.StartNATS(t).JS), t.Context()
+	ctx := t.Context()
+	from := usedInstallation(t)
+	to := emptyInstallation(t, testbed.StartNATS(t).JS)
 	const kind payloads.Kind = "test"
 	large := make([]byte, 900<<10)
 	_, _ = rand.Read(large)
@@ -121,7 +125,8 @@ func TestPayloadsKeepTheirPositionsAndLifetimes(t *testing.T) {
 		expect(t, store.Delete(ctx, ref, kind, ""), "")
 	}
 	put(2 * time.Second)
-	must(must(from.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: mcpclient.ArchiveBucket})).PutString(ctx, "hash", "definition"))
+	definitions := must(from.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: mcpclient.ArchiveBucket}))
+	must(definitions.PutString(ctx, "hash", "definition"))
 
 	expect(t, to.restore(must(from.tryBackup())), "")
 	expect(t, to.openLog(), "")
@@ -134,15 +139,17 @@ func TestPayloadsKeepTheirPositionsAndLifetimes(t *testing.T) {
 		state := must(to.JetStream.Stream(ctx, payloads.Stream)).CachedInfo().State
 		return state.Msgs == 2*12 && state.LastSeq == 2*16
 	})
-	if got := must(must(to.JetStream.KeyValue(ctx, mcpclient.ArchiveBucket)).Get(ctx, "hash")).Value(); string(got) != "definition" {
+	restoredDefinitions := must(to.JetStream.KeyValue(ctx, mcpclient.ArchiveBucket))
+	if got := must(restoredDefinitions.Get(ctx, "hash")).Value(); string(got) != "definition" {
 		t.Errorf("the definition is %q", got)
 	}
 }
 
 func TestABackupCreatesNothingAndRefusesWhatCouldNotBeRestored(t *testing.T) {
 	t.Parallel()
-	s, bare := usedSite(t), emptySite(t, testbed.StartNATS(t).JS)
-	refuses := func(s site, want string) {
+	s := usedInstallation(t)
+	bare := emptyInstallation(t, testbed.StartNATS(t).JS)
+	refuses := func(s installation, want string) {
 		t.Helper()
 		written, err := s.tryBackup()
 		expect(t, err, want)
@@ -165,7 +172,7 @@ func TestABackupCreatesNothingAndRefusesWhatCouldNotBeRestored(t *testing.T) {
 	refuses(s, "the log fails at position 3")
 }
 
-// repacked returns a valid archive in which one entry is changed, or left out if it becomes empty.
+// repacked returns a valid archive in which one entry is changed. An entry that becomes empty is left out.
 func repacked(file []byte, name string, change func(string) string) []byte {
 	var packed bytes.Buffer
 	archive := zip.NewWriter(&packed)
@@ -184,7 +191,8 @@ func repacked(file []byte, name string, change func(string) string) []byte {
 
 func TestARefusedRestoreChangesNothing(t *testing.T) {
 	t.Parallel()
-	from, to := usedSite(t), emptySite(t, testbed.StartNATS(t).JS)
+	from := usedInstallation(t)
+	to := emptyInstallation(t, testbed.StartNATS(t).JS)
 	file := must(from.tryBackup())
 	replacing := func(old, replacement string) func(string) string {
 		return func(text string) string { return strings.ReplaceAll(text, old, replacement) }
@@ -215,11 +223,11 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	to.hasStreamsAndKeys(1, 0)
 }
 
-func TestARestoreThatFailsInsideTheLogCannotBeStartedOnAndCanBeRunAgain(t *testing.T) {
+func TestARestoreThatFailsInTheLogBlocksAStartAndCanBeRunAgain(t *testing.T) {
 	t.Parallel()
-	from := usedSite(t)
+	from := usedInstallation(t)
 	file := must(from.tryBackup())
-	smaller := usedSite(t)
+	smaller := usedInstallation(t)
 	smaller.Keys = from.Keys
 	expect(t, smaller.JetStream.DeleteStream(t.Context(), journal.Stream), "")
 	expect(t, smaller.openLog(), "")
@@ -232,7 +240,7 @@ func TestARestoreThatFailsInsideTheLogCannotBeStartedOnAndCanBeRunAgain(t *testi
 			servers := testbed.StartServers(t, nodes, &server.Options{MaxPayload: 64 << 10})
 			conn := must(natsd.Connect(servers[0]))
 			t.Cleanup(conn.Close)
-			to := emptySite(t, must(jetstream.New(conn)))
+			to := emptyInstallation(t, must(jetstream.New(conn)))
 			to.Replicas = nodes
 
 			expect(t, to.restore(file), "exceeds maximum payload size")
@@ -254,16 +262,21 @@ func TestARestoreThatFailsInsideTheLogCannotBeStartedOnAndCanBeRunAgain(t *testi
 	}
 }
 
-func TestAFileIsWrittenWholeOrNotAtAll(t *testing.T) {
+func TestAFileIsWrittenCompletelyOrNotAtAll(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "backup")
 	write := func(text string, end error) error {
-		return durable.WriteNew(path, func(file io.Writer) error { must(io.WriteString(file, text)); return end })
+		return durable.WriteNew(path, func(file io.Writer) error {
+			must(io.WriteString(file, text))
+			return end
+		})
 	}
 	expect(t, write("half", errors.New("broken")), "broken")
 	expect(t, write("first", nil), "")
 	expect(t, write("second", nil), "already exists")
-	if text, files := must(os.ReadFile(path)), must(os.ReadDir(dir)); string(text) != "first" || len(files) != 1 || must(os.Stat(path)).Mode() != 0o600 {
+	text := must(os.ReadFile(path))
+	files := must(os.ReadDir(dir))
+	if string(text) != "first" || len(files) != 1 || must(os.Stat(path)).Mode() != 0o600 {
 		t.Errorf("it holds %q, among %v", text, files)
 	}
 }

@@ -15,10 +15,11 @@ import (
 	"filippo.io/age/armor"
 )
 
-// ageIntro begins every binary file of age.
-const ageIntro = "age-encryption.org/"
+// ageMagic is how every binary age file begins.
+const ageMagic = "age-encryption.org/"
 
-// ParseRecipients takes public keys of age or SSH. Its errors do not repeat one, which may be a private key given by mistake.
+// ParseRecipients parses age and SSH public keys. Its errors never quote a key, because it may be a private key that
+// was given by mistake.
 func ParseRecipients(keys []string) (recipients []age.Recipient, err error) {
 	for i, key := range keys {
 		parsed, err := parseRecipient(strings.TrimSpace(key))
@@ -38,10 +39,10 @@ func parseRecipient(key string) ([]age.Recipient, error) {
 	return age.ParseRecipients(strings.NewReader(key))
 }
 
-// spaceAtLineEnd is what pasting a key leaves, and age refuses.
+// spaceAtLineEnd matches the white space that pasting a key often leaves at the ends of lines, and that age refuses.
 var spaceAtLineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n|\z)`)
 
-// ReadIdentities reads files of age's private keys, or SSH private keys without a passphrase.
+// ReadIdentities reads private keys from files. Each file holds age keys, or one SSH key without a passphrase.
 func ReadIdentities(paths []string) (identities []age.Identity, err error) {
 	for _, path := range paths {
 		content, err := readKey(path)
@@ -54,15 +55,16 @@ func ReadIdentities(paths []string) (identities []age.Identity, err error) {
 		}
 		parsed, err := age.ParseIdentities(bytes.NewReader(spaceAtLineEnd.ReplaceAll(content, []byte("\n"))))
 		if err != nil {
-			return nil, fmt.Errorf("%s holds neither a private key of age nor one of SSH without a passphrase; with any other, run `age --decrypt` first", path)
+			return nil, fmt.Errorf("%s holds neither a private key of age nor one of SSH without a passphrase; "+
+				"with any other, run `age --decrypt` first", path)
 		}
 		identities = append(identities, parsed...)
 	}
 	return identities, nil
 }
 
-// Encrypt lets write fill a file of age for the recipients, or a plain one if there are none.
-// After an error the file lacks its last chunk, so nobody can take it for whole.
+// Encrypt calls write with a writer that encrypts to the recipients, or with the plain writer if there are none. If
+// write fails, the last encrypted chunk is left out, so that age reports the file as truncated.
 func Encrypt(to io.Writer, recipients []age.Recipient, write func(io.Writer) error) error {
 	if len(recipients) == 0 {
 		return write(to)
@@ -77,7 +79,8 @@ func Encrypt(to io.Writer, recipients []age.Recipient, write func(io.Writer) err
 	return encrypted.Close()
 }
 
-// openArchive reads an encrypted file in place, so that none of its keys reaches the disk before it is restored.
+// openArchive opens the file as a ZIP archive. An encrypted file is decrypted as it is read, with no temporary copy, so
+// that the keys in it do not reach the disk before they are restored.
 func openArchive(file *os.File, identities []age.Identity) (*zip.Reader, error) {
 	info, err := file.Stat()
 	if err != nil {
@@ -87,8 +90,10 @@ func openArchive(file *os.File, identities []age.Identity) (*zip.Reader, error) 
 	if _, err := file.ReadAt(start, 0); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	content, size := io.ReaderAt(file), info.Size()
-	switch encrypted := bytes.HasPrefix(start, []byte(ageIntro)); {
+	var content io.ReaderAt = file
+	size := info.Size()
+	encrypted := bytes.HasPrefix(start, []byte(ageMagic))
+	switch {
 	case string(start) == armor.Header:
 		return nil, fmt.Errorf("%s is in age's text form; run `age --decrypt` first", file.Name())
 	case encrypted && len(identities) == 0:
@@ -96,7 +101,7 @@ func openArchive(file *os.File, identities []age.Identity) (*zip.Reader, error) 
 	case encrypted:
 		content, size, err = age.DecryptReaderAt(file, size, identities...)
 	}
-	if _, other := errors.AsType[*age.NoIdentityMatchError](err); other {
+	if _, ok := errors.AsType[*age.NoIdentityMatchError](err); ok {
 		return nil, fmt.Errorf("%s is encrypted to none of the identities given", file.Name())
 	}
 	var archive *zip.Reader

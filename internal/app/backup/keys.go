@@ -16,31 +16,38 @@ import (
 )
 
 const (
+	// maxKeyFiles limits the number of files in the keys folder, since all are held in memory.
 	maxKeyFiles = 1000
+	// maxKeyBytes limits the size of one key file.
 	maxKeyBytes = 64 << 10
 )
 
 // KeyPaths says where an installation keeps its keys.
 type KeyPaths struct {
-	Folder, RootKey string
+	// Folder is the folder of the key files.
+	Folder string
+	// RootKey is the file of the root key.
+	RootKey string
 }
 
-// keys is the contents of an installation's key files.
-type keys struct {
-	files map[string][]byte // those in the folder, by name
-	root  []byte            // nil if there is none
+// keySet is the contents of an installation's key files.
+type keySet struct {
+	files map[string][]byte // the files of the keys folder, by name
+	root  []byte            // the root key, or nil if there is none
 	ring  *keyring.Keyring
 }
 
-// readKeys takes every file in the folder, and follows links, as which a mounted secret appears.
-func readKeys(paths KeyPaths) (*keys, error) {
+// readKeys reads every regular file in the keys folder, and the root key if it exists. It follows symbolic links,
+// because that is how a container sees a mounted secret.
+func readKeys(paths KeyPaths) (*keySet, error) {
 	entries, err := os.ReadDir(paths.Folder)
 	if err != nil {
 		return nil, err
-	} else if len(entries) > maxKeyFiles {
+	}
+	if len(entries) > maxKeyFiles {
 		return nil, fmt.Errorf("%s has more than %d files", paths.Folder, maxKeyFiles)
 	}
-	k := &keys{files: map[string][]byte{}}
+	k := &keySet{files: map[string][]byte{}}
 	for _, entry := range entries {
 		path := filepath.Join(paths.Folder, entry.Name())
 		info, err := os.Stat(path)
@@ -51,10 +58,12 @@ func readKeys(paths KeyPaths) (*keys, error) {
 			return nil, err
 		}
 	}
-	if k.ring, err = keyring.Parse(paths.Folder, k.files); err != nil {
+	k.ring, err = keyring.Parse(paths.Folder, k.files)
+	if err != nil {
 		return nil, err
 	}
-	if k.root, err = readKey(paths.RootKey); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	k.root, err = readKey(paths.RootKey)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return k, nil
@@ -69,6 +78,7 @@ func readKey(path string) ([]byte, error) {
 	return readAtMost(file, path, maxKeyBytes)
 }
 
+// readAtMost reads everything, and fails if that is more than limit bytes. The name is for the error.
 func readAtMost(from io.Reader, name string, limit int) ([]byte, error) {
 	content, err := io.ReadAll(io.LimitReader(from, int64(limit)+1))
 	if err == nil && len(content) > limit {
@@ -77,8 +87,9 @@ func readAtMost(from io.Reader, name string, limit int) ([]byte, error) {
 	return content, err
 }
 
-// missingAt returns the files that are yet to be written, by path. It refuses a place that has other keys.
-func (k *keys) missingAt(paths KeyPaths) (map[string][]byte, error) {
+// missingAt returns the contents of the key files that do not exist at paths yet, by path. It fails if any file there
+// holds a different key, which a restore must never overwrite.
+func (k *keySet) missingAt(paths KeyPaths) (map[string][]byte, error) {
 	missing := map[string][]byte{}
 	for name, content := range k.files {
 		missing[filepath.Join(paths.Folder, name)] = content
@@ -86,20 +97,23 @@ func (k *keys) missingAt(paths KeyPaths) (map[string][]byte, error) {
 	if k.root != nil {
 		missing[filepath.Clean(paths.RootKey)] = k.root
 	}
-	var others []string
+	var conflicts []string
 	for path, content := range missing {
-		switch present, err := readKey(path); {
+		present, err := readKey(path)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return nil, err
 		case bytes.Equal(bytes.TrimSpace(present), bytes.TrimSpace(content)):
 			delete(missing, path)
 		default:
-			others = append(others, path)
+			conflicts = append(conflicts, path)
 		}
 	}
-	if slices.Sort(others); len(others) > 0 {
-		return nil, fmt.Errorf("there are other keys than the backup's in %s; move them away, or restore into another folder", strings.Join(others, ", "))
+	if len(conflicts) > 0 {
+		slices.Sort(conflicts)
+		return nil, fmt.Errorf("there are other keys than the backup's in %s; move them away, or restore into another folder",
+			strings.Join(conflicts, ", "))
 	}
 	return missing, nil
 }
@@ -110,7 +124,8 @@ func writeKeys(files map[string][]byte) error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		if err := errors.Join(durable.WriteNew(path, writing(content)), durable.SyncDir(filepath.Dir(dir))); err != nil {
+		// The parent is synced too, because the folder may be new.
+		if err := errors.Join(durable.WriteNew(path, writeBytes(content)), durable.SyncDir(filepath.Dir(dir))); err != nil {
 			return err
 		}
 	}

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// catchUpPatience is how long a stream's replicas may take to copy it from the server that it was restored to.
-	catchUpPatience = time.Hour
-	// leaderPatience is for one question, which is lost if the stream has no leader yet.
-	leaderPatience = 2 * time.Second
+	// replicationTimeout is how long a stream's replicas may take to copy it from the server that it was restored to.
+	replicationTimeout = time.Hour
+	// streamInfoTimeout limits one request for a stream's state. No answer comes while the stream has no leader.
+	streamInfoTimeout = 2 * time.Second
 )
 
 // Target is where a backup is restored to.
@@ -29,11 +29,11 @@ type Target struct {
 	JetStream jetstream.JetStream
 	Replicas  int
 	Keys      KeyPaths
-	// NothingLost is the operator's word that nothing was decided after the backup, as in a planned move.
+	// NothingLost is the operator's statement that nothing was decided after the backup, as in a planned move.
 	NothingLost bool
-	// Marks are those of the target's data folder, or nil.
+	// Marks are the watermarks in the target's data folder, or nil if it has none.
 	Marks *watermark.File
-	// Reached and Revocations are what is known of the log that was lost.
+	// Reached is the last position that the lost log is known to have had, and Revocations are those known from it.
 	Reached     uint64
 	Revocations []*events.KeyRevoked
 }
@@ -44,9 +44,10 @@ func (f *File) CheckKeys(paths KeyPaths) error {
 	return err
 }
 
-// Restore fills a target that has no log and no other keys, and verifies the log there. Unless nothing is lost,
-// it records the loss of what came after the backup, and returns what that has done.
-// Remit does not start on what a failure leaves, and another Restore replaces it.
+// Restore fills a target that has no log and no other keys, and verifies the restored log. Unless target.NothingLost is
+// set, it then records the loss of whatever came after the backup, and returns a report of that.
+//
+// Remit does not start on what a failed restore leaves behind, and another Restore replaces it.
 func (f *File) Restore(ctx context.Context, target Target) (*recovery.Report, error) {
 	r := &restore{File: f, Target: target, id: rand.Text()}
 	missingKeys, err := f.keys.missingAt(target.Keys)
@@ -54,13 +55,15 @@ func (f *File) Restore(ctx context.Context, target Target) (*recovery.Report, er
 		return nil, err
 	}
 	if target.NothingLost && target.Reached > f.manifest.Commits {
-		return nil, fmt.Errorf("something is lost: the backup ends at position %d, and the log had reached %d", f.manifest.Commits, target.Reached)
+		return nil, fmt.Errorf("something is lost: the backup ends at position %d, and the log had reached %d",
+			f.manifest.Commits, target.Reached)
 	}
 	if err := r.claim(ctx); err != nil {
 		return nil, err
 	}
 	var report *recovery.Report
-	if err = r.fill(ctx, missingKeys); err == nil {
+	err = r.fill(ctx, missingKeys)
+	if err == nil {
 		report, err = r.release(ctx)
 	}
 	if err != nil {
@@ -69,47 +72,52 @@ func (f *File) Restore(ctx context.Context, target Target) (*recovery.Report, er
 	return report, nil
 }
 
+// restore is one run of File.Restore.
 type restore struct {
 	*File
 	Target
-	// id tells this restore from another into the same target.
+	// id distinguishes this restore from another one into the same target.
 	id string
 }
 
-// head is the backup's, without what tied it to its own servers.
-func (r *restore) head(stream string) streamHead {
-	head := r.manifest.Streams[stream]
-	head.Config.Replicas, head.Config.Placement = 1, nil
-	return head
+// info returns a stream's description from the backup, without the replicas and placement of its old servers.
+func (r *restore) info(stream string) streamInfo {
+	info := r.manifest.Streams[stream]
+	info.Config.Replicas = 1
+	info.Config.Placement = nil
+	return info
 }
 
+// fill writes the keys and the streams, with the log last, and verifies the log.
 func (r *restore) fill(ctx context.Context, missingKeys map[string][]byte) error {
 	if err := writeKeys(missingKeys); err != nil {
 		return err
 	}
-	for _, name := range besideLog {
-		if err := r.replace(ctx, name, r.head(name)); err != nil {
+	for _, name := range otherStreams {
+		if err := r.replace(ctx, name, r.info(name)); err != nil {
 			return fmt.Errorf("restore the stream %s: %w", name, err)
 		}
 	}
-	log := unfinished(r.head(journal.Stream))
+	log := markUnfinished(r.info(journal.Stream))
 	if err := r.replace(ctx, journal.Stream, log); err != nil {
 		return fmt.Errorf("restore the stream %s: %w", journal.Stream, err)
 	}
-	if root, err := verifyLog(ctx, r.JetStream, r.keys.ring, log.State.LastSeq); err != nil {
+	root, err := verifyLog(ctx, r.JetStream, r.keys.ring, log.State.LastSeq)
+	if err != nil {
 		return err
-	} else if root != r.manifest.Root {
+	}
+	if root != r.manifest.Root {
 		return errors.New("the restored log does not have the root that the backup names")
 	}
 	return nil
 }
 
-// replace only deletes a stream that the backup lacks.
-func (r *restore) replace(ctx context.Context, name string, head streamHead) error {
+// replace deletes a stream, and restores it if the backup has it.
+func (r *restore) replace(ctx context.Context, name string, info streamInfo) error {
 	if err := r.JetStream.DeleteStream(ctx, name); err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
-	if _, held := r.manifest.Streams[name]; !held {
+	if _, inBackup := r.manifest.Streams[name]; !inBackup {
 		return nil
 	}
 	snapshot, err := r.archive.Open(streamsFolder + name)
@@ -117,37 +125,51 @@ func (r *restore) replace(ctx context.Context, name string, head streamHead) err
 		return err
 	}
 	defer snapshot.Close()
-	if err := upload(ctx, r.JetStream.Conn(), head, snapshot); err != nil {
+	if err := upload(ctx, r.JetStream.Conn(), info, snapshot); err != nil {
 		return err
 	}
-	return r.replicate(ctx, head)
+	return r.replicate(ctx, info)
 }
 
-// replicate is a step of its own, since the replicas of a stream that is restored with them count as current while they are empty.
-func (r *restore) replicate(ctx context.Context, head streamHead) error {
-	name, last := head.Config.Name, head.State.LastSeq
-	if head.Config.Replicas = r.Replicas; r.Replicas > 1 {
-		if _, err := r.JetStream.UpdateStream(ctx, head.Config); err != nil {
+// replicate adds a restored stream's replicas, and waits until they have caught up. This is a separate step because, if
+// a stream is restored with its replicas, NATS reports them as current while they are still empty.
+func (r *restore) replicate(ctx context.Context, info streamInfo) error {
+	if r.Replicas > 1 {
+		info.Config.Replicas = r.Replicas
+		if _, err := r.JetStream.UpdateStream(ctx, info.Config); err != nil {
 			return err
 		}
 	}
-	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(catchUpPatience))
+	retries := backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(20*time.Millisecond),
+		backoff.WithMaxInterval(time.Second),
+		backoff.WithMaxElapsedTime(replicationTimeout),
+	)
 	return backoff.Retry(func() error {
-		attempt, cancel := context.WithTimeout(ctx, leaderPatience)
+		attempt, cancel := context.WithTimeout(ctx, streamInfoTimeout)
 		defer cancel()
-		stream, err := r.JetStream.Stream(attempt, name)
+		stream, err := r.JetStream.Stream(attempt, info.Config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			return backoff.Permanent(err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		info := stream.CachedInfo()
-		if r.Replicas > 1 && (info.Cluster == nil || info.Cluster.Desired != nil || len(info.Cluster.Replicas) < r.Replicas-1 ||
-			slices.ContainsFunc(info.Cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })) {
+		restored := stream.CachedInfo()
+		if r.Replicas > 1 && !hasCurrentReplicas(restored.Cluster, r.Replicas) {
 			return errors.New("its replicas have not caught up")
-		} else if info.State.LastSeq != last {
-			return backoff.Permanent(fmt.Errorf("it ends at position %d, and the backup's at %d", info.State.LastSeq, last))
+		}
+		if restored.State.LastSeq != info.State.LastSeq {
+			return backoff.Permanent(fmt.Errorf("it ends at position %d, and the backup's at %d", restored.State.LastSeq, info.State.LastSeq))
 		}
 		return nil
-	}, backoff.WithContext(pauses, ctx))
+	}, backoff.WithContext(retries, ctx))
+}
+
+// hasCurrentReplicas reports whether a stream has the wanted number of replicas, counting its leader, and all are up to date.
+func hasCurrentReplicas(cluster *jetstream.ClusterInfo, want int) bool {
+	if cluster == nil || cluster.Desired != nil || len(cluster.Replicas) < want-1 {
+		return false
+	}
+	return !slices.ContainsFunc(cluster.Replicas, func(peer *jetstream.PeerInfo) bool { return !peer.Current })
 }

@@ -3,77 +3,89 @@ package backup
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// JetStream's snapshots keep each message's position, time and lifetime. nats.go has no client for them.
+// This file is a client for JetStream's stream snapshots, because nats.go has none. Unlike a copy of the messages, a
+// snapshot keeps each message's position, time and lifetime.
 
 const (
-	// answerPatience is for each answer of the server, however large the stream.
-	answerPatience = time.Minute
-	// uploadBlockBytes is how much the server unpacks at once. It syncs each message, and gives a restore up if one block
-	// takes five seconds, as the 1 MiB blocks of its own snapshots do on a slow disk.
+	// replyTimeout limits the wait for each single reply or chunk from the server, however large the stream is.
+	replyTimeout = time.Minute
+	// uploadBlockBytes is the size of the compressed blocks that the server unpacks one at a time. It syncs each
+	// message, and abandons a restore if one block takes five seconds. On a slow disk the 1 MiB blocks of its own
+	// snapshots do take that long, so they are recompressed into smaller ones.
 	uploadBlockBytes = 32 << 10
+
+	// A chunk that finds no subscriber is sent up to maxChunkRetries more times, chunkRetryDelay apart.
+	maxChunkRetries = 100
+	chunkRetryDelay = 20 * time.Millisecond
 )
 
-// download writes a snapshot of a stream.
-func download(ctx context.Context, conn *nats.Conn, stream string, to io.Writer) (head streamHead, err error) {
+// download writes a snapshot of a stream, and returns the stream's description. It fails if a chunk may have been lost.
+func download(ctx context.Context, conn *nats.Conn, stream string, to io.Writer) (info streamInfo, err error) {
 	chunks, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
-		return head, err
+		return info, err
 	}
 	defer chunks.Unsubscribe() //nolint:errcheck // it fails only with the connection
 	reconnects := conn.Stats().Reconnects
-	request := server.JSApiStreamSnapshotRequest{DeliverSubject: chunks.Subject, NoConsumers: true}
-	if err := call(ctx, conn, fmt.Sprintf(server.JSApiStreamSnapshotT, stream), request, &head); err != nil {
-		return head, err
+	wanted := server.JSApiStreamSnapshotRequest{DeliverSubject: chunks.Subject, NoConsumers: true}
+	if err := requestJSON(ctx, conn, fmt.Sprintf(server.JSApiStreamSnapshotT, stream), wanted, &info); err != nil {
+		return info, err
 	}
-	for number, ended := 1, false; ; number++ {
-		waiting, cancel := context.WithTimeout(ctx, answerPatience)
+	sawLastChunk := false
+	for number := 1; ; number++ {
+		waiting, cancel := context.WithTimeout(ctx, replyTimeout)
 		chunk, err := chunks.NextMsgWithContext(waiting)
 		cancel()
+		if err != nil {
+			return info, err
+		}
+		// An empty message ends the snapshot, and its status says whether that was a success.
+		isEnd := len(chunk.Data) == 0
+		status := chunk.Header.Get("Status")
 		switch {
-		case err != nil:
-			return head, err
-		case len(chunk.Data) == 0 && !slices.Contains([]string{"", "204"}, chunk.Header.Get("Status")):
-			return head, fmt.Errorf("NATS gave up: %s", chunk.Header.Get("Description"))
+		case isEnd && status != "" && status != "204":
+			return info, fmt.Errorf("NATS gave up: %s", chunk.Header.Get("Description"))
 		case conn.Stats().Reconnects != reconnects:
-			return head, errors.New("the connection to NATS broke")
-		case len(chunk.Data) == 0:
-			return head, nil
-		case ended || chunk.Reply != "" && !strings.HasSuffix(chunk.Reply, fmt.Sprint(".", number)):
-			return head, errors.New("a part was lost on its way from NATS")
+			return info, errors.New("the connection to NATS broke")
+		case isEnd:
+			return info, nil
+		case sawLastChunk || (chunk.Reply != "" && !strings.HasSuffix(chunk.Reply, fmt.Sprint(".", number))):
+			return info, errors.New("a chunk of the snapshot was lost on its way from NATS")
 		}
 		if _, err := to.Write(chunk.Data); err != nil {
-			return head, err
+			return info, err
 		}
-		// All but the last are numbered, and ask to be acknowledged.
-		if ended = chunk.Reply == ""; !ended {
+		// Every chunk but the last has a numbered reply subject, and must be acknowledged there.
+		sawLastChunk = chunk.Reply == ""
+		if !sawLastChunk {
 			if err := chunk.Respond(nil); err != nil {
-				return head, err
+				return info, err
 			}
 		}
 	}
 }
 
 // upload creates a stream from a snapshot. After an error a part of the stream may be there.
-func upload(ctx context.Context, conn *nats.Conn, head streamHead, snapshot io.Reader) error {
+func upload(ctx context.Context, conn *nats.Conn, info streamInfo, snapshot io.Reader) error {
 	var accepted struct {
 		Subject string `json:"deliver_subject"`
 	}
-	if err := call(ctx, conn, fmt.Sprintf(server.JSApiStreamRestoreT, head.Config.Name), head, &accepted); err != nil {
+	if err := requestJSON(ctx, conn, fmt.Sprintf(server.JSApiStreamRestoreT, info.Config.Name), info, &accepted); err != nil {
 		return err
 	}
 	blocks := s2.NewWriter(chunkSender{ctx, conn, accepted.Subject}, s2.WriterBlockSize(uploadBlockBytes), s2.WriterConcurrency(1))
@@ -81,11 +93,13 @@ func upload(ctx context.Context, conn *nats.Conn, head streamHead, snapshot io.R
 	if err == nil {
 		err = blocks.Close()
 	}
-	// The end is also sent after a failure, so that the server lets go of the stream at once.
-	_, endErr := ask(context.WithoutCancel(ctx), conn, accepted.Subject, nil)
+	// An empty message ends the upload. It is also sent after a failure, so that the server releases the stream at
+	// once.
+	_, endErr := request(context.WithoutCancel(ctx), conn, accepted.Subject, nil)
 	return cmp.Or(err, endErr)
 }
 
+// chunkSender sends each Write as one chunk of an upload, and waits until the server has acknowledged it.
 type chunkSender struct {
 	ctx     context.Context
 	conn    *nats.Conn
@@ -93,45 +107,52 @@ type chunkSender struct {
 }
 
 func (c chunkSender) Write(chunk []byte) (int, error) {
-	if len(chunk) == 0 { // it would end the upload
+	if len(chunk) == 0 { // an empty message would end the upload
 		return 0, nil
 	}
-	// In a cluster the server's subscription can arrive here after its word that it is ready.
-	const pause, attempts = 20 * time.Millisecond, 100
+	// In a cluster, the server can report that it is ready before its subscription has reached the node that this
+	// client is connected to. The chunk is then sent again.
 	return backoff.RetryWithData(func() (int, error) {
-		if _, err := ask(c.ctx, c.conn, c.subject, chunk); errors.Is(err, nats.ErrNoResponders) {
+		_, err := request(c.ctx, c.conn, c.subject, chunk)
+		if errors.Is(err, nats.ErrNoResponders) {
 			return 0, err
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, backoff.Permanent(err)
 		}
 		return len(chunk), nil
-	}, backoff.WithMaxRetries(backoff.NewConstantBackOff(pause), attempts))
+	}, backoff.WithMaxRetries(backoff.NewConstantBackOff(chunkRetryDelay), maxChunkRetries))
 }
 
-func call(ctx context.Context, conn *nats.Conn, subject string, request, answer any) error {
-	encoded, err := json.Marshal(request)
+// requestJSON is request with a body and a reply in JSON. NATS's types are written for encoding/json, hence the options.
+func requestJSON(ctx context.Context, conn *nats.Conn, subject string, body, reply any) error {
+	encoded, err := json.Marshal(body, jsonv1.DefaultOptionsV1())
 	if err != nil {
 		return err
 	}
-	if encoded, err = ask(ctx, conn, subject, encoded); err != nil {
+	data, err := request(ctx, conn, subject, encoded)
+	if err != nil {
 		return err
 	}
-	return json.Unmarshal(encoded, answer)
+	return json.Unmarshal(data, reply, jsonv1.DefaultOptionsV1())
 }
 
-// ask returns the server's answer, or the error in it.
-func ask(ctx context.Context, conn *nats.Conn, subject string, request []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+// request sends a request to JetStream's API. It returns the reply, or the error that the reply holds.
+func request(ctx context.Context, conn *nats.Conn, subject string, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
-	answer, err := conn.RequestWithContext(ctx, subject, request)
-	if err != nil || len(answer.Data) == 0 {
+	reply, err := conn.RequestWithContext(ctx, subject, body)
+	if err != nil || len(reply.Data) == 0 {
 		return nil, err
 	}
-	var refusal struct {
+	var failure struct {
 		Error *jetstream.APIError `json:"error"`
 	}
-	if err := json.Unmarshal(answer.Data, &refusal); err != nil || refusal.Error == nil {
-		return answer.Data, err
+	if err := json.Unmarshal(reply.Data, &failure, jsonv1.DefaultOptionsV1()); err != nil {
+		return nil, err
 	}
-	return nil, refusal.Error
+	if failure.Error != nil {
+		return nil, failure.Error
+	}
+	return reply.Data, nil
 }

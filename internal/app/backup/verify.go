@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
 )
 
-// verifyLog checks the server's first commits as a start of Remit would, and returns their root.
+// verifyLog checks the hash chain and the signed checkpoints of the log's first commits, as a start of Remit would. It
+// returns the Merkle root over those commits.
 func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyring, commits uint64) (root events.Hash, err error) {
 	keys, err := logkeys.New(ring.Checkpoints)
 	if err != nil {
@@ -22,12 +23,16 @@ func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyrin
 	if err != nil {
 		return root, err
 	}
-	verifier, check := events.NewVerifier(), &signatureCheck{keys: keys, under: keys.First}
+	verifier := events.NewVerifier()
+	signatures := &signatureCheck{keys: keys, currentKey: keys.First}
 	err = log.Read(ctx, journal.Everything, 1, commits, func(commit *events.Commit) error {
-		if err := verifier.Add(commit); err != nil || commit.Subject != events.Audit.Subject() {
+		if err := verifier.Add(commit); err != nil {
 			return err
 		}
-		return check.add(commit)
+		if commit.Subject != events.Audit.Subject() {
+			return nil // only audit writes checkpoints
+		}
+		return signatures.add(commit)
 	})
 	if err != nil {
 		return root, fmt.Errorf("verify the log: %w", err)
@@ -35,20 +40,21 @@ func verifyLog(ctx context.Context, js jetstream.JetStream, ring *keyring.Keyrin
 	return verifier.Checkpoint().Root, nil
 }
 
-// signatureCheck holds each checkpoint to the key that the log was under at the time.
+// signatureCheck verifies each checkpoint with the key that was in use at its position in the log.
 type signatureCheck struct {
-	keys  *logkeys.Keys
-	under string
+	keys *logkeys.Keys
+	// currentKey is the verifier key in use after the commits that have been added.
+	currentKey string
 }
 
 func (c *signatureCheck) add(commit *events.Commit) error {
 	return commit.Each(func(event events.Event) (err error) {
 		switch data := event.Data.(type) {
 		case *events.CheckpointSigned:
-			_, err = c.keys.Open(c.under, data.Note)
+			_, err = c.keys.Open(c.currentKey, data.Note)
 		case *events.CheckpointKeyReplaced:
-			err = c.keys.Follow(c.under, data)
-			c.under = data.VerifierKey
+			err = c.keys.Follow(c.currentKey, data)
+			c.currentKey = data.VerifierKey
 		}
 		if err != nil {
 			return &events.Damage{Position: commit.Position, Cause: err.Error()}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,13 +12,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 )
 
-// Write streams a backup, while Remit may be deciding. It changes neither the server nor the keys.
-// It verifies the log before it writes the manifest, so after any error what was written is no backup that Open takes.
+// Write writes a backup. Remit may be running, and neither the server nor the keys are changed. The manifest is written
+// last, after the log has been verified, so Open refuses whatever a failed Write has left.
 func Write(ctx context.Context, js jetstream.JetStream, paths KeyPaths, to io.Writer) (Summary, error) {
 	k, err := readKeys(paths)
 	if err != nil {
@@ -28,20 +30,22 @@ func Write(ctx context.Context, js jetstream.JetStream, paths KeyPaths, to io.Wr
 	if err := CheckFinished(ctx, js); err != nil {
 		return Summary{}, err
 	}
-	switch log, err := js.Stream(ctx, journal.Stream); {
-	case errors.Is(err, jetstream.ErrStreamNotFound):
+	log, err := js.Stream(ctx, journal.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return Summary{}, errors.New("there is no log to back up")
-	case err != nil:
+	}
+	if err != nil {
 		return Summary{}, fmt.Errorf("find the log: %w", err)
-	default:
-		if err := journal.KeyringOf(log.CachedInfo().Config).Check(paths.Folder, k.ring); err != nil {
-			return Summary{}, err
-		}
+	}
+	if err := journal.KeyringOf(log.CachedInfo().Config).Check(paths.Folder, k.ring); err != nil {
+		return Summary{}, err
 	}
 
 	w := &writer{archive: zip.NewWriter(to), manifest: manifest{
-		Format: FormatVersion, Summary: Summary{TakenAt: time.Now().UTC(), HasRootKey: k.root != nil},
-		Streams: map[string]streamHead{}, SHA256: map[string]string{},
+		Format:  FormatVersion,
+		Summary: Summary{TakenAt: time.Now().UTC(), HasRootKey: k.root != nil},
+		Streams: map[string]streamInfo{},
+		SHA256:  map[string]string{},
 	}}
 	for _, name := range allStreams {
 		if err := w.addStream(ctx, js, name); err != nil {
@@ -49,7 +53,8 @@ func Write(ctx context.Context, js jetstream.JetStream, paths KeyPaths, to io.Wr
 		}
 	}
 	w.Commits = w.Streams[journal.Stream].State.LastSeq
-	if w.Root, err = verifyLog(ctx, js, k.ring, w.Commits); err != nil {
+	w.Root, err = verifyLog(ctx, js, k.ring, w.Commits)
+	if err != nil {
 		return Summary{}, err
 	}
 	if err := w.addKeys(k); err != nil {
@@ -58,11 +63,13 @@ func Write(ctx context.Context, js jetstream.JetStream, paths KeyPaths, to io.Wr
 	return w.Summary, w.finish()
 }
 
+// writer adds entries to the archive, and builds the manifest as it goes.
 type writer struct {
 	archive *zip.Writer
 	manifest
 }
 
+// add creates an entry with what write writes, and records its hash in the manifest.
 func (w *writer) add(name string, write func(io.Writer) error) error {
 	header := &zip.FileHeader{Name: name, Method: zip.Store, Modified: w.TakenAt}
 	header.SetMode(0o600)
@@ -77,9 +84,11 @@ func (w *writer) add(name string, write func(io.Writer) error) error {
 }
 
 func (w *writer) addStream(ctx context.Context, js jetstream.JetStream, name string) error {
-	if _, err := js.Stream(ctx, name); name == definitionsStream && errors.Is(err, jetstream.ErrStreamNotFound) {
+	_, err := js.Stream(ctx, name)
+	if name == definitionsStream && errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return w.add(streamsFolder+name, func(entry io.Writer) (err error) {
@@ -88,7 +97,7 @@ func (w *writer) addStream(ctx context.Context, js jetstream.JetStream, name str
 	})
 }
 
-func (w *writer) addKeys(k *keys) error {
+func (w *writer) addKeys(k *keySet) error {
 	entries := map[string][]byte{}
 	for name, content := range k.files {
 		entries[keysFolder+name] = content
@@ -97,7 +106,7 @@ func (w *writer) addKeys(k *keys) error {
 		entries[rootKeyEntry] = k.root
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if err := w.add(name, writing(entries[name])); err != nil {
+		if err := w.add(name, writeBytes(entries[name])); err != nil {
 			return err
 		}
 	}
@@ -105,17 +114,18 @@ func (w *writer) addKeys(k *keys) error {
 }
 
 func (w *writer) finish() error {
-	encoded, err := json.MarshalIndent(w.manifest, "", "  ")
+	encoded, err := json.Marshal(w.manifest, jsonv1.DefaultOptionsV1(), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
-	if err := w.add(manifestEntry, writing(encoded)); err != nil {
+	if err := w.add(manifestEntry, writeBytes(encoded)); err != nil {
 		return err
 	}
 	return w.archive.Close()
 }
 
-func writing(content []byte) func(io.Writer) error {
+// writeBytes returns a function that writes content, for the functions that take one.
+func writeBytes(content []byte) func(io.Writer) error {
 	return func(to io.Writer) error {
 		_, err := to.Write(content)
 		return err

@@ -18,19 +18,24 @@ import (
 const (
 	authorityLifetime   = 20 * 365 * 24 * time.Hour
 	certificateLifetime = 2 * 365 * 24 * time.Hour
-	// clockSkew is how far a machine's clock may be behind, for it to take a new certificate.
+	// clockSkew is how far a machine's clock may be behind and still accept a new certificate.
 	clockSkew = time.Hour
 )
 
-// authority signs certificates.
+// authority is a certificate authority, with its private key.
 type authority struct{ tls.Certificate }
 
-// openAuthority reads the certificate and the key in a file, or makes them.
+// openAuthority reads an authority from a file that holds both its certificate and its key. If the file does not exist,
+// it creates a new authority there.
 func openAuthority(path, name string) (authority, error) {
 	both, err := keyring.Secret(path, func() string {
 		certificate, key := authority{}.sign(&x509.Certificate{
-			Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(authorityLifetime),
-			IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
+			Subject:               pkix.Name{CommonName: name},
+			NotAfter:              time.Now().Add(authorityLifetime),
+			IsCA:                  true,
+			BasicConstraintsValid: true,
+			MaxPathLenZero:        true,
+			KeyUsage:              x509.KeyUsageCertSign,
 		})
 		return certificate + key
 	})
@@ -44,35 +49,41 @@ func openAuthority(path, name string) (authority, error) {
 	return authority{loaded}, nil
 }
 
-func (a authority) certificate() string { return encode("CERTIFICATE", a.Leaf.Raw) }
+func (a authority) certificate() string { return encodePEM("CERTIFICATE", a.Leaf.Raw) }
 
-// issue returns a certificate for a server at some hosts, and for a client with the name as its user.
+// issue returns a new certificate and its key, in PEM. The certificate is valid for a server at the given hosts, and
+// for a client, whose user in NATS is the name.
 func (a authority) issue(name string, hosts []string, until time.Time) (certificate, key string) {
-	wanted := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, NotAfter: until, KeyUsage: x509.KeyUsageDigitalSignature,
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: name},
+		NotAfter:    until,
+		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
 	for _, host := range hosts {
 		if address := net.ParseIP(host); address != nil {
-			wanted.IPAddresses = append(wanted.IPAddresses, address)
+			template.IPAddresses = append(template.IPAddresses, address)
 		} else {
-			wanted.DNSNames = append(wanted.DNSNames, host)
+			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	return a.sign(wanted)
+	return a.sign(template)
 }
 
-// sign makes a key for a certificate. The zero authority has it sign itself. With hosts in ASCII, no step can fail.
-func (a authority) sign(wanted *x509.Certificate) (certificate, key string) {
+// sign generates a key, and signs a certificate for it from the template. The zero authority makes a self-signed
+// certificate. The errors are ignored because no step can fail as long as the hosts are ASCII.
+func (a authority) sign(template *x509.Certificate) (certificate, key string) {
 	private, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if wanted.NotBefore = time.Now().Add(-clockSkew); a.Leaf == nil {
-		a.Leaf, a.PrivateKey = wanted, private
+	template.NotBefore = time.Now().Add(-clockSkew)
+	if a.Leaf == nil {
+		a.Leaf = template
+		a.PrivateKey = private
 	}
-	signed, _ := x509.CreateCertificate(rand.Reader, wanted, a.Leaf, private.Public(), a.PrivateKey)
+	signed, _ := x509.CreateCertificate(rand.Reader, template, a.Leaf, private.Public(), a.PrivateKey)
 	secret, _ := x509.MarshalPKCS8PrivateKey(private)
-	return encode("CERTIFICATE", signed), encode("PRIVATE KEY", secret)
+	return encodePEM("CERTIFICATE", signed), encodePEM("PRIVATE KEY", secret)
 }
 
-func encode(kind string, content []byte) string {
+func encodePEM(kind string, content []byte) string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content}))
 }

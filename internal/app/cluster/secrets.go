@@ -21,71 +21,55 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
-// The folders beside those of the services. The operator's has every key, laid out as in a data folder, and the authority's goes to no machine.
+// The folder of secrets has a subfolder for each part of the cluster: every service, and these four.
 const (
-	operator, authorities   = "operator", "authority"
-	natsPart, clickHouse    = "nats", "clickhouse"
-	keysFolder, rootKeyFile = operator + "/keys", "admin.key"
+	// operatorPart has every key, laid out as in a data folder.
+	operatorPart = "operator"
+	// authorityPart has the private keys of the certificate authorities. It is not copied to any server.
+	authorityPart  = "authority"
+	natsPart       = "nats"
+	clickHousePart = "clickhouse"
 )
 
-// Secrets is what an operator needs to know of the folder.
+const (
+	keysFolder  = operatorPart + "/keys"
+	rootKeyFile = "admin.key"
+)
+
+// Secrets is what an operator needs to know about a folder of secrets.
 type Secrets struct {
 	RootKeyFile   string    `json:"root_key_file"`
 	AuthorityFile string    `json:"authority_file"`
 	ExpiresAt     time.Time `json:"expires_at"`
 }
 
-// folder keeps its first error, and then does nothing.
-//
-// Only its owner can enter it. What is inside is readable by all, so that a container's user can read the part that is mounted.
-type folder struct {
-	root string
-	err  error
-}
-
-func (f *folder) write(part, name, text string) {
-	if dir := filepath.Join(f.root, part); f.err == nil {
-		path := filepath.Join(dir, name)
-		//nolint:gosec // see folder; Chmod is for a strict umask
-		f.err = cmp.Or(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755), os.WriteFile(path+".new", []byte(text), 0o644), os.Chmod(path+".new", 0o644))
-		if f.err == nil {
-			f.err = os.Rename(path+".new", path)
-		}
-	}
-}
-
-// keep returns the text of a file, which is generated if it is not there.
-func (f *folder) keep(part, name string, generate func() string) (text string) {
-	if path := filepath.Join(f.root, part, name); f.err == nil {
-		text, f.err = keyring.Secret(path, generate)
-		f.err = cmp.Or(f.err, os.Chmod(path, 0o644), os.Chmod(filepath.Dir(path), 0o755)) //nolint:gosec // see folder
-	}
-	return text + "\n"
-}
-
-// WriteSecrets fills a folder for docker-compose.yml. Each of hosts is a part, "=", and a further name or address of it.
-func WriteSecrets(root string, hosts []string) (Secrets, error) {
-	names, err := hostsOf(hosts)
+// WriteSecrets fills a folder with the secrets that docker-compose.yml mounts. It keeps the keys and passwords that are
+// already there, and issues new certificates. Each of extraHosts has the form PART=HOST, and adds a name or an address
+// to that part's certificate.
+func WriteSecrets(root string, extraHosts []string) (Secrets, error) {
+	hosts, err := certificateHosts(extraHosts)
 	if err != nil {
 		return Secrets{}, err
 	}
-	if err := cmp.Or(os.MkdirAll(root, 0o700), os.Chmod(root, 0o700)); err != nil { //nolint:gosec // it is a folder
+	if err := cmp.Or(os.MkdirAll(root, privateFolderMode), os.Chmod(root, privateFolderMode)); err != nil {
 		return Secrets{}, err
 	}
-	// Routes have an authority of their own, or any service could join the cluster as a server.
-	general, generalErr := openAuthority(filepath.Join(root, authorities, "remit.pem"), "Remit")
-	routes, routesErr := openAuthority(filepath.Join(root, authorities, "routes.pem"), "Remit routes")
+	// The routes between NATS servers have an authority of their own. Otherwise any service's certificate would let it
+	// join the cluster as a server.
+	general, generalErr := openAuthority(filepath.Join(root, authorityPart, "remit.pem"), "Remit")
+	routes, routesErr := openAuthority(filepath.Join(root, authorityPart, "routes.pem"), "Remit routes")
 	if err := cmp.Or(generalErr, routesErr, openKeys(root)); err != nil {
 		return Secrets{}, err
 	}
-	f, until := &folder{root: root}, time.Now().Add(certificateLifetime).UTC().Truncate(time.Second)
+	f := &folder{root: root}
+	until := time.Now().Add(certificateLifetime).UTC().Truncate(time.Second)
 	certify := func(by authority, part, prefix string) {
-		certificate, key := by.issue(part, names[part], until)
+		certificate, key := by.issue(part, hosts[part], until)
 		f.write(part, prefix+"tls.crt", certificate)
 		f.write(part, prefix+"tls.key", key)
 		f.write(part, prefix+"ca.crt", by.certificate())
 	}
-	for part := range names {
+	for part := range hosts {
 		certify(general, part, "")
 	}
 	certify(routes, natsPart, "route-")
@@ -95,20 +79,27 @@ func WriteSecrets(root string, hosts []string) (Secrets, error) {
 			names = append(names, keyring.ConsoleFile, keyring.ConsoleFile+keyring.ChecksumSuffix)
 		}
 		for _, name := range names {
-			f.write(string(service), name, f.keep(keysFolder, name, nil))
+			f.write(string(service), name, f.readOrCreate(keysFolder, name, nil))
 		}
 	}
-	f.write(string(events.Registry), rootKeyFile, f.keep(operator, rootKeyFile, ident.NewRootSecret))
+	f.write(string(events.Registry), rootKeyFile, f.readOrCreate(operatorPart, rootKeyFile, ident.NewRootSecret))
 	f.writeVariables()
-	return Secrets{filepath.Join(root, operator, rootKeyFile), filepath.Join(root, operator, "ca.crt"), until}, f.err
+	return Secrets{
+		RootKeyFile:   filepath.Join(root, operatorPart, rootKeyFile),
+		AuthorityFile: filepath.Join(root, operatorPart, "ca.crt"),
+		ExpiresAt:     until,
+	}, f.err
 }
 
-// openKeys makes the operator's keys in a new folder. In one that has been filled it makes none of the keyring's,
-// and refuses a file that would take an earlier key away from a service, whose copy may be the last that is intact.
+// openKeys creates the operator's keys in a new folder.
+//
+// If a service already has a copy of a key file, that file is never created again, and it must contain every key that
+// the copy has, unless the operator has declared those keys lost. The copy is about to be overwritten, and may be the
+// last intact one.
 func openKeys(root string) error {
 	dir := filepath.Join(root, keysFolder)
 	for _, service := range Services() {
-		copies, _ := keyring.Read(filepath.Join(root, string(service)), KeysOf(service)...) // a bad copy is written anew
+		copies, _ := keyring.Read(filepath.Join(root, string(service)), KeysOf(service)...) // an unreadable copy is simply replaced
 		for _, name := range KeysOf(service) {
 			copied := *copies.Of(name)
 			if copied == nil {
@@ -118,8 +109,11 @@ func openKeys(root string) error {
 			if err != nil {
 				return fmt.Errorf("%w; the folder %s has a copy", err, service)
 			}
-			if own := *ring.Of(name); !own.Continues(copied.Mark()) && !own.Continues(keyring.LostHistory(copied.Mark()).Mark()) {
-				return fmt.Errorf("%s and %s differ, so one is damaged. Delete the second if `remit cluster setup` takes the first, and otherwise copy it over the first",
+			own := *ring.Of(name)
+			declaredLost := own.Continues(keyring.LostHistory(copied.Mark()).Mark())
+			if !own.Continues(copied.Mark()) && !declaredLost {
+				return fmt.Errorf("%s and %s differ, so one is damaged. "+
+					"Delete the second if `remit cluster setup` accepts the first, and otherwise copy it over the first",
 					filepath.Join(dir, name), filepath.Join(root, string(service), name))
 			}
 		}
@@ -131,9 +125,10 @@ func openKeys(root string) error {
 
 var hostName = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 
-// hostsOf gives each part its name in docker-compose.yml, loopback, and those that are asked for.
-func hostsOf(asked []string) (map[string][]string, error) {
-	hosts := map[string][]string{operator: nil, clickHouse: nil, natsPart: {"nats-1", "nats-2", "nats-3"}}
+// certificateHosts returns the hosts for each part's certificate: its names in docker-compose.yml, the loopback
+// addresses, and the extra ones that were asked for.
+func certificateHosts(asked []string) (map[string][]string, error) {
+	hosts := map[string][]string{operatorPart: nil, clickHousePart: nil, natsPart: {"nats-1", "nats-2", "nats-3"}}
 	for _, service := range Services() {
 		hosts[string(service)] = nil
 	}
@@ -144,13 +139,16 @@ func hostsOf(asked []string) (map[string][]string, error) {
 	for _, entry := range asked {
 		part, host, _ := strings.Cut(entry, "=")
 		if hosts[part] == nil || (!hostName.MatchString(host) && net.ParseIP(host) == nil) {
-			return nil, fmt.Errorf("%q is not PART=HOST, with a name or an address and no port; the parts are %s", entry, strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
+			return nil, fmt.Errorf("%q is not PART=HOST, with a name or an address and no port; the parts are %s",
+				entry, strings.Join(slices.Sorted(maps.Keys(hosts)), ", "))
 		}
 		hosts[part] = append(hosts[part], host)
 	}
 	return hosts, nil
 }
 
+// clickHouseUsers is the format of ClickHouse's users.xml. It takes the analysts' profile, and the hashes of the two
+// passwords.
 const clickHouseUsers = `<clickhouse>
   <profiles><default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default>%s</profiles>
   <users>
@@ -167,19 +165,22 @@ const clickHouseUsers = `<clickhouse>
 </clickhouse>
 `
 
-// writeVariables gives each service that has settings of its own a file for them, which the operator may edit.
+// writeVariables writes ClickHouse's users.xml, and an env file for each service that has settings of its own. An
+// existing env file is never overwritten, because the operator may have edited it.
 func (f *folder) writeVariables() {
-	writer := strings.TrimSpace(f.keep(operator, "clickhouse.password", rand.Text))
-	analyst := strings.TrimSpace(f.keep(operator, "analyst.password", rand.Text))
-	f.write(clickHouse, "users.xml", fmt.Sprintf(clickHouseUsers, chengine.AnalystProfile(), sha256.Sum256([]byte(writer)), sha256.Sum256([]byte(analyst))))
-	for service, text := range map[events.Service]string{
+	writer := strings.TrimSpace(f.readOrCreate(operatorPart, "clickhouse.password", rand.Text))
+	analyst := strings.TrimSpace(f.readOrCreate(operatorPart, "analyst.password", rand.Text))
+	users := fmt.Sprintf(clickHouseUsers, chengine.AnalystProfile(), sha256.Sum256([]byte(writer)), sha256.Sum256([]byte(analyst)))
+	f.write(clickHousePart, "users.xml", users)
+	variables := map[events.Service]string{
 		bus.Gateway:     "# REMIT_SECRET_* of tools, models and MCP servers",
 		Console:         "# REMIT_PUBLIC_URL and REMIT_OIDC_*",
 		events.Approval: "# REMIT_SLACK_*",
 		events.Issuer:   "# REMIT_SECRET_* of the rails",
 		events.Audit: "# REMIT_SECRET_* of webhooks\nREMIT_CLICKHOUSE_DSN=https://remit:" + writer + "@clickhouse:8443?secure=true" +
 			"\nREMIT_CLICKHOUSE_QUERY_DSN=https://analyst:" + analyst + "@clickhouse:8443?secure=true",
-	} {
-		f.keep(string(service), "env", func() string { return text })
+	}
+	for service, text := range variables {
+		f.readOrCreate(string(service), "env", func() string { return text })
 	}
 }

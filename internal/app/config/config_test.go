@@ -16,8 +16,12 @@ import (
 func TestEnvironmentFilesAreThoseThatSetOneOfRemitsVariables(t *testing.T) {
 	root := t.TempDir()
 	for name, text := range map[string]string{
-		"work/.env": "A=1\nREMIT_SECRET_CRM=x", "work/.env.server": "PORT=1", "work/notes": "REMIT_KEY=x", "conf/remit.env": "OPENAI_API_KEY=x",
-		"home/.bashrc": "export REMIT_KEY=x", "home/.npmrc": "registry=x",
+		"work/.env":        "A=1\nREMIT_SECRET_CRM=x",
+		"work/.env.server": "PORT=1",
+		"work/notes":       "REMIT_KEY=x",
+		"conf/remit.env":   "OPENAI_API_KEY=x",
+		"home/.bashrc":     "export REMIT_KEY=x",
+		"home/.npmrc":      "registry=x",
 	} {
 		path := filepath.Join(root, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
@@ -26,7 +30,8 @@ func TestEnvironmentFilesAreThoseThatSetOneOfRemitsVariables(t *testing.T) {
 	}
 	t.Chdir(root + "/work")
 	t.Setenv("HOME", root+"/home")
-	files := slices.DeleteFunc((&Settings{File: "../conf/remit.yaml"}).EnvironmentFiles(), func(path string) bool { return !strings.HasPrefix(path, root) })
+	settings := &Settings{File: "../conf/remit.yaml"}
+	files := slices.DeleteFunc(settings.EnvironmentFiles(), func(path string) bool { return !strings.HasPrefix(path, root) })
 	if want := []string{root + "/work/.env", root + "/conf/remit.env", root + "/home/.bashrc"}; !slices.Equal(files, want) {
 		t.Errorf("got %v; want %v", files, want)
 	}
@@ -36,10 +41,16 @@ func TestCommandsAreReadFromAnyKindOfFile(t *testing.T) {
 	const read = "[{files [node a.js]  [Path=/Bin] TOKEN <nil>  0}]"
 	for _, test := range []struct{ name, file, want string }{
 		{"a.yaml", "mcp_commands:\n- {server_id: files, command: [node, a.js], env: [Path=/Bin], credential_variable: TOKEN}", read},
-		{"a.toml", "[[mcp_commands]]\nserver_id = 'files'\ncommand = ['node', 'a.js']\nenv = ['Path=/Bin']\ncredential_variable = 'TOKEN'", read},
+		{
+			"a.toml", "[[mcp_commands]]\nserver_id = 'files'\ncommand = ['node', 'a.js']\nenv = ['Path=/Bin']\ncredential_variable = 'TOKEN'",
+			read,
+		},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: node a.js}]", `"0.command" must be an array`},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbx: {}}]", `"0.sandbx" is not a known field`},
-		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: none, process_per: tenant, max_processes: 2}]", "tenant 2}] <nil>"},
+		{
+			"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: none, process_per: tenant, max_processes: 2}]",
+			"tenant 2}] <nil>",
+		},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: off}]", `"0.sandbox" must be an object`},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: false}]", `"0.sandbox" must be an object`},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: {none: true}}]", `"0.sandbox.none" is not a known field`},
@@ -48,7 +59,8 @@ func TestCommandsAreReadFromAnyKindOfFile(t *testing.T) {
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a], sandbox: {read_paths: [data]}}]", "does not start with /"},
 		{"a.yaml", "mcp_commands: [{server_id: files, command: [a]}, {server_id: files, command: [b]}]", "lists files twice"},
 	} {
-		path, flags := filepath.Join(t.TempDir(), test.name), pflag.NewFlagSet("", pflag.PanicOnError)
+		path := filepath.Join(t.TempDir(), test.name)
+		flags := pflag.NewFlagSet("", pflag.PanicOnError)
 		if err := os.WriteFile(path, []byte(test.file), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -8,20 +8,27 @@ import (
 	"slices"
 )
 
-// maxEnvironmentFileBytes is how much of a file EnvironmentFiles searches.
+// maxEnvironmentFileBytes limits how much of each file EnvironmentFiles searches.
 const maxEnvironmentFileBytes = 1 << 20
 
+// setsVariable matches the assignment of one of Remit's variables, or of a model provider's key.
 var setsVariable = regexp.MustCompile(`\b(REMIT_[A-Z0-9_]+|(ANTHROPIC|OPENAI)_API_KEY)[ \t]*[=: ]`)
 
-// EnvironmentFiles lists the files from which the process's variables may have come: those in the usual places that set one of them.
-// Remit does not load such files itself, so it cannot know of one that is kept elsewhere.
+// EnvironmentFiles lists the files from which the process's secret variables may have come, so that a sandbox can hide
+// them. These are the files in the usual places that set such a variable. Remit does not load them itself, so it cannot
+// know of one that is kept elsewhere.
 func (s *Settings) EnvironmentFiles() (files []string) {
-	candidates := slices.Concat(filesIn(".", envFileNames...), filesIn(filepath.Dir(s.File), envFileNames...), filesIn("/etc/default", "remit*"))
+	candidates := slices.Concat(
+		filesIn(".", envFileNames...),
+		filesIn(filepath.Dir(s.File), envFileNames...),
+		filesIn("/etc/default", "remit*"),
+	)
 	if home, err := os.UserHomeDir(); err == nil {
 		candidates = append(candidates, filesIn(home, ".env*", ".*rc", ".*profile", ".zshenv", ".*_history")...)
 	}
 	for _, path := range candidates {
-		if absolute, err := filepath.Abs(path); err == nil && !slices.Contains(files, absolute) && setsVariable.Match(startOf(path)) {
+		absolute, err := filepath.Abs(path)
+		if err == nil && !slices.Contains(files, absolute) && setsVariable.Match(readStart(path)) {
 			files = append(files, absolute)
 		}
 	}
@@ -30,8 +37,9 @@ func (s *Settings) EnvironmentFiles() (files []string) {
 
 var envFileNames = []string{".env*", "*.env"}
 
+// filesIn returns the paths of a folder's entries whose names match any of the patterns.
 func filesIn(folder string, patterns ...string) (paths []string) {
-	entries, _ := os.ReadDir(folder) // one that cannot be read has none
+	entries, _ := os.ReadDir(folder) // an unreadable folder counts as empty
 	for _, entry := range entries {
 		matches := func(pattern string) bool {
 			matched, _ := filepath.Match(pattern, entry.Name())
@@ -44,8 +52,9 @@ func filesIn(folder string, patterns ...string) (paths []string) {
 	return paths
 }
 
-// startOf returns nothing for what is not a regular file, since reading a pipe could wait for ever.
-func startOf(path string) []byte {
+// readStart returns the first maxEnvironmentFileBytes of a file, or nil if it cannot be read. It reads only regular
+// files, because reading a pipe could block for ever.
+func readStart(path string) []byte {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// PrivatePaths lists the folders and files that hold the process's data and secrets. Each is absolute, and is also given with
-// its symbolic links resolved. A path inside another is left out.
+// PrivatePaths lists the folders and files that hold the process's data and secrets, which agents and sandboxes must
+// not read. Each path is absolute, and is listed a second time with its symbolic links resolved if that differs. A path
+// inside an earlier one is left out.
 func (s *Settings) PrivatePaths() []string {
 	var private []string
 	add := func(path string) {

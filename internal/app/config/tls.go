@@ -8,20 +8,22 @@ import (
 	"os"
 )
 
-// TLS is what the three settings of that name come to.
+// TLS holds the configurations that follow from the settings tls_cert, tls_key and tls_ca.
 type TLS struct {
-	// Server is nil without a certificate.
+	// Server is for the process's own ports. It is nil if there is no certificate.
 	Server *tls.Config
-	// Client has the certificate, if there is one, and the authority, if there is one.
+	// Client is for connections to other servers. It presents the certificate and trusts the authority, if they are
+	// set.
 	Client *tls.Config
 }
 
-// LoadTLS reads their files.
+// LoadTLS reads the files that the TLS settings name.
 func (s *Settings) LoadTLS() (loaded TLS, err error) {
 	loaded.Client = &tls.Config{MinVersion: tls.VersionTLS12}
 	if (s.TLSCert == "") != (s.TLSKey == "") {
 		return loaded, errors.New("the settings tls_cert and tls_key go together")
-	} else if s.TLSCert != "" {
+	}
+	if s.TLSCert != "" {
 		own, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
 		if err != nil {
 			return loaded, fmt.Errorf("read tls_cert and tls_key: %w", err)
@@ -33,7 +35,8 @@ func (s *Settings) LoadTLS() (loaded TLS, err error) {
 	return loaded, err
 }
 
-// Authorities reads a file of certificates. For "" it returns nil, which stands for the system's.
+// Authorities reads a PEM file of certificate authorities. For the path "" it returns nil, which crypto/tls takes to
+// mean the system's.
 func Authorities(path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
@@ -49,9 +52,10 @@ func Authorities(path string) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-// SelfClient is for a client of the process's own ports, whatever names its certificate has: it trusts that certificate alone.
+// SelfClient returns the configuration for a client of the process's own ports. It trusts exactly the process's own
+// certificate, whichever host names that has.
 func (t TLS) SelfClient() *tls.Config {
-	//nolint:gosec // VerifyConnection is stricter
+	//nolint:gosec // VerifyConnection is stricter than the check that is skipped
 	return &tls.Config{InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 		if !state.PeerCertificates[0].Equal(t.Server.Certificates[0].Leaf) {
 			return errors.New("the port has another certificate than tls_cert")

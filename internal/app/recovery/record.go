@@ -1,5 +1,7 @@
-// Package recovery lets Remit go on with a log that has lost something. It records the loss in the log,
-// and leaves nothing usable that the lost part may have ended. No service may run meanwhile.
+// Package recovery lets Remit go on with a log that has lost commits. It records the loss in the log, and freezes or
+// suspends everything that the lost commits may have revoked. No service may be running meanwhile.
+//
+// Package app calls Recover (recover.go) for `remit recover`. Package backup calls Record (record.go) after a restore.
 package recovery
 
 import (
@@ -15,7 +17,7 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/watermark"
 )
 
-// The causes of a loss.
+// These are the values of Loss.Cause.
 const (
 	Damage  = "damage"
 	Restore = "restore"
@@ -26,38 +28,44 @@ type Report struct {
 	// Kept is the last position that the log still has, and Reached the last that it is known to have had.
 	Kept    uint64 `json:"kept"`
 	Reached uint64 `json:"reached"`
-	// LogIsWhole is set if only the Streams have lost something. Nothing is then frozen or suspended.
-	LogIsWhole bool     `json:"log_is_whole"`
-	Streams    []string `json:"streams,omitempty"`
-	// Revoked has the keys whose revocations were found outside the log, and applied again.
+	// LogIsWhole is set if the log is intact and only other streams have lost entries. Nothing is then frozen or
+	// suspended.
+	LogIsWhole bool `json:"log_is_whole"`
+	// Streams names the other streams that have lost entries.
+	Streams []string `json:"streams,omitempty"`
+	// Revoked has the ids of the keys whose revocations were found outside the log, and applied again.
 	Revoked []string `json:"revoked,omitempty"`
 	// RootRevoked is set if the root key is among them.
-	RootRevoked bool   `json:"root_revoked,omitzero"`
-	Suspended   int    `json:"suspended"`
-	FreezeID    string `json:"freeze_id,omitempty"`
-	// SetAside is a file with the commits after the damage that could still be read, if there were any.
+	RootRevoked bool `json:"root_revoked,omitzero"`
+	// Suspended is the number of keys that wait for `remit key confirm`.
+	Suspended int `json:"suspended"`
+	// FreezeID is the id of the freeze of everything.
+	FreezeID string `json:"freeze_id,omitempty"`
+	// SetAside is the path of a file with the readable commits that came after the damage, or "" if there were none.
 	SetAside string `json:"set_aside,omitempty"`
 }
 
-// Loss is what is to be recorded.
+// Loss describes a loss for Record.
 type Loss struct {
 	Cause string
 	Report
-	// Revocations are all that can still be found. Those that the log has too are passed over.
+	// Revocations are all those that can still be found. Record skips the ones that the log already has.
 	Revocations []*events.KeyRevoked
 }
 
-// Record appends a loss to a log that verifies.
+// Record appends the events for a loss to a log that verifies. It writes as the registry, which must not be running.
 func Record(ctx context.Context, log *journal.Journal, loss Loss) (Report, error) {
-	registry, head := catalog.New(), new(events.Commit)
+	registry := catalog.New()
+	head := new(events.Commit) // the registry's last commit
 	last, err := log.Last(ctx, events.Registry.Subject())
 	if err != nil {
 		return Report{}, err
 	}
-	if err := log.Read(ctx, events.Registry.Subject(), 1, last, func(commit *events.Commit) error {
+	err = log.Read(ctx, events.Registry.Subject(), 1, last, func(commit *events.Commit) error {
 		head = commit
 		return registry.Observe(commit)
-	}); err != nil {
+	})
+	if err != nil {
 		return Report{}, err
 	}
 	pending, report := eventsFor(loss, registry, time.Now().UTC().Truncate(time.Millisecond))
@@ -69,16 +77,18 @@ func Record(ctx context.Context, log *journal.Journal, loss Loss) (Report, error
 		position, err := log.Append(ctx, commit, head.Position)
 		if errors.Is(err, journal.ErrFenced) {
 			return Report{}, errors.New("a registry is writing to the log; stop every service first")
-		} else if err != nil {
+		}
+		if err != nil {
 			return Report{}, err
 		}
-		head, pending = commit.At(position), rest
+		head = commit.At(position)
+		pending = rest
 	}
 	return report, nil
 }
 
-// eventsFor puts the suspension and the freeze first, so that they are in the first commit however many revocations follow.
-// It folds each event into the registry.
+// eventsFor returns the events that record a loss, and folds each into the registry. The event that suspends all keys
+// and the freeze come first, so that they are in the first commit however many revocations follow.
 func eventsFor(loss Loss, registry *catalog.Catalog, now time.Time) (pending []events.Event, report Report) {
 	report = loss.Report
 	revision := func() events.Revision { return events.Revision{Version: registry.Version + 1} }
@@ -89,7 +99,12 @@ func eventsFor(loss Loss, registry *catalog.Catalog, now time.Time) (pending []e
 	}
 
 	add(&events.LogRecovered{
-		Revision: revision(), Cause: loss.Cause, Kept: loss.Kept, Reached: max(loss.Reached, loss.Kept), LogIsWhole: loss.LogIsWhole, Streams: loss.Streams,
+		Revision:   revision(),
+		Cause:      loss.Cause,
+		Kept:       loss.Kept,
+		Reached:    max(loss.Reached, loss.Kept),
+		LogIsWhole: loss.LogIsWhole,
+		Streams:    loss.Streams,
 	})
 	if loss.LogIsWhole {
 		return pending, report
@@ -102,7 +117,8 @@ func eventsFor(loss Loss, registry *catalog.Catalog, now time.Time) (pending []e
 			again := *found
 			again.Version = revision().Version
 			add(&again)
-			report.Revoked, report.RootRevoked = append(report.Revoked, key.KeyID), report.RootRevoked || key.Root
+			report.Revoked = append(report.Revoked, key.KeyID)
+			report.RootRevoked = report.RootRevoked || key.Root
 		}
 	}
 	for _, key := range registry.KeysAfter("") {
@@ -113,7 +129,8 @@ func eventsFor(loss Loss, registry *catalog.Catalog, now time.Time) (pending []e
 	return pending, report
 }
 
-// NewID names a recovery. It sorts after the log's last one and after all that the marks know, whatever the clock says.
+// NewID returns an id for a recovery. It sorts after the given id of the log's last recovery, and after every id in the
+// watermarks, even if the clock has gone back.
 func NewID(last string, marks *watermark.File) string {
 	for _, mark := range marks.All() {
 		last = max(last, mark.Recovery)

@@ -19,37 +19,42 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// failing ends the context at one change of a stream, as a crash would end the process.
-type failing struct {
+// crashingJetStream cancels the context after a given number of changes to streams, as a crash would end the process.
+type crashingJetStream struct {
 	jetstream.JetStream
 	changesLeft int
 	crash       context.CancelFunc
 }
 
-func (f *failing) change() {
-	if f.changesLeft--; f.changesLeft < 0 {
+func (f *crashingJetStream) change() {
+	f.changesLeft--
+	if f.changesLeft < 0 {
 		f.crash()
 	}
 }
 
-func (f *failing) Publish(ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+func (f *crashingJetStream) Publish(
+	ctx context.Context, subject string, data []byte, options ...jetstream.PublishOpt,
+) (*jetstream.PubAck, error) {
 	f.change()
 	return f.JetStream.Publish(ctx, subject, data, options...)
 }
 
-func (f *failing) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (f *crashingJetStream) CreateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	f.change()
 	return f.JetStream.CreateStream(ctx, config)
 }
 
-func (f *failing) UpdateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+func (f *crashingJetStream) UpdateStream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	f.change()
 	return f.JetStream.UpdateStream(ctx, config)
 }
 
-// damagedSite has a log whose fourth commit was never written, and whose fifth revokes the key "leaver".
-func damagedSite(t *testing.T) recovery.Target {
-	server, log, folder := testbed.StartNATS(t), testbed.NewLog(), t.TempDir()
+// damagedTarget has a log whose fourth commit was never written, and whose fifth revokes the key "leaver".
+func damagedTarget(t *testing.T) recovery.Target {
+	server := testbed.StartNATS(t)
+	log := testbed.NewLog()
+	folder := t.TempDir()
 	server.Journal()
 	log.Apply("{version: 1, tenants: [{tenant_id: acme}]}")
 	log.CreateKey("leaver", api.Grant{Tenant: "acme"})
@@ -62,33 +67,37 @@ func damagedSite(t *testing.T) recovery.Target {
 	marks := testbed.Must(watermark.Open(folder))
 	t.Cleanup(func() { _ = marks.Close() })
 	return recovery.Target{
-		JetStream: server.JS, Folder: folder, Marks: marks, Revocations: testbed.Must(watermark.OpenRevocations(folder)),
-		OpenLog:    func(context.Context) (*journal.Journal, error) { return server.Journal(), nil },
-		OpenVaults: func(context.Context) ([]*payloads.Vault, error) { return nil, nil },
+		JetStream:   server.JS,
+		Folder:      folder,
+		Marks:       marks,
+		Revocations: testbed.Must(watermark.OpenRevocations(folder)),
+		OpenLog:     func(context.Context) (*journal.Journal, error) { return server.Journal(), nil },
+		OpenVaults:  func(context.Context) ([]*payloads.Vault, error) { return nil, nil },
 	}
 }
 
-func TestARecoveryThatIsCutOffAtAnyStepKeepsRemitOffAndCanBeRunAgain(t *testing.T) {
+func TestARecoveryInterruptedAtAnyStepBlocksAStartAndCanBeRunAgain(t *testing.T) {
 	for steps := 0; ; steps++ {
-		site := damagedSite(t)
+		target := damagedTarget(t)
 		ctx, crash := context.WithCancel(t.Context())
-		cutOff := site
-		cutOff.JetStream = &failing{site.JetStream, steps, crash}
-		report, err := recovery.Recover(ctx, cutOff, false)
+		interrupted := target
+		interrupted.JetStream = &crashingJetStream{target.JetStream, steps, crash}
+		report, err := recovery.Recover(ctx, interrupted, false)
 		finished := err == nil
 		if !finished {
-			if recovery.CheckFinished(site.Folder) == nil {
+			if recovery.CheckFinished(target.Folder) == nil {
 				t.Fatalf("after %d steps and %v, Remit could start", steps, err)
 			}
-			report = testbed.Must(recovery.Recover(t.Context(), site, false))
+			report = testbed.Must(recovery.Recover(t.Context(), target, false))
 		}
 		crash()
 
 		setAside := string(testbed.Must(os.ReadFile(report.SetAside)))
-		if got := fmt.Sprint(report.Kept, report.Reached, report.Revoked, report.Suspended); got != "3 4 [leaver] 1" || !strings.Contains(setAside, "key.revoked") {
+		got := fmt.Sprint(report.Kept, report.Reached, report.Revoked, report.Suspended)
+		if got != "3 4 [leaver] 1" || !strings.Contains(setAside, "key.revoked") {
 			t.Errorf("after %d steps the report is %s, and this is set aside: %s", steps, got, setAside)
 		}
-		if _, err := recovery.Recover(t.Context(), site, false); !errors.Is(err, recovery.ErrNothingLost) {
+		if _, err := recovery.Recover(t.Context(), target, false); !errors.Is(err, recovery.ErrNothingLost) {
 			t.Errorf("after %d steps a further recovery ends with %v", steps, err)
 		}
 		if finished {

@@ -53,7 +53,8 @@ func editCommand() *cobra.Command {
 
 func addVoteFlags(flags *pflag.FlagSet, decision *api.ApprovalDecision, commentHelp string) {
 	flags.StringVarP(&decision.Comment, "comment", "m", "", commentHelp)
-	flags.StringVar(&decision.ArgumentsSHA256, "sha256", "", "hash of the arguments that you saw; needed to allow a call that someone has edited")
+	flags.StringVar(&decision.ArgumentsSHA256, "sha256", "",
+		"hash of the arguments that you saw; needed to allow a call that someone has edited")
 	cmdutil.AliasFlags(flags, map[string]string{"reason": "comment", "question": "comment"})
 }
 

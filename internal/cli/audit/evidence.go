@@ -52,7 +52,8 @@ func verifyCommand() *cobra.Command {
 		}
 		var evidence events.Evidence
 		if json.Unmarshal(file, &evidence, json.RejectUnknownMembers(true)) != nil {
-			return errors.New("the file is not a run's evidence as remit runs export prints it; for an export of the log, use remit log verify")
+			return errors.New("the file is not a run's evidence as remit runs export prints it; " +
+				"for an export of the log, use remit log verify")
 		}
 		trusted, err := trustedKey(command, *pinnedKey)
 		if err != nil {
@@ -62,7 +63,12 @@ func verifyCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("the evidence fails: %w", err)
 		}
-		result := map[string]any{"tenant": evidence.Tenant, "run_id": evidence.RunID, "events": len(proven), "verifier_key": evidence.VerifierKey}
+		result := map[string]any{
+			"tenant":       evidence.Tenant,
+			"run_id":       evidence.RunID,
+			"events":       len(proven),
+			"verifier_key": evidence.VerifierKey,
+		}
 		return cmdutil.Show(command, result, func(out *cmdutil.Output) {
 			printEvents(out, proven)
 			out.Linef("The evidence is intact: all %d events of the run %s in %s, signed by %s.",

@@ -42,7 +42,7 @@ func logExportCommand() *cobra.Command {
 			}
 			defer export.Close()
 			if _, err := io.Copy(command.OutOrStdout(), export); err != nil {
-				return fmt.Errorf("the export is not whole: %w", err)
+				return fmt.Errorf("the export is incomplete: %w", err)
 			}
 			return nil
 		},

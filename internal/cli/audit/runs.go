@@ -26,14 +26,15 @@ func runsListCommand() *cobra.Command {
 	all := command.Flags().Bool("all", false, "list every run")
 	return cmdutil.RemoteList(command, cmdutil.List[api.Run]{
 		DefaultLimit: api.DefaultPageSize,
-		Empty:        "No runs. (--all shows those that have gone quiet.)",
+		Empty:        "No runs. (--all shows the idle ones too.)",
 		Fetch: func(ctx context.Context, remit *client.Client, page client.Page) (*api.List[api.Run], error) {
 			return remit.Runs(ctx, !*all, page)
 		},
 		Print: func(out *cmdutil.Output, runs []api.Run) {
 			out.Row("TENANT", "RUN", "AGENT", "USER", "LAST CALL", "ALLOWED", "DENIED", "OPEN", "COST USD", "HELD USD")
 			for _, run := range runs {
-				out.Row(run.Tenant, run.RunID, run.Agent, run.User, run.LastCallAt, run.Allowed, run.Denied, run.Open, run.CostUSD, run.HeldUSD)
+				out.Row(run.Tenant, run.RunID, run.Agent, run.User, run.LastCallAt,
+					run.Allowed, run.Denied, run.Open, run.CostUSD, run.HeldUSD)
 			}
 		},
 	})

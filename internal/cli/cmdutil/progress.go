@@ -27,7 +27,8 @@ type ProgressBar struct {
 func NewProgressBar(command *cobra.Command) *ProgressBar {
 	info, err := os.Stderr.Stat()
 	isTerminal := err == nil && info.Mode()&os.ModeCharDevice != 0
-	return &ProgressBar{command: command, enabled: command.Flags().Bool("progress", isTerminal, "show a progress bar; on by default at a terminal")}
+	enabled := command.Flags().Bool("progress", isTerminal, "show a progress bar; on by default at a terminal")
+	return &ProgressBar{command: command, enabled: enabled}
 }
 
 // Show draws how much of a stage is done.

@@ -14,7 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 )
 
-const commandsIntro = "Every command takes `--json`, to print JSON instead of a table, and `--help`, which prints what this page says of it.\n"
+const commandsIntro = "Every command takes `--json`, to print JSON instead of a table, and `--help`.\n"
 
 func commandsPage(root *cobra.Command) string {
 	page := new(strings.Builder)

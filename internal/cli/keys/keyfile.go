@@ -54,7 +54,8 @@ func keyFileReplaceCommand() *cobra.Command {
 			return nil
 		},
 	}
-	lost := command.Flags().Bool("lost", false, "give up the files' earlier keys, because the files are damaged or missing and no copy is left")
+	lost := command.Flags().Bool("lost", false,
+		"give up the files' earlier keys, because the files are damaged or missing and no copy is left")
 	return cmdutil.WithSettings(command, func(ctx context.Context, settings *config.Settings, names []string) error {
 		slices.Sort(names)
 		names = slices.Compact(names)

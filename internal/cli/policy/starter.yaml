@@ -1,18 +1,20 @@
-# A starter policy for Remit. Replace the tenants, tools and people with your own, then:
+# A starter policy for Remit. It says which tools and models each role may use, who approves risky calls, and how
+# much may be spent. It works as it is. Replace the example tenants, tools and people with your own, then run:
 #
-#   remit apply -f policy.yaml --dry-run
-#   remit apply -f policy.yaml
-#   remit exec -- claude                                 # a coding agent: claude, codex or opencode
-#   remit key create --tenant acme --role support-bot    # an agent of your own
+#   remit apply -f policy.yaml --dry-run                 # check it, and see what would change
+#   remit apply -f policy.yaml                           # put it into force
+#   remit exec -- claude                                 # run a coding agent: claude, codex or opencode
+#   remit key create --tenant acme --role support-bot    # or create a key for an agent of your own
 #
 # Whatever is not listed here is denied. docs/policy.md explains every field.
 version: 1
 
-# Keys, runs and budgets never cross from one tenant to another.
+# A tenant is an organisation or a team that is isolated from the others: it has its own keys, runs and budgets.
 tenants:
   - tenant_id: acme
   - tenant_id: reseller
 
+# An agent's key has a role. The role's scopes name the tools and the kinds of model call that the key may use.
 roles:
   # Reads and changes code, and deploys anywhere but to production.
   - name: developer-assistant
@@ -26,17 +28,17 @@ roles:
         require: arguments.branch.startsWith("agent/")
         message: Push to a branch under agent/, and open a pull request.
 
-  # Answers customers. A person sees each email first, and it can never refund.
+  # Answers customers. A person approves each email before it is sent, and the agent can never issue a refund.
   - name: support-bot
     scopes:
       - model:chat
       - tool:docs.search
       - tool:crm.*
       - tool:email.send_requires_approval
-      - tool:billing.refund_blocked # a block wins over any grant
+      - tool:billing.refund_blocked # _blocked wins over any scope that would allow the tool
     max_key_ttl: 30d
 
-  # Reads data, a bounded number of rows at a time, and cannot take it anywhere.
+  # Queries data, at most 1,000 rows at a time, and cannot export it.
   - name: analyst-agent
     scopes: [model:chat, model:embeddings, tool:docs.search, tool:warehouse.*, tool:warehouse.export_blocked]
     allowed_risk_tiers: [read_only]
@@ -46,17 +48,17 @@ roles:
         require: has(arguments.max_rows) && arguments.max_rows <= 1000
         message: Set max_rows to 1000 or less.
 
-  # Does privileged work, with a key that ends within the hour. It administers your systems, and not Remit itself.
+  # Does privileged work, with a key that expires within an hour. It administers your systems, and not Remit itself.
   - name: admin-agent
     scopes: [model:chat, tool:docs.search, tool:iam.*, tool:deploy.release_requires_approval]
     max_key_ttl: 1h
 
-  # Works for a reseller's customers, each under a ceiling of their own (see limits).
+  # Works for a reseller's customers, each of whom has a monthly budget (see customer-month under limits).
   - name: reseller-agent
     scopes: [model:chat, tool:docs.search, tool:crm.*]
     max_key_ttl: 30d
 
-  # Claude Code, Codex and opencode, with their own tools. `remit exec` uses this role (docs/coding-agents.md).
+  # Claude Code, Codex and opencode, with their built-in tools. `remit exec` uses this role (docs/coding-agents.md).
   - name: coding-agent
     scopes: [model:chat, tool:claude.*, tool:codex.*, tool:opencode.*, tool:anthropic.web_search, tool:openai.web_search]
     max_key_ttl: 30d
@@ -66,6 +68,7 @@ roles:
     scopes: [model:chat, tool:claude.*, tool:anthropic.web_search]
     max_key_ttl: 30d
 
+# The models that agents may call, and their prices.
 models:
   - model_id: general-fast
     api: openai
@@ -100,7 +103,7 @@ models:
   - {catalog: openai/gpt-5.4-mini, credential: openai}
   - {catalog: openai/gpt-5.4-nano, credential: openai}
 
-# Each tool needs an owner, a place of execution, a risk tier and a price. Remit never goes by a tool's name.
+# Each tool needs an owner, an execution type, a risk tier and a price. Remit infers nothing from a tool's name.
 tools:
   - tool_id: docs.search
     owner_team: platform
@@ -152,7 +155,7 @@ tools:
     execution_type: internal_api
     risk_tier: reversible_write
     data_classification: customer_metadata
-    max_cost_per_call_usd: 0.05 # held for each call; what the caller reports is charged
+    max_cost_per_call_usd: 0.05 # this much is held during a call; the cost that the agent reports is charged
     max_calls_per_run: 3
     rollback_owner: support
     rollback_instructions: Close the ticket named in rollback_ref.
@@ -164,7 +167,7 @@ tools:
   - tool_id: email.send
     owner_team: support
     execution_type: internal_api
-    risk_tier: external_communication # from irreversible_write on, a tier needs approval
+    risk_tier: external_communication # irreversible_write and every higher tier need approval
     data_classification: customer_content
     cost_per_call_usd: 0.002
     summary: "Send a reply to {to} about {subject}"
@@ -215,14 +218,16 @@ tools:
     summary: "Give {member} the role {role}"
     rollback_owner: security
 
-  # The providers run these themselves, and bill each search.
+  # The model providers run these two tools themselves, and bill each search.
+  # In YAML, &name labels an entry, and <<: *name copies its fields into another.
   - &hosted-search {tool_id: anthropic.web_search, owner_team: platform, execution_type: hosted, risk_tier: read_only, cost_per_call_usd: 0.01}
   - {<<: *hosted-search, tool_id: openai.web_search}
 
-  # The coding agents' own tools. One that is not here is denied, with the id to add.
-  # Remit adds the argument remit_context to each call: cwd, and the private_paths that hold its own data and keys.
+  # The rest are the coding agents' built-in tools. A tool that is missing here is denied, and the denial gives the id to add.
+  # Remit adds the argument remit_context to each of their calls, for conditions to use. It has cwd, the working directory,
+  # and private_paths, the paths that hold Remit's own data and keys.
 
-  # Tools that read, or only steer the agent.
+  # Tools that read a file, or that only manage the agent's own work. The condition keeps them out of Remit's data.
   - &read
     tool_id: claude.Read
     owner_team: platform
@@ -326,7 +331,7 @@ tools:
         message: &narrow-down This could read Remit's data folder or /proc, which are closed to agents. Name the files or subfolders that you need.
   - {<<: *search, tool_id: opencode.grep}
 
-  # Tools that change files.
+  # Tools that change files. They need approval only for the files named under approval_policies.
   - &edit {<<: *read, tool_id: claude.Edit, risk_tier: reversible_write, rollback_owner: platform, approval_policy: edit, summary: "Edit {file_path}"}
   - {<<: *edit, tool_id: claude.Write}
   - {<<: *edit, tool_id: claude.NotebookEdit, summary: "Edit {notebook_path}"}
@@ -345,7 +350,7 @@ tools:
         message: *keep-out
   - {<<: *patch, tool_id: opencode.apply_patch, summary: "Apply {patchText}"}
 
-  # Shells. A command that only reads passes, or is denied if it reads Remit's data. Any other waits for a person.
+  # Shells. A command that only reads is allowed, unless it reads Remit's data. Any other command waits for a person.
   - &shell
     <<: *edit
     tool_id: claude.Bash
@@ -373,10 +378,12 @@ tools:
   - {<<: *ask, tool_id: claude.PowerShell, risk_tier: irreversible_write, summary: "Run {command}"}
   - {<<: *ask, tool_id: codex.request_permissions, risk_tier: privileged, summary: "Widen Codex's sandbox: {permissions}"}
 
-# They decide with `remit approvals`, or in Slack (docs/slack.md) once you add slack_user_id and slack_channel.
+# The people who approve calls. They decide with `remit approvals` or in the console. To let them decide in Slack, add
+# slack_user_id and slack_channel (docs/slack.md).
 approvers:
   - user: on-call
 
+# An approval policy says who is asked, and when. A tool that needs approval and names no policy uses default.
 approval_policies:
   - name: default
     approvers: [on-call]
@@ -385,7 +392,7 @@ approval_policies:
   # The requester is whoever ran `remit exec`.
   - &coding {name: coding, approvers: [requester, on-call]}
   - {<<: *coding, name: shell, when: "!shell(arguments.command).read_only"}
-  # Through git's settings or an agent's, an edit could run a program without the shell tool.
+  # An edit of git's settings, or of an agent's, needs approval, because it could run a program without the shell tool.
   - <<: *coding
     name: edit
     when: >-
@@ -401,14 +408,14 @@ approval_policies:
 
 # A call must fit every limit that applies to it.
 limits:
-  # Stops a runaway loop.
+  # These two stop a runaway loop, by its cost and by its depth.
   - {name: run-cost, except_roles: [coding-agent, claude-code], per: [run], max_cost_usd: 2}
   - {name: run-depth, except_roles: [coding-agent, claude-code], per: [run], max_loop_depth: 25, on_limit: summarize}
-  # A coding agent's run is hours of work. Its loop depth starts again at each prompt.
+  # A coding agent's run can be hours of work, so its limits are higher. Its loop depth restarts at each of your prompts.
   - &coding-run {name: coding-run, match: {role: coding-agent}, per: [run], max_cost_usd: 50, max_loop_depth: 300, warn_at: 0.8}
   - {<<: *coding-run, name: claude-code-run, match: {role: claude-code}}
-  # An agent chooses its own run id, so these two are the backstop.
+  # An agent can escape a limit per run by choosing a new run id. These two limits hold whatever ids it chooses.
   - {name: key-rate, per: [key], window: 1m, max_calls: 600}
   - {name: tenant-day, per: [tenant], window: day, max_cost_usd: 100, warn_at: 0.8}
-  # Give each customer a key of their own (--customer). Keys that state none share one count.
+  # Give each customer a key of their own (--customer). All keys without a customer share one budget.
   - {name: customer-month, match: {role: reseller-agent}, per: [customer], window: month, max_cost_usd: 50}

@@ -22,7 +22,8 @@ Remit may be running or stopped.`,
 	}
 	var options app.BackupOptions
 	// A string array keeps an empty value, which is then refused. An unset shell variable thus cannot turn encryption off.
-	command.Flags().StringArrayVar(&options.Recipients, "recipient", nil, "encrypt the backup to this age or SSH public `KEY`; may be repeated")
+	command.Flags().StringArrayVar(&options.Recipients, "recipient", nil,
+		"encrypt the backup to this age or SSH public `KEY`; may be repeated")
 	return cmdutil.WithSettings(command, func(ctx context.Context, settings *config.Settings, args []string) error {
 		if args[0] == "-" {
 			options.Stream = command.OutOrStdout()
@@ -59,7 +60,8 @@ are void; and each key is suspended until "remit key confirm". If the restore fa
 	}
 	var options app.RestoreOptions
 	flags := command.Flags()
-	flags.BoolVar(&options.NothingLost, "nothing-lost", false, "record no loss, for a planned move: Remit was stopped for good before the backup")
+	flags.BoolVar(&options.NothingLost, "nothing-lost", false,
+		"record no loss, for a planned move: Remit was stopped for good before the backup")
 	flags.StringVar(&options.OldDataFolder, "old-data", "", "what is left of the old data `FOLDER`; its revocations are applied again")
 	flags.StringArrayVar(&options.IdentityFiles, "identity", nil, "`FILE` with a private key that decrypts the backup; may be repeated")
 	return cmdutil.WithSettings(command, func(ctx context.Context, settings *config.Settings, args []string) error {

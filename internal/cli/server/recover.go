@@ -46,13 +46,14 @@ and permits are void; and each key is suspended until "remit key confirm". If th
 // printRecovery tells the operator what a recovery or a restore has done about a loss, and what is left to do.
 func printRecovery(out *cmdutil.Output, report *recovery.Report) {
 	if report.Streams != nil {
-		out.Linef("Entries of %s are lost, and read as erased from now on. That is recorded in the log.", strings.Join(report.Streams, " and "))
+		out.Linef("Entries of %s are lost, and read as erased from now on. That is recorded in the log.",
+			strings.Join(report.Streams, " and "))
 	}
 	if signing.RetiresKeys(report.LogIsWhole, report.Streams) {
 		out.Linef("Every signing key is retired, and the next start makes a new one. Give the new JWKS to tools that do not fetch it.")
 	}
 	if report.LogIsWhole {
-		out.Linef("The log itself is whole, so nothing is frozen.")
+		out.Linef("The log itself is intact, so nothing is frozen.")
 		return
 	}
 	if report.SetAside != "" {
@@ -61,7 +62,8 @@ func printRecovery(out *cmdutil.Output, report *recovery.Report) {
 	if report.Revoked != nil {
 		out.Linef("Revoked again: %s.", strings.Join(report.Revoked, ", "))
 	} else {
-		out.Linef("No lost revocation was found. If a key was revoked in the time that is lost, revoke it again before you confirm the others.")
+		out.Linef("No lost revocation was found. " +
+			"If a key was revoked in the time that is lost, revoke it again before you confirm the others.")
 	}
 	if report.RootRevoked {
 		out.Linef("That includes the root key. Delete its file, admin.key, and the next start makes a new one.")

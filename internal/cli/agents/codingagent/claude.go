@@ -7,20 +7,27 @@ import (
 	"strings"
 )
 
-// ClaudeSettings is Claude Code's settings.json, with the hooks for its own tools.
+// ClaudeSettings returns the content of Claude Code's settings.json, with the hooks that have its own tools judged.
 func (r Remit) ClaudeSettings() map[string]any {
 	hook := func(extra object) []object {
-		handler := object{"type": "http", "url": r.URL + "/hooks/claude", "headers": bearer("$REMIT_KEY"), "allowedEnvVars": []string{"REMIT_KEY"}}
+		handler := object{
+			"type":           "http",
+			"url":            r.URL + "/hooks/claude",
+			"headers":        bearer("$REMIT_KEY"),
+			"allowedEnvVars": []string{"REMIT_KEY"},
+		}
 		maps.Copy(handler, extra)
 		return []object{{"matcher": "*", "hooks": []object{handler}}}
 	}
 	return object{
-		// With this, a model call names the prompt that it answers, and loop depth starts again at each.
+		// This makes each model call name the user's prompt that it belongs to, so that loop depth restarts at each
+		// prompt.
 		"env": object{"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"},
 		"hooks": object{
 			// Without onFailure, Claude Code goes on with a call when Remit cannot be reached.
-			"PreToolUse":  hook(object{"onFailure": "block", "timeout": hookTimeoutSeconds, "statusMessage": r.waitingMessage()}),
-			"PostToolUse": hook(nil), "PostToolUseFailure": hook(nil),
+			"PreToolUse":         hook(object{"onFailure": "block", "timeout": hookTimeoutSeconds, "statusMessage": r.waitingMessage()}),
+			"PostToolUse":        hook(nil),
+			"PostToolUseFailure": hook(nil),
 		},
 	}
 }
@@ -31,25 +38,34 @@ var otherClaudeProviders = []string{
 	"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
 }
 
-const turnsOffHooks, leavesProcess = "would turn off Remit's hooks", "would go on in another process after the run's key is revoked; use `remit connect`"
+const (
+	turnsOffHooks = "would turn off Remit's hooks"
+	leavesProcess = "would go on in another process after the run's key is revoked; use `remit connect`"
+)
 
-// refusedClaudeFlags gives the reason for each.
+// refusedClaudeFlags has the flags that `remit exec` refuses, each with the reason.
 var refusedClaudeFlags = map[string]string{
-	"--settings": turnsOffHooks + "; put your settings in .claude/settings.local.json", "--bare": turnsOffHooks, "--safe-mode": turnsOffHooks,
-	"--bg": leavesProcess, "--background": leavesProcess, "--desktop": leavesProcess,
+	"--settings":   turnsOffHooks + "; put your settings in .claude/settings.local.json",
+	"--bare":       turnsOffHooks,
+	"--safe-mode":  turnsOffHooks,
+	"--bg":         leavesProcess,
+	"--background": leavesProcess,
+	"--desktop":    leavesProcess,
 }
 
-// launchClaude repeats the variables in the settings, because those in the user's settings.json would win over the process's.
+// launchClaude passes Claude Code a settings file and Remit's MCP server. The variables are repeated in that file,
+// because any in the user's own settings.json would override the process's environment.
 func launchClaude(_ context.Context, s *Session, launch *Launch) error {
 	for _, argument := range launch.Args {
 		if argument == "--" {
 			break
 		}
-		if flag, _, _ := strings.Cut(argument, "="); refusedClaudeFlags[flag] != "" {
-			return errors.New(flag + " " + refusedClaudeFlags[flag])
+		flag, _, _ := strings.Cut(argument, "=")
+		if reason, refused := refusedClaudeFlags[flag]; refused {
+			return errors.New(flag + " " + reason)
 		}
 	}
-	// Claude Code asks its user to confirm each new ANTHROPIC_API_KEY, and takes a token without asking.
+	// The key is passed as a token, because Claude Code would ask its user to confirm each new ANTHROPIC_API_KEY.
 	variables := object{"ANTHROPIC_BASE_URL": s.AnthropicURL(), "ANTHROPIC_AUTH_TOKEN": s.Key, "ANTHROPIC_API_KEY": "", "REMIT_KEY": s.Key}
 	for _, name := range otherClaudeProviders {
 		variables[name] = ""
@@ -61,7 +77,7 @@ func launchClaude(_ context.Context, s *Session, launch *Launch) error {
 
 	settings := s.ClaudeSettings()
 	merge(settings, object{"env": variables, "disableAllHooks": false})
-	file := launch.addFile(s.Folder, "claude-settings.json", compact(settings))
-	launch.prepend("--settings="+file, "--mcp-config="+compact(s.MCPServers()))
+	file := launch.addFile(s.Folder, "claude-settings.json", compactJSON(settings))
+	launch.prepend("--settings="+file, "--mcp-config="+compactJSON(s.MCPServers()))
 	return nil
 }

@@ -12,13 +12,17 @@ import (
 )
 
 // providerKey matches the variables in which the SDKs and agents look for a model provider's key.
-var providerKey = regexp.MustCompile(`^(ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|OPENCODE|GEMINI|GOOGLE_GENERATIVE_AI|XAI|MISTRAL|DEEPSEEK|` +
-	`GROQ|CEREBRAS|OPENROUTER|TOGETHER|FIREWORKS|COHERE|PERPLEXITY|MOONSHOT|AI_GATEWAY)_(\w+_)?(KEY|TOKEN)$|^(GOOGLE_API_KEY|AWS_BEARER_TOKEN_BEDROCK)$`)
+var providerKey = regexp.MustCompile(
+	`^(ANTHROPIC|CLAUDE_CODE|OPENAI|AZURE_OPENAI|CODEX|OPENCODE|GEMINI|GOOGLE_GENERATIVE_AI|XAI|MISTRAL|DEEPSEEK|` +
+		`GROQ|CEREBRAS|OPENROUTER|TOGETHER|FIREWORKS|COHERE|PERPLEXITY|MOONSHOT|AI_GATEWAY)_(\w+_)?(KEY|TOKEN)$` +
+		`|^(GOOGLE_API_KEY|AWS_BEARER_TOKEN_BEDROCK)$`)
 
-// minSecretBytes keeps a placeholder, such as "none", from matching other variables.
+// minSecretBytes is the length below which a value is not searched for in other variables. It keeps a placeholder, such
+// as "none", from removing them.
 const minSecretBytes = 12
 
-// environment gives the command the run's key and Remit's addresses, in place of Remit's settings and the providers' keys.
+// environment returns the variables for the command. It removes Remit's settings and the providers' keys from the
+// inherited ones, and adds the run's key and Remit's addresses.
 func (s *Session) environment(inherited []string) map[string]string {
 	variables := map[string]string{}
 	for _, entry := range inherited {
@@ -28,9 +32,14 @@ func (s *Session) environment(inherited []string) map[string]string {
 	authority := variables["REMIT_TLS_CA"]
 	removeSecrets(variables)
 	maps.Copy(variables, map[string]string{
-		"REMIT_URL": s.URL, "REMIT_KEY": s.Key, "REMIT_RUN_ID": s.RunID,
-		"ANTHROPIC_BASE_URL": s.AnthropicURL(), "ANTHROPIC_API_KEY": s.Key,
-		"OPENAI_BASE_URL": s.OpenAIURL(), "OPENAI_API_BASE": s.OpenAIURL(), "OPENAI_API_KEY": s.Key,
+		"REMIT_URL":          s.URL,
+		"REMIT_KEY":          s.Key,
+		"REMIT_RUN_ID":       s.RunID,
+		"ANTHROPIC_BASE_URL": s.AnthropicURL(),
+		"ANTHROPIC_API_KEY":  s.Key,
+		"OPENAI_BASE_URL":    s.OpenAIURL(),
+		"OPENAI_API_BASE":    s.OpenAIURL(),
+		"OPENAI_API_KEY":     s.Key,
 		// The Agents SDK would send its traces, with the key, to OpenAI whatever the base URL is.
 		"OPENAI_AGENTS_DISABLE_TRACING": "1",
 	})
@@ -40,16 +49,19 @@ func (s *Session) environment(inherited []string) map[string]string {
 		}
 	}
 	if host, local := cmdutil.LoopbackHost(s.URL); local {
-		// Unlike Go's, the agents' HTTP clients send a request for this machine to the user's proxy.
+		// Unlike Go's HTTP client, those of the agents send even a loopback request to the user's proxy. So Remit's
+		// host is exempted, unless every host already is.
 		exempt := strings.TrimPrefix(cmp.Or(variables["no_proxy"], variables["NO_PROXY"])+","+host, ",")
 		if !strings.HasPrefix(exempt, "*,") {
-			variables["no_proxy"], variables["NO_PROXY"] = exempt, exempt
+			variables["no_proxy"] = exempt
+			variables["NO_PROXY"] = exempt
 		}
 	}
 	return variables
 }
 
-// removeSecrets also removes each variable that has a copy of one, such as an Authorization header.
+// removeSecrets removes Remit's variables, the providers' keys, and Claude Code's switches to other providers. It also
+// removes every variable that contains a copy of one of those secrets, such as an Authorization header.
 func removeSecrets(variables map[string]string) {
 	secrets := []string{api.SecretPrefix}
 	for name, value := range variables {

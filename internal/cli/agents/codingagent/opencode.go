@@ -15,12 +15,13 @@ import (
 //go:embed opencode_plugin.js
 var opencodePlugin string
 
-// OpencodePlugin is the source of the plugin that has opencode's own tools judged, and names the run of its calls.
+// OpencodePlugin returns the source of the plugin that asks Remit before each of opencode's own tools runs, and tells
+// Remit which run a model call belongs to.
 func (r Remit) OpencodePlugin() string {
-	return strings.Replace(opencodePlugin, `"http://127.0.0.1:7420"`, compact(r.URL), 1)
+	return strings.Replace(opencodePlugin, `"http://127.0.0.1:7420"`, compactJSON(r.URL), 1)
 }
 
-// OpencodeSettings is opencode.json, for its model calls and MCP.
+// OpencodeSettings returns the content of opencode.json, which sends opencode's model calls and MCP calls to Remit.
 func (r Remit) OpencodeSettings() map[string]any {
 	const key = "{env:REMIT_KEY}"
 	provider := func(address string) object { return object{"options": object{"baseURL": address, "apiKey": key}} }
@@ -30,7 +31,9 @@ func (r Remit) OpencodeSettings() map[string]any {
 	}
 }
 
-// launchOpencode enables only the providers that Remit can call, since opencode would otherwise choose among all that it has a key for.
+// launchOpencode adds Remit's settings and plugin to those that the user has in OPENCODE_CONFIG_CONTENT. It enables
+// only the providers that Remit can call, because opencode would otherwise choose among all those that it has a key
+// for.
 func launchOpencode(_ context.Context, s *Session, launch *Launch) error {
 	const variable = "OPENCODE_CONFIG_CONTENT"
 	settings := object{}
@@ -45,6 +48,6 @@ func launchOpencode(_ context.Context, s *Session, launch *Launch) error {
 	plugins, _ := settings["plugin"].([]any)
 	merge(settings, s.OpencodeSettings())
 	merge(settings, object{"plugin": append(plugins, plugin.String()), "enabled_providers": s.APIs})
-	launch.Env[variable] = compact(settings)
+	launch.Env[variable] = compactJSON(settings)
 	return nil
 }

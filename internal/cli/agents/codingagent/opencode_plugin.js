@@ -1,4 +1,4 @@
-// Remit's plugin for opencode. It asks Remit before each tool call, and books a conversation's calls to one run.
+// Remit's plugin for opencode. It asks Remit before each tool call, and assigns all calls of a conversation to one run.
 /* global setTimeout, clearTimeout */
 
 import { resolve } from "node:path";
@@ -9,6 +9,7 @@ const remitURL = "http://127.0.0.1:7420";
 const noticeAfterMs = 3000;
 
 /**
+ * Sends a hook to Remit, and returns its decision.
  * @param {Record<string, unknown>} hook
  * @returns {Promise<{permissionDecision?: string, permissionDecisionReason?: string, updatedInput?: Record<string, unknown>}>}
  */
@@ -25,7 +26,7 @@ async function send(hook) {
 /** @type {import("@opencode-ai/plugin").Plugin} */
 export const Remit = async ({ client, directory }) => {
   /**
-   * A subagent has a session of its own, and its calls belong to the run of the session that the user started.
+   * Returns the run of a session. A subagent has a session of its own, but belongs to the run of the one that the user started.
    * @param {string} id
    * @returns {Promise<string>}
    */
@@ -35,7 +36,7 @@ export const Remit = async ({ client, directory }) => {
   }
 
   /**
-   * A lost report does not fail the call, which has already run.
+   * Tells Remit how a call ended. A failure to report is ignored, because the call has already run.
    * @param {string} event
    * @param {{sessionID: string, callID: string}} call
    * @param {string} [error]
@@ -54,7 +55,7 @@ export const Remit = async ({ client, directory }) => {
       if (["anthropic", "openai"].includes(model.providerID)) headers["Remit-Run-Id"] ??= await runOf(sessionID);
     },
 
-    // An error stops the call, also one from a Remit that cannot be reached.
+    // Any error thrown here stops the call, so a Remit that cannot be reached counts as a denial.
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
       const hook = {
         hook_event_name: "PreToolUse",
@@ -68,7 +69,7 @@ export const Remit = async ({ client, directory }) => {
       const answer = await send(hook).finally(() => clearTimeout(notice));
       if (answer.permissionDecision === "deny") throw new Error(answer.permissionDecisionReason);
       if (answer.updatedInput) {
-        // opencode goes on with this very object.
+        // opencode runs the tool with this same object, so it must be changed in place.
         for (const name of Object.keys(args)) Reflect.deleteProperty(args, name);
         Object.assign(args, answer.updatedInput);
       }
@@ -76,7 +77,7 @@ export const Remit = async ({ client, directory }) => {
 
     "tool.execute.after": (call) => report("PostToolUse", call),
 
-    // A tool that fails has no hook after it.
+    // opencode calls no hook after a tool that fails, so a failure is taken from its events.
     event: async ({ event }) => {
       const part = event.type === "message.part.updated" ? event.properties.part : undefined;
       if (part?.type === "tool" && part.state.status === "error") await report("PostToolUseFailure", part, part.state.error);

@@ -1,4 +1,8 @@
-// Package codingagent writes the settings that send a coding agent's model calls, MCP calls and hooks through Remit.
+// Package codingagent knows the settings that send a coding agent's model calls, MCP calls and hooks through Remit.
+// `remit connect` prints them, from the methods of Remit, and `remit exec` applies them to one run, with
+// Session.Launch.
+//
+// Each agent has a file. To add one, give it a launch function and an entry in knownAgents.
 package codingagent
 
 import (
@@ -8,14 +12,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// hookTimeoutSeconds is longer than Remit holds a call for an approver.
+// hookTimeoutSeconds is how long an agent waits for a hook. It is longer than Remit holds a call for an approver.
 const hookTimeoutSeconds = 600
 
+// object is a JSON object.
 type object = map[string]any
 
-// Remit is what a client must know of Remit. Settings hold no key unless they say so: the client reads it from REMIT_KEY.
+// Remit says where a client finds Remit. The settings that its methods return hold no key: the client reads that from
+// REMIT_KEY.
 type Remit struct {
-	// URL has no slash at its end.
+	// URL is the server's address, without a trailing slash.
 	URL string
 	// Program is the path of the remit binary on the client's machine.
 	Program string
@@ -33,17 +39,21 @@ func (r Remit) ApprovalsURL() string { return r.URL + "/console/approvals" }
 // waitingMessage is what a client shows while a hook runs.
 func (r Remit) waitingMessage() string { return "Asking Remit (approvals: " + r.ApprovalsURL() + ")" }
 
-// MCPServers is the .mcp.json of Claude Code, and of the clients that follow it.
+// MCPServers returns the content of .mcp.json, which Claude Code and several other clients read.
 func (r Remit) MCPServers() map[string]any {
 	return mcpServers(object{"type": "http", "url": r.URL + "/mcp", "headers": bearer("${REMIT_KEY}")})
 }
 
-// StdioServers is MCPServers for a client that only starts commands.
+// StdioServers is MCPServers for a client that can start a command but cannot connect over HTTP.
 func (r Remit) StdioServers() map[string]any {
-	return mcpServers(object{"command": r.Program, "args": []string{"mcp", "stdio"}, "env": object{"REMIT_URL": r.URL, "REMIT_KEY": "${REMIT_KEY}"}})
+	return mcpServers(object{
+		"command": r.Program,
+		"args":    []string{"mcp", "stdio"},
+		"env":     object{"REMIT_URL": r.URL, "REMIT_KEY": "${REMIT_KEY}"},
+	})
 }
 
-// CursorServers is Cursor's .cursor/mcp.json.
+// CursorServers returns the content of Cursor's .cursor/mcp.json.
 func (r Remit) CursorServers() map[string]any {
 	return mcpServers(object{"url": r.URL + "/mcp", "headers": bearer("${env:REMIT_KEY}")})
 }
@@ -52,16 +62,17 @@ func mcpServers(remit object) object { return object{"mcpServers": object{"remit
 
 func bearer(key string) object { return object{"Authorization": "Bearer " + key} }
 
-// ShellQuote makes a text one word of a POSIX shell.
+// ShellQuote quotes text so that a POSIX shell reads it as one word.
 func ShellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
-// compact gives JSON with sorted keys and no spaces.
-func compact(value any) string {
-	encoded, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // it is given only maps, lists and scalars
+// compactJSON returns a value as JSON with sorted keys and no spaces.
+func compactJSON(value any) string {
+	// The callers pass only maps, lists and scalars, which always encode.
+	encoded, _ := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	return string(encoded)
 }
 
-// merge copies settings into others, and descends into the objects that both have.
+// merge copies the members of from into into. Where both have an object under one name, it merges those two.
 func merge(into, from object) {
 	for name, value := range from {
 		inner, isObject := value.(object)
