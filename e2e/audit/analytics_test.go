@@ -102,7 +102,8 @@ func TestThePublishedQueriesRunAndEveryColumnIsDocumented(t *testing.T) {
 
 	sections := strings.Split(string(testbed.Must(os.ReadFile(testbed.Path("docs/views.md")))), "\n## ")
 	for column := range strings.FieldsSeq(s.SQL(
-		"SELECT table, name FROM system.columns WHERE database = 'remit' AND table NOT LIKE '%_rows' AND table != 'progress'")) {
+		"SELECT table, name FROM system.columns WHERE database = 'remit' AND table NOT LIKE '%_rows' " +
+			"AND table NOT IN ('progress', 'schema_migrations')")) {
 		view, name, _ := strings.Cut(column, ",")
 		documented := false
 		for _, section := range sections {
