@@ -1,6 +1,7 @@
 package issuer
 
 import (
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -8,39 +9,34 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/eventlog/clock"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/testbed"
-	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/issuer/internal/x402"
 )
 
-// reservedPurchases returns a log in which the key k has a hold for a purchase with each of these call ids.
-func reservedPurchases(callIDs ...string) *testbed.Log {
-	log := testbed.NewLog()
-	log.Apply(`{version: 1, tenants: [{tenant_id: acme}], merchants: [{merchant_id: shop, category: office}], spending: {issuer: i, currencies: [{currency: EUR}]}}`)
-	log.CreateKey("k", api.Grant{Tenant: "acme"})
-	log.Append(events.Authorization, &events.SigningKeyCreated{KeyID: "signing"})
-	log.Append(events.Ledger, &events.TaskOpened{TaskRequest: api.TaskRequest{Tenant: "acme", TaskID: "task", Spenders: []string{"k"}}})
-	for _, id := range callIDs {
-		ref := events.CallRef{CallID: id, Tenant: "acme", IntentKey: events.IntentKey{KeyID: "k", IntentID: id, TaskID: "task"}}
-		log.Append(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, Purchase: api.Purchase{MerchantID: "shop"}, RegistryVersion: log.Version}})
-		log.Append(events.Ledger, &events.BudgetReserved{CallRef: ref})
-	}
-	return log
-}
-
 func TestATokenIsSaidToBeRevokedOnlyOnceThatIsDurable(t *testing.T) {
-	log, heads, callIDs := testbed.StartNATS(t).Journal(), map[string]uint64{}, strings.Fields("a b c d e f g h i j")
-	for _, commit := range reservedPurchases(callIDs...).Commits {
+	f := newFixture(t)
+	f.log.Now = time.Now().UTC().Truncate(time.Millisecond) // the runner has the real clock, by which the tokens must be open
+	var nonces []string
+	for i := range 10 {
+		nonces = append(nonces, f.buy(strconv.Itoa(i), api.Purchase{MerchantID: "direct-shop", AmountCeilingMinor: 1, MaxUses: 1}))
+	}
+	log := testbed.StartNATS(t).Journal()
+	heads := map[string]uint64{}
+	for _, commit := range f.log.Commits {
 		heads[commit.Subject] = testbed.Must(log.Append(t.Context(), commit, heads[commit.Subject]))
 	}
 	i := &issuer{Runner: runner.New(log, runner.Config[*state]{Service: events.Issuer, Follows: journal.Everything, New: newState})}
 	testbed.Run(t, i.Runner)
-	testbed.Check(t, i.Lead(t.Context()), i.Until(t.Context(), func(s *state) bool { return len(s.tokens) == len(callIDs) }))
-	for _, id := range callIDs {
-		nonce, decided := payment.NonceOf(id), make(chan struct{})
+	testbed.Check(t, i.Lead(t.Context()))
+
+	for _, nonce := range nonces {
+		// The token is asked for after its revocation has been decided, while the commit may still be in flight.
+		decided := make(chan struct{})
 		var revoking sync.WaitGroup
 		revoking.Go(func() {
 			_ = i.Do(t.Context(), func(s *state, _ time.Time) ([]events.Data, error) {
@@ -49,33 +45,45 @@ func TestATokenIsSaidToBeRevokedOnlyOnceThatIsDurable(t *testing.T) {
 			})
 		})
 		<-decided
-		answer := testbed.Must(i.handToken(t.Context(), commands.By[api.Decision]{KeyID: "k", Input: api.Decision{Nonce: nonce}}))
-		isStored := false
-		testbed.Check(t, log.Read(t.Context(), journal.Everything, 1, testbed.Must(log.Last(t.Context(), journal.Everything)), func(commit *events.Commit) error {
-			return commit.Each(func(event events.Event) error {
-				revoked, ok := event.Data.(*events.TokenRevoked)
-				isStored = isStored || (ok && revoked.Nonce == nonce)
-				return nil
-			})
-		}))
-		if !strings.Contains(answer.Message, "revoked") || !isStored {
-			t.Errorf("the answer is %q, and the revocation is stored: %t", answer.Message, isStored)
+		answer := testbed.Must(i.handToken(t.Context(), by("agent", api.Decision{Nonce: nonce})))
+		if stored := hasRevocation(t, log, nonce); !stored || !strings.Contains(answer.Message, "revoked") {
+			t.Errorf("the answer is %q, and the revocation is stored: %t", answer.Message, stored)
 		}
 		revoking.Wait()
 	}
 }
 
-func TestASignatureIsHeldForAsLongAsTheChainTakesIt(t *testing.T) {
-	log, s, payer := reservedPurchases("a"), newState(), events.Account{ID: "wallet"}
-	for _, commit := range log.Commits {
-		testbed.Check(t, s.Observe(commit))
+func hasRevocation(t *testing.T, log *journal.Journal, nonce string) (found bool) {
+	last := testbed.Must(log.Last(t.Context(), journal.Everything))
+	testbed.Check(t, log.Read(t.Context(), journal.Everything, 1, last, func(commit *events.Commit) error {
+		return commit.Each(func(event events.Event) error {
+			if revoked, ok := event.Data.(*events.TokenRevoked); ok && revoked.Nonce == nonce {
+				found = true
+			}
+			return nil
+		})
+	}))
+	return found
+}
+
+func TestACorrectionOfTheClockDoesNotFreeASignatureThatTheChainStillAccepts(t *testing.T) {
+	f := newFixture(t)
+	nonce := f.buy("A", api.Purchase{MerchantID: "x402-shop", AmountCeilingMinor: 1000, Currency: money.USDC, MaxUses: 1})
+	testbed.Must(f.payChallenge(nonce, 600, policy.X402Networks[chainNetwork].Address, merchantAddress))
+	signedEnd := f.state.tokens[nonce].NotAfter
+	payer := f.state.tokens[nonce].Accepted[0].Event.Payer
+
+	yearBack := clock.Corrections{{Position: 100, ClockCorrected: events.ClockCorrected{From: f.Now(), To: f.Now().AddDate(-1, 0, 0)}}}
+	corrected := newState()
+	for _, commit := range f.log.Commits {
+		testbed.Check(t, testbed.Fold(events.Issuer, corrected, yearBack.Apply(commit)))
 	}
-	issued := s.issue(s.reserved[0], log.Now)
-	issued.Rail, issued.UsesLapse = api.RailX402, true
-	used := &events.TokenUsed{TokenRef: issued.TokenRef, Use: events.Use{Rail: api.RailX402, UseID: string(api.RailX402), Payer: payer, AmountMinor: 1}}
-	yearBack := clock.Corrections{{Position: 100, ClockCorrected: events.ClockCorrected{From: log.Now, To: log.Now.AddDate(-1, 0, 0)}}}
-	testbed.Check(t, testbed.Fold(events.Issuer, s, yearBack.Apply(log.Append(events.Issuer, issued, used))))
-	if early, due := s.voidUnused(payer, issued.NotAfter.Add(-time.Second)), s.voidUnused(payer, issued.NotAfter); len(early) > 0 || len(due) == 0 {
-		t.Errorf("a second before its end it gives %v, and at its end %v", early, due)
+	if !corrected.tokens[nonce].NotAfter.Before(f.Now()) {
+		t.Fatal("the correction has not moved the token's window")
+	}
+	early := x402.VoidUnused(corrected, payer, signedEnd.Add(-time.Second))
+	due := x402.VoidUnused(corrected, payer, signedEnd)
+	if len(early) > 0 || len(due) == 0 {
+		t.Errorf("a block one second before the signed end voids %v, and one at the end %v", early, due)
 	}
 }

@@ -1,65 +1,73 @@
-// Package issuer is the spend-issuer service. It turns the ledger's holds into spend tokens, judges each use of one,
-// and speaks to the rails.
 package issuer
 
 import (
 	"slices"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/internal/domain/schedule"
-	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 	"github.com/remit-gateway/remit/internal/secrets/signing"
+	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
-// task holds its tokens, oldest first. They are remembered for as long as it is.
+// task is a task with its tokens, oldest first. The tokens are remembered for as long as the task is.
 type task = payment.Task[[]*token]
 
+// state is the issuer's fold of the log. It implements runner.Writer for the runner, and rail.View for the rails.
 type state struct {
 	*catalog.Catalog
 	signingKeys signing.Keys
 	tasks       payment.Tasks[[]*token]
 
-	// cleared holds the purchases that wait for the ledger, and reserved those that wait for their token.
-	cleared  map[string]*purchase
+	// cleared holds the purchases that wait for the ledger's answer, by call id.
+	cleared map[string]*purchase
+	// reserved holds the purchases that have a hold and wait for their token, in the order of the log.
 	reserved []*purchase
 
 	tokens map[string]*token // by nonce
-	// listed is in the order of issue, and may hold some that are forgotten.
-	listed  []*token
-	issued  uint64
+	// listed holds the tokens in the order of issue. It is compacted lazily, so it may hold some that are forgotten.
+	listed []*token
+	// issued counts all tokens that were ever issued.
+	issued uint64
+	// timers holds each token that will cause an event by itself, at the time of that event.
 	timers  schedule.Timers[*token]
 	unspent unspentTokens
-
-	// lapsing holds the tokens with a use that a rail has yet to charge, or to give up.
-	lapsing map[*token]bool
-	cards   map[string]*token // by card id
-	// retired holds the ids of the cards to cancel, under their nonces.
-	retired outbox.Queue[string]
-	bank    transfers
+	// lapsing holds the tokens with a use that their rail has yet to charge or to give up, by nonce.
+	lapsing map[string]*token
 	reports reports
-	// usesChain is set by the first x402 signature.
-	usesChain bool
+
+	railStates railStates
+	// rails points to the fields of railStates.
+	rails []rail.Rail `snapshot:"-"`
 }
 
 func newState() *state {
-	return &state{
-		Catalog: catalog.New(), tasks: payment.Tasks[[]*token]{}, cleared: map[string]*purchase{}, tokens: map[string]*token{},
-		unspent: unspentTokens{}, lapsing: map[*token]bool{}, cards: map[string]*token{}, bank: transfers{files: map[string]*file{}},
-		reports: reports{seen: map[string]bool{}, cursors: map[source]cursor{}},
+	s := &state{
+		Catalog: catalog.New(),
+		tasks:   payment.Tasks[[]*token]{},
+		cleared: map[string]*purchase{},
+		tokens:  map[string]*token{},
+		unspent: unspentTokens{},
+		lapsing: map[string]*token{},
+		reports: reports{seen: map[string]bool{}},
 	}
+	s.rails = s.railStates.init()
+	return s
 }
 
+func (s *state) Registry() *catalog.Catalog { return s.Catalog }
+func (s *state) SigningKeys() *signing.Keys { return &s.signingKeys }
+
+// Observe folds the events of the other services.
 func (s *state) Observe(commit *events.Commit) error { return commit.Each(s.observe) }
 
 func (s *state) observe(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		if data.TaskID != "" && !s.Voids(&data.Call) {
-			s.cleared[data.CallID] = &purchase{&data.Call, s.Policy}
+			s.cleared[data.CallID] = &purchase{Call: &data.Call, policy: s.Policy}
 		}
 	case *events.BudgetReserved:
 		if held := s.cleared[data.CallID]; held != nil {
@@ -74,33 +82,30 @@ func (s *state) observe(event events.Event) error {
 		s.signingKeys.Observe(data)
 	case *events.SettlementRecorded:
 		if t := s.tokens[data.Record.Nonce]; t != nil && t.CallID == data.CallID {
-			t.book(data)
-			s.plan(t)
+			t.observeSettlement(data)
+			s.reschedule(t)
 		}
 	case *events.TaskOpened, *events.ExceptionRaised, *events.ExceptionResolved:
 		s.tasks.Fold(event)
 	case *events.TaskClosed:
 		for _, t := range tokensOf(s.tasks.Fold(event)) {
-			s.plan(t)
+			s.reschedule(t)
 		}
+	case *events.TaskForgotten:
+		s.forget(tokensOf(s.tasks.Fold(event)))
 	case *events.LogRecovered:
 		s.signingKeys.Observe(data)
-		for _, t := range s.listed {
-			if !data.LogIsWhole && s.tokens[t.Nonce] == t {
-				t.precedesLoss = true
-				s.plan(t)
-			}
+		if !data.LogIsWhole {
+			s.observeLoss()
 		}
 		return s.Fold(event)
 	case *events.KeyRevoked:
 		if err := s.Fold(event); err != nil {
 			return err
 		}
-		for _, t := range s.unspent.of(map[string]bool{data.KeyID: true}) {
-			s.plan(t)
+		for _, t := range s.unspent.heldBy(map[string]bool{data.KeyID: true}) {
+			s.reschedule(t)
 		}
-	case *events.TaskForgotten:
-		s.forget(tokensOf(s.tasks.Fold(event)))
 	default:
 		return s.Fold(event)
 	}
@@ -114,26 +119,34 @@ func tokensOf(t *task) []*token {
 	return t.Own
 }
 
+// observeLoss marks every token after the log has lost commits, since any of them may have been used in those.
+func (s *state) observeLoss() {
+	for _, t := range s.listed {
+		if s.tokens[t.Nonce] == t {
+			t.precedesLoss = true
+			s.reschedule(t)
+		}
+	}
+}
+
+// forget drops the tokens of a task that has been forgotten.
 func (s *state) forget(tokens []*token) {
 	for _, t := range tokens {
 		s.timers.Remove(t.timer)
 		delete(s.tokens, t.Nonce)
-		delete(s.lapsing, t)
+		delete(s.lapsing, t.Nonce)
 		s.unspent.remove(t)
-		if t.card != nil {
-			delete(s.cards, t.card.id)
-			s.retired.Remove(cardLane, t.Nonce)
-		}
+		s.Rail(t.Rail).Forget(t.Nonce)
 	}
 	if len(s.listed) > 2*len(s.tokens) {
 		s.listed = slices.DeleteFunc(s.listed, func(t *token) bool { return s.tokens[t.Nonce] == nil })
-		s.bank.forget(s.tokens)
 	}
 }
 
+// Due returns the next step in ending a token, or else the token of the oldest reserved purchase.
 func (s *state) Due(now time.Time) events.Data {
 	if due := s.timers.Due(now); due != nil {
-		next, _ := s.next(due.Value)
+		next, _ := s.nextEvent(due.Value)
 		return next
 	}
 	if len(s.reserved) > 0 && s.signingKeys.Current() != nil {
@@ -142,52 +155,38 @@ func (s *state) Due(now time.Time) events.Data {
 	return nil
 }
 
-// Apply passes over a token that has been forgotten, as a replay may find it.
+// Apply folds one of the issuer's own events, and passes it to the rails. It ignores an event about a token that has
+// been forgotten, because a replay can meet that event after the ledger's task.forgotten.
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.TokenIssued:
-		return s.applyIssued(data, event.Moved)
-	case *events.TransfersExported:
-		s.bank.applyExported(data, event.Time, s.tokens)
-	case *events.RailReported:
-		s.applyReported(data, event.Time)
-	case *events.RailPolled:
-		s.reports.cursors[source{data.Rail, data.Account}] = cursor{data.Cursor, event.Time}
-	case *events.DeliveryFailed: // a card that is not cancelled can still be charged, so it goes to the back of the queue
-		if s.retired.Has(cardLane, data.ID) {
-			s.retired.Remove(cardLane, data.ID)
-			s.retired.Add(outbox.Job[string]{ID: data.ID, Lane: cardLane, Value: s.tokens[data.ID].card.id})
-		}
+		return s.applyIssued(data, event)
 	case interface{ Token() *events.TokenRef }:
 		if t := s.tokens[data.Token().Nonce]; t != nil {
-			s.apply(t, event)
-			s.plan(t)
+			s.applyToToken(t, event)
 		}
+		return nil
+	case *events.RailReported:
+		s.applyReported(data, event.Time)
+	}
+	for _, registered := range s.rails {
+		registered.Apply(event, s)
 	}
 	return nil
 }
 
-func (s *state) apply(t *token, event events.Event) {
+func (s *state) applyToToken(t *token, event events.Event) {
 	t.Fold(event.Data)
 	switch data := event.Data.(type) {
 	case *events.TokenShared:
 		t.sharedWith = append(t.sharedWith, data.KeyID)
 	case *events.TokenUsed:
-		t.applyUsed(data)
-		s.bank.applyUsed(t, data, event.Time)
-		s.usesChain = s.usesChain || data.Rail == api.RailX402
+		s.applyUsed(t, data)
 	case *events.TokenRefused:
-		t.applyRefused(data)
+		s.applyRefused(t, data)
 	case *events.UseEnded:
 		t.applyEnded(data)
-	case *events.CardCreated:
-		t.card, s.cards[data.CardID] = &card{id: data.CardID}, t
-		s.reports.begin(stripeSource, event.Time)
-	case *events.CardRetired:
-		t.card.retired = true
-		s.retired.Add(outbox.Job[string]{ID: t.Nonce, Lane: cardLane, Value: t.card.id})
-	case *events.CardCancelled:
-		t.card.cancelled = true
-		s.retired.Remove(cardLane, t.Nonce)
 	}
+	s.Rail(t.Rail).Apply(event, s)
+	s.reschedule(t)
 }

@@ -1,8 +1,6 @@
 package issuer
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -10,37 +8,20 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
-// Bounds on one token. Refusals past theirs are still recorded, but a retry of one is judged afresh.
 const (
-	maxRemembered = 100
-	maxAccepted   = 4 * api.MaxTokenUses // with increments, and uses that were given up
+	// maxRememberedRefusals limits the refusals that one token remembers. Later ones are still recorded in the log, but
+	// a retry of one is judged again.
+	maxRememberedRefusals = 100
+	// maxAcceptedUses limits the accepted uses of one token, counting increments and the uses that were voided.
+	maxAcceptedUses = 4 * api.MaxTokenUses
 )
-
-// attempt is a use of a token, as its rail has read it.
-type attempt struct {
-	events.Use
-	// token is nil if it is bad.
-	token *token
-	// holder is the token's key, if that makes the attempt.
-	holder *catalog.Key
-	// objection is what only the rail could find wrong.
-	objection api.Reason
-}
-
-// outcome is what comes of an attempt.
-type outcome struct {
-	api.Redemption
-	// issued and used are set if it is accepted, the second where the rail needs it again.
-	issued *events.TokenIssued
-	used   *events.TokenUsed
-	// stopped is true for a retry that comes after a revocation or a freeze.
-	stopped bool
-}
 
 var refusalMessages = map[api.Reason]string{
-	api.ReasonBadToken:         "This is no spend token that Remit has signed for this tenant, or its signing key is retired, or its task is long closed.",
+	api.ReasonBadToken: "This is no spend token that Remit has signed for this tenant, " +
+		"or its signing key is retired, or its task is long closed.",
 	api.ReasonNotYetValid:      "The token's window has not begun.",
 	api.ReasonExpired:          "The token's window is over.",
 	api.ReasonRevoked:          "The token or its key has been revoked, or its task closed.",
@@ -52,83 +33,39 @@ var refusalMessages = map[api.Reason]string{
 	api.ReasonAlreadyUsed:      "The token has no use left.",
 }
 
-var errOtherUse = api.CodeConflict.Problemf("this use_id was used for another amount or currency; a retry must be identical")
+var errUseIDConflict = api.CodeConflict.Problemf("this use_id was used for another amount or currency; a retry must be identical")
 
-// use judges an attempt by the same rules on every rail. A retry gets the first result, and causes nothing.
-func (s *state) use(a *attempt, now time.Time) ([]events.Data, outcome, error) {
-	t := a.token
+// Judge decides an attempt to use a token, by the same rules on every rail. A retry gets the first outcome, and causes
+// no event.
+func (s *state) Judge(a *rail.Attempt, now time.Time) ([]events.Data, rail.Outcome, error) {
+	t := s.tokens[a.Nonce]
 	if t == nil {
-		return refuse(events.TokenRef{}, a.Use, api.ReasonBadToken)
+		return refuse(events.TokenRef{}, a, api.ReasonBadToken)
 	}
-	if earlier, err := s.repeat(a); earlier != nil || err != nil {
-		return nil, *cmp.Or(earlier, new(outcome)), err
-	}
-	if reason := s.objection(a, now); reason != "" {
-		return refuse(t.TokenRef, a.Use, reason)
-	}
-	if a.AmountMinor == 0 { // a check that a card is good
-		return nil, outcome{Redemption: api.Redemption{Result: api.Accepted, Nonce: t.Nonce}, issued: t.TokenIssued}, nil
-	}
-	used := s.used(a, now)
-	return []events.Data{used}, outcome{Redemption: t.acceptance(a.UseID, a.Increment), issued: t.TokenIssued, used: used}, nil
-}
 
-func (s *state) used(a *attempt, now time.Time) *events.TokenUsed {
-	return &events.TokenUsed{TokenRef: a.token.TokenRef, Use: a.Use, Adds: a.adds(), SettleBy: now.Add(s.Policy.SettlementDeadline(a.Rail))}
-}
-
-func refuse(ref events.TokenRef, attempted events.Use, reason api.Reason) ([]events.Data, outcome, error) {
-	return []events.Data{&events.TokenRefused{TokenRef: ref, Use: attempted, Reason: reason}}, refusal(ref.Nonce, reason), nil
-}
-
-func refusal(nonce string, reason api.Reason) outcome {
-	return outcome{Redemption: api.Redemption{Result: api.Refused, Reason: reason, Message: refusalMessages[reason], Nonce: nonce}}
-}
-
-func (t *token) acceptance(useID string, increment int) api.Redemption {
-	return api.Redemption{Result: api.Accepted, Nonce: t.Nonce, RedemptionID: ident.Derive("red_", t.Nonce, useID, strconv.Itoa(increment))}
-}
-
-// repeat returns the outcome of an attempt that has been made before, or nil. A use's id belongs to its merchant.
-// On a rail that gives uses no ids, an attempt that differs is simply another.
-func (s *state) repeat(a *attempt) (*outcome, error) {
-	t, named := a.token, traitsOf[a.Rail].namesUses
-	var earlier outcome
-	var same bool
-	accepted := slices.IndexFunc(t.uses, func(u use) bool { return u.id == a.UseID && int(u.increment) == a.Increment && (named || !u.voided) })
-	refused := slices.IndexFunc(t.refusals, func(r *events.TokenRefused) bool {
-		return r.Rail == a.Rail && r.MerchantID == a.MerchantID && r.UseID == a.UseID && r.Increment == a.Increment
-	})
+	first, identical := s.firstOutcome(t, a)
 	switch {
-	case refused >= 0:
-		first := t.refusals[refused]
-		earlier, same = refusal(t.Nonce, first.Reason), first.AmountMinor == a.AmountMinor && first.Currency == a.Currency
-	case accepted >= 0 && a.Rail == t.Rail && a.MerchantID == t.MerchantID && (a.objection == "" || a.objection == api.ReasonBadToken):
-		first := t.uses[accepted]
-		earlier = outcome{t.acceptance(a.UseID, a.Increment), t.TokenIssued, first.detail, s.isRevoked(t) || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.holder)}
-		same = first.amount == a.AmountMinor && a.Currency == t.Currency && (first.detail == nil || first.detail.RemittanceDigest == a.RemittanceDigest)
-	default:
-		return nil, nil
+	case identical:
+		first.Replayed = true
+		return nil, *first, nil
+	case first != nil && s.traits(a.Rail).HasUseIDs:
+		return nil, rail.Outcome{}, errUseIDConflict
 	}
-	if earlier.Replayed = true; same {
-		return &earlier, nil
-	} else if named {
-		return nil, errOtherUse
+
+	// The attempt is new. On a rail without use ids, that includes one which differs from an earlier attempt.
+	if reason := s.refusalReason(t, a, now); reason != "" {
+		return refuse(t.TokenRef, a, reason)
 	}
-	return nil, nil
+	if a.AmountMinor == 0 { // this only checks that a card is valid, and is not a use
+		return nil, rail.Outcome{Redemption: api.Redemption{Result: api.Accepted, Nonce: t.Nonce}, Issued: t.TokenIssued}, nil
+	}
+	used := s.usedEvent(t, a, now)
+	return []events.Data{used}, acceptance(t, a, used), nil
 }
 
-// adds reports whether the attempt would raise the amount of a use that is still open.
-func (a *attempt) adds() bool {
-	earlier := a.token.find(a.UseID)
-	return a.token.ChargesVary && earlier != nil && !earlier.ended
-}
-
-// objection returns why an attempt at a time is refused, or "".
-func (s *state) objection(a *attempt, at time.Time) api.Reason {
-	t := a.token
-	// A merchant may charge first and redeem after. That takes no more of the token, and causes no other payment.
-	late := a.Rail == api.RailDirect && t.Uses < t.Charges && t.Used+a.AmountMinor <= t.Charged && !t.Disputed
+// refusalReason returns why a new attempt at some time is refused, or "" if it is accepted. The order of the checks is
+// documented for users, who get the first reason that applies.
+func (s *state) refusalReason(t *token, a *rail.Attempt, at time.Time) api.Reason {
 	switch {
 	case at.Before(t.NotBefore):
 		return api.ReasonNotYetValid
@@ -136,39 +73,133 @@ func (s *state) objection(a *attempt, at time.Time) api.Reason {
 		return api.ReasonExpired
 	case s.isRevoked(t):
 		return api.ReasonRevoked
-	case s.isFrozen(t, a.holder):
+	case s.isFrozen(t, a.Holder):
 		return api.ReasonFrozen
 	case a.Rail != t.Rail:
 		return api.ReasonWrongRail
-	case a.objection != "":
-		return a.objection
+	case a.Objection != "":
+		return a.Objection
 	case a.MerchantID != t.MerchantID || !s.Policy.HasMerchant(t.MerchantID):
 		return api.ReasonMerchantMismatch
 	case a.Currency != t.Currency:
 		return api.ReasonCurrencyMismatch
-	case late && t.Uses < t.TokenBalance.MaxUses:
+	case s.followsItsCharge(t, a):
 		return ""
-	case (t.Taken() >= t.TokenBalance.MaxUses && !a.adds()) || len(t.uses) >= maxAccepted:
+	case t.Taken() >= t.TokenBalance.MaxUses && !isIncrement(t, a):
+		return api.ReasonAlreadyUsed
+	case len(t.Accepted) >= maxAcceptedUses:
 		return api.ReasonAlreadyUsed
 	case max(t.Used, t.Charged) > t.Ceiling-a.AmountMinor:
 		return api.ReasonOverCeiling
-	case t.Closed || (t.card != nil && t.card.retired):
+	case t.Closed || t.Instrument == rail.InstrumentRetired || t.Instrument == rail.InstrumentCancelled:
 		return api.ReasonAlreadyUsed
 	default:
 		return ""
 	}
 }
 
-func (t *token) applyUsed(used *events.TokenUsed) {
-	accepted := use{id: used.UseID, amount: used.AmountMinor, increment: int32(used.Increment)}
-	if used.Rail != api.RailDirect {
-		accepted.detail = used
-	}
-	t.uses = append(t.uses, accepted)
+// followsItsCharge reports whether an attempt redeems a charge that has already been booked. Accepting it takes nothing
+// more from the token, and causes no other payment.
+func (s *state) followsItsCharge(t *token, a *rail.Attempt) bool {
+	hasUnredeemedCharge := t.Uses < t.Charges && t.Uses < t.TokenBalance.MaxUses && !t.Disputed
+	return hasUnredeemedCharge && t.Used+a.AmountMinor <= t.Charged && s.traits(t.Rail).ChargeMayComeFirst
 }
 
-func (t *token) applyRefused(refused *events.TokenRefused) {
-	if traitsOf[refused.Rail].namesUses && refused.UseID != "" && len(t.refusals) < maxRemembered {
+// isIncrement reports whether an attempt would raise the amount of a use that has not ended.
+func isIncrement(t *token, a *rail.Attempt) bool {
+	if !t.ChargesVary {
+		return false
+	}
+	earlier := t.FindUse(a.UseID)
+	return earlier != nil && !earlier.Ended
+}
+
+// firstOutcome returns the outcome of an earlier attempt with the same id, or nil, and whether the two attempts are
+// identical. An id belongs to one rail and one merchant, so nobody can replay or block another's attempt.
+func (s *state) firstOutcome(t *token, a *rail.Attempt) (first *rail.Outcome, identical bool) {
+	for _, refused := range t.refusals {
+		if refused.Rail == a.Rail && refused.MerchantID == a.MerchantID && refused.UseID == a.UseID && refused.Increment == a.Increment {
+			return new(refusal(t.Nonce, refused.Reason)), refused.AmountMinor == a.AmountMinor && refused.Currency == a.Currency
+		}
+	}
+
+	// An attempt that the rail objects to is not the one that was accepted. The exception is bad_token, which only says
+	// that the token's signing key has been retired since.
+	if a.Rail != t.Rail || a.MerchantID != t.MerchantID || (a.Objection != "" && a.Objection != api.ReasonBadToken) {
+		return nil, false
+	}
+	for _, use := range t.Accepted {
+		if use.ID != a.UseID || int(use.Increment) != a.Increment || (use.Voided && !s.traits(t.Rail).HasUseIDs) {
+			continue
+		}
+		outcome := acceptance(t, a, use.Event)
+		outcome.Stopped = s.isRevoked(t) || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.Holder)
+		sameText := use.Event == nil || use.Event.RemittanceDigest == a.RemittanceDigest
+		return &outcome, use.AmountMinor == a.AmountMinor && a.Currency == t.Currency && sameText
+	}
+	return nil, false
+}
+
+// ForcedUse implements rail.View.
+func (s *state) ForcedUse(a *rail.Attempt, acceptedAt, now time.Time) *events.TokenUsed {
+	t := s.tokens[a.Nonce]
+	used := s.usedEvent(t, a, now)
+	used.Objection = s.refusalReason(t, a, acceptedAt)
+	return used
+}
+
+func (s *state) usedEvent(t *token, a *rail.Attempt, now time.Time) *events.TokenUsed {
+	settleBy := now.Add(s.Policy.SettlementDeadline(a.Rail))
+	return &events.TokenUsed{TokenRef: t.TokenRef, Use: a.Use, Adds: isIncrement(t, a), SettleBy: settleBy}
+}
+
+func acceptance(t *token, a *rail.Attempt, used *events.TokenUsed) rail.Outcome {
+	id := ident.Derive("red_", t.Nonce, a.UseID, strconv.Itoa(a.Increment))
+	redemption := api.Redemption{Result: api.Accepted, Nonce: t.Nonce, RedemptionID: id}
+	return rail.Outcome{Redemption: redemption, Issued: t.TokenIssued, Used: used}
+}
+
+func refusal(nonce string, reason api.Reason) rail.Outcome {
+	return rail.Outcome{Redemption: api.Redemption{Result: api.Refused, Reason: reason, Message: refusalMessages[reason], Nonce: nonce}}
+}
+
+// refuse returns what Judge does for a new refusal.
+func refuse(ref events.TokenRef, a *rail.Attempt, reason api.Reason) ([]events.Data, rail.Outcome, error) {
+	return []events.Data{&events.TokenRefused{TokenRef: ref, Use: a.Use, Reason: reason}}, refusal(ref.Nonce, reason), nil
+}
+
+// isFrozen reports whether an open exception of the task, or a freeze, stops a token. Freezes are matched against the
+// token's purchase and, unless holder is nil, against the key that now wants to use the token.
+func (s *state) isFrozen(t *token, holder *catalog.Key) bool {
+	if len(t.task.Exceptions) > 0 {
+		return true
+	}
+	if t.Call == nil || len(s.Freezes) == 0 {
+		return false
+	}
+	return s.Stopping(t.Call) != nil || (holder != nil && s.Stopping(holder.Stated()) != nil)
+}
+
+// BlocksSending implements rail.View. Sending a payment is further spending, so freezes and exceptions block it. A
+// missing charge does not, since the unsent payment may be that very charge. A token from before a loss of commits is
+// blocked for good, since its payment may have been sent in one of those.
+func (s *state) BlocksSending(nonce string) bool {
+	t := s.tokens[nonce]
+	return t.precedesLoss || len(t.task.Exceptions) > t.task.Missing || s.Stopping(t.Call) != nil
+}
+
+func (s *state) applyUsed(t *token, used *events.TokenUsed) {
+	use := rail.Use{ID: used.UseID, AmountMinor: used.AmountMinor, Increment: int32(used.Increment)}
+	if !s.traits(t.Rail).DiscardsUseEvents {
+		use.Event = used
+	}
+	t.Accepted = append(t.Accepted, use)
+}
+
+// applyRefused remembers a refusal if a retry can name it.
+func (s *state) applyRefused(t *token, refused *events.TokenRefused) {
+	attempted := s.Rail(refused.Rail) // it need not be the token's rail
+	if attempted != nil && attempted.Traits().HasUseIDs && refused.UseID != "" && len(t.refusals) < maxRememberedRefusals {
 		t.refusals = append(t.refusals, refused)
 	}
 }

@@ -11,12 +11,14 @@ import (
 )
 
 const (
-	version = 2
-	// maxOffers bounds the ways to pay in one challenge.
+	// protocolVersion is the one version of x402 that Remit speaks.
+	protocolVersion = 2
+	// maxOffers limits the offers in one challenge.
 	maxOffers = 100
 )
 
-// Challenge is what a server asks to be paid.
+// Challenge is the content of a PAYMENT-REQUIRED header: what a server asks to be paid. Resource and Extensions are not
+// read, and only echoed in the payment.
 type Challenge struct {
 	Version    int            `json:"x402Version"`
 	Resource   jsontext.Value `json:"resource"`
@@ -24,13 +26,14 @@ type Challenge struct {
 	Accepts    []Offer        `json:"accepts"`
 }
 
-// Offer is one way to pay.
+// Offer is one of the ways to pay that a challenge accepts.
 type Offer struct {
 	terms
-	// written is as the server wrote it, since it must be given back unchanged.
-	written jsontext.Value
+	// raw is the offer as the server wrote it, which the payment must echo unchanged.
+	raw jsontext.Value
 }
 
+// terms is the part of an offer that Remit judges.
 type terms struct {
 	Scheme  string `json:"scheme"`
 	Network string `json:"network"`
@@ -44,13 +47,14 @@ type terms struct {
 	} `json:"extra"`
 }
 
-// UnmarshalJSON keeps the offer's own bytes.
-func (o *Offer) UnmarshalJSON(written []byte) error {
-	o.written = jsontext.Value(written).Clone()
-	return json.Unmarshal(written, &o.terms)
+// UnmarshalJSON reads the offer's terms, and keeps its bytes.
+func (o *Offer) UnmarshalJSON(data []byte) error {
+	o.raw = jsontext.Value(data).Clone()
+	return json.Unmarshal(data, &o.terms)
 }
 
-// ReadChallenge reads a PAYMENT-REQUIRED header that is given as a JSON string, or the object in it.
+// ReadChallenge reads a challenge from JSON that is either a string with the PAYMENT-REQUIRED header, or the object
+// which that header encodes. Its errors are worded to follow the name of a field.
 func ReadChallenge(given []byte) (*Challenge, error) {
 	var header string
 	var malformed error
@@ -61,7 +65,7 @@ func ReadChallenge(given []byte) (*Challenge, error) {
 	switch {
 	case malformed != nil || json.Unmarshal(given, challenge) != nil:
 		return nil, errors.New("must be the PAYMENT-REQUIRED header of a 402 answer, or the JSON object in it")
-	case challenge.Version != version:
+	case challenge.Version != protocolVersion:
 		return nil, errors.New("must have x402Version 2")
 	case len(challenge.Accepts) == 0 || len(challenge.Accepts) > maxOffers:
 		return nil, errors.New("must list from 1 to 100 ways to pay under accepts")
@@ -75,7 +79,8 @@ func (o *Offer) IsTransferOn(network string) bool {
 	return o.Scheme == "exact" && o.Network == network && (o.Extra.TransferMethod == "" || o.Extra.TransferMethod == "eip3009")
 }
 
-// IsIn reports whether the offer asks for an asset, and says nothing else of its domain than is true.
+// IsIn reports whether the offer asks for an asset. An offer may leave out the name and the version of the asset's
+// EIP-712 domain, but may not state others.
 func (o *Offer) IsIn(asset Asset) bool {
 	return strings.EqualFold(o.Asset, asset.Address) && (o.Extra.Name == "" || o.Extra.Name == asset.Name) &&
 		(o.Extra.Version == "" || o.Extra.Version == asset.Version)
@@ -84,17 +89,24 @@ func (o *Offer) IsIn(asset Asset) bool {
 // Pay returns the PAYMENT-SIGNATURE header that answers one of the challenge's offers with a transfer.
 func (c *Challenge) Pay(offer *Offer, wallet *Wallet, asset Asset, transfer Transfer) (string, error) {
 	type object = map[string]any
-	payment := object{"x402Version": version, "accepted": offer.written, "payload": object{
-		"signature": wallet.sign(asset.digest(transfer.hash())),
-		"authorization": object{
-			"from": transfer.From, "to": transfer.To, "value": strconv.FormatUint(transfer.Value, 10), "nonce": toHex(transfer.Nonce[:]),
-			"validAfter": strconv.FormatUint(transfer.ValidAfter, 10), "validBefore": strconv.FormatUint(transfer.ValidBefore, 10),
-		},
-	}}
-	for name, echoed := range map[string]jsontext.Value{"resource": c.Resource, "extensions": c.Extensions} {
-		if echoed != nil {
-			payment[name] = echoed
-		}
+	authorization := object{
+		"from":        transfer.From,
+		"to":          transfer.To,
+		"value":       strconv.FormatUint(transfer.Value, 10),
+		"validAfter":  strconv.FormatUint(transfer.ValidAfter, 10),
+		"validBefore": strconv.FormatUint(transfer.ValidBefore, 10),
+		"nonce":       toHex(transfer.Nonce[:]),
+	}
+	payment := object{
+		"x402Version": protocolVersion,
+		"accepted":    offer.raw,
+		"payload":     object{"signature": wallet.sign(asset.digest(transfer.hash())), "authorization": authorization},
+	}
+	if c.Resource != nil {
+		payment["resource"] = c.Resource
+	}
+	if c.Extensions != nil {
+		payment["extensions"] = c.Extensions
 	}
 	encoded, err := json.Marshal(payment, json.Deterministic(true))
 	return base64.StdEncoding.EncodeToString(encoded), err

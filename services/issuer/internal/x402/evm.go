@@ -8,9 +8,10 @@ import (
 	"golang.org/x/crypto/sha3"
 )
 
-// word is a value as the EVM encodes it.
+// word is the EVM's unit of encoding. Numbers and addresses are aligned to its end.
 type word = [32]byte
 
+// keccak is Ethereum's hash of the concatenated parts. It differs from standard SHA-3 in its padding.
 func keccak(parts ...[]byte) (sum word) {
 	hash := sha3.NewLegacyKeccak256()
 	for _, part := range parts {
@@ -34,7 +35,7 @@ func number(value uint64) (w word) {
 	return w
 }
 
-// address encodes one that is known to be well formed.
+// address encodes an address of 40 hex digits. The caller must know that it is well formed.
 func address(text string) (w word) {
 	decoded, _ := hex.DecodeString(strings.TrimPrefix(text, "0x"))
 	copy(w[12:], decoded)

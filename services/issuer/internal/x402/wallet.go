@@ -1,4 +1,3 @@
-// Package x402 speaks version 2 of the x402 protocol, in its scheme exact with USDC: challenges, EIP-3009 signatures, and the chain's logs.
 package x402
 
 import (
@@ -12,10 +11,10 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// Asset is a token's contract, with its EIP-712 domain.
+// Asset is the contract of a currency on one chain, with its EIP-712 domain.
 type Asset policy.X402Asset
 
-// digest is what EIP-712 signs for a struct's hash.
+// digest returns what EIP-712 signs for a message in the asset's domain, given the message's struct hash.
 func (a Asset) digest(message word) word {
 	domain := hashWords(hashText("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)"),
 		hashText(a.Name), hashText(a.Version), number(a.ChainID), address(a.Address))
@@ -29,16 +28,18 @@ type Transfer struct {
 	Nonce                          [32]byte
 }
 
+// hash returns the EIP-712 struct hash.
 func (t Transfer) hash() word {
 	return hashWords(
 		hashText("TransferWithAuthorization(address from,address to,uint256 value,uint256 validAfter,uint256 validBefore,bytes32 nonce)"),
 		address(t.From), address(t.To), number(t.Value), number(t.ValidAfter), number(t.ValidBefore), t.Nonce)
 }
 
-// noncePrefix and a token's nonce are 32 bytes together.
+// noncePrefix pads the 26 characters of a spend token's nonce to the 32 bytes of an EIP-3009 nonce.
 const noncePrefix = "remit:"
 
-// ChainNonce is a token's nonce on the chain, which then enforces its single use and names it in its log.
+// ChainNonce returns the EIP-3009 nonce for a spend token. The contract accepts each nonce of a payer once and logs it,
+// so the chain itself enforces the token's single use, and says which token a payment belongs to.
 func ChainNonce(nonce string) (w [32]byte) {
 	copy(w[:], noncePrefix+nonce)
 	return w
@@ -46,7 +47,7 @@ func ChainNonce(nonce string) (w [32]byte) {
 
 // Wallet signs for one address.
 type Wallet struct {
-	// Address has the capitals of EIP-55.
+	// Address is in the mixed case of EIP-55.
 	Address string
 	key     *secp256k1.PrivateKey
 }
@@ -62,6 +63,8 @@ func OpenWallet(secret string) (*Wallet, error) {
 	return &Wallet{Address: addressOf(key.PubKey()), key: key}, nil
 }
 
+// addressOf returns the address of a public key. As EIP-55 asks, a letter is a capital if the same hex digit of the
+// hash of the lower-case address is 8 or more.
 func addressOf(public *secp256k1.PublicKey) string {
 	sum := keccak(public.SerializeUncompressed()[1:])
 	digits := hex.AppendEncode(nil, sum[12:])
@@ -74,7 +77,7 @@ func addressOf(public *secp256k1.PublicKey) string {
 	return "0x" + string(digits)
 }
 
-// sign is deterministic, and gives r, s and v in Ethereum's order.
+// sign returns a signature in Ethereum's order: r, s and then v. It is deterministic, so a retry gets the same one.
 func (w *Wallet) sign(digest word) string {
 	compact := ecdsa.SignCompact(w.key, digest[:], false)
 	return toHex(append(compact[1:], compact[0]))

@@ -1,4 +1,5 @@
-// Package pain001 writes credit transfers as an ISO 20022 pain.001 file.
+// Package pain001 writes credit transfers as an ISO 20022 pain.001 file, the format in which a company gives payment
+// orders to its bank. The bank rail calls it to export its pending transfers.
 package pain001
 
 import (
@@ -13,21 +14,21 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
-// The versions that can be written. Banks are moving from the first to the second.
+// The versions that can be written. Banks are moving from version 3 to version 9.
 const (
 	Version3 = 3
 	Version9 = 9
 )
 
-// MaxRemittance is the most characters that a transfer's text has.
+// MaxRemittance limits the characters of a transfer's remittance text.
 const MaxRemittance = 140
 
-// maxName is what SEPA allows.
+// maxName limits the characters of an account holder's name, as SEPA does.
 const maxName = 70
 
 // Transfer is one payment.
 type Transfer struct {
-	// EndToEndID is also the id of its instruction, so that a statement which gives only that can be matched.
+	// EndToEndID is also written as the id of the transfer's instruction, because some statements give only that.
 	EndToEndID       string
 	Debtor, Creditor events.Account
 	AmountMinor      int64
@@ -35,6 +36,7 @@ type Transfer struct {
 	Remittance       string
 }
 
+// document is the whole file.
 type document struct {
 	XMLName      xml.Name
 	MessageID    string        `xml:"CstmrCdtTrfInitn>GrpHdr>MsgId"`
@@ -45,7 +47,8 @@ type document struct {
 	Instructions []instruction `xml:"CstmrCdtTrfInitn>PmtInf"`
 }
 
-// instruction has one transfer and is not booked in a batch, so that each has a line of its own on the statement.
+// instruction is a PmtInf element. Each has one transfer and turns batch booking off, so that every transfer gets a
+// line of its own on the statement.
 type instruction struct {
 	ID           string `xml:"PmtInfId"`
 	Method       string `xml:"PmtMtd"`
@@ -70,7 +73,7 @@ type code struct {
 	Code string `xml:"SvcLvl>Cd"`
 }
 
-// date is plain in version 3, and an element of its own in version 9.
+// date is the text of its element in version 3, and a nested element in version 9.
 type date struct {
 	Plain  string `xml:",chardata"`
 	Nested string `xml:"Dt,omitempty"`
@@ -85,37 +88,61 @@ type remittance struct {
 	Text string `xml:"Ustrd"`
 }
 
-// Write returns a file of one transfer or more, which are to be made on the day that it was created.
+// Write returns a file of one or more transfers, which the bank is to execute on the day of createdAt.
 func Write(version int, messageID string, createdAt time.Time, transfers []Transfer) (string, error) {
 	file := document{
 		XMLName:   xml.Name{Space: fmt.Sprintf("urn:iso:std:iso:20022:tech:xsd:pain.001.001.%02d", version), Local: "Document"},
-		MessageID: messageID, CreatedAt: createdAt.Format(time.RFC3339), Count: len(transfers), Initiator: name(transfers[0].Debtor),
+		MessageID: messageID,
+		CreatedAt: createdAt.Format(time.RFC3339),
+		Count:     len(transfers),
+		Sum:       controlSum(transfers),
+		Initiator: name(transfers[0].Debtor),
 	}
 	day := date{Nested: createdAt.Format(time.DateOnly)}
 	if version == Version3 {
 		day = date{Plain: day.Nested}
 	}
-	sum, places := new(big.Rat), 0
 	for _, transfer := range transfers {
-		each := instruct(transfer, day)
-		value, _ := new(big.Rat).SetString(each.Sum)
-		digits, _ := money.Digits(transfer.Currency)
-		sum, places, file.Instructions = sum.Add(sum, value), max(places, digits), append(file.Instructions, each)
+		file.Instructions = append(file.Instructions, instructionOf(transfer, day))
 	}
-	file.Sum = sum.FloatString(places) // it is exact, and whatever the currencies, as the standard asks
 	encoded, err := xml.MarshalIndent(file, "", "  ")
 	return xml.Header + string(encoded) + "\n", err
 }
 
-func instruct(transfer Transfer, day date) instruction {
+// controlSum adds the amounts exactly. It ignores their currencies, as the standard asks.
+func controlSum(transfers []Transfer) string {
+	sum := new(big.Rat)
+	places := 0
+	for _, transfer := range transfers {
+		value, _ := new(big.Rat).SetString(money.Decimal(transfer.AmountMinor, transfer.Currency))
+		sum.Add(sum, value)
+		digits, _ := money.Digits(transfer.Currency)
+		places = max(places, digits)
+	}
+	return sum.FloatString(places)
+}
+
+// instructionOf makes a transfer in euros a SEPA transfer. In any other currency, each side pays its own bank's charges.
+func instructionOf(transfer Transfer, day date) instruction {
 	value := money.Decimal(transfer.AmountMinor, transfer.Currency)
 	each := instruction{
-		ID: transfer.EndToEndID, Method: "TRF", Count: 1, Sum: value, Date: day, ChargeBearer: "SHAR",
-		Debtor: name(transfer.Debtor), DebtorIBAN: transfer.Debtor.ID, DebtorBank: "NOTPROVIDED",
-		EndToEndID: transfer.EndToEndID, Amount: amount{transfer.Currency, value}, Creditor: name(transfer.Creditor), CreditorIBAN: transfer.Creditor.ID,
+		ID:           transfer.EndToEndID,
+		Method:       "TRF",
+		Count:        1,
+		Sum:          value,
+		Date:         day,
+		Debtor:       name(transfer.Debtor),
+		DebtorIBAN:   transfer.Debtor.ID,
+		DebtorBank:   "NOTPROVIDED",
+		ChargeBearer: "SHAR",
+		EndToEndID:   transfer.EndToEndID,
+		Amount:       amount{Currency: transfer.Currency, Value: value},
+		Creditor:     name(transfer.Creditor),
+		CreditorIBAN: transfer.Creditor.ID,
 	}
 	if transfer.Currency == "EUR" {
-		each.ServiceLevel, each.ChargeBearer = &code{"SEPA"}, "SLEV"
+		each.ServiceLevel = &code{"SEPA"}
+		each.ChargeBearer = "SLEV"
 	}
 	if transfer.Remittance != "" {
 		each.Remittance = &remittance{transfer.Remittance}
@@ -123,6 +150,7 @@ func instruct(transfer Transfer, day date) instruction {
 	return each
 }
 
+// name returns the holder's name on one line, cut to maxName characters.
 func name(account events.Account) string {
 	return fmt.Sprintf("%.*s", maxName, cmp.Or(strings.Join(strings.Fields(account.Name), " "), "NOTPROVIDED"))
 }

@@ -1,0 +1,77 @@
+package bank
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/issuer/internal/bank/pain001"
+	"github.com/remit-gateway/remit/services/issuer/internal/rail"
+)
+
+// maxTransfersInFile limits the transfers in one pain.001 file. The rest wait for the next file.
+const maxTransfersInFile = 5000
+
+// validFileID matches what can be the message id of a pain.001 file.
+var validFileID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,34}$`)
+
+// export returns the event that puts the pending transfers into a new file, with the counts of those that it leaves
+// out. It causes no event if the file exists, or if no transfer can be exported.
+func export(view rail.View, keyID string, request commands.TransferExport, now time.Time) ([]events.Data, api.TransferFile, error) {
+	var counts api.TransferFile
+	operator, err := view.Registry().Authorize(keyID, needReconcile, now)
+	if err != nil {
+		return nil, counts, err
+	}
+	tenant, err := catalog.VisibleTenant(operator.Tenant, request.Tenant)
+	if err != nil {
+		return nil, counts, err
+	}
+	if !validFileID.MatchString(request.FileID) {
+		return nil, counts, api.CodeInvalid.Problemf("file_id must be 1 to 35 letters, digits and hyphens")
+	}
+	version := cmp.Or(request.Version, pain001.Version9)
+	if version != pain001.Version3 && version != pain001.Version9 {
+		return nil, counts, api.CodeInvalid.Problemf("version must be 3 or 9")
+	}
+
+	r := stateOf(view)
+	if known := r.files[request.FileID]; known != nil {
+		if !policy.IsUnsetOr(tenant, known.Tenant) || (request.Version != 0 && request.Version != known.Version) {
+			return nil, counts, api.CodeConflict.Problemf("this file_id was used for another tenant or version")
+		}
+		return nil, counts, nil
+	}
+
+	exported := &events.TransfersExported{By: operator.Actor(), Tenant: tenant, FileID: request.FileID, Version: version}
+	for _, t := range r.listed {
+		if !t.isPending() || !policy.IsUnsetOr(tenant, t.Tenant) || r.isForgotten(t) {
+			continue
+		}
+		switch {
+		case isHeldBack(view, t):
+			counts.Held++
+		case len(exported.Nonces) == maxTransfersInFile:
+			counts.Remaining++
+		default:
+			exported.Nonces = append(exported.Nonces, t.Nonce)
+		}
+	}
+	if len(exported.Nonces) == 0 {
+		return nil, counts, nil
+	}
+	return []events.Data{exported}, counts, nil
+}
+
+// isHeldBack reports whether a pending transfer must stay out of files for now. Besides the issuer's own reasons, that
+// is so if the policy no longer has the payee's account, which may have turned out to be fraudulent.
+func isHeldBack(view rail.View, t *transfer) bool {
+	accounts := view.Registry().Policy.Route(t.MerchantID).Accounts
+	return view.BlocksSending(t.Nonce) || !slices.Contains(accounts, t.Payee.ID)
+}

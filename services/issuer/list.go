@@ -1,0 +1,29 @@
+package issuer
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+)
+
+func (t *token) describe() api.Payment { return t.Describe(t.TokenIssued) }
+
+// listTokens returns one page of the tokens that a key oversees, oldest first.
+func (s *state) listTokens(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Payment], error) {
+	tenant, keyErr := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
+	after, cursorErr := commands.After[uint64](filter.Page)
+	statusErr := filter.CheckStatus(
+		string(api.PaymentIssued), string(api.PaymentUsed), string(api.PaymentSettled), string(api.PaymentRevoked), string(api.PaymentExpired))
+	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {
+		return api.List[api.Payment]{}, err
+	}
+	sequence := func(t *token) uint64 { return t.Sequence }
+	wanted := func(t *token) bool {
+		return policy.IsUnsetOr(tenant, t.Tenant) && policy.IsUnsetOr(filter.TaskID, t.TaskID) &&
+			s.tokens[t.Nonce] != nil && policy.IsUnsetOr(filter.Status, string(t.describe().Status))
+	}
+	return commands.PageOf(filter.Page, s.listed, after, sequence, wanted, (*token).describe), nil
+}
