@@ -8,35 +8,48 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/schedule"
-	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 )
 
-// approval is one request. A copy of it can be read outside the runner's lock.
+// approval is one request for people's consent: to a tool call, to a purchase, or to the extension of a budget.
+//
+// A shallow copy of it is read outside the runner's lock (see view). So its slices are appended to or replaced, and
+// their elements are never changed in place.
 type approval struct {
 	events.ApprovalRef
 	request *events.ApprovalRequest
-	// number is its place in the order of opening.
-	number uint64
-	// tool is as it was at the opening, or nil for a model call or a purchase.
-	tool                            *policy.ToolRules
+	// sequence numbers approvals in the order in which they were opened. It is the cursor of lists.
+	sequence uint64
+	// tool is the tool's entry in the policy when the approval was opened. It is nil for a model call or a purchase.
+	tool *policy.ToolRules
+
+	// status is empty while the approval is open. It can be set a moment before approval.ended is recorded, which sets
+	// endedAt. Use statusAt to take the expiry into account.
+	status                          api.ApprovalStatus
 	requestedAt, expiresAt, endedAt time.Time
-	// status is empty until its end is settled, which is a moment before that is recorded.
-	status api.ApprovalStatus
-	timer  *schedule.Entry[*approval]
+	// timer is due when approval.ended is to be recorded.
+	timer *schedule.Entry[*approval]
 
-	kept *events.IntentKept
+	// stored says where authorization has stored the call's arguments. It is nil until then.
+	stored *events.IntentKept
+	// edit is the latest change to the arguments, which may come from an earlier approval of the same call.
 	edit *events.Edit
-	// edition counts this approval's edits.
-	edition int
-	// released is set once its call has closed.
-	released, erased bool
-	// used is set once its call has been allowed.
-	used bool
+	// editCount counts only the edits made in this approval.
+	editCount int
 
-	votes        []vote
-	questions    []question
-	refusals     int
-	interactions []string
+	// used is set once the call has been allowed.
+	used bool
+	// callClosed is set once the call has been refused, settled or abandoned. Its arguments are then no longer shown.
+	callClosed bool
+	// erased is set once an operator has erased the payloads of the call.
+	erased bool
+
+	// votes are those on the current arguments, at most one for each person.
+	votes     []vote
+	questions []question
+	// refusalCount is the number of refused actions that have been recorded.
+	refusalCount int
+	// interactionIDs identify the requests from a channel that have been handled, so that a replay is recognized.
+	interactionIDs []string
 
 	card cardState
 }
@@ -48,25 +61,29 @@ type vote struct {
 }
 
 type question struct {
-	asked               *events.ApprovalAsked
+	asked *events.ApprovalAsked
+	// answer is nil until the agent has answered.
 	answer              *events.ApprovalAnswered
 	askedAt, answeredAt time.Time
 }
 
-// isOfCall is false for one that would extend a budget.
-func (a *approval) isOfCall() bool { return a.request.Extension == nil }
+// isForCall reports whether the approval is about a call or a purchase, as opposed to the extension of a budget.
+func (a *approval) isForCall() bool { return a.request.Extension == nil }
 
-// isOfPurchase is true for a spend token, all of whose terms are in the log.
-func (a *approval) isOfPurchase() bool { return a.TaskID != "" }
+// isForPurchase reports whether the approval is about a spend token. All the terms of a purchase are in the log.
+func (a *approval) isForPurchase() bool { return a.TaskID != "" }
 
-// hasArguments is false too for a tool that a model's provider runs, whose arguments Remit never sees.
+// hasArguments reports whether the approval is about arguments in the payload store. Budget extensions and purchases
+// have none. Neither does a tool that a model's provider runs, because Remit never sees its arguments.
 func (a *approval) hasArguments() bool {
-	return a.isOfCall() && !a.isOfPurchase() && !a.request.Call.Metering.HidesArguments()
+	return a.isForCall() && !a.isForPurchase() && !a.request.Call.Metering.HidesArguments()
 }
 
-// isShown is false for the moment between its opening and the keeping of its arguments.
-func (a *approval) isShown() bool { return !a.hasArguments() || a.kept != nil }
+// isVisible reports whether people can see the approval. It is hidden for the moment between its opening and the
+// storing of its arguments.
+func (a *approval) isVisible() bool { return !a.hasArguments() || a.stored != nil }
 
+// statusAt returns the approval's status, which is expired from expiresAt on even if that has not been recorded yet.
 func (a *approval) statusAt(now time.Time) api.ApprovalStatus {
 	switch {
 	case a.status != "":
@@ -78,36 +95,48 @@ func (a *approval) statusAt(now time.Time) api.ApprovalStatus {
 	}
 }
 
-// current finds the arguments as they stand.
-func (a *approval) current() events.Edit {
-	switch {
-	case a.edit != nil:
+// currentArguments returns the digest and the payload references of the latest edit, or of the agent's own arguments
+// if nobody has edited them.
+func (a *approval) currentArguments() events.Edit {
+	if a.edit != nil {
 		return *a.edit
-	case a.kept != nil:
-		return events.Edit{ArgumentsDigest: a.request.Call.ArgumentsDigest, ArgumentsRef: a.kept.ArgumentsRef, SummaryRef: a.kept.SummaryRef}
-	default:
-		return events.Edit{ArgumentsDigest: a.request.Call.ArgumentsDigest}
 	}
+	original := events.Edit{ArgumentsDigest: a.request.Call.ArgumentsDigest}
+	if a.stored != nil {
+		original.ArgumentsRef = a.stored.ArgumentsRef
+		original.SummaryRef = a.stored.SummaryRef
+	}
+	return original
 }
 
-// addVote replaces any earlier one of the same person.
+// addVote adds a vote, which replaces any earlier vote of the same person.
 func (a *approval) addVote(act *events.Act, verdict api.VoteVerdict, at time.Time) {
-	a.note(act.By)
+	a.addInteraction(act.By)
 	others := slices.DeleteFunc(slices.Clone(a.votes), func(earlier vote) bool { return earlier.By.User == act.By.User })
-	a.votes = slices.Concat(others, []vote{{act, verdict, at}})
+	a.votes = slices.Concat(others, []vote{{Act: act, verdict: verdict, at: at}})
+}
+
+// removeVote removes the vote that was cast with a key.
+func (a *approval) removeVote(keyID string) {
+	a.votes = slices.DeleteFunc(slices.Clone(a.votes), func(v vote) bool { return v.By.KeyID == keyID })
 }
 
 func (a *approval) hasVoted(user string, verdict api.VoteVerdict) bool {
 	return slices.ContainsFunc(a.votes, func(v vote) bool { return v.By.User == user && v.verdict == verdict })
 }
 
-func (a *approval) note(by events.Person) {
+func (a *approval) addInteraction(by events.Person) {
 	if by.InteractionID != "" {
-		a.interactions = append(a.interactions, by.InteractionID)
+		a.interactionIDs = append(a.interactionIDs, by.InteractionID)
 	}
 }
 
-// lastQuestion is nil if none was asked.
+// hasInteraction reports whether the request that a person's action came in has been handled before.
+func (a *approval) hasInteraction(by events.Person) bool {
+	return slices.Contains(a.interactionIDs, by.InteractionID)
+}
+
+// lastQuestion returns the latest question to the agent, or nil if there is none.
 func (a *approval) lastQuestion() *question {
 	if len(a.questions) == 0 {
 		return nil
@@ -115,51 +144,10 @@ func (a *approval) lastQuestion() *question {
 	return &a.questions[len(a.questions)-1]
 }
 
-// approvers is the approval's policy as it is now, so that a change of who may vote binds at once. It may be nil.
-func (s *state) approvers(a *approval) *policy.ApprovalPolicy {
-	return s.Policy.Approvals[a.request.Policy]
-}
-
-// cardState is how far Slack is behind an approval.
-type cardState struct {
-	// channel is where it is to be posted, or "" for nowhere. channelID and ts are where it was.
-	channel, channelID, ts string
-	// revision counts the approval's changes. Those below settled have been shown, or given up on.
-	revision, settled int
-	// lane is where it waits in the outbox, or "".
-	lane    string
-	failure string
-}
-
-func (s *state) changed(a *approval) {
-	a.card.revision++
-	s.planCard(a)
-}
-
-// planCard keeps at most one job for each card, which shows it as it is by then. An approval that has ended unposted
-// is never posted. Updates have a lane of their own, so that a card loses its buttons however many wait to be posted.
-func (s *state) planCard(a *approval) {
-	card, lane := &a.card, ""
-	switch {
-	case card.channel == "" || card.settled > card.revision:
-	case card.ts != "":
-		lane = "update " + card.channel
-	case a.endedAt.IsZero() && a.isShown():
-		lane = "post " + card.channel
-	}
-	if lane == card.lane {
-		return
-	}
-	s.cards.Remove(card.lane, a.ApprovalID)
-	if card.lane = lane; lane != "" {
-		s.cards.Add(outbox.Job[struct{}]{ID: a.ApprovalID, Lane: lane})
-	}
-}
-
-func (a *approval) delivery() events.Delivery {
-	topic := "approval.card.post"
-	if a.card.ts != "" {
-		topic = "approval.card.update"
-	}
-	return events.Delivery{ID: a.ApprovalID, Destination: "slack:" + a.card.channel, Topic: topic, Tenant: a.Tenant}
+// addAnswer gives the latest question its answer.
+func (a *approval) addAnswer(answer *events.ApprovalAnswered, at time.Time) {
+	a.questions = slices.Clone(a.questions)
+	last := a.lastQuestion()
+	last.answer = answer
+	last.answeredAt = at
 }

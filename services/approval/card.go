@@ -1,209 +1,152 @@
 package approval
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/slack-go/slack"
-	"github.com/slack-go/slack/slackutilsx"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
-	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/services/approval/internal/channel"
 )
 
-// A card is for a phone, so these are well within what Slack takes. They count characters after escaping.
-const (
-	headerLength, summaryLength, fieldLength, argumentLength, remarkLength = 150, 2000, 300, 700, 700
-	argumentsOnCard, questionsOnCard, votesOnCard                          = 8, 3, 5
-)
+// cardState tracks an approval's card: where it is, and how far it lags behind the approval.
+type cardState struct {
+	// channel and address say where the card is to be posted. They are empty if the approval policy used no channel
+	// when the approval was opened.
+	channel, address string
+	// location is where the card has been posted. It is zero until then.
+	location channel.Location
 
-// composer makes Block Kit text. Whatever it is given stays text: Slack parses nothing in plain_text.
-type composer struct {
-	blocks    []slack.Block
-	shortened bool
+	// revision counts the changes to the approval that a card would show.
+	revision int
+	// nextRevision is the lowest revision that has been neither shown nor given up on.
+	nextRevision int
+
+	// lane is the outbox lane in which the card waits, or "" if it is not queued.
+	lane string
+	// failure says why the last delivery was given up on. A successful delivery clears it.
+	failure string
 }
 
-// escape fits text, once it is escaped, into so many UTF-16 units, which is the strictest way to count.
-func (c *composer) escape(text string, most int) string {
-	var escaped strings.Builder
-	room := most - 1
-	for _, character := range preview.Lines(text) {
-		piece := slackutilsx.EscapeMessage(string(character))
-		if room -= utf16Length(piece); room < 0 {
-			c.shortened = true
-			return escaped.String() + "…"
-		}
-		escaped.WriteString(piece)
-	}
-	return cmp.Or(escaped.String(), "-")
+func (c *cardState) isPosted() bool { return c.location.MessageID != "" }
+
+// destination is the card's channel and address as the log has them, such as "slack:C012AB3CD".
+func (c *cardState) destination() string { return c.channel + ":" + c.address }
+
+// reviseCard notes that an approval has changed in a way that its card shows.
+func (s *state) reviseCard(a *approval) {
+	a.card.revision++
+	s.queueCard(a)
 }
 
-func utf16Length(text string) (units int) {
-	for _, character := range text {
-		units += 1 + int(min(character>>16, 1))
-	}
-	return units
-}
-
-func (c *composer) text(text string, most int) *slack.TextBlockObject {
-	return &slack.TextBlockObject{Type: slack.PlainTextType, Text: c.escape(text, most), Emoji: new(false)}
-}
-
-func (c *composer) section(text string, most int) {
-	c.blocks = append(c.blocks, expandedSection(c.text(text, most), nil))
-}
-
-// expandedSection is shown in full. By default Slack folds a long section, and an approver could miss its end.
-func expandedSection(text *slack.TextBlockObject, fields []*slack.TextBlockObject) slack.Block {
-	return slack.NewSectionBlock(text, fields, nil, slack.SectionBlockOptionExpand(true))
-}
-
-// remark is one line of small print.
-func (c *composer) remark(text string) {
-	c.blocks = append(c.blocks, slack.NewContextBlock("", c.text(preview.Line(text), remarkLength)))
-}
-
-var headlines = map[api.ApprovalStatus]string{
-	api.ApprovalPending: "Approval needed", api.ApprovalGranted: "Approved", api.ApprovalDenied: "Denied", api.ApprovalExpired: "Expired",
-	api.ApprovalBypassed: "Emergency bypass", api.ApprovalWithdrawn: "No longer needed",
-}
-
-// renderCard returns an approval's message: the line that a notification shows, escaped, and its blocks.
-// Slack keeps what it is sent, so the card of one that has ended shows no arguments, and no summary of sensitive ones.
-func (c *snapshot) renderCard(shown *api.Approval) (notification string, blocks []slack.Block) {
-	pending, subject, summary := shown.Status == api.ApprovalPending, shown.Tool, shown.Summary
-	switch {
-	case shown.Extension != nil:
-		subject = "more budget"
-	case c.isOfPurchase():
-		subject = "a payment"
-	case !pending && c.tool != nil && (c.tool.Logging == policy.LogForbidden || c.tool.DataClassification.Restricted()):
-		summary = ""
-	}
-	headline := headlines[shown.Status] + ": " + subject
-	card := &composer{shortened: shown.Shortened}
-	card.blocks = append(card.blocks, slack.NewHeaderBlock(new(composer).text(headline, headerLength)))
-	if summary != "" {
-		card.section(summary, summaryLength)
-	}
-	if pending && c.hasArguments() {
-		c.addArguments(card, shown)
-	}
-	card.blocks = append(card.blocks, expandedSection(nil, facts(card, shown)))
-	addHistory(card, shown)
-	if pending && card.shortened {
-		card.remark("Some text is shortened. To read all of it: remit approvals show " + shown.ApprovalID + " --arguments")
-	}
-	if pending {
-		card.blocks = append(card.blocks, c.buttons(card))
-	}
-	card.remark(c.footer(shown))
-	return new(composer).escape(strings.TrimSuffix(headline+". "+summary, ". "), fieldLength), card.blocks
-}
-
-func (c *snapshot) addArguments(card *composer, shown *api.Approval) {
-	hidden, added := maps.Clone(shown.RedactedArguments), 0
-	if len(hidden) == 0 {
+// queueCard moves an approval's card to the outbox lane that it now belongs in, or out of the outbox. A card has at
+// most one job, however many changes are waiting, because the job shows the approval as it is when the job runs.
+func (s *state) queueCard(a *approval) {
+	lane := a.cardLane()
+	if lane == a.card.lane {
 		return
 	}
-	for _, name := range c.tool.VisibleArguments {
-		value, given := hidden[name]
-		if delete(hidden, name); given && added == argumentsOnCard {
-			card.shortened = true
-		} else if given {
-			// Each further line is marked, so that none can pass for another argument.
-			card.section(name+": "+strings.ReplaceAll(preview.Text(value), "\n", "\n│ "), argumentLength)
-			added++
-		}
-	}
-	if len(hidden) > 0 {
-		card.remark("Not shown: " + strings.Join(slices.Sorted(maps.Keys(hidden)), ", "))
+	s.cards.Remove(a.card.lane, a.ApprovalID)
+	a.card.lane = lane
+	if lane != "" {
+		s.cards.Add(outbox.Job[string]{ID: a.ApprovalID, Lane: lane, Value: a.card.channel})
 	}
 }
 
-func facts(card *composer, shown *api.Approval) (fields []*slack.TextBlockObject) {
-	add := func(label, value string) {
-		if value != "" {
-			fields = append(fields, card.text(label+": "+preview.Line(value), fieldLength))
-		}
-	}
-	if shown.Extension != nil {
-		add("Next call", cmp.Or(shown.Tool, shown.Model))
-	}
-	add("Risk", shown.RiskTier)
-	if add("Task", shown.TaskID); shown.TaskID == "" {
-		add("Cost", "up to "+shown.CostUSD.Dollars())
-	}
-	add("For", cmp.Or(shown.Requester(), "no user"))
-	add("Agent", shown.Agent)
-	add("Run", shown.RunID)
-	add("Tenant", shown.Tenant)
-	if shown.Status == api.ApprovalPending {
-		return append(fields, localTime("Expires", shown.ExpiresAt))
-	}
-	return append(fields, localTime("Ended", cmp.Or(shown.EndedAt, shown.ExpiresAt)))
-}
-
-// localTime is the only text that Slack parses, and has nothing from outside in it.
-func localTime(label string, at time.Time) *slack.TextBlockObject {
-	text := fmt.Sprintf("%s: <!date^%d^{date_short_pretty} {time}|%s>", label, at.Unix(), at.UTC().Format("2 Jan 15:04 UTC"))
-	return &slack.TextBlockObject{Type: slack.MarkdownType, Text: text, Verbatim: true}
-}
-
-var pastTense = map[api.VoteVerdict]string{api.VoteApprove: "Approved", api.VoteDeny: "Denied", api.VoteBypass: "Bypassed"}
-
-func addHistory(card *composer, shown *api.Approval) {
-	if shown.EditedBy != "" {
-		card.remark("Edited by " + shown.EditedBy + ". Votes from before the edit do not count.")
-	}
-	for _, q := range shown.Questions[max(len(shown.Questions)-questionsOnCard, 0):] {
-		if q.Text == "" {
-			continue // it is no longer kept
-		}
-		card.section(preview.Line(q.User+" asked: "+q.Text), remarkLength)
-		if q.AnsweredAt.IsZero() {
-			card.remark("The agent has not answered.")
-		} else {
-			card.section(preview.Line("The agent answered: "+q.Answer), summaryLength)
-		}
-	}
-	for _, v := range shown.Votes[max(len(shown.Votes)-votesOnCard, 0):] {
-		card.remark(strings.TrimSuffix(pastTense[v.Verdict]+" by "+v.User+": "+v.Comment, ": "))
+// cardLane returns the outbox lane for the approval's card, or "" if there is nothing to deliver. An approval that
+// ends before its card is posted gets no card. Updates have their own lane, so that the card of an ended approval
+// loses its buttons promptly even when many new cards are waiting.
+func (a *approval) cardLane() string {
+	switch {
+	case a.card.address == "" || a.card.nextRevision > a.card.revision:
+		return ""
+	case a.card.isPosted():
+		return "update " + a.card.destination()
+	case a.endedAt.IsZero() && a.isVisible():
+		return "post " + a.card.destination()
+	default:
+		return ""
 	}
 }
 
-func (c *snapshot) footer(shown *api.Approval) string {
-	if shown.Status != api.ApprovalPending {
-		return shown.ApprovalID
-	}
-	return fmt.Sprintf("%d of %d approvals, from %s · %s", len(c.supporters), shown.Quorum, strings.Join(shown.Approvers, ", "), shown.ApprovalID)
+func (s *state) applyCardShown(a *approval, shown *events.ApprovalShown) {
+	a.card.location = channel.Location{Conversation: shown.Channel, MessageID: shown.TS}
+	a.card.nextRevision = shown.Revision + 1
+	a.card.failure = ""
+	s.queueCard(a)
 }
 
-// The action ids of the buttons are the attempts' names.
-func (c *snapshot) buttons(card *composer) slack.Block {
-	button := func(attempt, label string, style slack.Style) slack.BlockElement {
-		return slack.NewButtonBlockElement(attempt, c.token(), card.text(label, fieldLength)).WithStyle(style)
-	}
-	buttons := []slack.BlockElement{button(attemptApprove, "Approve", slack.StylePrimary), button(attemptDeny, "Deny", slack.StyleDanger)}
-	if len(c.editable()) > 0 {
-		buttons = append(buttons, button(attemptEdit, "Edit", slack.StyleDefault))
-	}
-	if !c.request.Call.Metering.HidesArguments() {
-		buttons = append(buttons, button(attemptAsk, "Ask", slack.StyleDefault))
-	}
-	return slack.NewActionBlock("decide-"+strconv.Itoa(c.card.revision), buttons...)
+// applyCardFailed gives up on the card's current revision. The next change to the approval queues the card again.
+func (s *state) applyCardFailed(a *approval, failed *events.DeliveryFailed) {
+	a.card.nextRevision = a.card.revision + 1
+	a.card.failure = failed.Cause
+	s.queueCard(a)
 }
 
-// token names an approval and the edition of its arguments, so that a click counts only for what its card showed.
-func (a *approval) token() string {
-	if a.edition == 0 {
+// cardFailed returns the event that gives up on delivering the approval's card.
+func (a *approval) cardFailed(cause string) *events.DeliveryFailed {
+	topic := "approval.card.post"
+	if a.card.isPosted() {
+		topic = "approval.card.update"
+	}
+	delivery := events.Delivery{ID: a.ApprovalID, Destination: a.card.destination(), Topic: topic, Tenant: a.Tenant}
+	return &events.DeliveryFailed{Delivery: delivery, Cause: cause}
+}
+
+// handle returns the approval's id, followed by a slash and the number of edits if there have been any. Cards that are
+// already posted hold handles, so the format must not change.
+func (a *approval) handle() string {
+	if a.editCount == 0 {
 		return a.ApprovalID
 	}
-	return a.ApprovalID + "/" + strconv.Itoa(a.edition)
+	return a.ApprovalID + "/" + strconv.Itoa(a.editCount)
+}
+
+// approvalIDOf returns the id of the approval that a handle refers to.
+func approvalIDOf(handle string) string {
+	id, _, _ := strings.Cut(handle, "/")
+	return id
+}
+
+// newCard returns what a channel may show of an approval, given its description with payloads. A channel's server
+// keeps what it is sent, so the card of an ended approval has no arguments, and no summary of sensitive ones.
+func (v *view) newCard(described api.Approval) *channel.Card {
+	card := &channel.Card{
+		Approval:   described,
+		Handle:     v.handle(),
+		Revision:   v.card.revision,
+		Subject:    described.Tool,
+		Supporters: len(v.supporters),
+		CanEdit:    len(v.editableArguments()) > 0,
+		CanAsk:     !v.request.Call.Metering.HidesArguments(),
+	}
+	card.RedactedArguments = nil
+	switch {
+	case !v.isForCall():
+		card.Subject = "more budget"
+	case v.isForPurchase():
+		card.Subject = "a payment"
+	case !card.Pending() && v.isSensitive():
+		card.Summary = ""
+	}
+	if card.Pending() && v.hasArguments() && len(described.RedactedArguments) > 0 {
+		remaining := maps.Clone(described.RedactedArguments)
+		for _, name := range v.tool.VisibleArguments {
+			if value, given := remaining[name]; given {
+				card.Arguments = append(card.Arguments, argumentOf(name, value))
+				delete(remaining, name)
+			}
+		}
+		card.HiddenArguments = slices.Sorted(maps.Keys(remaining))
+	}
+	return card
+}
+
+// isSensitive reports whether the policy forbids logging the tool's arguments, or classifies them as restricted.
+func (a *approval) isSensitive() bool {
+	return a.tool != nil && (a.tool.Logging == policy.LogForbidden || a.tool.DataClassification.Restricted())
 }

@@ -7,159 +7,137 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/payment"
-	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/preview"
-	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// Bounds on redacted_arguments, so that a page of approvals stays small. /arguments has the whole.
+// These limits apply to redacted_arguments, and keep a page of approvals small. The route /arguments has no such limits.
 const (
-	maxShownValue, maxShownName = 2000, 64
-	maxShownArguments           = 30
+	// maxShownArguments limits the number of arguments.
+	maxShownArguments = 30
+	// maxShownValueLength limits the characters of one argument's value.
+	maxShownValueLength = 2000
+	// maxShownNameBytes limits the name of an argument that the policy does not list as visible.
+	maxShownNameBytes = 64
 )
 
-// snapshot is an approval and its registry at one moment.
-type snapshot struct {
-	approval
-	registry   catalog.Snapshot
-	requester  *catalog.Key
-	supporters []events.Actor
-	now        time.Time
+// showsArguments reports whether the call's arguments are shown, which is while it waits for a decision or to be run.
+func (v *view) showsArguments() bool {
+	status := v.statusAt(v.now)
+	waiting := status == api.ApprovalPending || status == api.ApprovalGranted || status == api.ApprovalBypassed
+	return waiting && v.hasArguments() && !v.callClosed && !v.erased
 }
 
-func (s *state) snapshot(a *approval, now time.Time) *snapshot {
-	return &snapshot{approval: *a, registry: s.Snapshot, requester: s.Key(a.KeyID), supporters: s.supporters(a), now: now}
-}
-
-func (s *state) get(keyID, id string, now time.Time) (*snapshot, error) {
-	who, err := s.viewer(keyID, now)
-	if err != nil {
-		return nil, err
-	}
-	if a := s.byID[id]; a != nil && s.shows(a, who) {
-		return s.snapshot(a, now), nil
-	}
-	return nil, errNoApproval
-}
-
-var statuses = []api.ApprovalStatus{
-	"", api.ApprovalPending, api.ApprovalGranted, api.ApprovalDenied, api.ApprovalExpired, api.ApprovalBypassed, api.ApprovalWithdrawn,
-}
-
-// list gives the oldest first.
-func (s *state) list(keyID string, filter commands.ApprovalFilter, now time.Time) (page api.List[*snapshot], err error) {
-	who, err := s.viewer(keyID, now)
-	if err != nil {
-		return page, err
-	}
-	tenant, tenantErr := filter.TenantFor(who.Tenant)
-	after, cursorErr := commands.After[uint64](filter.Page)
-	if err := cmp.Or(tenantErr, cursorErr); err != nil {
-		return page, err
-	} else if !slices.Contains(statuses, filter.Status) {
-		return page, api.CodeInvalid.Problemf("status must be pending, granted, denied, expired, bypassed or withdrawn")
-	}
-	return commands.PageOf(filter.Page, s.listed, after, func(a *approval) uint64 { return a.number }, func(a *approval) bool {
-		return policy.IsUnsetOr(string(filter.Status), string(a.statusAt(now))) && policy.IsUnsetOr(tenant, a.Tenant) &&
-			s.byID[a.ApprovalID] != nil && s.shows(a, who)
-	}, func(a *approval) *snapshot { return s.snapshot(a, now) }), nil
-}
-
-// showsArguments is true while they wait for a decision, or to be run.
-func (c *snapshot) showsArguments() bool {
-	status := c.statusAt(c.now)
-	return c.hasArguments() && !c.released && !c.erased && (status == api.ApprovalPending || status == api.ApprovalGranted || status == api.ApprovalBypassed)
-}
-
-// describe leaves out what the payload store holds. Its votes and questions are in the order of the approval's.
-func (c *snapshot) describe() api.Approval {
-	call := &c.request.Call
+// describe returns the approval as the API shows it, except for what is in the payload store. Votes and Questions are
+// in the same order as v.votes and v.questions, so that the caller can fill in their text.
+func (v *view) describe() api.Approval {
+	call := &v.request.Call
 	described := api.Approval{
-		ApprovalID: c.ApprovalID, Status: c.statusAt(c.now), Cause: c.request.Cause, Tenant: c.Tenant, RunID: c.RunID, CallID: c.CallID,
-		IntentID: c.IntentID, RequestedByUser: call.User, UserAsserted: call.Asserted.User,
-		Agent: strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"),
-		Tool:  call.Tool, Model: call.Model, CostUSD: c.request.CostUSD, Extension: c.request.Extension,
-		EditableArguments: c.editable(), EditedBy: c.current().User, ApprovalPolicy: c.request.Policy,
-		RequestedAt: c.requestedAt, ExpiresAt: c.expiresAt, EndedAt: c.endedAt, SlackError: c.card.failure,
+		ApprovalID:        v.ApprovalID,
+		Status:            v.statusAt(v.now),
+		Cause:             v.request.Cause,
+		Tenant:            v.Tenant,
+		RunID:             v.RunID,
+		CallID:            v.CallID,
+		IntentID:          v.IntentID,
+		RequestedByUser:   call.User,
+		UserAsserted:      call.Asserted.User,
+		Agent:             strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"),
+		Tool:              call.Tool,
+		Model:             call.Model,
+		CostUSD:           v.request.CostUSD,
+		Extension:         v.request.Extension,
+		EditableArguments: v.editableArguments(),
+		EditedBy:          v.currentArguments().User,
+		ApprovalPolicy:    v.request.Policy,
+		RequestedAt:       v.requestedAt,
+		ExpiresAt:         v.expiresAt,
+		EndedAt:           v.endedAt,
+		SlackError:        v.card.failure, // the API has this one field for the failure of any channel
 	}
-	if c.tool != nil {
-		described.RiskTier = string(c.tool.RiskTier)
+	if v.tool != nil {
+		described.RiskTier = string(v.tool.RiskTier)
 	}
-	if approvers := c.registry.Policy.Approvals[c.request.Policy]; approvers != nil {
-		described.Approvers, described.Quorum = approvers.Approvers, approvers.Needed()
+	if approvalPolicy := v.registry.Policy.Approvals[v.request.Policy]; approvalPolicy != nil {
+		described.Approvers = approvalPolicy.Approvers
+		described.Quorum = approvalPolicy.Needed()
 	}
-	if extension := c.request.Extension; extension != nil {
-		described.Summary = summarizeExtension(extension)
-	} else if c.isOfPurchase() {
-		described.TaskID, described.Purchase, described.Summary = c.TaskID, call.Purchase, summarizePurchase(c.request)
-		described.RedactedArguments = preview.Members(payment.Arguments(c.TaskID, call.Purchase))
-	} else if !c.hasArguments() {
-		described.Summary = fmt.Sprintf("Let the provider of %s run %s up to %d times, with arguments that Remit does not see", call.Model, call.Tool, call.Metering.Uses)
+	switch {
+	case !v.isForCall():
+		described.Summary = summarizeExtension(v.request.Extension)
+	case v.isForPurchase():
+		described.TaskID = v.TaskID
+		described.Purchase = call.Purchase
+		described.Summary = summarizePurchase(v.request)
+		described.RedactedArguments = preview.Members(payment.Arguments(v.TaskID, call.Purchase))
+	case !v.hasArguments():
+		described.Summary = fmt.Sprintf("Let the provider of %s run %s up to %d times, with arguments that Remit does not see",
+			call.Model, call.Tool, call.Metering.Uses)
 	}
-	for _, v := range c.votes {
-		described.Votes = append(described.Votes, api.Vote{User: v.By.User, Verdict: v.verdict, Time: v.at})
+	for _, cast := range v.votes {
+		described.Votes = append(described.Votes, api.Vote{User: cast.By.User, Verdict: cast.verdict, Time: cast.at})
 	}
-	for _, q := range c.questions {
+	for _, q := range v.questions {
 		described.Questions = append(described.Questions, api.Question{User: q.asked.By.User, Time: q.askedAt, AnsweredAt: q.answeredAt})
 	}
 	return described
 }
 
 func summarizePurchase(request *events.ApprovalRequest) string {
-	asked, uses := &request.Call.Purchase, ""
-	if asked.MaxUses > 1 {
-		uses = fmt.Sprintf(", in up to %d charges", asked.MaxUses)
+	purchase := &request.Call.Purchase
+	ceiling := money.Format(purchase.AmountCeilingMinor, purchase.Currency)
+	if purchase.MaxUses > 1 {
+		ceiling += fmt.Sprintf(", in up to %d charges", purchase.MaxUses)
 	}
-	return fmt.Sprintf("Pay %s up to %s%s. That takes the task %s to %s.", asked.MerchantID, money.Format(asked.AmountCeilingMinor, asked.Currency),
-		uses, request.Call.TaskID, money.Format(request.TaskTotalMinor, asked.Currency))
+	taskTotal := money.Format(request.TaskTotalMinor, purchase.Currency)
+	return fmt.Sprintf("Pay %s up to %s. That takes the task %s to %s.", purchase.MerchantID, ceiling, request.Call.TaskID, taskTotal)
 }
 
 func summarizeExtension(extension *api.Extension) string {
-	budget, by := &extension.Budget, extension.By
-	var more, used []string
-	if by.CostUSD != nil {
-		more = append(more, by.CostUSD.Dollars())
-		used = append(used, budget.HeldUSD.Add(*budget.SpentUSD).Dollars()+" of "+budget.MaxUSD.Dollars())
+	budget := &extension.Budget
+	var increases, usage []string
+	if cost := extension.By.CostUSD; cost != nil {
+		increases = append(increases, cost.Dollars())
+		usage = append(usage, budget.HeldUSD.Add(*budget.SpentUSD).Dollars()+" of "+budget.MaxUSD.Dollars())
 	}
-	if by.Calls != nil {
-		more = append(more, fmt.Sprint(*by.Calls, " calls"))
-		used = append(used, fmt.Sprint(*budget.HeldCalls+*budget.SpentCalls, " of ", *budget.MaxCalls, " calls"))
+	if calls := extension.By.Calls; calls != nil {
+		increases = append(increases, fmt.Sprintf("%d calls", *calls))
+		usage = append(usage, fmt.Sprintf("%d of %d calls", *budget.HeldCalls+*budget.SpentCalls, *budget.MaxCalls))
 	}
-	if by.LoopDepth != nil {
-		more = append(more, fmt.Sprint(*by.LoopDepth, " loops"))
-		used = append(used, fmt.Sprint(*budget.LoopDepth, " of ", *budget.MaxLoopDepth, " loops"))
+	if loops := extension.By.LoopDepth; loops != nil {
+		increases = append(increases, fmt.Sprintf("%d loops", *loops))
+		usage = append(usage, fmt.Sprintf("%d of %d loops", *budget.LoopDepth, *budget.MaxLoopDepth))
 	}
 	owners := []string{"tenant " + budget.Tenant}
 	for _, dimension := range slices.Sorted(maps.Keys(budget.Per)) {
 		owners = append(owners, dimension+" "+cmp.Or(preview.Line(budget.Per[dimension]), "(none)"))
 	}
 	return fmt.Sprintf("Raise the limit %s by %s for %s. It has used %s.",
-		budget.Name, strings.Join(more, " and "), strings.Join(owners, ", "), strings.Join(used, " and "))
+		budget.Name, strings.Join(increases, " and "), strings.Join(owners, ", "), strings.Join(usage, " and "))
 }
 
-// shorten bounds redacted arguments, the visible ones first. A value that is cut becomes a string.
-func shorten(redacted map[string]json.RawMessage, visible []string) (shown map[string]json.RawMessage, shortened bool) {
+// shortenArguments applies the limits on redacted_arguments, and reports whether that left anything out. The visible
+// arguments are kept in preference to the others. A value that is cut becomes a string, whatever its type was.
+func shortenArguments(redacted map[string]json.RawMessage, visible []string) (shown map[string]json.RawMessage, shortened bool) {
 	shown = map[string]json.RawMessage{}
 	for _, name := range slices.Concat(visible, slices.Sorted(maps.Keys(redacted))) {
 		value, given := redacted[name]
 		if !given || shown[name] != nil {
 			continue
 		}
-		if len(shown) == maxShownArguments || (len(name) > maxShownName && !slices.Contains(visible, name)) {
+		nameTooLong := len(name) > maxShownNameBytes && !slices.Contains(visible, name)
+		if nameTooLong || len(shown) == maxShownArguments {
 			shortened = true
 			continue
 		}
-		if text, cut := preview.Shorten(preview.Text(value), maxShownValue); cut {
-			value, _ = jsonv2.Marshal(text) // it was decoded from JSON
+		if text, cut := preview.Shorten(preview.Text(value), maxShownValueLength); cut {
+			value, _ = jsonv2.Marshal(text) // cannot fail: the text came from JSON, so it is valid UTF-8
 			shortened = true
 		}
 		shown[name] = value

@@ -1,4 +1,3 @@
-// Package approval asks people about calls and budgets, through the API and in Slack, and records what they say.
 package approval
 
 import (
@@ -8,43 +7,64 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/schedule"
 	"github.com/remit-gateway/remit/internal/eventlog/outbox"
 )
 
-// An approval that has ended is remembered for Memory, unless maxRemembered later ones have ended too.
 const (
-	Memory        = 24 * time.Hour
-	maxRemembered = 100_000
+	// endedRetention limits how long an approval stays in the state after it has ended.
+	endedRetention = 24 * time.Hour
+	// maxEnded limits how many ended approvals stay in the state. Past it, the oldest are forgotten early.
+	maxEnded = 100_000
 )
 
+// state holds the open approvals, those that ended recently, and the registry's policy and keys.
 type state struct {
 	*catalog.Catalog
+
 	byID map[string]*approval
-	// byCall holds the latest approval of each call that is still open. A budget's belongs to no call.
+	// byCall holds the latest approval of each call that is still open. Budget extensions are not in it.
 	byCall map[string]*approval
-	// lastAsked holds, for each intent, the approval that has last put a question to it.
+	// lastAsked holds, for each intent, the approval in which the agent was last asked a question.
 	lastAsked map[events.IntentKey]*approval
-	// listed is in the order of opening, and may hold some that are forgotten.
-	listed []*approval
-	opened uint64
-	ending schedule.Timers[*approval]
-	ended  []*approval // in the order of ending
-	cards  outbox.Queue[struct{}]
-	// withVoidVotes holds the open approvals that have a revoked key's vote, until its end is recorded.
+	// withVoidVotes holds the open approvals that have a vote from a revoked key, until approval.vote_voided removes it.
 	withVoidVotes map[string]*approval
+
+	// listed is in the order of opening. It is compacted only now and then, so it may hold forgotten approvals.
+	listed []*approval
+	// lastSequence is the sequence number of the approval that was opened last.
+	lastSequence uint64
+	// endTimers has a timer for each approval whose end has not been recorded.
+	endTimers schedule.Timers[*approval]
+	// ended is in the order of ending.
+	ended []*approval
+
+	// cards holds the cards to post or update. A job's id is the approval's, and its value is the channel's name.
+	cards outbox.Queue[string]
 }
 
 func newState() *state {
 	return &state{
-		Catalog: catalog.New(), byID: map[string]*approval{}, byCall: map[string]*approval{}, lastAsked: map[events.IntentKey]*approval{},
+		Catalog:       catalog.New(),
+		byID:          map[string]*approval{},
+		byCall:        map[string]*approval{},
+		lastAsked:     map[events.IntentKey]*approval{},
 		withVoidVotes: map[string]*approval{},
 	}
 }
 
+// approvalPolicy returns an approval's policy as it is now, so that a change of who may vote takes effect at once. It
+// returns nil if that policy has been removed.
+func (s *state) approvalPolicy(a *approval) *policy.ApprovalPolicy {
+	return s.Policy.Approvals[a.request.Policy]
+}
+
+// Observe folds in a commit that has been read from the log. The service's own events are folded in by Apply.
 func (s *state) Observe(commit *events.Commit) error {
-	defer s.forget(commit.Time)
-	revoked := map[string]bool{} // one commit may end hundreds of keys, which are all looked for in one pass
+	defer s.forgetEnded(commit.Time)
+	// One commit can revoke hundreds of keys. They are collected so that the approvals are scanned only once.
+	revoked := map[string]bool{}
 	err := commit.Each(func(event events.Event) error {
 		if revocation, ok := event.Data.(*events.KeyRevoked); ok {
 			revoked[revocation.KeyID] = true
@@ -66,164 +86,191 @@ func (s *state) observe(event events.Event) error {
 		s.observeDeferred(data, event.Time)
 	case *events.IntentKept:
 		if a := s.byCall[data.CallID]; a != nil && a.ApprovalID == data.ApprovalID {
-			a.kept = data
-			s.planCard(a)
+			a.stored = data
+			s.queueCard(a)
 		}
 	case *events.BudgetReserved:
 		if a := s.byCall[data.CallID]; a != nil {
 			a.used = true
-			s.close(a, api.ApprovalWithdrawn)
+			s.endNow(a, api.ApprovalWithdrawn)
 		}
 	case *events.IntentDenied:
 		if !s.Voids(&data.Call) {
-			s.release(data.CallID)
+			s.closeCall(data.CallID)
 		}
 	case *events.BudgetRefused:
 		if events.IsDecision(data.Reason) {
-			s.release(data.CallID)
+			s.closeCall(data.CallID)
 		}
 	case *events.IntentDismissed:
-		s.release(data.CallID)
+		s.closeCall(data.CallID)
 	case *events.BudgetSettled:
-		s.release(data.CallID)
+		s.closeCall(data.CallID)
 	case *events.BudgetExpired:
-		s.release(data.CallID)
+		s.closeCall(data.CallID)
 	case *events.PayloadsErased:
 		s.observeErasure(data.Erasure)
 	}
 	return nil
 }
 
+// observeDeferred handles a call that has to wait. Its earlier approval is withdrawn if the call now waits for no
+// approval at all, or for a new approval of the call itself.
 func (s *state) observeDeferred(deferred *events.BudgetDeferred, now time.Time) {
-	asked := deferred.Opens
-	if deferred.ApprovalID == "" || (asked != nil && asked.Extension == nil) {
-		s.close(s.byCall[deferred.CallID], api.ApprovalWithdrawn) // the call needs none any more, or another
+	request := deferred.Opens
+	needsNone := deferred.ApprovalID == ""
+	needsAnother := request != nil && request.Extension == nil
+	if needsNone || needsAnother {
+		s.endNow(s.byCall[deferred.CallID], api.ApprovalWithdrawn)
 	}
-	if asked == nil {
-		return
+	if request != nil {
+		s.open(deferred, now)
 	}
-	s.opened++
+}
+
+// open adds the approval that a deferral opens.
+func (s *state) open(deferred *events.BudgetDeferred, now time.Time) {
+	s.lastSequence++
 	a := &approval{
-		ApprovalRef: events.ApprovalRef{ApprovalID: deferred.ApprovalID, CallRef: deferred.CallRef}, request: asked, number: s.opened,
-		tool: s.Policy.Tools[asked.Call.Tool], edit: asked.Edit, requestedAt: now, expiresAt: deferred.ExpiresAt,
+		ApprovalRef: events.ApprovalRef{ApprovalID: deferred.ApprovalID, CallRef: deferred.CallRef},
+		request:     deferred.Opens,
+		sequence:    s.lastSequence,
+		tool:        s.Policy.Tools[deferred.Opens.Call.Tool],
+		edit:        deferred.Opens.Edit,
+		requestedAt: now,
+		expiresAt:   deferred.ExpiresAt,
 	}
-	a.timer = s.ending.Add(a, a.expiresAt)
-	s.byID[a.ApprovalID], s.listed = a, append(s.listed, a)
-	if a.isOfCall() {
-		s.release(a.CallID)
+	a.timer = s.endTimers.Add(a, a.expiresAt)
+	s.byID[a.ApprovalID] = a
+	s.listed = append(s.listed, a)
+	if a.isForCall() {
+		s.closeCall(a.CallID)
 		s.byCall[a.CallID] = a
 	}
-	if approvers := s.approvers(a); approvers != nil {
-		a.card.channel = approvers.SlackChannel
+	if approvalPolicy := s.approvalPolicy(a); approvalPolicy != nil {
+		a.card.channel, a.card.address = cardDestination(approvalPolicy)
 	}
-	if a.isOfCall() && !a.isOfPurchase() && a.tool == nil {
-		s.close(a, api.ApprovalWithdrawn)
+	if a.isForCall() && !a.isForPurchase() && a.tool == nil {
+		s.endNow(a, api.ApprovalWithdrawn) // the tool is no longer in the policy
 	}
-	s.planCard(a)
+	s.queueCard(a)
 }
 
+// observeErasure withdraws the approvals of calls whose payloads are gone, and has their cards shown without the text.
 func (s *state) observeErasure(erasure api.Erasure) {
 	for _, a := range s.byID {
-		if erasure.Covers(a.Tenant, a.RunID, a.request.Call.User) && !a.erased {
-			if a.erased = true; a.isOfCall() {
-				s.close(a, api.ApprovalWithdrawn)
-			}
-			s.changed(a)
+		if a.erased || !erasure.Covers(a.Tenant, a.RunID, a.request.Call.User) {
+			continue
 		}
+		a.erased = true
+		if a.isForCall() {
+			s.endNow(a, api.ApprovalWithdrawn)
+		}
+		s.reviseCard(a)
 	}
 }
 
-// release is for a call that has closed. Its arguments are shown no more.
-func (s *state) release(callID string) {
-	if a := s.byCall[callID]; a != nil {
-		a.released = true
-		s.close(a, api.ApprovalWithdrawn)
-		delete(s.byCall, callID)
+// closeCall detaches a call's latest approval from it, and withdraws that approval if it is still open.
+func (s *state) closeCall(callID string) {
+	a := s.byCall[callID]
+	if a == nil {
+		return
 	}
+	a.callClosed = true
+	s.endNow(a, api.ApprovalWithdrawn)
+	delete(s.byCall, callID)
 }
 
-// close has an approval end at once, unless it is nil or its end is settled.
-func (s *state) close(a *approval, status api.ApprovalStatus) {
-	if a != nil && a.status == "" {
-		s.ending.Remove(a.timer)
-		a.status, a.timer = status, s.ending.Add(a, time.Time{})
-		delete(s.withVoidVotes, a.ApprovalID)
+// endNow fixes an approval's final status, and makes its approval.ended event due at once. It does nothing if the
+// approval is nil or already has a final status.
+func (s *state) endNow(a *approval, status api.ApprovalStatus) {
+	if a == nil || a.status != "" {
+		return
 	}
+	a.status = status
+	s.endTimers.Remove(a.timer)
+	a.timer = s.endTimers.Add(a, time.Time{})
+	delete(s.withVoidVotes, a.ApprovalID)
 }
 
+// Due returns the next event that the service has to record without being asked, or nil if there is none.
 func (s *state) Due(now time.Time) events.Data {
-	if due := s.ending.Due(now); due != nil {
-		return &events.ApprovalEnded{ApprovalRef: due.Value.ApprovalRef, Status: due.Value.statusAt(now)}
+	if timer := s.endTimers.Due(now); timer != nil {
+		return &events.ApprovalEnded{ApprovalRef: timer.Value.ApprovalRef, Status: timer.Value.statusAt(now)}
 	}
-	if voided := s.voidVote(); voided != nil {
+	if voided := s.nextVoidVote(); voided != nil {
 		return voided
 	}
 	if oldest, full := s.cards.Overflow(); full {
-		return &events.DeliveryFailed{Delivery: s.byID[oldest.ID].delivery(), Cause: "too many cards were waiting for it"}
+		return s.byID[oldest.ID].cardFailed("too many cards were waiting for it")
 	}
 	return nil
 }
 
-// Apply passes over an approval that has been forgotten, as a replay may find it.
+// Apply folds in one of the service's own events. It ignores an event about an approval that has been forgotten, which
+// can happen during a replay.
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.DeliveryFailed:
 		if a := s.byID[data.ID]; a != nil {
-			a.card.settled, a.card.failure = a.card.revision+1, data.Cause
-			s.planCard(a)
+			s.applyCardFailed(a, data)
 		}
 	case interface{ Approval() *events.ApprovalRef }:
 		if a := s.byID[data.Approval().ApprovalID]; a != nil {
 			s.apply(a, event)
-			s.noteVoidVotes(a)
+			s.indexVoidVotes(a)
 		}
 	}
 	return nil
 }
 
-// apply never changes what a copy of the approval can see.
+// apply folds an event into its approval. Unless the event changes nothing that a card shows, the card is revised.
 func (s *state) apply(a *approval, event events.Event) {
 	switch data := event.Data.(type) {
 	case *events.ApprovalVoted:
 		a.addVote(&data.Act, data.Verdict, event.Time)
 		if data.Verdict == api.VoteDeny {
-			s.close(a, api.ApprovalDenied)
+			s.endNow(a, api.ApprovalDenied)
 		}
 	case *events.ApprovalVoteVoided:
 		a.removeVote(data.Voter.KeyID)
 	case *events.ApprovalBypassed:
 		a.addVote(&data.Act, api.VoteBypass, event.Time)
 	case *events.ApprovalEdited:
-		a.edit, a.edition, a.votes = &data.Edit, a.edition+1, nil
+		a.edit = &data.Edit
+		a.editCount++
+		a.votes = nil
 	case *events.ApprovalAsked:
-		a.note(data.By)
-		a.questions, s.lastAsked[a.WithoutTask()] = append(a.questions, question{asked: data, askedAt: event.Time}), a
+		a.addInteraction(data.By)
+		a.questions = append(a.questions, question{asked: data, askedAt: event.Time})
+		s.lastAsked[a.WithoutTask()] = a
 	case *events.ApprovalAnswered:
-		a.questions = slices.Clone(a.questions)
-		a.questions[len(a.questions)-1].answer, a.questions[len(a.questions)-1].answeredAt = data, event.Time
+		a.addAnswer(data, event.Time)
 	case *events.ApprovalEnded:
-		s.ending.Remove(a.timer)
-		a.status, a.endedAt = data.Status, event.Time
+		a.status = data.Status
+		a.endedAt = event.Time
+		s.endTimers.Remove(a.timer)
 		s.ended = append(s.ended, a)
 	case *events.ApprovalRefused:
-		a.note(data.By)
-		a.refusals++
+		a.addInteraction(data.By)
+		a.refusalCount++
 		return
 	case *events.ApprovalRead:
-		a.note(data.By)
+		a.addInteraction(data.By)
 		return
 	case *events.ApprovalShown:
-		a.card.channelID, a.card.ts, a.card.settled, a.card.failure = data.Channel, data.TS, data.Revision+1, ""
-		s.planCard(a)
+		s.applyCardShown(a, data)
 		return
 	}
-	s.changed(a)
+	s.reviseCard(a)
 }
 
-func (s *state) forget(now time.Time) {
-	for len(s.ended) > maxRemembered || (len(s.ended) > 0 && now.Sub(s.ended[0].endedAt) > Memory) {
+// forgetEnded drops the ended approvals that are past endedRetention or maxEnded.
+func (s *state) forgetEnded(now time.Time) {
+	for len(s.ended) > maxEnded || (len(s.ended) > 0 && now.Sub(s.ended[0].endedAt) > endedRetention) {
 		a := s.ended[0]
-		s.ended[0], s.ended = nil, s.ended[1:]
+		s.ended[0] = nil // or the slice's array would keep the approval in memory
+		s.ended = s.ended[1:]
 		if s.byCall[a.CallID] == a {
 			delete(s.byCall, a.CallID)
 		}
@@ -234,6 +281,8 @@ func (s *state) forget(now time.Time) {
 		s.cards.Remove(a.card.lane, a.ApprovalID)
 	}
 	if len(s.listed) > 2*len(s.byID) {
-		s.listed = slices.DeleteFunc(s.listed, func(a *approval) bool { return s.byID[a.ApprovalID] == nil })
+		s.listed = slices.DeleteFunc(s.listed, s.isForgotten)
 	}
 }
+
+func (s *state) isForgotten(a *approval) bool { return s.byID[a.ApprovalID] == nil }

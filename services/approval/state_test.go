@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
+// testPolicy needs two of a, b and c to approve. The user d has an account, but is not an approver.
 const testPolicy = `
 version: 1
 tenants: [{tenant_id: acme}]
@@ -22,207 +23,249 @@ approvers: [{user: a, slack_user_id: Ua}, {user: b, slack_user_id: Ub}, {user: c
 approval_policies: [{name: default, approvers: [a, b, c], quorum: 2, slack_channel: C1, expires_after: 10m}]
 `
 
-// rig drives the rules as the runner does. Other writers' commits can be in the log before the state has read them.
-type rig struct {
+// agentKeyID is the key that makes every call in these tests.
+const agentKeyID = "k"
+
+// harness drives the rules as the runner does, over a log in memory. The state sees other services' commits only at
+// catchUp, so a test can have it decide while it is behind the log.
+type harness struct {
 	t *testing.T
 	*testbed.Log
 	*state
-	readTo int
+	// observed is the number of commits that the state has observed.
+	observed int
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{t: t, Log: testbed.NewLog(), state: newState()}
-	r.Log.Apply(testPolicy)
-	r.CreateKey("k", api.Grant{Tenant: "acme"})
-	r.catchUp()
-	return r
+func newHarness(t *testing.T) *harness {
+	h := &harness{t: t, Log: testbed.NewLog(), state: newState()}
+	h.Log.Apply(testPolicy)
+	h.CreateKey(agentKeyID, api.Grant{Tenant: "acme"})
+	h.catchUp()
+	return h
 }
 
-func (r *rig) check(err error) {
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
-func (r *rig) record(caused ...events.Data) {
+// record applies and appends the service's own events, and then all that have become due.
+func (h *harness) record(caused ...events.Data) {
 	for _, data := range caused {
-		r.check(r.state.Apply(events.Event{Time: r.Now, Data: data}))
-		r.Append(events.Approval, data)
+		testbed.Check(h.t, h.state.Apply(events.Event{Time: h.Now, Data: data}))
+		h.Append(events.Approval, data)
 	}
-	if due := r.Due(r.Now); due != nil {
-		r.record(due)
+	if due := h.Due(h.Now); due != nil {
+		h.record(due)
 	}
 }
 
-func (r *rig) catchUp() {
-	for ; r.readTo < len(r.Commits); r.readTo++ {
-		r.check(r.Observe(r.Commits[r.readTo]))
-		r.record()
+func (h *harness) catchUp() {
+	for ; h.observed < len(h.Commits); h.observed++ {
+		testbed.Check(h.t, h.Observe(h.Commits[h.observed]))
+		h.record()
 	}
+}
+
+// replay builds a new state from the log.
+func (h *harness) replay() *state {
+	replayed := newState()
+	for _, commit := range h.Commits {
+		if commit.Subject == events.Approval.Subject() {
+			testbed.Check(h.t, commit.Each(replayed.Apply))
+		}
+		testbed.Check(h.t, replayed.Observe(commit))
+	}
+	return replayed
+}
+
+// checkReplay fails the test unless a replay of the log arrives at the live state, with nothing left to record.
+func (h *harness) checkReplay(label string) {
+	h.t.Helper()
+	replayed := h.replay()
+	if !slices.Equal(h.dump(h.state), h.dump(replayed)) || replayed.Due(h.Now) != nil {
+		h.t.Fatalf("%s: live\n%v\nreplayed\n%v", label, h.dump(h.state), h.dump(replayed))
+	}
+}
+
+func (h *harness) dump(s *state) []string {
+	var approvals []string
+	for _, a := range s.listed {
+		approvals = append(approvals, fmt.Sprintf("%s %+v", testbed.Must(json.Marshal(s.view(a, h.Now).describe())), a.card))
+	}
+	return approvals
 }
 
 func callRef(id string) events.CallRef {
-	return events.CallRef{CallID: id, IntentKey: events.IntentKey{KeyID: "k", IntentID: id}, Tenant: "acme", RunID: id}
+	return events.CallRef{CallID: id, IntentKey: events.IntentKey{KeyID: agentKeyID, IntentID: id}, Tenant: "acme", RunID: id}
 }
 
-func (r *rig) open(id string) {
+// open appends the events that open an approval. The approval and its call get the same id.
+func (h *harness) open(id string) {
 	call := events.Call{CallRef: callRef(id), Tool: "pay", ArgumentsDigest: "asked"}
-	r.Append(events.Ledger, &events.BudgetDeferred{
-		CallRef: call.CallRef, ApprovalID: id, ExpiresAt: r.Now.Add(10 * time.Minute), Opens: &events.ApprovalRequest{Call: call, Policy: "default"},
+	h.Append(events.Ledger, &events.BudgetDeferred{
+		CallRef: call.CallRef, ApprovalID: id, ExpiresAt: h.Now.Add(10 * time.Minute), Opens: &events.ApprovalRequest{Call: call, Policy: "default"},
 	})
-	r.Append(events.Authorization, &events.IntentKept{CallRef: call.CallRef, ApprovalID: id})
+	h.Append(events.Authorization, &events.IntentKept{CallRef: call.CallRef, ApprovalID: id})
 }
 
-func (r *rig) play(id, user, attempt string, edit *events.Edit) error {
-	result := r.act(&move{approvalID: id, by: events.Person{SlackUserID: "U" + user}, attempt: attempt, edit: edit, saw: func(*approval) bool { return true }}, r.Now)
-	r.record(result.caused...)
+// act has a user act through their account in a channel, and returns the refusal.
+func (h *harness) act(id, user string, kind actionKind, edit *events.Edit) error {
+	return h.actAs(id, events.Person{SlackUserID: "U" + user}, kind, edit)
+}
+
+func (h *harness) actAs(id string, by events.Person, kind actionKind, edit *events.Edit) error {
+	result := h.decide(&action{approvalID: id, by: by, kind: kind, edit: edit, sawCurrent: func(*approval) bool { return true }}, h.Now)
+	h.record(result.events...)
 	return result.refusal
 }
 
-func (r *rig) dump(s *state) (all []string) {
-	for _, a := range s.listed {
-		all = append(all, fmt.Sprintf("%s %+v", testbed.Must(json.Marshal(s.snapshot(a, r.Now).describe())), a.card))
+// runRandomSteps interleaves openings, actions, refusals by the ledger, deliveries and the passing of time. It returns
+// the number of approvals that it opened, whose ids count from 1.
+func (h *harness) runRandomSteps(random *rand.Rand, steps int) (opened int) {
+	for step := range steps {
+		id := fmt.Sprint(opened - random.IntN(3))
+		user := string(rune('a' + random.IntN(4)))
+		switch roll := random.IntN(20); {
+		case roll < 2:
+			opened++
+			h.open(fmt.Sprint(opened))
+		case roll < 8:
+			_ = h.act(id, user, actionApprove, nil)
+		case roll < 10:
+			_ = h.act(id, user, actionApprove, &events.Edit{User: user, ArgumentsDigest: fmt.Sprint(step)})
+		case roll < 11:
+			_ = h.act(id, user, actionDeny, nil)
+		case roll < 12:
+			_ = h.act(id, user, actionAsk, nil)
+		case roll < 13:
+			h.Append(events.Ledger, &events.BudgetRefused{CallRef: callRef(id)})
+		case roll < 14:
+			h.Now = h.Now.Add(4 * time.Minute)
+			h.record()
+		case roll < 16 && h.byID[id] != nil:
+			h.record(&events.ApprovalShown{ApprovalRef: h.byID[id].ApprovalRef, TS: id, Revision: h.byID[id].card.revision})
+		default:
+			h.catchUp()
+		}
 	}
-	return all
+	return opened
 }
 
-func TestWhateverRacesEachApprovalEndsOnceAndAReplayAgrees(t *testing.T) {
-	for seed := range uint64(60) {
-		r, random, opened := newRig(t), rand.New(rand.NewPCG(seed, 1)), 0
-		for step := range 150 {
-			id, user := fmt.Sprint(opened-random.IntN(3)), string(rune('a'+random.IntN(4)))
-			switch roll := random.IntN(20); {
-			case roll < 2:
-				opened++
-				r.open(fmt.Sprint(opened))
-			case roll < 8:
-				_ = r.play(id, user, attemptApprove, nil)
-			case roll < 10:
-				_ = r.play(id, user, attemptApprove, &events.Edit{User: user, ArgumentsDigest: fmt.Sprint(step)})
-			case roll < 12:
-				_ = r.play(id, user, []string{attemptDeny, attemptAsk}[roll%2], nil)
-			case roll < 13:
-				r.Append(events.Ledger, &events.BudgetRefused{CallRef: callRef(id)})
-			case roll < 14:
-				r.Now = r.Now.Add(4 * time.Minute)
-				r.record()
-			case roll < 16 && r.byID[id] != nil:
-				r.record(&events.ApprovalShown{ApprovalRef: r.byID[id].ApprovalRef, TS: id, Revision: r.byID[id].card.revision})
-			default:
-				r.catchUp()
-			}
+// checkEnd returns an error unless an approval's end follows from the votes before it.
+func checkEnd(ended *events.ApprovalEnded, votes []*events.ApprovalVoted) error {
+	hasDenial := slices.ContainsFunc(votes, func(v *events.ApprovalVoted) bool { return v.Verdict == api.VoteDeny })
+	if hasDenial != (ended.Status == api.ApprovalDenied) {
+		return fmt.Errorf("%s is %s, and had a denial: %t", ended.ApprovalID, ended.Status, hasDenial)
+	}
+	if ended.Grant == nil {
+		return nil
+	}
+	agreed := map[string]bool{}
+	for _, v := range votes {
+		if v.ArgumentsDigest == ended.Grant.ArgumentsDigest {
+			agreed[v.By.User] = true
 		}
-		r.Now = r.Now.Add(time.Hour)
-		r.catchUp()
-		r.record()
+	}
+	if len(agreed) != 2 || agreed["d"] {
+		return fmt.Errorf("%s is granted by %v", ended.ApprovalID, agreed)
+	}
+	return nil
+}
 
-		replayed, ends, votes := newState(), map[string]int{}, map[string][]*events.ApprovalVoted{}
-		for _, commit := range r.Commits {
-			if commit.Subject == events.Approval.Subject() {
-				r.check(commit.Each(replayed.Apply))
-			}
-			r.check(replayed.Observe(commit))
+func TestEachApprovalEndsOnceInAnyOrderOfEventsAndAReplayAgrees(t *testing.T) {
+	for seed := range uint64(60) {
+		h := newHarness(t)
+		opened := h.runRandomSteps(rand.New(rand.NewPCG(seed, 1)), 150)
+		h.Now = h.Now.Add(time.Hour)
+		h.catchUp()
+		h.record()
+
+		ends := map[string]int{}
+		votes := map[string][]*events.ApprovalVoted{}
+		for _, commit := range h.Commits {
 			switch data := testbed.Must(commit.Events())[0].Data.(type) {
 			case *events.ApprovalVoted:
 				votes[data.ApprovalID] = append(votes[data.ApprovalID], data)
 			case *events.ApprovalEnded:
 				ends[data.ApprovalID]++
-				if denied := slices.ContainsFunc(votes[data.ApprovalID], func(v *events.ApprovalVoted) bool { return v.Verdict == api.VoteDeny }); denied != (data.Status == api.ApprovalDenied) {
-					t.Fatalf("seed %d: %s is %s, and had a denial: %t", seed, data.ApprovalID, data.Status, denied)
-				}
-				agreed := map[string]bool{}
-				for _, v := range votes[data.ApprovalID] {
-					if data.Grant != nil && v.ArgumentsDigest == data.Grant.ArgumentsDigest {
-						agreed[v.By.User] = true
-					}
-				}
-				if data.Grant != nil && (len(agreed) != 2 || agreed["d"]) {
-					t.Fatalf("seed %d: %s is granted by %v", seed, data.ApprovalID, agreed)
+				if err := checkEnd(data, votes[data.ApprovalID]); err != nil {
+					t.Fatalf("seed %d: %v", seed, err)
 				}
 			}
 		}
 		for id := 1; id <= opened; id++ {
-			if ends[fmt.Sprint(id)] != 1 {
-				t.Fatalf("seed %d: approval %d ends %d times", seed, id, ends[fmt.Sprint(id)])
+			if count := ends[fmt.Sprint(id)]; count != 1 {
+				t.Fatalf("seed %d: approval %d ends %d times", seed, id, count)
 			}
 		}
-		if live, again := r.dump(r.state), r.dump(replayed); !slices.Equal(live, again) || replayed.Due(r.Now) != nil {
-			t.Fatalf("seed %d: live\n%v\nreplayed\n%v", seed, live, again)
-		}
+		h.checkReplay(fmt.Sprint("seed ", seed))
 	}
 }
 
 func TestADenialOutlastsTheExpiryAndAVoteAtTheExpiryIsLate(t *testing.T) {
-	r := newRig(t)
-	r.open("denied")
-	r.open("late")
-	r.catchUp()
-	r.check(r.play("denied", "a", attemptDeny, nil))
-	r.check(r.play("late", "a", attemptApprove, nil))
-	r.Now = r.Now.Add(10 * time.Minute)
-	if err := r.play("late", "b", attemptApprove, nil); err == nil || r.byID["late"].status != api.ApprovalExpired || r.byID["denied"].status != api.ApprovalDenied {
-		t.Errorf("they are %s and %s (%v)", r.byID["denied"].status, r.byID["late"].status, err)
+	h := newHarness(t)
+	h.open("denied")
+	h.open("late")
+	h.catchUp()
+	testbed.Check(t, h.act("denied", "a", actionDeny, nil))
+	testbed.Check(t, h.act("late", "a", actionApprove, nil))
+
+	h.Now = h.Now.Add(10 * time.Minute)
+	err := h.act("late", "b", actionApprove, nil)
+	if err == nil || h.byID["late"].status != api.ApprovalExpired || h.byID["denied"].status != api.ApprovalDenied {
+		t.Errorf("they are %s and %s (%v)", h.byID["denied"].status, h.byID["late"].status, err)
 	}
 }
 
-func TestWhatOneApprovalHoldsIsBoundedAndIsForgottenAfterADay(t *testing.T) {
-	r := newRig(t)
-	r.open("1")
-	r.catchUp()
-	before, refused := len(r.Commits), 0
+func TestAnApprovalIsBoundedAndIsForgottenAfterADay(t *testing.T) {
+	h := newHarness(t)
+	h.open("1")
+	h.catchUp()
+	commitsBefore := len(h.Commits)
+	refused := 0
 	for i := range 2 * maxRefusals {
-		if r.play("1", "d", attemptApprove, nil) != nil {
+		if h.act("1", "d", actionApprove, nil) != nil {
 			refused++
 		}
-		_ = r.play("1", "a", attemptApprove, &events.Edit{ArgumentsDigest: fmt.Sprint(i)})
+		_ = h.act("1", "a", actionApprove, &events.Edit{ArgumentsDigest: fmt.Sprint(i)})
 	}
-	if recorded := len(r.Commits) - before; refused != 2*maxRefusals || recorded != maxRefusals+2*MaxEdits {
-		t.Errorf("%d attempts were refused, and %d events recorded", refused, recorded)
+	// Each edit records two events: the edit, and its author's vote.
+	if recorded := len(h.Commits) - commitsBefore; refused != 2*maxRefusals || recorded != maxRefusals+2*maxEdits {
+		t.Errorf("%d actions were refused, and %d events recorded", refused, recorded)
 	}
-	r.check(r.play("1", "a", attemptAsk, nil))
-	r.check(r.play("1", "a", attemptDeny, nil))
-	r.Now = r.Now.Add(Memory + time.Second)
-	r.CreateKey("later", api.Grant{})
-	if r.catchUp(); len(r.byID)+len(r.byCall)+len(r.lastAsked)+len(r.listed)+len(r.ended)+len(r.cards.Heads())+r.ending.Len() != 0 {
-		t.Errorf("the state keeps %+v", r.state)
+
+	testbed.Check(t, h.act("1", "a", actionAsk, nil))
+	testbed.Check(t, h.act("1", "a", actionDeny, nil))
+	h.Now = h.Now.Add(endedRetention + time.Second)
+	h.CreateKey("later", api.Grant{}) // any commit tells the state the time
+	h.catchUp()
+	if len(h.byID)+len(h.byCall)+len(h.lastAsked)+len(h.listed)+len(h.ended)+len(h.cards.Heads())+h.endTimers.Len() != 0 {
+		t.Errorf("the state keeps %+v", h.state)
 	}
 }
 
-func TestARevokedKeysVoteEndsWhicheverIsSeenFirst(t *testing.T) {
+func TestARevokedKeysVoteIsVoidedWhicheverComesFirstInTheLog(t *testing.T) {
 	for _, revokedFirst := range []bool{false, true} {
-		r := newRig(t)
-		r.CreateKey("ka", api.Grant{User: "a", Scopes: []string{"approval:decide"}})
-		r.open("1")
-		r.catchUp()
-		steps := []func(){
-			func() {
-				r.record(r.act(&move{approvalID: "1", by: byKey("ka"), attempt: attemptApprove, saw: func(*approval) bool { return true }}, r.Now).caused...)
-			},
-			func() {
-				r.Append(events.Registry, &events.KeyRevoked{Revision: r.Revision(), KeyID: "ka", VoidsTokensAndVotes: true})
-			},
+		h := newHarness(t)
+		h.CreateKey("ka", api.Grant{User: "a", Scopes: []string{"approval:decide"}})
+		h.open("1")
+		h.catchUp()
+		revoke := func() {
+			h.Append(events.Registry, &events.KeyRevoked{Revision: h.Revision(), KeyID: "ka", VoidsTokensAndVotes: true})
 		}
 		if revokedFirst {
-			slices.Reverse(steps)
+			revoke() // the state has not read this when the vote is cast
 		}
-		for _, step := range steps {
-			step()
+		testbed.Check(t, h.actAs("1", personWithKey("ka"), actionApprove, nil))
+		if !revokedFirst {
+			revoke()
 		}
-		if len(r.byID["1"].votes) != 1 {
+		if len(h.byID["1"].votes) != 1 {
 			t.Fatal("the vote was not cast")
 		}
-		r.catchUp()
-		r.check(r.play("1", "b", attemptApprove, nil))
 
-		replayed := newState()
-		for _, commit := range r.Commits {
-			if commit.Subject == events.Approval.Subject() {
-				r.check(commit.Each(replayed.Apply))
-			}
-			r.check(replayed.Observe(commit))
+		h.catchUp()
+		testbed.Check(t, h.act("1", "b", actionApprove, nil))
+		label := fmt.Sprint("revoked first: ", revokedFirst)
+		if a := h.byID["1"]; a.status != "" || len(a.votes) != 1 {
+			t.Errorf("%s: the status is %q, with %d votes", label, a.status, len(a.votes))
 		}
-		if a := r.byID["1"]; a.status != "" || len(a.votes) != 1 || !slices.Equal(r.dump(r.state), r.dump(replayed)) || replayed.Due(r.Now) != nil {
-			t.Errorf("revoked first: %t; live\n%v\nreplayed\n%v", revokedFirst, r.dump(r.state), r.dump(replayed))
-		}
+		h.checkReplay(label)
 	}
 }

@@ -1,5 +1,9 @@
-// Package preview makes what people are shown of a call's arguments. An agent wrote them, so nothing in them can hide
-// a character, reorder text, or pass for another line.
+// Package preview turns a call's arguments into text for people: a summary, redacted arguments, and strings that are
+// safe to display. Agents write the arguments, so a preview must not let them hide a character, reorder text or pass
+// for another line.
+//
+// The package is pure. Authorization and the approval service use it for what they store and show, and the gateway and
+// the CLI for any untrusted text that they print.
 package preview
 
 import (
@@ -7,8 +11,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -17,67 +19,24 @@ import (
 )
 
 const (
-	// maxValueLength bounds the characters of one argument in a summary, so that it cannot push the others out of sight.
-	maxValueLength   = 200
-	maxSummaryLength = 1500
-
-	// DigestPrefix starts what stands for an argument that is not visible.
-	DigestPrefix = "digest:"
+	// digestPrefix starts the string that takes the place of a redacted argument's value.
+	digestPrefix = "digest:"
+	// digestLength is the number of characters of the digest that follow the prefix.
 	digestLength = 22
 )
 
-// Summary fills in a tool's summary, and reports whether anything had to be cut.
-func Summary(tool *policy.Tool, values map[string]any) (text string, shortened bool) {
-	if tool.Summary == "" {
-		return "Call " + tool.ToolID, false
+// Members splits a call's arguments into their names and values. The result is never nil: it is empty if raw is empty,
+// null or not a JSON object.
+func Members(raw []byte) map[string]json.RawMessage {
+	var members map[string]json.RawMessage
+	if jsonv2.Unmarshal(raw, &members) != nil || members == nil {
+		return map[string]json.RawMessage{}
 	}
-	text = policy.Placeholder.ReplaceAllStringFunc(tool.Summary, func(placeholder string) string {
-		value, given := lookUp(values, strings.Trim(placeholder, "{}"))
-		if !given {
-			return "(not given)"
-		}
-		shown, cut := Shorten(Line(plain(value)), maxValueLength)
-		shortened = shortened || cut
-		return shown
-	})
-	text, cut := Shorten(text, maxSummaryLength)
-	return text, shortened || cut
+	return members
 }
 
-func lookUp(values map[string]any, path string) (value any, given bool) {
-	value = values
-	for key := range strings.SplitSeq(path, ".") {
-		switch container := value.(type) {
-		case map[string]any:
-			value, given = container[key]
-		case []any:
-			index, err := strconv.Atoi(key)
-			if given = err == nil && index >= 0 && index < len(container); given {
-				value = container[index]
-			}
-		default:
-			given = false
-		}
-		if !given {
-			return nil, false
-		}
-	}
-	return value, true
-}
-
-// plain is a string as it is, and any other value as JSON.
-func plain(value any) string {
-	if text, isText := value.(string); isText {
-		return text
-	}
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it was decoded from JSON
-	return strings.TrimSpace(encoded.String())
-}
-
-// Text is a JSON string's text, and any other JSON as it is written.
+// Text returns the content of a JSON string, and any other JSON as it is written. The result is not yet safe to
+// display: pass it to [Line] or [Lines].
 func Text(raw json.RawMessage) string {
 	var text string
 	if len(raw) == 0 || raw[0] != '"' || jsonv2.Unmarshal(raw, &text) != nil {
@@ -86,58 +45,17 @@ func Text(raw json.RawMessage) string {
 	return text
 }
 
-// Line spells out, as Go would, each character that cannot be seen. That includes line breaks.
-func Line(text string) string {
-	var safe strings.Builder
-	for _, character := range text {
-		if unicode.IsGraphic(character) {
-			safe.WriteRune(character)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(character), "'"))
-		}
-	}
-	return safe.String()
-}
-
-// Lines is Line for text that may have line breaks.
-func Lines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = Line(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// Shorten cuts text to so many characters, of which the last is then an ellipsis.
-func Shorten(text string, most int) (shown string, cut bool) {
-	count, end := 0, 0
-	for at := range text {
-		if count++; count == most {
-			end = at
-		} else if count > most {
-			return text[:end] + "…", true
-		}
-	}
-	return text, false
-}
-
-// Members parts arguments that are well formed into their names and values.
-func Members(raw []byte) map[string]json.RawMessage {
-	var members map[string]json.RawMessage
-	if jsonv2.Unmarshal(raw, &members) != nil || members == nil {
-		return map[string]json.RawMessage{} // no bytes at all, or null
-	}
-	return members
-}
-
-// Redact keeps a tool's visible arguments, and puts a keyed digest in place of each of the others.
+// Redact returns a call's arguments with the value of each one that the tool does not list as visible replaced by a
+// digest. The function digest must be keyed, so that a reader can tell whether two values are equal but cannot test a
+// guess.
 func Redact(tool *policy.Tool, raw []byte, digest func([sha256.Size]byte) string) map[string]json.RawMessage {
 	members := Members(raw)
 	for name, value := range members {
-		if !slices.Contains(tool.VisibleArguments, name) {
-			canonical, _ := arguments.Canonical(value) // it is well formed
-			members[name] = strconv.AppendQuote(nil, DigestPrefix+digest(sha256.Sum256(canonical))[:digestLength])
+		if slices.Contains(tool.VisibleArguments, name) {
+			continue
 		}
+		canonical, _ := arguments.Canonical(value) // Members has already parsed it
+		members[name] = strconv.AppendQuote(nil, digestPrefix+digest(sha256.Sum256(canonical))[:digestLength])
 	}
 	return members
 }

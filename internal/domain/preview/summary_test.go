@@ -10,11 +10,12 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-func TestASummaryShowsEachArgumentForWhatItIs(t *testing.T) {
+func TestASummaryShowsArgumentsExactlyAndSafely(t *testing.T) {
 	tool := &policy.Tool{Summary: "Pay {sum} to {to.0.name}"}
 	for raw, want := range map[string]string{
 		`{"sum":18446744073709551617,"to":[{"name":"Zoë"}]}`:     "Pay 18446744073709551617 to Zoë",
 		`{"sum":"{to.0.name}","to":[{"name":["a&b",1.5,null]}]}`: `Pay {to.0.name} to ["a&b",1.5,null]`,
+		`{"sum":{"b":[18446744073709551617],"a":1e21}}`:          `Pay {"a":1e+21,"b":[18446744073709551617]} to (not given)`,
 		`{"sum":"1\u202e\n\u200b","to":[]}`:                      `Pay 1\u202e\n\u200b to (not given)`,
 		`{"sum":"` + strings.Repeat("é", 200) + `","to":"x"}`:    "Pay " + strings.Repeat("é", 200) + " to (not given)",
 		`{"sum":"` + strings.Repeat("é", 201) + `"}`:             "Pay " + strings.Repeat("é", 199) + "… to (not given)",
