@@ -273,6 +273,18 @@ func TestNoRailLetsAnotherTenantUseAToken(t *testing.T) {
 	})
 }
 
+func TestEveryRailLimitsTheRefusalsThatAKeyCanRecord(t *testing.T) {
+	onEveryRail(t, func(t *testing.T, c *contract) {
+		c.closeTask()
+		// This overdraws the tenant's allowance by so much that it cannot refill during the test.
+		c.host.Refusals.Take("acme", "helper", 1_000_000_000)
+		c.firstStep("first")
+		if refusals := recorded[*events.TokenRefused](c.fixture, 0); len(refusals) > 0 {
+			t.Errorf("a refusal is recorded past the limit: %+v", refusals[0])
+		}
+	})
+}
+
 func TestEveryRailFreesATokenThatExpiresUntouched(t *testing.T) {
 	onEveryRail(t, func(t *testing.T, c *contract) {
 		token := c.state.tokens[c.nonce]

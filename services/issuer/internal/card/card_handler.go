@@ -62,7 +62,7 @@ func (h *Handler) GetCard(ctx context.Context, by commands.By[string]) (api.Card
 // checkToken decides whether a token could be used on a card now, by an attempt for an amount of zero. It also returns
 // the id of the token's card, if that exists.
 func (h *Handler) checkToken(ctx context.Context, by commands.By[string]) (outcome rail.Outcome, cardID string, err error) {
-	outcome, err = h.host.Decide(ctx, "", func(view rail.View, now time.Time) (*rail.Attempt, error) {
+	outcome, err = h.host.Decide(ctx, by.KeyID, func(view rail.View, now time.Time) (*rail.Attempt, error) {
 		token, holder, err := view.HeldToken(by.KeyID, by.Input, now)
 		if err != nil {
 			return nil, err
