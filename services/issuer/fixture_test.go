@@ -19,6 +19,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/eventlog/snapshot"
@@ -103,7 +104,10 @@ func newFixture(t *testing.T) *fixture {
 		Getenv:   func(variable string) string { return testSecrets[variable] },
 		Refusals: service.NewRefusalAllowance(10),
 	}
-	merchants := []string{"direct-shop", "card-shop", "bank-shop", "x402-shop"}
+	var merchants []string
+	for _, name := range policy.RailNames() {
+		merchants = append(merchants, string(name)+"-shop")
+	}
 	f.fold(f.log.Apply(testPolicy))
 	f.fold(f.log.CreateKey("agent", api.Grant{Tenant: "acme", Scopes: []string{scope.SpendRequest}}))
 	f.fold(f.log.CreateKey("helper", api.Grant{Tenant: "acme", Scopes: []string{scope.SpendRequest}}))

@@ -16,7 +16,8 @@ func (s *state) listTokens(keyID string, filter commands.TaskPage, now time.Time
 	tenant, keyErr := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(
-		string(api.PaymentIssued), string(api.PaymentUsed), string(api.PaymentSettled), string(api.PaymentRevoked), string(api.PaymentExpired))
+		string(api.PaymentIssued), string(api.PaymentUsed), string(api.PaymentSettled),
+		string(api.PaymentRevoked), string(api.PaymentExpired))
 	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {
 		return api.List[api.Payment]{}, err
 	}

@@ -31,7 +31,7 @@ import (
 //	tick    15m
 //	show    A                               -> used held=0 spent=600
 //
-// A capital letter names a token. Every operation takes the option key=, which is the key that makes the request.
+// A capital letter names a token. The option key= sets the key that makes a request.
 // The state goes through a snapshot after each row, and must equal a replay of the log at the end.
 func runTable(t *testing.T, table string) {
 	t.Helper()
@@ -180,7 +180,9 @@ var commandRows = map[string]func(r *row) (string, error){
 	// terms TOKEN gives the rail, the uses, and the window relative to now.
 	"terms": func(r *row) (string, error) {
 		issued := r.token().TokenIssued
-		return fmt.Sprintf("%s uses=%d from=%s to=%s", issued.Rail, issued.MaxUses, issued.NotBefore.Sub(r.Now()), issued.NotAfter.Sub(r.Now())), nil
+		from := issued.NotBefore.Sub(r.Now())
+		to := issued.NotAfter.Sub(r.Now())
+		return fmt.Sprintf("%s uses=%d from=%s to=%s", issued.Rail, issued.MaxUses, from, to), nil
 	},
 	// events gives the issuer's events from the previous row.
 	"events": func(r *row) (string, error) {

@@ -10,65 +10,84 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// MaxRecords bounds the records that are remembered. A rail's own reports are taken past it, since they are not sent again.
-const MaxRecords = 50_000_000
+// maxRecords limits the records that are remembered. An operator's records are refused past it. A rail's own reports
+// are still booked, because the rail does not send them again.
+const maxRecords = 50_000_000
 
-// key is a record's identity. A charge and a refund may have one id, as when both are named after their order.
-type key [16]byte
-
-func recordKey(tenant string, rail api.Rail, record *events.Record) key {
-	incoming := record.Type == api.Refund || record.Type == api.Credit
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%t\x00%s", tenant, rail, incoming, record.SettlementID))
-	return key(sum[:len(key{})])
+// records remembers each booked record for the length of the payment memory, so that one which is sent again counts
+// once. There can be millions, so it keeps only hashes.
+type records struct {
+	known map[recordKey]recordContent
+	// order holds the keys of known, oldest first.
+	order      []recordAge
+	duplicates duplicateIndex
 }
 
-// content is what two records with one key must agree on. Currency and nonce are checksums, and a missing nonce is 0.
-type content struct {
+// recordKey is a record's identity: a hash of its tenant, its rail, its direction and its settlement id. The direction
+// is part of it because a charge and its refund may have the same id, as when both are named after their order.
+type recordKey [16]byte
+
+// recordContent is what two records with the same key must agree on. The currency and the nonce are checksums, and the
+// checksum of a missing nonce is 0.
+type recordContent struct {
 	amount          int64
 	currency, nonce uint32
 }
 
-func contentOf(record *events.Record) content {
-	return content{record.AmountMinor, crc32.ChecksumIEEE([]byte(record.Currency)), crc32.ChecksumIEEE([]byte(record.Nonce))}
-}
-
-// records remembers each record for the payment memory after it was taken, so that it counts once.
-type records struct {
-	known map[key]content
-	order []taken
-	twins twins
-}
-
-type taken struct {
-	key key
-	at  int64 // in seconds
+type recordAge struct {
+	key recordKey
+	// addedAt is a Unix time.
+	addedAt int64
 }
 
 func newRecords() records {
-	return records{known: map[key]content{}, twins: twins{waiting: map[sighting][]*twin{}}}
+	return records{known: map[recordKey]recordContent{}, duplicates: duplicateIndex{unpaired: map[fingerprint][]*bookingReport{}}}
 }
 
-// knows returns an *api.Problem too if the record differs from the one that is known.
-func (r *records) knows(id key, record *events.Record) (bool, error) {
-	first, known := r.known[id]
-	if again := contentOf(record); known && (first.amount != again.amount || first.currency != again.currency ||
-		(first.nonce != again.nonce && first.nonce != 0 && again.nonce != 0)) {
+func keyOf(tenant string, rail api.Rail, record *events.Record) recordKey {
+	incoming := record.Type == api.Refund || record.Type == api.Credit
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%t\x00%s", tenant, rail, incoming, record.SettlementID))
+	return recordKey(sum[:len(recordKey{})])
+}
+
+func contentOf(record *events.Record) recordContent {
+	return recordContent{
+		amount:   record.AmountMinor,
+		currency: crc32.ChecksumIEEE([]byte(record.Currency)),
+		nonce:    crc32.ChecksumIEEE([]byte(record.Nonce)),
+	}
+}
+
+// agreesWith reports whether two records can be the same one. Either may lack the nonce.
+func (c recordContent) agreesWith(other recordContent) bool {
+	noncesAgree := c.nonce == other.nonce || c.nonce == 0 || other.nonce == 0
+	return c.amount == other.amount && c.currency == other.currency && noncesAgree
+}
+
+// has reports whether a record's key is known. If it is known with other content, has also returns an *api.Problem.
+func (r *records) has(key recordKey, record *events.Record) (bool, error) {
+	first, known := r.known[key]
+	if known && !first.agreesWith(contentOf(record)) {
 		return true, api.CodeConflict.Problemf("the settlement_id %q is known with another amount, currency or nonce", record.SettlementID)
 	}
 	return known, nil
 }
 
-func (r *records) note(id key, record *events.Record, exceptionID string, now time.Time) {
-	if _, known := r.known[id]; !known {
-		r.known[id], r.order = contentOf(record), append(r.order, taken{id, now.Unix()})
-		r.twins.note(record, exceptionID, now)
+// add remembers a record, unless its key is known. The exception is the one that the record raises, or "".
+func (r *records) add(key recordKey, record *events.Record, exceptionID string, now time.Time) {
+	if _, known := r.known[key]; known {
+		return
 	}
+	r.known[key] = contentOf(record)
+	r.order = append(r.order, recordAge{key: key, addedAt: now.Unix()})
+	r.duplicates.add(record, exceptionID, now)
 }
 
+// forget drops the records that were added before a time.
 func (r *records) forget(before time.Time) {
-	for len(r.order) > 0 && r.order[0].at < before.Unix() {
+	for len(r.order) > 0 && r.order[0].addedAt < before.Unix() {
 		delete(r.known, r.order[0].key)
 		r.order = r.order[1:]
 	}
-	r.twins.forget(before)
+	r.duplicates.forget(before)
 }

@@ -1,6 +1,8 @@
 package reconciliation
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -12,91 +14,115 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/schedule"
 )
 
-// token is what was authorized.
+// token is a spend token: what was authorized.
 type token struct {
 	*events.TokenIssued
 	payment.TokenBalance
-	// uses holds those that have not been given up, oldest first.
-	uses      []*use
-	revokedAt int64 // in seconds
+	// uses holds the uses that have not been voided, oldest first.
+	uses []*use
+	// revokedAt is the Unix time of the token's revocation.
+	revokedAt int64
 }
 
-// use is a charge that is expected.
+// use is an accepted use of a token, for which a charge is expected.
 type use struct {
-	token     *token
-	id, payee string
-	amount    int64
-	deadline  *schedule.Entry[*use]
-	// charged is set once any charge stands for it, and captured once one has named it.
+	token *token
+	id    string
+	// payee is the account that the use was accepted for, on rails that have one.
+	payee string
+	// amount includes the use's increments.
+	amount int64
+	// deadline is nil once the use has been charged or voided, or its charge has been reported as missing.
+	deadline *schedule.Entry[*use]
+	// charged is true once any charge has been assigned to the use, and captured once a charge has named it by its id.
 	charged, captured bool
-	// finding is set if the rail let it through against Remit's rules.
+	// finding is the kind of exception that was raised if the rail accepted the use against Remit's rules.
 	finding api.ExceptionKind
 }
 
-// findings is what it comes to when a rail overrules a refusal. Any other is an unauthorized charge.
-var findings = map[api.Reason]api.ExceptionKind{
-	api.ReasonNotYetValid: api.OutsideWindow, api.ReasonExpired: api.OutsideWindow, api.ReasonMerchantMismatch: api.MerchantMismatch,
-	api.ReasonCurrencyMismatch: api.CurrencyMismatch, api.ReasonOverCeiling: api.OverCeiling, api.ReasonAlreadyUsed: api.DuplicateCharge,
+// findingForRefusal holds the kind of exception for a use that a rail accepted, by the reason for which Remit would
+// have refused it. Any other reason makes it an unauthorized charge.
+var findingForRefusal = map[api.Reason]api.ExceptionKind{
+	api.ReasonNotYetValid:      api.OutsideWindow,
+	api.ReasonExpired:          api.OutsideWindow,
+	api.ReasonMerchantMismatch: api.MerchantMismatch,
+	api.ReasonCurrencyMismatch: api.CurrencyMismatch,
+	api.ReasonOverCeiling:      api.OverCeiling,
+	api.ReasonAlreadyUsed:      api.DuplicateCharge,
 }
 
-func (t *token) find(wanted func(*use) bool) *use {
-	if at := slices.IndexFunc(t.uses, wanted); at >= 0 {
-		return t.uses[at]
+// findUse returns the oldest use that meets a condition, or nil.
+func (t *token) findUse(wanted func(*use) bool) *use {
+	at := slices.IndexFunc(t.uses, wanted)
+	if at < 0 {
+		return nil
 	}
-	return nil
+	return t.uses[at]
 }
 
-func (t *token) named(useID string) *use { return t.find(func(u *use) bool { return u.id == useID }) }
+func (t *token) useWithID(id string) *use {
+	return t.findUse(func(u *use) bool { return u.id == id })
+}
 
+// observeToken folds one of the issuer's events about a token.
 func (s *state) observeToken(t *token, event events.Event) {
 	t.Fold(event.Data)
 	switch data := event.Data.(type) {
 	case *events.TokenUsed:
-		if earlier := t.named(data.UseID); data.Adds && earlier != nil {
-			earlier.amount += data.AmountMinor
-			return
-		}
-		added := &use{token: t, id: data.UseID, payee: data.Payee.ID, amount: data.AmountMinor}
-		added.deadline, t.uses = s.deadlines.Add(added, data.SettleBy), append(t.uses, added)
-		if data.Objection != "" {
-			if added.finding = findings[data.Objection]; added.finding == "" {
-				added.finding = api.UnauthorizedCharge
-			}
-			s.exceptions.owe(added.raise(added.finding, "The rail authorized "+added.describe()+", which Remit would have refused as "+string(data.Objection)+"."))
-		}
-		s.pair(t)
+		s.observeUse(t, data)
 	case *events.TokenRevoked:
 		t.revokedAt = event.Time.Unix()
 	case *events.UseEnded:
-		if ended := t.named(data.UseID); ended != nil && data.VoidedMinor > 0 {
-			s.expectNoMore(ended)
+		if ended := t.useWithID(data.UseID); ended != nil && data.VoidedMinor > 0 {
+			s.stopExpectingCharge(ended)
 			t.uses = slices.DeleteFunc(t.uses, func(u *use) bool { return u == ended })
 		}
 	}
 }
 
-// pair lets the charges that came before their uses stand for them, so that it does not matter which came first.
-func (s *state) pair(t *token) {
-	spare := t.Charges
+// observeUse starts to expect a charge for a use, or adds an increment to an earlier use. A new use that Remit would
+// have refused raises an exception at once.
+func (s *state) observeUse(t *token, used *events.TokenUsed) {
+	if earlier := t.useWithID(used.UseID); used.Adds && earlier != nil {
+		earlier.amount += used.AmountMinor
+		return
+	}
+	u := &use{token: t, id: used.UseID, payee: used.Payee.ID, amount: used.AmountMinor}
+	u.deadline = s.deadlines.Add(u, used.SettleBy)
+	t.uses = append(t.uses, u)
+	if used.Objection != "" {
+		u.finding = cmp.Or(findingForRefusal[used.Objection], api.UnauthorizedCharge)
+		message := fmt.Sprintf("The rail authorized %s, which Remit would have refused as %s.", u.formatAmount(), used.Objection)
+		s.exceptions.enqueue(u.exception(u.finding, message))
+	}
+	s.assignEarlyCharges(t)
+}
+
+// assignEarlyCharges gives the charges that came before any use to the oldest uses without one, so that it does not
+// matter whether a use or its charge arrives first.
+func (s *state) assignEarlyCharges(t *token) {
+	unassigned := t.Charges
 	for _, u := range t.uses {
 		if u.charged {
-			spare--
+			unassigned--
 		}
 	}
 	for _, u := range t.uses {
-		if !u.charged && spare > 0 {
-			spare, u.charged = spare-1, true
-			s.expectNoMore(u)
+		if !u.charged && unassigned > 0 {
+			unassigned--
+			u.charged = true
+			s.stopExpectingCharge(u)
 		}
 	}
 }
 
-// expectNoMore also clears the use's missing_charge, if it has one.
-func (s *state) expectNoMore(u *use) {
-	s.deadlines.Remove(u.deadline)
+// stopExpectingCharge cancels a use's deadline. If that has already passed, it resolves the use's missing_charge.
+func (s *state) stopExpectingCharge(u *use) {
 	if u.deadline == nil {
-		s.exceptions.clear(u.exceptionID(api.MissingCharge))
+		s.exceptions.autoResolve(u.exceptionID(api.MissingCharge))
+		return
 	}
+	s.deadlines.Remove(u.deadline)
 	u.deadline = nil
 }
 
@@ -109,33 +135,32 @@ func (s *state) forgetTokens(nonces []string) {
 	}
 }
 
-func (u *use) describe() string { return money.Format(u.amount, u.token.Currency) }
+func (u *use) formatAmount() string { return money.Format(u.amount, u.token.Currency) }
 
+// exceptionID is derived from the use, so the exception can be found again without an index.
 func (u *use) exceptionID(kind api.ExceptionKind) string {
 	return ident.Derive("exc_", u.token.Nonce, u.id, string(kind))
 }
 
-func (u *use) raise(kind api.ExceptionKind, message string) *events.ExceptionRaised {
+// exception returns the event that raises an exception about the use itself, and not about a record.
+func (u *use) exception(kind api.ExceptionKind, message string) *events.ExceptionRaised {
 	t := u.token
 	return &events.ExceptionRaised{UseID: u.id, Discrepancy: api.Discrepancy{
-		ExceptionID: u.exceptionID(kind), Kind: kind, Message: message, Tenant: t.Tenant, TaskID: t.TaskID, RunID: t.RunID,
-		Rail: t.Rail, Nonce: t.Nonce, AmountMinor: u.amount, Currency: t.Currency,
+		ExceptionID: u.exceptionID(kind),
+		Kind:        kind,
+		Message:     message,
+		Tenant:      t.Tenant,
+		TaskID:      t.TaskID,
+		RunID:       t.RunID,
+		Rail:        t.Rail,
+		Nonce:       t.Nonce,
+		AmountMinor: u.amount,
+		Currency:    t.Currency,
 	}}
 }
 
-func (u *use) missing() *events.ExceptionRaised {
-	return u.raise(api.MissingCharge, "The token was used for "+u.describe()+", and no charge had been seen by "+u.deadline.At.Format(time.RFC3339)+".")
-}
-
-// applyRaised may find a missing charge to be there after all, if the log has a use's end that had not been read yet.
-func (s *state) applyRaised(raised *events.ExceptionRaised, now time.Time) {
-	s.exceptions.applyRaised(raised, now)
-	if t := s.tokens[raised.Nonce]; t != nil && raised.Kind == api.MissingCharge {
-		if u := t.named(raised.UseID); u != nil && !u.charged {
-			s.deadlines.Remove(u.deadline)
-			u.deadline = nil
-		} else {
-			s.exceptions.clear(raised.ExceptionID)
-		}
-	}
+func (u *use) missingCharge() *events.ExceptionRaised {
+	deadline := u.deadline.At.Format(time.RFC3339)
+	message := fmt.Sprintf("The token was used for %s, and no charge had been seen by %s.", u.formatAmount(), deadline)
+	return u.exception(api.MissingCharge, message)
 }

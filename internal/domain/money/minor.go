@@ -9,10 +9,10 @@ import (
 	"github.com/bojanz/currency"
 )
 
-// USDC is the one currency that is not in ISO 4217.
+// USDC is the code of the stablecoin that x402 pays in. It is the one currency of Remit's that is not in ISO 4217.
 const USDC = "USDC"
 
-// Digits returns how many decimal places a currency's minor unit has.
+// Digits returns how many decimal places a currency's minor unit has, and whether Remit knows the currency.
 func Digits(code string) (digits int, known bool) {
 	if code == USDC {
 		return 6, true
@@ -21,13 +21,15 @@ func Digits(code string) (digits int, known bool) {
 	return int(places), known && code != ""
 }
 
-// ParseMinor reads unsigned digits, with a point or without, as minor units. It rounds nothing: places past the last must be zero.
+// ParseMinor reads an unsigned decimal in major units, such as 19.99, and returns it in a minor unit with this many
+// digits. It never rounds: any further decimal places must be zeros.
 func ParseMinor(text string, digits int) (int64, error) {
 	whole, fraction, _ := strings.Cut(text, ".")
 	if whole+fraction == "" || strings.Trim(whole+fraction, "0123456789") != "" {
 		return 0, ErrSyntax
 	}
-	if fraction = strings.TrimRight(fraction, "0"); len(fraction) > digits {
+	fraction = strings.TrimRight(fraction, "0")
+	if len(fraction) > digits {
 		return 0, fmt.Errorf("must have at most %d decimal places", digits)
 	}
 	minor, err := strconv.ParseInt("0"+whole+fraction+strings.Repeat("0", digits-len(fraction)), 10, 64)
@@ -37,15 +39,21 @@ func ParseMinor(text string, digits int) (int64, error) {
 	return minor, nil
 }
 
-// Decimal writes minor units as major ones, with all the places of their currency: 18600 of KWD is 18.600.
+// Decimal formats an amount of minor units in major units, with all the decimal places of its currency. For example,
+// 18600 in KWD gives 18.600.
 func Decimal(minor int64, code string) string {
 	digits, _ := Digits(code)
 	text := fmt.Sprintf("%0*d", digits+1, minor)
-	return strings.TrimSuffix(text[:len(text)-digits]+"."+text[len(text)-digits:], ".")
+	if digits == 0 {
+		return text
+	}
+	point := len(text) - digits
+	return text[:point] + "." + text[point:]
 }
 
-// Format is an amount in a sentence: 12.50 EUR.
+// Format formats an amount of minor units for a message, as in 12.50 EUR.
 func Format(minor int64, code string) string { return Decimal(minor, code) + " " + code }
 
-// Sum adds minor units that are not negative. It stops at the largest number, which is above every budget.
+// Sum adds two amounts of minor units that are not negative. It saturates at the largest int64, which is above every
+// budget, so an overflow cannot make room for more spending.
 func Sum(a, b int64) int64 { return min(a, math.MaxInt64-b) + b }

@@ -1,4 +1,6 @@
-// Package money holds exact amounts. Nothing in it is ever a float.
+// Package money parses, adds and formats amounts exactly, and never uses a float. It has two kinds of amount. The costs
+// of model and tool calls are [USD], in billionths of a dollar. Purchases are plain integers in the minor unit of their
+// currency, such as cents, and use the functions in minor.go.
 package money
 
 import (
@@ -16,17 +18,19 @@ type USD int64
 const (
 	// Dollar is one US dollar.
 	Dollar USD = 1_000_000_000
-	// MaxPerCall bounds one price or one reported cost.
+	// MaxPerCall limits one price or one reported cost.
 	MaxPerCall = 1_000_000 * Dollar
-	// MaxPerLimit bounds a budget.
+	// MaxPerLimit limits the size of a budget.
 	MaxPerLimit = 1_000_000_000 * Dollar
-	// Max is where sums stop growing. It is above every budget, so a sum that reaches it still refuses.
+	// Max is where sums and products saturate. It is above every budget, so an overflow leads to a refusal.
 	Max USD = math.MaxInt64
 
-	places, maxDigits = 9, 19
+	// places is the number of decimal places of a USD, and maxDigits the number of digits of Max.
+	places    = 9
+	maxDigits = 19
 )
 
-// The ways in which text fails to be an amount. None repeats the text.
+// The errors of parsing an amount. They are worded to follow the name of a field, and do not quote the text.
 var (
 	ErrSyntax    = errors.New("must be a plain decimal such as 1234.5, with a point and no commas or currency sign")
 	ErrNegative  = errors.New("must not be negative")
@@ -40,7 +44,9 @@ func Parse(text string) (USD, error) {
 	exponent := int64(0)
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
 		var err error
-		exponent, err = strconv.ParseInt(text[at+1:], 10, 32) // one that is too large is the largest, whatever follows it
+		// For an exponent that is out of range, ParseInt gives the nearest limit and does not read on. So the rest is
+		// checked here.
+		exponent, err = strconv.ParseInt(text[at+1:], 10, 32)
 		if (err != nil && !errors.Is(err, strconv.ErrRange)) || strings.Trim(text[at+2:], "0123456789") != "" {
 			return 0, ErrSyntax
 		}
@@ -52,6 +58,7 @@ func Parse(text string) (USD, error) {
 		return 0, ErrSyntax
 	}
 	significant := strings.TrimRight(digits, "0")
+	// The amount in billionths is the significant digits followed by this many zeros.
 	zeros := int(exponent) + places - len(fraction) + len(digits) - len(significant)
 	switch {
 	case significant == "":
@@ -78,28 +85,33 @@ func (u USD) Add(other USD) USD {
 	return u + other
 }
 
-// Less returns what is left of u after other, and never less than nothing.
+// Less returns u minus other, or zero if that would be negative.
 func (u USD) Less(other USD) USD { return max(u-other, 0) }
 
 // Times returns the product, or Max if it does not fit.
 func (u USD) Times(count int64) USD { return u.scale(count, 1) }
 
-// PerMillion prices count units at u for a million. It rounds up, so that no use is free.
+// PerMillion returns the price of count units if a million cost u. It rounds up, so that no use is free.
 func (u USD) PerMillion(count int64) USD { return u.scale(count, 1_000_000) }
 
-// Factor is an exact multiplier. It is written, and held, as an amount is: 1.1 is a tenth more.
+// Factor is an exact multiplier, such as 1.1. It is parsed and stored as a USD is, in billionths.
 type Factor = USD
 
 // By returns the amount multiplied by a factor, rounded up.
 func (u USD) By(factor Factor) USD { return u.scale(int64(factor), uint64(Dollar)) }
 
+// scale returns u * multiplier / divisor, rounded up, or Max if that does not fit. The product has 128 bits.
 func (u USD) scale(multiplier int64, divisor uint64) USD {
 	high, low := bits.Mul64(uint64(u), uint64(multiplier))
 	if high >= divisor {
 		return Max
 	}
 	quotient, remainder := bits.Div64(high, low, divisor)
-	return USD(min(quotient, uint64(Max))).Add(USD(min(remainder, 1)))
+	scaled := USD(min(quotient, uint64(Max)))
+	if remainder > 0 {
+		return scaled.Add(1)
+	}
+	return scaled
 }
 
 // String gives the shortest exact decimal: "0", "1", "0.95".
@@ -108,7 +120,7 @@ func (u USD) String() string {
 	return string(text)
 }
 
-// Dollars is the amount in a sentence, with at least its cents: "$1.00", "$0.001".
+// Dollars formats the amount for a message, with at least two decimal places: "$1.00", "$0.001".
 func (u USD) Dollars() string {
 	whole, fraction, _ := strings.Cut(u.String(), ".")
 	return "$" + whole + "." + fraction + "00"[min(len(fraction), 2):]
@@ -118,10 +130,12 @@ func (u USD) Dollars() string {
 func (u USD) AppendText(text []byte) ([]byte, error) {
 	nanos := uint64(u)
 	if u < 0 {
-		text, nanos = append(text, '-'), -nanos
+		text = append(text, '-')
+		nanos = -nanos
 	}
 	text = strconv.AppendUint(text, nanos/uint64(Dollar), 10)
 	if fraction := nanos % uint64(Dollar); fraction != 0 {
+		// Adding a dollar keeps the fraction's leading zeros. The point then overwrites the leading 1.
 		point := len(text)
 		text = strconv.AppendUint(text, uint64(Dollar)+fraction, 10)
 		text[point] = '.'

@@ -37,7 +37,8 @@ func TestArithmeticAgreesWithBigIntegers(t *testing.T) {
 		return Max
 	}
 	for range 20_000 {
-		a, b := USD(random.Int64()>>random.IntN(63)), random.Int64()>>random.IntN(63)
+		a := USD(random.Int64() >> random.IntN(63))
+		b := random.Int64() >> random.IntN(63)
 		if got, err := Parse(a.String()); got != a || err != nil {
 			t.Fatalf("%d came back from %q as %d, %v", a, a, got, err)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// CheckAmount returns an *api.Problem unless an amount is above zero, and within bounds.
+// CheckAmount returns an *api.Problem about a field unless its amount is from 1 to api.MaxMinor.
 func CheckAmount(field string, minor int64) error {
 	if minor < 1 || minor > api.MaxMinor {
 		return api.CodeInvalid.Problemf("%s must be a whole number of minor units, from 1 to %d", field, int64(api.MaxMinor))
@@ -22,30 +22,39 @@ func CheckAmount(field string, minor int64) error {
 	return nil
 }
 
-// CleanCurrency puts a currency in capitals, and returns an *api.Problem unless it looks like a code.
-// One that Remit does not know passes, since a statement may be older or newer than Remit's table.
+// CleanCurrency trims a currency's code and puts it in capitals. It returns an *api.Problem unless the result is three
+// letters, or USDC. A code that Remit does not know passes, since a statement may be older or newer than Remit's table.
 func CleanCurrency(code *string) error {
-	if *code = strings.ToUpper(strings.TrimSpace(*code)); *code != money.USDC && (len(*code) != 3 || strings.Trim(*code, capitals) != "") {
+	*code = strings.ToUpper(strings.TrimSpace(*code))
+	isThreeLetters := len(*code) == 3 && strings.Trim(*code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == ""
+	if !isThreeLetters && *code != money.USDC {
 		return api.CodeInvalid.Problemf("currency must be an ISO 4217 code such as EUR, or USDC")
 	}
 	return nil
 }
 
-const capitals = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+// minYear and maxYear limit the time of a settlement record.
+const minYear, maxYear = 1970, 2200
 
-// CleanSettlement brings a record into its one spelling, or returns an *api.Problem.
+// CleanSettlement normalizes a record in place, so that equal records compare as equal. It returns an *api.Problem if
+// the record is invalid. A record without a type is a charge.
 func CleanSettlement(record *api.Settlement) error {
-	record.Type, record.Nonce = cmp.Or(api.SettlementType(strings.ToLower(string(record.Type))), api.Charge), CleanNonce(record.Nonce)
+	record.Type = cmp.Or(api.SettlementType(strings.ToLower(string(record.Type))), api.Charge)
+	record.Nonce = CleanNonce(record.Nonce)
+	record.ChargedAt = record.ChargedAt.UTC()
 	if record.Type != api.Charge && record.Type != api.Refund {
 		return api.CodeInvalid.Problemf("type must be charge or refund")
 	}
-	if year := record.ChargedAt.UTC().Year(); !record.ChargedAt.IsZero() && (year < 1970 || year > 2200) {
-		return api.CodeInvalid.Problemf("charged_at must be in the years 1970 to 2200")
+	if year := record.ChargedAt.Year(); !record.ChargedAt.IsZero() && (year < minYear || year > maxYear) {
+		return api.CodeInvalid.Problemf("charged_at must be in the years %d to %d", minYear, maxYear)
 	}
-	record.ChargedAt = record.ChargedAt.UTC()
 	return cmp.Or(
-		ident.Require("settlement_id", record.SettlementID), ident.Check("task_id", record.TaskID), ident.Check("nonce", record.Nonce),
-		ident.Check("merchant_id", record.MerchantID), CheckAmount("amount_minor", record.AmountMinor), CleanCurrency(&record.Currency),
+		ident.Require("settlement_id", record.SettlementID),
+		ident.Check("task_id", record.TaskID),
+		ident.Check("nonce", record.Nonce),
+		ident.Check("merchant_id", record.MerchantID),
+		CheckAmount("amount_minor", record.AmountMinor),
+		CleanCurrency(&record.Currency),
 	)
 }
 
@@ -63,9 +72,10 @@ func CheckRail(rail api.Rail) error {
 	return api.CodeInvalid.Problemf("rail must be %s or %s", strings.Join(names[:last], ", "), names[last])
 }
 
-// Arguments is a purchase as the JSON object whose hash an approver votes on.
+// Arguments returns a purchase as the JSON object that stands for its arguments. An approver votes on the hash of these
+// bytes, so their form must not change.
 func Arguments(taskID string, purchase api.Purchase) []byte {
-	task, _ := json.Marshal(taskID) // it was decoded from JSON
+	task, _ := json.Marshal(taskID) // neither can fail, since both were decoded from JSON
 	terms, _ := json.Marshal(purchase)
 	return fmt.Appendf(nil, `{"task_id":%s,%s`, task, terms[1:])
 }

@@ -10,23 +10,28 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// AgentPrefix marks a spender that is an agent, and no key.
+// AgentPrefix marks an entry of a task's spenders as an agent's id. Any other entry is a key's id.
 const AgentPrefix = "agent:"
 
-// Task is a task as any service learns it from the log, with what that service keeps of it.
+// Task is a budget for purchases, as every service learns of it from the log.
 type Task[Own any] struct {
 	*events.TaskOpened
+	// ClosedAt is zero until the task's closing is in the log.
 	OpenedAt, ClosedAt time.Time
-	// Exceptions holds the kind of each that is open, by its id. Missing counts those that are a missing charge.
+	// Exceptions holds the kind of each open exception, by its id.
 	Exceptions map[string]api.ExceptionKind
-	Missing    int
-	Own        Own
+	// Missing counts the open exceptions that are a missing charge.
+	Missing int
+	// Own is what the service itself keeps about the task.
+	Own Own
 }
 
-// Ref names the task.
+// Ref returns the task's tenant and id.
 func (t *Task[Own]) Ref() events.TaskRef { return events.TaskRef{Tenant: t.Tenant, TaskID: t.TaskID} }
 
-// HasSpender may be asked of a nil task. An agent counts only if the key states it, and whoever opened the task never does.
+// HasSpender reports whether a key may spend from the task, which may be nil. An agent is a spender only if the key
+// itself is bound to that agent, since a name that a caller asserts grants nothing. The key that opened the task is
+// never a spender, so that no key can give itself a budget.
 func (t *Task[Own]) HasSpender(key *catalog.Key) bool {
 	if t == nil || key.Tenant != t.Tenant || key.KeyID == t.By.KeyID {
 		return false
@@ -40,12 +45,13 @@ func (t *Task[Own]) IsOver(now time.Time) bool {
 	return !t.ClosedAt.IsZero() || (!t.ExpiresAt.IsZero() && !now.Before(t.ExpiresAt))
 }
 
-// IsCancelled reports whether an operator has closed the task. Its tokens do not outlast its expiry anyway.
+// IsCancelled reports whether an operator closed the task before it expired. That revokes its tokens. Expiry does not
+// have to, because no token's window outlasts its task.
 func (t *Task[Own]) IsCancelled() bool {
 	return !t.ClosedAt.IsZero() && (t.ExpiresAt.IsZero() || t.ClosedAt.Before(t.ExpiresAt))
 }
 
-// Tasks holds the tasks that are remembered.
+// Tasks holds the tasks that have been opened and not yet forgotten.
 type Tasks[Own any] map[events.TaskRef]*Task[Own]
 
 // Of returns the task that a call asks to spend from, or nil.
@@ -53,7 +59,7 @@ func (all Tasks[Own]) Of(call *events.CallRef) *Task[Own] {
 	return all[events.TaskRef{Tenant: call.Tenant, TaskID: call.TaskID}]
 }
 
-// Named returns the tasks with an id, in one of the tenants or, given "", in any.
+// Named returns the tasks with an id in one tenant or, if tenant is "", in any of tenants.
 func (all Tasks[Own]) Named(tenant, taskID string, tenants map[string]bool) (found []*Task[Own]) {
 	if tenant != "" {
 		tenants = map[string]bool{tenant: true}
@@ -66,32 +72,45 @@ func (all Tasks[Own]) Named(tenant, taskID string, tenants map[string]bool) (fou
 	return found
 }
 
-// Fold takes in an event, and returns the task that it has opened, changed or dropped, or nil.
+// Fold applies an event, and returns the task that it has opened, changed or dropped. It returns nil if the event is
+// not about a known task.
 func (all Tasks[Own]) Fold(event events.Event) (task *Task[Own]) {
 	switch data := event.Data.(type) {
 	case *events.TaskOpened:
 		task = &Task[Own]{TaskOpened: data, OpenedAt: event.Time, Exceptions: map[string]api.ExceptionKind{}}
 		all[task.Ref()] = task
 	case *events.TaskClosed:
-		if task = all[data.TaskRef]; task != nil {
+		task = all[data.TaskRef]
+		if task != nil {
 			task.ClosedAt = event.Time
 		}
 	case *events.TaskForgotten:
 		task = all[data.TaskRef]
 		delete(all, data.TaskRef)
 	case *events.ExceptionRaised:
-		if task = all[events.TaskRef{Tenant: data.Tenant, TaskID: data.TaskID}]; task != nil {
-			if task.Exceptions[data.ExceptionID] = data.Kind; data.Kind == api.MissingCharge {
-				task.Missing++
-			}
+		task = all[events.TaskRef{Tenant: data.Tenant, TaskID: data.TaskID}]
+		if task != nil {
+			task.addException(data.ExceptionID, data.Kind)
 		}
 	case *events.ExceptionResolved:
-		if task = all[data.TaskRef]; task != nil {
-			if task.Exceptions[data.ExceptionID] == api.MissingCharge {
-				task.Missing--
-			}
-			delete(task.Exceptions, data.ExceptionID)
+		task = all[data.TaskRef]
+		if task != nil {
+			task.removeException(data.ExceptionID)
 		}
 	}
 	return task
+}
+
+func (t *Task[Own]) addException(id string, kind api.ExceptionKind) {
+	t.Exceptions[id] = kind
+	if kind == api.MissingCharge {
+		t.Missing++
+	}
+}
+
+func (t *Task[Own]) removeException(id string) {
+	if t.Exceptions[id] == api.MissingCharge {
+		t.Missing--
+	}
+	delete(t.Exceptions, id)
 }

@@ -26,6 +26,7 @@ type Handler struct {
 	remittances *fair.Allowance
 }
 
+// NewHandler returns the handler that Serve connects to the bus.
 func NewHandler(host *rail.Host) *Handler {
 	return &Handler{host: host, remittances: service.NewRefusalAllowance(host.RefusalsPerSecond)}
 }

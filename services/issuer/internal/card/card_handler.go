@@ -17,6 +17,7 @@ import (
 // Handler answers the rail's commands, and runs its workers.
 type Handler struct{ host *rail.Host }
 
+// NewHandler returns the handler that Serve connects to the bus.
 func NewHandler(host *rail.Host) *Handler { return &Handler{host: host} }
 
 // GetCard shows a token's card to a key that holds the token, and creates the card if there is none yet. It fetches the

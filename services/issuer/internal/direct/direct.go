@@ -41,6 +41,7 @@ func (*Rail) Serve(host *rail.Host) rail.Endpoints {
 // Handler answers the rail's command.
 type Handler struct{ host *rail.Host }
 
+// NewHandler returns the handler that Serve connects to the bus.
 func NewHandler(host *rail.Host) *Handler { return &Handler{host: host} }
 
 // Redeem judges a merchant's use of a token.

@@ -29,7 +29,8 @@ type Rail interface {
 	// Traits returns the rail's name, and how the issuer's rules treat its tokens. The result is constant.
 	Traits() Traits
 
-	// Init prepares a zero value as the state of an empty log.
+	// Init prepares a zero value as the state of an empty log. It must leave every map empty, because a snapshot's
+	// fingerprint covers that state, and the entries of a map have no fixed order.
 	Init()
 
 	// Apply folds one of the issuer's events, after the issuer has folded it. The rail gets the events about its own

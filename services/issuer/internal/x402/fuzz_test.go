@@ -16,16 +16,23 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
+// plainJSON decodes with another library than the code under test, and keeps numbers as they are written.
 func plainJSON(text []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	_ = decoder.Decode(&value) // what is no JSON is nil
+	_ = decoder.Decode(&value) // invalid JSON gives nil
 	return value
 }
 
-func FuzzAChallengeReadsAsItsHeaderDoesAndIsEchoedWhole(f *testing.F) {
-	const offer = `{"scheme":"exact","network":"eip155:8453","amount":"10000","payTo":"0xaa","maxTimeoutSeconds":1e2,"extra":{"name":"USD Coin"}}`
-	for _, seed := range []string{`{"x402Version":2,"resource":{"url":"u"},"accepts":[` + offer + `]}`, `{"x402Version":2,"accepts":[null,{}]}`, `{"x402Version":2,"accepts":[{}]} `, `null`} {
+func FuzzAChallengeReadsTheSameAsItsHeaderAndIsEchoedUnchanged(f *testing.F) {
+	const offer = `{"scheme":"exact","network":"eip155:8453","amount":"10000","payTo":"0xaa",` +
+		`"maxTimeoutSeconds":1e2,"extra":{"name":"USD Coin"}}`
+	for _, seed := range []string{
+		`{"x402Version":2,"resource":{"url":"u"},"accepts":[` + offer + `]}`,
+		`{"x402Version":2,"accepts":[null,{}]}`,
+		`{"x402Version":2,"accepts":[{}]} `,
+		`null`,
+	} {
 		f.Add([]byte(seed))
 	}
 	wallet, _ := OpenWallet(strings.Repeat("11", 32))
@@ -39,34 +46,39 @@ func FuzzAChallengeReadsAsItsHeaderDoesAndIsEchoedWhole(f *testing.F) {
 			t.Fatalf("got %+v (%v), and from its header %+v (%v)", challenge, err, fromHeader, headerErr)
 		}
 		if _, err := ReadChallenge([]byte(`"` + header + `!"`)); err == nil {
-			t.Error("a header that is no base64 is taken")
+			t.Error("a header that is not base64 is accepted")
 		}
 		if err != nil {
 			return
 		}
-		signature, err := challenge.Pay(&challenge.Accepts[0], wallet, Asset(policy.X402Networks["eip155:8453"]), Transfer{From: wallet.Address, To: wallet.Address})
+		asset := Asset(policy.X402Networks["eip155:8453"])
+		signature, err := challenge.Pay(&challenge.Accepts[0], wallet, asset, Transfer{From: wallet.Address, To: wallet.Address})
 		decoded, _ := base64.StdEncoding.DecodeString(signature)
 		payment, _ := plainJSON(decoded).(map[string]any)
 		asked := plainJSON(given).(map[string]any)
-		if err != nil || !reflect.DeepEqual([]any{payment["accepted"], payment["resource"]}, []any{asked["accepts"].([]any)[0], asked["resource"]}) {
+		echoesOffer := reflect.DeepEqual(payment["accepted"], asked["accepts"].([]any)[0])
+		if err != nil || !echoesOffer || !reflect.DeepEqual(payment["resource"], asked["resource"]) {
 			t.Errorf("the payment is %v (%v)", payment, err)
 		}
 	})
 }
 
-// cannedNode answers each method with a result.
+// cannedNode is an HTTP transport that answers each JSON-RPC method with a fixed result.
 type cannedNode map[string]string
 
 func (n cannedNode) RoundTrip(request *http.Request) (*http.Response, error) {
 	var asked struct{ Method string }
 	err := json.NewDecoder(request.Body).Decode(&asked)
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(`{"result":` + n[asked.Method] + `}`))}, err
+	body := strings.NewReader(`{"result":` + n[asked.Method] + `}`)
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(body)}, err
 }
 
-func FuzzANodesAnswersAreRefusedOrGivePaymentsThatTheLogTakes(f *testing.F) {
-	const payer, block = "0x00000000000000000000000000000000000000aa", `{"number":"0x10","timestamp":"0x6b0e4400"}`
+func FuzzANodesResponsesAreRefusedOrGiveValidPayments(f *testing.F) {
+	const payer = "0x00000000000000000000000000000000000000aa"
+	const block = `{"number":"0x10","timestamp":"0x6b0e4400"}`
 	entry := func(kind string, last [32]byte, index int, data string) string {
-		return fmt.Sprintf(`{"topics":[%q,"0x%064x","0x%x"],"data":%q,"blockNumber":"0x10","logIndex":"0x%x","transactionHash":"0x%064x"}`, kind, 0xaa, last, data, index, 7)
+		const format = `{"topics":[%q,"0x%064x","0x%x"],"data":%q,"blockNumber":"0x10","logIndex":"0x%x","transactionHash":"0x%064x"}`
+		return fmt.Sprintf(format, kind, 0xaa, last, data, index, 7)
 	}
 	transfer := entry(transferTopic, address(payer), 2, "0x2710")
 	f.Add("["+transfer+","+entry(usedTopic, ChainNonce("AAAAABBBBBCCCCCDDDDDEEEEE2"), 1, "0x")+"]", block)
@@ -85,12 +97,15 @@ func FuzzANodesAnswersAreRefusedOrGivePaymentsThatTheLogTakes(f *testing.F) {
 		}
 		seen := map[string]bool{}
 		for _, paid := range payments {
-			if paid.Value < 1 || seen[paid.ID] || ident.Require("id", paid.ID) != nil || ident.Check("payee", paid.To, paid.Nonce) != nil || paid.Time.Year() < 1970 {
+			hasValidIDs := ident.Require("id", paid.ID) == nil && ident.Check("payee", paid.To, paid.Nonce) == nil
+			if !hasValidIDs || seen[paid.ID] || paid.Value < 1 || paid.Time.Year() < 1970 {
 				t.Fatalf("a payment is %+v", paid)
 			}
 			seen[paid.ID] = true
 			reported := &events.RailReported{}
-			reported.SettlementID, reported.Payee, reported.ChargedAt = paid.ID, paid.To, paid.Time
+			reported.SettlementID = paid.ID
+			reported.Payee = paid.To
+			reported.ChargedAt = paid.Time
 			if _, _, err := events.NewCommit(events.Issuer, events.Hash{}, 0, []events.Event{{Data: reported}}); err != nil {
 				t.Errorf("%+v cannot be recorded: %v", paid, err)
 			}

@@ -13,6 +13,7 @@ import (
 // Handler answers the rail's command.
 type Handler struct{ host *rail.Host }
 
+// NewHandler returns the handler that Serve connects to the bus.
 func NewHandler(host *rail.Host) *Handler { return &Handler{host: host} }
 
 // Pay judges a challenge as a use of a token and, once that use is in the log, signs the transfer that pays it.
