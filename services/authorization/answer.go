@@ -9,54 +9,58 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// answer is an intent as it stood when its caller was answered.
+// answer is a copy of an intent, with everything else that its decision depends on. It is taken under the runner's
+// lock, and can be used outside it.
 type answer struct {
 	intent
-	// freeze stops the call, though it was allowed.
+	// freeze is a freeze that stops the call now, even if the call was allowed.
 	freeze *catalog.Freeze
-	// stale is set if judging it again could change its answer.
+	// stale is set if judging the call again could change its answer.
 	stale bool
-	// overtaken is set if it was allowed unclaimed, and the registry has changed since; or if the log has lost commits since.
-	overtaken bool
-	// keyRetired is set if the key that signs its permit has been retired.
+	// superseded is set if an allow can no longer be acted on. Either the call was allowed while its caller only asked
+	// about it, and the registry has changed since, or the log has lost commits since the call was judged.
+	superseded bool
+	// keyRetired is set if the key that signs the call's permit has been retired.
 	keyRetired bool
 
-	// These are copied from its history, which goes on changing.
+	// These are copied out of the intent's history, which keeps changing under the lock.
 	kept                    *events.IntentKept
 	edit                    *events.Edit
 	approvalID, questionRef string
 }
 
-// answer returns an intent's answer, unless it is still being decided. An intent that is not known is void.
-func (s *state) answer(key events.IntentKey) (found answer, ready bool) {
-	return s.answerOf(key, s.intents.find(key))
-}
-
-// isUndecided is true only of an intent at hand, which is changed in place until it is false.
+// isUndecided reports whether an intent is waiting for a commit or for the ledger. Such an intent is never packed, and
+// is changed in place, so a caller may hold on to the pointer until this is false. The intent may be nil.
 func (i *intent) isUndecided() bool { return i != nil && (i.stage == judged || i.claim == claiming) }
 
-func (s *state) answerOf(key events.IntentKey, i *intent) (found answer, ready bool) {
+// answer returns the answer to the intent i, which is what the store holds under key. It is not ready while the intent
+// is undecided. If i is nil the answer is void, unless a task remembers the intent as a purchase.
+func (s *state) answer(key events.IntentKey, i *intent) (found answer, ready bool) {
 	switch {
 	case i == nil && key.TaskID != "":
-		return s.answerDecided(key), true
+		return s.answerFromTask(key), true
 	case i == nil:
 		return answer{intent: intent{stage: void}}, true
 	case i.isUndecided():
 		return answer{}, false
-	default:
-		found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i), kept: i.history().kept, edit: i.history().edit}
-		found.overtaken = (i.cleared != nil && i.cleared.Unclaimed && (s.Voids(i.call) || s.VoidsGrant(i.cleared.Approval.Grant))) || s.PrecedesLoss(i.call)
-		found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
-		if found.past = nil; i.past != nil {
-			found.approvalID, found.questionRef = i.approval()
-		}
-		return found, true
 	}
+	found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i)}
+	allowedUnclaimed := i.cleared != nil && i.cleared.Unclaimed
+	found.superseded = s.PrecedesLoss(i.call) || (allowedUnclaimed && (s.Voids(i.call) || s.VoidsGrant(i.cleared.Approval.Grant)))
+	found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
+	if i.history != nil {
+		found.history = nil // it must not be read outside the lock
+		found.kept = i.history.kept
+		found.edit = i.history.edit
+		found.approvalID, found.questionRef = i.currentApproval()
+	}
+	return found, true
 }
 
-// approval returns the one that the intent waits for or was decided by, and the question that it has for this call.
-func (i *intent) approval() (id, questionRef string) {
-	switch awaited := i.past.awaited; {
+// currentApproval returns the approval that an intent waits for or was decided by, and that approval's open question if
+// it is addressed to this call. The intent must have a history.
+func (i *intent) currentApproval() (id, questionRef string) {
+	switch awaited := i.history.awaited; {
 	case i.stage == pending && awaited != nil && awaited.request.Call.CallID == i.call.CallID:
 		return awaited.id, awaited.questionRef
 	case i.stage == pending:
@@ -70,47 +74,50 @@ func (i *intent) approval() (id, questionRef string) {
 	return "", ""
 }
 
+// isRefusal reports whether the answer counts against its key's rate of refusals. A void judgement does, because it
+// fills the log as much as a denial.
+func (a *answer) isRefusal() bool { return a.stage == denied || a.stage == void }
+
+// hasPermit reports whether the call is allowed, and nothing has happened since that withholds its permit.
 func (a *answer) hasPermit() bool {
-	return a.stage == allowed && a.freeze == nil && !a.overtaken && !a.keyRetired
+	return a.stage == allowed && a.freeze == nil && !a.superseded && !a.keyRetired
 }
 
-// needsArguments reports whether the answer can only be given again by someone who has the arguments.
+// needsArguments reports whether answering again takes the call's arguments, to judge it again or to lower them.
 func (a *answer) needsArguments() bool {
 	return !a.call.Metering.HidesArguments() && a.call.TaskID == "" && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
 }
 
-// needsKeeping is true again for each approval that a call waits for, since the wait is then longer.
+// needsKeeping reports whether the call's arguments must be stored now. They are stored again for each approval that
+// the call waits for, because each one makes the wait longer.
 func (a *answer) needsKeeping() bool {
 	return a.needsArguments() && (a.kept == nil || (a.stage == pending && a.kept.ApprovalID != a.deferral.ApprovalID))
 }
 
-// decision is the answer without its permit, and without what the payload store holds.
+// decision returns the answer as the API gives it, without the permit and without anything from the payload store.
 func (a *answer) decision(now time.Time) api.Decision {
 	decision := api.Decision{
-		IntentID: a.call.IntentID, Decision: api.Allow, ApprovalID: a.approvalID, RegistryVersion: a.call.RegistryVersion, Limits: a.limits,
+		IntentID:        a.call.IntentID,
+		Decision:        api.Allow,
+		ApprovalID:      a.approvalID,
+		RegistryVersion: a.call.RegistryVersion,
+		Limits:          a.limits,
 		MaxOutputTokens: a.outputCap,
 	}
 	switch {
 	case a.stage == denied:
-		decision.Decision, decision.Reason, decision.Message = api.Deny, a.denial.Reason, a.denial.Message
-		decision.Limit, decision.Continuation = a.denial.Limit, a.denial.Continuation
-	case a.questionRef != "":
-		decision.Decision, decision.Reason, decision.Limit = api.Pending, api.ReasonClarificationRequested, a.deferral.Limit
-		decision.Message = "An approver has a question. Answer it, and then wait for the decision."
-	case a.stage == pending && a.approvalID != "":
-		decision.Decision, decision.Reason, decision.Limit = api.Pending, api.ReasonApprovalRequired, a.deferral.Limit
-		decision.Message = "This call waits for a person, until " + a.deferral.ExpiresAt.Format(time.RFC3339) + ". Wait for it, or ask again."
+		decision.Decision = api.Deny
+		decision.Reason = a.denial.Reason
+		decision.Message = a.denial.Message
+		decision.Limit = a.denial.Limit
+		decision.Continuation = a.denial.Continuation
 	case a.stage == pending:
-		decision.Decision, decision.Reason, decision.Limit = api.Pending, a.deferral.Reason, a.deferral.Limit
-		decision.Message = "This call is queued under the limit " + decision.Limit + ". Wait for it, or ask again."
-		if decision.RetryAt = a.deferral.RetryAt; !decision.RetryAt.After(now) {
-			decision.RetryAt = now.Add(time.Second)
-		}
+		a.describePending(&decision, now)
 	case a.stage == ended:
 		decision.Message = "This call has ended, so there is no permit. A new call needs a new intent_id."
-	case a.freeze != nil && a.call.TaskID == "": // of a token, the issuer says it
+	case a.freeze != nil && a.call.TaskID == "": // for a purchase, the issuer reports the freeze
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
-	case a.overtaken:
+	case a.superseded:
 		decision.Message = "The registry has changed since this call was allowed. A new call needs a new intent_id."
 	case a.keyRetired && a.call.TaskID == "" && !a.call.Metering.HidesArguments():
 		decision.Message = "The key that signed this call's permit has been retired, so there is no permit. A new call needs a new intent_id."
@@ -118,9 +125,32 @@ func (a *answer) decision(now time.Time) api.Decision {
 	return decision
 }
 
-// permit is made of recorded facts alone, so that it is the same every time and needs no record of its own.
+// describePending says what a pending call waits for.
+func (a *answer) describePending(decision *api.Decision, now time.Time) {
+	decision.Decision = api.Pending
+	decision.Limit = a.deferral.Limit
+	switch {
+	case a.questionRef != "":
+		decision.Reason = api.ReasonClarificationRequested
+		decision.Message = "An approver has a question. Answer it, and then wait for the decision."
+	case a.approvalID != "":
+		decision.Reason = api.ReasonApprovalRequired
+		decision.Message = "This call waits for a person, until " + a.deferral.ExpiresAt.Format(time.RFC3339) + ". Wait for it, or ask again."
+	default:
+		decision.Reason = a.deferral.Reason
+		decision.Message = "This call is queued under the limit " + decision.Limit + ". Wait for it, or ask again."
+		decision.RetryAt = a.deferral.RetryAt
+		if !decision.RetryAt.After(now) {
+			decision.RetryAt = now.Add(time.Second)
+		}
+	}
+}
+
+// permit returns the claims of the call's permit. They are built only from facts in the log, so the permit is the same
+// every time, and needs no event of its own.
 func (a *answer) permit(argumentsSHA256 string) api.Permit {
-	call, names := a.call, a.call.Verified()
+	call := a.call
+	names := call.Verified()
 	permit := api.Permit{
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
@@ -133,7 +163,9 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 		permit.AssertedCustomer = call.Customer
 	}
 	if a.tool != nil {
-		permit.Tool, permit.SchemaHash, permit.Sandbox = call.Tool, a.tool.Hash, a.tool.Sandbox
+		permit.Tool = call.Tool
+		permit.SchemaHash = a.tool.Hash
+		permit.Sandbox = a.tool.Sandbox
 	} else {
 		permit.Operation, permit.Model = call.Operation, call.Model
 	}

@@ -16,16 +16,17 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// purchases holds a task's intents by their ids, for as long as the task is remembered.
+// purchases holds a task's purchases by intent id, for as long as the task is remembered.
 type purchases map[string]*purchase
 
-// purchase is one intent of a task, whichever of its spenders asks. It is small, since a task may have very many.
+// purchase is one spend request in a task. Its intent id is shared by all of the task's spenders, so any of them can
+// retry it. The type is kept small, since a task may have very many.
 type purchase struct {
-	// keyID is the key whose call it is.
+	// keyID is the key that made the call.
 	keyID, callID string
 	digest        string
 
-	// These are set once it is decided. Without a denial, it was allowed.
+	// These are set once the purchase is decided. It was allowed if denial is nil.
 	registryVersion uint64
 	approvalID      string
 	denial          *events.BudgetRefused
@@ -33,89 +34,113 @@ type purchase struct {
 
 func (p *purchase) isDecided() bool { return p.registryVersion != 0 }
 
-// order is one key's request for a purchase.
-type order struct {
+// purchaseRequest is one key's validated request for a purchase.
+type purchaseRequest struct {
 	events.IntentKey
-	// request is nil if the key only asks what has become of it.
+	// request is nil if the key only asks for the status of an earlier purchase.
 	request *request
 	terms   api.Purchase
-	// digest makes a digest of a hash in a tenant, to be compared with an earlier one.
+	// digest turns a hash into a digest in a tenant, under the same key as an earlier digest so that the two can be
+	// compared.
 	digest func(earlier, tenant string, hash [32]byte) string
 }
 
-func parseOrder(keyID string, spend *commands.TracedSpend) (*order, error) {
-	o := &order{
-		IntentKey: events.IntentKey{KeyID: keyID, IntentID: spend.IntentID, TaskID: spend.TaskID},
-		terms: api.Purchase{
-			MerchantID: spend.MerchantID, AmountCeilingMinor: spend.AmountCeilingMinor, Currency: spend.Currency, MaxUses: *cmp.Or(spend.MaxUses, new(int64(1))),
-		},
-		request: &request{TracedIntent: commands.TracedIntent{TraceID: spend.TraceID, Intent: api.Intent{
-			IntentID: spend.IntentID, RunID: spend.RunID, Operation: api.OperationSpend,
-			User: spend.User, Workspace: spend.Workspace, Customer: spend.Customer, Agent: spend.Agent, PromptVersion: spend.PromptVersion,
-		}}},
+// parsePurchase validates a spend request. Its terms serve as the call's arguments, so that a retry with other terms is
+// recognized by its digest.
+func parsePurchase(keyID string, spend *commands.TracedSpend) (*purchaseRequest, error) {
+	intent := api.Intent{
+		IntentID: spend.IntentID, RunID: spend.RunID, Operation: api.OperationSpend,
+		User: spend.User, Workspace: spend.Workspace, Customer: spend.Customer, Agent: spend.Agent, PromptVersion: spend.PromptVersion,
 	}
-	err := cmp.Or(checkIDs(&o.request.Intent), ident.Require("task_id", o.TaskID), ident.Require("merchant_id", spend.MerchantID),
-		payment.CheckAmount("amount_ceiling_minor", spend.AmountCeilingMinor), payment.CleanCurrency(&o.terms.Currency))
-	switch ttl, malformed := policy.ParseDuration(spend.TTL); {
-	case err != nil:
+	terms := api.Purchase{MerchantID: spend.MerchantID, AmountCeilingMinor: spend.AmountCeilingMinor, Currency: spend.Currency, MaxUses: 1}
+	if spend.MaxUses != nil {
+		terms.MaxUses = *spend.MaxUses
+	}
+	err := cmp.Or(
+		checkIDs(&intent),
+		ident.Require("task_id", spend.TaskID),
+		ident.Require("merchant_id", spend.MerchantID),
+		payment.CheckAmount("amount_ceiling_minor", spend.AmountCeilingMinor),
+		payment.CleanCurrency(&terms.Currency),
+	)
+	if err != nil {
 		return nil, err
-	case o.terms.MaxUses < 1 || o.terms.MaxUses > api.MaxTokenUses:
-		return nil, api.CodeInvalid.Problemf("max_uses must be from 1 to %d", api.MaxTokenUses)
-	case spend.TTL != "" && (malformed != nil || ttl < time.Second):
-		return nil, api.CodeInvalid.Problemf("ttl must be a duration of a second or more, with its unit: such as 90s or 15m")
-	default:
-		o.terms.TTLSeconds = int64(ttl / time.Second)
 	}
-	o.request.arguments, err = arguments.Parse(payment.Arguments(o.TaskID, o.terms))
-	return o, err
+	if terms.MaxUses < 1 || terms.MaxUses > api.MaxTokenUses {
+		return nil, api.CodeInvalid.Problemf("max_uses must be from 1 to %d", api.MaxTokenUses)
+	}
+	if spend.TTL != "" {
+		ttl, err := policy.ParseDuration(spend.TTL)
+		if err != nil || ttl < time.Second {
+			return nil, api.CodeInvalid.Problemf("ttl must be a duration of a second or more, with its unit: such as 90s or 15m")
+		}
+		terms.TTLSeconds = int64(ttl / time.Second)
+	}
+	parsed, err := arguments.Parse(payment.Arguments(spend.TaskID, terms))
+	if err != nil {
+		return nil, err
+	}
+	return &purchaseRequest{
+		IntentKey: events.IntentKey{KeyID: keyID, IntentID: spend.IntentID, TaskID: spend.TaskID},
+		request:   &request{TracedIntent: commands.TracedIntent{Intent: intent, TraceID: spend.TraceID}, arguments: parsed},
+		terms:     terms,
+	}, nil
 }
 
-var errOtherPurchase = api.CodeConflict.Problemf("this intent_id was used for another purchase of the task; a retry must be identical, and a new purchase needs a new id")
+var errPurchaseConflict = api.CodeConflict.Problemf(
+	"this intent_id was used for another purchase of the task; a retry must be identical, and a new purchase needs a new id")
 
-// admitPurchase returns the name of the intent that answers an order, and its judgement unless it has one that holds.
-// A state that is not fresh serves only for a new purchase, whose judgement is void if the registry has changed.
-func (s *state) admitPurchase(o *order, newID string, fresh bool, now time.Time) (events.IntentKey, []events.Data, error) {
-	key, err := s.Usable(o.KeyID, now)
-	if err != nil {
-		return o.IntentKey, nil, staleUnless(fresh, err)
+// admitPurchase judges a purchase. It returns the key of the intent that answers the request, which may be another
+// spender's, and the event that records the judgement. There is no event if an earlier judgement still holds.
+//
+// A state that has not caught up with the log is good enough only for a spender's new purchase, whose judgement is void
+// if the registry has changed. In every other case admitPurchase then returns errStale.
+func (s *state) admitPurchase(p *purchaseRequest, newID string, caughtUp bool, now time.Time) (events.IntentKey, []events.Data, error) {
+	key, err := s.Usable(p.KeyID, now)
+	if err != nil && !caughtUp {
+		return p.IntentKey, nil, errStale
 	}
-	outsider := s.keepOut(key, o.TaskID)
-	name, digest := s.findPurchase(o, key, outsider == nil, now)
+	if err != nil {
+		return p.IntentKey, nil, err
+	}
+	nonSpender := s.denyNonSpender(key, p.TaskID)
+	name, digest := s.findPurchase(p, key, nonSpender == nil, now)
+	isRetry := digest != ""
 	known := s.remembered(name, now)
 
 	var call events.Call
-	if o.request != nil {
-		call = *o.request.call(s.Snapshot, key, o.digest(digest, key.Tenant, o.request.arguments.SHA256))
-		call.CallID, call.TaskID, call.Purchase = newID, o.TaskID, o.terms
+	if p.request != nil {
+		call = *p.request.call(s.Snapshot, key, p.digest(digest, key.Tenant, p.request.arguments.SHA256))
+		call.CallID = newID
+		call.TaskID = p.TaskID
+		call.Purchase = p.terms
 	}
 	switch {
-	case !fresh && (digest != "" || outsider != nil):
+	case !caughtUp && (isRetry || nonSpender != nil):
 		return name, nil, errStale
-	case o.request == nil && digest == "":
+	case p.request == nil && !isRetry:
 		return name, nil, errNoIntent
-	case o.request != nil && digest != "" && digest != call.ArgumentsDigest:
-		return name, nil, errOtherPurchase
-	case digest != "" && (known == nil || !s.needsJudging(known)):
+	case p.request != nil && isRetry && digest != call.ArgumentsDigest:
+		return name, nil, errPurchaseConflict
+	case isRetry && (known == nil || !s.needsJudging(known)):
 		return name, nil, nil
 	case known != nil:
-		call, key = *known.call, s.Key(name.KeyID)
-		call.RegistryVersion, call.Asserted, outsider = s.Version, s.Asserted(key, &call), s.keepOut(key, o.TaskID)
+		// Judge the original call again, as the key that made it.
+		key = s.Key(name.KeyID)
+		call = *known.call
+		call.RegistryVersion = s.Version
+		call.Asserted = s.Asserted(key, &call)
+		nonSpender = s.denyNonSpender(key, p.TaskID)
 	}
 	found := judgement{rules: s.Policy}
-	found.Denial = cmp.Or(outsider, judge.Call(s.Snapshot, key, &call, nil, nil).Denial)
-	judged, err := s.admit(call, found, now)
-	return name, judged, err
+	found.Denial = cmp.Or(nonSpender, judge.Call(s.Snapshot, key, &call, nil, nil).Denial)
+	recorded, err := s.admit(call, found, now)
+	return name, recorded, err
 }
 
-func staleUnless(fresh bool, err error) error {
-	if !fresh {
-		return errStale
-	}
-	return err
-}
-
-// keepOut denies a key that is no spender of a task. Its intent ids are its own, so it can neither learn nor spoil the task's.
-func (s *state) keepOut(key *catalog.Key, taskID string) *judge.Denial {
+// denyNonSpender denies a key that is not a spender of the task, and returns nil for one that is. A denied key's intent
+// ids stay its own, so it can neither learn the task's ids nor use them up.
+func (s *state) denyNonSpender(key *catalog.Key, taskID string) *judge.Denial {
 	switch {
 	case !s.Scopes(key).Has(scope.SpendRequest):
 		return &judge.Denial{Reason: api.ReasonMissingScope, Message: "This key needs the scope " + scope.SpendRequest + "."}
@@ -126,22 +151,25 @@ func (s *state) keepOut(key *catalog.Key, taskID string) *judge.Denial {
 	}
 }
 
-// findPurchase returns the intent that an order is a retry of, and its digest; or else the order's own name, and "".
-// Another key's purchase that has no decision passes to this one if it is void, or if that key has ended.
-func (s *state) findPurchase(o *order, key *catalog.Key, spends bool, now time.Time) (name events.IntentKey, digest string) {
-	own, shared := s.remembered(o.IntentKey, now), s.purchaseOf(key.Tenant, o.IntentKey)
-	if spends && shared != nil && (own == nil || own.stage == void) {
-		name = events.IntentKey{KeyID: shared.keyID, IntentID: o.IntentID, TaskID: o.TaskID}
+// findPurchase returns the key and the digest of the intent that a request retries. For a new purchase it returns the
+// request's own key, and "". A spender takes over another key's undecided purchase if that purchase is void, or if it
+// is pending and its key is no longer usable.
+func (s *state) findPurchase(p *purchaseRequest, key *catalog.Key, isSpender bool, now time.Time) (name events.IntentKey, digest string) {
+	own := s.remembered(p.IntentKey, now)
+	shared := s.purchaseOf(key.Tenant, p.IntentKey)
+	if isSpender && shared != nil && (own == nil || own.stage == void) {
+		name = events.IntentKey{KeyID: shared.keyID, IntentID: p.IntentID, TaskID: p.TaskID}
 		other := s.remembered(name, now)
-		_, ended := s.Usable(shared.keyID, now)
-		if shared.isDecided() || (other != nil && (other.stage == judged || (other.stage == pending && ended == nil))) {
+		_, keyErr := s.Usable(shared.keyID, now)
+		inProgress := other != nil && (other.stage == judged || (other.stage == pending && keyErr == nil))
+		if shared.isDecided() || inProgress {
 			return name, shared.digest
 		}
 	}
 	if own != nil {
 		digest = own.call.ArgumentsDigest
 	}
-	return o.IntentKey, digest
+	return p.IntentKey, digest
 }
 
 func (s *state) purchaseOf(tenant string, name events.IntentKey) *purchase {
@@ -151,8 +179,8 @@ func (s *state) purchaseOf(tenant string, name events.IntentKey) *purchase {
 	return nil
 }
 
-// namePurchase gives a spender's judged call its id within the task.
-func (s *state) namePurchase(call *events.Call, denied api.Reason) {
+// registerPurchase enters a judged call in its task's purchases, unless it was denied for not coming from a spender.
+func (s *state) registerPurchase(call *events.Call, denied api.Reason) {
 	task := s.tasks.Of(&call.CallRef)
 	if task == nil || denied == api.ReasonMissingScope || denied == api.ReasonUnknownTask {
 		return
@@ -163,20 +191,23 @@ func (s *state) namePurchase(call *events.Call, denied api.Reason) {
 	task.Own[call.IntentID] = &purchase{keyID: call.KeyID, callID: call.CallID, digest: call.ArgumentsDigest}
 }
 
-// noteDecided keeps a purchase's answer with its task, and reports whether the intent is one.
-func (s *state) noteDecided(i *intent) bool {
+// recordPurchaseDecision copies a closed intent's answer into its task. It reports whether the intent is a purchase
+// there.
+func (s *state) recordPurchaseDecision(i *intent) bool {
 	p := s.purchaseOf(i.call.Tenant, i.call.IntentKey)
 	if p == nil || p.callID != i.call.CallID {
 		return false
 	}
-	if p.registryVersion, p.denial = i.call.RegistryVersion, i.denial; i.past != nil {
-		p.approvalID, _ = i.approval()
+	p.registryVersion = i.call.RegistryVersion
+	p.denial = i.denial
+	if i.history != nil {
+		p.approvalID, _ = i.currentApproval()
 	}
 	return true
 }
 
-// answerDecided is answer for a purchase of which only its task knows any more.
-func (s *state) answerDecided(name events.IntentKey) answer {
+// answerFromTask returns the answer to a purchase whose intent has been dropped, from what its task remembers.
+func (s *state) answerFromTask(name events.IntentKey) answer {
 	p := s.purchaseOf(s.Key(name.KeyID).Tenant, name)
 	if p == nil || p.keyID != name.KeyID || !p.isDecided() {
 		return answer{intent: intent{stage: void}}

@@ -14,26 +14,32 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
-// reduction returns the call as its limits with on_limit: reduce would lower it, all of them together. The ledger sees
-// no arguments, so this is worked out before it is known to be needed. It is nil if the lowered call would not simply pass.
-func (h *hearing) reduction() *events.Reduction {
-	r, ceilings := h.request, h.Policy.Ceilings(h.call)
+// reduction returns the call as all of its limits with on_limit: reduce would lower it together. The ledger sees no
+// arguments, so this is worked out before anyone knows whether it is needed. It is nil if no such limit applies, if the
+// arguments cannot be lowered, or if the lowered call would be denied or need approval.
+func (e *evaluation) reduction() *events.Reduction {
+	r := e.request
+	ceilings := e.Policy.Ceilings(e.call)
 	if ceilings == nil {
 		return nil
 	}
 	raw, ok := lower(r, ceilings)
+	if !ok {
+		return nil
+	}
 	lowered, err := arguments.Parse(raw)
-	if !ok || err != nil {
+	if err != nil {
 		return nil
 	}
-	if lowered.SHA256 != r.arguments.SHA256 && h.rule(lowered.Values) != (judge.Ruling{}) {
+	if lowered.SHA256 != r.arguments.SHA256 && judge.Call(e.Snapshot, e.key, e.call, lowered.Values, r.Proxied) != (judge.Result{}) {
 		return nil
 	}
-	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: h.digest(lowered.SHA256)}
+	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: e.digest(lowered.SHA256)}
 }
 
-// lower brings each named argument down to its ceiling. One that is missing is set to it, since the tool's own default
-// is not known. It fails for one that is no number, or that is spelt in another letter case.
+// lower returns the request's arguments with each named one brought down to its ceiling. A missing argument is set to
+// its ceiling, because the tool's own default is not known. lower fails if such an argument is not a number, or is
+// spelled in another letter case.
 func lower(r *request, ceilings map[string]int64) (lowered []byte, ok bool) {
 	members := preview.Members(r.Arguments)
 	for name, ceiling := range ceilings {
@@ -43,7 +49,7 @@ func lower(r *request, ceilings map[string]int64) (lowered []byte, ok bool) {
 			above = value > ceiling
 		case float64:
 			above = value > float64(ceiling)
-		case json.Number:
+		case json.Number: // an integer too large for int64
 			above = !strings.HasPrefix(string(value), "-")
 		case nil:
 			if policy.IsMiscased(r.arguments.Values, name) {

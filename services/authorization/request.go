@@ -13,7 +13,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// request is an intent that is well formed.
+// request is an intent that has been validated, with its arguments parsed.
 type request struct {
 	commands.TracedIntent
 	arguments arguments.Arguments
@@ -43,12 +43,14 @@ func checkIDs(intent *api.Intent) error {
 	)
 }
 
+// checkKind checks that an intent is either a tool call or a model call, and has only the fields of its kind.
 func checkKind(intent *api.Intent) error {
 	switch {
 	case (intent.Tool == "") == (intent.Operation == ""):
 		return api.CodeInvalid.Problemf("an intent needs either tool or, for a model call, operation")
 	case intent.Tool != "" && (intent.InputTokens != nil || intent.MaxOutputTokens != 0 || intent.WithTools || intent.PromptID != ""):
-		return api.CodeInvalid.Problemf("input_tokens, max_output_tokens, with_tools and prompt_id belong to a model call, which has operation in place of tool")
+		return api.CodeInvalid.Problemf(
+			"input_tokens, max_output_tokens, with_tools and prompt_id belong to a model call, which has operation in place of tool")
 	case intent.Tool != "":
 		return nil
 	case intent.Operation != api.OperationChat && intent.Operation != api.OperationEmbeddings:
@@ -62,18 +64,27 @@ func checkKind(intent *api.Intent) error {
 	}
 }
 
+// onlyAsks reports whether the gateway only wants the status of a forwarded call, and will not send it on this answer.
+func (r *request) onlyAsks() bool { return r.Proxied != nil && r.Proxied.OnlyAsks }
+
+// call returns the request as the log will record it, with the given digest in place of its arguments. It has no id
+// yet.
 func (r *request) call(registry catalog.Snapshot, key *catalog.Key, digest string) *events.Call {
 	var metering events.Metering
 	if r.Proxied != nil {
 		metering = r.Proxied.Metering
 	}
 	call := registry.Call(key, &r.Intent, metering)
-	call.ArgumentsDigest, call.Repeats, call.TraceID, call.PromptID = digest, r.Repeats, r.TraceID, r.PromptID
+	call.ArgumentsDigest = digest
+	call.Repeats = r.Repeats
+	call.TraceID = r.TraceID
+	call.PromptID = r.PromptID
 	return call
 }
 
-// recall returns the intent that a call was made from, or one that comes to the same call.
-func recall(call *events.Call, arguments []byte) commands.TracedIntent {
+// intentOf is the inverse of request.call: it returns an intent that is a retry of the given call. The intent of a
+// forwarded call only asks about it.
+func intentOf(call *events.Call, arguments []byte) commands.TracedIntent {
 	intent := api.Intent{
 		IntentID: call.IntentID, RunID: call.RunID, Tool: call.Tool, Arguments: arguments, SchemaHash: call.ClaimedSchemaHash,
 		Operation: call.Operation, MaxOutputTokens: call.MaxOutputTokens, WithTools: call.WithTools, PromptID: call.PromptID, Model: call.Model,
@@ -83,9 +94,9 @@ func recall(call *events.Call, arguments []byte) commands.TracedIntent {
 	if call.Operation != "" {
 		intent.InputTokens = &call.InputTokens
 	}
-	recalled := commands.TracedIntent{Intent: intent, TraceID: call.TraceID, Repeats: call.Repeats}
+	traced := commands.TracedIntent{Intent: intent, TraceID: call.TraceID, Repeats: call.Repeats}
 	if call.Metering.Forwarded {
-		recalled.Proxied = &judge.Proxied{Metering: call.Metering, OnlyAsks: true}
+		traced.Proxied = &judge.Proxied{Metering: call.Metering, OnlyAsks: true}
 	}
-	return recalled
+	return traced
 }

@@ -1,127 +1,100 @@
-// Package authorization judges intents against the registry, and answers them once the ledger has had its say.
 package authorization
 
 import (
 	"cmp"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/payment"
-	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/schedule"
 	"github.com/remit-gateway/remit/internal/secrets/signing"
 )
 
-// stage is how far an intent has come.
-type stage uint8
-
-const (
-	// judged is waiting for the judgement's place in the log, or for the ledger.
-	judged stage = iota
-	// void has no decision: the registry changed first, or the ledger came too late. It is judged again if it is asked again.
-	void
-	// pending waits for its turn, or for a person. It is judged again when it is asked about, if that could change its answer.
-	pending
-	denied
-	allowed
-	// ended was allowed, and has been completed or has expired.
-	ended
-)
-
-// intent is all that is needed to give the same answer again.
-type intent struct {
-	call  *events.Call
-	stage stage
-	claim claim
-	// closedAt is when the retry window began, or zero while the intent is open.
-	closedAt time.Time
-
-	denial     *events.BudgetRefused // also stands for a denial by the registry
-	limits     []api.Remaining
-	tool       *policy.ToolRules
-	allowedAt  time.Time
-	signingKey *events.SigningKeyCreated
-	// reduction is how the arguments can be lowered and, once the call is allowed, how they must be.
-	reduction *events.Reduction
-	// outputCap is set if the ledger has lowered a model call's output cap.
-	outputCap int64
-
-	deferral *events.BudgetDeferred
-	// ready is set once a pending intent is worth judging again.
-	ready bool
-	// cleared is nil if the registry denied it.
-	cleared *events.IntentCleared
-	// logged is the digest of the arguments that its tool's logging has last kept.
-	logged string
-	past   *history
-	// outcome is how a forwarded call ended, if that is known.
-	outcome api.Outcome
-}
-
+// state holds the intents that are open or within their retry window, and what they depend on.
 type state struct {
 	*catalog.Catalog
 	settings Settings
 
-	intents memory
-	// changed holds the intents whose callers may be waiting for news, or whose arguments can go.
+	intents intentStore
+	// changed queues, for announceChanges, the intents whose callers may be waiting to hear of a change, or whose
+	// stored arguments are no longer needed.
 	changed []*intent
-	// repeatable finds, by its likeness, the last call that had to wait and that a repeat joins.
+	// repeatable maps a repeatKey to the last call with that key that had to wait, so that a repeat can join it.
 	repeatable map[events.Call]events.IntentKey
 
-	reviews      map[string]*review
-	endedReviews []*review // in the order of ending
-	// dismissals holds only intents that are pending.
+	approvals      map[string]*approval // by id
+	endedApprovals []*approval          // in the order in which they ended
+	// dismissals schedules the denial of pending intents whose approval has failed or will lapse.
 	dismissals schedule.Timers[events.IntentKey]
 
 	tasks payment.Tasks[purchases]
-	// waitedFor gives the task of a key's purchase that has had to wait, so that it can be asked about by its id alone.
-	waitedFor map[events.IntentKey]string
+	// deferredPurchases gives the task id of each purchase that has had to wait, by its intent key without the task. So
+	// a caller can ask about such a purchase by its intent id alone.
+	deferredPurchases map[events.IntentKey]string
 
 	signingKeys signing.Keys
 }
 
 func newState(settings Settings) *state {
 	return &state{
-		Catalog: catalog.New(), settings: settings, intents: memory{atHand: map[events.IntentKey]*intent{}}, reviews: map[string]*review{},
-		tasks: payment.Tasks[purchases]{}, waitedFor: map[events.IntentKey]string{}, repeatable: map[events.Call]events.IntentKey{},
+		Catalog:           catalog.New(),
+		settings:          settings,
+		intents:           intentStore{unpacked: map[events.IntentKey]*intent{}},
+		repeatable:        map[events.Call]events.IntentKey{},
+		approvals:         map[string]*approval{},
+		tasks:             payment.Tasks[purchases]{},
+		deferredPurchases: map[events.IntentKey]string{},
 	}
 }
 
-// Apply only notes that a judgement was made. Whether it counts depends on its place in the log, which Observe sees.
+// Due returns intent.dismissed for a pending intent whose time has come, or the retirement of a signing key, or nil.
+func (s *state) Due(now time.Time) events.Data {
+	if due := s.dismissals.Due(now); due != nil {
+		dismissed, _ := s.intents.unpacked[due.Value].dismissal()
+		return dismissed
+	}
+	return s.signingKeys.Due()
+}
+
+// Apply folds one of authorization's own events as soon as it is decided. It only notes that a judgement has been made.
+// Whether the judgement counts depends on its position in the log, which only Observe knows.
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		opened := &intent{call: &data.Call, cleared: data, reduction: data.Reduction, logged: loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)}
+		opened := &intent{call: &data.Call, cleared: data, reduction: data.Reduction}
+		opened.logged = loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)
 		if data.Unclaimed {
 			opened.claim = unclaimed
 		}
 		if data.Approval.Cause != "" && data.Approval.Grant == nil {
-			s.awaitRepeats(&data.Call) // already, so that identical calls which come at once ask once
+			// Do this before the ledger defers the call, so that identical concurrent calls open only one approval.
+			s.expectRepeats(&data.Call)
 		}
 		s.open(opened)
-		s.namePurchase(&data.Call, "")
+		s.registerPurchase(&data.Call, "")
 	case *events.IntentClaimed:
 		s.update(&data.CallRef, func(i *intent) { i.claim = claiming })
 	case *events.IntentDenied:
 		s.open(&intent{call: &data.Call, logged: loggedDigest(data.LoggedRef, &data.Call, nil)})
-		s.namePurchase(&data.Call, data.Reason)
+		s.registerPurchase(&data.Call, data.Reason)
 	case *events.IntentDismissed:
-		if i := s.intents.atHand[data.IntentKey]; i != nil {
+		if i := s.intents.unpacked[data.IntentKey]; i != nil {
 			s.open(&intent{call: i.call, limits: i.limits})
 		}
 	case *events.SigningKeyRetired:
 		s.signingKeys.Apply(data)
 	case *events.IntentKept:
-		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
-			past := i.ownHistory()
-			past.kept, past.argumentsRefs = data, append(past.argumentsRefs, data.ArgumentsRef)
+		if i := s.intents.unpacked[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
+			history := i.ensureHistory()
+			history.kept = data
+			history.argumentsRefs = append(history.argumentsRefs, data.ArgumentsRef)
 		}
 	}
 	return nil
 }
 
+// loggedDigest returns the digest of the arguments that a judgement has logged under ref, or "" if it logged none.
 func loggedDigest(ref string, call *events.Call, edit *events.Edit) string {
 	if ref == "" {
 		return ""
@@ -129,14 +102,18 @@ func loggedDigest(ref string, call *events.Call, edit *events.Edit) string {
 	return digestOf(call, edit)
 }
 
+// open stores a newly judged intent. If the same call was judged before, the intent inherits its history.
 func (s *state) open(i *intent) {
-	if earlier := s.intents.atHand[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
-		i.past, i.logged = earlier.past, cmp.Or(i.logged, earlier.logged)
-		s.dismissals.Remove(i.history().timer)
+	if earlier := s.intents.unpacked[i.call.IntentKey]; earlier != nil && earlier.call.CallID == i.call.CallID {
+		i.history = earlier.history
+		i.logged = cmp.Or(i.logged, earlier.logged)
+		s.dismissals.Remove(i.historyOrEmpty().timer)
 	}
 	s.intents.add(i)
 }
 
+// Observe folds every commit in log order. This is where a judgement is found to count or to be void, and where the
+// ledger's answer moves an intent to its next stage.
 func (s *state) Observe(commit *events.Commit) error {
 	defer s.forget(commit.Time)
 	return commit.Each(s.observe)
@@ -146,7 +123,8 @@ func (s *state) observe(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		s.update(&data.CallRef, func(i *intent) {
-			if i.tool = s.Policy.Tools[data.Tool]; s.Voids(&data.Call) {
+			i.tool = s.Policy.Tools[data.Tool]
+			if s.Voids(&data.Call) {
 				s.close(i, void, event.Time)
 			}
 		})
@@ -157,12 +135,16 @@ func (s *state) observe(event events.Event) error {
 		})
 	case *events.BudgetRefused:
 		s.update(&data.CallRef, func(i *intent) {
-			i.denial, i.limits = data, data.Limits
+			i.denial = data
+			i.limits = data.Limits
 			s.deny(i, data.Reason == events.ReasonDeadlinePassed, event.Time)
 		})
 	case *events.BudgetReserved:
 		s.update(&data.CallRef, func(i *intent) {
-			i.stage, i.limits, i.allowedAt, i.signingKey = allowed, data.Limits, permitTime(event), s.signingKeys.Latest()
+			i.stage = allowed
+			i.limits = data.Limits
+			i.allowedAt = permitTime(event)
+			i.signingKey = s.signingKeys.Latest()
 			i.outputCap = data.MaxOutputTokens
 			if !data.Reduced {
 				i.reduction = nil
@@ -172,8 +154,10 @@ func (s *state) observe(event events.Event) error {
 			}
 		})
 	case *events.IntentClaimed:
-		if i := s.intents.atHand[data.IntentKey]; i != nil && i.call.CallID == data.CallID { // also if it has just ended
-			i.claim, i.allowedAt = claimed, permitTime(event)
+		// This bypasses update, because the claim must also reach an intent that has just ended.
+		if i := s.intents.unpacked[data.IntentKey]; i != nil && i.call.CallID == data.CallID {
+			i.claim = claimed
+			i.allowedAt = permitTime(event)
 		}
 	case *events.BudgetDeferred:
 		s.observeDeferred(data)
@@ -183,9 +167,9 @@ func (s *state) observe(event events.Event) error {
 			s.close(i, denied, event.Time)
 		})
 	case *events.BudgetReady:
-		s.wake(&data.CallRef, func(i *intent) { i.ready = true })
+		s.updatePending(&data.CallRef, func(i *intent) { i.ready = true })
 	case *events.BudgetLapsed:
-		s.wake(&data.CallRef, func(i *intent) { s.close(i, void, event.Time) })
+		s.updatePending(&data.CallRef, func(i *intent) { s.close(i, void, event.Time) })
 	case *events.BudgetSettled:
 		s.update(&data.CallRef, func(i *intent) {
 			i.outcome = data.Outcome
@@ -211,20 +195,23 @@ func (s *state) observe(event events.Event) error {
 	return nil
 }
 
-// permitTime is the time of the event that allows a call, except that no correction of the clock makes it later.
-// A permit that was signed again for a later time could outlast a tool's memory of its first use.
+// permitTime returns the time at which a call's permit is issued. It is the time of the event that allows the call,
+// except that a clock correction never makes it later. A permit signed again with a later time could stay valid for
+// longer than a tool remembers its first use.
 func permitTime(event events.Event) time.Time { return event.Time.Add(-max(event.Moved, 0)) }
 
-// update changes a call's intent, unless it has closed or its id has passed to another call.
+// update changes a call's intent and stores it. It does nothing if the intent has closed, or if its id now belongs to
+// another call.
 func (s *state) update(ref *events.CallRef, change func(*intent)) {
 	if i := s.intents.find(ref.IntentKey); i != nil && i.call.CallID == ref.CallID && i.closedAt.IsZero() {
 		change(i)
-		s.intents.keep(i)
+		s.intents.save(i)
 	}
 }
 
-// wake is update for an intent that is pending. One that is being judged again will get a newer answer anyway.
-func (s *state) wake(ref *events.CallRef, change func(*intent)) {
+// updatePending is update for a pending intent, and queues the change to be announced. It skips an intent that is being
+// judged again, which will get a newer answer anyway.
+func (s *state) updatePending(ref *events.CallRef, change func(*intent)) {
 	s.update(ref, func(i *intent) {
 		if i.stage == pending {
 			change(i)
@@ -233,6 +220,7 @@ func (s *state) wake(ref *events.CallRef, change func(*intent)) {
 	})
 }
 
+// deny closes an intent as denied, or as void if the denial does not count.
 func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 	if isVoid {
 		s.close(i, void, at)
@@ -241,33 +229,38 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 	}
 }
 
-// close is for a change within update.
+// close moves an intent to its last stage, which starts its retry window. It must be called inside update. A decided
+// purchase that never had to wait is dropped at once, because its task remembers the answer.
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
-	if last != void && s.noteDecided(i) && i.past == nil {
+	if last != void && s.recordPurchaseDecision(i) && i.history == nil {
 		s.intents.drop(i.call)
 		return
 	}
-	s.dismissals.Remove(i.history().timer)
-	if i.past != nil && last != void {
+	s.dismissals.Remove(i.historyOrEmpty().timer)
+	if i.history != nil && last != void {
 		s.changed = append(s.changed, i)
 	}
 }
 
+// forget drops the intents whose retry window has passed, and the approvals that ended more than approvalRetention ago.
 func (s *state) forget(now time.Time) {
 	s.intents.forget(now.Add(-s.settings.RetryWindow), func(call *events.Call) {
 		s.forgetRepeats(call)
-		if key := call.IntentKey; key.TaskID != "" && s.waitedFor[key.WithoutTask()] == key.TaskID {
-			delete(s.waitedFor, key.WithoutTask())
+		if key := call.IntentKey; key.TaskID != "" && s.deferredPurchases[key.WithoutTask()] == key.TaskID {
+			delete(s.deferredPurchases, key.WithoutTask())
 		}
 	})
-	for len(s.endedReviews) > 0 && now.Sub(s.endedReviews[0].endedAt) > reviewMemory {
-		delete(s.reviews, s.endedReviews[0].id)
-		s.endedReviews[0], s.endedReviews = nil, s.endedReviews[1:]
+	for len(s.endedApprovals) > 0 && now.Sub(s.endedApprovals[0].endedAt) > approvalRetention {
+		delete(s.approvals, s.endedApprovals[0].id)
+		s.endedApprovals[0] = nil
+		s.endedApprovals = s.endedApprovals[1:]
 	}
-	// Only a replay lets these pile up, and then the old ones have been seen to before.
-	for len(s.changed) > 0 && s.intents.atHand[s.changed[0].call.IntentKey] != s.changed[0] {
-		s.changed[0], s.changed = nil, s.changed[1:]
+	// s.changed grows only while no worker drains it, as when the log is folded at a start. The changes of intents that
+	// are gone by now were handled when they happened.
+	for len(s.changed) > 0 && s.intents.unpacked[s.changed[0].call.IntentKey] != s.changed[0] {
+		s.changed[0] = nil
+		s.changed = s.changed[1:]
 	}
 }
 
@@ -275,7 +268,7 @@ func (s *state) pastWindow(i *intent, now time.Time) bool {
 	return !i.closedAt.IsZero() && now.Sub(i.closedAt) > s.settings.RetryWindow
 }
 
-// remembered returns the intent with this id, or nil.
+// remembered returns the intent with this key, or nil if there is none or its retry window has passed.
 func (s *state) remembered(key events.IntentKey, now time.Time) *intent {
 	if i := s.intents.find(key); i != nil && !s.pastWindow(i, now) {
 		return i

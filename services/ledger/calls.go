@@ -10,41 +10,46 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/packedmap"
 )
 
-// call is an allowed call, from its hold until it is forgotten. Each is a copy from a shelf, so a change to it must be kept.
+// call is an allowed call, from the time of its hold until it is forgotten. A call is unpacked from a packedmap.Map, so
+// it is a copy: a change is lost unless the call is stored again.
 type call struct {
-	*shelvedCall
-	callPlaces
+	*packedCall
+	callRefs
 }
 
-type shelvedCall struct {
-	// Call lacks its digest and its trace.
+// packedCall is the part of a call that is stored as bytes, where the garbage collector does not have to scan it.
+type packedCall struct {
+	// Call has its arguments digest and trace id cleared.
 	events.Call
 	HoldUSD api.USD
-	// AllowedAt is as in an allowedSpan.
+	// AllowedAt is in Unix milliseconds, as the log states it. See timeSpan.
 	AllowedAt int64
-	// Corrected is set if an operator has replaced the estimate of an expired call. No later report changes that cost.
+	// Corrected is set if an operator has replaced the estimated cost of an expired call with CorrectedUSD. No later
+	// completion changes that cost.
 	Corrected    bool
 	CorrectedUSD api.USD
-	// Settled is its completion, without the CallRef and the Upstream.
+	// Settled is the call's completion, with CallRef and Upstream cleared. It is nil until the call is completed.
 	Settled *events.BudgetSettled
-	// ForgetAt is zero until the hold has been charged, by a completion or by expiring.
+	// ForgetAt is when the retry window ends. It is zero until the call is charged, by a completion or by expiry.
 	ForgetAt time.Time
 }
 
-type callPlaces struct {
+// callRefs is the part of a call that points into the rest of the state, and so cannot be packed.
+type callRefs struct {
 	tool  *policy.ToolRules
 	model *policy.Model
 	// bookings is nil once the call is completed.
 	bookings *bookings
 }
 
-// bookings is where a call counts. The calls of a run that follow one another mostly have the same.
+// bookings lists everywhere that a call counts. Consecutive calls of a run usually count in the same places, and then
+// share one bookings.
 type bookings struct {
 	run     *run
 	entries []booking
 }
 
-// booking is where a call counts under one limit.
+// booking is the counter and the slot in which a call counts under one limit.
 type booking struct {
 	limit *policy.Counter
 	count *counter
@@ -53,9 +58,11 @@ type booking struct {
 
 func (c *call) isHeld() bool { return c.ForgetAt.IsZero() }
 
+// hold returns what the call counts for while it is held.
 func (c *call) hold() tally { return tally{held: c.HoldUSD, heldCalls: max(c.Metering.Uses, 1)} }
 
-// estimate is what it counts for once its hold has expired.
+// estimate returns what the call counts for after its hold has expired: the whole hold, unless an operator has
+// corrected it.
 func (c *call) estimate() tally {
 	if c.Corrected {
 		return tally{spent: c.CorrectedUSD, spentCalls: c.hold().heldCalls}
@@ -63,21 +70,22 @@ func (c *call) estimate() tally {
 	return tally{spent: c.HoldUSD, spentCalls: c.hold().heldCalls}
 }
 
-// calls holds them by their intents.
+// calls stores the allowed calls by their intent keys.
 type calls struct {
-	// Those that are charged come in about the order in which they may be forgotten.
-	held, charged packedmap.Map[shelvedCall, callPlaces]
-	// expiries may have some that are no longer held, but never first.
+	// held has the calls that are still open, and charged has the rest. Calls enter charged in roughly the order in
+	// which they may be forgotten, so forget looks only at the oldest.
+	held, charged packedmap.Map[packedCall, callRefs]
+	// expiries orders the holds by expiry. It may have entries for calls that are no longer held, but never at its top.
 	expiries expiries
-	// forgetAfter spares unpacking the oldest that is charged, until it is due.
+	// forgetAfter caches the ForgetAt of the oldest charged call, so that it is not unpacked after every event.
 	forgetAfter time.Time
 }
 
-func callOf(record *shelvedCall, places callPlaces) *call {
+func callOf(record *packedCall, refs callRefs) *call {
 	if record == nil {
 		return nil
 	}
-	return &call{record, places}
+	return &call{record, refs}
 }
 
 // find returns a call, or nil.
@@ -88,14 +96,18 @@ func (all *calls) find(key events.IntentKey) *call {
 	return callOf(all.charged.Get(key))
 }
 
+// hold stores a newly allowed call, in place of any earlier call that had the same intent key.
 func (all *calls) hold(c *call, until time.Time) {
 	all.charged.Delete(c.IntentKey)
-	heap.Push(&all.expiries, expiry{until.Add(time.Millisecond - 1).UnixMilli(), all.held.Put(c.IntentKey, c.shelvedCall, c.callPlaces)})
+	place := all.held.Put(c.IntentKey, c.packedCall, c.callRefs)
+	at := until.Add(time.Millisecond - 1).UnixMilli() // rounded up, so that no hold expires early
+	heap.Push(&all.expiries, expiry{at, place})
 	all.pruneExpiries()
 }
 
-func (all *calls) keepCharged(c *call) {
-	all.charged.Put(c.IntentKey, c.shelvedCall, c.callPlaces)
+// saveCharged stores a call that has been charged, and removes it from the held calls.
+func (all *calls) saveCharged(c *call) {
+	all.charged.Put(c.IntentKey, c.packedCall, c.callRefs)
 	all.release(c)
 }
 
@@ -110,13 +122,14 @@ func (all *calls) release(c *call) {
 	all.pruneExpiries()
 }
 
+// pruneExpiries pops entries until the top of the heap belongs to a call that is still held.
 func (all *calls) pruneExpiries() {
 	for len(all.expiries) > all.held.Len() && !all.held.Holds(all.expiries[0].place) {
 		heap.Pop(&all.expiries)
 	}
 }
 
-// expired returns the call whose hold is the first to have expired, or nil.
+// expired returns the held call that expired first, or nil if none has expired.
 func (all *calls) expired(now time.Time) *call {
 	if len(all.expiries) == 0 || all.expiries[0].at > now.UnixMilli() {
 		return nil
@@ -124,21 +137,24 @@ func (all *calls) expired(now time.Time) *call {
 	return callOf(all.held.At(all.expiries[0].place))
 }
 
+// forget drops the charged calls whose retry window has passed.
 func (all *calls) forget(now time.Time) {
 	for all.charged.Len() > 0 && now.After(all.forgetAfter) {
 		oldest, _ := all.charged.Oldest()
-		if all.forgetAfter = oldest.ForgetAt; now.After(oldest.ForgetAt) {
+		all.forgetAfter = oldest.ForgetAt
+		if now.After(oldest.ForgetAt) {
 			all.charged.Delete(oldest.IntentKey)
 		}
 	}
 }
 
+// expiry says when the held call at some place expires.
 type expiry struct {
 	at    int64 // in Unix milliseconds
 	place packedmap.Place
 }
 
-// expiries is a heap.
+// expiries implements heap.Interface, with the earliest expiry on top.
 type expiries []expiry
 
 func (e *expiries) Len() int           { return len(*e) }
@@ -150,6 +166,7 @@ func (e *expiries) Push(value any) {
 	*e = append(*e, pushed)
 }
 
+// Pop returns nil and not the removed entry, which no caller reads and which would have to be allocated.
 func (e *expiries) Pop() any {
 	*e = (*e)[:len(*e)-1]
 	return nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// maxRememberedCorrections bounds those in memory. An older one is read from the log, like the call itself.
+// maxRememberedCorrections limits the corrections that are kept in memory. An older one is read from the log, along
+// with the call itself.
 const maxRememberedCorrections = 10_000
 
 var (
@@ -25,25 +27,29 @@ var (
 	errStillOpen = api.CodeConflict.Problemf("this call is still open, and has no cost until it is completed or its hold expires")
 )
 
-// corrections holds the last correction of each call that has had one lately, so that two at once see each other.
+// corrections remembers the latest correction of each recently corrected call. A call's history is read from the log
+// before the correction is decided, so without this, two concurrent corrections would not see each other.
 type corrections struct {
+	// last is keyed by call id.
 	last map[string]*events.CostCorrected
-	// all is in the order of the log, and also has those that were overtaken.
+	// all is in log order, and includes corrections that a later one has superseded.
 	all []*events.CostCorrected
 }
 
 func (c *corrections) add(corrected *events.CostCorrected) {
-	c.last[corrected.CallID], c.all = corrected, append(c.all, corrected)
+	c.last[corrected.CallID] = corrected
+	c.all = append(c.all, corrected)
 	if len(c.all) <= maxRememberedCorrections {
 		return
 	}
 	if oldest := c.all[0]; c.last[oldest.CallID] == oldest {
 		delete(c.last, oldest.CallID)
 	}
-	c.all[0], c.all = nil, c.all[1:]
+	c.all[0] = nil
+	c.all = c.all[1:]
 }
 
-// callHistory is what some commits of the log say about one call.
+// callHistory is what the log says about one call. It lets an operator correct a call that the ledger has forgotten.
 type callHistory struct {
 	callID    string
 	call      *events.Call
@@ -53,7 +59,7 @@ type callHistory struct {
 	corrected *events.CostCorrected
 }
 
-// read must be given events in the order of the log.
+// read folds an event, if it concerns the call. Events must be read in log order.
 func (h *callHistory) read(event events.Event) error {
 	if events.RefOf(event.Data).CallID != h.callID {
 		return nil
@@ -64,7 +70,8 @@ func (h *callHistory) read(event events.Event) error {
 	case *events.IntentDenied:
 		h.call = &data.Call
 	case *events.BudgetReserved:
-		h.reserved, h.allowedAt = data, event.Time.Add(-event.Moved)
+		h.reserved = data
+		h.allowedAt = event.Time.Add(-event.Moved)
 	case *events.BudgetExpired:
 		h.cost = &data.CostUSD
 	case *events.BudgetSettled:
@@ -92,16 +99,17 @@ func checkCostChange(change *commands.CostChange) error {
 	}
 }
 
-// correctCost returns the record of a correction, which is new unless the call's last correction came to the same.
-func (s *state) correctCost(keyID string, change *commands.CostChange, history *callHistory, now time.Time) (_ *events.CostCorrected, replayed bool, err error) {
+// correctCost returns the cost.corrected event that corrects or confirms a call's cost. If the call's last correction
+// already had the same effect, it returns that event with replayed set, and nothing is to be recorded.
+func (s *state) correctCost(
+	keyID string, change *commands.CostChange, history *callHistory, now time.Time,
+) (_ *events.CostCorrected, replayed bool, err error) {
 	operator, err := s.Authorize(keyID, correctCosts, now)
 	if err != nil {
 		return nil, false, err
 	}
-	disputed, last := s.disputes.byCall[change.CallID], s.corrections.last[change.CallID]
-	if last == nil {
-		last = history.corrected
-	}
+	disputed := s.disputes.byCall[change.CallID]
+	last := cmp.Or(s.corrections.last[change.CallID], history.corrected)
 	call := history.call
 	if disputed != nil {
 		call = disputed.call
@@ -109,8 +117,9 @@ func (s *state) correctCost(keyID string, change *commands.CostChange, history *
 		call = &last.Call
 	}
 	visible := call != nil && operator.Sees(call.Tenant)
+	confirmable := disputed != nil || (last != nil && last.Confirms)
 	switch {
-	case change.Confirms && (!visible || (disputed == nil && (last == nil || !last.Confirms))):
+	case change.Confirms && (!visible || !confirmable):
 		return nil, false, errNoDispute
 	case !visible:
 		return nil, false, errNoCall
@@ -129,23 +138,28 @@ func (s *state) correctCost(keyID string, change *commands.CostChange, history *
 	default:
 		corrected.Before, err = s.chargeIn(history)
 	}
-	if corrected.CostUSD = corrected.Before.CostUSD; !change.Confirms {
+	if change.Confirms {
+		corrected.CostUSD = corrected.Before.CostUSD
+	} else {
 		corrected.CostUSD = *change.CostUSD
 	}
 	return corrected, false, err
 }
 
+// chargeAfter returns a call's charge as a correction has left it, with the corrected cost in every counter.
 func chargeAfter(corrected *events.CostCorrected) events.Charge {
 	charge := corrected.Before
-	charge.CostUSD, charge.Counts = corrected.CostUSD, slices.Clone(charge.Counts)
+	charge.CostUSD = corrected.CostUSD
+	charge.Counts = slices.Clone(charge.Counts)
 	for i := range charge.Counts {
 		charge.Counts[i].CostUSD = corrected.CostUSD
 	}
 	return charge
 }
 
-// chargeIn returns the charge of a call that is neither disputed nor corrected. A limit whose per or window has changed
-// since has begun a new count, in which the call's time finds no slot.
+// chargeIn works out from its history what a call that is neither disputed nor corrected was charged. It looks the
+// call's limits up by name. If a limit's per or window has changed since, the limit has a new counter. That counter has
+// no slot for the call's time, so the correction leaves it alone.
 func (s *state) chargeIn(history *callHistory) (charge events.Charge, err error) {
 	cost := history.cost
 	if known := s.calls.find(history.call.IntentKey); known != nil && known.CallID == history.callID && known.Settled != nil {
@@ -168,38 +182,40 @@ func (s *state) chargeIn(history *callHistory) (charge events.Charge, err error)
 	return charge, nil
 }
 
+// countOf says, for an event, that a call counts for some cost under a limit.
 func countOf(limit *policy.Counter, cost api.USD) events.Count {
 	return events.Count{Limit: strings.Split(limit.ID, separator), CostUSD: cost}
 }
 
+// applyCorrected replaces a call's cost in its run and in each counter that still counts it, and closes its dispute.
 func (s *state) applyCorrected(corrected *events.CostCorrected, now time.Time) {
 	before := &corrected.Before
-	of := s.runs[runKey{corrected.Tenant, corrected.RunID}]
-	if of != nil && !of.allowed.has(before.AllowedAt) {
-		of = nil // the call's run has closed, and its id has been used again
+	inRun := s.runs[runKey{corrected.Tenant, corrected.RunID}]
+	if inRun != nil && !inRun.allowed.has(before.AllowedAt) {
+		inRun = nil // the call's run has closed, and its id has been used again
 	}
-	if of != nil {
-		of.total.spent = of.total.spent.Less(before.CostUSD).Add(corrected.CostUSD)
+	if inRun != nil {
+		inRun.total.spent = inRun.total.spent.Less(before.CostUSD).Add(corrected.CostUSD)
 	}
 	for _, counted := range before.Counts {
 		limit := policy.CounterWithID(counted.Limit)
-		count := s.counter(limit, keyOf(limit, &corrected.Call), of)
+		count := s.counter(limit, keyOf(limit, &corrected.Call), inRun)
 		if booked := count.slotOf(before.AllowedAt); booked != nil {
 			booked.spent = booked.spent.Less(counted.CostUSD).Add(corrected.CostUSD)
-			count.liftMarks(of, now)
+			count.clearMarks(inRun, now)
 			s.planTurn(count.key, now)
 		}
 	}
 	if expired := s.calls.find(corrected.IntentKey); expired != nil && expired.CallID == corrected.CallID && expired.Settled == nil {
 		expired.Corrected, expired.CorrectedUSD = true, corrected.CostUSD
-		s.calls.keepCharged(expired)
+		s.calls.saveCharged(expired)
 	}
 	s.disputes.close(corrected.CallID)
 	s.corrections.add(corrected)
 }
 
-// slotOf returns the slot of a call that was allowed at some time, or nil if that has left the window. The counter may be nil.
-// Only after a jump of the clock can several slots span that time, and then the one that began nearest to it is taken.
+// slotOf returns the slot of a call that was allowed at the given time, or nil if that slot has left the window. The
+// counter may be nil. After a clock jump several slots can span the time, and then the one that began last is chosen.
 func (c *counter) slotOf(allowedAt time.Time) (found *slot) {
 	if c == nil {
 		return nil
@@ -212,16 +228,17 @@ func (c *counter) slotOf(allowedAt time.Time) (found *slot) {
 	return found
 }
 
-// liftMarks undoes what a wrong cost has brought about in a count that is now below it. The run may be nil.
-func (c *counter) liftMarks(of *run, now time.Time) {
-	used := c.use(now)
+// clearMarks undoes the effects of a wrong cost, if the corrected counter is back below its thresholds: the warning,
+// read-only mode, and the stop of the run. The run may be nil.
+func (c *counter) clearMarks(inRun *run, now time.Time) {
+	used := c.usage(now)
 	if c.warned != nil && !used.reaches(c.warned.under.Warning()) {
 		c.warned = nil
 	}
 	if c.exceeded != nil && !used.reaches(c.exceeded.under.Max()) {
 		c.exceeded = nil
 	}
-	if of != nil && of.stops[c.key] != nil && !used.reaches(of.stops[c.key].under.Max()) {
-		of.resume(c.key)
+	if inRun != nil && inRun.stops[c.key] != nil && !used.reaches(inRun.stops[c.key].under.Max()) {
+		inRun.resume(c.key)
 	}
 }

@@ -13,44 +13,48 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// MaxDisputes bounds those that are open. Past it, a report that would open another is turned away, to be sent again later.
+// MaxDisputes limits the open disputes. Beyond it, a completion that would open another is refused, and must be sent
+// again later.
 const MaxDisputes = 100_000
 
-// dispute is a cost that a caller has reported, and that waits for an operator.
+// dispute is a cost that a caller has reported far above its hold, and that waits for an operator to confirm or correct
+// it.
 type dispute struct {
 	call   *events.Call
 	charge events.Charge
-	// number is its place in the order of opening.
+	// number orders the disputes by when they were opened, and serves as the cursor of a listing.
 	number   uint64
 	openedAt time.Time
 }
 
-// usage is one key's calls of one tool or model.
-type usage struct{ keyID, tool, model string }
+// disputeKey names what a dispute blocks: one key's calls of one tool or model.
+type disputeKey struct{ keyID, tool, model string }
 
-func usageOf(call *events.Call) usage {
-	tool, model := calledBy(call)
-	return usage{call.KeyID, tool, model}
+func disputeKeyOf(call *events.Call) disputeKey {
+	tool, model := toolOrModel(call)
+	return disputeKey{call.KeyID, tool, model}
 }
 
-// disputes holds those that are open. Its lists are in the order of opening.
+// disputes indexes the open disputes. Every list in it is ordered oldest first.
 type disputes struct {
-	byCall  map[string]*dispute
-	byUsage map[usage][]*dispute
-	listed  []*dispute
-	opened  uint64
-	shares  fair.Count
+	byCall   map[string]*dispute
+	byTarget map[disputeKey][]*dispute
+	listed   []*dispute
+	opened   uint64
+	shares   fair.Count
 }
 
 func newDisputes() disputes {
-	return disputes{byCall: map[string]*dispute{}, byUsage: map[usage][]*dispute{}}
+	return disputes{byCall: map[string]*dispute{}, byTarget: map[disputeKey][]*dispute{}}
 }
 
 func (all *disputes) open(d *dispute) {
 	all.opened++
 	d.number = all.opened
-	all.byCall[d.call.CallID], all.listed = d, append(all.listed, d)
-	all.byUsage[usageOf(d.call)] = append(all.byUsage[usageOf(d.call)], d)
+	target := disputeKeyOf(d.call)
+	all.byCall[d.call.CallID] = d
+	all.byTarget[target] = append(all.byTarget[target], d)
+	all.listed = append(all.listed, d)
 	all.shares.Add(d.call.Tenant, 1)
 }
 
@@ -59,27 +63,29 @@ func (all *disputes) close(callID string) {
 	if d == nil {
 		return
 	}
-	isClosed, stopped := func(other *dispute) bool { return other == d }, usageOf(d.call)
+	isClosed := func(other *dispute) bool { return other == d }
+	target := disputeKeyOf(d.call)
 	delete(all.byCall, callID)
 	all.listed = slices.DeleteFunc(all.listed, isClosed)
-	all.byUsage[stopped] = slices.DeleteFunc(all.byUsage[stopped], isClosed)
-	if len(all.byUsage[stopped]) == 0 {
-		delete(all.byUsage, stopped)
+	all.byTarget[target] = slices.DeleteFunc(all.byTarget[target], isClosed)
+	if len(all.byTarget[target]) == 0 {
+		delete(all.byTarget, target)
 	}
 	all.shares.Add(d.call.Tenant, -1)
 }
 
-// calledBy returns the tool that a call is of or else, in second place, the model.
-func calledBy(call *events.Call) (tool, model string) {
+// toolOrModel returns what a call invokes. For a tool call the model is "", even if the intent names the model that
+// asked.
+func toolOrModel(call *events.Call) (tool, model string) {
 	if call.Tool != "" {
 		return call.Tool, ""
 	}
 	return "", call.Model
 }
 
-// refusal denies a call if its key has a disputed cost for the same tool or model. Otherwise it is nil.
+// refusal denies a call whose key has an open dispute for the same tool or model. For any other call it returns nil.
 func (all *disputes) refusal(call *events.Call) *events.BudgetRefused {
-	open := all.byUsage[usageOf(call)]
+	open := all.byTarget[disputeKeyOf(call)]
 	if len(open) == 0 {
 		return nil
 	}
@@ -88,47 +94,58 @@ func (all *disputes) refusal(call *events.Call) *events.BudgetRefused {
 		open[0].charge.CostUSD.Dollars(), cmp.Or(call.Tool, call.Model), open[0].charge.HoldUSD.Dollars(), open[0].call.CallID)}
 }
 
-// isFarAboveHold reports whether a cost that the call's own caller reports is to be disputed.
+// isFarAboveHold reports whether a cost is high enough to be disputed, if the call's own caller reports it.
 func (c *call) isFarAboveHold(cost api.USD) bool { return cost > c.HoldUSD.Times(api.DisputeFactor) }
 
-// completion returns the events of a call's completion.
-func (s *state) completion(c *call, settled *events.BudgetSettled) ([]events.Data, error) {
+// settlementEvents returns the events that record a completion: budget.settled, and cost.disputed if the cost is
+// disputed.
+func (s *state) settlementEvents(c *call, settled *events.BudgetSettled) ([]events.Data, error) {
 	if !settled.Disputed {
 		return []events.Data{settled}, nil
 	}
 	if !s.disputes.shares.Admits(c.Tenant, MaxDisputes) {
-		return nil, api.CodeOverloaded.Problemf("%d costs are disputed already; report this one again once an operator has seen to them", MaxDisputes)
+		return nil, api.CodeOverloaded.Problemf(
+			"%d costs are disputed already; report this one again once an operator has seen to them", MaxDisputes)
 	}
-	alarm := &events.CostDisputed{CallRef: c.CallRef, HoldUSD: c.HoldUSD, CostUSD: settled.CostUSD}
-	alarm.Tool, alarm.Model = calledBy(&c.Call)
-	return []events.Data{settled, alarm}, nil
+	disputed := &events.CostDisputed{CallRef: c.CallRef, HoldUSD: c.HoldUSD, CostUSD: settled.CostUSD}
+	disputed.Tool, disputed.Model = toolOrModel(&c.Call)
+	return []events.Data{settled, disputed}, nil
 }
 
-// openDispute is for a call that has just been charged its hold. The rest of its cost goes only to the counts that are its key's alone.
+// openDispute opens the dispute of a call that has just been charged its hold. The rest of the reported cost is booked
+// only to the counters that no other key shares, so that one key's wrong report cannot use up other keys' budgets.
 func (s *state) openDispute(c *call, cost api.USD, now time.Time) {
-	d := &dispute{call: new(c.Call), openedAt: now, charge: events.Charge{AllowedAt: time.UnixMilli(c.AllowedAt).UTC(), HoldUSD: c.HoldUSD, CostUSD: cost}}
-	rest, of := tally{spent: cost.Less(c.HoldUSD)}, c.bookings.run
+	d := &dispute{
+		call:     new(c.Call),
+		charge:   events.Charge{AllowedAt: time.UnixMilli(c.AllowedAt).UTC(), HoldUSD: c.HoldUSD, CostUSD: cost},
+		openedAt: now,
+	}
+	rest := tally{spent: cost.Less(c.HoldUSD)}
+	inRun := c.bookings.run
 	for _, entry := range c.bookings.entries {
 		counted := c.HoldUSD
-		if slices.Contains(entry.limit.Dimensions, policy.PerKey) || (isPerRun(entry.limit) && len(of.keyIDs) == 1) {
+		if slices.Contains(entry.limit.Dimensions, policy.PerKey) || (isPerRun(entry.limit) && len(inRun.keyIDs) == 1) {
 			counted = cost
 			entry.slot.add(rest)
-			s.noteWarning(c, entry, now)
+			s.queueWarning(c, entry, now)
 			s.planTurn(entry.count.key, now)
 		}
 		d.charge.Counts = append(d.charge.Counts, countOf(entry.limit, counted))
 	}
-	of.total.add(rest)
+	inRun.total.add(rest)
 	s.disputes.open(d)
 }
 
 func describeCost(call *events.Call, hold, cost api.USD) api.CallCost {
-	shown := api.CallCost{CallID: call.CallID, Tenant: call.Tenant, RunID: call.RunID, IntentID: call.IntentID, KeyID: call.KeyID, HoldUSD: hold, CostUSD: cost}
-	shown.Tool, shown.Model = calledBy(call)
-	return shown
+	described := api.CallCost{
+		CallID: call.CallID, Tenant: call.Tenant, RunID: call.RunID, IntentID: call.IntentID, KeyID: call.KeyID,
+		HoldUSD: hold, CostUSD: cost,
+	}
+	described.Tool, described.Model = toolOrModel(call)
+	return described
 }
 
-// listDisputes gives the oldest first.
+// listDisputes returns one page of the open disputes, oldest first.
 func (s *state) listDisputes(keyID string, page commands.Page, now time.Time) (api.List[api.Dispute], error) {
 	tenant, err := s.SpendingOverseer(keyID, page.Tenant, now)
 	after, cursorErr := commands.After[uint64](page)

@@ -6,7 +6,8 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// expire charges in full the oldest hold that nobody has completed in time, if there is one.
+// expire returns budget.expired for the oldest hold that was not completed in time, or nil. The call is charged its
+// whole hold. A late completion can still replace that estimate during the retry window.
 func (s *state) expire(now time.Time) events.Data {
 	due := s.calls.expired(now)
 	if due == nil {
@@ -16,10 +17,11 @@ func (s *state) expire(now time.Time) events.Data {
 }
 
 func (s *state) applyExpired(expired *events.BudgetExpired, now time.Time) error {
-	found, err := s.find(&expired.CallRef)
-	if err == nil {
-		s.charge(found, found.estimate(), now, expired.CorrectableUntil)
-		s.calls.keepCharged(found)
+	found, err := s.findUnsettled(&expired.CallRef)
+	if err != nil {
+		return err
 	}
-	return err
+	s.charge(found, found.estimate(), now, expired.CorrectableUntil)
+	s.calls.saveCharged(found)
+	return nil
 }

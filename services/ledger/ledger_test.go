@@ -13,12 +13,12 @@ import (
 const runCap = `{name: run, per: [run], max_cost_usd: 100}`
 
 func TestACallIsHeldInEveryLimitOrInNone(t *testing.T) {
-	r := newRig(t, runCap+`, {name: day, per: [tenant], window: day, max_cost_usd: 15}`)
-	r.expect(tool("metered"), "")
-	r.expect(tool("metered"), "day")
-	r.expectBudget("run", "10 0 90")
-	r.expect(tool("fixed"), "")
-	r.expectBudget("day", "11 0 4")
+	f := newFixture(t, runCap+`, {name: day, per: [tenant], window: day, max_cost_usd: 15}`)
+	f.expect(tool("metered"), "")
+	f.expect(tool("metered"), "day")
+	f.expectBudget("run", "10 0 90")
+	f.expect(tool("fixed"), "")
+	f.expectBudget("day", "11 0 4")
 }
 
 func TestWhatAReportIsCharged(t *testing.T) {
@@ -39,154 +39,159 @@ func TestWhatAReportIsCharged(t *testing.T) {
 		"usage, if the stated cost is less":   {call: chat, report: api.Completion{Usage: usage, CostUSD: new(api.USD)}, cost: "0.92"},
 		"the worst case, for empty usage":     {call: chat, report: api.Completion{Usage: new(api.Usage)}, cost: "3.25", estimated: true},
 	} {
-		r := newRig(t, runCap)
-		settled := testbed.Must(r.complete(r.expect(test.call, ""), test.report))
+		f := newFixture(t, runCap)
+		settled := testbed.Must(f.complete(f.expect(test.call, ""), test.report))
 		if settled.CostUSD.String() != test.cost || settled.Estimated != test.estimated || settled.OverHold != test.overHold {
 			t.Errorf("%s: got %+v", name, settled)
 		}
-		r.expectBudget("run", "0 "+test.cost+" "+(100*api.Dollar).Less(settled.CostUSD).String())
+		f.expectBudget("run", "0 "+test.cost+" "+(100*api.Dollar).Less(settled.CostUSD).String())
 	}
 }
 
 func TestAReportCountsOnce(t *testing.T) {
-	r := newRig(t, runCap)
-	id := r.expect(tool("metered"), "")
-	testbed.Must(r.complete(id, costing(7)))
-	r.restart()
-	testbed.Must(r.complete(id, costing(7)))
-	if _, err := r.complete(id, costing(1)); err == nil {
+	f := newFixture(t, runCap)
+	id := f.expect(tool("metered"), "")
+	testbed.Must(f.complete(id, costing(7)))
+	f.restart()
+	testbed.Must(f.complete(id, costing(7)))
+	if _, err := f.complete(id, costing(1)); err == nil {
 		t.Error("another report for the same call is taken")
 	}
-	r.expectBudget("run", "0 7 93")
+	f.expectBudget("run", "0 7 93")
 }
 
 func TestTheCallCountIsNeverGivenBack(t *testing.T) {
-	r := newRig(t, `{name: once, per: [run], max_calls: 1}`)
-	testbed.Must(r.complete(r.expect(tool("free"), ""), api.Completion{Outcome: api.OutcomeNotRun}))
-	r.expect(tool("free"), "once")
+	f := newFixture(t, `{name: once, per: [run], max_calls: 1}`)
+	testbed.Must(f.complete(f.expect(tool("free"), ""), api.Completion{Outcome: api.OutcomeNotRun}))
+	f.expect(tool("free"), "once")
 }
 
-func TestSilenceIsChargedInFullAndALateReportCorrectsIt(t *testing.T) {
-	r := newRig(t, runCap)
-	corrected, forgotten := r.expect(tool("metered"), ""), r.expect(tool("metered"), "")
-	if early := r.wait(5*time.Minute + 29*time.Second); early != nil {
+func TestAnExpiredHoldIsChargedInFullAndALateReportCorrectsIt(t *testing.T) {
+	f := newFixture(t, runCap)
+	corrected, forgotten := f.expect(tool("metered"), ""), f.expect(tool("metered"), "")
+	if early := f.wait(5*time.Minute + 29*time.Second); early != nil {
 		t.Fatalf("before the time-out and five minutes: %+v", early[0])
 	}
-	r.wait(time.Second)
-	r.expectBudget("run", "0 20 80")
-	r.wait(time.Hour)
-	testbed.Must(r.complete(corrected, costing(3)))
-	r.wait(time.Millisecond)
-	if _, err := r.complete(forgotten, costing(3)); err == nil {
+	f.wait(time.Second)
+	f.expectBudget("run", "0 20 80")
+	f.wait(time.Hour)
+	testbed.Must(f.complete(corrected, costing(3)))
+	f.wait(time.Millisecond)
+	if _, err := f.complete(forgotten, costing(3)); err == nil {
 		t.Error("a report is taken after the retry window")
 	}
-	r.restart()
-	r.expectBudget("run", "0 13 87")
+	f.restart()
+	f.expectBudget("run", "0 13 87")
 }
 
 func TestCostIsBookedToTheWindowOfItsHold(t *testing.T) {
-	r := newRig(t, `{name: month, per: [tenant], window: month, max_cost_usd: 50}`)
-	r.wait(35*time.Hour + 59*time.Minute) // a minute before February
-	late := r.expect(tool("metered"), "")
-	testbed.Must(r.complete(r.expect(tool("metered"), ""), costing(40)))
-	r.expect(tool("fixed"), "month")
-	r.wait(time.Minute)
-	r.expect(tool("fixed"), "")
-	testbed.Must(r.complete(late, costing(45)))
-	r.expectBudget("month", "1 0 49")
+	f := newFixture(t, `{name: month, per: [tenant], window: month, max_cost_usd: 50}`)
+	f.wait(35*time.Hour + 59*time.Minute) // a minute before February
+	late := f.expect(tool("metered"), "")
+	testbed.Must(f.complete(f.expect(tool("metered"), ""), costing(40)))
+	f.expect(tool("fixed"), "month")
+	f.wait(time.Minute)
+	f.expect(tool("fixed"), "")
+	testbed.Must(f.complete(late, costing(45)))
+	f.expectBudget("month", "1 0 49")
 }
 
 func TestASlidingWindowFreesCallByCall(t *testing.T) {
-	r := newRig(t, `{name: rate, per: [user], window: 1m, max_calls: 2}`)
-	r.expect(tool("free"), "")
-	r.wait(30 * time.Second)
-	r.expect(tool("free"), "")
-	r.expect(events.Call{Tool: "free", User: "other"}, "")
-	r.wait(30*time.Second - time.Millisecond)
-	r.expect(tool("free"), "rate")
-	r.wait(time.Millisecond)
-	r.expect(tool("free"), "")
-	r.expect(tool("free"), "rate")
+	f := newFixture(t, `{name: rate, per: [user], window: 1m, max_calls: 2}`)
+	f.expect(tool("free"), "")
+	f.wait(30 * time.Second)
+	f.expect(tool("free"), "")
+	f.expect(events.Call{Tool: "free", User: "other"}, "")
+	f.wait(30*time.Second - time.Millisecond)
+	f.expect(tool("free"), "rate")
+	f.wait(time.Millisecond)
+	f.expect(tool("free"), "")
+	f.expect(tool("free"), "rate")
 }
 
 func TestEveryDimensionHasItsOwnCountInsideATenant(t *testing.T) {
 	for per, other := range map[string]events.Call{
 		"workspace": {Workspace: "x"}, "team": {Team: "x"}, "customer": {Customer: "x"}, "user": {User: "x"}, "agent": {Agent: "x"},
-		"model": {Model: "x"}, "run": {CallRef: events.CallRef{RunID: "x"}}, "tool": {Tool: "fixed"}, "key": {CallRef: events.CallRef{Tenant: "globex"}},
+		"model": {Model: "x"}, "run": {CallRef: events.CallRef{RunID: "x"}}, "tool": {Tool: "fixed"},
+		"key": {CallRef: events.CallRef{Tenant: "globex"}},
 	} {
-		r := newRig(t, `{name: one, per: [`+per+`], window: day, max_calls: 1}`)
+		f := newFixture(t, `{name: one, per: [`+per+`], window: day, max_calls: 1}`)
 		if other.Tool == "" {
 			other.Tool = "free"
 		}
-		r.expect(tool("free"), "")
-		r.expect(tool("free"), "one")
-		r.expect(other, "")
-		r.expect(other, "one")
+		f.expect(tool("free"), "")
+		f.expect(tool("free"), "one")
+		f.expect(other, "")
+		f.expect(other, "one")
 	}
 }
 
-func TestACountOutlivesAnEditUnlessItsPerOrWindowChanges(t *testing.T) {
-	r := newRig(t, `{name: cap, per: [tenant, user], window: day, max_cost_usd: 10}`)
-	r.expect(tool("metered"), "")
-	r.apply(`{name: cap, per: [user], window: day, max_cost_usd: 11}`)
-	r.expectBudget("cap", "10 0 1")
-	r.apply(`{name: cap, per: [user], window: month, max_cost_usd: 11}`)
-	r.expect(tool("metered"), "")
+func TestACounterSurvivesAPolicyEditUnlessItsPerOrWindowChanges(t *testing.T) {
+	f := newFixture(t, `{name: cap, per: [tenant, user], window: day, max_cost_usd: 10}`)
+	f.expect(tool("metered"), "")
+	f.apply(`{name: cap, per: [user], window: day, max_cost_usd: 11}`)
+	f.expectBudget("cap", "10 0 1")
+	f.apply(`{name: cap, per: [user], window: month, max_cost_usd: 11}`)
+	f.expect(tool("metered"), "")
 }
 
 func TestAJudgementByAnOlderRegistryIsNotAnswered(t *testing.T) {
-	r := newRig(t, runCap)
-	stale := events.Call{Tool: "free", RegistryVersion: r.Version}
-	r.read(r.CreateKey("another", api.Grant{}))
-	r.expect(stale, "") // a new key changes no judgement
-	r.read(r.Append(events.Registry, &events.FreezeSet{Revision: r.Revision()}))
-	if r.clear(stale); r.react() != nil {
+	f := newFixture(t, runCap)
+	stale := events.Call{Tool: "free", RegistryVersion: f.Version}
+	f.read(f.CreateKey("another", api.Grant{}))
+	f.expect(stale, "") // a new key changes no judgement
+	f.read(f.Append(events.Registry, &events.FreezeSet{Revision: f.Revision()}))
+	f.clear(stale)
+	if f.recordDue() != nil {
 		t.Error("the ledger answers a void judgement")
 	}
 }
 
-func TestAnIntentWhoseCallerHasGoneHoldsNothing(t *testing.T) {
-	r := newRig(t, runCap)
-	r.clear(tool("metered"))
-	r.restart()
-	if refused, _ := r.wait(6 * time.Second)[0].(*events.BudgetRefused); refused == nil || refused.Reason != events.ReasonDeadlinePassed {
+func TestAnIntentPastItsDeadlineHoldsNothing(t *testing.T) {
+	f := newFixture(t, runCap)
+	f.clear(tool("metered"))
+	f.restart()
+	if refused, _ := f.wait(6 * time.Second)[0].(*events.BudgetRefused); refused == nil || refused.Reason != events.ReasonDeadlinePassed {
 		t.Fatalf("got %+v", refused)
 	}
-	r.expect(tool("fixed"), "")
-	r.expectBudget("run", "1 0 99")
+	f.expect(tool("fixed"), "")
+	f.expectBudget("run", "1 0 99")
 }
 
 func TestARunClosesOnlyWhenItStopsAsking(t *testing.T) {
-	r := newRig(t, `{name: once, per: [run], max_calls: 1}, {name: rate, per: [user], window: 1h, max_calls: 9}`)
-	r.expect(tool("free"), "")
+	f := newFixture(t, `{name: once, per: [run], max_calls: 1}, {name: rate, per: [user], window: 1h, max_calls: 9}`)
+	f.expect(tool("free"), "")
 	for range 3 {
-		r.wait(23 * time.Hour)
-		r.expect(tool("free"), "once")
+		f.wait(23 * time.Hour)
+		f.expect(tool("free"), "once")
 	}
-	r.wait(24 * time.Hour)
-	if size := len(r.runs) + r.calls.held.Len() + r.calls.charged.Len() + len(r.calls.expiries) + len(r.shared) + r.emptying.Len() + r.shares.runs.Total(); size != 0 {
+	f.wait(24 * time.Hour)
+	size := len(f.runs) + f.shares.runs.Total() + len(f.shared) + f.counterTimers.Len() +
+		f.calls.held.Len() + f.calls.charged.Len() + len(f.calls.expiries)
+	if size != 0 {
 		t.Errorf("the state still holds %d things", size)
 	}
-	r.expect(tool("free"), "")
+	f.expect(tool("free"), "")
 }
 
 func TestLoopDepthCountsEachReturnFromAToolToTheModel(t *testing.T) {
-	r := newRig(t, `{name: depth, per: [run], max_loop_depth: 2}`)
+	f := newFixture(t, `{name: depth, per: [run], max_loop_depth: 2}`)
 	embed := events.Call{Operation: api.OperationEmbeddings, Model: "m"}
-	for _, call := range []events.Call{tool("free"), chat, chat, tool("free"), tool("free"), embed, chat, tool("free"), chat, chat, tool("free")} {
-		r.expect(call, "")
+	free := tool("free")
+	for _, call := range []events.Call{free, chat, chat, free, free, embed, chat, free, chat, chat, free} {
+		f.expect(call, "")
 	}
-	r.expect(chat, "depth")
+	f.expect(chat, "depth")
 }
 
 func TestReportedCostsCannotOverflowABudget(t *testing.T) {
-	r := newRig(t, `{name: run, per: [run], max_cost_usd: 1000000000}`)
+	f := newFixture(t, `{name: run, per: [run], max_cost_usd: 1000000000}`)
 	var ids []string
 	for range 9300 {
-		ids = append(ids, r.expect(tool("metered"), ""))
+		ids = append(ids, f.expect(tool("metered"), ""))
 	}
 	for _, id := range ids {
-		testbed.Must(r.complete(id, api.Completion{CostUSD: new(money.MaxPerCall)}))
+		testbed.Must(f.complete(id, api.Completion{CostUSD: new(money.MaxPerCall)}))
 	}
-	r.expect(tool("fixed"), "run")
+	f.expect(tool("fixed"), "run")
 }

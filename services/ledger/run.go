@@ -10,54 +10,59 @@ import (
 )
 
 const (
-	// MaxOpenRuns bounds the runs that have not closed. Past it, a call that would open another is denied.
+	// MaxOpenRuns limits the open runs of all tenants together. Beyond it, a call that would open another is denied.
 	MaxOpenRuns = 10_000_000
-	// maxNoted bounds the keys and shared counters that a run notes. They serve only to show its budgets.
-	maxNoted = 256
-	// maxSummarized bounds the tools that a run's summary names.
-	maxSummarized = 50
+	// maxTrackedPerRun limits the keys, and the shared counters, that one run keeps track of.
+	maxTrackedPerRun = 256
+	// maxSummaryTools limits the tools that a run's summary names.
+	maxSummaryTools = 50
 )
 
 type runKey struct{ tenant, runID string }
 
-// run is a run that has not closed.
+// run is an open run. It opens with its first call, and closes once it has been idle for Settings.RunIdle.
 type run struct {
 	key        runKey
-	allowed    allowedSpan
+	allowed    timeSpan
 	lastCallAt time.Time
-	open       int        // holds
-	counters   []*counter // in the order of their keys; a map would be half of a run's memory
+	openHolds  int
+	// counters holds the run's per-run counters, sorted by key. A map would take half of a run's memory.
+	counters []*counter
 
-	// before and after are its neighbours in idleRuns.
-	before, after *run
+	// prev and next link the run into idleRuns.
+	prev, next *run
 
-	// booked is where its last call counts.
+	// booked is where the run's last call counts, kept so that the next call can share it.
 	booked *bookings
 
+	// keyIDs are the keys that have made calls in the run, and shared are the shared counters that those calls counted
+	// in. They serve to list the run's budgets, and keyIDs also tells a dispute whether one key has the run to itself.
 	keyIDs []string
 	shared []counterKey
 
+	// total, modelCalls and tools make up the run's summary.
 	total      tally
 	modelCalls int64
 	tools      []api.ToolCount
-	// stops holds the limits with on_limit: summarize that have ended the run.
+	// stops marks the limits with on_limit: summarize that have stopped the run. wrappedUp is set once the stopped run
+	// has made its last model call.
 	stops     map[counterKey]*mark
 	wrappedUp bool
 }
 
-// count adds calls of a tool or, for "", of a model, to the run's summary.
+// count adds calls of a tool to the run's summary. An empty tool means model calls.
 func (r *run) count(tool string, calls int64) {
 	switch at := slices.IndexFunc(r.tools, func(count api.ToolCount) bool { return count.Tool == tool }); {
 	case tool == "":
 		r.modelCalls += calls
 	case at >= 0:
 		r.tools[at].Calls += calls
-	case len(r.tools) < maxSummarized:
+	case len(r.tools) < maxSummaryTools:
 		r.tools = append(r.tools, api.ToolCount{Tool: tool, Calls: calls})
 	}
 }
 
-// resume lifts the stop that a limit with on_limit: summarize has put on the run, if there is one.
+// resume lifts the stop that a counter's limit has put on the run, if there is one.
 func (r *run) resume(key counterKey) {
 	if r.stops[key] != nil {
 		delete(r.stops, key)
@@ -65,7 +70,7 @@ func (r *run) resume(key counterKey) {
 	}
 }
 
-// summary may be asked of a nil run.
+// summary returns what the run has done so far. The run may be nil.
 func (r *run) summary() *api.RunSummary {
 	if r == nil {
 		return new(api.RunSummary)
@@ -76,8 +81,8 @@ func (r *run) summary() *api.RunSummary {
 	}
 }
 
-// touchRun returns a request's run, and opens it if need be. A refused call keeps it open too,
-// or a runaway loop could wait out its own limit.
+// touchRun returns a request's run, opens it if necessary, and resets its idle time. Refused calls touch their run too.
+// Otherwise a runaway loop could keep asking until its run closed, and start again with empty counters.
 func (s *state) touchRun(r *request, now time.Time) *run {
 	key := runKey{r.Tenant, r.RunID}
 	current := s.runs[key]
@@ -87,32 +92,40 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 		s.shares.runs.Add(r.Tenant, 1)
 	}
 	s.idle.touch(current)
-	current.lastCallAt, current.keyIDs = now, note(current.keyIDs, r.KeyID)
+	current.lastCallAt = now
+	current.keyIDs = appendUnique(current.keyIDs, r.KeyID)
 	for i, limit := range r.limits {
-		if key := r.keys[i]; !isPerRun(limit) {
-			current.shared = note(current.shared, key)
-		} else if at, found := current.findCounter(key); !found {
+		key := r.keys[i]
+		if !isPerRun(limit) {
+			current.shared = appendUnique(current.shared, key)
+			continue
+		}
+		if at, found := current.findCounter(key); !found {
 			current.counters = slices.Insert(current.counters, at, &counter{key: key})
 		}
 	}
 	return current
 }
 
-func note[T comparable](noted []T, value T) []T {
-	if len(noted) >= maxNoted || slices.Contains(noted, value) {
-		return noted
+// appendUnique appends a value, unless the list has it already or has reached maxTrackedPerRun.
+func appendUnique[T comparable](list []T, value T) []T {
+	if len(list) >= maxTrackedPerRun || slices.Contains(list, value) {
+		return list
 	}
-	return append(noted, value)
+	return append(list, value)
 }
 
-// counter returns a count, or nil if it is empty. The run may be nil.
-func (s *state) counter(limit *policy.Counter, key counterKey, of *run) *counter {
+// counter returns a counter, or nil if nothing is counted under its key. A per-run counter is looked up in the run,
+// which may be nil.
+func (s *state) counter(limit *policy.Counter, key counterKey, inRun *run) *counter {
 	if !isPerRun(limit) {
 		return s.shared[key]
-	} else if of == nil {
+	}
+	if inRun == nil {
 		return nil
-	} else if at, found := of.findCounter(key); found {
-		return of.counters[at]
+	}
+	if at, found := inRun.findCounter(key); found {
+		return inRun.counters[at]
 	}
 	return nil
 }
@@ -121,23 +134,26 @@ func (r *run) findCounter(key counterKey) (at int, found bool) {
 	return slices.BinarySearchFunc(r.counters, key, func(c *counter, key counterKey) int { return compareKeys(c.key, key) })
 }
 
-// openCounter is counter for a count that is about to change. It is nil only for that of a run which has closed.
-func (s *state) openCounter(limit *policy.Counter, key counterKey, of *run, now time.Time) *counter {
-	count := s.counter(limit, key, of)
+// openCounter returns a counter that is about to change, and creates it if it is shared and missing. It returns nil
+// only for a per-run counter whose run has closed.
+func (s *state) openCounter(limit *policy.Counter, key counterKey, inRun *run, now time.Time) *counter {
+	count := s.counter(limit, key, inRun)
 	if count == nil && !isPerRun(limit) {
 		count = &counter{key: key}
 		s.shared[key] = count
-		s.emptying.Add(count, windowEnd(limit, now))
+		s.counterTimers.Add(count, windowEnd(limit, now))
 	}
 	return count
 }
 
+// closeIdleRun returns run.closed for the run that has been idle longest, if its time is up and it has no holds, or
+// nil.
 func (s *state) closeIdleRun(now time.Time) events.Data {
-	longest := s.idle.longest
-	if longest == nil || longest.open > 0 || now.Sub(longest.lastCallAt) < s.settings.RunIdle {
+	oldest := s.idle.oldest
+	if oldest == nil || oldest.openHolds > 0 || now.Sub(oldest.lastCallAt) < s.settings.RunIdle {
 		return nil
 	}
-	return &events.RunClosed{Tenant: longest.key.tenant, RunID: longest.key.runID}
+	return &events.RunClosed{Tenant: oldest.key.tenant, RunID: oldest.key.runID}
 }
 
 func (s *state) applyRunClosed(closed *events.RunClosed) {

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -12,12 +11,14 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// Bounds on a completion.
 const (
+	// maxRollbackRefBytes limits the rollback_ref of a completion.
 	maxRollbackRefBytes = 16 << 10
-	maxReportedCount    = 1_000_000_000
+	// maxReportedCount limits the latency_ms and the retries of a completion.
+	maxReportedCount = 1_000_000_000
 )
 
+// checkCompletion validates a completion that a caller has sent.
 func checkCompletion(report *api.Completion) error {
 	usage := api.Usage{}
 	if report.Usage != nil {
@@ -33,9 +34,9 @@ func checkCompletion(report *api.Completion) error {
 		return api.CodeInvalid.Problemf("intent_id is required")
 	case report.CostUSD != nil && *report.CostUSD > money.MaxPerCall:
 		return api.CodeInvalid.Problemf("cost_usd is too large; the most for one call is %s", money.MaxPerCall)
-	case outside(api.MaxTokens, usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens, usage.CacheWriteTokens):
+	case anyOutOfRange(api.MaxTokens, usage.InputTokens, usage.OutputTokens, usage.CacheReadTokens, usage.CacheWriteTokens):
 		return api.CodeInvalid.Problemf("each count in usage must be from 0 to %d", api.MaxTokens)
-	case outside(maxReportedCount, report.LatencyMS, report.Retries):
+	case anyOutOfRange(maxReportedCount, report.LatencyMS, report.Retries):
 		return api.CodeInvalid.Problemf("latency_ms and retries must be from 0 to %d", maxReportedCount)
 	case len(report.RollbackRef) > maxRollbackRefBytes:
 		return api.CodeInvalid.Problemf("rollback_ref is longer than %d bytes", maxRollbackRefBytes)
@@ -44,17 +45,19 @@ func checkCompletion(report *api.Completion) error {
 	}
 }
 
-func outside(most int64, counts ...int64) bool {
+// anyOutOfRange reports whether any count is negative or above the ceiling.
+func anyOutOfRange(ceiling int64, counts ...int64) bool {
 	for _, count := range counts {
-		if count < 0 || count > most {
+		if count < 0 || count > ceiling {
 			return true
 		}
 	}
 	return false
 }
 
-// completable returns the call that a key reports on.
-func (s *state) completable(key events.IntentKey, byCaller bool, now time.Time) (*call, error) {
+// callToComplete returns the call that a completion refers to. The key must still be usable if the report is the
+// caller's. The gateway's own report is accepted whatever has become of the key, since the money has been spent.
+func (s *state) callToComplete(key events.IntentKey, byCaller bool, now time.Time) (*call, error) {
 	if _, err := s.Usable(key.KeyID, now); err != nil && byCaller {
 		return nil, err
 	}
@@ -65,6 +68,8 @@ func (s *state) completable(key events.IntentKey, byCaller bool, now time.Time) 
 	return found, nil
 }
 
+// checkReporter refuses a report from the wrong party: the gateway completes the calls that it made, and callers the
+// rest.
 func (c *call) checkReporter(report *commands.Report) error {
 	if c.Metering.ByRemit != (report.Measured != nil) {
 		return api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
@@ -72,7 +77,8 @@ func (c *call) checkReporter(report *commands.Report) error {
 	return nil
 }
 
-// settle returns the record of a report, which is new unless the same report was made before.
+// settle returns the budget.settled event for a report. If the same report has been made before, it returns the earlier
+// event with replayed set, and nothing is to be recorded.
 func (c *call) settle(report *commands.Report, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
 	if err := c.checkReporter(report); err != nil {
 		return nil, false, err
@@ -91,7 +97,9 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 		settled.Usage = *report.Usage
 	}
 	if measured := report.Measured; measured != nil && report.CostUSD != nil {
-		settled.CostUSD, settled.Estimated, settled.Uses = *report.CostUSD, measured.Estimated, measured.Uses
+		settled.CostUSD = *report.CostUSD
+		settled.Estimated = measured.Estimated
+		settled.Uses = measured.Uses
 		settled.Upstream = measured.Upstream
 	} else {
 		settled.CostUSD, settled.Estimated = c.cost(&report.Completion)
@@ -104,7 +112,9 @@ func (c *call) settle(report *commands.Report, digest, notesRef string) (settled
 	return settled, false, nil
 }
 
-// cost is what a report is charged. Saying nothing of a cost is never cheaper than stating it.
+// cost returns what a caller's report is charged. A tool with a fixed price costs that price, whatever is reported. A
+// report with neither a cost nor usage is charged the whole hold, unless the call did not run, so that omitting the
+// cost is never cheaper than stating it.
 func (c *call) cost(report *api.Completion) (cost api.USD, estimated bool) {
 	priced := c.model != nil && report.Usage != nil && *report.Usage != api.Usage{}
 	if priced {
@@ -122,8 +132,9 @@ func (c *call) cost(report *api.Completion) (cost api.USD, estimated bool) {
 	}
 }
 
+// applySettled charges a completed call, and keeps its completion so that a retry gets the same receipt.
 func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error {
-	found, err := s.find(&settled.CallRef)
+	found, err := s.findUnsettled(&settled.CallRef)
 	if err != nil {
 		return err
 	}
@@ -131,14 +142,19 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 	if settled.Upstream != nil {
 		s.stored.add(&found.Call, settled.Upstream.Stored, now)
 	}
-	found.Settled, found.bookings = new(*settled), nil
+	found.bookings = nil
+	found.Settled = new(*settled)
 	found.Settled.CallRef, found.Settled.Upstream = events.CallRef{}, nil
-	s.calls.keepCharged(found)
+	s.calls.saveCharged(found)
 	return nil
 }
 
+// chargeReport books a completion's cost. A disputed call is charged its hold here, and openDispute books the rest.
 func (s *state) chargeReport(c *call, settled *events.BudgetSettled, now time.Time) {
-	amount := tally{spent: settled.CostUSD, spentCalls: *cmp.Or(settled.Uses, new(c.hold().heldCalls))}
+	amount := tally{spent: settled.CostUSD, spentCalls: c.hold().heldCalls}
+	if settled.Uses != nil {
+		amount.spentCalls = *settled.Uses
+	}
 	if settled.Disputed {
 		amount.spent = c.HoldUSD
 	}
@@ -148,18 +164,20 @@ func (s *state) chargeReport(c *call, settled *events.BudgetSettled, now time.Ti
 	}
 }
 
-func (s *state) find(ref *events.CallRef) (*call, error) {
+// findUnsettled returns a call that is held or has expired, and that has not been completed.
+func (s *state) findUnsettled(ref *events.CallRef) (*call, error) {
 	if found := s.calls.find(ref.IntentKey); found != nil && found.CallID == ref.CallID && found.Settled == nil {
 		return found, nil
 	}
 	return nil, fmt.Errorf("the ledger charges %s, which it does not hold", ref.CallID)
 }
 
-// charge books a cost in place of the call's hold, or of its estimate.
+// charge books an amount in place of the call's hold or, if the hold has expired, in place of its estimate. The retry
+// window of a call that was still held ends at forgetAt.
 func (s *state) charge(c *call, amount tally, now, forgetAt time.Time) {
 	if c.isHeld() {
 		s.book(c, c.hold(), amount, now)
-		c.bookings.run.open--
+		c.bookings.run.openHolds--
 		c.ForgetAt = forgetAt
 	} else {
 		s.book(c, c.estimate(), amount, now)

@@ -16,7 +16,7 @@ const simulatedLimits = `
   {name: rate, per: [user], window: 4m, max_calls: 4, tools: [fixed, free]},
   {name: hour, per: [tenant], window: hour, max_cost_usd: 60}`
 
-// naiveCall and naiveLedger are a second ledger, which keeps every call for ever and adds them up for each question.
+// naiveCall is an allowed call in a naiveLedger.
 type naiveCall struct {
 	events.Call
 	id                  string
@@ -25,6 +25,7 @@ type naiveCall struct {
 	reported, corrected bool
 }
 
+// naiveLedger is a reference model of the ledger. It keeps every call for ever, and adds them all up for each decision.
 type naiveLedger struct {
 	calls      []*naiveCall
 	lastAsked  map[[2]string]time.Time
@@ -71,7 +72,7 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		pick := func(from ...string) string { return from[random.IntN(len(from))] }
-		r, naive := newRig(t, simulatedLimits), &naiveLedger{lastAsked: map[[2]string]time.Time{}, runStarted: map[[2]string]time.Time{}}
+		f, naive := newFixture(t, simulatedLimits), &naiveLedger{lastAsked: map[[2]string]time.Time{}, runStarted: map[[2]string]time.Time{}}
 		for step := range 700 {
 			switch roll := random.IntN(100); {
 			case roll < 55:
@@ -79,8 +80,8 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 					CallRef: events.CallRef{Tenant: pick("acme", "acme", "globex"), RunID: pick("a", "b", "c")},
 					Tool:    pick("fixed", "metered", "free"), User: pick("", "u"),
 				}
-				id, got := r.ask(call)
-				if want := naive.ask(call, id, r.Now); got != want {
+				id, got := f.ask(call)
+				if want := naive.ask(call, id, f.Now); got != want {
 					t.Fatalf("seed %d, step %d: refused by %q; the naive ledger says %q", seed, step, got, want)
 				}
 				outcomes["refused by "+got]++
@@ -88,39 +89,39 @@ func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 				// Only within the retry window, and a retry has the same report.
 				past := naive.calls[max(len(naive.calls)-1-random.IntN(12), 0)]
 				cost := api.USD(len(past.id)+past.at.Second()) % 14
-				if r.Now.Sub(past.at) >= time.Hour {
+				if f.Now.Sub(past.at) >= time.Hour {
 					continue
 				}
-				if _, err := r.complete(past.id, costing(cost)); err != nil {
+				if _, err := f.complete(past.id, costing(cost)); err != nil {
 					t.Fatalf("seed %d, step %d: %v", seed, step, err)
 				}
 				if past.Tool == "metered" && !past.corrected {
 					past.cost = cost * api.Dollar
 				}
-				outcomes[fmt.Sprint("retried ", past.reported, ", late ", r.Now.Sub(past.at) > 6*time.Minute)]++
+				outcomes[fmt.Sprint("retried ", past.reported, ", late ", f.Now.Sub(past.at) > 6*time.Minute)]++
 				past.reported = true
 			case roll < 84 && len(naive.calls) > 0:
 				// Any call that has ended, also one that the ledger has forgotten.
 				past, cost := naive.calls[max(len(naive.calls)-1-random.IntN(40), 0)], api.USD(random.IntN(30))
-				if err := r.correctTo(past.id, cost); err == nil {
+				if err := f.correctTo(past.id, cost); err == nil {
 					past.cost, past.corrected = cost*api.Dollar, true
-					outcomes[fmt.Sprint("corrected, forgotten ", r.Now.Sub(past.at) > 2*time.Hour)]++
-				} else if past.reported || r.Now.Sub(past.at) > time.Hour {
+					outcomes[fmt.Sprint("corrected, forgotten ", f.Now.Sub(past.at) > 2*time.Hour)]++
+				} else if past.reported || f.Now.Sub(past.at) > time.Hour {
 					t.Fatalf("seed %d, step %d: %v", seed, step, err)
 				}
 			case roll < 98:
 				// Whole seconds are longer than a slot of the sliding window, which is therefore exact.
-				r.wait([]time.Duration{time.Second, 7 * time.Second, 59 * time.Second, 3 * time.Minute, 11 * time.Minute}[random.IntN(5)])
+				f.wait([]time.Duration{time.Second, 7 * time.Second, 59 * time.Second, 3 * time.Minute, 11 * time.Minute}[random.IntN(5)])
 			case roll < 99:
-				r.wait(13 * time.Hour)
+				f.wait(13 * time.Hour)
 			default:
-				r.restart()
+				f.restart()
 			}
 		}
 		if seed == 0 {
 			empty := func() *state { return newState(testSettings) }
-			testbed.CheckLiveAgainstReplay(t, events.Ledger, r.Commits[:400], empty, nil)
-			testbed.CheckCorrections(t, events.Ledger, r.Commits, empty)
+			testbed.CheckLiveAgainstReplay(t, events.Ledger, f.Commits[:400], empty, nil)
+			testbed.CheckCorrections(t, events.Ledger, f.Commits, empty)
 		}
 	}
 	if len(outcomes) != 10 {

@@ -1,4 +1,3 @@
-// Package ledger is the budget-ledger service. It owns every counter and hold, and so has the last word on a call.
 package ledger
 
 import (
@@ -13,53 +12,63 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// state is what is open: calls that wait for an answer or hold money, and the counters and runs that they count in.
-// Only the ledger's own events change a counter, and they carry their time, so a replay comes to the same sums.
+// state holds everything that can still affect a decision: the calls that wait for an answer or hold money, and the
+// counters, runs and tasks that they count in. Only the ledger's own events change a counter, and each event carries
+// its time, so folding the log again gives the same sums.
 type state struct {
 	*catalog.Catalog
 	settings Settings
 
-	waiting []*request // cleared and not yet answered, in the order of the log
+	waiting []*request // cleared intents that have no answer yet, in log order
 	calls   calls
 	stored  storedObjects
 
 	disputes    disputes
 	corrections corrections
 
-	// shared holds the counters that outlive a run; a run holds its own.
-	shared   map[counterKey]*counter
-	emptying schedule.Timers[*counter] // by when they may have nothing left in their window
-	runs     map[runKey]*run
-	idle     idleRuns
+	// shared holds the counters that outlive a run. Per-run counters are kept in their run.
+	shared        map[counterKey]*counter
+	counterTimers schedule.Timers[*counter] // when each shared counter may have become empty
+	runs          map[runKey]*run
+	idle          idleRuns
 
-	queues    map[counterKey]*queue
-	queued    map[string]*waiter      // by call id
-	turns     schedule.Timers[*queue] // by when their next waiter fits
-	lapses    schedule.Timers[*waiter]
-	approvals approvals
-	warnings  []*events.LimitWarned // due, and not yet recorded
+	queues      map[counterKey]*queue
+	queued      map[string]*waiter       // by call id
+	turnTimers  schedule.Timers[*queue]  // when each queue has room for its next waiter
+	lapseTimers schedule.Timers[*waiter] // when each waiter loses its place
+	approvals   approvals
+	warnings    []*events.LimitWarned // due, and not yet recorded
 
-	tasks payment.Tasks[books]
-	// listedTasks is in the order of opening, and may hold some that are forgotten.
+	tasks payment.Tasks[taskAccounts]
+	// listedTasks holds the tasks in the order in which they were opened. It may still hold some that are forgotten.
 	listedTasks []*task
 	tasksOpened uint64
 	taskTimers  schedule.Timers[*task]
 	days        map[dayKey][]*day
 
-	// shares counts by tenant what has a limit for all together.
+	// shares counts each tenant's use of the capacities that all tenants share, such as MaxOpenRuns.
 	shares struct{ runs, queued, tasks, tokens fair.Count }
 }
 
 func newState(settings Settings) *state {
 	return &state{
-		Catalog: catalog.New(), settings: settings,
-		disputes: newDisputes(), corrections: corrections{last: map[string]*events.CostCorrected{}},
-		stored: newStoredObjects(), shared: map[counterKey]*counter{}, runs: map[runKey]*run{},
-		queues: map[counterKey]*queue{}, queued: map[string]*waiter{}, tasks: payment.Tasks[books]{}, days: map[dayKey][]*day{},
-		approvals: approvals{byID: map[string]*sought{}, byCounter: map[counterKey]*sought{}, inTenant: map[string]int{}},
+		Catalog:     catalog.New(),
+		settings:    settings,
+		stored:      newStoredObjects(),
+		disputes:    newDisputes(),
+		corrections: corrections{last: map[string]*events.CostCorrected{}},
+		shared:      map[counterKey]*counter{},
+		runs:        map[runKey]*run{},
+		queues:      map[counterKey]*queue{},
+		queued:      map[string]*waiter{},
+		approvals:   newApprovals(),
+		tasks:       payment.Tasks[taskAccounts]{},
+		days:        map[dayKey][]*day{},
 	}
 }
 
+// Observe folds what the other services have recorded. A cleared intent joins s.waiting, unless a registry change that
+// is earlier in the log has made its judgement void.
 func (s *state) Observe(commit *events.Commit) error { return commit.Each(s.observe) }
 
 func (s *state) observe(event events.Event) error {
@@ -91,7 +100,8 @@ func (s *state) observe(event events.Event) error {
 	return nil
 }
 
-// Due settles all that time has brought about before it lets anything else in.
+// Due returns the next event that the ledger must record, or nil. Warnings, extensions and timers come first, so that a
+// waiting intent is decided against counters that are up to date.
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
 		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn, (*state).endTask,
@@ -106,6 +116,7 @@ func (s *state) Due(now time.Time) events.Data {
 	return nil
 }
 
+// Apply folds one of the ledger's own events.
 func (s *state) Apply(event events.Event) error {
 	defer s.forget(event.Time)
 	switch data := event.Data.(type) {
@@ -137,7 +148,8 @@ func (s *state) Apply(event events.Event) error {
 	return nil
 }
 
-// answer takes a request off the queue, at whose head it is.
+// answer removes the request that an event answers from s.waiting, and passes it to apply. Requests are answered in
+// order, so it is normally the first.
 func (s *state) answer(ref *events.CallRef, apply func(*request)) error {
 	at := slices.IndexFunc(s.waiting, func(r *request) bool { return r.CallID == ref.CallID })
 	if at < 0 {
@@ -145,18 +157,19 @@ func (s *state) answer(ref *events.CallRef, apply func(*request)) error {
 	}
 	answered := s.waiting[at]
 	copy(s.waiting[1:], s.waiting[:at])
-	s.waiting[0], s.waiting = nil, s.waiting[1:]
+	s.waiting[0] = nil
+	s.waiting = s.waiting[1:]
 	apply(answered)
 	return nil
 }
 
-// forget drops what can no longer bear on any decision.
+// forget drops the charged calls whose retry window has passed, and the shared counters whose window is empty.
 func (s *state) forget(now time.Time) {
 	s.calls.forget(now)
-	for entry := s.emptying.Due(now); entry != nil; entry = s.emptying.Due(now) {
-		s.emptying.Remove(entry)
-		if c := entry.Value; c.emptyAt().After(now) {
-			s.emptying.Add(c, c.emptyAt())
+	for entry := s.counterTimers.Due(now); entry != nil; entry = s.counterTimers.Due(now) {
+		s.counterTimers.Remove(entry)
+		if c := entry.Value; c.emptiesAt().After(now) {
+			s.counterTimers.Add(c, c.emptiesAt())
 		} else {
 			delete(s.shared, c.key)
 		}

@@ -8,37 +8,40 @@ import (
 )
 
 const (
-	// MaxStoredObjects bounds the ids that are remembered for one tenant: so many of responses and their items, and so many
-	// lasting ones. Past it, the tenant's oldest is forgotten.
+	// MaxStoredObjects limits the object ids that are remembered for one tenant. It applies separately to responses and
+	// their items, and to persistent objects such as files. Beyond it, the tenant's oldest id is forgotten.
 	MaxStoredObjects = 1_000_000
-	// StoredResponseLifetime is how long the ids of a response and its items are remembered. OpenAI keeps them for as long.
+	// StoredResponseLifetime limits how long the ids of a response and its items are remembered. OpenAI keeps them as
+	// long.
 	StoredResponseLifetime = 30 * 24 * time.Hour
 )
 
-// storedObjects knows which tenant each of the objects that providers keep belongs to.
+// storedObjects records which tenant owns each object that a model provider stores, so that the model proxy can stop
+// one tenant from using another's. An object is known only by the digest of its id.
 type storedObjects struct {
 	byDigest map[string]storedObject
-	// byAge has the digests of each tenant's objects, oldest first.
+	// byAge lists the digests in each group, oldest first.
 	byAge map[storedGroup][]string
 }
 
 type storedObject struct {
 	tenant, model string
 	tokens        int64
-	lasting       bool
+	persistent    bool
 	seenAt        time.Time
 }
 
+// storedGroup is the set of objects to which MaxStoredObjects applies.
 type storedGroup struct {
-	tenant  string
-	lasting bool
+	tenant     string
+	persistent bool
 }
 
 func newStoredObjects() storedObjects {
 	return storedObjects{byDigest: map[string]storedObject{}, byAge: map[storedGroup][]string{}}
 }
 
-// add gives a call's tenant the objects that have no owner yet.
+// add makes the call's tenant the owner of each object that has no owner yet.
 func (s *storedObjects) add(call *events.Call, objects []events.StoredObject, now time.Time) {
 	for _, object := range objects {
 		if _, owned := s.byDigest[object.Digest]; owned {
@@ -51,20 +54,23 @@ func (s *storedObjects) add(call *events.Call, objects []events.StoredObject, no
 	}
 }
 
+// forgetOld drops a group's excess and expired objects. It runs just after an object was added, so the group never
+// empties.
 func (s *storedObjects) forgetOld(group storedGroup, now time.Time) {
 	digests := s.byAge[group]
-	for len(digests) > MaxStoredObjects || (!group.lasting && now.Sub(s.byDigest[digests[0]].seenAt) > StoredResponseLifetime) {
+	for len(digests) > MaxStoredObjects || (!group.persistent && now.Sub(s.byDigest[digests[0]].seenAt) > StoredResponseLifetime) {
 		delete(s.byDigest, digests[0])
-		digests[0], digests = "", digests[1:]
+		digests[0] = ""
+		digests = digests[1:]
 	}
 	s.byAge[group] = digests
 }
 
-// owner tells a tenant whose an object is, and nothing else about another's.
+// owner describes an object to a tenant. About another tenant's object it reveals only that it has an owner.
 func (s *storedObjects) owner(digest, tenant string) commands.StoredOwner {
 	object, owned := s.byDigest[digest]
 	if !owned || object.tenant != tenant {
 		return commands.StoredOwner{Foreign: owned}
 	}
-	return commands.StoredOwner{Own: true, Lasting: object.lasting, Model: object.model, Tokens: object.tokens}
+	return commands.StoredOwner{Own: true, Lasting: object.persistent, Model: object.model, Tokens: object.tokens}
 }

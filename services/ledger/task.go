@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,23 +20,23 @@ import (
 )
 
 const (
-	// MaxTasks bounds the tasks that are remembered.
+	// MaxTasks limits the tasks, open or closed, that the ledger remembers.
 	MaxTasks = 1_000_000
-	// maxListed bounds a task's spenders, and its merchants.
+	// maxListed limits the spenders, and the merchants, that one task lists.
 	maxListed = 1000
 )
 
-type task = payment.Task[books]
+type task = payment.Task[taskAccounts]
 
-// books is what the ledger keeps of a task.
-type books struct {
-	// number is its place in the order of opening.
+// taskAccounts is the ledger's own part of a task.
+type taskAccounts struct {
+	// number orders the tasks by when they were opened, and serves as the cursor of a listing.
 	number    uint64
 	total     *account
 	merchants map[string]*account
-	// holds is by call id and, for charges that are no token's, by what they give as their nonce.
-	holds map[string]*hold
-	// timer is when it expires and, once it has closed, when it is forgotten.
+	// holds is keyed by call id. A charge that belongs to no token is keyed by its nonce and merchant.
+	holds map[string]*tokenHold
+	// timer fires when the task expires or, once it has closed, when it is to be forgotten.
 	timer *schedule.Entry[*task]
 }
 
@@ -46,13 +45,15 @@ var (
 	errNoTask   = api.CodeNotFound.Problemf("this key can see no task with this id")
 )
 
-// openTask returns no event for a request that has opened its task before.
+// openTask returns task.opened for a valid request. A retry of a request that has opened its task returns no event and
+// no error. The request's tenant, currency and expiry are normalized in place.
 func (s *state) openTask(keyID string, request *api.TaskRequest, now time.Time) ([]events.Data, error) {
 	operator, err := s.Authorize(keyID, manageTasks, now)
 	if err != nil {
 		return nil, err
 	}
-	request.Tenant, request.ExpiresAt = cmp.Or(request.Tenant, operator.Tenant), request.ExpiresAt.UTC().Truncate(time.Millisecond)
+	request.Tenant = cmp.Or(request.Tenant, operator.Tenant)
+	request.ExpiresAt = request.ExpiresAt.UTC().Truncate(time.Millisecond)
 	if err := checkTask(request); err != nil {
 		return nil, err
 	}
@@ -70,13 +71,25 @@ func (s *state) openTask(keyID string, request *api.TaskRequest, now time.Time) 
 	case !request.ExpiresAt.IsZero() && (!request.ExpiresAt.After(now) || request.ExpiresAt.Sub(now) > policy.MaxDuration):
 		return nil, api.CodeInvalid.Problemf("expires_at must be in the next ten years")
 	}
-	return []events.Data{&events.TaskOpened{By: operator.Actor(), TaskRequest: *request}}, cmp.Or(s.checkSpenders(operator, request), s.checkMerchants(request))
+	if err := cmp.Or(s.checkSpenders(operator, request), s.checkMerchants(request)); err != nil {
+		return nil, err
+	}
+	return []events.Data{&events.TaskOpened{By: operator.Actor(), TaskRequest: *request}}, nil
 }
 
+// checkTask validates the parts of a request that do not depend on the registry.
 func checkTask(request *api.TaskRequest) error {
-	err := cmp.Or(ident.RequireInPath("task_id", request.TaskID), ident.Require("tenant", request.Tenant), payment.CleanCurrency(&request.Currency),
-		payment.CheckAmount("budget_minor", request.BudgetMinor), payment.CheckAmount("max_token_minor", *cmp.Or(request.MaxTokenMinor, new(int64(1)))))
-	switch _, known := money.Digits(request.Currency); {
+	err := cmp.Or(
+		ident.RequireInPath("task_id", request.TaskID),
+		ident.Require("tenant", request.Tenant),
+		payment.CleanCurrency(&request.Currency),
+		payment.CheckAmount("budget_minor", request.BudgetMinor),
+	)
+	if err == nil && request.MaxTokenMinor != nil {
+		err = payment.CheckAmount("max_token_minor", *request.MaxTokenMinor)
+	}
+	_, known := money.Digits(request.Currency)
+	switch {
 	case err != nil:
 		return err
 	case !known:
@@ -93,9 +106,10 @@ func checkTask(request *api.TaskRequest) error {
 func (s *state) checkSpenders(operator *catalog.Key, request *api.TaskRequest) error {
 	for _, spender := range request.Spenders {
 		agent, isAgent := strings.CutPrefix(spender, payment.AgentPrefix)
+		if err := ident.Require("a spender", agent); err != nil {
+			return err
+		}
 		switch key := s.Key(spender); {
-		case ident.Require("a spender", agent) != nil:
-			return ident.Require("a spender", agent)
 		case isAgent && strings.Contains(agent, "@"):
 			return api.CodeInvalid.Problemf("every version of an agent is a spender, so give its id alone")
 		case spender == operator.KeyID:
@@ -110,9 +124,11 @@ func (s *state) checkSpenders(operator *catalog.Key, request *api.TaskRequest) e
 func (s *state) checkMerchants(request *api.TaskRequest) error {
 	listed := map[string]bool{}
 	for _, merchant := range request.Merchants {
-		switch id, budget := merchant.MerchantID, merchant.BudgetMinor; {
-		case ident.Require("merchant_id", id) != nil:
-			return ident.Require("merchant_id", id)
+		id, budget := merchant.MerchantID, merchant.BudgetMinor
+		if err := ident.Require("merchant_id", id); err != nil {
+			return err
+		}
+		switch {
 		case !s.Policy.HasMerchant(id):
 			return api.CodeInvalid.Problemf("the policy has no merchant %q", id)
 		case listed[id]:
@@ -120,12 +136,12 @@ func (s *state) checkMerchants(request *api.TaskRequest) error {
 		case budget != nil && (*budget < 0 || *budget > api.MaxMinor):
 			return api.CodeInvalid.Problemf("a merchant's budget_minor must be from 0 to %d", int64(api.MaxMinor))
 		}
-		listed[merchant.MerchantID] = true
+		listed[id] = true
 	}
 	return nil
 }
 
-// findTask returns a task that a key oversees, or may spend.
+// findTask returns the named task, if the key oversees spending or is one of the task's spenders.
 func (s *state) findTask(keyID string, named commands.TaskPage, now time.Time) (*task, error) {
 	key, err := s.Usable(keyID, now)
 	if err != nil {
@@ -145,6 +161,7 @@ func (s *state) findTask(keyID string, named commands.TaskPage, now time.Time) (
 	}
 }
 
+// closeTask returns task.closed, or no event if the task has closed already.
 func (s *state) closeTask(keyID string, named commands.TaskPage, now time.Time) ([]events.Data, error) {
 	operator, err := s.Authorize(keyID, manageTasks, now)
 	if err != nil {
@@ -157,6 +174,8 @@ func (s *state) closeTask(keyID string, named commands.TaskPage, now time.Time) 
 	return []events.Data{&events.TaskClosed{By: operator.Actor(), TaskRef: found.Ref()}}, nil
 }
 
+// endTask returns task.closed for a task that has expired, task.forgotten for one that has been closed for
+// Settings.PaymentMemory, or nil.
 func (s *state) endTask(now time.Time) events.Data {
 	switch due := s.taskTimers.Due(now); {
 	case due == nil:
@@ -178,58 +197,23 @@ func (s *state) applyTask(event events.Event) {
 	case *events.TaskOpened:
 		s.tasksOpened++
 		s.shares.tasks.Add(t.Tenant, 1)
-		t.Own = books{number: s.tasksOpened, total: new(account), merchants: map[string]*account{}, holds: map[string]*hold{}}
-		if s.listedTasks = append(s.listedTasks, t); !t.ExpiresAt.IsZero() {
+		t.Own = taskAccounts{
+			number:    s.tasksOpened,
+			total:     new(account),
+			merchants: map[string]*account{},
+			holds:     map[string]*tokenHold{},
+		}
+		s.listedTasks = append(s.listedTasks, t)
+		if !t.ExpiresAt.IsZero() {
 			t.Own.timer = s.taskTimers.Add(t, t.ExpiresAt)
 		}
 	case *events.TaskClosed:
 		t.Own.timer = s.taskTimers.Add(t, event.Time.Add(s.settings.PaymentMemory))
 	case *events.TaskForgotten:
 		s.shares.tasks.Add(t.Tenant, -1)
-		if s.shares.tokens.Add(t.Tenant, -len(t.Own.holds)); len(s.listedTasks) > 2*len(s.tasks) {
+		s.shares.tokens.Add(t.Tenant, -len(t.Own.holds))
+		if len(s.listedTasks) > 2*len(s.tasks) { // compact the list once most of it is forgotten
 			s.listedTasks = slices.DeleteFunc(s.listedTasks, func(listed *task) bool { return s.tasks[listed.Ref()] != listed })
 		}
 	}
-}
-
-// listTasks gives the oldest first.
-func (s *state) listTasks(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Task], error) {
-	tenant, err := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
-	after, cursorErr := commands.After[uint64](filter.Page)
-	if err := cmp.Or(err, cursorErr, filter.CheckStatus(string(api.TaskOpen), string(api.TaskFrozen), string(api.TaskClosed))); err != nil {
-		return api.List[api.Task]{}, err
-	}
-	return commands.PageOf(filter.Page, s.listedTasks, after, func(t *task) uint64 { return t.Own.number }, func(t *task) bool {
-		return s.tasks[t.Ref()] == t && policy.IsUnsetOr(tenant, t.Tenant) && policy.IsUnsetOr(filter.Status, string(s.taskStatus(t, now)))
-	}, func(t *task) api.Task { return s.describeTask(t, now) }), nil
-}
-
-func (s *state) taskStatus(t *task, now time.Time) api.TaskStatus {
-	switch {
-	case t.IsOver(now):
-		return api.TaskClosed
-	case len(t.Exceptions) > 0 || s.Stopping(&events.Call{CallRef: events.CallRef{IntentKey: events.IntentKey{TaskID: t.TaskID}, Tenant: t.Tenant}}) != nil:
-		return api.TaskFrozen
-	default:
-		return api.TaskOpen
-	}
-}
-
-func (s *state) describeTask(t *task, now time.Time) api.Task {
-	shown := api.Task{
-		TaskID: t.TaskID, Tenant: t.Tenant, Status: s.taskStatus(t, now), Spenders: t.Spenders, Currency: t.Currency, MaxTokenMinor: t.MaxTokenMinor,
-		Balance: t.Own.total.balance(t.BudgetMinor), OpenExceptions: len(t.Exceptions),
-		OpenedBy: t.By.Name(), OpenedAt: t.OpenedAt, ExpiresAt: t.ExpiresAt, ClosedAt: t.ClosedAt,
-	}
-	merchants := t.Merchants
-	if merchants == nil {
-		for _, id := range slices.Sorted(maps.Keys(t.Own.merchants)) {
-			merchants = append(merchants, api.TaskMerchant{MerchantID: id})
-		}
-	}
-	for _, merchant := range merchants {
-		balance := t.Own.merchants[merchant.MerchantID].balance(*cmp.Or(merchant.BudgetMinor, &t.BudgetMinor))
-		shown.Merchants = append(shown.Merchants, api.MerchantBalance{MerchantID: merchant.MerchantID, Balance: balance})
-	}
-	return shown
 }

@@ -18,20 +18,23 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// chunkBytes leaves room in a commit for text that doubles when it is quoted.
+// chunkBytes limits the policy text in one event. It leaves room in a commit for text that doubles in size when it is
+// quoted.
 const chunkBytes = 200 << 10
 
 var managePolicy = catalog.Need{Scope: scope.AdminPolicy, Global: true}
 
-// proposal is a policy that has been read and found free of faults.
+// proposal is a policy file that has been parsed and validated.
 type proposal struct {
 	commands.PolicyChange
-	file   *policyfile.File
+	file *policyfile.File
+	// stored is the policy as the JSON that goes into the log.
 	stored []byte
-	isSet  func(variable string) bool
+	// isSet reports whether a credential's environment variable is set, so that a missing one can be warned of.
+	isSet func(variable string) bool
 }
 
-func propose(change commands.PolicyChange, isSet func(string) bool) (*proposal, error) {
+func parseProposal(change commands.PolicyChange, isSet func(string) bool) (*proposal, error) {
 	file, err := policyfile.Read(change.Source)
 	if err != nil {
 		return nil, err
@@ -43,6 +46,8 @@ func propose(change commands.PolicyChange, isSet func(string) bool) (*proposal, 
 	return &proposal{PolicyChange: change, file: file, stored: stored, isSet: isSet}, err
 }
 
+// apply returns the events that put a proposed policy in force, and the answer for the operator. There are no events
+// for a dry run, or for a policy that changes nothing.
 func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, api.Applied, error) {
 	key, err := s.Authorize(keyID, managePolicy, now)
 	if err != nil {
@@ -63,8 +68,8 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	if err != nil {
 		return nil, api.Applied{}, err
 	}
-	applied := api.Applied{RegistryVersion: s.Version, DryRun: p.DryRun, Changes: changes, Warnings: s.strandedKeys(p.file.Policy, now)}
-	applied.Bound, applied.Unbound = bound, unbound
+	applied := api.Applied{RegistryVersion: s.Version, DryRun: p.DryRun, Changes: changes, Bound: bound, Unbound: unbound}
+	applied.Warnings = s.warnOfOrphanedKeys(p.file.Policy, now)
 	for _, warning := range p.file.Warnings(policyfile.Surroundings{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())
 	}
@@ -77,39 +82,46 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	return append(chunks(p.stored), activation), applied, nil
 }
 
-// checkRolesGainNothing keeps the right to edit the policy from becoming every other right, by way of a role.
+// checkRolesGainNothing refuses a policy that adds to a role an operator scope which the key could not grant directly.
+// Otherwise the right to edit the policy would lead to every other right.
 func (s *state) checkRolesGainNothing(key *catalog.Key, next *policy.Policy) error {
+	if key.Root {
+		return nil
+	}
 	for _, role := range next.Document.Roles {
 		before := s.ScopesOf(&api.Grant{Role: role.Name})
-		for _, gained := range role.Scopes {
-			if !key.Root && scope.IsOperator(gained) && !before.Has(gained) && (scope.IsRootOnly(gained) || !s.Scopes(key).Has(gained)) {
-				return api.CodeForbidden.Problemf("this key cannot grant %s, and so cannot add it to the role %s", gained, role.Name)
+		for _, held := range role.Scopes {
+			gained := scope.IsOperator(held) && !before.Has(held)
+			if gained && (scope.IsRootOnly(held) || !s.Scopes(key).Has(held)) {
+				return api.CodeForbidden.Problemf("this key cannot grant %s, and so cannot add it to the role %s", held, role.Name)
 			}
 		}
 	}
 	return nil
 }
 
-// strandedKeys warns of active keys whose tenant or role is being removed.
-func (s *state) strandedKeys(next *policy.Policy, now time.Time) (warnings []string) {
-	stranded := map[string]int{}
+// warnOfOrphanedKeys warns of the active keys whose tenant or role the next policy removes.
+func (s *state) warnOfOrphanedKeys(next *policy.Policy, now time.Time) (warnings []string) {
+	orphaned := map[string]int{}
 	for _, key := range s.KeysAfter("") {
 		switch {
 		case key.Status(now) != catalog.Active:
 		case s.Policy.Tenants[key.Tenant] && !next.Tenants[key.Tenant]:
-			stranded["tenant "+key.Tenant]++
+			orphaned["tenant "+key.Tenant]++
 		case s.Policy.Roles[key.Role] != nil && next.Roles[key.Role] == nil:
-			stranded["role "+key.Role]++
+			orphaned["role "+key.Role]++
 		}
 	}
-	for _, owner := range slices.Sorted(maps.Keys(stranded)) {
-		warnings = append(warnings, fmt.Sprintf("the %s is removed, so every call of its active keys (%d) is denied", owner, stranded[owner]))
+	for _, owner := range slices.Sorted(maps.Keys(orphaned)) {
+		warnings = append(warnings, fmt.Sprintf("the %s is removed, so every call of its active keys (%d) is denied", owner, orphaned[owner]))
 	}
 	return warnings
 }
 
+// activation returns the policy.applied event that follows a policy's chunks.
 func (s *state) activation(key *catalog.Key, stored []byte, changes []api.Change) *events.PolicyApplied {
-	sum, count := sha256.Sum256(stored), map[string]int{}
+	sum := sha256.Sum256(stored)
+	count := map[string]int{}
 	for _, change := range changes {
 		count[change.Action]++
 	}
@@ -119,6 +131,7 @@ func (s *state) activation(key *catalog.Key, stored []byte, changes []api.Change
 	}
 }
 
+// chunks splits a policy into events. It splits only between characters, since each chunk must be valid UTF-8.
 func chunks(text []byte) (list []events.Data) {
 	for len(text) > 0 {
 		end := min(len(text), chunkBytes)

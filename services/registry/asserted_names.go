@@ -13,17 +13,25 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// maxNamed bounds the roles and keys that one warning names.
-const maxNamed = 100
+// maxNamedPerWarning limits the roles and keys that one warning names.
+const maxNamedPerWarning = 100
 
-// warnOfAssertedNames names the roles, and the keys without one, that meet a rule in which the name that they assert counts for nothing.
-// It leaves out a role that has active keys, if they all state that name or may assert it.
+// warnOfAssertedNames warns of the rules in the next policy that depend on a name, such as the user, which some callers
+// can only assert. An asserted name grants nothing, which may surprise the policy's author. A warning names the roles
+// that the rule applies to, and the keys that have no role. It leaves out a role that has active keys, if all of them
+// state the name or have the scope assert:user.
 func (s *state) warnOfAssertedNames(next *policy.Policy, now time.Time) (warnings []string) {
 	rules := next.NameRules()
 	if len(rules) == 0 {
 		return nil
 	}
-	found := nameFindings{registry: catalog.Snapshot{Policy: next}, rules: rules, met: map[string][]int{}, affected: map[int][]string{}, named: map[finding]bool{}}
+	found := nameFindings{
+		registry:   catalog.Snapshot{Policy: next},
+		rules:      rules,
+		applicable: map[string][]int{},
+		affected:   map[int][]string{},
+		named:      map[finding]bool{},
+	}
 	hasKeys := map[string]bool{}
 	var withoutRole []*catalog.Key
 	for _, key := range s.KeysAfter("") {
@@ -47,12 +55,13 @@ func (s *state) warnOfAssertedNames(next *policy.Policy, now time.Time) (warning
 	return found.warnings()
 }
 
-// nameFindings gathers who is affected by each rule. Rules are known by their index.
+// nameFindings collects the roles and keys that each rule affects. A rule is identified by its index in rules.
 type nameFindings struct {
 	registry catalog.Snapshot
 	rules    []policy.NameRule
-	// met holds, for a role and a key's own scopes, the first rule that it meets for each name.
-	met      map[string][]int
+	// applicable caches rulesFor, by a grant's role and scopes.
+	applicable map[string][]int
+	// affected lists the roles and keys of each rule, and named keeps those lists free of duplicates.
 	affected map[int][]string
 	named    map[finding]bool
 }
@@ -62,8 +71,9 @@ type finding struct {
 	who  string
 }
 
+// add lists who, a role or a key, under each rule that applies to the key and reads a name that the key does not state.
 func (f *nameFindings) add(who string, key *catalog.Key) {
-	for _, at := range f.rulesMetBy(&key.Grant) {
+	for _, at := range f.rulesFor(&key.Grant) {
 		if f.rules[at].Name.Of(key.Stated()) == "" && !f.named[finding{at, who}] {
 			f.named[finding{at, who}] = true
 			f.affected[at] = append(f.affected[at], who)
@@ -71,20 +81,22 @@ func (f *nameFindings) add(who string, key *catalog.Key) {
 	}
 }
 
-func (f *nameFindings) rulesMetBy(grant *api.Grant) []int {
+// rulesFor returns, for each kind of name, the first rule that applies to a grant. A grant with assert:user has none.
+func (f *nameFindings) rulesFor(grant *api.Grant) []int {
 	id := grant.Role + " " + strings.Join(grant.Scopes, " ")
-	met, known := f.met[id]
+	applicable, known := f.applicable[id]
 	scopes := f.registry.ScopesOf(grant)
 	if known || scopes.Has(scope.AssertUser) {
-		return met
+		return applicable
 	}
 	for at, rule := range f.rules {
-		if !slices.ContainsFunc(met, func(earlier int) bool { return f.rules[earlier].Name == rule.Name }) && rule.AppliesTo(grant.Role, scopes) {
-			met = append(met, at)
+		nameIsCovered := slices.ContainsFunc(applicable, func(earlier int) bool { return f.rules[earlier].Name == rule.Name })
+		if !nameIsCovered && rule.AppliesTo(grant.Role, scopes) {
+			applicable = append(applicable, at)
 		}
 	}
-	f.met[id] = met
-	return met
+	f.applicable[id] = applicable
+	return applicable
 }
 
 func (f *nameFindings) warnings() (warnings []string) {
@@ -93,8 +105,8 @@ func (f *nameFindings) warnings() (warnings []string) {
 		if len(who) == 0 {
 			continue
 		}
-		if len(who) > maxNamed {
-			who = append(who[:maxNamed], fmt.Sprintf("%d more", len(who)-maxNamed))
+		if len(who) > maxNamedPerWarning {
+			who = append(who[:maxNamedPerWarning], fmt.Sprintf("%d more", len(who)-maxNamedPerWarning))
 		}
 		warnings = append(warnings, fmt.Sprintf("%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
 			strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser))

@@ -9,11 +9,13 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// maxNamedBindings bounds the bindings that one refusal names.
+// maxNamedBindings limits the bindings that one refusal names.
 const maxNamedBindings = 10
 
-// bind returns the bindings that a key's policy would add and remove. The root key's policy replaces them all.
-// Any other key's changes none, and is refused if it needs one that is missing.
+// bind returns the bindings that a key's policy would add and remove. A binding ties a credential or an account to the
+// place where it may be used, so that a key that edits the policy cannot redirect secrets or money. The root key's
+// policy replaces all bindings. Any other key's policy changes none, and is refused if it needs one that does not
+// exist.
 func (s *state) bind(key *catalog.Key, needed policy.Bindings) (bound, unbound policy.Bindings, err error) {
 	if key.Root {
 		return needed.Except(s.bindings.Has), s.bindings.Except(needed.Has), nil

@@ -14,10 +14,12 @@ const boundPolicy = `
 version: 1
 tenants: [{tenant_id: acme}, {tenant_id: globex}]
 models:
-  - {model_id: m, api: openai, base_url: "https://api.model.example/v1", credential: open-ai, max_output_tokens: 9, usd_per_million: {input: 1, output: 1}}
+  - {model_id: m, api: openai, base_url: "https://api.model.example/v1", credential: open-ai, max_output_tokens: 9,
+     usd_per_million: {input: 1, output: 1}}
 mcp_servers:
   - {server_id: web, owner_team: t, url: "https://web.example/mcp", auth: bearer, credential: web}
-  - {server_id: app, owner_team: t, url: "https://app.example", auth: oauth_client_credentials, token_url: "https://login.example/token", credential: app}
+  - {server_id: app, owner_team: t, url: "https://app.example", auth: oauth_client_credentials,
+     token_url: "https://login.example/token", credential: app}
   - {server_id: local, owner_team: t, credential: local}
 tools:
   - &api {tool_id: crm, owner_team: t, execution_type: internal_api, risk_tier: read_only, cost_per_call_usd: 0,
@@ -26,13 +28,15 @@ tools:
   - {<<: *api, tool_id: erp.g, server_url: "https://globex.example", credential: erp, allowed_tenants: [globex]}
   # more
 webhooks: [{url: "https://alerts.example/in", credential: alerts, events: [freeze.set]}]
-merchants: [{merchant_id: shop, category: c}, {merchant_id: freight, category: c}, {merchant_id: data, category: c}, {merchant_id: new, category: c}]
+merchants: [{merchant_id: shop, category: c}, {merchant_id: freight, category: c}, {merchant_id: data, category: c},
+     {merchant_id: new, category: c}]
 rails:
   card: {credential: stripe, webhook_credential: hook, cardholder: ich_1, payees: [{merchant_id: shop, network_ids: ["1"]}]}
   bank:
     debtor: {name: Us, iban: GB82WEST12345698765432}
     payees: [{merchant_id: freight, name: Freight, iban: DE89370400440532013000}]
-  x402: {network: "eip155:8453", credential: wallet, rpc_url: "https://rpc.example", payees: [{merchant_id: data, pay_to: "0x209693Bc6afc0C5328bA36FaF03C514EF312287C"}]}
+  x402: {network: "eip155:8453", credential: wallet, rpc_url: "https://rpc.example", payees: [{merchant_id: data,
+     pay_to: "0x209693Bc6afc0C5328bA36FaF03C514EF312287C"}]}
 `
 
 func boundState(t *testing.T) *state {
@@ -41,7 +45,7 @@ func boundState(t *testing.T) *state {
 	return s
 }
 
-func TestOnlyTheRootKeyBindsOrMoves(t *testing.T) {
+func TestOnlyTheRootKeyAddsOrChangesABinding(t *testing.T) {
 	tool := func(fields string) string {
 		return "- {<<: *api, tool_id: extra, credential_per_tenant: false, " + fields + "}"
 	}
@@ -108,7 +112,8 @@ func TestABindingLastsUntilTheRootKeyAppliesAPolicyWithoutIt(t *testing.T) {
 	s := boundState(t)
 	without := strings.Replace(boundPolicy, "webhooks:", "# webhooks:", 1)
 	moved := strings.Replace(boundPolicy, "alerts.example", "other.example", 1)
-	const first, second = "[REMIT_SECRET_ALERTS signs_webhooks_to https://alerts.example]", "[REMIT_SECRET_ALERTS signs_webhooks_to https://other.example]"
+	const first = "[REMIT_SECRET_ALERTS signs_webhooks_to https://alerts.example]"
+	const second = "[REMIT_SECRET_ALERTS signs_webhooks_to https://other.example]"
 	for i, step := range []struct {
 		by, policy string
 		dryRun     bool
@@ -135,7 +140,7 @@ func TestABindingLastsUntilTheRootKeyAppliesAPolicyWithoutIt(t *testing.T) {
 func TestThePolicyOfAnEarlierReleaseIsBoundWhoeverAppliedIt(t *testing.T) {
 	s := boundState(t)
 	moved := strings.Replace(boundPolicy, "crm.example", "other.example", 1)
-	stored := testbed.Must(propose(file(moved), nil)).stored
+	stored := testbed.Must(parseProposal(file(moved), nil)).stored
 	earlier := s.activation(s.Key("editor"), stored, nil)
 	earlier.KeepsBindings = false
 	s.record(t, append(chunks(stored), events.Data(earlier))...)

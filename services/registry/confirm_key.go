@@ -8,7 +8,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// confirmKey lets a suspended key work again. It takes an operator who could have created that key. For an active key it changes nothing.
+// confirmKey reactivates a key that a recovery has suspended. The operator must be one who could have created that key.
+// Confirming an active key changes nothing.
 func (s *state) confirmKey(keyID, targetID string, now time.Time) ([]events.Data, api.Key, error) {
 	operator, err := s.Authorize(keyID, manageKeys, now)
 	if err != nil {
@@ -25,10 +26,11 @@ func (s *state) confirmKey(keyID, targetID string, now time.Time) ([]events.Data
 	case catalog.Revoked, catalog.Expired:
 		return nil, api.Key{}, api.CodeConflict.Problemf("this key is %s, and cannot work again", described.Status)
 	}
-	grant := target.Grant
+	grant := target.Grant // a copy, because inherit changes it
 	if inherit(&grant, operator) != nil || s.checkNoStronger(&target.Grant, operator) != nil {
 		return nil, api.Key{}, api.CodeForbidden.Problemf("a key can confirm only one that it could have created")
 	}
 	described.Status = catalog.Active
-	return []events.Data{&events.KeyConfirmed{Revision: s.revision(operator.Actor()), KeyID: targetID, Tenant: target.Tenant}}, described, nil
+	confirmed := &events.KeyConfirmed{Revision: s.revision(operator.Actor()), KeyID: targetID, Tenant: target.Tenant}
+	return []events.Data{confirmed}, described, nil
 }

@@ -14,15 +14,16 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// maxListed bounds a key's own scopes, and its merchants. A role can hold any number of scopes.
+// maxListed limits the scopes, and the merchants, that one key lists. A role can hold any number of scopes.
 const maxListed = 1000
 
 var manageKeys = catalog.Need{Scope: scope.AdminKeys}
 
-// credentials is the random part of a new key.
+// credentials is the random part of a new key. The handler generates it, so that the rule stays deterministic.
 type credentials struct{ keyID, secretSHA256 string }
 
-func (s *state) createKey(keyID string, request api.KeyRequest, fresh credentials, now time.Time) (*events.KeyCreated, error) {
+// createKey returns the key.created event for a valid request. The new key is never stronger than its creator.
+func (s *state) createKey(keyID string, request api.KeyRequest, creds credentials, now time.Time) (*events.KeyCreated, error) {
 	creator, err := s.Authorize(keyID, manageKeys, now)
 	if err != nil {
 		return nil, err
@@ -38,34 +39,15 @@ func (s *state) createKey(keyID string, request api.KeyRequest, fresh credential
 		return nil, err
 	}
 	expiry, err := s.expiry(request, creator, now)
+	if err != nil {
+		return nil, err
+	}
 	return &events.KeyCreated{
-		Revision: s.revision(creator.Actor()), KeyID: fresh.keyID, SecretSHA256: fresh.secretSHA256, Grant: grant, ExpiresAt: expiry,
-	}, err
+		Revision: s.revision(creator.Actor()), KeyID: creds.keyID, SecretSHA256: creds.secretSHA256, Grant: grant, ExpiresAt: expiry,
+	}, nil
 }
 
-// adoptRoot makes the secret in the data folder the root key, in place of any before it. The keys that those made stay.
-func (s *state) adoptRoot(fresh credentials, now time.Time) ([]events.Data, error) {
-	if known := s.KeyWithSecret(fresh.secretSHA256); known != nil {
-		if !known.Root || known.Status(now) != catalog.Active {
-			return nil, errNotRoot
-		}
-		return nil, nil
-	}
-	var changes []events.Data
-	revision := s.revision(events.Actor{})
-	for _, key := range s.KeysAfter("") {
-		if key.Root && key.Status(now) == catalog.Active {
-			changes = append(changes, revoked(key, revision))
-			revision.Version++
-		}
-	}
-	return append(changes, &events.KeyCreated{
-		Revision: revision, KeyID: fresh.keyID, SecretSHA256: fresh.secretSHA256, Grant: api.Grant{User: "admin"}, Root: true,
-	}), nil
-}
-
-var errNotRoot = api.CodeConflict.Problemf("admin.key holds a key that is not the root key, or no longer; delete the file to get a new one")
-
+// checkGrantIDs validates the parts of a grant that do not depend on the policy.
 func checkGrantIDs(grant *api.Grant) error {
 	if grant.SignIn && (grant.User == "" || grant.Agent != "") {
 		return api.CodeInvalid.Problemf("a key with sign_in needs a person's email as its user, and no agent")
@@ -89,6 +71,7 @@ func checkGrantIDs(grant *api.Grant) error {
 	return problem
 }
 
+// checkGrant validates a grant against the policy in force.
 func (s *state) checkGrant(grant *api.Grant) error {
 	for _, held := range grant.Scopes {
 		if err := scope.Check(held); err != nil {
@@ -117,7 +100,8 @@ func (s *state) checkGrant(grant *api.Grant) error {
 	return nil
 }
 
-// expiry returns when the key is to expire, or the zero time for never.
+// expiry returns when a new key expires, or the zero time for never. The key can outlive neither its role's max_key_ttl
+// nor its creator. A requested ttl that is too long is refused; with no ttl, the key gets the longest life allowed.
 func (s *state) expiry(request api.KeyRequest, creator *catalog.Key, now time.Time) (time.Time, error) {
 	var ttl time.Duration
 	role := s.Policy.Roles[request.Role]
@@ -142,6 +126,6 @@ func (s *state) expiry(request api.KeyRequest, creator *catalog.Key, now time.Ti
 	case request.TTL == "":
 		return latest, nil
 	default:
-		return time.Time{}, strongerf("it would outlive this key, which expires at %s", latest.Format(time.RFC3339))
+		return time.Time{}, errStrongerf("it would outlive this key, which expires at %s", latest.Format(time.RFC3339))
 	}
 }

@@ -27,9 +27,11 @@ var sections = []struct{ name, id string }{
 	{"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"webhooks", "url"},
 }
 
+// fields is a JSON object whose members are left undecoded.
 type fields = map[string]jsontext.Value
 
-// diff lists how a policy, as stored, differs from the one before. It is empty only if they are the same.
+// diff lists how a policy, given as stored JSON, differs from the current one. The list is empty only if the two are
+// the same, so even a change in the order of a section's entries is listed.
 func diff(current *policy.Document, stored []byte) (changes []api.Change, err error) {
 	var before, after fields
 	previous, err := current.JSON()
@@ -54,7 +56,8 @@ func diff(current *policy.Document, stored []byte) (changes []api.Change, err er
 	return changes, nil
 }
 
-// entries returns a section's entries by name. A section that is no list is one entry with no name.
+// entries returns a section's entries by name, and their names in order. A section that is not a list has no id field,
+// and is treated as one entry with no name.
 func entries(section jsontext.Value, id string) (order []string, byName map[string]fields, err error) {
 	if section == nil {
 		return nil, nil, nil
@@ -67,7 +70,8 @@ func entries(section jsontext.Value, id string) (order []string, byName map[stri
 	byName = make(map[string]fields, len(list))
 	for _, entry := range list {
 		name, _ := jsontext.AppendUnquote(nil, entry[id]) // empty where there is no id
-		order, byName[string(name)] = append(order, string(name)), entry
+		order = append(order, string(name))
+		byName[string(name)] = entry
 	}
 	return order, byName, err
 }

@@ -16,14 +16,18 @@ import (
 )
 
 const (
-	// maxFreezes bounds the freezes in force in each tenant, since every call is held against them.
-	maxFreezes     = 1000
+	// maxFreezes limits the freezes that one tenant's keys can have in force, since every call is checked against all
+	// freezes. The keys without a tenant count as one more tenant. A freeze of everything is accepted even beyond the
+	// limit.
+	maxFreezes = 1000
+	// maxReasonBytes limits a freeze's reason.
 	maxReasonBytes = 4096
 )
 
 var manageFreezes = catalog.Need{Scope: scope.AdminFreeze}
 
-// freeze returns the event for a freeze, but for its id and where its reason is kept.
+// freeze returns the freeze.set event for a valid request. The handler adds the freeze's id and the reference to its
+// reason.
 func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (*events.FreezeSet, error) {
 	operator, err := s.Authorize(keyID, manageFreezes, now)
 	if err != nil {
@@ -32,7 +36,7 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	target := request.FreezeTarget
 	inForce := 0
 	for _, freeze := range s.Freezes {
-		if s.setterTenant(freeze) == operator.Tenant {
+		if s.creatorTenant(freeze) == operator.Tenant {
 			inForce++
 		}
 	}
@@ -40,7 +44,8 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	case strings.TrimSpace(request.Reason) == "" || len(request.Reason) > maxReasonBytes:
 		return nil, api.CodeInvalid.Problemf("a freeze needs a reason, of at most %d bytes", maxReasonBytes)
 	case target == api.FreezeTarget{}:
-		return nil, api.CodeInvalid.Problemf("say what to freeze: tenant, agent, user, customer, key_id, run_id, task_id, tool, model, mcp_server, merchant_id, or all")
+		return nil, api.CodeInvalid.Problemf(
+			"say what to freeze: tenant, agent, user, customer, key_id, run_id, task_id, tool, model, mcp_server, merchant_id, or all")
 	case target.All && target != api.FreezeTarget{All: true}:
 		return nil, api.CodeInvalid.Problemf("all stands alone; leave it out to freeze less")
 	case operator.Tenant != "" && (target.All || !policy.IsUnsetOr(target.Tenant, operator.Tenant)):
@@ -53,15 +58,16 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	return set, s.checkTarget(&target)
 }
 
-// setterTenant is the tenant of the key that has set a freeze. It is "" for a key without one, and for a recovery's freeze.
-func (s *state) setterTenant(freeze *catalog.Freeze) string {
+// creatorTenant returns the tenant of the key that set a freeze. It is "" if that key has no tenant, or if a recovery
+// set the freeze.
+func (s *state) creatorTenant(freeze *catalog.Freeze) string {
 	if key := s.Key(freeze.By.KeyID); key != nil {
 		return key.Tenant
 	}
 	return ""
 }
 
-// checkTarget refuses a name that Remit knows to be wrong, since that freeze would seem to work and stop nothing.
+// checkTarget refuses a name that Remit knows to be wrong, because such a freeze would seem to work and stop nothing.
 func (s *state) checkTarget(target *api.FreezeTarget) error {
 	known := func(field, value string, exists bool) error {
 		if err := ident.Check(field, value); err != nil || value == "" || exists {
@@ -85,6 +91,7 @@ func (s *state) checkTarget(target *api.FreezeTarget) error {
 	)
 }
 
+// unfreeze returns the event that lifts a freeze, and the freeze itself.
 func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, *catalog.Freeze, error) {
 	operator, err := s.Authorize(keyID, manageFreezes, now)
 	if err != nil {
@@ -95,14 +102,16 @@ func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, 
 		return nil, nil, api.CodeNotFound.Problemf("no freeze with this id is in force")
 	}
 	freeze := s.Freezes[at]
-	if !operator.Sees(s.setterTenant(freeze)) {
+	if !operator.Sees(s.creatorTenant(freeze)) {
 		return nil, nil, api.CodeForbidden.Problemf("this freeze was set from outside the tenant, and only a key without a tenant can lift it")
 	}
-	lifted := &events.FreezeLifted{Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant, VoidsTenantOnly: freeze.Tenant != ""}
+	lifted := &events.FreezeLifted{
+		Revision: s.revision(operator.Actor()), FreezeID: freezeID, Tenant: freeze.Tenant, VoidsTenantOnly: freeze.Tenant != "",
+	}
 	return []events.Data{lifted}, freeze, nil
 }
 
-// listFreezes gives the freezes in force, oldest first.
+// listFreezes returns one page of the freezes in force, oldest first.
 func (s *state) listFreezes(keyID string, page commands.Page, now time.Time) (api.List[*catalog.Freeze], error) {
 	operator, err := s.Authorize(keyID, manageFreezes, now)
 	if err != nil {

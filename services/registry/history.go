@@ -7,13 +7,14 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// history says where in the log each policy is, which is the only place that keeps an old one.
+// history records where each policy is in the log, which is the only place that keeps past policies.
 type history struct {
 	policies []storedPolicy
-	// begun has the positions of the policy whose chunks are being read.
-	begun []uint64
+	// partial holds the positions of the chunks that have been read since the last policy was activated.
+	partial []uint64
 }
 
+// storedPolicy is the registry version that applied a policy, and the positions of the commits that hold it.
 type storedPolicy struct {
 	version   uint64
 	positions []uint64
@@ -24,17 +25,20 @@ func (h *history) observe(commit *events.Commit) error {
 		switch data := event.Data.(type) {
 		case *events.PolicyChunk:
 			if data.Index == 0 {
-				h.begun = nil
+				h.partial = nil
 			}
-			h.begun = append(h.begun, commit.Position)
+			h.partial = append(h.partial, commit.Position)
 		case *events.PolicyApplied:
-			h.policies, h.begun = append(h.policies, storedPolicy{data.Version, slices.Compact(append(h.begun, commit.Position))}), nil
+			positions := slices.Compact(append(h.partial, commit.Position))
+			h.policies = append(h.policies, storedPolicy{data.Version, positions})
+			h.partial = nil
 		}
 		return nil
 	})
 }
 
-// inForceAt returns the policy of a registry version. Before the first, that has no positions.
+// inForceAt returns the policy that was in force at a registry version. Before the first policy, the result has no
+// positions.
 func (h *history) inForceAt(version uint64) storedPolicy {
 	for _, stored := range slices.Backward(h.policies) {
 		if stored.version <= version {
@@ -44,7 +48,8 @@ func (h *history) inForceAt(version uint64) storedPolicy {
 	return storedPolicy{}
 }
 
-// restore folds this policy alone out of one of its commits, which may hold parts of others.
+// restore folds one of the policy's commits into a catalog. The commit may also hold parts of other policies, so
+// restore activates only this one.
 func (p storedPolicy) restore(into *catalog.Catalog, commit *events.Commit) error {
 	return commit.Each(func(event events.Event) error {
 		_, isChunk := event.Data.(*events.PolicyChunk)

@@ -25,7 +25,8 @@ func TestEachVersionsPolicyIsFoundHoweverItsEventsFallIntoCommits(t *testing.T) 
 		for i := range tenants {
 			fmt.Fprintf(text, "\n  - {tenant_id: t%d-%d}", n, i)
 		}
-		caused, _, err := s.apply("root", testbed.Must(propose(file("version: 1\ntenants:"+text.String()), func(string) bool { return true })), now)
+		proposed := testbed.Must(parseProposal(file("version: 1\ntenants:"+text.String()), func(string) bool { return true }))
+		caused, _, err := s.apply("root", proposed, now)
 		if err != nil || (tenants > 2 && len(caused) < 3) {
 			t.Fatalf("a policy of %d tenants gives %d events, %v", tenants, len(caused), err)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// listKeys gives keys oldest first, whatever their status.
+// listKeys returns one page of keys, oldest first, whatever their status.
 func (s *state) listKeys(keyID string, page commands.Page, now time.Time) (api.List[api.Key], error) {
 	operator, err := s.Authorize(keyID, manageKeys, now)
 	if err != nil {

@@ -39,7 +39,7 @@ func (s *state) record(t *testing.T, all ...events.Data) {
 }
 
 func (s *state) tryApply(t *testing.T, keyID string, change commands.PolicyChange) (api.Applied, error) {
-	caused, applied, err := s.apply(keyID, testbed.Must(propose(change, func(string) bool { return true })), now)
+	caused, applied, err := s.apply(keyID, testbed.Must(parseProposal(change, func(string) bool { return true })), now)
 	s.record(t, caused...)
 	return applied, err
 }
@@ -52,8 +52,9 @@ func testState(t *testing.T) *state {
 	s := newState()
 	s.record(t, testbed.Must(s.adoptRoot(credentials{"root", "root"}, now))...)
 	testbed.Must(s.tryApply(t, "root", file(testPolicy)))
+	adminScopes := scopes("admin:keys admin:freeze approval:decide tool:crm.* tool:crm.wipe_blocked")
 	for id, request := range map[string]api.KeyRequest{
-		"admin":  {Grant: api.Grant{Tenant: "acme", User: "alice", Scopes: scopes("admin:keys admin:freeze approval:decide tool:crm.* tool:crm.wipe_blocked")}, TTL: "1d"},
+		"admin":  {Grant: api.Grant{Tenant: "acme", User: "alice", Scopes: adminScopes}, TTL: "1d"},
 		"capped": {Grant: api.Grant{Tenant: "acme", Role: "capped", Customer: "c1"}},
 		"editor": {Grant: api.Grant{Scopes: scopes("admin:policy")}},
 		"bot":    {Grant: api.Grant{Tenant: "globex", Role: "bot"}},
@@ -63,6 +64,7 @@ func testState(t *testing.T) *state {
 	return s
 }
 
+// outcome returns an error as its HTTP status and detail, or "ok".
 func outcome(err error) string {
 	if problem, ok := errors.AsType[*api.Problem](err); ok {
 		return fmt.Sprintf("%d %s", problem.Status, problem.Detail)
@@ -134,7 +136,8 @@ func TestATenantsKeySeesAndTouchesOnlyThatTenant(t *testing.T) {
 		{All: true}: "403", {Tenant: "globex"}: "403", {KeyID: "bot"}: "422", {Tool: "crm.raed"}: "422", {}: "422", {Tool: "crm.read"}: "ok",
 	} {
 		set, err := s.freeze("admin", api.FreezeRequest{FreezeTarget: target, Reason: "r"}, now)
-		if expect(t, target, err, want, ""); err == nil && set.Tenant != "acme" {
+		expect(t, target, err, want, "")
+		if err == nil && set.Tenant != "acme" {
 			t.Errorf("its freeze reaches past its tenant: %+v", set)
 		}
 	}
@@ -154,7 +157,8 @@ func TestApply(t *testing.T) {
 	next := strings.NewReplacer("globex", "initech", "2h", "1h").Replace(testPolicy)
 	dry := testbed.Must(s.tryApply(t, "editor", commands.PolicyChange{Source: []byte(next), DryRun: true}))
 	want := `[{added tenants initech []} {removed tenants globex []} {changed roles bot [{max_key_ttl "2h" "1h"}]}]`
-	if got := fmt.Sprintf("%s", dry.Changes); got != want || s.Version != version || !strings.Contains(dry.Warnings[0], "tenant globex is removed") {
+	got := fmt.Sprintf("%s", dry.Changes)
+	if got != want || s.Version != version || !strings.Contains(dry.Warnings[0], "tenant globex is removed") {
 		t.Errorf("a dry run gives %s and %q", got, dry.Warnings)
 	}
 
@@ -172,7 +176,7 @@ func TestALargePolicyIsSplitBetweenCharacters(t *testing.T) {
 	for n := range 6000 {
 		text += fmt.Sprintf("  - user: %s%d\n", strings.Repeat("語", 35), n)
 	}
-	caused, _, err := s.apply("root", testbed.Must(propose(file(text), nil)), now)
+	caused, _, err := s.apply("root", testbed.Must(parseProposal(file(text), nil)), now)
 	log := testbed.NewLog()
 	for _, data := range caused {
 		err = errors.Join(err, log.Append(events.Registry, data).Each(s.Apply))
@@ -196,7 +200,7 @@ func TestANewRootKeyEndsTheOldOne(t *testing.T) {
 	}
 }
 
-func TestOneTenantsFreezeLeavesAnothersJudgementsStanding(t *testing.T) {
+func TestOneTenantsFreezeDoesNotVoidAnothersJudgements(t *testing.T) {
 	s := testState(t)
 	judged := &events.Call{CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: "bot"}}, RegistryVersion: s.Version}
 	for _, by := range []string{"admin", "root"} {

@@ -8,53 +8,54 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// maxRevokedAtOnce keeps the events of one decision within one commit.
+// maxRevokedAtOnce limits the keys that one step of a revocation ends, so that the step's events fit in one commit.
 const maxRevokedAtOnce = 500
 
-// revocation is one that has been authorized.
+// revocation is a revocation that has been authorized and is in progress. It takes several steps if it ends many keys.
 type revocation struct {
 	catalog.Revocation
 	by     events.Actor
 	target *catalog.Key
-	// left holds the keys that have yet to be revoked, as of the last search.
-	left   []*catalog.Key
-	answer api.Revocation
+	// remaining holds the keys that have yet to be revoked, as of the last search for descendants.
+	remaining []*catalog.Key
+	answer    api.Revocation
 }
 
-// revokeKey returns the events of a revocation's first step, which ends the key itself. For a key that is revoked already,
-// it ends whatever keys are left of those that came from it.
+// revokeKey authorizes a revocation, and returns the events of its first step, which includes the key itself. If the
+// key is revoked already, the revocation ends whichever of its descendants are left. A dry run has no events.
 func (s *state) revokeKey(keyID string, asked catalog.Revocation, now time.Time) ([]events.Data, *revocation, error) {
 	operator, target, err := s.CheckRevocation(keyID, asked, now)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &revocation{Revocation: asked, by: operator.Actor(), target: target, left: s.EndingWith(target, asked.KeepChildren)}
+	r := &revocation{Revocation: asked, by: operator.Actor(), target: target, remaining: s.EndingWith(target, asked.KeepChildren)}
 	r.answer = api.Revocation{Key: target.Describe(now), DryRun: asked.DryRun}
 	if !asked.DryRun {
 		r.answer.Status = catalog.Revoked
 		return s.revokeNext(r, now), r, nil
 	}
-	for _, key := range r.left {
+	for _, key := range r.remaining {
 		if key.KeyID != target.KeyID {
 			r.answer.Descendants.Add(key.Describe(now))
 		}
 	}
-	r.left = nil
+	r.remaining = nil
 	return nil, r, nil
 }
 
-// revokeMore returns the events of a further step. Before the last, it searches again, since a key that had not been
-// revoked yet may have made another.
+// revokeMore returns the events of a further step. Before the last step it searches for descendants again, because a
+// key that was still active may have created another in the meantime.
 func (s *state) revokeMore(r *revocation, now time.Time) []events.Data {
-	if len(r.left) <= maxRevokedAtOnce {
-		r.left = s.EndingWith(r.target, r.KeepChildren)
+	if len(r.remaining) <= maxRevokedAtOnce {
+		r.remaining = s.EndingWith(r.target, r.KeepChildren)
 	}
 	return s.revokeNext(r, now)
 }
 
+// revokeNext returns the events that revoke the next batch of the remaining keys, and adds those keys to the answer.
 func (s *state) revokeNext(r *revocation, now time.Time) (caused []events.Data) {
-	next := r.left[:min(len(r.left), maxRevokedAtOnce)]
-	r.left = r.left[len(next):]
+	next := r.remaining[:min(len(r.remaining), maxRevokedAtOnce)]
+	r.remaining = r.remaining[len(next):]
 	revision := s.revision(r.by)
 	for _, key := range next {
 		if s.Key(key.KeyID).RevokedVersion != 0 {
@@ -73,7 +74,7 @@ func (s *state) revokeNext(r *revocation, now time.Time) (caused []events.Data) 
 	return caused
 }
 
-// revoked is the event that ends one key, with its tokens and votes.
+// revoked returns the event that revokes one key, together with its tokens and votes.
 func revoked(key *catalog.Key, revision events.Revision) *events.KeyRevoked {
 	return &events.KeyRevoked{Revision: revision, KeyID: key.KeyID, Tenant: key.Tenant, VoidsTokensAndVotes: true}
 }

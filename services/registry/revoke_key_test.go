@@ -16,7 +16,7 @@ func (s *state) makeKey(t *testing.T, by, id string) {
 	s.record(t, testbed.Must(s.createKey(by, api.KeyRequest{Grant: api.Grant{Scopes: scopes("admin:keys")}}, credentials{id, id}, now)))
 }
 
-// revoke takes every step of a revocation, and calls between after each but the last.
+// revoke runs every step of a revocation, and calls between after each step but the last.
 func (s *state) revoke(t *testing.T, by string, asked catalog.Revocation, between func()) api.Revocation {
 	caused, r, err := s.revokeKey(by, asked, now)
 	if err != nil {
@@ -29,7 +29,7 @@ func (s *state) revoke(t *testing.T, by string, asked catalog.Revocation, betwee
 			}
 		}
 		s.record(t, caused...)
-		if len(r.left) == 0 {
+		if len(r.remaining) == 0 {
 			return r.answer
 		}
 		between()
@@ -48,9 +48,11 @@ func (s *state) revokedKeys() string {
 	return strings.Join(ids, " ")
 }
 
-func TestARevocationEndsWhatCameFromTheKey(t *testing.T) {
+func TestARevocationEndsTheKeysDescendants(t *testing.T) {
 	s := testState(t)
-	for _, pair := range [][2]string{{"admin", "child"}, {"child", "grandchild"}, {"grandchild", "great"}, {"root", "stranger"}, {"admin", "sibling"}} {
+	for _, pair := range [][2]string{
+		{"admin", "child"}, {"child", "grandchild"}, {"grandchild", "great"}, {"root", "unrelated"}, {"admin", "sibling"},
+	} {
 		s.makeKey(t, pair[0], pair[1])
 	}
 	for _, step := range []struct {
@@ -82,9 +84,10 @@ func TestAKeyThatIsMadeDuringALongRevocationEndsToo(t *testing.T) {
 		made++
 		s.makeKey(t, last, fmt.Sprint("late-", made))
 	})
-	left := s.EndingWith(s.Key("admin"), false)
-	if made != 2 || len(left) != 0 || answer.Descendants.Total != children+made || len(answer.Descendants.Items) != api.MaxRevocationItems {
-		t.Errorf("%d keys were made meanwhile, %d are left, and %d have ended", made, len(left), answer.Descendants.Total)
+	remaining := s.EndingWith(s.Key("admin"), false)
+	if made != 2 || len(remaining) != 0 || answer.Descendants.Total != children+made ||
+		len(answer.Descendants.Items) != api.MaxRevocationItems {
+		t.Errorf("%d keys were made meanwhile, %d are left, and %d have ended", made, len(remaining), answer.Descendants.Total)
 	}
 }
 

@@ -9,15 +9,16 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
-// signOut ends a session of the key that asks. Doing so again changes nothing, and is no error.
+// signOut ends a console session of the key that asks. Signing out again changes nothing, and is not an error.
 func (s *state) signOut(keyID string, asked api.SignOut, now time.Time) ([]events.Data, error) {
 	key, err := s.Usable(keyID, now)
 	if err != nil {
 		return nil, err
 	}
-	switch err := ident.Require("session_id", asked.SessionID); {
-	case err != nil:
+	if err := ident.Require("session_id", asked.SessionID); err != nil {
 		return nil, err
+	}
+	switch {
 	case key.HasSignedOut(asked.SessionID):
 		return nil, nil
 	case !key.HasRoomToSignOut(now):

@@ -18,7 +18,8 @@ func TestNoSignOutIsForgottenWhileItsSessionCouldLast(t *testing.T) {
 	for i := range catalog.MaxSignOuts {
 		s.record(t, testbed.Must(s.signOut("editor", api.SignOut{SessionID: fmt.Sprint(i)}, now))...)
 	}
-	if again := testbed.Must(s.signOut("editor", api.SignOut{SessionID: "0"}, now)); again != nil || s.Version != version || s.Key("admin").HasSignedOut("0") {
+	again := testbed.Must(s.signOut("editor", api.SignOut{SessionID: "0"}, now))
+	if again != nil || s.Version != version || s.Key("admin").HasSignedOut("0") {
 		t.Errorf("a retry causes %v, and the version has gone from %d to %d", again, version, s.Version)
 	}
 	_, err := s.signOut("editor", api.SignOut{SessionID: "more"}, now.Add(api.SessionLifetime))
@@ -35,10 +36,11 @@ func TestNoSignOutIsForgottenWhileItsSessionCouldLast(t *testing.T) {
 func TestALossOfTheLogEndsTheSessionsBeforeIt(t *testing.T) {
 	s := testState(t)
 	before, after := ident.NewAt("ses_", now.Add(-time.Second)), ident.NewAt("ses_", now.Add(time.Second))
-	for _, whole := range []bool{true, false} {
-		s.record(t, &events.LogRecovered{Revision: s.revision(events.Actor{}), LogIsWhole: whole})
-		if root := s.Key("root"); s.HasEnded(root, before) == whole || s.HasEnded(root, after) {
-			t.Errorf("with the log whole: %t; the earlier has ended: %t; the later: %t", whole, s.HasEnded(root, before), s.HasEnded(root, after))
+	for _, intact := range []bool{true, false} {
+		s.record(t, &events.LogRecovered{Revision: s.revision(events.Actor{}), LogIsWhole: intact})
+		if root := s.Key("root"); s.HasEnded(root, before) == intact || s.HasEnded(root, after) {
+			t.Errorf("with the log intact: %t; the earlier has ended: %t; the later: %t",
+				intact, s.HasEnded(root, before), s.HasEnded(root, after))
 		}
 	}
 }

@@ -1,4 +1,3 @@
-// Package registry owns the policy, the keys and the freezes. Each change of them is a registry version.
 package registry
 
 import (
@@ -9,16 +8,19 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// state is the catalog that every service keeps, but folded as each change is decided.
+// state is the same catalog that every service keeps. The registry folds each change as soon as it is decided, so that
+// the next command sees it.
 type state struct {
 	*catalog.Catalog
 	history history
-	// bindings are those of the last policy that the root key applied.
+	// bindings are those of the last policy that the root key applied. They limit what other keys' policies may do; see
+	// bind.
 	bindings policy.Bindings
 }
 
 func newState() *state { return &state{Catalog: catalog.New()} }
 
+// Apply folds one of the registry's own events.
 func (s *state) Apply(event events.Event) error {
 	if err := s.Fold(event); err != nil {
 		return err
@@ -29,10 +31,13 @@ func (s *state) Apply(event events.Event) error {
 	return nil
 }
 
+// Observe notes the log positions of policies, which are not known until they have been committed.
 func (s *state) Observe(commit *events.Commit) error { return s.history.observe(commit) }
-func (*state) Due(time.Time) events.Data             { return nil }
 
-// revision is the next version, as made by a key.
+// Due returns nil, since the registry has no timers and reacts to no other service.
+func (*state) Due(time.Time) events.Data { return nil }
+
+// revision returns the next registry version, attributed to an actor.
 func (s *state) revision(by events.Actor) events.Revision {
 	return events.Revision{Version: s.Version + 1, By: by}
 }

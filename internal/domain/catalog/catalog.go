@@ -1,4 +1,3 @@
-// Package catalog is the registry as any service learns it from the log: the policy, the keys and the freezes.
 package catalog
 
 import (
@@ -7,15 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// Snapshot is the registry at one version, but for its keys. Nothing in it ever changes.
+// Snapshot is the registry at one version, without its keys. It is immutable, so it can be used outside a runner's
+// lock.
 type Snapshot struct {
 	Version uint64
 	Policy  *policy.Policy
@@ -23,27 +21,25 @@ type Snapshot struct {
 	PolicyVersion uint64
 	// Freezes are those in force, oldest first.
 	Freezes []*Freeze
-	// LossVersion is the version at which the log was last recovered after it had lost commits, or 0.
+	// LossVersion is the version at which the log was last recovered after losing commits, or 0 if it never lost any.
 	LossVersion uint64
 }
 
-// Freeze is a freeze in force.
-type Freeze struct {
-	*events.FreezeSet
-	CreatedAt time.Time
-}
-
-// Catalog folds the registry's events.
+// Catalog is the fold of the registry's events. It is not safe for concurrent use.
 type Catalog struct {
 	Snapshot
 
-	// rulesVersion is the last version that changed the policy, or a freeze of all tenants.
+	// rulesVersion is the last version that changed the policy, or a freeze that can reach every tenant.
 	rulesVersion uint64
-	// freezeVersions holds, by tenant, the last version that changed a freeze in that tenant alone.
+	// freezeVersions holds, for each tenant, the last version that changed a freeze of that tenant alone.
 	freezeVersions map[string]uint64
-	// lostAt is when the log was last recovered with a loss.
-	lostAt   time.Time
-	chunks   []byte
+	// lostAt is the time of the recovery at LossVersion.
+	lostAt time.Time
+	// chunks collects the text of a policy until policy.applied activates it.
+	chunks []byte
+
+	// keys is in order of creation. The maps hold indexes into it, by key id, by the hash of the secret, and by the
+	// lower-case email of the keys that allow signing in.
 	keys     []*Key
 	byID     map[string]int
 	bySecret map[string]int
@@ -53,25 +49,31 @@ type Catalog struct {
 // New returns the catalog of an empty log, whose policy allows nothing.
 func New() *Catalog {
 	return &Catalog{
-		Snapshot: Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
-		byID:     map[string]int{}, bySecret: map[string]int{}, bySignIn: map[string][]int{},
+		Snapshot:       Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
 		freezeVersions: map[string]uint64{},
+		byID:           map[string]int{},
+		bySecret:       map[string]int{},
+		bySignIn:       map[string][]int{},
 	}
 }
 
-// Clone returns a catalog that can be folded further by itself.
+// Clone returns a copy that can fold further events without affecting the original.
 func (c *Catalog) Clone() *Catalog {
 	clone := *c
-	clone.Freezes, clone.chunks, clone.keys = slices.Clone(c.Freezes), slices.Clone(c.chunks), slices.Clone(c.keys)
-	clone.byID, clone.bySecret, clone.bySignIn = maps.Clone(c.byID), maps.Clone(c.bySecret), map[string][]int{}
+	clone.Freezes = slices.Clone(c.Freezes)
 	clone.freezeVersions = maps.Clone(c.freezeVersions)
+	clone.chunks = slices.Clone(c.chunks)
+	clone.keys = slices.Clone(c.keys)
+	clone.byID = maps.Clone(c.byID)
+	clone.bySecret = maps.Clone(c.bySecret)
+	clone.bySignIn = map[string][]int{}
 	for email, keys := range c.bySignIn {
 		clone.bySignIn[email] = slices.Clone(keys)
 	}
 	return &clone
 }
 
-// Observe folds a commit, if it is the registry's.
+// Observe folds a commit of the registry, and ignores any other.
 func (c *Catalog) Observe(commit *events.Commit) error {
 	if commit.Subject != events.Registry.Subject() {
 		return nil
@@ -79,7 +81,7 @@ func (c *Catalog) Observe(commit *events.Commit) error {
 	return commit.Each(c.Fold)
 }
 
-// Fold folds an event, if it is the registry's.
+// Fold folds an event of the registry, and ignores any other. It fails only for a policy that cannot be loaded.
 func (c *Catalog) Fold(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.PolicyChunk:
@@ -90,19 +92,9 @@ func (c *Catalog) Fold(event events.Event) error {
 	case *events.PolicyApplied:
 		return c.activate(data)
 	case *events.KeyCreated:
-		c.Version = data.Version
-		c.byID[data.KeyID], c.bySecret[data.SecretSHA256] = len(c.keys), len(c.keys)
-		if email := strings.ToLower(data.User); data.SignIn {
-			c.bySignIn[email] = append(c.bySignIn[email], len(c.keys))
-		}
-		c.keys = append(c.keys, &Key{KeyCreated: data, CreatedAt: event.Time})
+		c.addKey(data, event.Time)
 	case *events.KeyRevoked:
-		c.Version = data.Version
-		if at, known := c.byID[data.KeyID]; known {
-			revoked := *c.keys[at]
-			revoked.RevokedVersion, revoked.voided = data.Version, data.VoidsTokensAndVotes
-			c.keys[at] = &revoked
-		}
+		c.revokeKey(data)
 	case *events.LogRecovered:
 		c.suspendKeys(data, event.Time)
 	case *events.KeyConfirmed:
@@ -111,7 +103,8 @@ func (c *Catalog) Fold(event events.Event) error {
 		c.foldSignOut(data, event.Time)
 	case *events.FreezeSet:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
-		c.Freezes = append(c.Freezes, &Freeze{data, event.Time}) // a snapshot never sees past its own length
+		// Appending in place is safe, because an earlier Snapshot never reads past its own length.
+		c.Freezes = append(c.Freezes, &Freeze{data, event.Time})
 	case *events.FreezeLifted:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = slices.DeleteFunc(slices.Clone(c.Freezes), func(freeze *Freeze) bool { return freeze.FreezeID == data.FreezeID })
@@ -119,15 +112,7 @@ func (c *Catalog) Fold(event events.Event) error {
 	return nil
 }
 
-func (c *Catalog) noteFreezeChange(version uint64, tenant string, tenantOnly bool) {
-	c.Version = version
-	if tenantOnly {
-		c.freezeVersions[tenant] = version
-	} else {
-		c.rulesVersion = version
-	}
-}
-
+// activate puts in force the policy whose chunks have been collected.
 func (c *Catalog) activate(applied *events.PolicyApplied) error {
 	if sum := sha256.Sum256(c.chunks); hex.EncodeToString(sum[:]) != applied.SHA256 {
 		return fmt.Errorf("the policy of registry version %d does not match its hash", applied.Version)
@@ -136,40 +121,19 @@ func (c *Catalog) activate(applied *events.PolicyApplied) error {
 	if err != nil {
 		return err
 	}
-	c.Policy, c.chunks = loaded, nil
+	c.Policy = loaded
+	c.chunks = nil
 	c.Version, c.PolicyVersion, c.rulesVersion = applied.Version, applied.Version, applied.Version
 	return nil
 }
 
 // Voids reports whether the registry has changed, since a call was judged, in a way that could alter the judgement.
-// Asked at the judgement's place in the log, every service gets the same answer. A new key, another key's end and
-// another tenant's freeze void nothing, so that none of them can hold up decisions.
+// Every service that asks at the judgement's position in the log gets the same answer. A new key, another key's
+// revocation and another tenant's freeze void nothing, so that none of them can delay decisions.
 func (c *Catalog) Voids(call *events.Call) bool {
 	key := c.Key(call.KeyID)
-	return call.RegistryVersion < c.rulesVersion || key == nil || key.RevokedVersion != 0 || call.RegistryVersion < c.freezeVersions[key.Tenant]
-}
-
-// Stopping returns the first freeze that stops a call, or nil.
-func (s Snapshot) Stopping(call *events.Call) *Freeze {
-	if len(s.Freezes) == 0 {
-		return nil
+	if key == nil || key.RevokedVersion != 0 {
+		return true
 	}
-	server := ""
-	if tool := s.Policy.Tools[call.Tool]; tool != nil {
-		server = tool.MCPServer
-	}
-	for _, freeze := range s.Freezes {
-		if stops(&freeze.FreezeTarget, call, server) {
-			return freeze
-		}
-	}
-	return nil
-}
-
-func stops(target *api.FreezeTarget, call *events.Call, server string) bool {
-	is := policy.IsUnsetOr
-	return is(target.Tenant, call.Tenant) && is(target.Agent, call.Agent) && is(target.User, call.User) &&
-		is(target.Customer, call.Customer) && is(target.KeyID, call.KeyID) && is(target.RunID, call.RunID) &&
-		is(target.Tool, call.Tool) && is(target.Model, call.Model) && is(target.MCPServer, server) &&
-		is(target.TaskID, call.TaskID) && is(target.MerchantID, call.Purchase.MerchantID)
+	return call.RegistryVersion < c.rulesVersion || call.RegistryVersion < c.freezeVersions[key.Tenant]
 }

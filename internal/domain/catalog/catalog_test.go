@@ -18,11 +18,11 @@ func fold(t *testing.T, c *catalog.Catalog, data events.Data) {
 	}
 }
 
-func next(c *catalog.Catalog, by string) events.Revision {
+func nextRevision(c *catalog.Catalog, by string) events.Revision {
 	return events.Revision{Version: c.Version + 1, By: events.Actor{KeyID: by}}
 }
 
-func TestWhoseJudgementsAFreezeVoids(t *testing.T) {
+func TestAFreezeVoidsOnlyTheJudgementsThatItCanReach(t *testing.T) {
 	revision, acme := events.Revision{Version: 3}, api.FreezeTarget{Tenant: "acme"}
 	for name, test := range map[string]struct {
 		change      events.Data
@@ -36,7 +36,7 @@ func TestWhoseJudgementsAFreezeVoids(t *testing.T) {
 	} {
 		c := catalog.New()
 		for _, tenant := range []string{"acme", "globex"} {
-			fold(t, c, &events.KeyCreated{Revision: next(c, ""), KeyID: tenant, Grant: api.Grant{Tenant: tenant}})
+			fold(t, c, &events.KeyCreated{Revision: nextRevision(c, ""), KeyID: tenant, Grant: api.Grant{Tenant: tenant}})
 		}
 		before := c.Clone()
 		fold(t, c, test.change)
@@ -48,6 +48,18 @@ func TestWhoseJudgementsAFreezeVoids(t *testing.T) {
 		}
 		if voids := c.Voids(judged("globex", 2)); voids != test.voidsGlobex {
 			t.Errorf("a freeze %s voids another tenant's judgement: %t", name, voids)
+		}
+	}
+}
+
+func TestAVersionClaimedForAnotherAgentIsIgnored(t *testing.T) {
+	for _, test := range []struct{ stated, claimed, want string }{
+		{"", "x", "x@2"}, {"a", "a", "a@2"}, {"a", "", "a@2"}, {"a", "x", "a@"}, {"a@1", "a", "a@1"},
+	} {
+		key := &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Agent: test.stated}}}
+		call := catalog.Snapshot{}.Call(key, &api.Intent{Agent: api.Agent{ID: test.claimed, Version: "2"}}, events.Metering{})
+		if got := call.Agent + "@" + call.AgentVersion; got != test.want {
+			t.Errorf("%+v: got %s", test, got)
 		}
 	}
 }

@@ -6,13 +6,15 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// suspendKeys is for a log that has lost commits, any of which may have revoked a key.
+// suspendKeys folds a recovery of the log. If commits were lost, any of them may have revoked a key, so every key but
+// the root key is suspended until an operator confirms it.
 func (c *Catalog) suspendKeys(recovered *events.LogRecovered, now time.Time) {
 	c.Version = recovered.Version
 	if recovered.LogIsWhole {
 		return
 	}
-	c.LossVersion, c.lostAt = recovered.Version, now
+	c.LossVersion = recovered.Version
+	c.lostAt = now
 	for at, key := range c.keys {
 		suspended := *key
 		suspended.Suspended = !key.Root
@@ -29,5 +31,6 @@ func (c *Catalog) confirmKey(confirmed *events.KeyConfirmed) {
 	}
 }
 
-// PrecedesLoss reports whether a call was judged before the log last lost commits. Those may have used or ended what it was given.
+// PrecedesLoss reports whether a call was judged before the log last lost commits. Whatever the call was granted may
+// have been used or ended in the lost commits.
 func (s Snapshot) PrecedesLoss(call *events.Call) bool { return call.RegistryVersion < s.LossVersion }

@@ -9,14 +9,16 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// Revocation asks for the end of a key and, unless KeepChildren is set, of all the keys that came from it.
+// Revocation is a request to revoke a key and, unless KeepChildren is set, all of its descendants: the keys that it
+// created, the keys that those created, and so on.
 type Revocation struct {
 	KeyID        string `json:"key_id"`
 	KeepChildren bool   `json:"keep_children"`
 	DryRun       bool   `json:"dry_run"`
 }
 
-// CheckRevocation returns the operator who asks for a revocation and its target, or the *api.Problem to answer with.
+// CheckRevocation authorizes a revocation. It returns the operator's key and the key to revoke, or the *api.Problem to
+// answer with.
 func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time) (operator, target *Key, err error) {
 	operator, err = c.Authorize(keyID, Need{Scope: scope.AdminKeys}, now)
 	if err != nil {
@@ -34,8 +36,9 @@ func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time)
 	return operator, target, nil
 }
 
-// EndingWith returns the keys that revoking a key ends: itself and then, oldest first, all that came from it. It leaves out those that are
-// revoked already, but follows them, so that a key cannot shield its descendants by revoking the keys in between.
+// EndingWith returns the keys that a revocation ends: the target, and then its descendants, oldest first. Keys that are
+// already revoked are left out, but their descendants are not, so a key cannot protect its descendants by revoking the
+// keys in between.
 func (c *Catalog) EndingWith(target *Key, keepChildren bool) []*Key {
 	family := []*Key{c.Key(target.KeyID)}
 	if !keepChildren {
@@ -63,13 +66,23 @@ func (c *Catalog) WouldRevoke(keyID string, asked Revocation, now time.Time) (ma
 	return ids, nil
 }
 
-// IsVoided reports whether a key's tokens and votes have been ended by its revocation.
+// IsVoided reports whether a key has been revoked together with its tokens and votes.
 func (c *Catalog) IsVoided(keyID string) bool {
 	key := c.Key(keyID)
 	return key != nil && key.voided
 }
 
-// VoidsGrant reports whether a grant, which may be nil, rests on the vote of a key that has been revoked.
+// VoidsGrant reports whether an approval's grant depends on the vote of a key that IsVoided. The grant may be nil.
 func (c *Catalog) VoidsGrant(grant *events.Grant) bool {
 	return grant != nil && slices.ContainsFunc(grant.KeyIDs, c.IsVoided)
+}
+
+func (c *Catalog) revokeKey(event *events.KeyRevoked) {
+	c.Version = event.Version
+	if at, known := c.byID[event.KeyID]; known {
+		revoked := *c.keys[at]
+		revoked.RevokedVersion = event.Version
+		revoked.voided = event.VoidsTokensAndVotes
+		c.keys[at] = &revoked
+	}
 }

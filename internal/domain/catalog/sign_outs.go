@@ -9,8 +9,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
-// MaxSignOuts bounds the ended sessions that are remembered for a key. They are forgotten by count and not by time,
-// so that no step of a clock brings one back.
+// MaxSignOuts limits the ended sessions that are remembered for one key. They are forgotten by count and not by age, so
+// that no jump of a clock can bring a session back.
 const MaxSignOuts = 1000
 
 type signOut struct {
@@ -29,19 +29,20 @@ func (c *Catalog) foldSignOut(ended *events.KeySignedOut, now time.Time) {
 	c.keys[at] = &key
 }
 
-// HasSignedOut reports whether one of the key's sessions has been ended.
+// HasSignedOut reports whether the key's console session with this id has signed out.
 func (k *Key) HasSignedOut(sessionID string) bool {
 	return slices.ContainsFunc(k.signOuts, func(ended signOut) bool { return ended.sessionID == sessionID })
 }
 
-// HasEnded reports whether a key's session has signed out, or began before the log last lost commits, which may have held its sign-out.
-// A session's id holds the time at which it began.
+// HasEnded reports whether a key's session has signed out, or must be assumed to have. That is assumed of a session
+// which began before the log last lost commits, since those may have held its sign-out. A session's id encodes when it
+// began.
 func (c *Catalog) HasEnded(key *Key, sessionID string) bool {
 	return key.HasSignedOut(sessionID) || (!c.lostAt.IsZero() && ident.TimeOf(sessionID).Before(c.lostAt))
 }
 
-// HasRoomToSignOut is false if one more sign-out would push out that of a session which may not have expired yet.
-// It allows for a console whose clock is as much as a session's lifetime off.
+// HasRoomToSignOut reports whether one more sign-out can be remembered without forgetting that of a session which may
+// still be valid. It waits for two session lifetimes, to allow for a console whose clock is off by as much as one.
 func (k *Key) HasRoomToSignOut(now time.Time) bool {
 	return len(k.signOuts) < MaxSignOuts || now.Sub(k.signOuts[0].at) > 2*api.SessionLifetime
 }

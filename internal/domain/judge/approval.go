@@ -9,30 +9,39 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-func (h *hearing) judgeApproval(tool *policy.ToolRules) (ruling Ruling) {
+// checkApproval says whether a call that has passed every other check needs approval. It can still deny the call, if
+// the approval policy's condition cannot be evaluated, or if an approver would be shown misleading arguments. Approval
+// that depends on a count (after_calls) or on an amount is left to the ledger.
+func (e *evaluation) checkApproval() (result Result) {
+	if e.call.Tool == "" {
+		return result
+	}
+	tool := e.Policy.Tools[e.call.Tool]
 	switch approval := tool.Approval; {
 	case approval != nil && approval.When == "" && approval.AfterCalls == nil:
-		ruling.Cause = api.CauseTool
-	case h.restricted(tool, scope.NeedsApproval):
-		ruling.Cause = api.CauseScope
+		result.Cause = api.CauseTool
+	case e.hasRestriction(tool, scope.NeedsApproval):
+		result.Cause = api.CauseScope
 	case approval == nil:
-		return ruling
+		return result
 	case approval.When != "":
-		holds, denied := h.evaluate(approval.When, false)
+		holds, denied := e.evaluateCondition(approval.When, false)
 		if denied != nil {
-			return Ruling{Denial: denied}
-		} else if holds {
-			ruling.Cause = api.CauseCondition
+			return Result{Denial: denied}
+		}
+		if holds {
+			result.Cause = api.CauseCondition
 		}
 	}
-	if name := h.miscasedForApprover(tool); name != "" {
-		return Ruling{Denial: denyMiscased(name)}
+	if name := e.miscasedForApprover(tool); name != "" {
+		return Result{Denial: denyMiscased(name)}
 	}
-	return ruling
+	return result
 }
 
-// miscasedForApprover returns an argument that an approver would take for missing, and the tool might not.
-func (h *hearing) miscasedForApprover(tool *policy.ToolRules) string {
+// miscasedForApprover returns the name of an argument that approvers are shown and that the call spells in another
+// letter case, or "". An approver would see that argument as missing, while the tool might still read it.
+func (e *evaluation) miscasedForApprover(tool *policy.ToolRules) string {
 	var paths [][]string
 	for _, match := range policy.Placeholder.FindAllStringSubmatch(tool.Summary, -1) {
 		paths = append(paths, strings.Split(match[1], "."))
@@ -40,5 +49,5 @@ func (h *hearing) miscasedForApprover(tool *policy.ToolRules) string {
 	for _, name := range slices.Concat(tool.VisibleArguments, tool.EditableArguments) {
 		paths = append(paths, []string{name})
 	}
-	return firstName(paths, func(path []string) string { return miscasedOnPath(h.arguments, path) })
+	return firstName(paths, func(path []string) string { return miscasedOnPath(e.arguments, path) })
 }

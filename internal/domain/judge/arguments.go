@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -10,26 +9,28 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
-	if !policy.IsUnsetOr(h.call.ClaimedSchemaHash, tool.Hash) {
+// checkSchema checks the schema hash that the caller claims, and then the arguments against the tool's input_schema.
+func (e *evaluation) checkSchema(tool *policy.ToolRules) *Denial {
+	if !policy.IsUnsetOr(e.call.ClaimedSchemaHash, tool.Hash) {
 		return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
 			tool.ToolID, tool.Hash, tool.OwnerTeam)
 	}
-	if then := h.passedTool(); tool.InputSchema == nil || h.blind || (then != nil && bytes.Equal(then.InputSchema, tool.InputSchema)) {
+	if tool.InputSchema == nil || e.skipArguments || e.passedSchema(tool) {
 		return nil
-	} else if h.lacksArguments() {
+	}
+	if e.lacksArguments() {
 		return needsArguments
 	}
 	schema, err := tool.Schema()
 	if err != nil {
 		return denyf(api.ReasonUndecidable, "The input_schema of %s cannot be used. Apply the policy again to see why.", tool.ToolID)
 	}
-	name, err := schema.Miscased(h.arguments)
+	name, err := schema.Miscased(e.arguments)
 	if name != "" {
 		return denyMiscased(name)
 	}
 	if err == nil {
-		err = schema.Check(h.arguments)
+		err = schema.Check(e.arguments)
 	}
 	if err != nil {
 		return denyf(api.ReasonInvalidArguments, "The arguments do not fit the schema of %s: %v.", tool.ToolID, err)
@@ -37,6 +38,7 @@ func (h *hearing) checkSchema(tool *policy.ToolRules) *Denial {
 	return nil
 }
 
+// conditionsOf returns the conditions that a role's call of a tool must meet: the tool's own, and then the role's.
 func conditionsOf(rules *policy.Policy, roleName string, tool *policy.ToolRules) []policy.Condition {
 	conditions := slices.Clip(tool.Conditions)
 	if role := rules.Roles[roleName]; role != nil {
@@ -49,52 +51,57 @@ func conditionsOf(rules *policy.Policy, roleName string, tool *policy.ToolRules)
 	return conditions
 }
 
-func (h *hearing) checkConditions(tool *policy.ToolRules) *Denial {
-	if h.blind {
+func (e *evaluation) checkConditions(tool *policy.ToolRules) *Denial {
+	if e.skipArguments {
 		return nil
 	}
-	for _, condition := range conditionsOf(h.Policy, h.call.Role, tool) {
-		switch holds, denied := h.evaluate(condition.Require, true); {
+	for _, condition := range conditionsOf(e.Policy, e.call.Role, tool) {
+		switch holds, denied := e.evaluateCondition(condition.Require, true); {
 		case denied == needsArguments:
 			return denied
 		case denied != nil:
 			denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
 			return denied
 		case !holds:
-			return &Denial{api.ReasonConditionFailed, cmp.Or(condition.Message, "This must hold: "+condition.Require) + h.adviceOn(condition.Require)}
+			message := cmp.Or(condition.Message, "This must hold: "+condition.Require)
+			return &Denial{api.ReasonConditionFailed, message + e.assertedAdviceFor(condition.Require)}
 		}
 	}
 	return nil
 }
 
-// adviceOn explains a failed condition that reads an asserted name.
-func (h *hearing) adviceOn(source string) string {
-	if expression, err := h.Policy.Expression(source); err == nil && expression.ReadsAsserted(h.call) {
+// assertedAdviceFor returns the advice to add to a failed condition that reads an asserted name, or "".
+func (e *evaluation) assertedAdviceFor(source string) string {
+	if expression, err := e.Policy.Expression(source); err == nil && expression.ReadsAsserted(e.call) {
 		return " " + assertedAdvice
 	}
 	return ""
 }
 
-// evaluate gives a condition's value or, if it has none, the denial that follows. Lenient is the value that lets the call go on.
-// The condition has it only if it does so both with and without the asserted names, which thus count against a call and never for it.
-func (h *hearing) evaluate(source string, lenient bool) (bool, *Denial) {
-	if holds, known := h.recall(source); known {
+// evaluateCondition returns the value of a condition or, if it has none, the denial that follows.
+//
+// The parameter passing is the value that lets the call go on: true for a requirement, and false for an approval's
+// when. The condition has that value only if it has it both with and without the names that the caller merely asserts.
+// So an asserted name can count against a call, but never for it.
+func (e *evaluation) evaluateCondition(source string, passing bool) (bool, *Denial) {
+	if holds, known := e.recordedValue(source); known {
 		return holds, nil
-	} else if h.past != nil && readsArguments(source) && h.lacksArguments() {
+	}
+	if e.recorded != nil && readsArguments(source) && e.lacksArguments() {
 		return false, needsArguments
 	}
-	expression, err := h.Policy.Expression(source)
+	expression, err := e.Policy.Expression(source)
 	if err != nil {
 		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be used. Apply the policy again to see why.", source)
 	}
 	for _, path := range expression.Reads {
-		if name := miscasedOnPath(h.arguments, path); name != "" {
+		if name := miscasedOnPath(e.arguments, path); name != "" {
 			return false, denyMiscased(name)
 		}
 	}
-	holds, err := expression.Holds(h.call, h.arguments)
-	if err == nil && holds == lenient && expression.ReadsAsserted(h.call) {
-		holds, err = expression.HoldsUnasserted(h.call, h.arguments)
+	holds, err := expression.Holds(e.call, e.arguments)
+	if err == nil && holds == passing && expression.ReadsAsserted(e.call) {
+		holds, err = expression.HoldsUnasserted(e.call, e.arguments)
 	}
 	if err != nil {
 		return false, denyf(api.ReasonUndecidable, "The rule `%s` cannot be decided: %v.", source, err)
@@ -102,12 +109,14 @@ func (h *hearing) evaluate(source string, lenient bool) (bool, *Denial) {
 	return holds, nil
 }
 
-// To a rule, "Limit" is not "limit"; to a tool whose decoder ignores case, it is. So it would slip past the rule.
+// denyMiscased denies an argument whose name differs from the policy's only in letter case. A rule on "limit" does not
+// see "Limit", but a tool whose decoder ignores case does, so the argument would bypass the rule.
 func denyMiscased(name string) *Denial {
 	return denyf(api.ReasonInvalidArguments, "Spell the argument %s in exactly that letter case.", name)
 }
 
-// miscasedOnPath returns the name on a path that a value has in another letter case, or "".
+// miscasedOnPath follows a path into a value, and returns the first name on it that the value spells in another letter
+// case, or "". It follows the path into every element of a list.
 func miscasedOnPath(value any, path []string) string {
 	if len(path) == 0 {
 		return ""
@@ -125,6 +134,7 @@ func miscasedOnPath(value any, path []string) string {
 	}
 }
 
+// firstName returns the first result of find that is not "".
 func firstName[T any](list []T, find func(T) string) string {
 	for _, item := range list {
 		if name := find(item); name != "" {

@@ -1,28 +1,62 @@
 package judge
 
 import (
+	"slices"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// Proxied is what the gateway has read from a request that it is to forward.
+// Proxied is what the gateway has read from a request that it is to carry out itself.
 type Proxied struct {
 	events.Metering
-	// PolicyVersion is that of the policy by which it read the request. If that has been replaced, the answer is
-	// api.CodePolicyChanged, and the request must be read again.
+	// PolicyVersion is the version of the policy by which the gateway read the request. If that policy has been
+	// replaced, the answer is api.CodePolicyChanged, and the gateway must read the request again.
 	PolicyVersion uint64 `json:"policy_version"`
 	// Fallbacks are the other models that the provider may use.
 	Fallbacks []string `json:"fallbacks,omitempty"`
-	// Obstacle, if set, is why the request cannot be forwarded whatever the key may do.
+	// Obstacle, if set, says why the request cannot be carried out, whatever the key is allowed to do.
 	Obstacle *Obstacle `json:"obstacle,omitzero"`
-	// OnlyAsks is set if the call will not be sent on this answer. Of the others, exactly one gets an allow that is not replayed.
+	// OnlyAsks is set if the gateway only wants the call's status, and will not send the call on this answer. Among the
+	// requests for one call that do not set it, exactly one gets an allow that is not marked as replayed.
 	OnlyAsks bool `json:"only_asks,omitzero"`
 }
 
-// Obstacle is a denial that only the gateway can see the cause of. Its message goes into the log.
+// Obstacle is a denial whose cause only the gateway can see, such as a missing credential. Its message goes into the
+// log.
 type Obstacle struct {
 	Reason  api.Reason `json:"reason"`
 	Message string     `json:"message"`
-	// Passing is set for an outage, which is not worth an approval: a call that waits stays pending, and its caller gets an error.
+	// Passing is set for a temporary outage, which should not use up an approval. A call that is waiting stays pending,
+	// and its caller gets an error.
 	Passing bool `json:"passing,omitzero"`
+}
+
+// checkProxied checks each fallback model by the same rules as the model that was asked for, and then reports the
+// gateway's obstacle. The ledger counts the call under the model that was asked for, so a fallback would escape any
+// limit that counts by model, and is refused. Proxied may be nil.
+func (e *evaluation) checkProxied(proxied *Proxied) *Denial {
+	if proxied == nil {
+		return nil
+	}
+	for _, model := range proxied.Fallbacks {
+		fallback := *e
+		fallback.call = new(*e.call)
+		fallback.call.Model = model
+		fallback.call.MaxOutputTokens = 0
+		if denied := fallback.checkCall(); denied != nil {
+			return denyf(denied.Reason, "The fallback %s is refused. %s", model, denied.Message)
+		}
+		for _, limit := range e.Policy.CountersOf(fallback.call) {
+			if limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel) {
+				return denyf(api.ReasonModelNotAllowed,
+					"%s cannot be a fallback, because the limit %s counts its calls apart.", model, limit.Name)
+			}
+		}
+	}
+	if obstacle := proxied.Obstacle; obstacle != nil {
+		return &Denial{obstacle.Reason, obstacle.Message}
+	}
+	return nil
 }

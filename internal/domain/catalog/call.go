@@ -1,0 +1,82 @@
+package catalog
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+)
+
+// Stated returns a call that has only the names which the key itself states, such as its tenant, role and user.
+func (k *Key) Stated() *events.Call {
+	agent, _, _ := strings.Cut(k.Agent, "@")
+	return &events.Call{
+		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},
+		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent,
+	}
+}
+
+// Call builds the call that a key makes with an intent, at this version of the registry. A name that the key states
+// overrides the one that the intent claims.
+func (s Snapshot) Call(key *Key, intent *api.Intent, metering events.Metering) *events.Call {
+	call := &events.Call{
+		CallRef: events.CallRef{
+			IntentKey: events.IntentKey{KeyID: key.KeyID, IntentID: intent.IntentID},
+			Tenant:    key.Tenant,
+			RunID:     cmp.Or(key.RunID, intent.RunID),
+		},
+		Role:              key.Role,
+		Team:              key.Team,
+		ServiceAccount:    key.ServiceAccount,
+		User:              cmp.Or(key.User, intent.User),
+		Workspace:         cmp.Or(key.Workspace, intent.Workspace),
+		Customer:          cmp.Or(key.Customer, intent.Customer),
+		PromptVersion:     intent.PromptVersion,
+		Model:             intent.Model,
+		Tool:              intent.Tool,
+		ClaimedSchemaHash: intent.SchemaHash,
+		Operation:         intent.Operation,
+		MaxOutputTokens:   intent.MaxOutputTokens,
+		WithTools:         intent.WithTools,
+		Metering:          metering,
+		RegistryVersion:   s.Version,
+	}
+	if intent.InputTokens != nil {
+		call.InputTokens = *intent.InputTokens
+	}
+	call.Agent, call.AgentVersion = key.agent(intent.Agent)
+	call.Asserted = s.Asserted(key, call)
+	return call
+}
+
+// Asserted returns which names in a key's call are merely asserted: the caller gave them, and the key does not state
+// them. An asserted name grants nothing. A key with the scope assert:user is trusted with all of its names.
+func (s Snapshot) Asserted(key *Key, call *events.Call) events.Asserted {
+	asserted := events.Asserted{
+		User:      call.User != "" && key.User == "",
+		Customer:  call.Customer != "" && key.Customer == "",
+		Workspace: call.Workspace != "" && key.Workspace == "",
+		Agent:     call.Agent != "" && key.Agent == "",
+		Model:     call.Model != "" && call.Tool != "" && !call.Metering.HidesArguments(),
+	}
+	if asserted == (events.Asserted{}) || s.Scopes(key).Has(scope.AssertUser) {
+		return events.Asserted{}
+	}
+	return asserted
+}
+
+// agent returns the agent of the key's call, given the one that the intent claims. If the key states an agent without a
+// version, the claimed version counts, unless it is claimed for a different agent.
+func (k *Key) agent(claimed api.Agent) (id, version string) {
+	id, version, _ = strings.Cut(k.Agent, "@")
+	switch {
+	case id == "":
+		return claimed.ID, claimed.Version
+	case version == "" && (claimed.ID == "" || claimed.ID == id):
+		return id, claimed.Version
+	default:
+		return id, version
+	}
+}

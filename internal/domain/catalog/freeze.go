@@ -1,0 +1,51 @@
+package catalog
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+// Freeze is a freeze that is in force. It stops every call that matches all the fields of its target.
+type Freeze struct {
+	*events.FreezeSet
+	CreatedAt time.Time
+}
+
+// noteFreezeChange records which judgements are void now that a freeze has been set or lifted.
+func (c *Catalog) noteFreezeChange(version uint64, tenant string, tenantOnly bool) {
+	c.Version = version
+	if tenantOnly {
+		c.freezeVersions[tenant] = version
+	} else {
+		c.rulesVersion = version
+	}
+}
+
+// Stopping returns the oldest freeze that stops a call, or nil.
+func (s Snapshot) Stopping(call *events.Call) *Freeze {
+	if len(s.Freezes) == 0 {
+		return nil
+	}
+	server := ""
+	if tool := s.Policy.Tools[call.Tool]; tool != nil {
+		server = tool.MCPServer
+	}
+	for _, freeze := range s.Freezes {
+		if stops(&freeze.FreezeTarget, call, server) {
+			return freeze
+		}
+	}
+	return nil
+}
+
+// stops reports whether a call matches every field that a target sets. The server is the MCP server of the call's tool.
+func stops(target *api.FreezeTarget, call *events.Call, server string) bool {
+	is := policy.IsUnsetOr
+	return is(target.Tenant, call.Tenant) && is(target.Agent, call.Agent) && is(target.User, call.User) &&
+		is(target.Customer, call.Customer) && is(target.KeyID, call.KeyID) && is(target.RunID, call.RunID) &&
+		is(target.Tool, call.Tool) && is(target.Model, call.Model) && is(target.MCPServer, server) &&
+		is(target.TaskID, call.TaskID) && is(target.MerchantID, call.Purchase.MerchantID)
+}

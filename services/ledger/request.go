@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+// request is a cleared intent, together with the policy that was in force at its position in the log.
+type request struct {
+	*events.IntentCleared
+	eventID string
+	rules   *policy.Policy
+	// limits are the limits that apply to the call, and keys[i] names the call's counter under limits[i].
+	limits []*policy.Counter
+	keys   []counterKey
+	// Either tool or model is set, unless the request is a purchase.
+	tool  *policy.ToolRules
+	model *policy.Model
+}
+
+func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Policy) *request {
+	r := &request{
+		IntentCleared: cleared,
+		eventID:       eventID,
+		rules:         rules,
+		limits:        rules.CountersOf(&cleared.Call),
+		tool:          rules.Tools[cleared.Tool],
+	}
+	if cleared.Operation != "" {
+		r.model = rules.Models[cleared.Model]
+	}
+	r.keys = make([]counterKey, len(r.limits))
+	for i, limit := range r.limits {
+		r.keys[i] = keyOf(limit, &cleared.Call)
+	}
+	return r
+}
+
+// demand returns the call's worst-case cost and number of calls, and its timeout. If the ledger may lower the call's
+// output cap, the cost is the worst case at the lowest cap.
+func (r *request) demand() (tally, time.Duration) {
+	switch metering := r.Metering; {
+	case r.TaskID != "":
+		return tally{}, 0
+	case metering.Uses > 0:
+		return tally{held: r.tool.Hold().Times(metering.Uses), heldCalls: metering.Uses}, policy.ProxiedModelTimeout
+	case r.tool != nil:
+		return tally{held: r.tool.Hold(), heldCalls: 1}, r.tool.Timeout()
+	case metering.MinOutputTokens > 0:
+		return tally{held: metering.MinHoldUSD, heldCalls: 1}, policy.ProxiedModelTimeout
+	case metering.ByRemit:
+		return tally{held: metering.HoldUSD, heldCalls: 1}, policy.ProxiedModelTimeout
+	}
+	output := int64(0)
+	if r.Operation == api.OperationChat {
+		output = cmp.Or(r.MaxOutputTokens, r.model.MaxOutputTokens)
+	}
+	return tally{held: r.model.Worst(r.InputTokens, output), heldCalls: 1}, policy.ModelTimeout
+}
+
+// indexOf returns the index in r.limits of the limit with this name, or -1.
+func (r *request) indexOf(limit string) int {
+	return slices.IndexFunc(r.limits, func(counter *policy.Counter) bool { return counter.Name == limit })
+}

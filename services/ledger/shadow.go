@@ -1,0 +1,95 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/services/ledger/internal/replay"
+)
+
+// shadow implements replay.Ledger with a private state, so that a replay decides calls by the ledger's own rules
+// without touching the live state.
+type shadow struct{ s *state }
+
+func newShadow(settings Settings) shadow {
+	settings.RetryWindow = 0 // nobody retries a completion in a replay
+	return shadow{newState(settings)}
+}
+
+func (l shadow) Catalog() *catalog.Catalog        { return l.s.Catalog }
+func (l shadow) Observe(event events.Event) error { return l.s.observe(event) }
+func (l shadow) Apply(event events.Event) error   { return l.s.Apply(event) }
+
+func (l shadow) TakeWaiting() (cleared []events.Event) {
+	for _, r := range l.s.waiting {
+		cleared = append(cleared, events.Event{ID: r.eventID, Data: r.IntentCleared})
+	}
+	l.s.waiting = nil
+	return cleared
+}
+
+func (l shadow) NewRequest(cleared *events.IntentCleared, eventID string) replay.Request {
+	return shadowRequest{l.s, newRequest(cleared, eventID, l.s.Policy)}
+}
+
+func (l shadow) Settle(ref *events.CallRef, now time.Time, price func(replay.Hold) *events.BudgetSettled) {
+	held, err := l.s.findUnsettled(ref)
+	if err != nil {
+		return
+	}
+	settled := price(replay.Hold{Call: &held.Call, USD: held.HoldUSD, Tool: held.tool})
+	settled.Disputed = settled.Disputed && held.isFarAboveHold(settled.CostUSD)
+	l.s.chargeReport(held, settled, now)
+	l.s.calls.drop(held)
+	l.Forget(now)
+}
+
+func (l shadow) Expire(ref *events.CallRef, now, correctableUntil time.Time) {
+	if held, err := l.s.findUnsettled(ref); err == nil && held.isHeld() {
+		// This fails only if the call cannot be found, and it just was.
+		_ = l.s.applyExpired(&events.BudgetExpired{CallRef: *ref, CostUSD: held.HoldUSD, CorrectableUntil: correctableUntil}, now)
+	}
+}
+
+func (l shadow) LastCharge(callID string) (*events.Call, events.Charge) {
+	if disputed := l.s.disputes.byCall[callID]; disputed != nil {
+		return disputed.call, disputed.charge
+	}
+	if last := l.s.corrections.last[callID]; last != nil {
+		return &last.Call, chargeAfter(last)
+	}
+	return nil, events.Charge{}
+}
+
+func (l shadow) Counts(call *events.Call, cost api.USD) (counts []events.Count) {
+	for _, limit := range l.s.Policy.CountersOf(call) {
+		counts = append(counts, countOf(limit, cost))
+	}
+	return counts
+}
+
+func (l shadow) Forget(now time.Time) {
+	l.s.forget(now)
+	l.s.warnings = l.s.warnings[:0] // a replay records none, so they would pile up
+}
+
+// shadowRequest implements replay.Request.
+type shadowRequest struct {
+	s       *state
+	request *request
+}
+
+func (r shadowRequest) Decide(now time.Time) events.Data { return r.s.reserve(r.request, now) }
+
+func (r shadowRequest) Book(answer events.Data, now time.Time, moved time.Duration) {
+	switch answer := answer.(type) {
+	case *events.BudgetReserved:
+		r.s.applyReserved(r.request, answer, now, moved)
+	case *events.BudgetDeferred:
+		r.s.applyDeferred(r.request, answer, now)
+	case *events.BudgetRefused:
+		r.s.applyRefused(r.request, answer, now)
+	}
+}

@@ -1,0 +1,15 @@
+// Package registry is the service that owns the policy, the keys and the freezes. Each change to them is an event with
+// a new registry version.
+//
+// The gateway sends it operators' commands. It is not on the path of an intent: every other service folds the
+// registry's events into its own catalog.Catalog, and checks keys and policies there.
+//
+// state.go folds events, and history.go remembers where past policies are in the log. The rules are pure:
+//
+//   - apply.go applies a policy, with diff.go, bind.go and asserted_names.go.
+//   - create_key.go and check_delegation.go create a key that is no stronger than its creator.
+//   - root_key.go, list_keys.go, revoke_key.go, confirm_key.go and sign_out.go manage keys.
+//   - freeze.go sets, lifts and lists freezes.
+//
+// service.go connects the registry to the bus, and the files whose names end in _handler.go take its commands.
+package registry
