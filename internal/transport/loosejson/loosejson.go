@@ -1,7 +1,9 @@
-// Package loosejson reads JSON that Remit passes on without judging it.
+// Package loosejson reads JSON that Remit forwards without judging it. Packages mcpclient and mcpserver pass what they
+// receive through it.
 //
-// RFC 8259 allows half a surrogate pair and a name twice in one object, and real programs send both. Receivers disagree
-// about them, and some refuse the whole message. Repair settles them once, so that Remit and the receiver read the same.
+// RFC 8259 allows a lone surrogate in a string and a duplicate name in an object, and real programs send both. Receivers
+// disagree about what they mean, and some reject the whole message. Repair resolves them once, so that Remit and the
+// receiver read the same values.
 package loosejson
 
 import (
@@ -19,9 +21,11 @@ func Trim(text []byte) []byte {
 	return bytes.Trim(bytes.TrimPrefix(text, []byte("\uFEFF")), " \t\r\n")
 }
 
-// Repair returns JSON that a strict reader takes, or false if the text is not JSON.
-// Invalid UTF-8 and lone surrogates become U+FFFD. Of members with one name the last is kept, as JavaScript, Python and Go do.
-// Numbers, the order of members and all other strings stay as they were written. The result may share memory with text.
+// Repair returns JSON that a strict parser accepts, or false if the text is not JSON at all. The result may share
+// memory with text.
+//
+// Invalid UTF-8 and lone surrogates become U+FFFD. Of several members with the same name, the last is kept, as
+// JavaScript, Python and Go do. Numbers, the order of members and all other strings stay as they were written.
 func Repair(text []byte) (repaired json.RawMessage, ok bool) {
 	text = Trim(text)
 	if jsontext.Value(text).IsValid() {
@@ -33,7 +37,8 @@ func Repair(text []byte) (repaired json.RawMessage, ok bool) {
 	return rewrite(text, overriddenMembers(text)), true
 }
 
-// overriddenMembers finds each member that a later one in its object replaces. It is known by the offset at which its name ends.
+// overriddenMembers finds each member that a later member of the same object replaces. It identifies a member by the
+// offset at which its name ends.
 func overriddenMembers(text []byte) map[int64]bool {
 	overridden := map[int64]bool{}
 	var objects []map[string]int64
@@ -49,8 +54,9 @@ func overriddenMembers(text []byte) map[int64]bool {
 			objects = append(objects, map[string]int64{})
 		case token.Kind() == '}':
 			objects = objects[:len(objects)-1]
-		case token.Kind() == '"' && container == '{' && tokensRead%2 == 1:
-			names, name := objects[len(objects)-1], token.String()
+		case token.Kind() == '"' && container == '{' && tokensRead%2 == 1: // The string is a name, not a value.
+			names := objects[len(objects)-1]
+			name := token.String()
 			if earlier, repeated := names[name]; repeated {
 				overridden[earlier] = true
 			}
@@ -59,7 +65,8 @@ func overriddenMembers(text []byte) map[int64]bool {
 	}
 }
 
-// rewrite copies valid JSON without some members, and with its strings made valid Unicode. Writing to a buffer cannot fail.
+// rewrite copies JSON without the omitted members, and makes its strings valid Unicode. The text has been validated and
+// the output is a buffer, so no step can fail.
 func rewrite(text []byte, omitted map[int64]bool) []byte {
 	var out bytes.Buffer
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)

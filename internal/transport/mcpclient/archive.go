@@ -12,18 +12,19 @@ import (
 )
 
 const (
-	// ArchiveBucket is the name of the key-value bucket.
+	// ArchiveBucket is the name of the NATS key-value bucket that holds the archive.
 	ArchiveBucket = "REMIT_MCP_DEFINITIONS"
-	// MaxArchiveBytes bounds the definitions that are kept.
+	// MaxArchiveBytes limits the total size of the archived definitions.
 	MaxArchiveBytes = 256 << 20
 )
 
-// Archive keeps definitions by their hash, so that a pin can be shown as what it stands for when its server is down
-// or has changed. No decision rests on it, and so its failures are only logged.
+// Archive stores definitions by their hash, so that an operator can see which definition a pin refers to when its
+// server is down or has changed it. No decision depends on the archive, so its failures are only logged.
 type Archive struct {
 	JetStream jetstream.JetStream
 	Replicas  int
 
+	// known caches definitions by hash. Its values are json.RawMessage.
 	known sync.Map
 }
 
@@ -33,12 +34,13 @@ func keyOf(hash string) string { return strings.TrimPrefix(hash, "sha256:") }
 func (a *Archive) Open(ctx context.Context) (jetstream.KeyValue, error) {
 	bucket, err := a.JetStream.KeyValue(ctx, ArchiveBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		return a.JetStream.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: ArchiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas})
+		config := jetstream.KeyValueConfig{Bucket: ArchiveBucket, MaxBytes: MaxArchiveBytes, Replicas: a.Replicas}
+		return a.JetStream.CreateKeyValue(ctx, config)
 	}
 	return bucket, err
 }
 
-// Keep stores a definition, unless it has done so before.
+// Keep stores a definition, unless this process has already seen it.
 func (a *Archive) Keep(ctx context.Context, d *Definition) {
 	if _, known := a.known.LoadOrStore(d.Hash, d.JSON); known {
 		return
@@ -52,7 +54,7 @@ func (a *Archive) Keep(ctx context.Context, d *Definition) {
 	}
 }
 
-// Find returns the definition with a hash, or nil.
+// Find returns the definition with the given hash, or nil. It ignores a stored value that does not match its hash.
 func (a *Archive) Find(ctx context.Context, hash string) json.RawMessage {
 	if known, ok := a.known.Load(hash); ok {
 		definition, _ := known.(json.RawMessage)

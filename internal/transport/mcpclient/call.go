@@ -1,7 +1,3 @@
-// Package mcpclient calls MCP servers of every revision, over HTTP or stdio.
-//
-// It uses the official SDK's message types, and not its client, which a gateway cannot: that one rewrites
-// definitions and results, and tells neither whether a failed call was sent nor which call a server's request is about.
 package mcpclient
 
 import (
@@ -15,63 +11,67 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxMessageBytes bounds one message from a server.
+// MaxMessageBytes limits one JSON-RPC message.
 const MaxMessageBytes = 16 << 20
 
-// A call that fails with none of these, and with no *jsonrpc.Error from the server, may or may not have run.
+// These errors tell the caller whether a failed call ran. If the error is neither of them, and is not a *jsonrpc.Error
+// from the server, the call may or may not have run.
 var (
-	// ErrNotRun marks a call that was not sent, or that the server turned away unread.
+	// ErrNotRun marks a call that was never sent, or that the server rejected without processing it.
 	ErrNotRun = errors.New("it was not run")
-	// ErrUnusable marks a call that the server has taken, and whose answer cannot be passed on.
+	// ErrUnusable marks a call that the server accepted, but whose response cannot be forwarded.
 	ErrUnusable = errors.New("the server's answer cannot be used")
 
 	errTooLarge = fmt.Errorf("%w: it is larger than %d MiB", ErrUnusable, MaxMessageBytes>>20)
 	errNotJSON  = fmt.Errorf("%w: it is not JSON", ErrUnusable)
-	// errLinkLost is ErrNotRun where a new link may do better.
-	errLinkLost = fmt.Errorf("%w on this connection", ErrNotRun)
+	// errConnectionLost is an ErrNotRun after which a new connection may succeed.
+	errConnectionLost = fmt.Errorf("%w on this connection", ErrNotRun)
 )
 
-// Call is one request, with all its rounds.
+// Call is one request to a server. It takes several round trips if the server has questions for the caller.
 type Call struct {
 	Method string
 	Params map[string]any
-	// Traceparent is passed on, unless it is empty.
+	// Traceparent, unless it is empty, is sent in the request's _meta.
 	Traceparent string
-	// Header is sent to a server over HTTP.
+	// Header has extra headers for an HTTP server. A stdio server gets none.
 	Header http.Header
-	// Caller is nil if nobody can be told or asked anything.
+	// Caller is nil if there is no client to notify or to ask.
 	Caller Caller
-	// BeforeLarge, if set, is called before a large message is read from a server over HTTP. It may wait, and its error ends the call.
+	// BeforeLarge, if set, is called before a large message is read from an HTTP server, so that memory can be claimed
+	// for it. It may block, and its error ends the call.
 	BeforeLarge func() error
 }
 
-// Caller is whom a call is made for.
+// Caller is the MCP client on whose behalf a call is made.
 type Caller interface {
-	// Capabilities gives what it can be asked, by the capability's name.
+	// Capabilities returns the client's capabilities, by name. They say which questions it can be asked.
 	Capabilities() map[string]any
-	// Notify passes on the server's progress, or a line of its log.
+	// Notify forwards a progress notification or a log message from the server.
 	Notify(method string, params json.RawMessage)
-	// Ask puts the server's questions, and gives each one's answer under the same name.
+	// Ask forwards the server's questions, and returns each answer under its question's name.
 	Ask(ctx context.Context, questions map[string]Question) (map[string]json.RawMessage, error)
 }
 
-// Question is a server's request to a client.
+// Question is a request from a server to a client: an elicitation, a sampling request, or a request for its roots.
 type Question struct {
 	Method string          `json:"method"`
 	Params json.RawMessage `json:"params,omitzero"`
 }
 
-// CapabilityFor names what a client must have to be asked with each method.
+// CapabilityFor gives the capability that a client needs for each method of a Question.
 var CapabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
 
-// The notifications that belong to a call.
+// The methods of the notifications that are forwarded to a Caller.
 const (
 	Progress = "notifications/progress"
 	Log      = "notifications/message"
 )
 
+// encode marshals plain values and JSON that has already been parsed, which cannot fail. A duplicate name or invalid
+// Unicode in that JSON is left for the receiver to reject.
 func encode(value any) json.RawMessage {
-	// It is made of plain values, and of JSON that has been read. A fault in that is for its receiver to refuse.
-	encoded, _ := jsonv2.Marshal(value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	encoded, _ := jsonv2.Marshal(value,
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 	return encoded
 }

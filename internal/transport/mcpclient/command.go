@@ -14,7 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
-// DefaultMaxProcesses bounds the processes that one tenant has of one server.
+// DefaultMaxProcesses limits the processes that one tenant can have of one server, unless Command.MaxProcesses is set.
 const DefaultMaxProcesses = 64
 
 // The values of Command.ProcessPer.
@@ -23,30 +23,32 @@ const (
 	PerTenant = "tenant"
 )
 
-// Command is how a stdio server is started. It is a setting, so that the right to edit policy is not the right to run programs.
+// Command says how to start a stdio server. It is part of the settings and not of the policy, so that permission to
+// edit the policy is not permission to run programs.
 type Command struct {
 	ServerID string   `json:"server_id"`
 	Command  []string `json:"command"`
 	Dir      string   `json:"dir"`
-	// Env is all that the server is given: NAME=value, or NAME for the value that Remit has.
+	// Env is the server's whole environment. An entry is NAME=value, or NAME alone to pass on Remit's own value.
 	Env []string `json:"env"`
-	// CredentialVariable is the variable in which it is given the credential that the policy names.
+	// CredentialVariable is the environment variable in which the server receives the credential that the policy names.
 	CredentialVariable string `json:"credential_variable"`
-	// Sandbox is nil for the default one.
+	// Sandbox is nil for the default sandbox.
 	Sandbox *Sandbox `json:"sandbox"`
-	// ProcessPer is PerUser if it is empty.
+	// ProcessPer says who shares a process. The default is PerUser.
 	ProcessPer string `json:"process_per"`
-	// MaxProcesses is DefaultMaxProcesses if it is zero.
+	// MaxProcesses limits the processes of one tenant. The default is DefaultMaxProcesses.
 	MaxProcesses int `json:"max_processes"`
 }
 
-// Sandbox is written as its rules, or as the word none.
+// Sandbox is a server's confinement. The settings give it as an object of rules, or as the word "none".
 type Sandbox struct {
 	sandbox.Rules
 	None bool
 }
 
-// UnmarshalJSONFrom keeps the decoder's options, so that an unknown field among the rules is refused.
+// UnmarshalJSONFrom reads either form. It uses the decoder's own options, so that an unknown field in the rules is
+// rejected.
 func (s *Sandbox) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if decoder.PeekKind() != '"' {
 		return json.UnmarshalDecode(decoder, &s.Rules)
@@ -62,7 +64,7 @@ func (s *Sandbox) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// Check says what is wrong with the settings.
+// Check validates the settings. Its error reads as the rest of a sentence that starts with the entry's name.
 func (c *Command) Check() error {
 	isRelative := func(path string) bool { return !filepath.IsAbs(path) }
 	switch {
@@ -79,12 +81,14 @@ func (c *Command) Check() error {
 	}
 }
 
+// build returns the process to start, inside its sandbox if it has one.
 func (c *Command) build(secret string, protected sandbox.Protected) (*exec.Cmd, error) {
 	path, err := exec.LookPath(c.Command[0])
 	if err != nil {
 		return nil, err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
 	program := sandbox.Program{Path: path, Args: c.Command[1:], Dir: c.Dir, Env: c.environment(secret)}
@@ -95,11 +99,12 @@ func (c *Command) build(secret string, protected sandbox.Protected) (*exec.Cmd, 
 		return sandbox.Command(program, c.Sandbox.Rules, protected)
 	}
 	command := exec.Command(program.Path, program.Args...)
-	command.Dir, command.Env = program.Dir, program.Env
+	command.Dir = program.Dir
+	command.Env = program.Env
 	return command, nil
 }
 
-// environment is never nil, which would mean all of Remit's.
+// environment returns the server's variables. It never returns nil, which exec.Cmd takes to mean all of Remit's own.
 func (c *Command) environment(secret string) []string {
 	variables := []string{}
 	for _, entry := range c.Env {

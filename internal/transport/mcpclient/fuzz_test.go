@@ -53,10 +53,12 @@ func FuzzAMirroredArgumentIsAValidHeaderThatSaysTheSame(f *testing.F) {
 		if !utf8.ValidString(value) {
 			return
 		}
-		tool := &Definition{JSON: encode(map[string]any{"inputSchema": map[string]any{"properties": map[string]any{"a": map[string]string{"x-mcp-header": strings.ToValidUTF8(name, "?")}}}})}
+		property := map[string]string{"x-mcp-header": strings.ToValidUTF8(name, "?")}
+		tool := &Definition{JSON: encode(map[string]any{"inputSchema": map[string]any{"properties": map[string]any{"a": property}}})}
 		raw, _ := json.Marshal(map[string]string{"a": value})
 		header := http.Header{}
-		if tool.MirrorArguments(header, raw); (len(header) == 1) != httpguts.ValidHeaderFieldName(name) {
+		tool.MirrorArguments(header, raw)
+		if (len(header) == 1) != httpguts.ValidHeaderFieldName(name) {
 			t.Fatalf("the headers are %q", header)
 		}
 		for field, values := range header {

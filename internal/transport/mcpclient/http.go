@@ -23,17 +23,27 @@ import (
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	// resumePause is the wait before a stream that the server has ended early is taken up again.
-	resumePause = 250 * time.Millisecond
-	// maxRedirects bounds the redirects that one request follows.
+	// resumeDelay is the wait before resuming a stream that the server has closed early.
+	resumeDelay = 250 * time.Millisecond
+	// maxRedirects limits the redirects that one request follows.
 	maxRedirects = 3
+	// drainTimeout limits how long the rest of a stream is read after its response, so that its connection can be reused.
+	drainTimeout = time.Second
+	// endSessionTimeout limits the request that ends a session.
+	endSessionTimeout = time.Second
 )
 
-// httpTransport is Streamable HTTP.
+var (
+	errNoResponse = errors.New("it sent no answer")
+	errNotResumed = errors.New("its stream could not be resumed")
+)
+
+// httpTransport implements transport with MCP's Streamable HTTP.
 type httpTransport struct {
 	config *Config
-	// tokens is nil unless the server takes OAuth.
-	tokens  oauth2.TokenSource
+	// tokens is nil unless the server uses OAuth.
+	tokens oauth2.TokenSource
+	// session is the id that a legacy server assigned in its response to initialize, if it did.
 	session atomic.Pointer[string]
 }
 
@@ -45,7 +55,7 @@ func newHTTPTransport(config *Config) *httpTransport {
 	return t
 }
 
-// open sends a request. It follows a redirect that keeps the method and the origin, such as from /mcp to /mcp/.
+// open sends a request. It follows redirects that keep the method and the origin, such as one from /mcp to /mcp/.
 func (t *httpTransport) open(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
 	address := t.config.URL
 	for redirects := 0; ; redirects++ {
@@ -61,7 +71,8 @@ func (t *httpTransport) open(ctx context.Context, method string, body []byte, he
 	}
 }
 
-// redirectWithinOrigin returns where to send the request again, or "". No other origin may be given the credential.
+// redirectWithinOrigin returns the address to which a response redirects, or "" if there is none to follow. A redirect
+// to another origin is not followed, because the request carries the server's credential.
 func redirectWithinOrigin(response *http.Response) string {
 	if response.StatusCode != http.StatusTemporaryRedirect && response.StatusCode != http.StatusPermanentRedirect {
 		return ""
@@ -74,6 +85,7 @@ func redirectWithinOrigin(response *http.Response) string {
 	return to.String()
 }
 
+// openAt sends one HTTP request. Its error wraps ErrNotRun if the request cannot have arrived.
 func (t *httpTransport) openAt(ctx context.Context, method, address string, body []byte, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
@@ -93,7 +105,7 @@ func (t *httpTransport) openAt(ctx context.Context, method, address string, body
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
 		}
-		request.Header.Set("Authorization", "Bearer "+token.AccessToken) // MCP has no other scheme, whatever token_type says
+		request.Header.Set("Authorization", "Bearer "+token.AccessToken) // MCP allows no other scheme, whatever token_type says.
 	}
 	response, sent, err := outbound.Send(request)
 	if err != nil && !sent {
@@ -119,12 +131,14 @@ func (t *httpTransport) send(ctx context.Context, message jsonrpc.Message, heade
 	return statusError(response)
 }
 
+// statusError returns nil for a success. A redirect or a 4xx means that the call did not run, while after a 5xx it may
+// have.
 func statusError(response *http.Response) error {
 	switch status := response.StatusCode; {
 	case status < http.StatusMultipleChoices:
 		return nil
 	case status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusNotFound:
-		return fmt.Errorf("%w: it answered %d", errLinkLost, status) // its session, or the token, may have ended
+		return fmt.Errorf("%w: it answered %d", errConnectionLost, status) // The session or the token may have expired.
 	case status < http.StatusInternalServerError:
 		return fmt.Errorf("%w: it answered %d", ErrNotRun, status)
 	default:
@@ -132,85 +146,101 @@ func statusError(response *http.Response) error {
 	}
 }
 
-func (t *httpTransport) exchange(ctx context.Context, request *jsonrpc.Request, header http.Header, hear func(*jsonrpc.Request), beforeLarge func() error) (json.RawMessage, error) {
-	// The request outlives its context once it is answered, so that the rest of its stream is read and its connection kept.
-	streaming, cancel := context.WithCancel(context.WithoutCancel(ctx))
+func (t *httpTransport) roundTrip(
+	ctx context.Context, request *jsonrpc.Request, header http.Header, onMessage messageHandler, beforeLarge func() error,
+) (json.RawMessage, error) {
+	// Once the response has arrived, the HTTP request outlives ctx, so that the rest of its stream can be drained.
+	streamCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	response, err := t.post(streaming, request, header) //nolint:bodyclose // readAnswer does
+	response, err := t.post(streamCtx, request, header) //nolint:bodyclose // it is closed or drained below
 	if err == nil && request.Method == "initialize" && response.Header.Get(sessionHeader) != "" {
 		t.session.Store(new(response.Header.Get(sessionHeader)))
 	}
-	for resumed := ""; err == nil; {
-		answer, lastID, readErr := readAnswer(response, request.ID, hear, beforeLarge, cancel)
-		if answer != nil {
-			return resultOf(answer)
+	resumedAt := ""
+	for err == nil {
+		reply, lastEventID, readErr := readResponse(response, request.ID, onMessage, beforeLarge)
+		if reply != nil {
+			go drain(response.Body, cancel)
+			return resultOf(reply)
 		}
-		if err = readErr; resumed != "" && errors.Is(err, ErrNotRun) {
-			err = errors.New("its stream could not be resumed")
+		_ = response.Body.Close()
+		err = readErr
+		if resumedAt != "" && errors.Is(err, ErrNotRun) { // Only the resumption was rejected. The call itself was accepted.
+			err = errNotResumed
 		}
-		if lastID == "" || lastID == resumed || ctx.Err() != nil {
+		if lastEventID == "" || lastEventID == resumedAt || ctx.Err() != nil {
 			break
 		}
-		time.Sleep(resumePause)
-		resumed = lastID
-		header.Set("Last-Event-Id", resumed)
-		if response, err = t.open(streaming, http.MethodGet, nil, header); err != nil { //nolint:bodyclose // as above
-			err = errors.New("its stream could not be resumed")
+		time.Sleep(resumeDelay)
+		resumedAt = lastEventID
+		header.Set("Last-Event-Id", resumedAt)
+		response, err = t.open(streamCtx, http.MethodGet, nil, header) //nolint:bodyclose // as above
+		if err != nil {
+			err = errNotResumed
 		}
 	}
 	cancel()
 	return nil, errors.Join(err, ctx.Err())
 }
 
-// readAnswer reads up to the response with an id, and closes the body. Without one, it gives the place to resume from, if there is any.
-func readAnswer(response *http.Response, id jsonrpc.ID, hear func(*jsonrpc.Request), beforeLarge func() error, cancel func()) (answer *jsonrpc.Response, lastID string, err error) {
-	defer func() {
-		if answer == nil {
-			_ = response.Body.Close()
-			return
-		}
-		go func() {
-			defer time.AfterFunc(time.Second, cancel).Stop()
-			_, _ = io.Copy(io.Discard, response.Body)
-			_ = response.Body.Close()
-			cancel()
-		}()
-	}()
+// drain reads a body to its end and closes it, so that its connection can be reused. cancel ends the body's request.
+func drain(body io.ReadCloser, cancel func()) {
+	defer time.AfterFunc(drainTimeout, cancel).Stop()
+	_, _ = io.Copy(io.Discard, body)
+	_ = body.Close()
+	cancel()
+}
+
+// readResponse reads an HTTP body up to the JSON-RPC response with the given id, and passes the server's other messages to
+// onMessage. If a stream ends without that response, it returns an error and the id of the last event, if there was one,
+// from which the stream can be resumed. The request's bearer token is redacted from every message.
+func readResponse(
+	response *http.Response, id jsonrpc.ID, onMessage messageHandler, beforeLarge func() error,
+) (reply *jsonrpc.Response, lastEventID string, err error) {
 	_, token, _ := strings.Cut(response.Request.Header.Get("Authorization"), " ")
-	take := func(data []byte) bool {
-		for _, message := range decodeMessages(outbound.Redact(data, token)) {
-			switch message := message.(type) {
-			case *jsonrpc.Request:
-				hear(message)
-			case *jsonrpc.Response:
-				if message.ID == id {
-					answer = message
-				}
-			}
-		}
-		return answer != nil
-	}
-	errNoAnswer := errors.New("it sent no answer")
 	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: beforeLarge}
 	if !isEventStream(response) {
 		body, err := io.ReadAll(io.LimitReader(source, MaxMessageBytes+1))
 		if len(body) > MaxMessageBytes {
 			return nil, "", errTooLarge
-		} else if err != nil || take(body) {
-			return answer, "", err
 		}
-		return nil, "", cmp.Or(statusError(response), errNoAnswer)
+		if err != nil {
+			return nil, "", err
+		}
+		if reply := dispatch(outbound.Redact(body, token), id, onMessage); reply != nil {
+			return reply, "", nil
+		}
+		return nil, "", cmp.Or(statusError(response), errNoResponse)
 	}
-	for events := sse.NewReader(source, MaxMessageBytes); ; source.Restart() {
-		switch _, data, err := events.Next(); {
-		case errors.Is(err, sse.ErrTooLarge):
+	events := sse.NewReader(source, MaxMessageBytes)
+	for {
+		_, data, err := events.Next()
+		if errors.Is(err, sse.ErrTooLarge) {
 			return nil, "", errTooLarge
-		case len(data) > 0 && take(data):
-			return answer, "", nil
-		case err != nil:
-			return nil, events.LastID, cmp.Or(statusError(response), errNoAnswer)
+		}
+		if reply := dispatch(outbound.Redact(data, token), id, onMessage); reply != nil {
+			return reply, "", nil
+		}
+		if err != nil {
+			return nil, events.LastID, cmp.Or(statusError(response), errNoResponse)
+		}
+		source.Restart()
+	}
+}
+
+// dispatch passes the requests and notifications in a text to onMessage, and returns the response with the id, or nil.
+func dispatch(text []byte, id jsonrpc.ID, onMessage messageHandler) (reply *jsonrpc.Response) {
+	for _, message := range decodeMessages(text) {
+		switch message := message.(type) {
+		case *jsonrpc.Request:
+			onMessage(message)
+		case *jsonrpc.Response:
+			if message.ID == id {
+				reply = message
+			}
 		}
 	}
+	return reply
 }
 
 func isEventStream(response *http.Response) bool {
@@ -218,19 +248,23 @@ func isEventStream(response *http.Response) bool {
 	return strings.EqualFold(strings.TrimSpace(media), "text/event-stream")
 }
 
-func (t *httpTransport) listen(ctx context.Context, header http.Header, hear func(*jsonrpc.Request)) {
-	if response, err := t.open(ctx, http.MethodGet, nil, header); err == nil { //nolint:bodyclose // readAnswer does
-		_, _, _ = readAnswer(response, jsonrpc.ID{}, hear, nil, func() {})
+func (t *httpTransport) listen(ctx context.Context, header http.Header, onMessage messageHandler) {
+	response, err := t.open(ctx, http.MethodGet, nil, header)
+	if err != nil {
+		return
 	}
+	defer response.Body.Close()
+	_, _, _ = readResponse(response, jsonrpc.ID{}, onMessage, nil) // No response has the zero id, so this reads to the end.
 }
 
 func (t *httpTransport) isBroken() bool { return false }
 
+// close ends the legacy session, if there is one.
 func (t *httpTransport) close() {
 	if t.session.Load() == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), endSessionTimeout)
 	defer cancel()
 	if response, err := t.open(ctx, http.MethodDelete, nil, nil); err == nil {
 		_ = response.Body.Close()

@@ -22,13 +22,13 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func reach(t *testing.T, config Config) *Server {
+func newTestServer(t *testing.T, config Config) *Server {
 	server := New(config)
 	t.Cleanup(server.Close)
 	return server
 }
 
-// answering gzips every answer, in chunks, with MESSAGE in a frame standing for it.
+// answering returns a server that sends each response gzipped and chunked, in place of the word MESSAGE in the frame.
 func answering(media, frame string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var request testRequest
@@ -48,28 +48,28 @@ func answering(media, frame string) http.HandlerFunc {
 
 var answerPlainly = answering("application/json", "MESSAGE")
 
-func TestAnAnswerIsReadInEveryFormThatHTTPAllows(t *testing.T) {
+func TestAResponseIsReadInEveryFormThatHTTPAllows(t *testing.T) {
 	for media, frame := range map[string]string{
 		"Application/JSON; charset=UTF-8":   "\uFEFFMESSAGE\r\n",
 		"application/json":                  "[MESSAGE]",
 		"Text/Event-Stream ; Charset=utf-8": "\uFEFFdata:MESSAGE\r\r",
 		"text/event-stream":                 ": ping\r\n\r\nevent: ping\r\ndata: tick\r\n\r\nretry: 5\r\nevent: message\r\ndata: MESSAGE\r\n\r\n",
 	} {
-		server := reach(t, Config{URL: serve(t, answering(media, frame))})
-		if result, err := have(t, server, okMessage, 0); err != nil || result != `{"ok":"}"}` {
+		server := newTestServer(t, Config{URL: serve(t, answering(media, frame))})
+		if result, err := callWriting(t, server, okMessage, 0); err != nil || result != `{"ok":"}"}` {
 			t.Errorf("%s: %s, %v", media, result, err)
 		}
 	}
 }
 
 func TestAnErrorOfAnyShapeIsAnError(t *testing.T) {
-	server := reach(t, Config{URL: serve(t, answerPlainly)})
+	server := newTestServer(t, Config{URL: serve(t, answerPlainly)})
 	for written, want := range map[string]string{
 		`{"code":7,"message":"cut \ud83d","data":{"a":1,"a":1e999}}`: "7 cut \uFFFD {\"a\":1e999}",
 		`{"code":"404","message":{"en":"gone"}}`:                     `404 {"en":"gone"} `,
 		`"no disk"`:                                                  "-32603 no disk ",
 	} {
-		_, err := have(t, server, `{"jsonrpc":"2.0","id":ID,"result":null,"error":`+written+`}`, 0)
+		_, err := callWriting(t, server, `{"jsonrpc":"2.0","id":ID,"result":null,"error":`+written+`}`, 0)
 		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || fmt.Sprintf("%d %s %s", refusal.Code, refusal.Message, refusal.Data) != want {
 			t.Errorf("%s: %#v", written, err)
 		}
@@ -86,7 +86,7 @@ func TestARedirectIsFollowedOnlyWithinItsOrigin(t *testing.T) {
 		answerPlainly(w, r)
 	})
 	for path, works := range map[string]bool{"/mcp": true, "/loop": false, "/away": false} {
-		if _, err := have(t, reach(t, Config{URL: address + path}), okMessage, 0); (err == nil) != works || (!works && !errors.Is(err, ErrNotRun)) {
+		if _, err := callWriting(t, newTestServer(t, Config{URL: address + path}), okMessage, 0); (err == nil) != works || (!works && !errors.Is(err, ErrNotRun)) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
@@ -102,7 +102,8 @@ func withOAuth(t *testing.T, endpoint http.HandlerFunc) *Server {
 		}
 		answerPlainly(w, r)
 	})
-	return reach(t, Config{URL: address, OnlyLegacy: true, OAuth: &clientcredentials.Config{ClientID: "id", ClientSecret: clientSecret, TokenURL: serve(t, endpoint)}})
+	client := &clientcredentials.Config{ClientID: "id", ClientSecret: clientSecret, TokenURL: serve(t, endpoint)}
+	return newTestServer(t, Config{URL: address, OnlyLegacy: true, OAuth: client})
 }
 
 func refuseToken(w http.ResponseWriter, status int, code string) {
@@ -111,7 +112,7 @@ func refuseToken(w http.ResponseWriter, status int, code string) {
 	fmt.Fprintf(w, `{"error":%q,"error_description":%q}`, code, clientSecret)
 }
 
-func TestATokenIsGotInTheOneWayThatItsEndpointTakes(t *testing.T) {
+func TestATokenIsRequestedInTheOneVariantThatItsEndpointAccepts(t *testing.T) {
 	for _, credentials := range []string{"a%2Bb%2Fc%3Dsecret|", "|" + clientSecret, clientSecret + "|"} {
 		for _, takesResource := range []bool{true, false} {
 			var granted, refusedSince atomic.Int32
@@ -133,8 +134,9 @@ func TestATokenIsGotInTheOneWayThatItsEndpointTakes(t *testing.T) {
 				}
 				refusedSince.Add(granted.Load())
 			})
-			if _, err := have(t, server, okMessage, 0); err != nil || granted.Load() < 2 || refusedSince.Load() > 0 {
-				t.Errorf("%s, resource %v: %d tokens, and %d refusals after the first (%v)", credentials, takesResource, granted.Load(), refusedSince.Load(), err)
+			if _, err := callWriting(t, server, okMessage, 0); err != nil || granted.Load() < 2 || refusedSince.Load() > 0 {
+				t.Errorf("%s, resource %v: %d tokens, and %d refusals after the first (%v)",
+					credentials, takesResource, granted.Load(), refusedSince.Load(), err)
 			}
 		}
 	}
@@ -148,7 +150,7 @@ func TestResourceIsKeptWhenTheRefusalIsNotAboutIt(t *testing.T) {
 			}
 			refuseToken(w, status, code)
 		})
-		_, err := have(t, server, okMessage, 0)
+		_, err := callWriting(t, server, okMessage, 0)
 		if !errors.Is(err, ErrNotRun) || !strings.Contains(err.Error(), fmt.Sprint(status)) || strings.Contains(err.Error(), clientSecret) {
 			t.Errorf("after %d: %v", status, err)
 		}

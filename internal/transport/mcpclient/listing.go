@@ -18,23 +18,27 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/loosejson"
 )
 
-// Bounds on one of a server's lists.
 const (
-	MaxPages           = 1000
-	MaxListBytes       = 32 << 20
+	// MaxPages limits the pages that are fetched of one list.
+	MaxPages = 1000
+	// MaxListBytes limits the total size of one list's pages.
+	MaxListBytes = 32 << 20
+	// MaxDefinitionBytes limits one item of a list, in canonical form.
 	MaxDefinitionBytes = 256 << 10
-	listPatience       = 30 * time.Second
+	// listTimeout limits the time to fetch all the pages of one list.
+	listTimeout = 30 * time.Second
 )
 
-// Kind is one of a server's lists.
+// Kind describes one of the lists that a server offers.
 type Kind struct {
 	Method string
-	// Field holds the items, and Key names each.
+	// Field is the member of the result that holds the items, and Key is the member that identifies an item.
 	Field, Key string
+	// capability is the capability by which a server announces the list.
 	capability string
 }
 
-// The kinds.
+// The lists that MCP defines.
 var (
 	Tools     = Kind{"tools/list", "tools", "name", "tools"}
 	Prompts   = Kind{"prompts/list", "prompts", "name", "prompts"}
@@ -42,92 +46,108 @@ var (
 	Templates = Kind{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources"}
 )
 
-// Definition is an item of a list.
+// Definition is one item of a list: a tool, a prompt, a resource or a resource template.
 type Definition struct {
 	Name string
-	// JSON is all of it but its _meta, in canonical form. Hash is of that.
+	// JSON is the item in canonical form, without its _meta.
 	JSON json.RawMessage
+	// Hash is HashOf(JSON).
 	Hash string
 }
 
-// HashOf is the hash by which a definition is pinned.
+// HashOf returns the hash by which a policy pins a definition.
 func HashOf(canonical []byte) string {
 	sum := sha256.Sum256(canonical)
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-func (k Kind) define(members map[string]json.RawMessage) (*Definition, error) {
+func (k Kind) parseDefinition(members map[string]json.RawMessage) (*Definition, error) {
 	d := new(Definition)
 	delete(members, "_meta")
 	if jsonv2.Unmarshal(members[k.Key], &d.Name) != nil || d.Name == "" {
 		return nil, fmt.Errorf("an item has no %s", k.Key)
 	}
 	var err error
-	if d.JSON, err = arguments.Canonical(encode(members)); err != nil || len(d.JSON) > MaxDefinitionBytes {
+	d.JSON, err = arguments.Canonical(encode(members))
+	if err != nil || len(d.JSON) > MaxDefinitionBytes {
 		return nil, fmt.Errorf("%.100q is malformed, or larger than %d KiB", d.Name, MaxDefinitionBytes>>10)
 	}
 	d.Hash = HashOf(d.JSON)
 	return d, nil
 }
 
-// Listing is a list as a server gave it. It never changes.
+// Listing is one list as a server returned it. It is immutable once it has been fetched.
 type Listing struct {
-	// Version is the one that the server reports.
+	// Version is the version that the server reports for its software.
 	Version string
 	Items   []*Definition
-	// Fault is set if the list may lack something.
+	// Fault, if set, says why the list may be incomplete.
 	Fault error
 
-	byName  map[string]*Definition
-	askedAt time.Time
+	// byName has a nil entry for a name that is ambiguous.
+	byName      map[string]*Definition
+	requestedAt time.Time
 }
 
-// Find returns the item with a name, or nil.
+// Find returns the item with the given name, or nil.
 func (l *Listing) Find(name string) *Definition { return l.byName[name] }
 
-// add takes an item once. Of two that differ under one name, either could be the one that runs, so neither is found.
+// add ignores an exact duplicate. If two different items have the same name, either could be the one that runs, so Find
+// returns neither.
 func (l *Listing) add(d *Definition) {
-	switch earlier, known := l.byName[d.Name]; {
+	earlier, known := l.byName[d.Name]
+	switch {
 	case !known:
-		l.Items, l.byName[d.Name] = append(l.Items, d), d
+		l.Items = append(l.Items, d)
+		l.byName[d.Name] = d
 	case earlier != nil && earlier.Hash != d.Hash:
-		l.byName[d.Name], l.Fault = nil, fmt.Errorf("%.100q is listed twice, in different forms", d.Name)
+		l.byName[d.Name] = nil
+		l.Fault = fmt.Errorf("%.100q is listed twice, in different forms", d.Name)
 	}
 }
 
-func (l *link) fetch(kind Kind) (*Listing, error) {
-	ctx, cancel := context.WithTimeout(l.life, listPatience)
+// fetch requests every page of a list. If a page after the first fails, it returns the items so far, with Fault set.
+func (c *connection) fetch(kind Kind) (*Listing, error) {
+	ctx, cancel := context.WithTimeout(c.lifetime, listTimeout)
 	defer cancel()
-	listing := &Listing{Version: l.Version, byName: map[string]*Definition{}, askedAt: time.Now()}
-	if l.Capabilities[kind.capability] == nil && kind != Tools { // some servers have tools without saying so
+	listing := &Listing{Version: c.Version, byName: map[string]*Definition{}, requestedAt: time.Now()}
+	announced := c.Capabilities[kind.capability] != nil
+	if !announced && kind != Tools { // Some servers have tools without announcing them.
 		return listing, nil
 	}
-	params, cursors, size := map[string]any{}, map[string]bool{}, 0
+	params := map[string]any{}
+	seenCursors := map[string]bool{}
+	size := 0
 	for {
-		result, err := l.do(ctx, &Call{Method: kind.Method, Params: params})
+		result, err := c.do(ctx, &Call{Method: kind.Method, Params: params})
+		size += len(result)
 		var cursor *string
-		if size += len(result); err == nil {
+		if err == nil {
 			cursor, err = listing.addPage(kind, result)
 		}
+		firstPageFailed := err != nil && len(seenCursors) == 0
 		switch {
-		case err != nil && len(cursors) == 0 && (l.Capabilities[kind.capability] != nil || errors.Is(err, ErrNotRun)), errors.Is(err, errLinkLost):
+		case errors.Is(err, errConnectionLost), firstPageFailed && (announced || errors.Is(err, ErrNotRun)):
 			return nil, err
 		case err != nil:
 			listing.Fault = err
-		case cursor == nil:
-		case cursors[*cursor] && *cursor == "": // it is a valid cursor, but some servers mean that there is none
-		case cursors[*cursor]:
+		case cursor == nil: // This was the last page.
+		case seenCursors[*cursor] && *cursor == "": // An empty cursor is valid, but some servers use it to mean the end.
+		case seenCursors[*cursor]:
 			listing.Fault = errors.New("it gave the same cursor twice")
-		case len(cursors)+1 >= MaxPages || size > MaxListBytes:
+		case len(seenCursors)+1 >= MaxPages || size > MaxListBytes:
 			listing.Fault = fmt.Errorf("it has more than %d pages, or %d MiB", MaxPages, MaxListBytes>>20)
 		default:
-			cursors[*cursor], params["cursor"] = true, *cursor
+			seenCursors[*cursor] = true
+			params["cursor"] = *cursor
 			continue
 		}
 		return listing, nil
 	}
 }
 
+// addPage adds a page's items, and returns the cursor of the next page, or nil. It skips a malformed item, and sets
+// Fault.
 func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, err error) {
 	page := loosejson.Members(result)
 	var items []json.RawMessage
@@ -136,7 +156,7 @@ func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, er
 	}
 	l.Version = cmp.Or(versionInMeta(page["_meta"]), l.Version)
 	for _, item := range items {
-		if d, err := kind.define(loosejson.Members(item)); err != nil {
+		if d, err := kind.parseDefinition(loosejson.Members(item)); err != nil {
 			l.Fault = err
 		} else {
 			l.add(d)
@@ -148,51 +168,55 @@ func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, er
 	return new(loosejson.Text(page["nextCursor"])), nil
 }
 
-// lists remembers a link's listings.
-type lists struct {
+// listCache holds the last listing of each kind that a connection has fetched.
+type listCache struct {
 	fetching singleflight.Group
 
-	mu        sync.Mutex
-	last      map[Kind]*Listing
+	mu   sync.Mutex
+	last map[Kind]*Listing
+	// changedAt is when the lists were last invalidated.
 	changedAt time.Time
 }
 
-func (c *lists) outdate() {
+func (c *listCache) invalidate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.changedAt = time.Now()
 }
 
-// list returns a listing that was asked for since a time, and since the server last told of a change.
-func (l *link) list(ctx context.Context, kind Kind, since time.Time) (*Listing, error) {
-	c := &l.lists
-	c.mu.Lock()
-	listing := c.last[kind]
-	if c.changedAt.After(since) {
-		since = c.changedAt
+// list returns a listing that was requested no earlier than since, and no earlier than the last invalidation.
+func (c *connection) list(ctx context.Context, kind Kind, since time.Time) (*Listing, error) {
+	cache := &c.lists
+	cache.mu.Lock()
+	listing := cache.last[kind]
+	if cache.changedAt.After(since) {
+		since = cache.changedAt
 	}
-	c.mu.Unlock()
-	for listing == nil || listing.askedAt.Before(since) {
+	cache.mu.Unlock()
+	// This repeats if the fetch that it joins was already under way before since.
+	for listing == nil || listing.requestedAt.Before(since) {
 		var err error
-		if listing, err = shared(ctx, &c.fetching, kind.Method, func() (*Listing, error) { return l.refresh(kind) }); err != nil {
+		listing, err = doShared(ctx, &cache.fetching, kind.Method, func() (*Listing, error) { return c.refresh(kind) })
+		if err != nil {
 			return nil, err
 		}
 	}
 	return listing, nil
 }
 
-func (l *link) refresh(kind Kind) (*Listing, error) {
-	listing, err := l.fetch(kind)
-	if err == nil {
-		l.lists.mu.Lock()
-		defer l.lists.mu.Unlock()
-		l.lists.last[kind] = listing
+func (c *connection) refresh(kind Kind) (*Listing, error) {
+	listing, err := c.fetch(kind)
+	if err != nil {
+		return nil, err
 	}
-	return listing, err
+	c.lists.mu.Lock()
+	defer c.lists.mu.Unlock()
+	c.lists.last[kind] = listing
+	return listing, nil
 }
 
-// shared waits for work that others may wait for too, and that goes on if this caller gives up.
-func shared[T any](ctx context.Context, group *singleflight.Group, name string, work func() (T, error)) (result T, err error) {
+// doShared runs work once for all concurrent callers. The work continues if this caller's context ends.
+func doShared[T any](ctx context.Context, group *singleflight.Group, name string, work func() (T, error)) (result T, err error) {
 	select {
 	case done := <-group.DoChan(name, func() (any, error) { return work() }):
 		result, _ = done.Val.(T)

@@ -11,8 +11,9 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/loosejson"
 )
 
-// decodeMessages reads a message or a batch, and skips whatever is not JSON-RPC.
-// All that a server sends comes through here, so the messages hold strict JSON, in memory of their own.
+// decodeMessages decodes a message or a batch, and skips whatever is not JSON-RPC. Everything that a server sends
+// passes through here, so the rest of the package can rely on messages that hold strict JSON and share no memory with
+// text.
 func decodeMessages(text []byte) (messages []jsonrpc.Message) {
 	repaired, ok := loosejson.Repair(text)
 	if !ok {
@@ -30,12 +31,13 @@ func decodeMessages(text []byte) (messages []jsonrpc.Message) {
 	return messages
 }
 
-// elementsOf returns nil for a value that is no array.
+// elementsOf returns an array's elements, or nil for any other value.
 func elementsOf(array json.RawMessage) (elements []json.RawMessage) {
 	_ = jsonv2.Unmarshal(array, &elements)
 	return elements
 }
 
+// decodeMessage returns nil if the members are not those of a request, a notification or a response.
 func decodeMessage(members map[string]json.RawMessage) jsonrpc.Message {
 	id, err := decodeID(members["id"])
 	method := loosejson.Text(members["method"])
@@ -66,29 +68,34 @@ func decodeID(value json.RawMessage) (jsonrpc.ID, error) {
 	}
 }
 
-// decodeError gives an error of any shape the integer code and the message that clients insist on.
+// decodeError converts an error of any shape to one with an integer code and a message, which clients require.
 func decodeError(value json.RawMessage) *jsonrpc.Error {
 	members := loosejson.Members(value)
-	refusal := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: loosejson.Text(members["message"]), Data: members["data"]}
+	rpcErr := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: loosejson.Text(members["message"]), Data: members["data"]}
 	if code, err := strconv.ParseInt(loosejson.Text(members["code"]), 10, 64); err == nil {
-		refusal.Code = code
+		rpcErr.Code = code
 	}
 	if members["message"] == nil {
-		refusal.Message = loosejson.Text(value)
+		rpcErr.Message = loosejson.Text(value)
 	}
-	return refusal
+	return rpcErr
 }
+
+// versionAndID matches the members "jsonrpc" and "id" in either order, and captures the id.
+const versionAndID = `(?:"jsonrpc":\s*"2\.0",\s*"id":\s*(\d+)|"id":\s*(\d+),\s*"jsonrpc":\s*"2\.0")`
 
 // SDKs write a response's id either before its result or after it.
 var (
-	idBeforeResult = regexp.MustCompile(`^\{\s*(?:"jsonrpc":\s*"2\.0",\s*"id":\s*(\d+)|"id":\s*(\d+),\s*"jsonrpc":\s*"2\.0"),\s*"(?:result|error)"`)
-	idAfterResult  = regexp.MustCompile(`(?s)^\{\s*"(?:result|error)".*(?:"jsonrpc":\s*"2\.0",\s*"id":\s*(\d+)|"id":\s*(\d+),\s*"jsonrpc":\s*"2\.0")\s*\}$`)
+	idBeforeResult = regexp.MustCompile(`^\{\s*` + versionAndID + `,\s*"(?:result|error)"`)
+	idAfterResult  = regexp.MustCompile(`(?s)^\{\s*"(?:result|error)".*` + versionAndID + `\s*\}$`)
 )
 
-// failedResponse returns a response that ends the call which an unreadable text answers, or nil if the text does not show one.
+// failedResponse looks for a response's id at the ends of a text that could not be decoded. If it finds one, it returns
+// an error response with that id, so that the call fails at once and does not wait for its timeout. Otherwise it
+// returns nil.
 func failedResponse(text []byte, cause error) *jsonrpc.Response {
 	for _, pattern := range []*regexp.Regexp{idBeforeResult, idAfterResult} {
-		if found := pattern.FindSubmatch(endsOf(text)); found != nil {
+		if found := pattern.FindSubmatch(headAndTail(text)); found != nil {
 			id, _ := jsonrpc.MakeID(json.Number(string(found[1]) + string(found[2])))
 			return &jsonrpc.Response{ID: id, Error: cause}
 		}

@@ -16,35 +16,39 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
-// tokenTimeout bounds all the requests for one token.
+// tokenTimeout limits all the attempts to get one token.
 const tokenTimeout = 30 * time.Second
 
-// clientAuth is a way to send a client's id and secret.
+// clientAuth is a way to send an OAuth client's id and secret.
 type clientAuth uint8
 
 const (
-	// encodedBasic is HTTP Basic with both parts form-encoded first, as RFC 6749 says.
+	// encodedBasic is HTTP Basic with both parts form-encoded first, as RFC 6749 requires.
 	encodedBasic clientAuth = iota
+	// inBody sends both as form parameters.
 	inBody
-	// plainBasic is for endpoints that do not undo that encoding.
+	// plainBasic is HTTP Basic without the form encoding, for endpoints that do not decode it.
 	plainBasic
 )
 
-// tokenRequest is one way to ask for a token. MCP requires the parameter resource, but some endpoints refuse it.
+// tokenRequest is one variant of the request for a token. MCP requires the "resource" parameter, but some endpoints
+// reject it.
 type tokenRequest struct {
 	auth         clientAuth
 	omitResource bool
 }
 
-// tokenSource finds by trial what its endpoint takes. It is not safe for concurrent use; oauth2.ReuseTokenSource makes it so.
+// tokenSource gets tokens with the client credentials grant, and tries variants until its endpoint accepts one. It is
+// not safe for concurrent use by itself; oauth2.ReuseTokenSource serializes the calls.
 type tokenSource struct {
 	client   clientcredentials.Config
 	resource string
-	// accepted is the way that last gave a token, or nil.
+	// accepted is the variant that last succeeded, or nil.
 	accepted *tokenRequest
 }
 
-// Token leaves out resource only after every way to authenticate has failed with it, since it narrows what the token is good for.
+// Token implements oauth2.TokenSource. It omits "resource" only after every way to authenticate has failed with it,
+// because that parameter restricts the token to this server.
 func (s *tokenSource) Token() (*oauth2.Token, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), tokenTimeout)
 	defer cancel()
@@ -53,47 +57,49 @@ func (s *tokenSource) Token() (*oauth2.Token, error) {
 			return token, nil
 		}
 	}
-	ways := []tokenRequest{{auth: encodedBasic}, {auth: inBody}}
+	variants := []tokenRequest{{auth: encodedBasic}, {auth: inBody}}
 	if credentials := s.client.ClientID + s.client.ClientSecret; url.QueryEscape(credentials) != credentials {
-		ways = append(ways, tokenRequest{auth: plainBasic})
+		variants = append(variants, tokenRequest{auth: plainBasic})
 	}
-	var answers []string
-	for len(ways) > 0 {
-		way := ways[0]
-		ways = ways[1:]
-		token, err := s.request(ctx, way)
+	var refusals []string
+	for len(variants) > 0 {
+		variant := variants[0]
+		variants = variants[1:]
+		token, err := s.request(ctx, variant)
 		if err == nil {
-			s.accepted = &way
+			s.accepted = &variant
 			return token, nil
 		}
 		refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 		if !refused {
 			return nil, err
 		}
-		if !way.omitResource && mayConcernResource(refusal) {
-			ways = append(ways, tokenRequest{auth: way.auth, omitResource: true})
+		if !variant.omitResource && mayConcernResource(refusal) {
+			variants = append(variants, tokenRequest{auth: variant.auth, omitResource: true})
 		}
-		answers = append(answers, describeRefusal(refusal))
+		refusals = append(refusals, describeRefusal(refusal))
 	}
-	return nil, fmt.Errorf("its token_url answered %q", slices.Compact(answers))
+	return nil, fmt.Errorf("its token_url answered %q", slices.Compact(refusals))
 }
 
-func (s *tokenSource) request(ctx context.Context, way tokenRequest) (*oauth2.Token, error) {
-	config, sender := s.client, *outbound.Client
+func (s *tokenSource) request(ctx context.Context, variant tokenRequest) (*oauth2.Token, error) {
+	config := s.client
+	sender := *outbound.Client
 	config.AuthStyle = oauth2.AuthStyleInHeader
-	switch way.auth {
+	switch variant.auth {
 	case inBody:
 		config.AuthStyle = oauth2.AuthStyleInParams
 	case plainBasic:
 		sender.Transport = basicAuth{config.ClientID, config.ClientSecret}
 	}
-	if !way.omitResource {
+	if !variant.omitResource {
 		config.EndpointParams = url.Values{"resource": {s.resource}}
 	}
 	return config.Token(context.WithValue(ctx, oauth2.HTTPClient, &sender))
 }
 
-// mayConcernResource is false for an outage, a rate limit and a refusal of the credentials.
+// mayConcernResource reports whether a refusal could be caused by the "resource" parameter. An outage, a rate limit and
+// a rejection of the credentials cannot.
 func mayConcernResource(refusal *oauth2.RetrieveError) bool {
 	status := refusal.Response.StatusCode
 	return status < http.StatusInternalServerError && status != http.StatusTooManyRequests && refusal.ErrorCode != "invalid_client"
@@ -101,7 +107,8 @@ func mayConcernResource(refusal *oauth2.RetrieveError) bool {
 
 var standardErrorCode = regexp.MustCompile(`^(invalid_(request|client|grant|scope|target)|unauthorized_client|unsupported_grant_type|access_denied)$`)
 
-// describeRefusal repeats none of the endpoint's own text, which can quote the client's secret.
+// describeRefusal returns the status and any standard error code. The endpoint's own text can quote the client's
+// secret, so none of it is repeated.
 func describeRefusal(refusal *oauth2.RetrieveError) string {
 	if standardErrorCode.MatchString(refusal.ErrorCode) {
 		return fmt.Sprint(refusal.Response.StatusCode, " ", refusal.ErrorCode)
@@ -109,7 +116,7 @@ func describeRefusal(refusal *oauth2.RetrieveError) string {
 	return fmt.Sprint(refusal.Response.StatusCode)
 }
 
-// basicAuth sends credentials as they are, in place of the library's encoded ones.
+// basicAuth is an http.RoundTripper that replaces the library's form-encoded credentials with plain ones.
 type basicAuth struct{ id, secret string }
 
 func (b basicAuth) RoundTrip(request *http.Request) (*http.Response, error) {

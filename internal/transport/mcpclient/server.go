@@ -15,146 +15,163 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
-// restartPause is the least time between two tries to start a program that fails.
-const restartPause = time.Second
+// restartDelay is the minimum time between a stdio server's failure to start and the next attempt.
+const restartDelay = time.Second
 
-// Config says how a server is reached: at URL, or else by Command.
+// Config says how to reach a server: by starting Command if that is set, and otherwise at URL.
 type Config struct {
 	URL string
 	// Header is sent with every request.
 	Header http.Header
-	// OAuth is completed with the parameter resource, and a way to authenticate.
+	// OAuth, if set, is the client that gets the server's tokens. The "resource" parameter and the style of
+	// authentication are filled in by this package.
 	OAuth *clientcredentials.Config
 
 	Command *Command
-	// Secret is the credential that the command is given.
+	// Secret is the credential that Command receives.
 	Secret string
-	// Protected is what the command's sandbox keeps from it.
+	// Protected lists the paths that Command's sandbox must keep safe.
 	Protected sandbox.Protected
 
-	// MayAsk lists the capabilities of callers that the server may use.
+	// MayAsk lists the client capabilities that the server may use, such as elicitation.
 	MayAsk []string
-	// OnlyLegacy skips the modern revision.
+	// OnlyLegacy skips the probe for the modern revision.
 	OnlyLegacy bool
-	// OnChange is called when the server tells of a change in a list.
+	// OnChange is called when the server announces a change to one of its lists.
 	OnChange func()
 }
 
-// Server is one MCP server. It connects when it is first used, and again when it must. It is safe for concurrent use.
+// Server is a client of one MCP server. It connects on first use, and reconnects when the connection is lost. It is
+// safe for concurrent use.
 type Server struct {
 	config     Config
 	connecting singleflight.Group
-	life       context.Context
-	end        context.CancelFunc
-
-	mu       sync.Mutex
-	link     *link
+	// lifetime is cancelled by Close.
+	lifetime context.Context
+	cancel   context.CancelFunc
+	// failedAt is when connect last failed. Only connect uses it.
 	failedAt time.Time
+
+	mu   sync.Mutex
+	conn *connection
 }
 
-// New starts nothing yet.
+// New returns a Server that has not connected yet.
 func New(config Config) *Server {
 	s := &Server{config: config}
-	s.life, s.end = context.WithCancel(context.Background())
+	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	return s
 }
 
-// Close ends the session, or the process, for good.
+// Close ends the session or the process. The Server cannot be used afterwards.
 func (s *Server) Close() {
-	s.end()
-	_, _, _ = s.connecting.Do("", func() (any, error) { return s.connect() }) // waits for a start that is under way
-	if l := s.replace(nil); l != nil {
-		l.close()
+	s.cancel()
+	_, _, _ = s.connecting.Do("", func() (any, error) { return s.connect() }) // This waits for an attempt that is under way.
+	if c := s.swap(nil); c != nil {
+		c.close()
 	}
 }
 
-func (s *Server) replace(l *link) (earlier *link) {
+func (s *Server) swap(c *connection) (previous *connection) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	earlier, s.link = s.link, l
-	return earlier
+	previous = s.conn
+	s.conn = c
+	return previous
 }
 
-func (s *Server) current() *link {
+// current returns the connection, or nil if there is none or it has broken.
+func (s *Server) current() *connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.link != nil && s.link.isBroken() {
-		s.link.end()
-		s.link = nil
+	if s.conn != nil && s.conn.isBroken() {
+		s.conn.cancel()
+		s.conn = nil
 	}
-	return s.link
+	return s.conn
 }
 
-// connect never runs twice at once.
-func (s *Server) connect() (*link, error) {
-	if l := s.current(); l != nil || s.life.Err() != nil {
-		return l, s.life.Err()
+// connect returns the current connection, or makes one. It must be called through s.connecting, which serializes it.
+func (s *Server) connect() (*connection, error) {
+	if c := s.current(); c != nil || s.lifetime.Err() != nil {
+		return c, s.lifetime.Err()
 	}
 	if s.config.Command != nil {
-		time.Sleep(restartPause - time.Since(s.failedAt))
+		time.Sleep(restartDelay - time.Since(s.failedAt))
 	}
-	l, err := connect(s.life, &s.config)
+	c, err := connect(s.lifetime, &s.config)
 	if err != nil {
 		s.failedAt = time.Now()
 		return nil, err
 	}
-	s.replace(l)
-	return l, nil
+	s.swap(c)
+	return c, nil
 }
 
-// use runs work on the link, and once more on a new one if the server has turned it away unread.
-func (s *Server) use(ctx context.Context, work func(*link) error) (err error) {
+// discard closes a connection, unless another call has already replaced it.
+func (s *Server) discard(c *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn == c {
+		s.conn = nil
+		go c.close()
+	}
+}
+
+// withConnection runs work on the connection. If that fails with errConnectionLost, the server has not processed the
+// request, so work is run once more on a new connection.
+func (s *Server) withConnection(ctx context.Context, work func(*connection) error) (err error) {
 	for range 2 {
-		l := s.current()
-		if l == nil {
-			if l, err = shared(ctx, &s.connecting, "", s.connect); err != nil {
+		c := s.current()
+		if c == nil {
+			c, err = doShared(ctx, &s.connecting, "", s.connect)
+			if err != nil {
 				return fmt.Errorf("%w: %w", ErrNotRun, err)
 			}
 		}
-		if err = work(l); !errors.Is(err, errLinkLost) {
-			break
+		err = work(c)
+		if !errors.Is(err, errConnectionLost) {
+			return err
 		}
-		s.mu.Lock()
-		if s.link == l {
-			s.link = nil
-			go l.close()
-		}
-		s.mu.Unlock()
+		s.discard(c)
 	}
 	return err
 }
 
-// List returns a list that the server was asked for no longer ago than maxAge.
+// List returns one of the server's lists. It may come from a cache, if that is no older than maxAge.
 func (s *Server) List(ctx context.Context, kind Kind, maxAge time.Duration) (listing *Listing, err error) {
 	since := time.Now().Add(-maxAge)
-	err = s.use(ctx, func(l *link) (err error) {
-		listing, err = l.list(ctx, kind, since)
+	err = s.withConnection(ctx, func(c *connection) (err error) {
+		listing, err = c.list(ctx, kind, since)
 		return err
 	})
 	return listing, err
 }
 
-// Do makes a call at most once.
+// Do makes a call, which the server runs at most once. See ErrNotRun for what an error says about whether it ran.
 func (s *Server) Do(ctx context.Context, call *Call) (result json.RawMessage, err error) {
-	err = s.use(ctx, func(l *link) (err error) {
-		result, err = l.do(ctx, call)
+	err = s.withConnection(ctx, func(c *connection) (err error) {
+		result, err = c.do(ctx, call)
 		return err
 	})
 	return result, err
 }
 
-// DoIf is Do, if check accepts the list of the very connection on which the call would be sent.
-func (s *Server) DoIf(ctx context.Context, call *Call, kind Kind, maxAge time.Duration, check func(*Listing) error) (result json.RawMessage, err error) {
+// DoIf is like Do, but first passes a list to check, and sends nothing if that returns an error. The list is from the
+// same connection that the call is sent on, so a pin is checked again if the server has restarted.
+func (s *Server) DoIf(
+	ctx context.Context, call *Call, kind Kind, maxAge time.Duration, check func(*Listing) error,
+) (result json.RawMessage, err error) {
 	since := time.Now().Add(-maxAge)
-	err = s.use(ctx, func(l *link) error {
-		listing, err := l.list(ctx, kind, since)
+	err = s.withConnection(ctx, func(c *connection) error {
+		listing, err := c.list(ctx, kind, since)
 		if err == nil {
 			err = check(listing)
 		}
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrNotRun, err)
 		}
-		result, err = l.do(ctx, call)
+		result, err = c.do(ctx, call)
 		return err
 	})
 	return result, err

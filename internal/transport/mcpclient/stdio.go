@@ -20,36 +20,43 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
-// maxUnheard bounds the messages that wait for one slow caller. Further ones are dropped, so that it holds up no other.
-const maxUnheard = 256
+const (
+	// maxQueuedMessages limits the messages that wait for one slow caller. Further ones are dropped, so that one caller
+	// cannot block the others.
+	maxQueuedMessages = 256
+	// exitTimeout is how long a process is given to exit before each signal.
+	exitTimeout = 2 * time.Second
+	// writeGracePeriod is how long a write may go on after its context has ended.
+	writeGracePeriod = time.Second
+	// maxTailBytes limits how much of a process's other output is kept for error messages.
+	maxTailBytes = 1 << 10
+)
 
-// exitTimeout is how long a process is given to exit before each signal.
-const exitTimeout = 2 * time.Second
-
-// process is a server that speaks on its standard input and output.
+// process implements transport for a server that runs as a child process, and speaks on its standard input and output.
 type process struct {
 	command *exec.Cmd
 	stdin   io.WriteCloser
-	// writing is held while a message is written, so that no two are mixed.
+	// writing is held while a message is written, so that messages are never interleaved.
 	writing sync.Mutex
-	// output is the end of what it has written beside messages, to either stream.
+	// output keeps the end of whatever the process has written to either stream that is not a message.
 	output *tail
-	// stop ends the process and all that it has started, and returns how it ended.
+	// stop calls terminate once, and returns its result every time.
 	stop func() error
-	// broken is closed once its output has ended, for the cause.
+	// broken is closed when the process's output has ended. cause then says why.
 	broken chan struct{}
 	cause  error
 
-	mu      sync.Mutex
-	waiting map[jsonrpc.ID]*awaited
-	// loose gets the messages that belong to no request.
-	loose chan *jsonrpc.Request
+	mu    sync.Mutex
+	pexit map[jsonrpc.ID]*pexitRequest
+	// unsolicited receives the messages that belong to no request.
+	unsolicited chan *jsonrpc.Request
 }
 
-type awaited struct {
+// pexitRequest is a request that is pexit for its response.
+type pexitRequest struct {
 	method   string
 	messages chan *jsonrpc.Request
-	answer   chan *jsonrpc.Response
+	response chan *jsonrpc.Response
 }
 
 func startProcess(config *Config) (*process, error) {
@@ -58,9 +65,15 @@ func startProcess(config *Config) (*process, error) {
 		return nil, err
 	}
 	p := &process{
-		command: command, output: new(tail), broken: make(chan struct{}), waiting: map[jsonrpc.ID]*awaited{}, loose: make(chan *jsonrpc.Request, maxUnheard),
+		command:     command,
+		output:      new(tail),
+		broken:      make(chan struct{}),
+		pexit:       map[jsonrpc.ID]*pexitRequest{},
+		unsolicited: make(chan *jsonrpc.Request, maxQueuedMessages),
 	}
-	command.Stderr, command.WaitDelay, command.SysProcAttr = p.output, time.Second, &syscall.SysProcAttr{Setpgid: true}
+	command.Stderr = p.output
+	command.WaitDelay = time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // With its own process group, its children can be signalled too.
 	p.stop = sync.OnceValue(p.terminate)
 	p.stdin, err = command.StdinPipe()
 	if err != nil {
@@ -77,7 +90,8 @@ func startProcess(config *Config) (*process, error) {
 	return p, nil
 }
 
-// terminate closes the process's input, and then signals it for as long as it stays, as MCP asks.
+// terminate shuts the process down as MCP specifies: it closes its input, and then sends SIGTERM and SIGKILL if it
+// stays. Finally it kills whatever is left of the process group. It returns how the process exited.
 func (p *process) terminate() error {
 	group := -p.command.Process.Pid
 	_ = p.stdin.Close()
@@ -90,28 +104,31 @@ func (p *process) terminate() error {
 	return err
 }
 
+// read handles the process's output until that ends, and then marks the process as broken.
 func (p *process) read(lines *LineReader) {
 	for {
-		text, isCut, err := lines.Next()
+		text, truncated, err := lines.Next()
 		if err != nil {
-			ending := cmp.Or(p.stop(), err)
-			p.cause = fmt.Errorf("its process has ended (%w): %s", ending, p.output)
+			exit := cmp.Or(p.stop(), err)
+			p.cause = fmt.Errorf("its process has ended (%w): %s", exit, p.output)
 			if sandbox.Failed(p.output.String()) {
 				p.cause = fmt.Errorf("its sandbox could not be made (%s); %s", p.output, sandbox.Advice)
 			}
 			close(p.broken)
 			return
 		}
-		p.take(text, isCut)
+		p.handleOutput(text, truncated)
 	}
 }
 
-// take routes the messages in a text. An answer that cannot be read fails its own call at once, and no other.
-func (p *process) take(text []byte, isCut bool) {
+// handleOutput routes the messages in one text. A response that cannot be decoded fails its own call at once, and no
+// other.
+func (p *process) handleOutput(text []byte, truncated bool) {
 	var messages []jsonrpc.Message
-	fault := errTooLarge
-	if !isCut {
-		messages, fault = decodeMessages(text), errNotJSON
+	cause := errTooLarge
+	if !truncated {
+		messages = decodeMessages(text)
+		cause = errNotJSON
 	}
 	for _, message := range messages {
 		p.route(message)
@@ -119,7 +136,7 @@ func (p *process) take(text []byte, isCut bool) {
 	if len(messages) > 0 || len(text) == 0 {
 		return
 	}
-	if failed := failedResponse(text, fault); failed != nil {
+	if failed := failedResponse(text, cause); failed != nil {
 		p.route(failed)
 	} else {
 		_, _ = p.output.Write(append(text, '\n'))
@@ -131,56 +148,58 @@ func (p *process) route(message jsonrpc.Message) {
 	defer p.mu.Unlock()
 	switch message := message.(type) {
 	case *jsonrpc.Response:
-		if call := p.waiting[message.ID]; call != nil {
-			delete(p.waiting, message.ID)
-			call.answer <- message
+		if call := p.pexit[message.ID]; call != nil {
+			delete(p.pexit, message.ID)
+			call.response <- message
 		}
 	case *jsonrpc.Request:
-		if call := p.waiting[message.ID]; call != nil && call.method == message.Method {
-			return // the server has printed the request that it was sent
+		if call := p.pexit[message.ID]; call != nil && call.method == message.Method {
+			return // The server has only echoed the request that it was sent.
 		}
 		select {
-		case p.hearerOf(message) <- message:
+		case p.queueFor(message) <- message:
 		default:
 		}
 	}
 }
 
-// hearerOf finds the call that a message belongs to. Only progress says so itself. A question goes to a call only if
-// there is no other, and a line of the log to none, since either could be about another caller's data.
-func (p *process) hearerOf(message *jsonrpc.Request) chan *jsonrpc.Request {
+// queueFor returns the queue of the call that a message belongs to. Only a progress notification names its call. A
+// question goes to a call only if that is the only one pending, and a log message goes to no caller, because either
+// could reveal another caller's data. p.mu must be held.
+func (p *process) queueFor(message *jsonrpc.Request) chan *jsonrpc.Request {
 	var progress struct {
 		Token float64 `json:"progressToken"`
 	}
 	if message.Method == Progress && jsonv2.Unmarshal(message.Params, &progress) == nil {
-		if id, _ := jsonrpc.MakeID(progress.Token); p.waiting[id] != nil {
-			return p.waiting[id].messages
+		if id, _ := jsonrpc.MakeID(progress.Token); p.pexit[id] != nil {
+			return p.pexit[id].messages
 		}
 	}
-	var calls []*awaited
-	for _, call := range p.waiting {
-		listens := call.method == "subscriptions/listen"
-		if listens && !message.IsCall() {
-			return call.messages
-		} else if !listens {
+	var calls []*pexitRequest
+	for _, call := range p.pexit {
+		if call.method != "subscriptions/listen" {
 			calls = append(calls, call)
+		} else if !message.IsCall() {
+			return call.messages
 		}
 	}
 	if message.IsCall() && len(calls) == 1 {
 		return calls[0].messages
 	}
-	return p.loose
+	return p.unsolicited
 }
 
-func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http.Header, hear func(*jsonrpc.Request), _ func() error) (json.RawMessage, error) {
-	call := &awaited{request.Method, make(chan *jsonrpc.Request, maxUnheard), make(chan *jsonrpc.Response, 1)}
+func (p *process) roundTrip(
+	ctx context.Context, request *jsonrpc.Request, _ http.Header, onMessage messageHandler, _ func() error,
+) (json.RawMessage, error) {
+	call := &pexitRequest{request.Method, make(chan *jsonrpc.Request, maxQueuedMessages), make(chan *jsonrpc.Response, 1)}
 	p.mu.Lock()
-	p.waiting[request.ID] = call
+	p.pexit[request.ID] = call
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.waiting, request.ID)
+		delete(p.pexit, request.ID)
 	}()
 	if err := p.send(ctx, request, nil); err != nil {
 		return nil, err
@@ -188,14 +207,14 @@ func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http
 	for {
 		select {
 		case message := <-call.messages:
-			hear(message)
-		case answer := <-call.answer:
+			onMessage(message)
+		case response := <-call.response:
 			for len(call.messages) > 0 {
-				hear(<-call.messages)
+				onMessage(<-call.messages)
 			}
-			return resultOf(answer)
+			return resultOf(response)
 		case <-p.broken:
-			if len(call.answer) == 0 {
+			if len(call.response) == 0 {
 				return nil, p.cause
 			}
 		case <-ctx.Done():
@@ -204,7 +223,8 @@ func (p *process) exchange(ctx context.Context, request *jsonrpc.Request, _ http
 	}
 }
 
-// send ends a process that takes in nothing until the context ends, since half a message cannot be taken back.
+// send writes one message. If the write is still blocked after the context has ended, the process is stopped, because
+// half a message cannot be taken back.
 func (p *process) send(ctx context.Context, message jsonrpc.Message, _ http.Header) error {
 	if err := ctx.Err(); err != nil {
 		return errors.Join(ErrNotRun, err)
@@ -220,14 +240,14 @@ func (p *process) send(ctx context.Context, message jsonrpc.Message, _ http.Head
 	case <-ctx.Done():
 		select {
 		case err = <-written:
-		case <-time.After(time.Second):
+		case <-time.After(writeGracePeriod):
 			go p.close()
 			return ctx.Err()
 		}
 	}
 	if err != nil {
 		p.close()
-		return fmt.Errorf("%w: %w", errLinkLost, p.cause)
+		return fmt.Errorf("%w: %w", errConnectionLost, p.cause)
 	}
 	return nil
 }
@@ -239,11 +259,11 @@ func (p *process) write(line []byte) error {
 	return err
 }
 
-func (p *process) listen(ctx context.Context, _ http.Header, hear func(*jsonrpc.Request)) {
+func (p *process) listen(ctx context.Context, _ http.Header, onMessage messageHandler) {
 	for {
 		select {
-		case message := <-p.loose:
-			hear(message)
+		case message := <-p.unsolicited:
+			onMessage(message)
 		case <-p.broken:
 			return
 		case <-ctx.Done():
@@ -266,18 +286,18 @@ func (p *process) close() {
 	<-p.broken
 }
 
-// tail keeps the end of what a process has written.
+// tail is a writer that keeps the last maxTailBytes. It is safe for concurrent use.
 type tail struct {
 	mu   sync.Mutex
 	text []byte
 }
 
 func (t *tail) Write(data []byte) (int, error) {
-	const kept = 1 << 10
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, data[max(len(data)-kept, 0):]...)
-	t.text = t.text[max(len(t.text)-kept, 0):]
+	t.text = append(t.text, data[max(len(data)-maxTailBytes, 0):]...)
+	t.text = t.text[max(len(t.text)-maxTailBytes, 0):]
 	return len(data), nil
 }
 

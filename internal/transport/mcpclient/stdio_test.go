@@ -17,13 +17,14 @@ const serverArgument = "be-server"
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, serverArgument) {
-		serveUntidily()
+		serveNoisily()
 		return
 	}
 	m.Run()
 }
 
-// testRequest is what the test servers read. A call's params say what to write, with ID for the request's id.
+// testRequest is what the test servers read. A call's params give the text to write back, in which ID stands for the
+// request's id, PID for the server's process id, and PAD for Pad bytes of filler.
 type testRequest struct {
 	ID     json.RawMessage
 	Method string
@@ -33,7 +34,7 @@ type testRequest struct {
 	}
 }
 
-// answer is of a server that writes empty objects as PHP does, and its version as a number.
+// answer returns the text to write back. Its handshake writes empty objects as PHP does, and its version as a number.
 func (r *testRequest) answer() string {
 	text := `{"jsonrpc":"2.0","id":ID,"error":{"code":-32601,"message":"unknown"}}` + "\n"
 	switch {
@@ -47,7 +48,7 @@ func (r *testRequest) answer() string {
 	return strings.NewReplacer("ID", string(r.ID), "PID", fmt.Sprint(os.Getpid()), "PAD", strings.Repeat("x", r.Params.Pad)).Replace(text)
 }
 
-func serveUntidily() {
+func serveNoisily() {
 	fmt.Print("\uFEFFExample server 1.0\r\n\r\n")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var request testRequest
@@ -56,12 +57,13 @@ func serveUntidily() {
 	}
 }
 
-func have(t *testing.T, server *Server, write string, pad int) (string, error) {
+// callWriting makes a call that tells the test server what to write back.
+func callWriting(t *testing.T, server *Server, write string, pad int) (string, error) {
 	result, err := server.Do(t.Context(), &Call{Method: "tools/call", Params: map[string]any{"write": []byte(write), "pad": pad}})
 	return string(result), err
 }
 
-func startUntidy(t *testing.T) *Server {
+func startNoisyServer(t *testing.T) *Server {
 	testbed.NeedBubblewrap(t)
 	program, _ := os.Executable()
 	server := New(Config{Command: &Command{Command: []string{program, serverArgument}}, OnChange: func() {}})
@@ -72,7 +74,7 @@ func startUntidy(t *testing.T) *Server {
 const okMessage = `{"jsonrpc":"2.0","id":ID,"result":{"ok":"}"}}`
 
 func TestAStdioServerIsUnderstoodAmongItsOtherOutput(t *testing.T) {
-	server := startUntidy(t)
+	server := startNoisyServer(t)
 	for _, write := range []string{
 		okMessage + "\r\n",
 		"\uFEFF" + okMessage + "\n",
@@ -87,30 +89,30 @@ func TestAStdioServerIsUnderstoodAmongItsOtherOutput(t *testing.T) {
 		"PAD\n" + okMessage + "\n",
 	} {
 		pad := strings.Count(write, "PAD") * (MaxMessageBytes + 1)
-		if result, err := have(t, server, write, pad); err != nil || result != `{"ok":"}"}` {
+		if result, err := callWriting(t, server, write, pad); err != nil || result != `{"ok":"}"}` {
 			t.Errorf("after %q: %s, %v", write, result, err)
 		}
 	}
 	const long = 5 << 20
-	if result, err := have(t, server, `{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`+"\n", long); err != nil || len(result) != long+len(`{"a":""}`) {
+	if result, err := callWriting(t, server, `{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`+"\n", long); err != nil || len(result) != long+len(`{"a":""}`) {
 		t.Errorf("a long line: %d bytes, %v", len(result), err)
 	}
 }
 
-func TestAnUnreadableAnswerFailsItsCallAndKeepsTheProcess(t *testing.T) {
-	server := startUntidy(t)
+func TestAnUnreadableResponseFailsItsCallAndKeepsTheProcess(t *testing.T) {
+	server := startNoisyServer(t)
 	const identify = `{"jsonrpc":"2.0","id":ID,"result":{"pid":PID}}` + "\n"
-	before, _ := have(t, server, identify, 0)
+	before, _ := callWriting(t, server, identify, 0)
 	for write, want := range map[string]error{
 		`{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`:    errTooLarge,
 		`{"result":{"a":"PAD"},"jsonrpc":"2.0","id":ID}`:    errTooLarge,
 		`{"jsonrpc": "2.0", "id": ID, "result": {"a":NaN}}`: errNotJSON,
 	} {
-		if _, err := have(t, server, write+"\n", MaxMessageBytes); !errors.Is(err, want) {
+		if _, err := callWriting(t, server, write+"\n", MaxMessageBytes); !errors.Is(err, want) {
 			t.Errorf("%s: %v", write, err)
 		}
 	}
-	if after, err := have(t, server, identify, 0); err != nil || after != before {
+	if after, err := callWriting(t, server, identify, 0); err != nil || after != before {
 		t.Errorf("the process was %s, and is %s (%v)", before, after, err)
 	}
 }
@@ -119,7 +121,7 @@ func TestWhatAProcessPrintedBeforeItEndedIsReported(t *testing.T) {
 	testbed.NeedBubblewrap(t)
 	server := New(Config{Command: &Command{Command: []string{"sh", "-c", "read line; echo TOKEN is not set; exit 3"}}, OnlyLegacy: true})
 	defer server.Close()
-	if _, err := have(t, server, "", 0); err == nil || !strings.Contains(err.Error(), "exit status 3): TOKEN is not set") {
+	if _, err := callWriting(t, server, "", 0); err == nil || !strings.Contains(err.Error(), "exit status 3): TOKEN is not set") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,14 +9,15 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/sse"
 )
 
-// acceptsStream reports whether a client takes server-sent events. With no Accept header it takes anything.
+// acceptsStream reports whether a client accepts server-sent events. One that sends no Accept header accepts anything.
 func acceptsStream(header http.Header) bool {
 	accepted := strings.ToLower(strings.Join(header.Values("Accept"), ","))
-	return accepted == "" || strings.Contains(accepted, "text/event-stream") || strings.Contains(accepted, "text/*") || strings.Contains(accepted, "*/*")
+	return accepted == "" || strings.Contains(accepted, "text/event-stream") ||
+		strings.Contains(accepted, "text/*") || strings.Contains(accepted, "*/*")
 }
 
-// jsonWriter serves a client that takes only JSON. Of the SDK's stream it writes the response alone, as the body.
-// The SDK writes each event with one call.
+// jsonWriter serves a client that accepts only JSON. It drops the notifications and requests from the SDK's event
+// stream, and writes the response alone as the body. It relies on the SDK writing each event with one call.
 type jsonWriter struct {
 	http.ResponseWriter
 	started, isStream bool

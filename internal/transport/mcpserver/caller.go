@@ -8,26 +8,31 @@ import (
 	"sync"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
-// waitingInterval is how often a client that waits is told so, which keeps some from giving up.
+// waitingInterval is how often a waiting client gets a progress notification, which keeps some clients from timing out.
 const waitingInterval = 10 * time.Second
 
-// Caller is the client of one call, as an mcpclient.Caller. In the modern revision that call can span several requests.
+// waitingStep is the progress that each such notification adds. It is small so that the tool's own progress exceeds it.
+const waitingStep = 0.001
+
+// Caller implements mcpclient.Caller for the client of one call. In the modern revision, a call can span several
+// requests.
 type Caller struct {
 	capabilities map[string]any
-	// flight is nil in the older revisions, where the client is asked on its session.
-	flight *flight
+	// modernCall is nil for a legacy client, which is sent its questions on its session.
+	modernCall *modernCall
 
 	mu sync.Mutex
-	// These belong to the request that the client is waiting on.
-	ctx     context.Context
-	session *mcp.ServerSession
-	token   any
-	// waited is the progress that has been made up while the call was held.
+	// These belong to the request that the client is now waiting on.
+	ctx           context.Context
+	session       *mcp.ServerSession
+	progressToken any
+	// waited is the progress that Waiting has reported.
 	waited float64
 }
 
@@ -48,47 +53,64 @@ func capabilitiesOf(sent sdkRequest) map[string]any {
 	return capabilities
 }
 
+// attach directs later notifications and questions to the given request.
 func (c *Caller) attach(ctx context.Context, sent sdkRequest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.session, _ = sent.GetSession().(*mcp.ServerSession)
-	c.ctx, c.token, c.waited = ctx, sent.GetParams().GetMeta()["progressToken"], 0
+	c.ctx = ctx
+	c.progressToken = sent.GetParams().GetMeta()["progressToken"]
+	c.waited = 0
 }
 
-// Capabilities is as mcpclient.Caller says.
+// Capabilities implements mcpclient.Caller.
 func (c *Caller) Capabilities() map[string]any { return c.capabilities }
 
-// Notify drops what the client has not asked for, or cannot be sent any more.
+// Notify implements mcpclient.Caller. It drops a notification that is malformed, that the client has not asked for, or that
+// can no longer be delivered.
 func (c *Caller) Notify(method string, params json.RawMessage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var progress mcp.ProgressNotificationParams
-	var line struct {
-		Level  mcp.LoggingLevel //nolint:staticcheck // servers still log
-		Logger string
-		Data   json.RawMessage
-	}
-	switch {
-	case method == mcpclient.Log && json.Unmarshal(params, &line) == nil:
-		_ = c.session.Log(c.ctx, &mcp.LoggingMessageParams{Level: line.Level, Logger: line.Logger, Data: line.Data}) //nolint:staticcheck // servers still log
-	case method == mcpclient.Progress && json.Unmarshal(params, &progress) == nil && (c.waited == 0 || progress.Progress > c.waited): // it must rise
-		c.progress(&progress)
+	switch method {
+	case mcpclient.Log:
+		c.forwardLog(params)
+	case mcpclient.Progress:
+		var progress mcp.ProgressNotificationParams
+		err := jsonv2.Unmarshal(params, &progress, sdkJSON)
+		if err == nil && (c.waited == 0 || progress.Progress > c.waited) { // MCP requires progress to increase.
+			c.sendProgress(&progress)
+		}
 	}
 }
 
-func (c *Caller) progress(params *mcp.ProgressNotificationParams) {
-	if params.ProgressToken = c.token; c.token != nil {
+//nolint:staticcheck // servers still log
+func (c *Caller) forwardLog(params json.RawMessage) {
+	var line struct {
+		Level  mcp.LoggingLevel
+		Logger string
+		Data   json.RawMessage
+	}
+	if jsonv2.Unmarshal(params, &line, sdkJSON) == nil {
+		_ = c.session.Log(c.ctx, &mcp.LoggingMessageParams{Level: line.Level, Logger: line.Logger, Data: line.Data})
+	}
+}
+
+// sendProgress sends a notification under the client's own token, if it gave one. c.mu must be held.
+func (c *Caller) sendProgress(params *mcp.ProgressNotificationParams) {
+	if c.progressToken != nil {
+		params.ProgressToken = c.progressToken
 		_ = c.session.NotifyProgress(c.ctx, params)
 	}
 }
 
-// Waiting tells the client, again and again until the context ends, why its call is held.
+// Waiting tells the client why its call is pending, at once and then at every waitingInterval, until the context ends.
 func (c *Caller) Waiting(ctx context.Context, message string) {
-	for ticks := time.Tick(waitingInterval); ; {
+	ticks := time.Tick(waitingInterval)
+	for {
 		c.mu.Lock()
 		if ctx.Err() == nil {
-			c.waited += 0.001 // so little that the tool's own progress is above it
-			c.progress(&mcp.ProgressNotificationParams{Progress: c.waited, Message: message})
+			c.waited += waitingStep
+			c.sendProgress(&mcp.ProgressNotificationParams{Progress: c.waited, Message: message})
 		}
 		c.mu.Unlock()
 		select {
@@ -99,27 +121,27 @@ func (c *Caller) Waiting(ctx context.Context, message string) {
 	}
 }
 
-// Ask is as mcpclient.Caller says.
+// Ask implements mcpclient.Caller.
 func (c *Caller) Ask(ctx context.Context, questions map[string]mcpclient.Question) (map[string]json.RawMessage, error) {
 	for _, question := range questions {
 		if needed := mcpclient.CapabilityFor[question.Method]; c.capabilities[needed] == nil {
 			return nil, fmt.Errorf("the client does not support %s", needed)
 		}
 	}
-	if c.flight != nil {
-		return c.flight.ask(ctx, questions)
+	if c.modernCall != nil {
+		return c.modernCall.ask(ctx, questions)
 	}
-	asking, cancel := context.WithCancel(c.ctx) // which tells the SDK whose stream to ask on
+	askCtx, cancel := context.WithCancel(c.ctx) // The request's context tells the SDK which stream to ask on.
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
 	answers := map[string]json.RawMessage{}
 	for name, question := range questions {
-		answer, err := c.askOnSession(asking, question)
+		answer, err := c.askOnSession(askCtx, question)
 		if err == nil {
-			answers[name], err = json.Marshal(answer)
+			answers[name], err = jsonv2.Marshal(answer, sdkJSON)
 		}
 		if err != nil {
-			return nil, errors.New(err.Error()) // the client's error is not the server's
+			return nil, errors.New(err.Error()) // Unwrapped, the client's JSON-RPC error cannot be mistaken for the server's.
 		}
 	}
 	return answers, nil
@@ -137,9 +159,11 @@ func (c *Caller) askOnSession(ctx context.Context, question mcpclient.Question) 
 	}
 }
 
-func decodeAndAsk[Params, Answer any](ctx context.Context, raw json.RawMessage, ask func(context.Context, *Params) (Answer, error)) (any, error) {
+func decodeAndAsk[Params, Answer any](
+	ctx context.Context, raw json.RawMessage, ask func(context.Context, *Params) (Answer, error),
+) (any, error) {
 	params := new(Params)
-	if err := json.Unmarshal(raw, params); err != nil {
+	if err := jsonv2.Unmarshal(raw, params, sdkJSON); err != nil {
 		return nil, err
 	}
 	return ask(ctx, params)

@@ -1,24 +1,23 @@
 package mcpserver
 
 import (
-	"bytes"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/internal/domain/toolschema"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
-// fitList makes each item of a list acceptable to clients. One list holds the items of many servers,
-// and a client or its model API may refuse them all over one.
-func fitList(kind mcpclient.Kind, list json.RawMessage, isModern bool) (json.RawMessage, error) {
+// normalizeList makes every item of a list acceptable to clients. A list combines the items of many servers, and one
+// bad item can make a client, or the model API behind it, reject the whole list.
+func normalizeList(kind mcpclient.Kind, list json.RawMessage, isModern bool) (json.RawMessage, error) {
 	var items []map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(list))
-	decoder.UseNumber()
-	if err := decoder.Decode(&items); err != nil {
+	if err := jsonv2.Unmarshal(list, &items, sdkJSON, readExactNumbers); err != nil {
 		return nil, err
 	}
 	items = slices.DeleteFunc(items, func(item map[string]any) bool { return item == nil })
@@ -26,23 +25,36 @@ func fitList(kind mcpclient.Kind, list json.RawMessage, isModern bool) (json.Raw
 		dropMistyped(item)
 		switch kind {
 		case mcpclient.Tools:
-			fitTool(item, isModern)
+			normalizeTool(item, isModern)
 		case mcpclient.Resources, mcpclient.Templates:
 			if item["name"] == nil {
 				item["name"] = item[kind.Key]
 			}
 		}
 	}
-	return jsonv2.Marshal(items, jsonv2.Deterministic(true), exactNumbers)
+	return jsonv2.Marshal(items, jsonv2.Deterministic(true), writeExactNumbers)
 }
 
-var exactNumbers = jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(number json.Number) ([]byte, error) { return []byte(number), nil }))
+// These options carry numbers through untyped values as json.Number, so that they keep every digit.
+var (
+	readExactNumbers = jsonv2.WithUnmarshalers(jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, value *any) error {
+		if decoder.PeekKind() != '0' {
+			return errors.ErrUnsupported
+		}
+		number, err := decoder.ReadValue()
+		*value = json.Number(number)
+		return err
+	}))
+	writeExactNumbers = jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(number json.Number) ([]byte, error) {
+		return []byte(number), nil
+	}))
+)
 
-// dropMistyped removes the optional members that have another type than MCP gives them, such as a description that is null.
-// Members that MCP does not know are kept.
+// dropMistyped removes the optional members whose type is not the one that MCP specifies, such as a description that is
+// null. It keeps members that MCP does not define.
 func dropMistyped(value any) {
 	object, _ := value.(map[string]any)
-	maps.DeleteFunc(object, func(name string, member any) bool { return !hasItsType(name, member) })
+	maps.DeleteFunc(object, func(name string, member any) bool { return !hasExpectedType(name, member) })
 	for _, name := range []string{"annotations", "execution", "arguments", "icons"} {
 		parts, isList := object[name].([]any)
 		if !isList && object[name] != nil {
@@ -54,7 +66,7 @@ func dropMistyped(value any) {
 	}
 }
 
-func hasItsType(name string, member any) bool {
+func hasExpectedType(name string, member any) bool {
 	switch name {
 	case "name", "title", "description", "mimeType", "taskSupport", "lastModified", "theme":
 		return is[string](member)
@@ -76,8 +88,9 @@ func is[T any](value any) bool {
 	return ok
 }
 
-// fitTool keeps what only the modern revision allows from the older ones: choices at the top of the input, and output that is no object.
-func fitTool(tool map[string]any, isModern bool) {
+// normalizeTool repairs a tool's schemas. For a legacy client, it also removes what only the modern revision allows:
+// alternatives at the top level of the input schema, and an output schema that is not an object's.
+func normalizeTool(tool map[string]any, isModern bool) {
 	input, _ := tool["inputSchema"].(map[string]any)
 	if input == nil {
 		input = map[string]any{}

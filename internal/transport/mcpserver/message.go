@@ -24,13 +24,14 @@ var (
 	errAmbiguous = errors.New("the method, the name and the arguments must be valid Unicode, with no key twice in an object")
 )
 
-// The members that decide what a message does. They must have only one reading.
+// These members decide what a message does, so they must be unambiguous: Remit and the server must read the same values.
 var (
 	judgedInMessage = []string{"jsonrpc", "id", "method"}
 	judgedInParams  = []string{"name", "arguments", "uri", "ref", "requestState"}
 )
 
-// readMessage returns a client's message as the SDK can read it. What is judged is unchanged, and the rest is repaired if it must be.
+// readMessage returns a client's message in a form that the SDK can read. The members that Remit judges are never
+// changed: if one is ambiguous, the message is rejected. The other members are repaired where they need it.
 func readMessage(text []byte) (json.RawMessage, error) {
 	text = loosejson.Trim(text)
 	if jsontext.Value(text).Kind() == '[' {
@@ -43,8 +44,7 @@ func readMessage(text []byte) (json.RawMessage, error) {
 	if !isJSON || repaired[0] != '{' {
 		return nil, errMalformed
 	}
-	allParams := membersNamed(text, "params")
-	if len(allParams) > 1 || !areUnambiguous(text, judgedInMessage) || (len(allParams) == 1 && !areUnambiguous(allParams[0], judgedInParams)) {
+	if isAmbiguous(text) {
 		return nil, errAmbiguous
 	}
 	message := loosejson.Members(repaired)
@@ -57,9 +57,18 @@ func readMessage(text []byte) (json.RawMessage, error) {
 				params[name] = withinFloatRange(value)
 			}
 		}
-		message["params"], _ = jsonv2.Marshal(params, jsontext.PreserveRawStrings(true)) // it is strict JSON
+		message["params"], _ = jsonv2.Marshal(params, jsontext.PreserveRawStrings(true)) // Repaired JSON is valid, so this cannot fail.
 	}
 	return jsonv2.Marshal(message, jsontext.PreserveRawStrings(true))
+}
+
+// isAmbiguous reports whether a judged member of a message is repeated, or holds a duplicate name or invalid Unicode.
+func isAmbiguous(message []byte) bool {
+	params := membersNamed(message, "params")
+	if len(params) > 1 || !areUnambiguous(message, judgedInMessage) {
+		return true
+	}
+	return len(params) == 1 && !areUnambiguous(params[0], judgedInParams)
 }
 
 func areUnambiguous(object []byte, names []string) bool {
@@ -106,27 +115,31 @@ func overflows(text []byte) bool {
 	}
 }
 
-// withinFloatRange puts the largest double in place of any larger number, at which the SDK would refuse the message.
+// withinFloatRange replaces each number that overflows a double with the largest double, because the SDK would reject
+// the whole message.
 func withinFloatRange(value json.RawMessage) json.RawMessage {
 	if overflows(value) {
-		_ = (*jsontext.Value)(&value).Canonicalize() // it is strict JSON
+		_ = (*jsontext.Value)(&value).Canonicalize() // Repaired JSON is valid, so this cannot fail.
 	}
 	return value
 }
 
-func codeOf(refusal error) int64 {
-	if errors.Is(refusal, errMalformed) || errors.Is(refusal, errAmbiguous) {
+// codeOf returns the JSON-RPC code for an error of readMessage.
+func codeOf(err error) int64 {
+	if errors.Is(err, errMalformed) || errors.Is(err, errAmbiguous) {
 		return jsonrpc.CodeParseError
 	}
 	return jsonrpc.CodeInvalidRequest
 }
 
-// refusalOf is the JSON-RPC error for a message that is not handled. It has the message's id, if that can be read.
-func refusalOf(text []byte, code int64, message string) []byte {
+// errorResponse returns the JSON-RPC error for a message that is rejected. It carries the message's id, if that can be
+// read.
+func errorResponse(text []byte, code int64, message string) []byte {
 	id := loosejson.Members(loosejson.Trim(text))["id"]
 	if !jsontext.Value(id).IsValid() {
 		id = json.RawMessage("null")
 	}
-	encoded, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": id, "error": map[string]any{"code": code, "message": message}})
+	response := map[string]any{"jsonrpc": "2.0", "id": id, "error": map[string]any{"code": code, "message": message}}
+	encoded, _ := jsonv2.Marshal(response, sdkJSON)
 	return append(encoded, '\n')
 }

@@ -10,23 +10,24 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/loosejson"
 )
 
-// result is a handler's answer. Only lists, and the members that differ between revisions, are changed.
+// result adapts a handler's result to the SDK. Only the items of lists, and the members that differ between revisions,
+// are changed.
 type result struct {
 	mcp.ResultBase
 	members map[string]json.RawMessage
 }
 
-func newResult(method string, answer json.RawMessage, isModern bool) (*result, error) {
-	r := &result{members: loosejson.Members(answer)}
+func newResult(method string, raw json.RawMessage, isModern bool) (*result, error) {
+	r := &result{members: loosejson.Members(raw)}
 	if kind, found := listKinds[method]; found {
-		fitted, err := fitList(kind, r.members[kind.Field], isModern)
+		normalized, err := normalizeList(kind, r.members[kind.Field], isModern)
 		if err != nil {
 			return nil, err
 		}
-		r.members[kind.Field] = fitted
+		r.members[kind.Field] = normalized
 	}
 	if method == CallTool && !isModern {
-		r.fitStructuredContent()
+		r.normalizeStructuredContent()
 	}
 	r.Meta = mcp.Meta{}
 	for name, value := range loosejson.Members(r.members["_meta"]) {
@@ -42,8 +43,10 @@ func newResult(method string, answer json.RawMessage, isModern bool) (*result, e
 	case !isModern:
 		delete(r.members, "resultType")
 	case isInterim:
-	case isList(method) || method == ReadResource: // what is shown depends on the key, and each read is judged
-		r.members["ttlMs"], r.members["cacheScope"] = json.RawMessage("0"), json.RawMessage(`"private"`)
+	case isList(method) || method == ReadResource:
+		// Clients must not cache these: a list depends on the key, and every read has to be judged.
+		r.members["ttlMs"] = json.RawMessage("0")
+		r.members["cacheScope"] = json.RawMessage(`"private"`)
 		fallthrough
 	default:
 		r.members["resultType"] = json.RawMessage(`"complete"`)
@@ -51,16 +54,16 @@ func newResult(method string, answer json.RawMessage, isModern bool) (*result, e
 	return r, nil
 }
 
-// fitStructuredContent removes a structuredContent that is no object, at which clients of the older revisions refuse the result.
-// If the result has no content, the value becomes its text.
-func (r *result) fitStructuredContent() {
+// normalizeStructuredContent removes a structuredContent that is not an object, because legacy clients reject such a
+// result. If the result has no other content, the value becomes its text.
+func (r *result) normalizeStructuredContent() {
 	structured := r.members["structuredContent"]
 	if structured == nil || structured[0] == '{' {
 		return
 	}
 	delete(r.members, "structuredContent")
 	var content []json.RawMessage
-	_ = jsonv2.Unmarshal(r.members["content"], &content) // what is no list is no content
+	_ = jsonv2.Unmarshal(r.members["content"], &content) // Anything but an array counts as no content.
 	if len(content) == 0 && string(structured) != "null" {
 		r.members["content"], _ = jsonv2.Marshal([]map[string]string{{"type": "text", "text": string(structured)}})
 	}
@@ -68,7 +71,8 @@ func (r *result) fitStructuredContent() {
 
 func (r *result) MarshalJSON() (encoded []byte, err error) {
 	if len(r.Meta) > 0 {
-		if r.members["_meta"], err = jsonv2.Marshal(r.Meta, jsonv2.Deterministic(true)); err != nil {
+		r.members["_meta"], err = jsonv2.Marshal(r.Meta, jsonv2.Deterministic(true))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -8,28 +8,31 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/remit-gateway/remit/internal/transport/fair"
-	serving "github.com/remit-gateway/remit/internal/transport/web"
+	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
 const (
-	// MaxSessions bounds the sessions of the older revisions.
+	// MaxSessions limits the open legacy sessions of one gateway.
 	MaxSessions = 50_000
-	// MaxSessionsPerKey bounds one key's. Many clients never end theirs, so past it the oldest is ended.
+	// MaxSessionsPerKey limits the sessions of one key. Many clients never close theirs, so at the limit the oldest is
+	// closed.
 	MaxSessionsPerKey = 1000
-	// sessionMemory estimates what one takes, beside the headers of its first request, which the SDK keeps.
+	// sessionMemory estimates the memory of one session, apart from the headers of its first request, which the SDK
+	// also keeps.
 	sessionMemory = 32 << 10
 )
 
-// sessions lists the open sessions of each key and each tenant, oldest first.
+// sessions tracks the open legacy sessions of each key and of each tenant.
 type sessions struct {
 	mu              sync.Mutex
 	count           int
 	byKey, byTenant sessionLists
 }
 
+// sessionLists has the sessions under each name, oldest first.
 type sessionLists map[string][]*mcp.ServerSession
 
-func (l sessionLists) endOldest(name string) {
+func (l sessionLists) closeOldest(name string) {
 	if list := l[name]; len(list) > 0 {
 		go list[0].Close()
 		l.remove(name, list[0])
@@ -45,20 +48,21 @@ func (l sessionLists) remove(name string, session *mcp.ServerSession) {
 
 func newSessions() *sessions { return &sessions{byKey: sessionLists{}, byTenant: sessionLists{}} }
 
-func (s *sessions) areFull() bool {
+func (s *sessions) atLimit() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.count >= MaxSessions
 }
 
-// note counts the session that a request starts, if it starts one, until that ends.
-func (s *sessions) note(method string, sent mcp.Request) {
+// track is called for each request that the SDK handles itself. If the request starts a session, the session counts
+// against the limits until it ends. A tenant that is out of memory for sessions loses its oldest ones.
+func (s *sessions) track(method string, sent mcp.Request) {
 	session, _ := sent.GetSession().(*mcp.ServerSession)
 	visit := visitOf(sent)
 	if visit == nil {
 		return
 	}
-	dropUnread(sent.GetParams())
+	dropUnusedFields(sent.GetParams())
 	if method != "initialize" || session.InitializeParams() != nil || session.ID() == "" {
 		return
 	}
@@ -66,12 +70,13 @@ func (s *sessions) note(method string, sent mcp.Request) {
 	defer s.mu.Unlock()
 	s.count++
 	if len(s.byKey[visit.KeyID]) >= MaxSessionsPerKey {
-		s.byKey.endOldest(visit.KeyID)
+		s.byKey.closeOldest(visit.KeyID)
 	}
-	claim, bytes := visit.Claim.Beside(fair.Sessions(visit.Tenant)), sessionMemory+serving.HeaderMemory(visit.Request)
+	claim := visit.Claim.Beside(fair.Sessions(visit.Tenant))
+	bytes := sessionMemory + web.HeaderMemory(visit.Request)
 	if claim.TryGrow(bytes) != nil {
 		for freed := 0; freed < bytes; freed += sessionMemory {
-			s.byTenant.endOldest(visit.Tenant)
+			s.byTenant.closeOldest(visit.Tenant)
 		}
 		claim.Add(bytes)
 	}
@@ -80,10 +85,11 @@ func (s *sessions) note(method string, sent mcp.Request) {
 	go s.awaitEnd(visit.KeyID, visit.Tenant, session, claim)
 }
 
-// dropUnread removes what Remit never reads from the messages that the SDK keeps for a session's life, since a client chooses their size.
+// dropUnusedFields clears the fields that Remit never reads from the messages that the SDK keeps for as long as a session
+// lasts. Otherwise a client could choose how much memory its session takes.
 //
 //nolint:staticcheck // clients still set a level for logging
-func dropUnread(params mcp.Params) {
+func dropUnusedFields(params mcp.Params) {
 	switch params := params.(type) {
 	case *mcp.InitializedParams:
 		if params != nil {
@@ -91,22 +97,24 @@ func dropUnread(params mcp.Params) {
 		}
 	case *mcp.SetLoggingLevelParams:
 		if params != nil {
-			params.Level = shortened(params.Level)
+			params.Level = truncateName(params.Level)
 		}
 	case *mcp.InitializeParams:
 		if params == nil {
 			return
 		}
-		params.Meta, params.ClientInfo = nil, new(mcp.Implementation)
-		params.ProtocolVersion = shortened(params.ProtocolVersion)
+		params.Meta = nil
+		params.ClientInfo = new(mcp.Implementation)
+		params.ProtocolVersion = truncateName(params.ProtocolVersion)
 		if declared := params.Capabilities; declared != nil {
-			declared.Experimental, declared.Extensions = nil, nil
+			declared.Experimental = nil
+			declared.Extensions = nil
 		}
 	}
 }
 
-// shortened cuts a text that is longer than any name that MCP knows.
-func shortened[Text ~string](text Text) Text {
+// truncateName cuts a text that is longer than any name in MCP. It copies the text, so that the original can be freed.
+func truncateName[Text ~string](text Text) Text {
 	const maxBytes = 64
 	return Text(strings.Clone(string(text[:min(len(text), maxBytes)])))
 }

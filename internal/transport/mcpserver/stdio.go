@@ -11,18 +11,20 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
-// ServeStdio serves one client until its input ends. A line that cannot be taken is answered with an error, and ends nothing.
-func (f *Front) ServeStdio(ctx context.Context, input io.Reader, output io.Writer) error {
+// ServeStdio serves one client until its input ends. A line that is not a valid message gets an error response, and the
+// connection stays open.
+func (s *Front) ServeStdio(ctx context.Context, input io.Reader, output io.Writer) error {
 	out := &lockedWriter{writer: output}
 	messages, sink := io.Pipe()
-	go func() { sink.CloseWithError(screen(mcpclient.NewLineReader(input), sink, out)) }()
-	return f.server.Run(ctx, &mcp.IOTransport{Reader: messages, Writer: out, MaxLineLength: -1}) // the line reader has the limit
+	go func() { sink.CloseWithError(filterMessages(mcpclient.NewLineReader(input), sink, out)) }()
+	return s.sdk.Run(ctx, &mcp.IOTransport{Reader: messages, Writer: out, MaxLineLength: -1}) // The LineReader enforces the limit.
 }
 
-// screen passes on the messages that the SDK can read, since it ends the connection at any other.
-func screen(lines *mcpclient.LineReader, sink, client io.Writer) error {
+// filterMessages copies the valid messages to sink, and answers the others itself, because the SDK would close the
+// connection at the first one.
+func filterMessages(lines *mcpclient.LineReader, sink, client io.Writer) error {
 	for {
-		text, isCut, err := lines.Next()
+		text, truncated, err := lines.Next()
 		if err != nil {
 			return err
 		}
@@ -30,14 +32,14 @@ func screen(lines *mcpclient.LineReader, sink, client io.Writer) error {
 			continue
 		}
 		message, err := readMessage(text)
-		if isCut {
+		if truncated {
 			err = errTooLarge
 		}
 		if err == nil {
 			_, err = jsonrpc.DecodeMessage(message)
 		}
 		if err != nil {
-			_, err = client.Write(refusalOf(text, codeOf(err), err.Error()))
+			_, err = client.Write(errorResponse(text, codeOf(err), err.Error()))
 		} else {
 			_, err = sink.Write(append(message, '\n'))
 		}
@@ -47,7 +49,7 @@ func screen(lines *mcpclient.LineReader, sink, client io.Writer) error {
 	}
 }
 
-// lockedWriter keeps the SDK's messages and the refusals apart. Each is one Write.
+// lockedWriter keeps the SDK's messages and filterMessages' errors from interleaving. Each is written with one call.
 type lockedWriter struct {
 	mu     sync.Mutex
 	writer io.Writer

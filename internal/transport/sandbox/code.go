@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// installationParts are the paths under an installation's prefix that its executables need.
+var installationParts = strings.Fields("lib lib64 libexec ssl/cacert.pem ssl/cert.pem ssl/openssl.cnf etc/npmrc pyvenv.cfg")
+
 // codeGrants lets a program read an executable or a script, and the code that is installed with it.
 func codeGrants(path string) []grant {
 	resolved, links, err := resolve(path)
@@ -24,14 +27,14 @@ func codeGrants(path string) []grant {
 	return grants
 }
 
-// surroundingCode covers the package, the installation or the project that a file belongs to.
+// surroundingCode grants the package, the installation or the project that a file belongs to.
 func surroundingCode(path string) []grant {
 	if outside, _, isPackage := strings.Cut(path, "/node_modules/"); isPackage {
 		return packageGrants(outside)
 	}
 	folder := filepath.Dir(path)
 	installation := installationGrants(folder)
-	if !isScript(path) { // a compiled program, whose folder may hold anything
+	if !isScript(path) { // The folder of a compiled program may hold anything, so it is not granted.
 		return append(installation, readable(filepath.Join(folder, "lib"))...)
 	}
 	project := projectOf(folder)
@@ -41,21 +44,21 @@ func surroundingCode(path string) []grant {
 	return append(installation, projectGrants(project)...)
 }
 
-// installationGrants covers a folder of executables and the libraries beside it. It returns nil for any other folder.
+// installationGrants grants a folder of executables and the libraries beside it. It returns nil for any other folder.
 func installationGrants(folder string) (grants []grant) {
 	prefix := filepath.Dir(folder)
 	switch name := filepath.Base(folder); {
-	case name == "shims" && !isShared(prefix): // of a version manager, such as pyenv
+	case name == "shims" && !isShared(prefix): // The prefix belongs to a version manager, such as pyenv.
 		return readable(prefix)
 	case name == "bin" || name == "sbin":
-		for _, part := range []string{name, "lib", "lib64", "libexec", "ssl/cacert.pem", "ssl/cert.pem", "ssl/openssl.cnf", "etc/npmrc", "pyvenv.cfg"} {
+		for _, part := range append([]string{name}, installationParts...) {
 			grants = append(grants, readable(filepath.Join(prefix, part))...)
 		}
 	}
 	return grants
 }
 
-// projectOf returns the nearest folder with a project's manifest. If there is none, it returns "".
+// projectOf returns the nearest folder, at or above the given one, that has a project's manifest, or "" if none does.
 func projectOf(folder string) string {
 	for above := folder; !isShared(above); above = filepath.Dir(above) {
 		for _, manifest := range []string{"package.json", "pyproject.toml", "deno.json", "Gemfile", "composer.json"} {
@@ -67,7 +70,7 @@ func projectOf(folder string) string {
 	return ""
 }
 
-// projectGrants lets a program read a folder of its code, and keep scratch files beside that.
+// projectGrants lets a program read a folder of its code, and create scratch files in it.
 func projectGrants(folder string) []grant {
 	switch {
 	case folder == "":
@@ -79,7 +82,7 @@ func projectGrants(folder string) []grant {
 	}
 }
 
-// packageGrants covers the places in which Node.js looks for a package: a folder, and each above it.
+// packageGrants grants the places where Node.js looks for packages: in a folder, and in each folder above it.
 func packageGrants(folder string) (grants []grant) {
 	for folder = filepath.Join("/", folder); ; folder = filepath.Dir(folder) {
 		grants = append(grants, readable(filepath.Join(folder, "node_modules"), filepath.Join(folder, "package.json"))...)
@@ -89,8 +92,8 @@ func packageGrants(folder string) (grants []grant) {
 	}
 }
 
-// interpreterOf returns the program that a script's #! line names, or "". For "#!/usr/bin/env NAME" it searches
-// a list of folders, and returns env itself if none has the name.
+// interpreterOf returns the program that a script's #! line names, or "". For "#!/usr/bin/env NAME", it looks for NAME
+// in searchPath, which has the form of PATH, and returns env itself if NAME is not there.
 func interpreterOf(script, searchPath string) string {
 	line, isScript := strings.CutPrefix(firstLine(script), "#!")
 	words := strings.Fields(line)
@@ -103,14 +106,16 @@ func interpreterOf(script, searchPath string) string {
 	}
 	for _, folder := range filepath.SplitList(searchPath) {
 		candidate := filepath.Join(folder, words[1+at])
-		if _, err := os.Stat(candidate); err == nil && filepath.IsAbs(candidate) { //nolint:gosec // the script and the folders are the operator's
+		_, err := os.Stat(candidate) //nolint:gosec // the script and the folders are the operator's
+		if err == nil && filepath.IsAbs(candidate) {
 			return candidate
 		}
 	}
 	return words[0]
 }
 
-// firstLine reads as much of a regular file as Linux does to find its interpreter.
+// firstLine returns the first line of a regular file, or "". It reads only as much as Linux does to find an
+// interpreter.
 func firstLine(path string) string {
 	const maxBytes = 256
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Home is the home folder of a program whose variables name no other. It starts empty.
+// Home is the home folder of a program whose environment names no other. It starts empty.
 const Home = "/sandbox-home"
 
 // systemPaths are what programs need in order to run, look up names and check certificates.
@@ -19,13 +19,14 @@ var systemPaths = strings.Fields(`
 	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem
 	/etc/pki/tls/openssl.cnf /etc/crypto-policies /etc/npmrc /etc/pip.conf /etc/uv`)
 
-// launcherSettings are the files in the user's home that tell a launcher which registry to fetch a server from.
+// launcherSettings gives, for each launcher, the file in the user's home that says which registry to fetch packages
+// from.
 var launcherSettings = map[string]string{
 	"npx": ".npmrc", "npm": ".npmrc", "pnpm": ".npmrc", "pnpx": ".npmrc", "bunx": ".npmrc",
 	"uvx": ".config/uv/uv.toml", "uv": ".config/uv/uv.toml", "pipx": ".config/pip/pip.conf",
 }
 
-// variable returns the last value that a program is given under a name, or "".
+// variable returns the value of one of the program's environment variables, or "". The last entry wins.
 func (p Program) variable(name string) string {
 	for _, entry := range slices.Backward(p.Env) {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
@@ -51,7 +52,7 @@ func withDefaultVariables(p Program) []string {
 	return env
 }
 
-// defaultGrants is what an ordinary server needs, as far as its entry shows.
+// defaultGrants infers what an ordinary server needs from its path, its arguments and its environment.
 func defaultGrants(p Program, workingDir string) []grant {
 	grants := slices.Concat(readable(systemPaths...), codeGrants(p.Path), argumentGrants(p, workingDir), variableGrants(p))
 	grants = append(grants, grant{path: workingDir, access: empty})
@@ -68,15 +69,18 @@ func defaultGrants(p Program, workingDir string) []grant {
 	return grants
 }
 
+// settingsOfLauncher returns the absolute path of the program's file in launcherSettings, and its path within the home
+// folder. Both are "" if the program is not a known launcher.
 func settingsOfLauncher(p Program) (path, inHome string) {
 	home, err := os.UserHomeDir()
-	if inHome = launcherSettings[filepath.Base(p.Path)]; err != nil || inHome == "" {
+	inHome = launcherSettings[filepath.Base(p.Path)]
+	if err != nil || inHome == "" {
 		return "", ""
 	}
 	return filepath.Join(home, inHome), inHome
 }
 
-// homeFlags makes Home, with a link to the launcher's settings.
+// homeFlags returns the flags that create Home, with a link to the launcher's settings.
 func homeFlags(p Program) []string {
 	flags := []string{"--tmpfs", Home}
 	if settings, inHome := settingsOfLauncher(p); settings != "" {
@@ -92,7 +96,8 @@ func readable(paths ...string) (grants []grant) {
 	return grants
 }
 
-// variableGrants lets a program read the paths in its variables, such as a certificate or a library.
+// variableGrants lets a program read the paths in its environment, such as a certificate or a library. For a home,
+// temporary or working directory, it gets an empty folder in place of the real one.
 func variableGrants(p Program) (grants []grant) {
 	for _, entry := range p.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -111,7 +116,8 @@ func variableGrants(p Program) (grants []grant) {
 	return grants
 }
 
-// isShared reports whether a folder holds many programs' files, as /etc and a home folder do. It is never taken to be one program's code.
+// isShared reports whether a folder holds many programs' files, as /etc and a home folder do. Such a folder is never
+// granted as one program's code.
 func isShared(path string) bool {
 	if resolved, _, err := resolve(path); err == nil {
 		path = resolved

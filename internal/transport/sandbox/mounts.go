@@ -11,17 +11,20 @@ import (
 	"strings"
 )
 
-// maxEntries bounds a folder whose entries are mounted one by one. Bubblewrap takes 9,000 arguments, and an entry needs three.
+// maxEntries limits the size of a folder whose entries are mounted one by one. Bubblewrap takes 9,000 arguments, and
+// each entry needs three.
 const maxEntries = 1000
 
-// mounts collects the flags of bubblewrap that build a program's file system.
+// mounts collects the bubblewrap flags that build a program's file system.
 type mounts struct {
 	flags []string
-	// last has the flags that make folders read-only, once all has been mounted in them.
+	// last has the flags that make folders read-only. They come last, after everything has been mounted inside those
+	// folders.
 	last []string
 }
 
-// mountFlags gives the program a /proc and a /dev of its own, and an empty /tmp unless the machine's is granted.
+// mountFlags returns the flags for a tree of grants. The program gets its own /proc and /dev, and an empty /tmp unless
+// the host's is granted.
 func mountFlags(root *node) ([]string, error) {
 	m := &mounts{flags: []string{"--proc", "/proc", "--dev", "/dev"}}
 	var err error
@@ -35,7 +38,8 @@ func mountFlags(root *node) ([]string, error) {
 	return append(m.flags, m.last...), err
 }
 
-// add mounts a path and all under it. outer is the access that the path has through the folder above, or inherited if it has none.
+// add mounts a path and everything under it. outer is the access that the path already has through a mount of a folder
+// above it, or inherited if there is no such mount.
 func (m *mounts) add(path string, n *node, outer access) error {
 	own := cmp.Or(n.access, outer)
 	switch {
@@ -45,7 +49,7 @@ func (m *mounts) add(path string, n *node, outer access) error {
 		}
 		return nil
 	case own == private:
-		if outer != inherited { // only a folder gets here, see mustList
+		if outer != inherited { // The path is a folder: mustMountEntries has dealt with private files.
 			m.flags = append(m.flags, "--tmpfs", path, "--remount-ro", path)
 		}
 		return nil
@@ -57,18 +61,18 @@ func (m *mounts) add(path string, n *node, outer access) error {
 	case own == empty:
 		own = outer
 	}
-	if own == readWithScratch && !canList(path) {
+	if own == readWithScratch && !canMountEntries(path) {
 		own = read
 	}
-	if own == readWithScratch || mustList(path, n, own) {
+	if own == readWithScratch || mustMountEntries(path, n, own) {
 		m.flags = append(m.flags, "--tmpfs", path)
 		if own != readWithScratch {
 			m.last = append(m.last, "--remount-ro", path)
 		}
 		return m.addEntries(path, n, own)
 	}
-	// A writable folder on the way to another grant is mounted too. A mount point cannot be renamed,
-	// so the program cannot move a private folder to where the next process would see it.
+	// Each writable folder on the way to another grant is mounted too. A mount point cannot be renamed, so the program
+	// cannot move a private folder to a place where the next process would see it.
 	if own == write || own != outer {
 		m.bind(path, own)
 	}
@@ -76,7 +80,7 @@ func (m *mounts) add(path string, n *node, outer access) error {
 }
 
 func (m *mounts) bind(path string, own access) {
-	flag := "--ro-bind-try" // an entry may be removed between its listing and its mount
+	flag := "--ro-bind-try" // An entry may be removed between being listed and being mounted.
 	if own == write {
 		flag = "--bind-try"
 	}
@@ -92,9 +96,10 @@ func (m *mounts) addChildren(path string, n *node, outer access) error {
 	return nil
 }
 
-// mustList reports whether a folder cannot be mounted whole. A private file cannot be hidden under a mount, because Linux drops
-// that mount when the file is replaced, as editors do. A link cannot be mounted on at all.
-func mustList(path string, n *node, own access) bool {
+// mustMountEntries reports whether a folder has to be mounted entry by entry. That is so if it holds a private file,
+// which cannot be hidden under a mount because Linux drops the mount when an editor replaces the file. It is also so if
+// it is writable and holds a link that must not change, because nothing can be mounted on a link.
+func mustMountEntries(path string, n *node, own access) bool {
 	for name, child := range n.children {
 		if (child.access == private && !isFolder(filepath.Join(path, name))) || (child.target != "" && own == write) {
 			return true
@@ -103,12 +108,12 @@ func mustList(path string, n *node, own access) bool {
 	return false
 }
 
-func canList(path string) bool {
+func canMountEntries(path string) bool {
 	entries, err := os.ReadDir(path)
 	return err == nil && len(entries) <= maxEntries
 }
 
-// addEntries mounts one by one what a folder now has, except what is private.
+// addEntries mounts each entry that a folder has now, except for the private ones.
 func (m *mounts) addEntries(path string, n *node, own access) error {
 	entries, err := os.ReadDir(path)
 	if err != nil {
@@ -143,7 +148,8 @@ func (m *mounts) addEntries(path string, n *node, own access) error {
 	return nil
 }
 
-// isCopyOfPrivateFile is true of such files as remit.yaml~ and .remit.yaml.swp, beside a private remit.yaml.
+// isCopyOfPrivateFile reports whether a file looks like an editor's copy of a private file in the same folder, such as
+// remit.yaml~ or .remit.yaml.swp beside remit.yaml.
 func isCopyOfPrivateFile(path string, folder *node) bool {
 	dir, base := filepath.Split(path)
 	for name, sibling := range folder.children {

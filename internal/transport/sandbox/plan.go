@@ -8,32 +8,35 @@ import (
 	"strings"
 )
 
-// access is what a program may do with a path. Of two that are inferred for one path, the later in this list wins.
+// access is what a program may do with a path. If two are inferred for one path, the one that is later in this list
+// wins.
 type access uint8
 
 const (
-	// inherited is the access of the folder above.
+	// inherited means that the path has the access of the folder above it.
 	inherited access = iota
-	// empty is a folder of the program's own, in place of the machine's.
+	// empty gives the program an empty folder of its own in place of the host's.
 	empty
 	read
-	// readWithScratch is a folder whose entries can be read, and in which new files are the program's own.
+	// readWithScratch lets the program read a folder's entries, and create files there that only it can see.
 	readWithScratch
 	write
+	// private hides the path.
 	private
 )
 
-// grant gives access to an absolute path, and to all under it that has no grant of its own.
+// grant gives access to an absolute path, and to everything under it that has no grant of its own.
 type grant struct {
 	path   string
 	access access
-	// listed is set for a path in the Rules. It must exist, and it wins over an inferred one, which need not.
+	// listed is set for a path in the Rules. Such a path must exist, and its access overrides an inferred one.
 	listed bool
-	// links are those that were followed to find the path.
+	// links are the symbolic links that were followed to reach the path.
 	links []link
 }
 
-// node is a path that has a grant, or leads to one. No symbolic link is followed on the way to it.
+// node is a path in the tree of grants: one that has a grant, or is a parent of one. Its parents are never symbolic
+// links.
 type node struct {
 	access access
 	// target is set for a symbolic link.
@@ -41,7 +44,7 @@ type node struct {
 	children map[string]*node
 }
 
-// at returns the node of a path, and makes it if need be.
+// at returns the node of a path, and creates it if it does not exist.
 func (n *node) at(path string) *node {
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
 		if n.children == nil {
@@ -59,7 +62,8 @@ func (n *node) at(path string) *node {
 func (n *node) accessTo(path string) access {
 	nearest := n.access
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
-		if n = n.children[name]; n == nil {
+		n = n.children[name]
+		if n == nil {
 			break
 		}
 		nearest = cmp.Or(n.access, nearest)
@@ -67,14 +71,14 @@ func (n *node) accessTo(path string) access {
 	return nearest
 }
 
-// plan arranges the grants by path, and takes out what is protected.
+// plan arranges the grants in a tree, and applies the protections. It fails if a grant names a private path itself.
 func plan(wanted []grant, protected Protected) (*node, error) {
 	grants, err := resolveAll(wanted)
 	if err != nil {
 		return nil, err
 	}
 	root := new(node)
-	for _, g := range withoutWhatItCanChange(grants) {
+	for _, g := range dropGrantsUnderWritable(grants) {
 		if g.listed || (g.access != inherited && g.access > root.at(g.path).access) {
 			root.at(g.path).access = g.access
 		}
@@ -84,7 +88,7 @@ func plan(wanted []grant, protected Protected) (*node, error) {
 	}
 	for _, path := range protected.Code {
 		if resolved, links, err := resolveRelative(path); err == nil {
-			root.keepLinks(links)
+			root.pinLinks(links)
 			if root.accessTo(resolved) == write {
 				root.at(resolved).access = read
 			}
@@ -93,19 +97,19 @@ func plan(wanted []grant, protected Protected) (*node, error) {
 	for _, path := range protected.Private {
 		resolved, links, err := resolveRelative(path)
 		if err != nil {
-			continue // what Remit cannot reach, a program of the same user cannot either
+			continue // The program runs as the same user, so it cannot reach a path that Remit cannot.
 		}
 		if at := slices.IndexFunc(grants, func(g grant) bool { return g.access != empty && within(g.path, resolved) }); at >= 0 {
 			return nil, fmt.Errorf("its entry names %s, and %s is private to Remit", grants[at].path, resolved)
 		}
-		root.keepLinks(links)
+		root.pinLinks(links)
 		*root.at(resolved) = node{access: private}
 	}
 	return root, nil
 }
 
-// keepLinks stops the program from pointing elsewhere a link that Remit follows.
-func (n *node) keepLinks(links []link) {
+// pinLinks stops the program from redirecting symbolic links that Remit itself follows.
+func (n *node) pinLinks(links []link) {
 	for _, l := range links {
 		if n.accessTo(l.path) == write {
 			n.at(l.path).target = l.target
@@ -121,7 +125,8 @@ func resolveRelative(path string) (string, []link, error) {
 	return resolve(absolute)
 }
 
-// resolveAll follows the links in each path, and keeps the order of the grants. It leaves out the inferred ones that do not exist.
+// resolveAll follows the links in each grant's path, and keeps the grants in order. It drops an inferred grant whose
+// path does not exist, or is under /proc or /dev.
 func resolveAll(wanted []grant) (grants []grant, err error) {
 	for _, g := range wanted {
 		resolved, links, err := resolve(g.path)
@@ -130,18 +135,21 @@ func resolveAll(wanted []grant) (grants []grant, err error) {
 			return nil, fmt.Errorf("its sandbox lists a path that cannot be used: %w", err)
 		case within(resolved, "/proc") && g.listed:
 			return nil, fmt.Errorf("its sandbox lists %s, and the machine's /proc is private to Remit", g.path)
-		case err != nil, !g.listed && (within(g.path, "/proc") || within(g.path, "/dev") || within(resolved, "/proc") || within(resolved, "/dev")):
+		case err != nil, !g.listed && (isKernelPath(g.path) || isKernelPath(resolved)):
 			continue
 		}
-		g.path, g.links = resolved, slices.Concat(g.links, links)
+		g.path = resolved
+		g.links = slices.Concat(g.links, links)
 		grants = append(grants, g)
 	}
 	return grants, nil
 }
 
-// withoutWhatItCanChange leaves out the inferred grants that pass through a writable folder. The folder's own access covers
-// what is inside it, and an earlier process may have put a link there that leads anywhere.
-func withoutWhatItCanChange(grants []grant) []grant {
+func isKernelPath(path string) bool { return within(path, "/proc") || within(path, "/dev") }
+
+// dropGrantsUnderWritable removes the inferred grants that pass through a writable folder. The folder's own grant
+// already covers what is inside it, and an earlier process may have planted a link there that leads anywhere.
+func dropGrantsUnderWritable(grants []grant) []grant {
 	isInWritable := func(path string) bool {
 		return slices.ContainsFunc(grants, func(g grant) bool { return g.access == write && path != g.path && within(path, g.path) })
 	}
@@ -151,7 +159,7 @@ func withoutWhatItCanChange(grants []grant) []grant {
 		switch {
 		case followsLink && !g.listed:
 		case isInWritable(g.path) && !g.listed:
-			g.access = inherited // its links are still needed
+			g.access = inherited // The grant is kept only for its links.
 			kept = append(kept, g)
 		default:
 			kept = append(kept, g)

@@ -11,11 +11,11 @@ import (
 // maxLinks is how many symbolic links Linux follows in one path.
 const maxLinks = 40
 
-// link is a symbolic link. Its path has no other link in it.
+// link is a symbolic link. No parent in its path is itself a link.
 type link struct{ path, target string }
 
-// resolve is filepath.EvalSymlinks for an absolute path. It also returns the links that it followed,
-// which a sandbox needs in order to find the file under the same name.
+// resolve is like filepath.EvalSymlinks for an absolute path, but also returns the links that it followed. The sandbox
+// has to recreate them, so that the program finds the file under its original name.
 func resolve(path string) (resolved string, links []link, err error) {
 	resolved = "/"
 	for rest := path; rest != ""; {
@@ -40,7 +40,8 @@ func resolve(path string) (resolved string, links []link, err error) {
 		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
-		links, rest = append(links, link{next, target}), target+"/"+rest
+		links = append(links, link{next, target})
+		rest = target + "/" + rest
 	}
 	return resolved, links, nil
 }

@@ -1,4 +1,9 @@
-// Package sandbox runs a program under bubblewrap, where it can see neither Remit's files nor any other process.
+// Package sandbox runs a program under bubblewrap, where it can see neither Remit's files nor any other process. Package
+// mcpclient uses it to confine stdio servers.
+//
+// Command works in three steps. It collects grants, each of which gives one kind of access to one path: those that the
+// Rules list, and those inferred from the program (defaults.go, code.go, arguments.go). It arranges them in a tree and
+// removes what is Protected (plan.go, resolve.go). Then it turns the tree into bubblewrap's flags (mounts.go).
 package sandbox
 
 import (
@@ -11,9 +16,10 @@ import (
 	"strings"
 )
 
-// Rules say what a program may reach. The zero value gives it no network, and no file but its executable.
+// Rules say what a program may access. The zero value gives it no network, and no file except its executable.
 type Rules struct {
-	// Defaults adds the network, the system's files, the program's code, and the paths in its arguments and variables.
+	// Defaults adds the network, the system's files, the program's code, and the paths in its arguments and
+	// environment.
 	Defaults   bool     `json:"defaults"`
 	ReadPaths  []string `json:"read_paths"`
 	WritePaths []string `json:"write_paths"`
@@ -30,35 +36,38 @@ type Program struct {
 	Env []string
 }
 
-// Protected is what no Rules can give a program.
+// Protected lists the paths that stay protected whatever the Rules say.
 type Protected struct {
 	// Private paths cannot be read or written.
 	Private []string
-	// Code cannot be written, since Remit runs it outside the sandbox.
+	// Code paths cannot be written, because Remit runs them outside the sandbox.
 	Code []string
 }
 
-// Advice is for an operator whose machine cannot make a sandbox.
+// Advice tells an operator what to do if the machine cannot create a sandbox.
 const Advice = "install bubblewrap and allow user namespaces, or write sandbox: none in its entry to let it read all that Remit can"
 
-// Command returns a command that runs the program in a sandbox. Whatever it writes outside its writable paths is its own,
-// and is gone when it exits.
+// Command returns a command that runs the program in a sandbox. Whatever the program writes outside its writable paths
+// is private to it, and is gone when it exits.
 func Command(program Program, rules Rules, protected Protected) (*exec.Cmd, error) {
 	bubblewrap, err := exec.LookPath("bwrap")
 	if err != nil {
 		return nil, fmt.Errorf("there is no bwrap to make its sandbox; %s", Advice)
 	}
-	workingDir, flags := cmp.Or(program.Dir, "/"), strings.Fields("--unshare-all --cap-drop ALL --die-with-parent --new-session")
-	wanted := []grant{{path: program.Path, access: read}}
-	if rules.Defaults {
-		workingDir = program.Dir
+	workingDir := program.Dir
+	if !rules.Defaults {
+		workingDir = cmp.Or(workingDir, "/") // Without the defaults, Remit's own working directory does not exist in the sandbox.
 	}
-	if workingDir, err = filepath.Abs(workingDir); err != nil {
+	workingDir, err = filepath.Abs(workingDir)
+	if err != nil {
 		return nil, err
 	}
+	flags := []string{"--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"}
+	wanted := []grant{{path: program.Path, access: read}}
 	if rules.Defaults {
 		program.Env = withDefaultVariables(program)
-		wanted, flags = append(wanted, defaultGrants(program, workingDir)...), append(flags, "--share-net")
+		wanted = append(wanted, defaultGrants(program, workingDir)...)
+		flags = append(flags, "--share-net")
 	}
 	for _, path := range rules.WritePaths {
 		wanted = append(wanted, grant{path: path, access: write, listed: true})
@@ -77,15 +86,15 @@ func Command(program Program, rules Rules, protected Protected) (*exec.Cmd, erro
 	}
 	flags = append(flags, mounts...)
 	if rules.Defaults {
-		// A write to any other path fails, where it would otherwise be lost without notice.
+		// The root is made read-only, so that a write to any other path fails and is not silently lost.
 		flags = slices.Concat(flags, homeFlags(program), []string{"--dir", workingDir, "--remount-ro", "/"})
 	}
 	command := exec.Command(bubblewrap, slices.Concat(flags, []string{"--chdir", workingDir, "--", program.Path}, program.Args)...)
-	command.Env = append([]string{}, program.Env...) // nil would mean all of Remit's
+	command.Env = append([]string{}, program.Env...) // A nil Env would pass on all of Remit's variables.
 	return command, nil
 }
 
-// Failed reports whether a command's output says that its sandbox could not be made.
+// Failed reports whether a command's output says that bubblewrap could not create the sandbox.
 func Failed(output string) bool {
 	return strings.HasPrefix(output, "bwrap: ") && !strings.HasPrefix(output, "bwrap: execvp")
 }
@@ -95,7 +104,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// within reports whether a clean, absolute path is a folder or is inside it.
+// within reports whether path is folder, or is inside it. Both must be clean and absolute.
 func within(path, folder string) bool {
 	return path == folder || folder == "/" || strings.HasPrefix(path, folder+"/")
 }

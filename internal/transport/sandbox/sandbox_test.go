@@ -11,7 +11,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// machine is a folder that stands for the host, with Remit's files in a project.
+// machine is a temporary folder that stands for the host. Remit's files are in its project folder, and every file that
+// a program must not see contains the word "canary".
 type machine struct {
 	t    *testing.T
 	root string
@@ -51,7 +52,8 @@ func (m *machine) protected() Protected {
 	return Protected{Private: []string{m.path("project/state/data"), m.path("project/conf/remit.yaml")}, Code: []string{m.path("project/bin/remit")}}
 }
 
-// run has a shell script run as the server, with @ for the machine's folder, and returns its output or why it did not start.
+// run runs a shell script as the server, with @ standing for the machine's folder. It returns the script's output, or
+// the reason why it did not start.
 func (m *machine) run(rules Rules, script string, args ...string) string {
 	m.write("app/dist/server", "#!/bin/sh\n"+strings.ReplaceAll(script, "@", m.root))
 	for i := range args {

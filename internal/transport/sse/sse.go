@@ -1,4 +1,5 @@
-// Package sse reads server-sent events.
+// Package sse reads server-sent events. It returns each event's bytes as well as its data, so that the model proxy can
+// forward a stream unchanged while it meters it. The MCP client and server use it too.
 package sse
 
 import (
@@ -8,7 +9,7 @@ import (
 	"io"
 )
 
-// ErrTooLarge ends a stream that has an event past the reader's limit.
+// ErrTooLarge is returned for an event that exceeds the reader's limit. The stream cannot be read any further.
 var ErrTooLarge = errors.New("an event of the stream is too large")
 
 var byteOrderMark = []byte("\uFEFF")
@@ -16,7 +17,7 @@ var byteOrderMark = []byte("\uFEFF")
 // Reader reads one event at a time, and keeps only that one in memory.
 // Lines may end in LF, CRLF or CR, and the stream may start with a byte order mark.
 type Reader struct {
-	// LastID is the id of the last whole event that had one.
+	// LastID is the id of the last complete event that had one. A stream is resumed from there.
 	LastID string
 
 	source    *bufio.Reader
@@ -28,17 +29,19 @@ type Reader struct {
 	afterCR bool
 }
 
-// NewReader reads events of up to limit bytes.
+// NewReader returns a reader for events of up to limit bytes.
 func NewReader(stream io.Reader, limit int) *Reader {
 	return &Reader{source: bufio.NewReader(stream), limit: limit}
 }
 
-// Next returns the next event as it was sent, and its data. Both are valid until the next call.
-// With an error, it returns what had come of an unfinished event.
+// Next returns the next event as it was sent, and its data. Both are valid until the next call. If the stream ends or
+// fails, it returns the error together with whatever had arrived of an unfinished event.
 //
-// An event that ends in CR is returned at once. If an LF then follows, it is returned by itself, with no data.
+// An event that ends in CR is returned at once, without waiting to see whether an LF follows. If one does, the next
+// call returns it by itself, with no data.
 func (r *Reader) Next() (raw, data []byte, err error) {
-	r.raw, r.data = r.raw[:0], r.data[:0]
+	r.raw = r.raw[:0]
+	r.data = r.data[:0]
 	id := r.LastID
 	for {
 		line, err := r.readLine()
@@ -76,7 +79,7 @@ func (r *Reader) readLine() (line []byte, err error) {
 	start := len(r.raw)
 	ended := false
 	for !ended && err == nil && len(r.raw) <= r.limit {
-		ended, err = r.readPiece()
+		ended, err = r.readChunk()
 	}
 	line = bytes.TrimRight(r.raw[start:], "\r\n")
 	if !r.started {
@@ -89,20 +92,21 @@ func (r *Reader) readLine() (line []byte, err error) {
 	return line, err
 }
 
-// readPiece waits for input, and appends what has come to r.raw, up to and including the first CR or LF.
-func (r *Reader) readPiece() (endsLine bool, err error) {
+// readChunk waits for input, and appends what has come to r.raw, up to and including the first CR or LF.
+func (r *Reader) readChunk() (endsLine bool, err error) {
 	if _, err := r.source.Peek(1); err != nil {
 		return false, err
 	}
-	piece, _ := r.source.Peek(r.source.Buffered())
+	chunk, _ := r.source.Peek(r.source.Buffered())
 	for _, ending := range []byte{'\n', '\r'} {
-		if at := bytes.IndexByte(piece, ending); at >= 0 {
-			piece, endsLine = piece[:at+1], true
+		if at := bytes.IndexByte(chunk, ending); at >= 0 {
+			chunk = chunk[:at+1]
+			endsLine = true
 		}
 	}
-	r.raw = append(r.raw, piece...)
-	r.afterCR = piece[len(piece)-1] == '\r'
-	_, err = r.source.Discard(len(piece))
+	r.raw = append(r.raw, chunk...)
+	r.afterCR = chunk[len(chunk)-1] == '\r'
+	_, err = r.source.Discard(len(chunk))
 	return endsLine, err
 }
 
