@@ -10,15 +10,18 @@ import (
 	"strings"
 )
 
-// maxDepth is several times what the standard's own elements reach.
+// maxDepth limits the nesting of XML elements. It is several times what the standard's own elements reach.
 const maxDepth = 64
 
-// report is one statement or notification, without its entries.
+// maxBalances limits the balances that are kept of one report. Each further one overwrites the one before.
+const maxBalances = 100
+
+// report is one statement (camt.053) or notification (camt.054), without its entries.
 type report struct {
-	// version is such as camt.053.001.02.
-	version  string
-	notified bool
-	// index is its place in the file, from 0.
+	// version is the message's name and version, such as camt.053.001.02.
+	version        string
+	isNotification bool
+	// index is the report's position in the file, from 0.
 	index                        int
 	id, account, page, createdAt string
 	balances                     []balance
@@ -29,9 +32,10 @@ type balance struct {
 	amount          amount
 }
 
-// amount is as it is written.
+// amount is an amount as the XML has it, not yet parsed.
 type amount struct{ value, currency string }
 
+// entry is one booking on the account: an Ntry element.
 type entry struct {
 	line                                int
 	amount                              amount
@@ -42,28 +46,32 @@ type entry struct {
 	details                             []detail
 }
 
+// detail is one transaction within an entry: a TxDtls element. A batch booking has several.
 type detail struct {
-	amount, transacted, instructed      amount
-	direction, endToEndID, uetr         string
-	bankReference, paymentInfo, returns string
-	creditor, debtor                    party
+	amount, transacted, instructed           amount
+	direction, endToEndID, uetr              string
+	bankReference, paymentInfo, returnReason string
+	creditor, debtor                         party
 }
 
 type party struct{ name, iban, otherID string }
 
-// camtParser walks a document's elements, and so holds one entry at a time.
+// camtParser reads a document as a stream of elements, so that it holds only one entry in memory at a time.
 type camtParser struct {
+	// onEntry and onReport are called at the end of each entry and report. Their arguments are reused afterwards.
 	onEntry  func(*report, *entry) error
 	onReport func(*report) error
-	// onGrowth, if set, is told when an entry takes more memory than any before it.
+	// onGrowth, if set, is called with the difference when an entry takes more memory than any before it.
 	onGrowth                   func(bytes int) error
 	entryMemory, largestMemory int
 
-	// path is the open elements, each after a slash. currency is the attribute of the last one, and text its content.
-	path           []byte
-	depth          int
-	currency       string
-	text           []byte
+	// path has the names of the open elements, each after a slash.
+	path  []byte
+	depth int
+	// currency is the Ccy attribute of the innermost open element, and text is its content so far.
+	currency string
+	text     []byte
+	// header has what the message says about all of its reports. Each report starts as a copy of it.
 	header, report report
 	entry          entry
 	reports        int
@@ -72,9 +80,10 @@ type camtParser struct {
 var namespace = regexp.MustCompile(`[a-z]{4}\.\d{3}\.001\.(\d\d)`)
 
 func (p *camtParser) parse(text io.Reader) error {
-	pieces := &pieceReader{Reader: text}
-	decoder := xml.NewDecoder(pieces)
-	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil } // all that is matched on is ASCII
+	limiter := &unitLimiter{Reader: text}
+	decoder := xml.NewDecoder(limiter)
+	// The text is already UTF-8, whatever it declares. Any other encoding damages only names, which are not matched on.
+	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	for {
 		token, err := decoder.Token()
 		line, _ := decoder.InputPos()
@@ -84,8 +93,9 @@ func (p *camtParser) parse(text io.Reader) error {
 		case xml.CharData:
 			p.text = append(p.text, token...)
 		case xml.EndElement:
-			pieces.endPiece()
-			if err = p.close(token.Name.Local); err != nil && token.Name.Local == "Ntry" {
+			limiter.endUnit()
+			err = p.close(token.Name.Local)
+			if err != nil && token.Name.Local == "Ntry" {
 				line = p.entry.line
 			}
 		}
@@ -109,7 +119,7 @@ func (p *camtParser) parse(text io.Reader) error {
 	}
 }
 
-// The paths at which things are, within a document. Stmt stands for Ntfctn too.
+// The paths of the elements that matter. Msg stands for either kind of message, and Stmt for Ntfctn too; see pathSegment.
 const (
 	inMessage = "/Msg"
 	inReport  = inMessage + "/Stmt"
@@ -118,8 +128,8 @@ const (
 	inDetail  = inEntry + "/NtryDtls/TxDtls"
 )
 
-// step returns an element's part of the path. Whatever wraps the message has none.
-func (p *camtParser) step(name string) string {
+// pathSegment returns what an element adds to the path. An envelope around the message adds nothing.
+func (p *camtParser) pathSegment(name string) string {
 	switch {
 	case name == "BkToCstmrStmt" || name == "BkToCstmrDbtCdtNtfctn":
 		return inMessage
@@ -133,10 +143,13 @@ func (p *camtParser) step(name string) string {
 }
 
 func (p *camtParser) open(element xml.StartElement, line int) error {
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		return fmt.Errorf("the XML nests deeper than %d levels", maxDepth)
 	}
-	p.path, p.text, p.currency = append(p.path, p.step(element.Name.Local)...), p.text[:0], ""
+	p.path = append(p.path, p.pathSegment(element.Name.Local)...)
+	p.text = p.text[:0]
+	p.currency = ""
 	for _, attribute := range element.Attr {
 		if attribute.Name.Local == "Ccy" {
 			p.currency = attribute.Value
@@ -144,29 +157,42 @@ func (p *camtParser) open(element xml.StartElement, line int) error {
 	}
 	switch string(p.path) {
 	case "", inMessage:
-		version := namespace.FindStringSubmatch(element.Name.Space)
-		if p.header = (report{notified: element.Name.Local == "BkToCstmrDbtCdtNtfctn"}); version == nil {
-			break
-		} else if p.header.version = version[0]; !strings.HasPrefix(version[0], "head.") && (version[1] < "02" || (version[0][:8] != "camt.053" && version[0][:8] != "camt.054")) {
-			return fmt.Errorf("this is a %s, and Remit reads camt.053 and camt.054 from version 02 on", version[0])
-		}
+		return p.openMessage(element.Name)
 	case inReport:
 		p.report = p.header
-		p.report.index, p.reports = p.reports, p.reports+1
+		p.report.index = p.reports
+		p.reports++
 	case inBalance:
 		p.report.balances = append(p.report.balances[:min(len(p.report.balances), maxBalances)], balance{})
 	case inEntry:
-		p.entry, p.entryMemory = entry{line: line, details: p.entry.details[:0]}, 0
+		p.entry = entry{line: line, details: p.entry.details[:0]}
+		p.entryMemory = 0
 	case inDetail:
 		p.entryMemory += detailMemory
-		if p.entry.details = append(p.entry.details, detail{}); len(p.entry.details) > MaxRecords {
-			return errTooMany
+		p.entry.details = append(p.entry.details, detail{})
+		if len(p.entry.details) > MaxRecords {
+			return errTooManyRecords
 		}
 	}
 	return nil
 }
 
-const maxBalances = 100
+// openMessage starts a new header, and checks the version in the element's namespace, if it has one. A business
+// application header (head.001) may come before the message.
+func (p *camtParser) openMessage(name xml.Name) error {
+	p.header = report{isNotification: name.Local == "BkToCstmrDbtCdtNtfctn"}
+	match := namespace.FindStringSubmatch(name.Space)
+	if match == nil {
+		return nil
+	}
+	version, revision := match[0], match[1]
+	p.header.version = version
+	supported := (strings.HasPrefix(version, "camt.053") || strings.HasPrefix(version, "camt.054")) && revision >= "02"
+	if !supported && !strings.HasPrefix(version, "head.") {
+		return fmt.Errorf("this is a %s, and Remit reads camt.053 and camt.054 from version 02 on", version)
+	}
+	return nil
+}
 
 func (p *camtParser) close(name string) (err error) {
 	switch path := string(p.path); {
@@ -179,10 +205,13 @@ func (p *camtParser) close(name string) (err error) {
 			p.set(path, text)
 		}
 	}
-	p.path, p.text, p.depth = p.path[:max(len(p.path)-len(p.step(name)), 0)], p.text[:0], p.depth-1
+	p.path = p.path[:max(len(p.path)-len(p.pathSegment(name)), 0)]
+	p.text = p.text[:0]
+	p.depth--
 	return err
 }
 
+// set stores an element's text in the field that its path stands for, if there is one.
 func (p *camtParser) set(path, text string) {
 	if within, ok := strings.CutPrefix(path, inDetail+"/"); ok {
 		p.entryMemory += len(text) + len(p.currency)
@@ -261,7 +290,7 @@ func (d *detail) set(path string, given amount) {
 	case "Refs/PmtInfId":
 		d.paymentInfo = text
 	case "RtrInf/Rsn/Cd", "RtrInf/Rsn/Prtry":
-		d.returns = text
+		d.returnReason = text
 	default:
 		if within, ok := strings.CutPrefix(path, "RltdPties/Cdtr"); ok {
 			d.creditor.set(within, text)

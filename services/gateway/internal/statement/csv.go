@@ -14,25 +14,27 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
-// csvReader makes records of one table's rows.
+// csvReader turns the rows of one CSV into records.
 type csvReader struct {
 	*reader
-	// mark and order are how the file writes numbers and dates, or "" if no row shows it.
+	// mark is the file's decimal mark, and order is its order of day and month. Each is "" if no row has shown it.
 	mark, order string
-	ids         occurrences
-	// refundSign is 1 or -1 once a refund has been read.
+	ids         idGenerator
+	// refundSign is the sign with which the file writes refunds: 1 or -1, or 0 before the first.
 	refundSign int
 }
 
-// readCSV reads a table twice, since any row may show how the ones before it are meant.
+// readCSV reads a CSV twice, because any row may be the one that shows how the numbers and dates before it are written.
 func (r *reader) readCSV(m member) error {
-	c := &csvReader{reader: r, mark: map[string]string{"point": point, "comma": comma}[r.Decimal], order: r.Dates, ids: occurrences{}}
-	if err := r.text(m, false, func(text *bufio.Reader) error { return eachRow(text, c.survey) }); err != nil {
+	marks := map[string]string{"point": point, "comma": comma}
+	c := &csvReader{reader: r, mark: marks[r.Decimal], order: r.Dates, ids: idGenerator{}}
+	if err := r.withText(m, false, func(text *bufio.Reader) error { return eachRow(text, c.detectFormats) }); err != nil {
 		return err
 	}
-	return r.text(m, true, func(text *bufio.Reader) error { return eachRow(text, c.takeRow) })
+	return r.withText(m, true, func(text *bufio.Reader) error { return eachRow(text, c.addRow) })
 }
 
+// amount returns the row's amount and the column that it is from. amount_minor takes precedence where it is filled.
 func (t *table) amount() (text string, name column) {
 	if minor := t.cell(columnMinor); minor != "" || !t.has(columnMajor) {
 		return minor, columnMinor
@@ -40,19 +42,20 @@ func (t *table) amount() (text string, name column) {
 	return t.cell(columnMajor), columnMajor
 }
 
-func (c *csvReader) survey(row *table) error {
+// detectFormats takes the decimal mark and the date order from the first rows that show them.
+func (c *csvReader) detectFormats(row *table) error {
 	if c.order == "" {
-		c.order = orderOf(row.cell(columnTime))
+		c.order = dateOrderOf(row.cell(columnTime))
 	}
 	if text, name := row.amount(); c.mark == "" && strings.ContainsAny(text, point+comma) {
-		if written, err := readFigure(text, strings.ToUpper(row.cell(columnCurrency))); err == nil {
+		if written, err := parseAmount(text, strings.ToUpper(row.cell(columnCurrency))); err == nil {
 			c.mark = cmp.Or(written.mark(), assumedMark(row, written, name, 0))
 		}
 	}
 	return nil
 }
 
-func (c *csvReader) takeRow(row *table) (err error) {
+func (c *csvReader) addRow(row *table) (err error) {
 	record := events.Record{Settlement: api.Settlement{
 		SettlementID: row.cell(columnID), Type: api.SettlementType(row.cell(columnType)), TaskID: row.cell(columnTask),
 		Nonce: row.cell(columnNonce), MerchantID: row.cell(columnMerchant), Currency: row.cell(columnCurrency),
@@ -66,40 +69,50 @@ func (c *csvReader) takeRow(row *table) (err error) {
 	case row.has(columnType) && record.Type == "":
 		return errors.New("type must be charge or refund")
 	}
-	if err := cmp.Or(payment.CleanCurrency(&record.Currency), c.takeAmount(row, &record), c.takeTime(row, &record)); err != nil {
+	if err := cmp.Or(payment.CleanCurrency(&record.Currency), c.readAmount(row, &record), c.readTime(row, &record)); err != nil {
 		return err
 	}
-	derived := record.SettlementID == ""
-	record.SettlementID = cmp.Or(record.SettlementID, "csv")
+	hasID := record.SettlementID != ""
+	if !hasID {
+		record.SettlementID = "csv" // The id is derived from the cleaned fields, and cleaning requires some id.
+	}
 	if err := payment.CleanSettlement(&record.Settlement); err != nil {
 		return err
-	} else if derived {
-		record.SettlementID = "csv/" + c.ids.id(record.Type, record.TaskID, record.Nonce, record.MerchantID, record.AmountMinor, record.Currency, record.ChargedAt.UnixMilli())
+	}
+	if !hasID {
+		record.SettlementID = "csv/" + c.ids.id(
+			record.Type, record.TaskID, record.Nonce, record.MerchantID, record.AmountMinor, record.Currency, record.ChargedAt.UnixMilli())
 	}
 	return cmp.Or(c.reader.ids.Check(&record.Settlement), c.add(record))
 }
 
-// isTotal is true for a row that says so in its first cell, and is no record.
+// isTotal reports whether the row is a total: its first filled cell says so, and it has no nonce, type or time of its
+// own.
 func (t *table) isTotal() bool {
 	first := ""
 	for _, cell := range t.cells {
 		first = cmp.Or(first, string(columnOf(cell)))
 	}
 	isLabel := func(name column) bool { return t.cell(name) == "" || string(columnOf(t.cell(name))) == first }
-	return (first == "total" || first == "totals" || first == "sum" || first == "grandtotal") && isLabel(columnNonce) && isLabel(columnType) && isLabel(columnTime)
+	saysTotal := first == "total" || first == "totals" || first == "sum" || first == "grandtotal"
+	return saysTotal && isLabel(columnNonce) && isLabel(columnType) && isLabel(columnTime)
 }
 
-func (c *csvReader) takeTime(row *table, record *events.Record) error {
-	if text := row.cell(columnTime); text != "" {
-		when, err := readMoment(text, c.order)
-		if record.ChargedAt, record.DateOnly = when.Time, when.dateOnly; err != nil {
-			return fmt.Errorf("charged_at %w", err)
-		}
+func (c *csvReader) readTime(row *table, record *events.Record) error {
+	text := row.cell(columnTime)
+	if text == "" {
+		return nil
 	}
+	when, err := parseTimestamp(text, c.order)
+	if err != nil {
+		return fmt.Errorf("charged_at %w", err)
+	}
+	record.ChargedAt = when.Time
+	record.DateOnly = when.dateOnly
 	return nil
 }
 
-func (c *csvReader) takeAmount(row *table, record *events.Record) error {
+func (c *csvReader) readAmount(row *table, record *events.Record) error {
 	text, name := row.amount()
 	places, known := money.Digits(record.Currency)
 	if name == columnMinor {
@@ -107,35 +120,40 @@ func (c *csvReader) takeAmount(row *table, record *events.Record) error {
 	} else if !known {
 		return fmt.Errorf("%.10q is no currency of ISO 4217, so give its amount_minor", record.Currency)
 	}
-	written, err := readFigure(text, record.Currency)
+	written, err := parseAmount(text, record.Currency)
 	if err == nil {
 		record.AmountMinor, err = written.minor(cmp.Or(c.mark, written.mark(), assumedMark(row, written, name, places)), places)
 	}
 	if err == nil {
 		err = c.checkSign(written.negative, strings.EqualFold(string(record.Type), string(api.Refund)))
 	}
-	if err != nil && name == columnMinor {
+	switch {
+	case err == nil:
+		return nil
+	case name == columnMinor:
 		return fmt.Errorf("amount_minor %.30q %w", text, err)
-	} else if err != nil {
+	default:
 		return fmt.Errorf("amount %.30q %w", text, err)
 	}
-	return nil
 }
 
-// assumedMark settles a figure such as 18.600 where one reading alone makes sense, and otherwise returns "".
-func assumedMark(row *table, written figure, name column, places int) string {
+// assumedMark returns the decimal mark of an ambiguous amount such as 18.600, if only one reading makes sense, and
+// otherwise "". places is the number of decimal places of the amount's currency.
+func assumedMark(row *table, written writtenAmount, name column, places int) string {
 	mark := strings.Trim(written.digits, "0123456789")
 	switch {
-	case name == columnMinor && mark != "" && !strings.HasSuffix(written.digits, "000"): // minor units have no fractions
+	case name == columnMinor && mark != "" && !strings.HasSuffix(written.digits,
+		"000"): // Minor units have no fraction, so the mark separates thousands.
 		return otherMark(mark)
-	case places >= 3 && mark == point && row.separator == ',':
+	case places >= 3 && mark == point && row.separator == ',': // A comma-separated file does not use a decimal comma.
 		return point
 	default:
 		return ""
 	}
 }
 
-// checkSign lets a file write all its refunds below zero. A sign that differs may mean a reversal, which is not guessed at.
+// checkSign allows a file to write its refunds as negative, if it does so for all of them. Any other sign could mean a
+// reversal, and is rejected.
 func (c *csvReader) checkSign(negative, refund bool) error {
 	sign := 1
 	if negative {

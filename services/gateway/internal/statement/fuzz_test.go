@@ -16,7 +16,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// checkedRecords returns none for a file that is refused. Each that it returns is one that reconciliation takes as it is.
+// checkedRecords reads a file, and checks that reconciliation would accept each record unchanged. It returns nil for a
+// file that is rejected.
 func checkedRecords(t *testing.T, file string) []events.Record {
 	statement, err := Read(strings.NewReader(file), int64(len(file)), Options{})
 	if err != nil {
@@ -75,7 +76,7 @@ func FuzzACamtFileHasTheSameCleanRecordsHoweverItIsPacked(f *testing.F) {
 	})
 }
 
-// Most changes of a whole file only break its XML, so this changes one element's text.
+// Most mutations of a whole file only break its XML, so this one changes the text of a single element.
 func FuzzAnyTextInACamtFileIsRefusedOrGivesCleanRecords(f *testing.F) {
 	file := fixture("statement.xml")
 	texts := regexp.MustCompile(`>([^<\n]+)</`).FindAllStringSubmatchIndex(file, -1)
@@ -89,28 +90,29 @@ func FuzzAnyTextInACamtFileIsRefusedOrGivesCleanRecords(f *testing.F) {
 }
 
 func FuzzADamagedZIPIsRefusedOrLosesNoRecord(f *testing.F) {
-	whole := zipped("a.csv", fixture("charges.csv"))
+	intact := zipped("a.csv", fixture("charges.csv"))
 	f.Add(uint16(0), []byte{})
 	f.Add(uint16(60), []byte{0xff})
-	f.Add(uint16(len(whole)-50), []byte{1, 0, 0, 0})
+	f.Add(uint16(len(intact)-50), []byte{1, 0, 0, 0})
 	f.Fuzz(func(t *testing.T, place uint16, damage []byte) {
-		file := []byte(whole)
+		file := []byte(intact)
 		copy(file[int(place)%len(file):], damage[:min(len(damage), 16)])
-		if got, want := checkedRecords(t, string(file)), checkedRecords(t, whole); got != nil && !reflect.DeepEqual(got, want) {
+		if got, want := checkedRecords(t, string(file)), checkedRecords(t, intact); got != nil && !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v; want %+v", got, want)
 		}
 	})
 }
 
 func FuzzAnAmountKeepsItsDigits(f *testing.F) {
-	for _, seed := range []string{"1249.50", "1.249,50 €", "EUR 1 249,5", "(1'249.50)", "1,24,950", "1.2495E+3", "1,234", "$5", "1EUR50", "1.5-", "1..5"} {
+	for _, seed := range []string{"1249.50", "1.249,50 €", "EUR 1 249,5", "(1'249.50)", "1,24,950", "1.2495E+3", "1,234", "$5",
+		"1EUR50", "1.5-", "1..5"} {
 		f.Add(seed, strings.Contains(seed, ","))
 	}
 	// The reference takes one number with anything but digits around it.
 	oneNumber := regexp.MustCompile(`^[^\d.,]*([\d.,](?:[\d.,'’\p{Zs}]*[\d.,])?)(?:[eE]\+?(\d+))?[^\d.,]*$`)
 	f.Fuzz(func(t *testing.T, text string, withComma bool) {
 		mark := map[bool]string{true: comma, false: point}[withComma]
-		written, err := readFigure(text, "EUR")
+		written, err := parseAmount(text, "EUR")
 		if err != nil {
 			return
 		}
@@ -130,7 +132,7 @@ func FuzzAnAmountKeepsItsDigits(f *testing.F) {
 	})
 }
 
-func FuzzATimeComesBackFromEachSpelling(f *testing.F) {
+func FuzzATimeComesBackFromEachFormat(f *testing.F) {
 	layouts := []string{
 		time.RFC3339, "2006-01-02 15:04:05 -0700", "2006/1/2 15:04:05 GMT-07:00", "02.01.2006 15:04:05-07:00", "2/1/2006 3:04:05 PM -07:00",
 		"January 2, 2006 at 3:04:05 pm -07:00", "Mon, 2 Jan 2006 15:04:05 -0700", "2-Jan-2006 15:04:05Z07:00", "20060102T15:04:05-0700",
@@ -141,18 +143,19 @@ func FuzzATimeComesBackFromEachSpelling(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seconds uint32, quarters int8, choice uint8) {
 		want := time.Unix(int64(seconds), 0).In(time.FixedZone("", int(quarters)%57*15*60))
 		text := want.Format(layouts[int(choice)%len(layouts)])
-		if got, err := readMoment(text, "dmy"); err != nil || !got.Equal(want) || got.dateOnly || got.day != want.Format(time.DateOnly) {
+		if got, err := parseTimestamp(text, "dmy"); err != nil || !got.Equal(want) || got.dateOnly || got.day != want.Format(time.DateOnly) {
 			t.Errorf("%s is read as %v, on %s (%v)", text, got.Time, got.day, err)
 		}
 	})
 }
 
 func FuzzATimeIsOnTheDayThatItNames(f *testing.F) {
-	for _, seed := range []string{"2026-12-01", "13/12/26 9:30 PM", "46357.5", "1796083200", "1 Dec 2026 09:30 UTC", "31.2.2026", "2026-12-01 09:30+99:99", "2026-12-01+01:00"} {
+	for _, seed := range []string{"2026-12-01", "13/12/26 9:30 PM", "46357.5", "1796083200", "1 Dec 2026 09:30 UTC", "31.2.2026",
+		"2026-12-01 09:30+99:99", "2026-12-01+01:00"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := readMoment(text, "")
+		got, err := parseTimestamp(text, "")
 		if err != nil {
 			return
 		}
@@ -161,7 +164,7 @@ func FuzzATimeIsOnTheDayThatItNames(f *testing.F) {
 		if since := got.Sub(midnight); err != nil || since < -day-time.Hour || since > 2*day+time.Hour {
 			t.Errorf("it is read as %v, on %q", got.Time, got.day)
 		}
-		if again, err := readMoment(got.Format(time.RFC3339Nano), ""); err != nil || !again.Equal(got.Time) {
+		if again, err := parseTimestamp(got.Format(time.RFC3339Nano), ""); err != nil || !again.Equal(got.Time) {
 			t.Errorf("%v comes back as %v (%v)", got.Time, again.Time, err)
 		}
 	})

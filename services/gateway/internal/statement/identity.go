@@ -9,10 +9,11 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// digest is a short hash of some values. What goes into one must never change, or a file imported again would count again.
+// digest returns a short hash of some values. Digests are in users' logs, so neither this function nor the values that
+// it is given may ever change: a file that was imported again would count twice.
 func digest(values ...any) string { return hashOf(values...).String() }
 
-// hash is a digest that takes less memory than its text.
+// hash is a digest in binary, which takes less memory than its text.
 type hash [12]byte
 
 func (h hash) String() string { return base64.RawURLEncoding.EncodeToString(h[:]) }
@@ -26,29 +27,32 @@ func hashOf(values ...any) hash {
 	return hash(sum[:])
 }
 
-// occurrences gives ids to records that have none of their own. Equal records in one document are told apart by their order.
-type occurrences map[hash]int32
+// idGenerator derives ids for the records of one document that have none of their own. It counts equal records, so that
+// they get different ids, and the same ones at every import.
+type idGenerator map[hash]int32
 
-func (o occurrences) id(values ...any) string {
-	same := hashOf(values...)
-	o[same]++
-	return digest(same.String(), o[same])
+func (g idGenerator) id(values ...any) string {
+	content := hashOf(values...)
+	g[content]++
+	return digest(content.String(), g[content])
 }
 
-// Identities finds two records that have one id and differ, before either is taken. The zero Identities has seen none.
+// Identities detects two records that have the same id but different content, before either is recorded. The zero value
+// is ready to use.
 type Identities struct {
 	seed maphash.Seed
+	// seen has a hash of each record's content, by a hash of its id. A charge and a refund may share an id.
 	seen map[hash]uint64
 }
 
-// Check returns an *api.Problem if an earlier record had this one's id and other content.
+// Check remembers a record. It returns an *api.Problem if an earlier one had the same id and different content.
 func (i *Identities) Check(record *api.Settlement) error {
 	if i.seen == nil {
-		i.seed, i.seen = maphash.MakeSeed(), map[hash]uint64{}
+		i.seed = maphash.MakeSeed()
+		i.seen = map[hash]uint64{}
 	}
-	name, content := hashOf(record.SettlementID, record.Type == api.Refund), maphash.Comparable(i.seed, api.Settlement{
-		AmountMinor: record.AmountMinor, Currency: record.Currency, Nonce: record.Nonce,
-	})
+	name := hashOf(record.SettlementID, record.Type == api.Refund)
+	content := maphash.Comparable(i.seed, api.Settlement{AmountMinor: record.AmountMinor, Currency: record.Currency, Nonce: record.Nonce})
 	if earlier, seen := i.seen[name]; seen && earlier != content {
 		return api.CodeConflict.Problemf("the settlement_id %q has come before, with another amount, currency or nonce", record.SettlementID)
 	}

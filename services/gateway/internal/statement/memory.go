@@ -5,44 +5,55 @@ import (
 	"io"
 )
 
-// maxPieceBytes bounds a row of a CSV, and an element of XML without its children. Their parsers hold all of one.
-const maxPieceBytes = 512 << 10
+// maxUnitBytes limits a unit of parsing: a CSV row, or an XML element without its children. The parsers hold a whole
+// unit in memory.
+const maxUnitBytes = 512 << 10
 
-// These estimate memory: of parsing the largest piece and sending a batch; of knowing a record's id again; and of a detail of the entry that is being read.
-const parserMemory, idMemory, detailMemory = 48 << 20, 96, 1 << 10
+// Estimates of the memory that an import uses, in bytes.
+const (
+	// parserMemory covers parsing the largest unit, and sending one batch.
+	parserMemory = 48 << 20
+	// idMemory covers remembering one record's id, to detect duplicates.
+	idMemory = 96
+	// detailMemory covers one transaction detail of the camt entry that is being read.
+	detailMemory = 1 << 10
+	// claimStep is how much memory is used before it is claimed, so that not every record makes a claim.
+	claimStep = 1 << 20
+)
 
-var errLongPiece = fmt.Errorf("a row or an element is longer than %d KiB", maxPieceBytes>>10)
+var errUnitTooLong = fmt.Errorf("a row or an element is longer than %d KiB", maxUnitBytes>>10)
 
-// pieceReader fails once more than maxPieceBytes are read between two calls of endPiece.
-type pieceReader struct {
+// unitLimiter is a reader that fails once more than maxUnitBytes have been read since the last call of endUnit.
+type unitLimiter struct {
 	io.Reader
 	read int
 }
 
-func (p *pieceReader) Read(into []byte) (int, error) {
-	if p.read > maxPieceBytes {
-		return 0, errLongPiece
+func (u *unitLimiter) Read(into []byte) (int, error) {
+	if u.read > maxUnitBytes {
+		return 0, errUnitTooLong
 	}
-	n, err := p.Reader.Read(into)
-	p.read += n
+	n, err := u.Reader.Read(into)
+	u.read += n
 	return n, err
 }
 
-func (p *pieceReader) endPiece() { p.read = 0 }
+func (u *unitLimiter) endUnit() { u.read = 0 }
 
-// use counts memory that the import keeps to its end. It is claimed a MiB at a time.
+// use accounts for memory that the import keeps until it ends. Once a claim has failed, it always returns that error.
 func (r *reader) use(bytes int) error {
 	r.unclaimed += bytes
-	if r.unclaimed >= 1<<20 && r.ClaimMemory != nil && r.refusal == nil {
-		r.refusal, r.unclaimed = r.ClaimMemory(r.unclaimed), 0
+	if r.unclaimed >= claimStep && r.ClaimMemory != nil && r.memoryErr == nil {
+		r.memoryErr = r.ClaimMemory(r.unclaimed)
+		r.unclaimed = 0
 	}
-	return r.refusal
+	return r.memoryErr
 }
 
-// maxDirectoryBytes bounds a ZIP's list of files, which the library reads whole. It is ample for maxMembers.
+// maxDirectoryBytes limits a ZIP's central directory, which archive/zip reads into memory. It is ample for maxMembers.
 const maxDirectoryBytes = 4 << 20
 
-// directoryReader fails past maxDirectoryBytes, until the ZIP has been opened.
+// directoryReader fails if more than maxDirectoryBytes are read before opened is set.
 type directoryReader struct {
 	io.ReaderAt
 	read   int

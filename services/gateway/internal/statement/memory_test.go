@@ -8,7 +8,7 @@ import (
 )
 
 func TestNoPartOfAFileIsHeldWithoutALimit(t *testing.T) {
-	long := strings.Repeat("x", 2*maxPieceBytes)
+	long := strings.Repeat("x", 2*maxUnitBytes)
 	var members []string
 	for i := range 100 {
 		members = append(members, fmt.Sprint(i, long[:60_000], "/"), "")
@@ -34,7 +34,8 @@ func TestAnImportEndsWhenItsMemoryIsRefused(t *testing.T) {
 	} {
 		left := parserMemory
 		_, err := Read(strings.NewReader(file), int64(len(file)), Options{ClaimMemory: func(bytes int) error {
-			if left -= bytes; left < 0 {
+			left -= bytes
+			if left < 0 {
 				return refusal
 			}
 			return nil

@@ -1,4 +1,15 @@
-// Package statement reads settlement records from the files that banks and spreadsheets save: camt.053, camt.054 and CSV, zipped or not.
+// Package statement reads settlement records from the files that banks and spreadsheets produce: camt.053 statements,
+// camt.054 notifications and CSV, alone or in a ZIP. The gateway's import route calls Read, and sends the records to the
+// reconciliation service.
+//
+// An import is all or nothing, and nothing ambiguous is guessed. Importing a file again gives records with the same ids,
+// so that they count once.
+//
+//   - read.go, text.go: unpacking a file, decoding its text, and choosing its format.
+//   - camt.go parses camt XML, and booking.go turns its entries into records.
+//   - table.go splits CSV into rows, and csv.go turns those into records, with amount.go and timestamp.go.
+//   - identity.go: ids for records that have none.
+//   - spool.go, memory.go: keeping the records, and the memory of an import, within limits.
 package statement
 
 import (
@@ -18,67 +29,75 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// Bounds on one import.
 const (
-	// MaxBytes is of the file and, if it is a ZIP, of what is in it.
-	MaxBytes   = 1 << 30
+	// MaxBytes limits the size of a file and, for a ZIP, the total size of its contents.
+	MaxBytes = 1 << 30
+	// MaxRecords limits the records of one import.
 	MaxRecords = 5_000_000
+	// maxMembers limits the files in a ZIP.
 	maxMembers = 10_000
-	// maxWarnings are given, and the rest counted.
+	// maxWarnings limits the warnings that are listed. Any others are only counted.
 	maxWarnings = 20
 )
 
-// Options settles what a CSV can leave open. A file that leaves it open without them is refused.
+// Options controls how a file is read.
 type Options struct {
-	// Decimal is point or comma, and Dates is dmy or mdy.
+	// Decimal is "point" or "comma", and Dates is "dmy" or "mdy". Where one is "", it is inferred from a CSV's rows,
+	// and a file that leaves it ambiguous is rejected.
 	Decimal, Dates string
-	// Progress, if set, is told now and then how much of the reading is done.
+	// Progress, if set, is called repeatedly with the bytes that have been read, and their total.
 	Progress func(done, total int64)
-	// ClaimMemory, if set, is asked for the memory that the reading takes as it grows. Its error ends the reading.
+	// ClaimMemory, if set, is called for each further amount of memory that the import needs. Its error ends the
+	// import.
 	ClaimMemory func(bytes int) error
 }
 
-// Statement is what a file has to say.
+// Statement is the content of a file that has been read without error.
 type Statement struct {
-	// Count is that of its records.
+	// Count is the number of records.
 	Count int
-	// FromBank is true if all are from camt files.
+	// FromBank is true if all the records are from camt files.
 	FromBank bool
 	Warnings []string
 
+	// lumps has the records that are lump sums, and detailed has all others.
 	detailed, lumps spool
 }
 
-// Batches gives the records in order, but for lump sums, which come last so that what is known in detail is paired first.
-func (s *Statement) Batches(take func([]events.Record) error) error {
-	if err := s.detailed.batches(take); err != nil {
+// Batches passes the records to visit in batches of up to BatchSize. They are in the file's order, except that lump
+// sums come last, so that reconciliation first matches the records that say which payment they are.
+func (s *Statement) Batches(visit func([]events.Record) error) error {
+	if err := s.detailed.batches(visit); err != nil {
 		return err
 	}
-	return s.lumps.batches(take)
+	return s.lumps.batches(visit)
 }
 
-// reader gathers the records of all the members of a file.
+// reader collects the records of a file, or of all the members of a ZIP.
 type reader struct {
 	Options
 	Statement
-	ids         Identities
+	ids Identities
+	// done is the size of the members that have been read, and total is the size of all.
 	done, total int64
-	warnings    int
-	// member is the name of the ZIP's member that is being read, and a colon; or "".
+	// warnings counts the warnings, including those over maxWarnings.
+	warnings int
+	// member is the prefix for messages: the name of the ZIP member that is being read and a colon, or "".
 	member string
-	// unclaimed is memory that ClaimMemory has yet to be asked for, and refusal is its error.
+	// unclaimed is the memory in use that has not been claimed yet, and memoryErr is ClaimMemory's error.
 	unclaimed int
-	refusal   error
+	memoryErr error
 }
 
-// member is one file, which can be read more than once.
+// member is one file, which can be opened more than once. Its name is "" unless it is in a ZIP.
 type member struct {
 	name string
 	size int64
 	open func() (io.ReadCloser, error)
 }
 
-// Read returns all of a file's records, or none and an *api.Problem that names the line.
+// Read reads all of a file's records. If any part is invalid, it returns no records and an *api.Problem that names the
+// line. An error from ClaimMemory is returned as it is.
 func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
 		return nil, api.CodeInvalid.Problemf("decimal must be point or comma, and dates must be dmy or mdy")
@@ -90,22 +109,16 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	if err := r.use(parserMemory); err != nil {
 		return nil, err
 	}
-	members, err := r.members(file, size)
-	read := 0
-	for i := 0; i < len(members) && err == nil; i++ {
-		var readable bool
-		if readable, err = r.read(members[i]); readable {
-			read++
-		}
-	}
-	if r.refusal != nil {
-		return nil, r.refusal
-	}
-	if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Code == api.CodeTooLarge {
+	statements, err := r.readAll(file, size)
+	problem, isProblem := errors.AsType[*api.Problem](err)
+	switch {
+	case r.memoryErr != nil:
+		return nil, r.memoryErr
+	case isProblem && problem.Code == api.CodeTooLarge:
 		return nil, problem
-	} else if err != nil {
+	case err != nil:
 		return nil, api.CodeInvalid.Problemf("%s%v; nothing was imported", r.member, err)
-	} else if read == 0 {
+	case statements == 0:
 		return nil, api.CodeInvalid.Problemf("the ZIP holds no camt or CSV file")
 	}
 	if r.warnings > maxWarnings {
@@ -114,25 +127,53 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	return new(r.Statement), nil
 }
 
+// readAll reads every member of a file, and returns how many were camt or CSV.
+func (r *reader) readAll(file io.ReaderAt, size int64) (statements int, err error) {
+	members, err := r.members(file, size)
+	if err != nil {
+		return 0, err
+	}
+	for _, m := range members {
+		isStatement, err := r.readMember(m)
+		if err != nil {
+			return 0, err
+		}
+		if isStatement {
+			statements++
+		}
+	}
+	return statements, nil
+}
+
 var errLargeZIP = api.CodeTooLarge.Problemf("the ZIP holds more than %d MiB, or more than %d files", MaxBytes>>20, maxMembers)
 
-func (r *reader) members(file io.ReaderAt, size int64) (members []member, err error) {
+// isZIP looks for the signature of a ZIP's first member, or of an empty ZIP.
+func isZIP(file io.ReaderAt) bool {
 	var magic [4]byte
-	if _, _ = file.ReadAt(magic[:], 0); string(magic[:]) != "PK\x03\x04" && string(magic[:]) != "PK\x05\x06" {
+	_, _ = file.ReadAt(magic[:], 0)
+	return string(magic[:]) == "PK\x03\x04" || string(magic[:]) == "PK\x05\x06"
+}
+
+// members lists the files in a ZIP, without folders and hidden files. Any other file is its own only member.
+func (r *reader) members(file io.ReaderAt, size int64) (members []member, err error) {
+	if !isZIP(file) {
 		r.total = size
-		return []member{{size: size, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(file, 0, size)), nil }}}, nil
+		open := func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(file, 0, size)), nil }
+		return []member{{size: size, open: open}}, nil
 	}
 	directory := &directoryReader{ReaderAt: file}
 	archive, err := zip.NewReader(directory, size)
 	directory.opened = true
 	if errors.Is(err, errLargeZIP) {
 		return nil, errLargeZIP
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.New("the ZIP is damaged or cut short")
 	}
 	for _, entry := range archive.File {
 		name := strings.ToValidUTF8(entry.Name, "?")
-		switch hidden := strings.HasPrefix(path.Base(name), "."); {
+		hidden := strings.HasPrefix(path.Base(name), ".")
+		switch {
 		case name == "[Content_Types].xml" || name == "mimetype":
 			return nil, errors.New("this is a workbook; save its sheet as CSV")
 		case entry.Flags&1 != 0:
@@ -147,22 +188,24 @@ func (r *reader) members(file io.ReaderAt, size int64) (members []member, err er
 	return members, nil
 }
 
-// read reports whether a member is a statement. In a ZIP, one that is neither XML nor named as a table is passed over.
-func (r *reader) read(m member) (readable bool, err error) {
+// readMember reads one member as camt or as CSV. In a ZIP, a member that is not XML and is not named as a CSV is
+// skipped with a warning.
+func (r *reader) readMember(m member) (isStatement bool, err error) {
 	if m.name != "" {
 		r.member = m.name + ": "
 	}
 	defer func() { r.done += m.size }()
 	var start []byte
-	if err := r.text(m, false, func(text *bufio.Reader) error {
+	err = r.withText(m, false, func(text *bufio.Reader) error {
 		start, _ = text.Peek(text.Size())
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return false, err
 	}
 	switch extension := strings.ToLower(path.Ext(m.name)); {
 	case bytes.HasPrefix(bytes.TrimLeftFunc(start, unicode.IsSpace), []byte("<")):
-		return true, r.text(m, true, r.readCamt)
+		return true, r.withText(m, true, r.readCamt)
 	case m.name == "" || extension == ".csv" || extension == ".tsv":
 		r.FromBank = false
 		return true, r.readCSV(m)
@@ -175,17 +218,18 @@ func (r *reader) read(m member) (readable bool, err error) {
 }
 
 func (r *reader) warnf(format string, args ...any) {
-	if r.warnings++; r.warnings <= maxWarnings {
+	r.warnings++
+	if r.warnings <= maxWarnings {
 		r.Warnings = append(r.Warnings, r.member+fmt.Sprintf(format, args...))
 	}
 }
 
-var errTooMany = api.CodeTooLarge.Problemf("the file has more than %d records; import it in parts", MaxRecords)
+var errTooManyRecords = api.CodeTooLarge.Problemf("the file has more than %d records; import it in parts", MaxRecords)
 
 func (r *reader) add(record events.Record) error {
 	r.Count++
 	if r.Count > MaxRecords {
-		return errTooMany
+		return errTooManyRecords
 	}
 	to := &r.detailed
 	if record.Booking.Lump {
@@ -195,9 +239,9 @@ func (r *reader) add(record events.Record) error {
 	return cmp.Or(err, r.use(idMemory+grown))
 }
 
-// atLine places an error, unless it is nil or about the whole file.
+// atLine prefixes an error with its line, unless it is nil or is about the whole file.
 func atLine(line int, err error) error {
-	if err == nil || errors.Is(err, errTooMany) {
+	if err == nil || errors.Is(err, errTooManyRecords) {
 		return err
 	}
 	return fmt.Errorf("line %d: %s", line, err.Error())

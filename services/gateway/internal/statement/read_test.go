@@ -23,7 +23,7 @@ func recordsOf(statement *Statement) (all []events.Record) {
 	return all
 }
 
-// read gives a line for each record and warning, or the error.
+// read reads a file, and returns a line for each record and warning, or else the error.
 func read(file string, options Options) string {
 	statement, err := Read(strings.NewReader(file), int64(len(file)), options)
 	if err != nil {
@@ -31,8 +31,10 @@ func read(file string, options Options) string {
 	}
 	var lines []string
 	for _, r := range recordsOf(statement) {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(r.SettlementID, r.Type, r.TaskID, r.Nonce, r.MerchantID, r.Payee, r.AmountMinor, r.Currency,
-			r.ChargedAt.Format(time.RFC3339), map[bool]string{true: "day"}[r.DateOnly], map[bool]string{true: "reverses"}[r.Reverses])), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(r.SettlementID, r.Type, r.TaskID, r.Nonce, r.MerchantID,
+			r.Payee, r.AmountMinor, r.Currency,
+			r.ChargedAt.Format(time.RFC3339),
+			map[bool]string{true: "day"}[r.DateOnly], map[bool]string{true: "reverses"}[r.Reverses])), " "))
 	}
 	return strings.Join(append(lines, statement.Warnings...), "\n")
 }
@@ -60,20 +62,22 @@ ch-1003 charge restock AAAAABBBBBCCCCCDDDDDEEEEE4 supplier-4421 18600 KWD 2026-1
 ch-1004 charge 10000 USDC 2026-12-20T23:59:59Z
 re-1001 refund restock AAAAABBBBBCCCCCDDDDDEEEEE2 supplier-4421 4950 EUR 2026-12-28T12:00:00Z`
 
-func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
+func TestACSVReadsTheSameHoweverItIsSaved(t *testing.T) {
 	clean := fixture("charges.csv")
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	dates := func(layout string) string {
 		return regexp.MustCompile(`2026-\S+`).ReplaceAllStringFunc(clean, func(text string) string {
-			return `"` + testbed.Must(time.Parse(time.RFC3339, text)).In(time.FixedZone("", 3600*strings.Count(layout, "-07"))).Format(layout) + `"`
+			return `"` + testbed.Must(time.Parse(time.RFC3339, text)).In(time.FixedZone("",
+				3600*strings.Count(layout, "-07"))).Format(layout) + `"`
 		})
 	}
 	for name, file := range map[string]string{
-		"as it is":          clean,
-		"decimal commas":    replace(",", ";", "1249.50", "1.249,50", ".", ","),
-		"tabs and spaces":   replace(",", "\t", "1249.50", " 1 249.50 € ", "\n", "\r\n"),
-		"thousands":         replace("1249.50", `"1,249.50"`, "49.50,", "-49.50,"),
-		"a title":           "\ufeffsep=,\n\"Charges\" of Müller, Inc.\n,,\n" + replace("settlement_id", "Settlement ID", "charge,", "Charge,", "EUR", "eur"),
+		"as it is":        clean,
+		"decimal commas":  replace(",", ";", "1249.50", "1.249,50", ".", ","),
+		"tabs and spaces": replace(",", "\t", "1249.50", " 1 249.50 € ", "\n", "\r\n"),
+		"thousands":       replace("1249.50", `"1,249.50"`, "49.50,", "-49.50,"),
+		"a title": "\ufeffsep=,\n\"Charges\" of Müller, Inc.\n,,\n" + replace("settlement_id", "Settlement ID", "charge,",
+			"Charge,", "EUR", "eur"),
 		"empty rows":        replace("\n", "\r,,,\r\r") + "Total,,,,,1368.11,,",
 		"a small nonce":     replace("AAAAABBBBBCCCCCDDDDDEEEEE", "aaaaabbbbbcccccdddddeeeee", "ch-1001", `"=""ch-1001"""`),
 		"UTF-16":            testbed.Must(encoding.UTF16(encoding.LittleEndian, encoding.UseBOM).NewEncoder().String(clean)),
@@ -86,7 +90,7 @@ func TestATableReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
-func TestWhatATableLeavesOpenIsNeverGuessed(t *testing.T) {
+func TestAnAmbiguousCSVIsNeverGuessedAt(t *testing.T) {
 	table := func(amount, currency, date string) string {
 		return fmt.Sprintf("settlement_id;type;nonce;amount;currency;charged_at\n\na;charge;N;%s;%s;%s\n", amount, currency, date)
 	}
@@ -147,12 +151,14 @@ func TestAStatementGivesItsBookedPayments(t *testing.T) {
 		"as it is":   clean,
 		"version 02": strings.NewReplacer("001.08", "001.02", "<Sts><Cd>BOOK</Cd>", "<Sts>BOOK", "\n", "\r").Replace(clean),
 		"Latin-1":    strings.NewReplacer("UTF-8", "ISO-8859-1", "ü", "\xfc").Replace(clean),
-		"UTF-16":     testbed.Must(encoding.UTF16(encoding.BigEndian, encoding.UseBOM).NewEncoder().String(strings.Replace(clean, "UTF-8", "UTF-16", 1))),
-		"prefixed":   strings.Replace(regexp.MustCompile(`<(/?)([A-Z])`).ReplaceAllString(clean, "<${1}c:$2"), "xmlns", "xmlns:c", 1),
+		"UTF-16": testbed.Must(encoding.UTF16(encoding.BigEndian,
+			encoding.UseBOM).NewEncoder().String(strings.Replace(clean, "UTF-8", "UTF-16", 1))),
+		"prefixed": strings.Replace(regexp.MustCompile(`<(/?)([A-Z])`).ReplaceAllString(clean, "<${1}c:$2"), "xmlns", "xmlns:c", 1),
 	} {
 		expect(t, name, read(file, Options{}), statement)
 	}
-	expect(t, "zipped", read(zipped("2026-12-14.C53", clean, "note.pdf", "%PDF"), Options{}), "note.pdf: it is no camt or CSV file, and was passed over")
+	expect(t, "zipped", read(zipped("2026-12-14.C53", clean, "note.pdf", "%PDF"), Options{}),
+		"note.pdf: it is no camt or CSV file, and was passed over")
 
 	for _, each := range [][3]string{
 		{"18.60", "18.6001", `line 24: the amount "18.6001" of KWD must have at most 3 decimal places; nothing was imported`},

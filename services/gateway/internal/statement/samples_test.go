@@ -19,7 +19,7 @@ var samples = testbed.Path("../shared/samples") + "/"
 
 type object = map[string]any
 
-// orNull is how expected.json has a text that is absent.
+// orNull returns a text as expected.json has it, where a missing one is null.
 func orNull(text string) any {
 	if text == "" {
 		return nil
@@ -39,17 +39,20 @@ func (p party) described() object {
 	return object{"name": orNull(p.name), "account": orNull(cmp.Or(p.iban, p.otherID))}
 }
 
-// describe gives all that the parser has read, in the form of expected.json, and the sum of the booked amounts.
+// describe returns everything that the parser has read, in the form of expected.json, and the sum of the booked
+// amounts.
 func describe(text *bufio.Reader) (all object, booked int64, err error) {
 	var statements, entries, transactions []object
-	var moved int64
+	var netMovement int64
 	all, index := object{}, 0
 	err = (&camtParser{onReport: func(r *report) error {
 		described := object{"id": r.id, "account": r.account, "balances_add_up": nil}
-		if addsUp, known := r.addsUp(moved); known {
+		if addsUp, known := r.addsUp(netMovement); known {
 			described["balances_add_up"] = addsUp
 		}
-		all["version"], statements, moved, index = r.version, append(statements, described), 0, 0
+		all["version"] = r.version
+		statements = append(statements, described)
+		netMovement, index = 0, 0
 		return nil
 	}, onEntry: func(r *report, e *entry) error {
 		minor, currency, err := e.amount.minor()
@@ -59,8 +62,10 @@ func describe(text *bufio.Reader) (all object, booked int64, err error) {
 			return more
 		}
 		described := common(object{
-			"amount_minor": minor, "currency": currency, "credit_debit": e.direction, "booking_raw": orNull(e.bookedAt), "acct_svcr_ref": orNull(e.bankReference),
-			"sub_family": orNull(e.subFamily), "batch_pmt_inf_id": orNull(e.batchInfo), "tx_details": len(e.details), "details_add_up": nil,
+			"amount_minor": minor, "currency": currency, "credit_debit": e.direction, "booking_raw": orNull(e.bookedAt),
+			"acct_svcr_ref": orNull(e.bankReference),
+			"sub_family":    orNull(e.subFamily), "batch_pmt_inf_id": orNull(e.batchInfo),
+			"tx_details": len(e.details), "details_add_up": nil,
 		})
 		sum, comparable := int64(0), len(e.details) > 0
 		for i := range max(len(e.details), 1) {
@@ -68,8 +73,10 @@ func describe(text *bufio.Reader) (all object, booked int64, err error) {
 			own, in, err := cmp.Or(d.amount, d.transacted).minor()
 			sum, comparable = sum+own*int64(strings.Count(in, currency)), comparable && err == nil
 			each := common(object{
-				"detail": i, "amount_minor": minor, "currency": currency, "credit_debit": e.direction, "end_to_end_id": orNull(d.endToEndID), "uetr": orNull(d.uetr),
-				"return_reason": orNull(d.returns), "instructed": d.instructed.described(), "creditor": d.creditor.described(), "debtor": d.debtor.described(),
+				"detail": i, "amount_minor": minor, "currency": currency, "credit_debit": e.direction,
+				"end_to_end_id": orNull(d.endToEndID), "uetr": orNull(d.uetr),
+				"return_reason": orNull(d.returnReason), "instructed": d.instructed.described(),
+				"creditor": d.creditor.described(), "debtor": d.debtor.described(),
 			})
 			switch parts := e.parts(signed(minor, e.direction), currency); {
 			case len(e.details) == 0:
@@ -84,8 +91,11 @@ func describe(text *bufio.Reader) (all object, booked int64, err error) {
 		if comparable {
 			described["details_add_up"] = sum == minor
 		}
-		if entries, index = append(entries, described), index+1; e.status == "BOOK" {
-			moved, booked = moved+signed(minor, e.direction), booked+minor
+		entries = append(entries, described)
+		index++
+		if e.status == "BOOK" {
+			netMovement += signed(minor, e.direction)
+			booked += minor
 		}
 		return err
 	}}).parse(text)
@@ -116,7 +126,8 @@ func TestThePublicSamplesReadAsExpected(t *testing.T) {
 		}
 		ids := map[string]bool{}
 		for _, record := range recordsOf(testbed.Must(Read(strings.NewReader(file), int64(len(file)), Options{}))) {
-			if booked -= record.AmountMinor; ids[record.SettlementID] {
+			booked -= record.AmountMinor
+			if ids[record.SettlementID] {
 				t.Errorf("%s has the id %s twice", name, record.SettlementID)
 			}
 			ids[record.SettlementID] = true

@@ -9,41 +9,45 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// BatchSize is the most records that Batches gives at once.
+// BatchSize limits the records that Batches passes at once.
 const BatchSize = 2000
 
-// spool holds records until all of a file is known to be good. Compressed, they take a fraction of the memory.
+// spool holds records until the whole file is known to be valid. Full batches are compressed, to save memory.
 type spool struct {
 	packed [][]byte
-	last   []events.Record
+	// last is the batch that is being filled.
+	last []events.Record
 }
 
-// add returns the bytes by which the spool has grown for good.
+// add appends a record. If that fills a batch, it returns the size of the compressed batch, which stays in memory.
 func (s *spool) add(record events.Record) (grown int, _ error) {
-	if s.last = append(s.last, record); len(s.last) < BatchSize {
+	s.last = append(s.last, record)
+	if len(s.last) < BatchSize {
 		return 0, nil
 	}
 	var packed bytes.Buffer
-	packer, _ := flate.NewWriter(&packed, flate.BestSpeed) // the level is valid
+	packer, _ := flate.NewWriter(&packed, flate.BestSpeed) // It fails only for an invalid level.
 	if err := json.MarshalWrite(packer, s.last); err != nil {
 		return 0, err
 	}
 	err := packer.Close()
-	s.packed, s.last = append(s.packed, bytes.Clone(packed.Bytes())), s.last[:0]
+	s.packed = append(s.packed, bytes.Clone(packed.Bytes()))
+	s.last = s.last[:0]
 	return packed.Len(), err
 }
 
-func (s *spool) batches(take func([]events.Record) error) error {
+func (s *spool) batches(visit func([]events.Record) error) error {
 	for _, packed := range s.packed {
 		var batch []events.Record
 		if err := json.UnmarshalRead(flate.NewReader(bytes.NewReader(packed)), &batch); err != nil {
 			return err
-		} else if err := take(batch); err != nil {
+		}
+		if err := visit(batch); err != nil {
 			return err
 		}
 	}
 	if len(s.last) == 0 {
 		return nil
 	}
-	return take(s.last)
+	return visit(s.last)
 }

@@ -9,42 +9,47 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// text gives a function a member as UTF-8, with each line ending in a line feed.
-func (r *reader) text(m member, counts bool, read func(*bufio.Reader) error) error {
+// withText opens a member and passes its text to read, as UTF-8 with each line ending in a line feed. A byte order mark
+// selects UTF-16.
+func (r *reader) withText(m member, reportProgress bool, read func(*bufio.Reader) error) error {
 	file, err := m.open()
 	if err != nil {
 		return errors.New("it cannot be unpacked")
 	}
 	defer file.Close()
 	source := io.Reader(file)
-	if counts && r.Progress != nil {
-		source = &counter{file, r.done, r}
+	if reportProgress && r.Progress != nil {
+		source = &progressReader{Reader: file, done: r.done, total: r.total, report: r.Progress}
 	}
-	return read(bufio.NewReaderSize(transform.NewReader(source, transform.Chain(encoding.BOMOverride(encoding.UTF8.NewDecoder()), new(lineEnds))), 64<<10))
+	normalize := transform.Chain(encoding.BOMOverride(encoding.UTF8.NewDecoder()), new(newlineNormalizer))
+	return read(bufio.NewReaderSize(transform.NewReader(source, normalize), 64<<10))
 }
 
-type counter struct {
+// progressReader reports the import's progress after each read.
+type progressReader struct {
 	io.Reader
-	done int64
-	of   *reader
+	done, total int64
+	report      func(done, total int64)
 }
 
-func (c *counter) Read(into []byte) (int, error) {
-	n, err := c.Reader.Read(into)
-	c.done += int64(n)
-	c.of.Progress(c.done, c.of.total)
+func (p *progressReader) Read(into []byte) (int, error) {
+	n, err := p.Reader.Read(into)
+	p.done += int64(n)
+	p.report(p.done, p.total)
 	return n, err
 }
 
-// lineEnds makes a line feed of a carriage return, with or without its own line feed, so that lines are counted as an editor does.
-type lineEnds struct{ afterReturn bool }
+// newlineNormalizer is a transform.Transformer that turns CR and CRLF into LF, so that line numbers match an editor's.
+type newlineNormalizer struct{ afterReturn bool }
 
-func (l *lineEnds) Reset() { l.afterReturn = false }
+func (l *newlineNormalizer) Reset() { l.afterReturn = false }
 
-func (l *lineEnds) Transform(to, from []byte, _ bool) (written, read int, err error) {
+func (l *newlineNormalizer) Transform(to, from []byte, _ bool) (written, read int, err error) {
 	for ; read < len(from) && written < len(to); read++ {
-		character, skip := from[read], l.afterReturn && from[read] == '\n'
-		if l.afterReturn = character == '\r'; l.afterReturn {
+		character := from[read]
+		skip := l.afterReturn && character == '\n'
+		l.afterReturn = character == '\r'
+		if l.afterReturn {
 			character = '\n'
 		}
 		if !skip {
