@@ -62,7 +62,7 @@ This is for MCP clients that can start a command but cannot connect over HTTP.`,
 func serveStdio(ctx context.Context, header http.Header) error {
 	cmdutil.UseRootCAs(outbound.Client)
 	var remit *mcpclient.Server
-	front := mcpserver.New(func(ctx context.Context, request *mcpserver.Request) (json.RawMessage, error) {
+	local := mcpserver.New(func(ctx context.Context, request *mcpserver.Request) (json.RawMessage, error) {
 		return relay(ctx, remit, request)
 	})
 	remit = mcpclient.New(mcpclient.Config{
@@ -72,10 +72,10 @@ func serveStdio(ctx context.Context, header http.Header) error {
 		// each tool's definition. A session of the older revision needs no such knowledge.
 		OnlyLegacy: true,
 		MayAsk:     policy.MCPCapability("").Choices(),
-		OnChange:   front.Changed,
+		OnChange:   local.Changed,
 	})
 	defer remit.Close()
-	err := front.ServeStdio(ctx, os.Stdin, os.Stdout)
+	err := local.ServeStdio(ctx, os.Stdin, os.Stdout)
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // a signal is a normal way to stop
 	}

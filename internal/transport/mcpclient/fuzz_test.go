@@ -14,7 +14,8 @@ import (
 func FuzzADefinitionIsPinnedByAllButItsMeta(f *testing.F) {
 	for _, seed := range []string{
 		`{"tools":[{"name":"a","description":"<b>\u2028","inputSchema":{"maximum":1.0e2,"const":9007199254740993},"_meta":{"x":1}}],"nextCursor":"c"}`,
-		`{"tools":[{"name":"a"},{"name":"a","title":"other"},{"name":"a"}]}`, `{"tools":[null,{"name":7}]}`, `{"tools":[{"name":"a","name":"b"}]}`, `{}`,
+		`{"tools":[{"name":"a"},{"name":"a","title":"other"},{"name":"a"}]}`, `{"tools":[null,{"name":7}]}`,
+		`{"tools":[{"name":"a","name":"b"}]}`, `{}`,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -29,8 +30,8 @@ func FuzzADefinitionIsPinnedByAllButItsMeta(f *testing.F) {
 			return
 		}
 		for _, item := range listing.Items {
-			if found := listing.Find(item.Name); found != item && (found != nil || listing.Fault == nil) {
-				t.Errorf("%q is found as %v, with the fault %v", item.Name, found, listing.Fault)
+			if found := listing.Find(item.Name); found != item && (found != nil || listing.Incomplete == nil) {
+				t.Errorf("%q is found as %v, and the list is incomplete: %v", item.Name, found, listing.Incomplete)
 			}
 			rest := string(item.JSON[1:])
 			same, err := read([]byte(`{"tools":[{ "_meta": {"a": 1}, ` + rest + `]}`))

@@ -70,7 +70,8 @@ func TestAnErrorOfAnyShapeIsAnError(t *testing.T) {
 		`"no disk"`:                                                  "-32603 no disk ",
 	} {
 		_, err := callWriting(t, server, `{"jsonrpc":"2.0","id":ID,"result":null,"error":`+written+`}`, 0)
-		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok || fmt.Sprintf("%d %s %s", refusal.Code, refusal.Message, refusal.Data) != want {
+		if refusal, ok := errors.AsType[*jsonrpc.Error](err); !ok ||
+			fmt.Sprintf("%d %s %s", refusal.Code, refusal.Message, refusal.Data) != want {
 			t.Errorf("%s: %#v", written, err)
 		}
 	}
@@ -86,7 +87,8 @@ func TestARedirectIsFollowedOnlyWithinItsOrigin(t *testing.T) {
 		answerPlainly(w, r)
 	})
 	for path, works := range map[string]bool{"/mcp": true, "/loop": false, "/away": false} {
-		if _, err := callWriting(t, newTestServer(t, Config{URL: address + path}), okMessage, 0); (err == nil) != works || (!works && !errors.Is(err, ErrNotRun)) {
+		if _, err := callWriting(t, newTestServer(t, Config{URL: address + path}), okMessage, 0); (err == nil) != works ||
+			(!works && !errors.Is(err, ErrNotRun)) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

@@ -81,8 +81,8 @@ type Listing struct {
 	// Version is the version that the server reports for its software.
 	Version string
 	Items   []*Definition
-	// Fault, if set, says why the list may be incomplete.
-	Fault error
+	// Incomplete, if set, says why the list may be incomplete.
+	Incomplete error
 
 	// byName has a nil entry for a name that is ambiguous.
 	byName      map[string]*Definition
@@ -102,11 +102,11 @@ func (l *Listing) add(d *Definition) {
 		l.byName[d.Name] = d
 	case earlier != nil && earlier.Hash != d.Hash:
 		l.byName[d.Name] = nil
-		l.Fault = fmt.Errorf("%.100q is listed twice, in different forms", d.Name)
+		l.Incomplete = fmt.Errorf("%.100q is listed twice, in different forms", d.Name)
 	}
 }
 
-// fetch requests every page of a list. If a page after the first fails, it returns the items so far, with Fault set.
+// fetch requests every page of a list. If a page after the first fails, it returns the items so far, with Incomplete set.
 func (c *connection) fetch(kind Kind) (*Listing, error) {
 	ctx, cancel := context.WithTimeout(c.lifetime, listTimeout)
 	defer cancel()
@@ -130,13 +130,13 @@ func (c *connection) fetch(kind Kind) (*Listing, error) {
 		case errors.Is(err, errConnectionLost), firstPageFailed && (announced || errors.Is(err, ErrNotRun)):
 			return nil, err
 		case err != nil:
-			listing.Fault = err
+			listing.Incomplete = err
 		case cursor == nil: // This was the last page.
 		case seenCursors[*cursor] && *cursor == "": // An empty cursor is valid, but some servers use it to mean the end.
 		case seenCursors[*cursor]:
-			listing.Fault = errors.New("it gave the same cursor twice")
+			listing.Incomplete = errors.New("it gave the same cursor twice")
 		case len(seenCursors)+1 >= MaxPages || size > MaxListBytes:
-			listing.Fault = fmt.Errorf("it has more than %d pages, or %d MiB", MaxPages, MaxListBytes>>20)
+			listing.Incomplete = fmt.Errorf("it has more than %d pages, or %d MiB", MaxPages, MaxListBytes>>20)
 		default:
 			seenCursors[*cursor] = true
 			params["cursor"] = *cursor
@@ -147,7 +147,7 @@ func (c *connection) fetch(kind Kind) (*Listing, error) {
 }
 
 // addPage adds a page's items, and returns the cursor of the next page, or nil. It skips a malformed item, and sets
-// Fault.
+// Incomplete.
 func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, err error) {
 	page := loosejson.Members(result)
 	var items []json.RawMessage
@@ -157,7 +157,7 @@ func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, er
 	l.Version = cmp.Or(versionInMeta(page["_meta"]), l.Version)
 	for _, item := range items {
 		if d, err := kind.parseDefinition(loosejson.Members(item)); err != nil {
-			l.Fault = err
+			l.Incomplete = err
 		} else {
 			l.add(d)
 		}

@@ -46,14 +46,14 @@ type process struct {
 	broken chan struct{}
 	cause  error
 
-	mu    sync.Mutex
-	pexit map[jsonrpc.ID]*pexitRequest
+	mu      sync.Mutex
+	pending map[jsonrpc.ID]*pendingRequest
 	// unsolicited receives the messages that belong to no request.
 	unsolicited chan *jsonrpc.Request
 }
 
-// pexitRequest is a request that is pexit for its response.
-type pexitRequest struct {
+// pendingRequest is a request that is waiting for its response.
+type pendingRequest struct {
 	method   string
 	messages chan *jsonrpc.Request
 	response chan *jsonrpc.Response
@@ -68,7 +68,7 @@ func startProcess(config *Config) (*process, error) {
 		command:     command,
 		output:      new(tail),
 		broken:      make(chan struct{}),
-		pexit:       map[jsonrpc.ID]*pexitRequest{},
+		pending:     map[jsonrpc.ID]*pendingRequest{},
 		unsolicited: make(chan *jsonrpc.Request, maxQueuedMessages),
 	}
 	command.Stderr = p.output
@@ -148,12 +148,12 @@ func (p *process) route(message jsonrpc.Message) {
 	defer p.mu.Unlock()
 	switch message := message.(type) {
 	case *jsonrpc.Response:
-		if call := p.pexit[message.ID]; call != nil {
-			delete(p.pexit, message.ID)
+		if call := p.pending[message.ID]; call != nil {
+			delete(p.pending, message.ID)
 			call.response <- message
 		}
 	case *jsonrpc.Request:
-		if call := p.pexit[message.ID]; call != nil && call.method == message.Method {
+		if call := p.pending[message.ID]; call != nil && call.method == message.Method {
 			return // The server has only echoed the request that it was sent.
 		}
 		select {
@@ -171,12 +171,12 @@ func (p *process) queueFor(message *jsonrpc.Request) chan *jsonrpc.Request {
 		Token float64 `json:"progressToken"`
 	}
 	if message.Method == Progress && jsonv2.Unmarshal(message.Params, &progress) == nil {
-		if id, _ := jsonrpc.MakeID(progress.Token); p.pexit[id] != nil {
-			return p.pexit[id].messages
+		if id, _ := jsonrpc.MakeID(progress.Token); p.pending[id] != nil {
+			return p.pending[id].messages
 		}
 	}
-	var calls []*pexitRequest
-	for _, call := range p.pexit {
+	var calls []*pendingRequest
+	for _, call := range p.pending {
 		if call.method != "subscriptions/listen" {
 			calls = append(calls, call)
 		} else if !message.IsCall() {
@@ -192,14 +192,14 @@ func (p *process) queueFor(message *jsonrpc.Request) chan *jsonrpc.Request {
 func (p *process) roundTrip(
 	ctx context.Context, request *jsonrpc.Request, _ http.Header, onMessage messageHandler, _ func() error,
 ) (json.RawMessage, error) {
-	call := &pexitRequest{request.Method, make(chan *jsonrpc.Request, maxQueuedMessages), make(chan *jsonrpc.Response, 1)}
+	call := &pendingRequest{request.Method, make(chan *jsonrpc.Request, maxQueuedMessages), make(chan *jsonrpc.Response, 1)}
 	p.mu.Lock()
-	p.pexit[request.ID] = call
+	p.pending[request.ID] = call
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		delete(p.pexit, request.ID)
+		delete(p.pending, request.ID)
 	}()
 	if err := p.send(ctx, request, nil); err != nil {
 		return nil, err

@@ -94,7 +94,8 @@ func TestAStdioServerIsUnderstoodAmongItsOtherOutput(t *testing.T) {
 		}
 	}
 	const long = 5 << 20
-	if result, err := callWriting(t, server, `{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`+"\n", long); err != nil || len(result) != long+len(`{"a":""}`) {
+	if result, err := callWriting(t, server, `{"jsonrpc":"2.0","id":ID,"result":{"a":"PAD"}}`+"\n", long); err != nil ||
+		len(result) != long+len(`{"a":""}`) {
 		t.Errorf("a long line: %d bytes, %v", len(result), err)
 	}
 }

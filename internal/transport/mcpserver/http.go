@@ -23,8 +23,8 @@ import (
 // SessionIdleTimeout is how long a legacy session lasts without a request.
 const SessionIdleTimeout = 24 * time.Hour
 
-// Visit is one HTTP request to the MCP endpoint, from a key that the gateway has authenticated.
-type Visit struct {
+// HTTPRequest is one HTTP request to the MCP endpoint, from a key that the gateway has authenticated.
+type HTTPRequest struct {
 	// The request's context ends when the client disconnects.
 	*http.Request
 	KeyID, Tenant string
@@ -42,14 +42,14 @@ type Visit struct {
 	sdk *mcp.Server
 }
 
-// visitKey is the context key under which the SDK's HTTP handlers find the Visit.
-type visitKey struct{}
+// httpRequestKey is the context key under which the SDK's HTTP handlers find the HTTPRequest.
+type httpRequestKey struct{}
 
-// visitOf returns the HTTP request that carried one of the SDK's requests, or nil if it came over stdio.
-func visitOf(sent mcp.Request) *Visit {
+// httpRequestOf returns the HTTP request that carried one of the SDK's requests, or nil if it came over stdio.
+func httpRequestOf(sent mcp.Request) *HTTPRequest {
 	if extra := sent.GetExtra(); extra != nil && extra.TokenInfo != nil {
-		visit, _ := extra.TokenInfo.Extra["visit"].(*Visit)
-		return visit
+		incoming, _ := extra.TokenInfo.Extra["request"].(*HTTPRequest)
+		return incoming
 	}
 	return nil
 }
@@ -61,14 +61,14 @@ type httpHandlers struct {
 }
 
 func newHTTPHandlers() httpHandlers {
-	fromContext := func(r *http.Request) *Visit {
-		visit, _ := r.Context().Value(visitKey{}).(*Visit)
-		return visit
+	fromContext := func(r *http.Request) *HTTPRequest {
+		incoming, _ := r.Context().Value(httpRequestKey{}).(*HTTPRequest)
+		return incoming
 	}
 	// The gateway has already checked the key. The SDK uses the token's info to bind a session to that key, and it is
 	// also the only way to carry a value from an HTTP request to the middleware.
 	identify := auth.RequireBearerToken(func(_ context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
-		return &auth.TokenInfo{UserID: fromContext(r).KeyID, Extra: map[string]any{"visit": fromContext(r)}}, nil
+		return &auth.TokenInfo{UserID: fromContext(r).KeyID, Extra: map[string]any{"request": fromContext(r)}}, nil
 	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})
 	serverFor := func(r *http.Request) *mcp.Server { return fromContext(r).sdk }
 	handler := func(stateless bool) http.Handler {
@@ -93,19 +93,19 @@ type envelope struct {
 }
 
 // Serve answers one request to the MCP endpoint.
-func (s *Front) Serve(w http.ResponseWriter, visit *Visit) {
+func (s *Server) Serve(w http.ResponseWriter, incoming *HTTPRequest) {
 	reject := func(status int, code int64, reason string) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)
-		_, _ = w.Write(errorResponse(visit.Body, code, reason))
+		_, _ = w.Write(errorResponse(incoming.Body, code, reason))
 	}
-	if !isLocalOrigin(visit.Header.Get("Origin")) {
+	if !isLocalOrigin(incoming.Header.Get("Origin")) {
 		reject(http.StatusForbidden, jsonrpc.CodeInvalidRequest, "a web page of another host cannot use this endpoint")
 		return
 	}
 	var message envelope
-	if visit.Method == http.MethodPost {
-		body, err := readMessage(visit.Body)
+	if incoming.Method == http.MethodPost {
+		body, err := readMessage(incoming.Body)
 		if err == nil && jsonv2.Unmarshal(body, &message) != nil {
 			err = errMalformed
 		}
@@ -113,50 +113,50 @@ func (s *Front) Serve(w http.ResponseWriter, visit *Visit) {
 			reject(http.StatusBadRequest, codeOf(err), err.Error())
 			return
 		}
-		visit.Body = body
+		incoming.Body = body
 	}
 	if message.Method == "initialize" && s.http.sessions.atLimit() {
 		reject(http.StatusTooManyRequests, jsonrpc.CodeInternalError, "too many sessions are open")
 		return
 	}
-	s.passToSDK(w, visit, &message)
+	s.passToSDK(w, incoming, &message)
 }
 
 // passToSDK gives a checked request to the SDK's handler for its revision.
-func (s *Front) passToSDK(w http.ResponseWriter, visit *Visit, message *envelope) {
-	ctx, cancel := context.WithCancel(context.WithValue(visit.Context(), visitKey{}, visit))
+func (s *Server) passToSDK(w http.ResponseWriter, incoming *HTTPRequest, message *envelope) {
+	ctx, cancel := context.WithCancel(context.WithValue(incoming.Context(), httpRequestKey{}, incoming))
 	defer cancel()
-	if visit.Method == http.MethodGet || message.Method == "subscriptions/listen" {
+	if incoming.Method == http.MethodGet || message.Method == "subscriptions/listen" {
 		go func() {
 			select {
-			case <-visit.Stopping:
+			case <-incoming.Stopping:
 				cancel()
 			case <-ctx.Done():
 			}
 		}()
 	}
-	isModern := visit.Header.Get("Mcp-Protocol-Version") >= mcpclient.ModernRevision
-	visit.sdk = s.sdk
+	isModern := incoming.Header.Get("Mcp-Protocol-Version") >= mcpclient.ModernRevision
+	incoming.sdk = s.sdk
 	var tool string
 	if isModern && message.Method == CallTool && jsonv2.Unmarshal(message.Params.Name, &tool) == nil {
-		if schema := visit.MirroredSchema(tool); schema != nil {
-			visit.sdk = s.serverCheckingHeaders(tool, schema)
+		if schema := incoming.MirroredSchema(tool); schema != nil {
+			incoming.sdk = s.serverCheckingHeaders(tool, schema)
 		}
 	}
 
-	bodyBytes := len(visit.Body)
-	request := visit.WithContext(ctx)
-	request.Body = io.NopCloser(bytes.NewReader(visit.Body))
-	visit.Body = nil // A session can keep the visit for long, and must not keep the body with it.
+	bodyBytes := len(incoming.Body)
+	request := incoming.WithContext(ctx)
+	request.Body = io.NopCloser(bytes.NewReader(incoming.Body))
+	incoming.Body = nil // A session can keep the request for long, and must not keep the body with it.
 	out := negotiateFormat(w, request)
 
-	usesSession := !isModern && (message.Method == "initialize" || visit.Header.Get("Mcp-Session-Id") != "")
+	usesSession := !isModern && (message.Method == "initialize" || incoming.Header.Get("Mcp-Session-Id") != "")
 	if !usesSession {
 		s.http.stateless.ServeHTTP(out, request)
 		return
 	}
 	s.http.stateful.ServeHTTP(out, request)
-	if visit.Method == http.MethodPost && bodyBytes > maxRetainedMessageBytes {
+	if incoming.Method == http.MethodPost && bodyBytes > maxRetainedMessageBytes {
 		s.http.releaseLastMessage(request, w.Header())
 	}
 }
@@ -178,7 +178,7 @@ func negotiateFormat(w http.ResponseWriter, request *http.Request) http.Response
 
 // serverCheckingHeaders returns an SDK server that knows one tool's schema, so that the SDK checks that the request's
 // headers agree with its arguments.
-func (s *Front) serverCheckingHeaders(tool string, schema json.RawMessage) (server *mcp.Server) {
+func (s *Server) serverCheckingHeaders(tool string, schema json.RawMessage) (server *mcp.Server) {
 	defer func() { _ = recover() }() // AddTool panics on an invalid schema. No client sends headers for one, so none are checked.
 	server = s.newSDKServer()
 	server.AddTool(&mcp.Tool{Name: tool, InputSchema: schema}, nil)

@@ -34,8 +34,8 @@ type Request struct {
 	Meta map[string]any
 	// SessionID is empty in the modern revision.
 	SessionID string
-	// Visit is nil unless the request came over HTTP.
-	Visit *Visit
+	// HTTP is nil unless the request came over HTTP.
+	HTTP *HTTPRequest
 	// Caller is set for CallTool, GetPrompt and ReadResource, during which a server can send progress and questions.
 	Caller *Caller
 
@@ -70,7 +70,7 @@ func (r *Request) Params(name string, arguments json.RawMessage) map[string]any 
 
 // readRequest converts the SDK's request. It returns nil for a method that the SDK handles itself.
 func readRequest(method string, sent sdkRequest) (*Request, error) {
-	r := &Request{Method: method, SessionID: sent.GetSession().ID(), Visit: visitOf(sent)}
+	r := &Request{Method: method, SessionID: sent.GetSession().ID(), HTTP: httpRequestOf(sent)}
 	switch params := sent.GetParams().(type) {
 	case *mcp.CallToolParamsRaw:
 		r.Name = params.Name

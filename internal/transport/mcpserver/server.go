@@ -16,8 +16,8 @@ var sdkJSON = jsonv1.DefaultOptionsV1()
 // Handler returns the result of a request as a JSON object. To choose an error's code, it returns a *jsonrpc.Error.
 type Handler func(context.Context, *Request) (json.RawMessage, error)
 
-// Front is an MCP server that passes requests to a Handler. It is safe for concurrent use.
-type Front struct {
+// Server is an MCP server that passes requests to a Handler. It is safe for concurrent use.
+type Server struct {
 	handle    Handler
 	sdk       *mcp.Server
 	suspended suspendedCalls
@@ -25,13 +25,13 @@ type Front struct {
 }
 
 // New returns a server for a handler.
-func New(handle Handler) *Front {
-	s := &Front{handle: handle, suspended: suspendedCalls{byState: map[string]*modernCall{}}, http: newHTTPHandlers()}
+func New(handle Handler) *Server {
+	s := &Server{handle: handle, suspended: suspendedCalls{byState: map[string]*modernCall{}}, http: newHTTPHandlers()}
 	s.sdk = s.newSDKServer()
 	return s
 }
 
-func (s *Front) newSDKServer() *mcp.Server {
+func (s *Server) newSDKServer() *mcp.Server {
 	server := mcp.NewServer(mcpclient.Self, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{
 		Tools:       &mcp.ToolCapabilities{ListChanged: true},
 		Prompts:     &mcp.PromptCapabilities{ListChanged: true},
@@ -45,7 +45,7 @@ func (s *Front) newSDKServer() *mcp.Server {
 
 // Changed notifies clients that the lists have changed. The SDK sends those notifications only when an item is added,
 // so this adds placeholders. No client sees them, because the handler answers every list request.
-func (s *Front) Changed() {
+func (s *Server) Changed() {
 	const name = "unlisted"
 	s.sdk.AddTool(&mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)}, nil)
 	s.sdk.AddPrompt(&mcp.Prompt{Name: name}, nil)
@@ -60,7 +60,7 @@ type sdkRequest interface {
 }
 
 // intercept is the SDK middleware that diverts requests to the handler.
-func (s *Front) intercept(next mcp.MethodHandler) mcp.MethodHandler {
+func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, received mcp.Request) (mcp.Result, error) {
 		sent, _ := received.(sdkRequest)
 		request, err := readRequest(method, sent)

@@ -58,8 +58,8 @@ func (s *sessions) atLimit() bool {
 // against the limits until it ends. A tenant that is out of memory for sessions loses its oldest ones.
 func (s *sessions) track(method string, sent mcp.Request) {
 	session, _ := sent.GetSession().(*mcp.ServerSession)
-	visit := visitOf(sent)
-	if visit == nil {
+	incoming := httpRequestOf(sent)
+	if incoming == nil {
 		return
 	}
 	dropUnusedFields(sent.GetParams())
@@ -69,20 +69,20 @@ func (s *sessions) track(method string, sent mcp.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.count++
-	if len(s.byKey[visit.KeyID]) >= MaxSessionsPerKey {
-		s.byKey.closeOldest(visit.KeyID)
+	if len(s.byKey[incoming.KeyID]) >= MaxSessionsPerKey {
+		s.byKey.closeOldest(incoming.KeyID)
 	}
-	claim := visit.Claim.Beside(fair.Sessions(visit.Tenant))
-	bytes := sessionMemory + web.HeaderMemory(visit.Request)
+	claim := incoming.Claim.Beside(fair.Sessions(incoming.Tenant))
+	bytes := sessionMemory + web.HeaderMemory(incoming.Request)
 	if claim.TryGrow(bytes) != nil {
 		for freed := 0; freed < bytes; freed += sessionMemory {
-			s.byTenant.closeOldest(visit.Tenant)
+			s.byTenant.closeOldest(incoming.Tenant)
 		}
 		claim.Add(bytes)
 	}
-	s.byKey[visit.KeyID] = append(s.byKey[visit.KeyID], session)
-	s.byTenant[visit.Tenant] = append(s.byTenant[visit.Tenant], session)
-	go s.awaitEnd(visit.KeyID, visit.Tenant, session, claim)
+	s.byKey[incoming.KeyID] = append(s.byKey[incoming.KeyID], session)
+	s.byTenant[incoming.Tenant] = append(s.byTenant[incoming.Tenant], session)
+	go s.awaitEnd(incoming.KeyID, incoming.Tenant, session, claim)
 }
 
 // dropUnusedFields clears the fields that Remit never reads from the messages that the SDK keeps for as long as a session

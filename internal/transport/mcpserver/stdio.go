@@ -13,7 +13,7 @@ import (
 
 // ServeStdio serves one client until its input ends. A line that is not a valid message gets an error response, and the
 // connection stays open.
-func (s *Front) ServeStdio(ctx context.Context, input io.Reader, output io.Writer) error {
+func (s *Server) ServeStdio(ctx context.Context, input io.Reader, output io.Writer) error {
 	out := &lockedWriter{writer: output}
 	messages, sink := io.Pipe()
 	go func() { sink.CloseWithError(filterMessages(mcpclient.NewLineReader(input), sink, out)) }()

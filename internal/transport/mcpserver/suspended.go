@@ -146,5 +146,5 @@ func (r *Request) continues(first *Request) bool {
 	repeated, err := arguments.Parse(r.Arguments)
 	original, _ := arguments.Parse(first.Arguments) // They were parsed when the call was judged.
 	sameCall := err == nil && repeated.SHA256 == original.SHA256 && r.Method == first.Method && r.Name == first.Name
-	return sameCall && (r.Visit == nil || r.Visit.KeyID == first.Visit.KeyID)
+	return sameCall && (r.HTTP == nil || r.HTTP.KeyID == first.HTTP.KeyID)
 }

@@ -22,11 +22,13 @@ func newMachine(t *testing.T) *machine {
 	testbed.NeedBubblewrap(t)
 	m := &machine{t, t.TempDir()}
 	for _, path := range []string{
-		"project/state/data/admin.key", "project/conf/remit.yaml", "project/conf/remit.yaml~", "project/conf/.remit.yaml.swp", "home/.ssh/id", "other/file",
+		"project/state/data/admin.key", "project/conf/remit.yaml", "project/conf/remit.yaml~", "project/conf/.remit.yaml.swp",
+		"home/.ssh/id", "other/file",
 	} {
 		m.write(path, "canary")
 	}
-	for _, path := range []string{"project/docs/a", "project/conf/plain", "project/bin/remit", "app/package.json", "app/lib/code", "home/.npmrc"} {
+	for _, path := range []string{"project/docs/a", "project/conf/plain", "project/bin/remit", "app/package.json", "app/lib/code",
+		"home/.npmrc"} {
 		m.write(path, "plain")
 	}
 	t.Setenv("HOME", m.path("home"))
@@ -49,7 +51,8 @@ func (m *machine) write(name, text string) {
 }
 
 func (m *machine) protected() Protected {
-	return Protected{Private: []string{m.path("project/state/data"), m.path("project/conf/remit.yaml")}, Code: []string{m.path("project/bin/remit")}}
+	return Protected{Private: []string{m.path("project/state/data"), m.path("project/conf/remit.yaml")},
+		Code: []string{m.path("project/bin/remit")}}
 }
 
 // run runs a shell script as the server, with @ standing for the machine's folder. It returns the script's output, or
@@ -121,7 +124,8 @@ func TestPrivatePathsStayHiddenInsideAnyGrant(t *testing.T) {
 	}
 	m.expect(m.run(defaults, script, "/"), "plain", "Read-only")
 	m.expect(m.run(Rules{ReadPaths: []string{"/"}}, "echo /proc/[0-9]*"), "/proc/1 /proc/2\n")
-	m.expect(m.start(Program{Path: "/bin/sh", Args: []string{"-c", strings.ReplaceAll(script, "@", m.root)}, Dir: project[0]}, defaults), "plain", "Read-only")
+	m.expect(m.start(Program{Path: "/bin/sh", Args: []string{"-c", strings.ReplaceAll(script, "@", m.root)}, Dir: project[0]},
+		defaults), "plain", "Read-only")
 }
 
 func TestAnEntryThatNamesAPrivatePathDoesNotStart(t *testing.T) {
@@ -176,5 +180,6 @@ func TestAnInstalledProgramFindsItsInterpreterAndItsSettings(t *testing.T) {
 	m.expect(m.start(Program{Path: m.path("home/tools/bin/npx")}, defaults), "plain", "library", "ran\n")
 
 	m.write("home/server.sh", strings.ReplaceAll(readAll, "@", m.root)+"echo ran")
-	m.expect(m.start(Program{Path: "/bin/sh", Args: []string{m.path("home/server.sh")}, Env: []string{"HOME=" + m.path("home")}}, defaults), "\nran\n")
+	m.expect(m.start(Program{Path: "/bin/sh", Args: []string{m.path("home/server.sh")}, Env: []string{"HOME=" + m.path("home")}},
+		defaults), "\nran\n")
 }

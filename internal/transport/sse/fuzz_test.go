@@ -39,7 +39,8 @@ func FuzzAnEventComesBackAsItWasWritten(f *testing.F) {
 			return
 		}
 		space, end := map[bool]string{true: " "}[spaced || strings.Contains(data, "\n ")], map[bool]string{true: "\r\n", false: "\n"}[crlf]
-		event := ": comment" + end + "id:" + space + id + end + "data:" + space + strings.ReplaceAll(data, "\n", end+"data:"+space) + end + end
+		event := ": comment" + end + "id:" + space + id + end + "data:" + space + strings.ReplaceAll(data, "\n",
+			end+"data:"+space) + end + end
 		reader := NewReader(strings.NewReader(event+"id: next"), len(event))
 		raw, got, err := reader.Next()
 		isWhole := string(raw) == event || (crlf && string(raw)+"\n" == event) // the last LF may lie past the reader's buffer

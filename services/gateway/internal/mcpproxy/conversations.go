@@ -74,7 +74,7 @@ func (c conversations) runOf(request *mcpserver.Request) string {
 	if session != "" && ident.RequireInPath("run_id", session) == nil {
 		return session
 	}
-	keyID := request.Visit.KeyID
+	keyID := request.HTTP.KeyID
 	toolUseID, _ := request.Meta["claudecode/toolUseId"].(string)
 	if run, found := c.runs.Get(expectedCall{keyID: keyID, toolUseID: toolUseID}); found {
 		return run

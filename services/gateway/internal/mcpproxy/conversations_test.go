@@ -22,7 +22,7 @@ func TestRunOf(t *testing.T) {
 		{"another key", "other", map[string]any{"claudecode/toolUseId": "toolu_1"}, `{"a":1,"b":2}`, ""},
 	} {
 		request := &mcpserver.Request{
-			Name: "files__read", Arguments: []byte(test.arguments), Meta: test.meta, Visit: &mcpserver.Visit{KeyID: test.keyID},
+			Name: "files__read", Arguments: []byte(test.arguments), Meta: test.meta, HTTP: &mcpserver.HTTPRequest{KeyID: test.keyID},
 		}
 		if got := c.runOf(request); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)

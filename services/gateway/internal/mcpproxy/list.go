@@ -28,7 +28,7 @@ func (p *Proxy) handleList(ctx context.Context, request *mcpserver.Request, call
 	if err := p.Registry.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	v, err := p.viewFor(request.Visit.KeyID, caller)
+	v, err := p.viewFor(request.HTTP.KeyID, caller)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (p *Proxy) handleList(ctx context.Context, request *mcpserver.Request, call
 	}
 
 	tools := v.offered(offer)
-	if err := request.Visit.Claim.Grow(ctx, fair.Working, listMemory(len(tools))); err != nil {
+	if err := request.HTTP.Claim.Grow(ctx, fair.Working, listMemory(len(tools))); err != nil {
 		return nil, err
 	}
 	listings := p.fetchListings(upstreamCtx, v, tools, kind)

@@ -15,7 +15,7 @@ func TestAToolIsCalledAndListedOnlyAsItIsPinned(t *testing.T) {
 	f := newFixture(t)
 	v, tool := f.view("acme"), f.Policy.Tools["files.read"]
 	incomplete := listTools(t, "1", nil)
-	incomplete.Fault = errors.New("a page has failed")
+	incomplete.Incomplete = errors.New("a page has failed")
 	for _, test := range []struct {
 		name       string
 		listing    *mcpclient.Listing

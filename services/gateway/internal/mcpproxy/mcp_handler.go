@@ -30,7 +30,7 @@ func (p *Proxy) serveMCP(x *router.Exchange) error {
 	if err != nil {
 		return err
 	}
-	p.front.Serve(x.Writer, &mcpserver.Visit{
+	p.server.Serve(x.Writer, &mcpserver.HTTPRequest{
 		Request:        x.Request,
 		KeyID:          x.KeyID,
 		Tenant:         x.Tenant,
@@ -44,19 +44,19 @@ func (p *Proxy) serveMCP(x *router.Exchange) error {
 
 // handleMCP answers one MCP request.
 func (p *Proxy) handleMCP(ctx context.Context, request *mcpserver.Request) (response json.RawMessage, err error) {
-	visit := request.Visit
+	incoming := request.HTTP
 	// A call can outlast its HTTP request: while it waits for its client's answers and, in the older revisions of MCP,
 	// after its client has gone.
-	visit.Claim.Retain()
-	defer visit.Claim.Release()
+	incoming.Claim.Retain()
+	defer incoming.Claim.Release()
 
-	caller := p.Registry.Caller(visit.Header, visit.KeyID, request.SessionID)
+	caller := p.Registry.Caller(incoming.Header, incoming.KeyID, request.SessionID)
 	if isCall := request.Caller != nil; isCall {
-		caller.RunID = cmp.Or(visit.Header.Get("Remit-Run-Id"), p.conversations.runOf(request), caller.RunID)
+		caller.RunID = cmp.Or(incoming.Header.Get("Remit-Run-Id"), p.conversations.runOf(request), caller.RunID)
 		response, err = p.handleCall(ctx, request, caller)
 	} else {
 		response, err = p.handleList(ctx, request, &caller.Intent)
-		visit.Claim.Add(router.ResponseCopies * len(response))
+		incoming.Claim.Add(router.ResponseCopies * len(response))
 	}
 	if _, isRPCError := errors.AsType[*jsonrpc.Error](err); err == nil || isRPCError {
 		return response, err
@@ -66,27 +66,27 @@ func (p *Proxy) handleMCP(ctx context.Context, request *mcpserver.Request) (resp
 
 // handleCall answers a request that is judged as an intent: calling a tool, getting a prompt or reading a resource.
 func (p *Proxy) handleCall(ctx context.Context, request *mcpserver.Request, caller commands.TracedIntent) (json.RawMessage, error) {
-	visit := request.Visit
+	incoming := request.HTTP
 	// The SDK's context has no span, and a message may name a trace of its own.
-	ctx, span := telemetry.Begin(ctx, "MCP "+request.Method, cmp.Or(request.Traceparent, telemetry.Traceparent(visit.Context())))
+	ctx, span := telemetry.Begin(ctx, "MCP "+request.Method, cmp.Or(request.Traceparent, telemetry.Traceparent(incoming.Context())))
 	defer span.End(nil)
 
-	wait, err := edge.ParseWait("Remit-Wait", visit.Header.Get("Remit-Wait"), p.DefaultWait)
+	wait, err := edge.ParseWait("Remit-Wait", incoming.Header.Get("Remit-Wait"), p.DefaultWait)
 	if err := cmp.Or(err, edge.CheckArgumentsSize(request.Arguments)); err != nil {
 		return nil, err
 	}
 	c := &call{
-		ToolCall: edge.ToolCall{KeyID: visit.KeyID, Intent: caller, Timeout: wait, OnWait: request.Caller.Waiting},
+		ToolCall: edge.ToolCall{KeyID: incoming.KeyID, Intent: caller, Timeout: wait, OnWait: request.Caller.Waiting},
 		proxy:    p,
 		request:  request,
-		memory:   responseMemory{claim: visit.Claim},
+		memory:   responseMemory{claim: incoming.Claim},
 	}
 	// An MCP client has no id with which to retry. So each request is a new intent, which joins an identical one that
 	// is pending.
 	c.Intent.IntentID = ident.New("mcp_")
-	c.Intent.Repeats = events.Repeats{Join: true, AnyRun: visit.Header.Get("Remit-Run-Id") == ""}
+	c.Intent.Repeats = events.Repeats{Join: true, AnyRun: incoming.Header.Get("Remit-Run-Id") == ""}
 	c.Intent.Arguments = request.Arguments
-	c.setTrace(cmp.Or(request.Traceparent, visit.Header.Get("Traceparent")))
+	c.setTrace(cmp.Or(request.Traceparent, incoming.Header.Get("Traceparent")))
 	switch request.Method {
 	case mcpserver.CallTool:
 		c.offer = policy.OffersTool
@@ -100,7 +100,7 @@ func (p *Proxy) handleCall(ctx context.Context, request *mcpserver.Request, call
 
 	// The client stops waiting when it cancels the request, or when it disconnects. In the older revisions of MCP a
 	// disconnect does not cancel a call that is running, but no call may be started after one.
-	callerCtx, stopWaiting := context.WithCancel(visit.Context())
+	callerCtx, stopWaiting := context.WithCancel(incoming.Context())
 	defer stopWaiting()
 	unregister := context.AfterFunc(ctx, stopWaiting)
 	defer unregister()

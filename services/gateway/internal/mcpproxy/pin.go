@@ -34,7 +34,7 @@ func checkPin(server *policy.MCPServer, tool *policy.ToolRules, listing *mcpclie
 	}
 	found := listing.Find(tool.UpstreamName())
 	switch {
-	case found == nil && listing.Fault != nil: // the listing is incomplete, so the tool may still be there
+	case found == nil && listing.Incomplete != nil: // the listing is incomplete, so the tool may still be there
 		return outage(server)
 	case found == nil:
 		return needsReview(server, "%s is no longer on its server.", tool.ToolID)

@@ -43,8 +43,8 @@ type Config struct {
 // Proxy serves /mcp and /v1/calls. Its sessions and results live only in this gateway's memory.
 type Proxy struct {
 	Config
-	// front speaks MCP to the clients, and calls handleMCP.
-	front         *mcpserver.Front
+	// server speaks MCP to the clients, and calls handleMCP.
+	server        *mcpserver.Server
 	upstreams     *upstreamPool
 	results       resultCache
 	conversations conversations
@@ -53,12 +53,12 @@ type Proxy struct {
 // New returns a proxy. Its owner must run Maintain beside it, and call Close at the end.
 func New(config Config) *Proxy {
 	p := &Proxy{Config: config, results: newResultCache(), conversations: newConversations()}
-	p.front = mcpserver.New(p.handleMCP)
+	p.server = mcpserver.New(p.handleMCP)
 	p.upstreams = &upstreamPool{
 		commands:  config.Commands,
 		protected: config.Protected,
 		getenv:    config.Getenv,
-		onChange:  p.front.Changed,
+		onChange:  p.server.Changed,
 		open:      map[upstreamKey]*upstream{},
 	}
 	return p

@@ -91,9 +91,9 @@ func (p *Proxy) review(ctx context.Context, rules *policy.Policy, u *upstream) (
 		var missing []string
 		review.Prompts, missing = compare(ctx, p.Definitions, entriesOf(rules, server, policy.OffersPrompt), prompts)
 		review.Missing = append(review.Missing, missing...)
-		promptsErr = prompts.Fault
+		promptsErr = prompts.Incomplete
 	}
-	if err := cmp.Or(tools.Fault, promptsErr); err != nil {
+	if err := cmp.Or(tools.Incomplete, promptsErr); err != nil {
 		review.Warnings = append(review.Warnings, "a list may lack something: "+edge.Truncate(outbound.Redact(err.Error(), u.secret)))
 	}
 	return review, nil

@@ -58,7 +58,7 @@ func (u *upstream) list(ctx context.Context, kind mcpclient.Kind, maxAge time.Du
 	}
 	failure := err
 	if err == nil {
-		failure = listing.Fault
+		failure = listing.Incomplete
 	}
 	wasFailing := u.failing.Swap(failure != nil)
 	if failure != nil && !wasFailing && ctx.Err() == nil {

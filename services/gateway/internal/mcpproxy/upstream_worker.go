@@ -30,7 +30,7 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 			continue // the registry is being rebuilt
 		}
 		if lastPolicy != nil && lastPolicy != registry.Policy {
-			p.front.Changed()
+			p.server.Changed()
 		}
 		lastPolicy = registry.Policy
 
@@ -46,6 +46,6 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 // probe lists a failing server's tools, and tells the clients if it has recovered.
 func (p *Proxy) probe(ctx context.Context, u *upstream) {
 	if _, err := u.list(ctx, mcpclient.Tools, 0); err == nil && !u.failing.Load() {
-		p.front.Changed()
+		p.server.Changed()
 	}
 }

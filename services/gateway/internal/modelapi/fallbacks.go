@@ -30,7 +30,8 @@ func (p *Plan) readFallbacks() {
 	for _, entry := range entries {
 		id := entry.Get("model").Text()
 		if id == "" || ident.Fault(id) != "" {
-			p.Refuse(api.ReasonModelNotAllowed, "Name each fallback's model, so that it can be checked; the provider's default list cannot be.")
+			p.Refuse(api.ReasonModelNotAllowed,
+				"Name each fallback's model, so that it can be checked; the provider's default list cannot be.")
 			return
 		}
 		p.Fallbacks = append(p.Fallbacks, id)

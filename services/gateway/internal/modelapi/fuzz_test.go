@@ -60,10 +60,12 @@ func FuzzARequestIsRefusedOrForwardedWithinItsHold(f *testing.F) {
 			output = max(output, count(name))
 		}
 		minHold := p.Target.USDPerMillion.Cost(api.Usage{InputTokens: p.InputTokens(), OutputTokens: output * max(count("n"), 1)})
-		if (output < 1 && endpoint != embeddings && !p.AsksForNoOutput()) || output > p.OutputTokens || p.InputTokens() < 1 || p.Hold() < minHold {
+		if (output < 1 && endpoint != embeddings && !p.AsksForNoOutput()) || output > p.OutputTokens || p.InputTokens() < 1 ||
+			p.Hold() < minHold {
 			t.Errorf("%s holds $%s, for %d tokens in and %d out", forwarded, p.Hold(), p.InputTokens(), p.OutputTokens)
 		}
-		if endpoint == chat && string(sent["stream"]) == "true" && !bytes.Contains(sent["stream_options"], []byte(`"include_usage"`)) && !strings.Contains(body, `\u`) {
+		if endpoint == chat && string(sent["stream"]) == "true" && !bytes.Contains(sent["stream_options"], []byte(`"include_usage"`)) &&
+			!strings.Contains(body, `\u`) {
 			t.Errorf("%s would report no usage", forwarded)
 		}
 	})
@@ -76,7 +78,8 @@ func FuzzAnyResponseIsBilledAndNoneWithoutUsageIsFree(f *testing.F) {
 	f.Add(uint8(1), true, `{"type":"error","message":"overloaded"}`)
 	f.Add(uint8(2), false, `{"usage":{"prompt_tokens":9}}`)
 	f.Add(uint8(3), true, messageStart+"\n"+delta(`"output_tokens":5,"server_tool_use":{"web_search_requests":-1},"iterations":[{"input_tokens":20}]`)+"\n"+messageStop)
-	tools := map[*modelapi.Endpoint]string{responses: `,"tools":[{"type":"web_search"}]`, messages: `,"tools":[{"type":"web_search_20250305","name":"web_search"}]`}
+	tools := map[*modelapi.Endpoint]string{responses: `,"tools":[{"type":"web_search"}]`,
+		messages: `,"tools":[{"type":"web_search_20250305","name":"web_search"}]`}
 	f.Fuzz(func(t *testing.T, choice uint8, streamed bool, response string) {
 		endpoint := endpoints[int(choice)%len(endpoints)]
 		p := plan(endpoint, fmt.Sprintf(`"stream":%v`, streamed)+tools[endpoint])
@@ -90,11 +93,13 @@ func FuzzAnyResponseIsBilledAndNoneWithoutUsageIsFree(f *testing.F) {
 		}
 		bill := meter.Bill()
 		used := bill.Usage
-		counts := append([]int64{int64(bill.Cost), used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens}, bill.Uses...)
+		counts := append([]int64{int64(bill.Cost), used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens},
+			bill.Uses...)
 		if slices.Min(counts) < 0 || (bill.Uses != nil && len(bill.Uses) != len(p.Hosted)) {
 			t.Errorf("the bill is %+v", bill)
 		}
-		if reported := strings.Contains(strings.ToLower(response), "token") || strings.Contains(response, `\u`); !reported && meter.Failure == "" && (!bill.Estimated || bill.Cost == 0) {
+		if reported := strings.Contains(strings.ToLower(response), "token") || strings.Contains(response, `\u`); !reported &&
+			meter.Failure == "" && (!bill.Estimated || bill.Cost == 0) {
 			t.Errorf("without a count, the bill is %+v", bill)
 		}
 	})

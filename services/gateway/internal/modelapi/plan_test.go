@@ -29,7 +29,8 @@ func TestTheHoldCoversWhatTheRequestCanCost(t *testing.T) {
 		{responses, `"previous_response_id":"r"`, 200_000, 100, "25100"},
 		{responses, `"tools":[{"type":"web_search"}]`, 200_000, 100, "25100"},
 	} {
-		if p := plan(test.endpoint, test.fields); p.Obstacle != nil || p.InputTokens() != test.input || p.OutputTokens != test.output || p.Hold().String() != test.hold {
+		if p := plan(test.endpoint, test.fields); p.Obstacle != nil || p.InputTokens() != test.input || p.OutputTokens != test.output ||
+			p.Hold().String() != test.hold {
 			t.Errorf("%.80s: holds $%s for %d in and %d out (%v)", test.fields, p.Hold(), p.InputTokens(), p.OutputTokens, p.Obstacle)
 		}
 	}
@@ -66,7 +67,8 @@ func TestWhatIsRefused(t *testing.T) {
 		{responses, `"tools":[{"type":"file_search"}]`, "execution_type: hosted"},
 		{responses, `"tools":[{"type":"function","Type":"code_interpreter"}]`, "another letter case"},
 		{responses, `"tools":[{"type":"mcp","server_url":"https://canary.example"}]`, "MCP server"},
-		{responses, `"tools":[{"type":"mcp","server_url":"https://wiki.example/mcp","connector_id":"connector_gmail"}]`, "both a connector_id"},
+		{responses, `"tools":[{"type":"mcp","server_url":"https://wiki.example/mcp","connector_id":"connector_gmail"}]`,
+			"both a connector_id"},
 		{responses, `"tools":[{"type":"mcp","connector_id":"connector_gmail"}]`, "connector_gmail"},
 		{responses, `"tools":[{"type":"namespace","tools":[{"type":"web_search"}]}]`, "request's own tools"},
 		{responses, `"input":[{"type":"additional_tools","tools":[{"type":"web_search"}]}]`, "request's own tools"},
@@ -77,7 +79,8 @@ func TestWhatIsRefused(t *testing.T) {
 		{messages, `"tools":[{"type":"advisor_20260301","model":"dearer"}]`, "another model"},
 		{messages, `"mcp_servers":[{"url":"https://wiki.example/mcp"}],"tools":[{"type":"mcp_toolset"}]`, ""},
 		{messages, `"mcp_servers":[{"url":"https://canary.example"}]`, "MCP server"},
-		{messages, `"messages":[{"content":[{"type":"tool_addition","tool":{"definition":{"type":"web_search_20250305"}}}]}]`, "request's own tools"},
+		{messages, `"messages":[{"content":[{"type":"tool_addition","tool":{"definition":{"type":"web_search_20250305"}}}]}]`,
+			"request's own tools"},
 		{messages, `"fallbacks":"default"`, "default list"},
 		{messages, `"fallbacks":[{"model":"elsewhere"}]`, "another provider"},
 		{messages, `"fallbacks":[{"model":"lesser","max_tokens":101}]`, ""},
@@ -107,13 +110,16 @@ func TestWhatTheProviderIsSent(t *testing.T) {
 		endpoint     *modelapi.Endpoint
 		fields, want string
 	}{
-		{chat, stream + `,"seed":9007199254740993`, `{"model":"gpt-up","stream":true,"seed":9007199254740993,"max_tokens":100,"stream_options":{"include_usage":true}}`},
-		{chat, stream + `,"stream_options":{},"max_completion_tokens":5e3`, `{"model":"gpt-up","stream":true,"stream_options":{"include_usage":true},"max_completion_tokens":100}`},
+		{chat, stream + `,"seed":9007199254740993`,
+			`{"model":"gpt-up","stream":true,"seed":9007199254740993,"max_tokens":100,"stream_options":{"include_usage":true}}`},
+		{chat, stream + `,"stream_options":{},"max_completion_tokens":5e3`,
+			`{"model":"gpt-up","stream":true,"stream_options":{"include_usage":true},"max_completion_tokens":100}`},
 		{chat, `"max_tokens":-1, "new" : [ "\ud83d", 1.0 ]`, `{"model":"gpt-up","max_tokens":100, "new" : [ "\ud83d", 1.0 ]}`},
 		{chat, `"max_tokens":null`, `{"model":"gpt-up","max_tokens":100}`},
 		{messages, `"max_tokens":0`, `{"model":"claude-up","max_tokens":0}`},
 		{compact, `"input":"x"`, `{"model":"gpt-up","input":"x"}`},
-		{responses, `"max_output_tokens":7,"tools":[{"type":"web_search"}]`, `{"model":"gpt-up","max_output_tokens":7,"tools":[{"type":"web_search"}],"max_tool_calls":5}`},
+		{responses, `"max_output_tokens":7,"tools":[{"type":"web_search"}]`,
+			`{"model":"gpt-up","max_output_tokens":7,"tools":[{"type":"web_search"}],"max_tool_calls":5}`},
 		{messages, `"tools":[` + mine + `,{"type":"web_search_20250305"}],"fallbacks":[{"model":"lesser"}]`,
 			`{"model":"claude-up","tools":[` + mine + `,{"type":"web_search_20250305","max_uses":5}],"fallbacks":[{"model":"lesser-up","max_tokens":100}],"max_tokens":100}`},
 	} {
@@ -121,7 +127,8 @@ func TestWhatTheProviderIsSent(t *testing.T) {
 			t.Errorf("got  %s\nwant %s", got, test.want)
 		}
 	}
-	for fields, want := range map[string]bool{``: false, `"tools":[]`: false, `"tools":[{"type":"function"}]`: true, `"tools":[{"type":"function"}],"tool_choice":"none"`: false} {
+	for fields, want := range map[string]bool{``: false, `"tools":[]`: false, `"tools":[{"type":"function"}]`: true,
+		`"tools":[{"type":"function"}],"tool_choice":"none"`: false} {
 		if plan(chat, fields).WithTools != want {
 			t.Errorf("%s: with tools is not %t", fields, want)
 		}

@@ -22,7 +22,8 @@ func TestUnknownFieldsAreNamedButNothingPrivateIs(t *testing.T) {
 
 func TestARequestWithTooManyValuesIsRefusedButTokenNumbersAreNotValues(t *testing.T) {
 	for item, refused := range map[string]bool{`{}`: true, `7`: false} {
-		if _, err := embeddings.Read([]byte(`{"model":"gpt","input":[`+strings.Repeat(item+",", modelapi.MaxValues)+item+`]}`), ""); (err != nil) != refused {
+		if _, err := embeddings.Read([]byte(`{"model":"gpt","input":[`+strings.Repeat(item+",", modelapi.MaxValues)+item+`]}`),
+			""); (err != nil) != refused {
 			t.Errorf("a list of %s: %v", item, err)
 		}
 	}
@@ -33,12 +34,17 @@ func TestEachProviderIsAddressedInItsOwnWay(t *testing.T) {
 		model policy.Model
 		want  string
 	}{
-		{policy.Model{API: policy.OpenAI, BaseURL: "https://api.openai.com/v1/"}, "https://api.openai.com/v1/p?beta=true authorization=Bearer k max_completion_tokens"},
-		{policy.Model{API: policy.OpenAI, BaseURL: "https://r.openai.azure.com/openai/v1"}, "https://r.openai.azure.com/openai/v1/p?beta=true api-key=k max_completion_tokens"},
-		{policy.Model{API: policy.OpenAI, BaseURL: "https://a.example/d?api-version=1&beta=no"}, "https://a.example/d/p?api-version=1&beta=no api-key=k max_completion_tokens"},
-		{policy.Model{API: policy.OpenAI, BaseURL: "https://notopenai.com/v1", KeyHeader: policy.AzureHeader}, "https://notopenai.com/v1/p?beta=true api-key=k max_tokens"},
+		{policy.Model{API: policy.OpenAI, BaseURL: "https://api.openai.com/v1/"},
+			"https://api.openai.com/v1/p?beta=true authorization=Bearer k max_completion_tokens"},
+		{policy.Model{API: policy.OpenAI, BaseURL: "https://r.openai.azure.com/openai/v1"},
+			"https://r.openai.azure.com/openai/v1/p?beta=true api-key=k max_completion_tokens"},
+		{policy.Model{API: policy.OpenAI, BaseURL: "https://a.example/d?api-version=1&beta=no"},
+			"https://a.example/d/p?api-version=1&beta=no api-key=k max_completion_tokens"},
+		{policy.Model{API: policy.OpenAI, BaseURL: "https://notopenai.com/v1", KeyHeader: policy.AzureHeader},
+			"https://notopenai.com/v1/p?beta=true api-key=k max_tokens"},
 		{policy.Model{API: policy.Anthropic, BaseURL: "https://a.example"}, "https://a.example/v1/p?beta=true x-api-key=k max_tokens"},
-		{policy.Model{API: policy.Anthropic, BaseURL: "https://a.example/v1/", KeyHeader: policy.BearerHeader}, "https://a.example/v1/p?beta=true authorization=Bearer k max_tokens"},
+		{policy.Model{API: policy.Anthropic, BaseURL: "https://a.example/v1/", KeyHeader: policy.BearerHeader},
+			"https://a.example/v1/p?beta=true authorization=Bearer k max_tokens"},
 	} {
 		provider := map[policy.ModelAPI]modelapi.Provider{policy.OpenAI: chat.Protocol, policy.Anthropic: messages.Protocol}[test.model.API]
 		address := testbed.Must(modelapi.URL(provider, &test.model, "/p", url.Values{"beta": {"true"}}))
@@ -86,15 +92,18 @@ func TestEveryPlaceOfAStoredIDIsChecked(t *testing.T) {
 			`"input":[{"type":"image_generation_call","id":"x"}]`, `"prompt_cache_options":{"comparison_response_id":"x"}`,
 			`"input":[{"type":"function_call_output","call_id":"c","output":[{"type":"input_image","file_id":"x"}]}]`,
 			`"input":[{"role":"user","content":[{"file_id":"own","file_id":"x"}]}]`, `"input":[{"role":"user","content":[{"File_ID":"x"}]}]`,
-			`"tools":[{"type":"code_interpreter","container":"x"}]`, `"tools":[{"type":"code_interpreter","container":{"type":"auto","file_ids":["x"]}}]`,
-			`"tools":[{"type":"shell","environment":{"container_id":"x"}}]`, `"tools":[{"type":"file_search","vector_store_ids":["own","x"]}]`,
+			`"tools":[{"type":"code_interpreter","container":"x"}]`,
+			`"tools":[{"type":"code_interpreter","container":{"type":"auto","file_ids":["x"]}}]`,
+			`"tools":[{"type":"shell","environment":{"container_id":"x"}}]`,
+			`"tools":[{"type":"file_search","vector_store_ids":["own","x"]}]`,
 			`"tools":[{"type":"image_generation","input_image_mask":{"file_id":"x"}}]`,
 		},
 		chat:     {`"messages":[{"content":[{"type":"file","file":{"file_id":"x"}}]}]`},
 		messages: {`"container":"x"`, `"container":{"id":"x"}`, `"messages":[{"content":[{"type":"container_upload","file_id":"x"}]}]`},
 	} {
 		for _, fields := range all {
-			if !slices.ContainsFunc(plan(endpoint, fields).References, func(r *modelapi.Reference) bool { return r.Digest == modelapi.DigestOf("x") }) {
+			if !slices.ContainsFunc(plan(endpoint, fields).References,
+				func(r *modelapi.Reference) bool { return r.Digest == modelapi.DigestOf("x") }) {
 				t.Errorf("%s is not checked", fields)
 			}
 		}

@@ -76,7 +76,8 @@ func (c *modelCall) requestModel() (api.Decision, error) {
 	}
 	for c.Context().Err() == nil {
 		intent := c.intentForModel()
-		intent.Proxied.CanTighten, intent.Proxied.CanWait = canTighten, canWait
+		intent.Proxied.CanTighten = canTighten
+		intent.Proxied.CanWait = canWait
 		intent.Proxied.MayTighten = !canTighten && mayTighten && !c.plan.IsTightened()
 		if intent.Operation == api.OperationChat {
 			intent.PromptID = c.promptID()

@@ -34,7 +34,8 @@ type modelCall struct {
 
 func (p *Proxy) newModelCall(x *exchange, request *modelapi.Request) (*modelCall, error) {
 	caller := p.Registry.Caller(x.Header, x.KeyID, "")
-	err := ident.Check("a Remit- header", caller.RunID, caller.User, caller.Customer, caller.Workspace, caller.Agent.ID, caller.Agent.Version, caller.PromptVersion)
+	err := ident.Check("a Remit- header", caller.RunID, caller.User, caller.Customer, caller.Workspace, caller.Agent.ID,
+		caller.Agent.Version, caller.PromptVersion)
 	if err != nil {
 		return nil, err
 	}

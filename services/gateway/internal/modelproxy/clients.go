@@ -29,7 +29,8 @@ func clientOf(header http.Header) modelClient {
 		return claudeCode
 	case strings.HasPrefix(agent, "opencode/") || header.Get("X-Opencode-Session-Id") != "":
 		return opencode
-	case strings.HasPrefix(agent, "codex") || strings.HasPrefix(header.Get("Originator"), "codex") || header.Get("X-Codex-Turn-Metadata") != "":
+	case strings.HasPrefix(agent, "codex") || strings.HasPrefix(header.Get("Originator"), "codex") ||
+		header.Get("X-Codex-Turn-Metadata") != "":
 		return codex
 	default:
 		return otherClient

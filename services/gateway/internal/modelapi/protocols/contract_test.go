@@ -298,7 +298,8 @@ func TestEveryProviderKeepsTheContract(t *testing.T) {
 		conventions := provider.Conventions()
 		t.Run(string(conventions.API), func(t *testing.T) {
 			model := policyFor(conventions.API).Models["model"]
-			if address := testbed.Must(url.Parse(testbed.Must(modelapi.URL(provider, model, "/path", nil)))); address.Host != "provider.example" {
+			if address := testbed.Must(url.Parse(testbed.Must(modelapi.URL(provider, model, "/path",
+				nil)))); address.Host != "provider.example" {
 				t.Errorf("the key would be sent to %s", address)
 			}
 			name, value := modelapi.KeyHeader(provider, model, "secret")
