@@ -42,7 +42,7 @@ func adoptProviderKeys() error {
 		if err := os.Setenv(credential, key); err != nil {
 			return err
 		}
-		slog.Info("a provider's key is taken as a credential", "credential", strings.ToLower(provider), "from", source)
+		slog.Info("a provider's key is used as a credential", "credential", strings.ToLower(provider), "from", source)
 	}
 	return nil
 }

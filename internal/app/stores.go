@@ -141,6 +141,6 @@ func (p *process) checkDurability(ctx context.Context, log *journal.Journal) err
 		slog.Warn("decisions may not be as durable as Remit promises", "cause", err)
 		return nil
 	default:
-		return fmt.Errorf("%w; to start all the same, set nats_accept_unsafe", err)
+		return fmt.Errorf("%w; to start anyway, set nats_accept_unsafe", err)
 	}
 }

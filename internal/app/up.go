@@ -34,10 +34,10 @@ func Up(ctx context.Context, settings *config.Settings) error {
 func Serve(ctx context.Context, settings *config.Settings, name events.Service) error {
 	return withProcess(settings, func(p *process) error {
 		if name == cluster.Console && p.GatewayURL == "" {
-			return errors.New("a console by itself needs the setting gateway_url")
+			return errors.New("a console in its own process needs the setting gateway_url")
 		}
 		if name != cluster.Console && p.usesEmbeddedNATS() {
-			return errors.New("a service by itself needs the setting nats_url")
+			return errors.New("a service in its own process needs the setting nats_url")
 		}
 		p.standalone = name
 		p.waitForNATS = true

@@ -22,7 +22,7 @@ var ErrFull = errors.New("the log's disk is full")
 
 var (
 	errLowOnSpace  = fmt.Errorf("%w: less than %d MiB is free", ErrFull, MinFreeBytes>>20)
-	errWriteFailed = fmt.Errorf("%w: a write has failed for want of room", ErrFull)
+	errWriteFailed = fmt.Errorf("%w: a write has failed for lack of space", ErrFull)
 )
 
 // isLowOnSpace reports whether the disk has less than MinFreeBytes. It is false for a file system that does not report

@@ -43,8 +43,8 @@ func trustedKey(command *cobra.Command, pinned string) (api.LogKey, error) {
 func checkAgainstLiveLog(ctx context.Context, trusted api.LogKey, checkpoint, place string) error {
 	export, err := exportLiveLog(ctx)
 	if err != nil {
-		return fmt.Errorf("it is signed with a key that has been replaced, so it is held against the log, which cannot be read: %w; "+
-			"to trust that key, give it with --key", err)
+		return fmt.Errorf("it is signed with a key that has been replaced, so it must be checked against the log, "+
+			"which cannot be read: %w; to trust that key, give it with --key", err)
 	}
 	defer export.Close()
 	_, err = events.VerifyExportAgainst(export, trusted.VerifierKey, []events.KeptCheckpoint{{Note: checkpoint, Place: place}})
