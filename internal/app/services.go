@@ -54,7 +54,7 @@ func (p *process) newServices(ctx context.Context, names []events.Service, edge 
 			if !p.isStandalone() {
 				continue // the gateway serves the console's pages on its own port
 			}
-			next = console.Alone{Pages: edge.Console, Listener: edge.HTTP, TLS: edge.TLS, ShutdownPatience: p.ShutdownPatience}
+			next = console.Standalone{Pages: edge.Console, Listener: edge.HTTP, TLS: edge.TLS, ShutdownPatience: p.ShutdownPatience}
 		default:
 			err = fmt.Errorf("there is no service %q", name)
 		}

@@ -1,8 +1,6 @@
 package console
 
 import (
-	"cmp"
-	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -11,86 +9,104 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-func loadApprovals(v *visit) (any, error) {
-	return v.remit.Approvals(v.Context(), api.ApprovalStatus(cmp.Or(v.FormValue("status"), string(api.ApprovalPending))), v.page())
+// An editable argument has two fields in the form. One is named textPrefix or jsonPrefix followed by the argument's
+// name, and holds what was typed. The other is hidden, is named with originalPrefix, and holds what the page showed.
+const (
+	textPrefix     = "text:"
+	jsonPrefix     = "json:"
+	originalPrefix = "was:"
+)
+
+type approvalPage struct {
+	Approval *api.Approval
+	// ArgumentsSHA256 is the hash of the arguments that the page shows. The form sends it back, so that a vote counts
+	// only for those arguments.
+	ArgumentsSHA256 string
+	// FullArguments and Editable are set only if the person has asked to see the arguments in full.
+	FullArguments string
+	Editable      []editableArgument
 }
 
-// editable is an argument that an approver may change.
-type editable struct {
-	Name string
-	// Text is what its field holds before any edit.
-	Text string
-	// AsJSON is true unless it is text that comes back from a browser as it went there.
-	AsJSON bool
-}
-
-func editableOf(name string, value jsontext.Value) editable {
-	var text string
-	if value.Kind() == '"' && json.Unmarshal(value, &text) == nil && reveal(text) == text {
-		return editable{Name: name, Text: text}
+// newApprovalPage returns the page for an approval. The argument full is nil unless the person has asked for it.
+func newApprovalPage(approval *api.Approval, full *api.ApprovalArguments) *approvalPage {
+	if full == nil {
+		return &approvalPage{Approval: approval, ArgumentsSHA256: approval.ArgumentsSHA256}
 	}
-	return editable{Name: name, Text: indented(value), AsJSON: true}
-}
-
-func loadApproval(v *visit) (any, error) {
-	approval, err := v.remit.Approval(v.Context(), v.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	shown := map[string]any{"Approval": approval, "Hash": approval.ArgumentsSHA256}
-	if v.FormValue("full") == "" || approval.Status != api.ApprovalPending {
-		return shown, nil
-	}
-	full, err := v.remit.ApprovalArguments(v.Context(), approval.ApprovalID)
-	if err != nil {
-		return nil, err
-	}
+	page := &approvalPage{Approval: approval, ArgumentsSHA256: full.ArgumentsSHA256, FullArguments: formatJSON(full.Arguments)}
 	var members map[string]jsontext.Value
-	_ = json.Unmarshal(full.Arguments, &members) // a call without arguments has none
-	var fields []editable
+	_ = json.Unmarshal(full.Arguments, &members) // if the call has no arguments, there are no members
 	for _, name := range approval.EditableArguments {
-		fields = append(fields, editableOf(name, members[name]))
+		page.Editable = append(page.Editable, newEditableArgument(name, members[name]))
 	}
-	shown["Full"], shown["Fields"], shown["Hash"] = indented(full.Arguments), fields, full.ArgumentsSHA256
-	return shown, nil
+	return page
 }
 
-// Typed is what was posted in a field, or else the fallback.
-func (v *visit) Typed(field, fallback string) string {
-	if v.PostForm.Has(field) {
-		return v.typed(field)
-	}
-	return fallback
+// editableArgument is the input for an argument that an approver may change.
+type editableArgument struct {
+	Name string
+	// Text is what the input holds before any edit.
+	Text string
+	// IsJSON is true if the argument is edited as JSON, and false if it is edited as plain text.
+	IsJSON bool
 }
 
-func decideApproval(v *visit) (next string, err error) {
-	decision := api.ApprovalDecision{Verdict: api.VoteVerdict(v.typed("verdict")), ArgumentsSHA256: v.typed("hash"), Comment: strings.TrimSpace(v.typed("comment"))}
+// newEditableArgument edits a string as plain text, unless it has characters that would be invisible or that a browser
+// would change, such as a carriage return. Such a string, and any other value, is edited as JSON.
+func newEditableArgument(name string, value jsontext.Value) editableArgument {
+	var text string
+	if value.Kind() == '"' && json.Unmarshal(value, &text) == nil && showInvisible(text) == text {
+		return editableArgument{Name: name, Text: text}
+	}
+	return editableArgument{Name: name, Text: formatJSON(value), IsJSON: true}
+}
+
+// Field returns the name of the input in the form.
+func (a editableArgument) Field() string {
+	if a.IsJSON {
+		return jsonPrefix + a.Name
+	}
+	return textPrefix + a.Name
+}
+
+// OriginalField returns the name of the hidden field that holds Text.
+func (a editableArgument) OriginalField() string { return originalPrefix + a.Name }
+
+// readDecision reads an approval's form. Edits are read only with a verdict that lets the call run.
+func readDecision(form input) (api.ApprovalDecision, error) {
+	decision := api.ApprovalDecision{
+		Verdict:         api.VoteVerdict(form.Posted("verdict")),
+		ArgumentsSHA256: form.Posted("hash"),
+		Comment:         strings.TrimSpace(form.Posted("comment")),
+	}
+	var err error
 	if decision.Verdict == api.VoteApprove || decision.Verdict == api.VoteBypass {
-		if decision.Arguments, err = edits(v); err != nil {
-			return "", err
-		}
+		decision.Arguments, err = readEdits(form)
 	}
-	_, err = v.remit.DecideApproval(v.Context(), v.PathValue("id"), decision)
-	return link("approvals/"+url.PathEscape(v.PathValue("id")), "done", string(decision.Verdict)), err
+	return decision, err
 }
 
-// edits gives the fields that differ from what the page showed, or nil. The hash proves that the call is still what it showed.
-func edits(v *visit) ([]byte, error) {
-	changes := map[string]any{}
-	for field := range v.PostForm {
-		form, name, _ := strings.Cut(field, ":")
-		switch text := v.typed(field); {
-		case text == v.typed("was:"+name):
-		case form == "text":
-			changes[name] = text
-		case form == "json" && jsontext.Value(text).IsValid():
-			changes[name] = jsontext.Value(text)
-		case form == "json":
-			return nil, api.CodeInvalid.Problemf("%s must be JSON, such as 3, true, or \"text in quotes\"", name)
+// readEdits returns a JSON object of the arguments whose text differs from what the page showed, or nil if none does.
+// The form's own record of what was shown is enough to compare with, because the API checks the hash.
+func readEdits(form input) ([]byte, error) {
+	edits := map[string]any{}
+	for field := range form.posted {
+		_, name, _ := strings.Cut(field, ":")
+		text := form.Posted(field)
+		if text == form.Posted(originalPrefix+name) {
+			continue
+		}
+		switch field {
+		case textPrefix + name:
+			edits[name] = text
+		case jsonPrefix + name:
+			if !jsontext.Value(text).IsValid() {
+				return nil, api.CodeInvalid.Problemf(`%s must be JSON, such as 3, true, or "text in quotes"`, name)
+			}
+			edits[name] = jsontext.Value(text)
 		}
 	}
-	if len(changes) == 0 {
+	if len(edits) == 0 {
 		return nil, nil
 	}
-	return json.Marshal(changes)
+	return json.Marshal(edits)
 }

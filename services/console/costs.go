@@ -7,19 +7,31 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
-func changeCost(v *visit) (string, error) {
-	callID, reason := strings.TrimSpace(v.typed("call_id")), v.typed("reason")
-	if callID == "" {
-		return "", api.CodeInvalid.Problemf("name the call whose cost is wrong")
+// costChange is an operator's ruling on the cost of a call.
+type costChange struct {
+	callID, reason string
+	// confirm is true if the reported cost stands. Otherwise cost replaces it.
+	confirm bool
+	cost    api.USD
+}
+
+// readCostChange reads either of the forms on the page of costs.
+func readCostChange(form input) (costChange, error) {
+	change := costChange{
+		callID:  strings.TrimSpace(form.Posted("call_id")),
+		reason:  form.Posted("reason"),
+		confirm: form.Posted("confirm") != "",
 	}
-	if v.typed("confirm") != "" {
-		_, err := v.remit.ConfirmCost(v.Context(), callID, reason)
-		return link("costs", "done", "confirmed"), err
+	if change.callID == "" {
+		return costChange{}, api.CodeInvalid.Problemf("name the call whose cost is wrong")
 	}
-	cost, err := money.Parse(strings.TrimSpace(v.typed("cost_usd")))
+	if change.confirm {
+		return change, nil
+	}
+	cost, err := money.Parse(strings.TrimSpace(form.Posted("cost_usd")))
 	if err != nil {
-		return "", api.CodeInvalid.Problemf("the cost %v", err)
+		return costChange{}, api.CodeInvalid.Problemf("the cost %v", err)
 	}
-	_, err = v.remit.CorrectCost(v.Context(), callID, cost, reason)
-	return link("costs", "done", "corrected"), err
+	change.cost = cost
+	return change, nil
 }

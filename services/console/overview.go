@@ -2,113 +2,95 @@ package console
 
 import (
 	"cmp"
-	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/domain/money"
-	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// period is a span of the overview, as whole steps that end with the current one.
+// period is a span of time that the overview can show. It consists of whole steps, of which the last is the current one.
 type period struct {
-	steps                   int
-	step                    time.Duration
-	report, rowTime, labels string
+	// Name is the value of the parameter period, and Title its name in the selector.
+	Name, Title string
+	steps       int
+	step        time.Duration
+	// report has a row for each step with calls. Its first column is the step's start, in the layout rowLayout.
+	report, rowLayout string
+	// labelLayout formats a step's start for the charts.
+	labelLayout string
 }
 
-var periods = map[string]period{
-	"24h": {24, time.Hour, "cost-by-hour", time.DateTime, "2 Jan 15:04"},
-	"7d":  {7, 24 * time.Hour, "cost-by-day", time.DateOnly, "2 Jan"},
-	"30d": {30, 24 * time.Hour, "cost-by-day", time.DateOnly, "2 Jan"},
+// periods lists the choices. The first is the default.
+var periods = []period{
+	{"24h", "24 hours", 24, time.Hour, "cost-by-hour", time.DateTime, "2 Jan 15:04"},
+	{"7d", "7 days", 7, 24 * time.Hour, "cost-by-day", time.DateOnly, "2 Jan"},
+	{"30d", "30 days", 30, 24 * time.Hour, "cost-by-day", time.DateOnly, "2 Jan"},
 }
 
-type overview struct {
-	Period                    string
-	Cost, Decisions           chart
-	CostUSD                   api.USD
-	Allowed, Denied           int64
-	Waiting                   part[api.List[api.Approval]]
-	Tools, Costliest, Denials part[api.Report]
+func findPeriod(name string) (period, error) {
+	name = cmp.Or(name, periods[0].Name)
+	at := slices.IndexFunc(periods, func(p period) bool { return p.Name == name })
+	if at < 0 {
+		return period{}, api.CodeInvalid.Problemf("the period is 24h, 7d or 30d")
+	}
+	return periods[at], nil
 }
 
-func loadOverview(v *visit) (any, error) {
-	if !v.May(scope.AdminAudit) {
-		http.Redirect(v.writer, v.Request, link(v.Menu()[0].Path), http.StatusSeeOther)
-		return nil, errAnswered
-	}
-	o := &overview{Period: cmp.Or(v.FormValue("period"), "24h")}
-	p, known := periods[o.Period]
-	if !known {
-		return nil, api.CodeInvalid.Problemf("the period is 24h, 7d or 30d")
-	}
-	first := time.Now().UTC().Truncate(p.step).Add(-time.Duration(p.steps-1) * p.step)
-	span, tenant := client.Span{Since: first.Format(time.RFC3339)}, v.page().Tenant
-	var parts sync.WaitGroup
-	for name, into := range map[string]*part[api.Report]{"cost-by-tool": &o.Tools, "costliest-runs": &o.Costliest, "denials": &o.Denials} {
-		parts.Go(func() { *into = partOf(v.remit.Report(v.Context(), name, span, client.Page{Limit: 5, Tenant: tenant})) })
-	}
-	o.Waiting = partOf(v.remit.Approvals(v.Context(), api.ApprovalPending, client.Page{Tenant: tenant}))
-	series, err := v.remit.Report(v.Context(), p.report, span, client.Page{Tenant: tenant})
-	if parts.Wait(); err != nil {
-		return nil, err
-	}
-	o.plot(series, p, first)
-	return o, nil
+// start returns the beginning of the period's first step, in UTC.
+func (p period) start(now time.Time) time.Time {
+	return now.UTC().Truncate(p.step).Add(-time.Duration(p.steps-1) * p.step)
 }
 
-func (o *overview) plot(series *api.Report, p period, first time.Time) {
-	o.Cost, o.Decisions = chart{Title: "Cost", Lower: "Models", Upper: "Tools", Kind: "cost"}, chart{Title: "Decisions", Lower: "Allowed", Upper: "Denied", Kind: "decisions"}
+type overviewPage struct {
+	Periods []period
+	// Period is the name of the one that is shown.
+	Period string
+
+	CostUSD                  api.USD
+	Allowed, Denied          int64
+	CostChart, DecisionChart chart
+
+	Pending                                section[api.List[api.Approval]]
+	CostliestRuns, CostliestTools, Denials section[api.Report]
+}
+
+// setSeries fills in the totals and the charts from the period's report. A step that has no row counts as zero.
+func (o *overviewPage) setSeries(report *api.Report, p period, start time.Time) {
+	var costs, decisions []point
 	for i := range p.steps {
-		start := first.Add(time.Duration(i) * p.step)
-		at := slices.IndexFunc(series.Rows, func(row []string) bool { return row[0] == start.Format(p.rowTime) })
-		cell := func(column string) string {
-			if at < 0 {
-				return "0"
-			}
-			return series.Rows[at][slices.Index(series.Columns, column)]
+		stepStart := start.Add(time.Duration(i) * p.step)
+		cost := point{label: stepStart.Format(p.labelLayout)}
+		decision := point{label: cost.label}
+		at := slices.IndexFunc(report.Rows, func(row []string) bool { return row[0] == stepStart.Format(p.rowLayout) })
+		if at >= 0 {
+			row := report.Rows[at]
+			cost.lower = usdCell(report, row, "model_cost_usd")
+			cost.upper = usdCell(report, row, "tool_cost_usd")
+			decision.lower = countCell(report, row, "allowed")
+			decision.upper = countCell(report, row, "denied")
 		}
-		models, _ := api.ParseUSD(cell("model_cost_usd"))
-		tools, _ := api.ParseUSD(cell("tool_cost_usd"))
-		allowed, _ := strconv.ParseInt(cell("allowed"), 10, 64)
-		denied, _ := strconv.ParseInt(cell("denied"), 10, 64)
-		o.CostUSD, o.Allowed, o.Denied = api.USD(money.Sum(int64(o.CostUSD), money.Sum(int64(models), int64(tools)))), o.Allowed+allowed, o.Denied+denied
-		o.Cost.Bars = append(o.Cost.Bars, bar{Label: start.Format(p.labels), lower: int64(models), upper: int64(tools)})
-		o.Decisions.Bars = append(o.Decisions.Bars, bar{Label: start.Format(p.labels), lower: allowed, upper: denied})
+		costs = append(costs, cost)
+		decisions = append(decisions, decision)
+		o.CostUSD = api.USD(money.Sum(int64(o.CostUSD), money.Sum(cost.lower, cost.upper)))
+		o.Allowed += decision.lower
+		o.Denied += decision.upper
 	}
-	o.Cost.lay(func(n int64) string { return api.USD(n).Dollars() })
-	o.Decisions.lay(func(n int64) string { return grouped(n) })
+
+	o.CostChart = chart{Title: "Cost", Class: "cost", Lower: "Models", Upper: "Tools"}
+	o.CostChart.plot(costs, func(n int64) string { return api.USD(n).Dollars() })
+	o.DecisionChart = chart{Title: "Decisions", Class: "decisions", Lower: "Allowed", Upper: "Denied"}
+	o.DecisionChart.plot(decisions, func(n int64) string { return formatCount(n) })
 }
 
-// chart is stacked bars in a box 100 high, each 10 wide.
-type chart struct {
-	Title, Lower, Upper, Kind string
-	Bars                      []bar
-	Width                     int
-	Top, From, To             string
+// usdCell returns a cell of dollars in the units of api.USD. The API wrote the cell, so it is well formed.
+func usdCell(report *api.Report, row []string, column string) int64 {
+	amount, _ := api.ParseUSD(reportCell(report, row, column))
+	return int64(amount)
 }
 
-type bar struct {
-	Label                    string
-	lower, upper             int64
-	X                        int
-	LowerHeight, UpperHeight float64
-}
-
-func (c *chart) lay(format func(int64) string) {
-	var tallest int64
-	for _, b := range c.Bars {
-		tallest = max(tallest, money.Sum(b.lower, b.upper))
-	}
-	c.Width, c.Top, c.From, c.To = 10*len(c.Bars), format(tallest), c.Bars[0].Label, c.Bars[len(c.Bars)-1].Label
-	for i := range c.Bars {
-		b := &c.Bars[i]
-		b.X, b.LowerHeight, b.UpperHeight = 10*i+1, percent(b.lower, tallest), percent(b.upper, tallest)
-		b.Label = fmt.Sprintf("%s: %s %s, %s %s", b.Label, c.Lower, format(b.lower), c.Upper, format(b.upper))
-	}
+func countCell(report *api.Report, row []string, column string) int64 {
+	count, _ := strconv.ParseInt(reportCell(report, row, column), 10, 64)
+	return count
 }

@@ -3,65 +3,67 @@ package console
 import (
 	"strings"
 
-	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
+// page is one page for people who are signed in.
+type page struct {
+	// path is the page's pattern for http.ServeMux, relative to /console/.
+	path string
+	// template is the name of a file in the folder pages, without its extension.
+	template string
+	// load fetches what the page shows, which its template gets as .Page. It can instead return a redirect or a csvFile.
+	load func(*request) (any, error)
+	// submit, if set, carries out the page's form and returns the address to go to next. The form is posted to the
+	// page's own address, so that after an error the page can be shown again with what was typed.
+	submit func(*request) (next string, err error)
+	// menu, if set, lists the page in the menu.
+	menu *menuEntry
+}
+
+// pages lists every page, in the order of the menu.
 var pages = []page{
-	{"{$}", "overview", loadOverview, nil},
-	{"runs", "runs", func(v *visit) (any, error) { return v.remit.Runs(v.Context(), v.FormValue("active") != "", v.page()) }, nil},
-	{"run", "run", loadRun, nil},
-	{"approvals", "approvals", loadApprovals, nil},
-	{"approvals/{id}", "approval", loadApproval, decideApproval},
-	{"tools", "tools", loadTools, nil},
-	{"budgets", "budgets", func(v *visit) (any, error) { return v.remit.Budgets(v.Context(), "", v.page()) }, nil},
-	{"costs", "costs", func(v *visit) (any, error) { return v.remit.Disputes(v.Context(), v.page()) }, changeCost},
-	{"tasks", "tasks", func(v *visit) (any, error) { return v.remit.Tasks(v.Context(), "", v.page()) }, nil},
-	{"exceptions", "exceptions", loadExceptions, resolveException},
-	{"keys", "keys", func(v *visit) (any, error) { return v.remit.Keys(v.Context(), v.page()) }, nil},
-	{"keys/{id}/revoke", "revoke", loadRevocation, revokeKey},
-	{"freezes", "freezes", func(v *visit) (any, error) { return v.remit.Freezes(v.Context(), v.page()) }, changeFreezes},
-	{"reports", "reports", loadReport, nil},
+	{"{$}", "overview", loadOverview, nil, inMenu("Overview", scope.AdminAudit)},
+	{"approvals", "approvals", loadApprovals, nil, inMenu("Approvals", scope.AdminAudit, scope.ApprovalDecide, scope.ApprovalEmergency)},
+	{"approvals/{id}", "approval", loadApproval, submitDecision, nil},
+	{"runs", "runs", loadRuns, nil, inMenu("Runs", scope.AdminAudit)},
+	{"run", "run", loadRun, nil, nil},
+	{"tools", "tools", loadTools, nil, inMenu("Tools", scope.AdminAudit, scope.AdminFreeze, scope.AdminPolicy)},
+	{"budgets", "budgets", loadBudgets, nil, inMenu("Budgets", scope.AdminAudit)},
+	{"costs", "costs", loadDisputes, submitCost, inMenu("Costs", scope.AdminAudit, scope.AdminReconcile)},
+	{"tasks", "tasks", loadTasks, nil, inMenu("Tasks", scope.AdminAudit, scope.AdminTasks)},
+	{"exceptions", "exceptions", loadExceptions, submitResolution, inMenu("Exceptions", scope.AdminAudit, scope.AdminReconcile)},
+	{"keys", "keys", loadKeys, nil, inMenu("Keys", scope.AdminKeys)},
+	{"keys/{id}/revoke", "revoke", loadRevocation, submitRevocation, nil},
+	{"freezes", "freezes", loadFreezes, submitFreeze, inMenu("Freezes", scope.AdminFreeze)},
+	{"reports", "reports", loadReport, nil, inMenu("Reports", scope.AdminAudit)},
 }
 
-// part is a section of a page that may fail alone.
-type part[T any] struct {
-	Value   *T
-	Problem string
+// menuEntry is a page's title in the menu, and the scopes of which a person needs one to see it there.
+type menuEntry struct {
+	title  string
+	scopes []string
 }
 
-func partOf[T any](value *T, err error) part[T] { return part[T]{value, problemOf(err).Error()} }
-
-func (v *visit) page() client.Page {
-	query := v.URL.Query()
-	return client.Page{Cursor: query.Get("cursor"), Tenant: strings.TrimSpace(query.Get("tenant"))}
+func inMenu(title string, scopes ...string) *menuEntry {
+	return &menuEntry{title: title, scopes: scopes}
 }
 
-// With gives this page's address with one parameter set.
-func (v *visit) With(name, value string) string {
-	query := v.URL.Query()
-	query.Del("cursor")
-	query.Del("done")
-	query.Set(name, value)
-	return v.URL.EscapedPath() + "?" + query.Encode()
-}
+// menuLink is one link in a person's menu. Its path is relative to /console/.
+type menuLink struct{ Title, Path string }
 
-// In reports whether the page belongs to a section of the menu.
-func (v *visit) In(section string) bool {
-	first, _, _ := strings.Cut(strings.TrimPrefix(v.URL.Path, home), "/")
-	return first == section || first+"s" == section
-}
-
-// Done confirms an action. The address only picks the words, so a link cannot put its own on the page.
-func (v *visit) Done() string {
-	return map[string]string{
-		"frozen": "Frozen. Every later call that matches is denied.", "lifted": "The freeze is lifted.", "revoked": "The key is revoked.",
-		"resolved": "The exception is resolved.", "ask": "The agent has your question.", "approve": "Your approval is recorded.",
-		"confirmed": "The cost is confirmed.", "corrected": "The cost is corrected.",
-		"deny": "Your denial is recorded.", "bypass": "Your bypass is recorded.",
-	}[v.URL.Query().Get("done")]
-}
-
-// typed is a field's text, with the line ends that a browser adds taken back.
-func (v *visit) typed(field string) string {
-	return strings.ReplaceAll(v.PostFormValue(field), "\r\n", "\n")
+// menuFor returns the links to the pages that a key can use. It is never empty: a key that can use none gets the link
+// to the approvals, where the API's refusal names the scope that it lacks.
+func menuFor(key *api.Key) []menuLink {
+	var links []menuLink
+	for _, p := range pages {
+		if p.menu != nil && hasAnyScope(key, p.menu.scopes...) {
+			links = append(links, menuLink{Title: p.menu.title, Path: strings.TrimSuffix(p.path, "{$}")})
+		}
+	}
+	if len(links) == 0 {
+		return []menuLink{{Title: "Approvals", Path: "approvals"}}
+	}
+	return links
 }

@@ -1,76 +1,79 @@
 package console
 
 import (
-	"context"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/domain/policy"
-	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// reviewPatience keeps a server that is down from holding up the page with the freeze buttons.
-const reviewPatience = 3 * time.Second
+type toolsPage struct {
+	Tiers []toolTier
+	// Frozen holds the ids of the tools that are frozen.
+	Frozen map[string]bool
+	// Servers and Bindings are set only for a person who may read the whole policy.
+	Servers  []*mcpServer
+	Bindings []api.Binding
+}
 
-type tier struct {
+// toolTier is the tools of one risk tier.
+type toolTier struct {
 	Name  string
 	Tools []api.Tool
 }
 
-type server struct {
-	ID     string              `json:"server_id"`
-	Review part[api.MCPReview] `json:"-"`
-}
-
-// Waiting lists what is new or has changed.
-func (s *server) Waiting() []api.MCPDefinition {
-	return slices.DeleteFunc(slices.Concat(s.Review.Value.Items, s.Review.Value.Prompts), func(d api.MCPDefinition) bool { return d.Status == api.PinPinned })
-}
-
-func loadTools(v *visit) (any, error) {
-	tools, err := v.remit.Tools(v.Context())
-	if err != nil {
-		return nil, err
-	}
-	var tiers []tier
+// groupByTier returns the risk tiers that have tools, riskiest first.
+func groupByTier(tools []api.Tool) []toolTier {
+	var tiers []toolTier
 	for _, name := range slices.Backward(policy.RiskTier("").Choices()) {
-		if own := slices.DeleteFunc(slices.Clone(tools.Items), func(tool api.Tool) bool { return tool.RiskTier != name }); len(own) > 0 {
-			tiers = append(tiers, tier{name, own})
+		tier := toolTier{Name: name}
+		for _, tool := range tools {
+			if tool.RiskTier == name {
+				tier.Tools = append(tier.Tools, tool)
+			}
+		}
+		if len(tier.Tools) > 0 {
+			tiers = append(tiers, tier)
 		}
 	}
-	frozen := map[string]bool{}
-	if freezes, err := v.remit.Freezes(v.Context(), client.Page{Limit: api.MaxPageSize}); err == nil {
-		for _, freeze := range freezes.Items {
-			frozen[freeze.Tool] = frozen[freeze.Tool] || freeze.FreezeTarget == api.FreezeTarget{Tool: freeze.Tool} || freeze.FreezeTarget == api.FreezeTarget{Tool: freeze.Tool, Tenant: v.Me.Tenant}
-		}
-	}
-	page := map[string]any{"Tiers": tiers, "Frozen": frozen}
-	if v.Me.Tenant == "" && v.May(scope.AdminPolicy) {
-		if inForce, err := v.remit.Policy(v.Context()); err == nil {
-			page["Servers"], page["Bindings"] = reviewServers(v, inForce), inForce.Bindings
-		}
-	}
-	return page, nil
+	return tiers
 }
 
-func reviewServers(v *visit, inForce *api.Policy) []*server {
-	var document struct {
-		Servers []*server `json:"mcp_servers"`
+// frozenTools returns the ids of the tools that a freeze names, either for all tenants or for the reader's own. A freeze
+// that is narrower than that, such as of one agent's use of the tool, does not count.
+func frozenTools(freezes []api.Freeze, readersTenant string) map[string]bool {
+	frozen := map[string]bool{}
+	for _, freeze := range freezes {
+		everywhere := api.FreezeTarget{Tool: freeze.Tool}
+		inOwnTenant := api.FreezeTarget{Tool: freeze.Tool, Tenant: readersTenant}
+		if freeze.Tool != "" && (freeze.FreezeTarget == everywhere || freeze.FreezeTarget == inOwnTenant) {
+			frozen[freeze.Tool] = true
+		}
 	}
-	if json.Unmarshal(inForce.Policy, &document) != nil {
+	return frozen
+}
+
+// mcpServer is an MCP server in the policy, with the comparison of what it offers now against what is pinned.
+type mcpServer struct {
+	ID     string                 `json:"server_id"`
+	Review section[api.MCPReview] `json:"-"`
+}
+
+// mcpServersOf returns the MCP servers that a policy lists, without their reviews.
+func mcpServersOf(current *api.Policy) []*mcpServer {
+	var document struct {
+		Servers []*mcpServer `json:"mcp_servers"`
+	}
+	if json.Unmarshal(current.Policy, &document) != nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(v.Context(), reviewPatience)
-	defer cancel()
-	var reviews sync.WaitGroup
-	for _, s := range document.Servers {
-		reviews.Go(func() { s.Review = partOf(v.remit.ReviewMCPServer(ctx, s.ID, v.page().Tenant)) })
-	}
-	reviews.Wait()
 	return document.Servers
+}
+
+// Unpinned returns the server's tools and prompts that are new or have changed. The review must have succeeded.
+func (s *mcpServer) Unpinned() []api.MCPDefinition {
+	definitions := slices.Concat(s.Review.Value.Items, s.Review.Value.Prompts)
+	return slices.DeleteFunc(definitions, func(d api.MCPDefinition) bool { return d.Status == api.PinPinned })
 }
