@@ -106,7 +106,7 @@ func formMemory(contentLength int64) int {
 // submitForm calls a page's submit function, provided that the request is a complete form from the person's own session.
 func submitForm(p page, r *request, method string, parseErr error) (next string, err error) {
 	if p.submit == nil || method != http.MethodPost {
-		return "", api.CodeMethodNotAllowed.Problemf("this page takes no such request")
+		return "", api.CodeMethodNotAllowed.Problemf("this page does not accept that method")
 	}
 	if parseErr != nil {
 		return "", api.CodeMalformed.Problemf("the form cannot be read, or is larger than %d MB", maxFormBytes>>20)

@@ -40,7 +40,7 @@ func fetchCompleteReport(r *request, name string, span client.Span) (*api.Report
 	allRows.Limit = api.MaxReportRows
 	report, err := r.api.Report(r.ctx, name, span, allRows)
 	if err == nil && report.Truncated {
-		return nil, api.CodeTooLarge.Problemf("a file holds at most %d rows; narrow the span", api.MaxReportRows)
+		return nil, api.CodeTooLarge.Problemf("a file holds at most %d rows; choose a shorter period", api.MaxReportRows)
 	}
 	return report, err
 }
