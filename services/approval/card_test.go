@@ -29,7 +29,7 @@ func TestWhatAChannelIsSent(t *testing.T) {
 	} {
 		c.tool.VisibleArguments = []string{"to", "not_given", "copies"}
 		v := &view{
-			approval: approval{request: new(events.ApprovalRequest), tool: &policy.ToolRules{Tool: &c.tool, Logging: c.tool.Logging}},
+			approval: approval{request: new(events.ApprovalRequest), tool: &policy.ToolRules{Tool: &c.tool}},
 			registry: catalog.New().Snapshot,
 		}
 		card := v.newCard(api.Approval{

@@ -100,7 +100,12 @@ func (w *cardWorker) deliver(ctx context.Context, job cardJob) error {
 	// The location is recorded even during a shutdown. Otherwise the next start would post the card a second time.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	shown := &events.ApprovalShown{ApprovalRef: v.ApprovalRef, Channel: location.Conversation, TS: location.MessageID, Revision: v.card.revision}
+	shown := &events.ApprovalShown{
+		ApprovalRef: v.ApprovalRef,
+		Channel:     location.Conversation,
+		TS:          location.MessageID,
+		Revision:    v.card.revision,
+	}
 	return w.svc.Do(ctx, func(*state, time.Time) ([]events.Data, error) { return []events.Data{shown}, nil })
 }
 

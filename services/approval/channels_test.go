@@ -142,7 +142,8 @@ func updatesTheCardWhenTheApprovalEnds(t *testing.T, live *liveService) {
 }
 
 func castsTheSameVotesAsTheAPI(t *testing.T, live *liveService) {
-	for status, bobsVerdict := range map[api.ApprovalStatus]api.VoteVerdict{api.ApprovalGranted: api.VoteApprove, api.ApprovalDenied: api.VoteDeny} {
+	bobsVerdicts := map[api.ApprovalStatus]api.VoteVerdict{api.ApprovalGranted: api.VoteApprove, api.ApprovalDenied: api.VoteDeny}
+	for status, bobsVerdict := range bobsVerdicts {
 		viaAPI := "apr_api_" + string(status)
 		live.open(viaAPI, emailArguments)
 		live.voteWithKey(viaAPI, "ann", api.VoteApprove)
@@ -172,7 +173,8 @@ func editsACall(t *testing.T, live *liveService) {
 
 	live.deliver(live.fake.submit("ann", map[string]string{"subject": "7", "copies": "3"}))
 	edited := live.await("apr_1", "the edit is made", func(a api.Approval) bool { return a.EditedBy == "ann" })
-	if subject, copies := string(edited.RedactedArguments["subject"]), string(edited.RedactedArguments["copies"]); subject != `"7"` || copies != "3" {
+	subject, copies := string(edited.RedactedArguments["subject"]), string(edited.RedactedArguments["copies"])
+	if subject != `"7"` || copies != "3" {
 		t.Errorf("the subject is %s and the copies are %s; each should have kept its type", subject, copies)
 	}
 

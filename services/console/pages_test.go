@@ -25,8 +25,9 @@ const (
 		"editable_arguments":["subject","copies"],"edited_by":"bob","approvers":["ann","bob"],"quorum":2,"slack_error":"not_in_channel",
 		"votes":[{"user":"bob","verdict":"approve","comment":"Fine"}],
 		"questions":[{"user":"ann","text":"Why?","answer":"Because."},{"user":"bob","text":"Sure?"}]}`
-	oneDispute = `{"items":[{"call_id":"call_1","tenant":"acme","run_id":"r1","key_id":"key_bot","tool":"search","hold_usd":"0.01","cost_usd":"5"}]}`
-	oneBudget  = `{"items":[{"name":"daily","tenant":"acme","per":{"user":"","agent":"bot"},"max_usd":"10","spent_usd":"7.5","held_usd":"2.5",
+	oneDispute = `{"items":[{"call_id":"call_1","tenant":"acme","run_id":"r1","key_id":"key_bot",
+		"tool":"search","hold_usd":"0.01","cost_usd":"5"}]}`
+	oneBudget = `{"items":[{"name":"daily","tenant":"acme","per":{"user":"","agent":"bot"},"max_usd":"10","spent_usd":"7.5","held_usd":"2.5",
 		"max_calls":100,"spent_calls":3,"held_calls":1,"max_loop_depth":5,"loop_depth":2,"resets_at":"2026-02-01T00:00:00Z"}]}`
 	openException = `{"items":[{"exception_id":"exc_1","kind":"over_ceiling","status":"open","message":"Too much.","tenant":"acme",
 		"task_id":"t1","run_id":"r1","rail":"card","settlement_id":"s1","amount_minor":500,"currency":"EUR"}]}`

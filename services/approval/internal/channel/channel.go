@@ -7,7 +7,7 @@
 //  1. Write a package beside internal/slack that has a [Binding] and a [Channel].
 //  2. Add the fields that its Binding reads: an address in policy.ApprovalPolicy, and an account id in both
 //     policy.Approver and events.Person.
-//  3. Add its settings to approval.Settings, and one line to the list in channels.go.
+//  3. Add one line to the list in channels.go, and its settings to approval.Settings, which internal/app fills in.
 //  4. If it receives webhooks, declare a command in internal/transport/commands and a route in the gateway that
 //     forwards to that command.
 //  5. Give the contract test in channels_test.go a fake of the channel's server. The test fails until it has one.

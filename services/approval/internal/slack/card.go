@@ -68,7 +68,8 @@ func cardBlocks(card *channel.Card) []slack.Block {
 		b.addNote("Some text is shortened. To read all of it: remit approvals show " + card.ApprovalID + " --arguments")
 	}
 	b.addButtons(card)
-	b.addNote(fmt.Sprintf("%d of %d approvals, from %s · %s", card.Supporters, card.Quorum, strings.Join(card.Approvers, ", "), card.ApprovalID))
+	approvers := strings.Join(card.Approvers, ", ")
+	b.addNote(fmt.Sprintf("%d of %d approvals, from %s · %s", card.Supporters, card.Quorum, approvers, card.ApprovalID))
 	return b.blocks
 }
 

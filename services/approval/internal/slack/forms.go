@@ -50,7 +50,8 @@ func editForm(handle string, edit channel.EditForm) (slack.ModalViewRequest, err
 	}
 	if !hasInput {
 		return slack.ModalViewRequest{}, api.CodeConflict.Problemf(
-			"Nothing here can be edited in Slack, whose fields hold %d characters. Use: remit approvals edit %s", maxInputLength, edit.ApprovalID)
+			"Nothing here can be edited in Slack, whose fields hold %d characters. Use: remit approvals edit %s",
+			maxInputLength, edit.ApprovalID)
 	}
 	b.addNote("This counts as your approval of the edited call. The policy judges it again, and earlier votes are cancelled.")
 	return b.form(buttonEdit, handle, "Edit the call", "Save and approve"), nil
