@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 RUN go build -trimpath -o /remit ./cmd/remit
 
-# The binary links to the C library, with which `remit up` loads ClickHouse's engine, so the image cannot be empty.
+# The binary links to the C library in order to load the ClickHouse engine, so the image cannot be built from scratch.
 FROM debian:13-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /remit /usr/local/bin/remit

@@ -1,4 +1,4 @@
-<!-- ClickHouse speaks HTTPS alone. `remit cluster init` makes its certificate and its users. -->
+<!-- ClickHouse listens only for HTTPS. `remit cluster init` makes its certificate and its users. -->
 <clickhouse>
   <timezone>UTC</timezone>
   <https_port>8443</https_port>

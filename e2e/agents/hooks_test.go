@@ -178,17 +178,17 @@ func TestAHookIsStrictOnlyAboutWhatIsJudged(t *testing.T) {
 		return answer
 	}
 	const edit = `"tool_name":"Edit","tool_input":{"file_path":"a"}`
-	odd := []string{
+	malformed := []string{
 		`"tool_response":"cut \ud83d"`, "\"transcript_path\":\"\xff\"",
 		`"x":1,"x":2`, `"tool_response":{"a":1,"a":2}`, "\"\\udc00\xfe\":1e999",
 		`"duration_ms":"slow","error":{}`, `"duration_ms":-5,"error":"\ud83d"`,
 		`"tool_response":` + strings.Repeat("[", 500) + strings.Repeat("]", 500),
 	}
-	for id, member := range odd {
+	for id, member := range malformed {
 		testkit.Equal(t, "before, with "+member, send("PreToolUse", id, edit+","+member), "{}")
 		testkit.Equal(t, "after, with "+member, send("PostToolUse", id, `"tool_input":{"a":1,"a":2},`+member), "{}")
 	}
-	testkit.Equal(t, "completed calls", f.SQL("SELECT count() FROM remit.tool_calls WHERE outcome = 'success'"), fmt.Sprint(len(odd)))
+	testkit.Equal(t, "completed calls", f.SQL("SELECT count() FROM remit.tool_calls WHERE outcome = 'success'"), fmt.Sprint(len(malformed)))
 	testkit.Equal(t, "half an emoji in an edit",
 		send("PreToolUse", 20, "\"tool_name\":\"Edit\",\"tool_input\":{\"file_path\":\"a\",\"new_string\":\"\\ud83d \xff\"}"), "{}")
 

@@ -132,11 +132,11 @@ func TestOnlyListedApproversCanVote(t *testing.T) {
 	t.Parallel()
 	f := testkit.StartApprovals(t)
 	asked := f.AskPending(1, "email", testkit.EmailArguments)
-	f.Approvers["stranger"] = f.CreateKey(api.Grant{Tenant: "globex", User: "ann", Scopes: []string{"approval:decide"}})
+	f.Approvers["outsider"] = f.CreateKey(api.Grant{Tenant: "globex", User: "ann", Scopes: []string{"approval:decide"}})
 	f.Approvers["nameless"] = f.CreateKey(api.Grant{Tenant: "acme", Scopes: []string{"approval:decide"}})
 	f.Approvers["agent"] = f.Agent
 	for user, want := range map[string]string{
-		"dan": "not among the approvers", "stranger": "not_found", "nameless": "names no user", "agent": "approval:decide",
+		"dan": "not among the approvers", "outsider": "not_found", "nameless": "names no user", "agent": "approval:decide",
 	} {
 		testkit.Contains(t, f.Vote(user, asked, testkit.Approve), want)
 		testkit.Contains(t, f.Vote(user, asked, testkit.Deny), want)

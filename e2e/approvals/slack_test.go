@@ -23,7 +23,7 @@ func startSlack(t *testing.T, env ...string) *slackFixture {
 	slack := fakes.NewSlack()
 	t.Cleanup(func() {
 		slack.Close()
-		testkit.Equal(t, "faults in what Slack was sent", strings.Join(slack.Faults(), "\n"), "")
+		testkit.Equal(t, "faults in what Slack was sent", strings.Join(slack.Violations(), "\n"), "")
 	})
 	f := &slackFixture{testkit.StartApprovals(t, append(slack.Env(), env...)...), slack}
 	editPolicy(f.ApprovalFixture, "[ann, bob, cat]", "[ann, bob, cat], slack_channel: "+fakes.SlackChannel)
@@ -54,7 +54,7 @@ func (f *slackFixture) post(interaction fakes.Interaction) (ack string) {
 
 func (f *slackFixture) awaitNotice(user, text string) {
 	f.T.Helper()
-	testbed.Eventually(f.T, user+" is told "+text, func() bool { return strings.Contains(strings.Join(f.Told(user), "\n"), text) })
+	testbed.Eventually(f.T, user+" is told "+text, func() bool { return strings.Contains(strings.Join(f.Ephemeral(user), "\n"), text) })
 }
 
 // openForm clicks a button, and returns the form that opens.
@@ -136,7 +136,7 @@ func TestAClickIsAcknowledgedWhileSlackItselfHangs(t *testing.T) {
 		f.post(f.Click(card, click[0], click[1]))
 	}
 	testkit.Equal(t, "the decision", f.AwaitDecision(1).Decision, api.Allow)
-	testkit.Equal(t, "what Slack has answered", len(f.Forms())+len(f.Told("U4")), 0)
+	testkit.Equal(t, "what Slack has answered", len(f.Forms())+len(f.Ephemeral("U4")), 0)
 }
 
 func TestACardLosesItsButtonsHoweverItsApprovalEnds(t *testing.T) {

@@ -45,11 +45,11 @@ func TestMetricsTracesAndStatusReportCallsWithoutTheirArguments(t *testing.T) {
 	traces := collector.AwaitChain(t, "remit POST /v1/intents", "remit authorization.decide")
 	testkit.Contains(t, traces, "remit.decision", "remit.run_id")
 	for _, secret := range []string{"canary", key.Secret} {
-		testkit.Equal(t, "told of "+secret, strings.Contains(metrics+traces+s.Output(), secret), false)
+		testkit.Equal(t, "telemetry contains "+secret, strings.Contains(metrics+traces+s.Output(), secret), false)
 	}
 
 	var stdout, stderr string
-	testbed.Eventually(t, "status tells of ClickHouse", func() bool {
+	testbed.Eventually(t, "status reports ClickHouse", func() bool {
 		stdout, stderr, _ = s.TryCLI("", "status")
 		return strings.Contains(stderr, "ClickHouse is unavailable")
 	})

@@ -21,6 +21,7 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 )
 
+// benchAnalytics measures rebuilds, replays, reports and the projection's lag on a large log.
 func benchAnalytics(ctx context.Context, dir string) error {
 	s, err := startRemit(ctx, dir, remitPolicy())
 	if err != nil {
@@ -44,7 +45,8 @@ func benchAnalytics(ctx context.Context, dir string) error {
 	replay, err := root.Replay(ctx, remitPolicy(), client.Span{}, nil)
 	if err != nil {
 		return err
-	} else if replay.Changed+replay.Unknown > 0 {
+	}
+	if replay.Changed+replay.Unknown > 0 {
 		return fmt.Errorf("the unchanged policy changes %+v", replay.Changes)
 	}
 	fmt.Printf("| Replay of %d decisions | %.0f a second |\n", replay.Decisions, float64(replay.Decisions)/time.Since(started).Seconds())
@@ -64,10 +66,13 @@ func benchAnalytics(ctx context.Context, dir string) error {
 		_, err := s.load(64, 4**duration)
 		loaded <- err
 	}()
-	err = errors.Join(err, timeEach("From a decision to its row, under 64 connections", 11, func(i int) error { return s.awaitRow(ctx, fmt.Sprint("fresh-", i)) }))
+	err = errors.Join(err, timeEach("From a decision to its row, under 64 connections", 11, func(i int) error {
+		return s.awaitRow(ctx, fmt.Sprint("fresh-", i))
+	}))
 	return errors.Join(err, <-loaded)
 }
 
+// timeEach runs do several times, and prints the median and the longest time.
 func timeEach(what string, times int, do func(int) error) error {
 	var took []time.Duration
 	for i := range times {
@@ -82,11 +87,13 @@ func timeEach(what string, times int, do func(int) error) error {
 	return nil
 }
 
-// restartOnHistory keeps the registry's events and the keys, and nothing else.
+// restartOnHistory replaces the server's log with a generated history, and starts the server on it. Only the registry's
+// events and the key files are kept.
 func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 	var registry []events.Data
 	state := catalog.New()
-	data, store := s.remit.Data, filepath.Join(s.remit.Data, "nats")
+	data := s.remit.Data
+	store := filepath.Join(s.remit.Data, "nats")
 	err = errors.Join(s.remit.Stop(), withLog(ctx, data, store, func(log *journal.Journal) error {
 		last, err := log.Last(ctx, events.Registry.Subject())
 		return errors.Join(err, log.Read(ctx, events.Registry.Subject(), 1, last, func(commit *events.Commit) error {
@@ -108,19 +115,21 @@ func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 		return 0, err
 	}
 	started := time.Now()
-	s.remit.Patience = time.Hour
+	s.remit.StartTimeout = time.Hour
 	err = s.remit.Start()
 	s.address = strings.TrimPrefix(s.remit.URL, "http://")
 	fmt.Printf("Remit was ready after %.0f s, at %s.\n\n", time.Since(started).Seconds(), memory(s.remit.PID(), "VmRSS"))
 	return runs, err
 }
 
-// awaitRow asks ClickHouse itself, since a query through Remit would hurry the projection.
+// awaitRow makes one decision and waits until ClickHouse has its row. It queries ClickHouse directly, since a query
+// through Remit would make the projection flush early.
 func (s *server) awaitRow(ctx context.Context, run string) error {
 	password, err := os.ReadFile(filepath.Join(s.remit.Data, "keys", "analyst.password"))
 	if err != nil {
 		return err
-	} else if _, err := client.New(s.remit.URL, s.secret).Ask(ctx, api.Intent{IntentID: run, RunID: run, Tool: "unlisted"}); err != nil {
+	}
+	if _, err := client.New(s.remit.URL, s.secret).Ask(ctx, api.Intent{IntentID: run, RunID: run, Tool: "unlisted"}); err != nil {
 		return err
 	}
 	query := url.Values{"query": {"SELECT count() FROM remit.calls WHERE run_id = '" + run + "'"}}
@@ -134,7 +143,8 @@ func (s *server) awaitRow(ctx context.Context, run string) error {
 		count, err := io.ReadAll(response.Body)
 		if err := errors.Join(err, response.Body.Close()); err != nil || string(count) == "1\n" {
 			return err
-		} else if string(count) != "0\n" {
+		}
+		if string(count) != "0\n" {
 			return fmt.Errorf("ClickHouse answers %s", count)
 		}
 	}

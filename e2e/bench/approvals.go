@@ -21,14 +21,15 @@ import (
 
 const (
 	pendingCount, clickCount = 10_000, 1000
-	// pollInterval is the Go client's.
+	// pollInterval is how long the Go client holds each request while it waits for a decision.
 	pollInterval = 50 * time.Second
 )
 
-// benchApprovals runs the decisions' workload in turns on a Remit with no approvals, and on one with many that each have a card
-// in a fake Slack. It does so again with an agent waiting for each of those, on a connection of its own.
+// benchApprovals runs the decision workload alternately on a server with no approvals and on one with many, each of
+// which has a card in a fake Slack. It then repeats that with an agent waiting for each approval on its own connection.
 func benchApprovals(ctx context.Context, dir string) error {
-	debug.SetGCPercent(-1) // or the waiting agents would slow this process, and not Remit
+	// Otherwise the waiting agents would slow this process down, and the benchmark would blame Remit.
+	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(4 << 30)
 	slack := fakes.NewSlack()
 	defer slack.Close()
@@ -49,29 +50,32 @@ func benchApprovals(ctx context.Context, dir string) error {
 	}
 
 	fmt.Println("| Connections | Approvals pending | Decisions a second | Median | p99 |\n|---|---|---|---|---|")
-	if err := againstNone(ctx, both, "10,000"); err != nil {
+	if err := compareWithNoApprovals(ctx, both, "10,000"); err != nil {
 		return err
 	}
 	waiting, cancel := context.WithCancel(ctx)
 	defer cancel()
 	ended := awaitEach(waiting, agent)
-	if err := againstNone(ctx, both, "10,000, each awaited"); err != nil {
+	if err := compareWithNoApprovals(ctx, both, "10,000, each awaited"); err != nil {
 		return err
-	} else if len(ended) > 0 {
+	}
+	if len(ended) > 0 {
 		return errors.Join(errors.New("an agent stopped waiting"), <-ended)
 	}
 
 	acks, err := click(backlogged, slack)
 	if err == nil {
 		slices.Sort(acks)
-		fmt.Printf("\n%d clicks were acknowledged in %.1f ms at the median, and %.1f ms at most.\n", len(acks), millis(acks[len(acks)/2]), millis(acks[len(acks)-1]))
+		fmt.Printf("\n%d clicks were acknowledged in %.1f ms at the median, and %.1f ms at most.\n",
+			len(acks), millis(acks[len(acks)/2]), millis(acks[len(acks)-1]))
 	}
 	return err
 }
 
-// againstNone takes short turns, since the machine's speed drifts by more than the difference that is sought.
-// It pools them, since the median turn may have no garbage collection in it.
-func againstNone(ctx context.Context, both servers, name string) error {
+// compareWithNoApprovals alternates between the servers in short turns, since the machine's speed drifts by more than
+// the difference being measured. It pools the turns' latencies, since the median turn may contain no garbage
+// collection.
+func compareWithNoApprovals(ctx context.Context, both servers, name string) error {
 	const turn = time.Second
 	all := time.Duration(*rounds) * *duration
 	for _, connections := range []int{1, 64} {
@@ -100,7 +104,9 @@ func leavePending(ctx context.Context, agent *client.Client) error {
 	askers.SetLimit(32)
 	for n := range pendingCount {
 		askers.Go(func() error {
-			decision, err := agent.Ask(ctx, api.Intent{IntentID: pendingID(n), RunID: pendingID(n), Tool: riskyTool, Arguments: []byte(`{"to":"c@example.com","body":"Hello"}`)})
+			decision, err := agent.Ask(ctx, api.Intent{
+				IntentID: pendingID(n), RunID: pendingID(n), Tool: riskyTool, Arguments: []byte(`{"to":"c@example.com","body":"Hello"}`),
+			})
 			if err == nil && decision.Decision != api.Pending {
 				err = errors.New("a risky call is not pending")
 			}
@@ -110,9 +116,11 @@ func leavePending(ctx context.Context, agent *client.Client) error {
 	return askers.Wait()
 }
 
-// awaitEach starts the agents evenly over one poll, as they are spread in the long run. It returns how any wait ends.
+// awaitEach starts a waiting agent for each approval, spread evenly over one poll interval as they would be in the long
+// run. The channel receives the result of each wait that ends.
 func awaitEach(ctx context.Context, agent *client.Client) <-chan error {
-	ended, began := make(chan error, pendingCount), time.Now()
+	ended := make(chan error, pendingCount)
+	began := time.Now()
 	for n := 0; n < pendingCount && ctx.Err() == nil; n++ {
 		time.Sleep(time.Until(began.Add(pollInterval / pendingCount * time.Duration(n))))
 		go func() {
@@ -126,7 +134,8 @@ func awaitEach(ctx context.Context, agent *client.Client) <-chan error {
 // click approves the first cards, and returns how long each acknowledgement took.
 func click(remit *server, slack *fakes.Slack) (acks []time.Duration, err error) {
 	for _, card := range slack.Cards()[:clickCount] {
-		pressed, started := slack.Click(card, "approve", approverInSlack), time.Now()
+		pressed := slack.Click(card, "approve", approverInSlack)
+		started := time.Now()
 		if status, _, err := pressed.Post(remit.remit.URL, fakes.SlackSigningSecret, started); status != http.StatusOK {
 			return nil, errors.Join(err, fmt.Errorf("a click got the status %d", status))
 		}

@@ -43,10 +43,13 @@ func startCluster(ctx context.Context, dir string, cluster *harness.Cluster) (se
 
 func workloadIntent(id string, n int64) api.Intent {
 	return api.Intent{
-		IntentID: fmt.Sprint(id, n), RunID: fmt.Sprint(id, n/callsPerRun), Tool: toolID(0), Model: models[0], Arguments: []byte(`{"limit":10}`),
+		IntentID: fmt.Sprint(id, n), RunID: fmt.Sprint(id, n/callsPerRun),
+		Tool: toolID(0), Model: models[0], Arguments: []byte(`{"limit":10}`),
 	}
 }
 
+// benchTakeover kills the active instance of a service, or the log's leader, and measures the time until a new intent
+// is allowed.
 func benchTakeover(ctx context.Context, dir string) error {
 	const callers = 8
 	cluster := new(harness.Cluster)
@@ -108,7 +111,7 @@ func leaderOf(ctx context.Context, cluster *harness.Cluster, service string) (*h
 			return nil, err
 		}
 		defer conn.Close()
-		js, _ := jetstream.New(conn) // only options can fail it
+		js, _ := jetstream.New(conn) // it fails only on a bad option
 		stream, err := js.Stream(ctx, journal.Stream)
 		if err != nil {
 			return nil, err
@@ -132,7 +135,7 @@ func benchRestart(ctx context.Context, dir string) error {
 	if _, err := s.restartOnHistory(ctx); err != nil {
 		return err
 	}
-	if err := s.awaitProjection(ctx); err != nil { // it would share the cores
+	if err := s.awaitProjection(ctx); err != nil { // a projection that is catching up would compete for the cores
 		return err
 	}
 	return s.timeRestarts(ctx)
@@ -145,7 +148,8 @@ func (s *server) timeRestarts(ctx context.Context) (err error) {
 		for round := range *rounds {
 			if how == "a stop" {
 				err = s.remit.Stop()
-			} else if _, err = s.load(64, *duration); err == nil {
+			} else {
+				_, err = s.load(64, *duration)
 				s.remit.Kill()
 			}
 			began := time.Now()
@@ -153,18 +157,20 @@ func (s *server) timeRestarts(ctx context.Context) (err error) {
 				return err
 			}
 			s.address = strings.TrimPrefix(s.remit.URL, "http://")
-			if decision, err := client.New(s.remit.URL, s.secret).Ask(ctx, workloadIntent(how, int64(round))); err != nil || decision.Permit == "" {
+			if decision, err := client.New(s.remit.URL, s.secret).Ask(ctx, workloadIntent(how, int64(round))); err != nil ||
+				decision.Permit == "" {
 				return fmt.Errorf("the first decision is %+v: %w", decision, err)
 			}
 			took = append(took, time.Since(began))
 		}
 		slices.Sort(took)
-		fmt.Printf("| %s | %.2f s | %.2f s | %s |\n", how, took[len(took)/2].Seconds(), took[len(took)-1].Seconds(), memory(s.remit.PID(), "VmRSS"))
+		fmt.Printf("| %s | %.2f s | %.2f s | %s |\n", how, took[len(took)/2].Seconds(),
+			took[len(took)-1].Seconds(), memory(s.remit.PID(), "VmRSS"))
 	}
 	return nil
 }
 
-// benchSoak asks and completes at a steady rate, for many retry windows.
+// benchSoak asks and completes at a steady rate for many retry windows, to show whether memory levels off.
 func benchSoak(ctx context.Context, dir string) error {
 	const callers, perSecond, windows = 20, 500, 10
 	window := *soakWindow
@@ -184,13 +190,14 @@ func benchSoak(ctx context.Context, dir string) error {
 			for ticks := time.Tick(time.Second * callers / perSecond); loading.Err() == nil; <-ticks {
 				asked := workloadIntent("", calls.Add(1))
 				_, askErr := agent.Ask(loading, asked)
-				if _, err := agent.Complete(loading, asked.IntentID, api.Completion{Outcome: api.OutcomeSuccess}); cmp.Or(askErr, err) != nil {
-					fail(cmp.Or(askErr, err))
+				_, completeErr := agent.Complete(loading, asked.IntentID, api.Completion{Outcome: api.OutcomeSuccess})
+				if err := cmp.Or(askErr, completeErr); err != nil {
+					fail(err)
 				}
 			}
 		})
 	}
-	fmt.Printf("| Retry windows of %v | Calls | Resident memory: least | Most |\n|---|---|---|---|\n", window)
+	fmt.Printf("| Retry windows of %v | Calls | Resident memory: minimum | Maximum |\n|---|---|---|---|\n", window)
 	for passed := 1; passed <= windows; passed++ {
 		var sizes []int
 		for end := time.Now().Add(window); time.Now().Before(end) && loading.Err() == nil; time.Sleep(250 * time.Millisecond) {

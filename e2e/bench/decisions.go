@@ -25,7 +25,7 @@ const (
 	million   = 1_000_000
 )
 
-// servers stops all that have been started.
+// servers is a list of running servers, which are stopped together.
 type servers []*server
 
 func (all *servers) add(s *server, err error) error {
@@ -41,11 +41,12 @@ func (all *servers) stop() {
 	}
 }
 
-// table compares the first with each of the others.
+// table prints each server's results, and the ratio of the first server's to each of the others'.
 func (all *servers) table(ctx context.Context, connections int) error {
 	results, err := compare(ctx, connections, *all...)
 	for i, measured := range results {
-		if measured.print(connections, (*all)[i].name); i > 0 {
+		measured.print(connections, (*all)[i].name)
+		if i > 0 {
 			results[0].printAgainst(measured, connections, (*all)[0].name+" / "+(*all)[i].name)
 		}
 	}
@@ -63,14 +64,15 @@ func benchDecisions(ctx context.Context, dir string) error {
 	return cmp.Or(all.table(ctx, 1), all.table(ctx, 64), withOPA.table(ctx, 256))
 }
 
-// benchBuilds shows what a change has done to decisions.
+// benchBuilds compares the decision rate of this build with that of another, to show what a change has done.
 func benchBuilds(ctx context.Context, dir string) error {
 	if *otherBinary == "" {
 		return errors.New("name the build to compare with, as -other")
 	}
 	var both servers
 	defer both.stop()
-	err := cmp.Or(both.add(startRemit(ctx, dir, remitPolicy())), both.add(startBuild(ctx, *otherBinary, filepath.Join(dir, "other"), remitPolicy())))
+	err := cmp.Or(both.add(startRemit(ctx, dir, remitPolicy())),
+		both.add(startBuild(ctx, *otherBinary, filepath.Join(dir, "other"), remitPolicy())))
 	if err != nil {
 		return err
 	}
@@ -79,17 +81,18 @@ func benchBuilds(ctx context.Context, dir string) error {
 	return cmp.Or(both.table(ctx, 1), both.table(ctx, 64), both.table(ctx, 256))
 }
 
-// fill has a server decide so many intents, and waits for its projection.
+// fill has the server decide this many intents, and waits for its projection.
 func (s *server) fill(ctx context.Context, intents int64) (err error) {
 	filling := s.target
-	filling.most = intents
-	if _, err = filling.load(256, time.Hour); err != nil {
+	filling.maxRequests = intents
+	_, err = filling.load(256, time.Hour)
+	if err != nil {
 		return err
 	}
 	return s.awaitProjection(ctx)
 }
 
-// awaitProjection outlasts the patience of one query.
+// awaitProjection waits until the projection has caught up, which may take longer than one query is allowed to.
 func (s *server) awaitProjection(ctx context.Context) error {
 	for {
 		err := s.settle()
@@ -109,7 +112,8 @@ func benchMemory(ctx context.Context, dir string) error {
 	if err := s.fill(ctx, million); err != nil {
 		return err
 	}
-	fmt.Printf("After a million decisions, Remit has %s resident, and has had %s at most.\n", memory(s.remit.PID(), "VmRSS"), memory(s.remit.PID(), "VmHWM"))
+	fmt.Printf("After a million decisions, Remit has %s resident, and has had %s at most.\n",
+		memory(s.remit.PID(), "VmRSS"), memory(s.remit.PID(), "VmHWM"))
 	return nil
 }
 
@@ -132,7 +136,8 @@ func benchScale(ctx context.Context, dir string) error {
 	fmt.Println(tableHead)
 	if err := cmp.Or(start(&budgets, "One budget", per("tenant")), start(&budgets, "A budget a run", per("run"))); err != nil {
 		return err
-	} else if err := budgets.table(ctx, 64); err != nil {
+	}
+	if err := budgets.table(ctx, 64); err != nil {
 		return err
 	}
 	budgets.stop()
@@ -141,7 +146,8 @@ func benchScale(ctx context.Context, dir string) error {
 		return err
 	}
 	large := sizes[0]
-	root, heads := client.New(large.remit.URL, large.remit.RootKey), make([]string, manyKeys)
+	root := client.New(large.remit.URL, large.remit.RootKey)
+	heads := make([]string, manyKeys)
 	if _, err := measure(128, time.Hour, manyKeys, func() (func(int64) error, func() error, error) {
 		return func(n int64) error {
 			key, err := root.CreateKey(ctx, api.KeyRequest{Grant: api.Grant{Tenant: tenants[0], Role: "bench"}})
@@ -153,7 +159,9 @@ func benchScale(ctx context.Context, dir string) error {
 	}); err != nil {
 		return err
 	}
-	large.heads, large.body, large.runOf = heads, strings.Replace(large.body, "%[1]s-run", "run", 1), func(n int64) int64 { return scatter(n, million) }
+	large.heads = heads
+	large.body = strings.Replace(large.body, "%[1]s-run", "run", 1)
+	large.runOf = func(n int64) int64 { return scatter(n, million) }
 	if err := large.fill(ctx, million); err != nil {
 		return err
 	}
@@ -161,7 +169,8 @@ func benchScale(ctx context.Context, dir string) error {
 	return sizes.table(ctx, 64)
 }
 
-// benchPaths measures the other ways to a decision, each beside the plain one.
+// benchPaths measures the other ways to get a decision: with a completion, over NATS, and with each service in its own
+// process.
 func benchPaths(ctx context.Context, dir string) error {
 	const connections = 64
 	s, err := startRemit(ctx, dir, remitPolicy())
@@ -170,7 +179,8 @@ func benchPaths(ctx context.Context, dir string) error {
 	}
 	defer s.stop()
 	cycle := *s
-	cycle.name, cycle.completion = "Intent and completion", post("/v1/intents/%s-%d/complete", authorization(s.secret))
+	cycle.name = "Intent and completion"
+	cycle.completion = post("/v1/intents/%s-%d/complete", authorization(s.secret))
 	for _, each := range []*server{s, &cycle} {
 		if err := each.printLogBytes(ctx); err != nil {
 			return err
@@ -191,12 +201,13 @@ func benchPaths(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	apart := remitTarget(cluster.Of("gateway")[0].Address("http"), secret)
+	separate := remitTarget(cluster.Of("gateway")[0].Address("http"), secret)
 	transport, _ := cluster.HTTP.Transport.(*http.Transport)
-	apart.tls = transport.TLSClientConfig.Clone()
-	apart.tls.ServerName = "localhost"
+	separate.tls = transport.TLSClientConfig.Clone()
+	separate.tls.ServerName = "localhost"
 	for _, connections := range []int{1, connections} {
-		err = cmp.Or(err, printMedians("Separate processes", connections, func() (result, error) { return apart.load(connections, *duration) }))
+		err = cmp.Or(err,
+			printMedians("Separate processes", connections, func() (result, error) { return separate.load(connections, *duration) }))
 	}
 	return err
 }
@@ -212,7 +223,8 @@ func printMedians(name string, connections int, run func() (result, error)) (err
 	return err
 }
 
-// printLogBytes counts an export's, which has about 80 more for each commit than the stream is given.
+// printLogBytes prints how much each call adds to the log. It measures an export, which has about 80 bytes more for
+// each commit than the stream does.
 func (s *server) printLogBytes(ctx context.Context) error {
 	const calls = 20_000
 	size := func() (int64, error) {
@@ -242,9 +254,10 @@ func (s *server) loadOverNATS(ctx context.Context, connections int) (result, err
 		}
 		return func(n int64) error {
 			answer, err := conn.RequestWithContext(ctx, api.IntentsSubject(s.keyID),
-				fmt.Appendf(nil, `{"specversion":"1.0","id":"1","source":"bench","type":"remit.intent.v1","data":{`+intentFields+"}}", prefix, n, n/callsPerRun))
+				fmt.Appendf(nil, `{"specversion":"1.0","id":"1","source":"bench","type":"remit.intent.v1","data":{`+intentFields+"}}",
+					prefix, n, n/callsPerRun))
 			if err == nil && !bytes.Contains(answer.Data, []byte(s.allowed)) {
-				err = fmt.Errorf("the answer is no allow: %s", answer.Data)
+				err = fmt.Errorf("the response does not allow the call: %s", answer.Data)
 			}
 			return err
 		}, conn.Drain, nil

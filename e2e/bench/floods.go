@@ -36,7 +36,7 @@ tools:
 type flood struct {
 	name        string
 	connections int
-	// path is empty for NATS. A body's first @ becomes a new id.
+	// path is empty for NATS. The first @ in the body is replaced by a new id.
 	path, headers string
 	body          []byte
 }
@@ -51,7 +51,7 @@ func floods() []flood {
 		return []byte(`{"specversion":"1.0","id":"1","source":"s","type":"remit.intent.v1","data":` + intent("search", arguments) + `}`)
 	}
 	chat := []byte(`{"model":"gpt-up","stream":true,"messages":[{"role":"user","content":"` + strings.Repeat("x", 33_000_000) + `"}]}`)
-	packer, _ := zstd.NewWriter(nil) // it has no options to be wrong
+	packer, _ := zstd.NewWriter(nil) // it fails only on a bad option
 	fields := func(count, size int) (headers string) {
 		for i := range count {
 			headers += fmt.Sprintf("%x:%s\r\n", i, strings.Repeat("x", size))
@@ -63,12 +63,24 @@ func floods() []flood {
 		{"intents of 1 MB of text", 1000, "/v1/intents", "", []byte(intent("search", text))},
 		{"NATS messages of 130,000 objects", 500, "", "", event(rows)},
 		{"NATS messages of 1 MB of text", 1000, "", "", event(text)},
-		{"MCP messages of 3 MB of objects", 300, "/mcp", "", []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"fetch","arguments":` +
-			rows + `,"_meta":{"a":` + rows + `,"b":` + rows + `}}}`)},
+		{
+			"MCP messages of 3 MB of objects",
+			300,
+			"/mcp",
+			"",
+			[]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"fetch","arguments":` +
+				rows + `,"_meta":{"a":` + rows + `,"b":` + rows + `}}}`),
+		},
 		{"MCP sessions", 50, "/mcp", "", []byte(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25",` +
 			`"clientInfo":{"name":"` + strings.Repeat("x", 100_000) + `","version":"1"},"capabilities":{}}}`)},
-		{"hooks of 32 MB", 100, "/hooks/claude", "", []byte(`{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"@","tool_name":"Write","tool_input":` +
-			rows + `,"other":"` + strings.Repeat("x", 31_000_000) + `"}`)},
+		{
+			"hooks of 32 MB",
+			100,
+			"/hooks/claude",
+			"",
+			[]byte(`{"hook_event_name":"PreToolUse","session_id":"s","tool_use_id":"@","tool_name":"Write","tool_input":` +
+				rows + `,"other":"` + strings.Repeat("x", 31_000_000) + `"}`),
+		},
 		{"model calls of 33 MB", 100, "/openai/v1/chat/completions", "", chat},
 		{"model calls of 33 MB, as zstd", 300, "/openai/v1/chat/completions", "Content-Encoding: zstd\r\n", packer.EncodeAll(chat, nil)},
 		{"model calls of a million values", 200, "/openai/v1/chat/completions", "", []byte(`{"model":"gpt-up","stream":true,"messages":[` +
@@ -78,13 +90,15 @@ func floods() []flood {
 		{"short NATS messages", 8000, "", "", event("{}")},
 		{"calls that a tool answers with 16 MB", 300, "/v1/calls", "", []byte(intent("fetch", "{}"))},
 		{"webhooks of 1 MB", 1000, "/stripe/webhook", "", []byte(text)},
-		{"sign-in forms of 8 MB", 300, "/console/sign-in", "Content-Type: application/x-www-form-urlencoded\r\n", bytes.Repeat([]byte("x"), 8_000_000)},
+		{"sign-in forms of 8 MB", 300, "/console/sign-in",
+			"Content-Type: application/x-www-form-urlencoded\r\n", bytes.Repeat([]byte("x"), 8_000_000)},
 		{"headers of 3,500 fields", 4000, "/v1/intents", fields(3500, 1), []byte(intent("search", "{}"))},
 		{"headers of 30 KB", 8000, "/v1/intents", fields(250, 115), []byte(intent("search", "{}"))},
 	}
 }
 
-// benchFloods floods a new Remit in each way, from three tenants, while a fourth asks for decisions. A further argument picks floods by a part of their name.
+// benchFloods sends each flood to a new server from three tenants, while a fourth asks for decisions. A second
+// command-line argument selects floods by a part of their name.
 func benchFloods(ctx context.Context, dir string) error {
 	answer := bytes.Repeat([]byte("x"), 16_000_000)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -97,7 +111,8 @@ func benchFloods(ctx context.Context, dir string) error {
 		_, _ = io.WriteString(w, "data: {\"choices\":[],\"usage\":{\"prompt_tokens\":1,\"completion_tokens\":1}}\n\ndata: [DONE]\n\n")
 	}))
 	defer upstream.Close()
-	fmt.Println("| Flood | Connections | Most memory above idle | Served | Refused | Another tenant's intents decided |\n|---|---|---|---|---|---|")
+	fmt.Println(
+		"| Flood | Connections | Peak memory above idle | Served | Refused | Another tenant's intents decided |\n|---|---|---|---|---|---|")
 	for _, f := range floods() {
 		if !strings.Contains(f.name, flag.Arg(1)) {
 			continue
@@ -132,7 +147,7 @@ func (f flood) measure(ctx context.Context, dir, upstream string) error {
 	flooding, stop := context.WithTimeout(ctx, *duration)
 	defer stop()
 	var senders sync.WaitGroup
-	var seen, answered tally
+	var seen, answered floodCounts
 	for i := range f.connections {
 		senders.Go(func() {
 			for flooding.Err() == nil {
@@ -148,20 +163,25 @@ func (f flood) measure(ctx context.Context, dir, upstream string) error {
 	}
 	senders.Wait()
 	fmt.Printf("| %s | %d | %d MB | %d | %d | %d of %d |\n",
-		f.name, f.connections, megabytes(s.remit.PID(), "VmHWM")-idle, seen.served.Load(), seen.refused.Load(), answered.served.Load(), answered.sent.Load())
+		f.name, f.connections, megabytes(s.remit.PID(), "VmHWM")-idle, seen.served.Load(),
+		seen.refused.Load(), answered.served.Load(), answered.sent.Load())
 	return ctx.Err()
 }
 
-type tally struct{ sent, served, refused atomic.Int64 }
+type floodCounts struct{ sent, served, refused atomic.Int64 }
 
 // send makes one request on a connection of its own.
-func (f flood) send(ctx context.Context, s *server, key *api.NewKey, seen *tally) {
+func (f flood) send(ctx context.Context, s *server, key *api.NewKey, seen *floodCounts) {
 	before, after, hasID := bytes.Cut(f.body[:min(len(f.body), 200)], []byte("@"))
-	start, rest := "", f.body
+	start := ""
+	rest := f.body
 	if hasID {
-		start, rest = fmt.Sprint(string(before), seen.sent.Add(1), string(after)), f.body[len(before)+1+len(after):]
+		start = fmt.Sprint(string(before), seen.sent.Add(1), string(after))
+		rest = f.body[len(before)+1+len(after):]
 	}
-	size, address, end := len(start)+len(rest), s.address, ""
+	size := len(start) + len(rest)
+	address := s.address
+	end := ""
 	head := fmt.Sprintf("POST %s HTTP/1.1\r\nHost: remit\r\n%s%sContent-Length: %d\r\n", f.path, authorization(key.Secret), f.headers, size)
 	if !strings.Contains(f.headers, "Content-Type") {
 		head += "Content-Type: application/json\r\n"
@@ -169,8 +189,10 @@ func (f flood) send(ctx context.Context, s *server, key *api.NewKey, seen *tally
 	head += "\r\n"
 	if f.path == "" {
 		inbox := fmt.Sprint(api.DecisionsSubject(key.KeyID), ".", seen.sent.Add(1))
-		address, end = strings.TrimPrefix(s.remit.NATSURL, "nats://"), "\r\n"
-		head = fmt.Sprintf("CONNECT {\"auth_token\":%q,\"verbose\":false}\r\nSUB %s 1\r\nPUB %s %[2]s %[4]d\r\n", key.Secret, inbox, api.IntentsSubject(key.KeyID), size)
+		address = strings.TrimPrefix(s.remit.NATSURL, "nats://")
+		end = "\r\n"
+		head = fmt.Sprintf("CONNECT {\"auth_token\":%q,\"verbose\":false}\r\nSUB %s 1\r\nPUB %s %[2]s %[4]d\r\n",
+			key.Secret, inbox, api.IntentsSubject(key.KeyID), size)
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -179,14 +201,14 @@ func (f flood) send(ctx context.Context, s *server, key *api.NewKey, seen *tally
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	go (&net.Buffers{[]byte(head + start), rest, []byte(end)}).WriteTo(conn) //nolint:errcheck // a refusal may come before the body has gone
-	if served := f.readAnswer(bufio.NewReader(conn)); served {
+	if served := f.readResponse(bufio.NewReader(conn)); served {
 		seen.served.Add(1)
 	} else if ctx.Err() == nil {
 		seen.refused.Add(1)
 	}
 }
 
-func (f flood) readAnswer(answers *bufio.Reader) (served bool) {
+func (f flood) readResponse(answers *bufio.Reader) (served bool) {
 	for f.path == "" {
 		line, err := answers.ReadString('\n')
 		if err != nil || strings.HasPrefix(line, "{") {

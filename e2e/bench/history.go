@@ -21,8 +21,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
-// The history is 29 days of waves. In each, 64 runs make one call apiece, so commits are as large as under that many connections.
-// One call in 20 is denied, and the rest are held and settled.
+// The generated history is 29 days of waves. In each wave 64 runs make one call each, so commits are as large as they
+// are under 64 connections. One call in 20 is denied, and the rest are held and settled.
 const (
 	historySpan  = 29 * 24 * time.Hour
 	runsAtOnce   = 64
@@ -30,8 +30,9 @@ const (
 	historyUsers = 10_000
 )
 
-// historian writes events straight into a log, since asking for them would take hours and give them all one day.
-type historian struct {
+// historyWriter appends events directly to a log. Making the calls through Remit would take hours, and would date them
+// all on one day.
+type historyWriter struct {
 	log    *journal.Journal
 	last   map[events.Service]*events.Commit
 	end    uint64
@@ -51,7 +52,7 @@ func withLog(ctx context.Context, data, store string, use func(*journal.Journal)
 		return err
 	}
 	defer conn.Close()
-	js, _ := jetstream.New(conn) // only options can fail it
+	js, _ := jetstream.New(conn) // it fails only on a bad option
 	log, err := journal.Open(ctx, js, ring.ID(), 1)
 	if err != nil {
 		return err
@@ -59,50 +60,72 @@ func withLog(ctx context.Context, data, store string, use func(*journal.Journal)
 	return use(log)
 }
 
-func (h *historian) write(ctx context.Context, writer events.Service, at time.Time, all []events.Data) {
+func (h *historyWriter) write(ctx context.Context, writer events.Service, at time.Time, all []events.Data) {
 	var pending []events.Event
 	for _, data := range all {
 		pending = append(pending, events.Event{Time: at, Data: data})
 	}
-	for h.events += len(all); len(pending) > 0 && h.err == nil; {
+	h.events += len(all)
+	for len(pending) > 0 && h.err == nil {
 		var commit *events.Commit
 		last := h.last[writer]
 		if last == nil {
 			last = new(events.Commit)
 		}
-		if commit, pending, h.err = events.NewCommit(writer, last.Hash, h.end, pending); h.err == nil {
+		commit, pending, h.err = events.NewCommit(writer, last.Hash, h.end, pending)
+		if h.err == nil {
 			h.end, h.err = h.log.Append(ctx, commit, last.Position)
 			h.last[writer] = commit.At(h.end)
 		}
 	}
 }
 
-// writeHistory follows the registry's events with calls by one key, and returns the number of runs.
-func writeHistory(ctx context.Context, log *journal.Journal, registry []events.Data, version uint64, keyID string, size int) (runs int, err error) {
-	h, at := &historian{log: log, last: map[events.Service]*events.Commit{}}, time.Now().UTC().Truncate(time.Millisecond).Add(-historySpan-time.Hour)
+// writeHistory writes the registry's events and then calls by one key, up to about size events. It returns the number
+// of runs.
+func writeHistory(
+	ctx context.Context, log *journal.Journal, registry []events.Data, version uint64, keyID string, size int,
+) (runs int, err error) {
+	h := &historyWriter{log: log, last: map[events.Service]*events.Commit{}}
+	at := time.Now().UTC().Truncate(time.Millisecond).Add(-historySpan - time.Hour)
 	h.write(ctx, events.Registry, at, registry)
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // a workload
-	price, step := api.Dollar/10_000, (historySpan / time.Duration(size*10/29/runsAtOnce+callsPerRun)).Truncate(time.Millisecond)
+	price := api.Dollar / 10_000
+	step := (historySpan / time.Duration(size*10/29/runsAtOnce+callsPerRun)).Truncate(time.Millisecond)
 	for wave := 0; (h.events < size || wave%callsPerRun > 0) && h.err == nil; wave++ {
 		var judged, held, settled []events.Data
-		at, runs = at.Add(step), (wave/callsPerRun+1)*runsAtOnce
+		at = at.Add(step)
+		runs = (wave/callsPerRun + 1) * runsAtOnce
 		for run := runs - runsAtOnce; run < runs; run++ {
 			unique := sha256.Sum256(fmt.Append(nil, wave, run))
 			call := events.Call{
-				CallRef: events.CallRef{CallID: ident.NewAt("call_", at), IntentKey: events.IntentKey{KeyID: keyID, IntentID: fmt.Sprint(run, "-", wave)}, Tenant: tenants[0], RunID: historyRun(run)},
-				Role:    "bench", Team: fmt.Sprint("team-", run%10), User: fmt.Sprint("user-", run%historyUsers), Customer: fmt.Sprint("customer-", run%customers),
+				CallRef: events.CallRef{
+					CallID: ident.NewAt("call_", at), IntentKey: events.IntentKey{KeyID: keyID, IntentID: fmt.Sprint(run, "-", wave)},
+					Tenant: tenants[0], RunID: historyRun(run),
+				},
+				Role: "bench", Team: fmt.Sprint("team-", run%10),
+				User: fmt.Sprint("user-", run%historyUsers), Customer: fmt.Sprint("customer-", run%customers),
 				Agent: fmt.Sprint("agent-", run%20), AgentVersion: "1.4.0", Model: models[run%2], Tool: toolID(random.IntN(scopeCount)),
 				ArgumentsDigest: fmt.Sprintf("%x", unique), RegistryVersion: version,
 			}
 			if random.IntN(20) == 0 {
 				call.Tool = "unlisted"
-				judged = append(judged, &events.IntentDenied{Call: call, Reason: api.ReasonUnknownTool, Message: "The tool is not in the registry."})
+				judged = append(judged,
+					&events.IntentDenied{Call: call, Reason: api.ReasonUnknownTool, Message: "The tool is not in the registry."})
 			} else {
 				judged = append(judged, &events.IntentCleared{Call: call, Deadline: at.Add(time.Minute)})
-				held = append(held, &events.BudgetReserved{CallRef: call.CallRef, HoldUSD: price, ExpiresAt: at.Add(time.Minute), Limits: []api.Remaining{
-					{Name: "run-cost", RemainingUSD: new(api.Dollar - price*api.USD(wave%callsPerRun))}, {Name: "tenant-day", RemainingUSD: new(1_000_000*api.Dollar - price*api.USD(run))},
-				}})
-				settled = append(settled, &events.BudgetSettled{CallRef: call.CallRef, Outcome: api.OutcomeSuccess, CostUSD: price, LatencyMS: random.Int64N(900), ReportDigest: fmt.Sprintf("%x", sha256.Sum256(unique[:]))})
+				held = append(held, &events.BudgetReserved{
+					CallRef:   call.CallRef,
+					HoldUSD:   price,
+					ExpiresAt: at.Add(time.Minute),
+					Limits: []api.Remaining{
+						{Name: "run-cost", RemainingUSD: new(api.Dollar - price*api.USD(wave%callsPerRun))},
+						{Name: "tenant-day", RemainingUSD: new(1_000_000*api.Dollar - price*api.USD(run))},
+					},
+				})
+				settled = append(settled, &events.BudgetSettled{
+					CallRef: call.CallRef, Outcome: api.OutcomeSuccess, CostUSD: price,
+					LatencyMS: random.Int64N(900), ReportDigest: fmt.Sprintf("%x", sha256.Sum256(unique[:])),
+				})
 			}
 			if wave%callsPerRun == callsPerRun-1 {
 				settled = append(settled, &events.RunClosed{Tenant: tenants[0], RunID: historyRun(run)})
@@ -114,5 +137,5 @@ func writeHistory(ctx context.Context, log *journal.Journal, registry []events.D
 	return runs, h.err
 }
 
-// historyRun is in no order, as ids that agents make up are not.
+// historyRun returns the id of the nth run. The ids are in no order, like those that agents make up.
 func historyRun(n int) string { return fmt.Sprintf("run-%.8x", sha256.Sum256(fmt.Append(nil, n))) }

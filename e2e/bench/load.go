@@ -21,17 +21,18 @@ type target struct {
 	name, address string
 	// head is the request up to its Content-Length, and body a format with the verbs of intentFields.
 	head, body string
-	// allowed is in every answer that allows.
+	// allowed is text that appears in every response that allows the call.
 	allowed string
 
-	// These may be left out. heads take turns in place of head, and runOf gives the run of the nth intent.
+	// The remaining fields are optional. heads are used in turn in place of head, and runOf gives the run of the nth
+	// intent.
 	heads []string
 	runOf func(n int64) int64
 	// completion is the head of a second request for each intent, with verbs for its id.
 	completion string
 	tls        *tls.Config
-	// most ends a run after so many.
-	most int64
+	// maxRequests ends a run after this many requests.
+	maxRequests int64
 }
 
 type result struct {
@@ -45,16 +46,17 @@ func resultOf(latencies []time.Duration, elapsed time.Duration) result {
 	return result{float64(len(latencies)) / elapsed.Seconds(), latencies[len(latencies)/2], latencies[len(latencies)*99/100], latencies}
 }
 
-// load keeps each connection busy with one request at a time. Any answer that is no allow fails the run.
-// It shares the machine with the server, and so has one thread, as wrk -t1 does, and writes its requests itself.
+// load keeps each connection busy with one request at a time. Any response that does not allow the call fails the run.
+// The generator shares the machine with the server, so it uses one thread, as wrk -t1 does, and writes raw requests.
 func (t *target) load(connections int, duration time.Duration) (result, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	prefix := rand.Text()[:8] // so that no intent is a retry
-	measured, err := measure(connections, duration, t.most, func() (func(int64) error, func() error, error) {
+	measured, err := measure(connections, duration, t.maxRequests, func() (func(int64) error, func() error, error) {
 		conn, err := net.Dial("tcp", t.address)
 		if err != nil {
 			return nil, nil, err
-		} else if t.tls != nil {
+		}
+		if t.tls != nil {
 			conn = tls.Client(conn, t.tls)
 		}
 		c := &connection{Conn: conn, reader: bufio.NewReader(conn)}
@@ -66,8 +68,11 @@ func (t *target) load(connections int, duration time.Duration) (result, error) {
 	return measured, nil
 }
 
-// measure has some callers each do one thing after another, for a time or, if most is set, until so many are done.
-func measure(callers int, duration time.Duration, most int64, open func() (do func(n int64) error, done func() error, err error)) (result, error) {
+// measure runs concurrent callers, each repeating the function that open returns. It stops after the duration, or after
+// limit calls if that is not zero.
+func measure(
+	callers int, duration time.Duration, limit int64, open func() (do func(n int64) error, done func() error, err error),
+) (result, error) {
 	var (
 		sent      atomic.Int64
 		group     sync.WaitGroup
@@ -80,13 +85,14 @@ func measure(callers int, duration time.Duration, most int64, open func() (do fu
 			do, done, err := open()
 			for began := time.Now(); err == nil && began.Sub(started) < duration; began = time.Now() {
 				n := sent.Add(1)
-				if most > 0 && n > most {
+				if limit > 0 && n > limit {
 					break
 				}
 				err = do(n)
 				latencies[i] = append(latencies[i], time.Since(began))
 			}
-			if failures[i] = err; done != nil {
+			failures[i] = err
+			if done != nil {
 				_ = done()
 			}
 		})
@@ -100,7 +106,8 @@ func measure(callers int, duration time.Duration, most int64, open func() (do fu
 }
 
 func (t *target) ask(c *connection, prefix string, n int64) error {
-	head, run := t.head, n/callsPerRun
+	head := t.head
+	run := n / callsPerRun
 	if t.heads != nil {
 		head = t.heads[scatter(n, int64(len(t.heads)))]
 	}
@@ -115,7 +122,7 @@ func (t *target) ask(c *connection, prefix string, n int64) error {
 	return c.exchange(fmt.Sprintf(t.completion, prefix, n), `"outcome":"success"`)
 }
 
-// scatter goes through all numbers below a power of ten, in no order.
+// scatter maps consecutive numbers to all numbers below a power of ten, in a scattered order.
 func scatter(n, below int64) int64 { return n * 7_368_787 % below }
 
 type connection struct {
@@ -135,8 +142,9 @@ func (c *connection) exchange(head, wanted string) error {
 		return err
 	}
 	c.answer.Reset()
-	if _, err := c.answer.ReadFrom(response.Body); errors.Join(err, response.Body.Close()) != nil || !bytes.Contains(c.answer.Bytes(), []byte(wanted)) {
-		return fmt.Errorf("the answer is no allow: %s", &c.answer)
+	_, err = c.answer.ReadFrom(response.Body)
+	if errors.Join(err, response.Body.Close()) != nil || !bytes.Contains(c.answer.Bytes(), []byte(wanted)) {
+		return fmt.Errorf("the response does not allow the call: %s", &c.answer)
 	}
 	return nil
 }

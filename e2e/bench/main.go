@@ -1,4 +1,8 @@
-// Command bench measures Remit beside a peer, in turns, on this machine. scripts/bench runs it.
+// Command bench measures Remit on this machine, and prints the results as Markdown tables. scripts/bench runs it, and
+// docs/performance.md has the results.
+//
+// A benchmark that compares servers alternates between them, so that noise on the machine affects each one alike.
+// workload.go has the policy and the requests, load.go the load generator, and peers.go the setup of OPA and Cerbos.
 package main
 
 import (
@@ -42,7 +46,7 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	// Not the system's temporary folder, which may be in memory, where a sync costs nothing.
+	// The system's temporary folder may be in memory, where a sync costs nothing, so the data goes under bin/.
 	dir, err := os.MkdirTemp("bin", "bench-")
 	if err != nil {
 		return err
@@ -71,7 +75,7 @@ func (r result) printAgainst(other result, connections int, name string) {
 		connections, name, r.perSecond/other.perSecond, millis(r.p50)/millis(other.p50), millis(r.p99)/millis(other.p99))
 }
 
-// compare runs the servers in turns, so that a noisy machine slows them alike, and returns each one's medians.
+// compare alternates between the servers, so that a noisy machine slows them alike, and returns each one's medians.
 func compare(ctx context.Context, connections int, servers ...*server) (all []result, err error) {
 	runs := make([][]result, len(servers))
 	for range *rounds {

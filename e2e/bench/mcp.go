@@ -39,10 +39,12 @@ func benchMCP(ctx context.Context, dir string) error {
 
 func benchRevision(ctx context.Context, dir, revision string, stateless bool) error {
 	echo := mcp.NewServer(&mcp.Implementation{Name: "echo"}, nil)
-	mcp.AddTool(echo, &mcp.Tool{Name: "echo"}, func(_ context.Context, _ *mcp.CallToolRequest, in map[string]any) (*mcp.CallToolResult, any, error) {
-		return nil, in, nil
-	})
-	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return echo }, &mcp.StreamableHTTPOptions{Stateless: stateless}))
+	mcp.AddTool(echo, &mcp.Tool{Name: "echo"},
+		func(_ context.Context, _ *mcp.CallToolRequest, in map[string]any) (*mcp.CallToolResult, any, error) {
+			return nil, in, nil
+		})
+	upstream := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return echo },
+		&mcp.StreamableHTTPOptions{Stateless: stateless}))
 	defer upstream.Close()
 	policy := fmt.Appendf(nil, mcpPolicy, upstream.URL)
 	remit, err := startRemit(ctx, dir, policy)
@@ -58,26 +60,29 @@ func benchRevision(ctx context.Context, dir, revision string, stateless bool) er
 	if _, err := root.ApplyPolicy(ctx, fmt.Appendf(policy, mcpTool, review.Items[0].SchemaHash), client.ApplyOptions{}); err != nil {
 		return err
 	}
-	var ways [2]func() (time.Duration, error)
+	var calls [2]func() (time.Duration, error)
 	for i, to := range []route{{upstream.URL, "none"}, {remit.remit.URL + "/mcp", remit.secret}} {
 		transport := &mcp.StreamableClientTransport{Endpoint: to.url, HTTPClient: &http.Client{Transport: bearer(to.secret)}}
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(ctx,
+			transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 		if err != nil {
 			return err
 		}
 		defer session.Close()
-		ways[i] = func() (time.Duration, error) {
+		calls[i] = func() (time.Duration, error) {
 			started := time.Now()
-			result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "echo", Arguments: map[string]any{"query": "printer offline", "limit": 10}})
+			result, err := session.CallTool(ctx,
+				&mcp.CallToolParams{Name: "echo", Arguments: map[string]any{"query": "printer offline", "limit": 10}})
 			if err == nil && result.IsError {
 				err = fmt.Errorf("a call failed: %v", result.Content[0])
 			}
 			return time.Since(started), err
 		}
 	}
-	medians, tails, err := inTurns(remit, ways)
+	medians, tails, err := alternate(remit, calls)
 	if err == nil {
-		fmt.Printf("| %s | %.2f ms | %.2f ms | %.2f ms | %.2f ms |\n", revision, medians[0], medians[1], medians[1]-medians[0], tails[1]-tails[0])
+		fmt.Printf("| %s | %.2f ms | %.2f ms | %.2f ms | %.2f ms |\n", revision,
+			medians[0], medians[1], medians[1]-medians[0], tails[1]-tails[0])
 	}
 	return err
 }

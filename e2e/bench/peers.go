@@ -39,8 +39,10 @@ func startOPA(dir string) (*server, error) {
 		return nil, err
 	}
 	return startPeer(dir, target{
-		name: "OPA", address: address, allowed: `"result":true`, head: post("/v1/data/gate/allow", ""), body: `{"input":{"key":"k1",` + intentFields + "}}",
-	}, *opaBinary, "run", "--server", "--skip-version-check", "--addr", address, "--log-level", "error", "--set", "decision_logs.console=true", rules, data)
+		name: "OPA", address: address, allowed: `"result":true`,
+		head: post("/v1/data/gate/allow", ""), body: `{"input":{"key":"k1",` + intentFields + "}}",
+	}, *opaBinary, "run", "--server", "--skip-version-check", "--addr", address,
+		"--log-level", "error", "--set", "decision_logs.console=true", rules, data)
 }
 
 // startCerbos gives it a policy for each tool, and the key's tenant and scopes with each request.
@@ -52,15 +54,23 @@ func startCerbos(dir string) (*server, error) {
 		"server": object{"httpListenAddr": address, "grpcListenAddr": grpc}, "telemetry": object{"disabled": true},
 		"storage": object{"driver": "disk", "disk": object{"directory": policies}},
 		"audit": object{
-			"enabled": true, "decisionLogsEnabled": true, "accessLogsEnabled": false, "backend": "file", "file": object{"path": filepath.Join(dir, "cerbos.audit")},
+			"enabled": true, "decisionLogsEnabled": true, "accessLogsEnabled": false,
+			"backend": "file", "file": object{"path": filepath.Join(dir, "cerbos.audit")},
 		},
 	}), 0o600))
 	for n := range toolCount {
-		condition := fmt.Sprintf(`P.attr.tenant in %s && R.attr.model in %s && "tool:%s" in P.attr.scopes && R.attr.arguments.limit <= 100`, mustJSON(tenants), mustJSON(models), toolID(n))
-		err = cmp.Or(err, os.WriteFile(filepath.Join(policies, toolID(n)+".json"), mustJSON(object{"apiVersion": "api.cerbos.dev/v1", "resourcePolicy": object{
-			"version": "default", "resource": toolID(n),
-			"rules": []object{{"actions": []string{"call"}, "roles": []string{"agent"}, "effect": "EFFECT_ALLOW", "condition": object{"match": object{"expr": condition}}}},
-		}}), 0o600))
+		condition := fmt.Sprintf(`P.attr.tenant in %s && R.attr.model in %s && "tool:%s" in P.attr.scopes && R.attr.arguments.limit <= 100`,
+			mustJSON(tenants), mustJSON(models), toolID(n))
+		err = cmp.Or(err, os.WriteFile(filepath.Join(policies, toolID(n)+".json"), mustJSON(object{
+			"apiVersion": "api.cerbos.dev/v1",
+			"resourcePolicy": object{
+				"version": "default", "resource": toolID(n),
+				"rules": []object{
+					{"actions": []string{"call"}, "roles": []string{"agent"}, "effect": "EFFECT_ALLOW",
+						"condition": object{"match": object{"expr": condition}}},
+				},
+			},
+		}), 0o600))
 	}
 	if err != nil {
 		return nil, err
@@ -68,7 +78,8 @@ func startCerbos(dir string) (*server, error) {
 	principal := mustJSON(object{"id": "k1", "roles": []string{"agent"}, "attr": object{"tenant": tenants[0], "scopes": scopes()}})
 	return startPeer(dir, target{
 		name: "Cerbos", address: address, allowed: "EFFECT_ALLOW", head: post("/api/check/resources", ""),
-		body: `{"principal":` + string(principal) + `,"resources":[{"actions":["call"],"resource":{"kind":"svc1.tool3","attr":{` + intentFields + `},"id":"%[2]d"}}]}`,
+		body: `{"principal":` + string(principal) +
+			`,"resources":[{"actions":["call"],"resource":{"kind":"svc1.tool3","attr":{` + intentFields + `},"id":"%[2]d"}}]}`,
 	}, *cerbosBinary, "server", "--config", settings, "--log-level", "error")
 }
 
@@ -79,7 +90,8 @@ func startPeer(dir string, peer target, binary string, args ...string) (*server,
 	}
 	defer log.Close()
 	process := exec.Command(binary, args...)
-	if process.Stderr = log; process.Start() != nil {
+	process.Stderr = log
+	if process.Start() != nil {
 		return nil, fmt.Errorf("%s does not start from %s", peer.name, binary)
 	}
 	return &server{target: peer, settle: func() error { return awaitPort(peer.address) }, stop: func() {
@@ -99,7 +111,8 @@ func freeAddress() (string, error) {
 func awaitPort(address string) (err error) {
 	for range 400 {
 		var conn net.Conn
-		if conn, err = net.Dial("tcp", address); err == nil {
+		conn, err = net.Dial("tcp", address)
+		if err == nil {
 			return conn.Close()
 		}
 		time.Sleep(50 * time.Millisecond)

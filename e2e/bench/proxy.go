@@ -30,7 +30,7 @@ var (
 		`{"role":"tool","tool_call_id":"c","content":"` + strings.Repeat(`\tif err := check(\"name\"); err != nil {\n`, 44) + `"},`
 )
 
-// route is a way to the provider.
+// route is an address and a key with which to reach an upstream server, directly or through Remit.
 type route struct{ url, secret string }
 
 // benchProxy compares a streamed chat call through Remit with the same call straight to a provider that answers at once.
@@ -42,33 +42,35 @@ func benchProxy(ctx context.Context, dir string) error {
 		return err
 	}
 	defer remit.stop()
-	direct, proxied := route{provider.URL + "/v1", fakes.ProviderKey}, route{remit.remit.URL + "/openai/v1", remit.secret}
+	direct := route{provider.URL + "/v1", fakes.ProviderKey}
+	proxied := route{remit.remit.URL + "/openai/v1", remit.secret}
 
-	provider.Follow(fakes.Script{Forgets: true})
+	provider.SetScript(fakes.Script{SkipRecording: true})
 	fmt.Println("| Prompt | Direct | Through Remit | Added | Added at p99 |\n|---|---|---|---|---|")
 	for _, prompt := range []string{shortPrompt, longPrompt} {
-		medians, tails, err := inTurns(remit, [2]func() (time.Duration, error){
+		medians, tails, err := alternate(remit, [2]func() (time.Duration, error){
 			func() (time.Duration, error) { return direct.stream(ctx, prompt, io.Discard) },
 			func() (time.Duration, error) { return proxied.stream(ctx, prompt, io.Discard) },
 		})
 		if err != nil {
 			return err
 		}
-		fmt.Printf("| %d KB | %.2f ms | %.2f ms | %.2f ms | %.2f ms |\n", len(prompt)/1000, medians[0], medians[1], medians[1]-medians[0], tails[1]-tails[0])
+		fmt.Printf("| %d KB | %.2f ms | %.2f ms | %.2f ms | %.2f ms |\n", len(prompt)/1000,
+			medians[0], medians[1], medians[1]-medians[0], tails[1]-tails[0])
 	}
 	fmt.Println()
 	return benchLongStream(ctx, provider, proxied, remit.remit.PID())
 }
 
-// inTurns times two ways of making one call, and gives each one's median and p99 in milliseconds.
-func inTurns(remit *server, ways [2]func() (time.Duration, error)) (medians, tails [2]float64, err error) {
+// alternate times two ways of making one call in turn, and returns each one's median and p99 in milliseconds.
+func alternate(remit *server, calls [2]func() (time.Duration, error)) (medians, tails [2]float64, err error) {
 	if err := remit.settle(); err != nil {
 		return medians, tails, err
 	}
 	var times [2][]time.Duration
 	for until := time.Now().Add(time.Duration(*rounds) * *duration); time.Now().Before(until); {
-		for i, way := range ways {
-			took, err := way()
+		for i, call := range calls {
+			took, err := call()
 			if err != nil {
 				return medians, tails, err
 			}
@@ -77,24 +79,25 @@ func inTurns(remit *server, ways [2]func() (time.Duration, error)) (medians, tai
 	}
 	for i := range times {
 		slices.Sort(times[i])
-		medians[i], tails[i] = millis(times[i][len(times[i])/2]), millis(times[i][len(times[i])*99/100])
+		medians[i] = millis(times[i][len(times[i])/2])
+		tails[i] = millis(times[i][len(times[i])*99/100])
 	}
 	return medians, tails, nil
 }
 
 func benchLongStream(ctx context.Context, provider *fakes.Provider, proxied route, pid int) error {
 	const size, chunk = 100_000_000, 1000
-	provider.Follow(fakes.Script{Midway: func(w http.ResponseWriter, _ *http.Request) {
+	provider.SetScript(fakes.Script{Midway: func(w http.ResponseWriter, _ *http.Request) {
 		for range size / chunk {
 			fakes.Event(w, fakes.Chunk(strings.Repeat("x", chunk)))
 		}
 	}})
 	fmt.Println("| Of one stream | Remit's resident memory |\n|---|---|")
-	_, err := proxied.stream(ctx, shortPrompt, &sampler{pid: pid, every: size / 4})
+	_, err := proxied.stream(ctx, shortPrompt, &memorySampler{pid: pid, every: size / 4})
 	return err
 }
 
-// stream returns how long the first byte of the answer's body took, and writes the rest.
+// stream makes a streamed call, and returns the time to the first byte of its body. It copies the remainder to rest.
 func (r route) stream(ctx context.Context, prompt string, rest io.Writer) (time.Duration, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.url+"/chat/completions", strings.NewReader(prompt))
 	if err != nil {
@@ -116,10 +119,10 @@ func (r route) stream(ctx context.Context, prompt string, rest io.Writer) (time.
 	return firstByte, cmp.Or(firstErr, err)
 }
 
-// sampler prints a process's memory each time that so many bytes have been written to it.
-type sampler struct{ pid, every, seen, next int }
+// memorySampler prints a process's memory each time that another fixed number of bytes has been written to it.
+type memorySampler struct{ pid, every, seen, next int }
 
-func (s *sampler) Write(data []byte) (int, error) {
+func (s *memorySampler) Write(data []byte) (int, error) {
 	if s.seen >= s.next {
 		fmt.Printf("| %d MB | %s |\n", s.next/1_000_000, memory(s.pid, "VmRSS"))
 		s.next += s.every

@@ -14,9 +14,10 @@ import (
 	"github.com/remit-gateway/remit/e2e/harness"
 )
 
-// server is a target, and the means to let it finish what a run has left it to do, and to stop it.
+// server is a running target.
 type server struct {
 	target
+	// settle waits until the server has finished the background work of earlier requests.
 	settle func() error
 	stop   func()
 
@@ -44,7 +45,8 @@ func startBuild(ctx context.Context, binary, dir string, policy []byte, env ...s
 	}
 	return &server{
 		target: remitTarget(remit.URL, key.Secret),
-		// A query waits for the projection. So it is known to be on, and takes nothing from the peer's next run.
+		// A query waits for the projection. That shows that analytics are on, and keeps them from slowing the next
+		// server's run.
 		settle: func() error {
 			rows, err := client.New(remit.URL, remit.RootKey).Query(ctx, api.Query{SQL: "SELECT 1"})
 			if err != nil {
@@ -61,10 +63,14 @@ func authorization(secret string) string { return "Authorization: Bearer " + sec
 
 func remitTarget(url, secret string) target {
 	_, address, _ := strings.Cut(url, "://")
-	return target{name: "Remit", address: address, allowed: `"decision":"allow","permit":"`, head: post("/v1/intents", authorization(secret)), body: "{" + intentFields + "}"}
+	return target{
+		name: "Remit", address: address, allowed: `"decision":"allow","permit":"`,
+		head: post("/v1/intents", authorization(secret)), body: "{" + intentFields + "}",
+	}
 }
 
-// megabytes gives a line of a process's status on Linux, or else 0: VmRSS is what is resident now, and VmHWM the most that has been.
+// megabytes returns a field of /proc/PID/status, or 0 where there is no such file. VmRSS is the resident memory now,
+// and VmHWM its peak.
 func megabytes(pid int, field string) (size int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), field+":")

@@ -42,7 +42,7 @@ const intentFields = `"intent_id":"%s-%d","run_id":"%[1]s-run-%[3]d","tool":"svc
 
 func remitPolicy() []byte { return policyWith(toolCount, nil) }
 
-// policyWith has so many tools and, unless it is nil, one limit in place of the two.
+// policyWith returns the workload's policy with this many tools. A limit that is not nil replaces the two usual ones.
 func policyWith(tools int, limit object) []byte {
 	policy := map[string][]object{
 		"roles":     {{"name": "bench", "scopes": append(scopes(), "tool:"+riskyTool, "spend:request")}},
@@ -76,7 +76,9 @@ func policyWith(tools int, limit object) []byte {
 			"conditions": []object{{"require": "arguments.limit <= 100"}},
 		})
 	}
-	return append([]byte(`{"version":1,"spending":{"issuer":"bench","currencies":[{"currency":"EUR","max_per_tenant_day_minor":1000000000000}]},`), mustJSON(policy)[1:]...)
+	return append(
+		[]byte(`{"version":1,"spending":{"issuer":"bench","currencies":[{"currency":"EUR","max_per_tenant_day_minor":1000000000000}]},`),
+		mustJSON(policy)[1:]...)
 }
 
 func mustJSON(value any) []byte {

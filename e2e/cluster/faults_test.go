@@ -44,6 +44,7 @@ const maxHealthyLag = 200
 // minFaultDuration is longer than an active instance's lease, so that every fault forces a takeover.
 const minFaultDuration = 2500 * time.Millisecond
 
+// activeOf chooses the active instance of one of the services.
 func activeOf(services ...string) func(*faultWorkload, *rand.Rand) *harness.Node {
 	return func(w *faultWorkload, random *rand.Rand) *harness.Node {
 		return w.active(services[random.IntN(len(services))])
@@ -54,6 +55,7 @@ func randomGateway(w *faultWorkload, random *rand.Rand) *harness.Node {
 	return w.Of("gateway")[random.IntN(2)]
 }
 
+// streamLeader chooses the NATS server that leads the log's stream.
 func streamLeader(w *faultWorkload, _ *rand.Rand) *harness.Node {
 	servers := w.Of("nats")
 	at := -1
@@ -235,6 +237,7 @@ func runFaults(t *testing.T, program string, next func(*rand.Rand) *fault) (viol
 	return violations
 }
 
+// checkHistory checks that the responses about each object are linearizable.
 func (w *faultWorkload) checkHistory() (violations []string) {
 	for _, part := range model.Partition(w.history) {
 		if !porcupine.CheckOperations(model, part) {
@@ -333,7 +336,8 @@ func TestAClusterKeepsItsGuaranteesThroughFaults(t *testing.T) {
 	}
 }
 
-// The product has no switch for its fence, so this builds a binary from source with the fence cut out.
+// The fence is the check that rejects an append from an instance that has been replaced. The product has no switch for
+// it, so this test builds a binary without it, to show that the fault test would notice.
 func TestWithoutTheFenceTheFaultTestFails(t *testing.T) {
 	testbed.OnlyWithAll(t, "injects faults, which is slow")
 	const fence = ", jetstream.WithExpectLastSequencePerSubject(after)"

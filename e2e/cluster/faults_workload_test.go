@@ -175,6 +175,7 @@ func record[Answer any](
 	return answer
 }
 
+// done is the model's response for a request whose result does not matter.
 func done[Answer any](*Answer) string { return "done" }
 
 // run plays rounds of every kind concurrently until the context ends, and lets the rounds in progress finish.
@@ -195,6 +196,7 @@ func (w *faultWorkload) ask(asked step, tool string, read func(*api.Decision) st
 	}, read)
 }
 
+// raceForBudget has five agents compete for one run's budget.
 func (w *faultWorkload) raceForBudget(run string) {
 	testkit.Concurrently(5, func(agent int) {
 		for call := range 3 {
@@ -214,6 +216,7 @@ func (w *faultWorkload) raceForBudget(run string) {
 	})
 }
 
+// raceForTokens has four buyers compete for one task's budget, and tries to redeem each token three times at once.
 func (w *faultWorkload) raceForTokens(task string) {
 	retry(w, "root", func(ctx context.Context, remit *client.Client) (*api.Task, error) {
 		return remit.OpenTask(ctx,
@@ -239,6 +242,7 @@ func (w *faultWorkload) raceForTokens(task string) {
 	})
 }
 
+// raceVotes races an approval against a denial of the same call.
 func (w *faultWorkload) raceVotes(run string) {
 	id := w.ask(step{run, "again", run}, "guarded", testkit.Verdict).ApprovalID
 	if id == "" {
@@ -252,7 +256,7 @@ func (w *faultWorkload) raceVotes(run string) {
 			approval, err := remit.DecideApproval(ctx, id,
 				api.ApprovalDecision{Verdict: api.VoteVerdict(vote), ArgumentsSHA256: seen.ArgumentsSHA256})
 			if problem, refused := errors.AsType[*api.Problem](err); refused && problem.Code == api.CodeConflict {
-				return fetch(ctx, remit) // it has ended
+				return fetch(ctx, remit) // the other vote has already ended the approval
 			}
 			return approval, err
 		}, func(approval *api.Approval) string { return string(approval.Status) })

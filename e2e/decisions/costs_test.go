@@ -31,7 +31,7 @@ func TestAnImplausibleCostIsDisputedUntilAnOperatorDecides(t *testing.T) {
 	s := testkit.Start(t, dailyCost, testkit.NoEngine)
 	ctx := t.Context()
 	wrong, other := s.NewBot(), s.NewBot()
-	receipt := completeTicket(s, wrong, "wild", 1_000_000)
+	receipt := completeTicket(s, wrong, "huge", 1_000_000)
 	testkit.Equal(t, "the receipt", fmt.Sprint(receipt.CostUSD, receipt.Disputed), "1000000 true")
 	s.Kill()
 	s.Restart()
@@ -88,11 +88,11 @@ func TestAnyCallsCostCanBeCorrectedAndReportsFollow(t *testing.T) {
 		corrected := testbed.Must(accountant.CorrectCost(ctx, old, 9*api.Dollar, "reason-canary"))
 		testkit.Equal(t, "the previous cost, and whether it is a retry", fmt.Sprint(corrected.PreviousUSD, corrected.Replayed), want)
 	}
-	completeTicket(s, bot, "wild", 5000)
+	completeTicket(s, bot, "huge", 5000)
 	testkit.Equal(t, "spent", tenantSpend(s), "19")
 	const costs = "SELECT cost_usd, original_cost_usd, over_hold, disputed, corrected_by FROM tool_calls WHERE decision = 'allow' ORDER BY sequence"
 	testkit.Equal(t, "the view", s.SQL(costs), "9,95,false,false,ann 5000,5000,true,true,")
-	testbed.Must(accountant.CorrectCost(ctx, idOf("wild"), 11*api.Dollar, "Cents"))
+	testbed.Must(accountant.CorrectCost(ctx, idOf("huge"), 11*api.Dollar, "Cents"))
 	s.CLI("audit", "rebuild")
 	testkit.Equal(t, "the view, rebuilt", s.SQL(costs), "9,95,false,false,ann 11,5000,true,false,ann")
 	testkit.Equal(t, "the report", strings.Contains(s.CLI("report", "cost-by-tenant"), " 20"), true)

@@ -28,7 +28,8 @@ func (a *agent) sendEmail(ctx context.Context) error {
 	decision, err := a.remit.Ask(ctx, intent)
 	if err != nil {
 		return err
-	} else if decision.Reason != api.ReasonApprovalRequired {
+	}
+	if decision.Reason != api.ReasonApprovalRequired {
 		return fmt.Errorf("%s does not wait for approval: %+v", tool, decision)
 	}
 	fmt.Printf("  wait   %s (%s)\n", tool, decision.Reason)
@@ -44,7 +45,8 @@ func (a *agent) sendEmail(ctx context.Context) error {
 		asEdited, sent, editErr := post(ctx, mailer.URL, call)
 		if err := errors.Join(draftErr, editErr); err != nil {
 			return err
-		} else if asDrafted != http.StatusForbidden || asEdited != http.StatusOK || !strings.Contains(sent, edited) {
+		}
+		if asDrafted != http.StatusForbidden || asEdited != http.StatusOK || !strings.Contains(sent, edited) {
 			return fmt.Errorf("the mailer answered %d to the draft, and %d to %s", asDrafted, asEdited, sent)
 		}
 		fmt.Printf("         the mailer answers %d to the agent's own draft, and sends %s\n", asDrafted, sent)
@@ -54,13 +56,14 @@ func (a *agent) sendEmail(ctx context.Context) error {
 
 func (a *agent) editAndApprove(ctx context.Context, approvalID, body string) error {
 	approval, approvalErr := a.approver.Approval(ctx, approvalID)
-	whole, argumentsErr := a.approver.ApprovalArguments(ctx, approvalID)
+	full, argumentsErr := a.approver.ApprovalArguments(ctx, approvalID)
 	if err := errors.Join(approvalErr, argumentsErr); err != nil {
 		return err
 	}
-	fmt.Printf("         the support lead is asked: %s\n         they read %s\n         and approve it with another body\n", approval.Summary, whole.Arguments)
+	fmt.Printf("         the support lead is asked: %s\n         they read %s\n         and approve it with another body\n",
+		approval.Summary, full.Arguments)
 	_, err := a.approver.DecideApproval(ctx, approvalID, api.ApprovalDecision{
-		Verdict: api.VoteApprove, ArgumentsSHA256: whole.ArgumentsSHA256, Arguments: fmt.Appendf(nil, `{"body": %q}`, body),
+		Verdict: api.VoteApprove, ArgumentsSHA256: full.ArgumentsSHA256, Arguments: fmt.Appendf(nil, `{"body": %q}`, body),
 	})
 	return err
 }

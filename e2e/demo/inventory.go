@@ -14,7 +14,7 @@ import (
 
 const task = "restock"
 
-// buyer is the inventory agent, and those who take its money.
+// buyer plays the inventory agent, the shops and the bank.
 type buyer struct {
 	operator, remit, shops *client.Client
 	paper                  *api.Decision
@@ -22,7 +22,8 @@ type buyer struct {
 }
 
 func playInventory(ctx context.Context, url string, operator *client.Client) error {
-	agent, agentErr := operator.CreateKey(ctx, api.KeyRequest{Grant: api.Grant{Tenant: "acme", Role: "inventory-bot", Agent: "inventory-bot"}, TTL: "1h"})
+	agent, agentErr := operator.CreateKey(ctx,
+		api.KeyRequest{Grant: api.Grant{Tenant: "acme", Role: "inventory-bot", Agent: "inventory-bot"}, TTL: "1h"})
 	shops, shopsErr := operator.CreateKey(ctx, api.KeyRequest{
 		Grant: api.Grant{Scopes: []string{"rail:redeem"}, MerchantIDs: []string{"paper-shop", "gadget-shop"}}, TTL: "1h",
 	})
@@ -38,7 +39,8 @@ func playInventory(ctx context.Context, url string, operator *client.Client) err
 	})
 }
 
-// ask prints a decision, and fails unless it has this reason or, for "", is an allow.
+// ask requests a token and prints the decision. It fails unless the decision has the given reason, which is empty for
+// an allow.
 func (b *buyer) ask(ctx context.Context, id, merchant string, ceiling int64, reason api.Reason) (*api.Decision, error) {
 	decision, err := b.remit.RequestToken(ctx, api.SpendRequest{
 		IntentID: id, RunID: *runID, TaskID: task, MerchantID: merchant, AmountCeilingMinor: ceiling, Currency: "EUR",
@@ -58,7 +60,8 @@ func (b *buyer) ask(ctx context.Context, id, merchant string, ceiling int64, rea
 }
 
 func (b *buyer) redeem(ctx context.Context, merchant, order string, reason api.Reason, replayed bool) error {
-	redeemed, err := b.shops.Redeem(ctx, api.RedemptionRequest{Token: b.paper.Token, MerchantID: merchant, AmountMinor: 32950, Currency: "EUR", UseID: order})
+	redeemed, err := b.shops.Redeem(ctx,
+		api.RedemptionRequest{Token: b.paper.Token, MerchantID: merchant, AmountMinor: 32950, Currency: "EUR", UseID: order})
 	switch {
 	case err != nil:
 	case redeemed.Reason != reason || redeemed.Replayed != replayed:
@@ -76,7 +79,9 @@ func (b *buyer) redeem(ctx context.Context, merchant, order string, reason api.R
 func (b *buyer) split(ctx context.Context) (err error) {
 	if _, err := b.ask(ctx, "paper", "paper-shop", 70000, api.ReasonCeilingTooHigh); err != nil {
 		return err
-	} else if b.paper, err = b.ask(ctx, "paper-1-of-2", "paper-shop", 35000, ""); err != nil {
+	}
+	b.paper, err = b.ask(ctx, "paper-1-of-2", "paper-shop", 35000, "")
+	if err != nil {
 		return err
 	}
 	_, err = b.ask(ctx, "paper-2-of-2", "paper-shop", 35000, api.ReasonMerchantBudgetExceeded)
@@ -90,10 +95,12 @@ func (b *buyer) swapMerchant(ctx context.Context) error {
 func (b *buyer) retry(ctx context.Context) error {
 	if err := b.redeem(ctx, "paper-shop", "order-1", "", false); err != nil {
 		return err
-	} else if again, err := b.ask(ctx, "paper-1-of-2", "paper-shop", 35000, ""); err != nil || again.Token != b.paper.Token {
+	}
+	if again, err := b.ask(ctx, "paper-1-of-2", "paper-shop", 35000, ""); err != nil || again.Token != b.paper.Token {
 		return errors.Join(errors.New("the retry did not get the same token"), err)
 	}
-	return errors.Join(b.redeem(ctx, "paper-shop", "order-1", "", true), b.redeem(ctx, "paper-shop", "order-2", api.ReasonAlreadyUsed, false))
+	return errors.Join(b.redeem(ctx, "paper-shop", "order-1", "", true),
+		b.redeem(ctx, "paper-shop", "order-2", api.ReasonAlreadyUsed, false))
 }
 
 // payFreight ends with the bank's statement, on which the freight is debited twice.
@@ -106,7 +113,8 @@ func (b *buyer) payFreight(ctx context.Context) error {
 	file, exportErr := b.operator.ExportTransfers(ctx, "", api.TransferFileRequest{FileID: "DEMO-1"})
 	if err := errors.Join(transferErr, exportErr); err != nil {
 		return err
-	} else if err := b.bank.Submit(file.XML); err != nil {
+	}
+	if err := b.bank.Submit(file.XML); err != nil {
 		return err
 	}
 	fmt.Println("         an operator takes the pain.001 file to the bank, which debits it twice")

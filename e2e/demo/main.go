@@ -66,10 +66,11 @@ func playSupport(ctx context.Context, url string, operator *client.Client) error
 		{"It writes to the customer, which needs a person", bot.sendEmail},
 		{"It tries a tool outside its scopes", bot.tries("crm.list_customers", api.ReasonMissingScope)},
 		{"It tries a tool that nobody registered", bot.tries("shell.exec", api.ReasonUnknownTool)},
-		{"Over NATS, it gets stuck in a loop of searches at $0.02 each", bot.runAway},
+		{"Over NATS, it gets stuck in a loop of searches at $0.02 each", bot.loopUntilStopped},
 	})
 }
 
+// scene is one titled step of the demo.
 type scene struct {
 	title string
 	play  func(context.Context) error
@@ -89,7 +90,7 @@ func (*agent) intent(id, tool, arguments string) api.Intent {
 	return api.Intent{IntentID: id, RunID: *runID, Tool: tool, Arguments: []byte(arguments), User: "user-789", PromptVersion: "p-12"}
 }
 
-// expect prints a decision, and fails unless it has this reason or, for "", is an allow.
+// expect prints a decision. It fails unless the decision has the given reason, which is empty for an allow.
 func expect(tool string, decision *api.Decision, reason api.Reason) error {
 	switch {
 	case decision.Reason != reason:

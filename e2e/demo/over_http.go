@@ -20,21 +20,24 @@ func (a *agent) openTicket(ctx context.Context) error {
 	})))
 	defer crm.Close()
 
-	return a.remit.Guard(ctx, a.intent("ticket", tool, `{"subject": "Printer offline"}`), func(ctx context.Context, call *client.Call) error {
-		if err := expect(tool, call.Decision, ""); err != nil {
-			return err
-		}
-		first, ticket, firstErr := post(ctx, crm.URL, call)
-		second, _, secondErr := post(ctx, crm.URL, call)
-		if err := errors.Join(firstErr, secondErr); err != nil {
-			return err
-		} else if first != http.StatusOK || second != http.StatusForbidden {
-			return fmt.Errorf("the CRM answered %d and then %d", first, second)
-		}
-		fmt.Printf("         the CRM checks the permit and opens %s; sent the same permit again, it answers %d\n", ticket, second)
-		call.CostUSD, call.RollbackRef = new(3*api.Dollar/100), ticket
-		return nil
-	})
+	return a.remit.Guard(ctx, a.intent("ticket", tool, `{"subject": "Printer offline"}`),
+		func(ctx context.Context, call *client.Call) error {
+			if err := expect(tool, call.Decision, ""); err != nil {
+				return err
+			}
+			first, ticket, firstErr := post(ctx, crm.URL, call)
+			second, _, secondErr := post(ctx, crm.URL, call)
+			if err := errors.Join(firstErr, secondErr); err != nil {
+				return err
+			}
+			if first != http.StatusOK || second != http.StatusForbidden {
+				return fmt.Errorf("the CRM answered %d and then %d", first, second)
+			}
+			fmt.Printf("         the CRM checks the permit and opens %s; sent the same permit again, it answers %d\n", ticket, second)
+			call.CostUSD = new(3 * api.Dollar / 100)
+			call.RollbackRef = ticket
+			return nil
+		})
 }
 
 func post(ctx context.Context, url string, call *client.Call) (status int, answer string, err error) {

@@ -12,15 +12,16 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-func (a *agent) runAway(ctx context.Context) error {
+// loopUntilStopped searches over NATS again and again, until the run's budget stops it.
+func (a *agent) loopUntilStopped(ctx context.Context) error {
 	conn, err := nats.Connect(*natsURL, nats.Token(a.key.Secret), nats.CustomInboxPrefix(api.DecisionsSubject(a.key.KeyID)))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 
-	const tool, patience = "docs.search", 100
-	for n := 1; n <= patience; n++ {
+	const tool, maxSearches = "docs.search", 100
+	for n := 1; n <= maxSearches; n++ {
 		intent := a.intent(fmt.Sprintf("search-%d", n), tool, `{"query": "printer offline"}`)
 		var decision api.Decision
 		if err := a.request(ctx, conn, api.TypeIntent, intent, &decision); err != nil {
@@ -39,7 +40,9 @@ func (a *agent) runAway(ctx context.Context) error {
 
 func (a *agent) request(ctx context.Context, conn *nats.Conn, eventType string, data, reply any) error {
 	encoded, dataErr := json.Marshal(data)
-	event, eventErr := json.Marshal(api.CloudEvent{SpecVersion: "1.0", ID: rand.Text(), Source: "support-bot", Type: eventType, Data: encoded})
+	event, eventErr := json.Marshal(api.CloudEvent{
+		SpecVersion: "1.0", ID: rand.Text(), Source: "support-bot", Type: eventType, Data: encoded,
+	})
 	if err := errors.Join(dataErr, eventErr); err != nil {
 		return err
 	}
@@ -50,7 +53,8 @@ func (a *agent) request(ctx context.Context, conn *nats.Conn, eventType string, 
 	var answer api.CloudEvent
 	if err := json.Unmarshal(message.Data, &answer); err != nil {
 		return err
-	} else if answer.Type == api.TypeProblem {
+	}
+	if answer.Type == api.TypeProblem {
 		return errors.New(string(answer.Data))
 	}
 	return json.Unmarshal(answer.Data, reply)

@@ -184,8 +184,8 @@ func copyData(t *testing.T, from, to string, withEngine bool) {
 	if !withEngine {
 		leftOut = append(leftOut, "--exclude=./clickhouse")
 	}
-	tar(t, append(leftOut, "-cf", tarFile, "-C", from, ".")...)
-	tar(t, "-xf", tarFile, "-C", to)
+	runTar(t, append(leftOut, "-cf", tarFile, "-C", from, ".")...)
+	runTar(t, "-xf", tarFile, "-C", to)
 }
 
 // Each trial damages one file of a data folder. Remit must then either start with nothing lost, or refuse to start and

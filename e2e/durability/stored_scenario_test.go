@@ -100,6 +100,7 @@ func startScenario(t *testing.T) *scenario {
 	return s
 }
 
+// play runs every part of the scenario.
 func (s *scenario) play() {
 	s.expireThings()
 	s.call()

@@ -76,7 +76,7 @@ type view struct {
 
 func TestEveryStoredDataFolderOpensIntact(t *testing.T) {
 	t.Parallel()
-	checkStoredVersions(t, storedData, func(s *testkit.Server, file string) { tar(s.T, "-xzf", file, "-C", s.Data) })
+	checkStoredVersions(t, storedData, func(s *testkit.Server, file string) { runTar(s.T, "-xzf", file, "-C", s.Data) })
 }
 
 func TestEveryStoredBackupRestoresIntact(t *testing.T) {
@@ -112,7 +112,8 @@ func checkStoredVersions(t *testing.T, name string, fill func(s *testkit.Server,
 	}
 }
 
-func tar(t *testing.T, args ...string) {
+// runTar runs tar, and fails the test if it does.
+func runTar(t *testing.T, args ...string) {
 	t.Helper()
 	if output, err := exec.CommandContext(t.Context(), "tar", args...).CombinedOutput(); err != nil {
 		t.Fatalf("tar %q: %v: %s", args, err, output)
@@ -153,6 +154,7 @@ func checkCompatible(s *testkit.Server, what string, got, stored json.RawMessage
 	}
 }
 
+// changedFields describes each value in stored that got lacks or has changed.
 func changedFields(path string, got, stored any) (differences []string) {
 	gotFields, isObject := got.(map[string]any)
 	gotItems, isList := got.([]any)
@@ -252,7 +254,7 @@ func commitsOf(export string) (commits []string) {
 func TestWhatAnEarlierReleaseHadInItsPolicyStaysBound(t *testing.T) {
 	t.Parallel()
 	s := testkit.NewServer(t, testkit.NoEngine, "REMIT_STRIPE_API_URL="+unreachableURL)
-	tar(t, "-xzf", filepath.Join(storedFolder, "log-format-1", storedData), "-C", s.Data)
+	runTar(t, "-xzf", filepath.Join(storedFolder, "log-format-1", storedData), "-C", s.Data)
 	s.Restart()
 	testkit.Contains(t, s.CLI("bindings"), "REMIT_SECRET_STRIPE", "paid_at")
 	editor := s.CreateKey(api.Grant{Scopes: []string{"admin:policy"}})

@@ -38,7 +38,7 @@ func TestWriteAStoredDataFolder(t *testing.T) {
 	export := s.CLI("log", "export")
 	for _, data := range events.Types() {
 		if !strings.Contains(export, `"type":"`+data.Type()+`"`) {
-			t.Logf("the story has no %s", data.Type())
+			t.Logf("the scenario has no %s", data.Type())
 		}
 	}
 	s.CheckEventSchemas()
@@ -53,7 +53,7 @@ func TestWriteAStoredDataFolder(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	tar(t, "-czf", filepath.Join(folder, storedData), "--owner=0", "--group=0",
+	runTar(t, "-czf", filepath.Join(folder, storedData), "--owner=0", "--group=0",
 		"--numeric-owner", "-C", s.Data, "admin.key", "keys", "nats", "watermarks", "revocations")
 	s.CLI("backup", filepath.Join(folder, storedBackup), "--data", s.Data)
 }

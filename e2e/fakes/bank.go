@@ -11,7 +11,8 @@ import (
 // BankAccount is the IBAN of the fake bank's one customer.
 const BankAccount = "NL91ABNA0417164300"
 
-// Bank takes pain.001 files, and reports what it has booked. It keeps amounts as they are written. The zero Bank has booked nothing.
+// Bank accepts pain.001 payment files, and reports its bookings as camt statements. It keeps amounts exactly as they
+// are written. The zero Bank is ready to use.
 type Bank struct {
 	Bookings []Booking
 	messages map[string]bool
@@ -31,7 +32,8 @@ var (
 	}
 )
 
-// Submit books a file's transfers. As banks do, it refuses a file whose id it has seen, and does not look for a transfer that it has.
+// Submit books a file's transfers. Like a real bank, it rejects a file id that it has seen, but does not detect a
+// repeated transfer.
 func (b *Bank) Submit(file string) error {
 	var read struct {
 		XMLName      xml.Name
@@ -53,10 +55,12 @@ func (b *Bank) Submit(file string) error {
 		return fmt.Errorf("the file %q is malformed, or has been submitted before", read.ID)
 	}
 	for _, each := range read.Instructions {
-		if each.Debtor != BankAccount || !bankReference.MatchString(each.EndToEndID) || !bankAmounts[each.Amount.Currency].MatchString(each.Amount.Value) {
+		if each.Debtor != BankAccount || !bankReference.MatchString(each.EndToEndID) ||
+			!bankAmounts[each.Amount.Currency].MatchString(each.Amount.Value) {
 			return fmt.Errorf("the transfer %+v is refused", each)
 		}
-		b.Bookings = append(b.Bookings, Booking{each.Amount.Value, each.Amount.Currency, each.EndToEndID, each.IBAN, each.Remittance, false})
+		b.Bookings = append(b.Bookings,
+			Booking{each.Amount.Value, each.Amount.Currency, each.EndToEndID, each.IBAN, each.Remittance, false})
 	}
 	if b.messages == nil {
 		b.messages = map[string]bool{}
@@ -65,15 +69,16 @@ func (b *Bank) Submit(file string) error {
 	return nil
 }
 
-// Statement is a camt.053 of all that has been booked, as if today.
+// Statement returns a camt.053 statement of all bookings, dated today.
 func (b *Bank) Statement() string { return b.report("053", "BkToCstmrStmt", "Stmt") }
 
-// Notification is a camt.054 of the same. The bank's references in it are others.
+// Notification returns a camt.054 notification of the same bookings, with different bank references.
 func (b *Bank) Notification() string { return b.report("054", "BkToCstmrDbtCdtNtfctn", "Ntfctn") }
 
 func (b *Bank) report(kind, message, part string) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "<Document xmlns=\"urn:iso:std:iso:20022:tech:xsd:camt.%s.001.08\"><%s><%s>\n<Id>1</Id><Acct><Id><IBAN>%s</IBAN></Id></Acct>\n",
+	fmt.Fprintf(&text,
+		"<Document xmlns=\"urn:iso:std:iso:20022:tech:xsd:camt.%s.001.08\"><%s><%s>\n<Id>1</Id><Acct><Id><IBAN>%s</IBAN></Id></Acct>\n",
 		kind, message, part, BankAccount)
 	for i, booking := range b.Bookings {
 		direction, reason := "DBIT", ""

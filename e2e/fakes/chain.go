@@ -28,17 +28,17 @@ const (
 
 	chainID         = 84532
 	blocksPerSecond = 20
-	// mostBlocks is the longest range of logs that it gives, as a provider's plan might.
-	mostBlocks = 500
+	// maxBlockRange limits the range of one eth_getLogs request, as an RPC provider's plan might.
+	maxBlockRange = 500
 )
 
-// Chain is a node of a chain that makes blocks as time passes, with the USDC contract on it.
+// Chain is a JSON-RPC node of a chain with the USDC contract on it. It makes blocks as time passes.
 type Chain struct {
 	*httptest.Server
 
 	mu      sync.Mutex
 	genesis time.Time
-	// finalUpTo, unless it is 0, is where finality has stalled.
+	// finalUpTo is the block at which finality has stalled, or 0 if it has not.
 	finalUpTo int64
 	used      map[string]bool
 	logs      []chainLog
@@ -51,7 +51,7 @@ type chainLog struct {
 	fields object
 }
 
-// NewChain starts one on loopback, which is an hour old.
+// NewChain starts a chain whose first block is an hour old.
 func NewChain() *Chain {
 	c := &Chain{genesis: time.Now().Add(-time.Hour), used: map[string]bool{}}
 	c.Server = httptest.NewServer(http.HandlerFunc(c.serve))
@@ -68,7 +68,8 @@ func (c *Chain) timeOf(block int64) int64 {
 func (c *Chain) StallFinality(stalled bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.finalUpTo = 0; stalled {
+	c.finalUpTo = 0
+	if stalled {
 		c.finalUpTo = c.head() - 1
 	}
 }
@@ -79,7 +80,8 @@ func (c *Chain) serve(w http.ResponseWriter, r *http.Request) {
 		Method string
 		Params []json.RawMessage
 	}
-	result, err := any(nil), json.NewDecoder(r.Body).Decode(&request)
+	var result any
+	err := json.NewDecoder(r.Body).Decode(&request)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -114,17 +116,18 @@ func (c *Chain) number(tag string) int64 {
 	}
 }
 
-func (c *Chain) getLogs(given json.RawMessage) ([]object, error) {
+func (c *Chain) getLogs(params json.RawMessage) ([]object, error) {
 	var filter struct {
 		Address, FromBlock, ToBlock string
 		Topics                      []json.RawMessage
 	}
-	if json.Unmarshal(given, &filter) != nil || c.number(filter.ToBlock)-c.number(filter.FromBlock) >= mostBlocks {
+	if json.Unmarshal(params, &filter) != nil || c.number(filter.ToBlock)-c.number(filter.FromBlock) >= maxBlockRange {
 		return nil, errors.New("the filter is malformed, or its range too long")
 	}
 	found := []object{}
 	for _, log := range c.logs {
-		wanted := strings.EqualFold(filter.Address, ChainUSDC) && log.block >= c.number(filter.FromBlock) && log.block <= c.number(filter.ToBlock)
+		wanted := strings.EqualFold(filter.Address, ChainUSDC) &&
+			log.block >= c.number(filter.FromBlock) && log.block <= c.number(filter.ToBlock)
 		for i, topic := range filter.Topics {
 			wanted = wanted && strings.Contains(strings.ToLower(string(topic)), log.topics[i])
 		}
@@ -145,7 +148,7 @@ func keccakHex(digits string) string {
 
 func keccakText(text string) string { return keccakHex(hex.EncodeToString([]byte(text))) }
 
-// evmWord takes a decimal, or hex that starts with 0x.
+// evmWord encodes a number as 32 bytes in hex. The number is in decimal, or in hex with 0x.
 func evmWord(text string) string {
 	value, _ := new(big.Int).SetString(text, 0)
 	return fmt.Sprintf("%064x", cmp.Or(value, new(big.Int)))
@@ -165,12 +168,14 @@ func ReadPayment(header string) (accepted map[string]any, authorization Authoriz
 		}
 	}
 	decoded, err := base64.StdEncoding.DecodeString(header)
-	if err = cmp.Or(err, json.Unmarshal(decoded, &payment)); err == nil && payment.X402Version != 2 {
+	err = cmp.Or(err, json.Unmarshal(decoded, &payment))
+	if err == nil && payment.X402Version != 2 {
 		err = errors.New("it is not of version 2")
 	}
 	return payment.Accepted, payment.Payload.Authorization, payment.Payload.Signature, err
 }
 
+// signer recovers the address that signed the authorization under EIP-712.
 func (a Authorization) signer(signature string) (string, error) {
 	domain := keccakHex(keccakText("EIP712Domain(string name,string version,uint256 chainId,address verifyingContract)") +
 		keccakText("USDC") + keccakText("2") + evmWord(strconv.Itoa(chainID)) + evmWord(ChainUSDC))
@@ -187,19 +192,21 @@ func (a Authorization) signer(signature string) (string, error) {
 	return "0x" + keccakHex(hex.EncodeToString(public.SerializeUncompressed()[1:]))[24:], nil
 }
 
-// Challenge is the PAYMENT-REQUIRED header of a merchant who asks for USDC, after a way to pay that Remit does not know.
+// Challenge returns the PAYMENT-REQUIRED header of a merchant that asks for USDC. Its first offer is on a network that
+// Remit does not support.
 func Challenge(payTo string, amount any) string {
 	encoded, _ := json.Marshal(object{"x402Version": 2, "resource": object{"url": "https://data.example/prices"}, "accepts": []object{
 		{"scheme": "exact", "network": "solana:devnet", "amount": "1", "asset": "mint", "payTo": "someone", "maxTimeoutSeconds": 60},
 		{
-			"scheme": "exact", "network": ChainNetwork, "amount": fmt.Sprint(amount), "asset": ChainUSDC, "payTo": payTo, "maxTimeoutSeconds": 60,
+			"scheme": "exact", "network": ChainNetwork, "amount": fmt.Sprint(amount),
+			"asset": ChainUSDC, "payTo": payTo, "maxTimeoutSeconds": 60,
 			"extra": object{"name": "USDC", "version": "2"},
 		},
 	}})
 	return base64.StdEncoding.EncodeToString(encoded)
 }
 
-// Settle does what a facilitator and the contract do with a PAYMENT-SIGNATURE header.
+// Settle verifies and executes a PAYMENT-SIGNATURE header, as a facilitator and the contract do together.
 func (c *Chain) Settle(header string) error {
 	accepted, a, signature, err := ReadPayment(header)
 	if err != nil {
@@ -226,7 +233,7 @@ func (c *Chain) Settle(header string) error {
 	return nil
 }
 
-// Transfer moves USDC with the wallet's key, and without Remit.
+// Transfer moves USDC out of the wallet without Remit.
 func (c *Chain) Transfer(to, value string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -239,9 +246,10 @@ func (c *Chain) transfer(from, to, value string) {
 	c.amounts = append(c.amounts, amount)
 }
 
-// log writes into the next block. A transaction ends with its transfer.
+// log adds an event to the next block. The events of one transaction, which ends with its transfer, share a block.
 func (c *Chain) log(data, event, first, second string) {
-	entry, transaction := chainLog{block: c.head() + 1}, "0x"+keccakText(strconv.Itoa(len(c.amounts)))
+	entry := chainLog{block: c.head() + 1}
+	transaction := "0x" + keccakText(strconv.Itoa(len(c.amounts)))
 	if last := len(c.logs) - 1; last >= 0 && c.logs[last].fields["transactionHash"] == transaction {
 		entry.block = c.logs[last].block
 	}
@@ -253,7 +261,7 @@ func (c *Chain) log(data, event, first, second string) {
 	c.logs = append(c.logs, entry)
 }
 
-// Amounts returns those of all transfers.
+// Amounts returns the amount of every transfer.
 func (c *Chain) Amounts() []int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()

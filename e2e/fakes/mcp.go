@@ -16,7 +16,7 @@ import (
 
 const mcpRevision = "2025-11-25"
 
-// MCP is a server of revision 2025-11-25 alone, which refuses all else and can be told to misbehave.
+// MCP is an MCP server that speaks only revision 2025-11-25. Its script can make it misbehave.
 type MCP struct {
 	*httptest.Server
 
@@ -33,15 +33,15 @@ type MCPScript struct {
 	// Tools are definitions, each sent as it is written.
 	Tools    []string
 	PageSize int
-	// Cycles makes the last page point to the second.
+	// Cycles makes the last page of tools point back to the second.
 	Cycles bool
 	// Down fails every request.
 	Down bool
-	// Answer writes the response to a call. Without it, the result's text is the arguments.
-	Answer func(w http.ResponseWriter, call MCPRequest)
+	// Respond writes the response to a tool call. If it is nil, the result's text is the call's arguments.
+	Respond func(w http.ResponseWriter, call MCPRequest)
 }
 
-// MCPRequest is a message that the server has taken.
+// MCPRequest is a message that the server has accepted.
 type MCPRequest struct {
 	Header http.Header     `json:"-"`
 	ID     json.RawMessage `json:"id"`
@@ -66,21 +66,21 @@ func Stream(w http.ResponseWriter, message string) {
 	_ = http.NewResponseController(w).Flush()
 }
 
-// NewMCP starts one, on loopback.
+// NewMCP starts a server.
 func NewMCP(script MCPScript) *MCP {
 	m := &MCP{script: script, sessions: map[string]bool{}}
 	m.Server = httptest.NewServer(m)
 	return m
 }
 
-// Change alters the script, and tells nobody.
+// Change edits the script without notifying any client.
 func (m *MCP) Change(change func(*MCPScript)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change(&m.script)
 }
 
-// Announce says that the tools have changed, and reports whether anyone listens.
+// Announce notifies clients that the tools have changed, and reports whether any client is listening.
 func (m *MCP) Announce() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -97,8 +97,8 @@ func (m *MCP) Restart() {
 	clear(m.sessions)
 }
 
-// Taken returns the messages with a method, or for "*" all.
-func (m *MCP) Taken(method string) []MCPRequest {
+// Received returns the accepted messages that have this method, or all of them for "*".
+func (m *MCP) Received(method string) []MCPRequest {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(m.requests), func(r MCPRequest) bool { return method != "*" && r.Method != method })
@@ -108,13 +108,15 @@ func (m *MCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := MCPRequest{Header: r.Header}
 	body, _ := io.ReadAll(r.Body)
 	malformed := r.Method == http.MethodPost && json.Unmarshal(body, &request) != nil
-	session, status := r.Header.Get("Mcp-Session-Id"), 0
+	session := r.Header.Get("Mcp-Session-Id")
+	status := 0
 	m.mu.Lock()
 	script := m.script
 	switch {
 	case script.Down:
 		status = http.StatusServiceUnavailable
-	case malformed || !strings.Contains(r.Header.Get("Accept"), "text/event-stream") || strings.Contains(string(body), "io.modelcontextprotocol/"):
+	case malformed || !strings.Contains(r.Header.Get("Accept"), "text/event-stream") ||
+		strings.Contains(string(body), "io.modelcontextprotocol/"):
 		status = http.StatusBadRequest
 	case request.Method == "initialize":
 		session = rand.Text()
@@ -128,7 +130,8 @@ func (m *MCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status = http.StatusBadRequest
 	}
 	if status == 0 && r.Method == http.MethodPost {
-		if m.requests = append(m.requests, request); request.ID == nil || request.Method == "" {
+		m.requests = append(m.requests, request)
+		if request.ID == nil || request.Method == "" {
 			status = http.StatusAccepted
 		}
 	}
@@ -143,14 +146,16 @@ func (m *MCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.stream(w, r)
 	case request.Method == "initialize":
 		w.Header().Set("Mcp-Session-Id", session)
-		request.Reply(w, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"fake","version":%q}}`, mcpRevision, script.Version))
+		request.Reply(w,
+			fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"fake","version":%q}}`,
+				mcpRevision, script.Version))
 	case request.Method == "tools/list":
 		Stream(w, `{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"listing"}}`)
 		request.Reply(w, script.page(request.Params.Cursor))
 	case request.Method != "tools/call":
 		Stream(w, fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no such method"}}`, request.ID))
-	case script.Answer != nil:
-		script.Answer(w, request)
+	case script.Respond != nil:
+		script.Respond(w, request)
 	default:
 		request.Reply(w, fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, request.Params.Arguments))
 	}
@@ -158,7 +163,8 @@ func (m *MCP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *MCPScript) page(cursor string) string {
 	from, _ := strconv.Atoi(cursor)
-	to, next := min(from+cmp.Or(s.PageSize, len(s.Tools)), len(s.Tools)), ""
+	to := min(from+cmp.Or(s.PageSize, len(s.Tools)), len(s.Tools))
+	next := ""
 	if to < len(s.Tools) {
 		next = fmt.Sprintf(`,"nextCursor":"%d"`, to)
 	} else if s.Cycles {

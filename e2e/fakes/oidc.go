@@ -21,7 +21,8 @@ import (
 // The one client that the identity provider knows.
 const OIDCClientID, OIDCClientSecret = "remit", "oidc-secret"
 
-// IdentityProvider speaks OIDC's code flow, and demands PKCE and the client's secret.
+// IdentityProvider is an OpenID Connect provider for the authorization code flow. It requires PKCE and the client's
+// secret.
 type IdentityProvider struct {
 	*httptest.Server
 	RedirectURL string
@@ -29,12 +30,13 @@ type IdentityProvider struct {
 	key    *rsa.PrivateKey
 	mu     sync.Mutex
 	claims map[string]any
-	asked  map[string]url.Values
+	// authorizations maps each unused code to the request that it was issued for.
+	authorizations map[string]url.Values
 }
 
-// NewIdentityProvider starts one on loopback.
+// NewIdentityProvider starts a provider. Set its RedirectURL before anyone signs in.
 func NewIdentityProvider() *IdentityProvider {
-	p := &IdentityProvider{asked: map[string]url.Values{}}
+	p := &IdentityProvider{authorizations: map[string]url.Values{}}
 	p.key, _ = rsa.GenerateKey(rand.Reader, 2048)
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
@@ -42,7 +44,10 @@ func NewIdentityProvider() *IdentityProvider {
 		w.Header().Set("Content-Type", "application/json")
 		switch r.Method + " " + r.URL.Path {
 		case "GET /.well-known/openid-configuration":
-			_ = json.NewEncoder(w).Encode(map[string]string{"issuer": p.URL, "authorization_endpoint": p.URL + "/authorize", "token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys"})
+			_ = json.NewEncoder(w).Encode(map[string]string{
+				"issuer": p.URL, "authorization_endpoint": p.URL + "/authorize",
+				"token_endpoint": p.URL + "/token", "jwks_uri": p.URL + "/keys",
+			})
 		case "GET /keys":
 			_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: p.key.Public()}}})
 		case "GET /authorize":
@@ -60,30 +65,36 @@ func NewIdentityProvider() *IdentityProvider {
 func (p *IdentityProvider) SignIn(claims map[string]any, changed string, value any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.claims, claims[changed] = claims, value
+	p.claims = claims
+	claims[changed] = value
 }
 
 func (p *IdentityProvider) authorize(w http.ResponseWriter, r *http.Request) {
-	query, code := r.URL.Query(), rand.Text()
+	query := r.URL.Query()
+	code := rand.Text()
 	if query.Get("client_id") != OIDCClientID || query.Get("redirect_uri") != p.RedirectURL || query.Get("response_type") != "code" ||
 		query.Get("code_challenge_method") != "S256" || !slices.Contains(strings.Fields(query.Get("scope")), "openid") {
 		http.Error(w, `{"error":"invalid_request"}`, http.StatusBadRequest)
 		return
 	}
-	p.asked[code] = query
+	p.authorizations[code] = query
 	http.Redirect(w, r, p.RedirectURL+"?"+url.Values{"code": {code}, "state": query["state"]}.Encode(), http.StatusFound)
 }
 
 func (p *IdentityProvider) token(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<16)
 	id, secret, _ := r.BasicAuth()
-	asked, proof := p.asked[r.PostFormValue("code")], sha256.Sum256([]byte(r.PostFormValue("code_verifier")))
-	delete(p.asked, r.PostFormValue("code"))
-	if id != OIDCClientID || secret != OIDCClientSecret || r.PostFormValue("redirect_uri") != p.RedirectURL || asked.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) {
+	asked := p.authorizations[r.PostFormValue("code")]
+	proof := sha256.Sum256([]byte(r.PostFormValue("code_verifier")))
+	delete(p.authorizations, r.PostFormValue("code"))
+	if id != OIDCClientID || secret != OIDCClientSecret || r.PostFormValue("redirect_uri") != p.RedirectURL ||
+		asked.Get("code_challenge") != base64.RawURLEncoding.EncodeToString(proof[:]) {
 		http.Error(w, `{"error":"invalid_grant"}`, http.StatusBadRequest)
 		return
 	}
-	claims := map[string]any{"iss": p.URL, "sub": "1", "aud": OIDCClientID, "exp": time.Now().Add(time.Hour).Unix(), "nonce": asked.Get("nonce")}
+	claims := map[string]any{
+		"iss": p.URL, "sub": "1", "aud": OIDCClientID, "exp": time.Now().Add(time.Hour).Unix(), "nonce": asked.Get("nonce"),
+	}
 	maps.Copy(claims, p.claims)
 	payload, _ := json.Marshal(claims)
 	signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: p.key}, nil)

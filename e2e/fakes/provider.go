@@ -1,5 +1,3 @@
-// Package fakes stands in for the outside services that cannot run here. The fakes are strict, listen on loopback,
-// and share no code with the product.
 package fakes
 
 import (
@@ -14,10 +12,11 @@ import (
 	"sync"
 )
 
-// ProviderKey is the one key that a Provider takes.
+// ProviderKey is the only API key that the fake providers accept.
 const ProviderKey = "sk-provider-0123456789"
 
-// What a Provider reports for every call but an embedding, which has only the plain input. A count gives all of the input.
+// The usage that a Provider reports for every call. An embedding has only PlainTokens, and a token count is the sum of
+// the three kinds of input.
 const (
 	PlainTokens, CacheReadTokens, CacheWriteTokens, OutputTokens = 20, 200, 40, 10
 )
@@ -32,7 +31,7 @@ type Provider struct {
 	requests int
 	received []Received
 	script   Script
-	// stored has the ids of the responses and items that it keeps.
+	// stored has the ids of the responses and items that the provider has stored.
 	stored map[string]bool
 }
 
@@ -46,25 +45,30 @@ type Received struct {
 
 // Script changes how the provider answers.
 type Script struct {
-	// Instead, if set, is given each request first, and reports whether it has answered it.
-	Instead func(http.ResponseWriter, *http.Request) bool
+	// Intercept sees each request first, if it is set, and reports whether it has written the response.
+	Intercept func(http.ResponseWriter, *http.Request) bool
 	// Midway, if set, runs after a stream's first piece of text. It can send more, wait, or panic to cut the connection.
 	Midway func(w http.ResponseWriter, r *http.Request)
 	// CallsTool makes the model call the tool named weather, unless the request has a tool's result.
 	CallsTool bool
-	// Forgets keeps requests out of Received, for a benchmark that sends many.
-	Forgets bool
+	// SkipRecording keeps requests out of Received, for a benchmark that sends many.
+	SkipRecording bool
 }
 
-// NewProvider starts one.
+// NewProvider starts a provider.
 func NewProvider() *Provider {
-	p, mux := &Provider{stored: map[string]bool{}}, http.NewServeMux()
-	mux.HandleFunc("POST /v1/chat/completions", p.endpoint(chat, "messages", "max_completion_tokens max_tokens n tools tool_choice stream stream_options temperature parallel_tool_calls"))
-	mux.HandleFunc("POST /v1/responses", p.endpoint(responses, "input", "max_output_tokens tools tool_choice max_tool_calls stream include instructions store text previous_response_id"))
+	p := &Provider{stored: map[string]bool{}}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /v1/chat/completions", p.endpoint(chat, "messages",
+		"max_completion_tokens max_tokens n tools tool_choice stream stream_options temperature parallel_tool_calls"))
+	mux.HandleFunc("POST /v1/responses", p.endpoint(responses, "input",
+		"max_output_tokens tools tool_choice max_tool_calls stream include instructions store text previous_response_id"))
 	mux.HandleFunc("POST /v1/responses/compact", p.endpoint(compaction, "", "input instructions previous_response_id"))
 	mux.HandleFunc("POST /v1/responses/input_tokens", p.endpoint(count, "", "input instructions tools tool_choice previous_response_id"))
 	mux.HandleFunc("POST /v1/messages/count_tokens", p.endpoint(count, "messages", "system tools tool_choice thinking"))
-	for _, pattern := range []string{"GET /v1/responses/{id}", "POST /v1/responses/{id}/cancel", "GET /v1/responses/{id}/input_items", "DELETE /v1/responses/{id}"} {
+	for _, pattern := range []string{
+		"GET /v1/responses/{id}", "POST /v1/responses/{id}/cancel", "GET /v1/responses/{id}/input_items", "DELETE /v1/responses/{id}",
+	} {
 		mux.HandleFunc(pattern, p.storedResponse)
 	}
 	mux.HandleFunc("POST /v1/embeddings", p.endpoint(embeddings, "input", "encoding_format"))
@@ -73,8 +77,8 @@ func NewProvider() *Provider {
 	return p
 }
 
-// Follow sets the script for the calls from now on.
-func (p *Provider) Follow(script Script) {
+// SetScript changes how the provider answers from now on.
+func (p *Provider) SetScript(script Script) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.script = script
@@ -87,18 +91,20 @@ func (p *Provider) Received() []Received {
 	return slices.Clone(p.received)
 }
 
-// answer is one call's reply.
-type answer struct {
+// reply writes the response to one call.
+type reply struct {
 	http.ResponseWriter
 	request object
 	midway  func()
-	// serial tells this answer's ids from all others.
+	// serial makes the ids in this response unique.
 	serial    int
 	callsTool bool
 	store     func(id string) string
 }
 
-func (p *Provider) endpoint(reply func(*answer), required, optional string) http.HandlerFunc {
+// endpoint returns a handler that rejects a request unless it has every required field and otherwise only optional
+// ones. Both lists are separated by spaces.
+func (p *Provider) endpoint(respond func(*reply), required, optional string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var body object
 		raw, err := io.ReadAll(r.Body)
@@ -107,11 +113,11 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 			return
 		}
 		script, serial := p.receive(r, body)
-		if script.Instead != nil && script.Instead(w, r) {
+		if script.Intercept != nil && script.Intercept(w, r) {
 			return
 		}
-		if status, fault := check(r, body, strings.Fields(required), strings.Fields(optional)); fault != "" {
-			Refuse(w, status, fault)
+		if status, problem := checkRequest(r, body, strings.Fields(required), strings.Fields(optional)); problem != "" {
+			Refuse(w, status, problem)
 			return
 		}
 		if !p.hasStored(body) {
@@ -121,18 +127,26 @@ func (p *Provider) endpoint(reply func(*answer), required, optional string) http
 		w.Header().Set("X-Request-Id", "req_1")
 		w.Header().Set("Openai-Organization", "org-private")
 		hasResult := bytes.Contains(raw, []byte("sunny"))
-		reply(&answer{ResponseWriter: w, request: body, serial: serial, callsTool: script.CallsTool && !hasResult, store: p.store, midway: func() {
-			if script.Midway != nil {
-				script.Midway(w, r)
-			}
-		}})
+		respond(&reply{
+			ResponseWriter: w,
+			request:        body,
+			serial:         serial,
+			callsTool:      script.CallsTool && !hasResult,
+			store:          p.store,
+			midway: func() {
+				if script.Midway != nil {
+					script.Midway(w, r)
+				}
+			},
+		})
 	}
 }
 
 func (p *Provider) receive(r *http.Request, body object) (script Script, serial int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.requests++; !p.script.Forgets {
+	p.requests++
+	if !p.script.SkipRecording {
 		p.received = append(p.received, Received{r.Method + " " + r.URL.RequestURI(), r.Header, body})
 	}
 	return p.script, p.requests
@@ -145,7 +159,7 @@ func (p *Provider) store(id string) string {
 	return id
 }
 
-// hasStored reports whether the provider keeps all that a request refers to.
+// hasStored reports whether the provider has stored every response and item that a request refers to.
 func (p *Provider) hasStored(body object) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -166,14 +180,20 @@ func (p *Provider) storedResponse(w http.ResponseWriter, r *http.Request) {
 	case !p.hasStored(object{"previous_response_id": id}):
 		Refuse(w, http.StatusNotFound, "no such response")
 	default:
-		(&answer{ResponseWriter: w}).whole(object{"id": id, "object": "response", "status": "completed", "output": []object{}, "data": []object{}})
+		(&reply{ResponseWriter: w}).writeJSON(object{
+			"id": id, "object": "response", "status": "completed", "output": []object{}, "data": []object{},
+		})
 	}
 }
 
-func check(r *http.Request, body object, required, optional []string) (status int, fault string) {
-	key, model := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), "gpt-up"
+// checkRequest returns the status and message with which a real provider would reject a request, or an empty message.
+func checkRequest(r *http.Request, body object, required, optional []string) (status int, problem string) {
+	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	model := "gpt-up"
 	if strings.HasPrefix(r.URL.Path, "/v1/messages") {
-		if key, model = r.Header.Get("X-Api-Key"), "claude-up"; r.Header.Get("Anthropic-Version") == "" {
+		key = r.Header.Get("X-Api-Key")
+		model = "claude-up"
+		if r.Header.Get("Anthropic-Version") == "" {
 			return http.StatusBadRequest, "anthropic-version: header is required"
 		}
 	}
@@ -202,13 +222,13 @@ func Refuse(w http.ResponseWriter, status int, message string) {
 	_ = json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "api_error", "message": message}})
 }
 
-func (a *answer) whole(body object) {
+func (a *reply) writeJSON(body object) {
 	a.Header().Set("Content-Type", "application/json")
 	encoded, _ := json.Marshal(body)
 	_, _ = a.Write(encoded)
 }
 
-func (a *answer) event(data object) { Event(a.ResponseWriter, data) }
+func (a *reply) event(data object) { Event(a.ResponseWriter, data) }
 
 // Event sends one event of a stream, named after its type if it has one.
 func Event(w http.ResponseWriter, data object) {

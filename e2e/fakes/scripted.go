@@ -13,21 +13,21 @@ import (
 	"sync"
 )
 
-// ScriptedProvider plays the model of a coding agent, over Anthropic's Messages and OpenAI's Responses.
-// It answers each request that offers tools with the next of its turns, and any other request with a text.
+// ScriptedProvider plays the model of a coding agent, over Anthropic's Messages API and OpenAI's Responses API. It
+// answers each request that offers tools with its next turn, and any other request with text.
 type ScriptedProvider struct {
 	*httptest.Server
 
 	mu sync.Mutex
-	// turns has those of the main agent under false, and those of subagents under true.
-	turns     map[bool][]Turn
-	exchanges []Exchange
+	// turns and subagentTurns are the replies that are left for the main agent and for its subagents.
+	turns, subagentTurns []Turn
+	exchanges            []Exchange
 }
 
 // Turn is one answer of the model. Without a tool it is the text "Done".
 type Turn struct {
 	Tool string
-	// Namespace is set for a tool that a Responses request offers in one.
+	// Namespace is the tool's namespace, if a Responses request offers it in one.
 	Namespace string
 	// Input is the tool's arguments or, if it is a string, the input of a custom tool.
 	Input any
@@ -38,7 +38,7 @@ type Turn struct {
 // Exchange is a request that the provider has answered, and what it bills for it.
 type Exchange struct {
 	Model, Body string
-	// The input is always PlainTokens and CacheReadTokens.
+	// The input is always billed as PlainTokens and CacheReadTokens.
 	OutputTokens, Searches int64
 }
 
@@ -58,12 +58,13 @@ type scriptedRequest struct {
 // SubagentTask is the prompt to give a subagent.
 const SubagentTask = "Look around"
 
-// subagentMarks finds that prompt as a message of its own, or Codex's word that the thread is a subagent's.
-var subagentMarks = regexp.MustCompile(`"(text|content)":"` + SubagentTask + `"|"x-openai-subagent"`)
+// subagentRequest matches that prompt as a message of its own, or the field with which Codex marks a subagent's thread.
+var subagentRequest = regexp.MustCompile(`"(text|content)":"` + SubagentTask + `"|"x-openai-subagent"`)
 
-// NewScriptedProvider starts one, which takes ProviderKey.
+// NewScriptedProvider starts a provider that accepts ProviderKey.
 func NewScriptedProvider() *ScriptedProvider {
-	p, mux := &ScriptedProvider{turns: map[bool][]Turn{}}, http.NewServeMux()
+	p := new(ScriptedProvider)
+	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", p.endpoint("X-Api-Key", streamMessage))
 	mux.HandleFunc("POST /v1/responses", p.endpoint("Authorization", streamResponse))
 	p.Server = httptest.NewServer(mux)
@@ -74,17 +75,17 @@ func NewScriptedProvider() *ScriptedProvider {
 func (p *ScriptedProvider) Play(turns ...Turn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.turns[false] = turns
+	p.turns = turns
 }
 
 // PlaySubagent is Play for the conversations of subagents.
 func (p *ScriptedProvider) PlaySubagent(turns ...Turn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.turns[true] = turns
+	p.subagentTurns = turns
 }
 
-// Exchanges returns all that it has answered.
+// Exchanges returns every request that the provider has answered.
 func (p *ScriptedProvider) Exchanges() []Exchange {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -114,12 +115,16 @@ func (p *ScriptedProvider) next(request *scriptedRequest, exchange Exchange) (id
 	for _, item := range request.Input {
 		offersTools = offersTools || item.Type == "additional_tools"
 	}
-	isSubagent := subagentMarks.MatchString(exchange.Body)
+	queue := &p.turns
+	if subagentRequest.MatchString(exchange.Body) {
+		queue = &p.subagentTurns
+	}
 	// Claude Code's WebSearch is a request of its own, with nothing but the hosted tool.
 	if len(request.Tools) == 1 && strings.HasPrefix(request.Tools[0].Type, "web_search") {
 		exchange.Searches = 2
-	} else if offersTools && len(p.turns[isSubagent]) > 0 {
-		turn, p.turns[isSubagent] = p.turns[isSubagent][0], p.turns[isSubagent][1:]
+	} else if offersTools && len(*queue) > 0 {
+		turn = (*queue)[0]
+		*queue = (*queue)[1:]
 	}
 	exchange.OutputTokens = OutputTokens
 	if turn.Longest {
@@ -130,11 +135,14 @@ func (p *ScriptedProvider) next(request *scriptedRequest, exchange Exchange) (id
 }
 
 func streamMessage(w http.ResponseWriter, id string, turn Turn, billed Exchange) {
-	block, delta, reason := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": "Done"}, "end_turn"
+	block := object{"type": "text", "text": ""}
+	delta := object{"type": "text_delta", "text": "Done"}
+	reason := "end_turn"
 	if turn.Tool != "" {
 		input, _ := json.Marshal(turn.Input)
 		block = object{"type": "tool_use", "id": "toolu_" + id, "name": turn.Tool, "input": object{}}
-		delta, reason = object{"type": "input_json_delta", "partial_json": string(input)}, "tool_use"
+		delta = object{"type": "input_json_delta", "partial_json": string(input)}
+		reason = "tool_use"
 	}
 	Event(w, object{"type": "message_start", "message": object{
 		"id": "msg_" + id, "type": "message", "role": "assistant", "model": billed.Model, "content": []object{},
@@ -153,28 +161,43 @@ func streamResponse(w http.ResponseWriter, id string, turn Turn, billed Exchange
 	item := object{"id": "item_" + id, "status": "completed"}
 	switch input, isCustom := turn.Input.(string); {
 	case turn.Tool == "":
-		item["type"], item["role"], item["content"] = "message", "assistant", []object{{"type": "output_text", "text": "Done", "annotations": []object{}}}
+		item["type"] = "message"
+		item["role"] = "assistant"
+		item["content"] = []object{{"type": "output_text", "text": "Done", "annotations": []object{}}}
 	case isCustom:
-		item["type"], item["call_id"], item["name"], item["input"] = "custom_tool_call", "call_"+id, turn.Tool, input
+		item["type"] = "custom_tool_call"
+		item["call_id"] = "call_" + id
+		item["name"] = turn.Tool
+		item["input"] = input
 	default:
 		arguments, _ := json.Marshal(turn.Input)
-		item["type"], item["call_id"], item["name"], item["arguments"] = "function_call", "call_"+id, turn.Tool, string(arguments)
+		item["type"] = "function_call"
+		item["call_id"] = "call_" + id
+		item["name"] = turn.Tool
+		item["arguments"] = string(arguments)
 	}
 	if turn.Namespace != "" {
 		item["namespace"] = turn.Namespace
 	}
-	response := object{"id": "resp_" + id, "object": "response", "created_at": 1, "model": billed.Model, "status": "in_progress", "output": []object{}}
+	response := object{
+		"id": "resp_" + id, "object": "response", "created_at": 1, "model": billed.Model, "status": "in_progress", "output": []object{},
+	}
 	Event(w, object{"type": "response.created", "response": response})
 	Event(w, object{"type": "response.output_item.added", "output_index": 0, "item": item})
 	if turn.Tool == "" {
-		Event(w, object{"type": "response.output_text.delta", "item_id": item["id"], "output_index": 0, "content_index": 0, "delta": "Done"})
+		Event(w, object{
+			"type": "response.output_text.delta", "item_id": item["id"], "output_index": 0, "content_index": 0, "delta": "Done",
+		})
 	}
 	Event(w, object{"type": "response.output_item.done", "output_index": 0, "item": item})
 	const input = PlainTokens + CacheReadTokens
-	response["status"], response["output"], response["service_tier"] = "completed", []object{item}, "default"
+	response["status"] = "completed"
+	response["output"] = []object{item}
+	response["service_tier"] = "default"
 	response["usage"] = object{
 		"input_tokens": input, "input_tokens_details": object{"cached_tokens": CacheReadTokens},
-		"output_tokens": billed.OutputTokens, "output_tokens_details": object{"reasoning_tokens": 0}, "total_tokens": input + billed.OutputTokens,
+		"output_tokens": billed.OutputTokens, "output_tokens_details": object{"reasoning_tokens": 0},
+		"total_tokens": input + billed.OutputTokens,
 	}
 	Event(w, object{"type": "response.completed", "response": response})
 }

@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// What the fake Slack takes, and signs with.
+// The tokens that the fake Slack accepts, the secret that it signs with, and its one channel.
 //
-//nolint:gosec // they open nothing
+//nolint:gosec // these are not real credentials
 const (
 	SlackBotToken      = "xoxb-fake-bot"
 	SlackAppToken      = "xapp-fake-app"
@@ -22,24 +22,35 @@ const (
 	SlackChannel       = "C0000000001"
 )
 
-// Slack is as strict as the real one about tokens, channels, Block Kit, triggers and Retry-After.
+// Slack's limits on the blocks of a message and of a modal, and on the characters of a message's fallback text.
+const (
+	maxMessageBlocks = 50
+	maxModalBlocks   = 100
+	maxMessageText   = 4000
+)
+
+// Slack is Slack's Web API and Socket Mode. It is as strict as the real one about tokens, channels, Block Kit, triggers
+// and Retry-After.
 type Slack struct {
 	*httptest.Server
 
-	mu        sync.Mutex
-	cards     []Message
-	forms     []Form
-	private   map[string][]string // by user
+	mu    sync.Mutex
+	cards []Message
+	forms []Form
+	// ephemeral has the replies that only one user sees, by user.
+	ephemeral map[string][]string // by user
 	triggers  map[string]bool
 	serial    int
-	scripts   map[string][]string
-	calmAt    map[string]time.Time
-	faults    []string
-	hang      chan struct{}
-	connected *socket
+	// failures has the coming failures of each method.
+	failures map[string][]string
+	// retryAt is when each rate-limited method may be called again.
+	retryAt    map[string]time.Time
+	violations []string
+	hang       chan struct{}
+	connected  *socket
 }
 
-// Message is one that has been posted, as it last was.
+// Message is the latest version of a posted message.
 type Message struct {
 	TS, Text string
 	Blocks   []object
@@ -53,9 +64,11 @@ type Form struct {
 	Blocks          []object `json:"blocks"`
 }
 
-// NewSlack starts one on loopback.
+// NewSlack starts a fake Slack.
 func NewSlack() *Slack {
-	s := &Slack{private: map[string][]string{}, triggers: map[string]bool{}, scripts: map[string][]string{}, calmAt: map[string]time.Time{}}
+	s := &Slack{
+		ephemeral: map[string][]string{}, triggers: map[string]bool{}, failures: map[string][]string{}, retryAt: map[string]time.Time{},
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
 	mux.HandleFunc("POST /reply/{user}", s.serveReply)
@@ -64,19 +77,22 @@ func NewSlack() *Slack {
 	return s
 }
 
-// Env points a Remit at it.
+// Env returns the settings that point Remit at the fake.
 func (s *Slack) Env() []string {
-	return []string{"REMIT_SLACK_API_URL=" + s.URL + "/api", "REMIT_SLACK_BOT_TOKEN=" + SlackBotToken, "REMIT_SLACK_SIGNING_SECRET=" + SlackSigningSecret}
+	return []string{
+		"REMIT_SLACK_API_URL=" + s.URL + "/api", "REMIT_SLACK_BOT_TOKEN=" + SlackBotToken,
+		"REMIT_SLACK_SIGNING_SECRET=" + SlackSigningSecret,
+	}
 }
 
-// Fail has the next calls of a method fail, each with 429, 503 or an error code.
+// Fail makes the next calls of a method fail, each with "429", "503" or one of Slack's error codes.
 func (s *Slack) Fail(method string, failures ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.scripts[method] = append(s.scripts[method], failures...)
+	s.failures[method] = append(s.failures[method], failures...)
 }
 
-// Hang leaves every request unanswered until the function is called.
+// Hang leaves every request unanswered until resume is called.
 func (s *Slack) Hang() (resume func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,6 +101,7 @@ func (s *Slack) Hang() (resume func()) {
 	return sync.OnceFunc(func() { close(hang) })
 }
 
+// enter takes the lock for a request, after any Hang has ended.
 func (s *Slack) enter() (leave func()) {
 	s.mu.Lock()
 	if hang := s.hang; hang != nil {
@@ -95,40 +112,45 @@ func (s *Slack) enter() (leave func()) {
 	return s.mu.Unlock
 }
 
-func read[T any](s *Slack, list func() []T) []T {
+// cloneLocked copies one of the fake's lists under its lock.
+func cloneLocked[T any](s *Slack, list func() []T) []T {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(list())
 }
 
 // Cards returns the channel's messages.
-func (s *Slack) Cards() []Message { return read(s, func() []Message { return s.cards }) }
+func (s *Slack) Cards() []Message { return cloneLocked(s, func() []Message { return s.cards }) }
 
 // Forms returns the modals that have been opened.
-func (s *Slack) Forms() []Form { return read(s, func() []Form { return s.forms }) }
+func (s *Slack) Forms() []Form { return cloneLocked(s, func() []Form { return s.forms }) }
 
-// Told returns what only one user has been shown.
-func (s *Slack) Told(user string) []string {
-	return read(s, func() []string { return s.private[user] })
+// Ephemeral returns the replies that were shown only to this user.
+func (s *Slack) Ephemeral(user string) []string {
+	return cloneLocked(s, func() []string { return s.ephemeral[user] })
 }
 
-// Faults lists the requests that the real Slack would have refused or frowned on.
-func (s *Slack) Faults() []string { return read(s, func() []string { return s.faults }) }
+// Violations lists the requests that the real Slack would have rejected, or that would be unsafe there.
+func (s *Slack) Violations() []string { return cloneLocked(s, func() []string { return s.violations }) }
 
 func (s *Slack) serveAPI(w http.ResponseWriter, r *http.Request) {
 	defer s.enter()()
-	method, answer := r.PathValue("method"), object{}
+	method := r.PathValue("method")
+	answer := object{}
 	r.Body = http.MaxBytesReader(w, r.Body, 1<<20)
-	token, failure := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")+r.PostFormValue("token"), ""
-	if script := s.scripts[method]; len(script) > 0 {
-		failure, s.scripts[method] = script[0], script[1:]
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ") + r.PostFormValue("token")
+	failure := ""
+	if script := s.failures[method]; len(script) > 0 {
+		failure = script[0]
+		s.failures[method] = script[1:]
 	}
-	if time.Now().Before(s.calmAt[method]) {
-		s.faults, failure = append(s.faults, method+" was called before its Retry-After"), "429"
+	if time.Now().Before(s.retryAt[method]) {
+		s.violations = append(s.violations, method+" was called before its Retry-After")
+		failure = "429"
 	}
 	switch {
 	case failure == "429":
-		s.calmAt[method] = time.Now().Add(time.Second)
+		s.retryAt[method] = time.Now().Add(time.Second)
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(http.StatusTooManyRequests)
 		return
@@ -147,15 +169,17 @@ func (s *Slack) serveAPI(w http.ResponseWriter, r *http.Request) {
 	default:
 		failure = "unknown_method"
 	}
-	if answer["ok"] = failure == ""; failure != "" {
+	answer["ok"] = failure == ""
+	if failure != "" {
 		answer["error"] = failure
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(answer)
 }
 
-func (s *Slack) fault(code string, cause any) string {
-	s.faults = append(s.faults, fmt.Sprint(code, ": ", cause))
+// violation records a violation, and returns its error code.
+func (s *Slack) violation(code string, cause any) string {
+	s.violations = append(s.violations, fmt.Sprint(code, ": ", cause))
 	return code
 }
 
@@ -167,17 +191,18 @@ func (s *Slack) write(r *http.Request, update bool, answer object) (failure stri
 	case form.Get("channel") != SlackChannel:
 		return "channel_not_found"
 	case update && at < 0:
-		return s.fault("message_not_found", message.TS)
-	case length(message.Text) > 4000:
-		return s.fault("msg_too_long", length(message.Text))
+		return s.violation("message_not_found", message.TS)
+	case length(message.Text) > maxMessageText:
+		return s.violation("msg_too_long", length(message.Text))
 	case err != nil:
-		return s.fault("invalid_blocks_format", err)
-	case strings.ContainsAny(message.Text, "<>") || form.Get("mrkdwn") != "false" || form.Get("parse") != "none" || form.Has("link_names") ||
+		return s.violation("invalid_blocks_format", err)
+	case strings.ContainsAny(message.Text, "<>") || form.Get("mrkdwn") != "false" ||
+		form.Get("parse") != "none" || form.Has("link_names") ||
 		form.Get("unfurl_links") != "false" || form.Get("unfurl_media") != "false":
-		s.fault("the text would be parsed", form)
+		s.violation("the text would be parsed", form)
 	}
-	if err := checkBlocks(message.Blocks, 50); err != nil {
-		return s.fault("invalid_blocks", err)
+	if err := checkBlocks(message.Blocks, maxMessageBlocks); err != nil {
+		return s.violation("invalid_blocks", err)
 	}
 	if update {
 		message.Updates = s.cards[at].Updates + 1
@@ -186,7 +211,8 @@ func (s *Slack) write(r *http.Request, update bool, answer object) (failure stri
 		message.TS = fmt.Sprintf("1700000000.%06d", len(s.cards)+1)
 		s.cards = append(s.cards, message)
 	}
-	answer["channel"], answer["ts"] = SlackChannel, message.TS
+	answer["channel"] = SlackChannel
+	answer["ts"] = message.TS
 	return ""
 }
 
@@ -199,7 +225,7 @@ func (s *Slack) open(body io.Reader) (failure string) {
 		}
 	}
 	if err := json.NewDecoder(body).Decode(&request); err != nil {
-		return s.fault("invalid_arguments", err)
+		return s.violation("invalid_arguments", err)
 	}
 	view := &request.View
 	if !s.triggers[request.TriggerID] {
@@ -207,7 +233,7 @@ func (s *Slack) open(body io.Reader) (failure string) {
 	}
 	delete(s.triggers, request.TriggerID)
 	if err := checkForm(&view.Form, view.Title, view.Submit, view.Close); err != nil {
-		return s.fault("invalid_arguments", err)
+		return s.violation("invalid_arguments", err)
 	}
 	s.forms = append(s.forms, view.Form)
 	return ""
@@ -220,10 +246,10 @@ func (s *Slack) serveReply(_ http.ResponseWriter, r *http.Request) {
 		ResponseType    string `json:"response_type"`
 		ReplaceOriginal *bool  `json:"replace_original"`
 	}
-	if err := json.NewDecoder(r.Body).Decode(&reply); err != nil || checkBlocks(reply.Blocks, 50) != nil {
-		s.fault("invalid_blocks", "in a reply")
+	if err := json.NewDecoder(r.Body).Decode(&reply); err != nil || checkBlocks(reply.Blocks, maxMessageBlocks) != nil {
+		s.violation("invalid_blocks", "in a reply")
 	} else if reply.ResponseType == "in_channel" || reply.ReplaceOriginal == nil || *reply.ReplaceOriginal {
-		s.fault("a reply is not private", "it would show in the channel, or replace the card")
+		s.violation("a reply is not private", "it would show in the channel, or replace the card")
 	}
-	s.private[r.PathValue("user")] = append(s.private[r.PathValue("user")], Message{Blocks: reply.Blocks}.Shown())
+	s.ephemeral[r.PathValue("user")] = append(s.ephemeral[r.PathValue("user")], Message{Blocks: reply.Blocks}.Shown())
 }

@@ -7,6 +7,7 @@ import (
 	"unicode/utf16"
 )
 
+// length counts characters in UTF-16 units, as Slack does.
 func length(text string) int { return len(utf16.Encode([]rune(text))) }
 
 func str(value any) string {
@@ -26,85 +27,87 @@ func objects(value any) (all []object) {
 	return all
 }
 
-func checkText(value any, most int, plainOnly bool) error {
+func checkText(value any, maximum int, plainOnly bool) error {
 	text, _ := value.(object)
 	switch size := length(str(text["text"])); {
 	case text["type"] != "plain_text" && (plainOnly || text["type"] != "mrkdwn"):
 		return fmt.Errorf("a text has the type %v", text["type"])
-	case size < 1 || size > most:
-		return fmt.Errorf("a text has %d characters, where 1 to %d fit", size, most)
+	case size < 1 || size > maximum:
+		return fmt.Errorf("a text has %d characters, where 1 to %d fit", size, maximum)
 	default:
 		return nil
 	}
 }
 
-func checkSize(what string, size, least, most int) error {
-	if size < least || size > most {
-		return fmt.Errorf("%s: %d is not from %d to %d", what, size, least, most)
+func checkSize(what string, size, minimum, maximum int) error {
+	if size < minimum || size > maximum {
+		return fmt.Errorf("%s: %d is not from %d to %d", what, size, minimum, maximum)
 	}
 	return nil
 }
 
-func checkBlocks(blocks []object, most int) error {
-	faults, ids := []error{checkSize("blocks", len(blocks), 1, most)}, map[string]bool{}
+func checkBlocks(blocks []object, maximum int) error {
+	problems := []error{checkSize("blocks", len(blocks), 1, maximum)}
+	ids := map[string]bool{}
 	for _, block := range blocks {
 		id := str(block["block_id"])
 		if id != "" && ids[id] {
-			faults = append(faults, errors.New("a block_id is used twice"))
+			problems = append(problems, errors.New("a block_id is used twice"))
 		}
 		ids[id] = true
-		faults = append(append(faults, checkSize("block_id", length(id), 0, 255)), checkBlock(block)...)
+		problems = append(append(problems, checkSize("block_id", length(id), 0, 255)), checkBlock(block)...)
 	}
-	return errors.Join(faults...)
+	return errors.Join(problems...)
 }
 
-func checkBlock(block object) (faults []error) {
+// checkBlock checks one block against the limits of Block Kit.
+func checkBlock(block object) (problems []error) {
 	elements, fields := objects(block["elements"]), objects(block["fields"])
 	switch block["type"] {
 	case "header":
-		faults = append(faults, checkText(block["text"], 150, true))
+		problems = append(problems, checkText(block["text"], 150, true))
 	case "section":
 		if block["text"] != nil || len(fields) == 0 {
-			faults = append(faults, checkText(block["text"], 3000, false))
+			problems = append(problems, checkText(block["text"], 3000, false))
 		}
-		faults = append(faults, checkSize("fields", len(fields), 0, 10))
+		problems = append(problems, checkSize("fields", len(fields), 0, 10))
 		for _, field := range fields {
-			faults = append(faults, checkText(field, 2000, false))
+			problems = append(problems, checkText(field, 2000, false))
 		}
 	case "context":
-		faults = append(faults, checkSize("context", len(elements), 1, 10))
+		problems = append(problems, checkSize("context", len(elements), 1, 10))
 		for _, element := range elements {
-			faults = append(faults, checkText(element, 3000, false))
+			problems = append(problems, checkText(element, 3000, false))
 		}
 	case "actions":
-		faults = append(faults, checkSize("actions", len(elements), 1, 25))
+		problems = append(problems, checkSize("actions", len(elements), 1, 25))
 		for _, button := range elements {
-			faults = append(faults, checkText(button["text"], 75, true), checkSize("value", length(str(button["value"])), 1, 2000),
+			problems = append(problems, checkText(button["text"], 75, true), checkSize("value", length(str(button["value"])), 1, 2000),
 				checkSize("action_id", length(str(button["action_id"])), 1, 255))
 			if style, styled := button["style"]; styled && style != "primary" && style != "danger" {
-				faults = append(faults, fmt.Errorf("a button has the style %v", style))
+				problems = append(problems, fmt.Errorf("a button has the style %v", style))
 			}
 		}
 	case "input":
 		input, _ := block["element"].(object)
-		most, _ := input["max_length"].(float64)
-		faults = append(faults, checkText(block["label"], 2000, true), checkSize("max_length", int(most), 0, 3000),
+		maximum, _ := input["max_length"].(float64)
+		problems = append(problems, checkText(block["label"], 2000, true), checkSize("max_length", int(maximum), 0, 3000),
 			checkSize("initial_value", length(str(input["initial_value"])), 0, 3000))
 	default:
-		faults = append(faults, fmt.Errorf("a block has the type %v", block["type"]))
+		problems = append(problems, fmt.Errorf("a block has the type %v", block["type"]))
 	}
-	return faults
+	return problems
 }
 
 func checkForm(form *Form, labels ...object) error {
-	faults := []error{checkBlocks(form.Blocks, 100), checkSize("private_metadata", length(form.PrivateMetadata), 0, 3000)}
+	problems := []error{checkBlocks(form.Blocks, maxModalBlocks), checkSize("private_metadata", length(form.PrivateMetadata), 0, 3000)}
 	for _, label := range labels {
-		faults = append(faults, checkText(label, 24, true))
+		problems = append(problems, checkText(label, 24, true))
 	}
-	return errors.Join(faults...)
+	return errors.Join(problems...)
 }
 
-// texts returns the message's text objects, but for those of its buttons.
+// texts returns the message's text objects, except those of its buttons.
 func (m Message) texts() (all []object) {
 	for _, block := range m.Blocks {
 		for _, key := range []string{"text", "label", "fields", "elements"} {
@@ -126,7 +129,7 @@ func (m Message) Foldable() (sections int) {
 	return sections
 }
 
-// Shown is what a person reads, with a line for each text.
+// Shown returns what a person reads, with a line for each text.
 func (m Message) Shown() string {
 	var lines []string
 	for _, text := range m.texts() {
@@ -135,7 +138,7 @@ func (m Message) Shown() string {
 	return strings.Join(lines, "\n")
 }
 
-// Parsed is all that Slack would look through for mentions, links, emoji and formatting.
+// Parsed returns the text in which Slack would look for mentions, links, emoji and formatting.
 func (m Message) Parsed() (parsed string) {
 	for _, text := range m.texts() {
 		if text["type"] == "mrkdwn" || text["emoji"] != false {
@@ -157,7 +160,8 @@ func (m Message) buttons() (all []object) {
 	for _, block := range m.Blocks {
 		for _, button := range objects(block["elements"]) {
 			if block["type"] == "actions" {
-				all = append(all, object{"type": "button", "block_id": block["block_id"], "action_id": button["action_id"], "value": button["value"]})
+				all = append(all,
+					object{"type": "button", "block_id": block["block_id"], "action_id": button["action_id"], "value": button["value"]})
 			}
 		}
 	}

@@ -15,17 +15,17 @@ import (
 	"time"
 )
 
-// What the fake Stripe takes, and signs with.
+// The API key that the fake Stripe accepts, the secret that it signs events with, and its one cardholder.
 const (
 	StripeKey           = "sk_test_fake"
 	StripeWebhookSecret = "whsec_fake"
 	StripeCardholder    = "ich_fake"
 )
 
-// stripePage is the most that a list gives, which is few so that paging is always tried.
-const stripePage = 2
+// stripePageSize limits a page of a list. It is small, so that every test exercises paging.
+const stripePageSize = 2
 
-// Stripe is Stripe Issuing: its API here, and the card network behind it in stripe_network.go.
+// Stripe is Stripe Issuing. This file has its API, and stripe_network.go has the card network behind it.
 type Stripe struct {
 	*httptest.Server
 	// Webhook returns the address that events are sent to.
@@ -53,10 +53,10 @@ type createdCard struct {
 	card *Card
 }
 
-// Request is one that the API has been sent.
+// Request is a request that the API has received.
 type Request struct{ Method, Target, Body string }
 
-// NewStripe starts one on loopback.
+// NewStripe starts a fake Stripe. Set its Webhook before any card is used.
 func NewStripe() *Stripe {
 	s := &Stripe{idempotent: map[string]createdCard{}}
 	mux := http.NewServeMux()
@@ -104,24 +104,33 @@ func (s *Stripe) newID(prefix string) string {
 }
 
 func (c *Card) object() object {
-	return object{"id": c.ID, "object": "issuing.card", "currency": c.Currency, "status": c.Status, "metadata": c.metadata, "exp_month": 8, "exp_year": 2031}
+	return object{
+		"id": c.ID, "object": "issuing.card", "currency": c.Currency,
+		"status": c.Status, "metadata": c.metadata, "exp_month": 8, "exp_year": 2031,
+	}
 }
 
 func (s *Stripe) createCard(r *http.Request, form url.Values) (int, any) {
 	const limit = "spending_controls[spending_limits][0]"
 	key := r.Header.Get("Idempotency-Key")
-	if earlier, repeated := s.idempotent[key]; repeated && earlier.form != form.Encode() {
-		return stripeError(http.StatusBadRequest, "idempotency_error", "other parameters")
-	} else if repeated {
+	if earlier, repeated := s.idempotent[key]; repeated {
+		if earlier.form != form.Encode() {
+			return stripeError(http.StatusBadRequest, "idempotency_error", "other parameters")
+		}
 		return http.StatusOK, earlier.card.object()
 	}
 	payments, _ := strconv.Atoi(form.Get("lifecycle_controls[cancel_after][payment_count]"))
-	if currency := form.Get("currency"); form.Get("type") != "virtual" || form.Get("cardholder") != StripeCardholder || currency != strings.ToLower(currency) ||
+	if currency := form.Get("currency"); form.Get("type") != "virtual" ||
+		form.Get("cardholder") != StripeCardholder || currency != strings.ToLower(currency) ||
 		form.Get(limit+"[interval]") != "all_time" || payments == 0 {
 		return stripeError(http.StatusBadRequest, "invalid_request_error", "no single-use virtual card")
 	}
-	card := &Card{ID: s.newID("ic"), Currency: form.Get("currency"), Limit: form.Get(limit + "[amount]"), Status: "inactive", metadata: object{}, paymentsLeft: payments}
-	if card.Number = fmt.Sprintf("40000099%08d", s.serial); form.Has("status") {
+	card := &Card{
+		ID: s.newID("ic"), Currency: form.Get("currency"), Limit: form.Get(limit + "[amount]"),
+		Status: "inactive", metadata: object{}, paymentsLeft: payments,
+	}
+	card.Number = fmt.Sprintf("40000099%08d", s.serial)
+	if form.Has("status") {
 		card.Status = form.Get("status")
 	}
 	for name := range form {
@@ -129,7 +138,8 @@ func (s *Stripe) createCard(r *http.Request, form url.Values) (int, any) {
 			card.metadata[strings.TrimSuffix(field, "]")] = form.Get(name)
 		}
 	}
-	s.cards, s.idempotent[key] = append(s.cards, card), createdCard{form.Encode(), card}
+	s.cards = append(s.cards, card)
+	s.idempotent[key] = createdCard{form.Encode(), card}
 	return http.StatusOK, card.object()
 }
 
@@ -172,7 +182,7 @@ func (s *Stripe) getAuthorization(r *http.Request, _ url.Values) (int, any) {
 	return stripeError(http.StatusNotFound, "invalid_request_error", "no such authorization")
 }
 
-// list gives the newest first.
+// list returns one page of a list, newest first.
 func (s *Stripe) list(all []object, form url.Values) (int, any) {
 	since, _ := strconv.ParseInt(form.Get("created[gte]"), 10, 64)
 	if form.Has("starting_after") {
@@ -185,7 +195,7 @@ func (s *Stripe) list(all []object, form url.Values) (int, any) {
 			found = append(found, each)
 		}
 	}
-	return http.StatusOK, object{"object": "list", "data": found[:min(len(found), stripePage)], "has_more": len(found) > stripePage}
+	return http.StatusOK, object{"object": "list", "data": found[:min(len(found), stripePageSize)], "has_more": len(found) > stripePageSize}
 }
 
 func (s *Stripe) locked(change func()) {
@@ -194,16 +204,16 @@ func (s *Stripe) locked(change func()) {
 	change()
 }
 
-// LoseReplies has the next so many POSTs carried out, and their connections cut.
+// LoseReplies makes the next count POST requests take effect, and then drops their connections without a response.
 func (s *Stripe) LoseReplies(count int) { s.locked(func() { s.lostReplies = count }) }
 
-// Mute loses every event but the real-time request.
+// Mute drops every webhook event except the real-time authorization request.
 func (s *Stripe) Mute(muted bool) { s.locked(func() { s.muted = muted }) }
 
-// Down has the API fail.
+// Down makes every API request fail.
 func (s *Stripe) Down(down bool) { s.locked(func() { s.down = down }) }
 
-// Cards returns all that have been created.
+// Cards returns every card that has been created.
 func (s *Stripe) Cards() (cards []Card) {
 	s.locked(func() {
 		for _, card := range s.cards {
@@ -213,7 +223,7 @@ func (s *Stripe) Cards() (cards []Card) {
 	return cards
 }
 
-// Requests returns all that the API has been sent.
+// Requests returns every request that the API has received.
 func (s *Stripe) Requests() (requests []Request) {
 	s.locked(func() { requests = slices.Clone(s.requests) })
 	return requests

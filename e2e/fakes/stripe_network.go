@@ -12,11 +12,12 @@ import (
 	"time"
 )
 
-// Swipe is a merchant's try of a card.
+// Swipe is a merchant's attempt to charge a card.
 type Swipe struct {
 	Number, NetworkID string
 	Amount            int64
-	// Overrule has Stripe decide by itself, as when the webhook times out: "approve" without asking, or "decline" after asking.
+	// Overrule makes Stripe decide by itself, as it does when the webhook times out. With "approve" it does not ask
+	// Remit, and with "decline" it asks and then ignores the response.
 	Overrule string
 }
 
@@ -27,7 +28,7 @@ func StripeSignature(body []byte, secret string, at time.Time) string {
 	return fmt.Sprintf("t=%d,v1=%x", at.Unix(), mac.Sum(nil))
 }
 
-// send reports whether an event was answered with an approval that Stripe would take.
+// send posts a webhook event, and reports whether the response is an approval that Stripe would accept.
 func (s *Stripe) send(kind string, subject object) (approved bool) {
 	var body []byte
 	var muted bool
@@ -50,27 +51,39 @@ func (s *Stripe) send(kind string, subject object) (approved bool) {
 		response.Header.Get("Stripe-Version") != "" && response.Header.Get("Content-Type") == "application/json"
 }
 
-// Authorize returns the id of the authorization. It leaves a card's own controls aside if unguarded is set, so that Remit's alone are tried.
+// Authorize runs an authorization, and returns its id and outcome. If unguarded is set, it ignores the card's own
+// status and limit, so that only Remit's checks are tested.
 func (s *Stripe) Authorize(swipe Swipe, unguarded bool) (id string, approved bool) {
 	var asked object
 	var card *Card
 	s.locked(func() {
-		card, id = s.card(func(c *Card) bool { return c.Number == swipe.Number }), s.newID("iauth")
+		card = s.card(func(c *Card) bool { return c.Number == swipe.Number })
+		id = s.newID("iauth")
 		limit, _ := strconv.ParseInt(card.Limit, 10, 64)
 		approved = unguarded || (card.Status == "active" && swipe.Amount <= limit)
 		asked = object{
-			"id": id, "object": "issuing.authorization", "amount": 0, "currency": card.Currency, "card": card.object(), "created": unixNow(),
+			"id": id, "object": "issuing.authorization", "amount": 0,
+			"currency": card.Currency, "card": card.object(), "created": unixNow(),
 			"merchant_data": object{"network_id": swipe.NetworkID}, "status": "pending", "approved": false, "request_history": []object{},
 			"pending_request": object{"amount": swipe.Amount, "currency": card.Currency}, "transactions": []object{},
 		}
 	})
 	approved = approved && (swipe.Overrule == "approve" || s.send("issuing_authorization.request", asked)) && swipe.Overrule != "decline"
 	made := maps.Clone(asked)
-	made["amount"], made["approved"], made["pending_request"], made["request_history"] = swipe.Amount, approved, nil, []object{{"approved": approved}}
+	made["amount"] = swipe.Amount
+	made["approved"] = approved
+	made["pending_request"] = nil
+	made["request_history"] = []object{{"approved": approved}}
 	s.locked(func() {
-		if s.authorizations = append(s.authorizations, made); !approved {
+		s.authorizations = append(s.authorizations, made)
+		if !approved {
 			made["status"] = "closed"
-		} else if card.paymentsLeft -= int(min(swipe.Amount, 1)); card.paymentsLeft == 0 {
+			return
+		}
+		if swipe.Amount > 0 { // a check for no amount does not use the card up
+			card.paymentsLeft--
+		}
+		if card.paymentsLeft == 0 {
 			card.Status = "canceled"
 		}
 	})
@@ -83,7 +96,7 @@ func (s *Stripe) authorization(id string) (found object) {
 	return found
 }
 
-// Increment asks for more on an authorization.
+// Increment asks to raise an authorization by the amount.
 func (s *Stripe) Increment(id string, amount int64) (approved bool) {
 	var asked object
 	authorization := s.authorization(id)
@@ -104,27 +117,30 @@ func (s *Stripe) End(id, status string) {
 	s.send("issuing_authorization.updated", authorization)
 }
 
-// Transact books a capture or a refund on an authorization's card, as Stripe signs it: below zero if money leaves.
-// An unlinked one names no authorization.
+// Transact books a capture or a refund on an authorization's card. As in Stripe, the amount is negative when money
+// leaves. A transaction that is not linked does not name the authorization.
 func (s *Stripe) Transact(id, kind string, amount int64, linked bool) {
 	authorization := s.authorization(id)
 	var made object
 	s.locked(func() {
 		card, _ := authorization["card"].(object)
 		made = object{
-			"id": s.newID("ipi"), "object": "issuing.transaction", "type": kind, "amount": amount, "currency": card["currency"], "card": card["id"],
+			"id": s.newID("ipi"), "object": "issuing.transaction", "type": kind,
+			"amount": amount, "currency": card["currency"], "card": card["id"],
 			"authorization": nil, "merchant_data": authorization["merchant_data"], "created": unixNow(),
 		}
-		if s.transactions = append(s.transactions, made); linked {
+		s.transactions = append(s.transactions, made)
+		if linked {
 			earlier, _ := authorization["transactions"].([]object)
-			made["authorization"], authorization["transactions"] = id, append(earlier, made)
+			made["authorization"] = id
+			authorization["transactions"] = append(earlier, made)
 		}
 	})
 	s.send("issuing_transaction.created", made)
 	s.send("issuing_transaction.created", made) // an event can come twice
 }
 
-// Approved returns the amounts of the authorizations that stand approved.
+// Approved returns the ids and amounts of the approved authorizations.
 func (s *Stripe) Approved() (ids []string, amounts []int64) {
 	s.locked(func() {
 		for _, each := range s.authorizations {

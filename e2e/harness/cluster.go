@@ -21,17 +21,19 @@ import (
 	"github.com/remit-gateway/remit/internal/app/config"
 )
 
-// Cluster is docker-compose.yml without containers: each one's own command and variables, run as a process.
-// Paths are changed to where their volumes are, ports to free ones on loopback, and each address to a link that can be cut.
+// Cluster runs docker-compose.yml without containers: each container's command and variables become a local process.
+// Paths are mapped to local folders, ports to free ones on loopback, and each address of another container to a link
+// that a test can cut.
 type Cluster struct {
 	Binary string
-	// Project is the checkout, and Dir an empty folder.
+	// Project is the repository's root, and Dir is an empty folder for the cluster's files.
 	Project, Dir string
 	// Env is added to each service's variables.
 	Env []string
-	// Direct leaves out the links between the services and NATS, whose servers then cannot be restarted.
+	// Direct connects the services to NATS without links. That is faster, but the NATS servers cannot then be
+	// restarted.
 	Direct bool
-	// Replicas, if set, is the most instances of a service.
+	// Replicas limits the number of instances of each service, if it is not zero.
 	Replicas int
 
 	// These are set by Start.
@@ -39,34 +41,39 @@ type Cluster struct {
 	Setup      *Node
 	ClickHouse *ClickHouse
 	RootKey    string
-	// HTTP trusts the cluster's authority.
+	// HTTP is a client that trusts the cluster's certificate authority.
 	HTTP *http.Client
 
 	stop context.CancelFunc
 }
 
-// Node is one container.
+// Node is one container, running as a process.
 type Node struct {
 	Process
 	Container
-	// Name is the container's, and Service "nats" or the name that `remit serve` takes.
+	// Name is the container's name. Service is "nats", the name that `remit serve` takes, or empty for the setup
+	// container.
 	Name, Service string
-	// Out holds back what it sends to others, and In what they send to it.
+	// Out holds back what the node sends, and In what it receives.
 	Out, In Valve
 
 	command, env []string
 }
 
+// natsClientPort is where the NATS servers of docker-compose.yml take clients. Their other port is for routes.
+const natsClientPort = "4222"
+
+// These match the lines that a process prints once it is ready, and the addresses in docker-compose.yml.
 var (
-	natsReady    = regexp.MustCompile(`Listening for route connections on (\S+)\n`)
-	natsClients  = regexp.MustCompile(`Listening for client connections on (\S+)\n`)
-	serviceReady = regexp.MustCompile(`"msg":"Remit is ready"(.*)\n`)
-	setUp        = regexp.MustCompile(`the streams are set up`)
-	ownPort      = regexp.MustCompile(`^(0\.0\.0\.0|127\.0\.0\.1):\d+$`)
-	othersPort   = regexp.MustCompile(`\b(nats-\d|clickhouse|gateway):(\d+)`)
+	natsRoutes    = regexp.MustCompile(`Listening for route connections on (\S+)\n`)
+	natsClients   = regexp.MustCompile(`Listening for client connections on (\S+)\n`)
+	serviceReady  = regexp.MustCompile(`"msg":"Remit is ready"(.*)\n`)
+	setupDone     = regexp.MustCompile(`the streams are set up`)
+	listenAddress = regexp.MustCompile(`^(0\.0\.0\.0|127\.0\.0\.1):\d+$`)
+	peerAddress   = regexp.MustCompile(`\b(nats-\d|clickhouse|gateway):(\d+)`)
 )
 
-// Start returns once every service is ready. Close must follow, even after an error.
+// Start starts the cluster, and returns once every service is ready. Call Close afterwards, even if Start fails.
 func (c *Cluster) Start() (err error) {
 	var ctx context.Context
 	ctx, c.stop = context.WithCancel(context.Background())
@@ -80,7 +87,8 @@ func (c *Cluster) Start() (err error) {
 	if err := cmp.Or(keyErr, trustErr, err); err != nil {
 		return err
 	}
-	c.RootKey, c.HTTP = strings.TrimSpace(string(key)), &http.Client{
+	c.RootKey = strings.TrimSpace(string(key))
+	c.HTTP = &http.Client{
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, MaxIdleConnsPerHost: 256},
 	}
 	c.ClickHouse.Start()
@@ -98,8 +106,9 @@ func (c *Cluster) Start() (err error) {
 			}
 		}
 	}
-	servers := c.Of("nats")
-	for _, wave := range [][]*Node{servers, {c.Setup}, slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Service == "nats" })} {
+	// Each wave needs the addresses, or the streams, of the one before.
+	services := slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Service == "nats" })
+	for _, wave := range [][]*Node{c.Of("nats"), {c.Setup}, services} {
 		for _, node := range wave {
 			err = cmp.Or(err, c.translate(ctx, node))
 		}
@@ -121,42 +130,64 @@ func (c *Cluster) Of(service string) []*Node {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return n.Service != service })
 }
 
-func (c *Cluster) translate(ctx context.Context, n *Node) (err error) {
-	here := func(text string) string {
-		for _, volume := range n.Volumes {
-			if rest, inside := strings.CutPrefix(text, volume.Target); inside && volume.Type == "bind" {
-				return volume.Source + rest
-			} else if inside {
-				source := filepath.Join(c.Dir, "volumes", volume.Source)
-				err = cmp.Or(err, os.MkdirAll(source, 0o700))
-				return source + rest
-			}
+// translate turns a container's command and variables into those of a local process.
+func (c *Cluster) translate(ctx context.Context, n *Node) error {
+	n.command = []string{c.Binary}
+	if n.Service == "nats" {
+		self, err := os.Executable()
+		if err != nil {
+			return err
 		}
-		if ownPort.MatchString(text) {
-			return map[bool]string{true: "127.0.0.1:-1", false: anyPort}[n.Service == "nats"]
-		}
-		return othersPort.ReplaceAllStringFunc(text, func(address string) string {
-			linked, linkErr := c.linkTo(ctx, n, address)
-			err = cmp.Or(err, linkErr)
-			return linked
-		})
-	}
-	if n.command = []string{c.Binary}; n.Service == "nats" {
-		var self string
-		self, err = os.Executable()
 		n.command = []string{self, natsArgument}
 	}
 	for _, argument := range n.Command {
-		n.command = append(n.command, here(argument))
+		local, err := c.localize(ctx, n, argument)
+		if err != nil {
+			return err
+		}
+		n.command = append(n.command, local)
 	}
 	for name, value := range n.Environment {
-		n.env = append(n.env, name+"="+here(value))
+		local, err := c.localize(ctx, n, value)
+		if err != nil {
+			return err
+		}
+		n.env = append(n.env, name+"="+local)
 	}
 	n.env = append(n.env, c.Env...)
-	return err
+	return nil
 }
 
-// linkTo makes a server's own address lead nowhere, so that the others reach it only by their own links.
+// localize rewrites one argument or variable. A path inside a volume becomes a local path, a listening address gets a
+// free port, and the address of another container becomes a link to it.
+func (c *Cluster) localize(ctx context.Context, n *Node, text string) (local string, err error) {
+	for _, volume := range n.Volumes {
+		rest, inside := strings.CutPrefix(text, volume.Target)
+		if !inside {
+			continue
+		}
+		if volume.Type == "bind" {
+			return volume.Source + rest, nil
+		}
+		source := filepath.Join(c.Dir, "volumes", volume.Source)
+		return source + rest, os.MkdirAll(source, 0o700)
+	}
+	if listenAddress.MatchString(text) {
+		if n.Service == "nats" {
+			return "127.0.0.1:-1", nil // NATS takes -1 for any free port
+		}
+		return anyPort, nil
+	}
+	local = peerAddress.ReplaceAllStringFunc(text, func(address string) string {
+		linked, linkErr := c.linkTo(ctx, n, address)
+		err = cmp.Or(err, linkErr)
+		return linked
+	})
+	return local, err
+}
+
+// linkTo returns the address at which one node reaches another. A node's link to itself leads nowhere, so a NATS server
+// cannot pass that address on, and the others reach it only through their own links.
 func (c *Cluster) linkTo(ctx context.Context, from *Node, address string) (string, error) {
 	host, port, _ := strings.Cut(address, ":")
 	if host == "clickhouse" {
@@ -169,21 +200,30 @@ func (c *Cluster) linkTo(ctx context.Context, from *Node, address string) (strin
 			return ""
 		case to.Service != "nats":
 			return strings.TrimPrefix(to.Address("http"), "https://")
+		case port == natsClientPort:
+			return to.captured(natsClients)
 		default:
-			return to.natsAddress(map[bool]*regexp.Regexp{true: natsClients, false: natsReady}[port == "4222"])
+			return to.captured(natsRoutes)
 		}
 	}
-	if c.Direct && port == "4222" {
+	if c.Direct && port == natsClientPort {
 		return target(), nil
 	}
 	return link(ctx, target, []*Valve{&from.Out, &to.In}, []*Valve{&from.In, &to.Out})
 }
 
-func (n *Node) natsAddress(line *regexp.Regexp) string { return append(n.said(line), "", "")[1] }
+// captured returns the first group of a line that the node has printed since it started, or "" if it has not.
+func (n *Node) captured(line *regexp.Regexp) string {
+	if groups := n.match(line); groups != nil {
+		return groups[1]
+	}
+	return ""
+}
 
-// Address returns what a service has said of one of its ports, such as http or monitor, or "" until it is ready.
+// Address returns the address that a service has logged for one of its ports, such as "http" or "monitor". It is empty
+// until the service is ready.
 func (n *Node) Address(name string) string {
-	_, rest, _ := strings.Cut(append(n.said(serviceReady), "", "")[1], `"`+name+`":"`)
+	_, rest, _ := strings.Cut(n.captured(serviceReady), `"`+name+`":"`)
 	address, _, _ := strings.Cut(rest, `"`)
 	return address
 }
@@ -191,38 +231,43 @@ func (n *Node) Address(name string) string {
 // Settings are the node's variables, as its process gets them.
 func (n *Node) Settings() []string { return n.env }
 
-// StartAll starts nodes side by side, and returns once all are ready.
-func StartAll(nodes ...*Node) (err error) {
+// StartAll starts the nodes concurrently, and returns once all are ready.
+func StartAll(nodes ...*Node) error {
 	for _, node := range nodes {
-		err = cmp.Or(err, node.launch(node.command, node.env))
+		if err := node.launch(node.command, node.env); err != nil {
+			return err
+		}
 	}
 	for _, node := range nodes {
-		for _, line := range map[string][]*regexp.Regexp{"nats": {natsReady, natsClients}, "": {setUp}, "remit": {serviceReady}}[node.kind()] {
-			if err == nil {
-				if _, err = node.await(line); err != nil {
-					err = fmt.Errorf("%s: %w", node.Name, err)
-				}
+		for _, line := range node.readyLines() {
+			if _, err := node.await(line); err != nil {
+				return fmt.Errorf("%s: %w", node.Name, err)
 			}
 		}
 	}
-	return err
+	return nil
 }
 
-func (n *Node) kind() string {
-	if n.Service == "nats" || n.Service == "" {
-		return n.Service
+// readyLines returns the lines that the node prints before it counts as ready.
+func (n *Node) readyLines() []*regexp.Regexp {
+	switch n.Service {
+	case "nats":
+		return []*regexp.Regexp{natsRoutes, natsClients}
+	case "": // the setup container
+		return []*regexp.Regexp{setupDone}
+	default:
+		return []*regexp.Regexp{serviceReady}
 	}
-	return "remit"
 }
 
-// Client talks to a gateway, at the port that it has now.
+// Client returns a client of one gateway, at the port that the gateway has now.
 func (c *Cluster) Client(gateway *Node, secret string) *client.Client {
 	remit := client.New(cmp.Or(gateway.Address("http"), "https://"+anyPort), secret)
 	remit.HTTP = c.HTTP
 	return remit
 }
 
-// Balanced sends each attempt to any gateway, whether or not it runs.
+// Balanced returns a client that sends each attempt to a random gateway, whether or not that gateway is running.
 func (c *Cluster) Balanced(secret string) *client.Client {
 	remit := client.New("https://gateway", secret)
 	remit.HTTP = &http.Client{Transport: balancer{c}}
@@ -232,26 +277,30 @@ func (c *Cluster) Balanced(secret string) *client.Client {
 type balancer struct{ *Cluster }
 
 func (b balancer) RoundTrip(request *http.Request) (*http.Response, error) {
-	gateways, sent := b.Of("gateway"), request.Clone(request.Context())
-	sent.URL.Host = cmp.Or(strings.TrimPrefix(gateways[rand.IntN(len(gateways))].Address("http"), "https://"), anyPort) //nolint:gosec // any will do
+	gateways := b.Of("gateway")
+	gateway := gateways[rand.IntN(len(gateways))] //nolint:gosec // the choice need not be secure
+	sent := request.Clone(request.Context())
+	sent.URL.Host = cmp.Or(strings.TrimPrefix(gateway.Address("http"), "https://"), anyPort)
 	return b.HTTP.Transport.RoundTrip(sent)
 }
 
-// Connect reaches the NATS servers, past the links, with the certificate of a service or of the operator.
+// Connect connects to the NATS servers directly, bypassing the links, with the certificate of a service or of the
+// operator.
 func (c *Cluster) Connect(user string, options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect(c.NATSURL(), append(options, nats.ClientCert(c.Secret(user, "tls.crt"), c.Secret(user, "tls.key")), nats.RootCAs(c.Secret(user, "ca.crt")))...)
+	certificate := nats.ClientCert(c.Secret(user, "tls.crt"), c.Secret(user, "tls.key"))
+	return nats.Connect(c.NATSURL(), append(options, certificate, nats.RootCAs(c.Secret(user, "ca.crt")))...)
 }
 
-// NATSURL leads to the servers past the links.
+// NATSURL lists the NATS servers' own addresses, which bypass the links.
 func (c *Cluster) NATSURL() string {
 	var urls []string
 	for _, server := range c.Of("nats") {
-		urls = append(urls, "tls://"+server.natsAddress(natsClients))
+		urls = append(urls, "tls://"+server.captured(natsClients))
 	}
 	return strings.Join(urls, ",")
 }
 
-// Close kills all, and reports those that had ended by themselves.
+// Close kills every process, and reports those that had already exited by themselves.
 func (c *Cluster) Close() (err error) {
 	for _, node := range c.Nodes {
 		if node.Failed() {
@@ -261,7 +310,8 @@ func (c *Cluster) Close() (err error) {
 	for _, node := range c.Nodes {
 		node.Kill()
 	}
-	if c.stop(); c.ClickHouse != nil {
+	c.stop()
+	if c.ClickHouse != nil {
 		c.ClickHouse.Stop()
 	}
 	return err

@@ -2,7 +2,6 @@ package harness
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -20,20 +19,29 @@ type Container struct {
 	Healthcheck struct{ Test []string }
 }
 
-// readCompose copies the project's deployment to a folder, makes its secrets there as the docs say, and has docker-compose check and read it.
+// readCompose copies the deployment files to dir, creates the secrets there as the docs describe, and has
+// docker-compose validate and parse the file.
 func readCompose(binary, project, dir string) (map[string]Container, error) {
 	file, err := os.ReadFile(filepath.Join(project, "docker-compose.yml"))
-	if err := cmp.Or(err, os.CopyFS(filepath.Join(dir, "deploy", "nats"), os.DirFS(filepath.Join(project, "deploy", "nats"))),
-		os.WriteFile(filepath.Join(dir, "docker-compose.yml"), file, 0o600)); err != nil { //nolint:gosec // the folder is the test's
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "docker-compose.yml"), file, 0o600); err != nil { //nolint:gosec // the folder is the test's
+		return nil, err
+	}
+	if err := os.CopyFS(filepath.Join(dir, "deploy", "nats"), os.DirFS(filepath.Join(project, "deploy", "nats"))); err != nil {
 		return nil, err
 	}
 	var output []byte
 	for _, line := range [][]string{{binary, "cluster", "init", "deploy/secrets"}, {"docker-compose", "config", "--format", "json"}} {
-		var complaint bytes.Buffer
+		var stderr bytes.Buffer
 		command := exec.Command(line[0], line[1:]...)
-		command.Dir, command.Env, command.Stderr = dir, Environment(), &complaint
-		if output, err = command.Output(); err != nil || complaint.Len() > 0 {
-			return nil, fmt.Errorf("%v: %w: %s", line, err, &complaint)
+		command.Dir = dir
+		command.Env = Environment()
+		command.Stderr = &stderr
+		output, err = command.Output()
+		if err != nil || stderr.Len() > 0 {
+			return nil, fmt.Errorf("%v: %w: %s", line, err, &stderr)
 		}
 	}
 	var read struct{ Services map[string]Container }

@@ -6,41 +6,46 @@ import (
 	"sync"
 )
 
-// Valve holds back what is sent through it while it is shut, as a network that has failed does. The zero Valve is open.
+// Valve holds back network traffic while it is shut, like a partitioned network. The zero Valve is open.
 type Valve struct{ shut sync.RWMutex }
 
-// Shut returns the function that opens it again, after which all that was held arrives.
+// Shut shuts the valve and returns a function that opens it. The traffic that was held back is then delivered.
 func (v *Valve) Shut() (open func()) {
 	v.shut.Lock()
 	return v.shut.Unlock
 }
 
+// pass blocks while the valve is shut.
 func (v *Valve) pass() {
 	v.shut.RLock()
 	defer v.shut.RUnlock()
 }
 
-// link listens on loopback, until the context ends, and passes each connection on to where target says.
-// What goes there passes the valves of out, and what comes back those of back.
-func link(ctx context.Context, target func() string, out, back []*Valve) (address string, err error) {
+// link listens on loopback until the context ends, and forwards each connection to the address that target returns.
+// Outgoing data passes through the valves in out, and returning data through the others.
+func link(ctx context.Context, target func() string, out, returning []*Valve) (address string, err error) {
 	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
 		return "", err
 	}
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+		for {
+			inbound, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			go func() {
-				defer near.Close()
+				defer inbound.Close()
 				address := target()
 				if address == "" {
 					return
 				}
-				if far, err := net.Dial("tcp", address); err == nil {
-					defer far.Close()
+				if outbound, err := net.Dial("tcp", address); err == nil {
+					defer outbound.Close()
 					var both sync.WaitGroup
-					both.Go(func() { carry(far, near, out) })
-					carry(near, far, back)
+					both.Go(func() { forward(outbound, inbound, out) })
+					forward(inbound, outbound, returning)
 					both.Wait()
 				}
 			}()
@@ -49,14 +54,16 @@ func link(ctx context.Context, target func() string, out, back []*Valve) (addres
 	return listener.Addr().String(), nil
 }
 
-func carry(to, from net.Conn, valves []*Valve) {
+// forward copies data through the valves until either connection fails.
+func forward(to, from net.Conn, valves []*Valve) {
 	defer to.Close()
-	for buffer := make([]byte, 32<<10); ; {
+	buffer := make([]byte, 32<<10)
+	for {
 		n, err := from.Read(buffer)
 		for _, valve := range valves {
 			valve.pass()
 		}
-		if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+		if _, writeErr := to.Write(buffer[:n]); err != nil || writeErr != nil {
 			return
 		}
 	}

@@ -11,50 +11,57 @@ import (
 	"time"
 )
 
-const startPatience = 2 * time.Minute
+// defaultStartTimeout limits how long a process may take to become ready.
+const defaultStartTimeout = 2 * time.Minute
 
 // Process is a program that can be stopped and started again. One goroutine controls it, and any may read its output.
 type Process struct {
-	// Patience, if set, is how long a start may take.
-	Patience time.Duration
+	// StartTimeout extends the time that a start may take beyond the default.
+	StartTimeout time.Duration
 	// Dir, if set, is its working directory.
 	Dir string
 
-	command *exec.Cmd
-	exited  chan error
-	output  transcript
-	earlier atomic.Int64 // the length of the output before this start
+	command      *exec.Cmd
+	exited       chan error
+	output       outputBuffer
+	outputOffset atomic.Int64 // the length of the output before this start
 }
 
-// launch starts a command, which sees no REMIT_ variable but those given.
+// launch starts a command in the Environment that env gives.
 func (p *Process) launch(command []string, env []string) error {
-	p.earlier.Store(int64(len(p.Output())))
+	p.outputOffset.Store(int64(len(p.Output())))
 	started := exec.Command(command[0], command[1:]...)
-	started.Dir, started.Env, started.Stdout, started.Stderr = p.Dir, Environment(env...), &p.output, &p.output
+	started.Dir = p.Dir
+	started.Env = Environment(env...)
+	started.Stdout = &p.output
+	started.Stderr = &p.output
 	if err := started.Start(); err != nil {
 		return err
 	}
 	exited := make(chan error, 1)
-	p.command, p.exited = started, exited
+	p.command = started
+	p.exited = exited
 	go func() { exited <- started.Wait() }()
 	return nil
 }
 
-// said returns the groups of what it has printed since its last start, or nil.
-func (p *Process) said(line *regexp.Regexp) []string {
+// match returns the groups of a line that the process has printed since its last start, or nil.
+func (p *Process) match(line *regexp.Regexp) []string {
 	return line.FindStringSubmatch(p.SinceStart())
 }
 
-// await returns the groups of a line, once it is printed. If the process exits first, the error has its output.
+// await waits until the process prints a line, and returns the line's groups. If the process exits first, the error has
+// its output.
 func (p *Process) await(line *regexp.Regexp) ([]string, error) {
-	for deadline := time.After(max(p.Patience, startPatience)); ; {
-		if groups := p.said(line); groups != nil {
+	deadline := time.After(max(p.StartTimeout, defaultStartTimeout))
+	for {
+		if groups := p.match(line); groups != nil {
 			return groups, nil
 		}
 		select {
 		case err := <-p.exited:
 			p.exited <- err
-			if groups := p.said(line); groups != nil {
+			if groups := p.match(line); groups != nil {
 				return groups, nil
 			}
 			p.command = nil
@@ -70,13 +77,13 @@ func (p *Process) await(line *regexp.Regexp) ([]string, error) {
 // Running reports whether it has been started, and not stopped since.
 func (p *Process) Running() bool { return p.command != nil }
 
-// Failed reports whether it has ended without being told to.
+// Failed reports whether the process has exited without being stopped.
 func (p *Process) Failed() bool { return p.Running() && len(p.exited) > 0 }
 
-// PID is that of the running process.
+// PID returns the id of the running process.
 func (p *Process) PID() int { return p.command.Process.Pid }
 
-// Signal returns at once.
+// Signal sends a signal, and does not wait for its effect.
 func (p *Process) Signal(signal syscall.Signal) {
 	_ = p.command.Process.Signal(signal) // if it has already ended, its status says how
 }
@@ -84,7 +91,7 @@ func (p *Process) Signal(signal syscall.Signal) {
 // Stop asks the process to stop, and returns an error unless it exits with 0.
 func (p *Process) Stop() error { return p.end(syscall.SIGTERM) }
 
-// Kill is kill -9.
+// Kill sends SIGKILL, and waits for the process to exit.
 func (p *Process) Kill() { _ = p.end(syscall.SIGKILL) }
 
 func (p *Process) end(signal syscall.Signal) error {
@@ -95,7 +102,7 @@ func (p *Process) end(signal syscall.Signal) error {
 	return p.Wait()
 }
 
-// Wait returns how the process ends.
+// Wait waits for the process to exit, and returns an error unless its status is 0.
 func (p *Process) Wait() error {
 	p.command = nil
 	return <-p.exited
@@ -112,15 +119,16 @@ func (p *Process) Output() string {
 func (p *Process) SinceStart() string {
 	p.output.Lock()
 	defer p.output.Unlock()
-	return string(p.output.text.Bytes()[p.earlier.Load():])
+	return string(p.output.text.Bytes()[p.outputOffset.Load():])
 }
 
-type transcript struct {
+// outputBuffer collects a process's output. It is safe for concurrent use.
+type outputBuffer struct {
 	sync.Mutex
 	text bytes.Buffer
 }
 
-func (t *transcript) Write(data []byte) (int, error) {
+func (t *outputBuffer) Write(data []byte) (int, error) {
 	t.Lock()
 	defer t.Unlock()
 	return t.text.Write(data)

@@ -1,4 +1,6 @@
-// Package harness runs the built binary as a user would, for the tests and the benchmark.
+// Package harness runs the built binary as a user would. Package testkit and the benchmarks call it.
+//
+// [Remit] is one `remit up`. [Cluster] is docker-compose.yml without containers, with network links that a test can cut.
 package harness
 
 import (
@@ -14,7 +16,7 @@ const anyPort = "127.0.0.1:0"
 type Remit struct {
 	Process
 	Binary, Data string
-	// Env holds its settings. It sees no other REMIT_ variable.
+	// Env holds the server's settings, as NAME=value.
 	Env []string
 
 	// These are set by Start. MonitorURL needs the setting monitor_listen.
@@ -25,7 +27,8 @@ var readyLine = regexp.MustCompile(`msg="Remit is ready" http=(\S+) nats=(\S+)(?
 
 // Start returns once decisions can be made. If the process exits first, the error has its output.
 func (r *Remit) Start() error {
-	if err := r.launch([]string{r.Binary, "up", "--data", r.Data, "--listen", anyPort, "--nats-listen", anyPort, "--clickhouse-listen", anyPort}, r.Env); err != nil {
+	command := []string{r.Binary, "up", "--data", r.Data, "--listen", anyPort, "--nats-listen", anyPort, "--clickhouse-listen", anyPort}
+	if err := r.launch(command, r.Env); err != nil {
 		return err
 	}
 	ready, err := r.await(readyLine)
@@ -33,11 +36,16 @@ func (r *Remit) Start() error {
 		return err
 	}
 	key, err := os.ReadFile(filepath.Join(r.Data, "admin.key"))
-	r.URL, r.NATSURL, r.MonitorURL, r.ClickHouseURL, r.RootKey = ready[1], ready[2], ready[3], ready[4], strings.TrimSpace(string(key))
+	r.URL = ready[1]
+	r.NATSURL = ready[2]
+	r.MonitorURL = ready[3]
+	r.ClickHouseURL = ready[4]
+	r.RootKey = strings.TrimSpace(string(key))
 	return err
 }
 
-// Environment is this process's, with these variables in place of any that Remit reads.
+// Environment returns this process's environment without the variables of Remit, OpenTelemetry and the model providers,
+// and with the given ones added.
 func Environment(variables ...string) (environment []string) {
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "REMIT_") && !strings.HasPrefix(variable, "OTEL_") &&

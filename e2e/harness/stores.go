@@ -26,7 +26,8 @@ import (
 
 const natsArgument = "be-nats-server"
 
-// BecomeChild turns this process into a NATS server or a ClickHouse, and never returns, if a Cluster started it as one.
+// BecomeChild turns this process into a NATS server or a ClickHouse engine if it was started as one, and then never
+// returns. A program that uses this package calls it first.
 func BecomeChild() {
 	chengine.BecomeChild()
 	if len(os.Args) < 2 || os.Args[1] != natsArgument {
@@ -46,7 +47,8 @@ func BecomeChild() {
 	os.Exit(0)
 }
 
-// ClickHouse stands where docker-compose.yml has the server: the real engine, behind HTTPS with the certificate and the users that were made for that.
+// ClickHouse stands in for the ClickHouse server of docker-compose.yml. It is the embedded engine behind an HTTPS
+// proxy, with the certificate and the users that `remit cluster init` made for that server.
 type ClickHouse struct {
 	engine  *chengine.Engine
 	address string
@@ -63,11 +65,17 @@ func newClickHouse(ctx context.Context, dir, secrets string) (*ClickHouse, error
 		return nil, err
 	}
 	_, accounts, _ := strings.Cut(string(users), "<users>")
+	// The proxy checks a password against its hash in users.xml, and then signs in to the engine with the engine's own.
 	proxy := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
-		name, password := r.In.Header.Get("X-ClickHouse-User"), r.In.Header.Get("X-ClickHouse-Key")
+		name := r.In.Header.Get("X-ClickHouse-User")
+		password := r.In.Header.Get("X-ClickHouse-Key")
 		_, entry, _ := strings.Cut(accounts, "<"+name+">")
 		entry, _, _ = strings.Cut(entry, "</"+name+">")
-		inside, _ := url.Parse(map[bool]string{true: engine.AnalystDSN(), false: engine.WriterDSN()}[name == chengine.AnalystUser])
+		dsn := engine.WriterDSN()
+		if name == chengine.AnalystUser {
+			dsn = engine.AnalystDSN()
+		}
+		inside, _ := url.Parse(dsn)
 		r.SetURL(&url.URL{Scheme: inside.Scheme, Host: inside.Host})
 		if strings.Contains(entry, fmt.Sprintf(">%x<", sha256.Sum256([]byte(password)))) {
 			own, _ := inside.User.Password()
@@ -79,14 +87,14 @@ func newClickHouse(ctx context.Context, dir, secrets string) (*ClickHouse, error
 	return &ClickHouse{engine: engine, address: listener.Addr().String(), stop: func() {}}, nil
 }
 
-// Start returns at once.
+// Start starts the engine, and does not wait until it is ready.
 func (c *ClickHouse) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	c.running.Go(func() { c.engine.Run(ctx) })
 }
 
-// Stop kills it.
+// Stop kills the engine, and waits for it to exit.
 func (c *ClickHouse) Stop() {
 	c.stop()
 	c.running.Wait()

@@ -60,8 +60,8 @@ func startAPI(t *testing.T, env ...string) *apiFixture {
 		"slow": "default_timeout_ms: 500", "gone": "server_url: http://127.0.0.1:0",
 	} {
 		entries += fmt.Sprintf(
-			"  - {<<: [{%s}, {server_url: %q, risk_tier: read_only}], tool_id: crm.%s, owner_team: t, rollback_owner: t, execution_type: internal_api,"+
-				" max_cost_per_call_usd: 1, credential: crm, credential_per_tenant: true}\n", fields, server.URL+"/"+name, name)
+			"  - {<<: [{%s}, {server_url: %q, risk_tier: read_only}], tool_id: crm.%s, owner_team: t, rollback_owner: t,"+
+				" execution_type: internal_api, max_cost_per_call_usd: 1, credential: crm, credential_per_tenant: true}\n", fields, server.URL+"/"+name, name)
 	}
 	f.AppendPolicy(entries)
 	return f

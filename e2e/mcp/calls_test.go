@@ -22,7 +22,7 @@ import (
 )
 
 func setAnswer(f *testkit.MCPFixture, setAnswer func(http.ResponseWriter, fakes.MCPRequest)) {
-	f.Upstream.Change(func(s *fakes.MCPScript) { s.Answer = setAnswer })
+	f.Upstream.Change(func(s *fakes.MCPScript) { s.Respond = setAnswer })
 }
 
 func TestEachKeyIsShownAndGivenOnlyItsOwnTools(t *testing.T) {
@@ -64,13 +64,13 @@ func TestACallPassesUnchangedAndIsCompleted(t *testing.T) {
 	testkit.Contains(t,
 		f.Call("files__read", `{"n":9007199254740993}`, "Remit-Run-Id", "r", "Remit-Agent", "bot@2", "Cookie", "c=1", "Traceparent", trace),
 		`"progressToken":"p"`, `"total":2`, `"content":[]`, exact, `"future":[1]`, `"n":9007199254740995`, `"resultType":"complete"`)
-	taken := f.Upstream.Taken("tools/call")[0]
+	taken := f.Upstream.Received("tools/call")[0]
 	testkit.Equal(t, "what arrived", taken.Params.Name+string(taken.Params.Arguments)+taken.Header.Get("Traceparent"),
 		`read{"n":9007199254740993}`+trace)
 	if _, err := verifier.Verify(t.Context(), taken.Header.Get(api.PermitHeader), "files.read", taken.Params.Arguments); err != nil {
 		t.Errorf("its permit: %v", err)
 	}
-	for _, request := range f.Upstream.Taken("*") {
+	for _, request := range f.Upstream.Received("*") {
 		testkit.Equal(t, "the caller's key and cookie upstream", request.Header.Get("Authorization")+request.Header.Get("Cookie"), "")
 	}
 
@@ -113,7 +113,7 @@ func TestNothingGetsPastPolicy(t *testing.T) {
 	testkit.Contains(t, f.CallMCP(f.Agent, "foo/bar", "", ""), "-32601")
 	testkit.Contains(t, f.CallMCP(f.Agent, "tools/call", "files__write", `"name":"files__write","requestState":"made-up"`), "-32602")
 	testkit.Contains(t, f.Call("files__read", "{}", "Origin", "https://evil.example"), "another host")
-	testkit.Equal(t, "what arrived", f.UpstreamCalls()+len(f.Upstream.Taken("foo/bar")), 0)
+	testkit.Equal(t, "what arrived", f.UpstreamCalls()+len(f.Upstream.Received("foo/bar")), 0)
 
 	session := openSession(f.ApprovalFixture, testkit.LegacyMCP, nil)
 	other := f.NewBot()
@@ -201,7 +201,8 @@ func TestNothingRunsForAClientThatHasGone(t *testing.T) {
 	body := `{"jsonrpc":"2.0","id":9,"method":"tools/call","params":{"name":"files__write","arguments":{"path":"a"},"_meta":{"progressToken":1}}}`
 	sender := testkit.HeaderTransport(testkit.MCPHeaders("Authorization", "Bearer "+f.Agent.Secret,
 		"Mcp-Session-Id", openSession(f.ApprovalFixture, testkit.LegacyMCP, nil).ID()))
-	response := testbed.Must(sender.RoundTrip(testbed.Must(http.NewRequest(http.MethodPost, f.URL+"/mcp", strings.NewReader(body))))) //nolint:bodyclose // it is closed below
+	request := testbed.Must(http.NewRequest(http.MethodPost, f.URL+"/mcp", strings.NewReader(body)))
+	response := testbed.Must(sender.RoundTrip(request)) //nolint:bodyclose // it is closed below
 	testbed.Must(io.ReadFull(response.Body, make([]byte, 1)))
 	_ = response.Body.Close()
 	approval := f.AwaitApproval()
@@ -222,7 +223,7 @@ func TestACancelledCallIsCancelledUpstream(t *testing.T) {
 		go callForText(ctx, openSession(f.ApprovalFixture, revision, nil), "files__read", "{}")
 		testbed.Eventually(t, "it runs", func() bool { return f.UpstreamCalls() == i+1 })
 		cancel()
-		testbed.Eventually(t, "the server is told", func() bool { return len(f.Upstream.Taken("notifications/cancelled")) == i+1 })
+		testbed.Eventually(t, "the server is notified", func() bool { return len(f.Upstream.Received("notifications/cancelled")) == i+1 })
 	}
 	testbed.Eventually(t, "both are charged", func() bool {
 		return f.SQL("SELECT outcome, cost_usd FROM remit.tool_calls") == "error,0.01 error,0.01"
@@ -253,7 +254,7 @@ func TestStdioClientsReachRemitAcrossItsRestart(t *testing.T) {
 			ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changes.Add(1) },
 		})
 		testkit.Equal(t, "tools", len(testbed.Must(session.ListTools(t.Context(), nil)).Tools), 2)
-		testbed.Eventually(t, "it is told of a new policy", func() bool {
+		testbed.Eventually(t, "it is notified of a new policy", func() bool {
 			f.AppendPolicy(fmt.Sprintf("  - {<<: *plain, tool_id: local%d}", len(f.Policy)))
 			return changes.Load() > 0
 		})

@@ -60,7 +60,7 @@ func TestMalformedJSONThatIsNotJudgedPassesBothWays(t *testing.T) {
 			"\uFEFF"+callMessage(1, `"arguments":{"n":1.50,"s":"\u00e9"},"extra":1,"_meta":{`+meta+`}`), testkit.MCPHeaders()...)
 		testkit.Contains(t, answer, repairedResult...)
 	}
-	testkit.Equal(t, "the arguments", string(f.Upstream.Taken("tools/call")[2].Params.Arguments), `{"n":1.50,"s":"\u00e9"}`)
+	testkit.Equal(t, "the arguments", string(f.Upstream.Received("tools/call")[2].Params.Arguments), `{"n":1.50,"s":"\u00e9"}`)
 	for _, params := range []string{
 		`"arguments":{"s":"\ud83d"}`, `"arguments":{},"arguments":{"n":0}`, `"arguments":{}},"params":{"name":"files__delete"`,
 	} {
@@ -139,11 +139,11 @@ func TestAMalformedDefinitionIsPinnedAsClientsSeeIt(t *testing.T) {
 	testkit.Equal(t, "a plain definition's hash", f.ReviewTool("read").SchemaHash,
 		"sha256:24aedefd5c2acc3faf5ac08cc42896d4b6fb3685ac82fd4c73e70f1d0d9f65f5")
 	redefine(f, `"Does it"`, `"Hidden","description":"Cut \ud83d"`)
-	odd := f.ReviewTool("read")
-	f.EditPolicy("sha256:24aedefd5c2acc3faf5ac08cc42896d4b6fb3685ac82fd4c73e70f1d0d9f65f5", odd.SchemaHash)
+	malformed := f.ReviewTool("read")
+	f.EditPolicy("sha256:24aedefd5c2acc3faf5ac08cc42896d4b6fb3685ac82fd4c73e70f1d0d9f65f5", malformed.SchemaHash)
 	listed := f.CallMCP(f.Agent, "tools/list", "", "")
 	testkit.Contains(t, listed, "Cut \uFFFD")
-	testkit.Equal(t, "the overridden description is shown", strings.Contains(listed+string(odd.Definition), "Hidden"), false)
+	testkit.Equal(t, "the overridden description is shown", strings.Contains(listed+string(malformed.Definition), "Hidden"), false)
 	testkit.Contains(t, f.Call("files__read", "{}"), `"text":"{}"`)
 	redefine(f, `"Does it"`, `"Cut \ud83d","description":"Hidden"`)
 	testkit.Equal(t, "with the two swapped", f.ReviewTool("read").Status, api.PinChanged)
@@ -161,7 +161,7 @@ func TestOneMalformedToolDoesNotBreakTheList(t *testing.T) {
 			`{"name":"` + long + `","inputSchema":{"type":"object","properties":{"ids[]":true}}}`,
 			`7`,
 		}
-		s.Answer = func(w http.ResponseWriter, call fakes.MCPRequest) {
+		s.Respond = func(w http.ResponseWriter, call fakes.MCPRequest) {
 			call.Reply(w, `{"structuredContent":["`+call.Params.Name+`"]}`)
 		}
 	})

@@ -149,7 +149,7 @@ func TestEachTenantHasItsOwnCredentialAndSession(t *testing.T) {
 	testkit.Contains(t, f.Call("files__read", "{}"), "Bearer [redacted]")
 	f.Agent = acme
 	f.Call("files__read", "{}")
-	taken := f.Upstream.Taken("tools/call")
+	taken := f.Upstream.Received("tools/call")
 	testkit.Equal(t, "credentials", taken[0].Header.Get("Authorization")+", "+taken[1].Header.Get("Authorization"),
 		"Bearer acme-secret, Bearer short-lived")
 	testkit.Equal(t, "two tenants in one session", taken[1].Header.Get("Mcp-Session-Id") == taken[2].Header.Get("Mcp-Session-Id"), false)

@@ -134,14 +134,14 @@ func TestAParameterThatRemitAddsIsReplacedIfTheProviderRejectsIt(t *testing.T) {
 func TestAStreamEndsOnlyWhenItHasBeenIdleTooLong(t *testing.T) {
 	t.Parallel()
 	f := startProxy(t, "", "REMIT_MODEL_IDLE=2s")
-	f.provider.Follow(fakes.Script{Midway: func(w http.ResponseWriter, _ *http.Request) {
+	f.provider.SetScript(fakes.Script{Midway: func(w http.ResponseWriter, _ *http.Request) {
 		for range 30 {
 			time.Sleep(100 * time.Millisecond)
 			fakes.Event(w, fakes.Chunk(""))
 		}
 	}})
 	testkit.Equal(t, "a stream that outlasts the idle time", fmt.Sprint(f.chatStream(t.Context(), "busy", func() {})), "Hello<nil>")
-	f.provider.Follow(fakes.Script{Midway: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
+	f.provider.SetScript(fakes.Script{Midway: func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }})
 	_, err := f.chatStream(t.Context(), "idle", func() {})
 	testkit.Equal(t, "an idle stream looks whole", err == nil, false)
 	testkit.Equal(t, "outcomes", f.SQL("SELECT run_id, outcome FROM model_calls ORDER BY run_id"), "busy,success idle,timeout")

@@ -20,7 +20,7 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// One call of the fake provider costs 20 * 0.001 + 200 * 0.0001 + 40 * 0.00125 + 10 * 0.01 = $0.19.
+// proxyPolicy prices one call of the fake provider at 20 * 0.001 + 200 * 0.0001 + 40 * 0.00125 + 10 * 0.01 = $0.19.
 const proxyPolicy = `
 version: 1
 tenants: [{tenant_id: acme}, {tenant_id: globex}]
@@ -47,6 +47,7 @@ type proxyFixture struct {
 	agent    *api.NewKey
 }
 
+// startProxy starts the fixture with proxyPolicy and the given limits.
 func startProxy(t *testing.T, limits string, env ...string) *proxyFixture {
 	f := &proxyFixture{provider: fakes.NewProvider()}
 	t.Cleanup(f.provider.Close)

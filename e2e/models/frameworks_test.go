@@ -16,7 +16,7 @@ func TestSDKsAndFrameworksRunAToolLoopThroughTheProxy(t *testing.T) {
 	testbed.OnlyWithAll(t, "needs Node.js and the agent frameworks")
 	t.Parallel()
 	f := startProxy(t, runCost)
-	f.provider.Follow(fakes.Script{CallsTool: true})
+	f.provider.SetScript(fakes.Script{CallsTool: true})
 	command := exec.CommandContext(t.Context(), "sh", "-c",
 		f.CLI("connect", "openai")+f.CLI("connect", "anthropic")+"exec node testdata/frameworks.js")
 	command.Env = []string{

@@ -149,7 +149,7 @@ func TestACallWaitsWhileOnlyOtherHoldsAreInItsWay(t *testing.T) {
 	release := make(chan struct{})
 	begun := make(chan struct{})
 	results := make(chan string)
-	f.provider.Follow(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-release }})
+	f.provider.SetScript(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-release }})
 	stream := func(onText func()) { results <- fmt.Sprint(f.chatStream(t.Context(), "r", onText)) }
 	go stream(sync.OnceFunc(func() { close(begun) }))
 	<-begun

@@ -151,7 +151,7 @@ func TestParallelStreamsNeverTakeARunPastItsCap(t *testing.T) {
 	// Each holds $1 for its output and about $0.10 for its input, so ten fit.
 	f := startProxy(t, `{name: cost, per: [run], max_cost_usd: 11.5}`, testkit.NoEngine, "REMIT_HOLD_WAIT=200ms")
 	release := make(chan struct{})
-	f.provider.Follow(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-release }})
+	f.provider.SetScript(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-release }})
 	var begun, refused atomic.Int32
 	var callers sync.WaitGroup
 	for range 50 {
@@ -181,7 +181,7 @@ func TestAStreamThatIsCutShortIsStillCharged(t *testing.T) {
 		})
 		return row
 	}
-	midway := func(act func(http.ResponseWriter, *http.Request)) { f.provider.Follow(fakes.Script{Midway: act}) }
+	midway := func(act func(http.ResponseWriter, *http.Request)) { f.provider.SetScript(fakes.Script{Midway: act}) }
 
 	midway(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	_, err := f.chatStream(t.Context(), "provider-cuts", func() {})
@@ -215,7 +215,7 @@ func TestAProvidersErrorsGoOnTheRecordWithoutItsKey(t *testing.T) {
 	t.Parallel()
 	f := startProxy(t, runCost)
 	var failures atomic.Int32
-	f.provider.Follow(fakes.Script{Instead: func(w http.ResponseWriter, _ *http.Request) bool {
+	f.provider.SetScript(fakes.Script{Intercept: func(w http.ResponseWriter, _ *http.Request) bool {
 		if failures.Add(1) > 2 {
 			return false
 		}
@@ -236,14 +236,14 @@ func TestAProvidersErrorsGoOnTheRecordWithoutItsKey(t *testing.T) {
 		fmt.Sprint(answer.StatusCode, strings.Contains(body+f.CLI("runs", "show", "stale"), "sk-st")), "502 false")
 
 	before := len(f.provider.Received())
-	f.provider.Follow(fakes.Script{Instead: func(w http.ResponseWriter, r *http.Request) bool {
+	f.provider.SetScript(fakes.Script{Intercept: func(w http.ResponseWriter, r *http.Request) bool {
 		http.Redirect(w, r, "/v1/embeddings", http.StatusTemporaryRedirect)
 		return true
 	}})
 	testkit.Equal(t, "a redirect", fmt.Sprint(f.Status(f.agent.Secret, "POST /openai/v1/chat/completions", `{"model":"gpt"}`),
 		len(f.provider.Received())-before), "502 1")
 
-	f.provider.Follow(fakes.Script{Instead: func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }})
+	f.provider.SetScript(fakes.Script{Intercept: func(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }})
 	f.Send(f.agent.Secret, "POST /openai/v1/chat/completions", `{"model":"gpt"}`, "Remit-Run-Id", "silent")
 	testkit.Equal(t, "a provider that takes the request and says nothing", f.spent("silent"), "1.01875 spent, 0 held")
 }

@@ -79,7 +79,7 @@ func TestSideCallsArePassedOnUnderTheModelsRules(t *testing.T) {
 		testbed.Must(sdk.InputTokens.Count(ctx, responses.InputTokenCountParams{Model: openai.String("gpt")})).InputTokens, 260)
 
 	cancelled := make(chan struct{})
-	f.provider.Follow(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-cancelled }})
+	f.provider.SetScript(fakes.Script{Midway: func(http.ResponseWriter, *http.Request) { <-cancelled }})
 	stream := sdk.NewStreaming(ctx, helloInput)
 	stream.Next()
 	id := stream.Current().Response.ID

@@ -93,9 +93,9 @@ func TestNoWayOfAskingGetsPastABudget(t *testing.T) {
 	in := func(currency string) func(*api.SpendRequest) {
 		return func(r *api.SpendRequest) { r.Currency = currency }
 	}
-	testkit.Equal(t, "above one token's most", task.Ask("direct", 401), "ceiling_too_high")
+	testkit.Equal(t, "above one token's maximum", task.Ask("direct", 401), "ceiling_too_high")
 	testkit.Equal(t, "a merchant of another task", task.Ask("card", 1), "merchant_not_allowed")
-	testkit.Equal(t, "a merchant of nobody's", task.Ask("stranger", 1), "merchant_not_allowed")
+	testkit.Equal(t, "an unknown merchant", task.Ask("unknown", 1), "merchant_not_allowed")
 	testkit.Equal(t, "another currency", task.Ask("direct", 1, in("JPY")), "currency_mismatch")
 	testkit.Equal(t, "a currency that is not listed", task.Ask("direct", 1, in("USD")), "currency_mismatch")
 	testkit.Equal(t, "within a merchant's budget", task.Ask("other", 100, in("eur")), "allow")

@@ -44,11 +44,13 @@ func AddFilePatch(path, text string) string {
 }
 
 var (
+	// claudeArguments and codexArguments make the agents run one prompt without asking their user anything.
 	claudeArguments = []string{"--permission-mode=default", "--allowedTools=Bash,Read,Write,WebSearch,mcp__remit", "-p"}
 	codexArguments  = []string{
 		"exec", "--skip-git-repo-check", "-s", "danger-full-access", "--disable", "plugins", "-c", "analytics.enabled=false",
 	}
 
+	// Claude is Claude Code.
 	Claude = CodingAgent{
 		Name: "claude", program: "@anthropic-ai/claude-code-linux-%s/claude", API: "ANTHROPIC",
 		Start: claudeArguments, Resume: append([]string{"--continue"}, claudeArguments...),
@@ -65,6 +67,7 @@ var (
 			ToolTurn("Agent", Arguments{"description": "Look", "prompt": fakes.SubagentTask, "run_in_background": false}),
 		},
 	}
+	// Codex is OpenAI's Codex CLI.
 	Codex = CodingAgent{
 		Name: "codex", program: "@openai/codex-linux-%s/vendor/*/bin/codex", API: "OPENAI",
 		Start: codexArguments, Resume: slices.Concat(codexArguments, []string{"resume", "--last"}),
@@ -77,6 +80,7 @@ var (
 			{Namespace: "collaboration", Tool: "wait_agent", Input: Arguments{}},
 		},
 	}
+	// Opencode is opencode with an Anthropic model.
 	Opencode = CodingAgent{
 		Name: "opencode", program: "opencode-linux-%s/bin/opencode", API: "ANTHROPIC",
 		Start: []string{"run"}, Resume: []string{"run", "--continue"},

@@ -152,4 +152,4 @@ func (s *Server) ListMCP(key *api.NewKey, method string, headers ...string) stri
 }
 
 // UpstreamCalls returns how many tool calls have reached the fake server.
-func (f *MCPFixture) UpstreamCalls() int { return len(f.Upstream.Taken("tools/call")) }
+func (f *MCPFixture) UpstreamCalls() int { return len(f.Upstream.Received("tools/call")) }

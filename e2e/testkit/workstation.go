@@ -107,5 +107,5 @@ func (w *Workstation) Invoice() (total api.USD) {
 		total += api.USD(fakes.PlainTokens*price[0] + fakes.CacheReadTokens*price[1] +
 			exchange.OutputTokens*price[2] + exchange.Searches*SearchPrice)
 	}
-	return total + api.USD(mcpPrice*len(w.upstream.Taken("tools/call")))
+	return total + api.USD(mcpPrice*len(w.upstream.Received("tools/call")))
 }

@@ -1,4 +1,4 @@
-// Reads the two data sets into one form.
+// Converts the two price data sets, pi-ai and genai-prices, to one common form.
 import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url";
 export type Prices = { input: bigint } & Partial<Record<Kind, bigint>>;
 export type Kind = "input" | "output" | "cache_read" | "cache_write" | "cache_write_long";
 
-/** The prices for input above some length. The first of a model's steps is above 0. */
+/** The prices that apply when the input is longer than a threshold. A model's first step has the threshold 0. */
 export type Step = { above: number; prices: Prices };
 
 export type Model = {
@@ -18,7 +18,7 @@ export type Model = {
   tiers: Map<string, Prices>;
 };
 
-/** Nine decimal places are all that a policy takes. Rounding to them removes a float's noise. */
+/** A policy accepts nine decimal places. Rounding to them also removes floating-point error. */
 function nanos(dollars: number): bigint {
   return BigInt(dollars.toFixed(9).replace(".", ""));
 }
@@ -74,7 +74,7 @@ function genaiPricesAbove(prices: GenaiPrices, tokens: number): Prices {
 }
 
 function fromGenai(model: GenaiModel): Model {
-  // Of prices by date or by hour, the last is the newest, or that of peak hours.
+  // Where prices vary by date or by hour, the last entry is the newest price or the peak price.
   const prices = Array.isArray(model.prices) ? model.prices[model.prices.length - 1].prices : model.prices;
   const starts = Object.values(prices).flatMap((price) => (typeof price === "object" ? price.tiers.map((tier) => tier.start) : []));
   return {

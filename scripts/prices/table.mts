@@ -17,7 +17,7 @@ const providers: Provider[] = [
   { name: "xai", genaiName: "x-ai", api: "openai", baseUrl: "https://api.x.ai/v1" },
 ];
 
-/** These bill for more than text tokens, or their data lacks the price of cache writes. */
+/** These models are left out: they bill for more than text tokens, or their data lacks the price of cache writes. */
 const unsuitable = /deep-research|voxtral|-healthcare$/;
 const billion = 1_000_000_000n;
 const comparedKinds: Kind[] = ["input", "output", "cache_read", "cache_write"];
@@ -41,7 +41,7 @@ function agree(a: Model, b: Model): boolean {
     comparedKinds.every((kind) => priceOf(step.prices, kind) === priceOf(b.steps[i].prices, kind)));
 }
 
-/** Gives the tiers that are one factor on all prices, rounded up. Price lists round small prices, so 5% is tolerated. */
+/** Returns each tier that multiplies all prices by one factor, rounded up. Price lists round, so 5% of error is tolerated. */
 function multipliers(model: Model): Record<string, string> | undefined {
   const base = model.steps[0].prices;
   const factors: Record<string, string> = {};
@@ -58,7 +58,7 @@ function multipliers(model: Model): Record<string, string> | undefined {
   return Object.keys(factors).length > 0 ? factors : undefined;
 }
 
-/** A window bounds holds, so it must not be too small. pi-ai cuts some at the length where the price rises. */
+/** A context window bounds a call's hold, so it must not be too small. pi-ai ends some where the price rises. */
 function windowOf(model: Model, other: Model | undefined, largest: number): number {
   const isCut = model.steps.some((step) => step.above >= model.window);
   return isCut ? largest : Math.max(model.window, other?.window ?? 0);

@@ -1,4 +1,4 @@
-"""What Remit answers, and the errors with which a call does not run."""
+"""Remit's decision, and the errors that are raised when a call does not run."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -20,11 +20,11 @@ class Decision(TypedDict):
 
 
 class RemitError(Exception):
-    """The call has not run."""
+    """The base of this package's errors. The guarded call has not run."""
 
 
 class Denied(RemitError):
-    """Remit gave no permit, or no token. The text is fit for a model to read."""
+    """Remit denied the permit or the token. The message is written so that it can be shown to a model."""
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(f"Remit denied this call ({decision.get('reason', 'no_permit')}): {decision.get('message', '')}")
@@ -36,7 +36,7 @@ class AlreadyAllowed(RemitError):
 
 
 class Problem(RemitError):
-    """Remit refused the request itself."""
+    """Remit rejected the request without deciding it, for example because it is malformed or the key is wrong."""
 
     def __init__(self, code: str, detail: str) -> None:
         super().__init__(f"{code}: {detail}")
@@ -44,4 +44,4 @@ class Problem(RemitError):
 
 
 class Unavailable(RemitError):
-    """Remit gave no answer."""
+    """Remit could not be reached, or gave no usable response."""

@@ -1,4 +1,4 @@
-"""Requests to Remit, each of which is safe to repeat."""
+"""HTTP requests to Remit, with retries. Every request is idempotent, so a retry is always safe."""
 
 import http.client
 import json
@@ -10,13 +10,13 @@ from typing import Any
 
 from .answers import Problem, Unavailable
 
-# Above the time in which Remit itself gives up.
+# The timeout of one attempt. It is longer than Remit's own, so that Remit's error arrives first.
 ATTEMPT_SECONDS = 10
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def redirect_request(self, *_: Any, **__: Any) -> None:
-        """A redirect would carry the key to wherever it points."""
+        """Refuse to follow a redirect, which would send the key to wherever it points."""
 
 
 _opener = urllib.request.build_opener(_NoRedirects)
@@ -29,7 +29,7 @@ class Connection:
     patience: float
 
     def request(self, path: str, body: object = None, *, waits: float = 0) -> tuple[Any, bool]:
-        """Return the answer, and whether an earlier attempt may have arrived too. Without a body it is a GET."""
+        """Return the response, and whether an earlier attempt may also have reached Remit. No body means a GET."""
         data = None if body is None else json.dumps(body, allow_nan=False).encode()
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
         request = urllib.request.Request(self.url + path, data, headers)

@@ -1,4 +1,4 @@
-"""Ask, wait, run what was approved, and report how it ended."""
+"""The client. It asks Remit before a call, waits for the decision, and reports the call's outcome."""
 
 import asyncio
 import functools
@@ -20,7 +20,7 @@ from urllib.parse import quote, urlencode
 from .answers import AlreadyAllowed, Decision, Denied, Problem, RemitError, Unavailable
 from .connection import Connection
 
-# Below the minute after which most proxies end an idle request.
+# How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute.
 POLL_SECONDS = 50
 MAX_ERROR_CHARACTERS = 16_000
 
@@ -30,10 +30,10 @@ R = TypeVar("R")
 
 @dataclass
 class Call:
-    """A permitted call. Whoever makes it sets the last two fields, where they are known."""
+    """A permitted call. The code that makes the call sets its cost and rollback reference, if it knows them."""
 
     arguments: dict[str, Any]
-    """The ones to use: Remit may have changed them, and the permit is good for no others."""
+    """The arguments to run with. An approver or a limit may have changed them, and the permit covers only these."""
     permit: str
     decision: Decision
     cost_usd: Decimal | None = None
@@ -50,7 +50,7 @@ def current_call() -> Call:
 
 
 class Remit:
-    """A client with one key. It fails closed: whatever goes wrong before there is a permit, nothing runs."""
+    """A client with one key. It fails closed: if anything goes wrong before it has a permit, the call does not run."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Remit:
         on_question: Callable[[str], str | None] | None = None,
         patience: float = 15,
     ) -> None:
-        """The defaults are REMIT_URL and REMIT_KEY. While Remit is away, it is tried for `patience` seconds."""
+        """The URL and key default to REMIT_URL and REMIT_KEY. An unavailable Remit is retried for `patience` seconds."""
         key = (key or os.environ.get("REMIT_KEY", "")).strip()
         if not key:
             raise ValueError("give a key, or set REMIT_KEY")
@@ -70,7 +70,10 @@ class Remit:
 
     @contextmanager
     def run(self, run_id: str, **who: Any) -> Iterator[None]:
-        """Give the calls inside a run, and an intent's other fields such as `user`. Outside, the client is one run."""
+        """Set the run, and other intent fields such as `user`, for the calls in the block.
+
+        Calls outside any such block all belong to one run, which the client makes up.
+        """
         token = _run.set({"run_id": run_id, **who})
         try:
             yield
@@ -124,7 +127,7 @@ class Remit:
     def spend(
         self, *, intent_id: str, task_id: str, merchant_id: str, amount_ceiling_minor: int, currency: str, **terms: Any
     ) -> Decision:
-        """Return a decision with a `token`. The intent's id names the purchase, so that asking again cannot buy twice."""
+        """Return a decision with a spend `token`. The intent id identifies the purchase, so a retry cannot buy twice."""
         request = {"intent_id": intent_id, "task_id": task_id, "merchant_id": merchant_id, "currency": currency, **terms}
         request = {**_run.get(self._own_run), **request, "amount_ceiling_minor": amount_ceiling_minor}
         decision, _ = self._decide("/v1/spend-tokens", request, threading.Event())
@@ -133,7 +136,7 @@ class Remit:
         return decision
 
     def _ask(self, tool: str, arguments: Mapping[str, Any], intent_id: str | None, gone: threading.Event) -> Call:
-        judged = json.loads(json.dumps(dict(arguments), allow_nan=False))  # a copy, which nobody can change during a wait
+        judged = json.loads(json.dumps(dict(arguments), allow_nan=False))  # a copy, so that it cannot change during a wait
         intent = {**_run.get(self._own_run), "intent_id": intent_id or str(uuid.uuid4()), "tool": tool, "arguments": judged}
         decision, retried = self._decide("/v1/intents", intent, gone)
         if decision["decision"] != "allow" or not decision.get("permit"):
@@ -155,7 +158,7 @@ class Remit:
             answer = self._on_question(question) if self._on_question and question not in (None, passed_over) else None
             if answer:
                 self._answer(own_path, answer)
-            elif question:  # Remit holds no request while a question is open
+            elif question:  # Remit answers polls at once while a question is open
                 passed_over = question
                 time.sleep(1)
             decision, retried = self._connection.request(f"{own_path}?{query}", waits=POLL_SECONDS)
@@ -169,7 +172,7 @@ class Remit:
                 raise
 
     def _complete(self, call: Call, report: Mapping[str, Any]) -> None:
-        """Raise nothing: the call has run, and an error would invite running it again."""
+        """Report the outcome, and never raise. The call has run, and an error would invite the caller to run it again."""
         try:
             self._connection.request(_path_of(call.decision["intent_id"]) + "/complete", report)
         except RemitError as cause:
@@ -189,7 +192,7 @@ def _path_of(intent_id: str) -> str:
 
 
 def _name_arguments(bound: inspect.BoundArguments) -> tuple[list[Any], dict[str, Any]]:
-    """Return a method's receiver, and the other arguments with their defaults, so that rules see all that will run."""
+    """Return a method's receiver, and the other arguments with their defaults, so that the policy sees them all."""
     bound.apply_defaults()
     receiver, arguments = [], {}
     for position, (name, value) in enumerate(bound.arguments.items()):

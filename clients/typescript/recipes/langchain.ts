@@ -1,4 +1,5 @@
-// Every tool of a LangChain agent behind Remit, under its own name. The model reads a denial as the tool's error.
+// Guards every tool of a LangChain agent with Remit, using each tool's name as its id. The model gets a denial as the
+// tool's error.
 import { Denied, type Remit } from "@remit-gateway/client";
 import { createMiddleware, ToolMessage, type AgentMiddleware } from "langchain";
 
@@ -7,7 +8,9 @@ export function remitMiddleware(remit: Remit): AgentMiddleware {
     name: "Remit",
     wrapToolCall: async (request, handler) => {
       const { name, args, id } = request.toolCall;
-      const guarded = remit.guard(name, (approved: typeof args) => handler({ ...request, toolCall: { ...request.toolCall, args: approved } }));
+      const guarded = remit.guard(name, (approved: typeof args) =>
+        handler({ ...request, toolCall: { ...request.toolCall, args: approved } }),
+      );
       try {
         return await guarded(args, { intent_id: id, run_id: request.runtime.configurable?.thread_id, signal: request.runtime.signal });
       } catch (failure) {

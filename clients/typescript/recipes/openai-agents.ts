@@ -1,4 +1,5 @@
-// A tool of the OpenAI Agents SDK behind Remit. The model reads a denial, which the SDK's own handling of errors would hide.
+// Guards a tool of the OpenAI Agents SDK with Remit. A denial is passed on to the model, from which the SDK's own
+// error handling would hide it.
 import { tool, type FunctionTool } from "@openai/agents-core";
 import { Denied, type Remit } from "@remit-gateway/client";
 import { z } from "zod";

@@ -14,10 +14,10 @@ export interface Decision {
   continuation?: Record<string, unknown>;
 }
 
-/** The call has not run. */
+/** The base of this package's errors. The guarded call has not run. */
 export class RemitError extends Error {}
 
-/** Remit gave no permit, or no token. The message is fit for a model to read. */
+/** Remit denied the permit or the token. The message is written so that it can be shown to a model. */
 export class Denied extends RemitError {
   readonly decision: Decision;
 
@@ -30,7 +30,7 @@ export class Denied extends RemitError {
 /** The intent's id was allowed before and not completed, so the call may have run elsewhere. */
 export class AlreadyAllowed extends RemitError {}
 
-/** Remit refused the request itself. */
+/** Remit rejected the request without deciding it, for example because it is malformed or the key is wrong. */
 export class Problem extends RemitError {
   readonly code: string;
 
@@ -40,5 +40,5 @@ export class Problem extends RemitError {
   }
 }
 
-/** Remit gave no answer. */
+/** Remit could not be reached, or gave no usable response. */
 export class Unavailable extends RemitError {}

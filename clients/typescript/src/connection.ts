@@ -1,11 +1,11 @@
 import { Problem, Unavailable } from "./answers.js";
 
-/** Above the time in which Remit itself gives up. */
+/** The timeout of one attempt. It is longer than Remit's own, so that Remit's error arrives first. */
 const attemptMs = 10_000;
 
 export interface Request {
   path: string;
-  /** Without one it is a GET. */
+  /** A request without a body is a GET. */
   body?: unknown;
   /** How long Remit is asked to hold the request. */
   waitsMs?: number;
@@ -14,13 +14,13 @@ export interface Request {
 
 export interface Answer<T> {
   value: T;
-  /** An earlier attempt may have arrived too. */
+  /** Whether an earlier attempt may also have reached Remit. */
   retried: boolean;
 }
 
 export const sleep = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-/** Makes requests to Remit, each of which is safe to repeat. */
+/** Makes HTTP requests to Remit, with retries. Every request is idempotent, so a retry is always safe. */
 export class Connection {
   readonly #url: string;
   readonly #key: string;

@@ -1,11 +1,11 @@
 import { AlreadyAllowed, Denied, Problem, Unavailable, type Decision } from "./answers.js";
 import { Connection, sleep, type Answer } from "./connection.js";
 
-/** Below the minute after which most proxies end an idle request. */
+/** How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute. */
 const pollMs = 50_000;
 const maxErrorCharacters = 16_000;
 
-/** Who asks, in the fields of an intent. Without a run_id, the client is one run. */
+/** The intent fields that identify the caller. Without a run_id, all of a client's calls belong to one run. */
 export interface Who {
   run_id?: string;
   user?: string;
@@ -21,9 +21,9 @@ export interface RemitOptions {
   /** The default is REMIT_KEY. */
   key?: string;
   who?: Who;
-  /** Answers an approver's question. Without an answer, they decide without one. */
+  /** Answers an approver's question. If it returns nothing, the approver decides without an answer. */
   onQuestion?: (question: string) => string | undefined | Promise<string | undefined>;
-  /** How long Remit is tried while it is away. */
+  /** How long a request is retried while Remit is unavailable. */
   patienceMs?: number;
 }
 
@@ -32,12 +32,12 @@ export interface CallOptions extends Who {
   intent_id?: string;
   /** The model that chose the tool. */
   model?: string;
-  /** Ends the wait for a decision. */
+  /** Cancels the wait for a decision. */
   signal?: AbortSignal;
 }
 
 export interface Purchase extends Who {
-  /** Names the purchase within its task, so that asking again cannot buy twice. */
+  /** Identifies the purchase within its task, so that a retry cannot buy twice. */
   intent_id: string;
   task_id: string;
   merchant_id: string;
@@ -48,7 +48,7 @@ export interface Purchase extends Who {
   signal?: AbortSignal;
 }
 
-/** A permitted call. Whoever makes it sets the last two fields, where they are known. */
+/** A permitted call. The code that makes the call sets its cost and rollback reference, if it knows them. */
 export interface Call {
   readonly permit: string;
   readonly decision: Decision;
@@ -59,7 +59,7 @@ export interface Call {
 
 const pathOf = (intentId: string): string => `/v1/intents/${encodeURIComponent(intentId)}`;
 
-/** A client with one key. It fails closed: whatever goes wrong before there is a permit, nothing runs. */
+/** A client with one key. It fails closed: if anything goes wrong before it has a permit, the call does not run. */
 export class Remit {
   readonly #connection: Connection;
   readonly #who: Who;
@@ -72,13 +72,13 @@ export class Remit {
     this.#onQuestion = onQuestion;
   }
 
-  /** Wraps a function so that it asks, waits, runs with the approved arguments, and reports how it ended. */
+  /** Wraps a function so that each call waits for a permit, runs with the approved arguments, and reports its outcome. */
   guard<Arguments extends object, Result>(
     tool: string,
     run: (approved: Arguments, call: Call) => Result | Promise<Result>,
   ): (asked: Arguments, options?: CallOptions) => Promise<Result> {
     return async (asked, { signal, intent_id = crypto.randomUUID(), ...who } = {}) => {
-      const judged = JSON.parse(JSON.stringify(asked)) as Arguments; // a copy, which nobody can change during a wait
+      const judged = JSON.parse(JSON.stringify(asked)) as Arguments; // a copy, so that it cannot change during a wait
       const { value: decision, retried } = await this.#decide("/v1/intents", { ...who, intent_id, tool, arguments: judged }, signal);
       if (decision.decision !== "allow" || !decision.permit) throw new Denied(decision);
       if (decision.replayed && !retried) throw new AlreadyAllowed(`${intent_id} was already allowed, and may have run`);
@@ -90,11 +90,13 @@ export class Remit {
         return await run((decision.arguments as Arguments | undefined) ?? judged, call);
       } catch (failure) {
         const outcome = failure instanceof Error && failure.name === "TimeoutError" ? "timeout" : "error";
-        ending = { outcome, error: Buffer.from(String(failure).slice(0, maxErrorCharacters)).toString() }; // with no half of a character
+        // The round trip through UTF-8 replaces a surrogate pair that the cut has split.
+        ending = { outcome, error: Buffer.from(String(failure).slice(0, maxErrorCharacters)).toString() };
         throw failure;
       } finally {
-        const body = { ...ending, latency_ms: Math.round(performance.now() - started), cost_usd: call.cost_usd, rollback_ref: call.rollback_ref };
-        // The call has run, and an error now would invite running it again.
+        const latency_ms = Math.round(performance.now() - started);
+        const body = { ...ending, latency_ms, cost_usd: call.cost_usd, rollback_ref: call.rollback_ref };
+        // A failure to report is only logged. The call has run, and an error would invite the caller to run it again.
         await this.#connection.request({ path: `${pathOf(intent_id)}/complete`, body }).catch((cause: unknown) => {
           console.warn(`remit: a call could not be completed, so its whole hold will be charged: ${String(cause)}`);
         });
@@ -102,28 +104,34 @@ export class Remit {
     };
   }
 
-  /** Gives a decision with a spend token, waiting for a person if need be. */
+  /** Returns a decision with a spend token, after waiting for approval if the purchase needs it. */
   async spend({ signal, ...purchase }: Purchase): Promise<Decision & { token: string; nonce: string }> {
     const { value: decision } = await this.#decide("/v1/spend-tokens", purchase, signal);
     if (decision.decision !== "allow" || !decision.token || !decision.nonce) throw new Denied(decision);
     return { ...decision, token: decision.token, nonce: decision.nonce };
   }
 
-  async #decide<Request extends { intent_id: string; task_id?: string }>(path: string, request: Request, signal?: AbortSignal): Promise<Answer<Decision>> {
+  /** Sends an intent, and polls until it is no longer pending. It answers an approver's questions meanwhile. */
+  async #decide<Request extends { intent_id: string; task_id?: string }>(
+    path: string,
+    request: Request,
+    signal?: AbortSignal,
+  ): Promise<Answer<Decision>> {
     const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
     const own = pathOf(request.intent_id);
     const query = new URLSearchParams({ wait: `${pollMs}ms`, ...(request.task_id && { task_id: request.task_id }) });
     let answer = await this.#connection.request<Decision>({ path, body: { ...this.#who, ...given }, signal });
-    for (let passedOver: string | undefined; answer.value?.decision === "pending"; ) {
+    let unanswered: string | undefined;
+    while (answer.value?.decision === "pending") {
       const { question } = answer.value;
-      const text = question && question !== passedOver ? await this.#onQuestion?.(question) : undefined;
+      const text = question && question !== unanswered ? await this.#onQuestion?.(question) : undefined;
       if (text) {
         await this.#connection.request({ path: `${own}/answer`, body: { text }, signal }).catch((failure: unknown) => {
           if (!(failure instanceof Problem && failure.code === "conflict")) throw failure; // the approval may have ended meanwhile
         });
       } else if (question) {
-        passedOver = question;
-        await sleep(1000); // Remit holds no request while a question is open
+        unanswered = question;
+        await sleep(1000); // Remit answers polls at once while a question is open
       }
       answer = await this.#connection.request({ path: `${own}?${query}`, waitsMs: pollMs, signal });
     }

@@ -18,7 +18,12 @@ test("the OpenAI Agents SDK", async () => {
   const model = {
     async getResponse({ input }) {
       seen = JSON.stringify(input);
-      const calls = subjects.map((subject) => ({ type: "function_call", callId: `openai-${subject}`, name: "send_email", arguments: JSON.stringify({ subject }) }));
+      const calls = subjects.map((subject) => ({
+        type: "function_call",
+        callId: `openai-${subject}`,
+        name: "send_email",
+        arguments: JSON.stringify({ subject }),
+      }));
       const last = [{ type: "message", role: "assistant", status: "completed", content: [{ type: "output_text", text: "finished" }] }];
       return { usage: new Usage(), output: seen.includes("function_call_result") ? last : calls };
     },
@@ -34,8 +39,16 @@ test("the OpenAI Agents SDK", async () => {
 test("LangChain", async () => {
   const sent = [];
   const agent = createAgent({
-    model: new FakeToolCallingModel({ toolCalls: [subjects.map((subject) => ({ id: `langchain-${subject}`, name: "email", args: { subject } })), []] }),
-    tools: [tool(({ subject }) => `sent ${sent.push(subject)}`, { name: "email", description: "Send an email", schema: z.object({ subject: z.string() }) })],
+    model: new FakeToolCallingModel({
+      toolCalls: [subjects.map((subject) => ({ id: `langchain-${subject}`, name: "email", args: { subject } })), []],
+    }),
+    tools: [
+      tool(({ subject }) => `sent ${sent.push(subject)}`, {
+        name: "email",
+        description: "Send an email",
+        schema: z.object({ subject: z.string() }),
+      }),
+    ],
     middleware: [remitMiddleware(new Remit())],
   });
   const { messages } = await agent.invoke({ messages: "Write" }, { configurable: { thread_id: "langchain" } });

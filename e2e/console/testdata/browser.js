@@ -7,7 +7,9 @@ import { chromium } from "playwright-core";
 const [key, markup] = process.argv.slice(2);
 const { REMIT_URL, REMIT_KEY, SCREENSHOTS } = process.env;
 const browser = await chromium.launch({
-  executablePath: execFileSync("sh", ["-c", "command -v chromium || command -v chromium-browser || command -v google-chrome"], { encoding: "utf8" }).trim(),
+  executablePath: execFileSync("sh", ["-c", "command -v chromium || command -v chromium-browser || command -v google-chrome"], {
+    encoding: "utf8",
+  }).trim(),
   args: ["--disable-gpu", "--disable-quic"],
 });
 const page = await browser.newPage({ baseURL: REMIT_URL, viewport: { width: 1280, height: 860 } });
@@ -22,7 +24,11 @@ const follow = (name) => page.getByRole("link", { name, exact: true }).first().c
 const sees = (text) => page.getByText(text).first().waitFor();
 
 async function agent(path, body) {
-  const response = await fetch(REMIT_URL + path, { method: "POST", headers: { Authorization: `Bearer ${REMIT_KEY}` }, body: JSON.stringify(body) });
+  const response = await fetch(REMIT_URL + path, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${REMIT_KEY}` },
+    body: JSON.stringify(body),
+  });
   assert.ok(response.ok, await response.text());
 }
 
@@ -30,7 +36,10 @@ async function inspect(name, showsMarkup = true) {
   await page.waitForLoadState();
   assert.equal((await page.locator("body").textContent()).includes(markup), showsMarkup, `${name} shows what users wrote`);
   assert.equal(await page.locator("main img:not(.brand img), main script").count(), 0, `${name} keeps it text`);
-  for (const [width, colorScheme] of [[390, "dark"], [1280, "light"]]) {
+  for (const [width, colorScheme] of [
+    [390, "dark"],
+    [1280, "light"],
+  ]) {
     await page.setViewportSize({ width, height: 860 });
     await page.emulateMedia({ colorScheme });
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth), `${name} fits ${width} pixels`);
@@ -48,7 +57,13 @@ try {
   await page.keyboard.press("Enter");
 
   await sees("Nothing is waiting.");
-  await agent("/v1/intents", { intent_id: "mail", run_id: markup, tool: "email", user: markup, arguments: { to: "c@example.com", subject: markup, body: `\n${markup}\ntwo`, copies: 1 } });
+  await agent("/v1/intents", {
+    intent_id: "mail",
+    run_id: markup,
+    tool: "email",
+    user: markup,
+    arguments: { to: "c@example.com", subject: markup, body: `\n${markup}\ntwo`, copies: 1 },
+  });
   await sees("Send a reply to c@example.com");
   await inspect("approvals");
   await page.locator(".item").click();
@@ -67,14 +82,22 @@ try {
   await press("Approve");
   await sees("Your approval is recorded.");
   const permitted = await fetch(`${REMIT_URL}/v1/intents/mail?wait=30s`, { headers: { Authorization: `Bearer ${REMIT_KEY}` } });
-  assert.deepEqual((await permitted.json()).arguments, { to: "c@example.com", subject: "Edited\nsubject", body: `\n${markup}\ntwo`, copies: 2 });
+  assert.deepEqual((await permitted.json()).arguments, {
+    to: "c@example.com",
+    subject: "Edited\nsubject",
+    body: `\n${markup}\ntwo`,
+    copies: 2,
+  });
   await agent("/v1/intents/mail/complete", { outcome: "error", error: markup, rollback_ref: `newest ${markup}` });
 
   await follow("Runs");
   await inspect("runs");
   await follow(markup);
   await sees("Approved by ann");
-  assert.match(await page.locator(".timeline").innerText(), /The policy allows it for the role bot.*unknown_tool.*5\.00 EUR spent.*with an edit/s);
+  assert.match(
+    await page.locator(".timeline").innerText(),
+    /The policy allows it for the role bot.*unknown_tool.*5\.00 EUR spent.*with an edit/s,
+  );
   assert.match(await page.locator(".undo").innerText(), /newest.*Recall it.*oldest/s);
   await inspect("run");
 
@@ -89,7 +112,8 @@ try {
   for (const name of ["Overview", "Budgets", "Costs", "Tasks", "Exceptions", "Keys"]) {
     await follow(name);
     await inspect(name.toLowerCase());
-    if (name === "Overview") assert.ok(await page.locator(".decisions rect.lower[height]:not([height='0'])").count(), "the chart has a bar");
+    if (name === "Overview")
+      assert.ok(await page.locator(".decisions rect.lower[height]:not([height='0'])").count(), "the chart has a bar");
   }
   await page.getByRole("row").filter({ hasText: markup }).getByRole("link", { name: "Revoke" }).click();
   await sees("Keys that it made, and that will end");

@@ -1,5 +1,5 @@
-// Preloaded into a Go program on Linux for x86-64, this adds some seconds to its wall clock and to nobody else's.
-// They are the first 8 bytes of the file that CLOCK_SHIFT_FILE names, and may change while the program runs.
+// Preloaded into a Go program on Linux for x86-64, this shifts the wall clock of that process alone.
+// The shift, in seconds, is the first 8 bytes of the file that CLOCK_SHIFT_FILE names, and may change while the program runs.
 //
 // Go calls the clock_gettime that it finds in the vDSO, at the address that the auxiliary vector gives. The constructor points that
 // at a second mapping of this library. Nothing in that mapping is relocated, so the shift is mapped at a fixed address.

@@ -1,4 +1,4 @@
-// The official TypeScript clients, of both eras, drive the official filesystem server through Remit.
+// The official TypeScript clients, for both revisions of MCP, drive the official filesystem server through Remit.
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -11,7 +11,11 @@ const { REMIT_URL, REMIT_KEY, APPROVER_KEY } = process.env;
 const folder = process.argv[2];
 
 async function asApprover(path, body) {
-  const response = await fetch(REMIT_URL + path, { method: body ? "POST" : "GET", body: JSON.stringify(body), headers: { Authorization: `Bearer ${APPROVER_KEY}` } });
+  const response = await fetch(REMIT_URL + path, {
+    method: body ? "POST" : "GET",
+    body: JSON.stringify(body),
+    headers: { Authorization: `Bearer ${APPROVER_KEY}` },
+  });
   assert.ok(response.ok);
   return response.json();
 }
@@ -19,7 +23,10 @@ async function asApprover(path, body) {
 async function drive(name, client, Transport) {
   const requestInit = { headers: { Authorization: `Bearer ${REMIT_KEY}`, "Remit-Wait": "200ms" } };
   await client.connect(new Transport(new URL(`${REMIT_URL}/mcp`), { requestInit }));
-  assert.deepEqual((await client.listTools()).tools.map((tool) => tool.name), ["files__read_text_file", "files__write_file"]);
+  assert.deepEqual(
+    (await client.listTools()).tools.map((tool) => tool.name),
+    ["files__read_text_file", "files__write_file"],
+  );
 
   const read = await client.callTool({ name: "files__read_text_file", arguments: { path: `${folder}/note.txt` } });
   assert.deepEqual(read.structuredContent, { content: "hello" });

@@ -66,13 +66,22 @@ async function anthropicMessages(client, stream) {
 }
 
 async function vercel(model, stream) {
-  const request = { model, prompt: question, stopWhen: ai.stepCountIs(3), tools: { weather: ai.tool({ description, inputSchema: schema, execute: weather }) } };
+  const request = {
+    model,
+    prompt: question,
+    stopWhen: ai.stepCountIs(3),
+    tools: { weather: ai.tool({ description, inputSchema: schema, execute: weather }) },
+  };
   return stream ? ai.streamText(request).text : (await ai.generateText(request)).text;
 }
 
 async function agentsSDK(useResponses, stream) {
   const runner = new agents.Runner({ tracingDisabled: true, modelProvider: new agents.OpenAIProvider({ useResponses }) });
-  const agent = new agents.Agent({ name: "forecaster", model: "gpt", tools: [agents.tool({ name, description, parameters: schema, execute: weather })] });
+  const agent = new agents.Agent({
+    name: "forecaster",
+    model: "gpt",
+    tools: [agents.tool({ name, description, parameters: schema, execute: weather })],
+  });
   const result = await runner.run(agent, question, { stream });
   if (stream) {
     await Array.fromAsync(result);
@@ -95,7 +104,8 @@ const compatible = createOpenAICompatible({ name: "remit", baseURL: OPENAI_BASE_
 const cases = {
   "openai-chat": (stream) => openaiChat(new OpenAI(), stream),
   "openai-without-v1": (stream) => openaiChat(new OpenAI({ baseURL: `${REMIT_URL}/openai` }), stream),
-  "openai-azure": (stream) => openaiChat(new AzureOpenAI({ baseURL: `${REMIT_URL}/openai`, apiKey: OPENAI_API_KEY, apiVersion: "2024-10-21" }), stream),
+  "openai-azure": (stream) =>
+    openaiChat(new AzureOpenAI({ baseURL: `${REMIT_URL}/openai`, apiKey: OPENAI_API_KEY, apiVersion: "2024-10-21" }), stream),
   "openai-responses": openaiResponses,
   anthropic: (stream) => anthropicMessages(new Anthropic(), stream),
   "anthropic-with-v1": (stream) => anthropicMessages(new Anthropic({ baseURL: `${REMIT_URL}/anthropic/v1` }), stream),

@@ -25,13 +25,16 @@ func (s *Slack) interaction(kind, user string, fields object) Interaction {
 	s.serial++
 	trigger := fmt.Sprint("trigger.", s.serial)
 	s.triggers[trigger] = true
-	fields["type"], fields["trigger_id"], fields["api_app_id"], fields["team"] = kind, trigger, "A1", nil
+	fields["type"] = kind
+	fields["trigger_id"] = trigger
+	fields["api_app_id"] = "A1"
+	fields["team"] = nil
 	fields["user"] = object{"id": user, "username": "someone", "team_id": "T1"}
 	payload, _ := json.Marshal(fields)
 	return payload
 }
 
-// Click presses a button of a message, as that person's screen has it.
+// Click returns the interaction of a user who presses a button on this version of a message.
 func (s *Slack) Click(card Message, actionID, user string) Interaction {
 	for _, button := range card.buttons() {
 		if button["action_id"] == actionID {
@@ -45,7 +48,7 @@ func (s *Slack) Click(card Message, actionID, user string) Interaction {
 	panic("the card has no button " + actionID)
 }
 
-// Submit sends a form, with other text in the fields that have these block ids.
+// Submit returns the interaction of a user who submits a form, after typing into the fields with the given block ids.
 func (s *Slack) Submit(form Form, user string, typed map[string]string) Interaction {
 	values := object{}
 	for _, block := range form.Blocks {
@@ -65,9 +68,10 @@ func (s *Slack) Submit(form Form, user string, typed map[string]string) Interact
 	}})
 }
 
-// Post sends an interaction to a Remit, signed with a secret at a time.
+// Post sends the interaction to Remit's webhook, signed with the secret as of the given time.
 func (i Interaction) Post(remitURL, secret string, at time.Time) (status int, ack string, err error) {
-	body, timestamp := url.Values{"payload": {string(i)}}.Encode(), strconv.FormatInt(at.Unix(), 10)
+	body := url.Values{"payload": {string(i)}}.Encode()
+	timestamp := strconv.FormatInt(at.Unix(), 10)
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte("v0:" + timestamp + ":" + body))
 	request, err := http.NewRequest(http.MethodPost, remitURL+"/slack/interactions", strings.NewReader(body))
@@ -75,7 +79,8 @@ func (i Interaction) Post(remitURL, secret string, at time.Time) (status int, ac
 		return 0, "", err
 	}
 	request.Header = http.Header{
-		"Content-Type": {"application/x-www-form-urlencoded"}, "X-Slack-Request-Timestamp": {timestamp}, "X-Slack-Signature": {fmt.Sprintf("v0=%x", mac.Sum(nil))},
+		"Content-Type": {"application/x-www-form-urlencoded"}, "X-Slack-Request-Timestamp": {timestamp},
+		"X-Slack-Signature": {fmt.Sprintf("v0=%x", mac.Sum(nil))},
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -119,10 +124,12 @@ func (s *Slack) Disconnect() error {
 	return conn.WriteJSON(object{"type": "disconnect", "reason": "refresh_requested"})
 }
 
-// OverSocket sends an interaction in Socket Mode, and returns its acknowledgement's payload. It is for one caller at a time.
+// OverSocket sends an interaction in Socket Mode, and returns the payload of its acknowledgement. It is not safe for
+// concurrent use.
 func (s *Slack) OverSocket(i Interaction) (ack string, err error) {
 	s.mu.Lock()
-	conn, id := s.connected, fmt.Sprint("envelope-", s.serial)
+	conn := s.connected
+	id := fmt.Sprint("envelope-", s.serial)
 	s.mu.Unlock()
 	var answer struct {
 		EnvelopeID string `json:"envelope_id"`

@@ -13,14 +13,14 @@ const toolName, toolArguments = "weather", `{"city":"Oslo"}`
 
 var openAICache = object{"cached_tokens": CacheReadTokens, "cache_write_tokens": CacheWriteTokens}
 
-// with returns a copy of an object that has some more fields.
+// with returns a copy of base with more fields.
 func with(base, more object) object {
 	merged := maps.Clone(base)
 	maps.Copy(merged, more)
 	return merged
 }
 
-func (a *answer) id(prefix string) string { return fmt.Sprint(prefix, "_", a.serial) }
+func (a *reply) id(prefix string) string { return fmt.Sprint(prefix, "_", a.serial) }
 
 // Chunk is a piece of a chat stream's text.
 func Chunk(text string) map[string]any {
@@ -32,18 +32,23 @@ func chunk(delta object, finishReason any) object {
 	return object{"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "gpt-up-2026", "usage": nil, "choices": choices}
 }
 
-func chat(a *answer) {
+func chat(a *reply) {
 	usage := object{
-		"prompt_tokens": allInput, "completion_tokens": OutputTokens, "total_tokens": allInput + OutputTokens, "prompt_tokens_details": openAICache,
+		"prompt_tokens": allInput, "completion_tokens": OutputTokens,
+		"total_tokens": allInput + OutputTokens, "prompt_tokens_details": openAICache,
 	}
-	message, finishReason := object{"role": "assistant", "content": "Hello"}, "stop"
+	message := object{"role": "assistant", "content": "Hello"}
+	finishReason := "stop"
 	if a.callsTool {
 		call := object{"index": 0, "id": a.id("call"), "type": "function", "function": object{"name": toolName, "arguments": toolArguments}}
-		message, finishReason = object{"role": "assistant", "content": nil, "tool_calls": []object{call}}, "tool_calls"
+		message = object{"role": "assistant", "content": nil, "tool_calls": []object{call}}
+		finishReason = "tool_calls"
 	}
 	if a.request["stream"] != true {
 		choices := []object{{"index": 0, "message": message, "finish_reason": finishReason}}
-		a.whole(object{"id": a.id("chatcmpl"), "object": "chat.completion", "created": 1, "model": "gpt-up-2026", "usage": usage, "choices": choices})
+		a.writeJSON(object{
+			"id": a.id("chatcmpl"), "object": "chat.completion", "created": 1, "model": "gpt-up-2026", "usage": usage, "choices": choices,
+		})
 		return
 	}
 	send := func(event object) { a.event(with(event, object{"id": a.id("chatcmpl")})) }
@@ -60,8 +65,8 @@ func chat(a *answer) {
 	fmt.Fprint(a, "data: [DONE]\n\n")
 }
 
-// searches is how often the provider searches the web, if it may.
-func (a *answer) searches() int {
+// searches returns how many web searches the provider makes: two if the request offers the tool.
+func (a *reply) searches() int {
 	return 2 * strings.Count(fmt.Sprint(a.request["tools"]), "type:web_search")
 }
 
@@ -70,11 +75,14 @@ var responseUsage = object{
 	"input_tokens_details": openAICache, "output_tokens_details": object{"reasoning_tokens": 0},
 }
 
-func responses(a *answer) {
+func responses(a *reply) {
 	text := object{"type": "output_text", "text": "Hello", "annotations": []object{}}
 	item := object{"id": a.store(a.id("msg")), "type": "message", "role": "assistant", "status": "completed", "content": []object{text}}
 	if a.callsTool {
-		item = object{"id": a.store(a.id("fc")), "type": "function_call", "status": "completed", "call_id": a.id("call"), "name": toolName, "arguments": toolArguments}
+		item = object{
+			"id": a.store(a.id("fc")), "type": "function_call", "status": "completed",
+			"call_id": a.id("call"), "name": toolName, "arguments": toolArguments,
+		}
 	}
 	output := []object{item}
 	for range a.searches() {
@@ -85,11 +93,13 @@ func responses(a *answer) {
 		"output": output, "service_tier": "default", "usage": responseUsage,
 	}
 	if a.request["stream"] != true {
-		a.whole(response)
+		a.writeJSON(response)
 		return
 	}
 	at := object{"item_id": item["id"], "output_index": 0, "content_index": 0}
-	a.event(object{"type": "response.created", "response": with(response, object{"status": "in_progress", "usage": nil, "output": []object{}})})
+	a.event(object{
+		"type": "response.created", "response": with(response, object{"status": "in_progress", "usage": nil, "output": []object{}}),
+	})
 	if a.callsTool {
 		a.event(object{"type": "response.output_item.added", "output_index": 0, "item": with(item, object{"arguments": ""})})
 		a.event(with(at, object{"type": "response.function_call_arguments.delta", "delta": toolArguments}))
@@ -104,32 +114,41 @@ func responses(a *answer) {
 	a.event(object{"type": "response.completed", "response": response})
 }
 
-func compaction(a *answer) {
+func compaction(a *reply) {
 	output := []object{{"id": a.id("cmp"), "type": "compaction", "encrypted_content": "sealed"}}
-	a.whole(object{"id": a.store(a.id("resp")), "object": "response.compaction", "created_at": 1, "output": output, "usage": responseUsage})
+	a.writeJSON(object{
+		"id": a.store(a.id("resp")), "object": "response.compaction", "created_at": 1, "output": output, "usage": responseUsage,
+	})
 }
 
-func count(a *answer) { a.whole(object{"input_tokens": allInput}) }
+func count(a *reply) { a.writeJSON(object{"input_tokens": allInput}) }
 
-func embeddings(a *answer) {
+func embeddings(a *reply) {
 	var embedding any = []float64{0.5}
 	if a.request["encoding_format"] == "base64" {
 		embedding = "AAAAPw=="
 	}
 	data := []object{{"object": "embedding", "index": 0, "embedding": embedding}}
-	a.whole(object{"object": "list", "data": data, "usage": object{"prompt_tokens": PlainTokens, "total_tokens": PlainTokens}})
+	a.writeJSON(object{"object": "list", "data": data, "usage": object{"prompt_tokens": PlainTokens, "total_tokens": PlainTokens}})
 }
 
-func messages(a *answer) {
-	usage := object{"input_tokens": PlainTokens, "cache_read_input_tokens": CacheReadTokens, "cache_creation_input_tokens": CacheWriteTokens, "output_tokens": 1}
-	message := object{"id": a.id("msg"), "type": "message", "role": "assistant", "model": "claude-up", "content": []object{}, "usage": usage}
+func messages(a *reply) {
+	usage := object{
+		"input_tokens": PlainTokens, "cache_read_input_tokens": CacheReadTokens,
+		"cache_creation_input_tokens": CacheWriteTokens, "output_tokens": 1,
+	}
+	message := object{
+		"id": a.id("msg"), "type": "message", "role": "assistant", "model": "claude-up", "content": []object{}, "usage": usage,
+	}
 	closing := object{"output_tokens": OutputTokens, "server_tool_use": object{"web_search_requests": a.searches()}}
-	block, stopReason := object{"type": "text", "text": "Hello"}, "end_turn"
+	block := object{"type": "text", "text": "Hello"}
+	stopReason := "end_turn"
 	if a.callsTool {
-		block, stopReason = object{"type": "tool_use", "id": a.id("toolu"), "name": toolName, "input": object{"city": "Oslo"}}, "tool_use"
+		block = object{"type": "tool_use", "id": a.id("toolu"), "name": toolName, "input": object{"city": "Oslo"}}
+		stopReason = "tool_use"
 	}
 	if a.request["stream"] != true {
-		a.whole(with(message, object{"content": []object{block}, "stop_reason": stopReason, "usage": with(usage, closing)}))
+		a.writeJSON(with(message, object{"content": []object{block}, "stop_reason": stopReason, "usage": with(usage, closing)}))
 		return
 	}
 	start := func(empty object) {
