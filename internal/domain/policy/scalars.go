@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -48,23 +49,40 @@ func (d Duration) String() string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())
 }
 
-// Date is a day, stored as 2026-12-01.
+// Date is a calendar day. It is stored as 2026-12-01, however it was written.
 type Date string
 
-var dateLayouts = []string{
-	"2006-1-2", "2006/1/2", "2006.1.2", "20060102", time.RFC3339, "2006-01-02T15:04:05", time.DateTime,
-	"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006", "2.1.2006",
+// dayLayouts lists the ways to write a day in which the day and the month cannot be mistaken for each other.
+var dayLayouts = []string{
+	"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006",
+	"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006",
 }
 
-// UnmarshalText takes any spelling in which day and month cannot be mistaken for each other.
+// timestampLayouts lists what YAML and JSON encoders turn a date into when a program rewrites a policy file.
+var timestampLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime}
+
+// ParseDay returns the start of a day in UTC. It returns false if the text is not a day, which includes any text that
+// has a time of day.
+func ParseDay(text string) (time.Time, bool) { return parseAny(dayLayouts, text) }
+
+// UnmarshalText accepts what ParseDay accepts. It also accepts a timestamp, of which it keeps only the day, so it must
+// not be used for input in which the time of day matters.
 func (d *Date) UnmarshalText(text []byte) error {
-	for _, layout := range dateLayouts {
-		if date, err := time.Parse(layout, string(text)); err == nil {
-			*d = Date(date.Format(time.DateOnly))
-			return nil
+	date, ok := parseAny(slices.Concat(dayLayouts, timestampLayouts), string(text))
+	if !ok {
+		return errors.New("must be a date with the year first, such as 2026-12-01, so that day and month cannot be mixed up")
+	}
+	*d = Date(date.Format(time.DateOnly))
+	return nil
+}
+
+func parseAny(layouts []string, text string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			return parsed, true
 		}
 	}
-	return errors.New("must be a date with the year first, such as 2026-12-01, so that day and month cannot be mixed up")
+	return time.Time{}, false
 }
 
 // IBAN is an account number, stored in capitals and without spaces.

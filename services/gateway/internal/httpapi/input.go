@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -102,8 +103,12 @@ func parseSpan(query url.Values, now func() time.Time) (commands.Span, error) {
 	return commands.Span{Since: since, Until: until}, nil
 }
 
-// parseTime reads a time in RFC 3339, a duration before now, or a day in UTC, in any spelling that policy.Date takes.
-// A day stands for its start plus offsetInDay. An empty text gives the zero time.
+// timeWithoutZone matches a day and a time of day with nothing after them. Such a time is refused, because the caller's
+// zone is not known.
+var timeWithoutZone = regexp.MustCompile(`^\d{4}-\d\d-\d\d[T ]\d\d?:\d\d(:\d\d([.,]\d+)?)?$`)
+
+// parseTime reads a time in RFC 3339, a duration before now, or a day in UTC, in any spelling that policy.ParseDay
+// takes. A day stands for its start plus offsetInDay. An empty text gives the zero time.
 func parseTime(name, text string, now time.Time, offsetInDay time.Duration) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
@@ -114,11 +119,13 @@ func parseTime(name, text string, now time.Time, offsetInDay time.Duration) (tim
 	if ago, err := policy.ParseDuration(text); err == nil {
 		return now.Add(-ago), nil
 	}
-	var day policy.Date
-	if day.UnmarshalText([]byte(text)) != nil {
-		return time.Time{}, api.CodeInvalid.Problemf("%s must be a day with the year first (2026-12-01), "+
-			"a time with its zone (2026-12-01T09:30:00Z), or how long ago (7d)", name)
+	if day, ok := policy.ParseDay(text); ok {
+		return day.Add(offsetInDay), nil
 	}
-	start, err := time.Parse(time.DateOnly, string(day))
-	return start.Add(offsetInDay), err
+	if timeWithoutZone.MatchString(text) {
+		return time.Time{}, api.CodeInvalid.Problemf("%s is a time without a zone; write it as 2026-12-01T09:30:00Z for UTC, "+
+			"or with an offset, as in 2026-12-01T09:30:00-05:00", name)
+	}
+	return time.Time{}, api.CodeInvalid.Problemf("%s must be a day with the year first (2026-12-01), "+
+		"a time with its zone (2026-12-01T09:30:00Z), or how long ago (7d)", name)
 }

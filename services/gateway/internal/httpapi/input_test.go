@@ -120,6 +120,17 @@ func TestParseSpan(t *testing.T) {
 	}
 }
 
+func TestATimeWithoutAZoneIsRefused(t *testing.T) {
+	for _, name := range []string{"since", "until"} {
+		for _, text := range []string{"2026-01-05T09:00:00", "2026-01-05 09:00:00", "2026-01-05T09:00:00.250", "2026-01-05T09:00"} {
+			span, err := parseSpan(url.Values{name: {text}}, time.Now)
+			if err == nil || !strings.Contains(err.Error(), name+" is a time without a zone") {
+				t.Errorf("%s=%s: got %v, %v", name, text, span, err)
+			}
+		}
+	}
+}
+
 func TestTheTenantsInTheBodyAndTheQueryMustAgree(t *testing.T) {
 	for _, test := range []struct{ query, body, want string }{
 		{"", `{}`, ""},
