@@ -70,7 +70,7 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	}
 	applied := api.Applied{RegistryVersion: s.Version, DryRun: p.DryRun, Changes: changes, Bound: bound, Unbound: unbound}
 	applied.Warnings = s.warnOfOrphanedKeys(p.file.Policy, now)
-	for _, warning := range p.file.Warnings(policyfile.Surroundings{Now: now, Current: s.Policy, IsSet: p.isSet}) {
+	for _, warning := range p.file.Warnings(policyfile.Environment{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())
 	}
 	applied.Warnings = append(applied.Warnings, s.warnOfAssertedNames(p.file.Policy, now)...)

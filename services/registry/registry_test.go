@@ -92,7 +92,7 @@ func TestWhoMayCreateWhichKey(t *testing.T) {
 		{"root", api.Grant{Tenant: "acme"}, "", "422", "a role or scopes"},
 		{"root", api.Grant{Tenant: "acne", Role: "bot"}, "", "422", "no tenant"},
 		{"root", api.Grant{Tenant: "acme", Role: "boot"}, "", "422", "no role"},
-		{"root", api.Grant{Tenant: "acme", Scopes: scopes("tools:x")}, "", "422", "is no scope"},
+		{"root", api.Grant{Tenant: "acme", Scopes: scopes("tools:x")}, "", "422", "is not a scope"},
 		{"root", api.Grant{Tenant: "acme", Role: "bot"}, "3h", "422", "max_key_ttl"},
 		{"root", api.Grant{Tenant: "acme", Role: "bot"}, "-1h", "422", "above zero"},
 		{"root", api.Grant{Tenant: "acme", Role: "capped", Agent: "a"}, "", "422", "raise its own limits"},

@@ -31,7 +31,7 @@ func nested(depth int) string {
 	return strings.Repeat(`{"canary":`, depth) + "1" + strings.Repeat("}", depth)
 }
 
-func TestAmbiguousArgumentsAreRefusedWithoutBeingRepeated(t *testing.T) {
+func TestAmbiguousArgumentsAreRefusedWithoutBeingQuoted(t *testing.T) {
 	if _, err := Parse([]byte(nested(MaxDepth))); err != nil {
 		t.Errorf("the deepest allowed nesting fails: %v", err)
 	}

@@ -2,16 +2,24 @@ package arguments
 
 import "bytes"
 
-// What the parts of JSON take once they are parsed into maps and slices, in bytes. A map's first member brings room for eight.
-const objectMemory, memberMemory, elementMemory = 200, 200, 64
+// The memory, in bytes, that each part of JSON takes once it is parsed into maps and slices. A member counts for so much
+// because Go allocates room for eight as soon as a map has one.
+const (
+	objectMemory  = 200
+	memberMemory  = 200
+	elementMemory = 64
+)
 
-// copies is how often a call's arguments are in memory at once: as sent, decoded, canonical, and sealed for the payload store.
+// copies is an upper bound on how many copies of a call's arguments are in memory at once, in all their forms: as sent,
+// decoded, canonical, and encrypted for the payload store.
 const copies = 8
 
-// Shape counts the parts of JSON text. A member of an object is also counted as an element, except for the first.
+// Shape counts the parts of a JSON text. Elements counts every "[" and ",", so it also includes each member of an
+// object after the first.
 type Shape struct{ Objects, Members, Elements int }
 
-// ShapeOf takes no memory, and so can run before text is parsed. For malformed text, it counts at least the part that a parser accepts.
+// ShapeOf counts the parts of a JSON text without allocating, so it is safe to call before the text is parsed. For
+// malformed text, it counts at least the part that a parser would accept.
 func ShapeOf(text []byte) (shape Shape) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
@@ -28,7 +36,8 @@ func ShapeOf(text []byte) (shape Shape) {
 	return shape
 }
 
-// closingQuote returns the length of the text for a string that does not end.
+// closingQuote returns the index of the quote that ends the string which opens at the given index, or len(text) if the
+// string does not end.
 func closingQuote(text []byte, at int) int {
 	for {
 		next := bytes.IndexByte(text[at+1:], '"')
@@ -46,7 +55,8 @@ func closingQuote(text []byte, at int) int {
 	}
 }
 
-// Memory estimates, from above, the bytes that JSON text takes while it is parsed and judged. For many small values, that is up to a hundred times its size.
+// Memory returns an upper estimate of the bytes that a JSON text needs while it is parsed and its call is decided. For
+// a text with many small values, that is up to a hundred times its size.
 func Memory(text []byte) int {
 	shape := ShapeOf(text)
 	return copies*len(text) + objectMemory*shape.Objects + memberMemory*shape.Members + elementMemory*shape.Elements

@@ -13,8 +13,10 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-func FuzzAnIDThatPassesSurvivesJSONAndAPath(f *testing.F) {
-	for _, seed := range []string{"run-1", "a/b", "..", "/", "//", "a/../b", "%2e", "é ?#", "\x00", "\xff", "\u0085", NewSecret(), strings.Repeat("x", MaxLength+1)} {
+func FuzzAValidIDSurvivesJSONAndAPath(f *testing.F) {
+	for _, seed := range []string{
+		"run-1", "a/b", "..", "/", "//", "a/../b", "%2e", "é ?#", "\x00", "\xff", "\u0085", NewSecret(), strings.Repeat("x", MaxLength+1),
+	} {
 		f.Add(seed)
 	}
 	mux := http.NewServeMux()
@@ -31,7 +33,8 @@ func FuzzAnIDThatPassesSurvivesJSONAndAPath(f *testing.F) {
 			t.Errorf("JSON gives it back as %q", decoded)
 		}
 		answer := httptest.NewRecorder()
-		if mux.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/runs/"+url.PathEscape(id)+"/calls", nil)); answer.Body.String() != id {
+		mux.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/runs/"+url.PathEscape(id)+"/calls", nil))
+		if answer.Body.String() != id {
 			t.Errorf("a path gives it back as %d %q", answer.Code, answer.Body)
 		}
 	})

@@ -1,4 +1,7 @@
-// Package ident makes and checks identifiers. They go into the log, and so can never be erased.
+// Package ident generates identifiers and key secrets, and validates the identifiers that callers choose.
+//
+// Identifiers are written to the log and can never be erased. So those that come from outside must be short, printable
+// and not look like a secret.
 package ident
 
 import (
@@ -17,9 +20,10 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// MaxLength is the most bytes that an identifier has.
+// MaxLength limits the length of an identifier, in bytes.
 const MaxLength = 128
 
+// encoding is Crockford's base 32 in lower case. Its alphabet is in ASCII order, so encoded ids sort as their bytes do.
 var encoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
 // New returns the prefix and 120 random bits. The result is safe in a URL path and as one token of a NATS subject.
@@ -29,7 +33,7 @@ func New(prefix string) string {
 	return prefix + encoding.EncodeToString(random[:])
 }
 
-// NewAt is New for an id that sorts by a time: it has that time's milliseconds, and 72 random bits.
+// NewAt is like New, but the ids sort by time: 48 bits hold the Unix time in milliseconds, and 72 are random.
 func NewAt(prefix string, at time.Time) string {
 	var id [15]byte
 	binary.BigEndian.PutUint64(id[:], uint64(at.UnixMilli())<<16)
@@ -45,16 +49,18 @@ func TimeOf(id string) time.Time {
 	return time.UnixMilli(int64(binary.BigEndian.Uint64(millis[:]))).UTC()
 }
 
-// NewSecret returns a key's secret.
+// NewSecret returns a new secret for a key: api.SecretPrefix and 240 random bits.
 func NewSecret() string { return New(New(api.SecretPrefix)) }
 
-// HashSecret gives the form in which a secret is stored. Secrets are random, so the hash need not be slow.
+// HashSecret returns the form in which a secret is stored. Secrets are long and random, so a slow password hash is not
+// needed.
 func HashSecret(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
 
-// Fault says what is wrong with an identifier, without repeating it, or "" if nothing is. The empty one passes.
+// Fault returns the reason why an identifier is invalid, or "" if it is valid. The reason does not quote the
+// identifier, which may be a secret. The empty identifier is valid.
 func Fault(id string) string {
 	switch {
 	case len(id) > MaxLength:
@@ -70,20 +76,20 @@ func Fault(id string) string {
 
 var tenantID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
 
-// IsTenant reports whether a tenant could have this id.
+// IsTenant reports whether id has the form of a tenant's id: lower-case words joined by hyphens.
 func IsTenant(id string) bool { return tenantID.MatchString(id) }
 
-// Check returns an *api.Problem, which names the field, if one of its values has a Fault.
+// Check returns an *api.Problem that names the field if any of the values is not a valid identifier.
 func Check(field string, values ...string) error {
 	for _, value := range values {
-		if fault := Fault(value); fault != "" {
-			return api.CodeInvalid.Problemf("%s %s", field, fault)
+		if reason := Fault(value); reason != "" {
+			return api.CodeInvalid.Problemf("%s %s", field, reason)
 		}
 	}
 	return nil
 }
 
-// Require is Check for an id that cannot be left out.
+// Require is like Check, but also refuses an empty value.
 func Require(field, value string) error {
 	if value == "" {
 		return api.CodeInvalid.Problemf("%s is required", field)
@@ -91,7 +97,7 @@ func Require(field, value string) error {
 	return Check(field, value)
 }
 
-// RequireInPath is Require for an id that becomes part of a URL's path.
+// RequireInPath is like Require, but also refuses the values that cannot be a segment of a URL's path.
 func RequireInPath(field, value string) error {
 	if value == "." || value == ".." || value == "/" {
 		return api.CodeInvalid.Problemf("%s cannot be . or .. or /, which no URL can address", field)
@@ -99,7 +105,8 @@ func RequireInPath(field, value string) error {
 	return Require(field, value)
 }
 
-// Derive returns the prefix and 120 bits that follow from the parts, for an id that a rule must come to again.
+// Derive returns the prefix and 120 bits of a hash of the parts. It is for ids that must come out the same on a retry
+// or a replay.
 func Derive(prefix string, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return prefix + encoding.EncodeToString(sum[:15])

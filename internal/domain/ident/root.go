@@ -2,18 +2,18 @@ package ident
 
 import "github.com/remit-gateway/remit/api"
 
-// rootCheckLength is how many characters at the end of a root key's secret follow from the others.
-const rootCheckLength = 8
+// rootChecksumLength is the number of characters at the end of a root key's secret that are its checksum.
+const rootChecksumLength = 8
 
-// NewRootSecret is NewSecret with a checksum at its end, by which a new root key is told from a damaged one.
+// NewRootSecret returns a secret that ends in a checksum, so that a new root key can be told from a damaged one.
 func NewRootSecret() string {
 	secret := NewSecret()
-	return withChecksum(secret[:len(secret)-rootCheckLength])
+	return withChecksum(secret[:len(secret)-rootChecksumLength])
 }
 
-// IsRootSecret reports whether a secret is as NewRootSecret made it.
+// IsRootSecret reports whether a secret ends in a valid checksum. It does not say that the secret is any key's.
 func IsRootSecret(secret string) bool {
-	return len(secret) > len(api.SecretPrefix)+rootCheckLength && secret == withChecksum(secret[:len(secret)-rootCheckLength])
+	return len(secret) > len(api.SecretPrefix)+rootChecksumLength && secret == withChecksum(secret[:len(secret)-rootChecksumLength])
 }
 
-func withChecksum(body string) string { return body + Derive("", body)[:rootCheckLength] }
+func withChecksum(body string) string { return body + Derive("", body)[:rootChecksumLength] }

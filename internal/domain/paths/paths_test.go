@@ -17,7 +17,8 @@ func TestInsideAndReaches(t *testing.T) {
 	}{
 		{"/a/b/data", false, apart, []string{"/a/c", "/data", "/a/b/data2", "src/data", "../src", "~/src", "*/x", "proc/x.go", "/dev/null"}},
 		{"/a/b/data/", false, parent, []string{"", ".", "..", "/", "/a", "/a/b/", "b", "a/b", "~", "src/.."}},
-		{"/a/b/data", false, inside, []string{"data", " data/x", "/A/b/Data", "//a/./b/data/x", "/link/../b/data", "data/keys/../x", "~/b/data", "~ann/x",
+		{"/a/b/data", false, inside, []string{"data", " data/x", "/A/b/Data", "//a/./b/data/x", "/link/../b/data", "data/keys/../x",
+			"~/b/data", "~ann/x",
 			"/proc/self/cwd/x", "../proc/1/root", "proc", "/dev/fd/../root", "x\x00", strings.Repeat("x", MaxBytes+1)}},
 		{"/a/b/data", true, apart, []string{"*.go", "src/*", "src/**/x", "/a/c*/data", ".git*"}},
 		{"/a/b/data", true, inside, []string{"*/x", "d?t[a-c]/x", "/*/*/*", "/a/**/x", "**/x", "src/.?/x", "src/.*/x", "/pr*/1"}},
@@ -28,7 +29,8 @@ func TestInsideAndReaches(t *testing.T) {
 	} {
 		for _, text := range test.paths {
 			p := Path{Text: text, Glob: test.glob}
-			if in, reaches := p.Inside(test.folder), p.Reaches(test.folder); in != (test.want == inside) || reaches != (test.want != apart) {
+			in, reaches := p.Inside(test.folder), p.Reaches(test.folder)
+			if in != (test.want == inside) || reaches != (test.want != apart) {
 				t.Errorf("%.40q and %s: inside is %v and reaches is %v; want %s", text, test.folder, in, reaches, test.want)
 			}
 		}
@@ -37,7 +39,8 @@ func TestInsideAndReaches(t *testing.T) {
 
 func TestNoWorkingDirectoryHidesAMatch(t *testing.T) {
 	const folder = "/a/b/data"
-	random, names := rand.New(rand.NewPCG(1, 2)), []string{"a", "b", "data", "x", "..", ".", ""}
+	random := rand.New(rand.NewPCG(1, 2))
+	names := []string{"a", "b", "data", "x", "..", ".", ""}
 	for range 20_000 {
 		parts := make([]string, 1+random.IntN(6))
 		for i := range parts {

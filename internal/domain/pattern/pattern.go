@@ -1,7 +1,8 @@
-// Package pattern matches the regular expressions of JSON Schema, which are ECMA-262's.
+// Package pattern is the regular expression engine with which package policy validates a tool's input_schema. JSON
+// Schema's patterns have the syntax of ECMA-262, which Go's regexp covers only in part.
 //
 // A pattern that Go's regexp can compile runs there, in linear time. Any other, such as one with a lookahead or a
-// backreference, runs on a backtracking engine, within limits.
+// backreference, runs on a backtracking engine, with limits on time and memory.
 package pattern
 
 import (
@@ -16,17 +17,19 @@ import (
 )
 
 const (
-	// MaxBacktrackingTime bounds the time that backtracking takes in one Run. The engine cannot count its steps.
+	// MaxBacktrackingTime limits the total time of backtracking in one Run. The limit is on time because the engine
+	// cannot count its steps.
 	MaxBacktrackingTime = 100 * time.Millisecond
-	// MaxBacktrackingStack bounds the memory of one match, in machine words.
+	// MaxBacktrackingStack limits the memory of one match, in machine words.
 	MaxBacktrackingStack = 1 << 20
-	// MaxBacktrackingLength bounds the bytes of a pattern that needs backtracking.
+	// MaxBacktrackingLength limits the length of a pattern that needs backtracking, in bytes.
 	MaxBacktrackingLength = 16 << 10
 )
 
-// ErrTooCostly means that a match was given up, so that it is not known whether the text matches.
+// ErrTooCostly means that a match reached a limit, so it is not known whether the text matches.
 var ErrTooCostly = errors.New("matching takes too much work")
 
+// The engine checks its timeouts against a coarse clock of its own, which must tick much faster than the limit.
 func init() { regexp2.SetTimeoutCheckPeriod(MaxBacktrackingTime / 10) }
 
 // Pattern is a compiled pattern. It may be matched only inside a Run of its Set.
@@ -35,11 +38,13 @@ type Pattern interface {
 	MatchString(text string) bool
 }
 
-// Set is the patterns of one schema, which share their limits. The zero value is ready, and is safe for concurrent use.
+// Set holds the patterns of one schema, which share one time limit. The zero value is ready to use, and is safe for
+// concurrent use.
 type Set struct {
+	// backtracks says that at least one pattern needs the backtracking engine.
 	backtracks atomic.Bool
 
-	// mu is held for a whole Run, if any pattern backtracks.
+	// mu guards spent and gaveUp. It is held for a whole Run, but only if some pattern backtracks.
 	mu     sync.Mutex
 	spent  time.Duration
 	gaveUp bool
@@ -56,7 +61,8 @@ func (s *Set) Compile(source string) (Pattern, error) {
 	stack := regexp2.OptionMaxBacktrackingStackSize(MaxBacktrackingStack)
 	engine, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode, stack)
 	if err != nil {
-		// Servers also publish \_ and Python's (?P<name>). ECMAScript without Unicode would take \p{L} for plain letters.
+		// MCP servers also publish patterns with \_ and Python's (?P<name>), which the RE2 mode accepts. ECMAScript
+		// without Unicode is no alternative, because it would read \p{L} as literal characters.
 		engine, err = regexp2.Compile(source, regexp2.RE2, stack)
 	}
 	if err != nil {
@@ -66,7 +72,8 @@ func (s *Set) Compile(source string) (Pattern, error) {
 	return &backtracking{s, engine}, nil
 }
 
-// Run calls work, which matches the set's patterns. After ErrTooCostly, whatever work has found must not be used.
+// Run calls work, which may match the set's patterns. If a match reaches a limit, it and all later backtracking matches
+// report false and Run returns ErrTooCostly. The caller must then discard the result of work.
 func (s *Set) Run(work func()) error {
 	if !s.backtracks.Load() {
 		work()
@@ -74,7 +81,8 @@ func (s *Set) Run(work func()) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.spent, s.gaveUp = 0, false
+	s.spent = 0
+	s.gaveUp = false
 	work()
 	if s.gaveUp {
 		return ErrTooCostly
@@ -82,6 +90,7 @@ func (s *Set) Run(work func()) error {
 	return nil
 }
 
+// backtracking is a Pattern that charges the time of each match to its Set.
 type backtracking struct {
 	set    *Set
 	engine *regexp2.Regexp

@@ -12,19 +12,21 @@ import (
 )
 
 const (
-	// DefaultApprovalPolicy is the name of the approval policy that others take their missing fields from.
+	// DefaultApprovalPolicy names the approval policy that applies where no other is named. The others inherit from it.
 	DefaultApprovalPolicy = "default"
-	// NoApprovalPolicy is what a high-risk tool names to be called without approval.
+	// NoApprovalPolicy is the approval_policy of a tool that runs without approval, whatever its risk tier.
 	NoApprovalPolicy = "none"
-	// Requester stands, among approvers, for the person whom the agent acts for.
+	// Requester is the entry in a list of approvers that stands for the user whom the agent acts for.
 	Requester = "requester"
 	// DefaultApprovalExpiry is the expires_after of an approval policy that has none.
 	DefaultApprovalExpiry = 30 * time.Minute
 )
 
-// Placeholder matches an argument's path in a tool's summary.
+// Placeholder matches {path} in a tool's summary. Its group is the argument's path, with dots between the keys.
 var Placeholder = regexp.MustCompile(`\{([\w.-]+)\}`)
 
+// inherit fills in the fields that are left out from another approval policy, which may be nil. When and AfterCalls are
+// inherited only as a pair, because together they decide which calls need approval.
 func (a *ApprovalPolicy) inherit(from *ApprovalPolicy) {
 	if from == nil {
 		return
@@ -41,7 +43,8 @@ func (a *ApprovalPolicy) inherit(from *ApprovalPolicy) {
 	}
 }
 
-// ApprovalPolicyName is the approval policy that the tool names, or that its risk tier implies.
+// ApprovalPolicyName returns the name of the tool's approval policy: the one that it states, or else the default for
+// its risk tier.
 func (t *Tool) ApprovalPolicyName() string {
 	if t.RiskTier.High() {
 		return cmp.Or(t.ApprovalPolicy, DefaultApprovalPolicy)
@@ -49,8 +52,9 @@ func (t *Tool) ApprovalPolicyName() string {
 	return cmp.Or(t.ApprovalPolicy, NoApprovalPolicy)
 }
 
-// ApprovalFor returns the approval policy whose people are asked about a tool or, for nil, about a budget or a purchase.
-// It is nil if there is none.
+// ApprovalFor returns the approval policy that says who is asked about a call of the tool. That is the default policy
+// if the tool has none, or if tool is nil, as for a purchase or the extension of a limit. It returns nil if there is no
+// such policy.
 func (p *Policy) ApprovalFor(tool *ToolRules) *ApprovalPolicy {
 	if tool != nil && tool.Approval != nil {
 		return p.Approvals[tool.Approval.Name]
@@ -58,34 +62,48 @@ func (p *Policy) ApprovalFor(tool *ToolRules) *ApprovalPolicy {
 	return p.Approvals[DefaultApprovalPolicy]
 }
 
-// Expiry is how long approvers have to answer, and how long the agent then has to use their grant.
+// Expiry returns how long approvers have to answer, which is also how long the agent then has to use the approval.
 func (a *ApprovalPolicy) Expiry() time.Duration {
 	return cmp.Or(time.Duration(a.ExpiresAfter), DefaultApprovalExpiry)
 }
 
-// Needed is how many people must approve.
-func (a *ApprovalPolicy) Needed() int { return int(max(*cmp.Or(a.Quorum, new(int64)), 1)) }
+// Needed returns how many people must approve: the quorum, and at least one.
+func (a *ApprovalPolicy) Needed() int {
+	if a.Quorum == nil {
+		return 1
+	}
+	return int(max(*a.Quorum, 1))
+}
 
-// Lists reports whether a user has a say on a call that is made for a requester.
+// Lists reports whether the approval policy names user as an approver of a call that is made for requester. A user who
+// happens to be called "requester" does not match the entry Requester.
 func (a *ApprovalPolicy) Lists(user, requester string) bool {
-	return user != "" && ((user != Requester && slices.Contains(a.Approvers, user)) || (user == requester && a.AsksRequester()))
+	if user == "" {
+		return false
+	}
+	byName := user != Requester && slices.Contains(a.Approvers, user)
+	asRequester := user == requester && a.AsksRequester()
+	return byName || asRequester
 }
 
 // AsksRequester reports whether the person whom the agent acts for may confirm its call.
 func (a *ApprovalPolicy) AsksRequester() bool { return slices.Contains(a.Approvers, Requester) }
 
-// SlackUser returns the approver with a Slack id, or "".
+// SlackUser returns the user name of the approver with a Slack member ID, or "" if there is none.
 func (p *Policy) SlackUser(slackID string) string {
-	if at := slices.IndexFunc(p.Document.Approvers, func(a Approver) bool { return a.SlackUserID == slackID }); at >= 0 && slackID != "" {
-		return p.Document.Approvers[at].User
+	for _, approver := range p.Document.Approvers {
+		if slackID != "" && approver.SlackUserID == slackID {
+			return approver.User
+		}
 	}
 	return ""
 }
 
-// Hash changes with any of the approval policy's fields. That of nil is no other's.
+// Hash returns a digest that changes when any field of the approval policy does. A nil policy has a digest of its own.
 func (a *ApprovalPolicy) Hash() string { return hashOf(a) }
 
-// EntryHash changes with any field of the tool's entry. A purchase has no tool, and so no hash.
+// EntryHash returns a digest that changes when any field of the tool's entry does. It returns "" for nil, which is the
+// tool of a purchase.
 func (t *ToolRules) EntryHash() string {
 	if t == nil {
 		return ""

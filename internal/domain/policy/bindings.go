@@ -9,10 +9,12 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// everyTenant stands in a binding's variable in place of a tenant. No tenant's id can be this.
+// everyTenant takes the place of the tenant in a variable's name when a binding covers all tenants. It is not a valid
+// tenant id.
 const everyTenant = "*"
 
-// Bindings says where credentials and payments may go. It is sorted, and has no entry twice.
+// Bindings lists where credentials may be sent and where payees are paid. Only the root key can add a binding, so
+// whoever else may apply a policy cannot redirect a secret or a payment. The list is sorted and has no duplicates.
 type Bindings []api.Binding
 
 func compareBindings(a, b api.Binding) int {
@@ -25,7 +27,8 @@ func (all Bindings) Has(binding api.Binding) bool {
 	return found
 }
 
-// Permits reports whether a binding is listed, or is for one tenant's variable and listed for that of every tenant.
+// Permits reports whether a binding is listed. A binding of one tenant's variable is also permitted if the same use is
+// listed for every tenant's. That does not apply to payees, whose ids may contain "__" too.
 func (all Bindings) Permits(binding api.Binding) bool {
 	if all.Has(binding) {
 		return true
@@ -35,13 +38,13 @@ func (all Bindings) Permits(binding api.Binding) bool {
 	return isPerTenant && binding.Use != api.UsePaidAt && all.Has(binding)
 }
 
-// Except returns the bindings that a test does not accept.
+// Except returns a copy of the list without the bindings for which accepts returns true.
 func (all Bindings) Except(accepts func(api.Binding) bool) Bindings {
 	return slices.DeleteFunc(slices.Clone(all), accepts)
 }
 
-// Bindings lists every use that the policy makes of a credential or an account. A credential is named by its variable,
-// because several names lead to one variable.
+// Bindings lists every use that the policy makes of a credential or a payee's account. A binding names a credential by
+// its environment variable, because several spellings, such as open-ai and OPEN_AI, lead to the same variable.
 func (d *Document) Bindings() Bindings {
 	var all Bindings
 	for _, model := range d.Models {
@@ -85,8 +88,9 @@ func (all *Bindings) addServer(server *MCPServer) {
 	}
 }
 
-// variablesOf lists the variables that an entry can read. An entry for some tenants binds only theirs,
-// so that allowing it one more cannot send that tenant's secret to another's server.
+// variablesOf lists the environment variables that an entry of the policy can read. An entry with allowed_tenants binds
+// only those tenants' variables. Adding a tenant to the list thus needs a new binding, and cannot send that tenant's
+// secret to another tenant's server.
 func variablesOf(credential string, perTenant bool, tenants AllowList) (variables []string) {
 	switch {
 	case credential == "":
@@ -104,7 +108,8 @@ func variablesOf(credential string, perTenant bool, tenants AllowList) (variable
 
 var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
 
-// origin is an address's scheme, host and port, or "" for no address.
+// origin returns a URL's scheme, host and port, without the scheme's default port. Text that has no host, such as "",
+// is returned unchanged.
 func origin(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" {
@@ -113,7 +118,7 @@ func origin(address string) string {
 	return parsed.Scheme + "://" + strings.Map(lowerASCII, strings.TrimSuffix(parsed.Host, defaultPorts[parsed.Scheme]))
 }
 
-// lowerASCII leaves other letters alone: Unicode lowers İ to i, although a host with the one is not the host with the other.
+// lowerASCII lowers only the letters A to Z. Unicode would also lower İ to i, and so make two different hosts equal.
 func lowerASCII(letter rune) rune {
 	if 'A' <= letter && letter <= 'Z' {
 		return letter - 'A' + 'a'

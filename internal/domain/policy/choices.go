@@ -1,21 +1,22 @@
 package policy
 
-import "slices"
-
-// Choice is a string type that has a fixed set of values.
+// Choice is a string type with a fixed set of values. The policy file's reader accepts only those, and the JSON Schema
+// lists them. A value has a constant below only if code refers to it.
 type Choice interface{ Choices() []string }
 
 // RiskTier is how much harm a tool can do.
 type RiskTier string
 
-// The risk tiers that rules single out.
+// The two risk tiers that need no approval by default.
 const (
 	ReadOnly        RiskTier = "read_only"
 	ReversibleWrite RiskTier = "reversible_write"
 )
 
 func (RiskTier) Choices() []string {
-	return []string{"read_only", "reversible_write", "irreversible_write", "external_communication", "data_export", "financial", "privileged"}
+	return []string{
+		"read_only", "reversible_write", "irreversible_write", "external_communication", "data_export", "financial", "privileged",
+	}
 }
 
 // High reports whether the tier is irreversible_write or above, and so needs approval unless a tool says otherwise.
@@ -24,7 +25,7 @@ func (t RiskTier) High() bool { return t != ReadOnly && t != ReversibleWrite }
 // ExecutionType is where a tool runs.
 type ExecutionType string
 
-// The execution types that rules single out.
+// The execution types that code refers to.
 const (
 	Hosted        ExecutionType = "hosted"
 	MCP           ExecutionType = "mcp"
@@ -44,7 +45,8 @@ func (DataClassification) Choices() []string {
 	return []string{"public", "internal", "customer_metadata", "customer_content", "secrets", "payment_data", "credentials", "regulated"}
 }
 
-// Restricted reports whether only admin:payloads may read what is kept of such data, whatever the logging mode.
+// Restricted reports whether stored payloads of this class can be read only with admin:payloads, whatever the logging
+// mode.
 func (c DataClassification) Restricted() bool {
 	return c == "secrets" || c == "credentials" || c == "payment_data"
 }
@@ -52,11 +54,12 @@ func (c DataClassification) Restricted() bool {
 // Logging is what is kept of a call's arguments once it has closed. The default is hashed.
 type Logging string
 
-// The logging modes that rules single out.
+// The logging modes that code refers to.
 const (
 	LogForbidden Logging = "forbidden"
 	LogRedacted  Logging = "redacted"
 	LogSampled   Logging = "sampled"
+	LogEncrypted Logging = "encrypted"
 	LogRetained  Logging = "retained"
 )
 
@@ -64,10 +67,12 @@ func (Logging) Choices() []string {
 	return []string{"forbidden", "hashed", "redacted", "sampled", "encrypted", "retained"}
 }
 
-// KeepsArguments reports whether the mode asks for more than the digest.
-func (l Logging) KeepsArguments() bool { return slices.Contains(l.Choices()[2:], string(l)) }
+// KeepsArguments reports whether the mode keeps some or all of the arguments, and not only their digest.
+func (l Logging) KeepsArguments() bool {
+	return l == LogRedacted || l == LogSampled || l == LogEncrypted || l == LogRetained
+}
 
-// Dimension is something that calls are counted per.
+// Dimension is an attribute of a call by which a limit keeps separate counts. It is an entry of the limit's per.
 type Dimension string
 
 // The dimensions.
@@ -88,7 +93,7 @@ func (Dimension) Choices() []string {
 	return []string{"tenant", "workspace", "team", "customer", "key", "user", "agent", "run", "tool", "model"}
 }
 
-// OnLimit is what happens to a call that would pass a limit. The default is deny.
+// OnLimit is what happens to a call that would exceed a limit. The default is deny.
 type OnLimit string
 
 // The on_limit modes.
@@ -119,7 +124,7 @@ func (ModelAPI) Choices() []string { return []string{"openai", "anthropic"} }
 // MCPAuth is how Remit signs in to an MCP server. The default is none.
 type MCPAuth string
 
-// The ways that send a credential.
+// The kinds of MCPAuth that use a credential.
 const (
 	AuthBearer MCPAuth = "bearer"
 	AuthOAuth  MCPAuth = "oauth_client_credentials"
@@ -127,14 +132,16 @@ const (
 
 func (MCPAuth) Choices() []string { return []string{"none", "bearer", "oauth_client_credentials"} }
 
-// MCPCapability is something that an MCP server can ask of a client.
+// MCPCapability is a kind of request that an MCP server can send to a client.
 type MCPCapability string
 
 func (MCPCapability) Choices() []string { return []string{"elicitation", "sampling", "roots"} }
 
-// WebhookEvent is something that a webhook can be told of.
+// WebhookEvent is a type of event that can be sent to a webhook.
 type WebhookEvent string
 
 func (WebhookEvent) Choices() []string {
-	return []string{"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised", "cost.disputed", "cost.corrected"}
+	return []string{
+		"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised", "cost.disputed", "cost.corrected",
+	}
 }

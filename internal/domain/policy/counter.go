@@ -11,20 +11,23 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
-// Counter is a limit, whether the file lists it under limits or a tool or an approval policy implies it.
+// Counter is a limit as the ledger counts it. It comes from an entry under limits, from a tool's max_calls_per_run or
+// max_cost_per_run_usd, or from an approval policy's after_calls.
 type Counter struct {
 	*Limit
-	// ID is the name, per and window. What was counted carries over to any later policy with the same ID.
+	// ID joins the name, the window, the time zone and the dimensions. A count carries over to a later policy that has
+	// a counter with the same ID, and otherwise starts at zero.
 	ID string
-	// Approval names the approval policy whose after_calls this counts, if it does.
+	// Approval is the name of the approval policy if this counts its after_calls, and otherwise "".
 	Approval string
-	// Zone is nil if the time zone is unknown.
+	// Zone is the time zone of a calendar window. It is nil if the zone's name is unknown.
 	Zone *time.Location
-	// Dimensions is Per in a fixed order, without the tenant, which every counter is per.
+	// Dimensions is Per, sorted and without duplicates. It omits the tenant, because every count is inside one tenant.
 	Dimensions []Dimension
 }
 
-func (p *Policy) counter(limit *Limit) *Counter {
+// addCounter makes the counter of a limit, and adds it to Counters.
+func (p *Policy) addCounter(limit *Limit) *Counter {
 	counter := &Counter{Limit: limit, Dimensions: slices.Compact(slices.Sorted(slices.Values(limit.Per)))}
 	counter.Dimensions = slices.DeleteFunc(counter.Dimensions, func(per Dimension) bool { return per == PerTenant })
 	counter.Zone, _ = time.LoadLocation(limit.TimeZone)
@@ -37,9 +40,10 @@ func (p *Policy) counter(limit *Limit) *Counter {
 	return counter
 }
 
-// CounterWithID returns a counter that has only its ID and Dimensions, from the parts of an ID. It finds a count under any policy.
+// CounterWithID rebuilds a counter from the parts of its ID. Only ID and Dimensions are set, which is enough to find
+// its count even if the current policy no longer has the limit.
 func CounterWithID(parts []string) *Counter {
-	const beforeDimensions = 3
+	const beforeDimensions = 3 // the name, the window and the time zone
 	counter := &Counter{ID: strings.Join(parts, "\x00")}
 	for _, per := range parts[min(len(parts), beforeDimensions):] {
 		counter.Dimensions = append(counter.Dimensions, Dimension(per))
@@ -47,16 +51,18 @@ func CounterWithID(parts []string) *Counter {
 	return counter
 }
 
-// toolCounters returns the counters that a tool's own fields imply. No limit's name may have their colon.
+// toolCounters adds and returns the counters that a tool's own fields and its approval policy imply. Their names have a
+// colon, which the name of a limit may not have, so they cannot collide with one.
 func (p *Policy) toolCounters(tool *ToolRules) (counters []*Counter) {
-	perRun, only := Span{Per: []Dimension{PerRun}}, []string{tool.ToolID}
+	perRun := Span{Per: []Dimension{PerRun}}
+	only := []string{tool.ToolID}
 	if tool.MaxCallsPerRun != nil {
-		counters = append(counters, p.counter(&Limit{
+		counters = append(counters, p.addCounter(&Limit{
 			Name: tool.ToolID + ":max_calls_per_run", Tools: only, Span: perRun, MaxCalls: tool.MaxCallsPerRun,
 		}))
 	}
 	if tool.MaxCostPerRunUSD != nil {
-		counters = append(counters, p.counter(&Limit{
+		counters = append(counters, p.addCounter(&Limit{
 			Name: tool.ToolID + ":max_cost_per_run_usd", Tools: only, Span: perRun, MaxCostUSD: tool.MaxCostPerRunUSD,
 		}))
 	}
@@ -64,15 +70,15 @@ func (p *Policy) toolCounters(tool *ToolRules) (counters []*Counter) {
 		name := approval.Name + ":after_calls"
 		if p.Counters[name] == nil {
 			limit := &Limit{Name: name, Span: approval.AfterCalls.Span, MaxCalls: &approval.AfterCalls.Count}
-			p.counter(limit).Approval = approval.Name
+			p.addCounter(limit).Approval = approval.Name
 		}
 		counters = append(counters, p.Counters[name])
 	}
 	return counters
 }
 
-// CountersOf returns the counters that a call counts in: the file's limits in order, and then its tool's own.
-// A purchase counts in none, since its task is its limit.
+// CountersOf returns the counters that apply to a call: the file's limits in their order, and then the tool's own. None
+// applies to a purchase, which is limited by its task's budget instead.
 func (p *Policy) CountersOf(call *events.Call) []*Counter {
 	if call.TaskID != "" {
 		return nil
@@ -89,7 +95,8 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 	return counters
 }
 
-// Ceilings returns the most that each argument of a call may be once a limit reduces it, or nil if none would.
+// Ceilings returns, by argument name, the value to which limits with on_limit: reduce would lower a call's arguments.
+// Where several limits name an argument, the lowest value wins. It returns nil if no such limit applies.
 func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
 	for _, counter := range p.limits {
 		if len(counter.Reduce) == 0 || !counter.counts(call) {
@@ -107,7 +114,7 @@ func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
 	return ceilings
 }
 
-// CountsTool reports whether the limit counts calls of a tool or, for "", model calls.
+// CountsTool reports whether the limit counts calls of a tool. The id "" asks about model calls.
 func (l *Limit) CountsTool(toolID string) bool {
 	return len(l.Tools) == 0 || (toolID != "" && NamesTool(l.Tools, toolID))
 }
@@ -116,16 +123,18 @@ func (l *Limit) counts(call *events.Call) bool {
 	return l.Match.covers(call) && l.CountsTool(call.Tool) && !slices.Contains(l.ExceptRoles, call.Role)
 }
 
-// covers also goes by asserted names, since a further limit can only count against a call.
+// covers reports whether a call has every value that the match sets. Names that the call only asserts count here,
+// because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
 		IsUnsetOr(m.Role, call.Role) && IsUnsetOr(m.Agent, call.Agent) && IsUnsetOr(m.Model, call.Model)
 }
 
-// IsUnsetOr reports whether a filter that may be left out lets a value pass.
+// IsUnsetOr reports whether an optional filter is empty or equal to the value.
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
 
-// Of returns a call's value in the dimension. Calls that have none, or only an asserted one, share the empty one.
+// Of returns a call's value in the dimension. It returns "" for a value that is missing or only asserted, so all such
+// calls share one count, and an agent cannot get a fresh count by inventing a name.
 func (d Dimension) Of(call *events.Call) string {
 	switch d {
 	case PerWorkspace:
@@ -154,39 +163,48 @@ func (d Dimension) Of(call *events.Call) string {
 	}
 }
 
-// Max is the limit itself, in each unit that it counts.
+// Max returns the limit's maximum in each unit that it counts.
 func (l *Limit) Max() Amounts {
 	return Amounts{CostUSD: l.MaxCostUSD, Calls: l.MaxCalls, LoopDepth: l.MaxLoopDepth}
 }
 
-// Warning is the amounts at which the limit warns. The share is rounded to millionths, so that no money passes through a float.
+// Warning returns the amounts at which the limit warns. WarnAt is first rounded to millionths, so that no money passes
+// through a float.
 func (l *Limit) Warning() Amounts {
-	share := int64(math.Round(l.WarnAt * 1_000_000))
-	return Amounts{CostUSD: part(l.MaxCostUSD, share), Calls: part(l.MaxCalls, share), LoopDepth: part(l.MaxLoopDepth, share)}
+	millionths := int64(math.Round(l.WarnAt * 1_000_000))
+	return Amounts{
+		CostUSD:   fractionOf(l.MaxCostUSD, millionths),
+		Calls:     fractionOf(l.MaxCalls, millionths),
+		LoopDepth: fractionOf(l.MaxLoopDepth, millionths),
+	}
 }
 
-func part[T ~int64](whole *T, millionths int64) *T {
-	if whole == nil {
+func fractionOf[T ~int64](total *T, millionths int64) *T {
+	if total == nil {
 		return nil
 	}
-	return new(T(money.USD(*whole).PerMillion(millionths)))
+	return new(T(money.USD(*total).PerMillion(millionths)))
 }
 
-// Above reports whether the amounts are greater than others in a unit that both have.
+// Above reports whether a is greater than other in any unit that both have.
 func (a Amounts) Above(other Amounts) bool {
 	return above(a.CostUSD, other.CostUSD) || above(a.Calls, other.Calls) || above(a.LoopDepth, other.LoopDepth)
 }
 
 func above[T ~int64](a, b *T) bool { return a != nil && b != nil && *a > *b }
 
-// Plus adds others to the amounts, in the units that these have.
+// Plus returns the sum of a and other, in the units that a has.
 func (a Amounts) Plus(other Amounts) Amounts {
-	return Amounts{CostUSD: plus(a.CostUSD, other.CostUSD), Calls: plus(a.Calls, other.Calls), LoopDepth: plus(a.LoopDepth, other.LoopDepth)}
+	return Amounts{
+		CostUSD:   plus(a.CostUSD, other.CostUSD),
+		Calls:     plus(a.Calls, other.Calls),
+		LoopDepth: plus(a.LoopDepth, other.LoopDepth),
+	}
 }
 
 func plus[T ~int64](a, b *T) *T {
 	if a == nil || b == nil {
 		return a
 	}
-	return new(T(money.USD(*a).Add(money.USD(*b)))) // it stops at the largest amount
+	return new(T(money.USD(*a).Add(money.USD(*b)))) // Add saturates instead of overflowing
 }

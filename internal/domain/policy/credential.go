@@ -2,17 +2,20 @@ package policy
 
 import "strings"
 
-// SecretVariableFor is the environment variable that holds the model's credential for a tenant, or "" if it needs none.
+// SecretVariableFor returns the environment variable that holds the model's credential for a tenant, or "" if it has
+// none.
 func (m *Model) SecretVariableFor(tenant string) string {
 	return secretVariableFor(m.Credential, m.CredentialPerTenant, tenant)
 }
 
-// SecretVariableFor is as for a Model.
+// SecretVariableFor returns the environment variable that holds the tool's credential for a tenant, or "" if it has
+// none.
 func (t *Tool) SecretVariableFor(tenant string) string {
 	return secretVariableFor(t.Credential, t.CredentialPerTenant, tenant)
 }
 
-// SecretVariableFor is as for a Model.
+// SecretVariableFor returns the environment variable that holds the server's credential for a tenant, or "" if it has
+// none.
 func (s *MCPServer) SecretVariableFor(tenant string) string {
 	return secretVariableFor(s.Credential, s.CredentialPerTenant, tenant)
 }
@@ -28,7 +31,8 @@ func secretVariableFor(credential string, perTenant bool, tenant string) string 
 	}
 }
 
-// SecretVariable is the environment variable that holds a credential: for one tenant or, given "", for all.
+// SecretVariable returns the environment variable that holds a credential for a tenant, such as REMIT_SECRET_CRM__ACME.
+// With the tenant "" it returns the variable that all tenants share, such as REMIT_SECRET_CRM.
 func SecretVariable(credential, tenant string) string {
 	if tenant != "" {
 		credential += "__" + tenant

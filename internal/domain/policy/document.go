@@ -1,4 +1,3 @@
-// Package policy is the policy file as data, and the same policy arranged for judging calls.
 package policy
 
 import (
@@ -7,221 +6,330 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Document is a policy file. Its JSON is what the log stores. A field without omitempty or omitzero is required.
+// The comments on Document and on the types in it become the descriptions in schemas/policy.json, which users read in
+// their editors, so they use the file's names for things. Run go generate ./schemas after changing one.
+//
+// The JSON tags define both the file's format and the form that the log stores. A field is required unless its tag has
+// omitempty or omitzero.
+
+// Document is a policy file: everything that agents may do and spend. Whatever it does not list is denied.
 type Document struct {
-	// Version is the version of the file's format: 1.
-	Version           int64             `json:"version"`
-	Tenants           []Tenant          `json:"tenants,omitempty"`
-	Roles             []Role            `json:"roles,omitempty"`
-	Models            []Model           `json:"models,omitempty"`
-	MCPServers        []MCPServer       `json:"mcp_servers,omitempty"`
-	Tools             []Tool            `json:"tools,omitempty"`
+	// The version of the file format. It must be 1.
+	Version int64 `json:"version"`
+	// The customers or parts of your company whose keys, runs and budgets are kept apart.
+	Tenants []Tenant `json:"tenants,omitempty"`
+	// Named sets of scopes and conditions, which keys are given.
+	Roles []Role `json:"roles,omitempty"`
+	// The models that agents may call, with their prices.
+	Models []Model `json:"models,omitempty"`
+	// The MCP servers that entries under tools may name.
+	MCPServers []MCPServer `json:"mcp_servers,omitempty"`
+	// The tools that agents may call. A call of any other tool is denied.
+	Tools []Tool `json:"tools,omitempty"`
+	// Named periods for which the payloads of a tool's calls are kept.
 	RetentionPolicies []RetentionPolicy `json:"retention_policies,omitempty"`
-	Approvers         []Approver        `json:"approvers,omitempty"`
-	ApprovalPolicies  []ApprovalPolicy  `json:"approval_policies,omitempty"`
-	Limits            []Limit           `json:"limits,omitempty"`
-	Merchants         []Merchant        `json:"merchants,omitempty"`
-	Spending          *Spending         `json:"spending,omitzero"`
-	Rails             *Rails            `json:"rails,omitzero"`
-	Webhooks          []Webhook         `json:"webhooks,omitempty"`
+	// The people whom approval policies may name.
+	Approvers []Approver `json:"approvers,omitempty"`
+	// Who must approve a call, and when.
+	ApprovalPolicies []ApprovalPolicy `json:"approval_policies,omitempty"`
+	// Caps on cost, calls and loop depth. A call must fit in every limit that applies to it.
+	Limits []Limit `json:"limits,omitempty"`
+	// The merchants that agents may pay.
+	Merchants []Merchant `json:"merchants,omitempty"`
+	// The currencies that agents may spend, and the rules for spend tokens.
+	Spending *Spending `json:"spending,omitzero"`
+	// How merchants are paid.
+	Rails *Rails `json:"rails,omitzero"`
+	// The URLs to which Remit sends events.
+	Webhooks []Webhook `json:"webhooks,omitempty"`
 }
 
-// AllowList restricts a call to the values that it lists. Left out, it does not restrict; empty, it allows nothing.
+// AllowList lists the values that are allowed. If it is left out, every value is allowed; if it is empty, none is.
 type AllowList []string
 
-// Tenant is a customer, business unit or environment whose keys, runs and budgets are its own.
+// Tenant is a customer, business unit or environment that has its own keys, runs and budgets.
 type Tenant struct {
+	// The tenant's id: lower-case words joined by hyphens, such as acme-eu.
 	TenantID string `json:"tenant_id"`
 }
 
-// Role is a named set of scopes and conditions that keys share.
+// Role is a named set of scopes and conditions. A change to a role applies at once to every key that has it.
 type Role struct {
-	Name             string          `json:"name"`
-	Scopes           []string        `json:"scopes,omitempty"`
-	MaxKeyTTL        Duration        `json:"max_key_ttl,omitzero"`
-	AllowedRiskTiers []RiskTier      `json:"allowed_risk_tiers,omitzero"`
-	Conditions       []RoleCondition `json:"conditions,omitempty"`
+	// The name by which keys and limits refer to the role.
+	Name string `json:"name"`
+	// What the role grants, such as model:chat, tool:crm.* or spend:request. A tool scope may end in _requires_approval
+	// or _blocked.
+	Scopes []string `json:"scopes,omitempty"`
+	// The longest lifetime of a key with this role, such as 30d.
+	MaxKeyTTL Duration `json:"max_key_ttl,omitzero"`
+	// The risk tiers of the tools that the role may call. If left out, all tiers are allowed.
+	AllowedRiskTiers []RiskTier `json:"allowed_risk_tiers,omitzero"`
+	// Conditions that the role's tool calls must meet, in addition to each tool's own.
+	Conditions []RoleCondition `json:"conditions,omitempty"`
 }
 
-// Condition must hold for a call to be allowed.
+// Condition is a rule that must be true for a call to be allowed. A condition that cannot be evaluated denies the call.
 type Condition struct {
-	// Require is CEL over arguments, user, agent, model and tenant.
+	// A CEL expression over arguments, user, agent, model and tenant, such as arguments.limit <= 100.
 	Require string `json:"require"`
-	// Message tells the agent what to change.
+	// What the agent is told when the condition is false. Say what it should change.
 	Message string `json:"message,omitempty"`
 }
 
-// RoleCondition is a condition on a role's calls of some tools.
+// RoleCondition is a condition that a role's calls of some or all tools must meet.
 type RoleCondition struct {
-	// Tools lists ids or patterns such as crm.*. Left out, the condition is on every tool.
+	// Tool ids, or patterns such as crm.*. If left out, the condition applies to every tool.
 	Tools []string `json:"tools,omitempty"`
 	Condition
 }
 
-// MCPServer is an MCP server whose tools may be registered.
+// MCPServer is an MCP server. Agents can use only those of its tools, prompts and resources that are listed under
+// tools.
 type MCPServer struct {
+	// The id by which a tool's mcp_server refers to this server.
 	ServerID string `json:"server_id"`
-	// URL is left out for a server that the setting mcp_commands starts.
-	URL       string `json:"url,omitempty"`
+	// The server's URL. Leave it out for a stdio server, which Remit starts from the setting mcp_commands.
+	URL string `json:"url,omitempty"`
+	// The team that is responsible for the server.
 	OwnerTeam string `json:"owner_team"`
-	// Version blocks the server's tools while it reports another.
-	Version             string  `json:"version,omitempty"`
-	Auth                MCPAuth `json:"auth,omitempty"`
-	Credential          string  `json:"credential,omitempty"`
-	CredentialPerTenant bool    `json:"credential_per_tenant,omitzero"`
-	// TokenURL and OAuthScopes are for oauth_client_credentials, whose credential is client_id:client_secret.
-	TokenURL     string   `json:"token_url,omitempty"`
-	OAuthScopes  []string `json:"oauth_scopes,omitempty"`
-	LastReviewed Date     `json:"last_reviewed,omitempty"`
-	// MayAsk lists what the server may ask of a caller during a call.
+	// The version that the server must report. While it reports another, its tools are blocked.
+	Version string `json:"version,omitempty"`
+	// How Remit signs in to the server. The default is none.
+	Auth MCPAuth `json:"auth,omitempty"`
+	// The name of the server's secret, never the secret itself: crm means the environment variable REMIT_SECRET_CRM.
+	// With oauth_client_credentials, its value is client_id:client_secret.
+	Credential string `json:"credential,omitempty"`
+	// Whether each tenant has its own secret, such as REMIT_SECRET_CRM__ACME for the tenant acme.
+	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
+	// The OAuth token endpoint, for oauth_client_credentials.
+	TokenURL string `json:"token_url,omitempty"`
+	// The OAuth scopes to ask for, for oauth_client_credentials.
+	OAuthScopes []string `json:"oauth_scopes,omitempty"`
+	// The day on which someone last reviewed the server, such as 2026-12-01. Remit warns after 180 days.
+	LastReviewed Date `json:"last_reviewed,omitempty"`
+	// The kinds of request that the server may send to the client during a call. By default it may send none.
 	MayAsk []MCPCapability `json:"may_ask,omitempty"`
 }
 
-// Tool is a tool that agents may call. All that Remit knows of it is here: its name means nothing.
+// Tool is a tool that agents may call. Remit decides by these fields alone, and infers nothing from the tool's name or
+// description.
 type Tool struct {
-	ToolID      string `json:"tool_id"`
+	// The tool's id: letters, digits, _ and -, in parts joined by dots, such as crm.create_ticket.
+	ToolID string `json:"tool_id"`
+	// A name for people to read.
 	DisplayName string `json:"display_name,omitempty"`
+	// What the tool does.
 	Description string `json:"description,omitempty"`
-	// Enabled is true if left out.
-	Enabled   *bool  `json:"enabled,omitzero"`
+	// Set this to false to deny every call of the tool. The default is true.
+	Enabled *bool `json:"enabled,omitzero"`
+	// The team that is responsible for the tool.
 	OwnerTeam string `json:"owner_team"`
-	OnCall    string `json:"on_call,omitempty"`
+	// Whom to contact when the tool causes trouble.
+	OnCall string `json:"on_call,omitempty"`
 
-	ExecutionType       ExecutionType `json:"execution_type"`
-	ServerURL           string        `json:"server_url,omitempty"`
-	Credential          string        `json:"credential,omitempty"`
-	CredentialPerTenant bool          `json:"credential_per_tenant,omitzero"`
-	MCPServer           string        `json:"mcp_server,omitempty"`
-	// MCPTool is the tool's name on its server. Left out, it is ToolID, without the server's id and a dot in front.
+	// Where the tool runs.
+	ExecutionType ExecutionType `json:"execution_type"`
+	// The URL at which Remit itself calls an internal_api tool.
+	ServerURL string `json:"server_url,omitempty"`
+	// The name of the secret that is sent to server_url, never the secret itself: crm means the environment variable
+	// REMIT_SECRET_CRM.
+	Credential string `json:"credential,omitempty"`
+	// Whether each tenant has its own secret, such as REMIT_SECRET_CRM__ACME for the tenant acme.
+	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
+	// The server_id of the tool's MCP server. Required for an mcp tool.
+	MCPServer string `json:"mcp_server,omitempty"`
+	// The tool's name on its MCP server. The default is tool_id, without the server's id and a dot in front.
 	MCPTool string `json:"mcp_tool,omitempty"`
-	// MCPPrompt makes the entry stand for the server's prompt of this name.
+	// The name of a prompt on the MCP server. Set it to make this entry stand for that prompt instead of a tool.
 	MCPPrompt string `json:"mcp_prompt,omitempty"`
-	// MCPResources makes the entry stand for reading the server's resources with these URIs, each of which may end in *.
-	MCPResources     []string     `json:"mcp_resources,omitempty"`
-	Sandbox          *api.Sandbox `json:"sandbox,omitzero"`
-	DefaultTimeoutMS int64        `json:"default_timeout_ms,omitzero"`
+	// URIs of resources on the MCP server, each of which may end in *. Set them to make this entry stand for reading
+	// those resources instead of a tool.
+	MCPResources []string `json:"mcp_resources,omitempty"`
+	// What the tool may reach while it runs. It is copied into the permit. Required for code_runner and browser_worker.
+	Sandbox *api.Sandbox `json:"sandbox,omitzero"`
+	// How long a call may take, in milliseconds. The default is 30 seconds.
+	DefaultTimeoutMS int64 `json:"default_timeout_ms,omitzero"`
 
+	// How much harm the tool can do. Every tier but read_only and reversible_write needs approval by default.
 	RiskTier RiskTier `json:"risk_tier"`
-	// Reversible is true, if left out, for the first two risk tiers.
-	Reversible         *bool              `json:"reversible,omitzero"`
+	// Whether a call can be undone. The default is true for read_only and reversible_write, and false for other tiers.
+	Reversible *bool `json:"reversible,omitzero"`
+	// The most sensitive kind of data that the tool handles. For secrets, credentials and payment_data, only a key with
+	// admin:payloads can read what is kept of a call.
 	DataClassification DataClassification `json:"data_classification,omitempty"`
 
-	// RequiredScopes must all be held. Left out, it is tool:<tool_id>.
-	RequiredScopes []string  `json:"required_scopes,omitempty"`
+	// The scopes that a key needs to call the tool. It needs all of them. The default is tool:<tool_id>.
+	RequiredScopes []string `json:"required_scopes,omitempty"`
+	// The tenants that may call the tool. If left out, all may; if empty, none may.
 	AllowedTenants AllowList `json:"allowed_tenants,omitzero"`
-	AllowedTeams   AllowList `json:"allowed_teams,omitzero"`
-	AllowedUsers   AllowList `json:"allowed_users,omitzero"`
-	// AllowedAgents lists id, for any version, or id@version, where the version may end in *.
+	// The teams that may call the tool. If left out, all may; if empty, none may.
+	AllowedTeams AllowList `json:"allowed_teams,omitzero"`
+	// The users for whom the tool may be called. If left out, all are allowed; if empty, none is. A user whom the call
+	// only asserts does not match.
+	AllowedUsers AllowList `json:"allowed_users,omitzero"`
+	// The agents that may call the tool: an id for any version, or id@version, where the version may end in *. If left
+	// out, all may; if empty, none may.
 	AllowedAgents AllowList `json:"allowed_agents,omitzero"`
+	// The models that may choose the tool. If left out, all may; if empty, none may.
 	AllowedModels AllowList `json:"allowed_models,omitzero"`
 
-	// InputSchema is a JSON Schema that the arguments must fit.
+	// A JSON Schema that the arguments must satisfy. Formats are enforced, and a $ref must point inside the schema.
 	InputSchema json.RawMessage `json:"input_schema,omitzero"`
-	// SchemaHash pins the tool's definition. Left out, it is the hash of InputSchema.
-	SchemaHash string      `json:"schema_hash,omitempty"`
+	// The hash that pins the tool's definition. Required for an MCP tool or prompt; remit mcp review prints it. For
+	// other tools the default is the hash of input_schema.
+	SchemaHash string `json:"schema_hash,omitempty"`
+	// Conditions that every call of the tool must meet.
 	Conditions []Condition `json:"conditions,omitempty"`
 
-	// CostPerCallUSD is a fixed price, charged whatever is reported.
+	// A fixed price for each call, charged whatever cost is reported. Write 0 for a free tool. Either this or
+	// max_cost_per_call_usd is required.
 	CostPerCallUSD *api.USD `json:"cost_per_call_usd,omitzero"`
-	// MaxCostPerCallUSD is held for each call, and the reported cost is charged.
+	// The amount that is held for each call of a tool whose cost varies. The cost that is reported afterwards is
+	// charged.
 	MaxCostPerCallUSD *api.USD `json:"max_cost_per_call_usd,omitzero"`
-	MaxCallsPerRun    *int64   `json:"max_calls_per_run,omitzero"`
-	MaxCostPerRunUSD  *api.USD `json:"max_cost_per_run_usd,omitzero"`
+	// How many times one run may call this tool.
+	MaxCallsPerRun *int64 `json:"max_calls_per_run,omitzero"`
+	// How much one run may spend on this tool.
+	MaxCostPerRunUSD *api.USD `json:"max_cost_per_run_usd,omitzero"`
 
-	// ApprovalPolicy is the name of one, or none.
+	// The name of an approval policy, or none for no approval. The default is none for read_only and reversible_write,
+	// and the policy named default for other tiers.
 	ApprovalPolicy string `json:"approval_policy,omitempty"`
-	// Summary is what an approver reads, with {name} for an argument.
-	Summary           string   `json:"summary,omitempty"`
-	VisibleArguments  []string `json:"visible_arguments,omitempty"`
+	// The text that an approver reads, in which {name} stands for an argument. Required if a call can need approval.
+	Summary string `json:"summary,omitempty"`
+	// The arguments that approvers are shown and that logging: redacted keeps. The others appear as digests.
+	VisibleArguments []string `json:"visible_arguments,omitempty"`
+	// The arguments that an approver may change.
 	EditableArguments []string `json:"editable_arguments,omitempty"`
 
-	Logging         Logging `json:"logging,omitempty"`
-	SampleRate      float64 `json:"sample_rate,omitzero"`
-	RetentionPolicy string  `json:"retention_policy,omitempty"`
+	// What is kept of a call's arguments after the call has closed. The default is hashed, which keeps only a digest.
+	Logging Logging `json:"logging,omitempty"`
+	// The fraction of calls whose arguments are all kept, such as 0.1. Required with logging: sampled.
+	SampleRate float64 `json:"sample_rate,omitzero"`
+	// The name of an entry under retention_policies. Required if the logging mode keeps arguments.
+	RetentionPolicy string `json:"retention_policy,omitempty"`
 
-	RollbackOwner        string `json:"rollback_owner,omitempty"`
+	// Who undoes a call that should not have been made. Required unless the tool is read_only.
+	RollbackOwner string `json:"rollback_owner,omitempty"`
+	// How to undo a call.
 	RollbackInstructions string `json:"rollback_instructions,omitempty"`
-	Escalation           string `json:"escalation,omitempty"`
+	// A note on whom to escalate to. Remit only stores it.
+	Escalation string `json:"escalation,omitempty"`
 }
 
 // RetentionPolicy says how long a tool's payloads are kept.
 type RetentionPolicy struct {
-	Name string   `json:"name"`
+	// The name by which a tool's retention_policy refers to this entry.
+	Name string `json:"name"`
+	// How long payloads are kept, such as 30d.
 	Keep Duration `json:"keep"`
 }
 
-// Approver is someone who can be asked.
+// Approver is a person who can be asked to approve calls.
 type Approver struct {
-	User        string `json:"user"`
+	// The person's user name, as their key states it.
+	User string `json:"user"`
+	// The person's Slack member ID, such as U012AB3CD, which lets them vote in Slack.
 	SlackUserID string `json:"slack_user_id,omitempty"`
 }
 
-// ApprovalPolicy says who must agree to a call, and when. Fields that are left out come from the one named default.
+// ApprovalPolicy says who must approve a call, and when. It inherits the fields that it leaves out from the approval
+// policy named default.
 type ApprovalPolicy struct {
-	Name         string   `json:"name"`
-	Approvers    []string `json:"approvers,omitzero"`
-	Quorum       *int64   `json:"quorum,omitzero"`
-	SlackChannel string   `json:"slack_channel,omitempty"`
+	// The name by which a tool's approval_policy refers to this entry.
+	Name string `json:"name"`
+	// Users who are listed under approvers. The entry requester stands for the user whom the agent acts for.
+	Approvers []string `json:"approvers,omitzero"`
+	// How many different people must approve. The default is 1.
+	Quorum *int64 `json:"quorum,omitzero"`
+	// The ID of the Slack channel in which approvers are asked, such as C012AB3CD.
+	SlackChannel string `json:"slack_channel,omitempty"`
+	// How long approvers have to answer, and how long the agent then has to make the call. The default is 30m.
 	ExpiresAfter Duration `json:"expires_after,omitzero"`
-	// When is CEL. With neither it nor AfterCalls every call needs approval; with both, either asks for it.
-	When            string      `json:"when,omitempty"`
-	AfterCalls      *AfterCalls `json:"after_calls,omitzero"`
-	EmergencyBypass *bool       `json:"emergency_bypass,omitzero"`
+	// A CEL expression: a call needs approval if it is true. With neither when nor after_calls, every call needs
+	// approval. With both, either one is enough to ask for it.
+	When string `json:"when,omitempty"`
+	// Lets a number of calls pass without approval, and asks for approval of the calls after them.
+	AfterCalls *AfterCalls `json:"after_calls,omitzero"`
+	// Whether a key with the scope approval:emergency may let a call through without the approvers.
+	EmergencyBypass *bool `json:"emergency_bypass,omitzero"`
 }
 
-// AfterCalls is how many calls, of all the tools under an approval policy, pass without approval.
+// AfterCalls says how many calls pass without approval. The calls of all tools under the approval policy are counted
+// together.
 type AfterCalls struct {
+	// The number of calls that pass without approval.
 	Count int64 `json:"count"`
 	Span
 }
 
 // Span says which calls are counted together.
 type Span struct {
-	// Per is always inside one tenant.
+	// What to keep separate counts for: with [user], each user has one. Every count is inside one tenant.
 	Per []Dimension `json:"per"`
-	// Window is a duration, which slides, or hour, day or month. Only a count per run may have none.
+	// The period of a count: hour, day or month on the calendar, or a duration such as 15m for a sliding window. Only a
+	// count per run may leave it out.
 	Window Window `json:"window,omitzero"`
-	// TimeZone is the IANA zone of a calendar window. The default is UTC.
+	// The IANA time zone of a calendar window, such as Europe/Berlin. The default is UTC.
 	TimeZone string `json:"time_zone,omitempty"`
 }
 
-// Limit caps calls, cost or loop depth.
+// Limit caps the cost, the number of calls or the loop depth.
 type Limit struct {
-	Name  string `json:"name"`
-	Match Match  `json:"match,omitzero"`
-	// ExceptRoles lists the roles whose calls the limit leaves out.
+	// The limit's name. Changing the name, per or window resets its count; changing a maximum does not.
+	Name string `json:"name"`
+	// Restricts the limit to some calls.
+	Match Match `json:"match,omitzero"`
+	// The roles whose calls the limit does not count.
 	ExceptRoles []string `json:"except_roles,omitempty"`
-	// Tools lists ids or patterns. Left out, every tool counts, and model calls too.
+	// Tool ids, or patterns such as crm.*. If left out, the limit counts every tool, and model calls too.
 	Tools []string `json:"tools,omitempty"`
 	Span
-	MaxCostUSD   *api.USD `json:"max_cost_usd,omitzero"`
-	MaxCalls     *int64   `json:"max_calls,omitzero"`
-	MaxLoopDepth *int64   `json:"max_loop_depth,omitzero"`
+	// The maximum cost. What is held for open calls counts as well as what has been charged.
+	MaxCostUSD *api.USD `json:"max_cost_usd,omitzero"`
+	// The maximum number of calls.
+	MaxCalls *int64 `json:"max_calls,omitzero"`
+	// How many times a run may go from a model to a tool and back. It needs per: [run].
+	MaxLoopDepth *int64 `json:"max_loop_depth,omitzero"`
 
-	// WarnAt is a share of the limit, above 0 and at most 1.
-	WarnAt   float64          `json:"warn_at,omitzero"`
-	OnLimit  OnLimit          `json:"on_limit,omitempty"`
-	ExtendBy *Amounts         `json:"extend_by,omitzero"`
-	HardMax  *Amounts         `json:"hard_max,omitzero"`
-	Reduce   map[string]int64 `json:"reduce,omitempty"`
+	// The fraction of the limit, such as 0.8, at which Remit records a limit.warned event.
+	WarnAt float64 `json:"warn_at,omitzero"`
+	// What happens to a call that would exceed the limit. The default is deny.
+	OnLimit OnLimit `json:"on_limit,omitempty"`
+	// With on_limit: ask_approval, how much each approval adds to the limit.
+	ExtendBy *Amounts `json:"extend_by,omitzero"`
+	// With on_limit: reduce or read_only, the total beyond which every call is denied.
+	HardMax *Amounts `json:"hard_max,omitzero"`
+	// With on_limit: reduce, the highest value that each named argument may have once the limit is reached.
+	Reduce map[string]int64 `json:"reduce,omitempty"`
 }
 
-// Match confines a limit to the calls that have every value that it sets.
+// Match restricts a limit to the calls that have all of the given values. Values are exact ids, not patterns.
 type Match struct {
-	Tenant   string `json:"tenant,omitempty"`
+	// The id of a tenant that is listed under tenants.
+	Tenant string `json:"tenant,omitempty"`
+	// The id of a customer, whether the key states it or the call only asserts it.
 	Customer string `json:"customer,omitempty"`
-	Team     string `json:"team,omitempty"`
-	Role     string `json:"role,omitempty"`
-	Agent    string `json:"agent,omitempty"`
-	Model    string `json:"model,omitempty"`
+	// The team that the key states.
+	Team string `json:"team,omitempty"`
+	// The name of a role that is listed under roles.
+	Role string `json:"role,omitempty"`
+	// The id of an agent, without a version, whether the key states it or the call only asserts it.
+	Agent string `json:"agent,omitempty"`
+	// The id of a model that is listed under models.
+	Model string `json:"model,omitempty"`
 }
 
 // Amounts is a quantity in the units that a limit counts.
 type Amounts api.Amounts
 
-// Webhook is an address that is told of events.
+// Webhook is a URL to which Remit sends events, signed as Standard Webhooks.
 type Webhook struct {
-	URL        string         `json:"url"`
-	Credential string         `json:"credential"`
-	Events     []WebhookEvent `json:"events"`
+	// Where the events are sent.
+	URL string `json:"url"`
+	// The name of the signing secret, never the secret itself: alerts means the environment variable
+	// REMIT_SECRET_ALERTS.
+	Credential string `json:"credential"`
+	// The types of event to send.
+	Events []WebhookEvent `json:"events"`
 }

@@ -17,18 +17,20 @@ import (
 )
 
 const (
-	// MaxExpressionCost bounds one evaluation, in CEL's units: about one for each operation or ten bytes scanned.
+	// MaxExpressionCost limits the work of one evaluation, in CEL's units: about one for each operation or ten bytes
+	// scanned.
 	MaxExpressionCost = 1_000_000
-	// MaxExpressionLength bounds an expression's characters.
+	// MaxExpressionLength limits the number of characters in an expression.
 	MaxExpressionLength = 8192
 )
 
-// Why an expression has no value. CEL's own errors can quote arguments, and so are never passed on.
+// The errors of evaluating an expression. CEL's own errors are never passed on, because they can quote arguments.
 var (
 	ErrTooCostly    = errors.New("it takes too much work on arguments of this size")
 	ErrNotEvaluated = errors.New("an argument that it reads is missing, or of another type")
 )
 
+// environment declares the variables and functions that a condition can use.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(
 		cel.Variable("arguments", cel.MapType(cel.StringType, cel.DynType)),
@@ -41,21 +43,22 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 
 // Expression is a compiled CEL condition.
 type Expression struct {
-	// Reads lists the arguments that it names, each as its path of keys. Steps into arrays are left out.
+	// Reads lists the arguments that the expression uses, each as a path of keys. Array indexes are not part of a path.
 	Reads [][]string
-	// ReadsUser and ReadsAgent say whether it uses those variables.
+	// ReadsUser and ReadsAgent say whether the expression uses the variables user and agent.
 	ReadsUser, ReadsAgent bool
 	program               cel.Program
 }
 
-// Expression compiles a condition, once for all the rules of this policy that share it.
+// Expression compiles a condition. The result, or the error, is cached for all rules of this policy that have the same
+// source.
 func (p *Policy) Expression(source string) (*Expression, error) {
 	type result struct {
 		expression *Expression
 		err        error
 	}
-	known, _ := p.programs.Load(source)
-	compiled, ok := known.(result)
+	cached, _ := p.programs.Load(source)
+	compiled, ok := cached.(result)
 	if !ok {
 		compiled.expression, compiled.err = compileExpression(source)
 		p.programs.Store(source, compiled)
@@ -69,8 +72,8 @@ func compileExpression(source string) (*Expression, error) {
 		return nil, err
 	}
 	checked, issues := env.Compile(source)
-	if faults := issues.Errors(); len(faults) > 0 {
-		return nil, fmt.Errorf("%s (at character %d)", faults[0].Message, faults[0].Location.Column()+1)
+	if errs := issues.Errors(); len(errs) > 0 {
+		return nil, fmt.Errorf("%s (at character %d)", errs[0].Message, errs[0].Location.Column()+1)
 	}
 	if output := checked.OutputType(); !output.IsExactType(cel.BoolType) && !output.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it gives a value of type %s, and must give true or false", output)
@@ -78,10 +81,11 @@ func compileExpression(source string) (*Expression, error) {
 	expression := new(Expression)
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher()) {
 		switch path := pathOf(node); {
+		case len(path) == 0:
+			// The node does not read a variable.
 		case len(path) == 1:
 			expression.ReadsUser = expression.ReadsUser || path[0] == "user"
 			expression.ReadsAgent = expression.ReadsAgent || path[0] == "agent"
-		case len(path) == 0:
 		case path[0] == "arguments":
 			expression.Reads = append(expression.Reads, path[1:])
 		case path[0] == "agent" && path[1] != "id" && path[1] != "version":
@@ -92,39 +96,48 @@ func compileExpression(source string) (*Expression, error) {
 	return expression, err
 }
 
-// pathOf returns a variable's name and the keys that a node follows from it, or nil if it does something else.
-// It sees through the variable of a macro: in arguments.items.all(i, i.price < 5), i.price is arguments.items.price.
+// pathOf returns the name of the variable that a node reads, followed by the keys that it selects. It returns nil for
+// any other kind of node.
 func pathOf(node ast.NavigableExpr) []string {
 	children := node.Children()
 	switch {
 	case node.Kind() == ast.IdentKind:
-		for inner := node; ; {
-			outer, ok := inner.Parent()
-			if !ok {
-				return []string{node.AsIdent()}
-			}
-			if outer.Kind() == ast.ComprehensionKind {
-				if loop := outer.AsComprehension(); loop.IterVar() == node.AsIdent() && loop.IterRange().ID() != inner.ID() {
-					return pathOf(outer.Children()[0])
-				}
-			}
-			inner = outer
-		}
+		return pathOfIdentifier(node)
 	case node.Kind() == ast.SelectKind:
 		return extend(pathOf(children[0]), node.AsSelect().FieldName())
 	case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.Index:
 		if key, ok := children[1].AsLiteral().(types.String); ok {
 			return extend(pathOf(children[0]), string(key))
-		} else if _, ok := children[1].AsLiteral().(types.Int); ok {
+		}
+		if _, ok := children[1].AsLiteral().(types.Int); ok {
 			return pathOf(children[0])
 		}
 	case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.In:
-		// Only at the top is the right side surely an object, so that the left is a key and not an element.
+		// In `"a" in x`, "a" is a key only if x is an object. That is certain only when x is arguments itself.
 		if key, ok := children[0].AsLiteral().(types.String); ok && children[1].AsIdent() == "arguments" {
 			return extend(pathOf(children[1]), string(key))
 		}
 	}
 	return nil
+}
+
+// pathOfIdentifier resolves a macro's loop variable to the list that it ranges over: in
+// arguments.items.all(i, i.price < 5), the path of i is arguments.items. Any other identifier is its own path.
+func pathOfIdentifier(node ast.NavigableExpr) []string {
+	inner := node
+	for {
+		outer, ok := inner.Parent()
+		if !ok {
+			return []string{node.AsIdent()}
+		}
+		if outer.Kind() == ast.ComprehensionKind {
+			loop := outer.AsComprehension()
+			if loop.IterVar() == node.AsIdent() && loop.IterRange().ID() != inner.ID() {
+				return pathOf(outer.Children()[0])
+			}
+		}
+		inner = outer
+	}
 }
 
 func extend(path []string, key string) []string {
@@ -134,9 +147,10 @@ func extend(path []string, key string) []string {
 	return append(slices.Clip(path), key)
 }
 
-// Holds evaluates the condition for a call, with all its names. The error is ErrTooCostly or ErrNotEvaluated.
+// Holds evaluates the condition for a call, using its names whether they are verified or only asserted. The error is
+// ErrTooCostly or ErrNotEvaluated.
 func (e *Expression) Holds(call *events.Call, arguments map[string]any) (bool, error) {
-	return e.evaluate(variables{call, arguments, false})
+	return e.evaluate(variables{call: call, arguments: arguments})
 }
 
 // ReadsAsserted reports whether the condition uses a name that the call only asserts.
@@ -144,9 +158,9 @@ func (e *Expression) ReadsAsserted(call *events.Call) bool {
 	return (e.ReadsUser && call.Asserted.User) || (e.ReadsAgent && call.Asserted.Agent)
 }
 
-// HoldsUnasserted is Holds with the asserted names left empty.
+// HoldsUnasserted is like Holds, but uses "" for each name that the call only asserts.
 func (e *Expression) HoldsUnasserted(call *events.Call, arguments map[string]any) (bool, error) {
-	return e.evaluate(variables{call, arguments, true})
+	return e.evaluate(variables{call: call, arguments: arguments, onlyVerified: true})
 }
 
 func (e *Expression) evaluate(given variables) (bool, error) {
@@ -161,6 +175,7 @@ func (e *Expression) evaluate(given variables) (bool, error) {
 	return bool(holds), nil
 }
 
+// variables implements cel.Activation: it gives an expression the values of one call.
 type variables struct {
 	call         *events.Call
 	arguments    map[string]any

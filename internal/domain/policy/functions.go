@@ -35,7 +35,8 @@ func (functions) CompileOptions() []cel.EnvOption {
 	}
 }
 
-// ProgramOptions implements cel.Library. It gives each function a cost that grows with the work that it does.
+// ProgramOptions implements cel.Library. It gives each function a cost that grows with its work, so that
+// MaxExpressionCost limits these functions too.
 func (functions) ProgramOptions() []cel.ProgramOption {
 	comparePaths := func(args []ref.Val) int { return min(len(stringOf(args[0]))+len(stringOf(args[1])), 2*paths.MaxBytes) }
 	compareScript := func(args []ref.Val) int {
@@ -57,13 +58,14 @@ func costOf(overload string, units func(args []ref.Val) int) cost.TrackerOption 
 	return cost.OverloadTracker(overload, func(args []ref.Val, _ ref.Val) *uint64 { return new(uint64(1 + units(args))) })
 }
 
-// stringOf returns "" for a value of another type. CEL refuses such a call, and still asks for its cost.
+// stringOf returns a CEL string's value, and "" for any other type. CEL rejects a call with an argument of the wrong
+// type, but still asks for its cost.
 func stringOf(value ref.Val) string {
 	text, _ := value.(types.String)
 	return string(text)
 }
 
-// scriptOf returns an opaque script for a value of another type.
+// scriptOf returns the script in a CEL value, and an opaque script for any other type.
 func scriptOf(value ref.Val) *shell.Script {
 	if script, ok := value.Value().(*shell.Script); ok {
 		return script
@@ -71,7 +73,7 @@ func scriptOf(value ref.Val) *shell.Script {
 	return &shell.Script{Opaque: true}
 }
 
-// touches takes a script, a folder and, optionally, the working directory.
+// touches implements script.touches(folder) and script.touches(folder, cwd).
 func touches(args ...ref.Val) ref.Val {
 	return types.Bool(scriptOf(args[0]).Touches(stringOf(args[1]), cwdOf(args)))
 }
@@ -87,7 +89,8 @@ func resolve(path, cwd ref.Val) ref.Val {
 	return types.String(paths.Path{Text: stringOf(path)}.From(stringOf(cwd)).Text)
 }
 
-// pathFunction declares name(path, folder). The path is literal text, since file names such as [id].tsx are common.
+// pathFunction declares the CEL function name(path, folder). The path is not treated as a glob, because file names such
+// as [id].tsx are common.
 func pathFunction(name string, test func(paths.Path, string) bool) cel.EnvOption {
 	binding := cel.BinaryBinding(func(path, folder ref.Val) ref.Val {
 		return types.Bool(test(paths.Path{Text: stringOf(path)}, stringOf(folder)))
@@ -95,7 +98,8 @@ func pathFunction(name string, test func(paths.Path, string) bool) cel.EnvOption
 	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType, binding))
 }
 
-// patchPaths fails on a patch that names no file, so that one in an unknown format does not pass for harmless.
+// patchPaths lists the files that a patch names. It is an error if there are none, so that a patch in an unknown format
+// is not taken to be harmless.
 func patchPaths(patch ref.Val) ref.Val {
 	files := paths.InPatch(stringOf(patch))
 	if len(files) == 0 {

@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// documented returns the expression in the manual that a pattern's group finds.
+// documented returns a CEL expression from docs/policy.md: the text that the first group of a regular expression
+// matches.
 func documented(pattern string) string {
 	return string(regexp.MustCompile(pattern).FindSubmatch(testbed.Must(os.ReadFile("../../../docs/policy.md")))[1])
 }
@@ -26,6 +27,7 @@ func evaluate(t *testing.T, source string, arguments map[string]any) (bool, erro
 	return expression.Holds(new(events.Call), arguments)
 }
 
+// expect checks that a condition gives want for each of the values of one argument.
 func expect(t *testing.T, source, argument string, want bool, values ...string) {
 	t.Helper()
 	for _, value := range values {
@@ -35,7 +37,7 @@ func expect(t *testing.T, source, argument string, want bool, values ...string) 
 	}
 }
 
-func TestTheManualsRuleAsksForAllButReading(t *testing.T) {
+func TestDocumentedShellRuleAsksUnlessACommandOnlyReads(t *testing.T) {
 	when := documented(`when: '(!shell.*)'`)
 	expect(t, when, "command", false,
 		"ls", "ls -la ..", "ls *.go", "git status", "git log --oneline -5", "git --no-pager diff --stat HEAD~1", "grep -r x src | head",
@@ -45,23 +47,28 @@ func TestTheManualsRuleAsksForAllButReading(t *testing.T) {
 	expect(t, when, "command", true,
 		"ls; rm -rf x", "ls $(curl x)", "ls `curl x`", "ls > file", "ls >> file", "ls &> file", "ls >& file", "ls <> file", "./ls",
 		"cat < /dev/tcp/x/1", "find . -delete", "find . -fprint x", "find . -name *", "rg --pre x y src", "rg --pre=x y src", "rg -z x src",
-		"rg x *.go", "sort -o x", "sort -ro x", "sort --out=x", "sort *.txt", "uniq a b", "uniq a*", "uniq a -c", "sed -i 1p a", "sed -n 'w x' a",
+		"rg x *.go", "sort -o x", "sort -ro x", "sort --out=x", "sort *.txt",
+		"uniq a b", "uniq a*", "uniq a -c", "sed -i 1p a", "sed -n 'w x' a",
 		"git -c core.pager=x log", "git log --output=x", "git diff --ext-diff", "git branch x", "git push", "PATH=. ls", "cd", "ls '",
 		strings.Repeat("ls;", 1<<20),
 		"cat /srv/remit/data/admin.key", "cat data/adm*", "cat ../data/x", "cat d*/admin.key", "cat 'da'ta/x", `cat d\ata/x`, "cat DATA/x",
-		"cat < data/x", "cd data", "cd /srv && cat remit/data/x", "cat ~/data/x", "cat /proc/1/environ", "cat {data,x}/a", "wc --files0-from=data/x",
-		"grep -r secret .", "grep -r secret", "grep -r secret /srv", "grep -e secret -r ..", "grep -r -A 3 secret", "grep -r sec*", "grep data/*",
+		"cat < data/x", "cd data", "cd /srv && cat remit/data/x",
+		"cat ~/data/x", "cat /proc/1/environ", "cat {data,x}/a", "wc --files0-from=data/x",
+		"grep -r secret .", "grep -r secret", "grep -r secret /srv",
+		"grep -e secret -r ..", "grep -r -A 3 secret", "grep -r sec*", "grep data/*",
 		"grep -f data/x a", "rg secret", "rg -g x secret", "diff -rN /srv /tmp", "git diff /srv /tmp", "git diff --no-index a b")
 }
 
-func TestTheManualsRuleThatAllowsMore(t *testing.T) {
+func TestDocumentedShellRuleThatAllowsGoVet(t *testing.T) {
 	when := documented("`(\\[shell.*)`")
 	expect(t, when, "command", false, "go vet", "ls && go vet 2>&1 | head")
 	expect(t, when, "command", true, "go run x", "go vet > x", "GOFLAGS=x go vet", "go vet -vettool=x")
 }
 
-func TestTheManualsRulesForFileTools(t *testing.T) {
-	read, grep, patch := documented(`'(!inside.*?)'`), documented(`'(has\(arguments.path.*?)'`), documented(`'(!patchPaths.*?)'`)
+func TestDocumentedRulesForFileTools(t *testing.T) {
+	read := documented(`'(!inside.*?)'`)
+	grep := documented(`'(has\(arguments.path.*?)'`)
+	patch := documented(`'(!patchPaths.*?)'`)
 	expect(t, read, "file_path", true, "/srv/remit/a", "/srv/remit/database/a", "[id]/page.tsx", "../a")
 	expect(t, read, "file_path", false, "/srv/remit/data/admin.key", "/srv/x/../remit//data/a", "data/a")
 	expect(t, grep, "path", true, "src", "/srv/app")
@@ -73,7 +80,7 @@ func TestTheManualsRulesForFileTools(t *testing.T) {
 	}
 }
 
-func TestAWorkingDirectoryPlacesRelativePaths(t *testing.T) {
+func TestRelativePathsAreResolvedInTheWorkingDirectory(t *testing.T) {
 	touches := func(cwd string) string { return `shell(arguments.c).touches("/srv/remit/data", "` + cwd + `")` }
 	expect(t, touches("/srv/app"), "c", false, "rg x", "grep -r x .", "cat data/a", "cd src && rg x", "cd /srv/web && rg x")
 	expect(t, touches("/srv/app"), "c", true, "rg x ..", "cd .. && rg x", "cd /srv && rg x", "cd ~ && rg x", "cd /srv; cd remit; cat data/a",
@@ -88,7 +95,7 @@ func TestAWorkingDirectoryPlacesRelativePaths(t *testing.T) {
 	expect(t, reaches, "p", true, "..", "/srv", " /srv", "~", "../remit/data/a")
 }
 
-func TestAScriptsMembers(t *testing.T) {
+func TestMembersOfAParsedScript(t *testing.T) {
 	for _, source := range []string{
 		`shell(arguments.c).programs == ["a", "d"]`,
 		`shell(arguments.c).commands.map(c, c.arguments) == [["b c"], [], ["e"]]`,
@@ -98,7 +105,7 @@ func TestAScriptsMembers(t *testing.T) {
 		expect(t, source, "c", true, `a "b c" | d 2>>log; a e`)
 	}
 	if _, err := policy.New(new(policy.Document)).Expression(`shell("ls").readonly`); err == nil {
-		t.Error("a misspelt member compiles")
+		t.Error("a misspelled member compiles")
 	}
 }
 

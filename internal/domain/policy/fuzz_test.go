@@ -9,7 +9,9 @@ import (
 )
 
 func FuzzADurationIsBoundedAndKeepsItsValue(f *testing.F) {
-	for _, seed := range []string{"90s", "1h30m", "30d", "1D 12H", "3660d", "3660d1ms", "1d-1h", "1M", "0s", "1ms", "10m0.5s", "1.5d", "99999d", "1 0s", "1d0"} {
+	for _, seed := range []string{
+		"90s", "1h30m", "30d", "1D 12H", "3660d", "3660d1ms", "1d-1h", "1M", "0s", "1ms", "10m0.5s", "1.5d", "99999d", "1 0s", "1d0",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -30,7 +32,9 @@ func FuzzADurationIsBoundedAndKeepsItsValue(f *testing.F) {
 }
 
 func FuzzAWindowEndsAtItsNextBoundary(f *testing.F) {
-	zones := []string{"UTC", "Europe/Berlin", "America/Havana", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Apia", "Africa/Cairo"}
+	zones := []string{
+		"UTC", "Europe/Berlin", "America/Havana", "America/Sao_Paulo", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Apia", "Africa/Cairo",
+	}
 	for i, seed := range []string{"hour", "Day", "day", "MONTH", "hour", "7d", "day", "week"} {
 		f.Add(seed, uint32(1_325_152_800+i), uint8(i))
 	}
@@ -57,8 +61,10 @@ func FuzzAWindowEndsAtItsNextBoundary(f *testing.F) {
 	})
 }
 
-func FuzzADateIsStoredAsOneThatIsReadTheSame(f *testing.F) {
-	for _, seed := range []string{"2026-12-01", "2026/1/2", "20261201", "1.12.2026", "Dec 1, 2026", "2026-12-01T23:30:00-08:00", "1/12/2026", "2026-02-30"} {
+func FuzzADateRoundTrips(f *testing.F) {
+	for _, seed := range []string{
+		"2026-12-01", "2026/1/2", "20261201", "1.12.2026", "Dec 1, 2026", "2026-12-01T23:30:00-08:00", "1/12/2026", "2026-02-30",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -74,7 +80,10 @@ func FuzzADateIsStoredAsOneThatIsReadTheSame(f *testing.F) {
 }
 
 func FuzzAnIBANHasItsCheckDigits(f *testing.F) {
-	for _, seed := range []string{"NL91ABNA0417164300", "de89 3704 0044 0532 0130 00", "GB82WEST12345698765431", "NL91", "DE99370400440532013014", "DE01370400440532013032"} {
+	for _, seed := range []string{
+		"NL91ABNA0417164300", "de89 3704 0044 0532 0130 00", "GB82WEST12345698765431", "NL91",
+		"DE99370400440532013014", "DE01370400440532013032",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -91,12 +100,12 @@ func FuzzAnIBANHasItsCheckDigits(f *testing.F) {
 			}
 		}
 		if remainder != 1 || again.UnmarshalText([]byte(iban)) != nil || again != iban {
-			t.Errorf("%s is taken, and comes back as %s; it leaves %d of 97", iban, again, remainder)
+			t.Errorf("%s is accepted, and comes back as %s; it leaves %d of 97", iban, again, remainder)
 		}
 	})
 }
 
-func FuzzNoResourceClimbsOutOfItsPrefix(f *testing.F) {
+func FuzzNoResourceURIEscapesItsPrefix(f *testing.F) {
 	for _, seed := range []string{"a/b.txt", "../secret", "a/%2e%2e/%2E%2E/x", "..%2fx", `..\x`, ".\t./x", "%252e%252e/x", "..?a", "a..b"} {
 		f.Add(seed)
 	}

@@ -13,13 +13,13 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// reviewLife is how long the review of an MCP server counts as recent.
-const reviewLife = 180 * day
+// maxReviewAge is how old an MCP server's last_reviewed may be before Remit warns of it.
+const maxReviewAge = 180 * day
 
-// Offer is what a tool's entry stands for, where Remit itself can carry it out.
+// Offer is the kind of thing that Remit's MCP endpoint offers for an entry under tools.
 type Offer uint8
 
-// The offers.
+// The kinds of Offer. OffersNothing is for a tool that Remit cannot call itself.
 const (
 	OffersNothing Offer = iota
 	OffersTool
@@ -27,7 +27,7 @@ const (
 	OffersResources
 )
 
-// Offer says what Remit can carry out for the entry.
+// Offer returns what Remit's MCP endpoint offers for the entry.
 func (t *Tool) Offer() Offer {
 	switch {
 	case t.ExecutionType == InternalAPI && t.ServerURL != "":
@@ -43,18 +43,21 @@ func (t *Tool) Offer() Offer {
 	}
 }
 
-// Clients put a prefix before a tool's name and pass it to a model API, which refuses the whole request if it is too long.
+// MCP clients put a prefix before each tool's name and pass it to a model API, which refuses the whole request if one
+// name is too long.
 const (
-	// maxListedName leaves room for opencode's remit_ in the 64 characters that OpenAI takes. Anthropic takes 128.
+	// maxListedName is the longest name that is listed unchanged. OpenAI takes 64 characters (Anthropic takes 128), of
+	// which opencode's prefix uses some.
 	maxListedName = 64 - len("remit_")
-	// shortenedName is the length that a longer name is given. It leaves room for the longest prefix, Claude Code's.
+	// shortenedName is the length to which a longer name is cut. It leaves room for the longest prefix, Claude Code's.
 	shortenedName = 64 - len("mcp__remit__")
 )
 
-// fullName has no dot, which model APIs do not take.
+// fullName returns the tool's id with "__" for each dot, because model APIs do not allow dots in a tool's name.
 func (t *Tool) fullName() string { return strings.ReplaceAll(t.ToolID, ".", "__") }
 
-// ListedName is the entry's name over MCP. A tool's that is too long has a hash of the tool's id in place of its middle.
+// ListedName returns the name under which MCP clients see the entry. If a tool's name is too long, its middle is
+// replaced by a hash of the tool's id. Users write these names into their clients' settings, so they must not change.
 func (t *Tool) ListedName() string {
 	name := t.fullName()
 	if len(name) <= maxListedName || t.Offer() != OffersTool {
@@ -65,7 +68,7 @@ func (t *Tool) ListedName() string {
 	return start + name[len(name)-(shortenedName-len(start)):]
 }
 
-// UpstreamName is the name of the entry's tool or prompt on its MCP server.
+// UpstreamName returns the name of the entry's tool or prompt on its MCP server.
 func (t *Tool) UpstreamName() string {
 	return cmp.Or(t.MCPPrompt, t.MCPTool, strings.TrimPrefix(t.ToolID, t.MCPServer+"."))
 }
@@ -75,8 +78,9 @@ type listedName struct {
 	name  string
 }
 
-// list lets an entry be called by its listed name and by its full one. A name that two entries have stands for neither.
-func (p *Policy) list(tool *ToolRules) {
+// addListed makes an entry callable by its listed name and by its full name. If two entries share a name, it finds
+// neither.
+func (p *Policy) addListed(tool *ToolRules) {
 	for _, name := range slices.Compact([]string{tool.ListedName(), tool.fullName()}) {
 		key := listedName{tool.Offer(), name}
 		if _, taken := p.listed[key]; taken {
@@ -92,21 +96,24 @@ func (p *Policy) Listed(offer Offer, name string) *ToolRules {
 	return p.listed[listedName{offer, name}]
 }
 
-var climbs = regexp.MustCompile(`(^|[/\\])\.\.([/\\?#]|$)|%(2e|2f|5c|25)|[\x00-\x1f]`)
+// pathTraversal matches what could lead out of a prefix in a URI that has been decoded once: a ".." segment, a dot,
+// slash or percent sign that is still encoded, or a control character.
+var pathTraversal = regexp.MustCompile(`(^|[/\\])\.\.([/\\?#]|$)|%(2e|2f|5c|25)|[\x00-\x1f]`)
 
-// Covers reports whether the entry stands for the resource with a URI. No * covers one that could climb out of its prefix.
+// Covers reports whether the entry's mcp_resources include a URI. A pattern that ends in * never matches a URI that
+// could lead out of the pattern's prefix.
 func (t *Tool) Covers(uri string) bool {
 	decoded, err := url.PathUnescape(uri)
-	staysInside := err == nil && !climbs.MatchString(strings.ToLower(strings.TrimSpace(decoded)))
+	staysInside := err == nil && !pathTraversal.MatchString(strings.ToLower(strings.TrimSpace(decoded)))
 	return slices.ContainsFunc(t.MCPResources, func(pattern string) bool {
 		return pattern == uri || (staysInside && scope.Matches(pattern, uri))
 	})
 }
 
-// StaleReview says that the server's review is not recent, or is "".
+// StaleReview returns a warning if the server has not been reviewed recently, and otherwise "".
 func (s *MCPServer) StaleReview(now time.Time) string {
-	if reviewed, err := time.Parse(time.DateOnly, string(s.LastReviewed)); err == nil && now.Sub(reviewed) <= reviewLife {
+	if reviewed, err := time.Parse(time.DateOnly, string(s.LastReviewed)); err == nil && now.Sub(reviewed) <= maxReviewAge {
 		return ""
 	}
-	return fmt.Sprintf("%s has not been reviewed in the last %d days", s.ServerID, reviewLife/day)
+	return fmt.Sprintf("%s has not been reviewed in the last %d days", s.ServerID, maxReviewAge/day)
 }

@@ -2,39 +2,52 @@ package policy
 
 import "github.com/remit-gateway/remit/internal/domain/money"
 
-// Model is a model that agents may call, and its prices.
+// Model is a model that agents may call, with its prices.
 type Model struct {
-	// Catalog names a model in the built-in price table, such as openai/gpt-5.5, which supplies the fields that are left out.
-	// An applied policy has those fields in its place.
-	Catalog             string   `json:"catalog,omitempty"`
-	ModelID             string   `json:"model_id"`
-	API                 ModelAPI `json:"api"`
-	BaseURL             string   `json:"base_url,omitempty"`
-	UpstreamModel       string   `json:"upstream_model,omitempty"`
-	Credential          string   `json:"credential,omitempty"`
-	CredentialPerTenant bool     `json:"credential_per_tenant,omitzero"`
-	// KeyHeader is the header that carries the provider's key. Left out, it is the one that the provider's own SDK uses.
-	KeyHeader      KeyHeader `json:"key_header,omitempty"`
+	// A model in the built-in price table, such as openai/gpt-5.5; remit prices lists them. The table supplies the
+	// fields that are left out, and they are copied into the policy when it is applied.
+	Catalog string `json:"catalog,omitempty"`
+	// The name by which agents ask for the model.
+	ModelID string `json:"model_id"`
+	// The protocol that the provider speaks.
+	API ModelAPI `json:"api"`
+	// The provider's URL, to which the model proxy sends calls.
+	BaseURL string `json:"base_url,omitempty"`
+	// The provider's name for the model. The default is model_id.
+	UpstreamModel string `json:"upstream_model,omitempty"`
+	// The name of the provider's API key, never the key itself: openai means the environment variable
+	// REMIT_SECRET_OPENAI.
+	Credential string `json:"credential,omitempty"`
+	// Whether each tenant has its own key, such as REMIT_SECRET_OPENAI__ACME for the tenant acme.
+	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
+	// The header that carries the provider's key. The default is the one that the provider's own SDK uses.
+	KeyHeader KeyHeader `json:"key_header,omitempty"`
+	// The tenants that may call the model. If left out, all may; if empty, none may.
 	AllowedTenants AllowList `json:"allowed_tenants,omitzero"`
-	AllowedRoles   AllowList `json:"allowed_roles,omitzero"`
-	// MaxOutputTokens is the most output that one call gets. A model without one is for embeddings alone.
+	// The roles that may call the model. If left out, all may; if empty, none may.
+	AllowedRoles AllowList `json:"allowed_roles,omitzero"`
+	// The maximum output of one call. A model without it can be used only for embeddings.
 	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
-	// MaxInputTokens is the context window, which is held when a request's input cannot be seen. The default is a million.
-	MaxInputTokens int64  `json:"max_input_tokens,omitzero"`
-	USDPerMillion  Prices `json:"usd_per_million"`
-	// LongInput has the prices of calls whose input is above some length.
+	// The context window. When Remit cannot see all of a request's input, it holds the cost of this many tokens. The
+	// default is a million.
+	MaxInputTokens int64 `json:"max_input_tokens,omitzero"`
+	// The prices of a million tokens.
+	USDPerMillion Prices `json:"usd_per_million"`
+	// Other prices for calls whose input is above some length.
 	LongInput []LongInputPrices `json:"long_input,omitempty"`
-	// PriceMultipliers prices the service tiers, speeds and regions that may be asked for, by the provider's name for each.
+	// The service tiers, speeds and regions that a call may ask for, by the provider's name for each, and the factor by
+	// which each changes the prices.
 	PriceMultipliers map[string]money.Factor `json:"price_multipliers,omitempty"`
-	// UnknownFields says what the proxy does with a request's top-level fields that it does not know. The default is forward.
+	// What the model proxy does with a request that has a top-level field which Remit does not know. The default is
+	// forward.
 	UnknownFields UnknownFields `json:"unknown_fields,omitempty"`
-	// ExtraFields lists fields that count as known: they must not change what is billed.
+	// Further request fields to treat as known. List only fields that do not change what the provider bills.
 	ExtraFields []string `json:"extra_fields,omitempty"`
-	// SharedIDs lists files, vector stores and the like at the provider that every tenant may use.
+	// The ids of files, vector stores and other objects at the provider that every tenant may use.
 	SharedIDs []string `json:"shared_ids,omitempty"`
 }
 
-// UnknownFields is what the proxy does with a field that it does not know.
+// UnknownFields is what the model proxy does with a request field that it does not know.
 type UnknownFields string
 
 // RefuseUnknownFields denies a request that has such a field.

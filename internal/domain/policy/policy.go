@@ -16,47 +16,51 @@ import (
 )
 
 const (
-	// DefaultToolTimeout is the time-out of a tool that states none.
+	// DefaultToolTimeout is the timeout of a tool that states none.
 	DefaultToolTimeout = 30 * time.Second
-	// ModelTimeout is the time-out of a model call that an agent makes itself.
+	// ModelTimeout is the timeout of a model call that an agent makes itself, without the model proxy.
 	ModelTimeout = 10 * time.Minute
-	// ProxiedModelTimeout is the longest that a call through the model proxy may go on, even if it is never idle.
+	// ProxiedModelTimeout limits the total time of a call through the model proxy, even one that is never idle.
 	ProxiedModelTimeout = 2 * time.Hour
 )
 
-// Policy is a Document arranged for judging calls. It never changes, and is safe for concurrent use.
+// Policy is a Document with indexes and defaults, ready for deciding calls. It must not be changed after New, and is
+// safe for concurrent use.
 type Policy struct {
 	Document *Document
 
-	Tenants   map[string]bool
-	Roles     map[string]*Role
-	Models    map[string]*Model
-	Tools     map[string]*ToolRules
+	Tenants map[string]bool
+	Roles   map[string]*Role
+	Models  map[string]*Model
+	Tools   map[string]*ToolRules
+	// Approvals holds the approval policies by name, with the fields that they inherit filled in.
 	Approvals map[string]*ApprovalPolicy
-	// Counters holds every count that the policy asks for, by name.
+	// Counters holds every counter by name, including those that tools and approval policies imply.
 	Counters   map[string]*Counter
 	Merchants  map[string]*Merchant
 	MCPServers map[string]*MCPServer
 	// Rails is never nil.
 	Rails *Rails
 
+	// limits holds the counters of the file's limits section, in order.
 	limits []*Counter
-	// listed finds what is offered over MCP. It holds nil for a name that two entries would have.
-	listed   map[listedName]*ToolRules
-	rails    railIndex
+	// listed indexes the tools by the names that MCP clients use. It holds nil for a name that two entries share.
+	listed map[listedName]*ToolRules
+	rails  railIndex
+	// programs caches compiled CEL expressions by their source.
 	programs sync.Map `snapshot:"-"`
 }
 
-// ToolRules is a tool with all that follows from the rest of the policy.
+// ToolRules is a tool's entry with its defaults applied and its references to other sections resolved.
 type ToolRules struct {
 	*Tool
 	// Hash is SchemaHash, or its default.
 	Hash string
 	// Scopes is RequiredScopes, or its default.
 	Scopes []string
-	// Approval is the approval policy that the tool is under, or nil.
+	// Approval is the tool's approval policy, or nil if it has none.
 	Approval *ApprovalPolicy
-	// Retention is how long the tool's payloads are kept, or 0 if it does not say.
+	// Retention is how long the tool's payloads are kept, or 0 if it names no retention policy.
 	Retention time.Duration
 
 	counters []*Counter
@@ -69,7 +73,8 @@ type compiledSchema struct {
 	err    error
 }
 
-// Load reads the JSON of a Document that was checked when it was applied.
+// Load reads a policy in the form that the log stores. It does not check the policy, which was done when it was
+// applied.
 func Load(stored []byte) (*Policy, error) {
 	document := new(Document)
 	if err := json.Unmarshal(stored, document, json.RejectUnknownMembers(true)); err != nil {
@@ -78,10 +83,10 @@ func Load(stored []byte) (*Policy, error) {
 	return New(document), nil
 }
 
-// JSON is the form in which the document is stored. Equal documents give equal bytes.
+// JSON returns the form in which the log stores the document. Equal documents give equal bytes.
 func (d *Document) JSON() ([]byte, error) { return json.Marshal(d, json.Deterministic(true)) }
 
-// Stored returns the policy as it is once it has been applied.
+// Stored returns the policy as services will see it once it is applied: encoded as JSON and loaded again.
 func (p *Policy) Stored() (*Policy, error) {
 	stored, err := p.Document.JSON()
 	if err != nil {
@@ -90,17 +95,18 @@ func (p *Policy) Stored() (*Policy, error) {
 	return Load(stored)
 }
 
-// New arranges a document. It takes any document, checked or not: a rule that is broken fails when it is used.
+// New indexes a document. It accepts one that has not been checked: a broken rule fails when it is used.
 func New(document *Document) *Policy {
 	p := &Policy{
-		Document: document, Tenants: map[string]bool{}, Tools: map[string]*ToolRules{}, Counters: map[string]*Counter{},
-		Roles:  index(document.Roles, func(role *Role) string { return role.Name }),
-		Models: index(document.Models, func(model *Model) string { return model.ModelID }),
-
-		Merchants: index(document.Merchants, func(merchant *Merchant) string { return merchant.MerchantID }),
-		Rails:     cmp.Or(document.Rails, new(Rails)),
-
+		Document:   document,
+		Tenants:    map[string]bool{},
+		Roles:      index(document.Roles, func(role *Role) string { return role.Name }),
+		Models:     index(document.Models, func(model *Model) string { return model.ModelID }),
+		Tools:      map[string]*ToolRules{},
+		Counters:   map[string]*Counter{},
+		Merchants:  index(document.Merchants, func(merchant *Merchant) string { return merchant.MerchantID }),
 		MCPServers: index(document.MCPServers, func(server *MCPServer) string { return server.ServerID }),
+		Rails:      cmp.Or(document.Rails, new(Rails)),
 		listed:     map[listedName]*ToolRules{},
 	}
 	p.rails = p.Rails.index()
@@ -108,20 +114,21 @@ func New(document *Document) *Policy {
 		p.Tenants[tenant.TenantID] = true
 	}
 	for i := range document.Limits {
-		p.limits = append(p.limits, p.counter(&document.Limits[i]))
+		p.limits = append(p.limits, p.addCounter(&document.Limits[i]))
 	}
+	// The approval policies are cloned, so that inherited fields do not end up in the stored document.
 	p.Approvals = index(slices.Clone(document.ApprovalPolicies), func(approval *ApprovalPolicy) string { return approval.Name })
 	for _, approval := range p.Approvals {
 		approval.inherit(p.Approvals[DefaultApprovalPolicy])
 	}
 	retention := index(document.RetentionPolicies, func(retention *RetentionPolicy) string { return retention.Name })
 	for i := range document.Tools {
-		tool := p.arrange(&document.Tools[i])
+		tool := p.newToolRules(&document.Tools[i])
 		if kept := retention[tool.RetentionPolicy]; kept != nil {
 			tool.Retention = time.Duration(kept.Keep)
 		}
 		p.Tools[tool.ToolID] = tool
-		p.list(tool)
+		p.addListed(tool)
 	}
 	return p
 }
@@ -134,7 +141,7 @@ func index[T any](entries []T, name func(*T) string) map[string]*T {
 	return named
 }
 
-func (p *Policy) arrange(tool *Tool) *ToolRules {
+func (p *Policy) newToolRules(tool *Tool) *ToolRules {
 	rules := &ToolRules{Tool: tool, Hash: tool.SchemaHash, Scopes: tool.RequiredScopes}
 	if rules.Hash == "" {
 		canonical, _ := arguments.Canonical(tool.schema()) // it was decoded as JSON
@@ -145,7 +152,8 @@ func (p *Policy) arrange(tool *Tool) *ToolRules {
 		rules.Scopes = []string{scope.ToolPrefix + tool.ToolID}
 	}
 	if name := tool.ApprovalPolicyName(); name != NoApprovalPolicy {
-		rules.Approval = cmp.Or(p.Approvals[name], &ApprovalPolicy{Name: name}) // a missing one asks every time
+		// If the named policy is missing, an empty one takes its place, under which every call needs approval.
+		rules.Approval = cmp.Or(p.Approvals[name], &ApprovalPolicy{Name: name})
 	}
 	rules.counters = p.toolCounters(rules)
 	return rules
@@ -154,7 +162,7 @@ func (p *Policy) arrange(tool *Tool) *ToolRules {
 // HasMerchant reports whether the policy lists a merchant.
 func (p *Policy) HasMerchant(id string) bool { return p.Merchants[id] != nil }
 
-// Webhook returns the webhook with an address, or nil.
+// Webhook returns the first webhook with a URL, or nil.
 func (p *Policy) Webhook(url string) *Webhook {
 	if at := slices.IndexFunc(p.Document.Webhooks, func(webhook Webhook) bool { return webhook.URL == url }); at >= 0 {
 		return &p.Document.Webhooks[at]
@@ -165,15 +173,20 @@ func (p *Policy) Webhook(url string) *Webhook {
 // HasMCPServer reports whether the policy lists an MCP server.
 func (p *Policy) HasMCPServer(id string) bool { return p.MCPServers[id] != nil }
 
-// Timeout is how long a call of the tool may take.
+// Timeout returns how long a call of the tool may take.
 func (t *Tool) Timeout() time.Duration {
 	return cmp.Or(time.Duration(t.DefaultTimeoutMS)*time.Millisecond, DefaultToolTimeout)
 }
 
-// IsReversible is Reversible, or its default.
-func (t *Tool) IsReversible() bool { return *cmp.Or(t.Reversible, new(!t.RiskTier.High())) }
+// IsReversible returns Reversible, or the default for the tool's risk tier.
+func (t *Tool) IsReversible() bool {
+	if t.Reversible != nil {
+		return *t.Reversible
+	}
+	return !t.RiskTier.High()
+}
 
-// Schema compiles the tool's input schema, once. A tool without one takes any arguments.
+// Schema returns the tool's input schema, which is compiled on first use. A tool without one accepts any arguments.
 func (t *ToolRules) Schema() (*Schema, error) {
 	t.compiled.once.Do(func() { t.compiled.schema, t.compiled.err = CompileSchema(t.schema()) })
 	return t.compiled.schema, t.compiled.err
@@ -186,12 +199,12 @@ func (t *Tool) schema() []byte {
 	return t.InputSchema
 }
 
-// Allows reports whether the list lets a value pass. A missing value passes only a list that was left out.
+// Allows reports whether the list allows a value. The value "" is allowed only if the list was left out.
 func (l AllowList) Allows(value string) bool {
 	return l == nil || (value != "" && slices.Contains(l, value))
 }
 
-// NamesTool reports whether a list of ids and patterns covers a tool. An empty list covers them all.
+// NamesTool reports whether a list of tool ids and patterns matches a tool. An empty list matches every tool.
 func NamesTool(patterns []string, toolID string) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return scope.Matches(pattern, toolID) })
 }

@@ -7,35 +7,43 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Prices is what a million tokens of each kind cost. A cache price that is left out is the input price.
+// Prices gives the cost in US dollars of a million tokens of each kind.
 type Prices struct {
-	Input      api.USD  `json:"input"`
-	Output     *api.USD `json:"output,omitzero"`
-	CacheRead  *api.USD `json:"cache_read,omitzero"`
+	// The price of input tokens that are not cached.
+	Input api.USD `json:"input"`
+	// The price of output tokens. Required for a model with max_output_tokens.
+	Output *api.USD `json:"output,omitzero"`
+	// The price of input tokens that are read from the provider's cache. The default is the input price.
+	CacheRead *api.USD `json:"cache_read,omitzero"`
+	// The price of input tokens that are written to the provider's cache. The default is the input price.
 	CacheWrite *api.USD `json:"cache_write,omitzero"`
-	// CacheWriteLong is for the provider's longer-lived cache. Left out, it is twice the input price.
+	// The price of writes to the provider's longer-lived cache. The default is twice the input price, or cache_write if
+	// that is higher.
 	CacheWriteLong *api.USD `json:"cache_write_long,omitzero"`
 }
 
-// LongInputPrices replace a model's prices, for all of a call's tokens, when the call's input is long.
+// LongInputPrices replace a model's prices when a call's input is long. They then apply to all of the call's tokens.
 type LongInputPrices struct {
-	// AboveTokens is the longest input that these prices do not apply to. Cached tokens count as input.
-	AboveTokens   int64  `json:"above_tokens"`
+	// These prices apply to a call with more input tokens than this. Cached tokens count as input.
+	AboveTokens int64 `json:"above_tokens"`
+	// The prices of a million tokens in such a call.
 	USDPerMillion Prices `json:"usd_per_million"`
 }
 
-// PricesAt returns the prices of a call that has so many input tokens, cached or not.
+// PricesAt returns the prices for a call with the given number of input tokens, cached ones included.
 func (m *Model) PricesAt(inputTokens int64) *Prices {
-	prices, above := &m.USDPerMillion, int64(-1)
+	prices := &m.USDPerMillion
+	threshold := int64(-1) // the highest one that the input exceeds
 	for i, long := range m.LongInput {
-		if inputTokens > long.AboveTokens && long.AboveTokens > above {
-			prices, above = &m.LongInput[i].USDPerMillion, long.AboveTokens
+		if inputTokens > long.AboveTokens && long.AboveTokens > threshold {
+			prices = &m.LongInput[i].USDPerMillion
+			threshold = long.AboveTokens
 		}
 	}
 	return prices
 }
 
-// PricesUpTo returns every set of prices that can apply to a call with at most so many input tokens.
+// PricesUpTo returns every set of prices that can apply to a call with at most the given number of input tokens.
 func (m *Model) PricesUpTo(inputTokens int64) []Prices {
 	all := []Prices{m.USDPerMillion}
 	for _, long := range m.LongInput {
@@ -46,12 +54,13 @@ func (m *Model) PricesUpTo(inputTokens int64) []Prices {
 	return all
 }
 
-// Cost prices what a call used, at the prices for the length of its input.
+// Cost returns the cost of a call's usage, at the prices for the length of its input.
 func (m *Model) Cost(usage api.Usage) api.USD {
 	return m.PricesAt(usage.InputTokens + usage.CacheReadTokens + usage.CacheWriteTokens).Cost(usage)
 }
 
-// Worst is the most that a call can cost if it has at most so many tokens.
+// Worst returns the highest cost that a call with at most the given numbers of tokens can have. It tries every set of
+// prices, because nothing makes the prices for long input the higher ones.
 func (m *Model) Worst(inputTokens, outputTokens int64) (worst api.USD) {
 	for _, prices := range m.PricesUpTo(inputTokens) {
 		worst = max(worst, prices.Worst(inputTokens, outputTokens))
@@ -64,10 +73,11 @@ func (m *Model) HasPricesOf(other *Model) bool {
 	return reflect.DeepEqual(m.USDPerMillion, other.USDPerMillion) && reflect.DeepEqual(m.LongInput, other.LongInput)
 }
 
-// Hold is what is held for a call of the tool.
+// Hold returns the amount that the ledger holds for one call of the tool.
 func (t *Tool) Hold() api.USD { return *cmp.Or(t.CostPerCallUSD, t.MaxCostPerCallUSD, new(api.USD)) }
 
-// Worst is the most that a call can cost, whatever the cache does with its input.
+// Worst returns the highest cost that a call can have, whether its input is uncached, read from the cache or written to
+// it.
 func (p *Prices) Worst(inputTokens, maxOutputTokens int64) api.USD {
 	return max(
 		p.Cost(api.Usage{InputTokens: inputTokens, OutputTokens: maxOutputTokens}),
@@ -76,7 +86,7 @@ func (p *Prices) Worst(inputTokens, maxOutputTokens int64) api.USD {
 	)
 }
 
-// Cost prices what a call used.
+// Cost returns the cost of a call's usage. Tokens whose price is left out cost as much as input.
 func (p *Prices) Cost(usage api.Usage) api.USD {
 	return p.Input.PerMillion(usage.InputTokens).
 		Add(cmp.Or(p.Output, &p.Input).PerMillion(usage.OutputTokens)).
@@ -84,7 +94,11 @@ func (p *Prices) Cost(usage api.Usage) api.USD {
 		Add(cmp.Or(p.CacheWrite, &p.Input).PerMillion(usage.CacheWriteTokens))
 }
 
-// LongCacheWrite is the price of a million tokens written to the longer-lived cache.
+// LongCacheWrite returns CacheWriteLong, or its default.
 func (p *Prices) LongCacheWrite() api.USD {
-	return *cmp.Or(p.CacheWriteLong, new(max(p.Input.Times(2), *cmp.Or(p.CacheWrite, &p.Input))))
+	if p.CacheWriteLong != nil {
+		return *p.CacheWriteLong
+	}
+	shortWrite := *cmp.Or(p.CacheWrite, &p.Input)
+	return max(p.Input.Times(2), shortWrite)
 }

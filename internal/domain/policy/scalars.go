@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// MaxDuration bounds every duration in a policy, and a key's lifetime.
+// MaxDuration limits every duration in a policy, and the lifetime of a key.
 const MaxDuration = 3660 * day
 
 const day = 24 * time.Hour
@@ -20,7 +20,8 @@ type Duration time.Duration
 
 var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
 
-// ParseDuration reads a Duration. Only a capital M is not taken, since it may mean months.
+// ParseDuration reads a Duration from a millisecond up to MaxDuration. It ignores spaces, and accepts D, H and S in
+// capitals. It refuses a capital M, which could mean months.
 func ParseDuration(text string) (time.Duration, error) {
 	text = strings.NewReplacer(" ", "", "D", "d", "H", "h", "S", "s").Replace(text)
 	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
@@ -44,7 +45,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 // MarshalText gives the String form.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// String leaves out units that are zero: 1h, not 1h0m0s.
+// String formats the duration without trailing units that are zero: 1h, not 1h0m0s.
 func (d Duration) String() string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())
 }
@@ -90,7 +91,7 @@ type IBAN string
 
 var ibanShape = regexp.MustCompile(`^[A-Z]{2}\d{2}[A-Z0-9]{11,30}$`)
 
-// UnmarshalText checks the number's check digits.
+// UnmarshalText accepts an IBAN in any letter case and spacing, and verifies its check digits (ISO 7064, mod 97-10).
 func (i *IBAN) UnmarshalText(text []byte) error {
 	iban := strings.ToUpper(strings.Join(strings.Fields(string(text)), ""))
 	if !ibanShape.MatchString(iban) {
@@ -101,7 +102,9 @@ func (i *IBAN) UnmarshalText(text []byte) error {
 		value, _ := strconv.ParseInt(string(character), 36, 64) // a digit or a letter
 		digits.WriteString(strconv.FormatInt(value, 10))
 	}
-	if number, _ := new(big.Int).SetString(digits.String(), 10); number.Mod(number, big.NewInt(97)).Int64() != 1 {
+	number, _ := new(big.Int).SetString(digits.String(), 10)
+	remainder := new(big.Int).Mod(number, big.NewInt(97))
+	if remainder.Int64() != 1 {
 		return errors.New("has wrong check digits; look for a typing error")
 	}
 	*i = IBAN(iban)

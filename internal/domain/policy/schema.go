@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -18,32 +17,36 @@ import (
 )
 
 const (
-	schemaURL, negatedURL = "remit:///input_schema", "remit:///negated"
-	// openAPIDialect is draft 2020-12 with some annotations more.
+	// schemaURL and negatedURL are the names under which the compiler knows a schema and its negation.
+	schemaURL  = "remit:///input_schema"
+	negatedURL = "remit:///negated"
+	// openAPIDialect is the $schema of OpenAPI 3.1, which only adds annotations to draft 2020-12.
 	openAPIDialect = "https://spec.openapis.org/oas/3.1/dialect/base"
 
-	// The validator keeps a record of each fault, with its path. Past maxDescribedCost it is asked only for its verdict.
+	// maxDescribedCost is the highest cost of a check whose errors are described. The validator keeps a record of every
+	// error with its path, so above this cost it is asked only whether the arguments are valid.
 	maxDescribedCost = 50_000
-	// Checks that cost more than maxConcurrentCost run one at a time, which bounds the memory of all together.
+	// maxConcurrentCost is the highest cost of a check that may run alongside others. Costlier checks run one at a
+	// time, which limits the memory that all checks use together.
 	maxConcurrentCost = 5_000
 )
 
-// ErrSchemaTooCostly means that it is not known whether the arguments fit.
+// ErrSchemaTooCostly means that the check was given up, so it is not known whether the arguments are valid.
 var ErrSchemaTooCostly = errors.New("checking them takes too much work; send fewer values, or nest them less deeply")
 
+// costlyChecks is held during a check that costs more than maxConcurrentCost.
 var costlyChecks sync.Mutex
 
 // Schema is a compiled input_schema.
 type Schema struct {
 	root *jsonschema.Schema
-	// negated is {"not": root}. Under a not, the validator describes no fault.
+	// negated is {"not": root}. It gives a verdict cheaply, because the validator records no errors under a "not".
 	negated  *jsonschema.Schema
 	patterns *pattern.Set
 }
 
-// CompileSchema compiles a JSON Schema, of draft 2020-12 unless it says otherwise. Formats are enforced.
-// It reads no file and no address, so a $ref must point inside the schema.
-// A schema that mixes drafts is read as 2020-12, with the older forms respelled.
+// CompileSchema compiles a JSON Schema, as draft 2020-12 unless it names another. Formats are enforced. It loads no
+// file or URL, so a $ref must point inside the schema. A schema that mixes drafts is converted to 2020-12.
 func CompileSchema(source []byte) (*Schema, error) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {
@@ -58,7 +61,8 @@ func CompileSchema(source []byte) (*Schema, error) {
 	}
 	if _, outside := errors.AsType[*jsonschema.LoadURLError](err); outside {
 		return nil, errors.New("a $ref must point inside the schema, and $schema must name draft 4, 6, 7, 2019-09 or 2020-12")
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), schemaURL, "")), " "))
 	}
 	return schema, nil
@@ -83,11 +87,12 @@ func compileDocument(document any) (*Schema, error) {
 	}
 	negated, err := compiler.Compile(negatedURL)
 	addShortcuts(root, map[*jsonschema.Schema]bool{})
-	return &Schema{root, negated, patterns}, err
+	return &Schema{root: root, negated: negated, patterns: patterns}, err
 }
 
-// Check says how arguments fail the schema, in words taken from the schema alone.
-// Arguments that cost more than MaxSchemaCost fail too, as do those on which a pattern runs into its limits, even under a not.
+// Check returns an error if the arguments do not satisfy the schema. The message quotes only the schema, because the
+// arguments may hold secrets. It is also an error if the check would cost more than MaxSchemaCost, or if a pattern
+// reaches its limits, even under a "not".
 func (s *Schema) Check(arguments map[string]any) error {
 	var cost costCounter
 	if s.patterns.Run(func() { cost.descend(s.root, arguments) }) != nil {
@@ -100,17 +105,18 @@ func (s *Schema) Check(arguments map[string]any) error {
 		costlyChecks.Lock()
 		defer costlyChecks.Unlock()
 	}
-	var fault error
-	if s.patterns.Run(func() { fault = s.validate(arguments, cost.units) }) != nil {
+	var invalid error
+	if s.patterns.Run(func() { invalid = s.validate(arguments, cost.units) }) != nil {
 		return errPatternTooCostly
 	}
-	return fault
+	return invalid
 }
 
 var errPatternTooCostly = errors.New("a pattern takes too much work on these arguments")
 
+// validate runs the validator on arguments whose cost has been counted.
 func (s *Schema) validate(arguments map[string]any, cost int) error {
-	const maxFaults = 3
+	const maxListed = 3 // errors in one message
 	if cost > maxDescribedCost {
 		if s.negated.Validate(arguments) == nil {
 			return errors.New("arguments must satisfy the schema, and are too large to say where they do not")
@@ -121,110 +127,54 @@ func (s *Schema) validate(arguments map[string]any, cost int) error {
 	if !failed {
 		return nil
 	}
-	faults := slices.Compact(slices.Sorted(slices.Values(describeFailure(failure))))
-	return errors.New(strings.Join(faults[:min(len(faults), maxFaults)], "; "))
+	messages := slices.Compact(slices.Sorted(slices.Values(describeFailure(failure))))
+	return errors.New(strings.Join(messages[:min(len(messages), maxListed)], "; "))
 }
 
-func describeFailure(failure *jsonschema.ValidationError) (faults []string) {
+// describeFailure returns one message for each keyword that failed. It descends only through errors that group others,
+// so a failed anyOf or oneOf is one message.
+func describeFailure(failure *jsonschema.ValidationError) (messages []string) {
 	switch failure.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.Reference, *kind.AllOf:
 		for _, cause := range failure.Causes {
-			faults = append(faults, describeFailure(cause)...)
+			messages = append(messages, describeFailure(cause)...)
 		}
 	}
-	if faults != nil {
-		return faults
+	if messages != nil {
+		return messages
 	}
 	_, place, _ := strings.Cut(failure.SchemaURL, "#")
 	place = strings.NewReplacer("/properties/", ".", "/items", "[]", "/", ".").Replace(place)
-	return []string{fmt.Sprintf("arguments%s %.300s", place, demand(failure.ErrorKind))}
+	return []string{fmt.Sprintf("arguments%s %.300s", place, describeRequirement(failure.ErrorKind))}
 }
 
-func demand(broken jsonschema.ErrorKind) string {
-	switch broken := broken.(type) {
+func describeRequirement(violation jsonschema.ErrorKind) string {
+	switch violation := violation.(type) {
 	case *kind.Required:
-		return "must have " + strings.Join(broken.Missing, ", ")
+		return "must have " + strings.Join(violation.Missing, ", ")
 	case *kind.Type:
-		return "must be of type " + strings.Join(broken.Want, " or ")
+		return "must be of type " + strings.Join(violation.Want, " or ")
 	case *kind.Enum:
-		wanted, _ := json.Marshal(broken.Want, json.Deterministic(true)) // it was decoded from JSON
+		wanted, _ := json.Marshal(violation.Want, json.Deterministic(true)) // it was decoded from JSON
 		return "must be one of " + string(wanted)
 	case *kind.AdditionalProperties:
 		return "must have no keys but those in the schema"
 	case *kind.Minimum:
-		return "must be at least " + broken.Want.RatString()
+		return "must be at least " + violation.Want.RatString()
 	case *kind.Maximum:
-		return "must be at most " + broken.Want.RatString()
+		return "must be at most " + violation.Want.RatString()
 	case *kind.MaxLength:
-		return fmt.Sprintf("must have at most %d characters", broken.Want)
+		return fmt.Sprintf("must have at most %d characters", violation.Want)
 	case *kind.MaxItems:
-		return fmt.Sprintf("must have at most %d items", broken.Want)
+		return fmt.Sprintf("must have at most %d items", violation.Want)
 	case *kind.Pattern:
-		return "must match " + broken.Want
+		return "must match " + violation.Want
 	case *kind.Format:
-		return "must have the format " + broken.Want
+		return "must have the format " + violation.Want
 	default:
-		if keywords := broken.KeywordPath(); len(keywords) > 0 {
+		if keywords := violation.KeywordPath(); len(keywords) > 0 {
 			return "must satisfy the schema's " + keywords[0]
 		}
 		return "must satisfy the schema"
 	}
-}
-
-// Names is what a schema says about the keys at one place in the arguments. Arrays are seen through.
-type Names struct{ schemas []*jsonschema.Schema }
-
-// Names starts at the arguments' own object.
-func (s *Schema) Names() Names { return Names{}.with(s.root) }
-
-// with adds a schema, and every schema that applies at the same place or to the elements of an array there.
-func (n Names) with(schema *jsonschema.Schema) Names {
-	if schema == nil || slices.Contains(n.schemas, schema) {
-		return n
-	}
-	n.schemas = append(n.schemas, schema)
-	items, _ := schema.Items.(*jsonschema.Schema)
-	for _, part := range slices.Concat(
-		[]*jsonschema.Schema{schema.Ref, schema.Then, schema.Else, schema.Items2020, items},
-		schema.AllOf, schema.AnyOf, schema.OneOf, schema.PrefixItems,
-	) {
-		n = n.with(part)
-	}
-	return n
-}
-
-// Declared lists the keys that the schema names here, in order.
-func (n Names) Declared() (names []string) {
-	for _, schema := range n.schemas {
-		names = slices.AppendSeq(append(names, schema.Required...), maps.Keys(schema.Properties))
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Under moves to the value of a key.
-func (n Names) Under(key string) (under Names) {
-	for _, schema := range n.schemas {
-		under = under.with(schema.Properties[key])
-	}
-	return under
-}
-
-// Lacks returns the first key of a path that is not among those that the schema lists there, and that list.
-// Where it lists none, or describes further keys by a pattern or a schema, any key is possible.
-func (s *Schema) Lacks(path []string) (key string, declared []string, lacks bool) {
-	names := s.Names()
-	for _, key := range path {
-		declared := names.Declared()
-		if !slices.Contains(declared, key) {
-			return key, declared, len(declared) > 0 && !slices.ContainsFunc(names.schemas, describesOtherKeys)
-		}
-		names = names.Under(key)
-	}
-	return "", nil, false
-}
-
-func describesOtherKeys(schema *jsonschema.Schema) bool {
-	_, described := schema.AdditionalProperties.(*jsonschema.Schema)
-	return described || len(schema.PatternProperties) > 0
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// Miscased returns a name from the schema that the arguments have in another letter case, or "". The only error is ErrSchemaTooCostly.
+// Miscased looks for a key that the schema declares and that the arguments spell in another letter case. It returns the
+// schema's spelling, or "" if there is none. Such a key escapes the schema's rules, yet a tool that ignores case would
+// read it. The only error is ErrSchemaTooCostly.
 func (s *Schema) Miscased(arguments map[string]any) (string, error) {
 	search := caseSearch{places: map[*jsonschema.Schema][]*namedPlace{}}
 	name := search.find(arguments, search.placeOf(s.Names()))
@@ -17,7 +19,7 @@ func (s *Schema) Miscased(arguments map[string]any) (string, error) {
 	return name, nil
 }
 
-// IsMiscased reports whether an object lacks a key, and has it in another letter case.
+// IsMiscased reports whether an object has a key only in another letter case than the given one.
 func IsMiscased(object map[string]any, name string) bool {
 	if _, exact := object[name]; exact {
 		return false
@@ -30,20 +32,23 @@ func IsMiscased(object map[string]any, name string) bool {
 	return false
 }
 
-// caseSearch works out the names at each place of a schema once, however many values are at that place.
+// caseSearch is the state of one call of Miscased. It caches the declared keys of each place in the schema, because
+// many values, such as the elements of an array, can share one place.
 type caseSearch struct {
+	// units is the work done so far, which MaxSchemaCost limits.
 	units int
-	// places are listed under their first schema.
+	// places holds the cached places, indexed by the first of their subschemas.
 	places map[*jsonschema.Schema][]*namedPlace
 }
 
+// namedPlace is a place in the schema with its declared keys, and the places under them that have been visited.
 type namedPlace struct {
 	Names
 	declared []string
 	under    map[string]*namedPlace
 }
 
-// placeOf returns nil where the schema says nothing.
+// placeOf returns the cached place for a set of subschemas, or nil if the set is empty.
 func (c *caseSearch) placeOf(names Names) *namedPlace {
 	if len(names.schemas) == 0 {
 		return nil

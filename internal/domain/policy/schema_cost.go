@@ -6,34 +6,37 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// MaxSchemaCost bounds the check of one call's arguments. A unit is about the work of applying one subschema to one value.
+// MaxSchemaCost limits the work of checking one call's arguments. A unit is about the work of applying one subschema to
+// one value.
 const MaxSchemaCost = 1_000_000
 
-// How many bytes of a text, or names in a list, one unit pays for.
+// How much work counts as one unit.
 const (
-	bytesPerUnit, matchedBytesPerUnit = 256, 16
-	namesPerUnit                      = 8
+	bytesPerUnit        = 256 // of a string that is scanned or compared
+	matchedBytesPerUnit = 16  // of a string that is matched against a pattern or a format
+	namesPerUnit        = 8   // in a list that is searched
 )
 
-// costCounter counts the most work that the validator can do on a value, before it does any. The validator has no limit of its
-// own, and under a recursive schema its time and memory can double with each level of the value.
+// costCounter computes an upper bound on the validator's work on a value, before the validator runs. The validator has
+// no limit of its own, and under a recursive schema its time and memory can double with each level of the value.
 //
-// The counter takes every branch that the validator might, and stops at the limit. So whether a value is within the limit
-// depends on the schema and the value alone.
+// The counter follows every branch that the validator might follow, and stops at MaxSchemaCost. Whether a value is
+// within the limit thus depends only on the schema and the value.
 type costCounter struct {
 	units int
-	// scope has the schemas that are being applied, outermost first.
+	// scope is the stack of schemas that are being applied, outermost first.
 	scope []*jsonschema.Schema
 }
 
 func (c *costCounter) isOver() bool { return c.units > MaxSchemaCost }
 
-// descend applies a schema to a member, an element or a name.
+// descend counts applying a schema to a new value: the root, a member, an element or a property's name.
 func (c *costCounter) descend(schema *jsonschema.Schema, value any) {
 	c.apply(schema, value, len(c.scope))
 }
 
-// apply counts a schema, which may be nil. From the index sameValue on, the schemas in scope are applied to the same value.
+// apply counts applying a schema, which may be nil, to a value. The schemas in scope[sameValue:] are being applied to
+// that same value, so meeting one of them again is a cycle.
 func (c *costCounter) apply(schema *jsonschema.Schema, value any, sameValue int) {
 	if schema == nil || c.isOver() {
 		return
@@ -57,7 +60,7 @@ func (c *costCounter) apply(schema *jsonschema.Schema, value any, sameValue int)
 	case string:
 		c.countText(schema, value)
 	default:
-		if schema.Minimum != nil || schema.Maximum != nil || schema.ExclusiveMinimum != nil || schema.ExclusiveMaximum != nil || schema.MultipleOf != nil {
+		if hasNumericKeyword(schema) {
 			c.units++
 		}
 	}
@@ -72,7 +75,13 @@ func (c *costCounter) apply(schema *jsonschema.Schema, value any, sameValue int)
 	c.scope = c.scope[:len(c.scope)-1]
 }
 
-// countComparisons counts const and enum, and the list that unevaluatedProperties and unevaluatedItems keep of the value's parts.
+func hasNumericKeyword(schema *jsonschema.Schema) bool {
+	return schema.Minimum != nil || schema.Maximum != nil || schema.ExclusiveMinimum != nil || schema.ExclusiveMaximum != nil ||
+		schema.MultipleOf != nil
+}
+
+// countComparisons counts the comparisons for const and enum. For an object or an array, it also counts the list of
+// members that the validator keeps for unevaluatedProperties and unevaluatedItems.
 func (c *costCounter) countComparisons(schema *jsonschema.Schema, value any) {
 	compared := 0
 	if schema.Const != nil {
@@ -117,7 +126,8 @@ func sizeInUnits(value any) (units int) {
 }
 
 func (c *costCounter) countObject(schema *jsonschema.Schema, object map[string]any, sameValue int) {
-	c.units += (len(schema.Required) + len(schema.Dependencies) + len(schema.DependentRequired) + len(schema.DependentSchemas)) / namesPerUnit
+	names := len(schema.Required) + len(schema.Dependencies) + len(schema.DependentRequired) + len(schema.DependentSchemas)
+	c.units += names / namesPerUnit
 	additional, _ := schema.AdditionalProperties.(*jsonschema.Schema)
 	for name, member := range object {
 		property, isDescribed := schema.Properties[name]
@@ -199,7 +209,8 @@ func (c *costCounter) dynamicTarget(schema *jsonschema.Schema) *jsonschema.Schem
 	return ref.Ref
 }
 
-// recursiveTarget is dynamicTarget for draft 2019-09's $recursiveRef.
+// recursiveTarget returns the schema that draft 2019-09's $recursiveRef leads to in this scope, or nil if there is no
+// such keyword.
 func (c *costCounter) recursiveTarget(schema *jsonschema.Schema) *jsonschema.Schema {
 	if schema.RecursiveRef != nil && schema.RecursiveRef.RecursiveAnchor {
 		c.units += len(c.scope) / namesPerUnit
@@ -212,17 +223,24 @@ func (c *costCounter) recursiveTarget(schema *jsonschema.Schema) *jsonschema.Sch
 	return schema.RecursiveRef
 }
 
-// resourceOf and dynamicAnchorsOf read two fields that the validator resolves references by, and does not export.
+// resourceOf returns the root of the resource that a schema is in. The library resolves dynamic references with this
+// field but does not export it, so it is read by reflection.
 func resourceOf(schema *jsonschema.Schema) *jsonschema.Schema {
 	return *(**jsonschema.Schema)(reflect.ValueOf(schema).Elem().FieldByIndex(resourceField.Index).Addr().UnsafePointer())
 }
 
+// dynamicAnchorsOf returns a resource's $dynamicAnchors by name, from another field that the library does not export.
 func dynamicAnchorsOf(resource *jsonschema.Schema) map[string]*jsonschema.Schema {
 	return *(*map[string]*jsonschema.Schema)(reflect.ValueOf(resource).Elem().FieldByIndex(anchorsField.Index).Addr().UnsafePointer())
 }
 
-var resourceField, anchorsField = schemaField[*jsonschema.Schema]("resource"), schemaField[map[string]*jsonschema.Schema]("dynamicAnchors")
+var (
+	resourceField = schemaField[*jsonschema.Schema]("resource")
+	anchorsField  = schemaField[map[string]*jsonschema.Schema]("dynamicAnchors")
+)
 
+// schemaField finds a field of jsonschema.Schema. It panics when the program starts if an upgrade of the library has
+// removed the field or changed its type.
 func schemaField[Type any](name string) reflect.StructField {
 	field, _ := reflect.TypeFor[jsonschema.Schema]().FieldByName(name)
 	if field.Type != reflect.TypeFor[Type]() {

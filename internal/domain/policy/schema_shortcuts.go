@@ -11,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// tagFormat names the check that addTagCheck puts in place of a format.
+// tagFormat is the name of the synthetic format that addTagCheck installs.
 const tagFormat = "remit-tag"
 
 var errOtherTag = errors.New("the tag names another branch")
@@ -47,7 +47,10 @@ func subschemasOf(schema *jsonschema.Schema) []*jsonschema.Schema {
 		parts = slices.AppendSeq(parts, maps.Values(named))
 	}
 	parts = slices.AppendSeq(parts, maps.Values(schema.PatternProperties))
-	for _, keyword := range slices.AppendSeq([]any{schema.Items, schema.AdditionalItems, schema.AdditionalProperties}, maps.Values(schema.Dependencies)) {
+	// The library types these keywords as any, because their values need not be schemas.
+	untyped := []any{schema.Items, schema.AdditionalItems, schema.AdditionalProperties}
+	untyped = slices.AppendSeq(untyped, maps.Values(schema.Dependencies))
+	for _, keyword := range untyped {
 		switch keyword := keyword.(type) {
 		case *jsonschema.Schema:
 			parts = append(parts, keyword)
@@ -58,9 +61,9 @@ func subschemasOf(schema *jsonschema.Schema) []*jsonschema.Schema {
 	return parts
 }
 
-// addTagCheck makes a branch of a union fail at once on an object whose tag, such as "op": "and", the branch does not take.
-// Otherwise the validator checks the object's other members under every branch, at every level of a tree.
-// The check stands in for a format, because that is the only hook that runs before the members are looked at.
+// addTagCheck makes a branch of a tagged union fail early on an object whose tag, such as "op": "and", belongs to
+// another branch. Without it, the validator checks the object's other members under every branch, at every level of a
+// tree. The check is installed as a format, because that is the only hook that runs before the members are validated.
 func addTagCheck(branch *jsonschema.Schema) {
 	if branch.Format != nil {
 		return
@@ -71,7 +74,7 @@ func addTagCheck(branch *jsonschema.Schema) {
 			continue
 		}
 		for name, property := range schema.Properties {
-			if texts := listedTexts(property); texts != nil {
+			if texts := allowedStrings(property); texts != nil {
 				tags[name] = texts
 			}
 		}
@@ -90,8 +93,8 @@ func addTagCheck(branch *jsonschema.Schema) {
 	}}
 }
 
-// listedTexts returns the only strings that a schema takes, or nil if it has no const and no enum.
-func listedTexts(schema *jsonschema.Schema) map[string]bool {
+// allowedStrings returns the strings in a schema's const or enum, or nil if it has neither.
+func allowedStrings(schema *jsonschema.Schema) map[string]bool {
 	var values []any
 	switch {
 	case schema.Const != nil:
@@ -110,7 +113,8 @@ func listedTexts(schema *jsonschema.Schema) map[string]bool {
 	return texts
 }
 
-// isRuledOut reports whether the validator refuses an object or an array before it looks inside.
+// isRuledOut reports whether the validator rejects an object or an array by its type or its tag, without visiting its
+// members.
 func isRuledOut(schema *jsonschema.Schema, value any) bool {
 	var name string
 	switch value.(type) {
@@ -122,6 +126,7 @@ func isRuledOut(schema *jsonschema.Schema, value any) bool {
 		return false
 	}
 	if types := schema.Types; types != nil && !types.IsEmpty() {
+		// Types has no method to test for a member. If adding the type changes the set, it was not in it.
 		with := *types
 		with.Add(name)
 		if with != *types {
@@ -131,7 +136,8 @@ func isRuledOut(schema *jsonschema.Schema, value any) bool {
 	return schema.Format != nil && schema.Format.Name == tagFormat && schema.Format.Validate(value) != nil
 }
 
-// uniqueItems takes linear time. The validator's own takes quadratic time on arrays that differ only in how they nest.
+// uniqueItems implements the keyword of that name in linear time. The library's version takes quadratic time on
+// elements that differ only in how they nest.
 type uniqueItems struct{}
 
 func (uniqueItems) Validate(ctx *jsonschema.ValidatorContext, value any) {
@@ -147,7 +153,7 @@ func (uniqueItems) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	}
 }
 
-// appendKey appends a text that two values share only if they are equal.
+// appendKey appends an encoding of a value that is the same for two values only if JSON Schema considers them equal.
 func appendKey(key []byte, value any) []byte {
 	switch value := value.(type) {
 	case map[string]any:

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/arguments"
 )
 
+// checkValue checks the arguments {"a": value} against a schema.
 func checkValue(t *testing.T, schema, value string) error {
 	t.Helper()
 	compiled, err := CompileSchema([]byte(schema))
@@ -40,7 +41,8 @@ func TestThePatternsThatServersPublishAreEnforced(t *testing.T) {
 		{`^(?P<x>a)(?P=x)\Z`, "aa", "aaZ"},
 		{`^[^]{2}$`, "a\n", "a"},
 		{`^.{1,2000}$`, "a", strings.Repeat("a", 2001)},
-		{`^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$`, "a.b@example.com", "a..b@example.com"},
+		{`^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$`,
+			"a.b@example.com", "a..b@example.com"},
 		{`^(a+)+$|!`, strings.Repeat("a", 5000) + "!", "b"}, // this one would never end on a backtracking engine
 	} {
 		schema := fmt.Sprintf(`{"properties":{"a":{"pattern":%q}}}`, test.pattern)
@@ -76,7 +78,8 @@ func TestArgumentsAreDeniedWhenBacktrackingHitsItsLimit(t *testing.T) {
 func TestEveryDraftAndTheirMixturesAreEnforced(t *testing.T) {
 	dialects := []string{
 		"", "http://json-schema.org/draft-04/schema#", "http://json-schema.org/draft-06/schema#", "https://json-schema.org/draft-07/schema",
-		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/schema#", openAPIDialect,
+		"https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema",
+		"http://json-schema.org/schema#", openAPIDialect,
 	}
 	for _, dialect := range dialects {
 		for _, test := range []struct{ property, good, bad string }{
@@ -92,7 +95,10 @@ func TestEveryDraftAndTheirMixturesAreEnforced(t *testing.T) {
 			}
 		}
 	}
-	for _, schema := range []string{`{"pattern":"(?!"}`, `{"pattern":"\\p{Nothing}"}`, `{"exclusiveMinimum":true}`, `{"$schema":"http://json-schema.org/draft-03/schema#"}`} {
+	for _, schema := range []string{
+		`{"pattern":"(?!"}`, `{"pattern":"\\p{Nothing}"}`, `{"exclusiveMinimum":true}`,
+		`{"$schema":"http://json-schema.org/draft-03/schema#"}`,
+	} {
 		if _, err := CompileSchema([]byte(schema)); err == nil {
 			t.Errorf("%s compiles", schema)
 		}

@@ -7,11 +7,12 @@ import (
 	_ "time/tzdata" // a calendar window must work on a machine that has no zone files
 )
 
-// Window is the time over which a limit counts. The zero Window is none.
+// Window is the period over which a limit counts. At most one field is set; the zero Window never ends.
 type Window struct {
-	// Calendar is hour, day or month, unless Sliding is set.
+	// Calendar is "hour", "day" or "month" for a window that follows the calendar.
 	Calendar string
-	Sliding  time.Duration
+	// Sliding is the length of a sliding window.
+	Sliding time.Duration
 }
 
 // UnmarshalText reads hour, day, month or a duration.
@@ -39,8 +40,8 @@ func (w Window) String() string {
 	return w.Calendar
 }
 
-// End returns when something counted at a time stops being counted, or the zero time if it never does.
-// An hour is always 60 minutes, also when clocks go back; a day or a month is as long as the zone makes it.
+// End returns the time at which a call that was counted at the given time stops counting, or the zero time if it never
+// does. An hour is always 60 minutes, even when clocks go back. A day or a month is as long as it is in the zone.
 func (w Window) End(at time.Time, zone *time.Location) time.Time {
 	if w.Sliding > 0 {
 		return at.Add(w.Sliding)
@@ -61,8 +62,11 @@ func (w Window) End(at time.Time, zone *time.Location) time.Time {
 	}
 }
 
-// firstMoment returns the first time after from at which its zone's clocks show midnight, given as UTC, or later.
-// Where clocks change at midnight, it is skipped or comes twice, and time.Date may pick a moment of the day before.
+// firstMoment returns the first instant, from the time from on, at which the clocks in from's zone show midnight or
+// later. midnight gives that clock reading as if it were UTC.
+//
+// time.Date cannot be used for this. In a zone that changes its clocks at midnight, midnight is skipped or comes twice,
+// and time.Date may then pick an instant of the day before.
 func firstMoment(midnight, from time.Time) time.Time {
 	for {
 		_, seconds := from.Zone()

@@ -31,7 +31,7 @@ func TestWindowEnds(t *testing.T) {
 	}
 }
 
-func TestDurationsComeBackFromTheirText(t *testing.T) {
+func TestDurationsRoundTripThroughText(t *testing.T) {
 	for _, text := range []string{"1ms", "10s", "1m", "10m", "1m30s", "1h", "10h10m", "1h0m10s", "720h"} {
 		if parsed, err := ParseDuration(text); err != nil || Duration(parsed).String() != text {
 			t.Errorf("%s comes back as %s (%v)", text, Duration(parsed), err)
@@ -39,7 +39,7 @@ func TestDurationsComeBackFromTheirText(t *testing.T) {
 	}
 	for _, text := range []string{"", "0", "30", "-1h", "1M", "1w", "99999d", "1d-1h"} {
 		if parsed, err := ParseDuration(text); err == nil {
-			t.Errorf("%q is taken as %v", text, parsed)
+			t.Errorf("%q is accepted as %v", text, parsed)
 		}
 	}
 }

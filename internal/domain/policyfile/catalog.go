@@ -17,27 +17,29 @@ import (
 // suppliedByCatalog lists the required fields that a model with a catalog may leave out.
 var suppliedByCatalog = []string{"model_id", "api", "usd_per_million", "usd_per_million.input"}
 
-// isSupplied reports whether a required field is left to the price table.
-func (f *findings) isSupplied(field place) bool {
+// isSupplied reports whether a required field is left out of a model that names a catalog, so that the price table will
+// supply it.
+func (f *findings) isSupplied(field fieldPath) bool {
 	for _, name := range suppliedByCatalog {
-		if model, found := strings.CutSuffix(string(field), "."+name); found && f.isWritten(place(model).field("catalog")) {
-			return place(model).parent() == "models" && !f.isWritten(field)
+		if model, found := strings.CutSuffix(string(field), "."+name); found && f.isWritten(fieldPath(model).field("catalog")) {
+			return fieldPath(model).parent() == "models" && !f.isWritten(field)
 		}
 	}
 	return false
 }
 
-func (f *findings) isWritten(at place) bool { return f.lines[at] != 0 }
+// isWritten reports whether the file has a key at the path, even one without a value.
+func (f *findings) isWritten(at fieldPath) bool { return f.lines[at] != 0 }
 
 // resolver completes models from the price table.
 type resolver struct {
-	faults, warnings *findings
+	errs, warnings *findings
 }
 
-// resolve fills in what a model leaves out, and then clears its catalog. The stored policy thus never depends on
-// the table, and means the same to a release that has another one.
-func (r resolver) resolve(at place, model *policy.Model) {
-	if !r.faults.isWritten(at.field("catalog")) {
+// resolve fills in the fields that a model leaves out, and then clears its catalog field. The stored policy thus never
+// depends on the price table, and means the same to a release that has other prices.
+func (r resolver) resolve(at fieldPath, model *policy.Model) {
+	if !r.errs.isWritten(at.field("catalog")) {
 		return
 	}
 	listed := pricetable.BuiltIn().Find(model.Catalog)
@@ -45,7 +47,7 @@ func (r resolver) resolve(at place, model *policy.Model) {
 		r.reportUnknown(at, model.Catalog)
 		return
 	}
-	written := func(field string) bool { return r.faults.isWritten(at.field(field)) }
+	written := func(field string) bool { return r.errs.isWritten(at.field(field)) }
 	inherit(&model.ModelID, listed.ModelID, written("model_id"))
 	inherit(&model.API, listed.API, model.API != "")
 	inherit(&model.BaseURL, listed.BaseURL, written("base_url"))
@@ -53,7 +55,7 @@ func (r resolver) resolve(at place, model *policy.Model) {
 	inherit(&model.MaxInputTokens, listed.MaxInputTokens, model.MaxInputTokens != 0)
 	inherit(&model.MaxOutputTokens, listed.MaxOutputTokens, written("max_output_tokens"))
 	if model.API != listed.API && !written("base_url") {
-		r.faults.addf(at.field("api"), "must be %s for %s, unless you also give a base_url", listed.API, listed.Catalog)
+		r.errs.addf(at.field("api"), "must be %s for %s, unless you also give a base_url", listed.API, listed.Catalog)
 	}
 	if !written("base_url") && model.Credential == "" {
 		r.warnings.addf(at.field("credential"), "is left out, so the proxy calls %s without a key", model.BaseURL)
@@ -63,38 +65,46 @@ func (r resolver) resolve(at place, model *policy.Model) {
 	model.Catalog = ""
 }
 
-func (r resolver) reportUnknown(at place, name string) {
+func (r resolver) reportUnknown(at fieldPath, name string) {
 	var near string
-	if len(r.faults.list) < MaxFindings {
+	if len(r.errs.list) < MaxFindings {
 		near = nearMatches(name)
 	}
-	r.faults.addf(at.field("catalog"), "%.80q is not in the price table%s; see `remit prices`, or write api and usd_per_million in place of catalog", name, near)
-	r.faults.passOver(at)
+	r.errs.addf(at.field("catalog"),
+		"%.80q is not in the price table%s; see `remit prices`, or write api and usd_per_million in place of catalog", name, near)
+	r.errs.suppress(at)
 }
 
+// inherit sets a field to the table's value, unless the file has set it.
 func inherit[T any](field *T, listed T, written bool) {
 	if !written {
 		*field = listed
 	}
 }
 
-// price is one of a model's prices, by its name in the file. It is nil if it is left out.
+// price points to one optional field of a policy.Prices, and has that field's name in the file.
 type price struct {
 	name   string
 	amount **api.USD
 }
 
-// optionalPrices returns every price but that of input.
+// optionalPrices returns all prices except that of input, which is required.
 func optionalPrices(p *policy.Prices) []price {
-	return []price{{"output", &p.Output}, {"cache_read", &p.CacheRead}, {"cache_write", &p.CacheWrite}, {"cache_write_long", &p.CacheWriteLong}}
+	return []price{
+		{"output", &p.Output},
+		{"cache_read", &p.CacheRead},
+		{"cache_write", &p.CacheWrite},
+		{"cache_write_long", &p.CacheWriteLong},
+	}
 }
 
-// resolvePrices takes each price that is left out from the table. It derives none from a price that the policy changed,
-// and so warns of the mixture.
-func (r resolver) resolvePrices(at place, model, listed *policy.Model) {
-	own, base := model.USDPerMillion, &model.USDPerMillion
+// resolvePrices takes each price that is left out from the table. It does not scale the table's prices to fit one that
+// the policy has changed, so it warns when the result mixes the two.
+func (r resolver) resolvePrices(at fieldPath, model, listed *policy.Model) {
+	own := model.USDPerMillion // a copy of the prices as the file has them
+	base := &model.USDPerMillion
 	var inherited []string
-	inherit(&base.Input, listed.USDPerMillion.Input, r.faults.isWritten(at.field("usd_per_million.input")))
+	inherit(&base.Input, listed.USDPerMillion.Input, r.errs.isWritten(at.field("usd_per_million.input")))
 	fromTable := optionalPrices(&listed.USDPerMillion)
 	for i, price := range optionalPrices(base) {
 		if *price.amount == nil && *fromTable[i].amount != nil {
@@ -102,7 +112,7 @@ func (r resolver) resolvePrices(at place, model, listed *policy.Model) {
 			inherited = append(inherited, price.name)
 		}
 	}
-	// Cache prices follow the input price, and so are in doubt only if that is changed.
+	// Providers derive their cache prices from the input price, so the table's are doubtful only if that was changed.
 	if base.Input == listed.USDPerMillion.Input {
 		inherited = nil
 	}
@@ -112,13 +122,16 @@ func (r resolver) resolvePrices(at place, model, listed *policy.Model) {
 		inherited = append(inherited, "long_input")
 	}
 	if isChanged && inherited != nil {
-		r.warnings.addf(at.field("usd_per_million"), "differs from the price table, which still supplies %s; write these too if yours differ", strings.Join(inherited, ", "))
+		r.warnings.addf(at.field("usd_per_million"),
+			"differs from the price table, which still supplies %s; write these too if yours differ", strings.Join(inherited, ", "))
 	}
 }
 
-// atLeast returns prices for long input of which none is below the policy's own price for short input.
+// atLeast returns a copy of the table's prices for long input, each raised to at least the policy's own price for short
+// input.
 func atLeast(listed []policy.LongInputPrices, own policy.Prices) []policy.LongInputPrices {
-	raised, floors := slices.Clone(listed), optionalPrices(&own)
+	raised := slices.Clone(listed)
+	floors := optionalPrices(&own)
 	for i := range raised {
 		prices := &raised[i].USDPerMillion
 		prices.Input = max(prices.Input, own.Input)
@@ -131,7 +144,8 @@ func atLeast(listed []policy.LongInputPrices, own policy.Prices) []policy.LongIn
 	return raised
 }
 
-// inheritMultipliers adds the table's tiers to the policy's. An empty map asks for none.
+// inheritMultipliers adds the table's price multipliers to the policy's own, which take precedence. A policy that
+// writes an empty map gets none.
 func inheritMultipliers(model, listed *policy.Model) {
 	own := model.PriceMultipliers
 	if len(listed.PriceMultipliers) == 0 || (own != nil && len(own) == 0) {
@@ -139,7 +153,7 @@ func inheritMultipliers(model, listed *policy.Model) {
 	}
 	model.PriceMultipliers = maps.Clone(listed.PriceMultipliers)
 	if _, hasFast := own["fast"]; hasFast && model.API == policy.OpenAI {
-		delete(model.PriceMultipliers, "priority") // it is the same tier
+		delete(model.PriceMultipliers, "priority") // OpenAI has both names for one tier
 	}
 	maps.Copy(model.PriceMultipliers, own)
 }
@@ -158,8 +172,10 @@ func nearMatches(name string) string {
 			distances[model.Catalog] = distance
 		}
 	}
-	// Of names that are equally near, the later one is likely the newer model.
-	names := slices.SortedFunc(maps.Keys(distances), func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(b, a)) })
+	// Of two names that are equally near, the one that sorts last comes first, because it is likely the newer model.
+	names := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
+		return cmp.Or(distances[a]-distances[b], strings.Compare(b, a))
+	})
 	if len(names) == 0 {
 		return ""
 	}

@@ -24,7 +24,7 @@ func readModel(t *testing.T, fields string) (policy.Model, string) {
 		t.Errorf("%s is stored as %s, and then as %s", fields, first, again)
 	}
 	file, _ := Read([]byte(withModel(fields)))
-	warnings := file.Warnings(Surroundings{Current: file.Policy, IsSet: func(string) bool { return true }})
+	warnings := file.Warnings(Environment{Current: file.Policy, IsSet: func(string) bool { return true }})
 	return file.Document.Models[0], fmt.Sprint(warnings)
 }
 
@@ -60,9 +60,10 @@ func TestTheTableHasWhatCodingAgentsAskFor(t *testing.T) {
 	}
 }
 
-func TestThePolicysOwnFieldsWin(t *testing.T) {
+func TestFieldsInTheFileOverrideThePriceTable(t *testing.T) {
 	const million = 1_000_000
-	// In the table, gpt-5.5 costs 5 for input, 0.5 for cache reads and 30 for output, and 10, 1 and 45 above 272,000 tokens.
+	// In the table, gpt-5.5 costs 5 for input, 0.5 for cache reads and 30 for output. Above 272,000 tokens it costs 10,
+	// 1 and 45.
 	short := api.Usage{InputTokens: 100_000, CacheReadTokens: 100_000, OutputTokens: 100_000}
 	long := api.Usage{InputTokens: million, CacheReadTokens: million, OutputTokens: million}
 	for _, test := range []struct{ fields, want, warning string }{
@@ -86,7 +87,8 @@ func TestThePolicysOwnFieldsWin(t *testing.T) {
 	}
 	model, _ := readModel(t, `catalog: openai/gpt-5.5, model_id: m, api: anthropic, base_url: "https://llm.example", upstream_model: u,
 		max_input_tokens: 7, max_output_tokens: 8, key_header: API_Key, unknown_fields: Refuse`)
-	got := fmt.Sprintln(model.ModelID, model.API, model.BaseURL, model.UpstreamModel, model.MaxInputTokens, model.MaxOutputTokens, model.KeyHeader, model.UnknownFields)
+	got := fmt.Sprintln(model.ModelID, model.API, model.BaseURL, model.UpstreamModel,
+		model.MaxInputTokens, model.MaxOutputTokens, model.KeyHeader, model.UnknownFields)
 	if got != "m anthropic https://llm.example u 7 8 api-key refuse\n" {
 		t.Errorf("got %s", got)
 	}
@@ -94,7 +96,7 @@ func TestThePolicysOwnFieldsWin(t *testing.T) {
 
 const plainModel = "model_id: m, api: openai, max_output_tokens: 9, usd_per_million: {input: 1, output: 2, cache_write: 3}, "
 
-func TestWarningsOfModels(t *testing.T) {
+func TestWarningsAboutModels(t *testing.T) {
 	for fields, want := range map[string]string{
 		"catalog: openai/gpt-5.5":            "calls https://api.openai.com/v1 without a key",
 		plainModel + "key_header: x-api-key": "is not sent without a credential",
@@ -106,7 +108,7 @@ func TestWarningsOfModels(t *testing.T) {
 	}
 }
 
-func TestFaultsOfModels(t *testing.T) {
+func TestErrorsInModels(t *testing.T) {
 	const step = "{above_tokens: 9, usd_per_million: {input: 1, output: 1}}"
 	for fields, want := range map[string]string{
 		"catalog: anthropic/claude-opus-5.6": "the nearest are anthropic/claude-opus-5-6, ",
@@ -129,7 +131,7 @@ func TestFaultsOfModels(t *testing.T) {
 		plainModel + "long_input: [{above_tokens: 9, usd_per_million: {input: 1}}]":              "output: is required",
 		plainModel + "long_input: [{above_tokens: 9, usd_per_million: {input: 1, output: 2e6}}]": "is too large",
 	} {
-		if found := faults(withModel(fields)); len(found) != 1 || found[0].Line != 3 || !strings.Contains(found[0].String(), want) {
+		if found := errorsIn(withModel(fields)); len(found) != 1 || found[0].Line != 3 || !strings.Contains(found[0].String(), want) {
 			t.Errorf("with %s: got %q; want %s", fields, found, want)
 		}
 	}

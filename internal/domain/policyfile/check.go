@@ -13,13 +13,17 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
+// credentialName matches a few short words. Most real secrets do not match, which catches one that was pasted by
+// mistake.
 var credentialName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,19}([_-][A-Za-z0-9]{1,20}){0,5}$`)
 
-// checker finds the faults that lie between fields, and between entries.
+// checker finds the errors that decoding cannot: values that are out of range, fields that contradict each other, and
+// references to entries that do not exist.
 type checker struct {
 	*findings
 	*policy.Policy
 
+	// These sets hold the names that are listed under mcp_servers, retention_policies, approvers and merchants.
 	servers, retentions, approvers, merchants map[string]bool
 }
 
@@ -29,7 +33,8 @@ func (c *checker) checkAll() {
 		c.addf("version", "must be 1")
 	}
 	c.servers = unique(c, "mcp_servers", "server_id", document.MCPServers, func(s policy.MCPServer) string { return s.ServerID })
-	c.retentions = unique(c, "retention_policies", "name", document.RetentionPolicies, func(r policy.RetentionPolicy) string { return r.Name })
+	c.retentions = unique(c, "retention_policies", "name", document.RetentionPolicies,
+		func(r policy.RetentionPolicy) string { return r.Name })
 	c.approvers = unique(c, "approvers", "user", document.Approvers, func(a policy.Approver) string { return a.User })
 	c.merchants = unique(c, "merchants", "merchant_id", document.Merchants, func(m policy.Merchant) string { return m.MerchantID })
 	unique(c, "tenants", "tenant_id", document.Tenants, func(t policy.Tenant) string { return t.TenantID })
@@ -49,7 +54,7 @@ func (c *checker) checkAll() {
 	each("limits", document.Limits, c.checkLimit)
 	each("webhooks", document.Webhooks, c.checkWebhook)
 	if len(document.Limits) > MaxLimits {
-		c.addf("limits", "has more than %d entries; one limit with per: [customer] can stand for many", MaxLimits)
+		c.addf("limits", "has more than %d entries; one limit with per: [customer] can replace a limit for each customer", MaxLimits)
 	}
 	for _, credential := range credentials(document) {
 		if !credentialName.MatchString(credential.name) {
@@ -59,22 +64,24 @@ func (c *checker) checkAll() {
 	c.checkSpending()
 }
 
-func each[T any](list place, entries []T, visit func(place, *T)) {
+// each calls visit with every entry of a list, and the entry's path.
+func each[T any](list fieldPath, entries []T, visit func(fieldPath, *T)) {
 	for i := range entries {
 		visit(list.item(i), &entries[i])
 	}
 }
 
-// unique checks the names of a list's entries, and returns them.
-func unique[T any](c *checker, list place, field string, entries []T, nameOf func(T) string) map[string]bool {
+// unique checks that the entries of a list have valid and distinct names, and returns the set of those names.
+func unique[T any](c *checker, list fieldPath, field string, entries []T, nameOf func(T) string) map[string]bool {
 	names := map[string]bool{}
 	for i, entry := range entries {
-		at, name := list.item(i).field(field), nameOf(entry)
-		switch fault := ident.Fault(name); {
+		at := list.item(i).field(field)
+		name := nameOf(entry)
+		switch reason := ident.Fault(name); {
 		case name == "":
-			c.unreadablef(at, "must not be empty")
-		case fault != "":
-			c.unreadablef(at, "%s", fault)
+			c.rejectf(at, "must not be empty")
+		case reason != "":
+			c.rejectf(at, "%s", reason)
 		case names[name]:
 			c.addf(at, "%q is listed twice", name)
 		}
@@ -83,8 +90,9 @@ func unique[T any](c *checker, list place, field string, entries []T, nameOf fun
 	return names
 }
 
-// refers checks that a name, if there is one, is that of an entry in a section.
-func refers[T any](c *checker, at place, name, section string, entries map[string]T) {
+// checkReference reports a name that is not among a section's entries. It accepts "", which is a field that was left
+// out.
+func checkReference[T any](c *checker, at fieldPath, name, section string, entries map[string]T) {
 	if _, listed := entries[name]; name == "" || listed {
 		return
 	}
@@ -95,19 +103,20 @@ func refers[T any](c *checker, at place, name, section string, entries map[strin
 	c.addf(at, "%q is not listed under %s%s", name, section, hint(name, names))
 }
 
-func allRefer[T any](c *checker, at place, names []string, section string, entries map[string]T) {
+// checkReferences calls checkReference for each name in a list.
+func checkReferences[T any](c *checker, at fieldPath, names []string, section string, entries map[string]T) {
 	for i, name := range names {
-		refers(c, at.item(i), name, section, entries)
+		checkReference(c, at.item(i), name, section, entries)
 	}
 }
 
-func (c *checker) checkTenant(at place, tenant *policy.Tenant) {
+func (c *checker) checkTenant(at fieldPath, tenant *policy.Tenant) {
 	if !ident.IsTenant(tenant.TenantID) {
 		c.addf(at.field("tenant_id"), "must be lower-case words joined by hyphens, such as acme-eu")
 	}
 }
 
-func (c *checker) checkRole(at place, role *policy.Role) {
+func (c *checker) checkRole(at fieldPath, role *policy.Role) {
 	for i, held := range role.Scopes {
 		here := at.field("scopes").item(i)
 		if err := scope.Check(held); err != nil {
@@ -117,7 +126,7 @@ func (c *checker) checkRole(at place, role *policy.Role) {
 			c.needSummaries(held, role.Name)
 		}
 	}
-	each(at.field("conditions"), role.Conditions, func(at place, condition *policy.RoleCondition) {
+	each(at.field("conditions"), role.Conditions, func(at fieldPath, condition *policy.RoleCondition) {
 		c.checkToolPatterns(at.field("tools"), condition.Tools)
 		if expression := c.checkExpression(at.field("require"), condition.Require); expression != nil {
 			c.checkReadsOfAny(at.field("require"), condition.Tools, expression.Reads)
@@ -125,7 +134,7 @@ func (c *checker) checkRole(at place, role *policy.Role) {
 	})
 }
 
-func (c *checker) checkServer(at place, server *policy.MCPServer) {
+func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
 	c.checkURL(at.field("url"), server.URL)
 	c.checkURL(at.field("token_url"), server.TokenURL)
 	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
@@ -133,32 +142,37 @@ func (c *checker) checkServer(at place, server *policy.MCPServer) {
 	}
 }
 
-func (c *checker) checkWebhook(at place, webhook *policy.Webhook) {
+func (c *checker) checkWebhook(at fieldPath, webhook *policy.Webhook) {
+	// checkURL accepts "", but a webhook needs a URL, so "" is replaced by a text that fails.
 	c.checkURL(at.field("url"), cmp.Or(webhook.URL, "none"))
-	c.require(at, "credential", webhook.Credential != "", true, "signing")
+	c.require(at, "credential", webhook.Credential != "", true, "signing the events")
 	if c.Webhook(webhook.URL) != webhook {
 		c.addf(at.field("url"), "is listed twice; give one entry all its events")
 	}
 }
 
-func (c *checker) checkAmount(at place, amount *api.USD, most api.USD) {
-	if amount != nil && *amount > most {
-		c.addf(at, "is too large; the most is %s", most)
+func (c *checker) checkAmount(at fieldPath, amount *api.USD, maxAmount api.USD) {
+	if amount != nil && *amount > maxAmount {
+		c.addf(at, "is too large; the maximum is %s", maxAmount)
 	}
 }
 
-func (c *checker) checkURL(at place, address string) {
+// checkURL checks an optional URL: it accepts "".
+func (c *checker) checkURL(at fieldPath, address string) {
+	if address == "" {
+		return
+	}
 	switch parsed, err := url.Parse(address); {
-	case address == "":
 	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "":
-		c.addf(at, "must be an address that starts with https:// or http://")
+		c.addf(at, "must be a URL that starts with https:// or http://")
 	case parsed.User != nil:
-		c.addf(at, "must not hold a user or password, since a policy can never be erased; name a credential instead")
+		c.addf(at, "must not hold a user or password, because an applied policy can never be erased; name a credential instead")
 	}
 }
 
-// checkToolPatterns refuses a list that names no tool, since a rule on it would silently do nothing.
-func (c *checker) checkToolPatterns(at place, patterns []string) {
+// checkToolPatterns checks a rule's list of tools. An empty list, or an entry that matches no tool, is an error,
+// because the rule would silently not do what it seems to.
+func (c *checker) checkToolPatterns(at fieldPath, patterns []string) {
 	if patterns != nil && len(patterns) == 0 {
 		c.addf(at, "is empty; leave it out to mean every tool")
 	}
@@ -166,11 +180,12 @@ func (c *checker) checkToolPatterns(at place, patterns []string) {
 		if err := scope.CheckToolPattern(pattern); err != nil {
 			c.addf(at.item(i), "%q %v", pattern, err)
 		} else if len(toolsMatching(c.Policy, pattern)) == 0 {
-			refers(c, at.item(i), pattern, "tools", c.Tools)
+			checkReference(c, at.item(i), pattern, "tools", c.Tools)
 		}
 	}
 }
 
+// toolsMatching returns the indexes in Document.Tools of the tools that a pattern matches.
 func toolsMatching(p *policy.Policy, pattern string) (indexes []int) {
 	for i := range p.Document.Tools {
 		if scope.Matches(pattern, p.Document.Tools[i].ToolID) {

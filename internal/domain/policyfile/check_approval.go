@@ -11,7 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// MaxApprovalExpiry bounds expires_after.
+// MaxApprovalExpiry is the longest expires_after.
 const MaxApprovalExpiry = 30 * 24 * time.Hour
 
 var (
@@ -19,28 +19,29 @@ var (
 	slackChannel = regexp.MustCompile(`^[^\s<>|]+$`)
 )
 
-func (c *checker) checkApprover(at place, approver *policy.Approver) {
+func (c *checker) checkApprover(at fieldPath, approver *policy.Approver) {
 	switch id := approver.SlackUserID; {
 	case approver.User == policy.Requester:
 		c.addf(at.field("user"), "cannot be requester, which stands for the person whom an agent acts for")
 	case id == "":
+		// The approver does not use Slack.
 	case !slackUserID.MatchString(id):
 		c.addf(at.field("slack_user_id"), "must be a member ID, such as U012AB3CD, and not a name; it is in the person's Slack profile")
 	case c.SlackUser(id) != approver.User:
-		c.addf(at.field("slack_user_id"), "is also that of %s, so one person could vote twice", c.SlackUser(id))
+		c.addf(at.field("slack_user_id"), "is also the ID of %s, so one person could vote twice", c.SlackUser(id))
 	}
 }
 
-func (c *checker) checkApproval(at place, written *policy.ApprovalPolicy) {
+func (c *checker) checkApproval(at fieldPath, written *policy.ApprovalPolicy) {
 	if written.Name == policy.NoApprovalPolicy {
-		c.addf(at.field("name"), "cannot be none, which a tool names to go without approval")
+		c.addf(at.field("name"), "cannot be none, because approval_policy: none means that a tool needs no approval")
 	}
 	for i, approver := range written.Approvers {
 		if approver != policy.Requester {
-			refers(c, at.field("approvers").item(i), approver, "approvers", c.approvers)
+			checkReference(c, at.field("approvers").item(i), approver, "approvers", c.approvers)
 		}
 	}
-	complete := c.Approvals[written.Name]
+	complete := c.Approvals[written.Name] // with the fields that it inherits
 	people := len(slices.Compact(slices.Sorted(slices.Values(complete.Approvers))))
 	switch quorum := complete.Quorum; {
 	case people == 0:
@@ -49,7 +50,7 @@ func (c *checker) checkApproval(at place, written *policy.ApprovalPolicy) {
 		c.addf(at.field("quorum"), "must be from 1 to %d, the number of approvers", people)
 	}
 	if time.Duration(written.ExpiresAfter) > MaxApprovalExpiry {
-		c.addf(at.field("expires_after"), "is too long; the most is 30d")
+		c.addf(at.field("expires_after"), "is too long; the maximum is 30d")
 	}
 	if channel := written.SlackChannel; channel != "" && (!slackChannel.MatchString(channel) || ident.Fault(channel) != "") {
 		c.addf(at.field("slack_channel"), "must be a channel ID, such as C012AB3CD")
@@ -62,16 +63,18 @@ func (c *checker) checkApproval(at place, written *policy.ApprovalPolicy) {
 	}
 }
 
-func (c *checker) needsDefaultApproval(at place) {
+// needsDefaultApproval reports an error at a field that asks for approval, if there is no default approval policy.
+func (c *checker) needsDefaultApproval(at fieldPath) {
 	if c.Approvals[policy.DefaultApprovalPolicy] == nil {
 		c.addf(at, "asks for approval, so approval_policies must have one named default")
 	}
 }
 
-// needSummaries checks that an approver would have something to read for each tool that a scope asks approval for.
+// needSummaries checks that each tool which a _requires_approval scope matches has a summary for the approver to read.
 func (c *checker) needSummaries(held, role string) {
 	pattern, _ := scope.Split(strings.TrimPrefix(held, scope.ToolPrefix))
 	for _, index := range toolsMatching(c.Policy, pattern) {
-		c.require(place("tools").item(index), "summary", c.Document.Tools[index].Summary != "", true, "a tool that the role "+role+" needs approval for")
+		hasSummary := c.Document.Tools[index].Summary != ""
+		c.require(fieldPath("tools").item(index), "summary", hasSummary, true, "a tool that the role "+role+" needs approval for")
 	}
 }

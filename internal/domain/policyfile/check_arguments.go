@@ -10,11 +10,12 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// checkToolArguments checks the tool's schema, and every name of an argument against it.
-func (c *checker) checkToolArguments(at place, tool *policy.Tool) {
+// checkToolArguments checks a tool's input_schema, and that the schema declares every argument that the tool's other
+// fields name.
+func (c *checker) checkToolArguments(at fieldPath, tool *policy.Tool) {
 	rules := c.Tools[tool.ToolID]
 	if rules.Tool != tool {
-		return // it is listed twice
+		return // the id is listed twice, which has been reported
 	}
 	if tool.InputSchema != nil {
 		if _, err := rules.Schema(); err != nil {
@@ -25,7 +26,7 @@ func (c *checker) checkToolArguments(at place, tool *policy.Tool) {
 			c.checkKeywords(at.field("input_schema"), schema)
 		}
 	}
-	each(at.field("conditions"), tool.Conditions, func(at place, condition *policy.Condition) {
+	each(at.field("conditions"), tool.Conditions, func(at fieldPath, condition *policy.Condition) {
 		if expression := c.checkExpression(at.field("require"), condition.Require); expression != nil {
 			c.checkReads(at.field("require"), rules, expression.Reads...)
 		}
@@ -46,7 +47,8 @@ func (c *checker) checkToolArguments(at place, tool *policy.Tool) {
 	}
 }
 
-func (c *checker) checkExpression(at place, source string) *policy.Expression {
+// checkExpression compiles a CEL condition. If that fails, it reports the error and returns nil.
+func (c *checker) checkExpression(at fieldPath, source string) *policy.Expression {
 	expression, err := c.Expression(source)
 	if err != nil {
 		c.addf(at, "is not a valid condition: %v", err)
@@ -55,7 +57,8 @@ func (c *checker) checkExpression(at place, source string) *policy.Expression {
 	return expression
 }
 
-func (c *checker) checkReads(at place, tool *policy.ToolRules, paths ...[]string) {
+// checkReads reports the first of some argument paths that the tool's schema does not declare.
+func (c *checker) checkReads(at fieldPath, tool *policy.ToolRules, paths ...[]string) {
 	for _, path := range paths {
 		if key, declared, lacks := lacksArgument(tool, path); lacks {
 			c.addf(at, "names the argument %q, which the input_schema of %s lacks%s", key, tool.ToolID, hint(key, declared))
@@ -64,6 +67,7 @@ func (c *checker) checkReads(at place, tool *policy.ToolRules, paths ...[]string
 	}
 }
 
+// lacksArgument is policy.Schema.Lacks for a tool. A tool without a valid schema lacks nothing.
 func lacksArgument(tool *policy.ToolRules, path []string) (key string, declared []string, lacks bool) {
 	if tool.InputSchema == nil {
 		return "", nil, false
@@ -75,9 +79,9 @@ func lacksArgument(tool *policy.ToolRules, path []string) (key string, declared 
 	return schema.Lacks(path)
 }
 
-// checkReadsOfAny checks a rule that is on several tools. Each that it names must have the arguments;
-// of those that a pattern matches, one is enough.
-func (c *checker) checkReadsOfAny(at place, patterns []string, paths [][]string) {
+// checkReadsOfAny checks the arguments of a rule that applies to several tools. For each id or pattern in the list, at
+// least one of the tools that it matches must declare each argument.
+func (c *checker) checkReadsOfAny(at fieldPath, patterns []string, paths [][]string) {
 	if len(patterns) == 0 {
 		patterns = []string{"*"}
 	}
@@ -85,10 +89,11 @@ func (c *checker) checkReadsOfAny(at place, patterns []string, paths [][]string)
 		matched := toolsMatching(c.Policy, pattern)
 		rulesOf := func(index int) *policy.ToolRules { return c.Tools[c.Document.Tools[index].ToolID] }
 		for _, path := range paths {
-			if len(matched) > 0 && !slices.ContainsFunc(matched, func(index int) bool {
+			declares := func(index int) bool {
 				_, _, lacks := lacksArgument(rulesOf(index), path)
 				return !lacks
-			}) {
+			}
+			if len(matched) > 0 && !slices.ContainsFunc(matched, declares) {
 				c.checkReads(at, rulesOf(matched[0]), path)
 				break
 			}
@@ -96,7 +101,8 @@ func (c *checker) checkReadsOfAny(at place, patterns []string, paths [][]string)
 	}
 }
 
-// The keywords of JSON Schema, by what their value is.
+// The keywords of JSON Schema: those whose value is a schema or a list of schemas, those whose value maps names to
+// schemas, and all of them.
 var (
 	keywordsOfSchemas = strings.Fields(`allOf anyOf oneOf not if then else items prefixItems additionalItems contains
 		additionalProperties propertyNames unevaluatedItems unevaluatedProperties contentSchema`)
@@ -108,8 +114,9 @@ var (
 		contentEncoding contentMediaType`))
 )
 
-// checkKeywords finds misspelt keywords, which JSON Schema itself would pass over, and so not enforce.
-func (c *checker) checkKeywords(at place, schema any) {
+// checkKeywords reports keywords that look misspelled. JSON Schema ignores an unknown keyword, so its rule would
+// silently not be enforced.
+func (c *checker) checkKeywords(at fieldPath, schema any) {
 	switch schema := schema.(type) {
 	case []any:
 		for i, item := range schema {

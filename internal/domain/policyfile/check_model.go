@@ -6,13 +6,13 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// MaxLongInputPrices bounds the entries of a model's long_input.
+// MaxLongInputPrices is the largest number of entries in a model's long_input.
 const MaxLongInputPrices = 8
 
-func (c *checker) checkModel(at place, model *policy.Model) {
+func (c *checker) checkModel(at fieldPath, model *policy.Model) {
 	c.checkURL(at.field("base_url"), model.BaseURL)
-	allRefer(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
-	allRefer(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)
+	checkReferences(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
+	checkReferences(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)
 	if max(model.MaxInputTokens, model.MaxOutputTokens) > api.MaxTokens {
 		c.addf(at, "max_input_tokens and max_output_tokens are at most %d", api.MaxTokens)
 	}
@@ -22,7 +22,7 @@ func (c *checker) checkModel(at place, model *policy.Model) {
 		c.addf(at.field("long_input"), "has more than %d entries", MaxLongInputPrices)
 	}
 	thresholds := map[int64]bool{}
-	each(at.field("long_input"), model.LongInput, func(at place, long *policy.LongInputPrices) {
+	each(at.field("long_input"), model.LongInput, func(at fieldPath, long *policy.LongInputPrices) {
 		if long.AboveTokens < 1 || long.AboveTokens > api.MaxTokens {
 			c.addf(at.field("above_tokens"), "must be from 1 to %d", api.MaxTokens)
 		} else if thresholds[long.AboveTokens] {
@@ -33,9 +33,9 @@ func (c *checker) checkModel(at place, model *policy.Model) {
 	})
 }
 
-func (c *checker) checkPrices(at place, model *policy.Model, prices *policy.Prices) {
+func (c *checker) checkPrices(at fieldPath, model *policy.Model, prices *policy.Prices) {
 	if prices.Output == nil && model.MaxOutputTokens > 0 {
-		c.addf(at.field("output"), "is required for a model with max_output_tokens (0 must be written)")
+		c.addf(at.field("output"), "is required for a model with max_output_tokens (write 0 if output is free)")
 	}
 	c.checkAmount(at.field("input"), &prices.Input, money.MaxPerCall)
 	for _, price := range optionalPrices(prices) {

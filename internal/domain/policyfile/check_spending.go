@@ -20,7 +20,7 @@ func (c *checker) checkSpending() {
 	}
 }
 
-func (c *checker) checkCurrency(at place, currency *policy.Currency) {
+func (c *checker) checkCurrency(at fieldPath, currency *policy.Currency) {
 	if !currencyCode.MatchString(currency.Currency) {
 		c.addf(at.field("currency"), "must be an ISO 4217 code in capitals, or USDC")
 	}
@@ -33,17 +33,17 @@ func (c *checker) checkCurrency(at place, currency *policy.Currency) {
 // section's, because a merchant may be on only one rail.
 func (c *checker) checkRail(section *policy.RailSection, payees map[string]bool) {
 	for _, field := range section.URLs {
-		c.checkURL(place(section.PathOf(field.Path)), field.Text)
+		c.checkURL(fieldPath(section.PathOf(field.Path)), field.Text)
 	}
-	each(place(section.PathOf("payees")), section.Routes, func(at place, route *policy.Route) {
+	each(fieldPath(section.PathOf("payees")), section.Routes, func(at fieldPath, route *policy.Route) {
 		at = at.field("merchant_id")
-		refers(c, at, route.MerchantID, "merchants", c.merchants)
+		checkReference(c, at, route.MerchantID, "merchants", c.merchants)
 		if payees[route.MerchantID] {
 			c.addf(at, "%q is already a payee, and a merchant has one rail", route.MerchantID)
 		}
 		payees[route.MerchantID] = true
 	})
 	for _, field := range section.Errors {
-		c.addf(place(section.PathOf(field.Path)), "%s", field.Text)
+		c.addf(fieldPath(section.PathOf(field.Path)), "%s", field.Text)
 	}
 }

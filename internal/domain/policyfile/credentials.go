@@ -2,35 +2,36 @@ package policyfile
 
 import "github.com/remit-gateway/remit/internal/domain/policy"
 
-// credential is one place at which a policy names a secret.
+// credential is one field in which a policy names a secret.
 type credential struct {
-	at        place
+	at        fieldPath
 	name      string
 	perTenant bool
 	tenants   policy.AllowList
 }
 
+// credentials lists every field of a policy that names a secret.
 func credentials(document *policy.Document) (named []credential) {
-	add := func(at place, name string, perTenant bool, tenants policy.AllowList) {
+	add := func(at fieldPath, name string, perTenant bool, tenants policy.AllowList) {
 		if name != "" {
 			named = append(named, credential{at, name, perTenant, tenants})
 		}
 	}
-	each("models", document.Models, func(at place, model *policy.Model) {
+	each("models", document.Models, func(at fieldPath, model *policy.Model) {
 		add(at.field("credential"), model.Credential, model.CredentialPerTenant, model.AllowedTenants)
 	})
-	each("mcp_servers", document.MCPServers, func(at place, server *policy.MCPServer) {
+	each("mcp_servers", document.MCPServers, func(at fieldPath, server *policy.MCPServer) {
 		add(at.field("credential"), server.Credential, server.CredentialPerTenant, nil)
 	})
-	each("tools", document.Tools, func(at place, tool *policy.Tool) {
+	each("tools", document.Tools, func(at fieldPath, tool *policy.Tool) {
 		add(at.field("credential"), tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants)
 	})
-	each("webhooks", document.Webhooks, func(at place, webhook *policy.Webhook) {
+	each("webhooks", document.Webhooks, func(at fieldPath, webhook *policy.Webhook) {
 		add(at.field("credential"), webhook.Credential, false, nil)
 	})
 	for _, section := range document.Rails.Sections() {
 		for _, field := range section.Credentials {
-			add(place(section.PathOf(field.Path)), field.Text, false, nil)
+			add(fieldPath(section.PathOf(field.Path)), field.Text, false, nil)
 		}
 	}
 	return named

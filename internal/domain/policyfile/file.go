@@ -1,111 +1,65 @@
-// Package policyfile reads a policy as people write it, and says what is wrong or risky in it, and where.
 package policyfile
 
 import (
-	"cmp"
-	"fmt"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 const (
-	// MaxBytes bounds a policy file, and its stored JSON.
+	// MaxBytes limits the size of a policy file, and of its stored JSON.
 	MaxBytes = 32 << 20
-	// MaxDepth bounds its nesting.
+	// MaxDepth limits how deeply a file may nest.
 	MaxDepth = 64
-	// MaxFindings bounds the faults, or warnings, that are listed.
+	// MaxFindings limits how many errors, or warnings, are listed. The rest are only counted.
 	MaxFindings = 500
 
-	// expansion is how many times its own size a file may grow to while it is read.
-	expansion = 100
+	// YAML aliases can make a small file expand without end. A file's expanded size is limited to minExpandedBytes plus
+	// maxExpansion times its own size, and to maxExpandedBytes.
+	maxExpansion     = 100
+	minExpandedBytes = MaxBytes / 4
+	maxExpandedBytes = 8 * MaxBytes
 )
 
-// File is a policy that has been read and found free of faults.
+// File is a policy that has been read and has no errors.
 type File struct {
 	*policy.Policy
-	lines map[place]int
-	// catalogWarnings were found while models were completed, since the policy no longer shows what it left out.
+	// lines gives the line of each path that the file has, for Warnings.
+	lines map[fieldPath]int
+	// catalogWarnings holds the warnings that arose while models were completed from the price table. They cannot be
+	// found later, because the completed policy does not show which fields were left out.
 	catalogWarnings []api.Finding
 }
 
-// Read reads YAML or JSON, and completes its models from the price table.
-// If anything is wrong, the error is an *api.Problem that lists every fault.
+// Read reads and checks a policy in YAML or JSON, and completes its models from the price table. If the policy is
+// invalid, the error is an *api.Problem that lists every error with its line.
 func Read(source []byte) (*File, error) {
-	faults := &findings{lines: map[place]int{}}
+	errs := &findings{lines: map[fieldPath]int{}}
+	root := parse(source, errs)
+	if root == nil {
+		return nil, invalidPolicy(errs)
+	}
+
 	document := new(policy.Document)
-	if root := parse(source, faults); root != nil {
-		filler := &filler{findings: faults, room: min(expansion*len(source)+MaxBytes/4, 8*MaxBytes)}
-		filler.fill(reflect.ValueOf(document).Elem(), root, "", 1)
-		warnings := &findings{lines: faults.lines}
-		each("models", document.Models, resolver{faults: faults, warnings: warnings}.resolve)
-		file := &File{Policy: policy.New(document), lines: faults.lines, catalogWarnings: warnings.list}
-		if filler.room >= 0 {
-			(&checker{findings: faults, Policy: file.Policy}).checkAll()
-		}
-		if len(faults.list) == 0 {
-			return file, nil
-		}
+	d := &decoder{findings: errs, bytesLeft: min(minExpandedBytes+maxExpansion*len(source), maxExpandedBytes)}
+	d.decode(reflect.ValueOf(document).Elem(), root, "", 1)
+
+	warnings := &findings{lines: errs.lines}
+	each("models", document.Models, resolver{errs: errs, warnings: warnings}.resolve)
+
+	file := &File{Policy: policy.New(document), lines: errs.lines, catalogWarnings: warnings.list}
+	if !d.stopped() { // otherwise the document is incomplete, and checking it would report false errors
+		(&checker{findings: errs, Policy: file.Policy}).checkAll()
 	}
-	problem := api.CodeInvalidPolicy.Problemf("the policy was not applied, because of these faults:")
-	problem.Errors = faults.sorted()
-	return nil, problem
+	if len(errs.list) > 0 {
+		return nil, invalidPolicy(errs)
+	}
+	return file, nil
 }
 
-// place is a path into the file, such as tools[2].risk_tier.
-type place string
-
-func (p place) field(name string) place { return place(strings.TrimPrefix(string(p)+"."+name, ".")) }
-func (p place) item(index int) place    { return place(fmt.Sprintf("%s[%d]", p, index)) }
-func (p place) parent() place           { return p[:max(strings.LastIndexAny(string(p), ".["), 0)] }
-
-// findings collects what is found at places, and knows their lines.
-type findings struct {
-	lines   map[place]int
-	list    []api.Finding
-	omitted int
-	// unread holds the places whose value could not be read, so that one fault is not reported as several.
-	unread map[place]bool
-}
-
-func (f *findings) addf(at place, format string, args ...any) {
-	for outer := at; outer != ""; outer = outer.parent() {
-		if f.unread[outer] {
-			return
-		}
-	}
-	if len(f.list) == MaxFindings {
-		f.omitted++
-		return
-	}
-	written := at
-	for written != "" && f.lines[written] == 0 {
-		written = written.parent()
-	}
-	f.list = append(f.list, api.Finding{Path: string(at), Line: f.lines[written], Message: fmt.Sprintf(format, args...)})
-}
-
-// unreadablef reports a value that could not be read.
-func (f *findings) unreadablef(at place, format string, args ...any) {
-	f.addf(at, format, args...)
-	f.passOver(at)
-}
-
-// passOver keeps any more from being said about a place.
-func (f *findings) passOver(at place) {
-	if f.unread == nil {
-		f.unread = map[place]bool{}
-	}
-	f.unread[at] = true
-}
-
-func (f *findings) sorted() []api.Finding {
-	slices.SortStableFunc(f.list, func(a, b api.Finding) int { return cmp.Compare(a.Line, b.Line) })
-	if f.omitted > 0 {
-		return append(f.list, api.Finding{Message: fmt.Sprintf("and %d more", f.omitted)})
-	}
-	return f.list
+func invalidPolicy(errs *findings) error {
+	problem := api.CodeInvalidPolicy.Problemf("the policy was not applied, because of these errors:")
+	problem.Errors = errs.sorted()
+	return problem
 }

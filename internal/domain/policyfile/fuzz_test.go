@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// checkRead holds that a file is refused with its faults, or is stored in a form that loads and can be applied again.
+// checkRead checks that a file is either refused with a list of errors, or stored in a form that loads and can be
+// applied again unchanged.
 func checkRead(t *testing.T, source string) {
 	file, err := Read([]byte(source))
 	if err != nil {
@@ -32,7 +33,7 @@ func checkRead(t *testing.T, source string) {
 	if second, _ := loaded.Document.JSON(); !bytes.Equal(first, second) {
 		t.Errorf("%s is loaded as %s", first, second)
 	}
-	if found := faults(string(first)); found != nil {
+	if found := errorsIn(string(first)); found != nil {
 		t.Fatalf("%s is refused: %v", first, found)
 	}
 	if second := stored(t, string(first)); second != string(first) {
@@ -40,9 +41,10 @@ func checkRead(t *testing.T, source string) {
 	}
 }
 
-func FuzzAFileIsRefusedOrStoredForGood(f *testing.F) {
+func FuzzAFileIsRefusedOrRoundTrips(f *testing.F) {
 	for _, seed := range []string{
-		example, "", "version: 1", `{"version": 1, "tenants": [{"tenant_id": "a"}]}`, "version: 1\n---\nversion: 1", "&a [*a]", "\xff\xfev\x00",
+		example, "", "version: 1", `{"version": 1, "tenants": [{"tenant_id": "a"}]}`,
+		"version: 1\n---\nversion: 1", "&a [*a]", "\xff\xfev\x00",
 		"version: 1\nroles: [&r {name: a, scopes: ['tool:*']}, {<<: *r, name: b}]", "version: 1\napprovers: [{user: !!binary /w==}]",
 	} {
 		f.Add(seed)
@@ -50,14 +52,14 @@ func FuzzAFileIsRefusedOrStoredForGood(f *testing.F) {
 	f.Fuzz(checkRead)
 }
 
-// Few changes of a whole file leave it valid, so this changes one value in it.
-func FuzzAnyValueIsRefusedOrStoredForGood(f *testing.F) {
+// Random changes to a whole file rarely leave it valid, so this test changes only one value of a valid file.
+func FuzzAnyValueIsRefusedOrRoundTrips(f *testing.F) {
 	lines := strings.Split(example, "\n")
 	for i := range lines {
 		f.Add(uint8(i), []string{"~", "[]", "{}", `""`, "0", `" a "`, "{a: [1.0, ~, 2026-12-01], <<: {b: 0x1}}"}[i%7])
 	}
-	f.Fuzz(func(t *testing.T, place uint8, value string) {
-		at := int(place) % len(lines)
+	f.Fuzz(func(t *testing.T, line uint8, value string) {
+		at := int(line) % len(lines)
 		if name, _, found := strings.Cut(lines[at], ": "); found {
 			checkRead(t, strings.Join(lines[:at], "\n")+"\n"+name+": "+value+"\n"+strings.Join(lines[at+1:], "\n"))
 		}
@@ -65,7 +67,9 @@ func FuzzAnyValueIsRefusedOrStoredForGood(f *testing.F) {
 }
 
 func FuzzAWholeNumberIsExact(f *testing.F) {
-	for _, seed := range []string{"0", "1_000", "1e3", "2.0", "1.000", "1,000", "-1", "010", "1e15", "1e16", "NaN", "1e-400", "999999999999999.01"} {
+	for _, seed := range []string{
+		"0", "1_000", "1e3", "2.0", "1.000", "1,000", "-1", "010", "1e15", "1e16", "NaN", "1e-400", "999999999999999.01",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -14,28 +14,34 @@ import (
 
 var yamlError = regexp.MustCompile(`^(?s)yaml: (?:line (\d+): )?(.*)$`)
 
-// parse returns the file's one document, or nil once it has reported why there is none.
-func parse(source []byte, faults *findings) *yaml.Node {
-	// The YAML parser takes nearly all JSON, but not an emoji written as two escapes, as many encoders write it.
-	if lenient := jsontext.AllowDuplicateNames(true); jsontext.Value(source).IsValid(lenient) {
-		return (&jsonReader{source: source, decoder: jsontext.NewDecoder(bytes.NewBuffer(source), lenient), line: 1}).node()
+// parse returns the root node of the file's only document. If there is none, or more than one, it reports an error and
+// returns nil.
+func parse(source []byte, errs *findings) *yaml.Node {
+	// JSON has its own reader, because the YAML parser rejects a character that is escaped as a surrogate pair, which is
+	// how many JSON encoders write an emoji. Duplicate keys pass here, so that they are later reported with their lines.
+	allowDuplicates := jsontext.AllowDuplicateNames(true)
+	if jsontext.Value(source).IsValid(allowDuplicates) {
+		reader := &jsonReader{source: source, decoder: jsontext.NewDecoder(bytes.NewBuffer(source), allowDuplicates), line: 1}
+		return reader.node()
 	}
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(source)); ; {
+	documents := yaml.NewDecoder(bytes.NewReader(source))
+	for {
 		var document yaml.Node
-		switch err := decoder.Decode(&document); {
+		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			if root == nil {
-				faults.addf("", "the file is empty; a policy starts with \"version: 1\"")
+				errs.addf("", "the file is empty; a policy starts with \"version: 1\"")
 			}
 			return root
 		case err != nil:
-			reportSyntax(err, source, faults)
+			reportSyntax(err, source, errs)
 			return nil
 		case len(document.Content) == 0 || isNull(document.Content[0]):
+			// An empty document, as after a final ---, is ignored.
 		case root != nil:
-			faults.lines[""] = document.Line
-			faults.addf("", "a second YAML document starts here; a policy is one document, so remove the ---")
+			errs.lines[""] = document.Line
+			errs.addf("", "a second YAML document starts here; a policy is one document, so remove the ---")
 			return nil
 		default:
 			root = document.Content[0]
@@ -43,8 +49,9 @@ func parse(source []byte, faults *findings) *yaml.Node {
 	}
 }
 
-// slips are what pasting and editors leave in a file, where the parser's own message would not name the cause.
-var slips = []struct {
+// commonMistakes lists what pasting and editors leave in a file, and for which the YAML parser's message does not name
+// the cause.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
@@ -54,23 +61,23 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)^\s*//`), "has a // comment; comments start with #"},
 }
 
-func reportSyntax(err error, source []byte, faults *findings) {
+func reportSyntax(err error, source []byte, errs *findings) {
 	cause := err.Error()
 	if parts := yamlError.FindStringSubmatch(cause); parts != nil {
-		faults.lines[""], _ = strconv.Atoi(parts[1]) // 0 if the parser gives no line
+		errs.lines[""], _ = strconv.Atoi(parts[1]) // 0 if the parser gives no line
 		cause = parts[2]
 	}
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(source); at != nil {
-			cause += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, slip.advice)
+	for _, mistake := range commonMistakes {
+		if at := mistake.pattern.FindIndex(source); at != nil {
+			cause += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, mistake.advice)
 		}
 	}
-	faults.addf("", "this is not valid YAML or JSON: %s", cause)
+	errs.addf("", "this is not valid YAML or JSON: %s", cause)
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
 
-// jsonReader turns valid JSON into the nodes that the same YAML would give.
+// jsonReader converts valid JSON into the nodes that the YAML parser would give for it.
 type jsonReader struct {
 	source  []byte
 	decoder *jsontext.Decoder

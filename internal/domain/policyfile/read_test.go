@@ -20,6 +20,7 @@ import (
 //go:embed testdata/every-section.yaml
 var example string
 
+// edited returns the example policy with one piece of text replaced.
 func edited(t *testing.T, old, replacement string) string {
 	t.Helper()
 	if !strings.Contains(example, old) {
@@ -28,6 +29,7 @@ func edited(t *testing.T, old, replacement string) string {
 	return strings.Replace(example, old, replacement, 1)
 }
 
+// stored reads a policy that must be valid, and returns the JSON that the log would store.
 func stored(t *testing.T, source string) string {
 	t.Helper()
 	file, err := Read([]byte(source))
@@ -41,7 +43,8 @@ func stored(t *testing.T, source string) string {
 	return string(encoded)
 }
 
-func faults(source string) []api.Finding {
+// errorsIn returns the errors that Read finds in a policy, or nil.
+func errorsIn(source string) []api.Finding {
 	if _, err := Read([]byte(source)); err != nil {
 		problem, _ := errors.AsType[*api.Problem](err)
 		return problem.Errors
@@ -74,12 +77,12 @@ func TestTheDesignsExampleApplies(t *testing.T) {
 	if err != nil {
 		t.Skip("the design's folder is not beside the project")
 	}
-	if found := faults(string(source)); found != nil {
+	if found := errorsIn(string(source)); found != nil {
 		t.Error(found)
 	}
 }
 
-func TestAFileAsPeopleSaveItReadsTheSame(t *testing.T) {
+func TestEncodingsAndSpellingsGiveTheSameStoredPolicy(t *testing.T) {
 	want := stored(t, example)
 	var notepad bytes.Buffer
 	for _, unit := range utf16.Encode([]rune("\ufeff" + example)) {
@@ -98,8 +101,9 @@ func TestAFileAsPeopleSaveItReadsTheSame(t *testing.T) {
 		"worded date":     edited(t, "2026-01-15", "15 Jan 2026"),
 		"spaced duration": edited(t, "7d", "7 D"),
 		"printed IBAN":    edited(t, "GB82WEST12345698765432", "gb82 west 1234 5698 7654 32"),
-		"merge":           edited(t, "    owner_team: depot\n    execution_type: internal_api\n", "    <<: {owner_team: depot, execution_type: internal_api, risk_tier: financial}\n"),
-		"schema's order":  edited(t, "      type: object\n      required: [item]\n", "      required: [item]\n      type: object\n"),
+		"merge": edited(t, "    owner_team: depot\n    execution_type: internal_api\n",
+			"    <<: {owner_team: depot, execution_type: internal_api, risk_tier: financial}\n"),
+		"schema's order": edited(t, "      type: object\n      required: [item]\n", "      required: [item]\n      type: object\n"),
 	} {
 		if got := stored(t, variant); got != want {
 			t.Errorf("%s reads differently", name)
@@ -110,7 +114,7 @@ func TestAFileAsPeopleSaveItReadsTheSame(t *testing.T) {
 	}
 }
 
-func TestEachFaultIsReportedOnceWithItsLine(t *testing.T) {
+func TestEachErrorIsReportedOnceWithItsLine(t *testing.T) {
 	for _, test := range []struct {
 		old, replacement string
 		line             int
@@ -137,7 +141,7 @@ func TestEachFaultIsReportedOnceWithItsLine(t *testing.T) {
 		{"{tenant_id: south-east}", "{tenant_id: South_East}", 2, "lower-case words"},
 		{"2026-01-15", "01/02/2026", 21, "year first"},
 		{"7d", "7", 6, "with its unit"},
-		{"model:chat", "model:chats", 5, "is no scope"},
+		{"model:chat", "model:chats", 5, "is not a scope"},
 		{"tool_id: wiki.read", "tool_id: wiki.read_blocked", 51, "must not name a tool that ends in"},
 		{"arguments.item !=", "arguments.itme !=", 39, `"itme", which the input_schema of stock.count lacks`},
 		{"arguments.item !=", `arguments["items"] !=`, 39, "did you mean item?"},
@@ -159,7 +163,7 @@ func TestEachFaultIsReportedOnceWithItsLine(t *testing.T) {
 		{"{name: bulk,", "{name: bulk, approvers: [],", 62, "must name someone"},
 		{"{user: deputy}", "{user: deputy, slack_user_id: U1}", 59, "could vote twice"},
 		{"slack_user_id: U1", `slack_user_id: "@lead"`, 59, "member ID"},
-		{"expires_after: 1h", "expires_after: 31d", 61, "the most is 30d"},
+		{"expires_after: 1h", "expires_after: 31d", 61, "the maximum is 30d"},
 		{"window: day, time_zone: Europe/Berlin, ", "", 64, "not per run"},
 		{"Europe/Berlin", "Berlin", 64, "IANA"},
 		{", max_cost_usd: 10", "", 64, "needs max_cost_usd"},
@@ -175,21 +179,28 @@ func TestEachFaultIsReportedOnceWithItsLine(t *testing.T) {
 		{"webhooks:", "---\nwebhooks:", 76, "second YAML document"},
 		{"item: {type: string}", "item: " + strings.Repeat("{not: ", 70) + "{}" + strings.Repeat("}", 70), 35, "deeper than 64"},
 	} {
-		found := faults(edited(t, test.old, test.replacement))
-		if len(found) != 1 || found[0].Line != test.line || !strings.Contains(found[0].Message, test.want) || strings.Contains(found[0].String(), "canary") {
+		found := errorsIn(edited(t, test.old, test.replacement))
+		if len(found) != 1 || found[0].Line != test.line || !strings.Contains(found[0].Message, test.want) ||
+			strings.Contains(found[0].String(), "canary") {
 			t.Errorf("with %.60q: got %q; want line %d: %s", test.replacement, found, test.line, test.want)
 		}
 	}
 }
 
-func TestAllFaultsAreListedTogether(t *testing.T) {
-	found := faults("{\n\"version\": 1,\n\"tenants\": [{\"tenant_id\": \"A\"}],\n\"limits\": [{\"name\": \"x\", \"per\": [\"run\"],\n\"max_calls\": -1}],\n\"tool\": []\n}")
+func TestAllErrorsAreListedTogether(t *testing.T) {
+	found := errorsIn(`{
+"version": 1,
+"tenants": [{"tenant_id": "A"}],
+"limits": [{"name": "x", "per": ["run"],
+"max_calls": -1}],
+"tool": []
+}`)
 	if got := fmt.Sprint(len(found), found[0].Line, found[1].Line, found[2].Line); got != "3 3 5 6" {
 		t.Errorf("got %q", found)
 	}
 }
 
-func TestAliasesCannotBlowTheFileUp(t *testing.T) {
+func TestAliasExpansionIsLimited(t *testing.T) {
 	bomb := "a0: &a0 [x, x]\n"
 	for n := 1; n < 40; n++ {
 		bomb += fmt.Sprintf("        a%d: &a%[1]d [*a%d, *a%[2]d]\n", n, n-1)
@@ -200,7 +211,7 @@ func TestAliasesCannotBlowTheFileUp(t *testing.T) {
 		edited(t, "item: {type: string}", "item: &loop {<<: *loop}"):  "deeper than 64",
 		"": "the file is empty",
 	} {
-		if found := faults(source); len(found) != 1 || !strings.Contains(found[0].Message, want) {
+		if found := errorsIn(source); len(found) != 1 || !strings.Contains(found[0].Message, want) {
 			t.Errorf("got %q; want %q", found, want)
 		}
 	}
@@ -213,8 +224,10 @@ func TestWarnings(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return fmt.Sprint(file.Warnings(Surroundings{
-			Now: time.Date(2026, time.February, 1, 0, 0, 0, 0, time.UTC), Current: current.Policy, IsSet: func(name string) bool { return name != unset },
+		return fmt.Sprint(file.Warnings(Environment{
+			Now:     time.Date(2026, time.February, 1, 0, 0, 0, 0, time.UTC),
+			Current: current.Policy,
+			IsSet:   func(name string) bool { return name != unset },
 		}))
 	}
 	usual := warnings(example, "")
@@ -222,7 +235,7 @@ func TestWarnings(t *testing.T) {
 		{"per: [tenant], window: day", "per: [user], window: day", "", "stock.count costs money, and in north no limit per key or per tenant"},
 		{"{name: day,", "{name: day, match: {tenant: north},", "", "stock.count costs money, and in south-east"},
 		{"{name: day,", "{name: day, tools: [stock.count],", "", "small costs money"},
-		{"Europe/Berlin", "Europe/London", "", "day has another per or window than before"},
+		{"Europe/Berlin", "Europe/London", "", "day has a different per, window or time_zone than before"},
 		{"tool:stock.*", "tool:stok.*", "", "matches no tool"},
 		{"model:chat", "admin:policy", "", "could raise its own limits"},
 		{"    logging: sampled", "    data_classification: secrets\n    logging: sampled", "", "Slack is sent each argument"},
@@ -230,11 +243,12 @@ func TestWarnings(t *testing.T) {
 		{"2026-01-15", "2025-01-15", "", "has not been reviewed"},
 		{"version: 1", "version: 1", "REMIT_SECRET_WIKI__SOUTH_EAST", "REMIT_SECRET_WIKI__SOUTH_EAST is not set"},
 	} {
-		if got := warnings(edited(t, test.old, test.replacement), test.unset); !strings.Contains(got, test.want) || strings.Contains(usual, test.want) {
+		got := warnings(edited(t, test.old, test.replacement), test.unset)
+		if !strings.Contains(got, test.want) || strings.Contains(usual, test.want) {
 			t.Errorf("with %q, want %q, and only then; got %s", test.replacement, test.want, got)
 		}
 	}
 	if got := warnings(edited(t, "{name: day,", "{name: day, match: {role: clerk},"), ""); strings.Contains(got, "costs money") {
-		t.Errorf("a limit on the one role that can call them is no backstop: %s", got)
+		t.Errorf("a limit on the only role that can make the calls should count as a backstop: %s", got)
 	}
 }

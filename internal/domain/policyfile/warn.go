@@ -13,58 +13,61 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// Surroundings is what a policy is being applied into.
-type Surroundings struct {
+// Environment is what warnings depend on besides the file itself.
+type Environment struct {
 	Now time.Time
-	// Current is the policy in force.
+	// Current is the policy that the file would replace.
 	Current *policy.Policy
 	// IsSet reports whether an environment variable has a value.
 	IsSet func(variable string) bool
 }
 
+// warner collects the warnings about a file that has no errors.
 type warner struct {
 	*findings
 	*policy.Policy
-	Surroundings
+	Environment
 
 	backstops []*policy.Counter
 }
 
-// Warnings says what is allowed in the file, but risky or likely not meant.
-func (f *File) Warnings(around Surroundings) []api.Finding {
+// Warnings lists what is valid in the file, but risky or probably a mistake.
+func (f *File) Warnings(env Environment) []api.Finding {
 	found := &findings{lines: f.lines, list: slices.Clone(f.catalogWarnings)}
-	w := &warner{findings: found, Policy: f.Policy, Surroundings: around, backstops: backstops(f.Policy)}
-	each("roles", w.Document.Roles, w.warnOfRole)
-	each("models", w.Document.Models, w.warnOfModel)
-	each("mcp_servers", w.Document.MCPServers, w.warnOfServer)
-	each("tools", w.Document.Tools, w.warnOfTool)
-	each("limits", w.Document.Limits, func(at place, limit *policy.Limit) { w.warnOfReset(at, limit.Name) })
-	each("approval_policies", w.Document.ApprovalPolicies, func(at place, approval *policy.ApprovalPolicy) {
-		w.warnOfReset(at, approval.Name+":after_calls")
+	w := &warner{findings: found, Policy: f.Policy, Environment: env, backstops: backstops(f.Policy)}
+	each("roles", w.Document.Roles, w.warnAboutRole)
+	each("models", w.Document.Models, w.warnAboutModel)
+	each("mcp_servers", w.Document.MCPServers, w.warnAboutServer)
+	each("tools", w.Document.Tools, w.warnAboutTool)
+	each("limits", w.Document.Limits, func(at fieldPath, limit *policy.Limit) { w.warnAboutReset(at, limit.Name) })
+	each("approval_policies", w.Document.ApprovalPolicies, func(at fieldPath, approval *policy.ApprovalPolicy) {
+		w.warnAboutReset(at, approval.Name+":after_calls")
 	})
-	w.warnOfCredentials()
-	w.warnOfSpending()
+	w.warnAboutCredentials()
+	w.warnAboutSpending()
 	return w.sorted()
 }
 
-func (w *warner) warnOfRole(at place, role *policy.Role) {
-	calls := false
+func (w *warner) warnAboutRole(at fieldPath, role *policy.Role) {
+	makesCalls := false
 	for i, held := range role.Scopes {
 		pattern, access := scope.Split(held)
-		calls = calls || !scope.IsOperator(held)
+		makesCalls = makesCalls || !scope.IsOperator(held)
 		switch tools, isTool := strings.CutPrefix(pattern, scope.ToolPrefix); {
 		case !isTool:
+			continue
 		case tools == "*" && access == scope.Granted && role.AllowedRiskTiers == nil:
 			w.addf(at.field("scopes").item(i), "grants every tool, also those registered later")
 		case w.Tools[tools] == nil && !w.anyToolNeeds(pattern):
 			w.addf(at.field("scopes").item(i), "%s matches no tool", held)
 		}
 	}
-	if calls && slices.ContainsFunc(role.Scopes, scope.RaisesLimits) {
-		w.addf(at.field("scopes"), "mixes calls with operator scopes, so an agent given such a key could raise its own limits")
+	if makesCalls && slices.ContainsFunc(role.Scopes, scope.RaisesLimits) {
+		w.addf(at.field("scopes"), "has both agent and operator scopes, so an agent with such a key could raise its own limits")
 	}
 }
 
+// anyToolNeeds reports whether a scope's pattern matches any tool, by the tool's id or by its required_scopes.
 func (w *warner) anyToolNeeds(pattern string) bool {
 	for _, tool := range w.Tools {
 		if scope.Matches(pattern, scope.ToolPrefix+tool.ToolID) || (scope.Set{pattern}).Access(tool.Scopes[0]) != scope.None ||
@@ -75,7 +78,7 @@ func (w *warner) anyToolNeeds(pattern string) bool {
 	return false
 }
 
-func (w *warner) warnOfServer(at place, server *policy.MCPServer) {
+func (w *warner) warnAboutServer(at fieldPath, server *policy.MCPServer) {
 	if stale := server.StaleReview(w.Now); stale != "" {
 		w.addf(at.field("last_reviewed"), "%s", stale)
 	}
@@ -90,7 +93,7 @@ func (w *warner) warnOfServer(at place, server *policy.MCPServer) {
 	}
 }
 
-func (w *warner) warnOfTool(at place, tool *policy.Tool) {
+func (w *warner) warnAboutTool(at fieldPath, tool *policy.Tool) {
 	if tool.Enabled != nil && !*tool.Enabled {
 		return
 	}
@@ -100,42 +103,48 @@ func (w *warner) warnOfTool(at place, tool *policy.Tool) {
 	if tool.RiskTier.High() && tool.ApprovalPolicy == policy.NoApprovalPolicy {
 		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)
 	}
-	if approvers := w.Tools[tool.ToolID].Approval; approvers != nil && approvers.SlackChannel != "" &&
-		(tool.DataClassification == "secrets" || tool.DataClassification == "credentials") &&
-		(len(tool.VisibleArguments)+len(tool.EditableArguments) > 0 || policy.Placeholder.MatchString(tool.Summary)) {
-		w.addf(at.field("data_classification"), "%s handles %s, and Slack is sent each argument that its summary, visible_arguments or editable_arguments name",
+	approval := w.Tools[tool.ToolID].Approval
+	asksInSlack := approval != nil && approval.SlackChannel != ""
+	handlesSecrets := tool.DataClassification == "secrets" || tool.DataClassification == "credentials"
+	showsArguments := len(tool.VisibleArguments)+len(tool.EditableArguments) > 0 || policy.Placeholder.MatchString(tool.Summary)
+	if asksInSlack && handlesSecrets && showsArguments {
+		w.addf(at.field("data_classification"),
+			"%s handles %s, and Slack is sent each argument that its summary, visible_arguments or editable_arguments name",
 			tool.ToolID, tool.DataClassification)
 	}
 	if tool.Hold() > 0 {
-		w.warnOfNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
+		w.warnAboutNoBackstop(at, tool.ToolID, tool.ToolID, tool.AllowedTenants)
 	} else if tool.MaxCostPerCallUSD != nil {
 		w.addf(at.field("max_cost_per_call_usd"), "is 0, so nothing is held for the costs that %s reports", tool.ToolID)
 	}
 }
 
-func (w *warner) warnOfSpending() {
-	each("spending.currencies", cmp.Or(w.Document.Spending, new(policy.Spending)).Currencies, func(at place, currency *policy.Currency) {
+func (w *warner) warnAboutSpending() {
+	each("spending.currencies", cmp.Or(w.Document.Spending, new(policy.Spending)).Currencies, func(at fieldPath, currency *policy.Currency) {
 		if _, known := money.Digits(currency.Currency); !known {
-			w.addf(at.field("currency"), "%s is no currency of ISO 4217, so no task can be opened in it", currency.Currency)
+			w.addf(at.field("currency"), "%s is not an ISO 4217 currency, so no task can be opened in it", currency.Currency)
 		} else if currency.MaxPerTenantDayMinor == nil {
 			w.addf(at, "has no max_per_tenant_day_minor, so only each task's budget bounds what is spent in %s", currency.Currency)
 		}
 	})
 	for _, section := range w.Rails.Sections() {
 		for _, field := range section.Warnings {
-			w.addf(place(section.PathOf(field.Path)), "%s", field.Text)
+			w.addf(fieldPath(section.PathOf(field.Path)), "%s", field.Text)
 		}
 	}
 }
 
-func (w *warner) warnOfReset(at place, name string) {
+// warnAboutReset warns if the counter with a name gets a new ID, because its count then starts again at zero.
+func (w *warner) warnAboutReset(at fieldPath, name string) {
 	if before, after := w.Current.Counters[name], w.Counters[name]; before != nil && after != nil && before.ID != after.ID {
-		w.addf(at, "%s has another per or window than before, so its count resets to zero", name)
+		w.addf(at, "%s has a different per, window or time_zone than before, so its count resets to zero", name)
 	}
 }
 
-func (w *warner) warnOfCredentials() {
-	tenants, reported := slices.Sorted(maps.Keys(w.Tenants)), map[string]bool{}
+// warnAboutCredentials warns once about each environment variable that the policy needs and that is not set.
+func (w *warner) warnAboutCredentials() {
+	tenants := slices.Sorted(maps.Keys(w.Tenants))
+	reported := map[string]bool{}
 	for _, credential := range credentials(w.Document) {
 		owners := []string{""}
 		if credential.perTenant {
@@ -144,7 +153,7 @@ func (w *warner) warnOfCredentials() {
 		for _, tenant := range owners {
 			if variable := policy.SecretVariable(credential.name, tenant); !reported[variable] && !w.IsSet(variable) {
 				reported[variable] = true
-				w.addf(credential.at, "%s is not set where Remit runs, so what needs it is refused", variable)
+				w.addf(credential.at, "%s is not set where Remit runs, so anything that needs this credential will fail", variable)
 			}
 		}
 	}

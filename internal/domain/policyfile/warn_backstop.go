@@ -7,7 +7,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// backstops returns the limits that an agent cannot get round by choosing another run id, user or the like.
+// backstops returns the limits that an agent cannot evade by choosing another run id, user or the like: those that
+// count only per tenant, key, team or tool, and that match no particular customer, agent or team and except no role.
 func backstops(p *policy.Policy) (found []*policy.Counter) {
 	chosenByAgent := func(per policy.Dimension) bool {
 		return per != policy.PerKey && per != policy.PerTeam && per != policy.PerTool
@@ -22,8 +23,9 @@ func backstops(p *policy.Policy) (found []*policy.Counter) {
 	return found
 }
 
-// warnOfNoBackstop is for a priced tool or, if toolID is "", the priced model with that name.
-func (w *warner) warnOfNoBackstop(at place, name, toolID string, allowed policy.AllowList) {
+// warnAboutNoBackstop warns if some tenant can call a priced tool or model without counting in any backstop. name is
+// the id of the tool or the model, and toolID is "" for a model.
+func (w *warner) warnAboutNoBackstop(at fieldPath, name, toolID string, allowed policy.AllowList) {
 	covered := map[policy.Match]bool{}
 	for _, limit := range w.backstops {
 		if limit.CountsTool(toolID) && (limit.Match.Model == "" || (toolID == "" && limit.Match.Model == name)) {
@@ -39,13 +41,15 @@ func (w *warner) warnOfNoBackstop(at place, name, toolID string, allowed policy.
 			return !covered[policy.Match{Role: role}] && !covered[policy.Match{Tenant: tenant.TenantID, Role: role}]
 		}
 		if allowed.Allows(tenant.TenantID) && uncovered("") && (len(roles) == 0 || slices.ContainsFunc(roles, uncovered)) {
-			w.addf(at, "%s costs money, and in %s no limit per key or per tenant covers it: an agent that changes its run id can spend without end",
+			w.addf(at,
+				"%s costs money, and in %s no limit per key or per tenant covers it: an agent that changes its run id can spend without limit",
 				name, tenant.TenantID)
 			return
 		}
 	}
 }
 
+// rolesCalling returns the roles that hold any scope that a tool needs or, for "", a scope for model calls.
 func (w *warner) rolesCalling(toolID string) (names []string) {
 	needed := []string{scope.ModelChat, scope.ModelEmbeddings}
 	if toolID != "" {

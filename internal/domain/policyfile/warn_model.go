@@ -8,15 +8,15 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-func (w *warner) warnOfModel(at place, model *policy.Model) {
+func (w *warner) warnAboutModel(at fieldPath, model *policy.Model) {
 	if model.Worst(api.MaxTokens, 1) > 0 {
-		w.warnOfNoBackstop(at, model.ModelID, "", model.AllowedTenants)
+		w.warnAboutNoBackstop(at, model.ModelID, "", model.AllowedTenants)
 	}
 	base := &model.USDPerMillion
 	if model.API == policy.Anthropic && base.CacheWrite == nil {
 		w.addf(at.field("usd_per_million"), "has no cache_write, so writes are charged as plain input, which is less than Anthropic bills")
 	}
-	each(at.field("long_input"), model.LongInput, func(at place, long *policy.LongInputPrices) {
+	each(at.field("long_input"), model.LongInput, func(at fieldPath, long *policy.LongInputPrices) {
 		if base.CacheRead != nil && long.USDPerMillion.CacheRead == nil {
 			w.addf(at.field("usd_per_million"), "has no cache_read, so a long call's cache reads are charged as plain input")
 		}

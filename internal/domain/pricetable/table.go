@@ -1,4 +1,5 @@
-// Package pricetable is the built-in table of models and their prices. scripts/update-prices generates it.
+// Package pricetable holds the built-in table of models and their prices. Package policyfile completes a model's entry
+// from it, and remit prices prints it. The data is in table.json, which scripts/update-prices generates.
 package pricetable
 
 import (
@@ -13,11 +14,11 @@ import (
 //go:embed table.json
 var encoded []byte
 
-// Table lists models as a policy would, each with its name in Catalog.
+// Table lists models in the form that a policy has them. Each model's Catalog field is its name in the table.
 type Table struct {
 	// Date is the day on which the list of models was collected.
 	Date string `json:"date"`
-	// Sources credits the data sets.
+	// Sources names the data sets from which the table was generated.
 	Sources []string       `json:"sources"`
 	Models  []policy.Model `json:"models"`
 }

@@ -14,7 +14,7 @@ func FuzzScopesThatDoNotExceedOthersGrantNoMore(f *testing.F) {
 	valid := func(text string) Set {
 		return slices.DeleteFunc(strings.Fields(text), func(scope string) bool { return Check(scope) != nil })
 	}
-	freedom := map[Access]int{NeedsApproval: 1, Granted: 2}
+	permissiveness := map[Access]int{NeedsApproval: 1, Granted: 2}
 	f.Fuzz(func(t *testing.T, asked, held, tool string) {
 		child, parent := valid(asked), valid(held)
 		if scope, exceeds := parent.Exceeds(parent); exceeds {
@@ -32,7 +32,7 @@ func FuzzScopesThatDoNotExceedOthersGrantNoMore(f *testing.F) {
 			needs = append(needs, strings.Replace(pattern, "*", "any", 1))
 		}
 		for _, needed := range needs {
-			if freedom[child.Access(needed)] > freedom[parent.Access(needed)] {
+			if permissiveness[child.Access(needed)] > permissiveness[parent.Access(needed)] {
 				t.Errorf("%q grants more of %s than %q", child, needed, parent)
 			}
 		}

@@ -1,4 +1,7 @@
-// Package scope says what a set of scopes grants.
+// Package scope defines the scopes that keys and roles hold, and decides what a set of them grants.
+//
+// A tool scope is "tool:" and a tool's id or a pattern, such as tool:crm.*. It may end in _requires_approval or
+// _blocked, which override a plain grant of the same tool. All other scopes are fixed names.
 package scope
 
 import (
@@ -13,7 +16,8 @@ const (
 	ModelChat       = "model:chat"
 	ModelEmbeddings = "model:embeddings"
 	SpendRequest    = "spend:request"
-	// AssertUser makes the names in a key's calls count as if the key stated them. It is for a trusted backend.
+	// AssertUser makes the user and other names in a key's calls count as verified. It is for a trusted backend that
+	// signs its users in, never for an agent.
 	AssertUser = "assert:user"
 
 	AdminPolicy       = "admin:policy"
@@ -41,13 +45,13 @@ var (
 		AdminPolicy, AdminKeys, AdminFreeze, AdminAudit, AdminPayloads, AdminTasks, AdminReconcile,
 		ApprovalDecide, ApprovalEmergency, RailRedeem,
 	}
-	// All is what the root key has.
+	// All is the set of scopes that the root key has.
 	All = slices.Concat(operator, agent, Set{ToolPrefix + "*"})
 
 	toolID = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 )
 
-// Access is what scopes say about a tool, from the weakest statement to the one that overrides all others.
+// Access is what a set of scopes says about a tool. When several scopes match a tool, the highest value wins.
 type Access int
 
 // The kinds of Access.
@@ -64,7 +68,8 @@ type Set []string
 // Has reports whether the set holds exactly this scope.
 func (s Set) Has(scope string) bool { return slices.Contains(s, scope) }
 
-// Access returns the strongest statement that the set makes about a scope, or about all that a pattern matches.
+// Access returns the highest Access among the scopes in the set that match needed. If needed is itself a pattern, only
+// scopes that cover all of it count.
 func (s Set) Access(needed string) Access {
 	strongest := None
 	for _, held := range s {
@@ -75,8 +80,9 @@ func (s Set) Access(needed string) Access {
 	return strongest
 }
 
-// Exceeds returns a scope of s that grants more than other does, or a restriction of other that s would escape.
-// It looks at patterns, not at tools, so the answer also holds for tools registered later.
+// Exceeds reports whether s allows anything that other does not. If so, it returns the cause: a scope of s that other
+// lacks, or a restriction in other that s would escape. It compares patterns and not tools, so the answer also holds
+// for tools that are registered later.
 func (s Set) Exceeds(other Set) (scope string, exceeds bool) {
 	for _, held := range s {
 		pattern, access := Split(held)
@@ -96,6 +102,7 @@ func (s Set) Exceeds(other Set) (scope string, exceeds bool) {
 	return "", false
 }
 
+// narrower returns the more specific of two patterns, and false if no name matches both.
 func narrower(a, b string) (pattern string, overlap bool) {
 	if Matches(a, b) {
 		return b, true
@@ -103,7 +110,7 @@ func narrower(a, b string) (pattern string, overlap bool) {
 	return a, Matches(b, a)
 }
 
-// Split parts a scope into its pattern and what it says about all that the pattern matches.
+// Split separates a scope into its pattern and the Access that its suffix gives.
 func Split(scope string) (string, Access) {
 	if pattern, ok := strings.CutSuffix(scope, BlockedSuffix); ok {
 		return pattern, Blocked
@@ -114,7 +121,7 @@ func Split(scope string) (string, Access) {
 	return scope, Granted
 }
 
-// Matches reports whether name is the pattern or, if the pattern ends in *, starts with the rest of it.
+// Matches reports whether a name equals the pattern or, if the pattern ends in *, starts with the text before the *.
 func Matches(pattern, name string) bool {
 	if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
 		return strings.HasPrefix(name, prefix)
@@ -130,10 +137,10 @@ func RaisesLimits(scope string) bool {
 	return IsOperator(scope) && scope != AdminAudit && scope != AdminPayloads && scope != RailRedeem
 }
 
-// IsRootOnly reports whether only the root key grants the scope.
+// IsRootOnly reports whether only the root key may give the scope to another key.
 func IsRootOnly(scope string) bool { return strings.HasPrefix(scope, "approval:") }
 
-// Check says why a string is no scope.
+// Check returns an error if a string is not a valid scope. The message is written to follow the string.
 func Check(scope string) error {
 	if agent.Has(scope) || operator.Has(scope) || scope == AssertUser {
 		return nil
@@ -141,7 +148,8 @@ func Check(scope string) error {
 	pattern, _ := Split(scope)
 	tools, ok := strings.CutPrefix(pattern, ToolPrefix)
 	if !ok {
-		return errors.New("is no scope; use tool:<id>, tool:<prefix>.*, " + strings.Join(slices.Concat(agent, Set{AssertUser}, operator), ", "))
+		fixed := slices.Concat(agent, Set{AssertUser}, operator)
+		return errors.New("is not a scope; use tool:<id>, tool:<prefix>.*, " + strings.Join(fixed, ", "))
 	}
 	return CheckToolPattern(tools)
 }
@@ -154,7 +162,8 @@ func CheckToolPattern(pattern string) error {
 	return CheckToolID(strings.TrimSuffix(pattern, ".*"))
 }
 
-// CheckToolID says why a string cannot name a tool.
+// CheckToolID returns an error if a string is not a valid tool id. An id must not end in a scope's suffix, because a
+// scope that names the tool would then be ambiguous.
 func CheckToolID(id string) error {
 	if !toolID.MatchString(id) {
 		return errors.New("must name a tool in letters, digits, _ and -, in parts joined by dots")

@@ -27,14 +27,16 @@ func TestCheck(t *testing.T) {
 			t.Errorf("%s: %v", good, err)
 		}
 	}
-	for _, bad := range []string{"", "*", "admin:*", "tool:", "tool:a*", "tool:*.a", "tool:a b", "model:chat_blocked", "tool:a_blocked_blocked"} {
+	for _, bad := range []string{
+		"", "*", "admin:*", "tool:", "tool:a*", "tool:*.a", "tool:a b", "model:chat_blocked", "tool:a_blocked_blocked",
+	} {
 		if Check(bad) == nil {
 			t.Errorf("%q passes as a scope", bad)
 		}
 	}
 }
 
-func TestASetThatDoesNotExceedAnotherReachesNoMore(t *testing.T) {
+func TestASetThatDoesNotExceedAnotherGrantsNoMore(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	patterns := []string{"tool:*", "tool:a.*", "tool:a.b.*", "tool:a.x", "tool:a.b.x", "tool:c"}
 	tools := []string{"tool:a.x", "tool:a.y", "tool:a.b.x", "tool:a.b.y", "tool:c", "tool:d"}
@@ -44,7 +46,7 @@ func TestASetThatDoesNotExceedAnotherReachesNoMore(t *testing.T) {
 		}
 		return set
 	}
-	power := map[Access]int{NeedsApproval: 1, Granted: 2}
+	permissiveness := map[Access]int{NeedsApproval: 1, Granted: 2}
 	for range 50_000 {
 		child, parent := draw(), draw()
 		if scope, exceeds := parent.Exceeds(parent); exceeds {
@@ -54,7 +56,7 @@ func TestASetThatDoesNotExceedAnotherReachesNoMore(t *testing.T) {
 			continue
 		}
 		for _, tool := range tools {
-			if power[child.Access(tool)] > power[parent.Access(tool)] {
+			if permissiveness[child.Access(tool)] > permissiveness[parent.Access(tool)] {
 				t.Fatalf("%v passes as no stronger than %v, yet has more of %s", child, parent, tool)
 			}
 		}

@@ -27,11 +27,14 @@ const stub = "#!/bin/sh\nIFS='\x1f'\nline=\"${0##*/}\"\nfor a do line=\"$line$IF
 var (
 	templates = []string{
 		"p1 a b", "p1 'a; p2' \"b\"", "p1 | p2 && p3", "(p1; p2) || { p3; }", "if p1; then p2; else p3; fi", "p1 # p2\np3", "p1 >f 2>&1 <f",
-		"p1 <<E\np2\nE\np3", "p1 <<-'E'\n\t$(p2)\n\tE\np3", "p1 <<E | p2 <<\"F\"\na\nE\n`p3`\nF", "p1 '$(p2)' \"\\`p3\\`\"", "p1 <<< 'p2' & p3",
+		"p1 <<E\np2\nE\np3", "p1 <<-'E'\n\t$(p2)\n\tE\np3",
+		"p1 <<E | p2 <<\"F\"\na\nE\n`p3`\nF", "p1 '$(p2)' \"\\`p3\\`\"", "p1 <<< 'p2' & p3",
 	}
 	fragments = []string{
-		"p1", "p2", " p3 ", " ", "\t", "\n", "\r", ";", "&", "|", "&&", "'", "\"", "''", "\\", "\\\\", "\\\n", "#", " #", "$", "`", "(", ")", "{", "}", "{ ", "; }",
-		"$(p2)", "`p3`", "<", ">", ">&", "<<", "<<E", "\nE\n", "E", "-", "!", "! ", "=", "a=", "[", "]", ",", "2", "é", "\u00a0", "eval ", "time ", "%", "+", "@",
+		"p1", "p2", " p3 ", " ", "\t", "\n", "\r", ";", "&", "|", "&&", "'", "\"",
+		"''", "\\", "\\\\", "\\\n", "#", " #", "$", "`", "(", ")", "{", "}", "{ ", "; }",
+		"$(p2)", "`p3`", "<", ">", ">&", "<<", "<<E", "\nE\n", "E", "-", "!", "! ",
+		"=", "a=", "[", "]", ",", "2", "é", "\u00a0", "eval ", "time ", "%", "+", "@",
 	}
 )
 
@@ -49,7 +52,8 @@ func TestBashRunsAndWritesOnlyWhatIsListed(t *testing.T) {
 	for _, name := range []string{"p1", "p2", "p3"} {
 		testbed.Check(t, os.WriteFile(filepath.Join(bin, name), []byte(stub), 0o700))
 	}
-	random, runs := rand.New(rand.NewPCG(*seed, 0)), 0
+	random := rand.New(rand.NewPCG(*seed, 0))
+	runs := 0
 	for compared := 0; compared < *scripts; {
 		source := randomScript(random)
 		script := shell.Parse(source)
@@ -86,8 +90,9 @@ func runBash(t *testing.T, bash, bin, source string) (ran [][]string, written []
 	testbed.Check(t, err, os.RemoveAll(folder), os.Mkdir(folder, 0o700))
 	defer logReader.Close()
 	command := exec.CommandContext(t.Context(), bash, "--norc", "-c", "--", source)
-	command.Dir, command.Env = folder, []string{"PATH=" + bin}
-	command.ExtraFiles = []*os.File{9 - 3: logWriter}
+	command.Dir = folder
+	command.Env = []string{"PATH=" + bin}
+	command.ExtraFiles = []*os.File{9 - 3: logWriter} // entry i becomes descriptor 3+i
 	testbed.Check(t, command.Start(), logWriter.Close())
 	// The log ends only when background commands have ended too.
 	log := testbed.Must(io.ReadAll(logReader))

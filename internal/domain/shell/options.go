@@ -6,13 +6,13 @@ import (
 	"strings"
 )
 
-// options lists the options that a program may be given. One that ends in = takes a value, and -NUMBER allows -5 and the like.
-// A long option without the = may still have a value attached, as in --color=never.
+// options lists the options that a program may be given. An entry that ends in = takes a value, and the entry -NUMBER
+// allows options such as -5. A long option without the = may still have a value attached, as in --color=never.
 type options []string
 
 func allow(list string) options { return strings.Fields(list) }
 
-// invocation is a command's arguments, sorted by their role.
+// invocation is a command's arguments, divided into options, their values and operands.
 type invocation struct {
 	options  []string
 	values   []word
@@ -55,7 +55,8 @@ func (o options) parse(arguments []word) (parsed invocation, ok bool) {
 	return parsed, true
 }
 
-// parseOption reads one long option or a group of short ones. needsValue says that the next argument is the last one's value.
+// parseOption reads one long option or a group of short ones. needsValue says that the next argument is the value of
+// the last option, and listed that all of the options are allowed.
 func (o options) parseOption(text string) (names []string, needsValue, listed bool) {
 	if numberOption.MatchString(text) {
 		return nil, false, slices.Contains(o, "-NUMBER")
@@ -78,7 +79,8 @@ func (o options) parseOption(text string) (names []string, needsValue, listed bo
 	return names, false, true
 }
 
-// attachedGlob finds a long option whose name is literal, as in --include=*.go. Whatever it expands to is the same option.
+// attachedGlob matches a long option whose name is literal, as in --include=*.go. It stays the same option whatever the
+// glob expands to.
 var attachedGlob = regexp.MustCompile(`^--[a-z-]+=`)
 
 // mayExpandToOption reports whether a glob could match a file whose name is an option, such as --pre=sh.

@@ -9,15 +9,17 @@ import (
 )
 
 const (
-	// MaxBytes bounds a script. A longer one is opaque, and is not parsed.
+	// MaxBytes limits the length of a script. A longer one is opaque, and is not parsed.
 	MaxBytes = 16 << 10
-	// MaxBrackets bounds its opening brackets of all kinds, quoted or not. The parser has no depth limit, and deep recursion is slow.
+	// MaxBrackets limits the opening brackets in a script, of all kinds and whether quoted or not. It stands in for a
+	// depth limit, which the parser lacks, because deep recursion is slow.
 	MaxBrackets = 500
-	// MaxDepth bounds the depth of its syntax tree, in which a group or a further command of a pipeline adds two levels.
+	// MaxDepth limits the depth of the syntax tree. A group, or one more command in a pipeline, adds two levels.
 	MaxDepth = 100
 )
 
-// ambiguous finds control characters and continued lines, which the parser and bash do not always read alike.
+// ambiguous matches control characters and line continuations, which the parser and bash do not always read the same
+// way.
 var ambiguous = regexp.MustCompile(`[\x00-\x08\x0b-\x1f\x7f]|\\\n|\\$`)
 
 // Parse reads a script as bash would. It never fails: a script that it cannot read is opaque.
@@ -49,7 +51,8 @@ type reader struct {
 
 func (r *reader) opaqueIf(condition bool) { r.script.Opaque = r.script.Opaque || condition }
 
-// visit is called with each node, and with nil after the node's children. A kind of node that it does not list is opaque.
+// visit is the callback for syntax.Walk, which calls it with each node, and with nil after the node's children. Any
+// type of node that is not listed here makes the script opaque.
 func (r *reader) visit(node syntax.Node) bool {
 	if node == nil {
 		r.depth--
@@ -62,12 +65,13 @@ func (r *reader) visit(node syntax.Node) bool {
 	r.depth++
 	switch node := node.(type) {
 	case *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Subshell, *syntax.Block, *syntax.IfClause, *syntax.Word, *syntax.Lit:
+		// These only hold other nodes or literal text.
 	case *syntax.SglQuoted:
 		r.opaqueIf(node.Dollar)
 	case *syntax.DblQuoted:
 		r.opaqueIf(node.Dollar)
 	case *syntax.Comment:
-		// To bash, a # in the middle of a word starts no comment.
+		// In bash, a # in the middle of a word does not start a comment, even where the parser sees one.
 		start := node.Hash.Offset()
 		r.opaqueIf(start > 0 && !strings.ContainsAny(r.source[start-1:start], " \t\n"))
 	case *syntax.CallExpr:
@@ -125,10 +129,11 @@ func (r *reader) addRedirection(redirect *syntax.Redirect) {
 
 	switch redirect.Op {
 	case syntax.WordHdoc:
+		// A here-string opens no file.
 	case syntax.Hdoc, syntax.DashHdoc:
 		r.opaqueIf(!heredocDelimiter.MatchString(r.written(redirect.Word)))
 	case syntax.DplIn, syntax.DplOut:
-		// Bash takes any other target for a file, and expands it a second time.
+		// Bash treats a target that is not a descriptor as a file name, and expands it a second time.
 		redirection.Writes = !descriptor.MatchString(target.Text)
 		r.opaqueIf(redirection.Writes)
 	case syntax.RdrIn:

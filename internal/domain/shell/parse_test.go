@@ -6,13 +6,15 @@ import (
 	"testing"
 )
 
-func TestWhatIsOpaque(t *testing.T) {
+func TestScriptsThatAreOpaque(t *testing.T) {
 	for _, source := range []string{
 		"a '", "$a", "a $b", `a "${b}"`, "a $(b)", "a `b`", "a <(b)", `$'a'`, `$"a"`, "a*", "~/a", "{a,b}", "a {1..3}", "a @(b)", `a "$=b"`,
 		"a > $b", "a > b*", "a >& b", "a {b}> c", "a <<E\n$(b)\nE", "a <<< $b", "a \\\nb", "a\r\nb", "a\x00",
 		"PATH=. a", "LD_PRELOAD=x a", "a=1", "export a=1", "for PATH in .; do a; done", "a() { b; }", "coproc a", "time a",
-		"((a))", "a $((b))", "a $[b]", "let a", "[[ a -eq 1 ]]", "[ -v a ]", "printf -v a b", "read a", "hash -p a b", "alias a=b", "trap a EXIT",
-		"eval a", `e\val a`, ". a", "source a", "exec a", "command a", "sh -c a", "/bin/bash a", "env a", "xargs a", "sudo a", `find . -exec a {} \;`,
+		"((a))", "a $((b))", "a $[b]", "let a", "[[ a -eq 1 ]]",
+		"[ -v a ]", "printf -v a b", "read a", "hash -p a b", "alias a=b", "trap a EXIT",
+		"eval a", `e\val a`, ". a", "source a", "exec a", "command a",
+		"sh -c a", "/bin/bash a", "env a", "xargs a", "sudo a", `find . -exec a {} \;`,
 		strings.Repeat("a", MaxBytes+1), strings.Repeat("a|", MaxDepth/2) + "a", strings.Repeat("( ", 60) + "a" + strings.Repeat(" )", 60),
 		strings.Repeat("(a);", MaxBrackets+1),
 	} {
@@ -22,7 +24,7 @@ func TestWhatIsOpaque(t *testing.T) {
 	}
 }
 
-func TestWhatIsSeenThrough(t *testing.T) {
+func TestScriptsThatAreUnderstood(t *testing.T) {
 	for source, want := range map[string]string{
 		`'a' "b\"\c" d\ e`:                      "a",
 		"a | b && ! c || (d; { e & })":          "a b c d e",

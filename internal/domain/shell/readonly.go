@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// The options that neither write, run a program, follow links, nor read a file that they name.
+// The options that are allowed in a read-only command. None of them writes, runs a program, follows links, or reads a
+// file that it names.
 var (
 	grepOptions = allow(`-E -F -G -P -H -I -L -a -b -c -h -i -l -n -o -q -r -s -v -w -x -A= -B= -C= -e= -m= -NUMBER --color --count
 		--exclude= --exclude-dir= --extended-regexp --files-with-matches --fixed-strings --ignore-case --include= --invert-match
@@ -48,7 +49,7 @@ func filesRead(program string, arguments []word) (read files, readOnly bool) {
 		// No option of these writes or runs anything.
 		return files{opened: withOptionValues(arguments)}, true
 	case "cd":
-		// Without an operand, or with -, the directory comes from a variable.
+		// Without an operand, or with -, the directory comes from a variable and so is unknown.
 		return files{opened: arguments}, len(arguments) == 1 && !arguments[0].Glob && !strings.HasPrefix(arguments[0].Text, "-")
 	case "which":
 		return opens(nil, arguments)
@@ -60,9 +61,10 @@ func filesRead(program string, arguments []word) (read files, readOnly bool) {
 		parsed, ok := diffOptions.parse(arguments)
 		return files{opened: parsed.values, searched: parsed.operands}, ok
 	case "uniq":
-		// A second operand is the output.
+		// A second operand is a file to write. A glob could expand to one, and BSD's uniq reads a later option as one.
 		parsed, ok := uniqOptions.parse(arguments)
-		return files{opened: parsed.operands}, ok && len(parsed.operands) <= 1 && !hasGlob(parsed.operands) && isLast(parsed.operands, arguments)
+		readOnly := ok && len(parsed.operands) <= 1 && !hasGlob(parsed.operands) && isLast(parsed.operands, arguments)
+		return files{opened: parsed.operands}, readOnly
 	case "sed":
 		return sedReads(arguments)
 	case "grep":
@@ -83,7 +85,8 @@ func filesRead(program string, arguments []word) (read files, readOnly bool) {
 	}
 }
 
-// opens is for a program that reads its operands. Values count too: after an operand, BSD's programs take them for operands.
+// opens is filesRead for a program that reads its operands. The values of options count as files too, because BSD's
+// programs treat everything after the first operand as an operand.
 func opens(allowed options, arguments []word) (files, bool) {
 	parsed, ok := allowed.parse(arguments)
 	return files{opened: slices.Concat(parsed.values, parsed.operands)}, ok
@@ -98,7 +101,7 @@ func isLast(operands, arguments []word) bool {
 	return slices.Equal(operands, arguments[len(arguments)-len(operands):])
 }
 
-// searchReads is for grep and rg, whose first operand is the pattern unless -e gives one.
+// searchReads returns the files that grep or rg reads. Their first operand is the pattern, unless -e gives one.
 func searchReads(parsed invocation, recursive bool) files {
 	operands := parsed.operands
 	// A glob in the pattern's place may expand to a pattern and files.
@@ -114,7 +117,7 @@ func searchReads(parsed invocation, recursive bool) files {
 	return files{searched: operands}
 }
 
-// printLines is the one kind of sed script that is read-only here, as in sed -n 1,80p.
+// printLines matches the only kind of sed script that counts as read-only: one that prints lines, as in sed -n 1,80p.
 var printLines = regexp.MustCompile(`^(\d+|\$)(,(\d+|\$))?p(; ?\d+(,\d+)?p)*$`)
 
 func sedReads(arguments []word) (files, bool) {
@@ -125,7 +128,8 @@ func sedReads(arguments []word) (files, bool) {
 	return files{opened: parsed.operands[1:]}, true
 }
 
-// findReads gives the starting points as opened and not as searched, because find shows only names.
+// findReads is filesRead for find. Its starting points count as opened and not as searched, because find prints only
+// names.
 func findReads(arguments []word) (read files, readOnly bool) {
 	for i := 0; i < len(arguments); i++ {
 		switch argument := arguments[i]; {
@@ -137,6 +141,7 @@ func findReads(arguments []word) (read files, readOnly bool) {
 				return files{}, false
 			}
 		case slices.Contains(findOptions, argument.Text):
+			continue
 		case strings.HasPrefix(argument.Text, "-"):
 			return files{}, false
 		default:
@@ -160,10 +165,10 @@ func gitReads(arguments []word) (files, bool) {
 	case !known || !ok:
 		return files{}, false
 	case subcommand == "branch":
-		// An operand makes a branch.
+		// With an operand, git branch creates a branch.
 		return files{}, len(parsed.operands) == 0
 	case subcommand == "diff":
-		// Given a path outside the repository, it compares any two directories.
+		// Given a path outside the repository, git diff compares any two directories.
 		return files{opened: parsed.values, searched: parsed.operands}, true
 	default:
 		return files{opened: parsed.operands}, true

@@ -1,7 +1,11 @@
-// Package shell parses a bash command into the programs and redirections in it, without running anything.
+// Package shell parses a bash command into its programs and redirections, without running anything. It implements the
+// function shell of a policy's conditions.
 //
-// It understands a small part of the language: literal words and globs, joined by pipes, lists, groups and if.
-// Everything else makes the script opaque.
+// It understands a small part of the language: literal words and globs, joined by pipes, lists, groups and if. Anything
+// else makes the script opaque, which means that what it does is unknown.
+//
+// parse.go and word.go walk the syntax tree. readonly.go and options.go know which programs only read, and which files
+// they read. wrappers.go lists the programs that run other code.
 package shell
 
 import (
@@ -10,13 +14,13 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/paths"
 )
 
-// Script is what a shell command would do. The tags are the names that conditions use.
+// Script describes what a shell command would do. The cel tags are the names that conditions use.
 type Script struct {
 	// Opaque says that the script may run or open something that is not listed here.
 	Opaque bool `cel:"opaque"`
 	// ReadOnly says that the script is not opaque, that every command is read-only, and that no redirection writes.
 	ReadOnly bool `cel:"read_only"`
-	// Programs has the program of each command, once.
+	// Programs lists the commands' programs, without duplicates.
 	Programs     []string      `cel:"programs"`
 	Commands     []Command     `cel:"commands"`
 	Redirections []Redirection `cel:"redirections"`
@@ -41,15 +45,15 @@ type Redirection struct {
 	Writes bool `cel:"writes"`
 }
 
-// files are the paths that a script names.
+// files lists the paths that a script names.
 type files struct {
-	// opened are read or listed. searched are read with everything below them.
+	// opened paths are read, written or listed. searched paths are read together with everything below them.
 	opened, searched []paths.Path
 }
 
-// Touches reports whether the script may name something in a folder, or search a parent of it. An opaque script may.
-// Of a program that is not read-only, only the arguments are known, and each counts as a path that is searched.
-// The script starts in the directory cwd, which is "" if it is not known.
+// Touches reports whether the script may name something in a folder, or search a parent of the folder. It is always
+// true for an opaque script. For a program that is not known to be read-only, every argument counts as a path that is
+// searched. cwd is the directory in which the script starts, or "" if that is unknown.
 func (s *Script) Touches(folder, cwd string) bool {
 	if s.Opaque || (cwd != "" && paths.Path{Text: cwd}.Inside(folder)) {
 		return true
@@ -60,11 +64,11 @@ func (s *Script) Touches(folder, cwd string) bool {
 	})
 }
 
-// maxDirectories bounds the working directories that are followed, which each cd doubles.
+// maxDirectories limits how many possible working directories are tracked. Each cd doubles their number.
 const maxDirectories = 8
 
-// directories lists the working directories that the script's commands may have, since each cd may or may not take effect.
-// The directory "" stands for any.
+// directories lists the working directories in which the script's commands may run, given that each cd may or may not
+// take effect. The entry "" means that the directory could be any.
 func (s *Script) directories(cwd string) []string {
 	directories := []string{cwd}
 	for _, command := range s.Commands {
@@ -81,7 +85,7 @@ func (s *Script) directories(cwd string) []string {
 	return directories
 }
 
-// PathCount is how many paths Touches compares.
+// PathCount returns how many paths Touches compares, which is the measure of its cost.
 func (s *Script) PathCount(cwd string) int {
 	return (len(s.files.opened) + len(s.files.searched)) * len(s.directories(cwd))
 }

@@ -16,12 +16,14 @@ var (
 	escape       = regexp.MustCompile(`(?s)\\(.)`)
 	quotedEscape = regexp.MustCompile("\\\\([$`\"\\\\])")
 	braces       = regexp.MustCompile(`\{.*(,|\.\.).*\}`)
-	// zshParameter finds what is text to bash and an expansion to zsh, in which some agents run their commands.
+	// zshParameter matches what is plain text in bash but an expansion in zsh, in which some agents run their commands.
 	zshParameter = regexp.MustCompile(`\$[=~^+]`)
 )
 
-// word removes the quotes from a word. It keeps an expansion as it was written, and visit finds that opaque.
+// word removes the quotes and escapes from a word. An expansion is kept as it was written; visit marks the script as
+// opaque when it reaches that node.
 func (r *reader) word(written *syntax.Word) word {
+	// unquoted collects only the characters that the shell may still expand.
 	var text, unquoted strings.Builder
 	for _, part := range written.Parts {
 		switch part := part.(type) {
@@ -62,10 +64,10 @@ func (r *reader) written(node syntax.Node) string {
 
 // withOptionValues returns the words, and also what follows the = in each, as in --file=PATH.
 func withOptionValues(words []word) (all []word) {
-	for _, whole := range words {
-		all = append(all, whole)
-		if _, value, found := strings.Cut(whole.Text, "="); found && value != "" {
-			all = append(all, word{Text: value, Glob: whole.Glob})
+	for _, argument := range words {
+		all = append(all, argument)
+		if _, value, found := strings.Cut(argument.Text, "="); found && value != "" {
+			all = append(all, word{Text: value, Glob: argument.Glob})
 		}
 	}
 	return all

@@ -25,7 +25,10 @@ func checkDecode[Request any](t *testing.T, body []byte) {
 	referenceErr := json.Unmarshal(body, &want)
 	gotJSON, _ := json.Marshal(got)
 	// The libraries differ on whether null is raw JSON, and on whether an amount may be null.
-	if wantJSON, _ := json.Marshal(want); !json.Valid(body) || (!bytes.Contains(body, []byte("null")) && (referenceErr != nil || !bytes.Equal(gotJSON, wantJSON))) {
+	hasNull := bytes.Contains(body, []byte("null"))
+	wantJSON, _ := json.Marshal(want)
+	differs := referenceErr != nil || !bytes.Equal(gotJSON, wantJSON)
+	if !json.Valid(body) || (differs && !hasNull) {
 		t.Errorf("as %T, got %s; encoding/json reads %s (%v)", got, gotJSON, wantJSON, referenceErr)
 	}
 	if err := DecodeKnown(body, new(Request)); err != nil {
@@ -33,7 +36,7 @@ func checkDecode[Request any](t *testing.T, body []byte) {
 	}
 }
 
-func FuzzARequestIsReadAsElsewhereOrRefusedWithoutItsValues(f *testing.F) {
+func FuzzDecodeAgreesWithEncodingJSONOrRefusesWithoutQuoting(f *testing.F) {
 	for _, seed := range []string{
 		`{"intent_id":"a","run_id":"r","tool":"t","arguments":{"a":[1]},"agent":{"id":"x"},"input_tokens":5}`,
 		`{"outcome":"success","cost_usd":1e-3,"usage":{"input_tokens":1}}`, `{"cost_usd":"` + secret + `"}`, `{"cost_usd":{}}`,

@@ -1,4 +1,5 @@
-// Package strictjson decodes requests, and words their faults without repeating any value that was sent.
+// Package strictjson decodes the JSON bodies of requests, and turns decoding errors into messages for the caller. A
+// request may hold secrets, so no message quotes a value that was sent.
 package strictjson
 
 import (
@@ -19,18 +20,20 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
-// ErrTooDeep is for a body that nests past even the JSON library's own limit, and so never reaches the check of arguments.
+// ErrTooDeep is the error for a body that exceeds even the JSON library's limit on nesting. It names the lower limit of
+// package arguments, which is the one that callers must keep to.
 var ErrTooDeep = api.CodeInvalid.Problemf("the body nests deeper than %d levels", arguments.MaxDepth)
 
-// Decode fills target from body. Duplicate keys, unknown fields and fields in another letter case are all an *api.Problem.
+// Decode decodes body into target. It refuses duplicate keys, unknown fields and fields in another letter case. Every
+// error is an *api.Problem.
 func Decode(body []byte, target any) error {
 	return Describe(json.Unmarshal(body, target, json.RejectUnknownMembers(true)))
 }
 
-// DecodeKnown is Decode for a format that is open to extension: it passes over unknown fields.
+// DecodeKnown is like Decode, but ignores unknown fields. It is for formats that others may extend.
 func DecodeKnown(body []byte, target any) error { return Describe(json.Unmarshal(body, target)) }
 
-// Describe words an error of the JSON library as an *api.Problem.
+// Describe converts an error of the JSON library into an *api.Problem. It returns nil for nil.
 func Describe(err error) error {
 	if err == nil {
 		return nil
@@ -62,9 +65,11 @@ func Describe(err error) error {
 	}
 }
 
-// plainName matches what a mistyped field looks like, and a secret does not.
+// plainName matches keys that are safe to quote in a message: a mistyped field or an array index matches, and a secret
+// does not.
 var plainName = regexp.MustCompile(`^([A-Za-z_]{1,32}|[0-9]{1,6})$`)
 
+// fieldName describes for a message the field at which decoding failed.
 func fieldName(pointer jsontext.Pointer) string {
 	names := slices.Collect(pointer.Tokens())
 	if len(names) == 0 {
@@ -76,6 +81,7 @@ func fieldName(pointer jsontext.Pointer) string {
 	return fmt.Sprintf("%q", strings.Join(names, "."))
 }
 
+// expected describes for a message the JSON value that a Go type needs.
 func expected(goType reflect.Type) string {
 	switch {
 	case goType == nil:

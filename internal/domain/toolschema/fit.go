@@ -1,16 +1,19 @@
 package toolschema
 
 import (
-	"encoding/json"
 	"maps"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// FitObject makes a schema one that MCP clients take for a tool: of type object, with an object for each property and a list under required.
-// Clients built on the TypeScript SDK refuse a server's whole list over one tool that breaks this.
+// FitObject gives a schema the form that MCP clients require of a tool's: its type is object, each property's schema is
+// an object, and required is a list. Clients that are built on the TypeScript SDK reject a server's whole list of tools
+// if one tool's schema has another form.
 func FitObject(schema map[string]any) {
 	schema["type"] = "object"
 	if _, isList := schema["required"].([]any); !isList {
@@ -29,7 +32,8 @@ func FitObject(schema map[string]any) {
 	}
 }
 
-// FitInput is FitObject and Upgrade, and adds what OpenAI's API insists on: properties at the top, and items for each array.
+// FitInput prepares a tool's input schema. It applies Upgrade and FitObject, and adds what OpenAI's API requires:
+// properties at the top level, and items for each array.
 func FitInput(schema map[string]any) {
 	Upgrade(schema)
 	FitObject(schema)
@@ -54,16 +58,16 @@ func objectAt(schema map[string]any, keyword string) map[string]any {
 // refusedAtTop lists the keywords that model APIs refuse, or do not follow, at the top of a tool's schema.
 var refusedAtTop = []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum"}
 
-// originalName is the definition that keeps the removed branches, if a $ref points into them.
+// originalName is the entry under $defs to which Flatten moves the removed keywords, if a $ref points into them.
 const originalName = "remit-original"
 
 var refIntoBranch = regexp.MustCompile(`^#/((?:allOf|anyOf|oneOf)/)`)
 
-// maxBranches bounds the schemas that Flatten takes properties from, since references can form a cycle.
+// maxBranches limits how many subschemas Flatten takes properties from, because references can form a cycle.
 const maxBranches = 256
 
-// Flatten replaces the keywords that model APIs refuse at the top of a schema by the properties that they declare.
-// The result allows more than the original, so its description quotes what was taken out.
+// Flatten removes the keywords that model APIs refuse at the top level of a schema, and adds the properties that their
+// branches declare. The result allows more than the original, so its description quotes what was removed.
 func Flatten(schema map[string]any) {
 	isReferred := redirectRefs(schema, refIntoBranch, "#/$$defs/"+originalName+"/$1")
 	removed := map[string]any{}
@@ -79,13 +83,14 @@ func Flatten(schema map[string]any) {
 	for name, forms := range propertiesOfBranches(schema) {
 		switch {
 		case properties[name] != nil:
+			// The top level's own schema for the property stays.
 		case len(forms) == 1:
 			properties[name] = forms[0]
 		default:
 			properties[name] = map[string]any{"anyOf": forms}
 		}
 	}
-	quoted, _ := json.Marshal(removed) // it was decoded from JSON
+	quoted, _ := json.Marshal(removed, jsonv1.DefaultOptionsV1()) // it was decoded from JSON
 	description, _ := schema["description"].(string)
 	maps.DeleteFunc(schema, func(keyword string, _ any) bool { return slices.Contains(refusedAtTop, keyword) })
 	if isReferred {
@@ -94,7 +99,7 @@ func Flatten(schema map[string]any) {
 	schema["description"] = strings.TrimSpace(description + " The arguments must also satisfy this JSON Schema: " + string(quoted))
 }
 
-// propertiesOfBranches gives each distinct schema that a property has in the branches of root.
+// propertiesOfBranches returns, for each property, the distinct schemas that it has in the branches of root.
 func propertiesOfBranches(root map[string]any) map[string][]any {
 	forms := map[string][]any{}
 	queue := branchesOf(root, root)
@@ -113,7 +118,9 @@ func propertiesOfBranches(root map[string]any) map[string][]any {
 	return forms
 }
 
-// branchesOf follows a $ref only to a definition, which cannot contain the top-level properties that it is copied to.
+// branchesOf returns the subschemas under a schema's allOf, anyOf and oneOf, and the target of its $ref. It follows a
+// $ref only into $defs or definitions: any other target could contain the top-level properties to which it would be
+// copied.
 func branchesOf(schema, root map[string]any) (branches []any) {
 	ref, _ := schema["$ref"].(string)
 	for _, keyword := range []string{"$defs", "definitions"} {

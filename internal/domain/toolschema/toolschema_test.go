@@ -45,7 +45,8 @@ func TestFlatteningKeepsEveryPropertyAndReference(t *testing.T) {
 		t.Errorf("the branches have not moved: %v", schema)
 	}
 
-	cyclic := rewritten(t, `{"description":"Mine.","$ref":"#/$defs/a","$defs":{"a":{"properties":{"n":{}},"allOf":[{"$ref":"#/$defs/a"}]}}}`, Flatten)
+	cyclic := rewritten(t, `{"description":"Mine.","$ref":"#/$defs/a",
+		"$defs":{"a":{"properties":{"n":{}},"allOf":[{"$ref":"#/$defs/a"}]}}}`, Flatten)
 	expectJSON(t, []any{cyclic["$ref"], cyclic["properties"], cyclic["description"]},
 		`[null,{"n":{}},"Mine. The arguments must also satisfy this JSON Schema: {\"$ref\":\"#/$defs/a\"}"]`)
 	expectJSON(t, rewritten(t, `{"type":"object"}`, Flatten), `{"type":"object"}`)

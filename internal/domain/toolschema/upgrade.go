@@ -1,5 +1,6 @@
-// Package toolschema rewrites a tool's JSON Schema into the forms that validators, MCP clients and model APIs take.
-// It works in place, on schemas that were decoded into maps and slices.
+// Package toolschema rewrites a tool's JSON Schema into forms that validators, MCP clients and model APIs accept.
+// Package policy uses it to compile schemas that mix drafts, and the MCP proxy to list tools. Its functions change
+// their argument in place, which is a schema decoded into maps and slices.
 package toolschema
 
 import (
@@ -13,7 +14,8 @@ var (
 	keywordsOfNamedSchemas = strings.Fields(`properties patternProperties dependentSchemas dependencies $defs definitions`)
 )
 
-// walk visits a schema, and then each schema in it. It does not enter data, such as a default or an enum.
+// walk calls visit with a schema and then with each of its subschemas. It does not enter data, such as a default or an
+// enum.
 func walk(schema any, visit func(map[string]any)) {
 	switch schema := schema.(type) {
 	case []any:
@@ -34,8 +36,8 @@ func walk(schema any, visit func(map[string]any)) {
 	}
 }
 
-// Upgrade respells the forms of older drafts that draft 2020-12 forbids, and reports whether there were any.
-// They are a list under items, and a boolean exclusiveMinimum or exclusiveMaximum. Their meaning is kept.
+// Upgrade rewrites the forms of older drafts that draft 2020-12 forbids, without changing their meaning, and reports
+// whether there were any. Those forms are a list under items, and a boolean exclusiveMinimum or exclusiveMaximum.
 func Upgrade(root any) (changed bool) {
 	walk(root, func(schema map[string]any) {
 		tuple := upgradeTuple(schema)
@@ -52,16 +54,18 @@ func Upgrade(root any) (changed bool) {
 
 var refIntoTuple = regexp.MustCompile(`/items/(\d+)\b`)
 
-// redirectRefs keeps each $ref pointing at a schema that has moved, and reports whether there was any.
+// redirectRefs rewrites each $ref that matches from, after its target has moved, and reports whether there was any.
 func redirectRefs(root any, from *regexp.Regexp, to string) (found bool) {
 	walk(root, func(schema map[string]any) {
 		if ref, _ := schema["$ref"].(string); from.MatchString(ref) {
-			schema["$ref"], found = from.ReplaceAllString(ref, to), true
+			schema["$ref"] = from.ReplaceAllString(ref, to)
+			found = true
 		}
 	})
 	return found
 }
 
+// upgradeTuple turns a list under items into prefixItems, and additionalItems into items.
 func upgradeTuple(schema map[string]any) bool {
 	tuple, isTuple := schema["items"].([]any)
 	if !isTuple || schema["prefixItems"] != nil {
@@ -78,6 +82,7 @@ func upgradeTuple(schema map[string]any) bool {
 	return true
 }
 
+// upgradeBound turns {"minimum": 1, "exclusiveMinimum": true} into {"exclusiveMinimum": 1}, and likewise for a maximum.
 func upgradeBound(schema map[string]any, inclusive, exclusive string) bool {
 	isExclusive, isOld := schema[exclusive].(bool)
 	if !isOld || (isExclusive && schema[inclusive] == nil) {

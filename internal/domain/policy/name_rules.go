@@ -6,16 +6,20 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// NameRule is a rule that goes by a name which a call can assert: its user, customer, workspace or agent.
+// NameRule is a rule that depends on a call's user, customer, workspace or agent. A call can assert these names without
+// proof, but such a rule honors only a verified name.
 type NameRule struct {
+	// Name is the name that the rule depends on.
 	Name Dimension
-	// Rule says which, in words.
+	// Rule describes the rule for a message, as in "the limit daily-cost".
 	Rule string
-	// AppliesTo reports whether a key with this role and these scopes, its role's included, can make a call that the rule judges.
+	// AppliesTo reports whether a key can make a call that the rule applies to. The scopes include those of the key's
+	// role.
 	AppliesTo func(role string, scopes scope.Set) bool
 }
 
-// NameRules returns the rules in which an asserted name counts for nothing.
+// NameRules lists the policy's NameRules, so that an operator can be warned of keys that meet one without stating the
+// name.
 func (p *Policy) NameRules() (rules []NameRule) {
 	add := func(rule string, names []Dimension, appliesTo func(string, scope.Set) bool) {
 		for _, name := range names {
@@ -45,8 +49,9 @@ func (p *Policy) NameRules() (rules []NameRule) {
 		}
 	}
 	for _, owner := range p.Document.Roles {
+		hasRole := func(role string, _ scope.Set) bool { return role == owner.Name }
 		for _, condition := range owner.Conditions {
-			add("a condition of the role", p.namesIn(condition.Require), func(role string, _ scope.Set) bool { return role == owner.Name })
+			add("a condition of the role", p.namesIn(condition.Require), hasRole)
 		}
 	}
 	if approval := p.ApprovalFor(nil); approval != nil && approval.AsksRequester() {
@@ -55,6 +60,7 @@ func (p *Policy) NameRules() (rules []NameRule) {
 	return rules
 }
 
+// namesIn returns the names that a CEL expression reads.
 func (p *Policy) namesIn(source string) (names []Dimension) {
 	if source == "" {
 		return nil
@@ -69,6 +75,7 @@ func (p *Policy) namesIn(source string) (names []Dimension) {
 	return names
 }
 
+// namesOf returns the dimensions that an approval policy depends on.
 func (p *Policy) namesOf(approval *ApprovalPolicy) []Dimension {
 	names := p.namesIn(approval.When)
 	if approval.AsksRequester() {
@@ -80,6 +87,7 @@ func (p *Policy) namesOf(approval *ApprovalPolicy) []Dimension {
 	return names
 }
 
+// canCall reports whether a key's role and scopes let it call a tool, with or without approval.
 func (p *Policy) canCall(tool *ToolRules, roleName string, scopes scope.Set) bool {
 	if role := p.Roles[roleName]; role != nil && role.AllowedRiskTiers != nil && !slices.Contains(role.AllowedRiskTiers, tool.RiskTier) {
 		return false
@@ -90,6 +98,7 @@ func (p *Policy) canCall(tool *ToolRules, roleName string, scopes scope.Set) boo
 	})
 }
 
+// canCountIn reports whether a key can make any call that a limit counts.
 func (p *Policy) canCountIn(limit *Limit, role string, scopes scope.Set) bool {
 	if !IsUnsetOr(limit.Match.Role, role) || slices.Contains(limit.ExceptRoles, role) {
 		return false
@@ -105,7 +114,8 @@ func (p *Policy) canCountIn(limit *Limit, role string, scopes scope.Set) bool {
 	return false
 }
 
-// canAskByDefault reports whether a key's purchases, scopes or limits can bring it before the default approval policy.
+// canAskByDefault reports whether a key can need an approval under the default approval policy: for a purchase, for a
+// scope that ends in _requires_approval, or to extend a limit.
 func (p *Policy) canAskByDefault(role string, scopes scope.Set) bool {
 	for _, held := range scopes {
 		if _, access := scope.Split(held); held == scope.SpendRequest || access == scope.NeedsApproval {
