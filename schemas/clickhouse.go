@@ -10,15 +10,16 @@ import (
 // The other two tables, progress and schema_migrations, hold no tenant's data.
 var TenantTables = []string{"call_rows", "event_rows", "approval_rows", "payment_rows", "key_rows"}
 
-// Script is the statements of one SQL file, in order. In the file, each statement ends with a semicolon at the end of a line.
+// Script is the statements of one SQL file, in order. In the file, each statement ends with a semicolon at the end of a
+// line.
 type Script []string
 
-// Migrations returns the scripts that create and alter the ClickHouse tables. The script at index i is the file whose name
-// starts with the number i+1, and brings the schema to that version.
+// Migrations returns the scripts that create and alter the ClickHouse tables. The script at index i is the file whose
+// name starts with the number i+1, and brings the schema to that version.
 //
-// To change a table, add a file with the next number. Never edit the statements of a released migration, since databases
-// that have had it will not run it again. Every statement must be safe to repeat (IF NOT EXISTS), because ClickHouse cannot
-// apply a migration and record it atomically.
+// To change a table, add a file with the next number. Never edit the statements of a released migration, since
+// databases that have had it will not run it again. Every statement must be safe to repeat (IF NOT EXISTS), because
+// ClickHouse cannot apply a migration and record it atomically.
 func Migrations() []Script {
 	names, _ := fs.Glob(Files, "clickhouse/[0-9]*.sql") // Glob fails only for a malformed pattern.
 	var migrations []Script

@@ -3,8 +3,8 @@
 // The JSON files (the OpenAPI description, the policy's schema and one schema for each type of event) are generated from
 // the Go types by ./generate, and a test fails if they are out of date. The gateway serves the OpenAPI description.
 //
-// The SQL in clickhouse/ is written by hand. The audit service's projection runs it, and package chengine derives analysts'
-// grants from it. clickhouse.go says how to change it.
+// The SQL in clickhouse/ is written by hand. The audit service's projection runs it, and package chengine derives
+// analysts' grants from it. clickhouse.go says how to change it.
 package schemas
 
 import "embed"

@@ -3,9 +3,10 @@
 
 CREATE DATABASE IF NOT EXISTS remit;
 
--- An upgrade first inserts the version that it is going to, with finished = false. It then inserts a row with finished = true
--- for each migration as it ends. So the schema's version is the highest finished one, and a higher row that is not finished
--- means that an upgrade is running or was interrupted. Two instances that start at once may both insert the same rows.
+-- An upgrade first inserts the version that it is going to, with finished = false. It then inserts a row with finished
+-- = true for each migration as it ends. So the schema's version is the highest finished one, and a higher row that is
+-- not finished means that an upgrade is running or was interrupted. Two instances that start at once may both insert
+-- the same rows.
 CREATE TABLE IF NOT EXISTS remit.schema_migrations
 (
     version  UInt32,

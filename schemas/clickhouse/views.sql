@@ -1,7 +1,7 @@
 -- The views are the public interface, and docs/views.md describes their columns. The tables are not public.
 --
--- This file is not a migration. It runs each time that the projection resumes, once the tables have caught up with the log,
--- so the views are always those of the running release.
+-- This file is not a migration. It runs each time that the projection resumes, once the tables have caught up with the
+-- log, so the views are always those of the running release.
 
 CREATE OR REPLACE VIEW remit.events AS
 SELECT position, ordinal, time, id, service, type, tenant, run_id, call_id, void, data

@@ -1,8 +1,8 @@
-// Command generate writes the files that are derived from Remit's Go types and reports: the JSON files of package schemas,
-// docs/queries.md and deploy/grafana-dashboard.json.
+// Command generate writes the files that are derived from Remit's Go types and reports: the JSON files of package
+// schemas, docs/queries.md and deploy/grafana-dashboard.json.
 //
-// Run it with go generate ./schemas, which makes schemas/ its working directory. The descriptions in the JSON files are the doc
-// comments of the types, so changing such a comment calls for running it too.
+// Run it with go generate ./schemas, which makes schemas/ its working directory. The descriptions in the JSON files are
+// the doc comments of the types, so changing such a comment calls for running it too.
 package main
 
 import (
@@ -51,7 +51,8 @@ func generate(root string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The policy's schema forbids unknown fields, as Remit does. The events' schemas allow them, because events may gain fields.
+	// The policy's schema forbids unknown fields, as Remit does. The events' schemas allow them, because events may
+	// gain fields.
 	policyReflector := &jsonschema.Reflector{Anonymous: true, ExpandedStruct: true, Mapper: customSchema, CommentMap: comments}
 	eventReflector := &jsonschema.Reflector{
 		Anonymous: true, DoNotReference: true, AllowAdditionalProperties: true, Mapper: customSchema, CommentMap: comments,
@@ -89,7 +90,8 @@ func encode(document any) ([]byte, error) {
 	return append(indented, '\n'), err
 }
 
-// readComments returns the doc comments of the described types and their fields, each on one line, by fully qualified name.
+// readComments returns the doc comments of the described types and their fields, each on one line, by fully qualified
+// name.
 func readComments(root string) (map[string]string, error) {
 	const module = "github.com/remit-gateway/remit/"
 	comments := map[string]string{}
@@ -106,11 +108,15 @@ func readComments(root string) (map[string]string, error) {
 	return comments, nil
 }
 
-// customSchema returns the schema of a type that has its own JSON encoding or a fixed set of values, and nil for any other type.
+// customSchema returns the schema of a type that has its own JSON encoding or a fixed set of values, and nil for any
+// other type.
 func customSchema(goType reflect.Type) *jsonschema.Schema {
 	switch value := reflect.Zero(goType).Interface().(type) {
 	case money.USD:
-		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Type: "string", Pattern: `^\d+(\.\d{1,9})?$`}, {Type: "number", Minimum: "0"}}}
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
+			{Type: "string", Pattern: `^\d+(\.\d{1,9})?$`},
+			{Type: "number", Minimum: "0"},
+		}}
 	case policy.Duration, policy.Window:
 		return &jsonschema.Schema{Type: "string"}
 	case policy.Choice:

@@ -2,8 +2,9 @@ package main
 
 import "github.com/invopop/jsonschema"
 
-// relaxForCatalog changes the schema of a model so that its fields and prices are required only if it has no "catalog" field.
-// A model that has one takes the rest from the built-in price table. The prices for long inputs must always be complete.
+// relaxForCatalog changes the schema of a model so that its fields and prices are required only if it has no "catalog"
+// field. A model that has one takes the rest from the built-in price table. The prices for long inputs must always be
+// complete.
 //
 // prefix is what the names of the policy's types start with among the definitions.
 func relaxForCatalog(definitions jsonschema.Definitions, prefix string) {

@@ -54,8 +54,8 @@ func openAPI(comments map[string]string) object {
 	}
 }
 
-// schemaName returns a type's name among the components. The policy's types get a prefix, because some share a name with a type of
-// the API. A generic type is named after its argument, so List[Run] becomes RunList.
+// schemaName returns a type's name among the components. The policy's types get a prefix, because some share a name
+// with a type of the API. A generic type is named after its argument, so List[Run] becomes RunList.
 func schemaName(goType reflect.Type) string {
 	if goType.PkgPath() == reflect.TypeFor[policy.Document]().PkgPath() {
 		return "Policy" + goType.Name()

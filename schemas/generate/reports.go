@@ -7,8 +7,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/reports"
 )
 
-// In both of these, the ends of the time range have milliseconds. With an end in whole seconds, ClickHouse can miss the rows of the
-// last second.
+// In both of these, the ends of the time range have milliseconds. With an end in whole seconds, ClickHouse can miss the
+// rows of the last second.
 var (
 	pageBounds      = reports.Bounds{Since: "now64() - INTERVAL 30 DAY", Until: "now64()"}
 	dashboardBounds = reports.Bounds{
@@ -46,8 +46,8 @@ can be pasted into ` + "`remit query`" + ` or any ClickHouse client.
 	return []byte(page.String())
 }
 
-// dashboard returns a Grafana dashboard for Grafana's own ClickHouse data source: two charts of the hourly report, and a table for
-// each of the others.
+// dashboard returns a Grafana dashboard for Grafana's own ClickHouse data source: two charts of the hourly report, and
+// a table for each of the others.
 func dashboard() object {
 	source := object{"type": "grafana-clickhouse-datasource", "uid": "${source}"}
 	var panels []object

@@ -7,8 +7,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// checkpoint returns a signed checkpoint that covers all activity so far. If the last one already does, it returns that one
-// and no event. Otherwise it signs a new one, and returns the event that records it.
+// checkpoint returns a signed checkpoint that covers all activity so far. If the last one already does, it returns that
+// one and no event. Otherwise it signs a new one, and returns the event that records it.
 func (s *state) checkpoint() ([]events.Data, commands.SignedCheckpoint, error) {
 	if s.lastCheckpoint.Size >= s.lastActivity {
 		return nil, s.lastCheckpoint, nil
@@ -43,8 +43,8 @@ func (s *state) handOver() ([]events.Data, error) {
 	return []events.Data{replaced}, err
 }
 
-// isHandedOver reports whether the newest key may sign. Each of its checkpoints must cover the handover to it, so deciding
-// the handover is not enough: the verifier must have read it back from the log.
+// isHandedOver reports whether the newest key may sign. Each of its checkpoints must cover the handover to it, so
+// deciding the handover is not enough: the verifier must have read it back from the log.
 func (s *state) isHandedOver() bool {
 	handovers := s.verifier.Handovers()
 	if len(handovers) == 0 {

@@ -11,8 +11,8 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/evidence"
 )
 
-// getEvidence exports a run's events with their proofs. It signs a checkpoint first, and then waits for the projection, so
-// that ClickHouse knows of every event that the checkpoint covers.
+// getEvidence exports a run's events with their proofs. It signs a checkpoint first, and then waits for the projection,
+// so that ClickHouse knows of every event that the checkpoint covers.
 func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage]) (events.Evidence, error) {
 	builder := evidence.Builder{Log: a.Log, Keys: a.Keys}
 	checkpoint, err := runner.Change(ctx, a.Runner, func(s *state, now time.Time) ([]events.Data, commands.SignedCheckpoint, error) {

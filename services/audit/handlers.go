@@ -57,7 +57,8 @@ func (a *audit) rebuild(ctx context.Context, by commands.By[commands.None]) (api
 	return api.Projection{LogPosition: logPosition}, a.projector.Rebuild(ctx)
 }
 
-// authorizedLogPosition checks that a key may audit all tenants, and returns the position at which the projection is up to date.
+// authorizedLogPosition checks that a key may audit all tenants, and returns the position at which the projection is up
+// to date.
 func (a *audit) authorizedLogPosition(ctx context.Context, keyID string) (uint64, error) {
 	return runner.Look(ctx, a.Runner, func(s *state, now time.Time) (uint64, error) {
 		_, err := s.Authorize(keyID, needGlobalAudit, now)

@@ -14,8 +14,8 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
 
-// queueDeliveries queues a delivery of an event to each webhook that subscribes to it, under the policy that is in force at
-// that point of the log.
+// queueDeliveries queues a delivery of an event to each webhook that subscribes to it, under the policy that is in
+// force at that point of the log.
 func (s *state) queueDeliveries(commit *events.Commit, ordinal int, event events.Event) {
 	for index, webhook := range s.Policy.Document.Webhooks {
 		topic := events.Name(event.Data)
@@ -33,8 +33,8 @@ func (s *state) queueDeliveries(commit *events.Commit, ordinal int, event events
 	}
 }
 
-// deliveryID depends only on the log, so a replay gives the same id. Receivers detect duplicates by it, and the events that
-// end a delivery name it, so the way that it is computed must never change.
+// deliveryID depends only on the log, so a replay gives the same id. Receivers detect duplicates by it, and the events
+// that end a delivery name it, so the way that it is computed must never change.
 func deliveryID(commit *events.Commit, ordinal, webhookIndex int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", commit.Hash, ordinal, webhookIndex))
 	return "msg_" + hex.EncodeToString(sum[:16])

@@ -18,8 +18,8 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/queries"
 )
 
-// maxEraseTime limits how long one request spends erasing, so that it answers before the command times out. The answer says
-// how many entries remain, and the caller repeats the request.
+// maxEraseTime limits how long one request spends erasing, so that it answers before the command times out. The answer
+// says how many entries remain, and the caller repeats the request.
 const maxEraseTime = commands.Slow / 3
 
 // getPayload returns a call's logged arguments, in the fullest form that the key may read.

@@ -25,8 +25,9 @@ type viewer struct {
 	now time.Time
 }
 
-// admit comes before every read from ClickHouse. It authorizes the key, waits until the projection holds everything that the
-// log held when the request came, and takes one of the tenant's read slots. The slot is released when ctx ends.
+// admit comes before every read from ClickHouse. It authorizes the key, waits until the projection holds everything
+// that the log held when the request came, and takes one of the tenant's read slots. The slot is released when ctx
+// ends.
 func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page commands.Page) (viewer, error) {
 	var (
 		position  uint64
@@ -69,8 +70,8 @@ func (a *audit) listRuns(ctx context.Context, by commands.By[commands.RunFilter]
 	return a.views.Runs(ctx, who.tenant, by.Input, who.now)
 }
 
-// getTrail returns a run with one page of its calls. A key without admin:audit can read only a run in which it made a call,
-// and gets nothing from the payload store.
+// getTrail returns a run with one page of its calls. A key without admin:audit can read only a run in which it made a
+// call, and gets nothing from the payload store.
 func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) (api.Trail, error) {
 	who, err := a.admit(ctx, by.KeyID, catalog.Need{}, by.Input.Page)
 	if err != nil {
@@ -104,8 +105,8 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 	return trail, nil
 }
 
-// locateCall returns the positions of a call's commits. The gateway passes them to the ledger, which needs them to correct the
-// cost of a call that it no longer holds in memory.
+// locateCall returns the positions of a call's commits. The gateway passes them to the ledger, which needs them to
+// correct the cost of a call that it no longer holds in memory.
 func (a *audit) locateCall(ctx context.Context, by commands.By[string]) ([]uint64, error) {
 	who, err := a.admit(ctx, by.KeyID, catalog.Need{Scope: scope.AdminReconcile}, commands.Page{})
 	if err != nil {

@@ -27,7 +27,8 @@ type Settings struct {
 	DSN string
 	// QueryDSN reaches ClickHouse as the user that runs analysts' SQL. If it is empty, DSN is used.
 	QueryDSN string
-	// Trusted holds the authorities that ClickHouse's certificate is checked against. If it is nil, the system's are used.
+	// Trusted holds the authorities that ClickHouse's certificate is checked against. If it is nil, the system's are
+	// used.
 	Trusted *x509.CertPool
 }
 
@@ -55,8 +56,8 @@ type audit struct {
 
 // New returns the service. It does not need ClickHouse to be up.
 func New(config Config) (service.Service, error) {
-	// There are three pools, so that neither kind of reader can take the connections of the projector or of the other kind.
-	// The first two name no default database, because the projector may not have created it yet.
+	// There are three pools, so that neither kind of reader can take the connections of the projector or of the other
+	// kind. The first two name no default database, because the projector may not have created it yet.
 	writerConn, writerErr := projection.Connect(config.DSN, "", config.Trusted)
 	viewsConn, viewsErr := projection.Connect(config.DSN, "", config.Trusted)
 	analystConn, analystErr := projection.Connect(cmp.Or(config.QueryDSN, config.DSN), projection.Database, config.Trusted)
@@ -112,7 +113,8 @@ func (a *audit) handOver(ctx context.Context) error {
 	return a.DoUntil(ctx, func(s *state, _ time.Time) ([]events.Data, error) { return s.handOver() }, (*state).isHandedOver)
 }
 
-// signFinalCheckpoint runs at shutdown. Commits that were left unsigned could be altered unnoticed while Remit is stopped.
+// signFinalCheckpoint runs at shutdown. Commits that were left unsigned could be altered unnoticed while Remit is
+// stopped.
 func (a *audit) signFinalCheckpoint(ctx context.Context) error {
 	_, err := runner.Change(ctx, a.Runner, func(s *state, _ time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
 		return s.checkpoint()
@@ -120,8 +122,8 @@ func (a *audit) signFinalCheckpoint(ctx context.Context) error {
 	return err
 }
 
-// registryAt gives the projector the registry's state as it was at a position. It reads only the registry's own commits, so
-// resuming the projection never scans the log.
+// registryAt gives the projector the registry's state as it was at a position. It reads only the registry's own
+// commits, so resuming the projection never scans the log.
 func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catalog, error) {
 	var commits []uint64
 	registry, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (registry *catalog.Catalog, _ error) {

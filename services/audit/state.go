@@ -14,8 +14,8 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
 
-// state is what audit knows from the log. It verifies each commit as it reads it, so that no checkpoint is ever signed over
-// a damaged log.
+// state is what audit knows from the log. It verifies each commit as it reads it, so that no checkpoint is ever signed
+// over a damaged log.
 type state struct {
 	*catalog.Catalog
 	// registryCommits has the position of each of the registry's commits, in order.
@@ -29,8 +29,8 @@ type state struct {
 	currentKey string
 
 	checkpointInterval time.Duration
-	// lastActivity is the position of the last commit that holds anything but checkpoints. A checkpoint or a projection that
-	// reaches it is up to date. Checkpoints do not count, or each would call for another.
+	// lastActivity is the position of the last commit that holds anything but checkpoints. A checkpoint or a projection
+	// that reaches it is up to date. Checkpoints do not count, or each would call for another.
 	lastActivity   uint64
 	lastCheckpoint commands.SignedCheckpoint
 	lastSignedAt   time.Time
@@ -105,9 +105,9 @@ func (s *state) Due(now time.Time) events.Data {
 	return s.dueCheckpoint(now)
 }
 
-// registryAt returns what is needed to rebuild the registry's state as it was at a position: a state that the caller may
-// change, and the positions of the commits to fold into it. If the registry has not changed since that position, they are a
-// copy of the current state and no commits.
+// registryAt returns what is needed to rebuild the registry's state as it was at a position: a state that the caller
+// may change, and the positions of the commits to fold into it. If the registry has not changed since that position,
+// they are a copy of the current state and no commits.
 func (s *state) registryAt(position uint64) (*catalog.Catalog, []uint64) {
 	count, _ := slices.BinarySearch(s.registryCommits, position+1)
 	if count == len(s.registryCommits) {

@@ -68,7 +68,8 @@ func (a *audit) giveUp(ctx context.Context, job webhookJob, cause string) error 
 	return a.recordOutcome(ctx, job, &events.DeliveryFailed{Delivery: job.Value.Delivery, Cause: cause})
 }
 
-// recordOutcome appends the event that ends a delivery, unless it has ended already, as when its queue overflowed meanwhile.
+// recordOutcome appends the event that ends a delivery, unless it has ended already, as when its queue overflowed
+// meanwhile.
 func (a *audit) recordOutcome(ctx context.Context, job webhookJob, outcome events.Data) error {
 	return a.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) {
 		if !s.deliveries.Has(job.Lane, job.ID) {

@@ -44,8 +44,8 @@ func (e *Engine) authenticate(user, password string) bool {
 	return password != "" && hmac.Equal([]byte(password), []byte(expected))
 }
 
-// queueOf returns an authenticated analyst's queue. For a tenant's analyst who has none yet, it first makes sure that the child
-// knows that user.
+// queueOf returns an authenticated analyst's queue. For a tenant's analyst who has none yet, it first makes sure that
+// the child knows that user.
 func (e *Engine) queueOf(ctx context.Context, user string) (*queue, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -58,8 +58,8 @@ func (e *Engine) queueOf(ctx context.Context, user string) (*queue, error) {
 	return e.queues[user], nil
 }
 
-// addTenant returns once the child accepts a tenant's analyst. The child reads its users only when it starts, so for a tenant
-// that is new it is restarted.
+// addTenant returns once the child accepts a tenant's analyst. The child reads its users only when it starts, so for a
+// tenant that is new it is restarted.
 func (e *Engine) addTenant(ctx context.Context, tenant string) error {
 	if !slices.Contains(e.tenants(), tenant) {
 		// Wait for the projection's check to end. It would take a restart for a crash on damaged files.

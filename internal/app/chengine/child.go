@@ -17,11 +17,13 @@ import (
 // childArgument is the first argument with which an Engine starts its own executable as the child.
 const childArgument = "clickhouse-engine"
 
-// serveForever is the query that the child runs. chDB serves HTTP only for as long as its query runs, so this one never ends.
+// serveForever is the query that the child runs. chDB serves HTTP only for as long as its query runs, so this one never
+// ends.
 const serveForever = "SYSTEM START LISTEN HTTP; SELECT sum(sleepEachRow(1)) FROM numbers(1000000000000) SETTINGS max_block_size=1"
 
-// BecomeChild runs ClickHouse in this process, and never returns, if an Engine started the process as its child. Otherwise it
-// returns at once. Any program that runs an Engine, including a test binary, must call it before doing anything else.
+// BecomeChild runs ClickHouse in this process, and never returns, if an Engine started the process as its child.
+// Otherwise it returns at once. Any program that runs an Engine, including a test binary, must call it before doing
+// anything else.
 func BecomeChild() {
 	const argumentCount = 5
 	if len(os.Args) != argumentCount || os.Args[1] != childArgument {
@@ -32,8 +34,8 @@ func BecomeChild() {
 	os.Exit(1)
 }
 
-// exitWithParent kills this process when the pipe on its standard input closes, which means that the parent has gone. It reads
-// from a duplicate of the descriptor, because useTerminal replaces standard input.
+// exitWithParent kills this process when the pipe on its standard input closes, which means that the parent has gone.
+// It reads from a duplicate of the descriptor, because useTerminal replaces standard input.
 func exitWithParent() error {
 	pipe, err := unix.Dup(unix.Stdin)
 	if err != nil {
@@ -46,9 +48,9 @@ func exitWithParent() error {
 	return nil
 }
 
-// useTerminal replaces standard input with an unused terminal, so that the engine considers itself interactive. Otherwise it
-// aborts on a malformed HTTP request, which anyone on the machine could send. On a system without terminals it still does, and
-// the parent restarts it.
+// useTerminal replaces standard input with an unused terminal, so that the engine considers itself interactive.
+// Otherwise it aborts on a malformed HTTP request, which anyone on the machine could send. On a system without
+// terminals it still does, and the parent restarts it.
 func useTerminal() {
 	if terminal, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0); err == nil {
 		_ = unix.Dup2(terminal, unix.Stdin)

@@ -24,11 +24,12 @@ const (
 
 // configXML is the server's configuration, with a placeholder for one ruleXML for each user.
 //
-// The engine signs itself in as the user "default", which has no password. To keep others from doing the same over HTTP, it runs
-// a query only for a request that matches a rule, and each rule requires a password that never leaves Remit's process and the
-// engine's folder.
+// The engine signs itself in as the user "default", which has no password. To keep others from doing the same over
+// HTTP, it runs a query only for a request that matches a rule, and each rule requires a password that never leaves
+// Remit's process and the engine's folder.
 //
-// The merge settings keep their defaults: with merge_selector_base at 12, reports over 10 million events took seven times as long.
+// The merge settings keep their defaults: with merge_selector_base at 12, reports over 10 million events took seven
+// times as long.
 const configXML = `<clickhouse>
   <users_config>` + usersFile + `</users_config>
   <timezone>UTC</timezone>
@@ -49,11 +50,12 @@ const ruleXML = `<rule>
 
 // usersXML has placeholders for more profiles and for the users.
 //
-// The writer's profile makes every view read the tables with definerUser's rights, so a tenant's analyst needs no rights on the
-// tables. With any such right, functions such as mergeTreeIndex would show them what the row policies hide.
+// The writer's profile makes every view read the tables with definerUser's rights, so a tenant's analyst needs no
+// rights on the tables. With any such right, functions such as mergeTreeIndex would show them what the row policies
+// hide.
 //
-// The exact mode of skip indexes is off. The only such indexes are on run_id, which is the same in all rows that FINAL merges
-// into one, so that mode would read more data and never change a result.
+// The exact mode of skip indexes is off. The only such indexes are on run_id, which is the same in all rows that FINAL
+// merges into one, so that mode would read more data and never change a result.
 const usersXML = `<clickhouse>
   <profiles>
     <default><use_skip_indexes_if_final_exact_mode>0</use_skip_indexes_if_final_exact_mode></default>
@@ -106,8 +108,8 @@ func (e *Engine) accounts() []account {
 	return accounts
 }
 
-// rowPolicies returns the XML that limits a tenant's analyst to that tenant's rows. The policies belong to definerUser, so they
-// apply when a view reads a table. Even then, currentUser() is the user who sent the query.
+// rowPolicies returns the XML that limits a tenant's analyst to that tenant's rows. The policies belong to definerUser,
+// so they apply when a view reads a table. Even then, currentUser() is the user who sent the query.
 func rowPolicies() string {
 	filter := fmt.Sprintf("currentUser() IN ('%s', '%s') OR tenant = substring(currentUser(), %d)",
 		writerUser, AnalystUser, len(tenantPrefix)+1)

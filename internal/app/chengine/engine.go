@@ -34,8 +34,8 @@ const (
 	discardTimeout = 30 * time.Second
 )
 
-// readGuard waits until the projection may be read. The confirm function that it returns fails if the projection has become
-// incomplete since then.
+// readGuard waits until the projection may be read. The confirm function that it returns fails if the projection has
+// become incomplete since then.
 type readGuard = func(context.Context) (confirm func() error, err error)
 
 // Engine is an embedded ClickHouse. Its methods are safe for concurrent use.
@@ -47,11 +47,12 @@ type Engine struct {
 
 	// analystPassword is the one that AnalystUser gives to AnalystHandler. The child does not know it.
 	analystPassword string
-	// writerPassword and readerPassword are those that the child accepts: the first for writerUser, and the second for all
-	// analysts. They are random in each process and never shown, so an analyst cannot bypass the handler.
+	// writerPassword and readerPassword are those that the child accepts: the first for writerUser, and the second for
+	// all analysts. They are random in each process and never shown, so an analyst cannot bypass the handler.
 	writerPassword, readerPassword string
 
-	// mu guards queues. It is also held while the child restarts to learn of a new analyst, which makes other analysts wait.
+	// mu guards queues. It is also held while the child restarts to learn of a new analyst, which makes other analysts
+	// wait.
 	mu sync.Mutex
 	// queues has a queue for each analyst user that the child is known to accept.
 	queues map[string]*queue

@@ -12,8 +12,9 @@ const Version = "26.7.3-stable.1"
 
 const libraryName = "libchdb.so"
 
-// DefaultLibrary returns the path of the chDB library. That is the file beside the executable if there is one, as in an archive
-// from scripts/package. Otherwise it is where scripts/install-clickhouse puts the library, whether or not it is there yet.
+// DefaultLibrary returns the path of the chDB library. That is the file beside the executable if there is one, as in an
+// archive from scripts/package. Otherwise it is where scripts/install-clickhouse puts the library, whether or not it is
+// there yet.
 func DefaultLibrary() string {
 	if path, found := libraryBesideExecutable(); found {
 		return path
@@ -36,8 +37,8 @@ func libraryBesideExecutable() (path string, found bool) {
 	return path, err == nil && info.Mode().IsRegular()
 }
 
-// installCommand tells the user how to fetch the library. Someone who used `go install` has no checkout, but has the script in
-// Go's module cache.
+// installCommand tells the user how to fetch the library. Someone who used `go install` has no checkout, but has the
+// script in Go's module cache.
 func installCommand() string {
 	const script = "scripts/install-clickhouse"
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Sum != "" {

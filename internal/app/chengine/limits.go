@@ -18,7 +18,8 @@ type limits struct {
 	maxRunning int
 	// settings says which of ClickHouse's settings the user's queries may change.
 	settings sqlcheck.Mode
-	// hourlyQuota is the query time that the user gains in an hour, or zero for no quota. quotaBurst is how much can be saved up.
+	// hourlyQuota is the query time that the user gains in an hour, or zero for no quota. quotaBurst is how much can be
+	// saved up.
 	hourlyQuota, quotaBurst time.Duration
 }
 
@@ -64,8 +65,9 @@ func tenantProfile() string {
 	return tenantLimits.profile("tenant", settings, changeable(sqlcheck.AllowedSettings...))
 }
 
-// definerProfile returns the profile that applies when a view reads a table. It takes only the listed settings from the user
-// who sent the query. Others, such as additional_table_filters, could run that user's own expressions with the definer's rights.
+// definerProfile returns the profile that applies when a view reads a table. It takes only the listed settings from the
+// user who sent the query. Others, such as additional_table_filters, could run that user's own expressions with the
+// definer's rights.
 func definerProfile() string {
 	inherited := changeable("max_threads", "use_skip_indexes", "apply_row_policy_after_final", "use_query_condition_cache")
 	return "<definer><profile>default</profile><readonly>1</readonly><constraints>" + inherited + "</constraints></definer>"
@@ -80,8 +82,8 @@ func changeable(settings ...string) string {
 	return constraints.String()
 }
 
-// profile returns a settings profile with the given XML for settings and constraints, to which it adds the limits that ClickHouse
-// enforces. A query may lower each limit, but not to 0, which would mean no limit.
+// profile returns a settings profile with the given XML for settings and constraints, to which it adds the limits that
+// ClickHouse enforces. A query may lower each limit, but not to 0, which would mean no limit.
 func (l limits) profile(name, settings, constraints string) string {
 	enforced := []struct {
 		setting string

@@ -21,8 +21,8 @@ import (
 const (
 	// maxQueryBytes limits the text of a query. ClickHouse has the same limit.
 	maxQueryBytes = 256 << 10
-	// timeoutGrace is how long after a query's timeout the proxy still waits, so that the client gets the engine's own error,
-	// which is more informative.
+	// timeoutGrace is how long after a query's timeout the proxy still waits, so that the client gets the engine's own
+	// error, which is more informative.
 	timeoutGrace = 2 * time.Second
 )
 
@@ -37,8 +37,8 @@ var (
 	errNotRunning = errors.New("ClickHouse is not running, or did not answer in time")
 )
 
-// AnalystHandler returns ClickHouse's HTTP interface for analysts. It authenticates them, enforces their limits, and builds a new
-// request for the engine, so that nothing malformed reaches it.
+// AnalystHandler returns ClickHouse's HTTP interface for analysts. It authenticates them, enforces their limits, and
+// builds a new request for the engine, so that nothing malformed reaches it.
 func (e *Engine) AnalystHandler() http.Handler {
 	pages := newQueue(pageLimits, nil)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -57,7 +57,8 @@ func (e *Engine) AnalystHandler() http.Handler {
 	})
 }
 
-// credentialsOf accepts each of the three ways in which ClickHouse's clients sign in: Basic authentication, headers and parameters.
+// credentialsOf accepts each of the three ways in which ClickHouse's clients sign in: Basic authentication, headers and
+// parameters.
 func credentialsOf(r *http.Request) (user, password string) {
 	user, password, _ = r.BasicAuth()
 	parameters := r.URL.Query()
@@ -94,8 +95,8 @@ func (e *Engine) serveQuery(w http.ResponseWriter, r *http.Request, user string)
 	})
 }
 
-// serveQueued calls serve once the queue admits the request, or answers 429. It puts the query's timeout on the connection too, so
-// that a client that writes or reads slowly cannot keep its slot.
+// serveQueued calls serve once the queue admits the request, or answers 429. It puts the query's timeout on the
+// connection too, so that a client that writes or reads slowly cannot keep its slot.
 func serveQueued(w http.ResponseWriter, r *http.Request, queue *queue, serve func(*http.Request)) {
 	err := queue.run(r.Context(), func() {
 		deadline := time.Now().Add(queue.queryTimeout + timeoutGrace)
@@ -115,8 +116,8 @@ func serveQueued(w http.ResponseWriter, r *http.Request, queue *queue, serve fun
 	http.Error(w, err.Error(), http.StatusTooManyRequests)
 }
 
-// readSQL returns a request's query, once sqlcheck has passed it. Like ClickHouse, it joins the parameter "query" and the body. It
-// refuses a compressed or multipart body, in which sqlcheck could not see the text.
+// readSQL returns a request's query, once sqlcheck has passed it. Like ClickHouse, it joins the parameter "query" and
+// the body. It refuses a compressed or multipart body, in which sqlcheck could not see the text.
 func readSQL(r *http.Request, l limits) (string, error) {
 	parameters := r.URL.Query()
 	isEncoded := cmp.Or(r.Header.Get("Content-Encoding"), "identity") != "identity"
@@ -136,8 +137,9 @@ func readSQL(r *http.Request, l limits) (string, error) {
 	return sql, sqlcheck.Check(sql, l.settings)
 }
 
-// filterParameters removes the URL parameters that the proxy handles itself, and those that clients add on their own and the engine
-// would refuse: settings of the query cache, and a timeout above the limit. Any other setting is left for the engine to judge.
+// filterParameters removes the URL parameters that the proxy handles itself, and those that clients add on their own
+// and the engine would refuse: settings of the query cache, and a timeout above the limit. Any other setting is left
+// for the engine to judge.
 func filterParameters(parameters url.Values, l limits) url.Values {
 	for _, name := range droppedParameters {
 		parameters.Del(name)

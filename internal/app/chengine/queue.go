@@ -10,7 +10,8 @@ import (
 const (
 	// maxTenantQueries limits how many queries of all tenants' analysts run at once.
 	maxTenantQueries = 4
-	// maxWaiting limits how many of one analyst's queries wait to run. A dashboard sends one for each of its panels at once.
+	// maxWaiting limits how many of one analyst's queries wait to run. A dashboard sends one for each of its panels at
+	// once.
 	maxWaiting = 64
 	// maxWait limits how long a query waits to run.
 	maxWait = time.Minute
@@ -30,8 +31,8 @@ func (q quotaError) Error() string {
 	return fmt.Sprintf("this analyst's quota of query time is used up; try again in %v", q.retryAfter)
 }
 
-// queue enforces one analyst's limits on concurrency and query time. ClickHouse's own quotas do not fit: they refuse a query
-// where a dashboard needs it to wait, and they count no time for a query that fails.
+// queue enforces one analyst's limits on concurrency and query time. ClickHouse's own quotas do not fit: they refuse a
+// query where a dashboard needs it to wait, and they count no time for a query that fails.
 type queue struct {
 	limits
 
@@ -41,13 +42,13 @@ type queue struct {
 	admitted chan struct{}
 	// ownSlots counts those that are running or are next to run.
 	ownSlots chan struct{}
-	// sharedSlots counts the running queries of all analysts who share it. Only a query that has one of its analyst's own slots
-	// waits here, so one analyst's backlog cannot get ahead of another's query.
+	// sharedSlots counts the running queries of all analysts who share it. Only a query that has one of its analyst's
+	// own slots waits here, so one analyst's backlog cannot get ahead of another's query.
 	sharedSlots chan struct{}
 
 	mu sync.Mutex
-	// quotaFullAt is when the analyst will have saved up all of quotaBurst again. Each query moves it later, so it works as a token
-	// bucket that can go into debt.
+	// quotaFullAt is when the analyst will have saved up all of quotaBurst again. Each query moves it later, so it
+	// works as a token bucket that can go into debt.
 	quotaFullAt time.Time
 }
 
@@ -64,7 +65,8 @@ func newQueue(l limits, sharedSlots chan struct{}) *queue {
 	}
 }
 
-// run waits for a slot, calls query, and charges its duration to the quota. If it returns an error, it has not called query.
+// run waits for a slot, calls query, and charges its duration to the quota. If it returns an error, it has not called
+// query.
 func (q *queue) run(ctx context.Context, query func()) error {
 	select {
 	case q.admitted <- struct{}{}:

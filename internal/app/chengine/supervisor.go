@@ -20,8 +20,8 @@ import (
 const (
 	// startTimeout limits how long the child may take to load its files and answer.
 	startTimeout = 5 * time.Minute
-	// toleratedStartFailures is how many starts in a row may fail before that is acted on. A few can fail while the child of a
-	// parent that was killed still has the files locked.
+	// toleratedStartFailures is how many starts in a row may fail before that is acted on. A few can fail while the
+	// child of a parent that was killed still has the files locked.
 	toleratedStartFailures = 2
 	// minRestartInterval and maxRestartInterval bound the backoff between starts.
 	minRestartInterval = 100 * time.Millisecond
@@ -74,8 +74,8 @@ func (e *Engine) Run(ctx context.Context) {
 	}, backoff.WithContext(restarts, ctx))
 }
 
-// mayBeDamage reports whether damaged data could explain a failed start. It could not if the failure names the library, the
-// port, or another engine's lock.
+// mayBeDamage reports whether damaged data could explain a failed start. It could not if the failure names the library,
+// the port, or another engine's lock.
 func (e *Engine) mayBeDamage(failure error) bool {
 	for _, otherCause := range []string{e.library, "Address already in use", "Cannot lock file"} {
 		if strings.Contains(failure.Error(), otherCause) {
@@ -85,8 +85,8 @@ func (e *Engine) mayBeDamage(failure error) bool {
 	return true
 }
 
-// runChild starts a child, waits for it to exit, and reports whether it ever answered a query. The error is never nil, because
-// the child does not exit unless it fails or is killed.
+// runChild starts a child, waits for it to exit, and reports whether it ever answered a query. The error is never nil,
+// because the child does not exit unless it fails or is killed.
 func (e *Engine) runChild(ctx context.Context) (answered bool, err error) {
 	e.starts.Add(1)
 	self, err := os.Executable()

@@ -17,8 +17,8 @@ const (
 	otherSeparators = ";\t\r\n"
 )
 
-// WriteCSV writes a report as CSV that is safe to open in a spreadsheet. Agents choose some of the text in a report, such as run
-// ids, so no cell may be evaluated as a formula.
+// WriteCSV writes a report as CSV that is safe to open in a spreadsheet. Agents choose some of the text in a report,
+// such as run ids, so no cell may be evaluated as a formula.
 func WriteCSV(to io.Writer, report *api.Report) error {
 	if _, err := io.WriteString(to, byteOrderMark); err != nil {
 		return err
@@ -37,9 +37,9 @@ func WriteCSV(to io.Writer, report *api.Report) error {
 	return out.Error()
 }
 
-// escapeFormulas puts an apostrophe before any character that would start a formula. A spreadsheet that splits at semicolons or
-// tabs would start a cell in the middle of this one, so those places are escaped too. A negative number would be escaped as well,
-// but no report has one.
+// escapeFormulas puts an apostrophe before any character that would start a formula. A spreadsheet that splits at
+// semicolons or tabs would start a cell in the middle of this one, so those places are escaped too. A negative number
+// would be escaped as well, but no report has one.
 func escapeFormulas(cell string) string {
 	var escaped strings.Builder
 	atCellStart := true

@@ -1,7 +1,8 @@
-// Package reports defines the built-in reports, which are SQL queries over ClickHouse's views, and writes a result as CSV.
+// Package reports defines the built-in reports, which are SQL queries over ClickHouse's views, and writes a result as
+// CSV.
 //
-// The audit service runs the queries, the console and the CLI list them, and schemas/generate puts them in docs/queries.md and
-// the Grafana dashboard. To add a report, add a file to sql/ and run go generate ./schemas.
+// The audit service runs the queries, the console and the CLI list them, and schemas/generate puts them in
+// docs/queries.md and the Grafana dashboard. To add a report, add a file to sql/ and run go generate ./schemas.
 package reports
 
 import (
@@ -14,8 +15,8 @@ import (
 
 // files has one file for each report, named NN_name.sql, where the number is the report's place in All.
 //
-// A file's first line is a comment with the title, and its second a comment with the description. The rest is a query without a
-// LIMIT, which may use the placeholders $since, $until and "AND $tenant".
+// A file's first line is a comment with the title, and its second a comment with the description. The rest is a query
+// without a LIMIT, which may use the placeholders $since, $until and "AND $tenant".
 //
 //go:embed sql
 var files embed.FS
@@ -31,11 +32,13 @@ type Report struct {
 	query       string
 }
 
-// Bounds holds the SQL that replaces a report's placeholders. It is inserted as it is, so it must never contain a caller's input.
+// Bounds holds the SQL that replaces a report's placeholders. It is inserted as it is, so it must never contain a
+// caller's input.
 type Bounds struct {
 	// Since and Until are expressions for the start of the time range and for its exclusive end.
 	Since, Until string
-	// Tenant is a condition on the column tenant. If it is empty, the report covers all that the ClickHouse user may read.
+	// Tenant is a condition on the column tenant. If it is empty, the report covers all that the ClickHouse user may
+	// read.
 	Tenant string
 }
 
@@ -48,7 +51,8 @@ func (r *Report) SQL(bounds Bounds) string {
 	return strings.NewReplacer("$since", bounds.Since, "$until", bounds.Until, " AND $tenant", condition).Replace(r.query)
 }
 
-// Find returns the report with a name. It ignores case, and accepts _ for -. The error is an *api.Problem that lists the names.
+// Find returns the report with a name. It ignores case, and accepts _ for -. The error is an *api.Problem that lists
+// the names.
 func Find(name string) (*Report, error) {
 	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
 	var names []string

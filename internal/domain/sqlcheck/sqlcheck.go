@@ -1,8 +1,8 @@
 // Package sqlcheck refuses analysts' queries that would get around the limits on ClickHouse's settings.
 //
-// A settings profile constrains what a query may set, but ClickHouse checks no constraint on a setting that is reset with
-// "= DEFAULT", or that is set in a subquery. So the text of each query is checked here before it is sent: by package chengine
-// for the analysts' port, and by the audit service for `remit query`.
+// A settings profile constrains what a query may set, but ClickHouse checks no constraint on a setting that is reset
+// with "= DEFAULT", or that is set in a subquery. So the text of each query is checked here before it is sent: by
+// package chengine for the analysts' port, and by the audit service for `remit query`.
 //
 // This is a tokenizer and not a parser. It refuses any syntax that it might read differently from ClickHouse.
 package sqlcheck
@@ -25,8 +25,8 @@ const (
 	AnySetting
 )
 
-// AllowedSettings lists the settings that a tenant's analyst may change. They shape a result, and neither lift a limit nor affect
-// how rows are filtered.
+// AllowedSettings lists the settings that a tenant's analyst may change. They shape a result, and neither lift a limit
+// nor affect how rows are filtered.
 var AllowedSettings = strings.Fields(`
 	join_use_nulls join_default_strictness group_by_use_nulls transform_null_in prefer_column_name_to_alias cast_keep_nullable
 	aggregate_functions_null_for_empty union_default_mode session_timezone extremes limit offset log_comment
@@ -53,10 +53,12 @@ var (
 	}, "|"))
 	// mentionsSet matches wherever SET or SETTINGS could be a keyword. A query without a match cannot change a setting.
 	mentionsSet = regexp.MustCompile(`(?i)set(tings)?\b`)
-	// settingsKeyword matches the token SETTINGS, even where it follows a number without a space, as in "SELECT 1SETTINGS".
+	// settingsKeyword matches the token SETTINGS, even where it follows a number without a space, as in "SELECT
+	// 1SETTINGS".
 	settingsKeyword = regexp.MustCompile(`^(\d\w*)?settings$`)
-	// assignment matches "name = value" in tokens that are joined by spaces. The value is a number, a word or a string. The first
-	// group is the name, and the second is the start of the token after the value, which is a comma if more assignments follow.
+	// assignment matches "name = value" in tokens that are joined by spaces. The value is a number, a word or a string.
+	// The first group is the name, and the second is the start of the token after the value, which is a comma if more
+	// assignments follow.
 	assignment = regexp.MustCompile(`^(\w+) = (?:- )?(?:\w+(?: \. \w+)?|')(?: ([,);]|\w)|$)`)
 
 	errReset             = errors.New("a query may not reset a setting to DEFAULT; give the value, or leave the setting out")
@@ -68,7 +70,8 @@ var (
 // maxAssignmentTokens is the length of the longest assignment with the token after it: name = - 1 . 5 ,
 const maxAssignmentTokens = 7
 
-// Check returns an error, worded for the analyst, if a query resets a setting or changes one that the mode does not allow.
+// Check returns an error, worded for the analyst, if a query resets a setting or changes one that the mode does not
+// allow.
 func Check(sql string, mode Mode) error {
 	if !mentionsSet.MatchString(sql) {
 		return nil
@@ -97,8 +100,9 @@ func Check(sql string, mode Mode) error {
 	return nil
 }
 
-// tokenize drops comments, puts words in lower case, and replaces each quotation with its opening quote. It refuses ClickHouse's
-// rarer kinds of strings, comments and white space, so that it cannot disagree with ClickHouse about where one ends.
+// tokenize drops comments, puts words in lower case, and replaces each quotation with its opening quote. It refuses
+// ClickHouse's rarer kinds of strings, comments and white space, so that it cannot disagree with ClickHouse about where
+// one ends.
 func tokenize(sql string) ([]string, error) {
 	var tokens []string
 	previousEnd := -1

@@ -1,5 +1,5 @@
-// Package evidence builds the file that proves what happened in one run: the run's events as they are stored, a proof of each
-// up to a signed checkpoint, and a signed manifest of them all.
+// Package evidence builds the file that proves what happened in one run: the run's events as they are stored, a proof
+// of each up to a signed checkpoint, and a signed manifest of them all.
 //
 // The audit service calls it with the places of the run's events, which is all that comes from ClickHouse. The events and
 // their proofs come from the log. Package events defines the file, and verifies it offline.
@@ -75,8 +75,8 @@ func (b *Builder) addCommit(ctx context.Context, evidence *events.Evidence, posi
 	return commit, nil
 }
 
-// addEvent adds an event and its proof. It refuses an event that the log says belongs to another run, so that a wrong row in
-// ClickHouse can never disclose one.
+// addEvent adds an event and its proof. It refuses an event that the log says belongs to another run, so that a wrong
+// row in ClickHouse can never disclose one.
 func addEvent(evidence *events.Evidence, commit *events.Commit, ordinal int) error {
 	proven, err := commit.Prove(ordinal)
 	if err != nil {
@@ -93,7 +93,8 @@ func addEvent(evidence *events.Evidence, commit *events.Commit, ordinal int) err
 	return nil
 }
 
-// CommitHashes returns the function that events.Tiles.Prover needs: it reads the hashes of a range of commits from the log.
+// CommitHashes returns the function that events.Tiles.Prover needs: it reads the hashes of a range of commits from the
+// log.
 func CommitHashes(ctx context.Context, log *journal.Journal) func(first, last uint64) ([]events.Hash, error) {
 	return func(first, last uint64) ([]events.Hash, error) {
 		var hashes []events.Hash

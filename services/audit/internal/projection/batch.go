@@ -32,8 +32,9 @@ type eventRow struct {
 	void bool
 }
 
-// placeOf returns an event's place: one number that orders all events of the log, with the commit's position in the high
-// bits and the event's ordinal in the low 16. No event has place 0. SQL recovers the position with bitShiftRight(place, 16).
+// placeOf returns an event's place: one number that orders all events of the log, with the commit's position in the
+// high bits and the event's ordinal in the low 16. No event has place 0. SQL recovers the position with
+// bitShiftRight(place, 16).
 func placeOf(commit *events.Commit, ordinal int) uint64 {
 	return commit.Position<<16 | uint64(ordinal)
 }
@@ -96,8 +97,8 @@ func (b *batch) addCall(row *callRow) {
 }
 
 // takeFinished moves the rows into a new batch, which it returns. It keeps back the rows of calls that are cleared and
-// wait for the ledger's answer, since that usually comes in the next commit and can share the row. A later event of a call
-// whose row was taken starts another row, which ClickHouse merges with the first.
+// wait for the ledger's answer, since that usually comes in the next commit and can share the row. A later event of a
+// call whose row was taken starts another row, which ClickHouse merges with the first.
 func (b *batch) takeFinished() *batch {
 	taken := *b
 	*b = batch{bytes: b.bytes, takenBytes: b.bytes, lastCommit: b.lastCommit, counts: b.counts, callsByID: b.callsByID}
@@ -129,7 +130,8 @@ func (b *batch) advance(at progress) progress {
 func approvalIDOf(data events.Data) string {
 	switch data := data.(type) {
 	case *events.IntentDismissed:
-		// This event names an approval, but can be about any call that waited for it, and not only the one that opened it.
+		// This event names an approval, but can be about any call that waited for it, and not only the one that opened
+		// it.
 		return ""
 	case interface{ Approval() *events.ApprovalRef }:
 		return data.Approval().ApprovalID

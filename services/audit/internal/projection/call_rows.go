@@ -19,8 +19,8 @@ const (
 )
 
 // callRow is a row of call_rows: what the events in one batch say about one call. A call can have rows from several
-// batches, which ClickHouse merges with max(). So each group of fields below starts with the place of the event that set it
-// (see placeOf), which makes the latest event win. The place is 0 if no event in this batch set the group.
+// batches, which ClickHouse merges with max(). So each group of fields below starts with the place of the event that
+// set it (see placeOf), which makes the latest event win. The place is 0 if no event in this batch set the group.
 type callRow struct {
 	ref *events.CallRef
 	// places has the place of every event that went into the row. checkCounts counts them.

@@ -49,8 +49,8 @@ func isMismatch(err error) bool {
 	return is
 }
 
-// check returns nil if ClickHouse holds everything that the log gives up to the stored progress, and nothing from another log.
-// A database without tables passes too. The error is a *mismatchError if the contents must be rebuilt.
+// check returns nil if ClickHouse holds everything that the log gives up to the stored progress, and nothing from
+// another log. A database without tables passes too. The error is a *mismatchError if the contents must be rebuilt.
 func (p *Projector) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -171,7 +171,8 @@ func (s store) checkCounts(ctx context.Context, at progress) error {
 		countCallRows  = `SELECT sum(arrayCount(place -> bitShiftRight(place, 16) <= ?, arrayDistinct(places))),
 			bitShiftRight(max(arrayMax(places)), 16) FROM remit.%s FINAL`
 	)
-	// event_rows is written first, so it is counted last. Then no table can be ahead of it, even while a batch is being sent.
+	// event_rows is written first, so it is counted last. Then no table can be ahead of it, even while a batch is being
+	// sent.
 	tables := []struct {
 		name, query string
 		want        uint64
@@ -203,7 +204,8 @@ func (s store) checkCounts(ctx context.Context, at progress) error {
 func (s store) checkFiles(ctx context.Context, tables ...string) error {
 	for _, table := range tables {
 		var intact uint8
-		err := s.conn.QueryRow(ctx, "CHECK TABLE remit."+table+" SETTINGS check_query_single_value_result = 1, max_threads = 1").Scan(&intact)
+		query := "CHECK TABLE remit." + table + " SETTINGS check_query_single_value_result = 1, max_threads = 1"
+		err := s.conn.QueryRow(ctx, query).Scan(&intact)
 		if hasCode(err, codeNotImplemented, codeAccessDenied) {
 			continue // A hosted service may not offer CHECK TABLE.
 		}

@@ -33,8 +33,8 @@ var allTablesLog = sync.OnceValue(func() []*events.Commit {
 	return log.Commits
 })
 
-// filledFolder projects allTablesLog in several batches, so that the tables have several parts. It returns the engine's folder,
-// the log, and the contents of the views.
+// filledFolder projects allTablesLog in several batches, so that the tables have several parts. It returns the engine's
+// folder, the log, and the contents of the views.
 func filledFolder(t *testing.T) (dir string, log *journal.Journal, contents string) {
 	dir = t.TempDir()
 	log = journalOf(t, nil)

@@ -17,8 +17,8 @@ const (
 )
 
 var (
-	// transientCodes are for resource limits, timeouts, a full disk, permissions and the server's own connections. They say
-	// nothing about the state of its data.
+	// transientCodes are for resource limits, timeouts, a full disk, permissions and the server's own connections. They
+	// say nothing about the state of its data.
 	transientCodes = []int32{
 		75, 94, 159, 164, 173, 194, 201, 202, 209, 210, 236, 241, 242, 243, 252, 286, 289, 394, 439, codeAccessDenied, 499, 516, 999,
 	}
@@ -38,8 +38,8 @@ func hasCode(err error, codes ...int32) bool {
 }
 
 // isDamage reports whether ClickHouse's refusal of one of Remit's own statements points to damaged data. The statements
-// are known to work on the embedded engine, so there any refusal that is not transient does. An external server may refuse
-// one for reasons of its own and must not be emptied for that, so there only damageCodes count.
+// are known to work on the embedded engine, so there any refusal that is not transient does. An external server may
+// refuse one for reasons of its own and must not be emptied for that, so there only damageCodes count.
 func (p *Projector) isDamage(err error) bool {
 	if p.Engine != nil {
 		return exceptionOf(err) != nil && !hasCode(err, transientCodes...)
@@ -52,7 +52,8 @@ func Unavailable(cause string) error {
 	return api.CodeAnalyticsUnavailable.Problemf("ClickHouse is unavailable: %s", cause)
 }
 
-// AsProblem returns the problem that a caller gets for a failed query: err itself if it is one, and otherwise Unavailable.
+// AsProblem returns the problem that a caller gets for a failed query: err itself if it is one, and otherwise
+// Unavailable.
 func AsProblem(err error) error {
 	if _, isProblem := errors.AsType[*api.Problem](err); isProblem {
 		return err

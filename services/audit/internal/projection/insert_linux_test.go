@@ -18,8 +18,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// BenchmarkInsert measures what it costs to store allowed decisions in the real engine, without the merges that follow. It reports
-// the CPU time of both processes, which depends much less than wall time on what else the machine is doing.
+// BenchmarkInsert measures what it costs to store allowed decisions in the real engine, without the merges that follow.
+// It reports the CPU time of both processes, which depends much less than wall time on what else the machine is doing.
 func BenchmarkInsert(b *testing.B) {
 	server := startServer(b)
 	server.createSchema(b)

@@ -11,8 +11,8 @@ import (
 // versionTable records which migrations have run. schemas/clickhouse/schema_migrations.sql describes its rows.
 const versionTable = "schema_migrations"
 
-// schemaVersion says how far a database has been migrated. It is zero for an empty database, and for one from a release that
-// kept no version.
+// schemaVersion says how far a database has been migrated. It is zero for an empty database, and for one from a release
+// that kept no version.
 type schemaVersion struct {
 	// current is the number of the last migration that has finished.
 	current uint32
@@ -20,11 +20,12 @@ type schemaVersion struct {
 	target uint32
 }
 
-// isUpgrading reports whether an upgrade has started and not finished. Either it was interrupted, or another instance is running it.
+// isUpgrading reports whether an upgrade has started and not finished. Either it was interrupted, or another instance
+// is running it.
 func (v schemaVersion) isUpgrading() bool { return v.current < v.target }
 
-// newerSchemaError refuses a database that a later release has migrated. This release would fill its tables wrongly and replace
-// its views, so the projector changes nothing in it unless an operator asks for a rebuild.
+// newerSchemaError refuses a database that a later release has migrated. This release would fill its tables wrongly and
+// replace its views, so the projector changes nothing in it unless an operator asks for a rebuild.
 type newerSchemaError struct{ found, supported int }
 
 func (e *newerSchemaError) Error() string {
@@ -43,8 +44,8 @@ func (s store) readVersion(ctx context.Context) (version schemaVersion, err erro
 	if err := s.checkFiles(ctx, versionTable); err != nil {
 		return schemaVersion{}, err
 	}
-	err = s.conn.QueryRow(ctx, "SELECT maxIf(version, finished), max(version) FROM remit."+versionTable).Scan(&version.current, &version.target)
-	if err != nil {
+	const query = "SELECT maxIf(version, finished), max(version) FROM remit." + versionTable
+	if err := s.conn.QueryRow(ctx, query).Scan(&version.current, &version.target); err != nil {
 		return schemaVersion{}, err
 	}
 	if supported := len(schemas.Migrations()); int(version.target) > supported {
@@ -53,11 +54,12 @@ func (s store) readVersion(ctx context.Context) (version schemaVersion, err erro
 	return version, nil
 }
 
-// migrate runs, in order, the migrations after the given version, and returns the new version. The tables must have passed the
-// check before the upgrade began, because migrate stores whatever layout they end up with as the right one.
+// migrate runs, in order, the migrations after the given version, and returns the new version. The tables must have
+// passed the check before the upgrade began, because migrate stores whatever layout they end up with as the right one.
 //
-// ClickHouse has neither transactions nor locks for schema changes, so every statement of a migration must be safe to repeat. It
-// is repeated after a crash, when two instances start at once, and in a database from a release that kept no version.
+// ClickHouse has neither transactions nor locks for schema changes, so every statement of a migration must be safe to
+// repeat. It is repeated after a crash, when two instances start at once, and in a database from a release that kept no
+// version.
 func (s store) migrate(ctx context.Context, from schemaVersion, migrations []schemas.Script) (schemaVersion, error) {
 	target := uint32(len(migrations))
 	if from.current >= target {
@@ -104,9 +106,9 @@ func (s store) recordLayout(ctx context.Context) error {
 	return s.writeProgress(ctx, at)
 }
 
-// checkInsertColumns returns a *mismatchError if the tables lack a column that the projector writes. The version can claim more
-// than the tables have, if they were dropped by hand or were rebuilt by an earlier release that keeps no version. No migration
-// would then run to add the column.
+// checkInsertColumns returns a *mismatchError if the tables lack a column that the projector writes. The version can
+// claim more than the tables have, if they were dropped by hand or were rebuilt by an earlier release that keeps no
+// version. No migration would then run to add the column.
 func (s store) checkInsertColumns(ctx context.Context) error {
 	definitions, err := s.definitions(ctx)
 	if err != nil {

@@ -17,14 +17,15 @@ import (
 )
 
 const (
-	// firstCheckedVersion is the first schema that stores what the check needs. Earlier ones are rebuilt, and later ones are kept.
+	// firstCheckedVersion is the first schema that stores what the check needs. Earlier ones are rebuilt, and later
+	// ones are kept.
 	firstCheckedVersion = 5
 	// lastUnversioned is the last schema that a release without the version table had.
 	lastUnversioned = 7
 )
 
-// installOldSchema replaces the database with one at an earlier version that has no version table. From firstCheckedVersion on,
-// it holds the projected log. Its tables are marked, for wasRebuilt.
+// installOldSchema replaces the database with one at an earlier version that has no version table. From
+// firstCheckedVersion on, it holds the projected log. Its tables are marked, for wasRebuilt.
 func (s testServer) installOldSchema(t *testing.T, log *journal.Journal, version int) {
 	t.Helper()
 	ctx := t.Context()

@@ -219,7 +219,9 @@ func (p *Projector) rewriteKeys(ctx context.Context, registry *catalog.Catalog) 
 
 // sendBatches sends each batch, and then sets the timer for the next. It creates the views only on reaching the position
 // viewsAt, so that during a rebuild even a query sent straight to ClickHouse gets an error and not a partial answer.
-func (p *Projector) sendBatches(ctx context.Context, batches <-chan *insertBatch, at progress, viewsAt uint64, timer *time.Timer) (err error) {
+func (p *Projector) sendBatches(
+	ctx context.Context, batches <-chan *insertBatch, at progress, viewsAt uint64, timer *time.Timer,
+) (err error) {
 	for next := range batches {
 		at, err = p.sendBatch(ctx, next, at)
 		if err != nil {

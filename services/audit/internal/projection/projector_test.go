@@ -20,7 +20,8 @@ func TestEachEventCountsOnceHoweverItIsBatchedOrRepeated(t *testing.T) {
 	log := sampleLog()
 	for _, round := range []struct {
 		commitsPerBatch, commitsPerEncode int
-		// keepRows makes this round's rows duplicates. Otherwise the tables are emptied, so that no old row hides a missing one.
+		// keepRows makes this round's rows duplicates. Otherwise the tables are emptied, so that no old row hides a
+		// missing one.
 		keepRows bool
 	}{
 		{100, 1, false},

@@ -16,8 +16,8 @@ const maxReadAttempts = 2
 // errUnchecked means that ClickHouse has not been checked against the log since it last started or was emptied.
 var errUnchecked = errors.New("it is being checked against the log; try again")
 
-// serverMark identifies one run of the ClickHouse server. A check holds only for the run in which it was made, because the
-// server detaches broken parts when it starts.
+// serverMark identifies one run of the ClickHouse server. A check holds only for the run in which it was made, because
+// the server detaches broken parts when it starts.
 type serverMark struct {
 	// time is when the mark was made. An external server's uptime is compared with it.
 	time time.Time
@@ -66,8 +66,8 @@ func (p *Projector) isChecked() bool {
 	return mark != nil && (p.Engine == nil || p.Engine.Starts() == mark.starts)
 }
 
-// BeginRead waits until ClickHouse has been checked and has caught up. The caller then starts its query, and calls confirm
-// before it uses any of the answer. confirm fails if ClickHouse has been restarted or emptied in between.
+// BeginRead waits until ClickHouse has been checked and has caught up. The caller then starts its query, and calls
+// confirm before it uses any of the answer. confirm fails if ClickHouse has been restarted or emptied in between.
 func (p *Projector) BeginRead(ctx context.Context) (confirm func() error, err error) {
 	if err := p.Await(ctx, 0); err != nil {
 		return nil, err
@@ -90,8 +90,8 @@ type Reader struct {
 	projector *Projector
 }
 
-// NewReader returns a Reader that owns conn. That should not be the projector's own pool, or readers could take all of its
-// connections and keep it from writing.
+// NewReader returns a Reader that owns conn. That should not be the projector's own pool, or readers could take all of
+// its connections and keep it from writing.
 func (p *Projector) NewReader(conn clickhouse.Conn) Reader {
 	return Reader{conn: conn, projector: p}
 }

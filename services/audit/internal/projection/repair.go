@@ -16,17 +16,17 @@ const (
 	// checkCooldownFactor times the duration of a check is the pause after it, so that a stream of failing queries cannot
 	// keep ClickHouse busy with checks.
 	checkCooldownFactor = 20
-	// minForeignRebuildInterval is the shortest time between two rebuilds that are caused by events the log does not have.
-	// It keeps two copies of one installation that share a database from emptying it in turn.
+	// minForeignRebuildInterval is the shortest time between two rebuilds that are caused by events the log does not
+	// have. It keeps two copies of one installation that share a database from emptying it in turn.
 	minForeignRebuildInterval = 10 * time.Minute
-	// maxFailedOpens is how many times in a row the embedded engine may fail to open its tables for an unknown reason, such
-	// as a crash on a damaged file, before its data is discarded.
+	// maxFailedOpens is how many times in a row the embedded engine may fail to open its tables for an unknown reason,
+	// such as a crash on a damaged file, before its data is discarded.
 	maxFailedOpens = 3
 )
 
 // open returns the stored progress, once the tables have been checked and migrated. If they do not match the log, it
-// empties them and returns an error, so that the next attempt starts from nothing. The check is skipped if this run of the
-// server has already passed it.
+// empties them and returns an error, so that the next attempt starts from nothing. The check is skipped if this run of
+// the server has already passed it.
 func (p *Projector) open(ctx context.Context) (progress, error) {
 	server := p.markServer()
 	if err := p.Conn.Ping(ctx); err != nil {
@@ -140,8 +140,8 @@ func (p *Projector) checkOwnership(ctx context.Context) error {
 	}
 }
 
-// empty removes the projection. For the embedded engine it deletes all files, because ClickHouse cannot drop a table whose
-// definition is damaged.
+// empty removes the projection. For the embedded engine it deletes all files, because ClickHouse cannot drop a table
+// whose definition is damaged.
 func (p *Projector) empty(ctx context.Context) error {
 	if p.Engine != nil {
 		return p.Engine.Discard(ctx)

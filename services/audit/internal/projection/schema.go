@@ -58,7 +58,8 @@ func (s store) definitions(ctx context.Context) (definitions string, err error) 
 	return definitions, err
 }
 
-// layoutOf returns the hash of the tables' definitions, by which the check notices a table that changed outside a migration.
+// layoutOf returns the hash of the tables' definitions, by which the check notices a table that changed outside a
+// migration.
 func layoutOf(definitions string) string {
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(definitions)))
 }

@@ -155,8 +155,8 @@ func startProjector(t *testing.T, dsn string, config Config, alongside ...func(c
 	return testProjector{Projector: projector, t: t, stop: stop}
 }
 
-// startEmbedded runs a projector with an embedded engine that keeps its files in dir. Stopping it kills the engine, so a stop
-// leaves the same files as a crash.
+// startEmbedded runs a projector with an embedded engine that keeps its files in dir. Stopping it kills the engine, so
+// a stop leaves the same files as a crash.
 func startEmbedded(t *testing.T, log *journal.Journal, dir string) testProjector {
 	engine := testbed.Must(chengine.New(chengine.DefaultLibrary(), dir, "password"))
 	return startProjector(t, engine.WriterDSN(), Config{Log: log, Engine: engine}, engine.Run)
@@ -185,7 +185,8 @@ func (p testProjector) contents() (string, error) {
 	return string(rows), err
 }
 
-// firstAnswer retries contents until it succeeds. A reader may be given errors, but the first answer that it gets must be right.
+// firstAnswer retries contents until it succeeds. A reader may be given errors, but the first answer that it gets must
+// be right.
 func (p testProjector) firstAnswer() (rows string) {
 	p.t.Helper()
 	var lastMessage string
@@ -216,8 +217,8 @@ func policyWithTier(tier string) string {
 // commitsToPolicyChange is how many commits of sampleLog there are up to and including its second policy.
 const commitsToPolicyChange = 9
 
-// sampleLog has the cases that are easy to project wrongly: two equal charges, a void denial of a call that is then allowed,
-// a refusal that is no decision, and an estimate that a later report replaces.
+// sampleLog has the cases that are easy to project wrongly: two equal charges, a void denial of a call that is then
+// allowed, a refusal that is no decision, and an estimate that a later report replaces.
 func sampleLog() *testbed.Log {
 	log := testbed.NewLog()
 	log.Apply(policyWithTier("read_only"))

@@ -23,7 +23,8 @@ const (
 // status tracks how far the projection has come and whether ClickHouse is down. It wakes the readers that wait for a
 // position, and logs each outage once.
 type status struct {
-	// engineErr is Engine.Err, which explains a failure better than a refused connection does. It is nil for an external server.
+	// engineErr is Engine.Err, which explains a failure better than a refused connection does. It is nil for an
+	// external server.
 	engineErr func() error
 	// isChecked reports whether ClickHouse has been found to match the log since it last started.
 	isChecked func() bool

@@ -21,11 +21,11 @@ const (
 	dialTimeout = 2 * time.Second
 	// defaultPoolSize limits the connections of one pool, unless the DSN sets max_open_conns.
 	defaultPoolSize = 32
-	// minPoolSize is the smallest pool that the projector can work with. Two batches exist at a time, each with a connection
-	// for every table, and the progress and a check need one each.
+	// minPoolSize is the smallest pool that the projector can work with. Two batches exist at a time, each with a
+	// connection for every table, and the progress and a check need one each.
 	minPoolSize = 2*tableCount + 2
-	// defaultConnLifetime limits how long a connection is reused, unless the DSN sets conn_max_lifetime. The driver keeps a
-	// buffer as large as the connection's largest insert, and frees it only with the connection.
+	// defaultConnLifetime limits how long a connection is reused, unless the DSN sets conn_max_lifetime. The driver
+	// keeps a buffer as large as the connection's largest insert, and frees it only with the connection.
 	defaultConnLifetime = time.Minute
 )
 

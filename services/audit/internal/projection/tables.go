@@ -54,7 +54,9 @@ const commonEventColumns = "position, ordinal, time, tenant, run_id, call_id, da
 
 func (r eventRow) appendCommonValues(to []any) []any {
 	ref := events.RefOf(r.event.Data)
-	return append(to, &r.commit.Position, uint16(r.ordinal), r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal))
+	return append(to,
+		&r.commit.Position, uint16(r.ordinal), r.event.Time, ref.Tenant, &ref.RunID, &ref.CallID, r.commit.StoredData(r.ordinal),
+	)
 }
 
 func (r eventRow) appendEventValues(to []any) []any {
@@ -104,7 +106,8 @@ func (r *callRow) appendValues(to []any) []any {
 		&tool.OwnerTeam, &call.TraceID,
 	}
 	verdictTuple := []any{
-		&r.verdictPlace, (*string)(&r.decision), string(r.explanation.reason), &r.explanation.limit, (*int64)(&r.hold), &r.explanation.message,
+		&r.verdictPlace, (*string)(&r.decision), string(r.explanation.reason), &r.explanation.limit,
+		(*int64)(&r.hold), &r.explanation.message,
 	}
 	chargeTuple := []any{&r.chargePlace, (*string)(&charge.Outcome), (*int64)(&charge.CostUSD), charge.Estimated, charge.OverHold}
 	approvalTuple := []any{
@@ -114,7 +117,9 @@ func (r *callRow) appendValues(to []any) []any {
 	purchaseTuple := []any{
 		call.TaskID, purchase.MerchantID, purchase.AmountCeilingMinor, purchase.Currency, purchase.TTLSeconds, purchase.MaxUses,
 	}
-	entryTuple := []any{&r.judgementPlace, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, reversible}
+	entryTuple := []any{
+		&r.judgementPlace, strings.Join(tool.RequiredScopes, " "), tool.RollbackOwner, tool.RollbackInstructions, reversible,
+	}
 	requestTuple := []any{
 		&r.judgementPlace, &call.MaxOutputTokens, &call.Metering.AskedOutputTokens, &call.Metering.UnknownFields, &call.PromptID,
 	}

@@ -18,9 +18,11 @@ import (
 )
 
 const (
-	// maxResultBytes limits the result of an analyst's query. The analysts' own port streams results, and has no such limit.
+	// maxResultBytes limits the result of an analyst's query. The analysts' own port streams results, and has no such
+	// limit.
 	maxResultBytes = 64 << 20
-	// resultCopies is how many copies of a result can be in memory: as it is read, encoded, sent to the gateway and decoded.
+	// resultCopies is how many copies of a result can be in memory: as it is read, encoded, sent to the gateway and
+	// decoded.
 	resultCopies = 4
 
 	defaultFormat = "TSVWithNames"
@@ -34,7 +36,8 @@ var (
 	analystSettings = clickhouse.Settings{
 		// The query can change nothing, even if it runs as the database's owner.
 		"readonly": 1,
-		// ClickHouse computes the entire result before it sends any, so that a failure is never mistaken for the result's end.
+		// ClickHouse computes the entire result before it sends any, so that a failure is never mistaken for the
+		// result's end.
 		"wait_end_of_query":          1,
 		"output_format_pretty_color": 0,
 	}
@@ -45,8 +48,8 @@ type Analyst struct {
 	Reader projection.Reader
 }
 
-// Query runs a read-only query, and returns the result in the requested format. Before it reads a large result, it waits for
-// the claim to be granted the memory.
+// Query runs a read-only query, and returns the result in the requested format. Before it reads a large result, it
+// waits for the claim to be granted the memory.
 func (a Analyst) Query(ctx context.Context, query api.Query, claim *fair.Claim) ([]byte, error) {
 	sql, format := splitFormat(query)
 	if err := checkQuery(sql, format); err != nil {

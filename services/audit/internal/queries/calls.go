@@ -27,13 +27,15 @@ const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
 		outcome, toString(held_usd), toString(cost_usd), estimated, over_hold, latency_ms, retries,
 		input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, sequence, notes_ref,
 		approval_id, approved_by, ifNull(toUnixTimestamp64Milli(approved_at), 0), approved_digest,
-		task_id, merchant_id, amount_ceiling_minor, currency, ttl_seconds, max_uses,
+		task_id, merchant_id, amount_ceiling_minor, currency,
+		ttl_seconds, max_uses,
 		message, reduced, rollback_owner, rollback_instructions, reversible,
 		max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id,
 		disputed, toString(original_cost_usd), corrected_by, ifNull(toUnixTimestamp64Milli(corrected_at), 0), correction_ref
 	FROM remit.calls `
 
-// callFields follows selectCalls line by line. It gives every call a Correction to scan into, which Calls removes if it is empty.
+// callFields follows selectCalls line by line. It gives every call a Correction to scan into, which Calls removes if it
+// is empty.
 func callFields(c *Call) []any {
 	c.Correction = new(api.CallCorrection)
 	return []any{
@@ -44,7 +46,8 @@ func callFields(c *Call) []any {
 		(*string)(&c.Outcome), usd{&c.HeldUSD}, usd{&c.CostUSD}, &c.Estimated, &c.OverHold, &c.LatencyMS, &c.Retries,
 		&c.Usage.InputTokens, &c.Usage.OutputTokens, &c.Usage.CacheReadTokens, &c.Usage.CacheWriteTokens, &c.sequence, &c.NotesRef,
 		&c.ApprovalID, &c.ApprovedBy, optionalTime{&c.ApprovedAt}, &c.ApprovedDigest,
-		&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency, &c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
+		&c.TaskID, &c.Purchase.MerchantID, &c.Purchase.AmountCeilingMinor, &c.Purchase.Currency,
+		&c.Purchase.TTLSeconds, &c.Purchase.MaxUses,
 		&c.Message, &c.Reduced, &c.RollbackOwner, &c.RollbackInstructions, &c.Reversible,
 		&c.MaxOutputTokens, &c.AskedOutputTokens, &c.UnknownFields, &c.PromptID, &c.UpstreamModel, &c.UpstreamRequestID,
 		&c.Disputed, usd{&c.Correction.OriginalUSD}, &c.Correction.By, optionalTime{&c.Correction.Time}, &c.CorrectionReasonRef,
@@ -59,7 +62,8 @@ func (v Views) Calls(ctx context.Context, run *api.Run, page commands.Page) (api
 	}
 	const query = selectCalls + `WHERE tenant = {tenant:String} AND run_id = {run:String} AND sequence > {after:UInt64}
 		ORDER BY sequence LIMIT {rows:UInt32}`
-	calls, err := selectRows(ctx, v, callFields, query, parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1})
+	values := parameters{"tenant": run.Tenant, "run": run.RunID, "after": after, "rows": page.Limit + 1}
+	calls, err := selectRows(ctx, v, callFields, query, values)
 	if err != nil {
 		return api.List[Call]{}, err
 	}
@@ -102,16 +106,20 @@ type CallLocation struct {
 	Tenant, RunID string
 	// ArgumentsRef is the reference of the logged arguments in the payload store, or "" if none were logged.
 	ArgumentsRef string
-	// Positions are those of the commits with the call's last judgement, verdict, charge and correction, as far as it has them.
+	// Positions are those of the commits with the call's last judgement, verdict, charge and correction, as far as it
+	// has them.
 	Positions []uint64
 }
 
-// LocateCall finds a call by its id. The id contains the call's time, which is the table's primary key, so this needs no scan.
+// LocateCall finds a call by its id. The id contains the call's time, which is the table's primary key, so this needs
+// no scan.
 func (v Views) LocateCall(ctx context.Context, tenant, callID string) (CallLocation, error) {
 	const query = `SELECT tenant, run_id, logged.2,
-			arrayFilter(position -> position > 0, arrayMap(place -> bitShiftRight(place, 16), [judgement.1, verdict.1, charge.1, correction.1]))
+			arrayFilter(position -> position > 0,
+				arrayMap(place -> bitShiftRight(place, 16), [judgement.1, verdict.1, charge.1, correction.1]))
 		FROM remit.call_rows FINAL
-		WHERE time = fromUnixTimestamp64Milli({time:Int64}) AND call_id = {call:String} AND ({tenant:String} = '' OR tenant = {tenant:String})`
+		WHERE time = fromUnixTimestamp64Milli({time:Int64}) AND call_id = {call:String}
+		  AND ({tenant:String} = '' OR tenant = {tenant:String})`
 	fields := func(c *CallLocation) []any { return []any{&c.Tenant, &c.RunID, &c.ArgumentsRef, &c.Positions} }
 	millis := ident.TimeOf(callID).UnixMilli() % maxMillis // A made-up id can hold any time.
 	found, err := selectRows(ctx, v, fields, query, parameters{"time": millis, "call": callID, "tenant": tenant})

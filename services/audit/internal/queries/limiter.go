@@ -11,14 +11,15 @@ import (
 // share one such limit.
 const maxTenantReads = 4
 
-// TenantLimiter keeps one tenant's reports and trails from taking every connection to ClickHouse. The zero value is ready to use.
+// TenantLimiter keeps one tenant's reports and trails from taking every connection to ClickHouse. The zero value is
+// ready to use.
 type TenantLimiter struct {
 	// semaphores maps each tenant to a chan struct{} of capacity maxTenantReads.
 	semaphores sync.Map
 }
 
-// Acquire waits for one of a tenant's slots, and fails if the request's context ends first. The slot is released when that
-// context ends.
+// Acquire waits for one of a tenant's slots, and fails if the request's context ends first. The slot is released when
+// that context ends.
 func (l *TenantLimiter) Acquire(request context.Context, tenant string) error {
 	stored, _ := l.semaphores.LoadOrStore(tenant, make(chan struct{}, maxTenantReads))
 	semaphore, _ := stored.(chan struct{})

@@ -18,7 +18,8 @@ var reportBounds = reports.Bounds{
 	Tenant: "({tenant:String} = '' OR tenant = {tenant:String})",
 }
 
-// Report runs a built-in report over the request's time range, and returns at most request.Limit rows, with every cell as text.
+// Report runs a built-in report over the request's time range, and returns at most request.Limit rows, with every cell
+// as text.
 func (v Views) Report(ctx context.Context, report *reports.Report, tenant string, request commands.ReportRequest) (api.Report, error) {
 	query := report.SQL(reportBounds)
 	values := parameters{

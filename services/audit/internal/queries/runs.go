@@ -56,8 +56,8 @@ func (v Views) Runs(ctx context.Context, tenant string, filter commands.RunFilte
 	}), nil
 }
 
-// Run returns the run with an id, and fails if several tenants have one. If participantKeyID is not empty, only a run in which
-// that key made a call is found.
+// Run returns the run with an id, and fails if several tenants have one. If participantKeyID is not empty, only a run
+// in which that key made a call is found.
 func (v Views) Run(ctx context.Context, tenant, runID, participantKeyID string) (api.Run, error) {
 	const query = selectRuns + `
 		WHERE run_id = {run:String} AND ({tenant:String} = '' OR tenant = {tenant:String})
@@ -83,7 +83,8 @@ type EventPlace struct {
 	Ordinal  uint16
 }
 
-// EventPlaces returns where a run's first events are, in the order of the log: at most limit of them, and none after lastPosition.
+// EventPlaces returns where a run's first events are, in the order of the log: at most limit of them, and none after
+// lastPosition.
 func (v Views) EventPlaces(ctx context.Context, run *api.Run, lastPosition uint64, limit int) ([]EventPlace, error) {
 	const query = `SELECT DISTINCT position, ordinal FROM remit.event_rows
 		WHERE tenant = {tenant:String} AND run_id = {run:String} AND position <= {last:UInt64}

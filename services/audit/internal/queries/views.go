@@ -1,8 +1,8 @@
 // Package queries reads from ClickHouse for the audit service's handlers.
 //
-// [Views] runs Remit's own SQL: runs.go, calls.go and reports.go have the queries, and this file the code that they share.
-// [Analyst] runs SQL that an analyst wrote. Both go through a projection.Reader, so they never see a partial projection.
-// Nothing here authorizes a caller: the handlers do that, and pass in the tenant whose rows may be read.
+// [Views] runs Remit's own SQL: runs.go, calls.go and reports.go have the queries, and this file the code that they
+// share. [Analyst] runs SQL that an analyst wrote. Both go through a projection.Reader, so they never see a partial
+// projection. Nothing here authorizes a caller: the handlers do that, and pass in the tenant whose rows may be read.
 package queries
 
 import (
@@ -26,8 +26,8 @@ type Views struct {
 	Reader projection.Reader
 }
 
-// parameters holds the values for a query's {name:Type} placeholders. Values always reach ClickHouse this way, and never as
-// part of the SQL.
+// parameters holds the values for a query's {name:Type} placeholders. Values always reach ClickHouse this way, and
+// never as part of the SQL.
 type parameters map[string]any
 
 func (v Views) query(ctx context.Context, query string, values parameters) (driver.Rows, error) {
@@ -42,7 +42,8 @@ func (v Views) query(ctx context.Context, query string, values parameters) (driv
 	return rows, nil
 }
 
-// selectRows runs a query and scans every row. fields returns the scan targets in a Row, in the order of the query's columns.
+// selectRows runs a query and scans every row. fields returns the scan targets in a Row, in the order of the query's
+// columns.
 func selectRows[Row any](ctx context.Context, v Views, fields func(*Row) []any, query string, values parameters) ([]Row, error) {
 	rows, err := v.query(ctx, query, values)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package webhooks signs and sends one webhook request, as the Standard Webhooks specification describes, so that receivers can
-// verify it with that project's libraries.
+// Package webhooks signs and sends one webhook request, as the Standard Webhooks specification describes, so that
+// receivers can verify it with that project's libraries.
 //
 // The audit service decides what to send, and its outbox retries an attempt that fails.
 package webhooks
@@ -32,7 +32,8 @@ type Message struct {
 
 // Send makes one attempt to deliver a message. An error that no retry can fix is marked with outbox.Final.
 //
-// The error may be written to the log, which cannot be erased. So it holds nothing that the receiver sent but its status code.
+// The error may be written to the log, which cannot be erased. So it holds nothing that the receiver sent but its
+// status code.
 func Send(ctx context.Context, message Message, secret string, now time.Time) error {
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	signature, err := sign(secret, message.ID, timestamp, message.Body)

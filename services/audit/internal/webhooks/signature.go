@@ -20,8 +20,8 @@ func sign(secret, id, timestamp string, body []byte) (string, error) {
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)), nil
 }
 
-// signingKey decodes a secret as the Standard Webhooks libraries do: as base64, with an optional whsec_ prefix and optional
-// padding. Any other text is used as the key itself, which those libraries call a raw secret.
+// signingKey decodes a secret as the Standard Webhooks libraries do: as base64, with an optional whsec_ prefix and
+// optional padding. Any other text is used as the key itself, which those libraries call a raw secret.
 func signingKey(secret string) ([]byte, error) {
 	encoded, hasPrefix := strings.CutPrefix(secret, "whsec_")
 	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
