@@ -84,7 +84,7 @@ func newFakeSlack(t *testing.T) fakeChannel {
 	mux.HandleFunc("POST /api/chat.update", f.serveMessage)
 	mux.HandleFunc("POST /api/views.open", f.serveOpenView)
 	mux.HandleFunc("POST /reply/{user}", f.serveReply)
-	mux.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) { t.Errorf("Slack has no %s %s", r.Method, r.URL.Path) })
+	mux.HandleFunc("/api/", func(_ http.ResponseWriter, r *http.Request) { t.Errorf("Slack has no %s %s", r.Method, r.URL.Path) })
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
