@@ -8,8 +8,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// LoadArguments returns a call's stored arguments once the claim has the memory to parse them.
-// The gateway cannot claim that, since the request that needs them is small.
+// LoadArguments returns a call's stored arguments, after growing the claim by the memory needed to parse them. The
+// gateway cannot claim that memory in advance, because the request that needs the arguments is small.
 func (p Platform) LoadArguments(ctx context.Context, claim *fair.Claim, ref, callID string) ([]byte, error) {
 	fetching := payloads.MaxSizeOf(ref)
 	if err := claim.Grow(ctx, fair.Working, fetching); err != nil {

@@ -17,11 +17,11 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
-// stepPatience bounds taking over, and stepping down.
-const stepPatience = 5 * time.Second
+// transitionTimeout limits the time to take over as the active instance, and to step down.
+const transitionTimeout = 5 * time.Second
 
-// Replayer is a service's runner.
-type Replayer interface {
+// Runner is the part of a runner.Runner that does not depend on the type of its state.
+type Runner interface {
 	Service() events.Service
 	Run(ctx context.Context) error
 	Ready() bool
@@ -31,10 +31,12 @@ type Replayer interface {
 	Follow(ctx context.Context)
 }
 
-// Parts is what a service is made of. The runner works in every instance, and the rest anew each time that one becomes active.
+// Parts describes a service. The runner runs in every instance, so that a standby stays up to date. Everything else
+// starts each time an instance becomes active, and stops when it steps down.
 type Parts struct {
-	Runner Replayer
-	// Prepare, if set, runs before any command is taken. Only an *api.Problem below 429 stops the service; after another error it is tried again.
+	Runner Runner
+	// Prepare, if set, runs before any command is taken. An *api.Problem with a status below 429 stops the service.
+	// After any other error, the instance steps down and tries again.
 	Prepare func(context.Context) error
 	Routes  []bus.Route
 	// Workers run beside the commands, until their context ends.
@@ -43,36 +45,36 @@ type Parts struct {
 	Finish func(context.Context) error
 }
 
-// Run is Service.Run for a service made of these parts.
-func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
+// Run implements Service.Run.
+func (p Parts) Run(ctx context.Context, platform Platform, started func()) error {
 	name, started := p.Runner.Service(), sync.OnceFunc(started)
-	seat := on.Bus.Members.Candidate(name, name == bus.Gateway, func() election.Condition {
-		condition := election.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
-		if on.Log.Full() {
-			condition.Fault = journal.ErrFull.Detail
-		} else if !condition.Able {
-			condition.Fault = "it is reading the log"
+	candidate := platform.Bus.Members.Candidate(name, name == bus.Gateway, func() election.Condition {
+		health := election.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
+		if platform.Log.Full() {
+			health.Fault = journal.ErrFull.Detail
+		} else if !health.Able {
+			health.Fault = "it is reading the log"
 		}
-		return condition
+		return health
 	})
-	lasting, leave := context.WithCancel(context.WithoutCancel(ctx))
+	runnerCtx, stopRunner := context.WithCancel(context.WithoutCancel(ctx))
 	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return p.Runner.Run(lasting) })
+	group.Go(func() error { return p.Runner.Run(runnerCtx) })
 	group.Go(func() error {
-		seat.Run(lasting)
+		candidate.Run(runnerCtx)
 		return nil
 	})
 	group.Go(func() error {
-		defer leave()
-		for looks := time.Tick(election.Beat); running.Err() == nil; {
+		defer stopRunner()
+		for ticks := time.Tick(election.Beat); running.Err() == nil; {
 			select {
-			case term := <-seat.Terms():
-				if err := p.serve(running, term, on.Bus, func() { seat.Serve(); started() }); err != nil {
+			case term := <-candidate.Terms():
+				if err := p.serve(running, term, platform.Bus, func() { candidate.Serve(); started() }); err != nil {
 					return err
 				}
-				seat.Resign()
-			case <-looks:
-				if name != bus.Gateway && p.Runner.Ready() && on.Bus.Members.Leadership(name).Active.ID != "" {
+				candidate.Resign()
+			case <-ticks:
+				if name != bus.Gateway && p.Runner.Ready() && platform.Bus.Members.Leadership(name).Active.ID != "" {
 					started()
 				}
 			case <-running.Done():
@@ -86,15 +88,15 @@ func (p Parts) Run(ctx context.Context, on Platform, started func()) error {
 	return nil
 }
 
-// serve is one term as the active instance. It returns once all that was begun in it has ended.
+// serve runs one term as the active instance. It returns once all the work that began in that term has ended.
 func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func()) error {
 	group, working := errgroup.WithContext(running)
 	working, stop := context.WithCancel(working)
 	defer stop()
 	defer context.AfterFunc(term, stop)()
 
-	var intake bus.Intake
-	failure := p.takeOver(working, b, &intake)
+	var receiver bus.Intake
+	failure := p.takeOver(working, b, &receiver)
 	if failure == nil {
 		for _, work := range p.Workers {
 			group.Go(func() error { return work(working) })
@@ -106,15 +108,15 @@ func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func())
 	stop()
 	err := group.Wait()
 
-	leaving, cancel := context.WithTimeout(context.WithoutCancel(running), stepPatience)
+	steppingDown, cancel := context.WithTimeout(context.WithoutCancel(running), transitionTimeout)
 	defer cancel()
-	intake.Drain(leaving)
+	receiver.Drain(steppingDown)
 	if p.Finish != nil && failure == nil && running.Err() != nil {
-		if err := p.Finish(leaving); err != nil {
+		if err := p.Finish(steppingDown); err != nil {
 			slog.Warn("a service could not finish its work before stopping", "service", p.Runner.Service(), "cause", err)
 		}
 	}
-	p.Runner.Follow(leaving)
+	p.Runner.Follow(steppingDown)
 
 	switch problem, refused := errors.AsType[*api.Problem](failure); {
 	case refused && problem.Status < http.StatusTooManyRequests:
@@ -128,8 +130,8 @@ func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func())
 	return err
 }
 
-func (p Parts) takeOver(ctx context.Context, b *bus.Bus, intake *bus.Intake) error {
-	ctx, cancel := context.WithTimeout(ctx, stepPatience)
+func (p Parts) takeOver(ctx context.Context, b *bus.Bus, receiver *bus.Intake) error {
+	ctx, cancel := context.WithTimeout(ctx, transitionTimeout)
 	defer cancel()
 	if err := p.Runner.Lead(ctx); err != nil {
 		return err
@@ -139,5 +141,5 @@ func (p Parts) takeOver(ctx context.Context, b *bus.Bus, intake *bus.Intake) err
 			return err
 		}
 	}
-	return b.Serve(intake, p.Routes...)
+	return b.Serve(receiver, p.Routes...)
 }

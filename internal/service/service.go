@@ -1,4 +1,6 @@
-// Package service is the shape that every service has to the process that runs it.
+// Package service defines what every service has in common. Package app builds a Platform, gives it to each service's
+// constructor, and runs the resulting Services. A service describes itself as Parts, which handles the election,
+// takeover and shutdown for it.
 package service
 
 import (
@@ -12,11 +14,11 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// Platform is what all services stand on.
+// Platform holds the connections and shared resources that a process gives to its services.
 type Platform struct {
 	Bus *bus.Bus
 	Log *journal.Journal
-	// Payloads is nil in a gateway of its own.
+	// Payloads is nil in a process that runs only the gateway.
 	Payloads  *payloads.Store
 	Snapshots runner.Snapshots
 	// Memory is the process's budget for requests.
@@ -27,13 +29,14 @@ type Platform struct {
 
 // Service is one of Remit's services.
 type Service interface {
-	// Run works until the context ends, which is no error. It calls started once commands can be sent, here or to another instance.
+	// Run works until the context ends, and then returns nil. It calls started once some instance of the service, in
+	// this process or another, can take commands.
 	Run(ctx context.Context, started func()) error
 	// Ready reports whether it has a state to answer with just now.
 	Ready() bool
 }
 
-// Follows is the part of the log that a service reads.
+// Follows returns the filter for the commits that a service reads.
 func Follows(name events.Service) string {
 	if name == events.Registry || name == bus.Gateway {
 		return events.Registry.Subject()
@@ -44,6 +47,11 @@ func Follows(name events.Service) string {
 // NewRunner returns a service's runner.
 func NewRunner[S runner.State](p Platform, name events.Service, empty func() S) *runner.Runner[S] {
 	return runner.New(p.Log, runner.Config[S]{
-		Service: name, Follows: Follows(name), New: empty, Snapshots: p.Snapshots, Clock: p.Bus.Members.Clock, CorrectsClock: name == events.Registry,
+		Service:       name,
+		Follows:       Follows(name),
+		New:           empty,
+		Snapshots:     p.Snapshots,
+		Clock:         p.Bus.Members.Clock,
+		CorrectsClock: name == events.Registry,
 	})
 }

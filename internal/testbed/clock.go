@@ -11,7 +11,7 @@ import (
 type Clock struct {
 	mu      sync.Mutex
 	started time.Time
-	// step has been added to the time alone, and skipped to the uptime too.
+	// step has been added to the time only, and skipped to both the time and the uptime.
 	step, skipped time.Duration
 }
 
@@ -40,7 +40,7 @@ func (c *Clock) Skip(by time.Duration) {
 	c.skipped += by
 }
 
-// Restart begins the uptime anew, as in a new process.
+// Restart resets the uptime, as in a new process.
 func (c *Clock) Restart() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

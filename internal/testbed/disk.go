@@ -18,7 +18,7 @@ type Disk struct {
 	t   testing.TB
 }
 
-// MountDisk has bubblewrap mount one, until the test ends.
+// MountDisk mounts a Disk with bubblewrap, until the test ends.
 func MountDisk(t testing.TB) *Disk {
 	t.Helper()
 	NeedBubblewrap(t)
@@ -42,13 +42,13 @@ func MountDisk(t testing.TB) *Disk {
 
 func (d *Disk) ballast() string { return filepath.Join(d.Dir, "ballast") }
 
-// Fill takes all the free space but so many bytes.
-func (d *Disk) Fill(but int64) {
+// Fill uses up the disk, except for the given number of bytes.
+func (d *Disk) Fill(except int64) {
 	d.t.Helper()
 	if err := os.WriteFile(d.ballast(), make([]byte, diskBytes+1), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		d.t.Fatalf("filling the disk: %v", err)
 	}
-	Must(0, os.Truncate(d.ballast(), Must(os.Stat(d.ballast())).Size()-but))
+	Must(0, os.Truncate(d.ballast(), Must(os.Stat(d.ballast())).Size()-except))
 }
 
 // Free gives back what Fill took.

@@ -9,7 +9,8 @@ import (
 	"time"
 )
 
-// Fill sets about so many of each ten fields, to values that are hard on an encoder. A map gets one entry at most, so that it has an order.
+// Fill sets about inTen of every ten fields of a value, to values that are hard to encode. A map gets at most one
+// entry, so that its encoding has a fixed order.
 func Fill(random *rand.Rand, v reflect.Value, inTen int) {
 	switch kind := v.Kind(); {
 	case v.Type() == reflect.TypeFor[time.Time]():
@@ -37,7 +38,8 @@ func Fill(random *rand.Rand, v reflect.Value, inTen int) {
 		}
 	case kind == reflect.Map:
 		key, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-		if v.Set(reflect.MakeMap(v.Type())); random.IntN(2) == 0 {
+		v.Set(reflect.MakeMap(v.Type()))
+		if random.IntN(2) == 0 {
 			Fill(random, key, inTen)
 			Fill(random, element, inTen)
 			v.SetMapIndex(key, element)

@@ -11,12 +11,12 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
-// Log is a log in memory, for tests of rules. Its commits pass through their stored bytes.
+// Log is an in-memory log for tests of rules. Each commit is encoded and parsed again, as a stored one would be.
 type Log struct {
 	Commits []*events.Commit
 	// Now is the time of the next commit.
 	Now time.Time
-	// Version is the registry's.
+	// Version is the registry's version.
 	Version uint64
 
 	heads map[events.Service]events.Hash
@@ -39,7 +39,8 @@ func (l *Log) Append(writer events.Service, all ...events.Data) *events.Commit {
 		panic("the events do not fit in one commit")
 	}
 	commit := Must(events.ParseCommit(size+1, written.Bytes))
-	l.heads[writer], l.Commits = commit.Hash, append(l.Commits, commit)
+	l.heads[writer] = commit.Hash
+	l.Commits = append(l.Commits, commit)
 	return commit
 }
 
@@ -49,7 +50,7 @@ func (l *Log) Revision() events.Revision {
 	return events.Revision{Version: l.Version}
 }
 
-// Apply adds the commit that applies a policy file, after others with its chunks if it is large.
+// Apply adds the commits that apply a policy file, and returns the last. A large policy takes several.
 func (l *Log) Apply(file string) *events.Commit {
 	stored := Must(Must(policyfile.Read([]byte(file))).Document.JSON())
 	sum := sha256.Sum256(stored)

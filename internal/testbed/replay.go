@@ -14,9 +14,9 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 )
 
-// CheckLiveAgainstReplay checks the contract of runner.Writer's Apply: that a state which has applied its events as it decided them
-// is the same as one that has read them from the log. The service's commits are held up at random, so that other writers' commits
-// overtake them, as far as those are about something else. If view is set, it gives what is compared of a state.
+// CheckLiveAgainstReplay checks the contract of runner.Writer's Apply: a state that applied its events as it decided
+// them must equal one that read them from the log. It delays the service's commits at random, so that other writers'
+// unrelated commits overtake them. If view is not nil, it selects the part of a state to compare.
 func CheckLiveAgainstReplay[S runner.Writer](t *testing.T, service events.Service, log []*events.Commit, empty func() S, view func(S) any) {
 	if view == nil {
 		view = func(state S) any { return state }
@@ -35,7 +35,7 @@ func CheckLiveAgainstReplay[S runner.Writer](t *testing.T, service events.Servic
 			inFlight = nil
 		}
 		for _, commit := range log {
-			if random.IntN(2<<(2*seed)) == 0 || (commit.Writer() != service && mayFollowFrom(commit, inFlight)) {
+			if random.IntN(2<<(2*seed)) == 0 || (commit.Writer() != service && mayDependOn(commit, inFlight)) {
 				land()
 			}
 			if commit.Writer() == service {
@@ -51,8 +51,8 @@ func CheckLiveAgainstReplay[S runner.Writer](t *testing.T, service events.Servic
 
 var subjectOfEvent = regexp.MustCompile(`"(call_id|task_id|approval_id)":"[^"]+"`)
 
-// mayFollowFrom reports whether a commit is about a call, a task or an approval that one of some others is about.
-func mayFollowFrom(commit *events.Commit, others []*events.Commit) bool {
+// mayDependOn reports whether a commit concerns the same call, task or approval as one of the others.
+func mayDependOn(commit *events.Commit, others []*events.Commit) bool {
 	for _, subject := range subjectOfEvent.FindAll(commit.Bytes, -1) {
 		if slices.ContainsFunc(others, func(other *events.Commit) bool { return bytes.Contains(other.Bytes, subject) }) {
 			return true
@@ -61,8 +61,8 @@ func mayFollowFrom(commit *events.Commit, others []*events.Commit) bool {
 	return false
 }
 
-// CheckCorrections checks that a service can read a log whatever corrections of the clock come after it.
-// They move the whole log either way, and close gaps in its times.
+// CheckCorrections checks that a service can fold a log under any clock corrections. It tries corrections that move the
+// whole log in either direction, and that close gaps between commits.
 func CheckCorrections[S runner.Writer](t *testing.T, service events.Service, log []*events.Commit, empty func() S) {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must repeat
 	for _, whole := range []time.Duration{-9000 * time.Hour, -10 * time.Second, 2 * time.Minute, 9000 * time.Hour} {

@@ -14,8 +14,8 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/snapshot"
 )
 
-// CheckSnapshots folds a log with every type of event twice, once through a snapshot after every commit, and compares the two as they go.
-// It is called from a service's folder. If view is set, it gives what is compared of a state.
+// CheckSnapshots checks that a state survives a snapshot. It folds StoredLog into two states, saves and reloads one of
+// them after every commit, and compares the two. If view is not nil, it selects the part of a state to compare.
 func CheckSnapshots[S runner.Writer](t *testing.T, service events.Service, empty func() S, view func(S) any) {
 	if view == nil {
 		view = func(state S) any { return state }
@@ -46,7 +46,7 @@ func Fold(service events.Service, state runner.Writer, commit *events.Commit) er
 	return state.Observe(commit)
 }
 
-// StoredLog returns a log with every type of event of the first release. It is called from a service's folder.
+// StoredLog returns a log with every type of event of the first release.
 func StoredLog(t *testing.T) (commits []*events.Commit) {
 	export := Must(os.Open(Path("e2e/testdata/stored/log-format-1/log.jsonl")))
 	defer export.Close()
@@ -56,7 +56,8 @@ func StoredLog(t *testing.T) (commits []*events.Commit) {
 			Position uint64
 			Commit   json.RawMessage
 		}
-		if Check(t, json.Unmarshal(lines.Bytes(), &line)); line.Commit != nil {
+		Check(t, json.Unmarshal(lines.Bytes(), &line))
+		if line.Commit != nil {
 			commits = append(commits, Must(events.ParseCommit(line.Position, line.Commit)))
 		}
 	}

@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// Eventually waits for something that must happen. Its patience is no measure of speed, and only keeps a test from hanging.
+// Eventually waits until a condition holds. Its one-minute timeout only keeps a test from hanging, and does not measure
+// speed.
 func Eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(20 * time.Millisecond) {

@@ -1,4 +1,5 @@
-// Package schedule holds a state's timers.
+// Package schedule holds the timers in a service's state, such as the expiry of a hold. It never reads the clock: the
+// state's Due method passes in the time.
 package schedule
 
 import (
@@ -6,10 +7,10 @@ import (
 	"time"
 )
 
-// Timers holds values by the time at which each falls due. The zero Of is empty.
+// Timers holds values, each with the time at which it is due. The zero value is empty.
 type Timers[T any] struct{ entries entries[T] }
 
-// Entry is a value's place in a schedule.
+// Entry is one timer. Keep it to remove the timer early.
 type Entry[T any] struct {
 	Value T
 	At    time.Time
@@ -23,7 +24,7 @@ func (s *Timers[T]) Add(value T, at time.Time) *Entry[T] {
 	return added
 }
 
-// Remove takes an entry out, unless it is nil or is out already.
+// Remove cancels a timer. It does nothing for nil, or for a timer that was already removed.
 func (s *Timers[T]) Remove(e *Entry[T]) {
 	if e != nil && e.index >= 0 {
 		heap.Remove(&s.entries, e.index)
@@ -61,6 +62,8 @@ func (e *entries[T]) Push(value any) {
 func (e *entries[T]) Pop() any {
 	last := len(*e) - 1
 	popped := (*e)[last]
-	(*e)[last], *e, popped.index = nil, (*e)[:last], -1
+	popped.index = -1
+	(*e)[last] = nil
+	*e = (*e)[:last]
 	return popped
 }

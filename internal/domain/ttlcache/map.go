@@ -1,4 +1,5 @@
-// Package ttlcache is a map that forgets what is old, or too much.
+// Package ttlcache is a cache with a lifetime for each value and a limit on their total weight. The gateway and the
+// ledger use it for results that are kept in memory only.
 package ttlcache
 
 import (
@@ -7,12 +8,12 @@ import (
 	"time"
 )
 
-// Map is safe for concurrent use.
+// Map is the cache. It is safe for concurrent use.
 type Map[Key comparable, Value any] struct {
 	lifetime time.Duration
 
 	mu      sync.Mutex
-	room    int
+	free    int
 	entries map[Key]*list.Element
 	order   list.List // of *entry, oldest first
 }
@@ -24,18 +25,20 @@ type entry[Key, Value any] struct {
 	until  time.Time
 }
 
-// New returns a map that keeps each value for a lifetime, unless their weights come to more than room.
-func New[Key comparable, Value any](lifetime time.Duration, room int) *Map[Key, Value] {
-	return &Map[Key, Value]{lifetime: lifetime, room: room, entries: map[Key]*list.Element{}}
+// New returns a map that keeps each value for a lifetime. If the values' weights exceed the capacity, the oldest go
+// first.
+func New[Key comparable, Value any](lifetime time.Duration, capacity int) *Map[Key, Value] {
+	return &Map[Key, Value]{lifetime: lifetime, free: capacity, entries: map[Key]*list.Element{}}
 }
 
-// Put replaces what a key has, and begins its lifetime anew.
+// Put stores a value in place of the key's earlier one, with a new lifetime.
 func (m *Map[Key, Value]) Put(key Key, value Value, weight int) {
 	m.mu.Lock()
 	if earlier := m.entries[key]; earlier != nil {
 		m.remove(earlier)
 	}
-	m.entries[key], m.room = m.order.PushBack(&entry[Key, Value]{key, value, weight, time.Now().Add(m.lifetime)}), m.room-weight
+	m.entries[key] = m.order.PushBack(&entry[Key, Value]{key, value, weight, time.Now().Add(m.lifetime)})
+	m.free -= weight
 	m.mu.Unlock()
 	m.Sweep()
 }
@@ -51,11 +54,11 @@ func (m *Map[Key, Value]) Get(key Key) (value Value, kept bool) {
 	return value, false
 }
 
-// Sweep forgets what is due. Put and Get do so too.
+// Sweep drops the values that have expired or exceed the capacity. Put and Get call it.
 func (m *Map[Key, Value]) Sweep() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for now := time.Now(); m.order.Len() > 0 && (m.room < 0 || now.After(m.at(m.order.Front()).until)); {
+	for now := time.Now(); m.order.Len() > 0 && (m.free < 0 || now.After(m.at(m.order.Front()).until)); {
 		m.remove(m.order.Front())
 	}
 }
@@ -68,5 +71,5 @@ func (m *Map[Key, Value]) at(element *list.Element) *entry[Key, Value] {
 func (m *Map[Key, Value]) remove(element *list.Element) {
 	m.order.Remove(element)
 	delete(m.entries, m.at(element).key)
-	m.room += m.at(element).weight
+	m.free += m.at(element).weight
 }

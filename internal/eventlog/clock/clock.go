@@ -1,10 +1,13 @@
-// Package clock keeps Remit's time right when a machine's clock jumps.
+// Package clock keeps Remit's time correct when a machine's clock jumps. Package runner uses it to detect jumps and to
+// apply corrections.
 //
-// Remit follows the clock, because the tools and merchants that check its permits and tokens follow theirs. When the clock jumps,
-// the registry appends clock.corrected, and every service folds the log again with the earlier times moved to fit the new clock.
-// No service needs code of its own for a jump, and what a wrong clock made a service forget is remembered again.
+// Remit must follow the wall clock, because the tools and merchants that check its permits and tokens do. When the
+// clock jumps, the registry appends clock.corrected. Every service then folds the log again, with the earlier times
+// moved to fit the new clock. So no service needs its own code for a jump, and anything that expired because of a wrong
+// clock comes back.
 //
-// A correction never lengthens the time between two commits. So a state that is folded again has forgotten nothing that a later event needs.
+// A correction never lengthens the time between two commits. A state that is folded again therefore still has
+// everything that a later event refers to.
 package clock
 
 import (
@@ -15,7 +18,7 @@ import (
 )
 
 const (
-	// MaxStepBack is the largest step back that is not corrected. Remit's time stands still until the clock has made it up.
+	// MaxStepBack is the largest step back that is not corrected. Remit's time stands still until the clock catches up.
 	MaxStepBack = 5 * time.Second
 	// MaxStepAhead is the largest step ahead that is not corrected. It counts as time that has passed.
 	MaxStepAhead = time.Minute
@@ -31,7 +34,7 @@ type Reading struct {
 // Source reads a clock. It is safe for concurrent use.
 type Source func() Reading
 
-// StepSince returns how far the clock has been set since an earlier reading.
+// StepSince returns how far the clock has been stepped since an earlier reading, apart from the time that has passed.
 func (r Reading) StepSince(earlier Reading) time.Duration {
 	return r.Time.Sub(earlier.Time) - (r.Uptime - earlier.Uptime)
 }
@@ -45,7 +48,8 @@ var (
 	lastMeasured atomic.Pointer[suspension]
 )
 
-// suspension is how long the machine has been suspended, as measured when its clock had been set by step in all.
+// suspension caches how long the machine has been suspended in total, and the clock's total step when that was
+// measured.
 type suspension struct{ step, length time.Duration }
 
 // System reads this machine's clock. The time for which the machine was suspended counts as uptime, so waking is no jump.
@@ -63,7 +67,8 @@ func System() Reading {
 	return Reading{Time: now.UTC(), Uptime: awake + suspended.length}
 }
 
-// sinceBoot returns 0 if the system cannot tell. A suspension then looks like a jump.
+// sinceBoot returns the time since the machine started, including suspensions. It returns 0 if the system cannot tell,
+// and a suspension then looks like a jump.
 func sinceBoot() time.Duration {
 	var reading unix.Timespec
 	_ = unix.ClockGettime(bootClock, &reading)

@@ -7,7 +7,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// Correction is a clock.corrected, and its position in the log.
+// Correction is a clock.corrected event and its position in the log.
 type Correction struct {
 	events.ClockCorrected
 	Position uint64
@@ -16,10 +16,10 @@ type Correction struct {
 // By is how far the correction moves a time.
 func (c Correction) By() time.Duration { return c.To.Sub(c.From) }
 
-// Corrections holds those of a log, in its order. It is never changed in place.
+// Corrections lists a log's corrections in order. It is never changed in place.
 type Corrections []Correction
 
-// Position is that of the last correction, or 0.
+// Position returns the position of the last correction, or 0.
 func (all Corrections) Position() uint64 {
 	if len(all) == 0 {
 		return 0
@@ -27,7 +27,7 @@ func (all Corrections) Position() uint64 {
 	return all[len(all)-1].Position
 }
 
-// With adds a commit's correction, if it has one that is new.
+// With returns the list with a commit's correction added, if the commit has a new one.
 func (all Corrections) With(commit *events.Commit) (_ Corrections, added bool) {
 	if commit.Subject != events.Registry.Subject() || commit.Position <= all.Position() {
 		return all, false
@@ -41,7 +41,8 @@ func (all Corrections) With(commit *events.Commit) (_ Corrections, added bool) {
 	return all, false
 }
 
-// Offset returns how far to move a time that was taken by someone who had read the log up to a position.
+// Offset returns how far to move a time that was taken by a writer who had read the log up to readTo. Only the
+// corrections that the writer had not yet seen apply.
 func (all Corrections) Offset(taken time.Time, readTo uint64) (offset time.Duration) {
 	for _, c := range all {
 		if readTo >= c.Position {
@@ -54,7 +55,7 @@ func (all Corrections) Offset(taken time.Time, readTo uint64) (offset time.Durat
 	return offset
 }
 
-// Apply returns a commit as services fold it.
+// Apply returns a commit with its times corrected, which is how services fold it.
 func (all Corrections) Apply(commit *events.Commit) *events.Commit {
 	offset := all.Offset(commit.Time, commit.ReadTo)
 	if offset == 0 {
@@ -63,8 +64,9 @@ func (all Corrections) Apply(commit *events.Commit) *events.Commit {
 	return commit.Moved(offset, func(data events.Data) events.Data { return moveData(data, offset) })
 }
 
-// Undone returns the size of the last step back if the clock has taken it forward again while Remit was stopped, and otherwise 0.
-// That is taken to be so if the log's time had not yet made the step up, and this process started ahead of the log by the step or more.
+// Undone detects that the last correction, a step back, was reversed while Remit was stopped. It returns the size of
+// that step, or 0. A step counts as reversed if the log's time has not yet caught up with it, and this process started
+// at least that far ahead of the log.
 func (all Corrections) Undone(logTime time.Time, now Reading) time.Duration {
 	if len(all) == 0 {
 		return 0
@@ -77,9 +79,10 @@ func (all Corrections) Undone(logTime time.Time, now Reading) time.Duration {
 	return 0
 }
 
-// Describe is the corrections as a status shows them.
+// Describe returns the corrections as `remit status` shows them.
 func (all Corrections) Describe() (shown api.ClockCorrections) {
-	if shown.Total = len(all); len(all) > 0 {
+	shown.Total = len(all)
+	if len(all) > 0 {
 		last := all[len(all)-1]
 		shown.Latest = &api.ClockCorrection{Position: last.Position, From: last.From, To: last.To}
 	}

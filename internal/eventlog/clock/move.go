@@ -7,10 +7,12 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// moveData returns a copy of an event's data in which the times that rest on the clock are moved, or the data itself if it has none.
-// Dates that rails have given stay as they are.
+// moveData returns a copy of an event's data with the times that came from Remit's clock moved by an offset. Data with
+// no such time is returned as it is, and dates that came from a rail are not moved. A new time field in an event needs
+// a case here.
 //
-// A deadline only moves back. So no key, task, token, hold or approval outlasts the time that it states.
+// A deadline is only ever moved earlier, so that no key, task, token, hold or approval outlives the time that it
+// states.
 func moveData(data events.Data, offset time.Duration) events.Data {
 	back := min(offset, 0)
 	switch data := data.(type) {
@@ -34,7 +36,8 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 		return edited(data, func(ready *events.BudgetReady) { move(back, &ready.ClaimBy) })
 	case *events.BudgetExtended:
 		return edited(data, func(extended *events.BudgetExtended) { move(back, &extended.Until) })
-	case *events.BudgetExpired: // the ledger must remember the call for as long as a completion can follow in the log
+	case *events.BudgetExpired:
+		// This deadline moves both ways: the ledger must remember the call for as long as a completion can follow in the log.
 		return edited(data, func(expired *events.BudgetExpired) { move(offset, &expired.CorrectableUntil) })
 	case *events.ApprovalEnded:
 		return edited(data, func(ended *events.ApprovalEnded) { ended.Grant = moveGrant(ended.Grant, back) })
@@ -66,7 +69,7 @@ func moveGrant(grant *events.Grant, by time.Duration) *events.Grant {
 	return edited(grant, func(grant *events.Grant) { move(by, &grant.Time, &grant.UseBy) })
 }
 
-// move leaves the zero time, which stands for never.
+// move shifts times, except the zero time, which means never.
 func move(by time.Duration, times ...*time.Time) {
 	for _, at := range times {
 		if !at.IsZero() {
@@ -75,7 +78,8 @@ func move(by time.Duration, times ...*time.Time) {
 	}
 }
 
-// WholeSecondsBack is how far an offset moves a deadline that is kept in whole seconds: never forward, and back to the earlier second.
+// WholeSecondsBack returns how far an offset moves a deadline that is stored in whole seconds. The result is never
+// positive, and is rounded to the earlier second.
 func WholeSecondsBack(offset time.Duration) time.Duration {
 	return (min(offset, 0) - time.Second + 1).Truncate(time.Second)
 }

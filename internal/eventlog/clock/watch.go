@@ -5,7 +5,7 @@ import "time"
 // Watch follows a clock from reading to reading, and notices when it jumps.
 type Watch struct {
 	last Reading
-	// Since is when the watch began, by the clock as it was before the jump.
+	// Since is when the watch began, on the clock as it was before any jump.
 	Since time.Time
 	// Jump is how far the clock has jumped, or 0 if it has not, or has jumped back to where it was.
 	Jump time.Duration
@@ -14,15 +14,17 @@ type Watch struct {
 	reached  time.Time
 }
 
-// NewWatch begins at a reading. The jump, if not 0, is one that is known to have come just before it.
+// NewWatch starts a watch at a reading. Pass a jump other than 0 if one is known to have happened just before the
+// reading.
 func NewWatch(first Reading, jump time.Duration) Watch {
 	return Watch{last: first, Since: first.Time.Add(-jump), Jump: jump, jumpedAt: first.Uptime}
 }
 
-// Read takes the next reading, and returns the time without the jump. That never goes back.
+// Read takes the next reading, and returns the time as it would be without the jump. The result never goes back.
 func (w *Watch) Read(next Reading) time.Time {
 	if step := next.StepSince(w.last); IsJump(step) {
-		w.Jump, w.jumpedAt = w.Jump+step, next.Uptime
+		w.Jump += step
+		w.jumpedAt = next.Uptime
 	}
 	if !IsJump(w.Jump) {
 		w.Jump = 0

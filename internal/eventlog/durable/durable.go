@@ -1,4 +1,5 @@
-// Package durable makes changes to folders outlast a power cut.
+// Package durable creates files so that they survive a power cut. It is for Remit's own files outside NATS: keys,
+// watermarks and backups.
 package durable
 
 import (
@@ -6,7 +7,7 @@ import (
 	"os"
 )
 
-// SyncDir makes a folder's entries durable. Syncing a file does not do that for its name.
+// SyncDir makes the names in a folder durable. Syncing a file saves only its content.
 func SyncDir(path string) error {
 	dir, err := os.Open(path)
 	if err != nil {

@@ -8,7 +8,8 @@ import (
 	"path/filepath"
 )
 
-// WriteNew makes a file that only its owner can read. It appears whole and synced, or not at all, and replaces none.
+// WriteNew creates a file that only its owner can read. The file appears complete and synced, or not at all. It is an
+// error if the path exists.
 func WriteNew(path string, write func(io.Writer) error) error {
 	if _, err := os.Lstat(path); err == nil {
 		return fmt.Errorf("%s already exists", path)

@@ -13,128 +13,134 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
-// Condition is how an instance is doing.
+// Health is what an instance reports about itself with each heartbeat.
 type Condition struct {
-	// Able is set while it has a state to decide with.
+	// Ready is set while the instance has a state to decide with.
 	Able     bool
 	Position uint64
-	// Fault says why it cannot decide all the same, or is empty.
+	// Fault says why the instance cannot decide just now, or is empty.
 	Fault string
 	// Stalled is set while it can neither work nor step down. It then sends no heartbeats, so that another takes over.
 	Stalled bool
 }
 
-// Candidate is one instance's place in the roster.
+// Candidate is one instance of a service in the election.
 type Candidate struct {
 	members *Members
 	service events.Service
 	shared  bool
-	look    func() Condition
+	health  func() Condition
 	terms   chan context.Context
 
-	mu        sync.Mutex
-	own       heartbeat
-	endTerm   context.CancelFunc // nil unless it holds the lease
-	restUntil time.Time
-	stalled   bool
+	mu         sync.Mutex
+	own        heartbeat
+	endTerm    context.CancelFunc // nil unless it holds the lease
+	yieldUntil time.Time
+	stalled    bool
 }
 
-// Candidate returns a place for an instance. All those of a shared service are active at once.
-func (r *Members) Candidate(service events.Service, shared bool, look func() Condition) *Candidate {
-	return &Candidate{members: r, service: service, shared: shared, look: look, terms: make(chan context.Context, 1), own: heartbeat{
+// Candidate enters an instance into the election. If shared is set, all the service's instances are active at once.
+func (r *Members) Candidate(service events.Service, shared bool, health func() Condition) *Candidate {
+	return &Candidate{members: r, service: service, shared: shared, health: health, terms: make(chan context.Context, 1), own: heartbeat{
 		Instance:    api.Instance{Service: string(service), ID: r.ID, Host: r.host, Version: r.Version, Role: api.RoleStarting},
 		Credentials: r.Credentials,
 	}}
 }
 
-// Terms gives a context each time that the instance gets the lease. It ends when the instance should step down.
-func (s *Candidate) Terms() <-chan context.Context { return s.terms }
+// Terms delivers a context each time the instance wins the lease. The context ends when the instance must step down.
+func (c *Candidate) Terms() <-chan context.Context { return c.terms }
 
-// Run beats until the context ends, and then says that the instance has left, so that another takes over at once.
-func (s *Candidate) Run(ctx context.Context) {
+// Run sends heartbeats until the context ends. It then announces that the instance has left, so that another takes over
+// at once.
+func (c *Candidate) Run(ctx context.Context) {
 	for beats := time.Tick(Beat); ctx.Err() == nil; {
-		changed := s.members.Leadership(s.service).Changed
-		s.change(func() { s.consider(ctx) })
+		changed := c.members.Leadership(c.service).Changed
+		c.change(func() { c.consider(ctx) })
 		select {
 		case <-beats:
-		case <-changed: // also greets a newcomer
+		case <-changed: // answer a new instance at once
 		case <-ctx.Done():
 		}
 	}
-	s.change(func() { s.own.Role = api.RoleLeft })
-	_ = s.members.conn.FlushTimeout(Beat)
+	c.change(func() { c.own.Role = api.RoleLeft })
+	_ = c.members.conn.FlushTimeout(Beat)
 }
 
-// Serve says that commands can be sent.
-func (s *Candidate) Serve() {
-	s.change(func() { s.own.Role = api.RoleActive })
-	if !s.members.Alone && !s.shared {
-		slog.Info("this instance is active", "service", s.service, "instance", s.members.ID)
+// Serve announces that the instance is ready for commands.
+func (c *Candidate) Serve() {
+	c.change(func() { c.own.Role = api.RoleActive })
+	if !c.members.Alone && !c.shared {
+		slog.Info("this instance is active", "service", c.service, "instance", c.members.ID)
 	}
 }
 
-// Resign ends a term once its work has stopped. The instance then leaves the others a lease's time to take over.
-func (s *Candidate) Resign() {
-	s.change(func() {
-		s.endTerm()
-		s.own.Role, s.endTerm, s.restUntil = api.RoleStarting, nil, time.Now().Add(Lease)
+// Resign ends a term after its work has stopped. The instance then waits for one lease, so that another can take over.
+func (c *Candidate) Resign() {
+	c.change(func() {
+		c.endTerm()
+		c.endTerm = nil
+		c.own.Role = api.RoleStarting
+		c.yieldUntil = time.Now().Add(Lease)
 	})
 }
 
-// change tells the others of its result. A beat that is lost is followed by the next.
-func (s *Candidate) change(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// change updates the instance's state under the lock, and publishes a heartbeat. A lost heartbeat is made up for by the
+// next.
+func (c *Candidate) change(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	change()
 	active := 0.0
-	if s.own.Role == api.RoleActive && !s.stalled {
+	if c.own.Role == api.RoleActive && !c.stalled {
 		active = 1
 	}
-	telemetry.Active.WithLabelValues(s.own.Service).Set(active)
-	telemetry.Position.WithLabelValues(s.own.Service).Set(float64(s.own.Position))
-	if s.stalled {
+	telemetry.Active.WithLabelValues(c.own.Service).Set(active)
+	telemetry.Position.WithLabelValues(c.own.Service).Set(float64(c.own.Position))
+	if c.stalled {
 		return
 	}
-	s.own.Clock = s.members.reportClock()
-	s.own.ClockOffsetMS = s.own.Clock.Machine.Sub(s.own.Clock.Cluster).Milliseconds()
-	beat, _ := json.Marshal(&s.own)
-	_ = s.members.conn.Publish(Subject(s.service), beat)
+	c.own.Clock = c.members.reportClock()
+	c.own.ClockOffsetMS = c.own.Clock.Machine.Sub(c.own.Clock.Cluster).Milliseconds()
+	beat, _ := json.Marshal(&c.own)
+	_ = c.members.conn.Publish(Subject(c.service), beat)
 }
 
-func (s *Candidate) consider(ctx context.Context) {
-	now, condition := time.Now(), s.look()
-	s.own.Position, s.own.Fault = condition.Position, condition.Fault
-	if condition.Stalled && !s.stalled {
-		slog.Error("this instance has stalled, and leaves its service to another", "service", s.service, "instance", s.members.ID)
+// consider decides the instance's role from its health and the other instances' heartbeats. The lock must be held.
+func (c *Candidate) consider(ctx context.Context) {
+	now, health := time.Now(), c.health()
+	c.own.Position, c.own.Fault = health.Position, health.Fault
+	if health.Stalled && !c.stalled {
+		slog.Error("this instance has stalled, and leaves its service to another", "service", c.service, "instance", c.members.ID)
 	}
-	s.stalled = condition.Stalled
-	able := condition.Able && now.After(s.restUntil)
-	others, lastTerm, sure := s.rivals(now)
-	switch holds := shouldHold(&s.own, able, sure, others); {
-	case s.endTerm != nil && !holds:
-		s.endTerm()
-	case s.endTerm != nil:
+	c.stalled = health.Stalled
+	ready := health.Able && now.After(c.yieldUntil)
+	others, lastTerm, trusted := c.rivals(now)
+	switch holds := shouldHold(&c.own, ready, trusted, others); {
+	case c.endTerm != nil && !holds:
+		c.endTerm()
+	case c.endTerm != nil:
 	case holds:
 		var term context.Context
-		term, s.endTerm = context.WithCancel(ctx)
-		s.own.Role, s.own.Term = api.RoleTakingOver, max(lastTerm, s.own.Term)+1
-		s.terms <- term
-	case able:
-		s.own.Role = api.RoleStandby
+		term, c.endTerm = context.WithCancel(ctx)
+		c.own.Role, c.own.Term = api.RoleTakingOver, max(lastTerm, c.own.Term)+1
+		c.terms <- term
+	case ready:
+		c.own.Role = api.RoleStandby
 	default:
-		s.own.Role = api.RoleStarting
+		c.own.Role = api.RoleStarting
 	}
 }
 
 // rivals returns the service's other instances that are not silent.
-func (s *Candidate) rivals(now time.Time) (others []*heartbeat, lastTerm uint64, sure bool) {
-	r := s.members
+func (c *Candidate) rivals(now time.Time) (others []*heartbeat, lastTerm uint64, trusted bool) {
+	r := c.members
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, m := range r.instances[s.service] {
-		if lastTerm = max(lastTerm, m.Term); m.ID != r.ID && !s.shared && now.Sub(m.heardAt) <= Lease {
+	for _, m := range r.instances[c.service] {
+		lastTerm = max(lastTerm, m.Term)
+		if m.ID != r.ID && !c.shared && now.Sub(m.receivedAt) <= Lease {
 			others = append(others, new(m.heartbeat))
 		}
 	}
-	return others, lastTerm, s.shared || r.isSure(now)
+	return others, lastTerm, c.shared || r.trustsSilence(now)
 }

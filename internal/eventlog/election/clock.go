@@ -12,16 +12,16 @@ import (
 // MaxClockOffset is how far a machine's clock may be from the cluster's before its processes stop using it.
 const MaxClockOffset = time.Second
 
-// clockReport is what a process says of the time with each heartbeat.
+// clockReport is the time that a process reports with each heartbeat.
 type clockReport struct {
-	// Machine is its machine's clock, and Cluster the time that it goes by.
+	// Machine is the machine's clock, and Cluster is the time that the process uses.
 	Machine time.Time `json:"machine"`
 	Cluster time.Time `json:"cluster"`
 	// UptimeMS is how long it has run.
 	UptimeMS int64 `json:"uptime_ms"`
 }
 
-// clockVote is one process's clockReport, as of a moment at which all votes are compared.
+// clockVote is one process's clockReport, advanced to the moment at which all votes are compared.
 type clockVote struct {
 	host             string
 	machine, cluster time.Time
@@ -51,15 +51,17 @@ func (r *Members) reportClock() clockReport {
 	return clockReport{Machine: machine.Time, Cluster: r.Clock().Time, UptimeMS: machine.Uptime.Milliseconds()}
 }
 
-// agreeOnTime follows the median of the machines' clocks. A heartbeat that was held up looks like a clock that is behind, so a process
-// that has run for a lease takes a new time only once it has been the median for a lease. The lock must be held.
+// agreeOnTime sets the cluster's time to the median of the machines' clocks. A delayed heartbeat looks like a slow
+// clock, so a different time is adopted only after it has been the median for a whole lease. A process that has just
+// started adopts it at once. The lock must be held.
 func (r *Members) agreeOnTime(now time.Time) {
 	machine, current := r.machineClock(), r.Clock()
 	votes := map[string]clockVote{}
 	for _, instances := range r.instances {
 		for _, m := range instances {
-			if age := now.Sub(m.heardAt); age <= Lease && !m.Clock.Machine.IsZero() {
-				votes[m.ID] = clockVote{m.Host, m.Clock.Machine.Add(age), m.Clock.Cluster.Add(age), time.Duration(m.Clock.UptimeMS)*time.Millisecond + age}
+			if age := now.Sub(m.receivedAt); age <= Lease && !m.Clock.Machine.IsZero() {
+				uptime := time.Duration(m.Clock.UptimeMS)*time.Millisecond + age
+				votes[m.ID] = clockVote{m.Host, m.Clock.Machine.Add(age), m.Clock.Cluster.Add(age), uptime}
 			}
 		}
 	}
@@ -95,8 +97,8 @@ func (r *Members) noteOffset(offset time.Duration) {
 // IsClockWrong reports whether a machine's offset from the cluster's time is more than delays can explain.
 func IsClockWrong(offset time.Duration) bool { return offset.Abs() > 2*MaxClockOffset }
 
-// medianTime gives each host one vote, however many processes it runs. Of two in the middle it takes the one that is nearer
-// to the time that the oldest process goes by. So of two machines, the one whose clock has jumped is outvoted.
+// medianTime gives each host one vote, however many processes it runs. With an even number of hosts, it picks the
+// middle time that is nearer to the oldest process's. So of two machines, the one whose clock has jumped is outvoted.
 func medianTime(votes map[string]clockVote) time.Time {
 	oldest, byHost := clockVote{uptime: -1}, map[string][]time.Time{}
 	for _, vote := range votes {

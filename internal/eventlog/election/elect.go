@@ -8,17 +8,18 @@ import (
 )
 
 const (
-	// Beat is how often an instance says that it is there.
+	// HeartbeatInterval is how often an instance publishes a heartbeat.
 	Beat = 250 * time.Millisecond
-	// Lease is how long it may be silent before another takes over.
+	// Lease is how long the active instance may be silent before another takes over.
 	Lease = 1500 * time.Millisecond
-	// longSilence is how long an instance that nobody has replaced is still sent commands, since it may only be slow.
-	longSilence = 5 * time.Second
-	// Memory is how long one that has fallen silent is listed.
-	Memory = time.Minute
+	// maxSilence is how long a silent instance that has not been replaced still gets commands, since it may only be
+	// slow.
+	maxSilence = 5 * time.Second
+	// listedFor is how long a silent instance stays in the list.
+	listedFor = time.Minute
 )
 
-// heartbeat is what an instance says with each beat.
+// heartbeat is what an instance publishes about itself.
 type heartbeat struct {
 	api.Instance
 	// Term rises with each takeover.
@@ -30,21 +31,22 @@ type heartbeat struct {
 
 func (w *heartbeat) holds() bool { return w.Role == api.RoleActive || w.Role == api.RoleTakingOver }
 
-// outranks settles which of two that hold the lease keeps it.
+// outranks decides which of two instances keeps the lease when both hold it: the later term, and then the lower id.
 func (w *heartbeat) outranks(other *heartbeat) bool {
 	return cmp.Or(cmp.Compare(w.Term, other.Term), cmp.Compare(other.ID, w.ID)) > 0
 }
 
-// shouldHold says whether an instance should hold its service's lease, given the others that it hears.
-// It is sure of their silence only if it has heard itself for a whole lease.
-func shouldHold(own *heartbeat, able, sure bool, others []*heartbeat) bool {
+// shouldHold reports whether an instance should hold its service's lease, given the other instances that are not
+// silent. It takes a free lease only if it is ready and trusts the silence of the rest, and gives way to a standby with
+// a lower id.
+func shouldHold(own *heartbeat, ready, trusted bool, others []*heartbeat) bool {
 	for _, other := range others {
 		switch standsBy := other.Role == api.RoleStandby; {
-		case own.holds() && ((other.holds() && other.outranks(own)) || (standsBy && !able)):
+		case own.holds() && ((other.holds() && other.outranks(own)) || (standsBy && !ready)):
 			return false
 		case !own.holds() && (other.holds() || (standsBy && other.ID < own.ID)):
 			return false
 		}
 	}
-	return own.holds() || (able && sure)
+	return own.holds() || (ready && trusted)
 }

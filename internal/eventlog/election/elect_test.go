@@ -11,9 +11,9 @@ func TestWhoShouldHoldTheLease(t *testing.T) {
 		return &heartbeat{Instance: api.Instance{ID: id, Role: role}, Term: term}
 	}
 	for name, c := range map[string]struct {
-		own              *heartbeat
-		other            *heartbeat
-		able, sure, want bool
+		own                  *heartbeat
+		other                *heartbeat
+		ready, trusted, want bool
 	}{
 		"a standby that hears nobody":                  {as("b", api.RoleStandby, 0), nil, true, true, true},
 		"a standby that has not heard itself":          {as("b", api.RoleStandby, 0), nil, true, false, false},
@@ -33,7 +33,7 @@ func TestWhoShouldHoldTheLease(t *testing.T) {
 		if c.other != nil {
 			others = append(others, c.other)
 		}
-		if got := shouldHold(c.own, c.able, c.sure, others); got != c.want {
+		if got := shouldHold(c.own, c.ready, c.trusted, others); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -1,6 +1,11 @@
-// Package election is who is running: each instance of a service says so over NATS a few times a second, and from that
-// they agree which one is active. Nothing is stored, so a takeover needs no write. They can be wrong, as when the network
-// is split, and that costs only time: the log's fence is what keeps two active instances safe.
+// Package election chooses the active instance of each service. Package service runs a Candidate for each instance, and
+// package bus asks Members where to send a command.
+//
+// Every instance publishes a heartbeat over NATS a few times a second. When the active one has been silent for a Lease,
+// a standby takes over. Nothing is stored, so a takeover needs no write. The election can be wrong, for example when
+// the network is split, and that costs only time: the journal's fence keeps two active instances from both writing.
+//
+// Heartbeats also carry each machine's clock, from which the processes agree on the time (clock.go).
 package election
 
 import (
@@ -23,7 +28,7 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/clock"
 )
 
-// Subject is where the instances of a service, and nobody else, speak.
+// Subject is where a service's instances publish their heartbeats. No other NATS user may publish there.
 func Subject(service events.Service) string { return "remit.roster." + string(service) }
 
 // Process is what all the instances in one process have in common.
@@ -31,27 +36,29 @@ type Process struct {
 	Version string
 	// Credentials names the variables for the policy's credentials that are set.
 	Credentials []string
-	// Alone is set if no other process can reach this NATS server, so that there is nobody to wait for.
+	// SingleProcess is set if no other process can reach this NATS server, so that there is no other instance to wait
+	// for.
 	Alone bool
 	// MachineClock is clock.System if nil.
 	MachineClock clock.Source
 }
 
-// Members is what one process has heard. It is safe for concurrent use.
+// Members is one process's view of all instances, built from their heartbeats. It is safe for concurrent use.
 type Members struct {
 	Process
-	// ID is that of this process's instances.
+	// ID identifies this process. All its instances share it.
 	ID, host string
 	conn     *nats.Conn
 	joinedAt time.Time
-	// agreed is a reading of the cluster's time, from which it goes on by the uptime. It is nil in a process that is alone.
+	// agreed is the last reading of the cluster's time, which advances with the uptime. It is nil in a single process.
 	agreed atomic.Pointer[clock.Reading]
 
 	mu        sync.Mutex
 	instances map[events.Service]map[string]*member
-	changed   chan struct{} // closed, and replaced, when someone comes or has another role
-	// This process has heard its own beats from hearsSince to heardAt, without a gap.
-	hearsSince, heardAt time.Time
+	changed   chan struct{} // closed and replaced when an instance appears or changes its role
+	// This process has received its own heartbeats without a gap from receivingSince to receivedAt. That shows that its
+	// connection works.
+	receivingSince, receivedAt time.Time
 	// proposed is when the median of the clocks first differed from agreed, or is zero.
 	proposed     clock.Reading
 	clockIsWrong bool
@@ -59,13 +66,13 @@ type Members struct {
 
 type member struct {
 	heartbeat
-	heardAt time.Time
-	// serving ends if another takes over before this one has stepped down.
+	receivedAt time.Time
+	// serving ends if another instance takes over before this one has stepped down.
 	serving context.Context
 	depose  context.CancelFunc
 }
 
-// Join listens until the connection is closed.
+// Join subscribes to all heartbeats, until the connection is closed.
 func Join(conn *nats.Conn, process Process) (*Members, error) {
 	const idLength = 10
 	r := &Members{
@@ -77,69 +84,74 @@ func Join(conn *nats.Conn, process Process) (*Members, error) {
 		r.agreed.Store(new(r.machineClock()))
 	}
 	_, err := conn.Subscribe(Subject("*"), func(beat *nats.Msg) {
-		var said heartbeat
-		if json.Unmarshal(beat.Data, &said) == nil && beat.Subject == Subject(events.Service(said.Service)) {
-			r.hear(&said, time.Now())
+		var beat heartbeat
+		if json.Unmarshal(beat.Data, &beat) == nil && beat.Subject == Subject(events.Service(beat.Service)) {
+			r.receive(&beat, time.Now())
 		}
 	})
 	return r, err
 }
 
-func (r *Members) hear(said *heartbeat, now time.Time) {
+// receive records one heartbeat.
+func (r *Members) receive(beat *heartbeat, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if said.ID == r.ID {
-		if now.Sub(r.heardAt) > Lease/2 {
-			r.hearsSince = now
+	if beat.ID == r.ID {
+		if now.Sub(r.receivedAt) > Lease/2 {
+			r.receivingSince = now
 		}
-		r.heardAt = now
+		r.receivedAt = now
 	}
-	service := events.Service(said.Service)
+	service := events.Service(beat.Service)
 	if r.instances[service] == nil {
 		r.instances[service] = map[string]*member{}
 	}
 	all := r.instances[service]
-	maps.DeleteFunc(all, func(_ string, m *member) bool { return now.Sub(m.heardAt) > Memory })
-	m := cmp.Or(all[said.ID], new(member))
-	isNews := m.Role != said.Role || now.Sub(m.heardAt) > Lease
-	m.heartbeat, m.heardAt, all[said.ID] = *said, now, m
+	maps.DeleteFunc(all, func(_ string, m *member) bool { return now.Sub(m.receivedAt) > listedFor })
+	m := cmp.Or(all[beat.ID], new(member))
+	changed := m.Role != beat.Role || now.Sub(m.receivedAt) > Lease
+	m.heartbeat, m.receivedAt = *beat, now
+	all[beat.ID] = m
 	if m.serving == nil || m.serving.Err() != nil {
 		m.serving, m.depose = context.WithCancel(context.Background())
 	}
-	if said.Role == api.RoleLeft {
-		delete(all, said.ID)
+	if beat.Role == api.RoleLeft {
+		delete(all, beat.ID)
 	}
 	for _, other := range all {
-		if said.Role == api.RoleActive && other.Role == api.RoleActive && now.Sub(other.heardAt) > Lease {
+		if beat.Role == api.RoleActive && other.Role == api.RoleActive && now.Sub(other.receivedAt) > Lease {
 			other.depose()
 		}
 	}
-	if !r.Alone && (said.ID == r.ID || isNews) {
+	if !r.Alone && (beat.ID == r.ID || changed) {
 		r.agreeOnTime(now)
 	}
-	if isNews {
+	if changed {
 		close(r.changed)
 		r.changed = make(chan struct{})
 	}
 }
 
-// isSure reports whether an instance that has been silent for a lease was so by its own fault. The lock must be held.
-func (r *Members) isSure(now time.Time) bool {
-	return r.Alone || (now.Sub(r.heardAt) <= Lease/2 && now.Sub(r.hearsSince) >= Lease)
+// trustsSilence reports whether this process has received its own heartbeats for a whole lease. If it has not, another
+// instance's silence may be this process's own fault. The lock must be held.
+func (r *Members) trustsSilence(now time.Time) bool {
+	return r.Alone || (now.Sub(r.receivedAt) <= Lease/2 && now.Sub(r.receivingSince) >= Lease)
 }
 
-// IsCurrent is false in a process that has been cut off or paused for so long that the commands which it has were given up on.
+// IsCurrent is false in a process that has been cut off or paused for so long that the senders of its queued commands
+// have given up on them.
 func (r *Members) IsCurrent() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.Alone || time.Since(r.heardAt) <= longSilence
+	return r.Alone || time.Since(r.receivedAt) <= maxSilence
 }
 
-// Instances lists all that are remembered, by service and id.
+// Instances lists the known instances, sorted by service and id.
 func (r *Members) Instances() (all []api.Instance) {
 	r.each(func(m *member) {
 		shown := m.Instance
-		if shown.SilentMS = time.Since(m.heardAt).Milliseconds(); shown.SilentMS > Lease.Milliseconds() {
+		shown.SilentMS = time.Since(m.receivedAt).Milliseconds()
+		if shown.SilentMS > Lease.Milliseconds() {
 			shown.Role = api.RoleSilent
 		}
 		all = append(all, shown)
@@ -148,7 +160,8 @@ func (r *Members) Instances() (all []api.Instance) {
 	return all
 }
 
-// HasCredential reports whether any process has a variable, so that the registry need not be given them all.
+// HasCredential reports whether any process has a credential's variable set. It lets the registry check a policy
+// without being given the credentials.
 func (r *Members) HasCredential(variable string) (has bool) {
 	r.each(func(m *member) { has = has || slices.Contains(m.Credentials, variable) })
 	return has
@@ -159,7 +172,7 @@ func (r *Members) each(visit func(*member)) {
 	defer r.mu.Unlock()
 	for _, instances := range r.instances {
 		for _, m := range instances {
-			if time.Since(m.heardAt) <= Memory {
+			if time.Since(m.receivedAt) <= listedFor {
 				visit(m)
 			}
 		}

@@ -14,26 +14,29 @@ import (
 )
 
 const (
+	// attemptTimeout limits one request to NATS.
 	attemptTimeout = 2 * time.Second
-	// appendPatience outlasts the election of a new stream leader.
-	appendPatience = 15 * time.Second
+	// appendTimeout is how long an append is retried. It is longer than NATS takes to elect a new leader for the
+	// stream.
+	appendTimeout = 15 * time.Second
 
 	// The server's two codes for a failed expected-sequence check.
 	codeWrongLastSequence jetstream.ErrorCode = 10071
 	codeWriteInFlight     jetstream.ErrorCode = 10164
 )
 
-// ErrFenced means that another writer's commit has taken the place on the subject. The commit is not in the log, and never will be.
+// ErrFenced means that another instance appended to the subject first. The commit is not in the log, and never will be.
 var ErrFenced = errors.New("another instance has written to this service's subject")
 
-// Append stores a commit if the last one on its subject is at position after, and returns its position once it is durable.
-// After any error but ErrFenced the commit may or may not be in the log, and may yet arrive there.
+// Append stores a commit, provided that the last commit on its subject is at position after. It returns the new
+// position once the commit is durable. After any error but ErrFenced the outcome is unknown: the commit may be in the
+// log, or may still arrive there.
 func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
 	pauses := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(appendPatience))
+		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(250*time.Millisecond), backoff.WithMaxElapsedTime(appendTimeout))
 	reached := j.Reached()
 	position, err := backoff.RetryWithData(func() (uint64, error) {
-		if j.lacksRoom() {
+		if j.lacksSpace() {
 			return 0, backoff.Permanent(ErrFull)
 		}
 		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
@@ -43,13 +46,13 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 		case j.noteFull(err):
 			return 0, backoff.Permanent(ErrFull)
 		case err == nil && ack.Sequence <= reached:
-			return 0, backoff.Permanent(&events.Damage{Position: ack.Sequence, Cause: fmt.Sprintf("the commits from there to position %d are missing", reached)})
+			return 0, backoff.Permanent(truncated(ack.Sequence, reached))
 		case err == nil:
 			return ack.Sequence, nil
 		}
 		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok &&
 			(refusal.ErrorCode == codeWrongLastSequence || refusal.ErrorCode == codeWriteInFlight) {
-			return j.readBack(attempt, commit, after, err)
+			return j.resolveConflict(attempt, commit, after, err)
 		}
 		return 0, err
 	}, backoff.WithContext(pauses, ctx))
@@ -64,8 +67,9 @@ func (j *Journal) Append(ctx context.Context, commit *events.Commit, after uint6
 	return position, err
 }
 
-// readBack settles a conflict, which may be with an earlier attempt at this same commit whose acknowledgement was lost.
-func (j *Journal) readBack(ctx context.Context, commit *events.Commit, after uint64, conflict error) (uint64, error) {
+// resolveConflict finds out why NATS rejected an append. The commit in the way may be this same one, stored by an
+// earlier attempt whose acknowledgement was lost. In that case it returns the commit's position.
+func (j *Journal) resolveConflict(ctx context.Context, commit *events.Commit, after uint64, conflict error) (uint64, error) {
 	last, err := j.stream.GetLastMsgForSubject(ctx, commit.Subject)
 	switch {
 	case errors.Is(err, jetstream.ErrMsgNotFound):
@@ -74,18 +78,19 @@ func (j *Journal) readBack(ctx context.Context, commit *events.Commit, after uin
 		return 0, err
 	case last.Sequence == after: // the other write is still in flight, and may fail
 		return 0, conflict
-	case j.lacksRoom(): // the server may show what it has failed to sync
+	case j.lacksSpace(): // the server may show what it has failed to sync
 		return 0, backoff.Permanent(ErrFull)
 	case bytes.Equal(last.Data, commit.Bytes):
 		return last.Sequence, nil
-	case last.Sequence < after: // or the server that has answered is behind
+	case last.Sequence < after: // the log has lost commits, or the server that answered is behind
 		return 0, backoff.Permanent(errWentBack)
 	}
-	// Another writer may have appended after this commit, and not in its place.
+	// The last commit is another instance's, but it may have come after this one and not instead of it.
 	next, err := j.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(commit.Subject))
 	if err != nil {
 		return 0, err
-	} else if !bytes.Equal(next.Data, commit.Bytes) {
+	}
+	if !bytes.Equal(next.Data, commit.Bytes) {
 		return 0, backoff.Permanent(ErrFenced)
 	}
 	return next.Sequence, nil

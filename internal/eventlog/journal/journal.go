@@ -1,4 +1,15 @@
-// Package journal keeps the log in a JetStream stream: it appends commits behind a fence, and reads them in order.
+// Package journal stores the log in a JetStream stream. Package runner appends to it and reads it for each service;
+// audit, backup and recovery also read it directly.
+//
+// Each service appends to a subject of its own, and every append names the position of that subject's last commit. NATS
+// rejects the append if another commit has come since. This is the fence that keeps two instances of a service from
+// both writing.
+//
+//	open.go, keys.go, safety.go   finding or creating the stream, and checking its keys and settings
+//	append.go, full.go            appending, lost acknowledgements, and a full disk
+//	read.go, consume.go, last.go  reading a range of positions, and finding the end
+//	tail.go, replay.go            sharing reads between the services of one process
+//	loss.go, recovery.go          detecting lost commits, and the steps of `remit recover`
 package journal
 
 import (
@@ -22,19 +33,20 @@ const (
 
 // Journal is the log. It is safe for concurrent use.
 type Journal struct {
-	// Room, if it is set before the first append, reports a disk that is too full to be written to.
+	// CheckSpace, if set, returns an error while the disk is too full to write to. Set it before the first append.
 	Room func() error
-	// Alone, if it is set before the first read, says that nobody else appends. Followers then get each commit from its writer.
+	// SingleProcess says that no other process appends, so readers can get each commit from its writer without asking
+	// NATS. Set it before the first read.
 	Alone bool
 
 	js          jetstream.JetStream
 	stream      jetstream.Stream
 	marks       *watermark.File
 	revocations *watermark.Revocations
-	reached     atomic.Uint64        // the highest of the log's marks
+	reached     atomic.Uint64        // the highest position in the watermarks
 	tail        atomic.Pointer[tail] // nil while nobody follows the log
 	joins       sync.Mutex
-	replays     convoy
+	replays     replayGroup
 	ends        sync.Map     // of *end, by filter
 	fullUntil   atomic.Int64 // in Unix milliseconds
 }
@@ -48,8 +60,8 @@ func (j *Journal) At(ctx context.Context, position uint64) (*events.Commit, erro
 	return j.parse(position, message.Subject, message.Data)
 }
 
-// ReadAt calls visit with the commit at each position. For a few in a long log it is the way: NATS finds
-// those of a filter by reading through all others, and takes no append meanwhile.
+// ReadAt calls visit with the commit at each position. Use it for a few commits in a long log. A filtered Read is worse
+// for that: NATS scans all the other commits, and accepts no append while it does.
 func (j *Journal) ReadAt(ctx context.Context, positions []uint64, visit func(*events.Commit) error) error {
 	for _, position := range positions {
 		commit, err := j.At(ctx, position)

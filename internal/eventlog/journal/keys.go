@@ -15,15 +15,15 @@ import (
 // KeyringOf returns what a log's stream records of its keyring.
 func KeyringOf(config jetstream.StreamConfig) keyring.Record {
 	record := keyring.Record{ID: config.Metadata[keyringMetadata], Marks: map[string]string{}}
-	for name, mark := range config.Metadata {
-		if name, isMark := strings.CutPrefix(name, keyMetadata); isMark {
-			record.Marks[name] = mark
+	for name, fingerprint := range config.Metadata {
+		if name, isFingerprint := strings.CutPrefix(name, keyMetadata); isFingerprint {
+			record.Marks[name] = fingerprint
 		}
 	}
 	return record
 }
 
-// ReadKeyring is KeyringOf for the log in a server. The record is empty if there is none.
+// ReadKeyring returns what the log in a server records of its keyring. The record is empty if there is no log.
 func ReadKeyring(ctx context.Context, js jetstream.JetStream) (keyring.Record, error) {
 	stream, err := js.Stream(ctx, Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -34,7 +34,7 @@ func ReadKeyring(ctx context.Context, js jetstream.JetStream) (keyring.Record, e
 	return KeyringOf(stream.CachedInfo().Config), nil
 }
 
-// RecordKeyring makes a keyring the log's, so that Open and Find take no other. It changes nothing if that is so already.
+// RecordKeyring stores a keyring's record in the stream's metadata, so that Open and Find accept no other keys.
 func RecordKeyring(ctx context.Context, js jetstream.JetStream, record keyring.Record) error {
 	stream, err := js.Stream(ctx, Stream)
 	if err != nil {
@@ -47,8 +47,8 @@ func RecordKeyring(ctx context.Context, js jetstream.JetStream, record keyring.R
 	config.Metadata = map[string]string{}
 	maps.Copy(config.Metadata, stream.CachedInfo().Config.Metadata)
 	config.Metadata[keyringMetadata] = record.ID
-	for name, mark := range record.Marks {
-		config.Metadata[keyMetadata+name] = mark
+	for name, fingerprint := range record.Marks {
+		config.Metadata[keyMetadata+name] = fingerprint
 	}
 	if _, err := js.UpdateStream(ctx, config); err != nil {
 		return fmt.Errorf("record the keys in the stream %s: %w", Stream, err)

@@ -9,16 +9,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// end is the newest answer to where the log ends.
+// end caches the server's newest answer to where the log ends, for one filter.
 type end struct {
-	asked    atomic.Uint64 // how many questions have been put to the server
+	asked    atomic.Uint64 // the number of requests sent to the server
 	mu       sync.Mutex
-	answered uint64 // which of them position answers
+	answered uint64 // the number of the request that position came from
 	position uint64
 }
 
-// Last returns the position of the newest commit that matches the filter, or 0. The stream's leader is asked after
-// Last is called; all who call it while one question is in flight share the next.
+// Last returns the position of the newest commit that matches the filter, or 0. The answer always comes from a request
+// to the stream's leader that was sent after Last was called. Callers who arrive during one request share the next.
 func (j *Journal) Last(ctx context.Context, filter string) (uint64, error) {
 	known, _ := j.ends.LoadOrStore(filter, new(end))
 	e, _ := known.(*end)
@@ -26,12 +26,12 @@ func (j *Journal) Last(ctx context.Context, filter string) (uint64, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.answered <= earlier {
-		question := e.asked.Add(1)
+		request := e.asked.Add(1)
 		position, err := j.askLast(ctx, filter)
 		if err != nil {
 			return 0, err
 		}
-		e.answered, e.position = question, position
+		e.answered, e.position = request, position
 	}
 	return e.position, nil
 }
@@ -49,7 +49,8 @@ func (j *Journal) askLast(ctx context.Context, filter string) (uint64, error) {
 	message, err := j.stream.GetLastMsgForSubject(ctx, filter)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return 0, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return 0, j.unreadable(j.marks.Get(filter).Position, err)
 	}
 	return message.Sequence, nil

@@ -21,7 +21,8 @@ const (
 	recentBytes = 16 << 20
 )
 
-// KeepMarks has the journal record how far the log has got, and refuse a log that has less. It must come before the first read or append.
+// UseWatermarks makes the journal record how far the log has reached, and refuse a log that is shorter. Call it before
+// the first read or append.
 func (j *Journal) KeepMarks(marks *watermark.File, revocations *watermark.Revocations) {
 	marks.Follow(j.Recovery())
 	j.marks, j.revocations = marks, revocations
@@ -35,7 +36,8 @@ func (j *Journal) KeepMarks(marks *watermark.File, revocations *watermark.Revoca
 // Recovery names the last recovery that the log had been through when the journal was opened, or is "" for none.
 func (j *Journal) Recovery() string { return j.Config().Metadata[RecoveryMetadata] }
 
-// mark records a commit that is durable. The registry's are rare, and matter most, so their marks are synced at once.
+// mark raises the watermark for a durable commit. The registry's commits are rare and carry revocations and freezes, so
+// their watermarks are synced at once.
 func (j *Journal) mark(commit *events.Commit) error {
 	if j.marks == nil || commit.Position <= j.marks.Get(commit.Subject).Position {
 		return nil
@@ -66,12 +68,13 @@ func (j *Journal) noteReached(position uint64) {
 
 func isSubject(name string) bool { return strings.HasPrefix(name, strings.TrimSuffix(Everything, ">")) }
 
-// CheckWhole returns an *events.Damage if the stream has a gap, or lacks any writer's last known commit. It reads only those.
+// CheckComplete returns an *events.Damage if the stream has a gap, or lacks the last known commit of any writer. It
+// reads no other commits.
 func (j *Journal) CheckWhole(ctx context.Context) error {
-	return j.confirm(ctx, func() error { return j.checkWhole(ctx) })
+	return j.confirm(ctx, func() error { return j.checkComplete(ctx) })
 }
 
-// CheckHas returns an *events.Damage unless the commit at a position, which was once read there, is the one with this hash.
+// CheckHas returns an *events.Damage unless the commit at a position has the hash that it had when it was last read.
 func (j *Journal) CheckHas(ctx context.Context, position uint64, hash events.Hash) error {
 	return j.confirm(ctx, func() error {
 		has, err := j.Has(ctx, position, hash)
@@ -86,16 +89,18 @@ func (j *Journal) confirm(ctx context.Context, check func() error) error {
 	return watermark.Confirm[*events.Damage](ctx, j.Config().Replicas, check)
 }
 
-func (j *Journal) checkWhole(ctx context.Context) error {
-	marks, reached := j.marks.All(), j.Reached() // before the stream is asked, since they go on rising
+func (j *Journal) checkComplete(ctx context.Context) error {
+	// The watermarks keep rising, so they must be read before the stream's state.
+	marks, reached := j.marks.All(), j.Reached()
 	state, err := j.state(ctx)
 	switch {
 	case err != nil:
 		return err
 	case state.Msgs != state.LastSeq:
-		return &events.Damage{Position: firstMissing(state), Cause: fmt.Sprintf("%d of its %d commits are missing", state.LastSeq-state.Msgs, state.LastSeq)}
+		cause := fmt.Sprintf("%d of its %d commits are missing", state.LastSeq-state.Msgs, state.LastSeq)
+		return &events.Damage{Position: firstMissing(state), Cause: cause}
 	case state.LastSeq < reached:
-		return &events.Damage{Position: state.LastSeq + 1, Cause: fmt.Sprintf("the commits from there to position %d are missing", reached)}
+		return truncated(state.LastSeq+1, reached)
 	}
 	for name, mark := range marks {
 		if !isSubject(name) {
@@ -128,6 +133,11 @@ func (j *Journal) state(ctx context.Context) (jetstream.StreamState, error) {
 	return state, nil
 }
 
+// truncated describes a log that has lost its commits from first to last.
+func truncated(first, last uint64) *events.Damage {
+	return &events.Damage{Position: first, Cause: fmt.Sprintf("the commits from there to position %d are missing", last)}
+}
+
 func firstMissing(state jetstream.StreamState) uint64 {
 	if state.FirstSeq > 1 || len(state.Deleted) == 0 {
 		return 1
@@ -135,8 +145,8 @@ func firstMissing(state jetstream.StreamState) uint64 {
 	return state.Deleted[0]
 }
 
-// unreadable makes an *events.Damage of a server's word that it cannot give a commit. Any other failure may pass,
-// and so may a cluster's other refusals, such as that the stream is offline.
+// unreadable returns an *events.Damage if the error means that a commit is gone for good. Other errors are returned
+// unchanged, because they may be temporary. That includes a cluster's refusals, such as that the stream is offline.
 func (j *Journal) unreadable(position uint64, err error) error {
 	refusal, refused := errors.AsType[*jetstream.APIError](err)
 	if errors.Is(err, jetstream.ErrMsgNotFound) || (j.Config().Replicas == 1 && refused && refusal.Code != http.StatusServiceUnavailable) {
@@ -145,8 +155,8 @@ func (j *Journal) unreadable(position uint64, err error) error {
 	return err
 }
 
-// CheckRecent reads the newest commits, which a start from snapshots would not, and then does as CheckWhole.
-// NATS finds damage in a file only as it reads it.
+// CheckRecent is like CheckComplete, but also reads the newest commits. NATS finds damage in a file only when it reads
+// the file, and a start from snapshots would not read them.
 func (j *Journal) CheckRecent(ctx context.Context) error {
 	if err := j.CheckWhole(ctx); err != nil {
 		return err
@@ -162,7 +172,8 @@ func (j *Journal) CheckRecent(ctx context.Context) error {
 	return j.CheckWhole(ctx)
 }
 
-// checkNext is for a reader whose consumer brings nothing. It returns an *events.Damage if the stream cannot give what comes next.
+// checkNext finds out why a consumer has stalled. It returns an *events.Damage if the next commit is gone from the
+// stream.
 func (r *reader) checkNext(ctx context.Context) error {
 	err := r.confirm(ctx, func() error {
 		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)

@@ -8,17 +8,18 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// The stream's metadata has the id of its keyring and, for a process that has only some keys, a mark of each.
+// The stream's metadata holds the id of its keyring. It also holds a fingerprint of each key file, so that a process
+// with only some of the files can check them.
 const keyringMetadata, keyMetadata = "remit.keyring", "remit.key."
 
 var (
-	// ErrMissing means that the log has not been created, or has no marks yet.
+	// ErrMissing means that the log has not been created, or has no fingerprints of its keys yet.
 	ErrMissing = errors.New("the log has not been set up")
-	// ErrOtherKeys means that the log's digests and sealed keys would mean nothing.
+	// ErrOtherKeys means that this process's keys cannot read the log's digests and sealed keys.
 	ErrOtherKeys = fmt.Errorf("the stream %s was written with other keys: restore the keys folder that belongs to it", Stream)
 )
 
-// Open finds the log of a keyring, or creates it.
+// Open finds the log, or creates it. It returns ErrOtherKeys if the log belongs to another keyring.
 func Open(ctx context.Context, js jetstream.JetStream, keyringID string, replicas int) (*Journal, error) {
 	stream, err := js.Stream(ctx, Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
@@ -30,24 +31,28 @@ func Open(ctx context.Context, js jetstream.JetStream, keyringID string, replica
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open the stream %s: %w", Stream, err)
-	} else if stream.CachedInfo().Config.Metadata[keyringMetadata] != keyringID {
+	}
+	if stream.CachedInfo().Config.Metadata[keyringMetadata] != keyringID {
 		return nil, ErrOtherKeys
 	}
 	return &Journal{js: js, stream: stream}, nil
 }
 
-// Find is Open for a process that creates nothing, and has only the keys with these marks.
-func Find(ctx context.Context, js jetstream.JetStream, marks map[string]string) (*Journal, error) {
+// Find opens an existing log for a process that has only some of the key files, and checks their fingerprints.
+func Find(ctx context.Context, js jetstream.JetStream, fingerprints map[string]string) (*Journal, error) {
 	stream, err := js.Stream(ctx, Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, ErrMissing
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open the stream %s: %w", Stream, err)
 	}
-	for name, mark := range marks {
-		if recorded := stream.CachedInfo().Config.Metadata[keyMetadata+name]; recorded == "" {
+	for name, fingerprint := range fingerprints {
+		recorded := stream.CachedInfo().Config.Metadata[keyMetadata+name]
+		if recorded == "" {
 			return nil, ErrMissing
-		} else if recorded != mark {
+		}
+		if recorded != fingerprint {
 			return nil, fmt.Errorf("this process's %s.key is damaged or out of date: %w", name, ErrOtherKeys)
 		}
 	}

@@ -14,9 +14,9 @@ const Forever = math.MaxUint64
 
 var errWentBack = errors.New("the log has gone back to an earlier position")
 
-// Read calls visit with each commit that matches the filter, in order, from position first to position last,
-// waiting for those that are not written yet. It returns when it has visited last, or at the first error.
-// It waits for NATS however long that is away. Reading Everything, a gap is a *events.Damage.
+// Read calls visit with each commit that matches the filter, in order, from position first to position last. It waits
+// for commits that are not written yet, and for NATS if that is down. It returns after visiting last, or at the first
+// error. With the filter Everything, a gap in the positions is an *events.Damage.
 func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
 	if filter == Everything && last == Forever {
 		return j.follow(ctx, first, visit)
@@ -24,12 +24,12 @@ func (j *Journal) Read(ctx context.Context, filter string, first, last uint64, v
 	return j.consume(ctx, filter, first, last, visit)
 }
 
-// ReadInto is Read of Everything for a reader on another goroutine, which then need not wait for each commit to be fetched and checked.
-// The two share the decoding: this one does it while the other has enough to go on with.
+// ReadInto reads all commits in a range into a channel, so that fetching overlaps with the receiver's work. While the
+// channel is more than half full, it also decodes the commits' events for the receiver.
 func (j *Journal) ReadInto(ctx context.Context, first, last uint64, commits chan<- *events.Commit) error {
 	return j.Read(ctx, Everything, first, last, func(commit *events.Commit) error {
 		if len(commits) > cap(commits)/2 {
-			_, _ = commit.Events() // the reader is given the same result
+			_, _ = commit.Events() // the commit caches the result, and any error, for the receiver
 		}
 		select {
 		case commits <- commit:
@@ -40,7 +40,7 @@ func (j *Journal) ReadInto(ctx context.Context, first, last uint64, commits chan
 	})
 }
 
-// parse spares the work for a commit that the tail has.
+// parse decodes a stored commit, or reuses the tail's copy of it.
 func (j *Journal) parse(position uint64, subject string, data []byte) (*events.Commit, error) {
 	if known, _, _ := j.tail.Load().at(position); known != nil && bytes.Equal(known.Bytes, data) {
 		return known, nil

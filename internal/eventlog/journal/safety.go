@@ -10,48 +10,50 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// SettingsSubject is where servers say how JetStream is set up. It belongs to the system account, which must export it.
+// SettingsSubject is where NATS servers report their JetStream settings. The system account must export it.
 const SettingsSubject = "$SYS.REQ.SERVER.PING.JSZ"
 
-// ErrSyncUnseen means that no server would say whether it syncs.
+// ErrSyncUnknown means that no server reported whether it syncs.
 var ErrSyncUnseen = errors.New("the NATS server does not show whether it has sync_interval: always; import " + SettingsSubject + " from its system account")
 
-// CheckStream returns the first setting by which the stream could lose a commit that it has acknowledged, or hide one.
+// CheckStream returns an error if a setting of the stream lets it lose or hide a commit that it has acknowledged.
 func (j *Journal) CheckStream(replicas int) error {
-	var fault string
+	var problem string
 	switch config := j.stream.CachedInfo().Config; {
 	case config.Storage != jetstream.FileStorage || config.PersistMode != jetstream.DefaultPersistMode:
-		fault = "acknowledges what is only in memory"
+		problem = "acknowledges what is only in memory"
 	case !config.DenyDelete || !config.DenyPurge || config.AllowRollup:
-		fault = "allows deleting, purging or rolling up"
+		problem = "allows deleting, purging or rolling up"
 	case config.Retention != jetstream.LimitsPolicy || config.MaxAge > 0 || config.AllowMsgTTL || config.MaxMsgsPerSubject > 0:
-		fault = "lets messages expire"
+		problem = "lets messages expire"
 	case config.Discard != jetstream.DiscardNew:
-		fault = "discards old messages when it is full"
+		problem = "discards old messages when it is full"
 	case config.AllowDirect:
-		fault = "lets a replica that is behind say where it ends"
+		problem = "lets a replica that is behind say where it ends"
 	case config.Replicas < replicas:
-		fault = fmt.Sprintf("has %d of the %d replicas that nats_replicas asks for", config.Replicas, replicas)
+		problem = fmt.Sprintf("has %d of the %d replicas that nats_replicas asks for", config.Replicas, replicas)
 	default:
 		return nil
 	}
-	return fmt.Errorf("the stream %s could lose commits: it %s", Stream, fault)
+	return fmt.Errorf("the stream %s could lose commits: it %s", Stream, problem)
 }
 
-// CheckServers returns an error unless the servers sync each write. One that is down just now is not asked.
+// CheckServers returns an error unless every server that answers syncs each write. A server that is down is not
+// checked.
 func (j *Journal) CheckServers(ctx context.Context) error {
-	const forTheRest = 300 * time.Millisecond
+	const laterAnswerTimeout = 300 * time.Millisecond
 	conn := j.js.Conn()
 	answers, err := conn.SubscribeSync(conn.NewInbox())
 	if err != nil {
 		return err
 	}
-	defer answers.Unsubscribe() //nolint:errcheck // it goes with its connection
+	defer answers.Unsubscribe() //nolint:errcheck // it fails only if the connection is closed
 	if err := conn.PublishRequest(SettingsSubject, answers.Subject, nil); err != nil {
 		return err
 	}
-	for verdict, patience := ErrSyncUnseen, attemptTimeout; ctx.Err() == nil; verdict, patience = nil, forTheRest {
-		var said struct {
+	verdict, timeout := ErrSyncUnseen, attemptTimeout
+	for ctx.Err() == nil {
+		var report struct {
 			Server struct{ Name string }
 			Data   struct {
 				Disabled bool
@@ -60,12 +62,15 @@ func (j *Journal) CheckServers(ctx context.Context) error {
 				}
 			}
 		}
-		answer, err := answers.NextMsg(patience)
-		if err != nil || json.Unmarshal(answer.Data, &said, json.MatchCaseInsensitiveNames(true)) != nil {
+		answer, err := answers.NextMsg(timeout)
+		if err != nil || json.Unmarshal(answer.Data, &report, json.MatchCaseInsensitiveNames(true)) != nil {
 			return verdict
-		} else if !said.Data.Disabled && !said.Data.Config.SyncAlways {
-			return fmt.Errorf("the NATS server %s lacks sync_interval: always, so a power cut could lose decisions", said.Server.Name)
 		}
+		if !report.Data.Disabled && !report.Data.Config.SyncAlways {
+			return fmt.Errorf("the NATS server %s lacks sync_interval: always, so a power cut could lose decisions", report.Server.Name)
+		}
+		// The number of servers is unknown, so the check passes once no more answers come.
+		verdict, timeout = nil, laterAnswerTimeout
 	}
 	return ctx.Err()
 }

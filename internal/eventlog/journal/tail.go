@@ -12,14 +12,18 @@ import (
 )
 
 const (
-	// tailBytes bounds the commits that a tail keeps. A follower that is further behind reads them from the stream.
-	// Of those that all have read it keeps readBytes, for when they come a second time.
-	tailBytes, readBytes = 4 << 20, 256 << 10
-	maxEarly             = 64
+	// tailBytes limits the commits that a tail keeps. A follower that is further behind reads from the stream.
+	tailBytes = 4 << 20
+	// readBytes is how much a tail keeps of commits that every follower has read. A commit that was written in this
+	// process arrives a second time from NATS, and need not be parsed again.
+	readBytes = 256 << 10
+	// maxEarly limits the commits that wait for an earlier one to arrive.
+	maxEarly = 64
 )
 
-// tail is the end of the log, shared by all in this process who follow it. So each commit is fetched and decoded once,
-// and one that was written here reaches them with its acknowledgement. A nil tail is empty.
+// tail holds the newest commits for all the readers in this process that follow the log, so that each commit is fetched
+// and decoded once. A commit written in this process enters the tail as soon as NATS acknowledges it. A nil tail is
+// empty.
 type tail struct {
 	ctx  context.Context // its cause says why the tail has ended
 	stop context.CancelCauseFunc
@@ -29,26 +33,28 @@ type tail struct {
 	followers []*atomic.Uint64
 	first     uint64 // the position of commits[0]
 	commits   []*events.Commit
-	early     map[uint64]*events.Commit // those that were acknowledged out of turn
+	early     map[uint64]*events.Commit // acknowledged before an earlier position was
 	bytes     int
 	grown     chan struct{} // closed, and replaced, with each commit
 }
 
-// follow is Read of Everything, for ever.
+// follow visits every commit from a position on, until the context ends or visit fails.
 func (j *Journal) follow(ctx context.Context, next uint64, visit func(*events.Commit) error) error {
-	place := new(atomic.Uint64)
-	t, err := j.join(ctx, place)
+	follower := new(atomic.Uint64)
+	t, err := j.join(ctx, follower)
 	if err != nil {
 		return err
 	}
-	defer j.leave(t, place)
+	defer j.leave(t, follower)
 	for ctx.Err() == nil && err == nil {
-		place.Store(next)
+		follower.Store(next)
 		switch commit, first, grown := t.at(next); {
 		case commit != nil:
-			next, err = next+1, visit(commit)
+			err = visit(commit)
+			next++
 		case next < first:
-			next, err = first, j.consume(ctx, Everything, next, first-1, visit)
+			err = j.consume(ctx, Everything, next, first-1, visit)
+			next = first
 		default:
 			select {
 			case <-grown:
@@ -64,8 +70,8 @@ func (j *Journal) follow(ctx context.Context, next uint64, visit func(*events.Co
 	return err
 }
 
-// join starts a tail at the end of the log, unless one is running.
-func (j *Journal) join(ctx context.Context, place *atomic.Uint64) (*tail, error) {
+// join adds a follower to the tail. The first follower starts the tail at the end of the log.
+func (j *Journal) join(ctx context.Context, follower *atomic.Uint64) (*tail, error) {
 	j.joins.Lock()
 	defer j.joins.Unlock()
 	t := j.tail.Load()
@@ -81,22 +87,24 @@ func (j *Journal) join(ctx context.Context, place *atomic.Uint64) (*tail, error)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.followers = append(t.followers, place)
+	t.followers = append(t.followers, follower)
 	return t, nil
 }
 
-// feed brings a tail the commits of other processes or, if there are none, those whose acknowledgement was lost.
+// feed fills a tail with other processes' commits. In a single process it only polls for commits whose acknowledgement
+// was lost, since Append adds all others.
 func (j *Journal) feed(t *tail, first uint64) error {
 	if !j.Alone {
 		return j.consume(t.ctx, Everything, first, Forever, func(commit *events.Commit) error {
-			return errors.Join(j.mark(commit), t.offer(commit)) // a standby must know of what the active instance wrote
+			// A standby keeps watermarks too, so that it can detect a loss of what the active instance wrote.
+			return errors.Join(j.mark(commit), t.offer(commit))
 		})
 	}
-	for overdue, ticks := uint64(0), time.Tick(shortPatience/2); t.ctx.Err() == nil; <-ticks {
+	for overdue, ticks := uint64(0), time.Tick(minConsumerTimeout/2); t.ctx.Err() == nil; <-ticks {
 		if err := j.consume(t.ctx, Everything, t.next(), overdue, t.offer); err != nil {
 			return err
 		}
-		overdue, _ = j.Last(t.ctx, Everything) // it is asked again
+		overdue, _ = j.Last(t.ctx, Everything) // after an error, the next tick asks again
 	}
 	return nil
 }
@@ -107,18 +115,20 @@ func (t *tail) next() uint64 {
 	return t.first + uint64(len(t.commits))
 }
 
-func (j *Journal) leave(t *tail, place *atomic.Uint64) {
+func (j *Journal) leave(t *tail, follower *atomic.Uint64) {
 	j.joins.Lock()
 	defer j.joins.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.followers = slices.DeleteFunc(t.followers, func(other *atomic.Uint64) bool { return other == place }); len(t.followers) == 0 {
+	t.followers = slices.DeleteFunc(t.followers, func(other *atomic.Uint64) bool { return other == follower })
+	if len(t.followers) == 0 {
 		t.stop(nil)
 		j.tail.CompareAndSwap(t, nil)
 	}
 }
 
-// at returns the commit at a position if the tail has it, the first position that it has, and the signal of its next commit.
+// at returns the commit at a position, or nil if the tail lacks it. It also returns the tail's first position, and a
+// channel that is closed when the next commit arrives.
 func (t *tail) at(position uint64) (commit *events.Commit, first uint64, grown <-chan struct{}) {
 	if t == nil {
 		return nil, 0, nil
@@ -135,14 +145,15 @@ func (t *tail) find(position uint64) *events.Commit {
 	return t.commits[position-t.first]
 }
 
-// offer takes a durable commit, also more than once.
+// offer adds a durable commit. Commits may be offered twice, or out of order.
 func (t *tail) offer(commit *events.Commit) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	next := t.first + uint64(len(t.commits))
 	if known := t.find(commit.Position); known != nil && known.Hash != commit.Hash {
 		return errWentBack
-	} else if commit.Position != next {
+	}
+	if commit.Position != next {
 		if commit.Position > next && len(t.early) < maxEarly {
 			t.early[commit.Position] = commit
 		}
@@ -150,12 +161,15 @@ func (t *tail) offer(commit *events.Commit) error {
 	}
 	for ; commit != nil; commit = t.early[commit.Position+1] {
 		delete(t.early, commit.Position)
-		t.commits, t.bytes = append(t.commits, commit), t.bytes+len(commit.Bytes)
+		t.commits = append(t.commits, commit)
+		t.bytes += len(commit.Bytes)
 	}
-	isNeeded := func(place *atomic.Uint64) bool { return place.Load() <= t.first }
+	isNeeded := func(follower *atomic.Uint64) bool { return follower.Load() <= t.first }
 	for t.bytes > tailBytes || (t.bytes > readBytes && !slices.ContainsFunc(t.followers, isNeeded)) {
-		t.first, t.bytes = t.first+1, t.bytes-len(t.commits[0].Bytes)
-		t.commits[0], t.commits = nil, t.commits[1:]
+		t.first++
+		t.bytes -= len(t.commits[0].Bytes)
+		t.commits[0] = nil
+		t.commits = t.commits[1:]
 	}
 	close(t.grown)
 	t.grown = make(chan struct{})

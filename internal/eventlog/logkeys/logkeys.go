@@ -1,4 +1,5 @@
-// Package logkeys follows which of the keys in checkpoints.key a log is signed with, as the log is read.
+// Package logkeys tracks which key in checkpoints.key signs each part of the log, since the key can be replaced. The
+// audit service uses it to sign checkpoints, and backup and `remit log verify` use it to check them.
 package logkeys
 
 import (
@@ -10,10 +11,11 @@ import (
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
 )
 
-// Keys is the keys of checkpoints.key. Its methods take and return public keys, of which "" is a lost key that the log does not name.
+// Keys holds the keys of checkpoints.key. Its methods name a key by its public half. The empty string stands for a key
+// that was lost and that the log does not name.
 type Keys struct {
 	held map[string]pair // by public key
-	// First is the key that the log begins under, and Newest is the one to sign with.
+	// First is the key that signs the start of the log, and Newest is the key to sign with now.
 	First, Newest string
 }
 
@@ -46,11 +48,11 @@ func New(history keyring.History) (*Keys, error) {
 	return keys, nil
 }
 
-// Signer is that of the newest key.
+// Signer returns the signer of the newest key.
 func (k *Keys) Signer() note.Signer { return k.held[k.Newest].signer }
 
-// Open returns the checkpoint in a note that was written while the log was under a key. It checks the signature,
-// unless that key is lost: then the next key's checkpoints vouch for the note, as for all before them.
+// Open returns the checkpoint in a note that was written while under was the log's key. It checks the signature unless
+// that key is lost. The next key's checkpoints then cover the note, as they cover everything before them.
 func (k *Keys) Open(under, signed string) (events.Checkpoint, error) {
 	if key, held := k.held[under]; held {
 		return events.OpenCheckpoint(signed, key.verifier)
@@ -58,12 +60,13 @@ func (k *Keys) Open(under, signed string) (events.Checkpoint, error) {
 	return events.ParseCheckpoint(signed)
 }
 
-// Handover returns the event that brings a log from an earlier key to the newest, at a checkpoint of all that it holds.
+// Handover returns the event that replaces the log's key with the newest one. The checkpoint must cover the whole log.
 func (k *Keys) Handover(under string, at events.Checkpoint) (*events.CheckpointKeyReplaced, error) {
 	return events.ReplaceCheckpointKey(k.held[under].signer, under, k.Newest, at)
 }
 
-// Follow returns an error unless a log under a key may go on under the one that the event names.
+// Follow checks a replacement of the log's key: the current key must have signed it, and the new key must be a later
+// one in the file.
 func (k *Keys) Follow(under string, replaced *events.CheckpointKeyReplaced) error {
 	from, held := k.held[under]
 	if !held {

@@ -3,68 +3,70 @@ package outbox
 import "slices"
 
 const (
-	// MaxPerLane bounds what waits for one destination. A service gives up on the oldest beyond it.
-	MaxPerLane = 20_000
-	// inFlightPerLane is how many deliveries to one destination are tried at once. One that is down holds up no other.
-	inFlightPerLane = 4
+	// MaxPerDestination limits the jobs that wait for one destination. Past it, a service gives up on the oldest.
+	MaxPerDestination = 20_000
+	// maxInFlight limits the jobs that are delivered to one destination at once. A destination that is down delays no other.
+	maxInFlight = 4
 )
 
-// Job is something to deliver.
+// Job is one side effect to carry out.
 type Job[T any] struct {
-	// ID is the same after a restart, so that a receiver can tell a repeat.
+	// ID stays the same after a restart, so that a receiver can recognise a repeat.
 	ID string
-	// Lane is the destination.
-	Lane  string
-	Value T
+	// Destination groups the jobs that share a receiver, such as one webhook's URL.
+	Destination string
+	Value       T
 }
 
-// Queue is the part of a service's state that holds what it has yet to deliver. The service adds a job when it
-// observes the cause, and removes it when it applies the event that says how the job ended.
+// Queue is the part of a service's state that holds its undelivered jobs. The zero Queue is empty.
 type Queue[T any] struct {
-	lanes map[string][]Job[T]
+	jobs map[string][]Job[T] // by destination, oldest first
 }
 
-// Add puts a job at the end of its lane.
+// Add queues a job behind the others for its destination.
 func (q *Queue[T]) Add(job Job[T]) {
-	if q.lanes == nil {
-		q.lanes = map[string][]Job[T]{}
+	if q.jobs == nil {
+		q.jobs = map[string][]Job[T]{}
 	}
-	q.lanes[job.Lane] = append(q.lanes[job.Lane], job)
+	q.jobs[job.Destination] = append(q.jobs[job.Destination], job)
 }
 
-// Remove takes a job out, if it is there.
-func (q *Queue[T]) Remove(lane, id string) {
-	jobs := q.lanes[lane]
-	at := q.index(lane, id)
+// Remove takes a job out of the queue, if it is there.
+func (q *Queue[T]) Remove(destination, id string) {
+	at := q.index(destination, id)
 	if at < 0 {
 		return
 	}
-	copy(jobs[1:], jobs[:at]) // it is near the head
+	jobs := q.jobs[destination]
+	if len(jobs) == 1 {
+		delete(q.jobs, destination)
+		return
+	}
+	// A finished job is near the front, so it is cheapest to move the jobs before it.
+	copy(jobs[1:], jobs[:at])
 	jobs[0] = Job[T]{}
-	if q.lanes[lane] = jobs[1:]; len(jobs) == 1 {
-		delete(q.lanes, lane)
+	q.jobs[destination] = jobs[1:]
+}
+
+// Has reports whether a job is in the queue.
+func (q *Queue[T]) Has(destination, id string) bool { return q.index(destination, id) >= 0 }
+
+func (q *Queue[T]) index(destination, id string) int {
+	return slices.IndexFunc(q.jobs[destination], func(job Job[T]) bool { return job.ID == id })
+}
+
+// Ready returns the jobs that may be delivered now: the oldest few of each destination.
+func (q *Queue[T]) Ready() (ready []Job[T]) {
+	for _, jobs := range q.jobs {
+		ready = append(ready, jobs[:min(len(jobs), maxInFlight)]...)
 	}
+	return ready
 }
 
-// Has reports whether a job is waiting.
-func (q *Queue[T]) Has(lane, id string) bool { return q.index(lane, id) >= 0 }
-
-func (q *Queue[T]) index(lane, id string) int {
-	return slices.IndexFunc(q.lanes[lane], func(job Job[T]) bool { return job.ID == id })
-}
-
-// Heads returns the jobs whose turn it is.
-func (q *Queue[T]) Heads() (heads []Job[T]) {
-	for _, jobs := range q.lanes {
-		heads = append(heads, jobs[:min(len(jobs), inFlightPerLane)]...)
-	}
-	return heads
-}
-
-// Overflow returns the oldest job of a lane that has too many.
+// Overflow returns the oldest job of a destination that has more than MaxPerDestination.
 func (q *Queue[T]) Overflow() (Job[T], bool) {
-	for _, jobs := range q.lanes {
-		if len(jobs) > MaxPerLane {
+	for _, jobs := range q.jobs {
+		if len(jobs) > MaxPerDestination {
 			return jobs[0], true
 		}
 	}

@@ -9,13 +9,14 @@ import (
 )
 
 const (
-	// A slot has the low bits of a place and, above them, the bits of a hash that do not choose its table. 0 is empty.
-	placeBits = 40
-	// There are many tables, so that none takes long to grow.
-	tables, leastSlots = 256, 8
+	// A slot holds the low refBits of a Ref and, above them, the bits of the key's hash that do not choose the table.
+	// An empty slot is 0.
+	refBits = 40
+	// The index is split into many tables, so that growing one never pauses decisions for long.
+	tables, minSlots = 256, 8
 )
 
-// index finds places by a hash. Each table is probed in order, from the slot that the hash names.
+// index maps a key's hash to the Refs that may be its record. Each table uses linear probing.
 type index [tables]table
 
 type table struct {
@@ -23,39 +24,47 @@ type table struct {
 	used  int
 }
 
-// hashOf is the same in every process, for the sake of snapshots, and yet slow to find collisions in.
-func hashOf(key events.IntentKey) uint32 {
-	text := append(append(append(append(append(make([]byte, 0, 128), key.KeyID...), 0), key.IntentID...), 0), key.TaskID...)
+// hashKey uses SHA-256 and not maphash. Snapshots store these hashes, so they must be the same in every process, and
+// agents choose the keys, so collisions must be hard to construct.
+func hashKey(key events.IntentKey) uint32 {
+	text := make([]byte, 0, 128)
+	text = append(append(text, key.KeyID...), 0)
+	text = append(append(text, key.IntentID...), 0)
+	text = append(text, key.TaskID...)
 	sum := sha256.Sum256(text)
 	return binary.LittleEndian.Uint32(sum[:])
 }
 
-func slotOf(hash uint32, place Place) uint64 {
-	return uint64(hash/tables)<<placeBits | uint64(place)%(1<<placeBits)
+func slotOf(hash uint32, ref Ref) uint64 {
+	return uint64(hash/tables)<<refBits | uint64(ref)%(1<<refBits)
 }
 
-func (t *table) home(slot uint64) int { return int(slot>>placeBits) & (len(t.slots) - 1) }
+func (t *table) home(slot uint64) int { return int(slot>>refBits) & (len(t.slots) - 1) }
 func (t *table) next(at int) int      { return (at + 1) & (len(t.slots) - 1) }
 
-// candidates gives the low bits of each place that may be a hash's.
-func (x *index) candidates(hash uint32) iter.Seq[Place] {
-	return func(yield func(Place) bool) {
-		t, sought := &x[hash%tables], slotOf(hash, 0)
-		for at := t.home(sought); t.used > 0 && t.slots[at] != 0; at = t.next(at) {
-			if slot := t.slots[at]; slot>>placeBits == sought>>placeBits && !yield(Place(slot-sought)) {
+// candidates yields the low bits of each Ref whose hash matches.
+func (x *index) candidates(hash uint32) iter.Seq[Ref] {
+	return func(yield func(Ref) bool) {
+		t, wanted := &x[hash%tables], slotOf(hash, 0)
+		for at := t.home(wanted); t.used > 0 && t.slots[at] != 0; at = t.next(at) {
+			if slot := t.slots[at]; slot>>refBits == wanted>>refBits && !yield(Ref(slot-wanted)) {
 				return
 			}
 		}
 	}
 }
 
-func (x *index) add(hash uint32, place Place) {
+func (x *index) add(hash uint32, ref Ref) {
 	t := &x[hash%tables]
-	if t.used++; 4*t.used > 3*len(t.slots) {
-		t.resize(max(2*len(t.slots), leastSlots))
+	t.used++
+	if t.overloaded() {
+		t.resize(max(2*len(t.slots), minSlots))
 	}
-	t.insert(slotOf(hash, place))
+	t.insert(slotOf(hash, ref))
 }
+
+func (t *table) overloaded() bool { return 4*t.used > 3*len(t.slots) }
+func (t *table) sparse() bool     { return len(t.slots) > minSlots && 8*t.used < len(t.slots) }
 
 func (t *table) insert(slot uint64) {
 	at := t.home(slot)
@@ -75,18 +84,22 @@ func (t *table) resize(size int) {
 	}
 }
 
-// remove needs the place to be there. Those after it are put in again, so that no gap cuts one off from its home.
-func (x *index) remove(hash uint32, place Place) {
-	t, slot := &x[hash%tables], slotOf(hash, place)
+// remove deletes an entry, which must exist. It then inserts the following entries again, since a gap would end the
+// probe that finds them.
+func (x *index) remove(hash uint32, ref Ref) {
+	t, slot := &x[hash%tables], slotOf(hash, ref)
 	at := t.home(slot)
 	for t.slots[at] != slot {
 		at = t.next(at)
 	}
-	for t.slots[at], at = 0, t.next(at); t.slots[at] != 0; at = t.next(at) {
-		slot, t.slots[at] = t.slots[at], 0
-		t.insert(slot)
+	t.slots[at] = 0
+	for at = t.next(at); t.slots[at] != 0; at = t.next(at) {
+		displaced := t.slots[at]
+		t.slots[at] = 0
+		t.insert(displaced)
 	}
-	if t.used--; len(t.slots) > leastSlots && 8*t.used < len(t.slots) {
+	t.used--
+	if t.sparse() {
 		t.resize(len(t.slots) / 2)
 	}
 }

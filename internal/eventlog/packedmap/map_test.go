@@ -24,13 +24,13 @@ func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
 		key    events.IntentKey
 		record *stored
 		shared *int
-		place  Place
+		ref    Ref
 	}
 	random, pointers := rand.New(rand.NewPCG(1, 2)), []*int{nil, new(1), new(1)}
 	var s Map[stored, *int]
 	// Its blocks' numbers soon pass what the index keeps of them.
 	s.openBlock()
-	s.blocks[0].start = 1<<placeBits - 3*blockBytes
+	s.blocks[0].start = 1<<refBits - 3*blockBytes
 	s.byNumber = map[uint32]*block[*int]{s.blocks[0].start.number(): s.blocks[0]}
 	var model []entry
 	for step := range 30_000 {
@@ -41,7 +41,7 @@ func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
 		}
 		at := slices.IndexFunc(model, func(e entry) bool { return e.key == key })
 		record, shared := s.Get(key)
-		if s.Has(key) != (at >= 0) || (at < 0 && record != nil) || (at >= 0 && (!reflect.DeepEqual(record, model[at].record) || shared != model[at].shared || !s.Holds(model[at].place))) {
+		if s.Has(key) != (at >= 0) || (at < 0 && record != nil) || (at >= 0 && (!reflect.DeepEqual(record, model[at].record) || shared != model[at].shared || !s.Contains(model[at].ref))) {
 			t.Fatalf("step %d: %v has %+v", step, key, record)
 		}
 		next := entry{key: key, record: new(stored), shared: pointers[random.IntN(3)]}
@@ -53,11 +53,11 @@ func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
 			if testbed.Fill(random, reflect.ValueOf(next.record).Elem(), 1+random.IntN(10)); step%3000 == 0 {
 				next.record.Call.Tool = strings.Repeat("x", 2*blockBytes)
 			}
-			next.place = s.Put(key, next.record, next.shared)
+			next.ref = s.Put(key, next.record, next.shared)
 			model = append(model, next)
 		}
 		if at >= 0 {
-			if s.Holds(model[at].place) {
+			if s.Contains(model[at].ref) {
 				t.Fatalf("step %d: what is gone is held", step)
 			}
 			model = slices.Delete(model, at, at+1)
@@ -66,7 +66,7 @@ func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
 			t.Fatalf("step %d: of %d, the oldest is %+v", step, s.Len(), oldest)
 		}
 	}
-	if len(model) > 0 || len(s.blocks) != 1 || len(s.byNumber) != 1 || s.blocks[0].start < 1<<placeBits {
+	if len(model) > 0 || len(s.blocks) != 1 || len(s.byNumber) != 1 || s.blocks[0].start < 1<<refBits {
 		t.Errorf("%d records are left, in %d blocks from %d", len(model), len(s.blocks), s.blocks[0].start)
 	}
 }

@@ -11,15 +11,17 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// A struct is packed as a mask of the fields that are not zero, and then those. A text is twice its length and its bytes or,
-// if its block has had it lately, twice the offset of that, plus one.
+// A struct is packed as a bit mask of its fields that are not zero, followed by those fields.
+//
+// A string starts with a number. An even number is twice the string's length, and its bytes follow. An odd number
+// refers to an earlier copy in the same block, and is twice that copy's offset plus one.
 
 // A record starts with its length and the hash of its key.
 const lengthBytes, headBytes = 4, 8
 
 var timeType = reflect.TypeFor[time.Time]()
 
-// textCache has the offsets of texts in the newest block, by their hashes.
+// textCache holds the offsets of recent strings in the newest block, indexed by their hashes.
 type textCache [1024]uint32
 
 type writer struct {
@@ -56,8 +58,10 @@ func (w *writer) value(v reflect.Value) {
 	case kind == reflect.String:
 		w.text(v.String())
 	case kind == reflect.Bool:
-		if w.number(0); v.Bool() {
-			w.data[len(w.data)-1] = 1
+		if v.Bool() {
+			w.number(1)
+		} else {
+			w.number(0)
 		}
 	case v.CanInt():
 		w.number(uint64(v.Int()))
@@ -83,7 +87,8 @@ func (w *writer) value(v reflect.Value) {
 				mask |= 1 << i
 			}
 		}
-		for w.number(mask); mask != 0; mask &= mask - 1 {
+		w.number(mask)
+		for ; mask != 0; mask &= mask - 1 {
 			w.value(v.Field(bits.TrailingZeros64(mask)))
 		}
 	}
@@ -94,8 +99,8 @@ type reader struct {
 	at   int
 }
 
-func (r *reader) length() Place { return Place(binary.LittleEndian.Uint32(r.data[r.at:])) }
-func (r *reader) hash() uint32  { return binary.LittleEndian.Uint32(r.data[r.at+lengthBytes:]) }
+func (r *reader) length() Ref  { return Ref(binary.LittleEndian.Uint32(r.data[r.at:])) }
+func (r *reader) hash() uint32 { return binary.LittleEndian.Uint32(r.data[r.at+lengthBytes:]) }
 
 func (r *reader) hasKey(key events.IntentKey) bool {
 	r.at += headBytes
@@ -103,10 +108,11 @@ func (r *reader) hasKey(key events.IntentKey) bool {
 	return string(keyID) == key.KeyID && string(intentID) == key.IntentID && string(taskID) == key.TaskID
 }
 
-// record fills the fields, which must be zero, and returns the number of the record's Shared.
+// record fills a zero struct from the record, and returns the index of the record's Shared value.
 func (r *reader) record(fields reflect.Value) (shared uint64) {
 	r.at += headBytes
-	_, _, _, shared = r.text(), r.text(), r.text(), r.number()
+	_, _, _ = r.text(), r.text(), r.text() // the key
+	shared = r.number()
 	r.value(fields)
 	return shared
 }

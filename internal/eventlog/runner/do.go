@@ -7,64 +7,66 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// Decide is a rule: it returns the events that a command causes, or refuses it. It must not change the state.
-// The events are stored all or not at all, unless they are larger than one commit. Then a crash can keep only the first ones.
+// Decide is a rule. It returns the events that a command causes, or an error that refuses the command. It must not
+// change the state. Its events are stored atomically, unless together they are larger than one commit; then a crash can
+// keep only the first of them.
 type Decide[S State] func(state S, now time.Time) ([]events.Data, error)
 
-// Do runs a rule, and returns once its events, and all that it could have seen, are durable.
-// A refusal waits as well, since it may rest on an event that is still in flight.
+// Do runs a rule, and returns once its events and all earlier events are durable. A refusal waits too, because it may
+// depend on an event that is still in flight.
 func (r *Runner[S]) Do(ctx context.Context, decide Decide[S]) error {
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	return life.unlockOnceDurable(ctx, life.decide(decide))
+	return gen.unlockOnceDurable(ctx, gen.decide(decide))
 }
 
-// DoEach is Do for several rules, each of which sees the events of those before it. It stops at the first refusal.
-// They run under one lock, and so should be few enough to take a few milliseconds.
+// DoEach runs several rules as Do does, and stops at the first refusal. Each rule sees the events of those before it.
+// They all run under one lock, so together they should take no more than a few milliseconds.
 func (r *Runner[S]) DoEach(ctx context.Context, rules int, decide func(index int, state S, now time.Time) ([]events.Data, error)) (refusal error) {
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
 	for i := 0; i < rules && refusal == nil; i++ {
-		refusal = life.decide(func(state S, now time.Time) ([]events.Data, error) { return decide(i, state, now) })
+		refusal = gen.decide(func(state S, now time.Time) ([]events.Data, error) { return decide(i, state, now) })
 	}
-	return life.unlockOnceDurable(ctx, refusal)
+	return gen.unlockOnceDurable(ctx, refusal)
 }
 
-// DoUntil runs a rule, and then waits for the state to meet a condition, which is tried after every commit.
-// It is for outcomes that the service learns of by observing the log. A refusal waits as that of Do does.
+// DoUntil runs a rule, and then waits until the state meets a condition, which is checked after every commit. Use it
+// when the outcome comes from another service's event. A refusal returns as it does from Do.
 func (r *Runner[S]) DoUntil(ctx context.Context, decide Decide[S], met func(state S) bool) error {
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	if err := life.decide(decide); err != nil {
-		return life.unlockOnceDurable(ctx, err)
+	if err := gen.decide(decide); err != nil {
+		return gen.unlockOnceDurable(ctx, err)
 	}
-	return life.unlockAndWait(ctx, func() bool { return met(life.state) })
+	return gen.unlockAndWait(ctx, func() bool { return met(gen.state) })
 }
 
-// Until is DoUntil without a rule.
+// Until waits until the state meets a condition, which is checked after every commit.
 func (r *Runner[S]) Until(ctx context.Context, met func(state S) bool) error {
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	return life.unlockAndWait(ctx, func() bool { return met(life.state) })
+	return gen.unlockAndWait(ctx, func() bool { return met(gen.state) })
 }
 
-// Peek shows the state as it is, which may be behind the log, or ahead of it by events that will be lost.
-func (r *Runner[S]) Peek(look func(state S, now time.Time) error) error {
-	life, err := r.lock()
+// Peek calls a function with the state, without waiting. The state may be behind the log, or hold events that will
+// never be committed, so no answer to a caller may depend on it alone.
+func (r *Runner[S]) Peek(query func(state S, now time.Time) error) error {
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	defer life.mu.Unlock()
-	now, _ := life.now()
-	return look(life.state, now)
+	defer gen.mu.Unlock()
+	now, _ := gen.now()
+	return query(gen.state, now)
 }
 
 // CatchUp returns once the state has observed every commit that the log held when it was called.
@@ -73,14 +75,14 @@ func (r *Runner[S]) CatchUp(ctx context.Context) error {
 	if err != nil {
 		return unavailable(r.journal)
 	}
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	return life.unlockAndWait(ctx, func() bool { return life.readTo >= last })
+	return gen.unlockAndWait(ctx, func() bool { return gen.readTo >= last })
 }
 
-// Record catches up, and then runs a rule as Do does.
+// Record catches up with the end of the log, and then runs a rule as Do does.
 func (r *Runner[S]) Record(ctx context.Context, decide Decide[S]) error {
 	if err := r.CatchUp(ctx); err != nil {
 		return err
@@ -88,7 +90,7 @@ func (r *Runner[S]) Record(ctx context.Context, decide Decide[S]) error {
 	return r.Do(ctx, decide)
 }
 
-// Change is Record for a rule that has a result.
+// Change is like Record, for a rule that also returns a result.
 func Change[S State, Result any](
 	ctx context.Context, r *Runner[S], rule func(state S, now time.Time) ([]events.Data, Result, error),
 ) (result Result, err error) {
@@ -99,23 +101,25 @@ func Change[S State, Result any](
 	return result, err
 }
 
-// Look reads from a state that is both up to date and durable.
-func Look[S State, Result any](ctx context.Context, r *Runner[S], look func(state S, now time.Time) (Result, error)) (Result, error) {
+// Read runs a query on a state that has caught up with the log, and returns once everything that the query saw is
+// durable.
+func Look[S State, Result any](ctx context.Context, r *Runner[S], query func(state S, now time.Time) (Result, error)) (Result, error) {
 	return Change(ctx, r, func(state S, now time.Time) ([]events.Data, Result, error) {
-		result, err := look(state, now)
+		result, err := query(state, now)
 		return nil, result, err
 	})
 }
 
-func (r *Runner[S]) lock() (*life[S], error) {
-	life := r.current.Load()
-	if life == nil {
+// lock returns the current generation with its lock held, or an error while the state is being rebuilt.
+func (r *Runner[S]) lock() (*generation[S], error) {
+	gen := r.current.Load()
+	if gen == nil {
 		return nil, unavailable(r.journal)
 	}
-	life.mu.Lock()
-	if life.ended {
-		life.mu.Unlock()
+	gen.mu.Lock()
+	if gen.ended {
+		gen.mu.Unlock()
 		return nil, unavailable(r.journal)
 	}
-	return life, nil
+	return gen, nil
 }

@@ -1,11 +1,25 @@
-// Package runner runs a service's pure rules against the log: it replays, tails, commits, fences and keeps time.
+// Package runner connects a service's pure rules to the log. Every service that has state runs one Runner. It folds the
+// log into the service's State, runs rules against that state, and appends their events through package journal.
 //
-// A service's own events are applied the moment they are decided, so that the next decision sees them, and are
-// committed in groups: each commit holds all that was decided while the one before was in flight. If a commit
-// fails, the state is dropped and rebuilt from the log. Nothing learnt from it may leave the service until Do or
-// DoUntil has returned.
+// A rule's events are applied to the state as soon as they are decided, so that the next rule sees them. They are
+// committed in groups: each commit holds everything that was decided while the previous commit was in flight. The state
+// can therefore be ahead of the log, and nothing read from it may leave the service until Do or DoUntil has returned.
 //
-// A runner only reads until it is told to lead. Two that lead at once are slow, and still safe: the fence stops one.
+// When a commit fails, the state holds events that the log may never have. The runner then gives every waiting caller
+// ErrUnavailable, drops the state, and builds a new one from the snapshot and the log (see Run). A caller who retries
+// with the same id gets the first outcome if the commit did land, and a new decision if it did not.
+//
+// A runner only reads until Lead is called. If two instances lead at once, the journal's fence rejects the appends of
+// one.
+//
+//	runner.go            starting, rebuilding, leading and following
+//	do.go                what a service calls: Do, Record, Read and their variants
+//	generation.go        one build of the state, and folding commits into it
+//	write.go, batch.go   applying decided events, and committing them
+//	wait.go              callers who wait for a commit
+//	snapshots.go         loading and saving snapshots
+//	clock*.go            the time that rules are given, and jumps of the clock
+//	stall.go             detecting a rule that does not return
 package runner
 
 import (
@@ -25,21 +39,23 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
-// State is a fold over the log, and a pointer to what package snapshot can store. The runner never calls its methods concurrently.
+// State is what a service has learned from the log. It must be a pointer to something that package snapshot can store.
+// The runner never calls its methods concurrently.
 type State interface {
 	// Observe folds each commit that the service follows, its own included, in the order of the log.
 	// An error means that the log cannot be understood, and stops the service.
 	Observe(commit *events.Commit) error
 }
 
-// Writer is a State that has a subject of its own.
+// Writer is the State of a service that also appends events.
 type Writer interface {
 	State
-	// Apply folds one of the service's own events, before Observe sees it. It comes sooner, relative to other
-	// writers' commits, when it is decided than when it is replayed, and must have the same effect either way.
+	// Apply folds one of the service's own events, before Observe sees its commit. A live instance applies an event
+	// when it is decided, and a replay applies it at its position in the log, which may be after other services'
+	// commits. The effect must be the same in both orders.
 	Apply(event events.Event) error
-	// Due returns the next event that the state calls for by itself, or nil. Reactions to other services and
-	// timers are both found here, so a restart neither skips nor repeats one. It must not change the state.
+	// Due returns the next event that the state needs without any command, or nil. Timers and reactions to other
+	// services' events both come from here, so a restart neither skips nor repeats one. It must not change the state.
 	Due(now time.Time) events.Data
 }
 
@@ -53,7 +69,8 @@ type Config[S State] struct {
 	New func() S
 	// Clock is clock.System if nil. The times that one state is given never go back, whatever the clock does.
 	Clock clock.Source
-	// CorrectsClock is set for the one service that records the clock's jumps, and that all others follow.
+	// CorrectsClock is set for the one service that records jumps of the clock. Every other service must follow its
+	// subject.
 	CorrectsClock bool
 	Snapshots     Snapshots
 }
@@ -61,7 +78,7 @@ type Config[S State] struct {
 // ErrUnavailable is the answer while the state is being rebuilt, or when a commit could not be confirmed.
 var ErrUnavailable = api.CodeUnavailable.Problemf("nothing could be recorded just now; retry, with the same id if there is one")
 
-// unavailable is ErrUnavailable, unless the cause is known.
+// unavailable returns journal.ErrFull if the disk is full, and otherwise ErrUnavailable.
 func unavailable(log *journal.Journal) error {
 	if log.Full() {
 		return journal.ErrFull
@@ -74,15 +91,15 @@ var ErrOverloaded = api.CodeOverloaded.Problemf("too much is waiting to be recor
 
 // Runner runs one service. It is safe for concurrent use.
 type Runner[S State] struct {
-	config   Config[S]
-	journal  *journal.Journal
-	keeper   *keeper
-	current  atomic.Pointer[life[S]]
-	standing standing
+	config      Config[S]
+	journal     *journal.Journal
+	snapshotter *snapshotter
+	current     atomic.Pointer[generation[S]]
+	status      status
 }
 
-// standing is what outlasts a life.
-type standing struct {
+// status is the part of a runner's state that is kept when the service's state is rebuilt.
+type status struct {
 	leads    atomic.Bool
 	position atomic.Uint64
 }
@@ -92,17 +109,18 @@ func New[S State](log *journal.Journal, config Config[S]) *Runner[S] {
 	if config.Clock == nil {
 		config.Clock = clock.System
 	}
-	return &Runner[S]{config: config, journal: log, keeper: newKeeper(config)}
+	return &Runner[S]{config: config, journal: log, snapshotter: newSnapshotter(config)}
 }
 
-// Run works until the context ends, or the log turns out to be damaged.
+// Run builds the state and keeps it up to date. After a failed commit or read it drops the state and builds it again.
+// It returns nil when the context ends, and an *events.Damage if the log is damaged.
 func (r *Runner[S]) Run(ctx context.Context) error {
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
 	err := backoff.RetryNotify(func() error {
-		err := r.live(ctx)
+		err := r.runGeneration(ctx)
 		for errors.Is(err, errCorrected) {
-			err = r.live(ctx)
+			err = r.runGeneration(ctx)
 		}
 		if _, damaged := errors.AsType[*events.Damage](err); damaged {
 			return backoff.Permanent(err)
@@ -118,46 +136,48 @@ func (r *Runner[S]) Run(ctx context.Context) error {
 	return nil
 }
 
-// live builds a state, and works with it until something fails.
-func (r *Runner[S]) live(ctx context.Context) error {
-	life, err := r.build(ctx, &r.standing)
+// runGeneration builds a state, and works with it until something fails or the context ends.
+func (r *Runner[S]) runGeneration(ctx context.Context) error {
+	gen, err := r.build(ctx, &r.status)
 	if err != nil {
 		return err
 	}
-	if life.unsaved >= r.config.Snapshots.Every && !life.resumed {
-		life.save(r.keeper) // while nobody waits for it
+	if gen.unsaved >= r.config.Snapshots.Every && !gen.resumed {
+		gen.save(r.snapshotter) // no caller is waiting for the state yet
 	}
 	group, running := errgroup.WithContext(ctx)
-	running, life.fail = context.WithCancelCause(running)
-	defer life.fail(nil)
-	life.live = true
-	if life.writer != nil && !r.config.CorrectsClock {
-		life.awaitUndoing()
+	running, gen.fail = context.WithCancelCause(running)
+	defer gen.fail(nil)
+	gen.live = true
+	if gen.writer != nil && !r.config.CorrectsClock {
+		gen.expectReversal()
 	}
-	telemetry.ClockCorrections.WithLabelValues().Set(float64(len(life.corrections)))
-	r.current.Store(life)
+	telemetry.ClockCorrections.WithLabelValues().Set(float64(len(gen.corrections)))
+	r.current.Store(gen)
 
 	group.Go(func() error {
-		return r.journal.Read(running, r.config.Follows, life.from, journal.Forever, life.observe)
+		return r.journal.Read(running, r.config.Follows, gen.from, journal.Forever, gen.observe)
 	})
-	group.Go(func() error { return r.keepSnapshots(running, life) })
-	group.Go(func() error { return life.probe(running) })
-	if life.writer != nil {
-		group.Go(func() error { return life.write(running) })
+	group.Go(func() error { return r.saveSnapshots(running, gen) })
+	group.Go(func() error { return gen.probe(running) })
+	if gen.writer != nil {
+		group.Go(func() error { return gen.write(running) })
 	}
 	if r.config.CorrectsClock {
-		group.Go(func() error { return life.keepClock(running) })
+		group.Go(func() error { return gen.watchClock(running) })
 	}
 	<-running.Done()
 	r.current.Store(nil)
-	sound := life.end()
-	if err = group.Wait(); ctx.Err() != nil && sound && life.isSettled() && life.unsaved > 0 {
-		life.save(r.keeper)
+	valid := gen.end()
+	err = group.Wait()
+	if ctx.Err() != nil && valid && gen.isSettled() && gen.unsaved > 0 {
+		gen.save(r.snapshotter)
 	}
 	return err
 }
 
-// Lead lets the service write, once it has read all that the instance before it wrote, and its clock agrees with the log.
+// Lead lets the service write. It first reads everything that the previous active instance wrote, and returns once the
+// clock agrees with the log.
 func (r *Runner[S]) Lead(ctx context.Context) error {
 	for ticks := time.Tick(tick); ; {
 		first := r.current.Load()
@@ -165,7 +185,7 @@ func (r *Runner[S]) Lead(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		r.standing.leads.Store(false)
+		r.status.leads.Store(false)
 		if first != nil && first == r.current.Load() && !first.hasEnded() {
 			return err
 		}
@@ -181,36 +201,37 @@ func (r *Runner[S]) lead(ctx context.Context) error {
 	if err := r.CatchUp(ctx); err != nil {
 		return err
 	}
-	life, err := r.lock()
+	gen, err := r.lock()
 	if err != nil {
 		return err
 	}
-	life.mu.Unlock()
+	gen.mu.Unlock()
 	if r.config.CorrectsClock {
-		if err := life.takeOverClock(ctx); err != nil {
+		if err := gen.takeOverClock(ctx); err != nil {
 			return unavailable(r.journal)
 		}
 	}
-	r.standing.leads.Store(true)
-	if life.writer == nil {
+	r.status.leads.Store(true)
+	if gen.writer == nil {
 		return nil
 	}
 	return r.awaitClock(ctx)
 }
 
-// Follow ends Lead, and returns once what has been decided is in the log and has been read back, or the context ends.
+// Follow stops the service from writing. It returns once everything that was decided has been committed and read back,
+// or the context ends.
 func (r *Runner[S]) Follow(ctx context.Context) {
-	r.standing.leads.Store(false)
-	if life, err := r.lock(); err == nil {
-		_ = life.unlockAndWait(ctx, life.isSettled)
+	r.status.leads.Store(false)
+	if gen, err := r.lock(); err == nil {
+		_ = gen.unlockAndWait(ctx, gen.isSettled)
 	}
 }
 
-// Service is the one that is run.
+// Service returns the name of the service.
 func (r *Runner[S]) Service() events.Service { return r.config.Service }
 
-// Position is the last that has been read.
-func (r *Runner[S]) Position() uint64 { return r.standing.position.Load() }
+// Position returns the last position of the log that has been read.
+func (r *Runner[S]) Position() uint64 { return r.status.position.Load() }
 
 // Ready reports whether the runner has a state to decide with.
 func (r *Runner[S]) Ready() bool { return r.current.Load() != nil && !r.Stalled() }

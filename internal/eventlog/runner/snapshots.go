@@ -14,133 +14,147 @@ import (
 )
 
 const (
-	snapshotTick = 250 * time.Millisecond
-	// The larger a state, the longer the rest after its snapshot: for the work, and for the time that decisions had to wait.
-	restPerWork, restPerPause = 50, 500
-	// longestPause is the most that they should wait. A state that takes longer is built a second time, and captured there.
-	longestPause = 150 * time.Millisecond
+	// snapshotCheckInterval is how often the runner checks whether a snapshot is due.
+	snapshotCheckInterval = 250 * time.Millisecond
+	// After a snapshot, the next one waits for these multiples of the time that was spent on it, and of the time for
+	// which decisions were paused. This keeps the cost of snapshots a small fraction however large the state is.
+	delayPerWork, delayPerPause = 50, 500
+	// maxPause is how long a capture may hold up decisions. A state that takes longer to capture is built a second time
+	// in the background, and that copy is captured instead.
+	maxPause = 150 * time.Millisecond
 )
 
-// Snapshots says where a state is kept between starts. The zero Snapshots keeps none.
+// Snapshots says where a state is stored between starts. The zero value stores none.
 type Snapshots struct {
 	Dir string
-	// Every is how many events are read before the next is taken. One is also taken at a stop.
+	// Every is the number of events read between snapshots. One is also taken when the service stops.
 	Every int
 }
 
-// keeper is a service's snapshot, and how long it last took. A nil keeper has none. One goroutine uses it at a time.
-type keeper struct {
-	service                events.Service
-	file                   *snapshot.File
-	loads, captures, saves time.Duration
+// snapshotter holds a service's snapshot file and how long each step last took. It is nil if snapshots are off, and is
+// not safe for concurrent use.
+type snapshotter struct {
+	service                         events.Service
+	file                            *snapshot.File
+	loadTime, captureTime, saveTime time.Duration
 }
 
-func newKeeper[S State](config Config[S]) *keeper {
+func newSnapshotter[S State](config Config[S]) *snapshotter {
 	if config.Snapshots.Dir == "" {
 		return nil
 	}
-	return &keeper{service: config.Service, file: snapshot.At(filepath.Join(config.Snapshots.Dir, string(config.Service)), new(place), config.New())}
+	return &snapshotter{service: config.Service, file: snapshot.At(filepath.Join(config.Snapshots.Dir, string(config.Service)), new(cursor), config.New())}
 }
 
-// resume returns a life at the snapshot if that is whole and of this log, and otherwise an empty one.
-// It returns an *events.Damage if the snapshot shows a loss that no recovery has recorded.
-func (r *Runner[S]) resume(ctx context.Context, standing *standing) (*life[S], error) {
-	l, began := r.newLife(standing), time.Now()
-	if r.keeper == nil {
-		return l, nil
+// resume returns a generation loaded from the snapshot, or an empty one if the snapshot is missing, damaged or not of
+// this log. It returns an *events.Damage if the snapshot has commits that the log has lost and no recovery has recorded
+// that.
+func (r *Runner[S]) resume(ctx context.Context, status *status) (*generation[S], error) {
+	g, began := r.newGeneration(status), time.Now()
+	if r.snapshotter == nil {
+		return g, nil
 	}
-	switch mark, err := r.keeper.file.Load(&l.place, l.state); {
+	switch mark, err := r.snapshotter.file.Load(&g.cursor, g.state); {
 	case errors.Is(err, fs.ErrNotExist):
-		return l, nil
+		return g, nil
 	case err != nil:
 		slog.Warn("a snapshot is thrown away, and the log is replayed", "service", r.config.Service, "cause", err)
 	default:
-		r.keeper.loads = time.Since(began)
-		r.keeper.captures = r.keeper.loads // the best guess
-		if l.recovery == r.journal.Recovery() {
-			l.resumed, err = true, r.journal.CheckHas(ctx, mark.Position, mark.Hash)
+		r.snapshotter.loadTime = time.Since(began)
+		r.snapshotter.captureTime = r.snapshotter.loadTime // an estimate until the first capture
+		if g.recovery == r.journal.Recovery() {
+			g.resumed, err = true, r.journal.CheckHas(ctx, mark.Position, mark.Hash)
 		} else {
-			l.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash)
+			g.resumed, err = r.journal.Has(ctx, mark.Position, mark.Hash)
 		}
 		if err != nil {
 			return nil, err
-		} else if l.resumed {
-			l.recovery = r.journal.Recovery()
-			slog.Debug("a snapshot was read", "service", r.config.Service, "position", l.readTo, "took", r.keeper.loads)
-			return l, nil
+		}
+		if g.resumed {
+			g.recovery = r.journal.Recovery()
+			slog.Debug("a snapshot was read", "service", r.config.Service, "position", g.readTo, "took", r.snapshotter.loadTime)
+			return g, nil
 		}
 	}
-	r.keeper.file.Discard()
-	return r.newLife(standing), nil
+	r.snapshotter.file.Discard()
+	return r.newGeneration(status), nil
 }
 
-// save needs a settled state that nobody else is using.
-func (l *life[S]) save(k *keeper) {
-	if k != nil {
-		image := l.capture(k)
-		k.save(image, l.mark())
+// save captures and writes a snapshot. The state must be settled, and nothing else may be using it.
+func (g *generation[S]) save(s *snapshotter) {
+	if s != nil {
+		image := g.capture(s)
+		s.save(image, g.mark())
 	}
 }
 
-func (l *life[S]) capture(k *keeper) snapshot.Image {
+func (g *generation[S]) capture(s *snapshotter) snapshot.Image {
 	began := time.Now()
-	image := k.file.Capture(&l.place, l.state)
-	l.unsaved, k.captures = 0, time.Since(began)
+	image := s.file.Capture(&g.cursor, g.state)
+	s.captureTime = time.Since(began)
+	g.unsaved = 0
 	return image
 }
 
-func (l *life[S]) mark() snapshot.Mark { return snapshot.Mark{Position: l.readTo, Hash: l.readHash} }
-
-// save may fail, which costs only time at the next start.
-func (k *keeper) save(image snapshot.Image, mark snapshot.Mark) {
-	began := time.Now()
-	if err := k.file.Save(image, mark); err != nil {
-		slog.Warn("a snapshot could not be written", "service", k.service, "cause", err)
-	}
-	k.saves = time.Since(began)
-	slog.Debug("a snapshot was taken", "service", k.service, "position", mark.Position, "capturing", k.captures, "writing", k.saves)
+func (g *generation[S]) mark() snapshot.Mark {
+	return snapshot.Mark{Position: g.readTo, Hash: g.readHash}
 }
 
-func (r *Runner[S]) keepSnapshots(ctx context.Context, l *life[S]) error {
-	for k, rest := r.keeper, snapshotTick; k != nil; {
+// save writes an image. A failure is only logged, since it costs nothing but time at the next start.
+func (s *snapshotter) save(image snapshot.Image, mark snapshot.Mark) {
+	began := time.Now()
+	if err := s.file.Save(image, mark); err != nil {
+		slog.Warn("a snapshot could not be written", "service", s.service, "cause", err)
+	}
+	s.saveTime = time.Since(began)
+	slog.Debug("a snapshot was taken", "service", s.service, "position", mark.Position, "capturing", s.captureTime, "writing", s.saveTime)
+}
+
+// saveSnapshots takes a snapshot whenever enough events have been read, until the context ends.
+func (r *Runner[S]) saveSnapshots(ctx context.Context, g *generation[S]) error {
+	for s, delay := r.snapshotter, snapshotCheckInterval; s != nil; {
 		select {
-		case <-time.After(rest):
+		case <-time.After(delay):
 		case <-ctx.Done():
 			return nil
 		}
-		l.mu.Lock()
-		switch rest = snapshotTick; {
-		case l.ended || l.unsaved < r.config.Snapshots.Every || r.journal.Full():
-			l.mu.Unlock()
-		case k.captures <= longestPause:
-			l.unlockAndSave(ctx, k)
-			rest += restPerPause*k.captures + restPerWork*k.saves
+		delay = snapshotCheckInterval
+		g.mu.Lock()
+		switch {
+		case g.ended || g.unsaved < r.config.Snapshots.Every || r.journal.Full():
+			g.mu.Unlock()
+		case s.captureTime <= maxPause:
+			g.unlockAndSave(ctx, s)
+			delay += delayPerPause*s.captureTime + delayPerWork*s.saveTime
 		default:
-			l.unsaved = 0
-			l.mu.Unlock()
-			r.buildAndSave(ctx, k)
-			rest += restPerWork * (k.loads + k.captures + k.saves)
+			g.unsaved = 0
+			g.mu.Unlock()
+			r.buildAndSave(ctx, s)
+			delay += delayPerWork * (s.loadTime + s.captureTime + s.saveTime)
 		}
 	}
 	return nil
 }
 
-// buildAndSave saves a second state, and then gives back its memory, which Go would keep for minutes.
-func (r *Runner[S]) buildAndSave(ctx context.Context, k *keeper) {
-	if second, err := r.build(ctx, new(standing)); err == nil { // what fails here fails the first too, which reports it
-		second.save(k)
+// buildAndSave builds a second copy of the state and saves that. It then returns the copy's memory to the system, which
+// Go would otherwise take minutes to do.
+func (r *Runner[S]) buildAndSave(ctx context.Context, s *snapshotter) {
+	// Whatever stops this build also stops the state in use, which reports it.
+	if second, err := r.build(ctx, new(status)); err == nil {
+		second.save(s)
 	}
 	debug.FreeOSMemory()
 }
 
-// unlockAndSave captures the state in use, and saves it once the log has all that it had decided.
-func (l *life[S]) unlockAndSave(ctx context.Context, k *keeper) {
+// unlockAndSave captures the state in use and releases the lock. The image may include events that are still in flight,
+// so it is saved only after they have been read back from the log.
+func (g *generation[S]) unlockAndSave(ctx context.Context, s *snapshotter) {
 	var mark snapshot.Mark
-	image, decided := l.capture(k), l.decided
-	if l.unlockAndWait(ctx, func() bool {
-		mark = l.mark()
-		return l.readBack >= decided
+	image, decided := g.capture(s), g.decided
+	if g.unlockAndWait(ctx, func() bool {
+		mark = g.mark()
+		return g.readBack >= decided
 	}) == nil {
-		k.save(image, mark)
+		s.save(image, mark)
 	}
 }

@@ -8,27 +8,27 @@ import (
 // StallTimeout is how long one rule or fold may hold the state before the instance counts as stalled.
 const StallTimeout = 5 * time.Second
 
-// probe asks for the lock again and again, and notes since when it has waited.
-func (l *life[S]) probe(ctx context.Context) error {
+// probe takes and releases the lock a few times a second. While it waits, it records since when, for Stalled to read.
+func (g *generation[S]) probe(ctx context.Context) error {
 	for ticks := time.Tick(5 * tick); ; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 			return nil
 		}
-		l.probedAt.Store(new(l.config.Clock().Uptime))
-		l.mu.Lock()
-		l.probedAt.Store(nil)
-		l.mu.Unlock()
+		g.probedAt.Store(new(g.config.Clock().Uptime))
+		g.mu.Lock()
+		g.probedAt.Store(nil)
+		g.mu.Unlock()
 	}
 }
 
 // Stalled reports whether the state has been locked for longer than StallTimeout, so that nothing can be decided or read.
 func (r *Runner[S]) Stalled() bool {
-	life := r.current.Load()
-	if life == nil {
+	gen := r.current.Load()
+	if gen == nil {
 		return false
 	}
-	since := life.probedAt.Load()
+	since := gen.probedAt.Load()
 	return since != nil && r.config.Clock().Uptime-*since > StallTimeout
 }

@@ -11,47 +11,48 @@ type waiter struct {
 	done chan error
 }
 
-// unlockAndWait releases the lock, and returns once met has been true under it.
-// When it has returned, met is never called again.
-func (l *life[S]) unlockAndWait(ctx context.Context, met func() bool) error {
-	if l.ended {
-		l.mu.Unlock()
-		return unavailable(l.journal)
+// unlockAndWait releases the lock, and returns once met is true. It calls met only with the lock held, and never after
+// returning.
+func (g *generation[S]) unlockAndWait(ctx context.Context, met func() bool) error {
+	if g.ended {
+		g.mu.Unlock()
+		return unavailable(g.journal)
 	}
 	if met() {
-		l.mu.Unlock()
+		g.mu.Unlock()
 		return nil
 	}
 	w := &waiter{met: met, done: make(chan error, 1)}
-	l.waiters = append(l.waiters, w)
-	l.mu.Unlock()
+	g.waiters = append(g.waiters, w)
+	g.mu.Unlock()
 
 	select {
 	case err := <-w.done:
 		return err
 	case <-ctx.Done():
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.waiters = slices.DeleteFunc(l.waiters, func(other *waiter) bool { return other == w })
-		return unavailable(l.journal)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.waiters = slices.DeleteFunc(g.waiters, func(other *waiter) bool { return other == w })
+		return unavailable(g.journal)
 	}
 }
 
-// unlockOnceDurable releases the lock, and returns a rule's refusal, if any, once all that has been decided is durable.
-func (l *life[S]) unlockOnceDurable(ctx context.Context, refusal error) error {
-	decided := l.decided
-	if err := l.unlockAndWait(ctx, func() bool { return l.durable >= decided }); err != nil {
+// unlockOnceDurable releases the lock, and waits until every event decided so far is durable. It then returns the
+// refusal, which may be nil.
+func (g *generation[S]) unlockOnceDurable(ctx context.Context, refusal error) error {
+	decided := g.decided
+	if err := g.unlockAndWait(ctx, func() bool { return g.durable >= decided }); err != nil {
 		return err
 	}
 	return refusal
 }
 
-// release wakes those whose condition is met. The lock must be held.
-func (l *life[S]) release() {
-	if l.ended {
+// wakeWaiters wakes the callers whose condition is met. The lock must be held.
+func (g *generation[S]) wakeWaiters() {
+	if g.ended {
 		return
 	}
-	l.waiters = slices.DeleteFunc(l.waiters, func(w *waiter) bool {
+	g.waiters = slices.DeleteFunc(g.waiters, func(w *waiter) bool {
 		met := w.met()
 		if met {
 			w.done <- nil
@@ -60,19 +61,21 @@ func (l *life[S]) release() {
 	})
 }
 
-// end reports whether the state was still sound.
-func (l *life[S]) end() (sound bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	sound, l.ended = !l.ended, true
-	l.turnAway()
-	return sound
+// end stops the generation and fails its waiting callers. It reports whether the state was still valid, and so fit for
+// a snapshot.
+func (g *generation[S]) end() (valid bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	valid = !g.ended
+	g.ended = true
+	g.failWaiters()
+	return valid
 }
 
-// turnAway tells all who wait that they should ask again. The lock must be held.
-func (l *life[S]) turnAway() {
-	for _, w := range l.waiters {
-		w.done <- unavailable(l.journal)
+// failWaiters gives every waiting caller an error that asks for a retry. The lock must be held.
+func (g *generation[S]) failWaiters() {
+	for _, w := range g.waiters {
+		w.done <- unavailable(g.journal)
 	}
-	l.waiters = nil
+	g.waiters = nil
 }

@@ -15,18 +15,18 @@ import (
 var errNotItsOwn = errors.New("it is another service's to write")
 
 // decide runs a rule and queues its events. The lock must be held.
-func (l *life[S]) decide(rule Decide[S]) error {
-	now, agrees := l.now()
+func (g *generation[S]) decide(rule Decide[S]) error {
+	now, agrees := g.now()
 	if !agrees {
 		return ErrClock
 	}
-	caused, err := rule(l.state, now)
+	caused, err := rule(g.state, now)
 	switch {
 	case err != nil || len(caused) == 0:
 		return err
-	case !l.standing.leads.Load() || l.journal.Full():
-		return unavailable(l.journal)
-	case l.decided-l.durable >= MaxUncommitted:
+	case !g.status.leads.Load() || g.journal.Full():
+		return unavailable(g.journal)
+	case g.decided-g.durable >= MaxUncommitted:
 		return ErrOverloaded
 	}
 	checked := make([]events.Event, 0, 4) // few enough to stay on the stack
@@ -38,85 +38,90 @@ func (l *life[S]) decide(rule Decide[S]) error {
 		checked = append(checked, event)
 	}
 	for i, event := range checked {
-		l.emit(event, i > 0)
+		g.emit(event, i > 0)
 	}
-	l.emitDue()
-	if l.ended {
+	g.emitDue()
+	if g.ended {
 		return ErrUnavailable
 	}
 	return nil
 }
 
-// emitDue queues what the state calls for by itself. It leaves room for commands, and goes on after the next commit.
-func (l *life[S]) emitDue() {
-	if l.writer == nil || !l.live || !l.standing.leads.Load() {
+// emitDue queues the events that the state needs without a command. It uses at most half of MaxUncommitted, which
+// leaves room for commands, and is called again after the next commit. The lock must be held.
+func (g *generation[S]) emitDue() {
+	if g.writer == nil || !g.live || !g.status.leads.Load() {
 		return
 	}
-	for now, agrees := l.now(); agrees && !l.ended && l.decided-l.durable < MaxUncommitted/2; {
-		data := l.writer.Due(now)
+	for now, agrees := g.now(); agrees && !g.ended && g.decided-g.durable < MaxUncommitted/2; {
+		data := g.writer.Due(now)
 		if data == nil {
 			return
 		}
-		l.emitOwn(data, now)
+		g.emitOwn(data, now)
 	}
 }
 
-// emitOwn queues an event that no caller has asked for. There is nobody to refuse, so the state must keep these within events.MaxDataBytes.
-func (l *life[S]) emitOwn(data events.Data, now time.Time) {
+// emitOwn queues an event that no caller asked for. There is no caller to refuse, so the state must keep such events
+// within events.MaxDataBytes.
+func (g *generation[S]) emitOwn(data events.Data, now time.Time) {
 	if event, err := events.NewEvent(now, data); err != nil {
-		l.abandon(data, err)
+		g.abandon(data, err)
 	} else {
-		l.emit(event, false)
+		g.emit(event, false)
 	}
 }
 
-// abandon ends the life over an event that must never reach the log, where it would stop every replay.
-func (l *life[S]) abandon(data events.Data, cause error) {
-	l.ended = true
-	l.fail(fmt.Errorf("apply %s: %w", data.Type(), cause))
+// abandon ends the generation because an event cannot be applied. In the log, that event would stop every replay.
+func (g *generation[S]) abandon(data events.Data, cause error) {
+	g.ended = true
+	g.fail(fmt.Errorf("apply %s: %w", data.Type(), cause))
 }
 
-// emit applies an event and queues it. One that continues a decision goes into the same commit as the event before it.
-func (l *life[S]) emit(event events.Event, continues bool) {
-	if l.ended {
+// emit applies an event and queues it. If continues is set, it goes into the same commit as the event before it.
+func (g *generation[S]) emit(event events.Event, continues bool) {
+	if g.ended {
 		return
 	}
 	err := errNotItsOwn
-	if l.config.Service.MayWrite(event.Data) {
-		err = l.writer.Apply(event)
+	if g.config.Service.MayWrite(event.Data) {
+		err = g.writer.Apply(event)
 	}
 	if err != nil {
-		l.abandon(event.Data, err)
+		g.abandon(event.Data, err)
 		return
 	}
-	l.pending.add(event, continues)
-	l.advance(event.Time)
-	l.decided, l.ahead = l.decided+1, l.ahead+1
+	g.pending.add(event, continues)
+	g.advance(event.Time)
+	g.decided++
+	g.ahead++
 	select {
-	case l.wake <- struct{}{}:
+	case g.wake <- struct{}{}:
 	default:
 	}
 }
 
-// write commits whatever is pending, one commit at a time. It never waits for more, so a lone caller is not delayed.
-func (l *life[S]) write(ctx context.Context) error {
+// write commits the pending events, one commit at a time, until a commit fails or the context ends. It never waits for
+// more events, so a single caller is not delayed. Its error ends the generation.
+func (g *generation[S]) write(ctx context.Context) error {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
-		l.mu.Lock()
-		l.emitDue()
-		queued, readTo, after, ended := l.pending, l.readTo, l.head, l.ended
-		l.pending = batch{}
-		l.mu.Unlock()
+		g.mu.Lock()
+		g.emitDue()
+		queued, readTo, after, ended := g.pending, g.readTo, g.head, g.ended
+		g.pending = batch{}
+		g.mu.Unlock()
 
 		for len(queued.events) > 0 && !ended {
 			var err error
-			if after, queued, err = l.commit(ctx, after, readTo, queued); err != nil {
+			after, queued, err = g.commit(ctx, after, readTo, queued)
+			if err != nil {
 				return err
 			}
 		}
 		select {
-		case <-l.wake:
+		case <-g.wake:
 		case <-ticker.C:
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -124,34 +129,37 @@ func (l *life[S]) write(ctx context.Context) error {
 	}
 }
 
-func (l *life[S]) commit(ctx context.Context, after head, readTo uint64, queued batch) (head, batch, error) {
-	commit, rest, err := queued.commit(l.config.Service, after.hash, readTo)
+// commit appends one commit of the queued events and wakes their callers. It returns the new head and the events that
+// remain.
+func (g *generation[S]) commit(ctx context.Context, after head, readTo uint64, queued batch) (head, batch, error) {
+	commit, rest, err := queued.commit(g.config.Service, after.hash, readTo)
 	if err != nil {
 		return after, rest, err
 	}
-	l.mu.Lock()
-	l.unobserved = append(l.unobserved, commit.Hash)
-	l.mu.Unlock()
+	g.mu.Lock()
+	g.unobserved = append(g.unobserved, commit.Hash)
+	g.mu.Unlock()
 
-	position, err := l.append(ctx, commit, after.position)
+	position, err := g.append(ctx, commit, after.position)
 	if err != nil {
 		return after, rest, fmt.Errorf("append to the log: %w", err)
 	}
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.head = head{position, commit.Hash}
-	l.durable += uint64(len(commit.Stored))
-	l.release()
-	return l.head, rest, nil
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.head = head{position, commit.Hash}
+	g.durable += uint64(len(commit.Stored))
+	g.wakeWaiters()
+	return g.head, rest, nil
 }
 
-// append holds on to a commit for as long as the disk is full, so that the state need not be rebuilt.
-func (l *life[S]) append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
+// append retries a commit for as long as the disk is full, so that the state need not be rebuilt. Meanwhile it fails
+// the waiting callers, so that they do not hang.
+func (g *generation[S]) append(ctx context.Context, commit *events.Commit, after uint64) (uint64, error) {
 	const fullPause = 250 * time.Millisecond
-	for service := string(l.config.Service); ; time.Sleep(fullPause) {
+	for service := string(g.config.Service); ; time.Sleep(fullPause) {
 		sent := time.Now()
-		position, err := l.journal.Append(ctx, commit, after)
+		position, err := g.journal.Append(ctx, commit, after)
 		if err == nil {
 			telemetry.CommitSeconds.WithLabelValues(service).Observe(time.Since(sent).Seconds())
 			telemetry.Events.WithLabelValues(service).Add(float64(len(commit.Stored)))
@@ -159,8 +167,8 @@ func (l *life[S]) append(ctx context.Context, commit *events.Commit, after uint6
 		if !errors.Is(err, journal.ErrFull) || ctx.Err() != nil {
 			return position, err
 		}
-		l.mu.Lock()
-		l.turnAway()
-		l.mu.Unlock()
+		g.mu.Lock()
+		g.failWaiters()
+		g.mu.Unlock()
 	}
 }

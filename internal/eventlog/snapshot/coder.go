@@ -10,25 +10,28 @@ import (
 )
 
 const (
-	// A text that was among the last textSlots is written as its slot, and is read back as the same string.
-	textSlots   = 1 << 14
-	longestKept = 256
-	// maxDepth is where a chain of pointers is left for later, so that a long list needs no long stack.
+	// textSlots is the size of the cache of recent strings. A string in the cache is written as its slot number, and
+	// shares its memory again when it is read.
+	textSlots = 1 << 14
+	// maxCachedText is the length of the longest string that is cached.
+	maxCachedText = 256
+	// maxDepth limits the recursion through pointers. Deeper targets are queued, so that a long list needs no deep
+	// stack.
 	maxDepth = 64
 )
 
-// coder writes values or reads them. Each step is given where a value is, and does either, so the two cannot differ.
-// Its first error stays, and all that is read after that is zero.
+// coder writes or reads values. Each method takes a value's address and does both jobs, so the two formats cannot
+// differ. After the first error, everything reads as zero.
 type coder struct {
 	in  *bufio.Reader // nil while writing
 	err error
-	// What has been written is image, and then out.
+	// The output so far is image followed by out.
 	image Image
 	out   []byte
 
 	texts [textSlots]string
 
-	// Each pointer and map has a number, from 1, by which it is found again.
+	// Each pointer and map is numbered from 1, so that a second reference to it is written as that number.
 	numbers map[reference]uint64
 	objects []unsafe.Pointer
 	depth   int
@@ -40,7 +43,7 @@ type reference struct {
 	as *plan
 }
 
-// makeRoom spares the copying that one growing buffer would need.
+// makeRoom starts a new buffer if this one is too full. One growing buffer would be copied many times.
 func (c *coder) makeRoom(size int) {
 	if cap(c.out)-len(c.out) < size {
 		c.cut()
@@ -48,7 +51,11 @@ func (c *coder) makeRoom(size int) {
 	}
 }
 
-func (c *coder) cut() { c.image, c.out = append(c.image, c.out), c.out[len(c.out):] }
+// cut moves the buffered output to the image.
+func (c *coder) cut() {
+	c.image = append(c.image, c.out)
+	c.out = c.out[len(c.out):]
+}
 
 func (c *coder) number(value uint64) uint64 {
 	if c.in == nil {
@@ -74,21 +81,26 @@ func (c *coder) bytes(data []byte) {
 	}
 }
 
-// text is written as 0 if it is empty, as twice its slot plus one, or as twice its length, its slot and its bytes.
+// text codes a string. It starts with a number: 0 for the empty string, twice its slot plus one for a cached string, or
+// twice its length for a new one, whose slot and bytes follow.
 func (c *coder) text(text *string) {
 	var head, slot uint64
 	if c.in == nil && *text != "" {
-		if head, slot = 2*uint64(len(*text)), xxhash.Sum64String(*text)%textSlots; c.texts[slot] == *text {
+		head = 2 * uint64(len(*text))
+		slot = xxhash.Sum64String(*text) % textSlots
+		if c.texts[slot] == *text {
 			head = 2*slot + 1
 		}
 	}
-	switch head = c.number(head); {
+	head = c.number(head)
+	switch {
 	case head == 0:
 		c.setText(text, "")
 	case head%2 == 1:
 		c.setText(text, c.texts[head/2])
 	default:
-		if slot = c.number(slot); c.in == nil {
+		slot = c.number(slot)
+		if c.in == nil {
 			c.makeRoom(len(*text))
 			c.out = append(c.out, *text...)
 		} else {
@@ -96,13 +108,13 @@ func (c *coder) text(text *string) {
 			c.bytes(read)
 			*text = unsafe.String(&read[0], len(read))
 		}
-		if len(*text) <= longestKept {
+		if len(*text) <= maxCachedText {
 			c.texts[slot] = *text
 		}
 	}
 }
 
-// setText leaves alone a value that is being written, which others may be reading.
+// setText assigns only while reading. While writing, other goroutines may be reading the value.
 func (c *coder) setText(text *string, to string) {
 	if c.in != nil {
 		*text = to
@@ -113,16 +125,19 @@ func (c *coder) setText(text *string, to string) {
 func (c *coder) shared(at *unsafe.Pointer, as *plan) (isNew bool) {
 	var number uint64
 	if c.in != nil {
-		if number = c.number(0); number > uint64(len(c.objects)) {
+		number = c.number(0)
+		if number > uint64(len(c.objects)) {
 			return true
 		}
-		if *at = nil; number > 0 {
+		*at = nil
+		if number > 0 {
 			*at = c.objects[number-1]
 		}
 		return false
 	}
 	if *at != nil {
-		if number = c.numbers[reference{*at, as}]; number == 0 {
+		number = c.numbers[reference{*at, as}]
+		if number == 0 {
 			number, isNew = uint64(len(c.numbers)+1), true
 			c.numbers[reference{*at, as}] = number
 		}
@@ -131,7 +146,7 @@ func (c *coder) shared(at *unsafe.Pointer, as *plan) (isNew bool) {
 	return isNew
 }
 
-// follow codes what a pointer leads to, now or once the stack is short again.
+// follow codes a pointer's target, or queues it if the recursion is too deep.
 func (c *coder) follow(target reference) {
 	if c.depth >= maxDepth {
 		c.later = append(c.later, target)
@@ -142,8 +157,10 @@ func (c *coder) follow(target reference) {
 	c.depth--
 }
 
-func (c *coder) whole(root reference) {
-	for c.later = append(c.later, root); len(c.later) > 0; {
+// graph codes everything that can be reached from a root.
+func (c *coder) graph(root reference) {
+	c.later = append(c.later, root)
+	for len(c.later) > 0 {
 		next := c.later[0]
 		c.later = c.later[1:]
 		c.follow(next)

@@ -15,16 +15,18 @@ type plan struct {
 	code func(c *coder, at unsafe.Pointer)
 }
 
-// planner makes the plans of all that a type can reach.
+// planner builds and caches the plans of a type and of every type that it refers to.
 type planner map[reflect.Type]*plan
 
-// of panics at a type that cannot be stored, which the first run of a service's tests shows.
+// of returns a type's plan. It panics for a type that cannot be stored, so the first run of a service's tests finds
+// that.
 func (all planner) of(t reflect.Type) *plan {
 	if known := all[t]; known != nil {
 		return known
 	}
 	p := new(plan)
-	switch all[t] = p; {
+	all[t] = p // before the recursion, since a type may refer to itself
+	switch {
 	case isFlat(t):
 		size := t.Size()
 		p.code = func(c *coder, at unsafe.Pointer) { c.bytes(unsafe.Slice((*byte)(at), size)) }
@@ -52,7 +54,7 @@ func (all planner) of(t reflect.Type) *plan {
 	return p
 }
 
-// isFlat reports whether a type's bytes are all there is to it.
+// isFlat reports whether a type holds no pointers, so that its memory can be copied as it is.
 func isFlat(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Struct:
@@ -75,8 +77,8 @@ func (all planner) structure(t reflect.Type) func(*coder, unsafe.Pointer) {
 	var offsets []uintptr
 	var plans []*plan
 	for field := range t.Fields() {
-		if field.Tag.Get("snapshot") == "only grows" && field.Type == reflect.TypeFor[[]byte]() {
-			offsets, plans = append(offsets, field.Offset), append(plans, &plan{codeGrowing})
+		if field.Tag.Get("snapshot") == "append-only" && field.Type == reflect.TypeFor[[]byte]() {
+			offsets, plans = append(offsets, field.Offset), append(plans, &plan{codeAppendOnly})
 		} else if !isLeftOut(field) {
 			offsets, plans = append(offsets, field.Offset), append(plans, all.of(field.Type))
 		}
@@ -94,7 +96,8 @@ func (all planner) pointer(t reflect.Type) func(*coder, unsafe.Pointer) {
 		pointer := (*unsafe.Pointer)(at)
 		if !c.shared(pointer, target) {
 			return
-		} else if c.in != nil {
+		}
+		if c.in != nil {
 			*pointer = reflect.New(targetType).UnsafePointer()
 			c.objects = append(c.objects, *pointer)
 		}
@@ -109,8 +112,10 @@ func (all planner) slice(t reflect.Type) func(*coder, unsafe.Pointer) {
 		if !slice.IsNil() {
 			length = slice.Len() + 1 // a nil slice is not an empty one
 		}
-		if length = int(c.number(uint64(length))) - 1; c.in != nil {
-			if slice.SetZero(); length >= 0 {
+		length = int(c.number(uint64(length))) - 1
+		if c.in != nil {
+			slice.SetZero()
+			if length >= 0 {
 				slice.Set(reflect.MakeSlice(t, length, length))
 			}
 		}
@@ -160,7 +165,8 @@ func (all planner) mapping(t reflect.Type, own *plan) func(*coder, unsafe.Pointe
 	}
 }
 
-// event codes the one interface that a state may hold: its type's place among all types, from 1, and then the pointer.
+// event codes events.Data, the only interface that a state may hold. It writes the type's index among all event types,
+// with 0 for nil, and then the pointer.
 func (all planner) event() func(*coder, unsafe.Pointer) {
 	types, plans := []reflect.Type{nil}, []*plan{nil}
 	for _, data := range events.Types() {
@@ -177,15 +183,17 @@ func (all planner) event() func(*coder, unsafe.Pointer) {
 			plans[which].code(c, unsafe.Pointer(&pointer))
 		}
 		if c.in != nil {
-			if *data = nil; which > 0 {
+			*data = nil
+			if which > 0 {
 				*data, _ = reflect.TypeAssert[events.Data](reflect.NewAt(types[which].Elem(), pointer))
 			}
 		}
 	}
 }
 
-// codeGrowing copies nothing into an image, since the bytes that are there now will stay as they are.
-func codeGrowing(c *coder, at unsafe.Pointer) {
+// codeAppendOnly codes bytes that are only ever appended to. The image refers to them without a copy, since they cannot
+// change.
+func codeAppendOnly(c *coder, at unsafe.Pointer) {
 	data := (*[]byte)(at)
 	if length := c.number(uint64(len(*data))); c.in != nil {
 		*data = make([]byte, length)
@@ -205,7 +213,8 @@ func codeTime(c *coder, at unsafe.Pointer) {
 	if c.in == nil {
 		return
 	}
-	if *moment = time.Unix(int64(seconds)+zero, int64(nanoseconds)).UTC(); east != 0 {
+	*moment = time.Unix(int64(seconds)+zero, int64(nanoseconds)).UTC()
+	if east != 0 {
 		*moment = moment.In(time.FixedZone("", int(east)))
 	}
 }
@@ -215,8 +224,10 @@ func codeZone(c *coder, at unsafe.Pointer) {
 	if *zone != nil {
 		name = (*zone).String()
 	}
-	if c.text(&name); c.in != nil && c.err == nil {
-		if *zone = nil; name != "" {
+	c.text(&name)
+	if c.in != nil && c.err == nil {
+		*zone = nil
+		if name != "" {
 			*zone, c.err = time.LoadLocation(name)
 		}
 	}

@@ -1,11 +1,14 @@
-// Package snapshot stores a service's state in a file, as it is in memory, so that a start need not replay the whole log.
+// Package snapshot stores a service's state in a file, so that a start need not replay the whole log. Package runner
+// decides when.
 //
-// A snapshot is a cache, and has no format to keep: only the executable that wrote it reads it, under the same settings.
-// So a state needs no code for it, and no field can be forgotten. Pointers and maps that were shared are shared again.
-// A pointer to a field or an element, and a slice that overlaps another, become copies: what they lead to must not change,
-// as events and policies never do, and a type that could break the first of these rules is refused.
+// A snapshot is a cache with no stable format: only the executable that wrote it reads it, and only under the same
+// settings. It is written by reflection, so a state needs no code for it and no field can be forgotten.
 //
-// A field tagged snapshot:"-" is left out. Bytes tagged snapshot:"only grows" are not copied until they are saved.
+// Pointers and maps that were shared are shared again after loading. Two kinds of sharing are not kept: a pointer to a
+// field or an element, and slices that overlap. Both become copies, so what they refer to must be immutable, as events
+// and policies are. At panics for a type that could hold the first kind.
+//
+// A field tagged snapshot:"-" is left out. A []byte tagged snapshot:"append-only" is not copied during a capture.
 package snapshot
 
 import (
@@ -36,8 +39,8 @@ var (
 	ErrForeign = errors.New("it was written by another build of Remit, or under other settings")
 )
 
-// File is where one state is kept, in parts that are each given as a pointer. It holds a fingerprint, a Mark, the parts, and the SHA-256 of all.
-// It is not safe for concurrent use.
+// File is the snapshot of one state. The state consists of parts, each given as a pointer. The file holds a fingerprint
+// of the build and settings, a Mark, the parts, and a SHA-256 of all that. A File is not safe for concurrent use.
 type File struct {
 	path        string
 	plans       planner
@@ -45,10 +48,11 @@ type File struct {
 	unusable    error
 }
 
-// At returns the file at a path. The parts are those of before anything has happened, which have the settings.
+// At returns the snapshot file at a path. Pass the parts of an empty state: they hold the settings, which go into the
+// fingerprint.
 func At(path string, empty ...any) *File {
 	f := &File{path: path, plans: planner{}}
-	// Read now, before an upgrade can put another at its path.
+	// Hash the executable now, before an upgrade can replace it.
 	build, err := executableHash()
 	sum := sha256.New()
 	sum.Write(build)
@@ -68,27 +72,27 @@ var executableHash = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer program.Close()
-	sum := xxhash.New() // it only tells builds apart, and SHA-256 would add a third of a second to each start
+	sum := xxhash.New() // SHA-256 would add a third of a second to each start
 	_, err = io.Copy(sum, program)
 	return sum.Sum(nil), err
 })
 
 func (f *File) code(c *coder, parts []any) {
 	for _, part := range parts {
-		c.whole(reference{reflect.ValueOf(part).UnsafePointer(), f.plans.of(reflect.TypeOf(part).Elem())})
+		c.graph(reference{reflect.ValueOf(part).UnsafePointer(), f.plans.of(reflect.TypeOf(part).Elem())})
 	}
 }
 
-// Image is a state at one moment. The state may change once it has been taken.
+// Image is an encoded state. Later changes to the state do not affect it.
 type Image [][]byte
 
-// Mark is the commit that a log must have for a snapshot to be of it.
+// Mark names the last commit that a snapshot includes. The snapshot is valid only for a log that has this commit.
 type Mark struct {
 	Position uint64
 	Hash     events.Hash
 }
 
-// Capture takes time for each object, and does no I/O.
+// Capture encodes a state in memory. It does no I/O, and takes time in proportion to the number of objects.
 func (f *File) Capture(parts ...any) Image {
 	c := &coder{numbers: map[reference]uint64{}}
 	f.code(c, parts)
@@ -103,14 +107,15 @@ func (image Image) writeTo(to io.Writer) error {
 	return buffered.Flush()
 }
 
-// Save replaces the file. It is not synced: one that a crash has cut is damaged.
+// Save replaces the file. It does not sync, because Load detects a file that a crash has cut short.
 func (f *File) Save(image Image, mark Mark) error {
 	if err := cmp.Or(f.unusable, os.MkdirAll(filepath.Dir(f.path), 0o700)); err != nil {
 		return err
 	}
 	dir, unfinished := filepath.Dir(f.path), filepath.Base(f.path)+".new-*"
 	left, _ := fs.Glob(os.DirFS(dir), unfinished)
-	for _, name := range left { // by a crash, unless another instance is writing it
+	// Remove the temporary files that a crash has left. A recent one may be another instance's.
+	for _, name := range left {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && time.Since(info.ModTime()) > time.Minute {
 			_ = os.Remove(filepath.Join(dir, name))
 		}
@@ -150,7 +155,7 @@ func (f *File) Load(parts ...any) (mark Mark, err error) {
 	return mark, c.err
 }
 
-// check comes before any decoding, which trusts each byte.
+// check verifies the file's checksum and fingerprint. It must come before any decoding, which trusts every byte.
 func (f *File) check(file *os.File) (content io.Reader, err error) {
 	size, err := file.Seek(-sha256.Size, io.SeekEnd)
 	head, tail, sum := make([]byte, sha256.Size), make([]byte, sha256.Size), sha256.New()

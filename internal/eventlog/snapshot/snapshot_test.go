@@ -28,7 +28,7 @@ type state struct {
 	marked      map[*node]bool
 	none, empty []string
 	blob        []byte
-	log         []byte `snapshot:"only grows"`
+	log         []byte `snapshot:"append-only"`
 	sum         [4]uint16
 	times       []time.Time
 	zone        *time.Location
@@ -91,11 +91,11 @@ func TestOnlyAWholeSnapshotOfTheSameSettingsIsRead(t *testing.T) {
 	if _, err := snapshot.At(path, &state{setting: 2}).Load(new(state)); !errors.Is(err, snapshot.ErrForeign) {
 		t.Errorf("under other settings: %v", err)
 	}
-	whole := testbed.Must(os.ReadFile(path))
-	for at := range whole {
-		flipped := append([]byte(nil), whole...)
+	graph := testbed.Must(os.ReadFile(path))
+	for at := range graph {
+		flipped := append([]byte(nil), graph...)
 		flipped[at] ^= 0x40
-		for _, damaged := range [][]byte{flipped, whole[:at]} {
+		for _, damaged := range [][]byte{flipped, graph[:at]} {
 			testbed.Check(t, os.WriteFile(path, damaged, 0o600))
 			if _, err := file.Load(new(state)); !errors.Is(err, snapshot.ErrDamaged) {
 				t.Fatalf("damaged at byte %d: %v", at, err)

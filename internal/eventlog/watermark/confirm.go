@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// StaleLeaderTime is how long a NATS server may still answer for a stream that it no longer leads.
-	// It gives up once it has had no quorum for ten seconds, and looks for that every ten.
+	// StaleLeaderTime is how long a NATS server may still answer for a stream that it no longer leads. A leader steps
+	// down after ten seconds without a quorum, and checks for that every ten seconds.
 	StaleLeaderTime = 25 * time.Second
 
 	recheckInterval = 250 * time.Millisecond
 )
 
-// Confirm returns what a check of a stream returns. If the stream has several replicas, it returns a Loss
-// only once the check has found one for StaleLeaderTime, since a server that is behind also lacks the newest entries.
+// Confirm runs a check of a stream and returns its error. For a replicated stream, it returns an error of type Loss
+// only if the check keeps finding one for StaleLeaderTime, because a stale leader also lacks the newest entries.
 func Confirm[Loss error](ctx context.Context, replicas int, check func() error) error {
 	for began := time.Now(); ; {
 		err := check()

@@ -16,8 +16,8 @@ import (
 // RevocationsFileName is the name, in the data folder, of the second copy of the log's revocations.
 const RevocationsFileName = "revocations"
 
-// Revocations keeps a copy of each revocation outside the log, for a recovery to apply again. It has one line of JSON for each.
-// It is safe for concurrent use. A nil Revocations keeps nothing.
+// Revocations keeps a copy of each key revocation outside the log, one line of JSON each, so that a recovery can apply
+// those that the log has lost. It is safe for concurrent use. A nil Revocations keeps nothing.
 type Revocations struct {
 	path string
 
@@ -35,7 +35,7 @@ func OpenRevocations(folder string) (*Revocations, error) {
 	return r, err
 }
 
-// ReadRevocations returns those that a data folder has. It passes over a line that is damaged.
+// ReadRevocations returns the revocations stored in a data folder. It skips damaged lines.
 func ReadRevocations(folder string) (found []*events.KeyRevoked, err error) {
 	content, err := os.ReadFile(filepath.Join(folder, RevocationsFileName))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +49,7 @@ func ReadRevocations(folder string) (found []*events.KeyRevoked, err error) {
 	return found, err
 }
 
-// Keep adds those of a commit that are new.
+// Keep stores the revocations in a commit, except those that it already has.
 func (r *Revocations) Keep(commit *events.Commit) error {
 	if r == nil || commit.Writer() != events.Registry {
 		return nil
@@ -60,7 +60,9 @@ func (r *Revocations) Keep(commit *events.Commit) error {
 	err := commit.Each(func(event events.Event) error {
 		if revoked, is := event.Data.(*events.KeyRevoked); is && !r.known[revoked.KeyID] {
 			line, err := json.Marshal(revoked)
-			r.known[revoked.KeyID], lines = true, append(append(lines, '\n'), line...) // a line begins anew after one that was cut
+			r.known[revoked.KeyID] = true
+			// The newline comes first, in case a crash has cut the previous line short.
+			lines = append(append(lines, '\n'), line...)
 			return err
 		}
 		return nil

@@ -1,5 +1,6 @@
-// Package watermark records, outside NATS, how far each stream has got. NATS cuts a damaged file short and goes on,
-// so only such a record shows that something which was acknowledged is gone.
+// Package watermark records, in a file outside NATS, how far each stream has reached. NATS truncates a damaged file and
+// carries on, so only such a record can show that an acknowledged message is gone. Packages journal and payloads raise
+// the watermarks as they write, and check them at each start.
 package watermark
 
 import (
@@ -28,19 +29,22 @@ const (
 	// SyncInterval is how far the file may be behind after a power cut. After a crash of the process it is not behind at all.
 	SyncInterval = 200 * time.Millisecond
 
-	// The file has a slot for each name, so that one mark is one small write, and damage to a slot spares the others.
+	// The file has a fixed slot for each name, so that raising a mark is one small write, and damage to one slot spares
+	// the rest.
 	slotBytes, maxSlots = 256, 64
 	padding             = " \n\x00"
 )
 
-// Mark is how far one stream, or one writer of the log, is known to have got.
+// Mark is the last position that a stream, or one writer of the log, is known to have reached.
 type Mark struct {
 	Position uint64 `json:"position"`
-	// Hash is that of the commit there, if the stream is the log.
+	// Hash is the hash of the commit at that position. It is set only for the log.
 	Hash string `json:"hash,omitempty"`
-	// Until is, in Unix seconds, how long the entry there must still exist, if the stream is one whose entries end.
+	// Until is the Unix time before which the entry at that position must still exist. It is set only for entries that
+	// expire.
 	Until int64 `json:"until,omitzero"`
-	// Recovery names the last recovery that the log had been through. A later one has accounted for the mark.
+	// Recovery names the log's last recovery at the time of the mark. A later recovery has dealt with any loss below
+	// the mark.
 	Recovery string `json:"recovery,omitempty"`
 }
 
@@ -53,38 +57,40 @@ type slot struct {
 	Mark
 }
 
-// File is safe for concurrent use. A nil File records nothing, and has no marks.
+// File is the watermark file of a data folder. It is safe for concurrent use. A nil File records nothing and has no
+// marks.
 type File struct {
 	file *os.File
 
 	mu       sync.Mutex
 	marks    map[string]Mark
-	places   map[string]int64
+	slots    map[string]int64
 	recovery string
 	unsynced bool
 }
 
-// Open reads the file in a data folder, or creates it. A slot that is damaged is dropped, since its stream may well be whole.
+// Open reads the file in a data folder, or creates it. A damaged slot is dropped, since it says nothing about its
+// stream.
 func Open(folder string) (*File, error) {
 	path := filepath.Join(folder, FileName)
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file, marks: map[string]Mark{}, places: map[string]int64{}}
+	f := &File{file: file, marks: map[string]Mark{}, slots: map[string]int64{}}
 	content := make([]byte, slotBytes*maxSlots)
 	_, _ = file.ReadAt(content, 0) // what is missing reads as empty slots
-	for place := range int64(maxSlots) {
-		text := content[place*slotBytes : (place+1)*slotBytes]
-		found, sound := decode(text)
-		if sound && found.isAfter(f.marks[found.Name]) { // instances that share a folder may each have a slot for one name
-			f.marks[found.Name], f.places[found.Name] = found.Mark, place
-		} else if !sound && len(bytes.Trim(text, padding)) > 0 {
+	for index := range int64(maxSlots) {
+		text := content[index*slotBytes : (index+1)*slotBytes]
+		found, valid := decode(text)
+		if valid && found.isAfter(f.marks[found.Name]) { // instances that share a folder may each have a slot for one name
+			f.marks[found.Name], f.slots[found.Name] = found.Mark, index
+		} else if !valid && len(bytes.Trim(text, padding)) > 0 {
 			slog.Warn("a part of the record of how far the streams had got is damaged, and is written anew", "file", path)
 			clear(text)
 		}
 	}
-	// Every slot is given its room now, so that a full disk cannot stop a mark.
+	// Allocate every slot now, so that a full disk cannot stop a mark from being written.
 	_, err = file.WriteAt(content, 0)
 	if err := errors.Join(err, file.Sync(), durable.SyncDir(folder)); err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -97,7 +103,7 @@ func encode(s slot) []byte {
 	return fmt.Appendf(nil, "%08x %-*s\n", crc32.ChecksumIEEE(text), slotBytes-len("00000000 \n"), text)
 }
 
-func decode(line []byte) (found slot, sound bool) {
+func decode(line []byte) (found slot, valid bool) {
 	sum, text, _ := bytes.Cut(bytes.Trim(line, padding), []byte(" "))
 	return found, string(sum) == fmt.Sprintf("%08x", crc32.ChecksumIEEE(text)) && json.Unmarshal(text, &found) == nil
 }
@@ -107,21 +113,22 @@ func ReadReached(folder string) (position uint64, err error) {
 	content, err := os.ReadFile(filepath.Join(folder, FileName))
 	var last Mark
 	for text := range slices.Chunk(content, slotBytes) {
-		if found, sound := decode(text); sound && found.Hash != "" && found.isAfter(last) {
+		if found, valid := decode(text); valid && found.Hash != "" && found.isAfter(last) {
 			last = found.Mark
 		}
 	}
 	return last.Position, err
 }
 
-// Follow names the last recovery that the log has been through, or "" for none. Marks from before it no longer count.
+// SetRecovery names the log's last recovery, or "" for none. Marks from before that recovery are dropped.
 func (f *File) Follow(recovery string) {
 	if f == nil {
 		return
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.recovery = max(recovery, f.lastRecovery()) // a stream that NATS has had to create anew no longer names it
+	// If NATS has had to recreate the stream, its metadata no longer names the recovery, but the marks still do.
+	f.recovery = max(recovery, f.lastRecovery())
 	maps.DeleteFunc(f.marks, func(_ string, mark Mark) bool { return mark.Recovery < f.recovery })
 }
 
@@ -142,7 +149,7 @@ func (f *File) All() map[string]Mark {
 	return maps.Clone(f.marks)
 }
 
-// Get returns the zero Mark for a name that has none.
+// Get returns a name's mark, or the zero Mark.
 func (f *File) Get(name string) Mark {
 	if f == nil {
 		return Mark{}
@@ -152,12 +159,13 @@ func (f *File) Get(name string) Mark {
 	return f.marks[name]
 }
 
-// Raise records a mark, unless its position or a later one is known. It must be called before anyone is told of what is there.
+// Raise records a mark, unless the name already has one at that position or later. Call it before anyone is told that
+// the entry is stored.
 func (f *File) Raise(name string, mark Mark) error {
 	return f.write(name, mark, mark.Position)
 }
 
-// Release records that an entry need not exist any more. It must be called before the entry is deleted.
+// Release records that an entry is allowed to be missing. Call it before deleting the entry.
 func (f *File) Release(name string, position uint64) error {
 	isLast := position >= f.Get(name).Position
 	if err := f.write(name, Mark{Position: position}, position+1); err != nil || !isLast {
@@ -177,30 +185,32 @@ func (f *File) write(name string, mark Mark, below uint64) error {
 		return nil
 	}
 	mark.Recovery = f.recovery
-	f.marks[name], f.unsynced = mark, true
-	if _, err := f.file.WriteAt(encode(slot{name, mark}), f.placeOf(name)*slotBytes); err != nil {
+	f.marks[name] = mark
+	f.unsynced = true
+	if _, err := f.file.WriteAt(encode(slot{name, mark}), f.slotOf(name)*slotBytes); err != nil {
 		return fmt.Errorf("record how far %s has got: %w", name, err)
 	}
 	return nil
 }
 
-func (f *File) placeOf(name string) int64 {
-	place, known := f.places[name]
+// slotOf returns a name's slot, and gives a new name the first free one.
+func (f *File) slotOf(name string) int64 {
+	index, known := f.slots[name]
 	if known {
-		return place
+		return index
 	}
 	taken := map[int64]bool{}
-	for _, other := range f.places {
+	for _, other := range f.slots {
 		taken[other] = true
 	}
-	for taken[place] {
-		place++
+	for taken[index] {
+		index++
 	}
-	f.places[name] = place
-	return place
+	f.slots[name] = index
+	return index
 }
 
-// Sync makes the marks outlast a power cut.
+// Sync makes the marks durable.
 func (f *File) Sync() error {
 	if f == nil {
 		return nil
@@ -224,20 +234,22 @@ func (f *File) KeepSynced(ctx context.Context) {
 		unsynced := f.unsynced
 		f.mu.Unlock()
 		if unsynced {
-			_ = f.Sync() // a failure leaves the marks behind, which refuses no log that is whole
+			_ = f.Sync() // marks that lag behind never cause a complete log to be refused
 		}
 	}
 }
 
-// releaseExpired is Release for the entries whose time is over. NATS removes those, and they stay gone if the clock then goes back.
+// releaseExpired releases the entries that have expired. NATS deletes those, and they stay deleted even if the clock
+// then goes back.
 func (f *File) releaseExpired(now time.Time) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for name, mark := range f.marks {
 		if mark.Until != 0 && now.Unix() >= mark.Until {
 			mark.Until = 0
-			f.marks[name], f.unsynced = mark, true
-			_, _ = f.file.WriteAt(encode(slot{name, mark}), f.placeOf(name)*slotBytes) // the next Raise reports a file that cannot be written
+			f.marks[name] = mark
+			f.unsynced = true
+			_, _ = f.file.WriteAt(encode(slot{name, mark}), f.slotOf(name)*slotBytes) // the next Raise reports a file that cannot be written
 		}
 	}
 }

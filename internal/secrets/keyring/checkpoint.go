@@ -6,7 +6,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 )
 
-// CheckpointKeys returns the signer of checkpoints that follows from a key, and its public key in the form of package note.
+// CheckpointKeys derives the key pair that signs checkpoints. The public key is in the format of package note.
 func (k Key) CheckpointKeys() (note.Signer, string, error) {
 	private, public, err := note.GenerateKey(bytes.NewReader(k[:]), "remit-log")
 	if err != nil {

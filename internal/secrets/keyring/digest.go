@@ -13,11 +13,13 @@ import (
 	"sync"
 )
 
-// Digester turns a hash into the digest that the log may hold, and back.
+// Digester turns the hash of a call's arguments into a digest that is safe to keep in the log, and back.
 //
-// A digest is the hash encrypted under a key of its tenant. Equal hashes give equal digests, and without the key
-// nobody can test a guess. Unlike a MAC it can be undone, so a permit, which carries the plain hash, can be signed
-// again from the log alone. The two halves are enciphered apart, which is sound because each is already uniform.
+// A digest is the hash encrypted under a key of its tenant. Equal hashes give equal digests, and nobody can test a
+// guess without the key. Unlike a MAC it can be reversed, so a permit, which carries the plain hash, can be signed
+// again from the log. The two halves of the hash are encrypted as separate AES blocks, which is safe because each is
+// already uniformly random.
+//
 // A digest under any key but the first ends in a dot and that key's generation.
 type Digester struct {
 	masters History
@@ -29,13 +31,13 @@ func NewDigester(masters History) *Digester {
 	return &Digester{masters: masters, tenants: make([]sync.Map, len(masters))}
 }
 
-// Digest hides a hash under the key in use.
+// Digest encrypts a hash under the current key.
 func (d *Digester) Digest(tenant string, hash [sha256.Size]byte) string {
 	return d.digest(d.masters.Generation(), tenant, hash)
 }
 
-// DigestLike is Digest under the key of an earlier digest, so that a retry can be compared with it.
-// If earlier is empty, or its key is lost, it takes the key in use.
+// DigestLike encrypts a hash under the same key as an earlier digest, so that a retry can be compared with the first
+// request. It uses the current key if earlier is empty or its key is lost.
 func (d *Digester) DigestLike(earlier, tenant string, hash [sha256.Size]byte) string {
 	if earlier != "" {
 		if _, generation, err := d.split(earlier); err == nil {
@@ -69,11 +71,12 @@ func (d *Digester) digest(generation int, tenant string, hash [sha256.Size]byte)
 
 var errMalformedDigest = errors.New("a recorded digest is malformed")
 
-// split returns a digest's encoded hash, and the generation of its key, which is one that the digester has.
+// split returns a digest's encrypted hash and the generation of its key. It fails if the digester lacks that key.
 func (d *Digester) split(digest string) (encoded string, generation int, err error) {
 	encoded, suffix, found := strings.Cut(digest, ".")
 	if found {
-		if generation, err = strconv.Atoi(suffix); err != nil {
+		generation, err = strconv.Atoi(suffix)
+		if err != nil {
 			return "", 0, errMalformedDigest
 		}
 	}
@@ -83,7 +86,7 @@ func (d *Digester) split(digest string) (encoded string, generation int, err err
 	return encoded, generation, nil
 }
 
-// Hash returns the hash in a digest. The error is ErrLost if the digest's key is.
+// Hash decrypts a digest. It returns ErrLost if the digest's key has been lost.
 func (d *Digester) Hash(tenant, digest string) ([]byte, error) {
 	encoded, generation, err := d.split(digest)
 	if err != nil {

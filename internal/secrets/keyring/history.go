@@ -12,10 +12,10 @@ import (
 	"strings"
 )
 
-// MaxGenerations bounds the keys that one file holds, so that it fits into a backup.
+// MaxGenerations limits the keys in one key file, so that the file fits into a backup.
 const MaxGenerations = 1000
 
-// lostLine stands in a file for a key that has been given up.
+// lostLine is the line in a key file for a key that has been lost.
 const lostLine = "lost"
 
 // ErrLost means that something was made with a key whose file was lost and replaced.
@@ -36,11 +36,12 @@ func (k Key) Derive(label string) []byte {
 	return mac.Sum(nil)
 }
 
-// History is the keys of one file, a line each, oldest first. A key's index is its generation, which is stored with
-// whatever it seals. The last is in use, and the others only open what they have sealed. A zero Key is one that was lost.
+// History is the content of one key file: a key on each line, oldest first. A key's index is its generation, which is
+// stored with everything that it seals. The last key is the current one, and the others only open older data. A zero
+// Key was lost.
 type History []Key
 
-// Generation is that of the key in use.
+// Generation returns the generation of the current key.
 func (h History) Generation() int { return len(h) - 1 }
 
 // At returns the key of a generation, or ErrLost.
@@ -55,7 +56,7 @@ func (h History) At(generation int) (Key, error) {
 	}
 }
 
-// Extended returns the history with a new key in use.
+// Extended returns a copy of the history with a new current key.
 func (h History) Extended() (History, error) {
 	if len(h) >= MaxGenerations {
 		return nil, fmt.Errorf("it already holds %d keys, which is the most", MaxGenerations)
@@ -63,28 +64,29 @@ func (h History) Extended() (History, error) {
 	return append(slices.Clone(h), newKey()), nil
 }
 
-// Mark tells histories apart, and reveals only their length.
+// Fingerprint identifies a history. It reveals only the number of keys.
 func (h History) Mark() string {
 	if len(h) == 1 {
-		return fingerprint(h)
+		return hashKeys(h)
 	}
-	return fingerprint(h) + "." + strconv.Itoa(len(h))
+	return hashKeys(h) + "." + strconv.Itoa(len(h))
 }
 
-// LostHistory stands for the keys of a file of which only the mark is left. An empty mark is that of a single key.
-func LostHistory(mark string) History {
-	_, suffix, _ := strings.Cut(mark, ".")
+// LostHistory returns a history of lost keys, as many as a fingerprint says the file had. An empty fingerprint means
+// one key.
+func LostHistory(recorded string) History {
+	_, suffix, _ := strings.Cut(recorded, ".")
 	length, _ := strconv.Atoi(suffix)
 	return make(History, min(max(length, 1), MaxGenerations))
 }
 
-// Continues reports whether this is the history with a mark, or that with further keys.
-func (h History) Continues(mark string) bool {
-	length := len(LostHistory(mark))
-	return length <= len(h) && h[:length].Mark() == mark
+// Extends reports whether the history starts with the one that has this fingerprint.
+func (h History) Continues(recorded string) bool {
+	length := len(LostHistory(recorded))
+	return length <= len(h) && h[:length].Mark() == recorded
 }
 
-func fingerprint(keys []Key) string {
+func hashKeys(keys []Key) string {
 	sum := sha256.New()
 	for _, key := range keys {
 		sum.Write(key[:])
@@ -92,7 +94,7 @@ func fingerprint(keys []Key) string {
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
-// text is the file's content, without its last line end.
+// text returns the file's content, without the final newline.
 func (h History) text() string {
 	lines := make([]string, len(h))
 	for i, key := range h {

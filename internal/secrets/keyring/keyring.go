@@ -1,4 +1,6 @@
-// Package keyring keeps the secrets that must stay outside the log, as files that only their owner can read.
+// Package keyring manages the key files: the secrets that must stay outside the log, in files that only their owner can
+// read. Package app reads them at a start and gives each service the keys that it needs. The log stores their
+// fingerprints (a Record), so that Remit refuses to start with a damaged or wrong file.
 package keyring
 
 import (
@@ -13,7 +15,7 @@ import (
 
 // Keyring is the keys that stored data depends on. Each is a file of its own, so that a service can be given only what it needs.
 type Keyring struct {
-	// Digests keys the digests of arguments and reports.
+	// Digests encrypts the digests of arguments and of completion reports.
 	Digests History
 	// Payloads seals the payload store.
 	Payloads History
@@ -34,23 +36,27 @@ const (
 // Files lists the files of a keyring.
 func Files() []string { return []string{DigestsFile, PayloadsFile, SigningFile, CheckpointsFile} }
 
-// Of returns the place of one file's keys. The name must be one of Files.
+// Of returns the field that holds one file's keys. The name must be one of Files.
 func (k *Keyring) Of(name string) *History {
-	return map[string]*History{DigestsFile: &k.Digests, PayloadsFile: &k.Payloads, SigningFile: &k.Signing, CheckpointsFile: &k.Checkpoints}[name]
+	return map[string]*History{
+		DigestsFile: &k.Digests, PayloadsFile: &k.Payloads, SigningFile: &k.Signing, CheckpointsFile: &k.Checkpoints,
+	}[name]
 }
 
-// FileError is a file of a keyring that cannot be used.
+// FileError reports a key file that cannot be used.
 type FileError struct {
 	Path string
-	// Fault completes a sentence about the file.
+	// Fault says what is wrong, as the rest of a sentence that starts with the path.
 	Fault string
 }
 
 func (e *FileError) Error() string {
-	return fmt.Sprintf("%s %s. Put it back from a backup, or if no copy is left run `remit key-file replace --lost %s`", e.Path, e.Fault, filepath.Base(e.Path))
+	return fmt.Sprintf("%s %s. Put it back from a backup, or if no copy is left run `remit key-file replace --lost %s`",
+		e.Path, e.Fault, filepath.Base(e.Path))
 }
 
-// Open reads the keyring in dir, and creates what it lacks. It is only for keys that no log depends on yet.
+// Open reads the keyring in dir, and creates any missing file. Use it only before a log exists, since a new key cannot
+// read existing data.
 func Open(dir string) (*Keyring, error) {
 	for _, name := range Files() {
 		if _, err := Secret(filepath.Join(dir, name), History{newKey()}.text); err != nil {
@@ -75,24 +81,24 @@ func Read(dir string, names ...string) (*Keyring, error) {
 	return parse(dir, files, names)
 }
 
-// Parse is Read for the contents of all files, by their names. Its errors say that they are in dir.
+// Parse is like Read, for files that are already in memory, by name. It uses dir only in error messages.
 func Parse(dir string, files map[string][]byte) (*Keyring, error) { return parse(dir, files, Files()) }
 
 func parse(dir string, files map[string][]byte, names []string) (*Keyring, error) {
 	ring := new(Keyring)
-	var faults []error
+	var errs []error
 	for _, name := range names {
 		content, found := files[name]
 		switch history, ok := parseHistory(string(content)); {
 		case !found:
-			faults = append(faults, &FileError{Path: filepath.Join(dir, name), Fault: "is missing"})
+			errs = append(errs, &FileError{Path: filepath.Join(dir, name), Fault: "is missing"})
 		case !ok:
-			faults = append(faults, &FileError{Path: filepath.Join(dir, name), Fault: "is damaged: it should hold lines of 64 hex digits"})
+			errs = append(errs, &FileError{Path: filepath.Join(dir, name), Fault: "is damaged: it should hold lines of 64 hex digits"})
 		default:
 			*ring.Of(name) = history
 		}
 	}
-	return ring, errors.Join(faults...)
+	return ring, errors.Join(errs...)
 }
 
 // Save writes one of the keyring's files into dir, in place of what is there.
@@ -100,21 +106,21 @@ func (k *Keyring) Save(dir, name string) error {
 	return writeSecret(filepath.Join(dir, name), k.Of(name).text())
 }
 
-// ID tells keyrings apart, and reveals nothing of them.
+// ID identifies the whole keyring, and reveals nothing about its keys.
 func (k *Keyring) ID() string {
-	return fingerprint(slices.Concat(k.Digests, k.Payloads, k.Signing, k.Checkpoints))
+	return hashKeys(slices.Concat(k.Digests, k.Payloads, k.Signing, k.Checkpoints))
 }
 
-// Marks has the mark of each file that has been read, under its MarkName.
+// Fingerprints returns the fingerprint of each file that has been read, by its FingerprintName.
 func (k *Keyring) Marks() map[string]string {
-	marks := map[string]string{}
+	fingerprints := map[string]string{}
 	for _, name := range Files() {
 		if history := *k.Of(name); history != nil {
-			marks[MarkName(name)] = history.Mark()
+			fingerprints[MarkName(name)] = history.Mark()
 		}
 	}
-	return marks
+	return fingerprints
 }
 
-// MarkName is the name under which a file's mark is recorded.
+// FingerprintName returns the name under which a file's fingerprint is recorded.
 func MarkName(file string) string { return strings.TrimSuffix(file, ".key") }

@@ -9,13 +9,13 @@ import (
 	"strings"
 )
 
-const notTheLogs = "is damaged, out of date or another Remit's: the log was written with other keys"
+const wrongKeys = "is damaged, out of date or another Remit's: the log was written with other keys"
 
-// Record is what a log keeps of its keyring, by which a damaged file is told from a sound one.
+// Record is what the log stores about its keyring, so that a damaged or wrong key file can be detected.
 type Record struct {
-	// ID is that of the whole keyring, and empty if there is no log.
+	// ID identifies the whole keyring. It is empty if there is no log.
 	ID string
-	// Marks has one for each file. A log has none until a process with all keys has opened it.
+	// Fingerprints has an entry for each file. A log has none until a process with all the key files has opened it.
 	Marks map[string]string
 }
 
@@ -25,23 +25,24 @@ func (k *Keyring) Record() Record { return Record{ID: k.ID(), Marks: k.Marks()} 
 // Equal reports whether two records say the same.
 func (r Record) Equal(other Record) bool { return r.ID == other.ID && maps.Equal(r.Marks, other.Marks) }
 
-// Check returns a *FileError for each file of a keyring, read from dir, that is not the log's.
-// A file may have later keys than the record knows of, since it is replaced before the record is.
+// Check returns a *FileError for each file of a keyring, read from dir, that does not belong to the log. A file may
+// have newer keys than the record, because a replacement writes the file first.
 func (r Record) Check(dir string, ring *Keyring) error {
 	if len(r.Marks) == 0 {
-		return r.checkWhole(dir, ring)
+		return r.checkByID(dir, ring)
 	}
-	var faults []error
+	var errs []error
 	for _, name := range Files() {
 		if history := *ring.Of(name); history != nil && !history.Continues(r.Marks[MarkName(name)]) {
-			faults = append(faults, &FileError{Path: filepath.Join(dir, name), Fault: notTheLogs})
+			errs = append(errs, &FileError{Path: filepath.Join(dir, name), Fault: wrongKeys})
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
-// checkWhole can only judge all files together, and so passes a keyring that lacks one.
-func (r Record) checkWhole(dir string, ring *Keyring) error {
+// checkByID checks a keyring against a record that has only the ID. That needs all the files, so a keyring that lacks
+// one passes.
+func (r Record) checkByID(dir string, ring *Keyring) error {
 	var first []Key
 	for _, name := range Files() {
 		history := *ring.Of(name)
@@ -50,25 +51,25 @@ func (r Record) checkWhole(dir string, ring *Keyring) error {
 		}
 		first = append(first, history[0])
 	}
-	if r.ID == ring.ID() || r.ID == fingerprint(first) {
+	if r.ID == ring.ID() || r.ID == hashKeys(first) {
 		return nil
 	}
 	if at := r.findChangedDigit(first); at >= 0 {
-		return &FileError{Path: filepath.Join(dir, Files()[at]), Fault: notTheLogs}
+		return &FileError{Path: filepath.Join(dir, Files()[at]), Fault: wrongKeys}
 	}
 	return fmt.Errorf("in %s, one of %s %s. Put them back from a backup, or if no copy is left run `remit key-file replace --lost %s`",
-		dir, strings.Join(Files(), ", "), notTheLogs, strings.Join(Files(), " "))
+		dir, strings.Join(Files(), ", "), wrongKeys, strings.Join(Files(), " "))
 }
 
-// findChangedDigit returns the index of the key in which one other hex digit would give the record's ID, or -1.
-// That is what a flipped bit does to a file that it leaves well formed.
+// findChangedDigit returns the index of the key that would match the record's ID if one hex digit were changed, or -1.
+// It finds the file in which a flipped bit has left a well-formed but wrong key.
 func (r Record) findChangedDigit(keys []Key) int {
 	for index := range keys {
 		for digit := range 2 * len(Key{}) {
 			for change := range byte(16) {
 				tried := slices.Clone(keys)
 				tried[index][digit/2] ^= change << (4 * (digit % 2))
-				if fingerprint(tried) == r.ID {
+				if hashKeys(tried) == r.ID {
 					return index
 				}
 			}
@@ -77,8 +78,10 @@ func (r Record) findChangedDigit(keys []Key) int {
 	return -1
 }
 
-// Replace returns the keyring in dir with a new key in each of the named files, and writes nothing. All files must be
-// the log's, unless lost is set: then the named ones must not be, and their earlier keys are given up.
+// Replace returns the keyring in dir with a new key added to each of the named files. It writes nothing.
+//
+// Without lost, every file must belong to the log. With lost, the named files must be missing or damaged, and their
+// earlier keys are given up.
 func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error) {
 	found, err := Read(dir, Files()...)
 	if _, unusable := errors.AsType[*FileError](err); err != nil && (!lost || !unusable) {
@@ -86,7 +89,7 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 	}
 	if lost {
 		for _, name := range names {
-			if r.vouchesFor(found, name) {
+			if r.matches(found, name) {
 				return nil, fmt.Errorf("%s is intact; replace it without --lost, which keeps its earlier keys", filepath.Join(dir, name))
 			}
 		}
@@ -96,7 +99,7 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 	if err := errors.Join(err, r.Check(dir, ring)); err != nil {
 		return nil, err
 	}
-	// Without marks, the files that are kept can only be checked together with those that are given up.
+	// Without fingerprints, the files that are kept can only be checked together with those that are given up.
 	if len(r.Marks) == 0 && len(kept) > 0 {
 		err := r.Check(dir, found)
 		if file, named := errors.AsType[*FileError](err); err != nil && (!named || slices.Contains(kept, filepath.Base(file.Path))) {
@@ -108,15 +111,16 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 		if lost {
 			*history = LostHistory(r.Marks[MarkName(name)])
 		}
-		if *history, err = history.Extended(); err != nil {
+		*history, err = history.Extended()
+		if err != nil {
 			return nil, fmt.Errorf("%s cannot be replaced: %w", name, err)
 		}
 	}
 	return ring, nil
 }
 
-// vouchesFor reports whether a file may be the log's, for all that the record shows.
-func (r Record) vouchesFor(ring *Keyring, name string) bool {
+// matches reports whether a file belongs to the log, as far as the record can tell.
+func (r Record) matches(ring *Keyring, name string) bool {
 	history := *ring.Of(name)
 	if len(r.Marks) == 0 {
 		return history != nil && r.ID == ring.ID()

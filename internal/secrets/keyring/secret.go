@@ -20,7 +20,7 @@ const (
 	ChecksumSuffix = ".sha256"
 )
 
-// Secret returns the text of a file. If there is none, it generates one, which is whole and synced before it is returned.
+// Secret returns the text of a file. If the file does not exist, Secret generates the text and stores it durably first.
 func Secret(path string, generate func() string) (string, error) {
 	text, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -49,8 +49,8 @@ func writeSecret(path, secret string) error {
 	return errors.Join(durable.SyncDir(dir), durable.SyncDir(filepath.Dir(dir)))
 }
 
-// CheckedSecret is Secret for one that the log does not vouch for. A checksum beside the file shows damage,
-// and a secret that is made in place of an earlier one is logged.
+// CheckedSecret is like Secret, for a secret that the log has no fingerprint of. It keeps a checksum beside the file to
+// detect damage, and logs a warning if it has to replace a missing secret.
 func CheckedSecret(path string, generate func() string) (string, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := os.Remove(path + ChecksumSuffix); err == nil {
@@ -83,8 +83,8 @@ func checkSecret(path, secret string) error {
 	case err != nil:
 		return err
 	case strings.TrimSpace(string(recorded)) != checksum(secret):
-		return fmt.Errorf("%[1]s does not match %[1]s%[2]s, so one of them is damaged. Delete the first to get a new key, or the second if you have changed the key yourself",
-			path, ChecksumSuffix)
+		return fmt.Errorf("%[1]s does not match %[1]s%[2]s, so one of them is damaged. "+
+			"Delete the first to get a new key, or the second if you have changed the key yourself", path, ChecksumSuffix)
 	default:
 		return nil
 	}
@@ -97,7 +97,7 @@ func damagedSecret(path string) error {
 // OpenConsoleKey reads the console's key in dir, and creates it if it is missing.
 func OpenConsoleKey(dir string) (Key, error) {
 	if _, err := ReadConsoleKey(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Key{}, err // before a checksum of the damage is written
+		return Key{}, err // CheckedSecret would write a checksum of the damaged file
 	}
 	if _, err := CheckedSecret(filepath.Join(dir, ConsoleFile), History{newKey()}.text); err != nil {
 		return Key{}, err
@@ -105,7 +105,7 @@ func OpenConsoleKey(dir string) (Key, error) {
 	return ReadConsoleKey(dir)
 }
 
-// ReadConsoleKey is OpenConsoleKey for a process that creates nothing.
+// ReadConsoleKey reads the console's key in dir. It creates nothing.
 func ReadConsoleKey(dir string) (Key, error) {
 	path := filepath.Join(dir, ConsoleFile)
 	content, err := os.ReadFile(path)

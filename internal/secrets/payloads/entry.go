@@ -1,4 +1,8 @@
-// Package payloads keeps what must not go into the log: encrypted, and only for as long as each entry's lifetime.
+// Package payloads stores what must not go into the permanent log: arguments, summaries, comments and notes. Entries
+// are encrypted, expire, and can be erased. A service puts an entry here and records only its reference in an event.
+//
+// A Vault is one JetStream stream of encrypted entries. A Store combines two vaults, one for entries and one for the
+// keys that seal them. A third vault holds the private signing keys.
 package payloads
 
 import (
@@ -8,7 +12,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// MaxBytes bounds an entry. It leaves room for a request of very many short arguments, each with its digest.
+// MaxBytes limits an entry. It leaves room for a request with very many short arguments, each stored with its digest.
 const MaxBytes = 16 << 20
 
 // ErrGone means that an entry's lifetime is over, that it was deleted, or that its key file was lost.
@@ -19,11 +23,12 @@ type Kind string
 
 // The kinds of entry.
 const (
-	// Arguments are those of an open call, and LoggedArguments what its tool's logging keeps of them.
+	// Arguments are the arguments of a call that is waiting. LoggedArguments is what the tool's logging setting keeps
+	// of them.
 	Arguments       Kind = "arguments"
 	LoggedArguments Kind = "logged_arguments"
 	Summary         Kind = "summary"
-	// Comment is also an approver's question, and the agent's answer.
+	// Comment is an approver's comment or question, or the agent's answer.
 	Comment      Kind = "comment"
 	CallNotes    Kind = "call_notes"
 	FreezeReason Kind = "freeze_reason"
@@ -40,15 +45,17 @@ const (
 type Notes struct {
 	Error       string `json:"error,omitempty"`
 	RollbackRef string `json:"rollback_ref,omitempty"`
-	// Restricted notes are for admin:payloads alone.
+	// Restricted notes can be read only with the scope admin:payloads.
 	Restricted bool `json:"restricted,omitzero"`
 }
 
-// Logged is the content of a LoggedArguments entry, as JSON. A form that is not kept is nil.
+// Logged is the content of a LoggedArguments entry, as JSON. Whole has all the arguments, and Redacted has them with
+// sensitive values hidden. A form that is not kept is nil.
 type Logged struct {
 	Whole    map[string]json.RawMessage `json:"whole,omitzero"`
 	Redacted map[string]json.RawMessage `json:"redacted,omitzero"`
-	// With admin:audit alone, a key reads Redacted; Whole if WholeForAuditors is set; and neither if Restricted is.
+	// A key with only admin:audit may read Redacted. It may also read Whole if WholeForAuditors is set, and neither if
+	// Restricted is set.
 	WholeForAuditors bool `json:"whole_for_auditors,omitzero"`
 	Restricted       bool `json:"restricted,omitzero"`
 }
@@ -58,10 +65,11 @@ func (l *Logged) ShowsWhole(audits, readsPayloads bool) bool {
 	return l.Whole != nil && (readsPayloads || (audits && l.WholeForAuditors && !l.Restricted))
 }
 
-// Owner says whose an entry is. It is stored in the clear, so that entries can be found, and is bound to the content.
+// Owner says what an entry belongs to. It is stored unencrypted, so that an erasure can find the entry, and is
+// authenticated with the content.
 type Owner struct {
 	Kind Kind `json:"kind"`
-	// ID is that of the call, freeze, exception or key.
+	// ID is the id of the call, freeze, exception or key.
 	ID     string `json:"id"`
 	Tenant string `json:"tenant,omitempty"`
 	RunID  string `json:"run_id,omitempty"`

@@ -17,58 +17,63 @@ import (
 )
 
 const (
-	// recentEntries is how many of a stream's newest entries CheckWhole reads.
+	// recentEntries is how many of a stream's newest entries CheckComplete reads.
 	recentEntries = 1000
 	// maxListedDeletions keeps a stream's state within a server's default max_payload.
 	maxListedDeletions = 50_000
 	// expiryMargin allows for the time between an entry's arrival at NATS and its mark.
 	expiryMargin = time.Minute
-	// mendedMetadata is where a stream's metadata has the position up to which its losses are on record.
-	mendedMetadata = "remit.mended"
+	// repairedMetadata is the key, in a stream's metadata, of the position up to which a recovery has recorded its
+	// losses.
+	repairedMetadata = "remit.mended"
 )
 
-// Loss is what a vault's stream no longer has.
+// Loss is the error for a vault whose stream has lost entries.
 type Loss struct {
 	Stream, Cause string
 }
 
 func (l *Loss) Error() string { return "the stream " + l.Stream + " has lost entries: " + l.Cause }
 
-// Vaults returns the store's two.
+// Vaults returns the store's vault of entries and its vault of sealing keys.
 func (s *Store) Vaults() []*Vault { return []*Vault{s.entries, s.keys} }
 
-// Name is that of the vault's stream.
+// Name returns the name of the vault's stream.
 func (v *Vault) Name() string { return v.stream.CachedInfo().Config.Name }
 
-// KeepMarks has the vault record how far its stream has got. It must come before the first Put.
-// Alone says that no other process removes entries, so that a newest entry which is gone has been lost.
-func (v *Vault) KeepMarks(marks *watermark.File, alone bool) { v.marks, v.alone = marks, alone }
+// UseWatermarks makes the vault record how far its stream has reached. Call it before the first Put. Set singleProcess
+// if no other process deletes entries: then a missing newest entry must have been lost.
+func (v *Vault) KeepMarks(marks *watermark.File, singleProcess bool) {
+	v.marks, v.singleProcess = marks, singleProcess
+}
 
 func (v *Vault) mark(position uint64, lifetime time.Duration) error {
 	mark := watermark.Mark{Position: position}
-	if v.alone && lifetime == 0 {
+	if v.singleProcess && lifetime == 0 {
 		mark.Until = math.MaxInt64
-	} else if v.alone {
+	} else if v.singleProcess {
 		mark.Until = time.Now().Add(lifetime - expiryMargin).Unix()
 	}
 	return v.marks.Raise(v.Name(), mark)
 }
 
-// CheckWhole returns a *Loss if the stream ends before its mark, or has dropped entries that it had acknowledged.
-// NATS may tell of those only once, so the loss is noted among the marks until a recovery.
+// CheckComplete returns a *Loss if the stream ends before its watermark, or has dropped entries that it had
+// acknowledged. NATS may report dropped entries only once, so the loss is recorded in the watermark file until a
+// recovery clears it.
 func (v *Vault) CheckWhole(ctx context.Context) error {
 	noted := v.Name() + " damaged"
-	err := watermark.Confirm[*Loss](ctx, v.stream.CachedInfo().Config.Replicas, func() error { return v.checkWhole(ctx) })
+	err := watermark.Confirm[*Loss](ctx, v.stream.CachedInfo().Config.Replicas, func() error { return v.checkComplete(ctx) })
 	if _, lost := errors.AsType[*Loss](err); lost {
 		return errors.Join(err, v.marks.Raise(noted, watermark.Mark{Position: 1}), v.marks.Sync())
-	} else if err == nil && v.marks.Get(noted).Position > 0 {
+	}
+	if err == nil && v.marks.Get(noted).Position > 0 {
 		return &Loss{v.Name(), "an earlier start found it damaged"}
 	}
 	return err
 }
 
-// checkWhole reads the newest entries first, since NATS finds damage in a file only as it reads it.
-func (v *Vault) checkWhole(ctx context.Context) error {
+// checkComplete reads the newest entries first, since NATS finds damage in a file only when it reads the file.
+func (v *Vault) checkComplete(ctx context.Context) error {
 	mark := v.marks.Get(v.Name())
 	before, err := v.state(ctx)
 	if err != nil {
@@ -88,7 +93,8 @@ func (v *Vault) checkWhole(ctx context.Context) error {
 		return &Loss{v.Name(), fmt.Sprintf("NATS has dropped %d of them from a damaged file", len(after.Lost.Positions))}
 	}
 	for _, position := range unread {
-		// NATS takes what a file has lost for deleted if it remembers where the stream had ended. Only the mark shows that.
+		// If NATS remembers where the stream ended, it reports a lost entry as deleted. Only the watermark shows the
+		// difference.
 		if after.holds(position) || (position == mark.Position && time.Now().Unix() < mark.Until) {
 			return &Loss{v.Name(), fmt.Sprintf("the one at position %d cannot be read", position)}
 		}
@@ -96,11 +102,11 @@ func (v *Vault) checkWhole(ctx context.Context) error {
 	return v.marks.Raise(v.Name(), watermark.Mark{Position: after.LastSeq})
 }
 
-// readRecent returns the positions of the newest entries, and of the marked one, that NATS does not give.
-// It has one answer for an entry that is deleted and for one that is damaged.
+// readRecent reads the newest entries and the one at the watermark, and returns the positions that NATS does not find.
+// NATS gives the same answer for a deleted entry and a damaged one.
 func (v *Vault) readRecent(ctx context.Context, state streamState, mark watermark.Mark) (unread []uint64, err error) {
-	mended, _ := strconv.ParseUint(v.stream.CachedInfo().Config.Metadata[mendedMetadata], 10, 64) // 0 if there is none
-	for position := max(mended, state.LastSeq-min(state.LastSeq, recentEntries)) + 1; position <= state.LastSeq; position++ {
+	repaired, _ := strconv.ParseUint(v.stream.CachedInfo().Config.Metadata[repairedMetadata], 10, 64) // 0 if there is none
+	for position := max(repaired, state.LastSeq-min(state.LastSeq, recentEntries)) + 1; position <= state.LastSeq; position++ {
 		if !state.holds(position) && position != mark.Position {
 			continue
 		}
@@ -113,7 +119,7 @@ func (v *Vault) readRecent(ctx context.Context, state streamState, mark watermar
 	return unread, nil
 }
 
-// streamState has what nats.go leaves out of a stream's state.
+// streamState is a stream's state, including the lost messages, which nats.go leaves out.
 type streamState struct {
 	FirstSeq uint64 `json:"first_seq"`
 	LastSeq  uint64 `json:"last_seq"`
@@ -125,7 +131,7 @@ type streamState struct {
 	} `json:"lost"`
 }
 
-// holds reports whether the stream is known to count an entry as its own.
+// holds reports whether the stream is known to list an entry as present.
 func (s streamState) holds(position uint64) bool {
 	_, deleted := slices.BinarySearch(s.Deleted, position)
 	return position >= s.FirstSeq && !deleted && len(s.Deleted) == s.NumDeleted
@@ -154,23 +160,25 @@ func (v *Vault) askState(ctx context.Context, request string) (streamState, erro
 	return info.State, err
 }
 
-// Mend lets a stream that has lost entries be used again. It passes over the positions that were lost, so that a reference
-// to one finds nothing. An entry's label tells it from another's, but a sealing key's does not.
+// Repair lets a stream that has lost entries be used again. In a stream of keys it skips the lost positions, so that an
+// old reference cannot find a new key. The stream of entries needs no such step, because fetch checks each entry's id.
 func (v *Vault) Mend(ctx context.Context) error {
 	state, err := v.state(ctx)
 	reached := v.marks.Get(v.Name()).Position
 	last := state.LastSeq
 	for err == nil && last < reached && v.Name() != Stream {
 		var ack *jetstream.PubAck
-		if ack, err = v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {"{}"}}}); err == nil {
-			last, err = ack.Sequence, v.remove(ctx, ack.Sequence, false)
+		ack, err = v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {"{}"}}})
+		if err == nil {
+			last = ack.Sequence
+			err = v.remove(ctx, last, false)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	config := v.stream.CachedInfo().Config
-	config.Metadata = map[string]string{mendedMetadata: strconv.FormatUint(last, 10)}
+	config.Metadata = map[string]string{repairedMetadata: strconv.FormatUint(last, 10)}
 	_, err = v.js.UpdateStream(ctx, config)
 	return err
 }

@@ -23,10 +23,11 @@ const (
 
 // Store holds entries that each have a lifetime.
 //
-// What NATS deletes can stay in its files, and overwriting is too slow for every entry. So an entry is sealed under a key
-// of its tenant and a key of the period in which it ends, and overwriting one such key destroys all that is under it.
+// A message that NATS deletes can stay in its files, and overwriting every entry would be too slow. So each entry is
+// sealed under two keys: one for its tenant, and one for the period in which it expires. Overwriting one of those keys
+// destroys every entry under it.
 type Store struct {
-	// Clock says when entries end. It is the machine's unless it is replaced before the first use.
+	// Clock decides when entries expire. It is the machine's clock unless it is replaced before the first use.
 	Clock clock.Source
 
 	entries, keys *Vault
@@ -58,13 +59,14 @@ func (s *Store) Put(ctx context.Context, owner Owner, content []byte, lifetime t
 		if err != nil {
 			return "", err
 		}
-		labelled.Keys, secret = append(labelled.Keys, ref), secret+string(key)
+		labelled.Keys = append(labelled.Keys, ref)
+		secret += string(key)
 	}
-	// It stays a message for as long as its key lives, so that an erasure finds all that could be read.
+	// The message lives as long as its period's key, so that an erasure finds everything that could still be decrypted.
 	return s.entries.put(ctx, labelled, secret, content, end.Sub(now).Truncate(time.Second)+time.Second)
 }
 
-// PutJSON is Put for a value that can be written as JSON.
+// PutJSON encodes a value as JSON and stores it as Put does.
 func (s *Store) PutJSON(ctx context.Context, owner Owner, value any, lifetime time.Duration) (ref string, err error) {
 	content, err := Encode(value)
 	if err != nil {
@@ -82,18 +84,20 @@ func Encode(value any) ([]byte, error) {
 	return content, nil
 }
 
-// periodEnd rounds the end of a lifetime up, by at most a second or an eighth of it.
+// periodEnd rounds an expiry up to the end of its period. That adds at most a second, or an eighth of the lifetime.
 func periodEnd(until time.Time, lifetime time.Duration) time.Time {
 	period := time.Second << bits.Len64(uint64(max(lifetime, 0)/(16*time.Second)))
 	return until.Truncate(period).Add(period)
 }
 
-// sealingKey reads the key each time, so that nothing is sealed under one that another process has destroyed.
+// sealingKey returns the key for a purpose, and creates one if there is none. It reads the key from NATS each time, so
+// that nothing is sealed under a key that another process has destroyed.
 func (s *Store) sealingKey(ctx context.Context, purpose keyPurpose, now time.Time) (ref string, key []byte, err error) {
 	s.mu.Lock()
 	ref = s.sealing[purpose]
 	s.mu.Unlock()
-	if key, err = s.keys.Get(ctx, ref, sealingKey, ""); !errors.Is(err, ErrGone) {
+	key, err = s.keys.Get(ctx, ref, sealingKey, "")
+	if !errors.Is(err, ErrGone) {
 		return ref, key, err
 	}
 
@@ -109,18 +113,21 @@ func (s *Store) sealingKey(ctx context.Context, purpose keyPurpose, now time.Tim
 		}
 	}
 	key = []byte(rand.Text() + rand.Text())
-	if ref, err = s.keys.put(ctx, label{Owner: Owner{Kind: sealingKey, Tenant: purpose.tenant}, Until: purpose.until}, "", key, 0); err == nil {
+	ref, err = s.keys.put(ctx, label{Owner: Owner{Kind: sealingKey, Tenant: purpose.tenant}, Until: purpose.until}, "", key, 0)
+	if err == nil {
 		s.sealing[purpose] = ref
 	}
 	return ref, key, err
 }
 
-// Get returns an entry's content, if it is of this kind and id. No reference at all is ErrGone too.
+// Get returns an entry's content. It returns ErrGone if the entry has expired, was erased or has another kind or id, or
+// if the reference is empty.
 func (s *Store) Get(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
 	labelled, sealed, err := s.entries.fetch(ctx, ref, kind, id)
 	if err != nil {
 		return nil, err
-	} else if s.Clock().Time.After(labelled.Until) {
+	}
+	if s.Clock().Time.After(labelled.Until) {
 		return nil, ErrGone
 	}
 	secret := ""
@@ -133,12 +140,12 @@ func (s *Store) Get(ctx context.Context, ref string, kind Kind, id string) ([]by
 	}
 	content, err := s.entries.open(labelled, secret, sealed)
 	if content == nil && err == nil {
-		content = []byte{} // Find keeps nil for one that is gone
+		content = []byte{} // Find uses nil for an entry that is gone
 	}
 	return content, err
 }
 
-// Find is Get for a reader to whom an entry that is gone is no failure: it is nil.
+// Find is like Get, but returns nil and no error for an entry that is gone.
 func (s *Store) Find(ctx context.Context, ref string, kind Kind, id string) ([]byte, error) {
 	content, err := s.Get(ctx, ref, kind, id)
 	if errors.Is(err, ErrGone) {

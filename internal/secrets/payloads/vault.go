@@ -29,28 +29,28 @@ const (
 	labelHeader = "Remit-Label"
 )
 
-// label is what is stored in the clear beside an entry. A change to it makes the entry unreadable.
+// label is stored unencrypted beside an entry. It is authenticated, so changing it makes the entry unreadable.
 type label struct {
 	Owner
 	Salt string `json:"salt"`
 	// Until is zero for an entry that is kept until it is deleted.
 	Until time.Time `json:"until,omitzero"`
-	// Keys finds the sealing keys that the entry's own key is made from, beside the keyring's.
+	// Keys holds references to the sealing keys. The entry's own key is derived from them and the keyring's key.
 	Keys []string `json:"keys,omitempty"`
-	// Generation is that of the keyring's key.
+	// Generation is the generation of the keyring's key.
 	Generation int `json:"generation,omitzero"`
 }
 
-// Vault is a JetStream stream of sealed entries. An entry is found by the reference that Put returns, which is
-// the positions of its parts; so the stream has one subject however many entries it holds.
+// Vault is a JetStream stream of encrypted entries. A large entry is split into parts, and its reference lists the
+// parts' positions. The stream therefore needs only one subject, however many entries it holds.
 type Vault struct {
 	js      jetstream.JetStream
 	stream  jetstream.Stream
 	subject string
 	masters keyring.History
 	marks   *watermark.File
-	// alone is set if no other process removes entries.
-	alone bool
+	// singleProcess is set if no other process deletes entries.
+	singleProcess bool
 }
 
 // OpenVault finds the vault in a stream, or creates it.
@@ -69,7 +69,7 @@ func OpenVault(ctx context.Context, js jetstream.JetStream, name string, masters
 	return &Vault{js: js, stream: stream, subject: subject, masters: masters}, nil
 }
 
-// Put seals content for good, and returns its reference once it is durable.
+// Put stores content with no expiry, and returns its reference once it is durable.
 func (v *Vault) Put(ctx context.Context, owner Owner, content []byte) (ref string, err error) {
 	return v.put(ctx, label{Owner: owner}, "", content, 0)
 }
@@ -83,7 +83,7 @@ func (v *Vault) Get(ctx context.Context, ref string, kind Kind, id string) ([]by
 	return v.open(labelled, "", sealed)
 }
 
-// IsCurrent reports whether an entry is there, and is sealed under the key in use and not one that has been replaced.
+// IsCurrent reports whether an entry exists and is sealed under the keyring's current key.
 func (v *Vault) IsCurrent(ctx context.Context, ref string, kind Kind, id string) (bool, error) {
 	labelled, sealed, err := v.fetch(ctx, ref, kind, id)
 	if err == nil {
@@ -110,7 +110,8 @@ func (v *Vault) put(ctx context.Context, labelled label, secret string, content 
 		options = append(options, jetstream.WithMsgTTL(lifetime))
 	}
 	var positions []string
-	for part := range slices.Chunk(cipherOf(v.masters[labelled.Generation], labelled.Salt+secret).Seal(nil, nil, content, header), partBytes) {
+	sealed := cipherOf(v.masters[labelled.Generation], labelled.Salt+secret).Seal(nil, nil, content, header)
+	for part := range slices.Chunk(sealed, partBytes) {
 		ack, err := v.js.PublishMsg(ctx, &nats.Msg{Subject: v.subject, Header: nats.Header{labelHeader: {string(header)}}, Data: part}, options...)
 		if err == nil {
 			err = v.mark(ack.Sequence, lifetime)
@@ -123,7 +124,7 @@ func (v *Vault) put(ctx context.Context, labelled label, secret string, content 
 	return strings.Join(positions, ","), nil
 }
 
-// storedLabel is a label, and the bytes that were sealed with it.
+// storedLabel is a label with the exact bytes that were authenticated.
 type storedLabel struct {
 	label
 	header string
@@ -143,18 +144,20 @@ func (v *Vault) fetch(ctx context.Context, ref string, kind Kind, id string) (la
 		part, err := v.stream.GetMsg(ctx, position)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return labelled, nil, ErrGone
-		} else if err != nil {
+		}
+		if err != nil {
 			return labelled, nil, fmt.Errorf("read a payload: %w", err)
 		}
-		if labelled, err = readLabel(part.Header); err != nil || labelled.Kind != kind || labelled.ID != id {
-			return labelled, nil, ErrGone // the stream was made anew, and the position is now another entry's
+		labelled, err = readLabel(part.Header)
+		if err != nil || labelled.Kind != kind || labelled.ID != id {
+			return labelled, nil, ErrGone // the stream was recreated, and the position now holds another entry
 		}
 		sealed = append(sealed, part.Data...)
 	}
 	return labelled, sealed, nil
 }
 
-// MaxSizeOf bounds the size of the entry that a reference finds.
+// MaxSizeOf returns an upper bound on the size of the entry with a reference.
 func MaxSizeOf(ref string) int { return (1 + strings.Count(ref, ",")) * partBytes }
 
 func positionsOf(ref string) (positions []uint64, err error) {
@@ -185,7 +188,8 @@ func (v *Vault) open(labelled storedLabel, secret string, sealed []byte) ([]byte
 	return content, nil
 }
 
-// cipherOf is AES-256-GCM, with random nonces, under a key of the entry's own, so no number of entries wears a key out.
+// cipherOf returns AES-256-GCM with random nonces. Each entry has its own derived key, so GCM's limit on the messages
+// under one key is never reached.
 func cipherOf(master keyring.Key, salt string) cipher.AEAD {
 	block, _ := aes.NewCipher(master.Derive(salt)) // the length is right
 	sealer, _ := cipher.NewGCMWithRandomNonce(block)
@@ -217,9 +221,9 @@ func (v *Vault) scan(ctx context.Context, visit func(position uint64, labelled *
 			return err
 		}
 		for part := range batch.Messages() {
-			metadata, placeErr := part.Metadata()
+			metadata, metadataErr := part.Metadata()
 			labelled, labelErr := readLabel(part.Headers())
-			if err := errors.Join(placeErr, labelErr); err != nil {
+			if err := errors.Join(metadataErr, labelErr); err != nil {
 				return err
 			}
 			seen++
@@ -228,7 +232,8 @@ func (v *Vault) scan(ctx context.Context, visit func(position uint64, labelled *
 	}
 }
 
-// remove deletes a part, if it is still there. To overwrite it, NATS writes its whole block of up to 8 MiB anew.
+// remove deletes a part, if it still exists. Overwriting is slow, because NATS rewrites the part's whole block of up to
+// 8 MiB.
 func (v *Vault) remove(ctx context.Context, position uint64, overwrite bool) error {
 	if err := v.marks.Release(v.Name(), position); err != nil {
 		return err

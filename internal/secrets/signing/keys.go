@@ -8,20 +8,20 @@ import (
 	"github.com/remit-gateway/remit/internal/secrets/payloads"
 )
 
-// Keys is the signing keys as the log tells of them. The zero value has none.
+// Keys is the part of a service's state that tracks the signing keys. The zero value has none.
 type Keys struct {
 	// created is every key, oldest first.
 	created []*events.SigningKeyCreated
-	// retired holds the ids of the keys whose signatures count for nothing.
+	// retired holds the ids of the keys whose signatures are no longer valid.
 	retired map[string]bool
-	// unrecorded holds the ids that a loss has retired, and that still need their event.
+	// unrecorded holds the ids of keys that a recovery has retired, and whose retirement is not yet in the log.
 	unrecorded []string
 }
 
 // Observe folds SigningKeyCreated, SigningKeyRetired and LogRecovered, in the order of the log.
 //
-// A loss of commits or of signing keys retires every key at once, since tools that check a signature offline learn of
-// the loss in no other way. Due then yields an event for each key, and Current is nil until a new one is made.
+// A loss of commits or of signing keys retires every key at once, because that is the only way for tools that verify
+// offline to learn of the loss. Due then returns an event for each key, and Current is nil until a new key is created.
 func (k *Keys) Observe(data events.Data) {
 	switch data := data.(type) {
 	case *events.SigningKeyCreated:
@@ -52,7 +52,7 @@ func (k *Keys) retire(id string) {
 	k.retired[id] = true
 }
 
-// Due returns the next retirement that a loss has left to be recorded, or nil.
+// Due returns the next retirement that still has to be recorded after a recovery, or nil.
 func (k *Keys) Due() events.Data {
 	if len(k.unrecorded) == 0 {
 		return nil
@@ -93,17 +93,17 @@ func (k *Keys) Find(id string) *events.SigningKeyCreated {
 	return k.created[at]
 }
 
-// Good lists the keys that are not retired, newest first.
-func (k *Keys) Good() (good []*events.SigningKeyCreated) {
+// Valid lists the keys that are not retired, newest first.
+func (k *Keys) Good() (valid []*events.SigningKeyCreated) {
 	for _, key := range slices.Backward(k.created) {
 		if !k.retired[key.KeyID] {
-			good = append(good, key)
+			valid = append(valid, key)
 		}
 	}
-	return good
+	return valid
 }
 
-// JWKS has the public halves of the good keys.
+// JWKS returns the public keys that are not retired.
 func (k *Keys) JWKS() (set api.JWKS) {
 	for _, key := range k.Good() {
 		set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})

@@ -1,4 +1,5 @@
-// Package signing signs permits and spend tokens.
+// Package signing signs permits for authorization and spend tokens for the issuer, as JWS with Ed25519. The public keys
+// are in the log, and the private keys are sealed in a vault.
 package signing
 
 import (
@@ -20,22 +21,23 @@ import (
 
 var base64url = base64.RawURLEncoding
 
-// Signer signs one type of JWS. The private keys are sealed in a store of their own, so that every instance can reach them.
+// Signer signs one type of JWS. It reads private keys from a vault in NATS, so that every instance can sign with the
+// same key.
 type Signer struct {
 	Store *payloads.Vault
 	// Type is the typ header.
 	Type string
 
-	opened sync.Map // of *opened, by key id
+	loaded sync.Map // of *loadedKey, by key id
 }
 
-type opened struct {
+type loadedKey struct {
 	private ed25519.PrivateKey
-	// header is encoded, and has the dot after it.
+	// header is the encoded JWS header, followed by a dot.
 	header []byte
 }
 
-// Create makes a key and stores its private half. It signs nothing until the event is in the log.
+// Create generates a key and stores its private half. The key is used only after the returned event is in the log.
 func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKeyCreated, error) {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
@@ -48,51 +50,52 @@ func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKe
 	return key, err
 }
 
-// IsSound reports whether a key's private half is there, and is not sealed under a key file that has since been replaced.
+// IsUsable reports whether a key's private half exists and is sealed under the current signing.key.
 func (s *Signer) IsSound(ctx context.Context, key *events.SigningKeyCreated) (bool, error) {
 	return s.Store.IsCurrent(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
 }
 
-func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*opened, error) {
-	known, _ := s.opened.Load(key.KeyID)
-	if found, ok := known.(*opened); ok {
+func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*loadedKey, error) {
+	known, _ := s.loaded.Load(key.KeyID)
+	if found, ok := known.(*loadedKey); ok {
 		return found, nil
 	}
 	seed, err := s.Store.Get(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
 	if err != nil {
 		return nil, fmt.Errorf("open the signing key %s: %w", key.KeyID, err)
 	}
-	return s.keep(key.KeyID, seed), nil
+	return s.cache(key.KeyID, seed), nil
 }
 
-func (s *Signer) keep(keyID string, seed []byte) *opened {
+func (s *Signer) cache(keyID string, seed []byte) *loadedKey {
 	header := fmt.Appendf(nil, `{"alg":"EdDSA","kid":"%s","typ":"%s"}`, keyID, s.Type)
-	found := &opened{private: ed25519.NewKeyFromSeed(seed), header: append(base64url.AppendEncode(nil, header), '.')}
-	s.opened.Store(keyID, found)
+	found := &loadedKey{private: ed25519.NewKeyFromSeed(seed), header: append(base64url.AppendEncode(nil, header), '.')}
+	s.loaded.Store(keyID, found)
 	return found
 }
 
-// Sign returns a compact JWS. Ed25519 is deterministic, so equal claims give an equal one.
-// The error is payloads.ErrGone if the key's private half has been lost.
+// Sign returns a compact JWS. Ed25519 is deterministic, so the same claims always give the same token. The error is
+// payloads.ErrGone if the private key has been lost.
 func (s *Signer) Sign(ctx context.Context, key *events.SigningKeyCreated, claims any) (string, error) {
 	signer, err := s.open(ctx, key)
 	if err != nil {
 		return "", err
 	}
-	draft, _ := drafts.Get().(*draft)
-	defer drafts.Put(draft)
-	draft.claims.Reset()
-	if err := json.MarshalWrite(&draft.claims, claims); err != nil {
+	buffer, _ := bufferPool.Get().(*buffers)
+	defer bufferPool.Put(buffer)
+	buffer.claims.Reset()
+	if err := json.MarshalWrite(&buffer.claims, claims); err != nil {
 		return "", err
 	}
-	signed := base64url.AppendEncode(append(draft.token[:0], signer.header...), draft.claims.Bytes())
-	draft.token = base64url.AppendEncode(append(signed, '.'), ed25519.Sign(signer.private, signed))
-	return string(draft.token), nil
+	signed := base64url.AppendEncode(append(buffer.token[:0], signer.header...), buffer.claims.Bytes())
+	buffer.token = base64url.AppendEncode(append(signed, '.'), ed25519.Sign(signer.private, signed))
+	return string(buffer.token), nil
 }
 
-type draft struct {
+// buffers are reused between signatures, since there is one for every allowed call.
+type buffers struct {
 	claims bytes.Buffer
 	token  []byte
 }
 
-var drafts = sync.Pool{New: func() any { return new(draft) }}
+var bufferPool = sync.Pool{New: func() any { return new(buffers) }}

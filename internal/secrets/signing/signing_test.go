@@ -20,7 +20,7 @@ func TestASignatureIsTheStandardLibrarysToTheByte(t *testing.T) {
 			for i := range 200 {
 				_, _ = random.Read(seed)
 				signer, key := &Signer{Type: "test"}, &events.SigningKeyCreated{KeyID: "k"}
-				signer.keep(key.KeyID, seed)
+				signer.cache(key.KeyID, seed)
 				text := strings.Repeat("a", int(random.Uint64()%2000))
 				token := testbed.Must(signer.Sign(t.Context(), key, text))
 

@@ -37,10 +37,10 @@ func TestCommands(t *testing.T) {
 	})); err != nil {
 		t.Fatal(err)
 	}
-	seat := b.Members.Candidate("crier", false, func() election.Condition { return election.Condition{Able: true} })
-	go seat.Run(t.Context())
-	<-seat.Terms()
-	seat.Serve()
+	candidate := b.Members.Candidate("crier", false, func() election.Condition { return election.Condition{Able: true} })
+	go candidate.Run(t.Context())
+	<-candidate.Terms()
+	candidate.Serve()
 	testbed.Eventually(t, "it is heard", func() bool { return b.Members.Leadership("crier").Active.ID != "" })
 
 	for _, size := range []int{0, 512<<10 - 2, 512<<10 - 1, 1<<20 - 2, 5 << 20} {

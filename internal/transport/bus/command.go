@@ -1,4 +1,8 @@
-// Package bus carries commands from the edge to the services, as NATS requests. They are never stored.
+// Package bus carries commands from the gateway to the services, as NATS requests that are never stored. Package
+// commands declares each Command. The gateway sends one with Call, and a service answers it with Handle and Serve.
+//
+// A command goes to the service's active instance, which package election names. If that instance is in the same
+// process, intents and completions skip NATS and become a function call.
 package bus
 
 import (
@@ -21,34 +25,36 @@ import (
 
 const (
 	problemHeader, traceHeader = "Remit-Problem", "traceparent"
-	// takeoverPatience is how long a command waits for a standby to take over.
-	takeoverPatience = election.Lease + 4*election.Beat
+	// takeoverTimeout is how long a command waits for a standby to take over.
+	takeoverTimeout = election.Lease + 4*election.Beat
 )
 
-// Gateway is the service that sends commands. It writes no log.
+// Gateway is the name of the service that sends commands. It appends nothing to the log.
 const Gateway events.Service = "gateway"
 
-// Bus is a process's connection, and who can be reached on it.
+// Bus is a process's connection to NATS, with the instances that can be reached over it.
 type Bus struct {
 	*nats.Conn
 	Members *election.Members
 
-	served sync.Map // of Route, by name: those that this process has answered at some time
+	// served holds every Route that this process has served, by name, for calls within the process.
+	served sync.Map
 }
 
 // Command is a request that one service answers.
 type Command[Request, Reply any] struct {
 	Service events.Service
-	// Name is the service's, a dot, and its own.
+	// Name is the service's name and the command's, joined by a dot.
 	Name string
 	// Timeout is how long the service works on it.
 	Timeout time.Duration
 }
 
-// subject ends in the id of the instance that a command is for, since one that is paused stays subscribed.
+// subject includes the id of the instance that a command is for. A paused instance stays subscribed, so on a shared
+// subject it would go on receiving commands after it was replaced.
 func subject(name, instance string) string { return "remit.commands." + name + "." + instance }
 
-// Decode reads what Call has returned.
+// Decode turns the results of Call into the reply.
 func (c Command[Request, Reply]) Decode(encoded []byte, err error) (reply Reply, _ error) {
 	if err == nil && json.Unmarshal(encoded, &reply) != nil {
 		err = c.unanswered()
@@ -59,7 +65,7 @@ func (c Command[Request, Reply]) Decode(encoded []byte, err error) (reply Reply,
 // Call sends the command, and returns its reply's JSON. Every error is an *api.Problem.
 func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Request) ([]byte, error) {
 	const replyTime = time.Second
-	if route, handle := c.here(b, &request); handle != nil {
+	if route, handle := c.local(b, &request); handle != nil {
 		defer crashOnPanic()
 		return route.work(context.WithoutCancel(ctx), "", func(ctx context.Context) ([]byte, error) { return handle(ctx, request) })
 	}
@@ -67,7 +73,7 @@ func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Reque
 	defer cancel()
 	encoded, err := json.Marshal(request)
 	if err != nil {
-		return nil, strictjson.ErrTooDeep // nothing else can be decoded at the edge and then not be encoded
+		return nil, strictjson.ErrTooDeep // the only way for a request that was decoded to fail to encode
 	}
 	message, withdraw, err := pack(b.Conn, Gateway, encoded)
 	if err != nil {
@@ -95,7 +101,8 @@ func (c Command[Request, Reply]) Call(ctx context.Context, b *Bus, request Reque
 	return nil, problem
 }
 
-// crashOnPanic ends the process, as a panic in any other command does. net/http would go on, with the service's state locked for ever.
+// crashOnPanic ends the process if a command that was called in-process panics. Otherwise net/http would recover, and
+// the service's state would stay locked for ever.
 func crashOnPanic() {
 	if cause := recover(); cause != nil {
 		report := fmt.Sprintf("%v\n\n%s", cause, debug.Stack())
@@ -104,13 +111,15 @@ func crashOnPanic() {
 	}
 }
 
-// Plain is a request that can say that it is as it would be after JSON had carried it. One that cannot be written as JSON,
-// as with a text that is not UTF-8, must never reach a service.
+// Direct is a request that may be passed to a service in the same process without being encoded. Encoding also rejects
+// strings that are not UTF-8, which must never reach the log. So IsDirect may return true only if the service checks
+// every string that did not come from JSON.
 type Plain interface{ IsPlain() bool }
 
-// here returns the function that answers a plain request if this process is where it goes, which spares it the way through NATS.
-func (c Command[Request, Reply]) here(b *Bus, request *Request) (route Route, handle func(context.Context, Request) ([]byte, error)) {
-	if plain, ok := any(request).(Plain); ok && plain.IsPlain() && b.Members.Leadership(c.Service).Active.ID == b.Members.ID {
+// local returns the route and its handler if the request is Direct and the active instance is in this process.
+// Otherwise the handler is nil.
+func (c Command[Request, Reply]) local(b *Bus, request *Request) (route Route, handle func(context.Context, Request) ([]byte, error)) {
+	if direct, ok := any(request).(Plain); ok && direct.IsPlain() && b.Members.Leadership(c.Service).Active.ID == b.Members.ID {
 		served, _ := b.served.Load(c.Name)
 		route, _ = served.(Route)
 		handle, _ = route.typed.(func(context.Context, Request) ([]byte, error))
@@ -118,32 +127,36 @@ func (c Command[Request, Reply]) here(b *Bus, request *Request) (route Route, ha
 	return route, handle
 }
 
-// deliver gives a message to the active instance. It waits for a takeover, but sends again only what NATS says that nobody got.
+// deliver sends a message to the active instance, and waits for a takeover if there is none. It sends the message again
+// only if NATS reports that nobody received it.
 func (c Command[Request, Reply]) deliver(ctx context.Context, giveUp context.CancelFunc, b *Bus, message *nats.Msg) (*nats.Msg, error) {
-	var late <-chan time.Time
+	var deadline <-chan time.Time
 	for b.IsConnected() {
-		outlook := b.Members.Leadership(c.Service)
-		if active := outlook.Active; active.ID != "" {
+		leadership := b.Members.Leadership(c.Service)
+		if active := leadership.Active; active.ID != "" {
 			message.Subject = subject(c.Name, active.ID)
 			stop := context.AfterFunc(active.Serving, giveUp)
 			answer, err := b.RequestMsgWithContext(ctx, message)
-			if stop(); err == nil {
+			stop()
+			if err == nil {
 				return answer, nil
-			} else if !errors.Is(err, nats.ErrNoResponders) {
+			}
+			if !errors.Is(err, nats.ErrNoResponders) {
 				return nil, c.unanswered()
 			}
 		}
-		if !outlook.Hopeful {
+		if !leadership.Hopeful {
 			break
-		} else if late == nil {
-			late = time.After(takeoverPatience)
+		}
+		if deadline == nil {
+			deadline = time.After(takeoverTimeout)
 		}
 		select {
-		case <-outlook.Changed:
+		case <-leadership.Changed:
 			continue
 		case <-time.After(election.Beat):
 			continue
-		case <-late:
+		case <-deadline:
 		case <-ctx.Done():
 		}
 		break
@@ -155,7 +168,7 @@ func (c Command[Request, Reply]) unanswered() error {
 	return api.CodeUnavailable.Problemf("%s did not answer; retry, with the same id if there is one", c.Service)
 }
 
-// Handle returns the route by which Serve gives this command to a function.
+// Handle binds the command to the function that answers it. Pass the result to Serve.
 func (c Command[Request, Reply]) Handle(handle func(context.Context, Request) (Reply, error)) Route {
 	typed := func(ctx context.Context, request Request) ([]byte, error) {
 		reply, err := handle(ctx, request)
@@ -168,11 +181,12 @@ func (c Command[Request, Reply]) Handle(handle func(context.Context, Request) (R
 		}
 		return encoded, nil
 	}
-	return Route{service: c.Service, name: c.Name, timeout: c.Timeout, typed: typed, handle: func(ctx context.Context, body []byte) ([]byte, error) {
+	decoding := func(ctx context.Context, body []byte) ([]byte, error) {
 		var request Request
 		if json.Unmarshal(body, &request) != nil {
 			return nil, errors.New("the command cannot be decoded") // the decoder's own error may quote arguments
 		}
 		return typed(ctx, request)
-	}}
+	}
+	return Route{service: c.Service, name: c.Name, timeout: c.Timeout, typed: typed, handle: decoding}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
-// MaxInFlight bounds the requests of one command that an instance works on at once. Past it, they are refused.
+// MaxInFlight limits the requests of one command that an instance works on at once. Past it, they are refused.
 const MaxInFlight = 16_384
 
 // Route joins a command to the function that answers it.
@@ -27,20 +27,20 @@ type Route struct {
 	name    string
 	timeout time.Duration
 	handle  func(context.Context, []byte) ([]byte, error)
-	// typed is handle for a request that has not been encoded.
+	// typed is like handle, for a request that has not been encoded.
 	typed any
 }
 
-// Intake is subscriptions, and the work on what they have brought.
+// Receiver holds subscriptions and the goroutines that work on their messages, so that they can be drained together.
 type Intake struct {
 	subscriptions []*nats.Subscription
-	// work counts each subscription too, until it has closed.
+	// work counts the goroutines, and also each subscription until it has closed.
 	work sync.WaitGroup
 }
 
-// Subscribe gives messages to a function, one at a time, which passes to Go what it is to work on.
-func (i *Intake) Subscribe(conn *nats.Conn, subject string, take nats.MsgHandler) error {
-	subscription, err := conn.Subscribe(subject, take)
+// Subscribe calls a function with each message, one at a time. The function should start any slow work with Go.
+func (i *Intake) Subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) error {
+	subscription, err := conn.Subscribe(subject, handle)
 	if err != nil {
 		return fmt.Errorf("subscribe to %s: %w", subject, err)
 	}
@@ -50,10 +50,10 @@ func (i *Intake) Subscribe(conn *nats.Conn, subject string, take nats.MsgHandler
 	return nil
 }
 
-// Go works beside the subscriptions.
+// Go runs work in a goroutine that Drain waits for.
 func (i *Intake) Go(work func()) { i.work.Go(work) }
 
-// Drain takes nothing new, and returns once all that was sent has been worked on, or the context ends.
+// Drain stops receiving, and returns once every message already sent has been handled, or the context ends.
 func (i *Intake) Drain(ctx context.Context) {
 	for _, subscription := range i.subscriptions {
 		_ = subscription.Drain() // it fails only without a connection
@@ -66,19 +66,19 @@ func (i *Intake) Drain(ctx context.Context) {
 	<-idle.Done()
 }
 
-// Serve answers the routes' commands until the intake is drained, which it must be even after an error.
-// It returns as soon as they can be sent.
-func (b *Bus) Serve(intake *Intake, routes ...Route) error {
+// Serve subscribes to the routes' commands, and returns as soon as they can be sent. They are answered until the
+// receiver is drained. The caller must drain it even if Serve fails.
+func (b *Bus) Serve(receiver *Intake, routes ...Route) error {
 	for _, route := range routes {
 		b.served.Store(route.name, route)
 		slots := make(chan struct{}, MaxInFlight)
-		if err := intake.Subscribe(b.Conn, subject(route.name, b.Members.ID), func(request *nats.Msg) {
-			if !wantsReply(request) || !b.Members.IsCurrent() {
+		if err := receiver.Subscribe(b.Conn, subject(route.name, b.Members.ID), func(request *nats.Msg) {
+			if !repliesToInbox(request) || !b.Members.IsCurrent() {
 				return
 			}
 			select {
 			case slots <- struct{}{}:
-				intake.Go(func() {
+				receiver.Go(func() {
 					defer func() { <-slots }()
 					route.answer(b.Conn, request)
 				})
@@ -92,8 +92,9 @@ func (b *Bus) Serve(intake *Intake, routes ...Route) error {
 	return b.Flush()
 }
 
-// wantsReply is false for a sender that would have the reply land elsewhere, such as in the log.
-func wantsReply(request *nats.Msg) bool { return strings.HasPrefix(request.Reply, "_INBOX") }
+// repliesToInbox guards against a sender that names another subject for the reply, such as the log's, to make a service
+// publish there.
+func repliesToInbox(request *nats.Msg) bool { return strings.HasPrefix(request.Reply, "_INBOX") }
 
 func (r Route) answer(conn *nats.Conn, request *nats.Msg) {
 	body, err := r.work(context.Background(), request.Header.Get(traceHeader), func(ctx context.Context) ([]byte, error) {
@@ -106,20 +107,21 @@ func (r Route) answer(conn *nats.Conn, request *nats.Msg) {
 	r.reply(conn, request, body, ProblemOf(r.name, err))
 }
 
-// work gives a command its time and its span. Every error is an *api.Problem.
+// work runs a command with its timeout, trace span and metric. Every error is an *api.Problem.
 func (r Route) work(ctx context.Context, traceparent string, do func(context.Context) ([]byte, error)) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	ctx, span := telemetry.Begin(ctx, r.name, traceparent)
 	body, err := do(ctx)
 	problem := ProblemOf(r.name, err)
-	if telemetry.Commands.WithLabelValues(r.name, span.End(problem)).Inc(); problem != nil {
+	telemetry.Commands.WithLabelValues(r.name, span.End(problem)).Inc()
+	if problem != nil {
 		return nil, problem
 	}
 	return body, nil
 }
 
-// reply sends the body or the problem. If that fails, the caller's time-out tells it so.
+// reply sends the body or the problem. If that fails, the caller times out.
 func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, problem *api.Problem) {
 	if problem != nil {
 		body, _ = json.Marshal(problem, jsontext.AllowInvalidUTF8(true))
@@ -128,7 +130,8 @@ func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, problem *a
 	if err != nil {
 		return
 	}
-	if message.Subject = request.Reply; message.Header != nil {
+	message.Subject = request.Reply
+	if message.Header != nil { // the body is fetched in parts
 		time.AfterFunc(r.timeout, withdraw)
 	}
 	if problem != nil {
@@ -137,17 +140,18 @@ func (r Route) reply(conn *nats.Conn, request *nats.Msg, body []byte, problem *a
 	_ = conn.PublishMsg(message)
 }
 
-// logged has the second in which each kind of request last failed.
+// logged holds the second in which each kind of request last failed. An outage fails every request, so only one failure
+// a second is logged.
 var logged sync.Map
 
-// ProblemOf returns the *api.Problem in an error, or nil for none. Any other error is Remit's own failure: it is logged,
+// ProblemOf returns the *api.Problem in an error, or nil for nil. Any other error is Remit's own failure. It is logged,
 // and the caller is told only to retry.
-func ProblemOf(doing string, err error) *api.Problem {
+func ProblemOf(request string, err error) *api.Problem {
 	if problem, ok := errors.AsType[*api.Problem](err); ok || err == nil {
 		return problem
 	}
-	if last, _ := logged.Swap(doing, time.Now().Unix()); last != time.Now().Unix() { // an outage fails them all
-		slog.Error("a request failed", "request", doing, "cause", err)
+	if last, _ := logged.Swap(request, time.Now().Unix()); last != time.Now().Unix() {
+		slog.Error("a request failed", "request", request, "cause", err)
 	}
 	return api.CodeUnavailable.Problemf("the request could not be carried out; retry, with the same id if there is one")
 }

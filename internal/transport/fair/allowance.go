@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// KeysPerTenant is how many keys' worth of an Allowance a tenant has. So one key cannot use up its tenant's, and making more keys gains little.
+// KeysPerTenant is a tenant's allowance as a multiple of a key's. One key therefore cannot use up its tenant's
+// allowance, and creating more keys gains little.
 const KeysPerTenant = 4
 
-// Allowance is a token bucket for each key, and one for each tenant. It is safe for concurrent use.
+// Allowance is a rate limiter with a token bucket for each key and for each tenant. It is safe for concurrent use.
 type Allowance struct {
 	perSecond, burst float64
 
@@ -19,21 +20,21 @@ type Allowance struct {
 
 type tenantBuckets struct {
 	bucket
-	// keys leaves out a key whose bucket was full when it was last looked at.
+	// keys omits a key whose bucket was full when it was last used.
 	keys map[string]*bucket
-	// settled, if anyone waits, is closed when a reservation ends.
+	// settled is closed when a reservation ends. It is nil if nobody is waiting for that.
 	settled chan struct{}
 }
 
 type bucket struct {
-	// spent is as of a time. reserved may yet be spent or given back.
+	// spent was correct at the time at. reserved may still be spent or given back.
 	spent, reserved float64
 	at              time.Time
 }
 
-// NewAllowance gives each key so much a second, and lets it save up for a time.
-func NewAllowance(perSecond int, saving time.Duration) *Allowance {
-	return &Allowance{perSecond: float64(perSecond), burst: float64(perSecond) * saving.Seconds(), tenants: map[string]*tenantBuckets{}}
+// NewAllowance gives each key a rate, and a burst of that rate for the given duration.
+func NewAllowance(perSecond int, burst time.Duration) *Allowance {
+	return &Allowance{perSecond: float64(perSecond), burst: float64(perSecond) * burst.Seconds(), tenants: map[string]*tenantBuckets{}}
 }
 
 // Take spends an amount if the key and its tenant have it.
@@ -45,8 +46,9 @@ func (a *Allowance) Take(tenant, keyID string, amount int) (granted bool) {
 	return settle != nil
 }
 
-// Reserve sets an amount aside for work that may turn out not to count. The caller settles it once, as spent or not.
-// It waits while only other reservations are in the way, and returns nil if too much has been spent or the context ends.
+// Reserve sets an amount aside for work that may turn out not to count. Call settle once, to say whether it was spent.
+// If only other reservations are in the way, Reserve waits for them. It returns nil if too much has been spent, or if
+// the context ends.
 func (a *Allowance) Reserve(ctx context.Context, tenant, keyID string, amount int) (settle func(spent bool)) {
 	for {
 		settle, retry := a.tryReserve(tenant, keyID, float64(amount))
@@ -111,7 +113,7 @@ func (a *Allowance) settle(all *tenantBuckets, keyID string, amount float64, spe
 	}
 }
 
-// refill goes by the monotonic clock, so setting the time neither fills a bucket nor stops it.
+// refill uses the monotonic clock, so that setting the time neither fills a bucket nor stops it from filling.
 func (a *Allowance) refill(all *tenantBuckets, own *bucket) {
 	now := time.Now()
 	own.spent = max(own.spent-a.perSecond*now.Sub(own.at).Seconds(), 0)

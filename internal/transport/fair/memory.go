@@ -13,14 +13,16 @@ import (
 // Stage says what memory is wanted for.
 type Stage int
 
-// A tenant may hold up to three times what would stay free. So one never takes it all, and tenants that compete end up with equal parts.
+// A tenant may hold up to three times the memory that would remain free. One tenant therefore never takes the whole
+// budget, and tenants that compete end up with equal parts.
 const (
-	// Reading is for a body that has yet to be parsed. Those share a quarter of the budget by the same rule, so that they cannot
-	// take the memory that parsing them needs.
+	// Reading is for a body that has not been parsed yet. Such bodies share a quarter of the budget, by the same rule,
+	// so that they cannot take the memory needed to parse them.
 	Reading Stage = iota
-	// Working is for all else. Once it is granted, none of the claim counts as Reading any more.
+	// Working is for everything else. Once it is granted, no part of the claim counts as Reading any more.
 	Working
-	// Small may go up to four times what would stay free, so that a tenant's large requests do not keep out its completions and freezes.
+	// Small is for small requests. A tenant may hold up to four times the free memory for these, so that its large
+	// requests do not keep out its completions and freezes.
 	Small
 )
 
@@ -29,7 +31,7 @@ const (
 	MaxWait = 5 * time.Second
 	// smallClaim is the size up to which a claim counts as Small, whatever its stage.
 	smallClaim = 128 << 10
-	// These say how many times less than a tenant the smaller shares may hold.
+	// The shares Sessions and Keyless may hold these fractions of what a tenant may.
 	sessionsDivisor, keylessDivisor = 16, 64
 )
 
@@ -46,11 +48,11 @@ type Memory struct {
 	mu sync.Mutex
 	// reading is a part of held.
 	held, reading Count
-	// lines holds the waiters of each share and stage, oldest first.
-	lines map[line]*list.List
+	// queues holds the waiters of each share and stage, oldest first.
+	queues map[queueKey]*list.List
 }
 
-// Share is whom memory is counted for.
+// Share is the account that a claim's memory is counted under.
 type Share struct {
 	name    string
 	divisor int
@@ -59,13 +61,13 @@ type Share struct {
 // Tenant is a tenant's share.
 func Tenant(name string) Share { return Share{name, 1} }
 
-// Sessions is a tenant's smaller share for what outlasts its requests.
+// Sessions is a tenant's smaller share for memory that outlives a request.
 func Sessions(tenant string) Share { return Share{"sessions " + tenant, sessionsDivisor} }
 
-// Keyless is a small share for callers whose key is not known, at one way in.
-func Keyless(wayIn string) Share { return Share{"? " + wayIn, keylessDivisor} } // no tenant's name has a space
+// Keyless is a small share for the callers of one interface who have no valid key.
+func Keyless(iface string) Share { return Share{"? " + iface, keylessDivisor} } // no tenant's name has a space
 
-type line struct {
+type queueKey struct {
 	Share
 	stage Stage
 }
@@ -77,9 +79,9 @@ type waiter struct {
 }
 
 // NewMemory returns a budget of so many bytes.
-func NewMemory(limit int) *Memory { return &Memory{limit: limit, lines: map[line]*list.List{}} }
+func NewMemory(limit int) *Memory { return &Memory{limit: limit, queues: map[queueKey]*list.List{}} }
 
-// Limit is the size of the budget.
+// Limit returns the size of the budget.
 func (m *Memory) Limit() int { return m.limit }
 
 // Held is what all claims have.
@@ -93,30 +95,30 @@ func (m *Memory) Held() int {
 type Claim struct {
 	memory *Memory
 	share  Share
-	// The bytes count in the budget while there are any users.
+	// The bytes count against the budget while users is above 0.
 	bytes, users int
 	// reading is a part of bytes.
 	reading int
 }
 
-// Beside returns an empty claim in the same budget.
+// Sibling returns a new, empty claim on the same budget.
 func (c *Claim) Beside(share Share) *Claim { return c.memory.Claim(share) }
 
 // Claim returns an empty claim, which the caller must release.
 func (m *Memory) Claim(share Share) *Claim { return &Claim{memory: m, share: share, users: 1} }
 
-// Grow takes more memory, and waits up to MaxWait for it. A claim that fits does not wait behind larger ones.
-// Here and below, a negative number gives some back.
+// Grow claims more memory, and waits up to MaxWait for it. A claim that fits does not wait behind larger ones. A
+// negative number gives memory back, here and in Await, TryGrow and Add.
 func (c *Claim) Grow(ctx context.Context, stage Stage, bytes int) error {
 	return c.grow(ctx, stage, bytes, MaxWait)
 }
 
-// Await is Grow that waits until the context ends.
+// Await is like Grow, but waits until the context ends.
 func (c *Claim) Await(ctx context.Context, stage Stage, bytes int) error {
 	return c.grow(ctx, stage, bytes, math.MaxInt64)
 }
 
-// TryGrow is Grow for the stage Small that does not wait.
+// TryGrow is like Grow at the stage Small, but does not wait.
 func (c *Claim) TryGrow(bytes int) error { return c.grow(context.Background(), Small, bytes, 0) }
 
 func (c *Claim) grow(ctx context.Context, stage Stage, bytes int, timeout time.Duration) error {
@@ -131,7 +133,7 @@ func (c *Claim) grow(ctx context.Context, stage Stage, bytes int, timeout time.D
 	if c.bytes+bytes <= smallClaim {
 		stage = Small
 	}
-	at := line{c.share, stage}
+	at := queueKey{c.share, stage}
 	switch {
 	case m.fits(at, bytes):
 		endsReading := stage == Working && c.reading > 0
@@ -159,7 +161,8 @@ func (c *Claim) Add(bytes int) {
 	}
 }
 
-// Retain keeps the claim until one more Release, for work that may outlast its request. It also revives a claim that was released.
+// Retain keeps the claim until one more Release, for work that may outlive its request. A claim that was already
+// released counts against the budget again.
 func (c *Claim) Retain() {
 	c.memory.mu.Lock()
 	defer c.memory.mu.Unlock()
@@ -195,7 +198,7 @@ func (c *Claim) take(stage Stage, bytes int) {
 	}
 }
 
-func (m *Memory) fits(at line, bytes int) bool {
+func (m *Memory) fits(at queueKey, bytes int) bool {
 	within := func(count *Count, limit, timesFree int) bool {
 		return (count.byTenant[at.name]+bytes)*at.divisor <= timesFree*(limit-count.total-bytes)
 	}
@@ -205,19 +208,20 @@ func (m *Memory) fits(at line, bytes int) bool {
 	case Working:
 		return within(&m.held, m.limit, 3)
 	default:
-		// Add can overdraw the budget. That must not keep out a tenant who has next to nothing.
+		// Add can overdraw the budget. A tenant that holds almost nothing must still get in.
 		isNewcomer := m.held.byTenant[at.name]+bytes <= m.limit/512 && m.held.total <= m.limit+m.limit/8
 		return isNewcomer || within(&m.held, m.limit, 4)
 	}
 }
 
-// await is called with the lock, and lets go of it while it waits.
-func (m *Memory) await(ctx context.Context, at line, w *waiter, timeout time.Duration) error {
-	if m.lines[at] == nil {
-		m.lines[at] = list.New()
+// await queues a waiter until it is granted or gives up. It is called with the lock held, and releases it while
+// waiting.
+func (m *Memory) await(ctx context.Context, at queueKey, w *waiter, timeout time.Duration) error {
+	if m.queues[at] == nil {
+		m.queues[at] = list.New()
 	}
-	waiters := m.lines[at]
-	place := waiters.PushBack(w)
+	waiters := m.queues[at]
+	element := waiters.PushBack(w)
 	m.mu.Unlock()
 	select {
 	case <-w.granted:
@@ -225,19 +229,21 @@ func (m *Memory) await(ctx context.Context, at line, w *waiter, timeout time.Dur
 	case <-ctx.Done():
 	}
 	m.mu.Lock()
-	defer m.grantWaiting() // either way there may be room for another: in the line, or for reading
+	// A waiter that gives up unblocks its queue, and one that is granted may free memory for reading.
+	defer m.grantWaiting()
 	select {
 	case <-w.granted:
 		return nil
 	default:
-		waiters.Remove(place)
+		waiters.Remove(element)
 		return ErrNoMemory
 	}
 }
 
-// grantWaiting looks only at the head of each line, so that a long line costs other tenants' requests nothing.
+// grantWaiting grants the waiters that now fit. It checks only the front of each queue, so that one tenant's long queue
+// does not slow the others.
 func (m *Memory) grantWaiting() {
-	for at, waiters := range m.lines {
+	for at, waiters := range m.queues {
 		for waiters.Len() > 0 {
 			next, _ := waiters.Front().Value.(*waiter)
 			if !m.fits(at, next.bytes) {
@@ -248,7 +254,7 @@ func (m *Memory) grantWaiting() {
 			close(next.granted)
 		}
 		if waiters.Len() == 0 {
-			delete(m.lines, at)
+			delete(m.queues, at)
 		}
 	}
 }

@@ -122,8 +122,8 @@ func TestMemoryIsNeverOverdrawnAndAllComesBack(t *testing.T) {
 			})
 		}
 		requests.Wait()
-		if m.Held() != 0 || m.reading.total != 0 || len(m.lines) != 0 {
-			t.Errorf("%d bytes and %d lines are left", m.Held(), len(m.lines))
+		if m.Held() != 0 || m.reading.total != 0 || len(m.queues) != 0 {
+			t.Errorf("%d bytes and %d lines are left", m.Held(), len(m.queues))
 		}
 	})
 }

@@ -2,13 +2,13 @@ package outbound
 
 import "io"
 
-// LargeBytes is how much of an answer is read before its reader is asked whether there is memory for more.
+// LargeBytes is how much of an answer is read before memory must be claimed for the rest.
 const LargeBytes = 256 << 10
 
-// LargeReader calls a function before more than LargeBytes are read, and fails if that does.
+// LargeReader calls BeforeLarge once before it reads more than LargeBytes, and fails if that call fails.
 type LargeReader struct {
 	Source io.Reader
-	// BeforeLarge may wait. With nil, all is read.
+	// BeforeLarge may block. If it is nil, everything is read.
 	BeforeLarge func() error
 
 	read int

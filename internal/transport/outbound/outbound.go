@@ -1,4 +1,6 @@
-// Package outbound makes the requests to the addresses in a policy, which may carry a credential.
+// Package outbound makes HTTP requests to the addresses in a policy: tools, MCP servers, model providers, webhooks and
+// chain nodes. These requests may carry a credential, so it follows no redirects, and it refuses cloud metadata
+// addresses.
 package outbound
 
 import (
@@ -13,10 +15,10 @@ import (
 	"time"
 )
 
-// Client follows no redirect, which would carry the credential to wherever it points.
+// Client follows no redirects, since a redirect would carry the credential to another address.
 var Client = &http.Client{Transport: newTransport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// Within is Client with a limit on the time of each request.
+// WithTimeout returns a copy of Client with a limit on the time of each request.
 func Within(timeout time.Duration) *http.Client {
 	limited := *Client
 	limited.Timeout = timeout
@@ -31,8 +33,10 @@ func newTransport() *http.Transport {
 	return transport
 }
 
-// otherMetadata has the addresses of clouds' metadata services that are not link-local: AWS's and Google's for IPv6, and Alibaba's.
-var otherMetadata = []netip.Addr{netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"), netip.MustParseAddr("100.100.100.200")}
+// otherMetadata lists the cloud metadata addresses that are not link-local: AWS's and Google's for IPv6, and Alibaba's.
+var otherMetadata = []netip.Addr{
+	netip.MustParseAddr("fd00:ec2::254"), netip.MustParseAddr("fd20:ce::254"), netip.MustParseAddr("100.100.100.200"),
+}
 
 // refuseMetadata keeps a policy from reaching the service at which a cloud hands out the machine's own credentials.
 // It is given the address that is about to be dialled, so a name that resolves to one is refused too.
@@ -44,8 +48,8 @@ func refuseMetadata(_, address string, _ syscall.RawConn) error {
 	return err
 }
 
-// Send also reports whether a request that failed may have arrived. A POST is never sent twice,
-// unless it has an Idempotency-Key, which net/http takes for leave to do so.
+// Send makes a request with Client, and also reports whether a failed request may have reached the server. net/http
+// never sends a POST twice, unless it has an Idempotency-Key header.
 func Send(request *http.Request) (response *http.Response, sent bool, err error) {
 	var wrote atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { wrote.Store(true) }}

@@ -5,11 +5,12 @@ import "bytes"
 const (
 	// Redacted stands in place of a credential.
 	Redacted = "[redacted]"
-	// ShortestSecret keeps a placeholder key, such as local servers take, from being cut out of ordinary text.
+	// MinSecretLength is the length below which a credential is not redacted. Local servers take short placeholder
+	// keys, which would also match ordinary text.
 	ShortestSecret = 8
 )
 
-// Redact cuts a credential out of what its holder has answered. It copies only if it must.
+// Redact removes a credential from a server's answer. It copies the text only if the credential is in it.
 func Redact[Text ~string | ~[]byte](text Text, secret string) Text {
 	if len(secret) < ShortestSecret || !bytes.Contains([]byte(text), []byte(secret)) {
 		return text

@@ -11,13 +11,15 @@ import (
 	"time"
 )
 
-// MaxIdleMemory bounds the memory of one port's idle connections: those with no request in a handler, which includes all that are
-// still sending their headers. Past it the oldest is closed, so that a flood of them cannot keep a new client out.
+// MaxIdleMemory limits the memory of one port's idle connections. A connection is idle unless a handler is serving it,
+// so this includes connections that are still sending headers. Past the limit the oldest is closed, so that a flood of
+// connections cannot keep a new client out.
 const MaxIdleMemory = 128 << 20
 
 const (
+	// These estimate the memory of an idle connection, without and with TLS.
 	plainConnMemory, tlsConnMemory = 20 << 10, 48 << 10
-	// headerMemoryPerByte is reached by headers of many short fields.
+	// headerMemoryPerByte is the worst case, which headers with many short fields reach.
 	headerMemoryPerByte = 16
 )
 
@@ -40,8 +42,8 @@ type conn struct {
 	// The listener's lock guards these. HTTP/2 has several requests on a connection at once.
 	requests, headerBytes int
 	closed                bool
-	// place is nil unless the connection is idle.
-	place *list.Element
+	// element is the connection's entry in the idle list, or nil if it is not idle.
+	element *list.Element
 }
 
 func (l *idleListener) Accept() (net.Conn, error) {
@@ -55,7 +57,7 @@ func (l *idleListener) Accept() (net.Conn, error) {
 }
 
 func (c *conn) memory() int {
-	if c.place == nil {
+	if c.element == nil {
 		return 0
 	}
 	return c.listener.connMemory + headerMemoryPerByte*min(c.headerBytes, maxHeaderBytes)
@@ -83,11 +85,11 @@ func (c *conn) recount(change func()) {
 	l.memory -= c.memory()
 	change()
 	isIdle := c.requests == 0 && !c.closed
-	if isIdle && c.place == nil {
-		c.place = l.idle.PushBack(c)
-	} else if !isIdle && c.place != nil {
-		l.idle.Remove(c.place)
-		c.place = nil
+	if isIdle && c.element == nil {
+		c.element = l.idle.PushBack(c)
+	} else if !isIdle && c.element != nil {
+		l.idle.Remove(c.element)
+		c.element = nil
 	}
 	l.memory += c.memory()
 }
@@ -104,7 +106,7 @@ func (c *conn) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// Write times out a slow reader, unless a deadline has been set, as TLS does to close.
+// Write times out a slow reader. It leaves alone a deadline that someone else has set, as TLS does when it closes.
 func (c *conn) Write(data []byte) (int, error) {
 	if c.hasDeadline.Load() {
 		return c.Conn.Write(data)
@@ -147,7 +149,8 @@ func countFields(header http.Header) (count int) {
 	return count
 }
 
-// watch has the server tell the listener which connections are idle.
+// watch makes the server report to the listener which connections are idle. It also refuses requests with too many
+// headers.
 func (l *idleListener) watch(server *http.Server) {
 	handler := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

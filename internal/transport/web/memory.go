@@ -6,7 +6,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// What a request takes before its body is read: its connection's buffers and goroutines, and each header field beside its text.
+// requestMemory estimates a connection's buffers and goroutines, and fieldMemory a header field's overhead beyond its
+// text.
 const requestMemory, fieldMemory = 32 << 10, 100
 
 // HeaderMemory estimates the memory of a request's address and headers.
@@ -20,8 +21,8 @@ func HeaderMemory(r *http.Request) int {
 	return bytes
 }
 
-// Admit claims the memory of a request without its body. It does not wait, since a waiting request takes just that memory.
-// The caller releases the claim, also after an error.
+// Admit claims the memory that a request uses before its body is read. It does not wait, because a waiting request
+// would use that same memory. The caller must release the claim, even after an error.
 func Admit(memory *fair.Memory, share fair.Share, r *http.Request) (*fair.Claim, error) {
 	bytes := requestMemory + HeaderMemory(r)
 	if r.ProtoMajor > 1 && r.ContentLength < 0 {

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A peer must keep up MinBytesPerSecond while Remit waits for it. It may fall behind by MaxReadLag when it sends, and by
-// MaxWriteLag when it receives.
+// A peer must transfer at least MinBytesPerSecond while Remit waits for it. It may fall behind that rate by MaxReadLag
+// when it sends, and by MaxWriteLag when it receives.
 const (
 	MinBytesPerSecond = 16 << 10
 	MaxReadLag        = 30 * time.Second
@@ -16,7 +16,8 @@ const (
 	writeBytes = 64 << 10
 )
 
-// pace gives the deadline of each read or write. Only the time within them counts, so a peer is not blamed for Remit's own waits.
+// pace sets the deadline of each read or write. Only time spent inside those calls counts, so a peer is not timed out
+// because Remit itself was slow.
 type pace struct {
 	maxLag, lag time.Duration
 	setDeadline func(time.Time) error
@@ -41,7 +42,8 @@ type pacedReader struct {
 	err    error
 }
 
-// Read sets no deadline after the end. By then net/http reads on to notice a client that leaves, and a time-out would cancel the request.
+// Read sets no deadline after the body has ended. net/http then keeps reading to notice a client that leaves, and a
+// timeout there would cancel the request.
 func (r *pacedReader) Read(into []byte) (n int, err error) {
 	if r.err == nil {
 		n, r.err = r.pace.move(r.source.Read, into)
@@ -60,8 +62,8 @@ func (p *pace) write(to io.Writer, data []byte) (written int, err error) {
 	}
 }
 
-// pacedStream is the answer to a request over HTTP/2, whose reader can hold up one stream while its connection goes on.
-// It has no deadline between writes, since that would reset a stream which is only quiet.
+// pacedStream times out the reader of one HTTP/2 stream, which can stall while the connection goes on. It clears the
+// deadline between writes, since a deadline would also reset a stream that merely has nothing to send.
 type pacedStream struct {
 	http.ResponseWriter
 	control *http.ResponseController
@@ -69,12 +71,12 @@ type pacedStream struct {
 }
 
 func (w *pacedStream) Write(data []byte) (int, error) {
-	defer w.rest()
+	defer w.clearDeadline()
 	return w.pace.write(w.ResponseWriter, data)
 }
 
 func (w *pacedStream) FlushError() error {
-	defer w.rest()
+	defer w.clearDeadline()
 	_, err := w.pace.move(func([]byte) (int, error) { return 0, w.control.Flush() }, nil)
 	return err
 }
@@ -83,9 +85,10 @@ func (w *pacedStream) Flush() { _ = w.FlushError() }
 
 func (w *pacedStream) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-func (w *pacedStream) rest() { _ = w.control.SetWriteDeadline(time.Time{}) }
+func (w *pacedStream) clearDeadline() { _ = w.control.SetWriteDeadline(time.Time{}) }
 
-// paced times out a handler's slow senders, and its slow readers over HTTP/2. Other readers are timed out by their connection.
+// paced times out clients that send a body too slowly, and HTTP/2 clients that read too slowly. HTTP/1 readers are
+// timed out by conn.Write.
 func paced(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ContentLength < 0 || r.ContentLength > MinBytesPerSecond { // the server's ReadTimeout is enough for a smaller body

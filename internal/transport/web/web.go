@@ -1,4 +1,5 @@
-// Package web serves HTTP as all of Remit's ports do.
+// Package web is the HTTP server behind each of Remit's ports. It adds to net/http the limits that keep slow or
+// numerous clients from using up memory: on headers, on idle connections, and on the rate of reading and writing.
 package web
 
 import (
@@ -14,15 +15,20 @@ import (
 )
 
 const (
-	maxHeaderBytes, maxHeaderFields = 32 << 10, 256
-	// HTTP/2 takes in a body before its handler reads it, and so before its key is checked. These keep that small.
+	// maxHeaderBytes limits the size of a request's headers.
+	maxHeaderBytes = 32 << 10
+	// maxHeaderFields limits the number of a request's headers.
+	maxHeaderFields = 256
+	// HTTP/2 buffers a body before the handler reads it, and so before the caller's key is checked. These keep that
+	// buffer small.
 	maxFrameBytes, maxUnreadBytes, maxUnreadStreams = 16 << 10, 256 << 10, 12
 )
 
-// Serve answers until the context ends, and then gives the requests that are under way some time. With nil for secure, it speaks no TLS.
-func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler, patience time.Duration) error {
+// Serve answers requests until the context ends, and then waits up to drainTimeout for those in progress. It serves
+// plain HTTP if secure is nil.
+func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handler http.Handler, drainTimeout time.Duration) error {
 	server := &http.Server{
-		Handler: paced(handler), TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(complaints{}, "", 0),
+		Handler: paced(handler), TLSConfig: secure.Clone(), MaxHeaderBytes: maxHeaderBytes, ErrorLog: log.New(errorLog{}, "", 0),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: MaxReadLag, IdleTimeout: 2 * time.Minute,
 		HTTP2: &http.HTTP2Config{
 			MaxReadFrameSize:          maxFrameBytes,
@@ -46,16 +52,17 @@ func Serve(ctx context.Context, listener net.Listener, secure *tls.Config, handl
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 		defer cancel()
 		return errors.Join(server.Shutdown(draining), server.Close())
 	}
 }
 
-// complaints keeps what anyone who can reach the port can cause out of the usual log.
-type complaints struct{}
+// errorLog passes net/http's errors to slog. Errors that anyone who can reach the port can cause are logged only at
+// debug level.
+type errorLog struct{}
 
-func (complaints) Write(line []byte) (int, error) {
+func (errorLog) Write(line []byte) (int, error) {
 	level, text := slog.LevelWarn, strings.TrimSpace(string(line))
 	if strings.HasPrefix(text, "http: TLS handshake") || (strings.HasPrefix(text, "http2: ") && !strings.HasPrefix(text, "http2: panic")) {
 		level = slog.LevelDebug

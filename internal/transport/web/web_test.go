@@ -164,9 +164,9 @@ func TestUnfinishedHeadersPushOutTheOldestIdleConnectionsOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		dial := serve(t, func(http.ResponseWriter, *http.Request) { <-release })
-		answer := func(conn net.Conn, rest string) string {
-			if rest != "" {
-				_, _ = io.WriteString(conn, rest)
+		answer := func(conn net.Conn, clearDeadline string) string {
+			if clearDeadline != "" {
+				_, _ = io.WriteString(conn, clearDeadline)
 			}
 			line, _ := bufio.NewReader(conn).ReadString('\n')
 			return strings.TrimSpace(line)

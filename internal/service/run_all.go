@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// RunAll runs services side by side until the context ends or one fails, and calls started once they all have.
-// They stop one at a time, the last first, so that each can finish with the help of those before it.
+// RunAll runs services concurrently until the context ends or one fails, and calls started once they have all started.
+// It stops them one at a time in reverse order, so that each can finish its requests with the help of those before it.
 func RunAll(ctx context.Context, services []Service, started func()) (failure error) {
 	type running struct {
 		stop context.CancelFunc
@@ -31,7 +31,8 @@ func RunAll(ctx context.Context, services []Service, started func()) (failure er
 	for waiting := len(services); ; {
 		select {
 		case <-starts:
-			if waiting--; waiting == 0 {
+			waiting--
+			if waiting == 0 {
 				started()
 			}
 		case failure = <-failures:

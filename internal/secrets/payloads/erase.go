@@ -23,16 +23,16 @@ func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) er
 	return err
 }
 
-// Sweep destroys the keys of the periods that are over.
+// Sweep destroys the sealing keys of the periods that have ended, which makes their entries unreadable.
 func (s *Store) Sweep(ctx context.Context) error {
 	now := s.Clock().Time
 	return s.destroyKeys(ctx, func(key *label) bool { return !key.Until.IsZero() && now.After(key.Until) })
 }
 
-func (s *Store) destroyKeys(ctx context.Context, doomed func(*label) bool) error {
+func (s *Store) destroyKeys(ctx context.Context, selected func(*label) bool) error {
 	var positions []uint64
 	err := s.keys.scan(ctx, func(position uint64, key *label) {
-		if doomed(key) {
+		if selected(key) {
 			positions = append(positions, position)
 		}
 	})
@@ -44,17 +44,17 @@ func (s *Store) destroyKeys(ctx context.Context, doomed func(*label) bool) error
 
 // Match is the entries that an erasure would destroy.
 type Match struct {
-	// Tenants holds those that the entries belong to.
+	// Tenants holds the tenants that the entries belong to.
 	Tenants map[string]bool
 
 	erasure api.Erasure
-	entries [][]uint64 // the parts of each
+	entries [][]uint64 // the positions of each entry's parts
 }
 
 // Len counts the entries that are left.
 func (m *Match) Len() int { return len(m.entries) }
 
-// Match reads every entry's label.
+// Match finds the entries that an erasure covers. It reads the label of every entry in the store.
 func (s *Store) Match(ctx context.Context, erasure api.Erasure) (*Match, error) {
 	match, bySalt := &Match{Tenants: map[string]bool{}, erasure: erasure}, map[string]int{}
 	return match, s.entries.scan(ctx, func(position uint64, entry *label) {
@@ -63,14 +63,17 @@ func (s *Store) Match(ctx context.Context, erasure api.Erasure) (*Match, error) 
 		}
 		at, known := bySalt[entry.Salt]
 		if !known {
-			at, bySalt[entry.Salt], match.entries = match.Len(), match.Len(), append(match.entries, nil)
+			at = match.Len()
+			bySalt[entry.Salt] = at
+			match.entries = append(match.entries, nil)
 		}
-		match.Tenants[entry.Tenant], match.entries[at] = true, append(match.entries[at], position)
+		match.Tenants[entry.Tenant] = true
+		match.entries[at] = append(match.entries[at], position)
 	})
 }
 
-// Erase destroys a match's entries until the time is up, and leaves in it those that remain.
-// A whole tenant's are unreadable from the start, since its keys go first.
+// Erase destroys a match's entries until a deadline, and leaves the remaining ones in the match. When a whole tenant is
+// erased, its sealing keys are destroyed first, so all its entries are unreadable at once.
 func (s *Store) Erase(ctx context.Context, match *Match, until time.Time) error {
 	tenant := match.erasure.Tenant
 	whole := tenant != "" && match.erasure == api.Erasure{Tenant: tenant}

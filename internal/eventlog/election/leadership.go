@@ -11,19 +11,19 @@ import (
 // Active is the instance that takes a service's commands.
 type Active struct {
 	ID string
-	// Serving ends if it is replaced for its silence, after which no answer is worth waiting for.
+	// Serving ends if the instance goes silent and is replaced. After that, no answer from it is worth waiting for.
 	Serving context.Context
 	// Fault says why it cannot decide just now, or is empty.
 	Fault string
 }
 
-// Leadership is what is known of a service.
+// Leadership says which instance of a service is active.
 type Leadership struct {
 	// Active has no ID if there is none.
 	Active Active
-	// Hopeful is set if an instance could take over in a moment.
+	// CanTakeOver is set if a standby could become active in a moment.
 	Hopeful bool
-	// Changed is closed once it is worth looking again.
+	// Changed is closed when the answer may have changed.
 	Changed <-chan struct{}
 }
 
@@ -34,17 +34,18 @@ func (r *Members) Leadership(service events.Service) (leadership Leadership) {
 	now := time.Now()
 	var best *member
 	for _, m := range r.instances[service] {
-		switch silence := now.Sub(m.heardAt); {
-		case silence > longSilence:
+		switch silence := now.Sub(m.receivedAt); {
+		case silence > maxSilence:
 		case m.Role == api.RoleStandby || m.Role == api.RoleTakingOver:
 			leadership.Hopeful = true
 		case m.Role == api.RoleActive && m.serving.Err() == nil && (best == nil || m.outranks(&best.heartbeat)):
 			best = m
 		}
 	}
-	if leadership.Changed = r.changed; best != nil {
+	leadership.Changed = r.changed
+	if best != nil {
 		leadership.Active = Active{ID: best.ID, Serving: best.serving, Fault: best.Fault}
 	}
-	leadership.Hopeful = leadership.Hopeful || !r.isSure(now)
+	leadership.Hopeful = leadership.Hopeful || !r.trustsSilence(now)
 	return leadership
 }
