@@ -83,9 +83,9 @@ func Join(conn *nats.Conn, process Process) (*Members, error) {
 	if !r.Alone {
 		r.agreed.Store(new(r.machineClock()))
 	}
-	_, err := conn.Subscribe(Subject("*"), func(beat *nats.Msg) {
+	_, err := conn.Subscribe(Subject("*"), func(message *nats.Msg) {
 		var beat heartbeat
-		if json.Unmarshal(beat.Data, &beat) == nil && beat.Subject == Subject(events.Service(beat.Service)) {
+		if json.Unmarshal(message.Data, &beat) == nil && message.Subject == Subject(events.Service(beat.Service)) {
 			r.receive(&beat, time.Now())
 		}
 	})
