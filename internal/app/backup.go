@@ -115,7 +115,7 @@ func (p *process) checkBeforeBackup(ctx context.Context, js jetstream.JetStream)
 	if err := p.openWatermarks(ctx); err != nil {
 		return err
 	}
-	log.KeepMarks(p.marks, p.revocations)
+	log.UseWatermarks(p.marks, p.revocations)
 	return log.CheckRecent(ctx)
 }
 

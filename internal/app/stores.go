@@ -35,7 +35,7 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 	if err := p.checkNothingLost(ctx); err != nil {
 		return err
 	}
-	members, err := election.Join(conn, election.Process{Version: Version(), Credentials: credentialVariables(), Alone: p.usesEmbeddedNATS()})
+	members, err := election.Join(conn, election.Process{Version: Version(), Credentials: credentialVariables(), SingleProcess: p.usesEmbeddedNATS()})
 	if err != nil {
 		return err
 	}
@@ -63,9 +63,9 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	if err != nil {
 		return err
 	}
-	log.Alone = p.usesEmbeddedNATS()
+	log.SingleProcess = p.usesEmbeddedNATS()
 	if p.embeddedNATS != nil {
-		log.Room = p.embeddedNATS.CheckSpace
+		log.CheckSpace = p.embeddedNATS.CheckSpace
 	}
 	p.platform.Log = log
 	if err := p.checkDurability(ctx, log); err != nil {
@@ -78,7 +78,7 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 // standalone, it creates the keys and the log if there is no log yet.
 func (p *process) openLog(ctx context.Context, js jetstream.JetStream) (*journal.Journal, error) {
 	if p.isStandalone() {
-		log, err := journal.Find(ctx, js, p.ring.Marks())
+		log, err := journal.Find(ctx, js, p.ring.Fingerprints())
 		if errors.Is(err, journal.ErrMissing) {
 			return nil, fmt.Errorf("%w; %s", err, setupAdvice)
 		}

@@ -42,9 +42,9 @@ func (p *process) checkNothingLost(ctx context.Context) error {
 	if err := p.openWatermarks(ctx); err != nil {
 		return err
 	}
-	p.platform.Log.KeepMarks(p.marks, p.revocations)
+	p.platform.Log.UseWatermarks(p.marks, p.revocations)
 	for _, vault := range p.vaults() {
-		vault.KeepMarks(p.marks, p.usesEmbeddedNATS())
+		vault.UseWatermarks(p.marks, p.usesEmbeddedNATS())
 	}
 
 	// Outside servers may be electing a leader, so any error of theirs other than a loss is retried.
@@ -65,7 +65,7 @@ func (p *process) checkStreams(ctx context.Context) error {
 		return err
 	}
 	for _, vault := range p.vaults() {
-		if err := vault.CheckWhole(ctx); err != nil {
+		if err := vault.CheckComplete(ctx); err != nil {
 			return err
 		}
 	}

@@ -48,11 +48,11 @@ type Parts struct {
 // Run implements Service.Run.
 func (p Parts) Run(ctx context.Context, platform Platform, started func()) error {
 	name, started := p.Runner.Service(), sync.OnceFunc(started)
-	candidate := platform.Bus.Members.Candidate(name, name == bus.Gateway, func() election.Condition {
-		health := election.Condition{Able: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
+	candidate := platform.Bus.Members.Candidate(name, name == bus.Gateway, func() election.Health {
+		health := election.Health{Ready: p.Runner.Ready(), Position: p.Runner.Position(), Stalled: p.Runner.Stalled()}
 		if platform.Log.Full() {
 			health.Fault = journal.ErrFull.Detail
-		} else if !health.Able {
+		} else if !health.Ready {
 			health.Fault = "it is reading the log"
 		}
 		return health
@@ -66,7 +66,7 @@ func (p Parts) Run(ctx context.Context, platform Platform, started func()) error
 	})
 	group.Go(func() error {
 		defer stopRunner()
-		for ticks := time.Tick(election.Beat); running.Err() == nil; {
+		for ticks := time.Tick(election.HeartbeatInterval); running.Err() == nil; {
 			select {
 			case term := <-candidate.Terms():
 				if err := p.serve(running, term, platform.Bus, func() { candidate.Serve(); started() }); err != nil {
@@ -95,7 +95,7 @@ func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func())
 	defer stop()
 	defer context.AfterFunc(term, stop)()
 
-	var receiver bus.Intake
+	var receiver bus.Receiver
 	failure := p.takeOver(working, b, &receiver)
 	if failure == nil {
 		for _, work := range p.Workers {
@@ -130,7 +130,7 @@ func (p Parts) serve(running, term context.Context, b *bus.Bus, announce func())
 	return err
 }
 
-func (p Parts) takeOver(ctx context.Context, b *bus.Bus, receiver *bus.Intake) error {
+func (p Parts) takeOver(ctx context.Context, b *bus.Bus, receiver *bus.Receiver) error {
 	ctx, cancel := context.WithTimeout(ctx, transitionTimeout)
 	defer cancel()
 	if err := p.Runner.Lead(ctx); err != nil {

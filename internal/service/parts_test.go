@@ -66,7 +66,7 @@ func TestAProcessWhoseClockJumpsGoesByTheOthers(t *testing.T) {
 		members := testbed.Must(election.Join(conn, election.Process{MachineClock: machine.Read}))
 		all = append(all, members)
 		beating.Go(func() {
-			members.Candidate(bus.Gateway, true, func() election.Condition { return election.Condition{} }).Run(t.Context())
+			members.Candidate(bus.Gateway, true, func() election.Health { return election.Health{} }).Run(t.Context())
 		})
 	}
 	daysAhead := func(members *election.Members) time.Duration {

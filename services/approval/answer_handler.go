@@ -25,7 +25,7 @@ func (svc *approvalService) answer(ctx context.Context, by commands.By[api.Answe
 	}
 
 	// The answer is checked before it is stored, so that one which is refused leaves nothing in the payload store.
-	v, err := runner.Look(ctx, svc.Runner, func(s *state, now time.Time) (*view, error) {
+	v, err := runner.Read(ctx, svc.Runner, func(s *state, now time.Time) (*view, error) {
 		a, _, err := s.checkAnswer(intent, digest, now)
 		if err != nil {
 			return nil, err

@@ -32,7 +32,7 @@ type answerDigest func(earlier, tenant string) string
 // checkAnswer returns the approval whose question an agent is answering. isRetry is true if exactly this answer has
 // already been recorded.
 func (s *state) checkAnswer(intent events.IntentKey, digest answerDigest, now time.Time) (a *approval, isRetry bool, err error) {
-	if _, err := s.Usable(intent.KeyID, now); err != nil {
+	if _, err := s.ActiveKey(intent.KeyID, now); err != nil {
 		return nil, false, err
 	}
 	a = s.lastAsked[intent]

@@ -98,7 +98,7 @@ type reader struct {
 }
 
 func (s *state) authorizeReader(keyID string, now time.Time) (reader, error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	if err != nil {
 		return reader{}, err
 	}

@@ -26,8 +26,8 @@ type cardState struct {
 	// nextRevision is the lowest revision that has been neither shown nor given up on.
 	nextRevision int
 
-	// lane is the outbox lane in which the card waits, or "" if it is not queued.
-	lane string
+	// partition is the outbox partition in which the card waits, or "" if it is not queued.
+	partition string
 	// failure says why the last delivery was given up on. A successful delivery clears it.
 	failure string
 }
@@ -43,24 +43,24 @@ func (s *state) reviseCard(a *approval) {
 	s.queueCard(a)
 }
 
-// queueCard moves an approval's card to the outbox lane that it now belongs in, or out of the outbox. A card has at
+// queueCard moves an approval's card to the outbox partition that it now belongs in, or out of the outbox. A card has at
 // most one job, however many changes are waiting, because the job shows the approval as it is when the job runs.
 func (s *state) queueCard(a *approval) {
-	lane := a.cardLane()
-	if lane == a.card.lane {
+	partition := a.cardPartition()
+	if partition == a.card.partition {
 		return
 	}
-	s.cards.Remove(a.card.lane, a.ApprovalID)
-	a.card.lane = lane
-	if lane != "" {
-		s.cards.Add(outbox.Job[string]{ID: a.ApprovalID, Lane: lane, Value: a.card.channel})
+	s.cards.Remove(a.card.partition, a.ApprovalID)
+	a.card.partition = partition
+	if partition != "" {
+		s.cards.Add(outbox.Job[string]{ID: a.ApprovalID, Partition: partition, Value: a.card.channel})
 	}
 }
 
-// cardLane returns the outbox lane for the approval's card, or "" if there is nothing to deliver. An approval that
-// ends before its card is posted gets no card. Updates have their own lane, so that the card of an ended approval
+// cardPartition returns the outbox partition for the approval's card, or "" if there is nothing to deliver. An approval that
+// ends before its card is posted gets no card. Updates have their own partition, so that the card of an ended approval
 // loses its buttons promptly even when many new cards are waiting.
-func (a *approval) cardLane() string {
+func (a *approval) cardPartition() string {
 	switch {
 	case a.card.address == "" || a.card.nextRevision > a.card.revision:
 		return ""

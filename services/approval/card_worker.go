@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	// maxRateLimitPause limits how long a lane is paused when a channel's server asks for a pause.
+	// attemptTimeout limits one attempt to post or update a card.
+	attemptTimeout = 20 * time.Second
+	// maxRateLimitPause limits how long a partition is paused when a channel's server asks for a pause.
 	maxRateLimitPause = 10 * time.Minute
 	// maxLocationBytes limits the size of a card's location, which comes from a channel's server and goes into the log.
 	maxLocationBytes = 300
@@ -30,7 +32,7 @@ type cardWorker struct {
 	svc *approvalService
 	// channels is keyed by name.
 	channels map[string]titledChannel
-	// pausedUntil maps each lane that has been rate limited to the time.Time at which it may be used again.
+	// pausedUntil maps each partition that has been rate limited to the time.Time at which it may be used again.
 	pausedUntil sync.Map
 }
 
@@ -50,19 +52,22 @@ func (w *cardWorker) addChannel(binding channel.Binding, ch channel.Channel) {
 
 func (w *cardWorker) run(ctx context.Context) error {
 	dispatcher := &outbox.Dispatcher[string]{
-		Patience: w.svc.DeliveryPatience,
-		Heads:    w.readyJobs,
-		Deliver:  w.deliver,
-		GiveUp:   w.giveUp,
+		Name:           "approval_cards",
+		RetryFor:       w.svc.DeliveryPatience,
+		AttemptTimeout: attemptTimeout,
+		Ready:          w.readyJobs,
+		Wait:           w.waitForRateLimit,
+		Deliver:        w.deliver,
+		GiveUp:         w.giveUp,
 	}
 	return dispatcher.Run(ctx)
 }
 
-// readyJobs returns the jobs at the front of each lane, or none while the state is being rebuilt.
+// readyJobs returns the jobs at the front of each partition, or none while the state is being rebuilt.
 func (w *cardWorker) readyJobs() []cardJob {
 	var jobs []cardJob
 	_ = w.svc.Peek(func(s *state, _ time.Time) error {
-		jobs = s.cards.Heads()
+		jobs = s.cards.Ready()
 		return nil
 	})
 	return jobs
@@ -70,13 +75,10 @@ func (w *cardWorker) readyJobs() []cardJob {
 
 // deliver makes one attempt to show an approval as it is now. The text of its error may be written to the log.
 func (w *cardWorker) deliver(ctx context.Context, job cardJob) error {
-	if err := w.waitForLane(ctx, job.Lane); err != nil {
-		return err
-	}
 	// Do, unlike Peek, waits until what it has read is durable, so a card never shows a vote that could still be lost.
 	var v *view
 	err := w.svc.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
-		if a := s.byID[job.ID]; a != nil && a.card.lane == job.Lane {
+		if a := s.byID[job.ID]; a != nil && a.card.partition == job.Partition {
 			v = s.view(a, now)
 		}
 		return nil, nil
@@ -91,7 +93,7 @@ func (w *cardWorker) deliver(ctx context.Context, job cardJob) error {
 
 	location, err := w.postOrUpdate(ctx, &v.card, v.newCard(described))
 	if limited, ok := errors.AsType[*channel.RateLimitError](err); ok {
-		w.pausedUntil.Store(job.Lane, time.Now().Add(min(limited.RetryAfter, maxRateLimitPause)))
+		w.pausedUntil.Store(job.Partition, time.Now().Add(min(limited.RetryAfter, maxRateLimitPause)))
 	}
 	if err != nil {
 		return err
@@ -120,15 +122,15 @@ func (w *cardWorker) postOrUpdate(ctx context.Context, current *cardState, card 
 		return location, err
 	}
 	if location.MessageID == "" || len(location.Conversation)+len(location.MessageID) > maxLocationBytes {
-		return location, outbox.Final(errors.New("its answer does not say where the card is"))
+		return location, outbox.Permanent(errors.New("its answer does not say where the card is"))
 	}
 	location.Conversation = cmp.Or(location.Conversation, current.address)
 	return location, nil
 }
 
-// waitForLane returns once a lane is no longer paused by a rate limit.
-func (w *cardWorker) waitForLane(ctx context.Context, lane string) error {
-	stored, _ := w.pausedUntil.Load(lane)
+// waitForRateLimit returns once a job's partition is no longer paused.
+func (w *cardWorker) waitForRateLimit(ctx context.Context, job cardJob) error {
+	stored, _ := w.pausedUntil.Load(job.Partition)
 	pausedUntil, _ := stored.(time.Time)
 	select {
 	case <-time.After(time.Until(pausedUntil)):
@@ -144,7 +146,7 @@ func (w *cardWorker) giveUp(ctx context.Context, job cardJob, cause string) erro
 	slog.Warn("gave up on a card in "+title+"; `remit approvals` still has it", "approval_id", job.ID, "cause", cause)
 	return w.svc.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) {
 		a := s.byID[job.ID]
-		if a == nil || a.card.lane == "" {
+		if a == nil || a.card.partition == "" {
 			return nil, nil
 		}
 		return []events.Data{a.cardFailed(cause)}, nil

@@ -18,7 +18,7 @@ import (
 )
 
 func (svc *approvalService) list(ctx context.Context, by commands.By[commands.ApprovalFilter]) (api.List[api.Approval], error) {
-	page, err := runner.Look(ctx, svc.Runner, func(s *state, now time.Time) (api.List[*view], error) {
+	page, err := runner.Read(ctx, svc.Runner, func(s *state, now time.Time) (api.List[*view], error) {
 		return s.list(by.KeyID, by.Input, now)
 	})
 	if err != nil {
@@ -35,7 +35,7 @@ func (svc *approvalService) list(ctx context.Context, by commands.By[commands.Ap
 }
 
 func (svc *approvalService) get(ctx context.Context, by commands.By[string]) (api.Approval, error) {
-	v, err := runner.Look(ctx, svc.Runner, func(s *state, now time.Time) (*view, error) {
+	v, err := runner.Read(ctx, svc.Runner, func(s *state, now time.Time) (*view, error) {
 		return s.get(by.KeyID, by.Input, now)
 	})
 	if err != nil {
@@ -45,7 +45,7 @@ func (svc *approvalService) get(ctx context.Context, by commands.By[string]) (ap
 }
 
 func (svc *approvalService) findAffectedVotes(ctx context.Context, by commands.By[catalog.Revocation]) (api.Affected[api.CastVote], error) {
-	return runner.Look(ctx, svc.Runner, func(s *state, now time.Time) (api.Affected[api.CastVote], error) {
+	return runner.Read(ctx, svc.Runner, func(s *state, now time.Time) (api.Affected[api.CastVote], error) {
 		return s.affectedVotes(by.KeyID, by.Input, now)
 	})
 }

@@ -50,7 +50,7 @@ func startService(t *testing.T, fake fakeChannel) *liveService {
 	masterKeys := keyring.History{{1}}
 	config := Config{
 		Platform: service.Platform{
-			Bus:      &bus.Bus{Conn: server.Conn, Members: testbed.Must(election.Join(server.Conn, election.Process{Alone: true}))},
+			Bus:      &bus.Bus{Conn: server.Conn, Members: testbed.Must(election.Join(server.Conn, election.Process{SingleProcess: true}))},
 			Log:      server.Journal(),
 			Payloads: testbed.Must(payloads.Open(t.Context(), server.JS, masterKeys, 1)),
 			Memory:   fair.NewMemory(256 << 20),

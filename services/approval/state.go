@@ -278,7 +278,7 @@ func (s *state) forgetEnded(now time.Time) {
 			delete(s.lastAsked, a.WithoutTask())
 		}
 		delete(s.byID, a.ApprovalID)
-		s.cards.Remove(a.card.lane, a.ApprovalID)
+		s.cards.Remove(a.card.partition, a.ApprovalID)
 	}
 	if len(s.listed) > 2*len(s.byID) {
 		s.listed = slices.DeleteFunc(s.listed, s.isForgotten)

@@ -60,7 +60,7 @@ func (a *audit) rebuild(ctx context.Context, by commands.By[commands.None]) (api
 // authorizedLogPosition checks that a key may audit all tenants, and returns the position at which the projection is up
 // to date.
 func (a *audit) authorizedLogPosition(ctx context.Context, keyID string) (uint64, error) {
-	return runner.Look(ctx, a.Runner, func(s *state, now time.Time) (uint64, error) {
+	return runner.Read(ctx, a.Runner, func(s *state, now time.Time) (uint64, error) {
 		_, err := s.Authorize(keyID, needGlobalAudit, now)
 		return s.lastActivity, err
 	})
@@ -68,7 +68,7 @@ func (a *audit) authorizedLogPosition(ctx context.Context, keyID string) (uint64
 
 // getFailures answers from the state, so it works while ClickHouse is down.
 func (a *audit) getFailures(ctx context.Context, by commands.By[commands.None]) (api.FailedDeliveries, error) {
-	return runner.Look(ctx, a.Runner, func(s *state, now time.Time) (api.FailedDeliveries, error) {
+	return runner.Read(ctx, a.Runner, func(s *state, now time.Time) (api.FailedDeliveries, error) {
 		_, err := s.Authorize(by.KeyID, needGlobalAudit, now)
 		return s.failedDeliveries, err
 	})

@@ -29,7 +29,7 @@ func (s *state) queueDeliveries(commit *events.Commit, ordinal int, event events
 			Tenant:      events.RefOf(event.Data).Tenant,
 		}
 		message := webhooks.Message{Delivery: delivery, Body: commit.Stored[ordinal]}
-		s.deliveries.Add(outbox.Job[webhooks.Message]{ID: delivery.ID, Lane: webhook.URL, Value: message})
+		s.deliveries.Add(outbox.Job[webhooks.Message]{ID: delivery.ID, Partition: webhook.URL, Value: message})
 	}
 }
 

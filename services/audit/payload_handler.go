@@ -100,7 +100,7 @@ func (a *audit) recordRead(ctx context.Context, who viewer, tenant, runID string
 // erase destroys the payloads of a tenant, a run or a user. It records the erasure first, so that nothing is ever erased
 // without a record.
 func (a *audit) erase(ctx context.Context, by commands.By[api.Erasure]) (api.Erased, error) {
-	key, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
+	key, err := runner.Read(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
 		return s.Authorize(by.KeyID, catalog.Need{Scope: scope.AdminPayloads}, now)
 	})
 	if err != nil {

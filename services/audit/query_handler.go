@@ -33,7 +33,7 @@ func (a *audit) admit(ctx context.Context, keyID string, need catalog.Need, page
 		position  uint64
 		keyTenant string
 	)
-	admitted, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (viewer, error) {
+	admitted, err := runner.Read(ctx, a.Runner, func(s *state, now time.Time) (viewer, error) {
 		key, err := s.Authorize(keyID, need, now)
 		if err != nil {
 			return viewer{}, err

@@ -126,7 +126,7 @@ func (a *audit) signFinalCheckpoint(ctx context.Context) error {
 // commits, so resuming the projection never scans the log.
 func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catalog, error) {
 	var commits []uint64
-	registry, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (registry *catalog.Catalog, _ error) {
+	registry, err := runner.Read(ctx, a.Runner, func(s *state, _ time.Time) (registry *catalog.Catalog, _ error) {
 		registry, commits = s.registryAt(position)
 		return registry, nil
 	})

@@ -53,7 +53,7 @@ func TestLiveStateEqualsReplayedState(t *testing.T) {
 	testbed.Check(t, live.Observe(log.Apply(withWebhook)))
 	for round := range 6 {
 		testbed.Check(t, live.Observe(freeze()))
-		delivery := live.deliveries.Heads()[0].Value.Delivery
+		delivery := live.deliveries.Ready()[0].Value.Delivery
 		decided := []events.Data{live.Due(log.Now), &events.WebhookDelivered{Delivery: delivery}}
 		if round%2 == 1 {
 			decided[1] = &events.DeliveryFailed{Delivery: delivery}

@@ -13,19 +13,25 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
 
-// failureCountInterval is how often the metric of failed deliveries is updated from the state.
-const failureCountInterval = time.Second
+const (
+	// webhookTimeout limits one attempt to deliver a webhook.
+	webhookTimeout = 15 * time.Second
+	// failureCountInterval is how often the metric of failed deliveries is updated from the state.
+	failureCountInterval = time.Second
+)
 
-// webhookJob is a queued delivery. Its lane is the webhook's URL.
+// webhookJob is a queued delivery. Its partition is the webhook's URL.
 type webhookJob = outbox.Job[webhooks.Message]
 
 // sendWebhooks sends the queued deliveries until the context ends, and records in the log how each one ended.
 func (a *audit) sendWebhooks(ctx context.Context) error {
 	dispatcher := &outbox.Dispatcher[webhooks.Message]{
-		Heads:    a.nextDeliveries,
-		Deliver:  a.deliver,
-		GiveUp:   a.giveUp,
-		Patience: a.DeliveryPatience,
+		Name:           "webhooks",
+		AttemptTimeout: webhookTimeout,
+		Ready:          a.nextDeliveries,
+		Deliver:        a.deliver,
+		GiveUp:         a.giveUp,
+		RetryFor:       a.DeliveryPatience,
 	}
 	return dispatcher.Run(ctx)
 }
@@ -33,7 +39,7 @@ func (a *audit) sendWebhooks(ctx context.Context) error {
 // nextDeliveries returns the deliveries to attempt now. It returns none while the state is being rebuilt.
 func (a *audit) nextDeliveries() (jobs []webhookJob) {
 	_ = a.Peek(func(s *state, _ time.Time) error {
-		jobs = s.deliveries.Heads()
+		jobs = s.deliveries.Ready()
 		return nil
 	})
 	return jobs
@@ -43,19 +49,19 @@ func (a *audit) nextDeliveries() (jobs []webhookJob) {
 func (a *audit) deliver(ctx context.Context, job webhookJob) error {
 	var webhook *policy.Webhook
 	err := a.Peek(func(s *state, _ time.Time) error {
-		webhook = s.Policy.Webhook(job.Lane)
+		webhook = s.Policy.Webhook(job.Partition)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
 	if webhook == nil {
-		return outbox.Final(errors.New("it has been removed from the policy"))
+		return outbox.Permanent(errors.New("it has been removed from the policy"))
 	}
 	variable := policy.SecretVariable(webhook.Credential, "")
 	secret := a.Getenv(variable)
 	if secret == "" {
-		return outbox.Final(errors.New(variable + " is not set"))
+		return outbox.Permanent(errors.New(variable + " is not set"))
 	}
 	if err := webhooks.Send(ctx, job.Value, secret, a.Now()); err != nil {
 		return err
@@ -72,7 +78,7 @@ func (a *audit) giveUp(ctx context.Context, job webhookJob, cause string) error 
 // meanwhile.
 func (a *audit) recordOutcome(ctx context.Context, job webhookJob, outcome events.Data) error {
 	return a.Do(ctx, func(s *state, _ time.Time) ([]events.Data, error) {
-		if !s.deliveries.Has(job.Lane, job.ID) {
+		if !s.deliveries.Has(job.Partition, job.ID) {
 			return nil, nil
 		}
 		return []events.Data{outcome}, nil

@@ -44,7 +44,7 @@ func (s *state) answer(key events.IntentKey, i *intent) (found answer, ready boo
 	case i.isUndecided():
 		return answer{}, false
 	}
-	found = answer{intent: *i, freeze: s.Stopping(i.call), stale: s.needsJudging(i)}
+	found = answer{intent: *i, freeze: s.FreezeFor(i.call), stale: s.needsJudging(i)}
 	allowedUnclaimed := i.cleared != nil && i.cleared.Unclaimed
 	found.superseded = s.PrecedesLoss(i.call) || (allowedUnclaimed && (s.Voids(i.call) || s.VoidsGrant(i.cleared.Approval.Grant)))
 	found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)

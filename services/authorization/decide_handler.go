@@ -119,7 +119,7 @@ func (a *authorization) prepare(keyID string, request *request, caughtUp bool) (
 	var callID, earlierDigest string
 	err := a.Peek(func(s *state, now time.Time) (err error) {
 		e.Snapshot = s.Snapshot
-		e.key, err = s.Usable(keyID, now)
+		e.key, err = s.ActiveKey(keyID, now)
 		if err == nil && request.Proxied != nil && !request.onlyAsks() && request.Proxied.PolicyVersion != s.PolicyVersion {
 			err = errPolicyChanged
 		}

@@ -53,7 +53,7 @@ func (e *evaluation) evaluate() judgement {
 	proxied := e.request.Proxied
 	found.Result = judge.Call(e.Snapshot, e.key, e.call, e.request.arguments.Values, proxied)
 	found.onlyAsks = e.request.onlyAsks()
-	if proxied != nil && proxied.Obstacle != nil && proxied.Obstacle.Passing {
+	if proxied != nil && proxied.Obstacle != nil && proxied.Obstacle.Temporary {
 		found.outage = proxied.Obstacle.Message
 	}
 	if found.Denial != nil {

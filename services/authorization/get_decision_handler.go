@@ -27,7 +27,7 @@ func (a *authorization) getDecision(ctx context.Context, by commands.By[commands
 	key := events.IntentKey{KeyID: by.KeyID, IntentID: by.Input.IntentID}
 	taskID := by.Input.TaskID
 	found, err := a.await(ctx, key, func(s *state, now time.Time) ([]events.Data, error) {
-		if _, err := s.Usable(by.KeyID, now); err != nil {
+		if _, err := s.ActiveKey(by.KeyID, now); err != nil {
 			return nil, err
 		}
 		if taskID != "" || s.remembered(key, now) == nil {

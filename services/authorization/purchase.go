@@ -96,7 +96,7 @@ var errPurchaseConflict = api.CodeConflict.Problemf(
 // A state that has not caught up with the log is good enough only for a spender's new purchase, whose judgement is void
 // if the registry has changed. In every other case admitPurchase then returns errStale.
 func (s *state) admitPurchase(p *purchaseRequest, newID string, caughtUp bool, now time.Time) (events.IntentKey, []events.Data, error) {
-	key, err := s.Usable(p.KeyID, now)
+	key, err := s.ActiveKey(p.KeyID, now)
 	if err != nil && !caughtUp {
 		return p.IntentKey, nil, errStale
 	}
@@ -160,7 +160,7 @@ func (s *state) findPurchase(p *purchaseRequest, key *catalog.Key, isSpender boo
 	if isSpender && shared != nil && (own == nil || own.stage == void) {
 		name = events.IntentKey{KeyID: shared.keyID, IntentID: p.IntentID, TaskID: p.TaskID}
 		other := s.remembered(name, now)
-		_, keyErr := s.Usable(shared.keyID, now)
+		_, keyErr := s.ActiveKey(shared.keyID, now)
 		inProgress := other != nil && (other.stage == judged || (other.stage == pending && keyErr == nil))
 		if shared.isDecided() || inProgress {
 			return name, shared.digest

@@ -65,7 +65,7 @@ func checkKind(intent *api.Intent) error {
 }
 
 // onlyAsks reports whether the gateway only wants the status of a forwarded call, and will not send it on this answer.
-func (r *request) onlyAsks() bool { return r.Proxied != nil && r.Proxied.OnlyAsks }
+func (r *request) onlyAsks() bool { return r.Proxied != nil && r.Proxied.StatusOnly }
 
 // call returns the request as the log will record it, with the given digest in place of its arguments. It has no id
 // yet.
@@ -96,7 +96,7 @@ func intentOf(call *events.Call, arguments []byte) commands.TracedIntent {
 	}
 	traced := commands.TracedIntent{Intent: intent, TraceID: call.TraceID, Repeats: call.Repeats}
 	if call.Metering.Forwarded {
-		traced.Proxied = &judge.Proxied{Metering: call.Metering, OnlyAsks: true}
+		traced.Proxied = &judge.Proxied{Metering: call.Metering, StatusOnly: true}
 	}
 	return traced
 }

@@ -18,12 +18,12 @@ var (
 )
 
 func (a *authorization) getJWKS(ctx context.Context, _ commands.By[commands.None]) (api.JWKS, error) {
-	return runner.Look(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.signingKeys.JWKS(), nil })
+	return runner.Read(ctx, a.Runner, func(s *state, _ time.Time) (api.JWKS, error) { return s.signingKeys.JWKS(), nil })
 }
 
 // rotateSigningKey creates a key that signs all new permits. Earlier keys stay valid until they are retired.
 func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[commands.None]) (api.JWKS, error) {
-	operator, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
+	operator, err := runner.Read(ctx, a.Runner, func(s *state, now time.Time) (*catalog.Key, error) {
 		return s.Authorize(by.KeyID, manageSigningKeys, now)
 	})
 	if err != nil {
@@ -40,7 +40,7 @@ func (a *authorization) rotateSigningKey(ctx context.Context, by commands.By[com
 // read needs no replacement.
 func (a *authorization) retireSigningKey(ctx context.Context, by commands.By[string]) (api.JWKS, error) {
 	var isCurrent bool
-	retired, err := runner.Look(ctx, a.Runner, func(s *state, now time.Time) (*events.SigningKeyRetired, error) {
+	retired, err := runner.Read(ctx, a.Runner, func(s *state, now time.Time) (*events.SigningKeyRetired, error) {
 		operator, err := s.Authorize(by.KeyID, manageSigningKeys, now)
 		if err != nil || s.signingKeys.IsRetired(by.Input) {
 			return nil, err

@@ -13,16 +13,16 @@ import (
 // or is sealed under a signing.key that has been replaced. It then creates a key if none is current.
 func (a *authorization) ensureSigningKey(ctx context.Context) error {
 	var current *events.SigningKeyCreated
-	unretired, err := runner.Look(ctx, a.Runner, func(s *state, _ time.Time) ([]*events.SigningKeyCreated, error) {
+	unretired, err := runner.Read(ctx, a.Runner, func(s *state, _ time.Time) ([]*events.SigningKeyCreated, error) {
 		current = s.signingKeys.Current()
-		return s.signingKeys.Good(), nil
+		return s.signingKeys.Valid(), nil
 	})
 	if err != nil {
 		return err
 	}
 	var changes []events.Data
 	for _, key := range unretired {
-		usable, err := a.signer.IsSound(ctx, key)
+		usable, err := a.signer.IsUsable(ctx, key)
 		if err != nil {
 			return err
 		}

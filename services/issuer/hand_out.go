@@ -17,7 +17,7 @@ const maxShared = 100
 //
 // If the key does not get the token, withheld is the message that says why.
 func (s *state) handOut(keyID string, t *token, now time.Time) (withheld string, shared []events.Data, err error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	switch {
 	case err != nil:
 		return "", nil, err

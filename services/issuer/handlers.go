@@ -45,7 +45,7 @@ func (i *issuer) handToken(ctx context.Context, by commands.By[api.Decision]) (a
 }
 
 func (i *issuer) getToken(ctx context.Context, by commands.By[string]) (api.Payment, error) {
-	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (api.Payment, error) {
+	return runner.Read(ctx, i.Runner, func(s *state, now time.Time) (api.Payment, error) {
 		t, err := s.VisibleToken(by.KeyID, by.Input, now)
 		if err != nil {
 			return api.Payment{}, err
@@ -63,13 +63,13 @@ func (i *issuer) revokeToken(ctx context.Context, by commands.By[string]) (api.P
 }
 
 func (i *issuer) listTokens(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Payment], error) {
-	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (api.List[api.Payment], error) {
+	return runner.Read(ctx, i.Runner, func(s *state, now time.Time) (api.List[api.Payment], error) {
 		return s.listTokens(by.KeyID, by.Input, now)
 	})
 }
 
 func (i *issuer) findAffectedTokens(ctx context.Context, by commands.By[catalog.Revocation]) (commands.AffectedTokens, error) {
-	return runner.Look(ctx, i.Runner, func(s *state, now time.Time) (commands.AffectedTokens, error) {
+	return runner.Read(ctx, i.Runner, func(s *state, now time.Time) (commands.AffectedTokens, error) {
 		return s.affectedTokens(by.KeyID, by.Input, now)
 	})
 }

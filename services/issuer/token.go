@@ -80,7 +80,7 @@ func (s *state) HeldToken(keyID, nonce string, now time.Time) (*rail.Token, *cat
 }
 
 func (s *state) VisibleToken(keyID, nonce string, now time.Time) (*rail.Token, error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	if err != nil {
 		return nil, err
 	}

@@ -177,7 +177,7 @@ func (s *state) isFrozen(t *token, holder *catalog.Key) bool {
 	if t.Call == nil || len(s.Freezes) == 0 {
 		return false
 	}
-	return s.Stopping(t.Call) != nil || (holder != nil && s.Stopping(holder.Stated()) != nil)
+	return s.FreezeFor(t.Call) != nil || (holder != nil && s.FreezeFor(holder.BaseCall()) != nil)
 }
 
 // BlocksSending implements rail.View. Sending a payment is further spending, so freezes and exceptions block it. A
@@ -185,7 +185,7 @@ func (s *state) isFrozen(t *token, holder *catalog.Key) bool {
 // blocked for good, since its payment may have been sent in one of those.
 func (s *state) BlocksSending(nonce string) bool {
 	t := s.tokens[nonce]
-	return t.precedesLoss || len(t.task.Exceptions) > t.task.Missing || s.Stopping(t.Call) != nil
+	return t.precedesLoss || len(t.task.Exceptions) > t.task.Missing || s.FreezeFor(t.Call) != nil
 }
 
 func (s *state) applyUsed(t *token, used *events.TokenUsed) {

@@ -124,7 +124,7 @@ func (all *calls) release(c *call) {
 
 // pruneExpiries pops entries until the top of the heap belongs to a call that is still held.
 func (all *calls) pruneExpiries() {
-	for len(all.expiries) > all.held.Len() && !all.held.Holds(all.expiries[0].place) {
+	for len(all.expiries) > all.held.Len() && !all.held.Contains(all.expiries[0].place) {
 		heap.Pop(&all.expiries)
 	}
 }
@@ -151,7 +151,7 @@ func (all *calls) forget(now time.Time) {
 // expiry says when the held call at some place expires.
 type expiry struct {
 	at    int64 // in Unix milliseconds
-	place packedmap.Place
+	place packedmap.Ref
 }
 
 // expiries implements heap.Interface, with the earliest expiry on top.

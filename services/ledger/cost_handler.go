@@ -16,7 +16,7 @@ import (
 const costReasonLifetime = 400 * 24 * time.Hour
 
 func (l *ledger) listDisputes(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Dispute], error) {
-	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Dispute], error) {
+	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Dispute], error) {
 		return s.listDisputes(by.KeyID, by.Input, now)
 	})
 }
@@ -45,7 +45,7 @@ func (l *ledger) correctCost(ctx context.Context, by commands.By[commands.CostCh
 		answer.Replayed = replayed
 		return corrected, nil
 	}
-	checked, err := runner.Look(ctx, l.Runner, decide)
+	checked, err := runner.Read(ctx, l.Runner, decide)
 	if err != nil || answer.Replayed {
 		return answer, err
 	}

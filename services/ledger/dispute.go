@@ -147,7 +147,7 @@ func describeCost(call *events.Call, hold, cost api.USD) api.CallCost {
 
 // listDisputes returns one page of the open disputes, oldest first.
 func (s *state) listDisputes(keyID string, page commands.Page, now time.Time) (api.List[api.Dispute], error) {
-	tenant, err := s.SpendingOverseer(keyID, page.Tenant, now)
+	tenant, err := s.AuthorizeSpendingList(keyID, page.Tenant, now)
 	after, cursorErr := commands.After[uint64](page)
 	if err := cmp.Or(err, cursorErr); err != nil {
 		return api.List[api.Dispute]{}, err

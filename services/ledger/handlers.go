@@ -23,7 +23,7 @@ func (l *ledger) findStored(ctx context.Context, by commands.By[commands.StoredQ
 }
 
 func (l *ledger) listBudgets(ctx context.Context, by commands.By[commands.RunPage]) (api.List[api.Budget], error) {
-	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Budget], error) {
+	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Budget], error) {
 		return s.listBudgets(by.KeyID, by.Input, now)
 	})
 }

@@ -17,7 +17,7 @@ var errNoRun = api.CodeNotFound.Problemf("this key can see no open run with this
 
 // listBudgets returns one page of budgets, read from the same counters that reserve decides by.
 func (s *state) listBudgets(keyID string, page commands.RunPage, now time.Time) (list api.List[api.Budget], err error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	if err != nil {
 		return list, err
 	}
@@ -115,7 +115,7 @@ func (s *state) tenantCounters(tenant string) (keys []counterKey) {
 // ownCounters returns the counters that the key alone determines, which are those that every one of its calls counts
 // in.
 func (s *state) ownCounters(key *catalog.Key) (keys []counterKey) {
-	stated := key.Stated()
+	stated := key.BaseCall()
 	for _, limit := range s.Policy.CountersOf(stated) {
 		if !slices.ContainsFunc(limit.Dimensions, func(per policy.Dimension) bool { return per.Of(stated) == "" }) {
 			keys = append(keys, keyOf(limit, stated))

@@ -14,7 +14,7 @@ import (
 
 // listTasks returns one page of tasks, oldest first.
 func (s *state) listTasks(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Task], error) {
-	tenant, err := s.SpendingOverseer(keyID, filter.Page.Tenant, now)
+	tenant, err := s.AuthorizeSpendingList(keyID, filter.Page.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(string(api.TaskOpen), string(api.TaskFrozen), string(api.TaskClosed))
 	if err := cmp.Or(err, cursorErr, statusErr); err != nil {
@@ -35,7 +35,7 @@ func (s *state) taskStatus(t *task, now time.Time) api.TaskStatus {
 	switch {
 	case t.IsOver(now):
 		return api.TaskClosed
-	case len(t.Exceptions) > 0 || s.Stopping(anyCall) != nil:
+	case len(t.Exceptions) > 0 || s.FreezeFor(anyCall) != nil:
 		return api.TaskFrozen
 	default:
 		return api.TaskOpen

@@ -59,7 +59,7 @@ func (l *ledger) getReplay(ctx context.Context, by commands.By[string]) (api.Rep
 }
 
 func (l *ledger) authorizeReplay(ctx context.Context, keyID string) (replay.Owner, error) {
-	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (replay.Owner, error) {
+	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (replay.Owner, error) {
 		key, err := s.Authorize(keyID, runReplays, now)
 		if err != nil {
 			return replay.Owner{}, err

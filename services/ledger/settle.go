@@ -58,7 +58,7 @@ func anyOutOfRange(ceiling int64, counts ...int64) bool {
 // callToComplete returns the call that a completion refers to. The key must still be usable if the report is the
 // caller's. The gateway's own report is accepted whatever has become of the key, since the money has been spent.
 func (s *state) callToComplete(key events.IntentKey, byCaller bool, now time.Time) (*call, error) {
-	if _, err := s.Usable(key.KeyID, now); err != nil && byCaller {
+	if _, err := s.ActiveKey(key.KeyID, now); err != nil && byCaller {
 		return nil, err
 	}
 	found := s.calls.find(key)

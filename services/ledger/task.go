@@ -143,7 +143,7 @@ func (s *state) checkMerchants(request *api.TaskRequest) error {
 
 // findTask returns the named task, if the key oversees spending or is one of the task's spenders.
 func (s *state) findTask(keyID string, named commands.TaskPage, now time.Time) (*task, error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	if err != nil {
 		return nil, err
 	}

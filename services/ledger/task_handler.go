@@ -29,7 +29,7 @@ func (l *ledger) closeTask(ctx context.Context, by commands.By[commands.TaskPage
 }
 
 func (l *ledger) getTask(ctx context.Context, by commands.By[commands.TaskPage]) (api.Task, error) {
-	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (api.Task, error) {
+	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (api.Task, error) {
 		found, err := s.findTask(by.KeyID, by.Input, now)
 		if err != nil {
 			return api.Task{}, err
@@ -39,7 +39,7 @@ func (l *ledger) getTask(ctx context.Context, by commands.By[commands.TaskPage])
 }
 
 func (l *ledger) listTasks(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Task], error) {
-	return runner.Look(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Task], error) {
+	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (api.List[api.Task], error) {
 		return s.listTasks(by.KeyID, by.Input, now)
 	})
 }

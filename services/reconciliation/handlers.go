@@ -26,7 +26,7 @@ func (r *reconciler) reconcile(ctx context.Context, by commands.By[commands.Reco
 	case <-ctx.Done():
 		return counts, runner.ErrOverloaded
 	}
-	from, err := runner.Look(ctx, r.Runner, func(s *state, now time.Time) (source, error) {
+	from, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (source, error) {
 		return s.checkBatch(by.KeyID, &by.Input, now)
 	})
 	if err != nil || by.Input.OnlyCheck {
@@ -49,7 +49,7 @@ func (r *reconciler) reconcile(ctx context.Context, by commands.By[commands.Reco
 }
 
 func (r *reconciler) listExceptions(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Exception], error) {
-	page, err := runner.Look(ctx, r.Runner, func(s *state, now time.Time) (api.List[exception], error) {
+	page, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[exception], error) {
 		return s.listExceptions(by.KeyID, by.Input, now)
 	})
 	if err != nil {
@@ -69,7 +69,7 @@ func (r *reconciler) listExceptions(ctx context.Context, by commands.By[commands
 // is returned as it is, with its first note.
 func (r *reconciler) resolveException(ctx context.Context, by commands.By[commands.ExceptionResolution]) (api.Exception, error) {
 	check := func(s *state, now time.Time) (exception, error) { return s.checkResolution(by.KeyID, by.Input, now) }
-	found, err := runner.Look(ctx, r.Runner, check)
+	found, err := runner.Read(ctx, r.Runner, check)
 	if err != nil {
 		return api.Exception{}, err
 	}
@@ -88,7 +88,7 @@ func (r *reconciler) resolveException(ctx context.Context, by commands.By[comman
 	if err != nil {
 		return api.Exception{}, err
 	}
-	found, err = runner.Look(ctx, r.Runner, check)
+	found, err = runner.Read(ctx, r.Runner, check)
 	if err != nil {
 		return api.Exception{}, err
 	}

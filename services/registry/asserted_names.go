@@ -74,7 +74,7 @@ type finding struct {
 // add lists who, a role or a key, under each rule that applies to the key and reads a name that the key does not state.
 func (f *nameFindings) add(who string, key *catalog.Key) {
 	for _, at := range f.rulesFor(&key.Grant) {
-		if f.rules[at].Name.Of(key.Stated()) == "" && !f.named[finding{at, who}] {
+		if f.rules[at].Name.Of(key.BaseCall()) == "" && !f.named[finding{at, who}] {
 			f.named[finding{at, who}] = true
 			f.affected[at] = append(f.affected[at], who)
 		}

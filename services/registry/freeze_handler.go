@@ -20,7 +20,7 @@ const reasonLifetime = 400 * 24 * time.Hour
 // record the event.
 func (r *registry) freeze(ctx context.Context, by commands.By[api.FreezeRequest]) (api.Freeze, error) {
 	decide := func(s *state, now time.Time) (*events.FreezeSet, error) { return s.freeze(by.KeyID, by.Input, now) }
-	checked, err := runner.Look(ctx, r.Runner, decide)
+	checked, err := runner.Read(ctx, r.Runner, decide)
 	if err != nil {
 		return api.Freeze{}, err
 	}
@@ -42,7 +42,7 @@ func (r *registry) freeze(ctx context.Context, by commands.By[api.FreezeRequest]
 }
 
 func (r *registry) listFreezes(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Freeze], error) {
-	found, err := runner.Look(ctx, r.Runner, func(s *state, now time.Time) (api.List[*catalog.Freeze], error) {
+	found, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[*catalog.Freeze], error) {
 		return s.listFreezes(by.KeyID, by.Input, now)
 	})
 	if err != nil {

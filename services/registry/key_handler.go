@@ -48,7 +48,7 @@ func (r *registry) createKey(ctx context.Context, by commands.By[api.KeyRequest]
 }
 
 func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Key], error) {
-	return runner.Look(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
+	return runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
 		return s.listKeys(by.KeyID, by.Input, now)
 	})
 }

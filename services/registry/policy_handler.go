@@ -14,7 +14,7 @@ import (
 // applyPolicy authorizes the key before it parses the file, which can be slow and so is done outside the runner's lock.
 func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.PolicyChange]) (api.Applied, error) {
 	authorize := func(s *state, now time.Time) (*catalog.Key, error) { return s.Authorize(by.KeyID, managePolicy, now) }
-	if _, err := runner.Look(ctx, r.Runner, authorize); err != nil {
+	if _, err := runner.Read(ctx, r.Runner, authorize); err != nil {
 		return api.Applied{}, err
 	}
 	proposed, err := parseProposal(by.Input, r.Bus.Members.HasCredential)
@@ -30,7 +30,7 @@ func (r *registry) applyPolicy(ctx context.Context, by commands.By[commands.Poli
 // and its bindings.
 func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.PolicyVersion]) (api.Policy, error) {
 	var bindings []api.Binding
-	snapshot, err := runner.Look(ctx, r.Runner, func(s *state, now time.Time) (catalog.Snapshot, error) {
+	snapshot, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (catalog.Snapshot, error) {
 		if by.Input.Version == nil {
 			bindings = s.bindings
 		}
@@ -56,7 +56,7 @@ func (r *registry) getPolicy(ctx context.Context, by commands.By[commands.Policy
 
 // policyAt reads from the log the policy that was in force at a past registry version.
 func (r *registry) policyAt(ctx context.Context, version uint64) (catalog.Snapshot, error) {
-	stored, err := runner.Look(ctx, r.Runner, func(s *state, _ time.Time) (storedPolicy, error) {
+	stored, err := runner.Read(ctx, r.Runner, func(s *state, _ time.Time) (storedPolicy, error) {
 		return s.history.inForceAt(version), nil
 	})
 	if err != nil {

@@ -192,7 +192,7 @@ func TestANewRootKeyEndsTheOldOne(t *testing.T) {
 		t.Errorf("a restart causes %+v", again)
 	}
 	s.record(t, testbed.Must(s.adoptRoot(credentials{"root2", "root2"}, now))...)
-	_, old := s.Usable("root", now)
+	_, old := s.ActiveKey("root", now)
 	_, back := s.adoptRoot(credentials{"root3", "root"}, now)
 	_, agent := s.adoptRoot(credentials{"root3", "bot"}, now)
 	if old == nil || back == nil || agent == nil {

@@ -28,7 +28,7 @@ func (s *state) revokeKey(keyID string, asked catalog.Revocation, now time.Time)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &revocation{Revocation: asked, by: operator.Actor(), target: target, remaining: s.EndingWith(target, asked.KeepChildren)}
+	r := &revocation{Revocation: asked, by: operator.Actor(), target: target, remaining: s.KeysToRevoke(target, asked.KeepChildren)}
 	r.answer = api.Revocation{Key: target.Describe(now), DryRun: asked.DryRun}
 	if !asked.DryRun {
 		r.answer.Status = catalog.Revoked
@@ -47,7 +47,7 @@ func (s *state) revokeKey(keyID string, asked catalog.Revocation, now time.Time)
 // key that was still active may have created another in the meantime.
 func (s *state) revokeMore(r *revocation, now time.Time) []events.Data {
 	if len(r.remaining) <= maxRevokedAtOnce {
-		r.remaining = s.EndingWith(r.target, r.KeepChildren)
+		r.remaining = s.KeysToRevoke(r.target, r.KeepChildren)
 	}
 	return s.revokeNext(r, now)
 }

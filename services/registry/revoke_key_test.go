@@ -84,7 +84,7 @@ func TestAKeyThatIsMadeDuringALongRevocationEndsToo(t *testing.T) {
 		made++
 		s.makeKey(t, last, fmt.Sprint("late-", made))
 	})
-	remaining := s.EndingWith(s.Key("admin"), false)
+	remaining := s.KeysToRevoke(s.Key("admin"), false)
 	if made != 2 || len(remaining) != 0 || answer.Descendants.Total != children+made ||
 		len(answer.Descendants.Items) != api.MaxRevocationItems {
 		t.Errorf("%d keys were made meanwhile, %d are left, and %d have ended", made, len(remaining), answer.Descendants.Total)

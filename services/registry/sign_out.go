@@ -11,7 +11,7 @@ import (
 
 // signOut ends a console session of the key that asks. Signing out again changes nothing, and is not an error.
 func (s *state) signOut(keyID string, asked api.SignOut, now time.Time) ([]events.Data, error) {
-	key, err := s.Usable(keyID, now)
+	key, err := s.ActiveKey(keyID, now)
 	if err != nil {
 		return nil, err
 	}

@@ -38,9 +38,9 @@ func TestALossOfTheLogEndsTheSessionsBeforeIt(t *testing.T) {
 	before, after := ident.NewAt("ses_", now.Add(-time.Second)), ident.NewAt("ses_", now.Add(time.Second))
 	for _, intact := range []bool{true, false} {
 		s.record(t, &events.LogRecovered{Revision: s.revision(events.Actor{}), LogIsWhole: intact})
-		if root := s.Key("root"); s.HasEnded(root, before) == intact || s.HasEnded(root, after) {
+		if root := s.Key("root"); s.SessionHasEnded(root, before) == intact || s.SessionHasEnded(root, after) {
 			t.Errorf("with the log intact: %t; the earlier has ended: %t; the later: %t",
-				intact, s.HasEnded(root, before), s.HasEnded(root, after))
+				intact, s.SessionHasEnded(root, before), s.SessionHasEnded(root, after))
 		}
 	}
 }

@@ -110,8 +110,8 @@ func openKeys(root string) error {
 				return fmt.Errorf("%w; the folder %s has a copy", err, service)
 			}
 			own := *ring.Of(name)
-			declaredLost := own.Continues(keyring.LostHistory(copied.Mark()).Mark())
-			if !own.Continues(copied.Mark()) && !declaredLost {
+			declaredLost := own.Extends(keyring.LostHistory(copied.Fingerprint()).Fingerprint())
+			if !own.Extends(copied.Fingerprint()) && !declaredLost {
 				return fmt.Errorf("%s and %s differ, so one is damaged. "+
 					"Delete the second if `remit cluster setup` accepts the first, and otherwise copy it over the first",
 					filepath.Join(dir, name), filepath.Join(root, string(service), name))

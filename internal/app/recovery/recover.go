@@ -85,7 +85,7 @@ func (t Target) findLoss(ctx context.Context, force bool) (log *journal.Journal,
 	if err != nil {
 		return nil, found, err
 	}
-	log.KeepMarks(t.Marks, t.Revocations)
+	log.UseWatermarks(t.Marks, t.Revocations)
 	found.Config = log.Config()
 	report := &found.Report
 	report.Streams, err = t.repairVaults(ctx)
@@ -96,7 +96,7 @@ func (t Target) findLoss(ctx context.Context, force bool) (log *journal.Journal,
 	if err != nil {
 		return nil, found, err
 	}
-	checkErr := log.CheckWhole(ctx)
+	checkErr := log.CheckComplete(ctx)
 	if _, damaged := errors.AsType[*events.Damage](checkErr); checkErr != nil && !damaged {
 		return nil, found, checkErr
 	}
@@ -122,11 +122,11 @@ func (t Target) repairVaults(ctx context.Context) (lost []string, err error) {
 		return nil, err
 	}
 	for _, vault := range vaults {
-		vault.KeepMarks(t.Marks, false)
-		err := vault.CheckWhole(ctx)
+		vault.UseWatermarks(t.Marks, false)
+		err := vault.CheckComplete(ctx)
 		if _, isLoss := errors.AsType[*payloads.Loss](err); isLoss {
 			lost = append(lost, vault.Name())
-			err = vault.Mend(ctx)
+			err = vault.Repair(ctx)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("check the stream %s: %w", vault.Name(), err)

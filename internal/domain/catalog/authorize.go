@@ -9,8 +9,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// Usable returns the key with this id if it is active, and otherwise ErrBadKey.
-func (c *Catalog) Usable(id string, now time.Time) (*Key, error) {
+// ActiveKey returns the key with this id if it is active, and otherwise ErrBadKey.
+func (c *Catalog) ActiveKey(id string, now time.Time) (*Key, error) {
 	key := c.Key(id)
 	if key == nil || key.Status(now) != Active {
 		return nil, ErrBadKey
@@ -54,7 +54,7 @@ type Need struct {
 // Authorize returns the key with this id if it is active and meets the need. Otherwise it returns the *api.Problem to
 // answer with.
 func (c *Catalog) Authorize(keyID string, need Need, now time.Time) (*Key, error) {
-	key, err := c.Usable(keyID, now)
+	key, err := c.ActiveKey(keyID, now)
 	switch {
 	case err != nil:
 		return nil, err
@@ -78,10 +78,10 @@ func (c *Catalog) OverseesSpending(key *Key) bool {
 	return c.Allows(key, scope.AdminTasks) || c.Allows(key, scope.AdminReconcile) || c.Allows(key, scope.AdminAudit)
 }
 
-// SpendingOverseer authorizes a listing of tasks, tokens or exceptions. It returns the tenant that the listing covers,
+// AuthorizeSpendingList authorizes a listing of tasks, tokens or exceptions. It returns the tenant that the listing covers,
 // as VisibleTenant does.
-func (c *Catalog) SpendingOverseer(keyID, asked string, now time.Time) (tenant string, err error) {
-	key, err := c.Usable(keyID, now)
+func (c *Catalog) AuthorizeSpendingList(keyID, asked string, now time.Time) (tenant string, err error) {
+	key, err := c.ActiveKey(keyID, now)
 	if err != nil {
 		return "", err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// Stated returns a call that has only the names which the key itself states, such as its tenant, role and user.
-func (k *Key) Stated() *events.Call {
+// BaseCall returns a call that has only the names which the key itself states, such as its tenant, role and user.
+func (k *Key) BaseCall() *events.Call {
 	agent, _, _ := strings.Cut(k.Agent, "@")
 	return &events.Call{
 		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},

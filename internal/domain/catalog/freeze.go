@@ -24,8 +24,8 @@ func (c *Catalog) noteFreezeChange(version uint64, tenant string, tenantOnly boo
 	}
 }
 
-// Stopping returns the oldest freeze that stops a call, or nil.
-func (s Snapshot) Stopping(call *events.Call) *Freeze {
+// FreezeFor returns the oldest freeze that stops a call, or nil.
+func (s Snapshot) FreezeFor(call *events.Call) *Freeze {
 	if len(s.Freezes) == 0 {
 		return nil
 	}

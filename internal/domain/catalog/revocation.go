@@ -36,10 +36,10 @@ func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time)
 	return operator, target, nil
 }
 
-// EndingWith returns the keys that a revocation ends: the target, and then its descendants, oldest first. Keys that are
+// KeysToRevoke returns the keys that a revocation ends: the target, and then its descendants, oldest first. Keys that are
 // already revoked are left out, but their descendants are not, so a key cannot protect its descendants by revoking the
 // keys in between.
-func (c *Catalog) EndingWith(target *Key, keepChildren bool) []*Key {
+func (c *Catalog) KeysToRevoke(target *Key, keepChildren bool) []*Key {
 	family := []*Key{c.Key(target.KeyID)}
 	if !keepChildren {
 		inFamily := map[string]bool{target.KeyID: true}
@@ -60,7 +60,7 @@ func (c *Catalog) WouldRevoke(keyID string, asked Revocation, now time.Time) (ma
 		return nil, err
 	}
 	ids := map[string]bool{}
-	for _, key := range c.EndingWith(target, asked.KeepChildren) {
+	for _, key := range c.KeysToRevoke(target, asked.KeepChildren) {
 		ids[key.KeyID] = true
 	}
 	return ids, nil

@@ -34,10 +34,10 @@ func (k *Key) HasSignedOut(sessionID string) bool {
 	return slices.ContainsFunc(k.signOuts, func(ended signOut) bool { return ended.sessionID == sessionID })
 }
 
-// HasEnded reports whether a key's session has signed out, or must be assumed to have. That is assumed of a session
+// SessionHasEnded reports whether a key's session has signed out, or must be assumed to have. That is assumed of a session
 // which began before the log last lost commits, since those may have held its sign-out. A session's id encodes when it
 // began.
-func (c *Catalog) HasEnded(key *Key, sessionID string) bool {
+func (c *Catalog) SessionHasEnded(key *Key, sessionID string) bool {
 	return key.HasSignedOut(sessionID) || (!c.lostAt.IsZero() && ident.TimeOf(sessionID).Before(c.lostAt))
 }
 

@@ -59,9 +59,9 @@ func HashSecret(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Fault returns the reason why an identifier is invalid, or "" if it is valid. The reason does not quote the
+// InvalidReason returns the reason why an identifier is invalid, or "" if it is valid. The reason does not quote the
 // identifier, which may be a secret. The empty identifier is valid.
-func Fault(id string) string {
+func InvalidReason(id string) string {
 	switch {
 	case len(id) > MaxLength:
 		return fmt.Sprintf("is longer than %d bytes", MaxLength)
@@ -82,7 +82,7 @@ func IsTenant(id string) bool { return tenantID.MatchString(id) }
 // Check returns an *api.Problem that names the field if any of the values is not a valid identifier.
 func Check(field string, values ...string) error {
 	for _, value := range values {
-		if reason := Fault(value); reason != "" {
+		if reason := InvalidReason(value); reason != "" {
 			return api.CodeInvalid.Problemf("%s %s", field, reason)
 		}
 	}

@@ -56,7 +56,7 @@ func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, argume
 // checkCall makes the checks that apply to every call, and then those for the call's kind.
 func (e *evaluation) checkCall() *Denial {
 	call := e.call
-	if freeze := e.Stopping(call); freeze != nil {
+	if freeze := e.FreezeFor(call); freeze != nil {
 		return denyf(api.ReasonFrozen, "Freeze %s stops this call until an operator lifts it.", freeze.FreezeID)
 	}
 	switch {

@@ -183,7 +183,7 @@ func TestReachesIgnoresArgumentsApprovalsAndFreezes(t *testing.T) {
 		{"bot", "off", false}, {"bot", "blocked", false}, {"bot", "nobody", false}, {"models", "plain", false}, {"moved", "plain", false},
 	} {
 		key := registry.Key(test.key)
-		if got := judge.Reaches(registry.Snapshot, key, key.Stated(), registry.Policy.Tools[test.tool]); got != test.want {
+		if got := judge.CanCall(registry.Snapshot, key, key.BaseCall(), registry.Policy.Tools[test.tool]); got != test.want {
 			t.Errorf("%s reaches %s: %t", test.key, test.tool, got)
 		}
 	}

@@ -18,9 +18,9 @@ type Proxied struct {
 	Fallbacks []string `json:"fallbacks,omitempty"`
 	// Obstacle, if set, says why the request cannot be carried out, whatever the key is allowed to do.
 	Obstacle *Obstacle `json:"obstacle,omitzero"`
-	// OnlyAsks is set if the gateway only wants the call's status, and will not send the call on this answer. Among the
+	// StatusOnly is set if the gateway only wants the call's status, and will not send the call on this answer. Among the
 	// requests for one call that do not set it, exactly one gets an allow that is not marked as replayed.
-	OnlyAsks bool `json:"only_asks,omitzero"`
+	StatusOnly bool `json:"only_asks,omitzero"`
 }
 
 // Obstacle is a denial whose cause only the gateway can see, such as a missing credential. Its message goes into the
@@ -28,9 +28,9 @@ type Proxied struct {
 type Obstacle struct {
 	Reason  api.Reason `json:"reason"`
 	Message string     `json:"message"`
-	// Passing is set for a temporary outage, which should not use up an approval. A call that is waiting stays pending,
+	// Temporary is set for an outage, which should not use up an approval. A call that is waiting stays pending,
 	// and its caller gets an error.
-	Passing bool `json:"passing,omitzero"`
+	Temporary bool `json:"passing,omitzero"`
 }
 
 // checkProxied checks each fallback model by the same rules as the model that was asked for, and then reports the

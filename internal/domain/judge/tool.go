@@ -96,9 +96,9 @@ func (e *evaluation) matchesAgent(pattern string) bool {
 	return id == e.call.Agent && (!versioned || (e.call.AgentVersion != "" && scope.Matches(versions, e.call.AgentVersion)))
 }
 
-// Reaches reports whether a caller could call a tool, given the right arguments and no freeze. The gateway uses it to
+// CanCall reports whether a caller could call a tool, given the right arguments and no freeze. The gateway uses it to
 // choose the tools that it lists.
-func Reaches(registry catalog.Snapshot, key *catalog.Key, call *events.Call, tool *policy.ToolRules) bool {
+func CanCall(registry catalog.Snapshot, key *catalog.Key, call *events.Call, tool *policy.ToolRules) bool {
 	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key)}
 	return e.Policy.Tenants[call.Tenant] && e.checkScopes(tool) == nil && e.checkCaller(tool) == nil
 }

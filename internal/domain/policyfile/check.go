@@ -77,7 +77,7 @@ func unique[T any](c *checker, list fieldPath, field string, entries []T, nameOf
 	for i, entry := range entries {
 		at := list.item(i).field(field)
 		name := nameOf(entry)
-		switch reason := ident.Fault(name); {
+		switch reason := ident.InvalidReason(name); {
 		case name == "":
 			c.rejectf(at, "must not be empty")
 		case reason != "":

@@ -52,7 +52,7 @@ func (c *checker) checkApproval(at fieldPath, written *policy.ApprovalPolicy) {
 	if time.Duration(written.ExpiresAfter) > MaxApprovalExpiry {
 		c.addf(at.field("expires_after"), "is too long; the maximum is 30d")
 	}
-	if channel := written.SlackChannel; channel != "" && (!slackChannel.MatchString(channel) || ident.Fault(channel) != "") {
+	if channel := written.SlackChannel; channel != "" && (!slackChannel.MatchString(channel) || ident.InvalidReason(channel) != "") {
 		c.addf(at.field("slack_channel"), "must be a channel ID, such as C012AB3CD")
 	}
 	if written.When != "" {

@@ -14,9 +14,9 @@ import (
 )
 
 // Health is what an instance reports about itself with each heartbeat.
-type Condition struct {
+type Health struct {
 	// Ready is set while the instance has a state to decide with.
-	Able     bool
+	Ready    bool
 	Position uint64
 	// Fault says why the instance cannot decide just now, or is empty.
 	Fault string
@@ -29,7 +29,7 @@ type Candidate struct {
 	members *Members
 	service events.Service
 	shared  bool
-	health  func() Condition
+	health  func() Health
 	terms   chan context.Context
 
 	mu         sync.Mutex
@@ -40,7 +40,7 @@ type Candidate struct {
 }
 
 // Candidate enters an instance into the election. If shared is set, all the service's instances are active at once.
-func (r *Members) Candidate(service events.Service, shared bool, health func() Condition) *Candidate {
+func (r *Members) Candidate(service events.Service, shared bool, health func() Health) *Candidate {
 	return &Candidate{members: r, service: service, shared: shared, health: health, terms: make(chan context.Context, 1), own: heartbeat{
 		Instance:    api.Instance{Service: string(service), ID: r.ID, Host: r.host, Version: r.Version, Role: api.RoleStarting},
 		Credentials: r.Credentials,
@@ -53,7 +53,7 @@ func (c *Candidate) Terms() <-chan context.Context { return c.terms }
 // Run sends heartbeats until the context ends. It then announces that the instance has left, so that another takes over
 // at once.
 func (c *Candidate) Run(ctx context.Context) {
-	for beats := time.Tick(Beat); ctx.Err() == nil; {
+	for beats := time.Tick(HeartbeatInterval); ctx.Err() == nil; {
 		changed := c.members.Leadership(c.service).Changed
 		c.change(func() { c.consider(ctx) })
 		select {
@@ -63,13 +63,13 @@ func (c *Candidate) Run(ctx context.Context) {
 		}
 	}
 	c.change(func() { c.own.Role = api.RoleLeft })
-	_ = c.members.conn.FlushTimeout(Beat)
+	_ = c.members.conn.FlushTimeout(HeartbeatInterval)
 }
 
 // Serve announces that the instance is ready for commands.
 func (c *Candidate) Serve() {
 	c.change(func() { c.own.Role = api.RoleActive })
-	if !c.members.Alone && !c.shared {
+	if !c.members.SingleProcess && !c.shared {
 		slog.Info("this instance is active", "service", c.service, "instance", c.members.ID)
 	}
 }
@@ -113,7 +113,7 @@ func (c *Candidate) consider(ctx context.Context) {
 		slog.Error("this instance has stalled, and leaves its service to another", "service", c.service, "instance", c.members.ID)
 	}
 	c.stalled = health.Stalled
-	ready := health.Able && now.After(c.yieldUntil)
+	ready := health.Ready && now.After(c.yieldUntil)
 	others, lastTerm, trusted := c.rivals(now)
 	switch holds := shouldHold(&c.own, ready, trusted, others); {
 	case c.endTerm != nil && !holds:

@@ -9,7 +9,7 @@ import (
 
 const (
 	// HeartbeatInterval is how often an instance publishes a heartbeat.
-	Beat = 250 * time.Millisecond
+	HeartbeatInterval = 250 * time.Millisecond
 	// Lease is how long the active instance may be silent before another takes over.
 	Lease = 1500 * time.Millisecond
 	// maxSilence is how long a silent instance that has not been replaced still gets commands, since it may only be

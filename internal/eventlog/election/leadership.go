@@ -22,7 +22,7 @@ type Leadership struct {
 	// Active has no ID if there is none.
 	Active Active
 	// CanTakeOver is set if a standby could become active in a moment.
-	Hopeful bool
+	CanTakeOver bool
 	// Changed is closed when the answer may have changed.
 	Changed <-chan struct{}
 }
@@ -37,7 +37,7 @@ func (r *Members) Leadership(service events.Service) (leadership Leadership) {
 		switch silence := now.Sub(m.receivedAt); {
 		case silence > maxSilence:
 		case m.Role == api.RoleStandby || m.Role == api.RoleTakingOver:
-			leadership.Hopeful = true
+			leadership.CanTakeOver = true
 		case m.Role == api.RoleActive && m.serving.Err() == nil && (best == nil || m.outranks(&best.heartbeat)):
 			best = m
 		}
@@ -46,6 +46,6 @@ func (r *Members) Leadership(service events.Service) (leadership Leadership) {
 	if best != nil {
 		leadership.Active = Active{ID: best.ID, Serving: best.serving, Fault: best.Fault}
 	}
-	leadership.Hopeful = leadership.Hopeful || !r.trustsSilence(now)
+	leadership.CanTakeOver = leadership.CanTakeOver || !r.trustsSilence(now)
 	return leadership
 }

@@ -38,7 +38,7 @@ type Process struct {
 	Credentials []string
 	// SingleProcess is set if no other process can reach this NATS server, so that there is no other instance to wait
 	// for.
-	Alone bool
+	SingleProcess bool
 	// MachineClock is clock.System if nil.
 	MachineClock clock.Source
 }
@@ -80,7 +80,7 @@ func Join(conn *nats.Conn, process Process) (*Members, error) {
 		instances: map[events.Service]map[string]*member{}, changed: make(chan struct{}),
 	}
 	r.host, _ = os.Hostname() // without a name, the machine shares its vote on the time with all that have none
-	if !r.Alone {
+	if !r.SingleProcess {
 		r.agreed.Store(new(r.machineClock()))
 	}
 	_, err := conn.Subscribe(Subject("*"), func(message *nats.Msg) {
@@ -123,7 +123,7 @@ func (r *Members) receive(beat *heartbeat, now time.Time) {
 			other.depose()
 		}
 	}
-	if !r.Alone && (beat.ID == r.ID || changed) {
+	if !r.SingleProcess && (beat.ID == r.ID || changed) {
 		r.agreeOnTime(now)
 	}
 	if changed {
@@ -135,7 +135,7 @@ func (r *Members) receive(beat *heartbeat, now time.Time) {
 // trustsSilence reports whether this process has received its own heartbeats for a whole lease. If it has not, another
 // instance's silence may be this process's own fault. The lock must be held.
 func (r *Members) trustsSilence(now time.Time) bool {
-	return r.Alone || (now.Sub(r.receivedAt) <= Lease/2 && now.Sub(r.receivingSince) >= Lease)
+	return r.SingleProcess || (now.Sub(r.receivedAt) <= Lease/2 && now.Sub(r.receivingSince) >= Lease)
 }
 
 // IsCurrent is false in a process that has been cut off or paused for so long that the senders of its queued commands
@@ -143,7 +143,7 @@ func (r *Members) trustsSilence(now time.Time) bool {
 func (r *Members) IsCurrent() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.Alone || time.Since(r.receivedAt) <= maxSilence
+	return r.SingleProcess || time.Since(r.receivedAt) <= maxSilence
 }
 
 // Instances lists the known instances, sorted by service and id.

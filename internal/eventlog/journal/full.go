@@ -29,7 +29,7 @@ func (j *Journal) Full() bool {
 	return j.lacksSpace() || (until != 0 && time.Now().UnixMilli() < until)
 }
 
-func (j *Journal) lacksSpace() bool { return j.Room != nil && j.Room() != nil }
+func (j *Journal) lacksSpace() bool { return j.CheckSpace != nil && j.CheckSpace() != nil }
 
 // noteFull records and reports whether NATS refused an append for lack of space, on its disk or within its limits.
 func (j *Journal) noteFull(err error) bool {

@@ -34,10 +34,10 @@ const (
 // Journal is the log. It is safe for concurrent use.
 type Journal struct {
 	// CheckSpace, if set, returns an error while the disk is too full to write to. Set it before the first append.
-	Room func() error
+	CheckSpace func() error
 	// SingleProcess says that no other process appends, so readers can get each commit from its writer without asking
 	// NATS. Set it before the first read.
-	Alone bool
+	SingleProcess bool
 
 	js          jetstream.JetStream
 	stream      jetstream.Stream

@@ -119,7 +119,7 @@ func TestAProcessWithSomeKeysFindsOnlyTheirLog(t *testing.T) {
 	beforeCreation := find("a")
 	server.Journal()
 	beforeMarks := find("a")
-	testbed.Check(t, journal.RecordKeyring(t.Context(), server.JS, keyring.Record{ID: "keys", Marks: map[string]string{"digests": "a", "signing": "b"}}), find("a"))
+	testbed.Check(t, journal.RecordKeyring(t.Context(), server.JS, keyring.Record{ID: "keys", Fingerprints: map[string]string{"digests": "a", "signing": "b"}}), find("a"))
 	if !errors.Is(beforeCreation, journal.ErrMissing) || !errors.Is(beforeMarks, journal.ErrMissing) || !errors.Is(find("b"), journal.ErrOtherKeys) {
 		t.Errorf("got %v; %v; %v", beforeCreation, beforeMarks, find("b"))
 	}
@@ -196,12 +196,12 @@ func TestAnAppendToALogThatHasBecomeShorterIsNotAcknowledged(t *testing.T) {
 	server, marks := testbed.StartNATS(t), testbed.Must(watermark.Open(t.TempDir()))
 	defer marks.Close()
 	log := server.Journal()
-	log.KeepMarks(marks, nil)
+	log.UseWatermarks(marks, nil)
 	testbed.Must(log.Append(t.Context(), commitOf(events.Ledger, "lost"), 0))
 	testbed.Must(journal.Replace(t.Context(), server.JS, log.Config()))
 
 	_, appended := log.Append(t.Context(), commitOf(events.Registry, "in its place"), 0)
-	for _, err := range []error{appended, log.CheckWhole(t.Context())} {
+	for _, err := range []error{appended, log.CheckComplete(t.Context())} {
 		if damage, damaged := errors.AsType[*events.Damage](err); !damaged || damage.Position != 1 {
 			t.Errorf("got %v", err)
 		}

@@ -14,10 +14,10 @@ import (
 
 // KeyringOf returns what a log's stream records of its keyring.
 func KeyringOf(config jetstream.StreamConfig) keyring.Record {
-	record := keyring.Record{ID: config.Metadata[keyringMetadata], Marks: map[string]string{}}
+	record := keyring.Record{ID: config.Metadata[keyringMetadata], Fingerprints: map[string]string{}}
 	for name, fingerprint := range config.Metadata {
 		if name, isFingerprint := strings.CutPrefix(name, keyMetadata); isFingerprint {
-			record.Marks[name] = fingerprint
+			record.Fingerprints[name] = fingerprint
 		}
 	}
 	return record
@@ -47,7 +47,7 @@ func RecordKeyring(ctx context.Context, js jetstream.JetStream, record keyring.R
 	config.Metadata = map[string]string{}
 	maps.Copy(config.Metadata, stream.CachedInfo().Config.Metadata)
 	config.Metadata[keyringMetadata] = record.ID
-	for name, fingerprint := range record.Marks {
+	for name, fingerprint := range record.Fingerprints {
 		config.Metadata[keyMetadata+name] = fingerprint
 	}
 	if _, err := js.UpdateStream(ctx, config); err != nil {

@@ -23,8 +23,8 @@ const (
 
 // UseWatermarks makes the journal record how far the log has reached, and refuse a log that is shorter. Call it before
 // the first read or append.
-func (j *Journal) KeepMarks(marks *watermark.File, revocations *watermark.Revocations) {
-	marks.Follow(j.Recovery())
+func (j *Journal) UseWatermarks(marks *watermark.File, revocations *watermark.Revocations) {
+	marks.SetRecovery(j.Recovery())
 	j.marks, j.revocations = marks, revocations
 	for name, mark := range marks.All() {
 		if isSubject(name) {
@@ -70,7 +70,7 @@ func isSubject(name string) bool { return strings.HasPrefix(name, strings.TrimSu
 
 // CheckComplete returns an *events.Damage if the stream has a gap, or lacks the last known commit of any writer. It
 // reads no other commits.
-func (j *Journal) CheckWhole(ctx context.Context) error {
+func (j *Journal) CheckComplete(ctx context.Context) error {
 	return j.confirm(ctx, func() error { return j.checkComplete(ctx) })
 }
 
@@ -158,7 +158,7 @@ func (j *Journal) unreadable(position uint64, err error) error {
 // CheckRecent is like CheckComplete, but also reads the newest commits. NATS finds damage in a file only when it reads
 // the file, and a start from snapshots would not read them.
 func (j *Journal) CheckRecent(ctx context.Context) error {
-	if err := j.CheckWhole(ctx); err != nil {
+	if err := j.CheckComplete(ctx); err != nil {
 		return err
 	}
 	state, err := j.state(ctx)
@@ -169,7 +169,7 @@ func (j *Journal) CheckRecent(ctx context.Context) error {
 	if err := j.consume(ctx, Everything, state.LastSeq-count+1, state.LastSeq, func(*events.Commit) error { return nil }); err != nil {
 		return err
 	}
-	return j.CheckWhole(ctx)
+	return j.CheckComplete(ctx)
 }
 
 // checkNext finds out why a consumer has stalled. It returns an *events.Damage if the next commit is gone from the

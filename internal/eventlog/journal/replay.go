@@ -29,7 +29,7 @@ type parsedCommit struct {
 // long, because other replays may wait for this one. It returns an *events.Damage if the log has lost commits, so that
 // no state is built from such a log.
 func (j *Journal) Replay(ctx context.Context, filter string, first, last uint64, visit func(*events.Commit) error) error {
-	if err := j.CheckWhole(ctx); err != nil {
+	if err := j.CheckComplete(ctx); err != nil {
 		return err
 	}
 	r := j.newReader(filter, first, last, visit)

@@ -14,7 +14,7 @@ import (
 const SettingsSubject = "$SYS.REQ.SERVER.PING.JSZ"
 
 // ErrSyncUnknown means that no server reported whether it syncs.
-var ErrSyncUnseen = errors.New("the NATS server does not show whether it has sync_interval: always; import " + SettingsSubject + " from its system account")
+var ErrSyncUnknown = errors.New("the NATS server does not show whether it has sync_interval: always; import " + SettingsSubject + " from its system account")
 
 // CheckStream returns an error if a setting of the stream lets it lose or hide a commit that it has acknowledged.
 func (j *Journal) CheckStream(replicas int) error {
@@ -51,7 +51,7 @@ func (j *Journal) CheckServers(ctx context.Context) error {
 	if err := conn.PublishRequest(SettingsSubject, answers.Subject, nil); err != nil {
 		return err
 	}
-	verdict, timeout := ErrSyncUnseen, attemptTimeout
+	verdict, timeout := ErrSyncUnknown, attemptTimeout
 	for ctx.Err() == nil {
 		var report struct {
 			Server struct{ Name string }

@@ -94,7 +94,7 @@ func (j *Journal) join(ctx context.Context, follower *atomic.Uint64) (*tail, err
 // feed fills a tail with other processes' commits. In a single process it only polls for commits whose acknowledgement
 // was lost, since Append adds all others.
 func (j *Journal) feed(t *tail, first uint64) error {
-	if !j.Alone {
+	if !j.SingleProcess {
 		return j.consume(t.ctx, Everything, first, Forever, func(commit *events.Commit) error {
 			// A standby keeps watermarks too, so that it can detect a loss of what the active instance wrote.
 			return errors.Join(j.mark(commit), t.offer(commit))

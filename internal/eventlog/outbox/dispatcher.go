@@ -38,6 +38,8 @@ type Dispatcher[T any] struct {
 	Deliver func(context.Context, Job[T]) error
 	// GiveUp records in the log that a job has failed for good.
 	GiveUp func(ctx context.Context, job Job[T], cause string) error
+	// Wait, if set, runs before each attempt and outside its timeout. Use it to obey a receiver's rate limit.
+	Wait func(context.Context, Job[T]) error
 	// AttemptTimeout limits one call of Deliver.
 	AttemptTimeout time.Duration
 	// RetryFor is how long a job is retried before it is given up on.
@@ -59,7 +61,7 @@ func (d *Dispatcher[T]) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	router.AddMiddleware(poisonQueue, d.retry().Middleware, attemptMetrics().Middleware, middleware.Timeout(d.AttemptTimeout))
+	router.AddMiddleware(poisonQueue, d.retry().Middleware, d.waitFirst(jobs), attemptMetrics().Middleware, middleware.Timeout(d.AttemptTimeout))
 	router.AddConsumerHandler(d.Name, "jobs", jobs, func(m *message.Message) error { return d.Deliver(m.Context(), jobs.job(m)) })
 	return router.Run(ctx)
 }
@@ -78,6 +80,20 @@ func (d *Dispatcher[T]) retry() middleware.Retry {
 			_, permanent := errors.AsType[permanentError](attempt.Err)
 			return !permanent
 		},
+	}
+}
+
+func (d *Dispatcher[T]) waitFirst(jobs *subscriber[T]) message.HandlerMiddleware {
+	return func(attempt message.HandlerFunc) message.HandlerFunc {
+		if d.Wait == nil {
+			return attempt
+		}
+		return func(m *message.Message) ([]*message.Message, error) {
+			if err := d.Wait(m.Context(), jobs.job(m)); err != nil {
+				return nil, err
+			}
+			return attempt(m)
+		}
 	}
 }
 

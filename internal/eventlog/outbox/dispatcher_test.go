@@ -24,7 +24,7 @@ type service struct {
 // start runs a dispatcher with one job. The function attempt is given the number of each attempt, from 1.
 func start(t *testing.T, retryFor time.Duration, attempt func(context.Context, int) error) (s *service, stop func()) {
 	s = new(service)
-	s.queue.Add(outbox.Job[string]{ID: "job", Destination: "receiver"})
+	s.queue.Add(outbox.Job[string]{ID: "job", Partition: "receiver"})
 	dispatcher := &outbox.Dispatcher[string]{
 		Name: t.Name(), RetryFor: retryFor, AttemptTimeout: 200 * time.Millisecond,
 		Ready: func() []outbox.Job[string] {
@@ -63,7 +63,7 @@ func (s *service) finish(ctx context.Context, job outbox.Job[string], outcome st
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queue.Remove(job.Destination, job.ID)
+	s.queue.Remove(job.Partition, job.ID)
 	s.outcome = outcome
 	return nil
 }

@@ -103,7 +103,7 @@ func Change[S State, Result any](
 
 // Read runs a query on a state that has caught up with the log, and returns once everything that the query saw is
 // durable.
-func Look[S State, Result any](ctx context.Context, r *Runner[S], query func(state S, now time.Time) (Result, error)) (Result, error) {
+func Read[S State, Result any](ctx context.Context, r *Runner[S], query func(state S, now time.Time) (Result, error)) (Result, error) {
 	return Change(ctx, r, func(state S, now time.Time) ([]events.Data, Result, error) {
 		result, err := query(state, now)
 		return nil, result, err

@@ -66,7 +66,7 @@ func TestAnEventThatCannotBeStoredIsRefusedAndTheStateIsKept(t *testing.T) {
 	log := testbed.StartNATS(t).Journal()
 	r, _ := start(t, log, nil)
 	current := func() *closer {
-		return testbed.Must(runner.Look(t.Context(), r, func(c *closer, _ time.Time) (*closer, error) { return c, nil }))
+		return testbed.Must(runner.Read(t.Context(), r, func(c *closer, _ time.Time) (*closer, error) { return c, nil }))
 	}
 	record := func(caused ...events.Data) error {
 		return r.Do(t.Context(), func(*closer, time.Time) ([]events.Data, error) { return caused, nil })

@@ -140,7 +140,7 @@ func TestARestartNeitherSkipsNorRepeatsAReaction(t *testing.T) {
 		freeze() // while the service is down
 		r, stop := start(t, log, nil)
 		freeze()
-		testbed.Must(runner.Look(t.Context(), r, func(*closer, time.Time) (int, error) { return 0, nil }))
+		testbed.Must(runner.Read(t.Context(), r, func(*closer, time.Time) (int, error) { return 0, nil }))
 		stop()
 		if _, all := stored(t, log); all != 2*round {
 			t.Fatalf("%d freezes have caused %d reactions", 2*round, all)
@@ -176,7 +176,7 @@ func TestASnapshotOfAStateThatIsAheadOfTheLogCountsEachEventOnce(t *testing.T) {
 	})
 	stop.Store(true)
 	callers.Wait()
-	closed := testbed.Must(runner.Look(t.Context(), run(copied), func(c *closer, _ time.Time) (int, error) { return c.closed, nil }))
+	closed := testbed.Must(runner.Read(t.Context(), run(copied), func(c *closer, _ time.Time) (int, error) { return c.closed, nil }))
 	if _, all := stored(t, log); closed != all {
 		t.Errorf("the log has %d events, and the state %d", all, closed)
 	}

@@ -50,6 +50,7 @@ type File struct {
 
 // At returns the snapshot file at a path. Pass the parts of an empty state: they hold the settings, which go into the
 // fingerprint.
+// The empty state must encode to the same bytes every time, so it may hold no map with more than one entry.
 func At(path string, empty ...any) *File {
 	f := &File{path: path, plans: planner{}}
 	// Hash the executable now, before an upgrade can replace it.

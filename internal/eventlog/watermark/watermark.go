@@ -121,7 +121,7 @@ func ReadReached(folder string) (position uint64, err error) {
 }
 
 // SetRecovery names the log's last recovery, or "" for none. Marks from before that recovery are dropped.
-func (f *File) Follow(recovery string) {
+func (f *File) SetRecovery(recovery string) {
 	if f == nil {
 		return
 	}

@@ -61,12 +61,12 @@ func TestARecoveryEndsEarlierMarks(t *testing.T) {
 	file := open(t, folder)
 	raise(t, file, "a", 7)
 	raise(t, file, "b", 9)
-	file.Follow("rec_1")
+	file.SetRecovery("rec_1")
 	raise(t, file, "a", 3)
 
 	for _, named := range []string{"rec_1", ""} {
 		again := open(t, folder)
-		again.Follow(named)
+		again.SetRecovery(named)
 		expect(t, again, "a", watermark.Mark{Position: 3, Until: 1, Recovery: "rec_1"})
 		expect(t, again, "b", watermark.Mark{})
 	}

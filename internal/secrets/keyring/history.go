@@ -65,7 +65,7 @@ func (h History) Extended() (History, error) {
 }
 
 // Fingerprint identifies a history. It reveals only the number of keys.
-func (h History) Mark() string {
+func (h History) Fingerprint() string {
 	if len(h) == 1 {
 		return hashKeys(h)
 	}
@@ -81,9 +81,9 @@ func LostHistory(recorded string) History {
 }
 
 // Extends reports whether the history starts with the one that has this fingerprint.
-func (h History) Continues(recorded string) bool {
+func (h History) Extends(recorded string) bool {
 	length := len(LostHistory(recorded))
-	return length <= len(h) && h[:length].Mark() == recorded
+	return length <= len(h) && h[:length].Fingerprint() == recorded
 }
 
 func hashKeys(keys []Key) string {

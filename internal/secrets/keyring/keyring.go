@@ -112,15 +112,15 @@ func (k *Keyring) ID() string {
 }
 
 // Fingerprints returns the fingerprint of each file that has been read, by its FingerprintName.
-func (k *Keyring) Marks() map[string]string {
+func (k *Keyring) Fingerprints() map[string]string {
 	fingerprints := map[string]string{}
 	for _, name := range Files() {
 		if history := *k.Of(name); history != nil {
-			fingerprints[MarkName(name)] = history.Mark()
+			fingerprints[FingerprintName(name)] = history.Fingerprint()
 		}
 	}
 	return fingerprints
 }
 
 // FingerprintName returns the name under which a file's fingerprint is recorded.
-func MarkName(file string) string { return strings.TrimSuffix(file, ".key") }
+func FingerprintName(file string) string { return strings.TrimSuffix(file, ".key") }

@@ -16,24 +16,26 @@ type Record struct {
 	// ID identifies the whole keyring. It is empty if there is no log.
 	ID string
 	// Fingerprints has an entry for each file. A log has none until a process with all the key files has opened it.
-	Marks map[string]string
+	Fingerprints map[string]string
 }
 
 // Record returns what a log should keep of the keyring.
-func (k *Keyring) Record() Record { return Record{ID: k.ID(), Marks: k.Marks()} }
+func (k *Keyring) Record() Record { return Record{ID: k.ID(), Fingerprints: k.Fingerprints()} }
 
 // Equal reports whether two records say the same.
-func (r Record) Equal(other Record) bool { return r.ID == other.ID && maps.Equal(r.Marks, other.Marks) }
+func (r Record) Equal(other Record) bool {
+	return r.ID == other.ID && maps.Equal(r.Fingerprints, other.Fingerprints)
+}
 
 // Check returns a *FileError for each file of a keyring, read from dir, that does not belong to the log. A file may
 // have newer keys than the record, because a replacement writes the file first.
 func (r Record) Check(dir string, ring *Keyring) error {
-	if len(r.Marks) == 0 {
+	if len(r.Fingerprints) == 0 {
 		return r.checkByID(dir, ring)
 	}
 	var errs []error
 	for _, name := range Files() {
-		if history := *ring.Of(name); history != nil && !history.Continues(r.Marks[MarkName(name)]) {
+		if history := *ring.Of(name); history != nil && !history.Extends(r.Fingerprints[FingerprintName(name)]) {
 			errs = append(errs, &FileError{Path: filepath.Join(dir, name), Fault: wrongKeys})
 		}
 	}
@@ -100,7 +102,7 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 		return nil, err
 	}
 	// Without fingerprints, the files that are kept can only be checked together with those that are given up.
-	if len(r.Marks) == 0 && len(kept) > 0 {
+	if len(r.Fingerprints) == 0 && len(kept) > 0 {
 		err := r.Check(dir, found)
 		if file, named := errors.AsType[*FileError](err); err != nil && (!named || slices.Contains(kept, filepath.Base(file.Path))) {
 			return nil, err
@@ -109,7 +111,7 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 	for _, name := range names {
 		history := ring.Of(name)
 		if lost {
-			*history = LostHistory(r.Marks[MarkName(name)])
+			*history = LostHistory(r.Fingerprints[FingerprintName(name)])
 		}
 		*history, err = history.Extended()
 		if err != nil {
@@ -122,8 +124,8 @@ func (r Record) Replace(dir string, names []string, lost bool) (*Keyring, error)
 // matches reports whether a file belongs to the log, as far as the record can tell.
 func (r Record) matches(ring *Keyring, name string) bool {
 	history := *ring.Of(name)
-	if len(r.Marks) == 0 {
+	if len(r.Fingerprints) == 0 {
 		return history != nil && r.ID == ring.ID()
 	}
-	return history.Continues(r.Marks[MarkName(name)])
+	return history.Extends(r.Fingerprints[FingerprintName(name)])
 }

@@ -43,7 +43,7 @@ func (v *Vault) Name() string { return v.stream.CachedInfo().Config.Name }
 
 // UseWatermarks makes the vault record how far its stream has reached. Call it before the first Put. Set singleProcess
 // if no other process deletes entries: then a missing newest entry must have been lost.
-func (v *Vault) KeepMarks(marks *watermark.File, singleProcess bool) {
+func (v *Vault) UseWatermarks(marks *watermark.File, singleProcess bool) {
 	v.marks, v.singleProcess = marks, singleProcess
 }
 
@@ -60,7 +60,7 @@ func (v *Vault) mark(position uint64, lifetime time.Duration) error {
 // CheckComplete returns a *Loss if the stream ends before its watermark, or has dropped entries that it had
 // acknowledged. NATS may report dropped entries only once, so the loss is recorded in the watermark file until a
 // recovery clears it.
-func (v *Vault) CheckWhole(ctx context.Context) error {
+func (v *Vault) CheckComplete(ctx context.Context) error {
 	noted := v.Name() + " damaged"
 	err := watermark.Confirm[*Loss](ctx, v.stream.CachedInfo().Config.Replicas, func() error { return v.checkComplete(ctx) })
 	if _, lost := errors.AsType[*Loss](err); lost {
@@ -162,7 +162,7 @@ func (v *Vault) askState(ctx context.Context, request string) (streamState, erro
 
 // Repair lets a stream that has lost entries be used again. In a stream of keys it skips the lost positions, so that an
 // old reference cannot find a new key. The stream of entries needs no such step, because fetch checks each entry's id.
-func (v *Vault) Mend(ctx context.Context) error {
+func (v *Vault) Repair(ctx context.Context) error {
 	state, err := v.state(ctx)
 	reached := v.marks.Get(v.Name()).Position
 	last := state.LastSeq

@@ -33,7 +33,7 @@ func (k *Keys) Observe(data events.Data) {
 		if !RetiresKeys(data.LogIsWhole, data.Streams) {
 			return
 		}
-		for _, key := range k.Good() {
+		for _, key := range k.Valid() {
 			k.retire(key.KeyID)
 			k.unrecorded = append(k.unrecorded, key.KeyID)
 		}
@@ -94,7 +94,7 @@ func (k *Keys) Find(id string) *events.SigningKeyCreated {
 }
 
 // Valid lists the keys that are not retired, newest first.
-func (k *Keys) Good() (valid []*events.SigningKeyCreated) {
+func (k *Keys) Valid() (valid []*events.SigningKeyCreated) {
 	for _, key := range slices.Backward(k.created) {
 		if !k.retired[key.KeyID] {
 			valid = append(valid, key)
@@ -105,7 +105,7 @@ func (k *Keys) Good() (valid []*events.SigningKeyCreated) {
 
 // JWKS returns the public keys that are not retired.
 func (k *Keys) JWKS() (set api.JWKS) {
-	for _, key := range k.Good() {
+	for _, key := range k.Valid() {
 		set.Keys = append(set.Keys, api.JWK{KeyID: key.KeyID, KeyType: "OKP", Curve: "Ed25519", Algorithm: "EdDSA", Use: "sig", X: key.PublicKey})
 	}
 	return set

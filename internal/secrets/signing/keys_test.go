@@ -15,7 +15,7 @@ func TestALossYieldsOneEventForEachKeyThatWasGood(t *testing.T) {
 	}
 	keys.Observe(&events.SigningKeyRetired{KeyID: "b"})
 	keys.Observe(&events.LogRecovered{LogIsWhole: true, Streams: []string{payloads.Stream}})
-	if len(keys.Good()) != 2 || keys.Due() != nil {
+	if len(keys.Valid()) != 2 || keys.Due() != nil {
 		t.Fatal("a loss of payloads alone retires a key")
 	}
 	keys.Observe(&events.LogRecovered{})

@@ -51,7 +51,7 @@ func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKe
 }
 
 // IsUsable reports whether a key's private half exists and is sealed under the current signing.key.
-func (s *Signer) IsSound(ctx context.Context, key *events.SigningKeyCreated) (bool, error) {
+func (s *Signer) IsUsable(ctx context.Context, key *events.SigningKeyCreated) (bool, error) {
 	return s.Store.IsCurrent(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
 }
 

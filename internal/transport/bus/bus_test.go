@@ -15,7 +15,7 @@ import (
 
 func TestCommands(t *testing.T) {
 	conn := testbed.StartNATS(t).Conn
-	b := &bus.Bus{Conn: conn, Members: testbed.Must(election.Join(conn, election.Process{Alone: true}))}
+	b := &bus.Bus{Conn: conn, Members: testbed.Must(election.Join(conn, election.Process{SingleProcess: true}))}
 	shout := bus.Command[string, string]{Service: "crier", Name: "crier.shout", Timeout: time.Minute}
 	codeOf := func(request string) (api.Code, string) {
 		_, err := shout.Call(t.Context(), b, request)
@@ -25,7 +25,7 @@ func TestCommands(t *testing.T) {
 	if code, _ := codeOf("nobody listens"); code != api.CodeUnavailable {
 		t.Errorf("with no service: %s", code)
 	}
-	if err := b.Serve(new(bus.Intake), shout.Handle(func(_ context.Context, text string) (string, error) {
+	if err := b.Serve(new(bus.Receiver), shout.Handle(func(_ context.Context, text string) (string, error) {
 		switch text {
 		case "refuse":
 			return "", api.CodeConflict.Problemf("no")
@@ -37,7 +37,7 @@ func TestCommands(t *testing.T) {
 	})); err != nil {
 		t.Fatal(err)
 	}
-	candidate := b.Members.Candidate("crier", false, func() election.Condition { return election.Condition{Able: true} })
+	candidate := b.Members.Candidate("crier", false, func() election.Health { return election.Health{Ready: true} })
 	go candidate.Run(t.Context())
 	<-candidate.Terms()
 	candidate.Serve()

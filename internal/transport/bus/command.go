@@ -26,7 +26,7 @@ import (
 const (
 	problemHeader, traceHeader = "Remit-Problem", "traceparent"
 	// takeoverTimeout is how long a command waits for a standby to take over.
-	takeoverTimeout = election.Lease + 4*election.Beat
+	takeoverTimeout = election.Lease + 4*election.HeartbeatInterval
 )
 
 // Gateway is the name of the service that sends commands. It appends nothing to the log.
@@ -114,12 +114,12 @@ func crashOnPanic() {
 // Direct is a request that may be passed to a service in the same process without being encoded. Encoding also rejects
 // strings that are not UTF-8, which must never reach the log. So IsDirect may return true only if the service checks
 // every string that did not come from JSON.
-type Plain interface{ IsPlain() bool }
+type Direct interface{ IsDirect() bool }
 
 // local returns the route and its handler if the request is Direct and the active instance is in this process.
 // Otherwise the handler is nil.
 func (c Command[Request, Reply]) local(b *Bus, request *Request) (route Route, handle func(context.Context, Request) ([]byte, error)) {
-	if direct, ok := any(request).(Plain); ok && direct.IsPlain() && b.Members.Leadership(c.Service).Active.ID == b.Members.ID {
+	if direct, ok := any(request).(Direct); ok && direct.IsDirect() && b.Members.Leadership(c.Service).Active.ID == b.Members.ID {
 		served, _ := b.served.Load(c.Name)
 		route, _ = served.(Route)
 		handle, _ = route.typed.(func(context.Context, Request) ([]byte, error))
@@ -145,7 +145,7 @@ func (c Command[Request, Reply]) deliver(ctx context.Context, giveUp context.Can
 				return nil, c.unanswered()
 			}
 		}
-		if !leadership.Hopeful {
+		if !leadership.CanTakeOver {
 			break
 		}
 		if deadline == nil {
@@ -154,7 +154,7 @@ func (c Command[Request, Reply]) deliver(ctx context.Context, giveUp context.Can
 		select {
 		case <-leadership.Changed:
 			continue
-		case <-time.After(election.Beat):
+		case <-time.After(election.HeartbeatInterval):
 			continue
 		case <-deadline:
 		case <-ctx.Done():

@@ -32,14 +32,14 @@ type Route struct {
 }
 
 // Receiver holds subscriptions and the goroutines that work on their messages, so that they can be drained together.
-type Intake struct {
+type Receiver struct {
 	subscriptions []*nats.Subscription
 	// work counts the goroutines, and also each subscription until it has closed.
 	work sync.WaitGroup
 }
 
 // Subscribe calls a function with each message, one at a time. The function should start any slow work with Go.
-func (i *Intake) Subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) error {
+func (i *Receiver) Subscribe(conn *nats.Conn, subject string, handle nats.MsgHandler) error {
 	subscription, err := conn.Subscribe(subject, handle)
 	if err != nil {
 		return fmt.Errorf("subscribe to %s: %w", subject, err)
@@ -51,10 +51,10 @@ func (i *Intake) Subscribe(conn *nats.Conn, subject string, handle nats.MsgHandl
 }
 
 // Go runs work in a goroutine that Drain waits for.
-func (i *Intake) Go(work func()) { i.work.Go(work) }
+func (i *Receiver) Go(work func()) { i.work.Go(work) }
 
 // Drain stops receiving, and returns once every message already sent has been handled, or the context ends.
-func (i *Intake) Drain(ctx context.Context) {
+func (i *Receiver) Drain(ctx context.Context) {
 	for _, subscription := range i.subscriptions {
 		_ = subscription.Drain() // it fails only without a connection
 	}
@@ -68,7 +68,7 @@ func (i *Intake) Drain(ctx context.Context) {
 
 // Serve subscribes to the routes' commands, and returns as soon as they can be sent. They are answered until the
 // receiver is drained. The caller must drain it even if Serve fails.
-func (b *Bus) Serve(receiver *Intake, routes ...Route) error {
+func (b *Bus) Serve(receiver *Receiver, routes ...Route) error {
 	for _, route := range routes {
 		b.served.Store(route.name, route)
 		slots := make(chan struct{}, MaxInFlight)

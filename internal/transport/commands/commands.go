@@ -26,8 +26,8 @@ type By[Input any] struct {
 	Input Input  `json:"input"`
 }
 
-// IsPlain is true for an intent or a completion as its caller sent it, since its service checks every text that is not from JSON.
-func (b *By[Input]) IsPlain() bool {
+// IsDirect is true for an intent or a completion as its caller sent it, since its service checks every text that is not from JSON.
+func (b *By[Input]) IsDirect() bool {
 	switch input := any(&b.Input).(type) {
 	case *TracedIntent:
 		return input.Proxied == nil

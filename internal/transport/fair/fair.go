@@ -60,7 +60,7 @@ func (p *Pool) Take(tenant string, amount int) (granted bool) {
 }
 
 // Release gives back what Take granted.
-func (p *Pool) Give(tenant string, amount int) {
+func (p *Pool) Release(tenant string, amount int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.held.Add(tenant, -amount)

@@ -25,7 +25,7 @@ func TestOneTenantCanUseTheLimitAndStillLeavesRoomForOthers(t *testing.T) {
 	if rest != 45 {
 		t.Errorf("a hundred more got %d together", rest)
 	}
-	if pool.Give("first", 100); greed("second") != 50 {
+	if pool.Release("first", 100); greed("second") != 50 {
 		t.Error("what was given back cannot be taken")
 	}
 }

@@ -102,7 +102,7 @@ type Claim struct {
 }
 
 // Sibling returns a new, empty claim on the same budget.
-func (c *Claim) Beside(share Share) *Claim { return c.memory.Claim(share) }
+func (c *Claim) Sibling(share Share) *Claim { return c.memory.Claim(share) }
 
 // Claim returns an empty claim, which the caller must release.
 func (m *Memory) Claim(share Share) *Claim { return &Claim{memory: m, share: share, users: 1} }

@@ -72,7 +72,7 @@ func (s *sessions) track(method string, sent mcp.Request) {
 	if len(s.byKey[incoming.KeyID]) >= MaxSessionsPerKey {
 		s.byKey.closeOldest(incoming.KeyID)
 	}
-	claim := incoming.Claim.Beside(fair.Sessions(incoming.Tenant))
+	claim := incoming.Claim.Sibling(fair.Sessions(incoming.Tenant))
 	bytes := sessionMemory + web.HeaderMemory(incoming.Request)
 	if claim.TryGrow(bytes) != nil {
 		for freed := 0; freed < bytes; freed += sessionMemory {

@@ -19,7 +19,7 @@ import (
 var Client = &http.Client{Transport: newTransport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // WithTimeout returns a copy of Client with a limit on the time of each request.
-func Within(timeout time.Duration) *http.Client {
+func WithTimeout(timeout time.Duration) *http.Client {
 	limited := *Client
 	limited.Timeout = timeout
 	return &limited

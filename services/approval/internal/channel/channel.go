@@ -41,7 +41,7 @@ type Binding struct {
 // Channel shows cards to people and receives their actions. It is used only by the active instance of the service,
 // and must be safe for concurrent use.
 //
-// When Post or Update fails, the service retries with backoff, unless the error is wrapped in outbox.Final. After a
+// When Post or Update fails, the service retries with backoff, unless the error is wrapped in outbox.Permanent. After a
 // [RateLimitError] it waits first. The text of the last error may be written to the log, which cannot be erased, so it
 // must not quote the card or free text from the channel's server.
 type Channel interface {

@@ -64,7 +64,7 @@ func parseInteraction(payload []byte) (*interaction, error) {
 	sum := sha256.Sum256(payload)
 	in := &interaction{id: hex.EncodeToString(sum[:16])}
 	err := json.Unmarshal(payload, in, jsonv1.DefaultOptionsV1())
-	if err != nil || in.User.ID == "" || ident.Fault(in.User.ID) != "" {
+	if err != nil || in.User.ID == "" || ident.InvalidReason(in.User.ID) != "" {
 		return nil, api.CodeMalformed.Problemf("the payload is not an interaction of a user")
 	}
 	return in, nil

@@ -75,7 +75,7 @@ func New(settings Settings, approvals channel.Approvals) *Channel {
 	return &Channel{settings: settings, approvals: approvals, http: httpClient, client: client}
 }
 
-var errNoBotToken = outbox.Final(errors.New("the approval policy has a slack_channel, and REMIT_SLACK_BOT_TOKEN is not set"))
+var errNoBotToken = outbox.Permanent(errors.New("the approval policy has a slack_channel, and REMIT_SLACK_BOT_TOKEN is not set"))
 
 // Post sends a card to a Slack channel. The location's MessageID is the message's timestamp, which is its id in Slack.
 func (c *Channel) Post(ctx context.Context, address string, card *channel.Card) (channel.Location, error) {
@@ -130,7 +130,7 @@ func sanitizeError(err error) error {
 		if slices.Contains(transientErrorCodes, response.Err) {
 			return refusal
 		}
-		return outbox.Final(refusal)
+		return outbox.Permanent(refusal)
 	}
 	if status, ok := errors.AsType[slack.StatusCodeError](err); ok {
 		return fmt.Errorf("it got the status %d from Slack", status.Code)

@@ -18,11 +18,6 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
-// requestTimeout limits one attempt.
-const requestTimeout = 15 * time.Second
-
-var client = outbound.Within(requestTimeout)
-
 // Message is one event on its way to one webhook, whose URL is the delivery's Destination.
 type Message struct {
 	events.Delivery
@@ -30,7 +25,7 @@ type Message struct {
 	Body []byte
 }
 
-// Send makes one attempt to deliver a message. An error that no retry can fix is marked with outbox.Final.
+// Send makes one attempt to deliver a message. An error that no retry can fix is marked with outbox.Permanent.
 //
 // The error may be written to the log, which cannot be erased. So it holds nothing that the receiver sent but its
 // status code.
@@ -38,11 +33,11 @@ func Send(ctx context.Context, message Message, secret string, now time.Time) er
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	signature, err := sign(secret, message.ID, timestamp, message.Body)
 	if err != nil {
-		return outbox.Final(err)
+		return outbox.Permanent(err)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, message.Destination, bytes.NewReader(message.Body))
 	if err != nil {
-		return outbox.Final(errors.New("its address cannot be used"))
+		return outbox.Permanent(errors.New("its address cannot be used"))
 	}
 	request.Header = http.Header{
 		"Content-Type":      {"application/cloudevents+json"},
@@ -50,7 +45,7 @@ func Send(ctx context.Context, message Message, secret string, now time.Time) er
 		"Webhook-Timestamp": {timestamp},
 		"Webhook-Signature": {signature},
 	}
-	response, err := client.Do(request)
+	response, err := outbound.Client.Do(request)
 	if err != nil {
 		return errors.New("it could not be reached, or did not answer in time")
 	}

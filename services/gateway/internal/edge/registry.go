@@ -76,7 +76,7 @@ func (r *Registry) findKey(secret string) (key *catalog.Key, err error) {
 
 // Authorize catches up with the log and checks that a key meets a need. It returns the registry that it checked against.
 func (r *Registry) Authorize(ctx context.Context, keyID string, need catalog.Need) (catalog.Snapshot, error) {
-	return runner.Look(ctx, r.Runner, func(registry *catalog.Catalog, now time.Time) (catalog.Snapshot, error) {
+	return runner.Read(ctx, r.Runner, func(registry *catalog.Catalog, now time.Time) (catalog.Snapshot, error) {
 		_, err := registry.Authorize(keyID, need, now)
 		return registry.Snapshot, err
 	})

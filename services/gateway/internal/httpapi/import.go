@@ -45,7 +45,7 @@ func (a *API) importStatement(x *router.Exchange) error {
 	if !a.imports.Take(x.Tenant, 1) {
 		return edge.ErrBusy
 	}
-	defer a.imports.Give(x.Tenant, 1)
+	defer a.imports.Release(x.Tenant, 1)
 
 	file, size, err := x.SpoolBody(statement.MaxBytes)
 	if err != nil {

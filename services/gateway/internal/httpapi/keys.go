@@ -131,12 +131,12 @@ func readRevocation(x *router.Exchange) (catalog.Revocation, error) {
 
 // getOwnKey describes the caller's key. The console also uses it to check that a session has not ended.
 func (a *API) getOwnKey(x *router.Exchange) (api.Key, error) {
-	return runner.Look(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (api.Key, error) {
-		key, err := registry.Usable(x.KeyID, now)
+	return runner.Read(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (api.Key, error) {
+		key, err := registry.ActiveKey(x.KeyID, now)
 		if err != nil {
 			return api.Key{}, err
 		}
-		if x.Query.Has("session_id") && registry.HasEnded(key, x.Query.Get("session_id")) {
+		if x.Query.Has("session_id") && registry.SessionHasEnded(key, x.Query.Get("session_id")) {
 			return api.Key{}, api.CodeUnauthorized.Problemf("this session has ended")
 		}
 		described := key.Describe(now)

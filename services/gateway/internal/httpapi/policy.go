@@ -144,8 +144,8 @@ func parseVersion(name, text string) (*uint64, error) {
 
 func (a *API) listTools(x *router.Exchange) (api.List[api.Tool], error) {
 	var key *catalog.Key
-	rules, err := runner.Look(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (_ *policy.Policy, err error) {
-		key, err = registry.Usable(x.KeyID, now)
+	rules, err := runner.Read(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (_ *policy.Policy, err error) {
+		key, err = registry.ActiveKey(x.KeyID, now)
 		if err != nil {
 			return nil, err
 		}

@@ -76,7 +76,7 @@ func (c *call) run(ctx, callerCtx context.Context) (*callResult, error) {
 	switch {
 	case decision.Permit == "":
 		result.setNotRun(decision.Message)
-	case obstacle != nil && !obstacle.Passing: // the call was allowed earlier, when its caller only asked about it
+	case obstacle != nil && !obstacle.Temporary: // the call was allowed earlier, when its caller only asked about it
 		result.setNotRun(obstacle.Message)
 	case c.Intent.Repeats.Join && callerCtx.Err() != nil:
 		result.setNotRun("Its caller had gone.")

@@ -115,7 +115,7 @@ func (v *view) listedDefinition(
 		obstacle := checkPin(v.serverOf(tool), tool, listing)
 		if obstacle == nil {
 			store.Keep(ctx, listing.Find(tool.UpstreamName()))
-		} else if !obstacle.Passing {
+		} else if !obstacle.Temporary {
 			return nil
 		}
 	}

@@ -30,7 +30,7 @@ func TestAToolIsCalledAndListedOnlyAsItIsPinned(t *testing.T) {
 		{"missing from an incomplete list", incomplete, api.ReasonUndecidable, true},
 	} {
 		obstacle := cmp.Or(checkPin(v.serverOf(tool), tool, test.listing), new(judge.Obstacle))
-		if obstacle.Reason != test.wantReason || obstacle.Passing != (test.wantReason == api.ReasonUndecidable) {
+		if obstacle.Reason != test.wantReason || obstacle.Temporary != (test.wantReason == api.ReasonUndecidable) {
 			t.Errorf("%s: the obstacle is %+v", test.name, obstacle)
 		}
 		store := memoryStore{tool.Hash: f.pinned.Find("read").JSON}

@@ -55,7 +55,7 @@ func needsReview(server *policy.MCPServer, format string, args ...any) *judge.Ob
 func outage(server *policy.MCPServer) *judge.Obstacle {
 	obstacle := obstaclef(api.ReasonUndecidable,
 		"The MCP server %s does not answer as it should; remit mcp review %[1]s says why.", server.ServerID)
-	obstacle.Passing = true
+	obstacle.Temporary = true
 	return obstacle
 }
 

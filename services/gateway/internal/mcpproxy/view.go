@@ -28,7 +28,7 @@ type view struct {
 // viewFor returns a caller's view of the gateway's copy of the registry. It fails unless the key is active.
 func (p *Proxy) viewFor(keyID string, caller *api.Intent) (v *view, err error) {
 	err = p.Registry.Peek(func(registry *catalog.Catalog, now time.Time) error {
-		key, err := registry.Usable(keyID, now)
+		key, err := registry.ActiveKey(keyID, now)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func newView(registry catalog.Snapshot, key *catalog.Key, caller *api.Intent) *v
 
 // offers reports whether a tool, which may be nil, is of this kind and is within the caller's reach.
 func (v *view) offers(offer policy.Offer, tool *policy.ToolRules) bool {
-	return tool != nil && tool.Offer() == offer && judge.Reaches(v.Snapshot, v.key, v.caller, tool)
+	return tool != nil && tool.Offer() == offer && judge.CanCall(v.Snapshot, v.key, v.caller, tool)
 }
 
 // offered returns what the caller is offered of one kind, in the policy's order. It leaves out tools and prompts that
@@ -68,7 +68,7 @@ func (v *view) isCalled(offer policy.Offer, name string, tool *policy.ToolRules)
 func (v *view) isFrozen(tool *policy.ToolRules) bool {
 	call := *v.caller
 	call.Tool = tool.ToolID
-	return v.Stopping(&call) != nil
+	return v.FreezeFor(&call) != nil
 }
 
 // toolIDFor returns the id to ask for when a client names a tool, a prompt or a resource's URI. It also returns one for
@@ -83,7 +83,7 @@ func (v *view) toolIDFor(offer policy.Offer, name string) string {
 	if tool := v.Policy.Listed(offer, name); tool != nil {
 		return tool.ToolID
 	}
-	if name == "" || ident.Fault(name) != "" {
+	if name == "" || ident.InvalidReason(name) != "" {
 		return "(unnamed)"
 	}
 	return strings.ReplaceAll(name, "__", ".")

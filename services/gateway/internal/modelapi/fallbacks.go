@@ -29,7 +29,7 @@ func (p *Plan) readFallbacks() {
 	}
 	for _, entry := range entries {
 		id := entry.Get("model").Text()
-		if id == "" || ident.Fault(id) != "" {
+		if id == "" || ident.InvalidReason(id) != "" {
 			p.Refuse(api.ReasonModelNotAllowed,
 				"Name each fallback's model, so that it can be checked; the provider's default list cannot be.")
 			return

@@ -64,7 +64,7 @@ func promptIDIn(header http.Header) (id string, conclusive bool) {
 	if metadata := header.Get("X-Codex-Turn-Metadata"); metadata != "" {
 		_ = json.Unmarshal([]byte(metadata), &turn) // Malformed metadata counts as none.
 	}
-	if id := cmp.Or(header.Get("X-Claude-Code-Prompt-Id"), turn.ID); id != "" && ident.Fault(id) == "" {
+	if id := cmp.Or(header.Get("X-Claude-Code-Prompt-Id"), turn.ID); id != "" && ident.InvalidReason(id) == "" {
 		return id, true
 	}
 	return "", false

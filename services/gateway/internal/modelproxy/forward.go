@@ -181,7 +181,7 @@ func retriesIn(header http.Header) int64 {
 
 // loggable returns a name that the provider has sent if it is safe to log, and "" if it is not a plain identifier.
 func (r *relay) loggable(name string) string {
-	if ident.Fault(name) != "" {
+	if ident.InvalidReason(name) != "" {
 		return ""
 	}
 	return outbound.Redact(name, r.providerKey)

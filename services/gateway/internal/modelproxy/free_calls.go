@@ -29,7 +29,7 @@ func (c *modelCall) admitFree() (api.Decision, error) {
 		return api.Decision{}, err
 	}
 	return c.underCurrentPolicy(func() (api.Decision, error) {
-		denial, err := runner.Look(c.Context(), c.Registry.Runner, c.judgeFree)
+		denial, err := runner.Read(c.Context(), c.Registry.Runner, c.judgeFree)
 		if err != nil || denial == nil {
 			return api.Decision{Decision: api.Allow}, err
 		}
@@ -40,7 +40,7 @@ func (c *modelCall) admitFree() (api.Decision, error) {
 
 // judgeFree returns the first denial among the call's model and its hosted tools, or nil.
 func (c *modelCall) judgeFree(registry *catalog.Catalog, now time.Time) (*judge.Denial, error) {
-	key, err := registry.Usable(c.KeyID, now)
+	key, err := registry.ActiveKey(c.KeyID, now)
 	if err != nil {
 		return nil, err
 	}

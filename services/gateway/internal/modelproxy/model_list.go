@@ -12,8 +12,8 @@ import (
 
 // callableModels returns the provider's models that the caller's key may call, and that Remit is set up to reach.
 func (p *Proxy) callableModels(x *exchange) ([]*policy.Model, error) {
-	return runner.Look(x.Context(), p.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (found []*policy.Model, err error) {
-		key, err := registry.Usable(x.KeyID, now)
+	return runner.Read(x.Context(), p.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (found []*policy.Model, err error) {
+		key, err := registry.ActiveKey(x.KeyID, now)
 		if err != nil {
 			return nil, err
 		}

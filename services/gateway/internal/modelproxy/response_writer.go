@@ -32,7 +32,7 @@ func (c *modelCall) startResponse(response *http.Response, onDisconnect func()) 
 	header.Set("X-Accel-Buffering", "no")
 	c.Writer.WriteHeader(response.StatusCode)
 	out := &responseWriter{w: c.Writer, control: http.NewResponseController(c.Writer), onDisconnect: onDisconnect}
-	if len(c.providerKey) >= outbound.ShortestSecret {
+	if len(c.providerKey) >= outbound.MinSecretLength {
 		out.secret = []byte(c.providerKey)
 	}
 	return out

@@ -76,7 +76,7 @@ func (a *API) receive(d *delivery) {
 	}
 	d.claim.Retain()
 	handleAndRelease := func(refusal error) {
-		defer a.inFlight.Give(tenant, 1)
+		defer a.inFlight.Release(tenant, 1)
 		defer d.claim.Release()
 		a.handle(d, refusal)
 	}
@@ -167,7 +167,7 @@ func (a *API) Maintain(ctx context.Context) error {
 func (a *API) DisconnectEndedKeys() {
 	a.server.disconnect(func(keyID string) bool {
 		err := a.registry.Peek(func(registry *catalog.Catalog, now time.Time) error {
-			_, err := registry.Usable(keyID, now)
+			_, err := registry.ActiveKey(keyID, now)
 			return err
 		})
 		return errors.Is(err, catalog.ErrBadKey)

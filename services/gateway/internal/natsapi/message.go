@@ -66,7 +66,7 @@ func (m *message) problemEvent(problem api.Problem) api.CloudEvent {
 
 // echoID returns an agent's id if it is a valid identifier, and so is safe to send back. Otherwise it returns "".
 func echoID(id string) string {
-	if ident.Fault(id) != "" {
+	if ident.InvalidReason(id) != "" {
 		return ""
 	}
 	return id

@@ -97,7 +97,7 @@ func (e *endpoint) serve(x *Exchange) error {
 	if !e.inFlight.Take(x.Tenant, 1) {
 		return edge.ErrBusy
 	}
-	defer e.inFlight.Give(x.Tenant, 1)
+	defer e.inFlight.Release(x.Tenant, 1)
 
 	// A public route decompresses nothing, and ignores its query.
 	if !e.route.Public {

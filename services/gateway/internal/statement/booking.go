@@ -220,7 +220,7 @@ func (c *camtReader) idOf(in *report, e *entry, of *detail, item string) string 
 		source += " page " + page
 	}
 	label := fmt.Sprintf("%.35s", cmp.Or(reference, "camt"))
-	if ident.Fault(label) != "" || len(label) > ident.MaxLength/2 {
+	if ident.InvalidReason(label) != "" || len(label) > ident.MaxLength/2 {
 		label = "camt"
 	}
 	return label + "/" + c.ids.id(item, in.isNotification, reference, source)

@@ -14,14 +14,19 @@ import (
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
+// cancelTimeout limits one attempt to cancel a card, which takes several requests to Stripe.
+const cancelTimeout = time.Minute
+
 // cancelRetiredCards cancels the card of each token that has ended, and records that. The token can close only then.
 func (h *Handler) cancelRetiredCards(ctx context.Context) error {
 	dispatcher := &outbox.Dispatcher[string]{
-		Patience: h.host.DeliveryPatience,
-		Heads: func() []outbox.Job[string] {
+		Name:           "card_cancellations",
+		RetryFor:       h.host.DeliveryPatience,
+		AttemptTimeout: cancelTimeout,
+		Ready: func() []outbox.Job[string] {
 			// While the state is being rebuilt there are no jobs.
-			heads, _ := rail.Peek(h.host, func(view rail.View) []outbox.Job[string] { return stateOf(view).retired.Heads() })
-			return heads
+			jobs, _ := rail.Peek(h.host, func(view rail.View) []outbox.Job[string] { return stateOf(view).retired.Ready() })
+			return jobs
 		},
 		Deliver: func(ctx context.Context, job outbox.Job[string]) error {
 			if err := h.cancelCard(ctx, job.Value); err != nil {
@@ -32,7 +37,7 @@ func (h *Handler) cancelRetiredCards(ctx context.Context) error {
 		GiveUp: func(ctx context.Context, job outbox.Job[string], cause string) error {
 			slog.Warn("a card could not be cancelled yet, so its token's hold stays", "card_id", job.Value, "cause", cause)
 			return h.recordJobEnd(ctx, job, func(token *rail.Token) events.Data {
-				delivery := events.Delivery{ID: token.Nonce, Destination: cancelLane, Topic: "card.cancel", Tenant: token.Tenant}
+				delivery := events.Delivery{ID: token.Nonce, Destination: cancelPartition, Topic: "card.cancel", Tenant: token.Tenant}
 				return &events.DeliveryFailed{Delivery: delivery, Cause: cause}
 			})
 		},
@@ -43,7 +48,7 @@ func (h *Handler) cancelRetiredCards(ctx context.Context) error {
 // recordJobEnd records how a cancellation has ended, unless its job has left the queue meanwhile.
 func (h *Handler) recordJobEnd(ctx context.Context, job outbox.Job[string], end func(*rail.Token) events.Data) error {
 	return h.host.Record(ctx, func(view rail.View, _ time.Time) []events.Data {
-		if !stateOf(view).retired.Has(cancelLane, job.ID) {
+		if !stateOf(view).retired.Has(cancelPartition, job.ID) {
 			return nil
 		}
 		return []events.Data{end(view.Token(job.ID))}

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// cancelLane is the outbox lane of the cards to cancel. It is stored as the destination of a failed delivery.
-	cancelLane = "stripe"
+	// cancelPartition is the outbox partition of the cards to cancel. It is stored as the destination of a failed delivery.
+	cancelPartition = "stripe"
 	// nonceField is the key under which a card's metadata holds its token's nonce.
 	nonceField = "remit_nonce"
 )
@@ -72,11 +72,11 @@ func (r *Rail) Apply(event events.Event, view rail.View) {
 		r.queueCancellation(data.Nonce)
 	case *events.CardCancelled:
 		view.Token(data.Nonce).Instrument = rail.InstrumentCancelled
-		r.retired.Remove(cancelLane, data.Nonce)
+		r.retired.Remove(cancelPartition, data.Nonce)
 	case *events.DeliveryFailed:
 		// A card that is not cancelled can still be charged, so the job is never dropped. It goes to the back of the queue.
-		if r.retired.Has(cancelLane, data.ID) {
-			r.retired.Remove(cancelLane, data.ID)
+		if r.retired.Has(cancelPartition, data.ID) {
+			r.retired.Remove(cancelPartition, data.ID)
 			r.queueCancellation(data.ID)
 		}
 	case *events.RailPolled:
@@ -87,13 +87,13 @@ func (r *Rail) Apply(event events.Event, view rail.View) {
 }
 
 func (r *Rail) queueCancellation(nonce string) {
-	r.retired.Add(outbox.Job[string]{ID: nonce, Lane: cancelLane, Value: r.cardIDs[nonce]})
+	r.retired.Add(outbox.Job[string]{ID: nonce, Partition: cancelPartition, Value: r.cardIDs[nonce]})
 }
 
 func (r *Rail) Forget(nonce string) {
 	delete(r.nonces, r.cardIDs[nonce])
 	delete(r.cardIDs, nonce)
-	r.retired.Remove(cancelLane, nonce)
+	r.retired.Remove(cancelPartition, nonce)
 }
 
 func (*Rail) Retire(token *rail.Token) events.Data {

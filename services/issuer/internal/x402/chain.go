@@ -38,7 +38,7 @@ var (
 	usedTopic     = topic("AuthorizationUsed(address,bytes32)")
 	transferTopic = topic("Transfer(address,address,uint256)")
 
-	rpcClient = outbound.Within(rpcTimeout)
+	rpcClient = outbound.WithTimeout(rpcTimeout)
 )
 
 // topic returns the first topic of the log entries of an event with this signature.
