@@ -102,8 +102,8 @@ func (e *Engine) runChild(ctx context.Context) (answered bool, err error) {
 	child.Env = []string{"HOME=" + e.dir, "TZ=UTC", "AWS_EC2_METADATA_DISABLED=true"}
 	// Its own session keeps Ctrl-C from reaching the child while the parent still has rows to write.
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	var stderr prefixWriter
-	child.Stderr = &stderr
+	stderr := &childStderr{onQueryFailure: kill}
+	child.Stderr = stderr
 	// The child exits when this pipe closes, which happens however the parent dies. See exitWithParent.
 	stdin, err := child.StdinPipe()
 	if err != nil {
@@ -125,8 +125,7 @@ func (e *Engine) runChild(ctx context.Context) (answered bool, err error) {
 	exitErr := child.Run()
 	kill()
 	watcher.Wait()
-	firstLine, _, _ := strings.Cut(strings.TrimSpace(string(stderr)), "\n")
-	return answered, fmt.Errorf("its engine stopped (%w) %s", exitErr, firstLine)
+	return answered, fmt.Errorf("its engine stopped (%w) %s", exitErr, stderr.cause())
 }
 
 // removeDiscardedData removes the data if a discard is pending. It renames the folder first, so that a crash cannot leave
@@ -146,11 +145,30 @@ func (e *Engine) removeDiscardedData() error {
 	return os.RemoveAll(discarded)
 }
 
-// prefixWriter keeps the first maxStderrBytes that are written to it, and drops the rest.
-type prefixWriter []byte
+// queryFailureHeader is what the child prints before the error if its own query fails, as it does when its port is in use.
+const queryFailureHeader = "Received exception:\n"
 
-func (w *prefixWriter) Write(data []byte) (int, error) {
-	room := maxStderrBytes - len(*w)
-	*w = append(*w, data[:min(len(data), room)]...)
+// childStderr keeps the first maxStderrBytes of the child's standard error, and drops the rest.
+type childStderr struct {
+	text string
+	// onQueryFailure is called once the child has reported that its own query failed. The child is interactive, so it
+	// would then wait at a prompt and never exit.
+	onQueryFailure func()
+}
+
+func (s *childStderr) Write(data []byte) (int, error) {
+	room := maxStderrBytes - len(s.text)
+	s.text += string(data[:min(len(data), room)])
+	_, message, failed := strings.Cut(s.text, queryFailureHeader)
+	if failed && (strings.Contains(message, "\n") || len(s.text) == maxStderrBytes) {
+		s.onQueryFailure()
+	}
 	return len(data), nil
+}
+
+// cause returns the first line of the child's error message.
+func (s *childStderr) cause() string {
+	message := strings.TrimPrefix(strings.TrimSpace(s.text), queryFailureHeader)
+	firstLine, _, _ := strings.Cut(message, "\n")
+	return firstLine
 }
