@@ -5,39 +5,45 @@ import (
 	"time"
 )
 
-// ApprovalStatus is how far an approval has come.
+// ApprovalStatus is the state of an approval. Every status but pending is final.
 type ApprovalStatus string
 
-// The statuses.
+// The statuses of an approval.
 const (
-	ApprovalPending  ApprovalStatus = "pending"
-	ApprovalGranted  ApprovalStatus = "granted"
-	ApprovalDenied   ApprovalStatus = "denied"
-	ApprovalExpired  ApprovalStatus = "expired"
+	ApprovalPending ApprovalStatus = "pending"
+	ApprovalGranted ApprovalStatus = "granted"
+	ApprovalDenied  ApprovalStatus = "denied"
+	ApprovalExpired ApprovalStatus = "expired"
+	// ApprovalBypassed means that someone with the scope approval:emergency let the call through without its approvers.
 	ApprovalBypassed ApprovalStatus = "bypassed"
-	// ApprovalWithdrawn needs no answer any more: its call was decided otherwise, or its key or arguments are gone.
+	// ApprovalWithdrawn means that no answer is needed any more: the call was decided in another way, or its key or its
+	// arguments are gone.
 	ApprovalWithdrawn ApprovalStatus = "withdrawn"
 )
 
-// ApprovalCause is why a person is asked.
+// ApprovalCause is the reason that an approval was opened.
 type ApprovalCause string
 
-// The causes.
+// The causes of an approval.
 const (
-	// CauseTool is the tool's risk tier, or an approval policy that asks every time.
-	CauseTool       ApprovalCause = "tool"
-	CauseScope      ApprovalCause = "scope"
-	CauseCondition  ApprovalCause = "condition"
+	// CauseTool means that the tool's risk tier or its approval policy requires an approval for every call.
+	CauseTool ApprovalCause = "tool"
+	// CauseScope means that the policy requires an approval because of the key's scopes.
+	CauseScope ApprovalCause = "scope"
+	// CauseCondition means that a condition on the call's arguments requires an approval.
+	CauseCondition ApprovalCause = "condition"
+	// CauseAfterCalls means that the approval policy's after_calls count has been reached.
 	CauseAfterCalls ApprovalCause = "after_calls"
-	// CauseEdit is an approver's edit, which runs only with an approval of its own.
+	// CauseEdit means that an approver edited the arguments, and the edited call needs an approval of its own.
 	CauseEdit ApprovalCause = "edit"
-	// CauseLimit asks to extend a budget, and approves no call.
+	// CauseLimit means that the approvers are asked to extend a budget. Granting it does not approve the call itself.
 	CauseLimit ApprovalCause = "limit"
-	// CauseSpend is a token that takes its task's total above approval_above_minor.
+	// CauseSpend means that a spend token would take its task's total above the policy's approval_above_minor.
 	CauseSpend ApprovalCause = "spend"
 )
 
-// Approval is a question to the people whom an approval policy lists.
+// Approval is a request for people to approve a pending call. The approval policy says who may vote, and how many votes
+// are needed.
 type Approval struct {
 	ApprovalID      string         `json:"approval_id"`
 	Status          ApprovalStatus `json:"status"`
@@ -47,69 +53,76 @@ type Approval struct {
 	CallID          string         `json:"call_id"`
 	IntentID        string         `json:"intent_id"`
 	RequestedByUser string         `json:"requested_by_user"`
-	// UserAsserted is true if only the agent says that the call is for that user.
+	// UserAsserted is true if RequestedByUser was named by the agent, and no key vouches for it.
 	UserAsserted bool   `json:"user_asserted,omitzero"`
 	Agent        string `json:"agent,omitempty"`
 	Tool         string `json:"tool"`
 	Model        string `json:"model,omitempty"`
 	RiskTier     string `json:"risk_tier"`
-	// CostUSD is the most that the call can cost.
-	CostUSD   USD        `json:"cost_usd"`
+	// CostUSD is the highest cost that the call can have.
+	CostUSD USD `json:"cost_usd"`
+	// Extension is set if the cause is limit.
 	Extension *Extension `json:"extension,omitzero"`
-	// TaskID and Purchase are set for a spend token.
+	// TaskID and Purchase are set if the approval is for a spend token.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`
 
-	// Summary is empty once it is no longer kept.
+	// Summary describes the call for the approvers. It is empty once it has expired or been erased.
 	Summary string `json:"summary"`
-	// RedactedArguments has the visible_arguments, and digests of the rest, until the approval ends.
+	// RedactedArguments has the values of the tool's visible_arguments, and a digest in place of each other value. It
+	// is available until the approval ends.
 	RedactedArguments map[string]json.RawMessage `json:"redacted_arguments"`
-	// Shortened is true if the summary or the redacted arguments leave out some of what could be shown.
+	// Shortened is true if Summary or RedactedArguments was truncated.
 	Shortened bool `json:"shortened"`
-	// ArgumentsSHA256 is of the arguments as they now stand. A vote must name it.
-	ArgumentsSHA256   string   `json:"arguments_sha256"`
+	// ArgumentsSHA256 is the hash of the current arguments, including any edit. A vote to approve must quote it.
+	ArgumentsSHA256 string `json:"arguments_sha256"`
+	// EditableArguments names the arguments that an approver may change.
 	EditableArguments []string `json:"editable_arguments"`
 	// EditedBy names the approver who last changed the arguments.
 	EditedBy string `json:"edited_by,omitempty"`
 
-	ApprovalPolicy string    `json:"approval_policy"`
-	Approvers      []string  `json:"approvers"`
-	Quorum         int       `json:"quorum"`
-	RequestedAt    time.Time `json:"requested_at"`
-	ExpiresAt      time.Time `json:"expires_at"`
-	EndedAt        time.Time `json:"ended_at,omitzero"`
-	// Votes are those on the arguments as they now stand.
+	ApprovalPolicy string   `json:"approval_policy"`
+	Approvers      []string `json:"approvers"`
+	// Quorum is the number of approving votes that grants the approval.
+	Quorum      int       `json:"quorum"`
+	RequestedAt time.Time `json:"requested_at"`
+	ExpiresAt   time.Time `json:"expires_at"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	// Votes are the votes on the current arguments. An edit cancels the votes before it.
 	Votes     []Vote     `json:"votes"`
 	Questions []Question `json:"questions"`
-	// SlackError says why the card could not be posted or updated.
+	// SlackError says why the approval's Slack message could not be posted or updated.
 	SlackError string `json:"slack_error,omitempty"`
 }
 
-// Extension is a budget that a call does not fit, and what an approval would add to it.
+// Extension is a request to raise a budget that has no room for a call.
 type Extension struct {
-	Budget Budget  `json:"budget"`
-	By     Amounts `json:"by"`
+	Budget Budget `json:"budget"`
+	// By is the amount that granting the approval adds to the budget.
+	By Amounts `json:"by"`
 }
 
-// Amounts is a quantity in the units that a limit counts.
+// Amounts is a quantity in the units that a limit can count. Units that do not apply are left out.
 type Amounts struct {
 	CostUSD   *USD   `json:"cost_usd,omitzero"`
 	Calls     *int64 `json:"calls,omitzero"`
 	LoopDepth *int64 `json:"loop_depth,omitzero"`
 }
 
-// VoteVerdict is what an approver says.
+// VoteVerdict is an approver's response to an approval.
 type VoteVerdict string
 
-// The verdicts of an approver.
+// The responses that an approver can give.
 const (
 	VoteApprove VoteVerdict = "approve"
 	VoteDeny    VoteVerdict = "deny"
-	VoteAsk     VoteVerdict = "ask"
-	VoteBypass  VoteVerdict = "bypass"
+	// VoteAsk puts a question to the agent, and leaves the approval pending.
+	VoteAsk VoteVerdict = "ask"
+	// VoteBypass lets the call through without a quorum. It needs the scope approval:emergency.
+	VoteBypass VoteVerdict = "bypass"
 )
 
-// Vote is one person's say.
+// Vote is one person's recorded response to an approval.
 type Vote struct {
 	User    string      `json:"user"`
 	Verdict VoteVerdict `json:"verdict"`
@@ -117,7 +130,7 @@ type Vote struct {
 	Comment string      `json:"comment,omitempty"`
 }
 
-// Question is what an approver asked the agent.
+// Question is a question from an approver to the agent, with the agent's answer if it has given one.
 type Question struct {
 	User       string    `json:"user"`
 	Time       time.Time `json:"time"`
@@ -126,21 +139,24 @@ type Question struct {
 	AnsweredAt time.Time `json:"answered_at,omitzero"`
 }
 
-// MaxCommentLength bounds the characters of a comment, a question and an answer.
+// MaxCommentLength limits the number of characters in a comment, a question or an answer.
 const MaxCommentLength = 10_000
 
-// ApprovalDecision is an approver's say. The approver is the user of the key that sends it.
+// ApprovalDecision is the request with which an approver responds to an approval. The approver is the user of the key
+// that sends it.
 type ApprovalDecision struct {
 	Verdict VoteVerdict `json:"verdict"`
-	// ArgumentsSHA256 is what the approver saw. To approve or bypass, it is required.
+	// ArgumentsSHA256 is the hash of the arguments that the approver saw. It is required to approve or bypass, so that
+	// a vote never applies to arguments that have since been edited.
 	ArgumentsSHA256 string `json:"arguments_sha256,omitempty"`
-	// Arguments, with approve, are new values for editable_arguments. They cancel earlier votes.
+	// Arguments has new values for the tool's editable_arguments, and goes with the verdict approve. An edit cancels
+	// earlier votes.
 	Arguments json.RawMessage `json:"arguments,omitzero"`
-	// Comment is required with ask, as the question, and with bypass, as the reason.
+	// Comment is required with the verdict ask, where it is the question, and with bypass, where it is the reason.
 	Comment string `json:"comment,omitempty"`
 }
 
-// ApprovalArguments is all of a pending call's arguments.
+// ApprovalArguments is a pending call's arguments, with nothing redacted.
 type ApprovalArguments struct {
 	Arguments       json.RawMessage `json:"arguments"`
 	ArgumentsSHA256 string          `json:"arguments_sha256"`
@@ -153,13 +169,14 @@ type Answer struct {
 	Text     string `json:"text"`
 }
 
-// Answered says that the approvers have the answer. The intent is still pending.
+// Answered confirms that an Answer has been recorded for the approvers. The intent is still pending.
 type Answered struct {
 	IntentID   string `json:"intent_id"`
 	ApprovalID string `json:"approval_id"`
 }
 
-// Requester is RequestedByUser as an approver is shown it.
+// Requester returns RequestedByUser for display to an approver, marked "(unverified)" if only the agent named that
+// user.
 func (a Approval) Requester() string {
 	if a.UserAsserted {
 		return a.RequestedByUser + " (unverified)"

@@ -2,23 +2,26 @@ package api
 
 import "fmt"
 
-// Binding lets a credential be used in one way at one place, or a payee be paid at one account. Only the root key makes one.
+// Binding allows a credential to be used in one way at one destination, or a payee to be paid at one account. Only a
+// policy applied with the root key creates bindings, so no other key can redirect a secret or a payment.
 type Binding struct {
-	// Subject is a credential's variable, a payee's merchant id, or rails.bank for the account that transfers are paid from.
-	// A variable that ends in __* stands for that of every tenant.
+	// Subject is the name of a credential's environment variable, a payee's merchant id, or rails.bank for the account
+	// that transfers are paid from. A variable name that ends in __* matches that variable for every tenant.
 	Subject string `json:"subject"`
 	// Use is how the subject is used.
 	Use BindingUse `json:"use"`
-	// Target is an origin, a stdio server's id, or an account.
+	// Target is the destination: a URL's origin, the id of a stdio MCP server, or an account.
 	Target string `json:"target"`
 }
 
+// String returns the subject, use and target, separated by spaces.
 func (b Binding) String() string { return fmt.Sprintf("%s %s %s", b.Subject, b.Use, b.Target) }
 
 // BindingUse is a way in which a credential or an account is used. A binding for one use permits no other.
 type BindingUse string
 
-// The uses.
+// The uses that a binding can allow. Each reads as the verb between the subject and the target, as in "API_KEY sent_to
+// https://api.example.com". The last two apply to accounts, and the others to credentials.
 const (
 	UseSentTo           BindingUse = "sent_to"
 	UseGivenToProgram   BindingUse = "given_to_program"

@@ -2,24 +2,28 @@ package api
 
 import "time"
 
-// Budget is the state of one limit for one tenant, run, user or whatever else it is per.
+// Budget is the current state of one limit for one subject, such as a tenant, a run or a user. Only the fields for the
+// units that the limit counts are set.
 type Budget struct {
 	Remaining
 	Tenant string `json:"tenant"`
-	// Per gives the value of each of the limit's dimensions.
+	// Per identifies the subject. It maps each of the limit's dimensions, such as user, to its value.
 	Per map[string]string `json:"per"`
 
+	// MaxUSD is the limit, HeldUSD is reserved for calls in progress, and SpentUSD has been charged.
 	MaxUSD   *USD `json:"max_usd,omitzero"`
 	HeldUSD  *USD `json:"held_usd,omitzero"`
 	SpentUSD *USD `json:"spent_usd,omitzero"`
 
+	// MaxCalls is the limit, HeldCalls counts calls in progress, and SpentCalls counts those that have ended.
 	MaxCalls   *int64 `json:"max_calls,omitzero"`
 	HeldCalls  *int64 `json:"held_calls,omitzero"`
 	SpentCalls *int64 `json:"spent_calls,omitzero"`
 
+	// MaxLoopDepth is the limit on LoopDepth, which counts a run's model calls for one human prompt.
 	MaxLoopDepth *int64 `json:"max_loop_depth,omitzero"`
 	LoopDepth    *int64 `json:"loop_depth,omitzero"`
 
-	// ResetsAt is when a calendar window ends, or a sliding one next frees something.
+	// ResetsAt is when a calendar window ends, or when a sliding window next frees some of the budget.
 	ResetsAt time.Time `json:"resets_at,omitzero"`
 }

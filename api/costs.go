@@ -2,55 +2,57 @@ package api
 
 import "time"
 
-// DisputeFactor is how many times its hold a caller may report for a call. A higher cost is disputed.
+// DisputeFactor limits the cost that a caller may report for a call, as a multiple of the call's hold. A higher cost is
+// recorded, but is disputed until an operator confirms or corrects it.
 const DisputeFactor = 10
 
-// CallCost names a call, and says what was held for it and what it costs.
+// CallCost identifies a call, and gives its hold and its cost.
 type CallCost struct {
 	CallID   string `json:"call_id"`
 	Tenant   string `json:"tenant"`
 	RunID    string `json:"run_id"`
 	IntentID string `json:"intent_id"`
 	KeyID    string `json:"key_id"`
-	// One of Tool and Model is set.
+	// Exactly one of Tool and Model is set.
 	Tool    string `json:"tool,omitempty"`
 	Model   string `json:"model,omitempty"`
 	HoldUSD USD    `json:"hold_usd"`
 	CostUSD USD    `json:"cost_usd"`
 }
 
-// Dispute is a reported cost that waits for an operator.
+// Dispute is a reported cost that is far above its hold, and waits for an operator to confirm or correct it.
 type Dispute struct {
 	CallCost
 	DisputedAt time.Time `json:"disputed_at"`
 }
 
-// CostCorrection replaces the cost of a call.
+// CostCorrection is a request to replace the cost of a call.
 type CostCorrection struct {
 	CostUSD *USD `json:"cost_usd"`
-	// Reason is kept encrypted, outside the log.
+	// Reason explains the correction. It is stored encrypted, outside the log.
 	Reason string `json:"reason"`
 }
 
-// CostConfirmation accepts a disputed cost as it was reported.
+// CostConfirmation is a request to accept a disputed cost as it was reported.
 type CostConfirmation struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// CorrectedCost is the answer to a CostCorrection or a CostConfirmation.
+// CorrectedCost is the response to a CostCorrection or a CostConfirmation.
 type CorrectedCost struct {
 	CallCost
 	PreviousUSD USD `json:"previous_usd"`
-	// Replayed is true if an earlier request had done the same, and so nothing has changed.
+	// Replayed is true if an earlier request made the same change, so this one changed nothing.
 	Replayed bool `json:"replayed"`
 }
 
-// CallCorrection is the last correction of a call's cost.
+// CallCorrection describes the latest correction of a call's cost.
 type CallCorrection struct {
 	// OriginalUSD is what the call was first charged.
-	OriginalUSD USD       `json:"original_usd"`
-	By          string    `json:"by"`
-	Time        time.Time `json:"time"`
-	// Reason is shown to a key with admin:audit until it expires, and each such read is recorded.
+	OriginalUSD USD `json:"original_usd"`
+	// By is the operator who made the correction.
+	By   string    `json:"by"`
+	Time time.Time `json:"time"`
+	// Reason is shown only to a key with the scope admin:audit, until it expires. Each such read is recorded.
 	Reason string `json:"reason,omitempty"`
 }

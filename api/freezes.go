@@ -2,8 +2,9 @@ package api
 
 import "time"
 
-// FreezeTarget says which calls a freeze stops: those that match every field that is set.
+// FreezeTarget selects the calls that a freeze stops. A call must match every field that is set.
 type FreezeTarget struct {
+	// All selects every call.
 	All        bool   `json:"all,omitzero"`
 	Tenant     string `json:"tenant,omitempty"`
 	Agent      string `json:"agent,omitempty"`
@@ -18,10 +19,10 @@ type FreezeTarget struct {
 	MerchantID string `json:"merchant_id,omitempty"`
 }
 
-// FreezeRequest asks for a freeze.
+// FreezeRequest asks for a freeze, which denies all matching calls until it is lifted.
 type FreezeRequest struct {
 	FreezeTarget
-	// Reason is for other operators. It is kept encrypted, outside the log, and agents are not shown it.
+	// Reason tells other operators why. It is stored encrypted, outside the log, and is not shown to agents.
 	Reason string `json:"reason"`
 }
 

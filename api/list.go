@@ -1,15 +1,15 @@
 package api
 
 const (
-	// DefaultPageSize is how many items a list gives unless ?limit= says otherwise.
+	// DefaultPageSize is the number of items in a page if the request has no limit parameter.
 	DefaultPageSize = 100
-	// MaxPageSize is the highest ?limit=.
+	// MaxPageSize is the highest value of the limit parameter.
 	MaxPageSize = 1000
 )
 
 // List is one page of a list.
 type List[T any] struct {
 	Items []T `json:"items"`
-	// NextCursor is the ?cursor= of the next page, or null on the last.
+	// NextCursor is the cursor parameter that fetches the next page. It is null on the last page.
 	NextCursor *string `json:"next_cursor" jsonschema:"nullable"`
 }

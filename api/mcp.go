@@ -2,17 +2,20 @@ package api
 
 import "encoding/json"
 
-// PinStatus is how a definition on an MCP server stands to the policy.
+// PinStatus says whether the definition that an MCP server offers is the one that the policy pins by its hash.
 type PinStatus string
 
-// The statuses. Only what is pinned can be called.
+// The statuses of a definition. Only a pinned one can be called.
 const (
+	// PinUnreviewed means that the policy has no pin for the definition.
 	PinUnreviewed PinStatus = "unreviewed"
-	PinPinned     PinStatus = "pinned"
-	PinChanged    PinStatus = "changed"
+	// PinPinned means that the definition matches its pin.
+	PinPinned PinStatus = "pinned"
+	// PinChanged means that the definition differs from its pin.
+	PinChanged PinStatus = "changed"
 )
 
-// MCPReview is what an MCP server offers now.
+// MCPReview compares the tools and prompts that an MCP server offers now with the policy. Its items are the tools.
 type MCPReview struct {
 	List[MCPDefinition]
 	Prompts []MCPDefinition `json:"prompts"`
@@ -23,7 +26,8 @@ type MCPReview struct {
 	OwnerTeam string `json:"owner_team"`
 	// Version is the one that the server reports.
 	Version string `json:"version"`
-	// Warnings says what is amiss: a stale review, another version than the policy's, or a list that could not be read to its end.
+	// Warnings lists problems: an overdue review, a version other than the policy's, or a list that could not be read
+	// to its end.
 	Warnings []string `json:"warnings"`
 }
 
@@ -32,14 +36,16 @@ type MCPDefinition struct {
 	Name       string    `json:"name"`
 	SchemaHash string    `json:"schema_hash"`
 	Status     PinStatus `json:"status"`
-	// ToolID is that of its entry in the policy, if it has one.
+	// ToolID is the id of the tool's entry in the policy, if it has one.
 	ToolID     string          `json:"tool_id,omitempty"`
 	Definition json.RawMessage `json:"definition"`
-	// Pinned is the definition that a changed one is pinned to, if Remit has ever seen that.
+	// Pinned is the definition that the policy pins. It is set if the status is changed, and Remit has seen that
+	// definition.
 	Pinned json.RawMessage `json:"pinned,omitzero"`
 }
 
-// What a tool may tell Remit of a call that Remit has forwarded: in a response's header, or in an MCP result's _meta.
+// The names under which a tool can report the cost and the rollback reference of a call that Remit forwarded to it. An
+// HTTP tool uses the response headers, and an MCP tool the keys in its result's _meta.
 const (
 	CostHeader        = "Remit-Cost-Usd"
 	RollbackRefHeader = "Remit-Rollback-Ref"
@@ -48,9 +54,10 @@ const (
 )
 
 const (
-	// DecisionMeta holds the Decision, in the _meta of a result that Remit gives in the tool's place.
+	// DecisionMeta is the _meta key that holds the Decision when Remit answers an MCP call instead of the tool.
 	DecisionMeta = metaPrefix + "decision"
-	// AnswerArgument is the argument in which a repeated call answers an approver's question. The tool never sees it.
+	// AnswerArgument is the extra argument in which a repeated MCP call answers an approver's question. Remit removes
+	// it before the tool sees the call.
 	AnswerArgument = "remit_answer"
 
 	metaPrefix = "io.github.remit-gateway/"

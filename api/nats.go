@@ -14,25 +14,28 @@ const (
 	TypeProblem    = "remit.problem.v1"    // data is a Problem
 )
 
-// Ready says that a pending intent is worth publishing again.
+// Ready tells an agent on NATS to publish a pending intent again, because its wait has ended.
 type Ready struct {
 	IntentID string `json:"intent_id"`
 }
 
-// IntentsSubject is the one subject that a key can publish to.
+// IntentsSubject returns the only NATS subject that a key may publish to.
 func IntentsSubject(keyID string) string { return "remit.intents." + keyID }
 
-// DecisionsSubject is where a key's answers arrive. It can subscribe to this subject and those below it.
+// DecisionsSubject returns the NATS subject on which a key's responses arrive. The key may subscribe to this subject
+// and those below it.
 func DecisionsSubject(keyID string) string { return "remit.decisions." + keyID }
 
-// CloudEvent is a structured CloudEvent 1.0. Other attributes may be sent, and are ignored.
+// CloudEvent is the envelope of every message between an agent and Remit over NATS: a CloudEvent 1.0 in structured JSON
+// mode. Other attributes may be sent, and are ignored.
 type CloudEvent struct {
 	SpecVersion string `json:"specversion"`
 	ID          string `json:"id"`
 	Source      string `json:"source"`
 	Type        string `json:"type"`
-	// CausationID is, on an answer, the id of the event that it answers.
-	CausationID string          `json:"causationid,omitempty"`
+	// CausationID is set on a response, to the id of the event that it answers.
+	CausationID string `json:"causationid,omitempty"`
+	// Traceparent is a W3C trace context.
 	Traceparent string          `json:"traceparent,omitempty"`
 	Data        json.RawMessage `json:"data"`
 }

@@ -2,30 +2,32 @@ package api
 
 import "encoding/json"
 
-// Payload is what a tool's logging has kept of one call's arguments.
+// Payload is the stored copy of one call's arguments. The tool's logging setting decides how much is stored.
 type Payload struct {
 	CallID string `json:"call_id"`
-	// Arguments are an approver's edit, if there was one.
+	// Arguments are the call's arguments. If an approver edited them, these are the edited ones.
 	Arguments json.RawMessage `json:"arguments"`
-	// Redacted is true if all but the visible_arguments are digests.
+	// Redacted is true if every argument other than the tool's visible_arguments is replaced by a digest.
 	Redacted bool `json:"redacted"`
 }
 
-// Erasure chooses the payloads that have every value that it sets. At least one is required.
+// Erasure is a request to destroy the stored payloads that match every field that is set. At least one field is
+// required.
 type Erasure struct {
 	Tenant string `json:"tenant,omitempty"`
 	RunID  string `json:"run_id,omitempty"`
 	User   string `json:"user,omitempty"`
 }
 
-// Covers reports whether the erasure takes what belongs to this tenant, run and user.
+// Covers reports whether the erasure applies to a payload of this tenant, run and user.
 func (e Erasure) Covers(tenant, runID, user string) bool {
 	return (e.Tenant == "" || e.Tenant == tenant) && (e.RunID == "" || e.RunID == runID) && (e.User == "" || e.User == user)
 }
 
-// Erased is the answer to an Erasure.
+// Erased is the response to an Erasure.
 type Erased struct {
+	// Erased counts the payloads that this request destroyed.
 	Erased int `json:"erased"`
-	// Remaining is above 0 if the time for one request ran out. Send the erasure again.
+	// Remaining counts the payloads that the request ran out of time for. If it is above 0, send the erasure again.
 	Remaining int `json:"remaining"`
 }

@@ -13,21 +13,23 @@ const (
 	PermitType = "remit-permit+jwt"
 	// PermitHeader is the HTTP header in which a tool is given its permit.
 	PermitHeader = "Remit-Permit"
-	// PermitLifetime is how long a permit is good for.
+	// PermitLifetime is how long a permit is valid after it is issued.
 	PermitLifetime = 60 * time.Second
 )
 
-// Permit is the claims of a permit, which travels as a compact JWS signed with EdDSA.
+// Permit holds the claims of a permit: Remit's signed statement that one call, with exactly these arguments, is
+// allowed. A permit is sent as a compact JWS signed with EdDSA.
 type Permit struct {
 	// ID is the same in every copy of one call's permit. The audit trail has it as call_id.
-	ID        string `json:"jti"`
+	ID string `json:"jti"`
+	// IssuedAt and ExpiresAt are Unix times in seconds.
 	IssuedAt  int64  `json:"iat"`
 	ExpiresAt int64  `json:"exp"`
 	Tenant    string `json:"tenant"`
-	// User and Customer are those that the key states, or that a key with the scope assert:user has named.
+	// User and Customer are verified: they come from the key, or from a caller whose key has the scope assert:user.
 	User     string `json:"user"`
 	Customer string `json:"customer"`
-	// AssertedUser and AssertedCustomer are what any other caller has named. Grant nothing by them.
+	// AssertedUser and AssertedCustomer are unverified names from any other caller. Do not base access on them.
 	AssertedUser     string    `json:"asserted_user,omitempty"`
 	AssertedCustomer string    `json:"asserted_customer,omitempty"`
 	IntentID         string    `json:"intent_id"`
@@ -37,12 +39,14 @@ type Permit struct {
 	Model            string    `json:"model,omitempty"`
 	SchemaHash       string    `json:"schema_hash"`
 	RegistryVersion  uint64    `json:"registry_version"`
-	ApprovalID       string    `json:"approval_id"`
-	ArgumentsSHA256  string    `json:"arguments_sha256"`
-	Sandbox          *Sandbox  `json:"sandbox,omitzero"`
+	// ApprovalID names the approval that granted the call, if it needed one.
+	ApprovalID string `json:"approval_id"`
+	// ArgumentsSHA256 is the hash of the allowed arguments, as the function ArgumentsSHA256 computes it.
+	ArgumentsSHA256 string   `json:"arguments_sha256"`
+	Sandbox         *Sandbox `json:"sandbox,omitzero"`
 }
 
-// Sandbox is what a code runner or browser worker may reach. Whatever it does not list is closed.
+// Sandbox lists what a code runner or browser worker may access. The tool must deny everything else.
 type Sandbox struct {
 	// Network lists the hosts that may be reached.
 	Network    []string `json:"network,omitempty"`
@@ -50,8 +54,9 @@ type Sandbox struct {
 	WritePaths []string `json:"write_paths,omitempty"`
 }
 
-// ArgumentsSHA256 gives the hash that a permit for these arguments carries:
-// the hex SHA-256 of their RFC 8785 form, except that integers keep all their digits.
+// ArgumentsSHA256 returns the hash that a permit carries for these JSON arguments. It is the hex SHA-256 of their
+// canonical form under RFC 8785, except that integers keep all their digits. Spacing and the order of members therefore
+// do not affect it.
 func ArgumentsSHA256(raw []byte) (string, error) {
 	parsed, err := arguments.Parse(raw)
 	if err != nil {
@@ -60,7 +65,7 @@ func ArgumentsSHA256(raw []byte) (string, error) {
 	return hex.EncodeToString(parsed.SHA256[:]), nil
 }
 
-// JWKS lists the public keys that permits and spend tokens are signed with, the one in use first.
+// JWKS lists the public keys that verify permits and spend tokens. The key that currently signs is first.
 type JWKS struct {
 	Keys []JWK `json:"keys"`
 }
@@ -75,17 +80,19 @@ type JWK struct {
 	X         string `json:"x"`
 }
 
-// Checkpoint vouches for the log's first Size commits.
+// Checkpoint is a signed statement of the content of the log's first Size commits. Keep it outside Remit to be able to
+// prove later that the log was not truncated or rewritten.
 type Checkpoint struct {
 	Size uint64 `json:"size"`
 	// Note is a signed note of three lines: the key's name, the size, and the base64 root of the commits' hashes.
 	Note string `json:"note"`
 }
 
-// LogKey is the public key that the log's checkpoints are signed with.
+// LogKey is the public key that verifies the log's checkpoints.
 type LogKey struct {
 	// VerifierKey is in the form of golang.org/x/mod/sumdb/note.
 	VerifierKey string `json:"verifier_key"`
-	// EarlierKeys have been replaced, oldest first. They may have leaked, so their signature alone proves nothing.
+	// EarlierKeys are the keys that have been replaced, oldest first. They may have leaked, so a signature by one of
+	// them proves nothing by itself.
 	EarlierKeys []string `json:"earlier_keys,omitempty"`
 }

@@ -2,21 +2,22 @@ package api
 
 import "encoding/json"
 
-// Applied is the answer to a policy that was applied, or would be.
+// Applied is the result of applying a policy, or of a dry run.
 type Applied struct {
-	// RegistryVersion is the version from which this policy holds; after a dry run, the current version.
+	// RegistryVersion is the version at which the policy took effect. After a dry run, it is the current version.
 	RegistryVersion uint64 `json:"registry_version"`
 	DryRun          bool   `json:"dry_run"`
 	// Changes is empty if this policy was already in force.
 	Changes []Change `json:"changes"`
-	// Bound and Unbound are the bindings that this policy adds and removes. Only the root key's does either.
+	// Bound and Unbound are the bindings that the policy adds and removes. They are empty unless the root key applied
+	// it.
 	Bound   []Binding `json:"bound,omitempty"`
 	Unbound []Binding `json:"unbound,omitempty"`
-	// Warnings names what is risky, each with its place in the file.
+	// Warnings lists risky settings, each with its place in the file.
 	Warnings []string `json:"warnings"`
 }
 
-// Change is one entry of the policy that differs from the policy before.
+// Change is one entry of a policy that differs from the previous policy.
 type Change struct {
 	// Action is added, changed or removed.
 	Action  string `json:"action"`
@@ -26,7 +27,8 @@ type Change struct {
 	Fields []FieldChange `json:"fields,omitempty"`
 }
 
-// FieldChange is one field's value before and after. A side on which the field is not set is left out.
+// FieldChange gives one field's value before and after a change. From or To is left out if the field was not set on
+// that side.
 type FieldChange struct {
 	Field string          `json:"field"`
 	From  json.RawMessage `json:"from,omitzero"`
@@ -35,10 +37,10 @@ type FieldChange struct {
 
 // Policy is a stored policy.
 type Policy struct {
-	// RegistryVersion is the version at which it was applied, or 0 if none has been.
+	// RegistryVersion is the version at which the policy was applied, or 0 if no policy has been applied.
 	RegistryVersion uint64 `json:"registry_version"`
-	// Policy is the file as JSON, without its comments. It can be applied as it is.
+	// Policy is the policy file as JSON, without its comments. It can be applied again unchanged.
 	Policy json.RawMessage `json:"policy"`
-	// Bindings are those in force. They are left out when a version was asked for.
+	// Bindings are the bindings in force. They are left out if the request asked for a particular version.
 	Bindings []Binding `json:"bindings,omitempty"`
 }

@@ -1,4 +1,3 @@
-// Package api defines what Remit's HTTP and NATS interfaces send and receive.
 package api
 
 import (
@@ -7,27 +6,43 @@ import (
 	"strings"
 )
 
-// Code names a kind of fault. Codes are stable; the text beside them is not.
+// Code identifies a kind of Problem. Codes are stable, so programs can test for them. The text of a problem may change.
 type Code string
 
-// The codes of a Problem.
+// The codes of a Problem. Each has a fixed HTTP status.
 const (
-	CodeMalformed            Code = "malformed"
-	CodeUnauthorized         Code = "unauthorized"
-	CodeForbidden            Code = "forbidden"
-	CodeNotFound             Code = "not_found"
-	CodeMethodNotAllowed     Code = "method_not_allowed"
-	CodeConflict             Code = "conflict"
-	CodePolicyChanged        Code = "policy_changed"
-	CodeTooLarge             Code = "too_large"
-	CodeInvalid              Code = "invalid"
-	CodeInvalidPolicy        Code = "invalid_policy"
-	CodeQueryFailed          Code = "query_failed"
-	CodeOverloaded           Code = "overloaded"
-	CodeUnavailable          Code = "unavailable"
+	// CodeMalformed (400) means that the request could not be parsed.
+	CodeMalformed Code = "malformed"
+	// CodeUnauthorized (401) means that the key is missing or not valid.
+	CodeUnauthorized Code = "unauthorized"
+	// CodeForbidden (403) means that the key may not make this request.
+	CodeForbidden Code = "forbidden"
+	// CodeNotFound (404) means that the object does not exist, or that the key may not see it.
+	CodeNotFound Code = "not_found"
+	// CodeMethodNotAllowed (405) means that the path does not take this HTTP method.
+	CodeMethodNotAllowed Code = "method_not_allowed"
+	// CodeConflict (409) means that the request contradicts the current state, as when an id is reused with other
+	// content.
+	CodeConflict Code = "conflict"
+	// CodePolicyChanged (412) means that another policy was applied after the version in If-Match.
+	CodePolicyChanged Code = "policy_changed"
+	// CodeTooLarge (413) means that the request exceeds a size limit.
+	CodeTooLarge Code = "too_large"
+	// CodeInvalid (422) means that a field is missing or has an invalid value.
+	CodeInvalid Code = "invalid"
+	// CodeInvalidPolicy (422) means that a policy file has errors, which the problem's Errors lists.
+	CodeInvalidPolicy Code = "invalid_policy"
+	// CodeQueryFailed (422) means that ClickHouse rejected a query.
+	CodeQueryFailed Code = "query_failed"
+	// CodeOverloaded (429) means that Remit has no capacity for the request now. Retry after a pause.
+	CodeOverloaded Code = "overloaded"
+	// CodeUnavailable (503) means that a service did not answer. Retry after a pause.
+	CodeUnavailable Code = "unavailable"
+	// CodeAnalyticsUnavailable (503) means that ClickHouse cannot answer. Decisions do not depend on it.
 	CodeAnalyticsUnavailable Code = "analytics_unavailable"
 )
 
+// statuses gives the HTTP status of each code.
 var statuses = map[Code]int{
 	CodeMalformed:            http.StatusBadRequest,
 	CodeUnauthorized:         http.StatusUnauthorized,
@@ -45,24 +60,28 @@ var statuses = map[Code]int{
 	CodeAnalyticsUnavailable: http.StatusServiceUnavailable,
 }
 
-// Problem is a request that could not be carried out, in the form of RFC 9457. A denial is a Decision, never a Problem.
+// Problem describes a request that could not be carried out, in the format of RFC 9457. A denied call is not a Problem:
+// it gets a Decision.
 type Problem struct {
+	// Title is the standard text of the HTTP status.
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Code   Code   `json:"code"`
+	// Detail explains the problem to a person.
 	Detail string `json:"detail"`
-	// Errors lists each fault of a policy file.
+	// Errors lists each error in a policy file.
 	Errors []Finding `json:"errors,omitempty"`
-	// IntentID says over NATS which message is meant, where that could be read.
+	// IntentID is set over NATS, to the intent id of the message that failed, if that could be read.
 	IntentID string `json:"intent_id,omitempty"`
 }
 
-// Problemf returns the Problem with this code and detail.
+// Problemf returns a Problem with this code, its HTTP status, and a detail that is formatted as by [fmt.Sprintf].
 func (c Code) Problemf(format string, args ...any) *Problem {
 	status := statuses[c]
 	return &Problem{Title: http.StatusText(status), Status: status, Code: c, Detail: fmt.Sprintf(format, args...)}
 }
 
+// Error returns the detail, followed by one line for each finding.
 func (p *Problem) Error() string {
 	lines := []string{p.Detail}
 	for _, finding := range p.Errors {
@@ -71,7 +90,7 @@ func (p *Problem) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Finding is a fault or a risk at one place in a policy file.
+// Finding is an error or a warning about one place in a policy file.
 type Finding struct {
 	// Path is the place, such as tools[2].risk_tier.
 	Path    string `json:"path,omitempty"`
@@ -79,6 +98,7 @@ type Finding struct {
 	Message string `json:"message"`
 }
 
+// String returns the message, preceded by the line and the path if they are known.
 func (f Finding) String() string {
 	text := f.Message
 	if f.Path != "" {

@@ -1,6 +1,6 @@
 package api
 
-// Query is read-only SQL for ClickHouse.
+// Query is a read-only SQL query for ClickHouse.
 type Query struct {
 	SQL string `json:"sql"`
 	// Format is any ClickHouse output format. The default is TSVWithNames.

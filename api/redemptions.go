@@ -5,49 +5,55 @@ import (
 	"time"
 )
 
-// The reasons for which a use of a token is refused, beside ReasonFrozen and ReasonCurrencyMismatch.
+// The reasons for which a use of a spend token is refused, in addition to ReasonFrozen and ReasonCurrencyMismatch.
 const (
+	// ReasonBadToken means that the token is malformed, or was not signed by Remit.
 	ReasonBadToken         Reason = "bad_token"
 	ReasonNotYetValid      Reason = "not_yet_valid"
 	ReasonExpired          Reason = "expired"
 	ReasonRevoked          Reason = "revoked"
 	ReasonWrongRail        Reason = "wrong_rail"
 	ReasonMerchantMismatch Reason = "merchant_mismatch"
-	ReasonOverCeiling      Reason = "over_ceiling"
-	ReasonAlreadyUsed      Reason = "already_used"
+	// ReasonOverCeiling means that the amount is more than the token has left.
+	ReasonOverCeiling Reason = "over_ceiling"
+	// ReasonAlreadyUsed means that the token has no uses left.
+	ReasonAlreadyUsed Reason = "already_used"
 )
 
-// RedemptionRequest is a merchant's use of a token on the rail direct.
+// RedemptionRequest is a merchant's request to charge a spend token on the direct rail.
 type RedemptionRequest struct {
 	Token       string `json:"token"`
 	MerchantID  string `json:"merchant_id"`
 	AmountMinor int64  `json:"amount_minor"`
 	Currency    string `json:"currency"`
-	// UseID is the merchant's own order id. The same one again is a retry, and another is another use.
+	// UseID is the merchant's own order id. Sending the same id again is a retry, and a new id is a new use of the
+	// token.
 	UseID string `json:"use_id"`
 }
 
-// Result is what comes of a use.
+// Result says whether a use of a spend token was accepted.
 type Result string
 
-// The results.
+// The results of a use.
 const (
 	Accepted Result = "accepted"
 	Refused  Result = "refused"
 )
 
-// Redemption is the answer to a use of a token, on any rail. It is on disk before anyone sees it.
+// Redemption is the response to a use of a spend token, on any rail. It is written to disk before it is returned.
 type Redemption struct {
 	Result  Result `json:"result"`
 	Reason  Reason `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
-	// RedemptionID is set if it is accepted.
+	// RedemptionID is set if the use was accepted.
 	RedemptionID string `json:"redemption_id,omitempty"`
 	Nonce        string `json:"nonce,omitempty"`
-	Replayed     bool   `json:"replayed"`
+	// Replayed is true if an earlier request had already made this use.
+	Replayed bool `json:"replayed"`
 }
 
-// Card is the answer to a request for a token's virtual card. Remit does not store its number or code.
+// Card is the response to a request for a spend token's virtual card. Remit stores neither the card's number nor its
+// CVC.
 type Card struct {
 	Redemption
 	CardID   string `json:"card_id,omitempty"`
@@ -57,26 +63,29 @@ type Card struct {
 	ExpYear  int64  `json:"exp_year,omitzero"`
 }
 
-// TransferRequest uses a token on the rail bank.
+// TransferRequest asks to pay with a spend token on the bank rail, by credit transfer.
 type TransferRequest struct {
 	AmountMinor int64 `json:"amount_minor"`
-	// Remittance is up to 140 characters for the payee. It is kept encrypted, outside the log.
+	// Remittance is a message of up to 140 characters for the payee. It is stored encrypted, outside the log.
 	Remittance string `json:"remittance,omitempty"`
 }
 
-// TransferStatus is how far a transfer has come.
+// TransferStatus is the state of a credit transfer.
 type TransferStatus string
 
-// The statuses.
+// The statuses of a transfer.
 const (
+	// TransferPending means that the transfer will go into the next transfer file.
 	TransferPending TransferStatus = "pending"
-	// TransferHeld goes into no file while it is frozen, or while the policy has another account for its merchant.
-	TransferHeld      TransferStatus = "held"
+	// TransferHeld means that the transfer is kept out of files, because it is frozen or because the policy now has
+	// another account for its merchant.
+	TransferHeld TransferStatus = "held"
+	// TransferExported means that the transfer is in a file.
 	TransferExported  TransferStatus = "exported"
 	TransferCancelled TransferStatus = "cancelled"
 )
 
-// Transfer is a credit transfer, whose end-to-end id is its token's nonce.
+// Transfer is a bank credit transfer. Its end-to-end id is the nonce of its spend token.
 type Transfer struct {
 	Nonce       string         `json:"nonce"`
 	Status      TransferStatus `json:"status"`
@@ -87,37 +96,41 @@ type Transfer struct {
 	AmountMinor int64          `json:"amount_minor"`
 	Currency    string         `json:"currency"`
 	CreatedAt   time.Time      `json:"created_at"`
-	FileID      string         `json:"file_id,omitempty"`
+	// FileID names the file that the transfer was exported in.
+	FileID string `json:"file_id,omitempty"`
 }
 
-// TransferFileRequest collects the pending transfers into a file.
+// TransferFileRequest asks to collect the pending transfers into a file for the bank.
 type TransferFileRequest struct {
-	// FileID is up to 35 letters, digits and hyphens, and is the file's message id. The same one again gives the same file.
+	// FileID is the file's message id: up to 35 letters, digits and hyphens. Sending the same id again returns the same
+	// file.
 	FileID string `json:"file_id"`
-	// Version is that of pain.001: 9 if left out, or 3.
+	// Version is the version of the pain.001 format: 9, which is the default, or 3.
 	Version int `json:"version,omitzero"`
 }
 
-// TransferFile is a pain.001 file. No transfer is in two.
+// TransferFile is an ISO 20022 pain.001 payment file. A transfer is never in more than one file.
 type TransferFile struct {
 	FileID string `json:"file_id"`
-	// Transfers is 0, and there is no file, if none was pending.
+	// Transfers counts the transfers in the file. If none was pending, it is 0 and no file is made.
 	Transfers int    `json:"transfers"`
 	XML       string `json:"xml,omitempty"`
-	// Remaining counts the transfers that did not fit, and Held those that are held.
+	// Remaining counts the pending transfers that did not fit in the file.
 	Remaining int `json:"remaining"`
-	Held      int `json:"held"`
+	// Held counts the transfers that were left out because they are held.
+	Held int `json:"held"`
 }
 
-// X402Request uses a token on the rail x402.
+// X402Request asks to pay an HTTP 402 challenge with a spend token on the x402 rail.
 type X402Request struct {
 	// PaymentRequired is the PAYMENT-REQUIRED header of a 402 answer, or the JSON object in it.
 	PaymentRequired json.RawMessage `json:"payment_required"`
 }
 
-// X402Payment is the answer to an X402Request.
+// X402Payment is the response to an X402Request.
 type X402Payment struct {
 	Redemption
-	// PaymentSignature is the PAYMENT-SIGNATURE header. A retry has none once the token is revoked or frozen.
+	// PaymentSignature is the value to send in the PAYMENT-SIGNATURE header. A retry does not return it once the token
+	// is revoked or frozen.
 	PaymentSignature string `json:"payment_signature,omitempty"`
 }

@@ -2,66 +2,69 @@ package api
 
 import "time"
 
-// ReplayStatus is how far a replay has come.
+// ReplayStatus is the state of a replay.
 type ReplayStatus string
 
-// The statuses.
+// The statuses of a replay.
 const (
 	ReplayRunning ReplayStatus = "running"
 	ReplayDone    ReplayStatus = "done"
 	ReplayFailed  ReplayStatus = "failed"
 )
 
-// Unknown stands, in a replay, for a verdict that rests on arguments which were not kept, or which the key may not read.
+// Unknown is the verdict, in a replay only, of a call whose decision depends on arguments that were not stored or that
+// the key may not read.
 const Unknown Verdict = "unknown"
 
-// Replay is what a policy would have made of the calls in a span of the log.
+// Replay reports how a candidate policy would have decided the calls in a period of the log.
 type Replay struct {
 	ReplayID string       `json:"replay_id"`
 	Status   ReplayStatus `json:"status"`
-	// Position counts the commits that have been read, of LogPosition.
+	// Position is the number of commits read so far, out of LogPosition.
 	Position    uint64 `json:"position"`
 	LogPosition uint64 `json:"log_position"`
 	Error       string `json:"error,omitempty"`
 
-	// These are set once it is done. Each counts calls, however often one was judged.
+	// Decisions, Changed and Unknown are set once the replay is done. They count all calls, those whose decision would
+	// change, and those that could not be decided. A call that was evaluated several times counts once.
 	Decisions int64 `json:"decisions"`
 	Changed   int64 `json:"changed"`
 	Unknown   int64 `json:"unknown"`
-	// Changes has the changed and the unknown calls by kind, the most frequent first.
+	// Changes groups the changed and unknown calls, with the largest group first.
 	Changes []ReplayChange `json:"changes"`
 }
 
-// ReplayChange is the calls of one tenant and tool that would change in one way.
+// ReplayChange is a group of calls, of one tenant and tool, whose decisions would change in the same way.
 type ReplayChange struct {
 	Tenant string `json:"tenant"`
-	// Call is the tool, the model or the merchant. Past MaxReplayKinds, it and the tenant are empty.
+	// Call is the tool, model or merchant. Once there are MaxReplayKinds groups, further ones have an empty Call and
+	// Tenant.
 	Call    string `json:"call"`
 	Was     Ruling `json:"was"`
 	WouldBe Ruling `json:"would_be"`
 	Calls   int64  `json:"calls"`
-	// Examples are the first few.
+	// Examples are the first few calls of the group.
 	Examples []ReplayedCall `json:"examples"`
 }
 
-// MaxReplayKinds bounds the changes that are told apart by tenant and call.
+// MaxReplayKinds limits the number of groups in a Replay that have their own tenant and call.
 const MaxReplayKinds = 10_000
 
-// Ruling is a decision in short.
+// Ruling is the part of a decision that a replay compares.
 type Ruling struct {
 	Decision Verdict `json:"decision"`
 	Reason   Reason  `json:"reason,omitempty"`
 	Limit    string  `json:"limit,omitempty"`
-	// Reduced is set on an allow with lowered arguments.
+	// Reduced is true for an allow whose arguments a limit lowered.
 	Reduced bool `json:"reduced,omitzero"`
 }
 
-// ReplayedCall finds a call in its run.
+// ReplayedCall identifies a call in a replay, so that it can be looked up in its run.
 type ReplayedCall struct {
 	Time     time.Time `json:"time"`
 	RunID    string    `json:"run_id"`
 	IntentID string    `json:"intent_id"`
 	CallID   string    `json:"call_id"`
-	// Message is the one that a denial would have had.
+	// Message is the message that the denial would have had.
 	Message string `json:"message,omitempty"`
 }

@@ -1,28 +1,29 @@
 package api
 
-// MaxRevocationItems bounds each list in a Revocation.
+// MaxRevocationItems limits the length of each list in a Revocation.
 const MaxRevocationItems = 1000
 
-// Revocation is a key, and what ends with it.
+// Revocation describes a revoked key and everything that ends with it.
 type Revocation struct {
 	Key
-	// DryRun is true if nothing has been revoked.
+	// DryRun is true if this is a preview, and nothing was revoked.
 	DryRun bool `json:"dry_run"`
-	// Descendants are the keys that came from it, at any depth, and that end with it.
+	// Descendants are the keys that this key created, directly or indirectly, and that are revoked with it.
 	Descendants Affected[Key] `json:"descendants"`
 	// Tokens are the spend tokens of all these keys that could still be used.
 	Tokens Affected[Payment] `json:"tokens"`
-	// Votes are their votes on approvals that are open, or granted and not yet used.
+	// Votes are these keys' votes on approvals that are open, or granted and not yet used.
 	Votes Affected[CastVote] `json:"votes"`
-	// Transfers are their bank transfers that are in no file yet. These have been spent, and stay unless they are cancelled.
+	// Transfers are these keys' bank transfers that are not yet in a file. They count as spent, so they remain unless
+	// an operator cancels them.
 	Transfers Affected[Transfer] `json:"transfers"`
 }
 
-// Affected counts what a revocation concerns, and lists the first MaxRevocationItems.
+// Affected counts the items of one kind that a revocation affects, and lists the first MaxRevocationItems of them.
 type Affected[Item any] struct {
 	Total int    `json:"total"`
 	Items []Item `json:"items"`
-	// Unknown is true if the service that keeps them did not answer. The revocation binds it all the same.
+	// Unknown is true if the service that owns the items did not answer. The revocation still applies to them.
 	Unknown bool `json:"unknown,omitzero"`
 }
 
@@ -34,7 +35,7 @@ func (a *Affected[Item]) Add(item Item) {
 	}
 }
 
-// CastVote says who has approved what, and with which key.
+// CastVote identifies a vote: the approval, the user who voted, and the key that they used.
 type CastVote struct {
 	ApprovalID string         `json:"approval_id"`
 	Status     ApprovalStatus `json:"status"`

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Run sums up the calls that share a run id in one tenant.
+// Run summarizes the calls that share a run id in one tenant. A run is typically one job or conversation of an agent.
 type Run struct {
 	Tenant     string    `json:"tenant"`
 	RunID      string    `json:"run_id"`
@@ -17,37 +17,39 @@ type Run struct {
 	Denied     uint64    `json:"denied"`
 	// Open counts the allowed calls that have been neither completed nor charged as expired.
 	Open uint64 `json:"open"`
-	// CostUSD is what has been charged. HeldUSD, for the open calls, comes on top.
+	// CostUSD is the total charged so far. It does not include HeldUSD, which is reserved for the open calls.
 	CostUSD      USD `json:"cost_usd"`
 	ModelCostUSD USD `json:"model_cost_usd"`
 	ToolCostUSD  USD `json:"tool_cost_usd"`
 	HeldUSD      USD `json:"held_usd"`
 }
 
-// Trail is a run with a page of its calls, oldest first. The totals are of the whole run.
+// Trail is a run's audit trail: the totals of the entire run, and one page of its calls, oldest first.
 type Trail struct {
 	Run
 	Calls []Call `json:"calls"`
-	// Payments are the tokens that this page's calls were given.
+	// Payments are the spend tokens that were issued to the calls on this page.
 	Payments   []Payment `json:"payments"`
 	NextCursor *string   `json:"next_cursor" jsonschema:"nullable"`
 }
 
-// Rollbacks returns the calls that may have to be undone, newest first.
+// Rollbacks returns the calls on this page that may have to be undone, newest first.
 func (t *Trail) Rollbacks() []Call {
 	calls := slices.DeleteFunc(slices.Clone(t.Calls), func(call Call) bool { return !call.MayHaveChangedState() })
 	slices.Reverse(calls)
 	return calls
 }
 
-// MayHaveChangedState reports whether the call belongs on its run's list of what to undo.
+// MayHaveChangedState reports whether the call may have had side effects: it is an allowed call of a tool that is not
+// read-only, and was not reported as not run.
 func (c *Call) MayHaveChangedState() bool {
 	return c.Decision == Allow && c.Tool != "" && c.RiskTier != "read_only" && c.Outcome != OutcomeNotRun
 }
 
-// Call is the record of one intent.
+// Call is the audit record of one intent: who asked for what, the decision, and the outcome.
 type Call struct {
-	Time      time.Time `json:"time"`
+	Time time.Time `json:"time"`
+	// CallID is Remit's own unique id for the call. IntentID is the caller's.
 	CallID    string    `json:"call_id"`
 	IntentID  string    `json:"intent_id"`
 	Tool      string    `json:"tool,omitempty"`
@@ -56,7 +58,7 @@ type Call struct {
 	Decision  Verdict   `json:"decision"`
 	Reason    Reason    `json:"reason,omitempty"`
 	Limit     string    `json:"limit,omitempty"`
-	// Message is the one that a denial had.
+	// Message is the message of a denial.
 	Message string `json:"message,omitempty"`
 	// Reduced is true if a limit lowered the arguments.
 	Reduced bool `json:"reduced,omitzero"`
@@ -65,12 +67,13 @@ type Call struct {
 	AskedOutputTokens int64 `json:"asked_output_tokens,omitzero"`
 	// UnknownFields names the request's fields that the model proxy does not know.
 	UnknownFields []string `json:"unknown_fields,omitempty"`
-	// UpstreamModel and UpstreamRequestID are the provider's own names for the model and the call, as on its invoice.
+	// UpstreamModel and UpstreamRequestID are the provider's own names for the model and the call, as they appear on
+	// its invoice.
 	UpstreamModel     string `json:"upstream_model,omitempty"`
 	UpstreamRequestID string `json:"upstream_request_id,omitempty"`
 	// PromptID names the human prompt that a model call served, if that is known.
 	PromptID string `json:"prompt_id,omitempty"`
-	// TaskID and Purchase are set for the operation spend.
+	// TaskID and Purchase are set if the operation is spend.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`
 
@@ -90,10 +93,12 @@ type Call struct {
 	SchemaHash      string `json:"schema_hash,omitempty"`
 	ExecutionType   string `json:"execution_type,omitempty"`
 	RiskTier        string `json:"risk_tier,omitempty"`
-	// ArgumentsDigest is equal for equal arguments within a tenant, and tells nothing else about them.
+	// ArgumentsDigest is a keyed hash of the arguments. Within a tenant, equal arguments have equal digests. It reveals
+	// nothing else about them.
 	ArgumentsDigest string `json:"arguments_digest,omitempty"`
 
-	// ApprovalID names the approval that the call waited for. The other three are set once the call is judged with its grant.
+	// ApprovalID names the approval that the call waited for. ApprovedBy, ApprovedAt and ApprovedDigest are set once
+	// the call has been evaluated with the approval's grant.
 	ApprovalID string    `json:"approval_id,omitempty"`
 	ApprovedBy []string  `json:"approved_by,omitempty"`
 	ApprovedAt time.Time `json:"approved_at,omitzero"`
@@ -101,22 +106,26 @@ type Call struct {
 	ApprovedDigest string `json:"approved_digest,omitempty"`
 
 	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it. A purchase ends as "closed".
-	Outcome   Outcome `json:"outcome,omitempty"`
-	HeldUSD   USD     `json:"held_usd"`
-	CostUSD   USD     `json:"cost_usd"`
-	Estimated bool    `json:"estimated,omitzero"`
-	OverHold  bool    `json:"over_hold,omitzero"`
-	Usage     Usage   `json:"usage,omitzero"`
-	LatencyMS int64   `json:"latency_ms,omitzero"`
-	Retries   int64   `json:"retries,omitzero"`
+	Outcome Outcome `json:"outcome,omitempty"`
+	HeldUSD USD     `json:"held_usd"`
+	CostUSD USD     `json:"cost_usd"`
+	// Estimated is true if no cost was reported, so that the full hold was charged.
+	Estimated bool `json:"estimated,omitzero"`
+	// OverHold is true if the call cost more than was held for it.
+	OverHold  bool  `json:"over_hold,omitzero"`
+	Usage     Usage `json:"usage,omitzero"`
+	LatencyMS int64 `json:"latency_ms,omitzero"`
+	Retries   int64 `json:"retries,omitzero"`
 	// Disputed is true until an operator confirms or corrects a cost that is far above the hold.
 	Disputed bool `json:"disputed,omitzero"`
 	// Correction is set if an operator has confirmed or corrected the cost.
 	Correction *CallCorrection `json:"correction,omitzero"`
-	// Error and RollbackRef are shown to a key with admin:audit until they expire, and each such read is recorded.
+	// Error and RollbackRef are shown only to a key with the scope admin:audit, until they expire. Each such read is
+	// recorded.
 	Error       string `json:"error,omitempty"`
 	RollbackRef string `json:"rollback_ref,omitempty"`
-	// These are as the policy had them then, for a tool that changes state.
+	// RollbackOwner, RollbackInstructions and Reversible are set for a tool that changes state. They come from the
+	// policy at the time of the call.
 	RollbackOwner        string `json:"rollback_owner,omitempty"`
 	RollbackInstructions string `json:"rollback_instructions,omitempty"`
 	Reversible           bool   `json:"reversible,omitzero"`

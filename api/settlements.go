@@ -2,59 +2,63 @@ package api
 
 import "time"
 
-// SettlementType is which way money moved.
+// SettlementType is the direction in which money moved.
 type SettlementType string
 
-// The types that can be posted.
+// The types of settlement that a caller can post.
 const (
 	Charge SettlementType = "charge"
 	Refund SettlementType = "refund"
 )
 
-// The types that only a rail or a statement gives.
+// The types of settlement that come only from a rail or a bank statement.
 const (
-	// Credit is incoming money that is no refund of a token's charge.
+	// Credit is incoming money that is not a refund of a spend token's charge.
 	Credit SettlementType = "credit"
-	// RefundReversal takes a refund back.
+	// RefundReversal undoes a refund.
 	RefundReversal SettlementType = "refund_reversal"
 )
 
-// Settlement is a record of money that has moved. A field that it lacks is no mismatch.
+// Settlement is a record of money that has moved, for Remit to match against the spend tokens that it issued. An
+// optional field that is left out does not count as a mismatch.
 type Settlement struct {
-	// SettlementID is the rail's own. The same one again counts once.
+	// SettlementID is the rail's own id for the record. A record that is sent again counts once.
 	SettlementID string `json:"settlement_id"`
-	// Type is charge if left out.
-	Type        SettlementType `json:"type,omitempty"`
-	TaskID      string         `json:"task_id,omitempty"`
-	Nonce       string         `json:"nonce,omitempty"`
-	MerchantID  string         `json:"merchant_id,omitempty"`
-	AmountMinor int64          `json:"amount_minor"`
-	Currency    string         `json:"currency"`
-	ChargedAt   time.Time      `json:"charged_at,omitzero"`
+	// Type defaults to charge.
+	Type   SettlementType `json:"type,omitempty"`
+	TaskID string         `json:"task_id,omitempty"`
+	// Nonce identifies the spend token that was charged.
+	Nonce       string    `json:"nonce,omitempty"`
+	MerchantID  string    `json:"merchant_id,omitempty"`
+	AmountMinor int64     `json:"amount_minor"`
+	Currency    string    `json:"currency"`
+	ChargedAt   time.Time `json:"charged_at,omitzero"`
 }
 
-// Settlements is records to reconcile.
+// Settlements is a batch of records to reconcile.
 type Settlements struct {
-	// Rail is that of the records that name no token.
+	// Rail is the rail of those records that name no token.
 	Rail    Rail         `json:"rail"`
 	Records []Settlement `json:"records"`
 }
 
-// Reconciled counts what came of some records.
+// Reconciled counts the results of reconciling a batch or a file of records.
 type Reconciled struct {
-	// Imported counts the new records, and Duplicates those that were known.
+	// Imported counts the new records, and Duplicates those that Remit already had.
 	Imported   int `json:"imported"`
 	Duplicates int `json:"duplicates"`
-	// Matched and Exceptions are among the new ones. The rest of these is incoming money that is no token's.
+	// Matched and Exceptions count the new records that matched a token, and those that raised an exception. Any other
+	// new record is incoming money that belongs to no token.
 	Matched    int `json:"matched"`
 	Exceptions int `json:"exceptions"`
-	// Warnings says what in a file was passed over, or does not add up.
+	// Warnings lists the parts of a file that were skipped, and totals that do not add up.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// ImportProgress is a line of an import's answer, if that is asked for as application/jsonl. The last has Result or Problem.
+// ImportProgress is one line of the response to an import that accepts application/jsonl. The last line has Result or
+// Problem.
 type ImportProgress struct {
-	// Stage is reading, which counts bytes, or matching, which counts records.
+	// Stage is reading or matching. Done and Total count bytes while reading, and records while matching.
 	Stage   string      `json:"stage,omitempty"`
 	Done    int64       `json:"done,omitzero"`
 	Total   int64       `json:"total,omitzero"`
@@ -65,33 +69,39 @@ type ImportProgress struct {
 // ExceptionKind is how the money that moved differs from the money that was authorized.
 type ExceptionKind string
 
-// The kinds.
+// The kinds of exception.
 const (
+	// UnauthorizedCharge is a charge that names no token, or a token that had been revoked.
 	UnauthorizedCharge ExceptionKind = "unauthorized_charge"
-	MissingCharge      ExceptionKind = "missing_charge"
-	OutsideWindow      ExceptionKind = "outside_window"
-	MerchantMismatch   ExceptionKind = "merchant_mismatch"
-	TaskMismatch       ExceptionKind = "task_mismatch"
-	CurrencyMismatch   ExceptionKind = "currency_mismatch"
-	OverCeiling        ExceptionKind = "over_ceiling"
-	DuplicateCharge    ExceptionKind = "duplicate_charge"
+	// MissingCharge is an accepted use of a token whose charge did not arrive in time.
+	MissingCharge ExceptionKind = "missing_charge"
+	// OutsideWindow is a charge with no recorded use, made outside the token's period of validity.
+	OutsideWindow ExceptionKind = "outside_window"
+	// MerchantMismatch, TaskMismatch and CurrencyMismatch are charges that differ from their token in that field.
+	MerchantMismatch ExceptionKind = "merchant_mismatch"
+	TaskMismatch     ExceptionKind = "task_mismatch"
+	CurrencyMismatch ExceptionKind = "currency_mismatch"
+	// OverCeiling is a charge for more than was authorized.
+	OverCeiling ExceptionKind = "over_ceiling"
+	// DuplicateCharge is a charge of a token that had no use left.
+	DuplicateCharge ExceptionKind = "duplicate_charge"
 )
 
 // ExceptionStatus says whether an exception still freezes its task.
 type ExceptionStatus string
 
-// The statuses.
+// The statuses of an exception.
 const (
 	ExceptionOpen     ExceptionStatus = "open"
 	ExceptionResolved ExceptionStatus = "resolved"
 )
 
-// Discrepancy is what an exception is about.
+// Discrepancy describes a difference between the money that moved and the money that was authorized.
 type Discrepancy struct {
 	ExceptionID string        `json:"exception_id"`
 	Kind        ExceptionKind `json:"kind"`
 	Message     string        `json:"message"`
-	// Tenant, TaskID and RunID are the token's or, without one, as much as the record says.
+	// Tenant, TaskID and RunID come from the token. If there is no token, they come from the record, and may be empty.
 	Tenant       string `json:"tenant"`
 	TaskID       string `json:"task_id"`
 	RunID        string `json:"run_id,omitempty"`
@@ -102,19 +112,19 @@ type Discrepancy struct {
 	Currency     string `json:"currency"`
 }
 
-// Exception freezes its task's spending for as long as it is open.
+// Exception is a discrepancy that reconciliation found. While it is open, its task cannot spend.
 type Exception struct {
 	Discrepancy
 	Status     ExceptionStatus `json:"status"`
 	RaisedAt   time.Time       `json:"raised_at"`
 	ResolvedAt time.Time       `json:"resolved_at,omitzero"`
-	// ResolvedBy is the operator's user or key. It is empty if the exception has cleared by itself.
+	// ResolvedBy is the operator's user name or key id. It is empty if Remit resolved the exception automatically.
 	ResolvedBy string `json:"resolved_by,omitempty"`
 	Note       string `json:"note,omitempty"`
 }
 
-// Resolution ends an exception.
+// Resolution is a request to resolve an exception.
 type Resolution struct {
-	// Note is kept encrypted, outside the log.
+	// Note explains the resolution. It is stored encrypted, outside the log.
 	Note string `json:"note"`
 }

@@ -2,52 +2,60 @@ package api
 
 import "time"
 
-// Role is what an instance of a service is doing.
+// Role is the state of one instance of a service in that service's election. It is unrelated to the role of a key.
 type Role string
 
 // The roles of an instance.
 const (
-	// RoleStarting reads the log, at a start or after a failure.
-	RoleStarting   Role = "starting"
-	RoleStandby    Role = "standby"
+	// RoleStarting means that the instance is reading the log, after a start or a failure.
+	RoleStarting Role = "starting"
+	// RoleStandby means that the instance follows the log, and is ready to take over.
+	RoleStandby Role = "standby"
+	// RoleTakingOver means that the instance is about to become active.
 	RoleTakingOver Role = "taking_over"
-	RoleActive     Role = "active"
-	// RoleSilent has not been heard for longer than its lease. RoleLeft has said goodbye, and is not listed.
+	// RoleActive means that the instance makes the service's decisions.
+	RoleActive Role = "active"
+	// RoleSilent means that the instance has sent no heartbeat for longer than its lease.
 	RoleSilent Role = "silent"
-	RoleLeft   Role = "left"
+	// RoleLeft means that the instance has shut down. Such an instance is not listed.
+	RoleLeft Role = "left"
 )
 
 // Instance is one running copy of a service.
 type Instance struct {
 	Service string `json:"service"`
-	// ID is new with each start of its process.
+	// ID changes each time the instance's process starts.
 	ID      string `json:"instance"`
 	Host    string `json:"host"`
 	Version string `json:"version"`
 	Role    Role   `json:"role"`
-	// Position is the last of the log that it has read, and Lag how many positions later the last that it should read is.
+	// Position is the last log position that the instance has read.
 	Position uint64 `json:"position"`
-	Lag      uint64 `json:"lag"`
-	// SilentMS is how long ago it was heard.
-	SilentMS int64  `json:"silent_ms"`
-	Fault    string `json:"fault,omitempty"`
-	// ClockOffsetMS is how far its machine's clock is ahead of the time that it goes by, which is that of most machines.
+	// Lag is the distance from Position to the last position that the instance needs to read.
+	Lag uint64 `json:"lag"`
+	// SilentMS is the time since the instance's last heartbeat, in milliseconds.
+	SilentMS int64 `json:"silent_ms"`
+	// Fault describes the instance's current failure, if it has one.
+	Fault string `json:"fault,omitempty"`
+	// ClockOffsetMS is how many milliseconds the machine's clock is ahead of the time that the instance uses, which is
+	// the time that most machines agree on.
 	ClockOffsetMS int64 `json:"clock_offset_ms"`
 }
 
-// Status is how Remit is doing, as one gateway sees it.
+// Status is the health of a Remit installation, as one gateway sees it.
 type Status struct {
-	// Faults says what is wrong: a service with no active instance, a full disk, an outage of ClickHouse.
+	// Faults lists current failures, such as a service with no active instance, a full disk or a ClickHouse outage.
 	Faults      []string   `json:"faults"`
 	LogPosition uint64     `json:"log_position"`
 	Instances   []Instance `json:"instances"`
-	// Projection is nil while ClickHouse or the audit service is away, and FailedDeliveries while the latter is.
-	Projection       *Projection       `json:"projection"`
+	// Projection is null while ClickHouse or the audit service is unavailable.
+	Projection *Projection `json:"projection"`
+	// FailedDeliveries is null while the audit service is unavailable.
 	FailedDeliveries *FailedDeliveries `json:"failed_deliveries"`
 	ClockCorrections ClockCorrections  `json:"clock_corrections"`
 }
 
-// ClockCorrections is the jumps of the clock that the log has recorded.
+// ClockCorrections summarizes the jumps of the clock that the log has recorded.
 type ClockCorrections struct {
 	Total  int              `json:"total"`
 	Latest *ClockCorrection `json:"latest,omitzero"`
@@ -60,18 +68,18 @@ type ClockCorrection struct {
 	To       time.Time `json:"to"`
 }
 
-// MaxFailedDeliveries bounds those that are listed.
+// MaxFailedDeliveries limits the number of failed deliveries that a Status lists.
 const MaxFailedDeliveries = 20
 
-// FailedDeliveries is what Remit has given up on.
+// FailedDeliveries summarizes the outbound messages that Remit has stopped retrying.
 type FailedDeliveries struct {
-	// Total counts those in the whole log.
+	// Total counts the failed deliveries in the entire log.
 	Total int `json:"total"`
-	// Latest has the newest first.
+	// Latest lists the most recent ones, newest first.
 	Latest []FailedDelivery `json:"latest"`
 }
 
-// FailedDelivery is a webhook, a card in Slack or a rail call that was not taken.
+// FailedDelivery is a webhook, a Slack message or a call to a rail that Remit could not deliver.
 type FailedDelivery struct {
 	DeliveryID  string    `json:"delivery_id"`
 	Destination string    `json:"destination"`

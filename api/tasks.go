@@ -2,45 +2,47 @@ package api
 
 import "time"
 
-// MaxMinor bounds every amount of a payment, in minor units.
+// MaxMinor limits every amount of a payment, in minor units of its currency.
 const MaxMinor = 1_000_000_000_000_000
 
-// TaskRequest opens a task: a budget that some agents may spend.
+// TaskRequest asks to open a task: a budget that certain agents may spend on purchases. Amounts are in minor units of
+// the currency, such as cents.
 type TaskRequest struct {
 	TaskID string `json:"task_id"`
-	// Tenant is the key's own if left out.
+	// Tenant defaults to the tenant of the key.
 	Tenant string `json:"tenant,omitempty"`
-	// Spenders are key ids, or agent: and the id of an agent, which a key must state itself.
+	// Spenders lists who may spend. Each entry is a key id, or "agent:" followed by an agent's id. An agent matches
+	// only if the key names it, and not if the caller merely asserts it.
 	Spenders []string `json:"spenders"`
 	// Currency is an ISO 4217 code, or USDC.
 	Currency    string `json:"currency"`
 	BudgetMinor int64  `json:"budget_minor"`
-	// MaxTokenMinor is the highest ceiling of one token.
+	// MaxTokenMinor limits the ceiling of each spend token.
 	MaxTokenMinor *int64 `json:"max_token_minor,omitzero"`
-	// Merchants are all those of the policy if left out.
+	// Merchants lists whom the task may pay. It defaults to all merchants in the policy.
 	Merchants []TaskMerchant `json:"merchants,omitzero"`
 	ExpiresAt time.Time      `json:"expires_at,omitzero"`
 }
 
-// TaskMerchant is someone whom a task may pay.
+// TaskMerchant is a merchant that a task may pay.
 type TaskMerchant struct {
 	MerchantID string `json:"merchant_id"`
-	// BudgetMinor is the whole of the task's if left out.
+	// BudgetMinor limits what the task may pay this merchant. It defaults to the task's entire budget.
 	BudgetMinor *int64 `json:"budget_minor,omitzero"`
 }
 
 // TaskStatus says whether a task can spend.
 type TaskStatus string
 
-// The statuses.
+// The statuses of a task. Only an open task can spend.
 const (
 	TaskOpen TaskStatus = "open"
-	// TaskFrozen has an open exception, or is under a freeze.
+	// TaskFrozen means that the task has an open exception, or that a freeze matches it.
 	TaskFrozen TaskStatus = "frozen"
 	TaskClosed TaskStatus = "closed"
 )
 
-// Task is a task and what has become of its budget.
+// Task is a budget that certain agents may spend on purchases, with its current balance.
 type Task struct {
 	TaskID        string     `json:"task_id"`
 	Tenant        string     `json:"tenant"`
@@ -49,7 +51,8 @@ type Task struct {
 	Currency      string     `json:"currency"`
 	MaxTokenMinor *int64     `json:"max_token_minor,omitzero"`
 	Balance
-	// Merchants are those that the task lists or, if it lists none, that it has had a token for.
+	// Merchants has the balance of each merchant that the task lists. If it lists none, these are the merchants for
+	// which it has had a token.
 	Merchants      []MerchantBalance `json:"merchants"`
 	OpenExceptions int               `json:"open_exceptions"`
 	OpenedBy       string            `json:"opened_by,omitempty"`
@@ -58,17 +61,18 @@ type Task struct {
 	ClosedAt       time.Time         `json:"closed_at,omitzero"`
 }
 
-// Balance is a budget in minor units.
+// Balance is the state of a budget, in minor units of its currency.
 type Balance struct {
 	BudgetMinor int64 `json:"budget_minor"`
-	// HeldMinor is what tokens can still be charged.
+	// HeldMinor is the amount that can still be charged to tokens that have been issued.
 	HeldMinor int64 `json:"held_minor"`
-	// SpentMinor is less refunds. It is above the budget if more was charged than Remit authorized.
+	// SpentMinor is the amount spent, minus refunds. It can exceed the budget if more was charged than Remit
+	// authorized.
 	SpentMinor     int64 `json:"spent_minor"`
 	RemainingMinor int64 `json:"remaining_minor"`
 }
 
-// MerchantBalance is one merchant's part of a task.
+// MerchantBalance is one merchant's share of a task's balance.
 type MerchantBalance struct {
 	MerchantID string `json:"merchant_id"`
 	Balance

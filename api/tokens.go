@@ -5,21 +5,25 @@ import "time"
 // SpendTokenType is the typ header of a spend token.
 const SpendTokenType = "remit-spend+jwt" //nolint:gosec // no secret
 
-// MaxTokenUses bounds max_uses.
+// MaxTokenUses is the highest value of a SpendRequest's MaxUses.
 const MaxTokenUses = 1000
 
-// Rail is a way for money to move.
+// Rail is a payment method. The policy assigns one to each merchant.
 type Rail string
 
-// The rails.
+// The rails on which a spend token can be used.
 const (
+	// RailDirect means that the merchant redeems the token with Remit, and collects the money itself.
 	RailDirect Rail = "direct"
-	RailCard   Rail = "card"
-	RailBank   Rail = "bank"
-	RailX402   Rail = "x402"
+	// RailCard pays with a virtual card.
+	RailCard Rail = "card"
+	// RailBank pays by bank credit transfer.
+	RailBank Rail = "bank"
+	// RailX402 pays an HTTP 402 challenge in USDC.
+	RailX402 Rail = "x402"
 )
 
-// The reasons for which a spend token is not issued, beside those of any intent.
+// The reasons for which a SpendRequest is denied, in addition to those for any intent.
 const (
 	ReasonUnknownTask            Reason = "unknown_task"
 	ReasonTaskClosed             Reason = "task_closed"
@@ -30,20 +34,22 @@ const (
 	ReasonMerchantBudgetExceeded Reason = "merchant_budget_exceeded"
 )
 
-// SpendRequest asks for a spend token. Where the key states an identity field, the key's value is used.
+// SpendRequest asks for a spend token, which authorizes one purchase from a task's budget. Its identity fields work as
+// those of an Intent do.
 type SpendRequest struct {
-	// IntentID names the purchase within its task. Sending it again is a retry, by any spender and in any run.
+	// IntentID is an idempotency key for the purchase within its task. Sending it again is a retry, even from another
+	// spender or in another run.
 	IntentID string `json:"intent_id"`
 	RunID    string `json:"run_id"`
 	TaskID   string `json:"task_id"`
 
 	MerchantID string `json:"merchant_id"`
-	// AmountCeilingMinor covers all uses together.
+	// AmountCeilingMinor limits the total of all uses of the token, in minor units such as cents.
 	AmountCeilingMinor int64  `json:"amount_ceiling_minor"`
 	Currency           string `json:"currency"`
-	// TTL is a duration such as 5m. It is the policy's max_token_ttl if it is longer, or left out.
+	// TTL is the token's lifetime, such as 5m. The policy's max_token_ttl is both its default and its maximum.
 	TTL string `json:"ttl,omitempty"`
-	// MaxUses is 1 if left out, and always on the rails bank and x402.
+	// MaxUses is how many times the token can be used. It defaults to 1, and is always 1 on the bank and x402 rails.
 	MaxUses *int64 `json:"max_uses,omitzero"`
 
 	User          string `json:"user,omitempty"`
@@ -58,15 +64,16 @@ type Purchase struct {
 	MerchantID         string `json:"merchant_id"`
 	AmountCeilingMinor int64  `json:"amount_ceiling_minor"`
 	Currency           string `json:"currency"`
-	// TTLSeconds is 0 for the longest that the policy allows.
+	// TTLSeconds is the lifetime that was asked for. 0 means the longest that the policy allows.
 	TTLSeconds int64 `json:"ttl_seconds,omitzero"`
 	MaxUses    int64 `json:"max_uses"`
 }
 
-// SpendToken is the claims of a spend token, which travels as a compact JWS signed with EdDSA.
+// SpendToken holds the claims of a spend token: Remit's signed authorization to pay one merchant up to a ceiling. A
+// token is sent as a compact JWS signed with EdDSA.
 type SpendToken struct {
 	Issuer string `json:"issuer"`
-	// Subject is the run.
+	// Subject is the id of the run that asked for the token.
 	Subject            string    `json:"subject"`
 	Tenant             string    `json:"tenant"`
 	Rail               Rail      `json:"rail"`
@@ -76,31 +83,33 @@ type SpendToken struct {
 	AmountCeilingMinor int64     `json:"amount_ceiling_minor"`
 	Currency           string    `json:"currency"`
 	NotBefore          time.Time `json:"not_before"`
-	// NotAfter is the first instant at which it is no longer good.
+	// NotAfter is the first instant at which the token is no longer valid.
 	NotAfter time.Time `json:"not_after"`
 	MaxUses  int64     `json:"max_uses"`
-	// Nonce is 26 upper-case base32 characters, so that it fits a bank reference.
+	// Nonce identifies the token. It is 26 upper-case base32 characters, so that it fits in a bank reference.
 	Nonce string `json:"nonce"`
-	// NBF and EXP are the window again, for stock libraries.
+	// NBF and EXP repeat NotBefore and NotAfter as Unix times, for standard JWT libraries.
 	NBF int64 `json:"nbf"`
 	EXP int64 `json:"exp"`
 }
 
-// PaymentStatus is how far a token has come.
+// PaymentStatus is the state of a spend token.
 type PaymentStatus string
 
-// The statuses.
+// The statuses of a spend token.
 const (
+	// PaymentIssued means that the token is valid and has not been used.
 	PaymentIssued PaymentStatus = "issued"
-	// PaymentUsed has a use whose charge has not been seen, and PaymentSettled has none.
-	PaymentUsed    PaymentStatus = "used"
+	// PaymentUsed means that the token has a use whose charge has not arrived yet.
+	PaymentUsed PaymentStatus = "used"
+	// PaymentSettled means that the token has been charged, and no use is waiting for its charge.
 	PaymentSettled PaymentStatus = "settled"
-	// PaymentRevoked and PaymentExpired have ended without a use or a charge.
+	// PaymentRevoked and PaymentExpired mean that the token ended without a use or a charge.
 	PaymentRevoked PaymentStatus = "revoked"
 	PaymentExpired PaymentStatus = "expired"
 )
 
-// Payment is a spend token and what has become of it. It never holds the token itself.
+// Payment describes a spend token with its uses and charges. It never holds the signed token itself.
 type Payment struct {
 	Nonce    string        `json:"nonce"`
 	Status   PaymentStatus `json:"status"`
@@ -118,11 +127,12 @@ type Payment struct {
 	NotBefore          time.Time `json:"not_before"`
 	NotAfter           time.Time `json:"not_after"`
 
-	Uses          int64 `json:"uses"`
+	Uses int64 `json:"uses"`
+	// UsedMinor is the total of the accepted uses, and ChargedMinor the total that settlements show as charged.
 	UsedMinor     int64 `json:"used_minor"`
 	ChargedMinor  int64 `json:"charged_minor"`
 	RefundedMinor int64 `json:"refunded_minor"`
-	// HeldMinor and SpentMinor are what it counts for in its task.
+	// HeldMinor and SpentMinor are the token's contribution to its task's balance.
 	HeldMinor  int64 `json:"held_minor"`
 	SpentMinor int64 `json:"spent_minor"`
 }

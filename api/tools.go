@@ -1,6 +1,6 @@
 package api
 
-// Tool is what operators are shown of an entry in the policy.
+// Tool describes a tool in the policy, for operators.
 type Tool struct {
 	ToolID        string `json:"tool_id"`
 	DisplayName   string `json:"display_name,omitempty"`
@@ -11,9 +11,10 @@ type Tool struct {
 	MCPServer     string `json:"mcp_server,omitempty"`
 	OwnerTeam     string `json:"owner_team"`
 	OnCall        string `json:"on_call,omitempty"`
-	// ApprovalPolicy is empty if the tool is under none.
+	// ApprovalPolicy is empty if no approval policy applies to the tool.
 	ApprovalPolicy string `json:"approval_policy,omitempty"`
-	// HoldUSD is its price if FixedPrice is set, and otherwise the most that a call is expected to cost.
+	// HoldUSD is the amount reserved for each call. It is the tool's price if FixedPrice is true, and otherwise the
+	// highest expected cost.
 	HoldUSD    USD  `json:"hold_usd"`
 	FixedPrice bool `json:"fixed_price"`
 }

@@ -11,18 +11,25 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Span has at each end a time in RFC 3339, a day, how long ago (such as 7d), or nothing.
+// pollInterval is the pause between two requests for the progress of a replay or a rebuild.
+const pollInterval = 100 * time.Millisecond
+
+// Span is a period of time. Each end is a time in RFC 3339, a date, or an age such as 7d. An empty end takes the
+// default of the method that it is passed to.
 type Span struct{ Since, Until string }
 
-// Report answers a ready-made question. The page has no cursor.
+// Report runs one of Remit's built-in analytics queries by name. A report has a single page, so page.Cursor is not
+// used.
 func (c *Client) Report(ctx context.Context, name string, span Span, page Page) (*api.Report, error) {
 	return fetch[api.Report](ctx, c, page.get("/v1/reports/"+url.PathEscape(name), "since", span.Since, "until", span.Until))
 }
 
-// Replay tries a policy file on the calls of a span, and changes nothing. It gives progress, if set, the commits that have been read, of all.
+// Replay evaluates a candidate policy file against the calls in a span of the log, and waits for the result. It changes
+// nothing. If progress is not nil, it is called with the number of commits read so far and their total.
 func (c *Client) Replay(ctx context.Context, file []byte, span Span, progress func(done, total uint64)) (*api.Replay, error) {
 	start := Page{}.get("/v1/replays", "since", span.Since, "until", span.Until)
-	start.method, start.body = http.MethodPost, file
+	start.method = http.MethodPost
+	start.body = file
 	replay, err := fetch[api.Replay](ctx, c, start)
 	for err == nil && replay.Status == api.ReplayRunning {
 		if progress != nil {
@@ -36,26 +43,29 @@ func (c *Client) Replay(ctx context.Context, file []byte, span Span, progress fu
 	return replay, err
 }
 
-// Rebuild empties ClickHouse, and waits until it holds all that the log held then. It goes on if the context ends.
+// Rebuild empties ClickHouse and fills it again from the log. It waits until ClickHouse has every commit that the log
+// had at the start, and reports to progress if that is not nil. If the context ends, only the wait stops: the rebuild
+// continues.
 func (c *Client) Rebuild(ctx context.Context, progress func(done, total uint64)) (*api.Projection, error) {
-	begun, err := fetch[api.Projection](ctx, c, request{method: http.MethodPost, path: "/v1/projection/rebuild"})
-	now := begun
-	for err == nil && now.Position < begun.LogPosition {
+	started, err := fetch[api.Projection](ctx, c, request{method: http.MethodPost, path: "/v1/projection/rebuild"})
+	current := started
+	for err == nil && current.Position < started.LogPosition {
 		if progress != nil {
-			progress(now.Position, begun.LogPosition)
+			progress(current.Position, started.LogPosition)
 		}
-		now, err = poll[api.Projection](ctx, c, "/v1/projection")
+		current, err = poll[api.Projection](ctx, c, "/v1/projection")
 	}
-	return now, err
+	return current, err
 }
 
+// poll pauses for pollInterval, and then fetches the state of a long-running operation.
 func poll[Reply any](ctx context.Context, c *Client, path string) (*Reply, error) {
-	time.Sleep(100 * time.Millisecond)
-	reply, _, err := fetchPatiently[Reply](ctx, c, Page{}.get(path))
+	time.Sleep(pollInterval)
+	reply, _, err := fetchWithRetry[Reply](ctx, c, Page{}.get(path))
 	return reply, err
 }
 
-// Query runs read-only SQL in ClickHouse. The caller closes the result.
+// Query runs read-only SQL in ClickHouse, and streams the result. The caller must close it.
 func (c *Client) Query(ctx context.Context, query api.Query) (io.ReadCloser, error) {
-	return c.open(ctx, request{method: http.MethodPost, path: "/v1/query", body: query})
+	return c.send(ctx, request{method: http.MethodPost, path: "/v1/query", body: query})
 }

@@ -1,6 +1,3 @@
-// Package client is Remit's Go client: Guard and Spend for agents, Verifier for tool servers and merchants, and the rest of the API for operators.
-//
-// A request that Remit refuses gives an error that is an *api.Problem.
 package client
 
 import (
@@ -19,38 +16,49 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Client talks to Remit with one key. It is safe for concurrent use.
+// maxIdleConnections limits the connections to Remit that a client keeps open for reuse.
+const maxIdleConnections = 256
+
+// Client calls Remit's HTTP API with one API key. Create it with [New]. It is safe for concurrent use.
 type Client struct {
-	// HTTP makes the requests. It may be replaced before the first.
+	// HTTP sends the requests. It may be replaced before the first request, for example to configure TLS.
 	HTTP *http.Client
 
-	// OnQuestion, if set, answers an approver's question about a call that Guard is waiting for.
-	// Without it, or if it returns "", the approver decides without an answer. Its error ends the wait.
+	// OnQuestion is called when an approver asks a question about a call that Guard or Spend is waiting for. If it is
+	// nil or returns "", the approver must decide without an answer. If it returns an error, the wait ends with that
+	// error.
 	OnQuestion func(ctx context.Context, intent api.Intent, question string) (answer string, err error)
 
 	url, secret string
 }
 
-// New returns a client of the Remit at an address such as http://127.0.0.1:7420.
+// New returns a client for the Remit gateway at an address such as http://127.0.0.1:7420. secret is the secret of an
+// API key, and may be empty for the methods that need none. The client does not follow redirects.
 func New(address, secret string) *Client {
-	const idleConnections = 256
-	return &Client{url: strings.TrimRight(address, "/"), secret: strings.TrimSpace(secret), HTTP: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: idleConnections},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: maxIdleConnections}
+	return &Client{
+		HTTP: &http.Client{
+			Transport:     transport,
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		url:    strings.TrimRight(address, "/"),
+		secret: strings.TrimSpace(secret),
+	}
 }
 
+// request describes one HTTP request to Remit.
 type request struct {
 	method, path string
 	query        url.Values
 	header       http.Header
-	// body is sent as it is if it is a []byte or an io.Reader, and otherwise as JSON.
+	// body is sent unchanged if it is a []byte or an io.Reader. Any other value is encoded as JSON.
 	body any
-	// waits is how long Remit is asked to hold the request.
-	waits time.Duration
+	// wait is how long Remit is asked to hold the request open. It is added to the timeouts.
+	wait time.Duration
 }
 
-func (r request) content() (body io.Reader, isJSON bool, err error) {
+// encodeBody returns the request's body, and whether it was encoded as JSON.
+func (r request) encodeBody() (body io.Reader, isJSON bool, err error) {
 	switch given := r.body.(type) {
 	case nil:
 		return http.NoBody, false, nil
@@ -66,9 +74,10 @@ func (r request) content() (body io.Reader, isJSON bool, err error) {
 	return bytes.NewReader(encoded), true, nil
 }
 
-// open makes a request, and returns the body of a success.
-func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	body, isJSON, err := r.content()
+// send makes one request. It returns the body of a successful response, which the caller must close. If Remit rejected
+// the request, the error is an *api.Problem.
+func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
+	body, isJSON, err := r.encodeBody()
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +98,8 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	response, err := c.HTTP.Do(sent)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		return nil, fmt.Errorf("cannot reach Remit at %s: %w", sent.URL.Host, failure.Err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
@@ -103,8 +113,9 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	return nil, problem
 }
 
+// fetch makes one request, without retries, and decodes its JSON response.
 func fetch[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) {
-	body, err := c.open(ctx, r)
+	body, err := c.send(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Freeze stops the calls that match. Once it returns, none of them gets a permit.
+// Freeze denies all calls that match a target, until [Client.Unfreeze]. Once it has returned, no matching call gets a
+// permit.
 func (c *Client) Freeze(ctx context.Context, freeze api.FreezeRequest) (*api.Freeze, error) {
 	return fetch[api.Freeze](ctx, c, request{method: http.MethodPost, path: "/v1/freezes", body: freeze})
 }

@@ -12,10 +12,11 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// KeyCacheLifetime is how long a verifier trusts the keys that it has fetched, and so how long it may still accept a retired one.
+// KeyCacheLifetime is how long a [Verifier] trusts the public keys that it has fetched. It is therefore also how long
+// the verifier may still accept a retired key.
 const KeyCacheLifetime = 30 * time.Second
 
-// fetchInterval is the least time between two fetches, so that forged key ids cannot flood Remit.
+// fetchInterval is the minimum time between two fetches, so that forged key ids cannot make a verifier flood Remit.
 const fetchInterval = 250 * time.Millisecond
 
 // keySet caches Remit's public keys.
@@ -25,10 +26,10 @@ type keySet struct {
 
 	mu        sync.Mutex
 	fetchedAt time.Time // when the last fetch began
-	failure   error
+	failure   error     // the result of the last fetch
 }
 
-// fetchedKeys is one answer of Remit's.
+// fetchedKeys is the result of one fetch.
 type fetchedKeys struct {
 	byID map[string]ed25519.PublicKey
 	// asOf is the verifier's time before the fetch began.
@@ -43,8 +44,8 @@ func (f *fetchedKeys) fresh(id string, now time.Time) ed25519.PublicKey {
 	return f.byID[id]
 }
 
-// find returns a key. Unless it has a fresh copy, it waits for a fetch that began after it was asked,
-// so a permit is never refused for being signed just after a rotation.
+// find returns the key with an id, or ErrBadPermit if Remit has none. If the cache has no fresh copy, it uses a fetch
+// that began after this call did, so that a permit signed just after a rotation is never rejected.
 func (s *keySet) find(ctx context.Context, id string, now time.Time) (ed25519.PublicKey, error) {
 	if key := s.cached.Load().fresh(id, now); key != nil {
 		return key, nil
@@ -69,8 +70,10 @@ func (s *keySet) find(ctx context.Context, id string, now time.Time) (ed25519.Pu
 	return nil, ErrBadPermit
 }
 
+// refresh fetches the keys and replaces the cache. It ignores the cancellation of ctx, because other callers share the
+// result.
 func (s *keySet) refresh(ctx context.Context, now time.Time) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout) // others are waiting for it too
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
 	defer cancel()
 	set, err := s.fetch(ctx)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-func TestKeysThatCannotBeFetchedAgainAreNotTrusted(t *testing.T) {
+func TestStaleKeysAreNotTrustedWhenARefreshFails(t *testing.T) {
 	var outage error
 	keys := &keySet{fetch: func(context.Context) (*api.JWKS, error) {
 		return &api.JWKS{Keys: []api.JWK{{KeyID: "k", X: base64url(make([]byte, ed25519.PublicKeySize))}}}, outage

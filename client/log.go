@@ -7,17 +7,19 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// ExportLog streams the log, for events.VerifyExport. The caller closes it.
+// ExportLog streams the entire log, in the format that [github.com/remit-gateway/remit/events.VerifyExport] reads. The
+// caller must close the result.
 func (c *Client) ExportLog(ctx context.Context) (io.ReadCloser, error) {
-	return c.open(ctx, Page{}.get("/v1/log"))
+	return c.send(ctx, Page{}.get("/v1/log"))
 }
 
-// Checkpoint returns a signed checkpoint of all that has happened, to be kept outside the log.
+// Checkpoint returns a signed checkpoint of the log so far. Store it outside Remit, to detect a later truncation or
+// rewrite.
 func (c *Client) Checkpoint(ctx context.Context) (*api.Checkpoint, error) {
 	return fetch[api.Checkpoint](ctx, c, Page{}.get("/v1/log/checkpoint"))
 }
 
-// LogKey returns the public key that the log's checkpoints are signed with. It needs no secret.
+// LogKey returns the public key that verifies the log's checkpoints. It needs no API key.
 func (c *Client) LogKey(ctx context.Context) (*api.LogKey, error) {
 	return fetch[api.LogKey](ctx, c, Page{}.get("/.well-known/remit-log-key"))
 }

@@ -5,7 +5,8 @@ import (
 	"net/url"
 )
 
-// Models lists the ids of the models that the client's key can call through the proxy of an API: openai or anthropic.
+// Models lists the ids of the models that the client's key may call through the model proxy. modelAPI is "openai" or
+// "anthropic".
 func (c *Client) Models(ctx context.Context, modelAPI string) ([]string, error) {
 	type list struct {
 		Data []struct {

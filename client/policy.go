@@ -11,17 +11,22 @@ import (
 
 // ApplyOptions changes how a policy is applied.
 type ApplyOptions struct {
-	// DryRun only shows what would change.
+	// DryRun returns what would change, and changes nothing.
 	DryRun bool
-	// IfVersion, if set, refuses the change if another policy was applied after this registry version.
+	// IfVersion guards against concurrent edits. If it is set, and another policy was applied after this registry
+	// version, the request fails with [api.CodePolicyChanged].
 	IfVersion *uint64
 }
 
-// ApplyPolicy applies a policy file, YAML or JSON, all or nothing.
+// ApplyPolicy applies a policy file in YAML or JSON, atomically. Once it has returned, every later intent is decided by
+// the new policy.
 func (c *Client) ApplyPolicy(ctx context.Context, file []byte, options ApplyOptions) (*api.Applied, error) {
 	r := request{
-		method: http.MethodPut, path: "/v1/policy", body: file, header: http.Header{"Content-Type": {"application/yaml"}},
-		query: url.Values{"dry_run": {strconv.FormatBool(options.DryRun)}},
+		method: http.MethodPut,
+		path:   "/v1/policy",
+		body:   file,
+		header: http.Header{"Content-Type": {"application/yaml"}},
+		query:  url.Values{"dry_run": {strconv.FormatBool(options.DryRun)}},
 	}
 	if options.IfVersion != nil {
 		r.header.Set("If-Match", strconv.Quote(strconv.FormatUint(*options.IfVersion, 10)))

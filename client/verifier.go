@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Why a permit is refused. Any other error means that it could not be checked, which is no reason to run the call either.
+// The errors with which [Verifier.Verify] rejects a permit. Any other error means that the permit could not be checked.
+// The call must not run in either case.
 var (
 	ErrBadPermit      = errors.New("the permit is missing, malformed, or not signed by Remit")
 	ErrExpired        = errors.New("the permit has expired")
@@ -22,46 +23,55 @@ var (
 	ErrReplayed       = errors.New("the permit has already been used, or is older than the verifier")
 )
 
-// maxClockLead is how far Remit's clock may be ahead of a tool's. Without a bound, a permit from a clock that is a year ahead would last a year.
+// maxClockLead limits how far Remit's clock may be ahead of a tool's. Without it, a permit from a clock that is a year
+// ahead would be valid for a year.
 const maxClockLead = time.Minute
 
-// Verifier checks permits for a tool server and spend tokens for a merchant, offline but for fetching Remit's public keys. It is safe for concurrent use.
+// Verifier checks permits for a tool server, and spend tokens for a merchant. It contacts Remit only to fetch its
+// public keys. Create it with [NewVerifier] or [NewOfflineVerifier]. It is safe for concurrent use.
 type Verifier struct {
-	// Used remembers permits. It is this process's memory, unless it is replaced before the first check.
-	// A tool with several replicas needs one that they share, or each would accept the same permit once.
+	// Used records the permits that have been accepted. The default is in this process's memory. A tool with several
+	// replicas must set a shared store before the first check, or each replica would accept the same permit once.
 	Used UsedPermits
-	// Now is the clock.
+	// Now returns the current time. It defaults to [time.Now].
 	Now func() time.Time
 
 	keys *keySet
 }
 
-// NewVerifier returns a verifier that fetches keys from the Remit at an address, and again when it meets a new one or
-// its copy is KeyCacheLifetime old. It accepts nothing while it needs keys and cannot fetch them.
-// Make it once, as the tool starts: it refuses a permit issued before then, which an earlier process may have accepted.
+// NewVerifier returns a verifier that fetches public keys from the Remit gateway at an address. It fetches them again
+// when it sees an unknown key id, or when its copy is [KeyCacheLifetime] old. While it needs keys and cannot fetch
+// them, it accepts nothing.
+//
+// Create one verifier when the tool starts, and reuse it. It rejects permits that were issued before it was created,
+// because an earlier process may have accepted them.
 func NewVerifier(address string) *Verifier {
 	remit := New(address, "")
 	return newVerifier(&keySet{fetch: remit.JWKS})
 }
 
-// NewOfflineVerifier returns a verifier that trusts these keys, and never asks for others. So it never learns that one is retired.
+// NewOfflineVerifier returns a verifier that trusts the given keys and never contacts Remit. It therefore never learns
+// that a key has been added or retired.
 func NewOfflineVerifier(keys api.JWKS) *Verifier {
 	return newVerifier(&keySet{fetch: func(context.Context) (*api.JWKS, error) { return &keys, nil }})
 }
 
 func newVerifier(keys *keySet) *Verifier {
 	v := &Verifier{Now: time.Now, keys: keys}
-	v.Used = newMemory(func() time.Time { return v.Now() })
+	v.Used = newMemoryStore(func() time.Time { return v.Now() })
 	return v
 }
 
-// Verify checks that a permit is genuine, current, and for this tool and exactly these arguments; and uses it up.
+// Verify checks that a permit is signed by Remit, has not expired, and is for this tool and exactly these JSON
+// arguments. It then marks the permit as used, and returns its claims. A second call with the same permit fails with
+// [ErrReplayed].
 func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []byte) (*api.Permit, error) {
 	permit := new(api.Permit)
-	if err := v.open(ctx, token, api.PermitType, permit); err != nil {
+	if err := v.parseSigned(ctx, token, api.PermitType, permit); err != nil {
 		return nil, err
 	}
-	switch hash, err := api.ArgumentsSHA256(arguments); {
+	hash, err := api.ArgumentsSHA256(arguments)
+	switch {
 	case v.Now().Unix() >= permit.ExpiresAt:
 		return nil, ErrExpired
 	case permit.IssuedAt > v.Now().Add(maxClockLead).Unix():
@@ -71,16 +81,19 @@ func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []b
 	case err != nil || permit.ArgumentsSHA256 != hash:
 		return nil, ErrOtherArguments
 	}
-	if first, err := v.Used.Use(ctx, permit); err != nil {
+	first, err := v.Used.Use(ctx, permit)
+	if err != nil {
 		return nil, fmt.Errorf("record the permit's use: %w", err)
-	} else if !first {
+	}
+	if !first {
 		return nil, ErrReplayed
 	}
 	return permit, nil
 }
 
-// open reads the claims of a JWS of one type. The error is ErrBadPermit unless Remit has signed it.
-func (v *Verifier) open(ctx context.Context, token, typ string, claims any) error {
+// parseSigned verifies a JWS whose typ header is typ, and decodes its payload into claims. It returns ErrBadPermit if
+// the JWS is not of that type or not signed by Remit, and another error if the keys could not be fetched.
+func (v *Verifier) parseSigned(ctx context.Context, token, typ string, claims any) error {
 	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.EdDSA})
 	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
 		return ErrBadPermit

@@ -6,31 +6,36 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// ApprovalRef is on every event about an approval. Its call is the one that opened it.
+// ApprovalRef identifies an approval, and is embedded in every event about one. Its call is the one that opened the
+// approval.
 type ApprovalRef struct {
 	ApprovalID string `json:"approval_id"`
 	CallRef
 }
 
-// Approval gives any event about an approval one way to say which.
+// Approval returns r. Events that embed an ApprovalRef inherit the method, so one interface matches all of them.
 func (r *ApprovalRef) Approval() *ApprovalRef { return r }
 
-// ApprovalRequest is what the approvers are asked.
+// ApprovalRequest is what the approvers are asked to approve.
 type ApprovalRequest struct {
 	Call   Call              `json:"call"`
 	Cause  api.ApprovalCause `json:"cause"`
 	Policy string            `json:"approval_policy"`
-	// ToolHash is of the tool's whole entry in the policy.
-	ToolHash string  `json:"tool_hash,omitempty"`
-	CostUSD  api.USD `json:"cost_usd"`
+	// ToolHash is the hash of the tool's entire entry in the policy.
+	ToolHash string `json:"tool_hash,omitempty"`
+	// CostUSD is the highest cost that the call can have.
+	CostUSD api.USD `json:"cost_usd"`
 	// Edit is set if an earlier approval of this call has changed its arguments.
-	Edit      *Edit          `json:"edit,omitzero"`
+	Edit *Edit `json:"edit,omitzero"`
+	// Extension is set if the approvers are asked to extend a budget.
 	Extension *api.Extension `json:"extension,omitzero"`
-	// TaskTotalMinor is, for a spend token, what its task would hold and have spent with it.
+	// TaskTotalMinor is set for a spend token. It is the total that the task would hold and have spent if the token
+	// were issued.
 	TaskTotalMinor int64 `json:"task_total_minor,omitzero"`
 }
 
-// Edit is a call's arguments as an approver has changed them. It and their summary are in the payload store.
+// Edit records an approver's change to a call's arguments. The new arguments and their summary are in the payload
+// store, under ArgumentsRef and SummaryRef.
 type Edit struct {
 	User            string `json:"user"`
 	ArgumentsDigest string `json:"arguments_digest"`
@@ -38,112 +43,137 @@ type Edit struct {
 	SummaryRef      string `json:"summary_ref,omitempty"`
 }
 
-// Grant is who agreed, and to what. Whatever it does not cover is asked for again.
+// Grant records who approved a call, and exactly what they approved. If the arguments, the tool's entry or the approval
+// policy change, the grant no longer applies and the approvers are asked again.
 type Grant struct {
 	ApprovalID string   `json:"approval_id"`
 	Approvers  []string `json:"approvers"`
 	// KeyIDs are the keys that the approvers voted with. A vote in Slack has none.
 	KeyIDs []string  `json:"key_ids,omitempty"`
 	Time   time.Time `json:"time"`
-	// UseBy is when it lapses, unless the call has come back for it.
+	// UseBy is when the grant expires, unless the caller has asked for its decision by then.
 	UseBy           time.Time `json:"use_by"`
 	ArgumentsDigest string    `json:"arguments_digest"`
-	ToolHash        string    `json:"tool_hash,omitempty"`
-	// PolicyHash is of the approval policy, with what it inherits.
+	// ToolHash is the hash of the tool's entire entry in the policy.
+	ToolHash string `json:"tool_hash,omitempty"`
+	// PolicyHash is the hash of the approval policy, including the settings that it inherits.
 	PolicyHash string `json:"policy_hash"`
 }
 
-// Person is who acted on an approval: with a key, or in Slack.
+// Person identifies someone who acted on an approval, either with a key or in Slack.
 type Person struct {
 	Actor
 	SlackUserID string `json:"slack_user_id,omitempty"`
-	// InteractionID is the hash of what Slack sent, by which a replay is known.
+	// InteractionID is the hash of Slack's request. It lets Remit recognize a request that is sent twice.
 	InteractionID string `json:"interaction_id,omitempty"`
 }
 
-// Act is what every action of a person on an approval has in common.
+// Act holds the fields common to all actions of a person on an approval.
 type Act struct {
 	ApprovalRef
 	By Person `json:"by"`
-	// TextRef finds their comment or question in the payload store.
+	// TextRef locates the person's comment or question in the payload store.
 	TextRef string `json:"text_ref,omitempty"`
 }
 
-// ApprovalVoted approves or denies the arguments as they stand.
+// ApprovalVoted records a vote to approve or deny a call with its current arguments.
 type ApprovalVoted struct {
 	Act
 	Verdict         api.VoteVerdict `json:"verdict"`
 	ArgumentsDigest string          `json:"arguments_digest"`
 }
 
-// ApprovalVoteVoided takes back a vote on an open approval, because the key that cast it has been revoked.
+// ApprovalVoteVoided cancels a vote on an open approval, because the key that cast it has been revoked.
 type ApprovalVoteVoided struct {
 	ApprovalRef
 	Voter Actor `json:"voter"`
 }
 
-// ApprovalBypassed raises the alarm that someone has let a call past its approvers. Its text is their reason.
+// ApprovalBypassed is the alert that someone let a call through without its approvers. Its text is their reason.
 type ApprovalBypassed struct {
 	Act
 	Tool            string `json:"tool,omitempty"`
 	ArgumentsDigest string `json:"arguments_digest"`
 }
 
-// ApprovalEdited changes the arguments, and cancels the votes before it.
+// ApprovalEdited records that an approver changed a call's arguments. It cancels the earlier votes.
 type ApprovalEdited struct {
 	Act
 	Edit Edit `json:"edit"`
 }
 
-// ApprovalAsked puts a question to the agent.
+// ApprovalAsked records an approver's question to the agent.
 type ApprovalAsked struct {
 	Act
 }
 
-// ApprovalAnswered is the agent's reply to the last question.
+// ApprovalAnswered records the agent's reply to the latest question.
 type ApprovalAnswered struct {
 	ApprovalRef
+	// TextRef locates the answer in the payload store.
 	TextRef string `json:"text_ref"`
-	// TextDigest tells a retry from another answer.
+	// TextDigest is a keyed hash of the answer, which distinguishes a retry from a different answer.
 	TextDigest string `json:"text_digest"`
 }
 
-// ApprovalRefused records an attempt by someone who has no say, or a form from Slack that was refused. It changes nothing.
+// ApprovalRefused records a rejected action on an approval: one by a person who is not entitled to it, or an invalid
+// Slack form. It changes nothing.
 type ApprovalRefused struct {
 	Act
-	// Attempt is a verdict, edit or read.
+	// Attempt is what the person tried: a verdict such as approve, or edit, or read.
 	Attempt string `json:"attempt"`
 	Message string `json:"message"`
 }
 
-// ApprovalRead records that an approver was shown more than the visible arguments.
+// ApprovalRead records that an approver was shown arguments beyond the tool's visible_arguments.
 type ApprovalRead struct {
 	Act
 }
 
-// ApprovalEnded comes once for each approval.
+// ApprovalEnded records an approval's final status. Each approval has exactly one.
 type ApprovalEnded struct {
 	ApprovalRef
 	Status api.ApprovalStatus `json:"status"`
-	// Grant is set if it is granted or bypassed.
+	// Grant is set if the status is granted or bypassed.
 	Grant *Grant `json:"grant,omitzero"`
 }
 
-// ApprovalShown says that Slack has the approval's card, as it was after so many changes.
+// ApprovalShown records that the approval's Slack message has been posted or updated.
 type ApprovalShown struct {
 	ApprovalRef
-	Channel  string `json:"channel"`
-	TS       string `json:"ts"`
-	Revision int    `json:"revision"`
+	// Channel and TS identify the message in Slack.
+	Channel string `json:"channel"`
+	TS      string `json:"ts"`
+	// Revision is the number of changes to the approval that the message reflects.
+	Revision int `json:"revision"`
 }
 
-func (*ApprovalVoted) Type() string      { return "remit.approval.voted.v1" }
+// Type returns "remit.approval.voted.v1".
+func (*ApprovalVoted) Type() string { return "remit.approval.voted.v1" }
+
+// Type returns "remit.approval.vote_voided.v1".
 func (*ApprovalVoteVoided) Type() string { return "remit.approval.vote_voided.v1" }
-func (*ApprovalBypassed) Type() string   { return "remit.approval.bypassed.v1" }
-func (*ApprovalEdited) Type() string     { return "remit.approval.edited.v1" }
-func (*ApprovalAsked) Type() string      { return "remit.approval.asked.v1" }
-func (*ApprovalAnswered) Type() string   { return "remit.approval.answered.v1" }
-func (*ApprovalRefused) Type() string    { return "remit.approval.refused.v1" }
-func (*ApprovalRead) Type() string       { return "remit.approval.read.v1" }
-func (*ApprovalEnded) Type() string      { return "remit.approval.ended.v1" }
-func (*ApprovalShown) Type() string      { return "remit.approval.shown.v1" }
+
+// Type returns "remit.approval.bypassed.v1".
+func (*ApprovalBypassed) Type() string { return "remit.approval.bypassed.v1" }
+
+// Type returns "remit.approval.edited.v1".
+func (*ApprovalEdited) Type() string { return "remit.approval.edited.v1" }
+
+// Type returns "remit.approval.asked.v1".
+func (*ApprovalAsked) Type() string { return "remit.approval.asked.v1" }
+
+// Type returns "remit.approval.answered.v1".
+func (*ApprovalAnswered) Type() string { return "remit.approval.answered.v1" }
+
+// Type returns "remit.approval.refused.v1".
+func (*ApprovalRefused) Type() string { return "remit.approval.refused.v1" }
+
+// Type returns "remit.approval.read.v1".
+func (*ApprovalRead) Type() string { return "remit.approval.read.v1" }
+
+// Type returns "remit.approval.ended.v1".
+func (*ApprovalEnded) Type() string { return "remit.approval.ended.v1" }
+
+// Type returns "remit.approval.shown.v1".
+func (*ApprovalShown) Type() string { return "remit.approval.shown.v1" }

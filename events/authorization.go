@@ -6,7 +6,8 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// IntentKey is how a caller names an intent. Once Remit has forgotten an intent, the name can be used again.
+// IntentKey is the idempotency key by which a caller identifies an intent. It can be used again once Remit no longer
+// retains the intent.
 type IntentKey struct {
 	KeyID    string `json:"key_id"`
 	IntentID string `json:"intent_id"`
@@ -14,22 +15,23 @@ type IntentKey struct {
 	TaskID string `json:"task_id,omitempty"`
 }
 
-// WithoutTask is the name by which its own key can ask about a spend request.
+// WithoutTask returns k without its task id. The API key that made a spend request can look it up by this shorter form.
 func (k IntentKey) WithoutTask() IntentKey { return IntentKey{KeyID: k.KeyID, IntentID: k.IntentID} }
 
-// CallRef is on every event about a call.
+// CallRef identifies a call, and is embedded in every event about one.
 type CallRef struct {
-	// CallID is Remit's own name for the call, and is never used again. It holds the time at which it was first asked.
+	// CallID is Remit's own id for the call, and is never reused. It encodes the time of the first request.
 	CallID string `json:"call_id"`
 	IntentKey
 	Tenant string `json:"tenant"`
 	RunID  string `json:"run_id"`
 }
 
-// Ref gives any event about a call one way to say which.
+// Ref returns r. Events that embed a CallRef inherit the method, so one interface matches all of them.
 func (r *CallRef) Ref() *CallRef { return r }
 
-// Call is who asked for what. What the registry version says of the tool is not repeated.
+// Call records who asked for which call. It does not repeat the tool's settings, which the policy at RegistryVersion
+// has.
 type Call struct {
 	CallRef
 	Role           string `json:"role,omitempty"`
@@ -42,13 +44,13 @@ type Call struct {
 	AgentVersion   string `json:"agent_version,omitempty"`
 	PromptVersion  string `json:"prompt_version,omitempty"`
 	Model          string `json:"model,omitempty"`
-	// Asserted says which of these names rest on the caller's word alone.
+	// Asserted marks the identity fields that only the caller vouches for.
 	Asserted Asserted `json:"asserted,omitzero"`
 
 	Tool string `json:"tool,omitempty"`
 	// ClaimedSchemaHash is the schema hash that the caller sent, if it sent one.
 	ClaimedSchemaHash string `json:"claimed_schema_hash,omitempty"`
-	// ArgumentsDigest is the arguments' hash under the tenant's key, which is kept outside the log.
+	// ArgumentsDigest is the hash of the arguments, encrypted under a key of the tenant that is kept outside the log.
 	ArgumentsDigest string `json:"arguments_digest"`
 
 	Operation       api.Operation `json:"operation,omitempty"`
@@ -61,33 +63,35 @@ type Call struct {
 	Metering Metering `json:"metering,omitzero"`
 	Repeats  Repeats  `json:"repeats,omitzero"`
 
-	// Purchase is set for the operation spend, whose ArgumentsDigest is of it and its task.
+	// Purchase is set if the operation is spend. ArgumentsDigest then covers the purchase and its task.
 	Purchase api.Purchase `json:"purchase,omitzero"`
 
 	TraceID string `json:"trace_id,omitempty"`
-	// RegistryVersion is what the call was judged by.
-	// The judgement is void if the log holds, before it, a later policy, a freeze that reaches its tenant, or a revocation of its key.
+	// RegistryVersion is the version of the policy, keys and freezes by which the call was evaluated. The evaluation is
+	// void if the log has, after that version and before this event, a new policy, a freeze that affects the call's
+	// tenant, or a revocation of its key.
 	RegistryVersion uint64 `json:"registry_version"`
 }
 
-// Asserted marks the names that a call has, that its key does not state, and that its key is not trusted to give.
-// Such a name is recorded, and can count against the call, but grants it nothing.
+// Asserted marks the identity fields of a call that are unverified: the caller supplied them, and its key neither has
+// them nor is trusted to supply them. Such a value is recorded, and can count against the call, but grants it nothing.
 type Asserted struct {
 	User      bool `json:"user,omitzero"`
 	Customer  bool `json:"customer,omitzero"`
 	Workspace bool `json:"workspace,omitzero"`
 	Agent     bool `json:"agent,omitzero"`
-	// Model is for the model that is said to have chosen a tool.
+	// Model refers to the model that the caller says chose a tool.
 	Model bool `json:"model,omitzero"`
 }
 
-// Names says whom a call is for, and which agent makes it.
+// Names is the identity of a call: whom it is made for, and which agent makes it.
 type Names struct{ User, Customer, Workspace, Agent, AgentVersion string }
 
-// Names returns the call's names, asserted or not.
+// Names returns the call's identity, including unverified values.
 func (c *Call) Names() Names { return Names{c.User, c.Customer, c.Workspace, c.Agent, c.AgentVersion} }
 
-// Verified returns the call's names without those that are only asserted. Whatever grants something must go by these.
+// Verified returns the call's identity with the unverified values left empty. Any rule that grants something must use
+// this, and not Names.
 func (c *Call) Verified() Names {
 	names := c.Names()
 	if c.Asserted.User {
@@ -100,130 +104,158 @@ func (c *Call) Verified() Names {
 		names.Workspace = ""
 	}
 	if c.Asserted.Agent {
-		names.Agent, names.AgentVersion = "", ""
+		names.Agent = ""
+		names.AgentVersion = ""
 	}
 	return names
 }
 
-// Metering is set on a call that Remit itself carries out and measures. Its caller gets no permit, and only Remit completes it.
+// Metering is set on a call that Remit itself makes and measures. Its caller gets no permit, and only Remit can
+// complete it.
 type Metering struct {
 	ByRemit bool `json:"by_remit"`
-	// Forwarded is set if Remit sends it to a tool, with its arguments and permit. Otherwise it goes to a model's provider.
+	// Forwarded is true if Remit sends the call to a tool, with its arguments and permit. Otherwise the call goes to a
+	// model provider.
 	Forwarded bool `json:"forwarded,omitzero"`
-	// HoldUSD is a model call's worst case, as read from the whole request.
+	// HoldUSD is the worst-case cost of a model call, computed from the entire request.
 	HoldUSD api.USD `json:"hold_usd,omitzero"`
-	// Uses is how often a provider may run a hosted tool during one model call.
+	// Uses is the maximum number of times that a provider may run a hosted tool during one model call.
 	Uses int64 `json:"uses,omitzero"`
 
-	// MinOutputTokens is set if the ledger may lower the call's output cap, as far as this. MinHoldUSD is the worst case then.
+	// MinOutputTokens is set if the ledger may lower the call's output cap to make it fit, and is the lowest cap
+	// allowed. MinHoldUSD is the worst-case cost at that cap.
 	MinOutputTokens int64   `json:"min_output_tokens,omitzero"`
 	MinHoldUSD      api.USD `json:"min_hold_usd,omitzero"`
 	// AskedOutputTokens is the request's own output cap, if that is above the model's maximum.
 	AskedOutputTokens int64 `json:"asked_output_tokens,omitzero"`
-	// CanTighten and CanWait say that the gateway will ask again after ReasonLooseBound and ReasonHeldByOthers.
+	// CanTighten and CanWait say that the gateway will ask again after a refusal with the reason loose_bound or
+	// held_by_others, respectively.
 	CanTighten bool `json:"can_tighten,omitzero"`
 	CanWait    bool `json:"can_wait,omitzero"`
-	// MayTighten says that the gateway has found no tighter bound, but may have learnt one since it looked.
+	// MayTighten says that the gateway found no tighter bound on the input, but may have learned one since it checked.
 	MayTighten bool `json:"may_tighten,omitzero"`
-	// UnknownFields names the request's top-level fields that the proxy does not know, with spaces between.
+	// UnknownFields lists the request's top-level fields that the model proxy does not know, separated by spaces.
 	UnknownFields string `json:"unknown_fields,omitempty"`
 }
 
-// HidesArguments is true for what a model's provider runs, whose arguments Remit never sees.
+// HidesArguments reports whether a model provider runs the call, in which case Remit never sees its arguments.
 func (m Metering) HidesArguments() bool { return m.ByRemit && !m.Forwarded }
 
-// Repeats is set on a call whose protocol gives it no id. While it waits, an identical call is taken for its retry.
+// Repeats is set on a call whose protocol has no idempotency key. While the call is pending, an identical call is
+// treated as its retry.
 type Repeats struct {
+	// Join is true if identical calls are treated as retries of this one.
 	Join bool `json:"join"`
-	// AnyRun is set if the caller named no run, so that the retry may come in another session or hour.
+	// AnyRun is true if the caller named no run, so that the retry may come in another session or another hour.
 	AnyRun bool `json:"any_run,omitzero"`
 }
 
-// IntentCleared says that the registry allows a call. The ledger has yet to find room for it.
+// IntentCleared records that the policy, the key and the freezes allow a call. It is not yet a decision: the ledger
+// must still check the call against its limits.
 type IntentCleared struct {
 	Call
-	// Deadline is when the caller will have given up, and after which no hold is taken.
+	// Deadline is when the caller stops waiting. The ledger places no hold after it.
 	Deadline time.Time `json:"deadline"`
-	// Reduction is set if a limit may lower the arguments, and the registry allows them lowered too.
+	// Reduction is set if a limit may lower the arguments, and the policy also allows the lowered arguments.
 	Reduction *Reduction `json:"reduction,omitzero"`
 	Approval  Clearance  `json:"approval,omitzero"`
-	// Unclaimed is set on a forwarded call whose caller has only asked about it. Otherwise, if it is allowed, it is sent at once.
+	// Unclaimed is true for a forwarded call whose caller only asked for its status, so that an allow does not send it.
+	// Any other forwarded call is sent as soon as it is allowed.
 	Unclaimed bool `json:"unclaimed,omitzero"`
-	// LoggedRef finds, in the payload store, what the tool's logging keeps of the arguments.
+	// LoggedRef locates the logged copy of the arguments in the payload store.
 	LoggedRef string `json:"logged_ref,omitempty"`
 }
 
-// Clearance is where a call stands with its approvers.
+// Clearance is the approval state of a call at the time that it was cleared.
 type Clearance struct {
-	// Cause is set if the registry asks for an approval. A count may ask for one too.
+	// Cause is set if the policy requires an approval. The ledger may also require one, because of a count.
 	Cause api.ApprovalCause `json:"cause,omitempty"`
-	// Edit, if set, is what was judged, and what a permit would be for.
+	// Edit is set if an approver changed the arguments. The edited arguments are the ones that were evaluated, and that
+	// a permit would cover.
 	Edit *Edit `json:"edit,omitzero"`
-	// Open names an approval that is still being sought for the call as it now stands.
+	// Open is the id of a pending approval for the call in its current form.
 	Open string `json:"open,omitempty"`
-	// Grant covers the call as it now stands. Extension is that of a budget that it has waited for.
-	Grant     *Grant `json:"grant,omitzero"`
+	// Grant is a granted approval that covers the call in its current form.
+	Grant *Grant `json:"grant,omitzero"`
+	// Extension is the grant of a budget extension that the call waited for.
 	Extension *Grant `json:"extension,omitzero"`
 }
 
-// Reduction is a call's arguments as the limits with on_limit: reduce would lower them.
+// Reduction describes a call's arguments after the limits with on_limit: reduce have lowered them.
 type Reduction struct {
-	// Ceilings is the most that each named argument may be.
+	// Ceilings gives the highest allowed value of each argument that is lowered.
 	Ceilings        map[string]int64 `json:"ceilings"`
 	ArgumentsDigest string           `json:"arguments_digest"`
 }
 
-// IntentKept says where an open call's arguments are, for when its answer is asked for without them.
+// IntentKept records where an open call's arguments are stored, so that the call can be evaluated again when a request
+// asks for its decision without them.
 type IntentKept struct {
 	CallRef
-	// ArgumentsRef finds them in the payload store.
+	// ArgumentsRef locates the arguments in the payload store.
 	ArgumentsRef string `json:"arguments_ref"`
-	// ApprovalID names the approval that they are kept for, and SummaryRef finds what its approvers read.
+	// ApprovalID names the approval that the arguments are stored for, and SummaryRef locates the summary that its
+	// approvers read.
 	ApprovalID string `json:"approval_id,omitempty"`
 	SummaryRef string `json:"summary_ref,omitempty"`
 }
 
-// IntentClaimed says that a forwarded call which was allowed unclaimed is being sent.
+// IntentClaimed records that Remit is sending a forwarded call that was allowed while it was unclaimed. From here on,
+// the call may have run.
 type IntentClaimed struct{ CallRef }
 
-// IntentDismissed denies a pending call, because an approval that it waited for has ended without a grant, or the grant has lapsed.
+// IntentDismissed denies a pending call, because its approval ended without a grant, or the grant expired unused.
 type IntentDismissed struct {
 	ApprovalRef
 	Reason  api.Reason `json:"reason"`
 	Message string     `json:"message"`
 }
 
-// IntentDenied says that the registry does not allow a call.
+// IntentDenied records that the policy, the key or a freeze denies a call.
 type IntentDenied struct {
 	Call
 	Reason api.Reason `json:"reason"`
-	// Message is made from the policy and identifiers alone, never from arguments.
+	// Message is built only from the policy and from identifiers, and never from arguments.
 	Message string `json:"message"`
-	// LoggedRef finds, in the payload store, what the tool's logging keeps of the arguments.
+	// LoggedRef locates the logged copy of the arguments in the payload store.
 	LoggedRef string `json:"logged_ref,omitempty"`
 }
 
-// SigningKeyCreated names the key that signs permits from now on.
+// SigningKeyCreated records the key that signs permits and spend tokens from now on.
 type SigningKeyCreated struct {
 	By    Actor  `json:"by"`
 	KeyID string `json:"kid"`
 	// PublicKey is an Ed25519 key in unpadded base64url.
 	PublicKey string `json:"public_key"`
-	// PrivateKeyRef finds the sealed private key, outside the log.
+	// PrivateKeyRef locates the encrypted private key, which is stored outside the log.
 	PrivateKeyRef string `json:"private_key_ref"`
 }
 
-// SigningKeyRetired takes a key out of the JWKS for good. Nothing that it has signed is accepted or handed out again.
+// SigningKeyRetired permanently removes a signing key from the JWKS. Nothing that it signed is accepted or returned
+// again.
 type SigningKeyRetired struct {
-	// By is empty if Remit has retired the key by itself.
+	// By is empty if Remit retired the key automatically.
 	By    Actor  `json:"by"`
 	KeyID string `json:"kid"`
 }
 
-func (*IntentCleared) Type() string     { return "remit.intent.cleared.v1" }
-func (*IntentDenied) Type() string      { return "remit.intent.denied.v1" }
-func (*IntentKept) Type() string        { return "remit.intent.kept.v1" }
-func (*IntentClaimed) Type() string     { return "remit.intent.claimed.v1" }
-func (*IntentDismissed) Type() string   { return "remit.intent.dismissed.v1" }
+// Type returns "remit.intent.cleared.v1".
+func (*IntentCleared) Type() string { return "remit.intent.cleared.v1" }
+
+// Type returns "remit.intent.denied.v1".
+func (*IntentDenied) Type() string { return "remit.intent.denied.v1" }
+
+// Type returns "remit.intent.kept.v1".
+func (*IntentKept) Type() string { return "remit.intent.kept.v1" }
+
+// Type returns "remit.intent.claimed.v1".
+func (*IntentClaimed) Type() string { return "remit.intent.claimed.v1" }
+
+// Type returns "remit.intent.dismissed.v1".
+func (*IntentDismissed) Type() string { return "remit.intent.dismissed.v1" }
+
+// Type returns "remit.signing_key.created.v1".
 func (*SigningKeyCreated) Type() string { return "remit.signing_key.created.v1" }
+
+// Type returns "remit.signing_key.retired.v1".
 func (*SigningKeyRetired) Type() string { return "remit.signing_key.retired.v1" }

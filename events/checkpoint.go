@@ -11,31 +11,34 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// CheckpointSigned vouches for every commit up to a position.
+// CheckpointSigned records a signed checkpoint, which vouches for every commit up to a position.
 type CheckpointSigned struct {
-	// Note is a signed note of three lines: the key's name, the position, and the base64 root of the commits' hashes.
+	// Note is a signed note of three lines: the key's name, the position, and the base64 Merkle root of the commits'
+	// hashes.
 	Note string `json:"note"`
 }
 
+// Type returns "remit.checkpoint.signed.v1".
 func (*CheckpointSigned) Type() string { return "remit.checkpoint.signed.v1" }
 
-// Checkpoint is the RFC 6962 root over the hashes of the log's first Size commits.
+// Checkpoint commits to the content of the log's first Size commits. Root is the RFC 6962 Merkle root of their hashes.
 type Checkpoint struct {
 	Size uint64
 	Root Hash
 }
 
-// Sign returns the checkpoint as a signed note.
+// Sign returns the checkpoint as a signed note, in the format of [golang.org/x/mod/sumdb/note].
 func (c Checkpoint) Sign(signer note.Signer) (string, error) {
 	signed, err := note.Sign(&note.Note{Text: c.text(signer.Name())}, signer)
 	return string(signed), err
 }
 
+// text returns the body of the checkpoint's note. origin is the name of the signing key.
 func (c Checkpoint) text(origin string) string {
 	return fmt.Sprintf("%s\n%d\n%s\n", origin, c.Size, c.Root)
 }
 
-// OpenCheckpoint checks a signed note and returns the checkpoint in it.
+// OpenCheckpoint verifies that a note is signed by key and by no other, and returns the checkpoint in it.
 func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
 	text, genuine := openNote(signed, key)
 	if !genuine {
@@ -44,16 +47,19 @@ func OpenCheckpoint(signed string, key note.Verifier) (Checkpoint, error) {
 	return ParseCheckpoint(text)
 }
 
+// openNote returns the text of a note, and whether key, and no other, has signed it.
 func openNote(signed string, key note.Verifier) (text string, genuine bool) {
 	opened, err := note.Open([]byte(signed), note.VerifierList(key))
 	if err != nil || len(opened.UnverifiedSigs) > 0 {
 		return "", false
 	}
-	_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64) // or its last character could be changed unseen
+	// Lenient base64 ignores the spare bits of the last character, so that character could be changed without detection.
+	_, err = base64.StdEncoding.Strict().DecodeString(opened.Sigs[0].Base64)
 	return opened.Text, err == nil
 }
 
-// ParseCheckpoint returns the checkpoint in a note, and checks no signature.
+// ParseCheckpoint returns the checkpoint in a note without verifying its signature. Use [OpenCheckpoint] for a note
+// that is not already trusted.
 func ParseCheckpoint(text string) (Checkpoint, error) {
 	if lines := strings.Split(text, "\n"); len(lines) > 3 {
 		size, sizeErr := strconv.ParseUint(lines[1], 10, 64)

@@ -2,19 +2,23 @@ package events
 
 import "time"
 
-// ClockCorrected says that the clock has jumped, and that the log's time goes on from To where it would have been From.
-// Services read the commits whose writers had not read this one as if their times were moved by as much. No stored time changes.
+// ClockCorrected records a jump of the clock: the log's time continues from To, where it would have been From. Services
+// treat every commit whose writer had not yet read this event as if its times were shifted by the difference. No stored
+// time changes.
 type ClockCorrected struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	// After is set if the clock had jumped ahead at a known place. It is the last time before that place, and no time up to it is moved.
+	// After is set if the clock had earlier jumped ahead at a known point. It is the last time before that point, and
+	// times up to it are not shifted.
 	After time.Time `json:"after,omitzero"`
 }
 
+// Type returns "remit.clock.corrected.v1".
 func (*ClockCorrected) Type() string { return "remit.clock.corrected.v1" }
 
-// Moved returns a copy of a commit whose time, and those of its events, are moved by a duration, and whose events have the data that
-// move gives for theirs. Its bytes and its hash are still those that were stored.
+// Moved returns a copy of the commit with its time and its events' times shifted by a duration, as after a
+// [ClockCorrected]. Each event's data is replaced by what move returns for it. The copy keeps the stored bytes and
+// hash.
 func (c *Commit) Moved(by time.Duration, move func(Data) Data) *Commit {
 	decoded, err := c.Events()
 	moved := make([]Event, len(decoded))

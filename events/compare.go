@@ -8,14 +8,15 @@ import (
 	"golang.org/x/mod/sumdb/note"
 )
 
-// comparison holds a log against checkpoints that were kept outside it. It notes the log's roots as they pass,
-// and judges at the end, when the log's key is known.
+// comparison checks a log against checkpoints that were stored outside it. It records the log's root at each
+// checkpoint's size while the log is read, and compares them at the end, when the log's key is known.
 type comparison struct {
-	claims []claim // by size
-	passed int     // how many of them have the log's root
+	checkpoints []externalCheckpoint // sorted by size
+	observed    int                  // how many of them have rootInLog set
 }
 
-type claim struct {
+// externalCheckpoint is a checkpoint from outside the log, with the root that the log turned out to have at its size.
+type externalCheckpoint struct {
 	KeptCheckpoint
 	Checkpoint
 	rootInLog Hash
@@ -23,27 +24,28 @@ type claim struct {
 
 func newComparison(kept []KeptCheckpoint) (*comparison, error) {
 	c := new(comparison)
-	for _, one := range kept {
-		checkpoint, err := ParseCheckpoint(one.Note)
+	for _, saved := range kept {
+		checkpoint, err := ParseCheckpoint(saved.Note)
 		if err != nil {
-			return nil, fmt.Errorf("the note at %s is not a checkpoint", one.Place)
+			return nil, fmt.Errorf("the note at %s is not a checkpoint", saved.Place)
 		}
-		c.claims = append(c.claims, claim{KeptCheckpoint: one, Checkpoint: checkpoint})
+		c.checkpoints = append(c.checkpoints, externalCheckpoint{KeptCheckpoint: saved, Checkpoint: checkpoint})
 	}
-	slices.SortStableFunc(c.claims, func(a, b claim) int { return cmp.Compare(a.Size, b.Size) })
+	slices.SortStableFunc(c.checkpoints, func(a, b externalCheckpoint) int { return cmp.Compare(a.Size, b.Size) })
 	return c, nil
 }
 
-// observe must be called at each size of the log.
+// observe records the log's current root for the checkpoints of its current size. It must be called at every size.
 func (c *comparison) observe(log *Verifier) {
-	for ; c.passed < len(c.claims) && c.claims[c.passed].Size == log.Size(); c.passed++ {
-		c.claims[c.passed].rootInLog = log.Checkpoint().Root
+	for ; c.observed < len(c.checkpoints) && c.checkpoints[c.observed].Size == log.Size(); c.observed++ {
+		c.checkpoints[c.observed].rootInLog = log.Checkpoint().Root
 	}
 }
 
-// isSignedByLog reports whether a claim is signed by the log's key, or by an earlier one that still had the log at that size.
-// If the log does not name a key that was lost, it takes a claim of that time whose root is the log's.
-func (c *claim) isSignedByLog(log *Verifier, verifierKey string) bool {
+// isSignedByLog reports whether the checkpoint is signed by the log's current key, or by an earlier key that was still
+// in use at the checkpoint's size. If an earlier key was lost and the log does not name it, a checkpoint from that
+// period is accepted if its root matches the log's.
+func (c *externalCheckpoint) isSignedByLog(log *Verifier, verifierKey string) bool {
 	signedBy := func(public string) bool {
 		key, err := note.NewVerifier(public)
 		if err == nil {
@@ -52,31 +54,42 @@ func (c *claim) isSignedByLog(log *Verifier, verifierKey string) bool {
 		return err == nil
 	}
 	for i, handover := range log.handovers {
-		if c.Size < log.handedOverAt[i] && (signedBy(handover.EarlierKey) || (handover.EarlierKey == "" && c.Root == c.rootInLog)) {
+		if c.Size >= log.handedOverAt[i] {
+			continue
+		}
+		keyWasLost := handover.EarlierKey == ""
+		if signedBy(handover.EarlierKey) || (keyWasLost && c.Root == c.rootInLog) {
 			return true
 		}
 	}
 	return signedBy(verifierKey)
 }
 
-// judge blames the log only for checkpoints that its own keys have signed.
-func (c *comparison) judge(log *Verifier, verifierKey string) error {
+// check returns a *Damage if the log contradicts a checkpoint. It checks all signatures first, so that the log is
+// reported as damaged only on the evidence of its own keys.
+func (c *comparison) check(log *Verifier, verifierKey string) error {
 	size := log.Size()
-	for _, claim := range c.claims {
-		if !claim.isSignedByLog(log, verifierKey) {
-			return fmt.Errorf("the checkpoint at %s is not signed by this log's key: it was altered, or one of the two is another Remit's", claim.Place)
+	for _, checkpoint := range c.checkpoints {
+		if !checkpoint.isSignedByLog(log, verifierKey) {
+			return fmt.Errorf(
+				"the checkpoint at %s is not signed by this log's key: it was altered, or one of the two is another Remit's",
+				checkpoint.Place)
 		}
 	}
 	var agreed uint64
-	for _, claim := range c.claims {
+	for _, checkpoint := range c.checkpoints {
 		switch {
-		case claim.Size > size:
-			newest := c.claims[len(c.claims)-1]
-			return damagef(size+1, "its tail was cut: it has %d commits, and the checkpoint at %s was signed for %d", size, newest.Place, newest.Size)
-		case claim.Root != claim.rootInLog:
-			return damagef(min(agreed+1, claim.Size), "it was rewritten between there and position %d: its root is not the one that the checkpoint at %s was signed for", claim.Size, claim.Place)
+		case checkpoint.Size > size:
+			newest := c.checkpoints[len(c.checkpoints)-1]
+			return damagef(size+1,
+				"its tail was cut: it has %d commits, and the checkpoint at %s was signed for %d",
+				size, newest.Place, newest.Size)
+		case checkpoint.Root != checkpoint.rootInLog:
+			return damagef(min(agreed+1, checkpoint.Size),
+				"it was rewritten between there and position %d: its root is not the one that the checkpoint at %s was signed for",
+				checkpoint.Size, checkpoint.Place)
 		}
-		agreed = claim.Size
+		agreed = checkpoint.Size
 	}
 	return nil
 }

@@ -6,43 +6,49 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// CostDisputed raises the alarm for the BudgetSettled before it, which is disputed.
+// CostDisputed is the alert that the preceding remit.budget.settled event reported a cost far above its hold.
 type CostDisputed struct {
 	CallRef
-	// One of Tool and Model is set: what the key is refused until an operator has confirmed or corrected the cost.
+	// Exactly one of Tool and Model is set. The key is denied it until an operator confirms or corrects the cost.
 	Tool    string  `json:"tool,omitempty"`
 	Model   string  `json:"model,omitempty"`
 	HoldUSD api.USD `json:"hold_usd"`
 	CostUSD api.USD `json:"cost_usd"`
 }
 
-// CostCorrected replaces the cost of a call, and ends any dispute of it. It has all that the ledger needs, which may have forgotten the call.
+// CostCorrected replaces the cost of a call, and ends any dispute about it. It repeats everything that the ledger
+// needs, because the ledger may no longer retain the call.
 type CostCorrected struct {
 	Call
 	By      Actor   `json:"by"`
 	CostUSD api.USD `json:"cost_usd"`
-	// Confirms is set if the operator has accepted a disputed cost as it was reported.
+	// Confirms is true if the operator accepted a disputed cost as it was reported.
 	Confirms bool `json:"confirms,omitzero"`
-	// ReasonRef finds the operator's reason in the payload store.
+	// ReasonRef locates the operator's reason in the payload store.
 	ReasonRef string `json:"reason_ref,omitempty"`
-	Before    Charge `json:"before"`
+	// Before is the charge that this correction replaces.
+	Before Charge `json:"before"`
 }
 
-// Charge is what a call has cost, and where that counts.
+// Charge is the cost of a call, and the limits in which it counts.
 type Charge struct {
-	// AllowedAt picks the window that it counts in. It is the stored time of the call's BudgetReserved, whatever the clock has done since.
+	// AllowedAt determines the window in which the cost counts. It is the stored time of the call's
+	// remit.budget.reserved event, without any later clock correction.
 	AllowedAt time.Time `json:"allowed_at"`
 	HoldUSD   api.USD   `json:"hold_usd"`
 	CostUSD   api.USD   `json:"cost_usd"`
 	Counts    []Count   `json:"counts,omitempty"`
 }
 
-// Count is what a call counts for under one limit.
+// Count is the amount that a call contributes to one limit.
 type Count struct {
-	// Limit is the limit's name, window and time zone, and then its dimensions.
+	// Limit identifies the counter: the limit's name, window and time zone, followed by its dimensions.
 	Limit   []string `json:"limit"`
 	CostUSD api.USD  `json:"cost_usd"`
 }
 
-func (*CostDisputed) Type() string  { return "remit.cost.disputed.v1" }
+// Type returns "remit.cost.disputed.v1".
+func (*CostDisputed) Type() string { return "remit.cost.disputed.v1" }
+
+// Type returns "remit.cost.corrected.v1".
 func (*CostCorrected) Type() string { return "remit.cost.corrected.v1" }

@@ -12,44 +12,49 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// EvidenceFormat names the format of an Evidence.
+// EvidenceFormat is the value of Format in the evidence files that this package writes and reads.
 const EvidenceFormat = "remit evidence 1"
 
-// Evidence is a run's events, each with the proof that it is in the log. Of all other events it holds only hashes.
+// Evidence is a self-contained file of one run's events, each with a proof that it is in the log. It holds only hashes
+// of all other events, so it can be given to an outside party, who can verify it offline.
 type Evidence struct {
 	Format string        `json:"format"`
 	Tenant string        `json:"tenant"`
 	RunID  string        `json:"run_id"`
 	Events []ProvenEvent `json:"events"`
-	// Commits has those that the events are in, in order.
+	// Commits proves the commits that contain the events, in log order.
 	Commits []ProvenCommit `json:"commits"`
 	// Checkpoint is a signed checkpoint of the log.
 	Checkpoint string `json:"checkpoint"`
-	// Manifest is a signed note that these are all the run's events up to there, so that none can be taken out.
-	Manifest    string `json:"manifest"`
+	// Manifest is a signed note which states that these are all of the run's events up to the checkpoint, so that none
+	// can be removed unnoticed.
+	Manifest string `json:"manifest"`
+	// VerifierKey is the public key that the file claims to be signed with.
 	VerifierKey string `json:"verifier_key"`
-	// Handovers leads to VerifierKey from the log's earlier keys, for whoever trusts one of those.
+	// Handovers links the log's earlier keys to VerifierKey, for a reader who trusts one of the earlier keys.
 	Handovers Handovers `json:"handovers,omitempty"`
 }
 
-// ProvenEvent is an event as it is stored, and its RFC 6962 path to its commit's hash.
+// ProvenEvent is a stored event with its RFC 6962 inclusion proof, which leads to the hash of its commit.
 type ProvenEvent struct {
-	Position uint64         `json:"position"`
-	Ordinal  int64          `json:"ordinal"`
-	Event    jsontext.Value `json:"event"`
-	Proof    []Hash         `json:"proof"`
+	// Position is the position of the event's commit in the log.
+	Position uint64 `json:"position"`
+	// Ordinal is the event's index in its commit, from 0.
+	Ordinal int64          `json:"ordinal"`
+	Event   jsontext.Value `json:"event"`
+	Proof   []Hash         `json:"proof"`
 }
 
-// ProvenCommit is a commit's hash, and its RFC 6962 path to the checkpoint's root.
+// ProvenCommit is a commit's hash with its RFC 6962 inclusion proof, which leads to the root of the checkpoint.
 type ProvenCommit struct {
 	Position uint64 `json:"position"`
-	// Events counts all that it holds.
+	// Events is the total number of events in the commit.
 	Events int64  `json:"events"`
 	Hash   Hash   `json:"hash"`
 	Proof  []Hash `json:"proof"`
 }
 
-// Prove returns the commit's event at an index, with its proof.
+// Prove returns the event at an index of the commit, with the proof that the commit contains it.
 func (c *Commit) Prove(ordinal int) (ProvenEvent, error) {
 	metadata, err := json.Marshal(c.Header)
 	if err != nil || ordinal >= len(c.Stored) {
@@ -59,11 +64,13 @@ func (c *Commit) Prove(ordinal int) (ProvenEvent, error) {
 	for _, stored := range c.Stored {
 		leaves = append(leaves, tlog.RecordHash(stored))
 	}
-	proof, err := tlog.ProveRecord(int64(len(leaves)), int64(ordinal+1), subtrees(func(level int, n int64) (Hash, error) { return rootOf(leaves, level, n), nil }))
+	hashes := subtrees(func(level int, n int64) (Hash, error) { return rootOf(leaves, level, n), nil })
+	proof, err := tlog.ProveRecord(int64(len(leaves)), int64(ordinal+1), hashes) // Leaf 0 is the header.
 	return ProvenEvent{Position: c.Position, Ordinal: int64(ordinal), Event: c.Stored[ordinal], Proof: proof}, err
 }
 
-// manifest is no checkpoint, since its second line is no number.
+// manifest returns the text that Manifest signs. It cannot be mistaken for a checkpoint, because its second line is not
+// a number.
 func (e *Evidence) manifest(checkpoint Checkpoint) string {
 	content := sha256.New()
 	for _, proven := range e.Events {
@@ -76,19 +83,23 @@ func (e *Evidence) manifest(checkpoint Checkpoint) string {
 		EvidenceFormat, e.Tenant, e.RunID, len(e.Events), content.Sum(nil), checkpoint.Size, checkpoint.Root)
 }
 
-// Sign adds the manifest.
+// Sign sets Format and Manifest. Call it after the run, its events, its commits and the checkpoint have been set.
 func (e *Evidence) Sign(signer note.Signer) error {
 	checkpoint, err := ParseCheckpoint(e.Checkpoint)
 	if err != nil {
 		return err
 	}
 	signed, err := note.Sign(&note.Note{Text: e.manifest(checkpoint)}, signer)
-	e.Format, e.Manifest = EvidenceFormat, string(signed)
+	e.Format = EvidenceFormat
+	e.Manifest = string(signed)
 	return err
 }
 
-// Verify returns the events if trustedKey, or a key that this handed the log over to, vouches for each, and for there being no more.
-// Given "" for the key it takes the file's own word for it, and the caller must then judge VerifierKey.
+// Verify checks every signature and proof, and returns the run's events. The file must be signed by trustedKey, or by a
+// key to which trustedKey handed over the log. Otherwise the error wraps [ErrOtherKey].
+//
+// If trustedKey is empty, Verify uses the key in the file. That shows only that the file is consistent, so the caller
+// must then decide whether to trust VerifierKey.
 func (e *Evidence) Verify(trustedKey string) ([]Event, error) {
 	key, err := note.NewVerifier(e.VerifierKey)
 	switch {
@@ -106,18 +117,23 @@ func (e *Evidence) Verify(trustedKey string) ([]Event, error) {
 	}
 	commits := map[uint64]ProvenCommit{}
 	for _, commit := range e.Commits {
-		if tlog.CheckRecord(commit.Proof, int64(checkpoint.Size), checkpoint.Root, int64(commit.Position-1), tlog.RecordHash(commit.Hash[:])) != nil {
+		leaf := tlog.RecordHash(commit.Hash[:])
+		if tlog.CheckRecord(commit.Proof, int64(checkpoint.Size), checkpoint.Root, int64(commit.Position-1), leaf) != nil {
 			return nil, fmt.Errorf("the commit at position %d is not the log's", commit.Position)
 		}
 		commits[commit.Position] = commit
 	}
 	decoded := make([]Event, len(e.Events))
 	for i, proven := range e.Events {
-		commit, stored := commits[proven.Position], slices.Clone(proven.Event)
-		if stored.Compact() != nil || tlog.CheckRecord(proven.Proof, commit.Events+1, commit.Hash, proven.Ordinal+1, tlog.RecordHash(stored)) != nil {
+		commit := commits[proven.Position]
+		// The file may have been indented, and the hash is of the compact form. Leaf 0 of a commit is its header.
+		stored := slices.Clone(proven.Event)
+		if stored.Compact() != nil ||
+			tlog.CheckRecord(proven.Proof, commit.Events+1, commit.Hash, proven.Ordinal+1, tlog.RecordHash(stored)) != nil {
 			return nil, fmt.Errorf("its event number %d is not the one at position %d of the log", i+1, proven.Position)
 		}
-		if decoded[i], err = decodeEvent(stored); err != nil {
+		decoded[i], err = decodeEvent(stored)
+		if err != nil {
 			return nil, err
 		}
 	}

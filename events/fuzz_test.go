@@ -27,9 +27,11 @@ func FuzzACommitHasNoByteOutsideItsHash(f *testing.F) {
 			return
 		}
 		header, _, _ := bytes.Cut(stored, []byte(`,"events":[`))
-		leaves, size := [][]byte{append(bytes.Clone(header), '}')}, len(header)+len(`,"events":[]}`)+max(len(commit.Stored)-1, 0)
+		leaves := [][]byte{append(bytes.Clone(header), '}')}
+		size := len(header) + len(`,"events":[]}`) + max(len(commit.Stored)-1, 0)
 		for _, event := range commit.Stored {
-			leaves, size = append(leaves, event), size+len(event)
+			leaves = append(leaves, event)
+			size += len(event)
 		}
 		if commit.Hash != rootOf(leaves...) || size != len(stored) {
 			t.Fatalf("its hash is not the root of its %d parts, or they are only %d of its bytes", len(leaves), size)
@@ -44,7 +46,8 @@ func FuzzACommitHasNoByteOutsideItsHash(f *testing.F) {
 			Time time.Time `json:"time"`
 		}
 		err = json.Unmarshal(commit.Stored[0], &envelope, jsontext.AllowDuplicateNames(true))
-		if first := decoded[0]; err != nil || envelope.ID != first.ID || envelope.Type != first.Data.Type() || !envelope.Time.Equal(first.Time) {
+		first := decoded[0]
+		if err != nil || envelope.ID != first.ID || envelope.Type != first.Data.Type() || !envelope.Time.Equal(first.Time) {
 			t.Errorf("it is read as %+v, and as JSON is %+v (%v)", first, envelope, err)
 		}
 		written := testbed.NewLog().Append(events.Ledger, decoded[0].Data)
@@ -59,18 +62,23 @@ func FuzzOnlyTheSignedExportVerifies(f *testing.F) {
 	lines, key := export(1, "run-1")
 	forged, _ := export(2, "forged")
 	genuine := bytes.Join(lines, nil)
-	for _, seed := range [][]byte{genuine, bytes.Join(forged, nil), bytes.Join(lines[:3], nil), bytes.ReplaceAll(genuine, []byte("\n"), []byte("\r\n")), nil} {
+	windows := bytes.ReplaceAll(genuine, []byte("\n"), []byte("\r\n"))
+	for _, seed := range [][]byte{genuine, bytes.Join(forged, nil), bytes.Join(lines[:3], nil), windows, nil} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		_, err := events.VerifyExport(bytes.NewReader(file), key)
-		if damage, typed := errors.AsType[*events.Damage](err); err != nil && (!typed || damage.Position < 1 || damage.Position > uint64(bytes.Count(file, []byte("\n"))+2)) {
+		maxPosition := uint64(bytes.Count(file, []byte("\n")) + 2)
+		damage, isDamage := errors.AsType[*events.Damage](err)
+		if err != nil && (!isDamage || damage.Position < 1 || damage.Position > maxPosition) {
 			t.Errorf("it fails with %#v", err)
 		}
-		// It may stop at its own earlier checkpoint, which only someone who kept a later one can tell.
+		// A prefix of the log that ends in one of its own checkpoints is valid.
+		// Only a later checkpoint that was kept outside the log would expose it.
 		commits := bytes.TrimSpace(bytes.ReplaceAll(file, []byte("\r\n"), []byte("\n")))
-		if commits = commits[:bytes.LastIndexByte(commits, '\n')+1]; err == nil && (len(commits) == 0 || !bytes.HasPrefix(genuine, commits)) {
-			t.Error("it verifies")
+		commits = commits[:bytes.LastIndexByte(commits, '\n')+1]
+		if err == nil && (len(commits) == 0 || !bytes.HasPrefix(genuine, commits)) {
+			t.Error("an altered export passes verification")
 		}
 	})
 }
@@ -82,7 +90,8 @@ func logKeys() (note.Signer, string) {
 
 func FuzzOnlyTheSignedCheckpointOpens(f *testing.F) {
 	signer, key := logKeys()
-	verifier, want := testbed.Must(note.NewVerifier(key)), events.Checkpoint{Size: 7, Root: events.Hash{1}}
+	verifier := testbed.Must(note.NewVerifier(key))
+	want := events.Checkpoint{Size: 7, Root: events.Hash{1}}
 	f.Add(testbed.Must(want.Sign(signer)), uint64(7))
 	f.Add("remit-log\n7\n\n", uint64(1<<64-1))
 	f.Fuzz(func(t *testing.T, signed string, size uint64) {
@@ -98,7 +107,9 @@ func FuzzOnlyTheSignedCheckpointOpens(f *testing.F) {
 
 func FuzzEvidenceVerifiesOnlyWithItsOwnEvents(f *testing.F) {
 	signer, key := logKeys()
-	log, verifier, tiles := testbed.NewLog(), events.NewVerifier(), new(events.Tiles)
+	log := testbed.NewLog()
+	verifier := events.NewVerifier()
+	tiles := new(events.Tiles)
 	var hashes []events.Hash
 	for range 3 {
 		commit := log.Append(events.Ledger, closed("other"), closed("run"))
@@ -109,10 +120,12 @@ func FuzzEvidenceVerifiesOnlyWithItsOwnEvents(f *testing.F) {
 	prove := tiles.Prover(verifier.Size(), func(first, last uint64) ([]events.Hash, error) { return hashes[first-1 : last], nil })
 	genuine := events.Evidence{Tenant: "acme", RunID: "run", VerifierKey: key, Checkpoint: testbed.Must(verifier.Checkpoint().Sign(signer))}
 	for _, commit := range log.Commits[1:] {
-		genuine.Commits, genuine.Events = append(genuine.Commits, testbed.Must(prove(commit))), append(genuine.Events, testbed.Must(commit.Prove(1)))
+		genuine.Commits = append(genuine.Commits, testbed.Must(prove(commit)))
+		genuine.Events = append(genuine.Events, testbed.Must(commit.Prove(1)))
 	}
 	testbed.Must(0, genuine.Sign(signer))
-	want, file := testbed.Must(genuine.Verify(key)), testbed.Must(json.Marshal(genuine))
+	want := testbed.Must(genuine.Verify(key))
+	file := testbed.Must(json.Marshal(genuine))
 	f.Add(file)
 	f.Add(bytes.Replace(file, []byte(`"ordinal":1`), []byte(`"ordinal":0`), 1))
 	f.Fuzz(func(t *testing.T, file []byte) {
@@ -120,7 +133,8 @@ func FuzzEvidenceVerifiesOnlyWithItsOwnEvents(f *testing.F) {
 		if json.Unmarshal(file, &evidence) != nil {
 			return
 		}
-		if got, err := evidence.Verify(key); err == nil && (!reflect.DeepEqual(got, want) || evidence.Tenant != "acme" || evidence.RunID != "run") {
+		got, err := evidence.Verify(key)
+		if err == nil && (!reflect.DeepEqual(got, want) || evidence.Tenant != "acme" || evidence.RunID != "run") {
 			t.Errorf("it verifies for %s of %s, with %+v", evidence.RunID, evidence.Tenant, got)
 		}
 	})

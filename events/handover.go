@@ -8,21 +8,26 @@ import (
 	"golang.org/x/mod/sumdb/note"
 )
 
-// ErrOtherKey means that something is signed with neither the trusted key nor one that it has handed the log over to.
+// ErrOtherKey means that an export or an evidence file is signed neither by the trusted key nor by a key to which the
+// trusted key handed over the log.
 var ErrOtherKey = errors.New("it is signed with another key than the trusted one")
 
-// CheckpointKeyReplaced hands the log over to a new key, which signs every later checkpoint.
+// CheckpointKeyReplaced records a handover: the log gets a new key, which signs every later checkpoint.
 type CheckpointKeyReplaced struct {
-	// EarlierKey is empty if it was lost, and the log does not name it.
-	EarlierKey  string `json:"earlier_key,omitempty"`
+	// EarlierKey is the public key that is replaced. It is empty if that key was lost and the log does not name it.
+	EarlierKey string `json:"earlier_key,omitempty"`
+	// VerifierKey is the new public key.
 	VerifierKey string `json:"verifier_key"`
-	// Note is the earlier key's last checkpoint, with "next" and the new key as a fourth line. It is empty if that key was lost.
+	// Note is the earlier key's last checkpoint, with "next" and the new key as a fourth line. It is empty if that key
+	// was lost.
 	Note string `json:"note,omitempty"`
 }
 
+// Type returns "remit.checkpoint.key_replaced.v1".
 func (*CheckpointKeyReplaced) Type() string { return "remit.checkpoint.key_replaced.v1" }
 
-// ReplaceCheckpointKey returns the handover at a checkpoint. The signer is that of earlierKey, or nil if it is lost.
+// ReplaceCheckpointKey returns the event that hands the log over from earlierKey to newKey at a checkpoint. signer is
+// the private half of earlierKey. If that was lost, pass nil, and the handover is unsigned.
 func ReplaceCheckpointKey(signer note.Signer, earlierKey, newKey string, at Checkpoint) (*CheckpointKeyReplaced, error) {
 	replaced := &CheckpointKeyReplaced{EarlierKey: earlierKey, VerifierKey: newKey}
 	if signer == nil {
@@ -35,7 +40,7 @@ func ReplaceCheckpointKey(signer note.Signer, earlierKey, newKey string, at Chec
 
 func (r *CheckpointKeyReplaced) nextLine() string { return "next " + r.VerifierKey + "\n" }
 
-// IsSigned reports whether the earlier key has named the new one.
+// IsSigned reports whether the earlier key has signed the handover to the new key.
 func (r *CheckpointKeyReplaced) IsSigned() bool {
 	key, err := note.NewVerifier(r.EarlierKey)
 	if err != nil {
@@ -45,10 +50,10 @@ func (r *CheckpointKeyReplaced) IsSigned() bool {
 	return genuine && strings.HasSuffix(text, "\n"+r.nextLine())
 }
 
-// Handovers is the changes of a log's key, oldest first.
+// Handovers lists the replacements of a log's key, oldest first.
 type Handovers []CheckpointKeyReplaced
 
-// Leads reports whether a key is the trusted one, or has been handed the log by it, directly or by way of others.
+// Leads reports whether key is trustedKey, or follows from it through a chain of signed handovers.
 func (h Handovers) Leads(trustedKey, key string) bool {
 	for _, handover := range h {
 		if trustedKey != key && handover.EarlierKey == trustedKey && handover.IsSigned() {
@@ -58,7 +63,8 @@ func (h Handovers) Leads(trustedKey, key string) bool {
 	return trustedKey == key
 }
 
-// EarlierKeys lists the keys that have been replaced, oldest first, as far as the log names them.
+// EarlierKeys returns the keys that have been replaced, oldest first. It leaves out lost keys that the log does not
+// name.
 func (h Handovers) EarlierKeys() (keys []string) {
 	for _, handover := range h {
 		keys = append(keys, handover.EarlierKey)

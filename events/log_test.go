@@ -32,11 +32,13 @@ func rootOf(leaves ...[]byte) events.Hash {
 	return testbed.Must(tlog.TreeHash(int64(len(leaves)), reader))
 }
 
+// closed returns a small event to fill a log with.
 func closed(run string) events.Data { return &events.RunClosed{Tenant: "acme", RunID: run} }
 
 func TestACommitIsStoredAsDocumented(t *testing.T) {
 	commit := testbed.NewLog().Append(events.Ledger, closed(`r"1`))
-	header := `{"v":1,"subject":"remit.log.budget-ledger.0","prev":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=","read_to":0,"time":"2026-01-30T12:00:00Z"`
+	header := `{"v":1,"subject":"remit.log.budget-ledger.0","prev":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=","read_to":0,` +
+		`"time":"2026-01-30T12:00:00Z"`
 	data := `{"tenant":"acme","run_id":"r\"1"}`
 	event := `{"specversion":"1.0","id":"0000000000000000-0","source":"remit/budget-ledger","type":"remit.run.closed.v1",` +
 		`"time":"2026-01-30T12:00:00Z","data":` + data + `}`
@@ -49,7 +51,8 @@ func TestACommitIsStoredAsDocumented(t *testing.T) {
 }
 
 func TestRootsAgreeWithTheReference(t *testing.T) {
-	log, verifier := testbed.NewLog(), events.NewVerifier()
+	log := testbed.NewLog()
+	verifier := events.NewVerifier()
 	var leaves [][]byte
 	for n := range 40 {
 		commit := log.Append(events.Ledger, slices.Repeat([]events.Data{closed("r")}, n+1)...)
@@ -65,7 +68,7 @@ func TestRootsAgreeWithTheReference(t *testing.T) {
 	}
 }
 
-// fill gives every field a value that is not its zero.
+// fill gives every field a value other than its zero value.
 func fill(value reflect.Value) {
 	switch value.Kind() {
 	case reflect.Pointer:
@@ -96,7 +99,7 @@ func fill(value reflect.Value) {
 	}
 }
 
-func TestEveryFieldOfEveryTypeComesBackAsItself(t *testing.T) {
+func TestEveryFieldOfEveryEventRoundTrips(t *testing.T) {
 	for _, data := range events.Types() {
 		fill(reflect.ValueOf(data).Elem())
 		decoded, err := testbed.NewLog().Append(events.Registry, data).Events()
@@ -106,7 +109,7 @@ func TestEveryFieldOfEveryTypeComesBackAsItself(t *testing.T) {
 	}
 }
 
-func TestATextThatIsNotUTF8IsNeverStored(t *testing.T) {
+func TestInvalidUTF8IsNeverStored(t *testing.T) {
 	if commit, _, err := events.NewCommit(events.Ledger, events.Hash{}, 0, []events.Event{{Data: closed("r\xff")}}); err == nil {
 		t.Errorf("it was stored as %q", commit.Bytes)
 	}
@@ -114,12 +117,13 @@ func TestATextThatIsNotUTF8IsNeverStored(t *testing.T) {
 
 func TestAnEventFromALaterVersionIsNeverSkipped(t *testing.T) {
 	stored := bytes.Replace(testbed.NewLog().Append(events.Ledger, closed("r")).Bytes, []byte("closed.v1"), []byte("closed.v2"), 1)
-	if _, err := testbed.Must(events.ParseCommit(1, stored)).Events(); err == nil || !strings.Contains(err.Error(), "unknown to this version") {
+	_, err := testbed.Must(events.ParseCommit(1, stored)).Events()
+	if err == nil || !strings.Contains(err.Error(), "unknown to this version") {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestAnEnvelopeThatAJSONReaderCouldTakeOtherwiseIsRefused(t *testing.T) {
+func TestAnAmbiguousEnvelopeIsRejected(t *testing.T) {
 	genuine := string(testbed.NewLog().Append(events.Ledger, closed("r")).Bytes)
 	for _, change := range [][2]string{
 		{`"id":"0`, `"id":"\u0030`},
@@ -148,9 +152,11 @@ func TestEventsThatDoNotFitAreLeftForTheNextCommit(t *testing.T) {
 // export returns the lines of a log with several writers and a checkpoint at position 4, and its key.
 func export(seed byte, secondRun string) (lines [][]byte, key string) {
 	signer, key, _ := keyring.Key{seed}.CheckpointKeys()
-	log, verifier := testbed.NewLog(), events.NewVerifier()
+	log := testbed.NewLog()
+	verifier := events.NewVerifier()
 	sign := func() string { return testbed.Must(verifier.Checkpoint().Sign(signer)) }
-	for i, writer := range []events.Service{events.Ledger, events.Registry, events.Ledger, events.Audit, events.Authorization, events.Ledger} {
+	writers := []events.Service{events.Ledger, events.Registry, events.Ledger, events.Audit, events.Authorization, events.Ledger}
+	for i, writer := range writers {
 		data := closed(fmt.Sprint("run-", i))
 		if writer == events.Audit {
 			data = &events.CheckpointSigned{Note: sign()}
@@ -166,12 +172,13 @@ func export(seed byte, secondRun string) (lines [][]byte, key string) {
 	return append(lines, events.ExportEnd{Checkpoint: sign(), VerifierKey: key}.Line()), key
 }
 
-// failsAt returns the position at which the lines fail, or 0.
+// failsAt returns the position at which verification of an export fails, or 0 if it passes.
 func failsAt(lines [][]byte, key string) int {
 	_, err := events.VerifyExport(bytes.NewReader(bytes.Join(lines, nil)), key)
 	if damage, ok := errors.AsType[*events.Damage](err); ok {
 		return int(damage.Position)
-	} else if err != nil {
+	}
+	if err != nil {
 		panic(err)
 	}
 	return 0
@@ -193,7 +200,7 @@ func TestEveryChangedByteFailsAtItsLine(t *testing.T) {
 	}
 }
 
-func TestDroppedSwappedAndAddedLinesFailAtTheirPlace(t *testing.T) {
+func TestDroppedSwappedAndAddedLinesFailAtTheirPosition(t *testing.T) {
 	lines, key := export(1, "run-1")
 	for n := range lines {
 		if at := failsAt(slices.Delete(slices.Clone(lines), n, n+1), key); at != n+1 {
@@ -224,14 +231,16 @@ func TestAForgerWhoRecomputesHashesIsCaughtByTheSignature(t *testing.T) {
 	if failsAt(forged, key) == 0 {
 		t.Error("a log signed with another key passes")
 	}
-	if verified, err := events.VerifyExport(bytes.NewReader(bytes.Join(forged, nil)), ""); err != nil || verified.VerifierKey != forgersKey {
+	verified, err := events.VerifyExport(bytes.NewReader(bytes.Join(forged, nil)), "")
+	if err != nil || verified.VerifierKey != forgersKey {
 		t.Errorf("without a trusted key, the result must name the one that was used: %+v, %v", verified, err)
 	}
 }
 
 func TestAnExportSurvivesWindowsLineEndsAndATrailingBlankLine(t *testing.T) {
 	lines, key := export(1, "run-1")
-	if at := failsAt([][]byte{bytes.ReplaceAll(bytes.Join(lines, nil), []byte("\n"), []byte("\r\n")), []byte("\r\n")}, key); at != 0 {
+	windows := bytes.ReplaceAll(bytes.Join(lines, nil), []byte("\n"), []byte("\r\n"))
+	if at := failsAt([][]byte{windows, []byte("\r\n")}, key); at != 0 {
 		t.Errorf("it fails at %d", at)
 	}
 }

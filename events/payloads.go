@@ -2,23 +2,28 @@ package events
 
 import "github.com/remit-gateway/remit/api"
 
-// PayloadsRead records that an operator was shown what the payload store keeps of some calls.
+// PayloadsRead records that an operator read stored payloads of some calls.
 type PayloadsRead struct {
 	By     Actor  `json:"by"`
 	Tenant string `json:"tenant"`
 	RunID  string `json:"run_id"`
 	// Kind is logged_arguments or call_notes.
 	Kind string `json:"kind"`
-	// CallIDs is empty for a replay, which judges what it reads and shows none of it.
+	// CallIDs lists the calls whose payloads were shown. It is empty for a replay, which evaluates payloads without
+	// showing them.
 	CallIDs []string `json:"call_ids"`
 }
 
-// PayloadsErased is recorded before the first of the entries is destroyed.
+// PayloadsErased records an erasure. It is written before the first payload is destroyed.
 type PayloadsErased struct {
 	By Actor `json:"by"`
 	api.Erasure
+	// Entries is the number of payloads to be destroyed.
 	Entries int `json:"entries"`
 }
 
-func (*PayloadsRead) Type() string   { return "remit.payloads.read.v1" }
+// Type returns "remit.payloads.read.v1".
+func (*PayloadsRead) Type() string { return "remit.payloads.read.v1" }
+
+// Type returns "remit.payloads.erased.v1".
 func (*PayloadsErased) Type() string { return "remit.payloads.erased.v1" }

@@ -6,37 +6,47 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// A tile is so many commits in a row.
+// A tile is tileSize consecutive commits, which form a complete subtree of height tileLevel in the log's Merkle tree.
 const (
 	tileLevel = 6
 	tileSize  = 1 << tileLevel
 )
 
-// Tiles keeps one hash for each tile of a log, which is enough to prove any commit by reading its own tile again.
+// Tiles builds inclusion proofs for commits, with little memory. It divides the log into tiles of 64 commits, and keeps
+// one hash for each. Proving a commit then needs the hashes of only its own tile and the last one to be read again. The
+// zero value is an empty log.
 type Tiles struct {
-	roots []Hash
-	open  tree
+	// roots has the root of each complete tile, and partial is the tile that is being filled.
+	roots   []Hash
+	partial tree
 }
 
-// Add takes the log's next commit.
+// Add appends the log's next commit.
 func (t *Tiles) Add(commit *Commit) {
-	if t.open.add(tlog.RecordHash(commit.Hash[:])); t.open.size == tileSize {
-		t.roots, t.open = append(t.roots, t.open.root()), tree{}
+	t.partial.add(tlog.RecordHash(commit.Hash[:]))
+	if t.partial.size == tileSize {
+		t.roots = append(t.roots, t.partial.root())
+		t.partial = tree{}
 	}
 }
 
-// Prover proves commits against the checkpoint of the first size that were added. It can be used while more are added.
-// read gives the hashes of the commits from one position to another.
+// Prover returns a function that proves commits against the checkpoint of the first size commits. read must return the
+// hashes of the commits at positions first to last, inclusive.
+//
+// The function may be used while more commits are added, but only by one goroutine at a time.
 func (t *Tiles) Prover(size uint64, read func(first, last uint64) ([]Hash, error)) func(*Commit) (ProvenCommit, error) {
-	roots, leaves, known := slices.Clip(t.roots), map[int64][]Hash{}, map[int64]Hash{}
+	roots := slices.Clip(t.roots)
+	leaves := map[int64][]Hash{} // the leaves of each tile that has been read
+	known := map[int64]Hash{}    // the roots of subtrees of at least one tile, by stored hash index
 	hashes := subtrees(func(level int, n int64) (Hash, error) {
-		if index := tlog.StoredHashIndex(level, n); level >= tileLevel {
+		if level >= tileLevel {
+			index := tlog.StoredHashIndex(level, n)
 			if _, done := known[index]; !done {
 				known[index] = rootOf(roots, level-tileLevel, n)
 			}
 			return known[index], nil
 		}
-		tile := n << level / tileSize
+		tile := (n << level) / tileSize
 		if leaves[tile] == nil {
 			commits, err := read(uint64(tile)*tileSize+1, min(uint64(tile+1)*tileSize, size))
 			if err != nil {
@@ -46,7 +56,8 @@ func (t *Tiles) Prover(size uint64, read func(first, last uint64) ([]Hash, error
 				leaves[tile] = append(leaves[tile], tlog.RecordHash(hash[:]))
 			}
 		}
-		return rootOf(leaves[tile], level, n-tile*tileSize>>level), nil
+		firstInTile := (tile * tileSize) >> level
+		return rootOf(leaves[tile], level, n-firstInTile), nil
 	})
 	return func(commit *Commit) (ProvenCommit, error) {
 		proof, err := tlog.ProveRecord(int64(size), int64(commit.Position-1), hashes)
@@ -54,7 +65,7 @@ func (t *Tiles) Prover(size uint64, read func(first, last uint64) ([]Hash, error
 	}
 }
 
-// rootOf returns the root of the nth complete subtree at a level above some hashes.
+// rootOf returns the root of the nth complete subtree of height level, in a tree whose leaves are hashes.
 func rootOf(hashes []Hash, level int, n int64) Hash {
 	var subtree tree
 	for _, hash := range hashes[n<<level : (n+1)<<level] {
@@ -63,7 +74,7 @@ func rootOf(hashes []Hash, level int, n int64) Hash {
 	return subtree.root()
 }
 
-// subtrees is a tlog.HashReader.
+// subtrees adapts a function that returns the root of a subtree to tlog.HashReader.
 type subtrees func(level int, n int64) (Hash, error)
 
 func (root subtrees) ReadHashes(indexes []int64) (hashes []Hash, err error) {

@@ -1,6 +1,7 @@
 package events
 
-// RefOf returns as much as an event says of the tenant, run and call that it concerns. The result must not be changed.
+// RefOf returns the tenant, run and call that an event concerns. Fields that the event does not have are empty. The
+// result is never nil, and must not be modified.
 func RefOf(data Data) *CallRef {
 	switch data := data.(type) {
 	case interface{ Ref() *CallRef }:

@@ -5,14 +5,16 @@ import (
 	"testing"
 )
 
-// A row without its tenant would be hidden from that tenant's analysts, and one without its run from the trail.
-func TestEveryEventIsFiledUnderItsTenantRunAndCall(t *testing.T) {
+// The projection labels each row with RefOf. A row without its tenant would be hidden from that tenant's analysts, and a
+// row without its run would be missing from the run's trail.
+func TestRefOfFindsTheTenantRunAndCallOfEveryEvent(t *testing.T) {
 	for _, data := range Types() {
 		got := func(name string) string { return reflect.ValueOf(RefOf(data)).Elem().FieldByName(name).String() }
 		for _, name := range []string{"Tenant", "RunID", "CallID"} {
 			if field := reflect.ValueOf(data).Elem().FieldByName(name); field.IsValid() {
-				if field.SetString("its own"); got(name) != "its own" {
-					t.Errorf("%s is filed under the %s %q", data.Type(), name, got(name))
+				field.SetString("value")
+				if got(name) != "value" {
+					t.Errorf("RefOf(%s).%s = %q; want the event's own value", data.Type(), name, got(name))
 				}
 			}
 		}

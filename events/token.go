@@ -6,7 +6,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// TokenRef is on every event about a spend token.
+// TokenRef identifies a spend token, and is embedded in every event about one.
 type TokenRef struct {
 	Nonce string `json:"nonce"`
 	TaskRef
@@ -14,10 +14,10 @@ type TokenRef struct {
 	CallID string `json:"call_id"`
 }
 
-// Token gives any event about a token one way to say which.
+// Token returns r. Events that embed a TokenRef inherit the method, so one interface matches all of them.
 func (r *TokenRef) Token() *TokenRef { return r }
 
-// TokenIssued has all of a token's claims, so that it can be signed again.
+// TokenIssued records a new spend token. It has all the token's claims, so that a retry can be given the same token.
 type TokenIssued struct {
 	TokenRef
 	KeyID    string `json:"key_id"`
@@ -34,26 +34,27 @@ type TokenIssued struct {
 	MaxUses            int64     `json:"max_uses"`
 	SigningKeyID       string    `json:"kid"`
 
-	// UsesLapse is true if a use can still come to nothing, so that it is held, and not spent, until it is charged.
+	// UsesLapse is true if an accepted use may never be charged. Such a use counts as held, and not as spent, until its
+	// charge arrives.
 	UsesLapse bool `json:"uses_lapse,omitzero"`
 	// ChargesVary is true if one use may be charged in parts, and for more than it was accepted for.
 	ChargesVary bool `json:"charges_vary,omitzero"`
 }
 
-// TokenShared says that another of the task's spenders has retried the purchase, and has the token too.
+// TokenShared records that another spender of the task retried the purchase, and was given the same token.
 type TokenShared struct {
 	TokenRef
 	KeyID string `json:"key_id"`
 }
 
-// Use is an attempt to draw on a token.
+// Use is an attempt to pay with a spend token.
 type Use struct {
 	Rail api.Rail `json:"rail"`
-	// UseID is a merchant's order id, a card authorization's id, or else the rail's name.
+	// UseID is a merchant's order id or a card authorization's id. On other rails it is the name of the rail.
 	UseID string `json:"use_id"`
-	// Increment counts the requests that a card authorization has made before this one.
+	// Increment is the number of earlier requests of the same card authorization.
 	Increment int `json:"increment,omitzero"`
-	// KeyID is the key that asked, if one did.
+	// KeyID is the API key that made the request, if there was one.
 	KeyID       string `json:"key_id,omitempty"`
 	MerchantID  string `json:"merchant_id"`
 	AmountMinor int64  `json:"amount_minor"`
@@ -61,62 +62,80 @@ type Use struct {
 	// Payer and Payee are accounts on the rail: IBANs, addresses on a chain, or a card network's merchant id.
 	Payer Account `json:"payer,omitzero"`
 	Payee Account `json:"payee,omitzero"`
-	// RemittanceRef finds a transfer's text in the payload store, and RemittanceDigest tells a retry from another text.
-	RemittanceRef    string `json:"remittance_ref,omitempty"`
+	// RemittanceRef locates a transfer's message in the payload store.
+	RemittanceRef string `json:"remittance_ref,omitempty"`
+	// RemittanceDigest is a keyed hash of that message, which distinguishes a retry from a different message.
 	RemittanceDigest string `json:"remittance_digest,omitempty"`
 }
 
-// Account is where money comes from, or goes to.
+// Account is the source or the destination of a payment.
 type Account struct {
 	ID string `json:"id"`
-	// Name is its holder's at a bank, or that of its chain.
+	// Name is the holder's name for a bank account, or the name of the chain for a blockchain address.
 	Name string `json:"name,omitempty"`
 }
 
-// TokenUsed says that a rail may charge, or will.
+// TokenUsed records an accepted use of a spend token, which its rail may now charge.
 type TokenUsed struct {
 	TokenRef
 	Use
-	// Adds is true if it raises the amount of an earlier use with the same id, and so is no use of its own.
+	// Adds is true if this raises the amount of an earlier use with the same id. It then does not count as another use.
 	Adds bool `json:"adds,omitzero"`
-	// SettleBy is when its charge is missing.
+	// SettleBy is the time after which the use's charge is considered missing.
 	SettleBy time.Time `json:"settle_by"`
-	// Objection is set if the rail let it through without Remit, which would have refused it.
+	// Objection is set if the rail approved the use without asking Remit. It is the reason for which Remit would have
+	// refused it.
 	Objection api.Reason `json:"objection,omitempty"`
 }
 
-// TokenRefused records an attempt that changes nothing. It names no token if that was bad.
+// TokenRefused records a refused use of a spend token. It changes nothing. If the token was invalid, the event does not
+// identify one.
 type TokenRefused struct {
 	TokenRef
 	Use
 	Reason api.Reason `json:"reason"`
 }
 
-// UseEnded says that a rail is done with a use.
+// UseEnded records that a rail will make no further charge for a use.
 type UseEnded struct {
 	TokenRef
 	UseID string `json:"use_id"`
-	// VoidedMinor is all of its amount if it can never be charged, and so no longer counts. It is 0 if it has been charged.
+	// VoidedMinor is the use's full amount if it will never be charged, and so no longer counts. It is 0 if the use was
+	// charged.
 	VoidedMinor int64 `json:"voided_minor"`
 	// By is set if an operator has cancelled a transfer.
 	By Actor `json:"by,omitzero"`
 }
 
-// TokenRevoked refuses all later uses. By is empty if its task has closed, or a key that was given it has been revoked.
+// TokenRevoked revokes a spend token, so that all later uses are refused. By is empty if the cause is that its task
+// closed, or that a key which held the token was revoked.
 type TokenRevoked struct {
 	TokenRef
 	By Actor `json:"by"`
 }
 
-// TokenClosed frees what is left of a token's ceiling after its uses, because its rail can no longer charge that.
+// TokenClosed releases the unused part of a spend token's ceiling, because its rail can no longer charge it.
 type TokenClosed struct {
 	TokenRef
 }
 
-func (*TokenIssued) Type() string  { return "remit.token.issued.v1" }
-func (*TokenShared) Type() string  { return "remit.token.shared.v1" }
-func (*TokenUsed) Type() string    { return "remit.token.used.v1" }
+// Type returns "remit.token.issued.v1".
+func (*TokenIssued) Type() string { return "remit.token.issued.v1" }
+
+// Type returns "remit.token.shared.v1".
+func (*TokenShared) Type() string { return "remit.token.shared.v1" }
+
+// Type returns "remit.token.used.v1".
+func (*TokenUsed) Type() string { return "remit.token.used.v1" }
+
+// Type returns "remit.token.refused.v1".
 func (*TokenRefused) Type() string { return "remit.token.refused.v1" }
-func (*UseEnded) Type() string     { return "remit.use.ended.v1" }
+
+// Type returns "remit.use.ended.v1".
+func (*UseEnded) Type() string { return "remit.use.ended.v1" }
+
+// Type returns "remit.token.revoked.v1".
 func (*TokenRevoked) Type() string { return "remit.token.revoked.v1" }
-func (*TokenClosed) Type() string  { return "remit.token.closed.v1" }
+
+// Type returns "remit.token.closed.v1".
+func (*TokenClosed) Type() string { return "remit.token.closed.v1" }

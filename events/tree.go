@@ -7,16 +7,19 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// tree computes an RFC 6962 root in logarithmic memory, by keeping only the roots of its complete subtrees.
+// tree computes an RFC 6962 Merkle root in logarithmic memory, by keeping only the roots of its complete subtrees.
 type tree struct {
-	size  uint64
+	size uint64
+	// peaks has the roots of the complete subtrees, largest first. There is one for each bit that is set in size.
 	peaks []Hash
 }
 
+// add appends a leaf, and merges subtrees of equal size as a binary counter carries.
 func (t *tree) add(leaf Hash) {
 	for full := t.size; full%2 == 1; full /= 2 {
 		last := len(t.peaks) - 1
-		leaf, t.peaks = tlog.NodeHash(t.peaks[last], leaf), t.peaks[:last]
+		leaf = tlog.NodeHash(t.peaks[last], leaf)
+		t.peaks = t.peaks[:last]
 	}
 	t.peaks = append(t.peaks, leaf)
 	t.size++

@@ -6,16 +6,20 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// Damage is the first place at which a log is not what was written.
+// Damage is the error for a log that fails verification.
 type Damage struct {
+	// Position is the first position at which the log may differ from what was written.
 	Position uint64
-	Cause    string
-	// Kind, if set, is an error that errors.Is finds.
+	// Cause describes the failure.
+	Cause string
+	// Kind is an optional error for [errors.Is] to match, such as [ErrOtherKey].
 	Kind error
 }
 
+// Unwrap returns Kind.
 func (d *Damage) Unwrap() error { return d.Kind }
 
+// Error returns the position and the cause.
 func (d *Damage) Error() string {
 	return fmt.Sprintf("the log fails at position %d: %s", d.Position, d.Cause)
 }
@@ -24,8 +28,10 @@ func damagef(position uint64, format string, args ...any) error {
 	return &Damage{Position: position, Cause: fmt.Sprintf(format, args...)}
 }
 
-// Chain checks that each writer's commits follow one another. It can be given every commit, or those of one writer.
+// Chain checks that each commit names the hash of its writer's previous commit. It can be given all commits, or only
+// those of one writer. The zero value is ready to use.
 type Chain struct {
+	// heads has the last commit of each writer, by subject.
 	heads map[string]link
 }
 
@@ -34,7 +40,8 @@ type link struct {
 	hash     Hash
 }
 
-// Add takes the next commit, and returns a *Damage if it does not follow its writer's last.
+// Add checks the next commit. It returns a [*Damage] if the commit does not follow its writer's previous one, or if its
+// writer claims to have read a later position.
 func (c *Chain) Add(commit *Commit) error {
 	head := c.heads[commit.Subject]
 	switch {
@@ -52,11 +59,15 @@ func (c *Chain) Add(commit *Commit) error {
 	return nil
 }
 
-// Verifier checks a whole log, commit by commit: that none is missing, each follows its writer's last,
-// and every checkpoint matches. It keeps one hash for each commit since the last checkpoint.
-// It checks no signature: its user does that for the last checkpoint, which covers all before it.
+// Verifier checks an entire log, one commit at a time: that no commit is missing, that each follows its writer's
+// previous one, and that every checkpoint matches. It keeps one hash in memory for each commit since the last
+// checkpoint.
+//
+// A Verifier checks no signatures. The caller must verify that of the last checkpoint, which covers everything before
+// it. [VerifyExport] does all of this for an export.
 type Verifier struct {
-	chain    Chain
+	chain Chain
+	// signed is the tree up to the last checkpoint, and unsigned has the leaves after it.
 	signed   *tree
 	unsigned []Hash
 	// handovers has each change of key, and handedOverAt its position.
@@ -64,21 +75,22 @@ type Verifier struct {
 	handedOverAt []uint64
 }
 
-// NewVerifier starts before a log's first commit.
+// NewVerifier returns a verifier that expects a log's first commit.
 func NewVerifier() *Verifier { return &Verifier{signed: new(tree)} }
 
-// Size is how many commits have been added.
+// Size returns the number of commits that have been added.
 func (v *Verifier) Size() uint64 { return v.signed.size + uint64(len(v.unsigned)) }
 
-// Checkpoint returns the checkpoint of all that has been added.
+// Checkpoint returns the unsigned checkpoint of all the commits that have been added.
 func (v *Verifier) Checkpoint() Checkpoint {
 	return Checkpoint{Size: v.Size(), Root: v.signed.with(v.unsigned).root()}
 }
 
-// Handovers returns the changes of key in all that has been added. The result must not be changed.
+// Handovers returns the replacements of the log's key in the commits that have been added. The result must not be
+// modified.
 func (v *Verifier) Handovers() Handovers { return v.handovers }
 
-// Add takes the next commit, and returns a *Damage if the log is not intact.
+// Add checks the next commit, and returns a [*Damage] if the log is not intact.
 func (v *Verifier) Add(commit *Commit) error {
 	if next := v.Size() + 1; commit.Position != next {
 		return damagef(next, "that commit is missing or out of order; the one from position %d stands there", commit.Position)
@@ -95,6 +107,7 @@ func (v *Verifier) Add(commit *Commit) error {
 	return nil
 }
 
+// checkCheckpointsIn checks the checkpoints in one of the audit service's commits, and records its handovers.
 func (v *Verifier) checkCheckpointsIn(commit *Commit) error {
 	decoded, err := commit.Events()
 	if err != nil {
@@ -106,8 +119,10 @@ func (v *Verifier) checkCheckpointsIn(commit *Commit) error {
 		case *CheckpointSigned:
 			signed = data.Note
 		case *CheckpointKeyReplaced:
-			v.handovers, v.handedOverAt = append(v.handovers, *data), append(v.handedOverAt, commit.Position)
-			if signed = data.Note; signed == "" {
+			v.handovers = append(v.handovers, *data)
+			v.handedOverAt = append(v.handedOverAt, commit.Position)
+			signed = data.Note
+			if signed == "" { // The earlier key was lost.
 				continue
 			}
 		default:
@@ -124,9 +139,11 @@ func (v *Verifier) checkCheckpointsIn(commit *Commit) error {
 	return nil
 }
 
-// Check compares a checkpoint with the commits added so far. Checkpoints must come in order.
+// Check compares a checkpoint with the commits that have been added, and returns a [*Damage] if they differ.
+// Checkpoints must be checked in order of size.
 func (v *Verifier) Check(checkpoint Checkpoint) error {
-	switch next := v.Size() + 1; {
+	next := v.Size() + 1
+	switch {
 	case checkpoint.Size > v.Size():
 		return damagef(next, "that commit is missing; a checkpoint was signed for %d", checkpoint.Size)
 	case checkpoint.Size < v.signed.size:
@@ -137,6 +154,7 @@ func (v *Verifier) Check(checkpoint Checkpoint) error {
 	if grown.root() != checkpoint.Root {
 		return damagef(v.signed.size+1, "the commits from there to position %d are not the ones that were signed", checkpoint.Size)
 	}
-	v.signed, v.unsigned = grown, v.unsigned[covered:]
+	v.signed = grown
+	v.unsigned = v.unsigned[covered:]
 	return nil
 }

@@ -16,19 +16,21 @@ var writers = map[string][]Service{
 	"checkpoint": {Audit}, "webhook": {Audit}, "payloads": {Audit}, "delivery": {Audit, Approval, Issuer},
 }
 
-// MayWrite reports whether an event is the service's to write.
+// MayWrite reports whether the service is allowed to write events of this type.
 func (s Service) MayWrite(data Data) bool {
-	if _, read := data.(*PayloadsRead); read && s == Ledger { // for a replay
+	// The ledger reads payloads when it replays a policy.
+	if _, isRead := data.(*PayloadsRead); isRead && s == Ledger {
 		return true
 	}
 	family, _, _ := strings.Cut(strings.TrimPrefix(data.Type(), "remit."), ".")
 	return slices.Contains(writers[family], s)
 }
 
-// CheckWriter returns a *Damage if the commit has an event that is not its writer's to write.
-// A service's NATS user can write its own subject alone, so this keeps one that has been taken over from speaking for another.
+// CheckWriter returns a [*Damage] if the commit has an event that its writer is not allowed to write. NATS lets each
+// service write only to its own subject, so this check keeps a compromised service from forging another's events.
 func (c *Commit) CheckWriter() error {
-	writer, checked := c.Writer(), ""
+	writer := c.Writer()
+	checked := "" // the type of the previous event, which need not be checked again
 	return c.Each(func(event Event) error {
 		if event.Data.Type() != checked && !writer.MayWrite(event.Data) {
 			return damagef(c.Position, "it has the event %s, which %s may not write", Name(event.Data), writer)
@@ -38,7 +40,7 @@ func (c *Commit) CheckWriter() error {
 	})
 }
 
-// Writer is the service on whose subject the commit is.
+// Writer returns the service that wrote the commit, as its subject shows.
 func (c *Commit) Writer() Service {
 	return Service(strings.TrimSuffix(strings.TrimPrefix(c.Subject, "remit.log."), ".0"))
 }

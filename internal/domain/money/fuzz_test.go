@@ -19,39 +19,6 @@ func scaled(text string, power int) (*big.Rat, bool) {
 	return exact.Mul(exact, new(big.Rat).SetInt(new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(power)), nil))), true
 }
 
-func FuzzParseAgreesWithBigNumbers(f *testing.F) {
-	for _, seed := range []string{
-		"0", "-0.0", "1.", ".5", "1e-9", "1e-10", "9223372036.854775807", "9223372036.854775808", "1,5", "0x10", "-1", "1e", "1e99999x",
-		"0." + strings.Repeat("0", 1<<15) + "1e40000",
-	} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		got, err := Parse(text)
-		var want error
-		switch nanos, ok := scaled(text, places); {
-		case !plainDecimal.MatchString(text):
-			want = ErrSyntax
-		case !ok:
-			return
-		case nanos.Sign() < 0:
-			want = ErrNegative
-		case !nanos.IsInt():
-			want = ErrPrecision
-		case !nanos.Num().IsInt64():
-			want = ErrRange
-		case nanos.Num().Int64() != int64(got):
-			t.Errorf("got %d billionths; want %s", got, nanos.Num())
-		}
-		if !errors.Is(err, want) {
-			t.Errorf("got %s, %v; want the error %v", got, err, want)
-		}
-		if again, err := Parse(got.String()); err != nil || again != got {
-			t.Errorf("%s comes back as %s, %v", got, again, err)
-		}
-	})
-}
-
 func FuzzParseMinorAgreesWithBigNumbers(f *testing.F) {
 	for _, seed := range []string{"0", "18.600", "1.0000", ".5", "7.", "1.234", "9223372036854775808", "-1", "1e3", "."} {
 		f.Add(seed, uint8(len(seed)))

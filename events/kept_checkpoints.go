@@ -10,30 +10,36 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxKeptBytes bounds a file of checkpoints: more than a million of them.
+// MaxKeptBytes limits the size of a file that [ReadCheckpoints] reads. It has room for more than a million checkpoints.
 const MaxKeptBytes = 256 << 20
 
-// KeptCheckpoint is a signed checkpoint that was kept outside the log.
+// KeptCheckpoint is a signed checkpoint that was stored outside the log, for [VerifyExportAgainst].
 type KeptCheckpoint struct {
+	// Note is the signed note.
 	Note string
-	// Place says where it was found, for an error to name.
+	// Place says where the note was found, such as a line of a file. Error messages quote it.
 	Place string
 }
 
-// savedNote is a note's three lines and its signature, with any line ends, indents and blank lines.
+// savedNote matches a note's three lines and its signature, with any line endings, indentation and blank lines.
 var savedNote = regexp.MustCompile(`^(\S+)\s+(\d+)\s+(\S+)\s+(— \S+ \S+)`)
 
-// ReadCheckpoints reads a file of signed notes, each as text or as the "note" of a JSON object. It checks no signature.
-// Anything else in the file is an error, and so is a file with none, since whatever should have filled it has failed.
+// ReadCheckpoints reads a file of signed checkpoints, each either as plain text or as the "note" member of a JSON
+// object. It does not verify their signatures. name is used in error messages.
+//
+// Any other content is an error, and so is a file with no checkpoint, because both mean that the job which saves the
+// checkpoints has failed.
 func ReadCheckpoints(file io.Reader, name string) (kept []KeptCheckpoint, err error) {
 	rest, err := io.ReadAll(io.LimitReader(file, MaxKeptBytes+1))
 	if err != nil {
 		return nil, err
-	} else if len(rest) > MaxKeptBytes {
+	}
+	if len(rest) > MaxKeptBytes {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, MaxKeptBytes>>20)
 	}
-	for line := 1; ; {
-		const padding = " \t\r\n\ufeff"
+	const padding = " \t\r\n\ufeff" // white space and the byte order mark
+	line := 1
+	for {
 		start := len(rest) - len(bytes.TrimLeft(rest, padding))
 		if start == len(rest) {
 			break
@@ -44,7 +50,8 @@ func ReadCheckpoints(file io.Reader, name string) (kept []KeptCheckpoint, err er
 			return nil, fmt.Errorf("%s does not begin a checkpoint as `remit log checkpoint` prints it", place)
 		}
 		kept = append(kept, KeptCheckpoint{Note: signed, Place: place})
-		line, rest = line+bytes.Count(rest[:start+length], []byte("\n")), rest[start+length:]
+		line += bytes.Count(rest[:start+length], []byte("\n"))
+		rest = rest[start+length:]
 	}
 	if len(kept) == 0 {
 		return nil, fmt.Errorf("%s holds no checkpoint", name)
@@ -52,7 +59,8 @@ func ReadCheckpoints(file io.Reader, name string) (kept []KeptCheckpoint, err er
 	return kept, nil
 }
 
-// cutNote returns the note that the text begins with, as it was signed, and how much of the text it takes. It is "" if there is none.
+// cutNote returns the note at the start of text, in the form in which it was signed, and the number of bytes that it
+// occupies. It returns "" if text does not start with a note.
 func cutNote(text []byte) (signed string, length int) {
 	if parts := savedNote.FindSubmatch(text); parts != nil && text[0] != '{' {
 		return fmt.Sprintf("%s\n%s\n%s\n\n%s\n", parts[1], parts[2], parts[3], parts[4]), len(parts[0])

@@ -14,21 +14,23 @@ import (
 // history returns the export of a log with a commit for each letter, and the checkpoint at each of its sizes.
 func history(seed byte, runs string) (export []byte, notes []string) {
 	signer, key, _ := keyring.Key{seed}.CheckpointKeys()
-	log, verifier := testbed.NewLog(), events.NewVerifier()
+	log := testbed.NewLog()
+	verifier := events.NewVerifier()
 	notes = []string{testbed.Must(verifier.Checkpoint().Sign(signer))}
 	for _, run := range runs {
 		commit := log.Append(events.Ledger, closed(string(run)))
 		if err := verifier.Add(commit); err != nil {
 			panic(err)
 		}
-		export, notes = append(export, events.ExportLine(commit)...), append(notes, testbed.Must(verifier.Checkpoint().Sign(signer)))
+		export = append(export, events.ExportLine(commit)...)
+		notes = append(notes, testbed.Must(verifier.Checkpoint().Sign(signer)))
 	}
 	return append(export, events.ExportEnd{Checkpoint: notes[len(runs)], VerifierKey: key}.Line()...), notes
 }
 
-func TestALogIsHeldAgainstKeptCheckpoints(t *testing.T) {
+func TestAnExportIsCheckedAgainstKeptCheckpoints(t *testing.T) {
 	_, notes := history(1, "abcdef")
-	_, strangers := history(2, "abcdef")
+	_, otherLogNotes := history(2, "abcdef")
 	asJSON := func(size int) string {
 		return fmt.Sprintf("{\n  \"size\": %d,\n  \"note\": %q\n}\n", size, notes[size])
 	}
@@ -36,16 +38,35 @@ func TestALogIsHeldAgainstKeptCheckpoints(t *testing.T) {
 		{"the same log", "abcdef", notes[6], "holds 1"},
 		{"a longer log", "abcdefg", notes[6] + notes[0] + notes[2] + notes[2], "holds 4"},
 		{"as Windows saves it", "abcdef", "\ufeff" + strings.ReplaceAll(notes[3]+"\n\n"+asJSON(4)+notes[5], "\n", "\r\n"), "holds 3"},
-		{"without blank lines or a last line end", "abcdef", strings.TrimSpace(strings.ReplaceAll(notes[3]+notes[4], "\n\n", "\n")), "holds 2"},
+		{
+			"without blank lines or a final newline", "abcdef",
+			strings.TrimSpace(strings.ReplaceAll(notes[3]+notes[4], "\n\n", "\n")),
+			"holds 2",
+		},
 		{"JSON on one line", "abcdef", strings.ReplaceAll(asJSON(1)+asJSON(6), "\n", ""), "holds 2"},
 
-		{"cut by one", "abcde", notes[6], "position 6: its tail was cut: it has 5 commits, and the checkpoint at line 1 of kept was signed for 6"},
-		{"cut", "abc", notes[4] + asJSON(6) + notes[2], "position 4: its tail was cut: it has 3 commits, and the checkpoint at line 6 of kept was signed for 6"},
-		{"rewritten", "abcXefg", notes[6] + notes[2] + notes[5], "position 3: it was rewritten between there and position 5: its root is not the one that the checkpoint at line 11"},
-		{"rewritten at its end", "abcdeX", notes[5] + notes[6], "position 6: it was rewritten between there and position 6"},
-		{"rewritten and shorter", "aXc", notes[6] + notes[3], "position 1: it was rewritten between there and position 3"},
+		{
+			"cut by one", "abcde", notes[6],
+			"position 6: its tail was cut: it has 5 commits, and the checkpoint at line 1 of kept was signed for 6",
+		},
+		{
+			"cut", "abc", notes[4] + asJSON(6) + notes[2],
+			"position 4: its tail was cut: it has 3 commits, and the checkpoint at line 6 of kept was signed for 6",
+		},
+		{
+			"rewritten", "abcXefg", notes[6] + notes[2] + notes[5],
+			"position 3: it was rewritten between there and position 5: its root is not the one that the checkpoint at line 11",
+		},
+		{
+			"rewritten at its end", "abcdeX", notes[5] + notes[6],
+			"position 6: it was rewritten between there and position 6",
+		},
+		{
+			"rewritten and shorter", "aXc", notes[6] + notes[3],
+			"position 1: it was rewritten between there and position 3",
+		},
 
-		{"another log's", "abcdef", notes[1] + strangers[2], "the checkpoint at line 6 of kept is not signed by this log's key"},
+		{"another log's", "abcdef", notes[1] + otherLogNotes[2], "the checkpoint at line 6 of kept is not signed by this log's key"},
 		{"a raised size", "abcdef", strings.Replace(notes[6], "\n6\n", "\n9\n", 1), "the checkpoint at line 1 of kept is not signed"},
 		{"an empty file", "abcdef", "\r\n", "kept holds no checkpoint"},
 		{"a job's error", "abcdef", notes[1] + "\nremit: connection refused\n" + notes[2], "line 7 of kept does not begin a checkpoint"},

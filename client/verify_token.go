@@ -8,24 +8,32 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// TokenError is why a spend token does not cover a charge. Any other error means that it could not be checked.
+// TokenError is the error of [Verifier.VerifyToken] for a spend token that does not cover a charge.
 type TokenError struct{ Reason api.Reason }
 
+// Error returns a message that includes the reason.
 func (e *TokenError) Error() string { return "the spend token is refused: " + string(e.Reason) }
 
-// Charge is what a merchant wants a token to cover.
+// Charge is a payment that a merchant wants a spend token to cover.
 type Charge struct {
-	MerchantID  string
+	MerchantID string
+	// AmountMinor is in minor units of the currency, such as cents.
 	AmountMinor int64
-	Currency    string
+	// Currency is an ISO 4217 code or USDC, in either case.
+	Currency string
 }
 
-// VerifyToken checks that a spend token is genuine, current, and good for a charge. It does not use the token up, and cannot
-// know whether that has been used, revoked or frozen: only a redemption does.
+// VerifyToken checks that a spend token is signed by Remit, is within its period of validity, and covers a charge. It
+// returns the token's claims, or a [*TokenError]. Any other error means that the token could not be checked.
+//
+// VerifyToken does not consume the token, and cannot tell whether it has been used, revoked or frozen. Only a
+// redemption, such as [Client.Redeem], does that.
 func (v *Verifier) VerifyToken(ctx context.Context, token string, charge Charge) (*api.SpendToken, error) {
-	claims, now := new(api.SpendToken), v.Now()
+	claims := new(api.SpendToken)
+	now := v.Now()
+	err := v.parseSigned(ctx, token, api.SpendTokenType, claims)
 	var reason api.Reason
-	switch err := v.open(ctx, token, api.SpendTokenType, claims); {
+	switch {
 	case errors.Is(err, ErrBadPermit):
 		reason = api.ReasonBadToken
 	case err != nil:
