@@ -18,7 +18,7 @@ func (a *API) analyticsRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/reports/{name}",
 			Name:    "getReport",
-			Summary: "Answer a ready-made question, by default of the last 30 days. Needs admin:audit.",
+			Summary: "Run a built-in report. The default period is the last 30 days. Needs admin:audit.",
 			Query:   []string{"since", "until", "tenant", "limit"},
 			MaxRows: api.MaxReportRows,
 			Handler: forward(a.Client, commands.GetReport, readReport),
@@ -26,20 +26,20 @@ func (a *API) analyticsRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/query",
 			Name:    "query",
-			Summary: "Run read-only SQL in ClickHouse. Needs admin:audit and no tenant.",
+			Summary: "Run read-only SQL in ClickHouse. Needs admin:audit and a key with no tenant.",
 			Body:    api.Query{},
 			Handler: router.Handler{Media: "application/octet-stream", Serve: a.query},
 		},
 		{
 			Pattern: "GET /v1/projection",
 			Name:    "getProjection",
-			Summary: "Say how far ClickHouse has come. Needs admin:audit and no tenant.",
+			Summary: "Get the log position that ClickHouse has reached. Needs admin:audit and a key with no tenant.",
 			Handler: forward(a.Client, commands.GetProjection, readNothing),
 		},
 		{
 			Pattern: "POST /v1/projection/rebuild",
 			Name:    "rebuildProjection",
-			Summary: "Empty ClickHouse, and fill it from the log. Needs admin:audit and no tenant.",
+			Summary: "Empty ClickHouse and rebuild it from the log. Needs admin:audit and a key with no tenant.",
 			Status:  http.StatusAccepted,
 			Handler: forward(a.Client, commands.Rebuild, readNothing),
 		},

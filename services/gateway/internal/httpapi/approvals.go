@@ -15,35 +15,36 @@ func (a *API) approvalRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/approvals",
 			Name:    "listApprovals",
-			Summary: "List approvals, oldest first: an approver's own with approval:decide, " +
-				"and all with admin:audit or approval:emergency.",
+			Summary: "List approvals, oldest first. " +
+				"A key with approval:decide sees its user's, and one with admin:audit or approval:emergency sees all.",
 			Query:   paged("status"),
 			Handler: forward(a.Client, commands.ListApprovals, readApprovalFilter),
 		},
 		{
 			Pattern: "GET /v1/approvals/{id}",
 			Name:    "getApproval",
-			Summary: "Get an approval that the list would show.",
+			Summary: "Get an approval. Needs the same access as listing it.",
 			Handler: forward(a.Client, commands.GetApproval, readPathID("id")),
 		},
 		{
 			Pattern:        "GET /v1/approvals/{id}/arguments",
 			Name:           "getApprovalArguments",
-			Summary:        "Get a pending call's arguments in full. For its approvers; the read is recorded.",
+			Summary:        "Get a pending call's unredacted arguments. Only its approvers may, and the read is recorded.",
 			ResponseMemory: router.ResponseCopies * edge.MaxBodyBytes,
 			Handler:        forward(a.Client, commands.GetApprovalArguments, readPathID("id")),
 		},
 		{
 			Pattern: "POST /v1/approvals/{id}/decision",
 			Name:    "decideApproval",
-			Summary: "Approve, edit, deny or ask, with approval:decide; or bypass, with approval:emergency.",
+			Summary: "Approve, edit or deny a call, or ask its agent a question. " +
+				"Needs approval:decide, or approval:emergency to bypass.",
 			Body:    api.ApprovalDecision{},
 			Handler: forward(a.Client, commands.DecideApproval, readApprovalDecision),
 		},
 		{
 			Pattern: "POST /slack/interactions",
 			Name:    "slackInteraction",
-			Summary: "Take a click or a form, signed by Slack.",
+			Summary: "Receive a button click or a form from Slack. Needs Slack's signature.",
 			Public:  true,
 			Handler: router.Handler{Media: router.MediaJSON, Serve: a.slackInteraction},
 		},

@@ -14,7 +14,8 @@ func (a *API) costRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/costs/disputed",
 			Name:    "listDisputes",
-			Summary: "List the reported costs that wait for an operator, oldest first. Needs admin:reconcile, admin:tasks or admin:audit.",
+			Summary: "List the disputed costs that wait for an operator, oldest first. " +
+				"Needs admin:reconcile, admin:tasks or admin:audit.",
 			Query:   paged(),
 			Handler: forward(a.Client, commands.ListDisputes, readPage),
 		},

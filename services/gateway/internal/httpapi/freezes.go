@@ -13,7 +13,7 @@ func (a *API) freezeRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/freezes",
 			Name:    "freeze",
-			Summary: "Stop the calls that match. Needs admin:freeze.",
+			Summary: "Create a freeze, which denies all matching calls. Needs admin:freeze.",
 			Query:   []string{"tenant"},
 			Body:    api.FreezeRequest{},
 			Status:  http.StatusCreated,

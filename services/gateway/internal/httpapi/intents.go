@@ -16,14 +16,15 @@ func (a *API) intentRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/intents",
 			Name:    "ask",
-			Summary: "Ask whether a call may be made. A denial is a 200 too.",
+			Summary: "Ask whether a call may be made. A denial also has status 200.",
 			Body:    api.Intent{},
 			Handler: forward(a.Client, commands.Decide, readIntent),
 		},
 		{
-			Pattern:     "GET /v1/intents/{intent_id}",
-			Name:        "getDecision",
-			Summary:     "Get an intent's answer again, or with task_id a purchase's, and wait while it is pending.",
+			Pattern: "GET /v1/intents/{intent_id}",
+			Name:    "getDecision",
+			Summary: "Get the decision on an intent, or on a spend request if task_id is set. " +
+				"Set wait to block while it is pending.",
 			Query:       []string{"wait", "task_id"},
 			MaxInFlight: edge.MaxWaiting,
 			Handler:     router.JSON(a.getDecision),

@@ -34,48 +34,49 @@ func (a *API) keyRoutes() []router.Route {
 		{
 			Pattern: "DELETE /v1/keys/{key_id}",
 			Name:    "revokeKey",
-			Summary: "Revoke a key, with the keys that came from it, their unspent tokens and their open votes. Needs admin:keys.",
+			Summary: "Revoke a key and the keys that descend from it, with their unspent tokens and open votes. " +
+				"Needs admin:keys.",
 			Query:   []string{"keep_children", "dry_run"},
 			Handler: router.JSON(a.revokeKey),
 		},
 		{
 			Pattern: "POST /v1/keys/{key_id}/confirm",
 			Name:    "confirmKey",
-			Summary: "Let a key work again that a recovery has suspended. Needs admin:keys.",
+			Summary: "Reactivate a key that a recovery has suspended. Needs admin:keys.",
 			Handler: forward(a.Client, commands.ConfirmKey, readPathID("key_id")),
 		},
 		{
 			Pattern: "GET /v1/me",
 			Name:    "getOwnKey",
-			Summary: "Describe the key that asks, with its role's scopes among its own. " +
-				"With a session_id that has signed out, it is a 401.",
+			Summary: "Describe the caller's key, including the scopes of its role. " +
+				"Returns 401 if session_id names a session that has signed out.",
 			Query:   []string{"session_id"},
 			Handler: router.JSON(a.getOwnKey),
 		},
 		{
 			Pattern: "POST /v1/me/sign-out",
 			Name:    "signOut",
-			Summary: "End one of the sessions that the key has in the console.",
+			Summary: "End one of the key's console sessions.",
 			Body:    api.SignOut{},
 			Handler: forward(a.Client, commands.SignOut, router.ReadJSON[api.SignOut]),
 		},
 		{
 			Pattern: "POST /v1/signing-keys",
 			Name:    "rotateSigningKey",
-			Summary: "Sign permits and spend tokens with a new key. Needs admin:keys and no tenant.",
+			Summary: "Rotate the key that signs permits and spend tokens. Needs admin:keys and a key with no tenant.",
 			Status:  http.StatusCreated,
 			Handler: forward(a.Client, commands.RotateSigningKey, readNothing),
 		},
 		{
 			Pattern: "DELETE /v1/signing-keys/{id}",
 			Name:    "retireSigningKey",
-			Summary: "Take a signing key out of the JWKS. Needs admin:keys and no tenant.",
+			Summary: "Retire a signing key, which removes it from the JWKS. Needs admin:keys and a key with no tenant.",
 			Handler: forward(a.Client, commands.RetireSigningKey, readPathID("id")),
 		},
 		{
 			Pattern: "GET /.well-known/jwks.json",
 			Name:    "getJWKS",
-			Summary: "Get the keys that permits and spend tokens are signed with.",
+			Summary: "Get the public keys that verify permits and spend tokens.",
 			Public:  true,
 			Handler: forward(a.Client, commands.GetJWKS, readNothing),
 		},

@@ -16,19 +16,19 @@ func (a *API) logRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/log",
 			Name:    "exportLog",
-			Summary: "Export the log, ending with a signed checkpoint. Needs admin:audit and no tenant.",
+			Summary: "Export the log, ending with a signed checkpoint. Needs admin:audit and a key with no tenant.",
 			Handler: router.Handler{Media: mediaJSONLines, Serve: a.exportLog},
 		},
 		{
 			Pattern: "GET /v1/log/checkpoint",
 			Name:    "getCheckpoint",
-			Summary: "Get a signed checkpoint of the log, to keep elsewhere. Needs admin:audit and no tenant.",
+			Summary: "Get a signed checkpoint of the log, to store outside Remit. Needs admin:audit and a key with no tenant.",
 			Handler: forward(a.Client, commands.Checkpoint, readNothing),
 		},
 		{
 			Pattern: "GET /.well-known/remit-log-key",
 			Name:    "getLogKey",
-			Summary: "Get the key that checkpoints are signed with.",
+			Summary: "Get the public key that verifies the log's checkpoints.",
 			Public:  true,
 			Handler: forward(a.Client, commands.GetLogKey, readNothing),
 		},

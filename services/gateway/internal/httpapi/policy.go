@@ -25,7 +25,7 @@ func (a *API) policyRoutes() []router.Route {
 		{
 			Pattern: "PUT /v1/policy",
 			Name:    "applyPolicy",
-			Summary: "Apply a policy, as YAML or JSON. Honours If-Match. Needs admin:policy and no tenant.",
+			Summary: "Apply a policy, as YAML or JSON. Honours If-Match. Needs admin:policy and a key with no tenant.",
 			Query:   []string{"dry_run"},
 			Body:    policy.Document{},
 			Handler: router.JSON(a.applyPolicy),
@@ -33,7 +33,7 @@ func (a *API) policyRoutes() []router.Route {
 		{
 			Pattern:        "GET /v1/policy",
 			Name:           "getPolicy",
-			Summary:        "Get the policy, now or at a registry version. Needs admin:policy and no tenant.",
+			Summary:        "Get the current policy, or the one at a registry version. Needs admin:policy and a key with no tenant.",
 			Query:          []string{"version"},
 			ResponseMemory: router.MaxResponseMemory,
 			Handler:        router.JSON(a.getPolicy),
@@ -41,7 +41,8 @@ func (a *API) policyRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/replays",
 			Name:    "startReplay",
-			Summary: "Try a policy, as YAML or JSON, on past calls. Needs admin:policy and no tenant.",
+			Summary: "Start a replay of past calls against a candidate policy, in YAML or JSON. " +
+				"Needs admin:policy and a key with no tenant.",
 			Query:   []string{"since", "until"},
 			Body:    policy.Document{},
 			Status:  http.StatusAccepted,

@@ -14,7 +14,7 @@ func (a *API) runRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/budgets",
 			Name:    "listBudgets",
-			Summary: "Show what is held and spent, in a run or across runs.",
+			Summary: "List what is held and spent under each limit, in one run or across runs.",
 			Query:   paged("run_id"),
 			Handler: forward(a.Client, commands.ListBudgets, readRunPage),
 		},
@@ -28,15 +28,15 @@ func (a *API) runRoutes() []router.Route {
 		{
 			Pattern: "GET /v1/runs/{run_id}",
 			Name:    "getRun",
-			Summary: "Get a run's trail and cost. Needs admin:audit, or a key that took part.",
+			Summary: "Get a run's calls and cost. Needs admin:audit, or a key that made calls in the run.",
 			Query:   paged(),
 			Handler: forward(a.Client, commands.GetTrail, readRunPage),
 		},
 		{
 			Pattern: "GET /v1/payloads/{call_id}",
 			Name:    "getPayload",
-			Summary: "Get what is kept of a call's arguments. " +
-				"Needs admin:audit or admin:payloads, by its tool's logging; the read is recorded.",
+			Summary: "Get the stored copy of a call's arguments. " +
+				"Needs admin:audit or admin:payloads, depending on the tool's logging setting. The read is recorded.",
 			ResponseMemory: router.MaxResponseMemory,
 			Handler:        forward(a.Client, commands.GetPayload, readPathID("call_id")),
 		},

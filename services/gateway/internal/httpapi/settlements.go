@@ -16,7 +16,7 @@ func (a *API) settlementRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/settlements",
 			Name:    "reconcile",
-			Summary: "Match records of money that has moved. Needs admin:reconcile.",
+			Summary: "Reconcile settlement records against spend tokens. Needs admin:reconcile.",
 			Query:   []string{"tenant"},
 			Body:    api.Settlements{},
 			Handler: forward(a.Client, commands.Reconcile, readSettlements),
@@ -24,22 +24,22 @@ func (a *API) settlementRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/settlements/import",
 			Name:    "importSettlements",
-			Summary: "Match a camt.053, camt.054 or CSV file, or a ZIP of them, as the body. Accept application/jsonl for progress. " +
-				"Needs admin:reconcile.",
+			Summary: "Reconcile the statement in the body: camt.053, camt.054, CSV, or a ZIP of them. " +
+				"Accept application/jsonl to get progress. Needs admin:reconcile.",
 			Query:   []string{"rail", "tenant", "decimal", "dates"},
 			Handler: router.Handler{Reply: api.Reconciled{}, Serve: a.importStatement},
 		},
 		{
 			Pattern: "GET /v1/exceptions",
 			Name:    "listExceptions",
-			Summary: "List exceptions, oldest first." + needsSpendingScope,
+			Summary: "List reconciliation exceptions, oldest first." + needsSpendingScope,
 			Query:   paged("status", "task_id"),
 			Handler: forward(a.Client, commands.ListExceptions, readTaskPage),
 		},
 		{
 			Pattern: "POST /v1/exceptions/{id}/resolve",
 			Name:    "resolveException",
-			Summary: "End an exception, with a note. Needs admin:reconcile.",
+			Summary: "Resolve an exception, with a note. Needs admin:reconcile.",
 			Body:    api.Resolution{},
 			Handler: forward(a.Client, commands.ResolveException, readResolution),
 		},
