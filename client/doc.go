@@ -23,6 +23,6 @@
 // When Remit rejects a request, the error is an [*api.Problem] with a stable code. A denied call is different: Guard and
 // Spend return a [*Denied], and the lower-level methods, such as [Client.Ask], return the decision with no error.
 //
-// The methods that say so retry for about 15 seconds while Remit is overloaded or unreachable. The others make one
-// attempt, and have no timeout except that of their context.
+// Guard, Spend, Wait and the methods that say so retry for about 15 seconds while Remit is overloaded or unreachable. The
+// others return such a failure to the caller, and have no timeout except that of their context.
 package client
