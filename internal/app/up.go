@@ -52,7 +52,7 @@ func Serve(ctx context.Context, settings *config.Settings, name events.Service) 
 // in use is reported at once and not after the log has been read.
 func (p *process) run(ctx context.Context, names []events.Service) error {
 	p.platform.Memory = fair.NewMemory(p.RequestMemoryMiB << 20)
-	go paceCollections(ctx, p.platform.Memory)
+	setGCDefaults()
 	if err := p.setUpTracing(ctx); err != nil {
 		return err
 	}

@@ -235,7 +235,7 @@ func TestAnApprovalIsBoundedAndIsForgottenAfterADay(t *testing.T) {
 	h.Now = h.Now.Add(endedRetention + time.Second)
 	h.CreateKey("later", api.Grant{}) // any commit tells the state the time
 	h.catchUp()
-	if len(h.byID)+len(h.byCall)+len(h.lastAsked)+len(h.listed)+len(h.ended)+len(h.cards.Heads())+h.endTimers.Len() != 0 {
+	if len(h.byID)+len(h.byCall)+len(h.lastAsked)+len(h.listed)+len(h.ended)+len(h.cards.Ready())+h.endTimers.Len() != 0 {
 		t.Errorf("the state keeps %+v", h.state)
 	}
 }

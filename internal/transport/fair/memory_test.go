@@ -123,7 +123,7 @@ func TestMemoryIsNeverOverdrawnAndAllComesBack(t *testing.T) {
 		}
 		requests.Wait()
 		if m.Held() != 0 || m.reading.total != 0 || len(m.queues) != 0 {
-			t.Errorf("%d bytes and %d lines are left", m.Held(), len(m.queues))
+			t.Errorf("%d bytes and %d queues are left", m.Held(), len(m.queues))
 		}
 	})
 }
