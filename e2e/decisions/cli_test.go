@@ -82,7 +82,7 @@ func TestUpSaysWhyItCannotStart(t *testing.T) {
 		"with --listen":                      {"--listen", strings.TrimPrefix(s.URL, "http://")},
 		"with --nats-listen":                 {"--nats-listen", strings.TrimPrefix(s.NATSURL, "nats://")},
 		"with --clickhouse-listen":           {"--clickhouse-listen", strings.TrimPrefix(s.ClickHouseURL, "http://")},
-		"retry_windw is no setting":          {"--config", settings},
+		"retry_windw is not a setting":       {"--config", settings},
 		"run_idle must be a duration":        {"--config", settings},
 		"a ClickHouse DSN must look like":    {"--clickhouse-dsn", "http://me:canary@[bad"},
 		"connect to the NATS server of nats": {"--nats-url", "nats://me:canary@[bad"},

@@ -66,17 +66,6 @@ func checkPrinted(t *testing.T, printed, lines string) {
 	}
 }
 
-func TestDocsTheREADMERuns(t *testing.T) {
-	t.Parallel()
-	block := readPage("README.md").code("sh")[1]
-	// The tests of installing cover these two.
-	block, installs := strings.CutPrefix(block, "scripts/install-clickhouse\ngo install ./cmd/remit\n")
-	if !installs {
-		t.Fatalf("this is not the block that installs and runs Remit:\n%s", block)
-	}
-	testkit.Contains(t, runShellBlocks(t, block)[0], `"decision":"allow"`, "1 allowed, 0 denied")
-}
-
 func TestDocsGettingStartedPrintsWhatItShows(t *testing.T) {
 	t.Parallel()
 	started := readPage("docs/getting-started.md")
@@ -228,7 +217,7 @@ var markdownLink = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
 
 func TestDocsLinksResolve(t *testing.T) {
 	t.Parallel()
-	for _, p := range manual() {
+	for _, p := range append(manual(), readPage("CONTRIBUTING.md"), readPage("CHANGELOG.md")) {
 		testkit.Equal(t, "the README lists "+p.path,
 			p.path == "README.md" || strings.Contains(readPage("README.md").text, "("+p.path+")"), true)
 		for _, found := range markdownLink.FindAllStringSubmatch(p.prose(), -1) {
@@ -246,8 +235,24 @@ func TestDocsLinksResolve(t *testing.T) {
 	}
 }
 
+func TestDocsTheREADMERunsACodingAgent(t *testing.T) {
+	t.Parallel()
+	block := readPage("README.md").code("sh")[0]
+	// The tests of installing cover these lines, and the shell already starts in an empty folder.
+	block, installs := strings.CutPrefix(block, "scripts/install-clickhouse && go install ./cmd/remit\ncd $(mktemp -d)\n")
+	if !installs {
+		t.Fatalf("this is not the block that installs and runs Remit:\n%s", block)
+	}
+	runCodingAgent(t, block)
+}
+
 func TestDocsTheFourCommandsRunACodingAgent(t *testing.T) {
 	t.Parallel()
+	runCodingAgent(t, readPage("docs/coding-agents.md").code("sh")[0])
+}
+
+// runCodingAgent runs a block that starts Remit and then Claude Code, against a scripted provider.
+func runCodingAgent(t *testing.T, block string) {
 	w := testkit.StartWorkstation(t, testkit.Claude) // for its agent and its provider; the page starts a Remit of its own
 	w.Provider.Play(testkit.Claude.Shell("ls"), testkit.Claude.Shell("cat remit-data/admin.key"))
 	variables := slices.DeleteFunc(w.AgentEnv, func(entry string) bool {
@@ -258,6 +263,19 @@ func TestDocsTheFourCommandsRunACodingAgent(t *testing.T) {
 		"remit apply", "sed -i 's|credential: anthropic}|credential: anthropic, base_url: "+w.Provider.URL+"}|' policy.yaml; remit apply",
 		"remit exec -- claude",
 		`env -i REMIT_URL="$REMIT_URL" '`+strings.Join(variables, "' '")+"' "+testkit.Binary+" exec -- claude -p Look",
-	).Replace(readPage("docs/coding-agents.md").code("sh")[0]))
+	).Replace(block))
 	testkit.Contains(t, printed[0], "as coding-agent in acme", "4 allowed, 1 denied. Cost "+w.Invoice().Dollars())
+}
+
+var sourcePath = regexp.MustCompile("`((?:cmd|services|internal|api|client|events|schemas|scripts|deploy|e2e)/[a-z0-9_./-]*)`")
+
+func TestDocsNameOnlySourceFilesThatExist(t *testing.T) {
+	t.Parallel()
+	for _, p := range []page{readPage("README.md"), readPage("CONTRIBUTING.md"), readPage("docs/architecture.md")} {
+		for _, found := range sourcePath.FindAllStringSubmatch(p.prose(), -1) {
+			if _, err := os.Stat(testbed.Path(found[1])); err != nil {
+				t.Errorf("%s: %v", p.path, err)
+			}
+		}
+	}
 }

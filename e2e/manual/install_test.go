@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -87,57 +86,19 @@ func TestThePackageRunsWhereverItIsUnpacked(t *testing.T) {
 	testkit.Contains(t, s.CLI("runs", "show", "run-1"), "docs.search", "allow")
 }
 
-var suggestedCommand = regexp.MustCompile("run `(.+?)`")
-
-func TestGoInstallGivesARemitThatSaysHowToGetItsEngine(t *testing.T) {
-	testbed.OnlyWithAll(t, "compiles Remit again, which is slow")
+func TestRemitWithoutItsEngineSaysHowToGetItAndThenStartsIt(t *testing.T) {
 	t.Parallel()
-	s, cache := startInstalled(t, goInstall(t))
+	s, cache := startInstalled(t, testkit.Binary)
 	decideOnce(s)
 	_, stderr, _ := s.TryCLI("", "runs", "show", "run-1")
-	suggested := suggestedCommand.FindStringSubmatch(stderr)
-	if suggested == nil {
-		t.Fatalf("no command is suggested: %s", stderr)
-	}
+	testkit.Contains(t, stderr, "run scripts/install-clickhouse")
 
 	// To avoid the download, the engine is linked to where the script would put it.
 	folder := filepath.Join(cache, "remit", "clickhouse-"+chengine.Version)
 	testkit.Equal(t, "the engine",
 		errors.Join(os.MkdirAll(folder, 0o700), os.Symlink(chengine.DefaultLibrary(), filepath.Join(folder, "libchdb.so"))), nil)
-	testkit.Contains(t, terminal{t, s.Dir, []string{"XDG_CACHE_HOME=" + cache}}.run("bash", "-c", suggested[1]), "is installed in "+folder)
+	testkit.Contains(t, terminal{t, s.Dir, []string{"XDG_CACHE_HOME=" + cache}}.run(testbed.Path("scripts/install-clickhouse")),
+		"is installed in "+folder)
 	s.AwaitToolCalls("1")
 	testkit.Contains(t, s.CLI("runs", "show", "run-1"), "docs.search", "allow")
-}
-
-// goInstall runs `go install` on a temporary git repository that holds the working tree, without any network access. It
-// uses the real module cache, because the build cache identifies each dependency by its path there.
-func goInstall(t *testing.T) (program string) {
-	repository, bin := t.TempDir(), t.TempDir()
-	local := []string{
-		"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + testkit.Module,
-		"GOPRIVATE=" + testkit.Module, "GONOPROXY=" + testkit.Module, "GOPROXY=off", "GOSUMDB=off", "GOBIN=" + bin, "CGO_ENABLED=0",
-	}
-	terminal{t, repository, local}.run("git", "init", "--bare", "--initial-branch=main")
-	checkout := terminal{
-		t, testbed.Path(""),
-		append([]string{"GIT_DIR=" + repository, "GIT_WORK_TREE=.", "GIT_INDEX_FILE=" + filepath.Join(repository, "index")}, local...),
-	}
-	checkout.run("git", "add", "--all")
-	checkout.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--message", repository) // the path makes the commit unique to this run
-	terminal{t, testbed.Path(""), []string{"GOWORK=off"}}.run("go", "list", "-deps", "./cmd/remit")                     // downloads the modules that the workspace has in another version
-
-	outside := terminal{t, bin, local}
-	modules := outside.run("go", "env", "GOMODCACHE")
-	commit := checkout.run("git", "rev-parse", "--short=12", "HEAD")
-	t.Cleanup(func() {
-		for _, pattern := range []string{testkit.Module + "@*-" + commit, "cache/download/" + testkit.Module + "/@v/*-" + commit + ".*"} {
-			for _, path := range testbed.Must(filepath.Glob(filepath.Join(modules, pattern))) {
-				outside.run("chmod", "-R", "u+w", path)
-				testkit.Equal(t, "removing "+path, os.RemoveAll(path), nil)
-			}
-		}
-	})
-	outside.run("go", "install", testkit.Unoptimised, testkit.Module+"/cmd/remit@main")
-	return filepath.Join(bin, "remit")
 }

@@ -38,7 +38,7 @@ func NewTraceCollector(t *testing.T) *TraceCollector {
 		var export otlp.ExportTraceServiceRequest
 		body, _ := io.ReadAll(r.Body)
 		if r.URL.Path != "/v1/traces" || proto.Unmarshal(body, &export) != nil {
-			http.Error(w, "this is no export of traces", http.StatusBadRequest)
+			http.Error(w, "this is not an export of traces", http.StatusBadRequest)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -90,7 +90,7 @@ func (i *intent) dismissal() (dismissed *events.IntentDismissed, at time.Time) {
 		}
 	}
 	if grant := history.awaited.grant(); grant != nil {
-		const message = "It was approved, and not asked for again in time. To ask anew, use a new intent_id."
+		const message = "It was approved, and not asked for again in time. To ask again, use a new intent_id."
 		return deny(history.awaited, api.ReasonApprovalExpired, message), grant.UseBy
 	}
 	return nil, time.Time{}

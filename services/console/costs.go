@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 // costChange is an operator's ruling on the cost of a call.
@@ -28,7 +27,7 @@ func readCostChange(form input) (costChange, error) {
 	if change.confirm {
 		return change, nil
 	}
-	cost, err := money.Parse(strings.TrimSpace(form.Posted("cost_usd")))
+	cost, err := api.ParseUSD(strings.TrimSpace(form.Posted("cost_usd")))
 	if err != nil {
 		return costChange{}, api.CodeInvalid.Problemf("the cost %v", err)
 	}

@@ -20,7 +20,7 @@ const (
 )
 
 var refusalMessages = map[api.Reason]string{
-	api.ReasonBadToken: "This is no spend token that Remit has signed for this tenant, " +
+	api.ReasonBadToken: "This is not a spend token that Remit has signed for this tenant, " +
 		"or its signing key is retired, or its task is long closed.",
 	api.ReasonNotYetValid:      "The token's window has not begun.",
 	api.ReasonExpired:          "The token's window is over.",

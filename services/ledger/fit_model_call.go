@@ -5,7 +5,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
@@ -34,7 +33,7 @@ type modelFit struct {
 // is, and as it would be if other calls held nothing, which tells whether waiting would help. The run may be nil.
 func (s *state) fitModelCall(r *request, current *run, now time.Time) modelFit {
 	minDemand, _ := r.demand()
-	room, roomWithoutHolds := money.Max, money.Max
+	room, roomWithoutHolds := api.MaxUSD, api.MaxUSD
 	fitsWithoutHolds := true
 	for i, limit := range r.limits {
 		c := limitCheck{request: r, run: current, limit: limit, key: r.keys[i], now: now}

@@ -93,7 +93,7 @@ func checkTask(request *api.TaskRequest) error {
 	case err != nil:
 		return err
 	case !known:
-		return api.CodeInvalid.Problemf("%s is no currency of ISO 4217", request.Currency)
+		return api.CodeInvalid.Problemf("%s is not an ISO 4217 currency", request.Currency)
 	case len(request.Spenders) == 0 || len(request.Spenders) > maxListed:
 		return api.CodeInvalid.Problemf("spenders must list from 1 to %d key ids, or agents as agent:<id>", maxListed)
 	case (request.Merchants != nil && len(request.Merchants) == 0) || len(request.Merchants) > maxListed:

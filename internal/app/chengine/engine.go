@@ -111,7 +111,7 @@ func (e *Engine) dsn(user, password string) string {
 // "ClickHouse is unavailable: ".
 func (e *Engine) Err() error {
 	if _, err := os.Stat(e.library); err != nil {
-		return fmt.Errorf("its engine is not installed at %s; run %s, or set clickhouse_dsn", e.library, installCommand())
+		return fmt.Errorf("its engine is not installed at %s; run scripts/install-clickhouse in Remit's source, or set clickhouse_dsn", e.library)
 	}
 	if err := e.startErr.Load(); err != nil {
 		return *err

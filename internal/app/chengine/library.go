@@ -1,10 +1,8 @@
 package chengine
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 )
 
 // Version is the version of the chDB package that scripts/install-clickhouse fetches.
@@ -35,14 +33,4 @@ func libraryBesideExecutable() (path string, found bool) {
 	path = filepath.Join(filepath.Dir(self), libraryName)
 	info, err := os.Stat(path)
 	return path, err == nil && info.Mode().IsRegular()
-}
-
-// installCommand tells the user how to fetch the library. Someone who used `go install` has no checkout, but has the
-// script in Go's module cache.
-func installCommand() string {
-	const script = "scripts/install-clickhouse"
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Sum != "" {
-		return fmt.Sprintf("`bash $(go env GOMODCACHE)/%s@%s/%s`", build.Main.Path, build.Main.Version, script)
-	}
-	return script + " in Remit's source"
 }

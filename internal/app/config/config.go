@@ -86,7 +86,7 @@ func Load(flags *pflag.FlagSet) (*Settings, error) {
 	}
 	for _, name := range values.AllKeys() {
 		if name != fileFlag && !slices.Contains(names, name) {
-			errs = append(errs, fmt.Errorf("%s is no setting; the settings are %s", name, strings.Join(names, ", ")))
+			errs = append(errs, fmt.Errorf("%s is not a setting; the settings are %s", name, strings.Join(names, ", ")))
 		}
 	}
 	settings.Keys = cmp.Or(settings.Keys, filepath.Join(settings.Data, "keys"))

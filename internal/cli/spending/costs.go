@@ -11,7 +11,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
-	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 func costsCommand() *cobra.Command {
@@ -63,7 +62,7 @@ func costsCorrectCommand() *cobra.Command {
 		if *amount == "" {
 			return nil, errors.New("--cost-usd is required")
 		}
-		cost, err := money.Parse(*amount)
+		cost, err := api.ParseUSD(*amount)
 		if err != nil {
 			return nil, fmt.Errorf("--cost-usd %w", err)
 		}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/remit-gateway/remit/api"
 )
 
 var plainDecimal = regexp.MustCompile(`^-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
@@ -29,8 +31,8 @@ func FuzzParseMinorAgreesWithBigNumbers(f *testing.F) {
 		digits, _ := Digits(currency)
 		got, err := ParseMinor(text, digits)
 		if !plainDecimal.MatchString(text) || strings.ContainsAny(text, "-eE") {
-			if !errors.Is(err, ErrSyntax) {
-				t.Errorf("got %d, %v; want ErrSyntax", got, err)
+			if !errors.Is(err, api.ErrAmountSyntax) {
+				t.Errorf("got %d, %v; want api.ErrAmountSyntax", got, err)
 			}
 			return
 		}

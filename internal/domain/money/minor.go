@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/bojanz/currency"
+
+	"github.com/remit-gateway/remit/api"
 )
 
 // USDC is the code of the stablecoin that x402 pays in. It is the one currency of Remit's that is not in ISO 4217.
@@ -26,7 +28,7 @@ func Digits(code string) (digits int, known bool) {
 func ParseMinor(text string, digits int) (int64, error) {
 	whole, fraction, _ := strings.Cut(text, ".")
 	if whole+fraction == "" || strings.Trim(whole+fraction, "0123456789") != "" {
-		return 0, ErrSyntax
+		return 0, api.ErrAmountSyntax
 	}
 	fraction = strings.TrimRight(fraction, "0")
 	if len(fraction) > digits {
@@ -34,7 +36,7 @@ func ParseMinor(text string, digits int) (int64, error) {
 	}
 	minor, err := strconv.ParseInt("0"+whole+fraction+strings.Repeat("0", digits-len(fraction)), 10, 64)
 	if err != nil {
-		return 0, ErrRange
+		return 0, api.ErrAmountRange
 	}
 	return minor, nil
 }

@@ -14,19 +14,8 @@ type Factor = USD
 const (
 	// Dollar is one US dollar.
 	Dollar = api.Dollar
-	// Max is the amount at which sums and products saturate.
-	Max = api.MaxUSD
 	// MaxPerCall limits one price or one reported cost.
 	MaxPerCall = 1_000_000 * Dollar
 	// MaxPerLimit limits the size of a budget.
 	MaxPerLimit = 1_000_000_000 * Dollar
 )
-
-// The errors that [Parse] and [ParseMinor] share. They are worded to follow the name of a field, and do not quote the text.
-var (
-	ErrSyntax = api.ErrAmountSyntax
-	ErrRange  = api.ErrAmountRange
-)
-
-// Parse reads an amount of dollars exactly. See [api.ParseUSD].
-func Parse(text string) (USD, error) { return api.ParseUSD(text) }

@@ -62,7 +62,7 @@ func (s *Set) Compile(source string) (Pattern, error) {
 	engine, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode, stack)
 	if err != nil {
 		// MCP servers also publish patterns with \_ and Python's (?P<name>), which the RE2 mode accepts. ECMAScript
-		// without Unicode is no alternative, because it would read \p{L} as literal characters.
+		// without Unicode is not an alternative, because it would read \p{L} as literal characters.
 		engine, err = regexp2.Compile(source, regexp2.RE2, stack)
 	}
 	if err != nil {

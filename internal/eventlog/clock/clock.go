@@ -52,7 +52,7 @@ var (
 // measured.
 type suspension struct{ step, length time.Duration }
 
-// System reads this machine's clock. The time for which the machine was suspended counts as uptime, so waking is no jump.
+// System reads this machine's clock. The time for which the machine was suspended counts as uptime, so waking is not a jump.
 func System() Reading {
 	now := time.Now()
 	awake := now.Sub(started)

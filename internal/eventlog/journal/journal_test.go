@@ -75,7 +75,7 @@ func TestACommitThatIsInTheLogIsNeverCalledFenced(t *testing.T) {
 func TestReadingStopsAtAGap(t *testing.T) {
 	server := testbed.StartNATS(t)
 	log := server.Journal()
-	// The stream refuses deletes, so the damage is done to one that is made anew under the open journal.
+	// The stream refuses deletes, so the damage is done to one that is recreated under the open journal.
 	if err := testbed.Must(server.JS.Stream(t.Context(), journal.Stream)).Purge(t.Context()); err == nil {
 		t.Fatal("the log can be purged")
 	}

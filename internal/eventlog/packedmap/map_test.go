@@ -12,7 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// stored has each type that the services put on a shelf.
+// stored has each type that the services put in a packed map.
 type stored struct {
 	Call    events.Call
 	Denial  *events.BudgetRefused

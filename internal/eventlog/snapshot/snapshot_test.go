@@ -32,7 +32,7 @@ type state struct {
 	sum         [4]uint16
 	times       []time.Time
 	zone        *time.Location
-	owed        []events.Data
+	pending     []events.Data
 	cache       func() `snapshot:"-"`
 }
 
@@ -41,7 +41,7 @@ func sample(length int) *state {
 		setting: 1, log: append(make([]byte, 0, 9), 1, 2, 3), first: &node{name: strings.Repeat("long", 100)}, empty: []string{}, blob: []byte{0, 1, 255}, sum: [4]uint16{1, 2, 3, 4},
 		times: []time.Time{{}, time.Unix(-5, 7).UTC(), time.Unix(1<<33, 0).In(time.FixedZone("", -3600))}, zone: testbed.Must(time.LoadLocation("Asia/Tokyo")),
 	}
-	s.last, s.owed = s.first, []events.Data{&events.RunClosed{RunID: "run"}, nil, new(events.FreezeSet)}
+	s.last, s.pending = s.first, []events.Data{&events.RunClosed{RunID: "run"}, nil, new(events.FreezeSet)}
 	for i := range length {
 		s.last.next = &node{name: []string{"", "a", "b"}[i%3]}
 		s.last = s.last.next

@@ -86,7 +86,7 @@ func Open(folder string) (*File, error) {
 		if valid && found.isAfter(f.marks[found.Name]) { // instances that share a folder may each have a slot for one name
 			f.marks[found.Name], f.slots[found.Name] = found.Mark, index
 		} else if !valid && len(bytes.Trim(text, padding)) > 0 {
-			slog.Warn("a part of the record of how far the streams had got is damaged, and is written anew", "file", path)
+			slog.Warn("a slot of the watermark file is damaged, and is rewritten", "file", path)
 			clear(text)
 		}
 	}

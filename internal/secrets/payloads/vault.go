@@ -167,7 +167,7 @@ func positionsOf(ref string) (positions []uint64, err error) {
 	for text := range strings.SplitSeq(ref, ",") {
 		position, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
-			return nil, fmt.Errorf("%q is no payload reference", ref)
+			return nil, fmt.Errorf("%q is not a payload reference", ref)
 		}
 		positions = append(positions, position)
 	}

@@ -254,7 +254,7 @@ func resultOf(response *jsonrpc.Response) (json.RawMessage, error) {
 	case response.Error != nil:
 		return nil, response.Error
 	case len(response.Result) == 0 || response.Result[0] != '{':
-		return nil, fmt.Errorf("%w: it is no object", ErrUnusable)
+		return nil, fmt.Errorf("%w: it is not an object", ErrUnusable)
 	default:
 		return response.Result, nil
 	}

@@ -28,7 +28,7 @@ type eventRow struct {
 	// ordinal is the event's index in its commit.
 	ordinal int
 	event   *events.Event
-	// void is true for a judgement that a change of the registry overtook, and for a refusal that is no decision.
+	// void is true for a judgement that a change of the registry overtook, and for a refusal that is not a decision.
 	void bool
 }
 

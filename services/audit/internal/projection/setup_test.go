@@ -218,7 +218,7 @@ func policyWithTier(tier string) string {
 const commitsToPolicyChange = 9
 
 // sampleLog has the cases that are easy to project wrongly: two equal charges, a void denial of a call that is then
-// allowed, a refusal that is no decision, and an estimate that a later report replaces.
+// allowed, a refusal that is not a decision, and an estimate that a later report replaces.
 func sampleLog() *testbed.Log {
 	log := testbed.NewLog()
 	log.Apply(policyWithTier("read_only"))

@@ -14,7 +14,6 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/services/audit/internal/projection"
 )
 
@@ -64,12 +63,12 @@ func selectRows[Row any](ctx context.Context, v Views, fields func(*Row) []any, 
 // usd scans an amount from its decimal text, so that it never passes through a float.
 type usd struct{ into *api.USD }
 
-// Scan implements sql.Scanner. A sum that is too large saturates at money.Max, as the ledger's own sums do.
+// Scan implements sql.Scanner. A sum that is too large saturates at api.MaxUSD, as the ledger's own sums do.
 func (u usd) Scan(value any) error {
 	text, _ := value.(string)
 	err := u.into.UnmarshalText([]byte(text))
-	if errors.Is(err, money.ErrRange) {
-		*u.into = money.Max
+	if errors.Is(err, api.ErrAmountRange) {
+		*u.into = api.MaxUSD
 		return nil
 	}
 	return err

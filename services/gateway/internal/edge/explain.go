@@ -21,7 +21,7 @@ func Explain(decision *api.Decision) string {
 	case api.ReasonQueued:
 		return fmt.Sprintf("Remit: this call has not run. It is queued under the limit %s. %s to go on waiting.", decision.Limit, repeat)
 	case api.ReasonApprovalExpired:
-		return "Remit: this call has not run, because its approval has expired. Repeating it asks anew."
+		return "Remit: this call has not run, because its approval has expired. Repeating it asks for a new approval."
 	default:
 		return fmt.Sprintf("Remit denied this call (%s), and it has not run. %s", cmp.Or(decision.Reason, "no_permit"), decision.Message)
 	}

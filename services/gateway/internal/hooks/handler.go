@@ -65,7 +65,7 @@ func (h *Handler) Routes() (routes []router.Route) {
 		routes = append(routes, router.Route{
 			Pattern:      "POST /hooks/" + c.name,
 			Name:         c.name + "Hook",
-			Summary:      "Take one of " + c.title + "'s hooks. Whatever goes wrong before a call is a denial, with status 200.",
+			Summary:      "Receive a hook from " + c.title + ". Any failure before a tool call is answered as a denial, with status 200.",
 			MaxInFlight:  edge.MaxWaiting,
 			WriteProblem: writeProblemAsDenial,
 			Handler:      router.Handler{Media: router.MediaJSON, Serve: func(x *router.Exchange) error { return h.serve(x, c) }},

@@ -67,7 +67,7 @@ func (r *callResult) explainLoss(contextErr error, timeout time.Duration) {
 // setReported records the cost and the rollback reference that a tool has reported. A cost that is not a valid amount
 // is ignored, so that the full hold is charged.
 func (r *callResult) setReported(cost, rollbackRef string) {
-	if amount, err := money.Parse(cost); err == nil && amount <= money.MaxPerCall {
+	if amount, err := api.ParseUSD(cost); err == nil && amount <= money.MaxPerCall {
 		r.completion.CostUSD = &amount
 	}
 	r.completion.RollbackRef = edge.Truncate(rollbackRef)

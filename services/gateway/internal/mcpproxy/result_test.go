@@ -10,7 +10,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -47,7 +46,7 @@ func TestSetAPIResponse(t *testing.T) {
 
 func TestSetMCPResponse(t *testing.T) {
 	withCost := func(cost string) string { return `{"_meta":{"` + api.CostMeta + `":` + cost + `}}` }
-	quarter := testbed.Must(money.Parse("0.25"))
+	quarter := testbed.Must(api.ParseUSD("0.25"))
 	for _, test := range []struct {
 		response    string
 		wantOutcome api.Outcome
@@ -74,7 +73,7 @@ func TestSetMCPResponse(t *testing.T) {
 }
 
 func TestReport(t *testing.T) {
-	quarter := testbed.Must(money.Parse("0.25"))
+	quarter := testbed.Must(api.ParseUSD("0.25"))
 	variablePrice := &policy.ToolRules{Tool: new(policy.Tool)}
 	fixedPrice := &policy.ToolRules{Tool: &policy.Tool{CostPerCallUSD: new(api.USD)}}
 	reportCost := func(r *callResult) {

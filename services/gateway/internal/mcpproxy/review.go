@@ -67,7 +67,7 @@ func defaultReviewTenant(rules *policy.Policy, server *policy.MCPServer, getenv 
 	return tenants[0].TenantID
 }
 
-// review fetches a server's tools and prompts anew, and compares them with the policy. It fails only if the tools
+// review fetches a server's tools and prompts again, and compares them with the policy. It fails only if the tools
 // cannot be listed.
 func (p *Proxy) review(ctx context.Context, rules *policy.Policy, u *upstream) (api.MCPReview, error) {
 	tools, err := u.list(ctx, mcpclient.Tools, 0)

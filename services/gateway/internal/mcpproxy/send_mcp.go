@@ -30,7 +30,7 @@ func (c *call) sendToServer(ctx context.Context, arguments []byte, permit string
 
 	request := c.upstreamRequest(arguments, permit)
 	request.BeforeLarge = func() error { return c.memory.claimMax(ctx) }
-	// The tool may have changed while the call was waiting or a person was reviewing it, so then the list is fetched anew.
+	// The tool may have changed while the call was waiting or a person was reviewing it, so then the list is fetched again.
 	maxListAge := c.proxy.MaxListAge
 	if c.WasPending || result.ApprovalID != "" {
 		maxListAge = 0

@@ -29,11 +29,11 @@ func (a amount) minor() (int64, string, error) {
 	}
 	digits, known := money.Digits(currency)
 	if !known {
-		return 0, "", fmt.Errorf("%s is no currency of ISO 4217", currency)
+		return 0, "", fmt.Errorf("%s is not an ISO 4217 currency", currency)
 	}
 	minor, err := money.ParseMinor(strings.TrimPrefix(a.value, "+"), digits)
 	if err == nil && minor > api.MaxMinor {
-		err = money.ErrRange
+		err = api.ErrAmountRange
 	}
 	if err != nil {
 		return 0, "", fmt.Errorf("the amount %.30q of %s %w", a.value, currency, err)
@@ -126,7 +126,7 @@ func (r *reader) readCamt(text *bufio.Reader) error {
 	c := &camtReader{reader: r, ids: idGenerator{}}
 	err := (&camtParser{onEntry: c.addEntry, onReport: c.endReport, onGrowth: r.use}).parse(text)
 	if c.unbooked > 0 {
-		r.warnf("entries that are not booked were passed over: %d", c.unbooked)
+		r.warnf("entries that are not booked were skipped: %d", c.unbooked)
 	}
 	return err
 }

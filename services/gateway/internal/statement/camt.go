@@ -110,7 +110,7 @@ func (p *camtParser) parse(text io.Reader) error {
 		case malformed:
 			return atLine(syntax.Line, fmt.Errorf("the XML is malformed (%.100s)", syntax.Msg))
 		case errors.Is(err, io.EOF) && p.reports == 0:
-			return errors.New("line 1: the XML is no camt.053 or camt.054 with a statement or a notification in it")
+			return errors.New("line 1: the XML is not a camt.053 or camt.054 with a statement or a notification in it")
 		case errors.Is(err, io.EOF):
 			return nil
 		default:

@@ -118,7 +118,7 @@ func (c *csvReader) readAmount(row *table, record *events.Record) error {
 	if name == columnMinor {
 		places = 0
 	} else if !known {
-		return fmt.Errorf("%.10q is no currency of ISO 4217, so give its amount_minor", record.Currency)
+		return fmt.Errorf("%.10q is not an ISO 4217 currency, so give its amount_minor", record.Currency)
 	}
 	written, err := parseAmount(text, record.Currency)
 	if err == nil {

@@ -212,7 +212,7 @@ func (r *reader) readMember(m member) (isStatement bool, err error) {
 	case extension == ".zip" || extension == ".xml":
 		return false, errors.New("it is a ZIP within a ZIP, or no XML")
 	default:
-		r.warnf("it is no camt or CSV file, and was passed over")
+		r.warnf("it is not a camt or CSV file, and was skipped")
 		return false, nil
 	}
 }

@@ -122,7 +122,7 @@ func TestAnAmbiguousCSVIsNeverGuessedAt(t *testing.T) {
 		{table("5", "EUR", "") + "b;charge;M\xfcller;6;EUR", Options{}, "line 4: an id is not in UTF-8"},
 		{table("5", "EUR", "") + `b;charge;"N;6;EUR`, Options{}, "line 4: a quote is not closed"},
 		{"nonce,currency,amount\nN,EUR,12,50", Options{}, "line 2: the row has more cells than the header"},
-		{"Title\nnonse,amount,currency\nN,1,EUR", Options{}, "line 2: this is no camt file, and no CSV with a header that has nonce"},
+		{"Title\nnonse,amount,currency\nN,1,EUR", Options{}, "line 2: this is neither a camt file nor a CSV with a header that has nonce"},
 		{"", Options{}, "the file is empty"},
 		{zipped("[Content_Types].xml", "<Types/>"), Options{}, "this is a workbook"},
 		{zipped("a.pdf", "%PDF"), Options{}, "the ZIP holds no camt or CSV file"},
@@ -143,7 +143,7 @@ R-1/CskofQ-mRYICI8O9 charge AAAAABBBBBCCCCCDDDDDEEEEE3 10000 EUR 2026-12-14T00:0
 camt/DxBEYck9YOR3ADmt charge AAAAABBBBBCCCCCDDDDDEEEEE4 100 JPY 2026-12-14T12:15:00Z
 camt/eOhduGfAXrmZbb-L refund AAAAABBBBBCCCCCDDDDDEEEEE5 18600 KWD 2026-12-14T00:00:00Z day
 camt/2c2-Vlb0hH29g7Fr credit 500000 EUR 2026-12-14T00:00:00Z day
-entries that are not booked were passed over: 1`
+entries that are not booked were skipped: 1`
 
 func TestAStatementGivesItsBookedPayments(t *testing.T) {
 	clean := fixture("statement.xml")
@@ -158,7 +158,7 @@ func TestAStatementGivesItsBookedPayments(t *testing.T) {
 		expect(t, name, read(file, Options{}), statement)
 	}
 	expect(t, "zipped", read(zipped("2026-12-14.C53", clean, "note.pdf", "%PDF"), Options{}),
-		"note.pdf: it is no camt or CSV file, and was passed over")
+		"note.pdf: it is not a camt or CSV file, and was skipped")
 
 	for _, each := range [][3]string{
 		{"18.60", "18.6001", `line 24: the amount "18.6001" of KWD must have at most 3 decimal places; nothing was imported`},

@@ -145,7 +145,7 @@ func findHeader(text *bufio.Reader) (*table, error) {
 		}
 	}
 	missing := strings.Join(closest.missing(), " and ")
-	return nil, atLine(closest.line, fmt.Errorf("this is no camt file, and no CSV with a header that has %s", missing))
+	return nil, atLine(closest.line, fmt.Errorf("this is neither a camt file nor a CSV with a header that has %s", missing))
 }
 
 // parseHeader reads one line as a header. It also returns the title of a known column that appears twice, or "".

@@ -24,7 +24,7 @@ const decisionTimeout = 1500 * time.Millisecond
 var (
 	errNotSigned = api.CodeUnauthorized.Problemf(
 		"the request is not signed by Stripe within the last five minutes, or Remit has no rails.card with a webhook secret")
-	errBadEvent = api.CodeMalformed.Problemf("the body is no event of Stripe's")
+	errBadEvent = api.CodeMalformed.Problemf("the body is not a Stripe event")
 )
 
 // webhookEvent is the part of a Stripe event that Remit reads.

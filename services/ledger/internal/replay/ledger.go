@@ -42,7 +42,7 @@ type Ledger interface {
 // Request is a cleared intent in a Ledger.
 type Request interface {
 	// Decide returns the budget.reserved, budget.refused or budget.deferred that the ledger would answer with. It
-	// changes nothing, and reads the intent anew each time.
+	// changes nothing, and reads the intent again each time.
 	Decide(now time.Time) events.Data
 	// Book applies an answer to the ledger. The duration moved is how far clock corrections have moved the answer's
 	// time.
