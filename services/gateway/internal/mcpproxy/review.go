@@ -53,7 +53,7 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 
 // defaultReviewTenant chooses whose credential a review uses if the operator names no tenant. For a server with one
 // credential for each tenant, that is the first tenant whose credential is set, or else the first of all. For any other
-// server it is no tenant.
+// server it is empty.
 func defaultReviewTenant(rules *policy.Policy, server *policy.MCPServer, getenv func(string) string) string {
 	tenants := rules.Document.Tenants
 	if !server.CredentialPerTenant || server.Credential == "" || len(tenants) == 0 {

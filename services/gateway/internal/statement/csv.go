@@ -62,7 +62,7 @@ func (c *csvReader) addRow(row *table) (err error) {
 	}}
 	switch {
 	case row.isTotal():
-		c.warnf("line %d: it is taken for a total, and was passed over", row.line)
+		c.warnf("line %d: it looks like a total, and was skipped", row.line)
 		return nil
 	case strings.ContainsRune(record.SettlementID+record.TaskID+record.Nonce+record.MerchantID, utf8.RuneError):
 		return errors.New("an id is not in UTF-8; save the file as CSV UTF-8")

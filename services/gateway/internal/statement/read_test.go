@@ -167,7 +167,7 @@ func TestAStatementGivesItsBookedPayments(t *testing.T) {
 		{"</Document>", "", "the XML is malformed (unexpected EOF)"},
 		{"R-1", "&secret;", "line 10: the XML is malformed"},
 		{"camt.053", "camt.052", "line 2: this is a camt.052.001.08"},
-		{"BkToCstmrStmt", "Other", "no camt.053 or camt.054"},
+		{"BkToCstmrStmt", "Other", "not a camt.053 or camt.054"},
 		{"R-1", strings.Repeat("<a>", 100), "nests deeper than 64 levels"},
 		{"429.56", "430.06", "charge 50 EUR"},
 		{"429.56", "400.00", "line 8: the entry's 2 details do not give its amount"},
