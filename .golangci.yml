@@ -14,7 +14,7 @@ linters:
           files: ["!**/internal/cli/**", "!**/internal/app/**", "!**/internal/testbed/**", "!**/e2e/**", "!$test"]
           deny: [{pkg: github.com/remit-gateway/remit/internal/app, desc: only the commands import the wiring}]
         only-app-imports-services:
-          files: ["!**/services/**", "!**/internal/app/*.go", "!**/schemas/generate/**"]
+          files: ["!**/services/**", "!**/internal/app/*.go", "!**/schemas/generate/**", "!**/e2e/**"]
           deny: [{pkg: github.com/remit-gateway/remit/services, desc: only package app joins the services}]
         a-service-imports-no-other:
           files: ["**/services/**", "!$test"]
@@ -53,7 +53,7 @@ linters:
             - {pkg: net/http, desc: *handlers}
             - {pkg: os, desc: *handlers}
         states-outlive-their-process:
-          files: ["**/services/**", "**/internal/domain/**"]
+          files: ["**/services/**", "**/internal/domain/**", "!**/services/gateway/**"]
           deny: [{pkg: hash/maphash, desc: its hashes mean nothing to the process that reads a snapshot}]
         test-helpers-stay-in-tests:
           files: ["!$test", "!**/e2e/testkit/**"]
@@ -73,11 +73,11 @@ linters:
     rules:
       # Only rules are kept from the clock: the public events, the domain, and the pure files of each service.
       - {linters: [forbidigo], text: 'time\.', path-except: '^(events|internal/domain/\w+|services/\w+)/\w+\.go'}
-      - {linters: [forbidigo], text: 'time\.', path: '(service|handlers?|_worker)\.go|ttlcache'}
+      - {linters: [forbidigo], text: 'time\.', path: '(service|handlers?|_worker)\.go|ttlcache/|pattern/'} # the last two time their own work
       - {linters: [revive], text: '^exported', path-except: '^(api|client|events)/'}
       - {linters: [gosec], text: G103, path: internal/eventlog/snapshot/} # it copies memory
       - {linters: [forbidigo], path: ^e2e/}
-      - {linters: [forbidigo, gosec], path: _test\.go|^e2e/testkit/}
+      - {linters: [forbidigo, gosec, unparam], path: _test\.go|^e2e/testkit/}
 formatters:
   enable: [gofmt]
 issues: {max-issues-per-linter: 0, max-same-issues: 0}

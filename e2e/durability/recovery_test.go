@@ -44,9 +44,9 @@ func issueGrants(f *testkit.SpendingFixture) *issued {
 	f.EditPolicy("\nroles: [{name: buyer, scopes: [spend:request]}]", guardedTool)
 	g := &issued{Task: f.OpenTask("EUR", 1000), revokedKey: f.CreateKey(api.Grant{Tenant: "acme", Role: "buyer"})}
 	ctx := f.T.Context()
-	g.token = g.Task.Token("direct", 100)
+	g.token = g.Token("direct", 100)
 	g.permit = testbed.Must(f.As(f.Buyer).Ask(ctx, testkit.Intent("permitted", "run", "free")))
-	testbed.Must(f.As(f.Buyer).Transfer(ctx, g.Task.Token("bank", 50).Nonce, api.TransferRequest{AmountMinor: 50}))
+	testbed.Must(f.As(f.Buyer).Transfer(ctx, g.Token("bank", 50).Nonce, api.TransferRequest{AmountMinor: 50}))
 
 	ann := f.CreateKey(api.Grant{Tenant: "acme", User: "ann", Scopes: []string{"approval:decide"}})
 	approval := testbed.Must(f.Root().Approval(ctx,

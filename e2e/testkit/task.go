@@ -86,9 +86,9 @@ func (task Task) Settle(records ...api.Settlement) string {
 }
 
 // Balance returns the task's status, the amount held and the amount spent, such as "open 100 60".
-func (spending Task) Balance() string {
-	task := testbed.Must(spending.Root().Task(spending.T.Context(), "", spending.ID))
-	return fmt.Sprint(task.Status, " ", task.HeldMinor, task.SpentMinor)
+func (task Task) Balance() string {
+	now := testbed.Must(task.Root().Task(task.T.Context(), "", task.ID))
+	return fmt.Sprint(now.Status, " ", now.HeldMinor, now.SpentMinor)
 }
 
 // CheckBalance checks the Balance now.

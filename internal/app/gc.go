@@ -19,7 +19,7 @@ const (
 	memoryLimitRatio = 0.9
 )
 
-var ballast []byte
+var ballast []byte //nolint:unused // it only has to stay reachable
 
 // setGCDefaults configures the garbage collector, except where GOGC or GOMEMLIMIT is set.
 func setGCDefaults() {

@@ -2,12 +2,14 @@ package testbed
 
 import (
 	"bufio"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
@@ -53,8 +55,8 @@ func StoredLog(t *testing.T) (commits []*events.Commit) {
 	lines := bufio.NewScanner(export)
 	for lines.Buffer(nil, 2*events.MaxCommitBytes); lines.Scan(); {
 		var line struct {
-			Position uint64
-			Commit   json.RawMessage
+			Position uint64         `json:"position"`
+			Commit   jsontext.Value `json:"commit"`
 		}
 		Check(t, json.Unmarshal(lines.Bytes(), &line))
 		if line.Commit != nil {

@@ -184,7 +184,7 @@ func editsACall(t *testing.T, live *liveService) {
 	live.await("apr_1", "the edit is granted", func(a api.Approval) bool { return a.Status == api.ApprovalGranted })
 }
 
-func relaysAQuestion(t *testing.T, live *liveService) {
+func relaysAQuestion(_ *testing.T, live *liveService) {
 	live.open("apr_1", emailArguments)
 	live.clickForForm(live.awaitCard("apr_1", ""), "ann", actionAsk)
 	live.deliver(live.fake.submit("ann", map[string]string{"question": "Why today?"}))

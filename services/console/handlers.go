@@ -73,7 +73,7 @@ func (s *server) pageHandler(p page) http.HandlerFunc {
 			var next string
 			next, formErr = submitForm(p, r, httpRequest.Method, parseErr)
 			if formErr == nil {
-				http.Redirect(w, httpRequest, next, http.StatusSeeOther)
+				http.Redirect(w, httpRequest, next, http.StatusSeeOther) //nolint:gosec // every submit function returns a path of the console
 				return
 			}
 		}

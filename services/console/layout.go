@@ -2,7 +2,7 @@ package console
 
 import (
 	"errors"
-	"net/http"
+	"net/http" //nolint:depguard // only for its status codes
 	"strings"
 
 	"github.com/remit-gateway/remit/api"

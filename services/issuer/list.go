@@ -13,7 +13,7 @@ func (t *token) describe() api.Payment { return t.Describe(t.TokenIssued) }
 
 // listTokens returns one page of the tokens that a key oversees, oldest first.
 func (s *state) listTokens(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Payment], error) {
-	tenant, keyErr := s.AuthorizeSpendingList(keyID, filter.Page.Tenant, now)
+	tenant, keyErr := s.AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(
 		string(api.PaymentIssued), string(api.PaymentUsed), string(api.PaymentSettled),

@@ -14,7 +14,7 @@ import (
 
 // listTasks returns one page of tasks, oldest first.
 func (s *state) listTasks(keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Task], error) {
-	tenant, err := s.AuthorizeSpendingList(keyID, filter.Page.Tenant, now)
+	tenant, err := s.AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(string(api.TaskOpen), string(api.TaskFrozen), string(api.TaskClosed))
 	if err := cmp.Or(err, cursorErr, statusErr); err != nil {

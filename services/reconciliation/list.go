@@ -11,7 +11,7 @@ import (
 
 // listExceptions returns copies of one page of the exceptions that a key oversees, oldest first.
 func (s *state) listExceptions(keyID string, filter commands.TaskPage, now time.Time) (api.List[exception], error) {
-	tenant, keyErr := s.AuthorizeSpendingList(keyID, filter.Page.Tenant, now)
+	tenant, keyErr := s.AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(string(api.ExceptionOpen), string(api.ExceptionResolved))
 	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {

@@ -77,7 +77,7 @@ func serveStdio(ctx context.Context, header http.Header) error {
 	defer remit.Close()
 	err := local.ServeStdio(ctx, os.Stdin, os.Stdout)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // a signal is a normal way to stop
+		return nil // A signal is a normal way to stop
 	}
 	return err
 }

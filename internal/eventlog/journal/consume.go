@@ -38,7 +38,7 @@ type reader struct {
 	next, last uint64
 	visit      func(*events.Commit) error
 	timeout    time.Duration
-	group *replayGroup
+	group      *replayGroup
 }
 
 func (j *Journal) newReader(filter string, first, last uint64, visit func(*events.Commit) error) *reader {

@@ -152,7 +152,7 @@ func (t *httpTransport) roundTrip(
 	// Once the response has arrived, the HTTP request outlives ctx, so that the rest of its stream can be drained.
 	streamCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	response, err := t.post(streamCtx, request, header) //nolint:bodyclose // it is closed or drained below
+	response, err := t.post(streamCtx, request, header)
 	if err == nil && request.Method == "initialize" && response.Header.Get(sessionHeader) != "" {
 		t.session.Store(new(response.Header.Get(sessionHeader)))
 	}
@@ -174,7 +174,7 @@ func (t *httpTransport) roundTrip(
 		time.Sleep(resumeDelay)
 		resumedAt = lastEventID
 		header.Set("Last-Event-Id", resumedAt)
-		response, err = t.open(streamCtx, http.MethodGet, nil, header) //nolint:bodyclose // as above
+		response, err = t.open(streamCtx, http.MethodGet, nil, header)
 		if err != nil {
 			err = errNotResumed
 		}

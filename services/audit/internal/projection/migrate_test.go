@@ -220,7 +220,8 @@ func TestAnalystsCannotChangeTheVersionAndTenantsCannotReadIt(t *testing.T) {
 	ask := func(user, password, query string) string {
 		request := testbed.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, port.URL, strings.NewReader(query)))
 		request.SetBasicAuth(user, password)
-		response := testbed.Must(port.Client().Do(request))
+		response, err := port.Client().Do(request)
+		testbed.Check(t, err)
 		defer response.Body.Close()
 		answer, _ := io.ReadAll(response.Body) // ClickHouse cuts the connection after an error.
 		return string(answer)

@@ -130,7 +130,7 @@ func eachResourceID(n *jsondoc.Node, inResponse bool, found func(field, id strin
 func (p *Plan) CheckOwners(owners []commands.StoredOwner) {
 	shared := !p.Target.CredentialPerTenant
 	for i, reference := range p.References {
-		reference.owner = owners[i] //nolint:gosec // there is one for each
+		reference.owner = owners[i]
 		unknown := !reference.owner.Own && reference.kind == storedResponse && len(p.policy.Tenants) > 1
 		if shared && (reference.owner.Foreign || unknown) {
 			p.Refuse(api.ReasonTenantNotAllowed,

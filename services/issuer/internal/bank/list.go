@@ -12,7 +12,7 @@ import (
 
 // list returns one page of the transfers that a key oversees, in the order in which their tokens were issued.
 func list(view rail.View, keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Transfer], error) {
-	tenant, keyErr := view.Registry().AuthorizeSpendingList(keyID, filter.Page.Tenant, now)
+	tenant, keyErr := view.Registry().AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(
 		string(api.TransferPending), string(api.TransferHeld), string(api.TransferExported), string(api.TransferCancelled))

@@ -111,9 +111,9 @@ func (r *replay) redecide(c *openCall, actual events.Data, now time.Time) {
 	wouldBe := rulingOf(answer)
 	switch {
 	case c.unknown || (c.reductionUnchecked && wouldBe.Reduced):
-		r.differences.add(c, was, api.Ruling{Decision: api.Unknown}, nil, now)
+		r.add(c, was, api.Ruling{Decision: api.Unknown}, nil, now)
 	case wouldBe != was:
-		r.differences.add(c, was, wouldBe, answer, now)
+		r.add(c, was, wouldBe, answer, now)
 	}
 
 	// A call that ran, and would now need its own approval, is assumed to get it.
