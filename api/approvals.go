@@ -140,6 +140,9 @@ type Question struct {
 }
 
 // MaxCommentLength limits the number of characters in a comment, a question or an answer.
+//
+//remit:limit Calls | characters | The reason for a correction
+//remit:limit Approvals | characters | A comment, question or answer
 const MaxCommentLength = 10_000
 
 // ApprovalDecision is the request with which an approver responds to an approval. The approver is the user of the key

@@ -50,6 +50,8 @@ type Intent struct {
 const MaxTokens = 1_000_000_000
 
 // MaxWait is the longest that one request waits for a pending intent.
+//
+//remit:limit Requests | duration | The `wait` of one request | A longer one is shortened to this
 const MaxWait = 2 * time.Minute
 
 // Agent identifies the program that makes a call.

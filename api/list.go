@@ -2,8 +2,10 @@ package api
 
 const (
 	// DefaultPageSize is the number of items in a page if the request has no limit parameter.
+	//remit:limit Requests | count | Items in a page, by default | The rest are on later pages
 	DefaultPageSize = 100
 	// MaxPageSize is the highest value of the limit parameter.
+	//remit:limit Requests | count | Items in a page, with the `limit` parameter
 	MaxPageSize = 1000
 )
 

@@ -48,6 +48,8 @@ type ReplayChange struct {
 }
 
 // MaxReplayKinds limits the number of groups in a Replay that have their own tenant and call.
+//
+//remit:limit Reports and the console | count | Kinds of change that a replay tells apart | Further ones have no tenant or call
 const MaxReplayKinds = 10_000
 
 // Ruling is the part of a decision that a replay compares.

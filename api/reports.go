@@ -19,6 +19,7 @@ const (
 	// DefaultReportSpan is the period that a report covers if the request gives no start.
 	DefaultReportSpan = 30 * 24 * time.Hour
 	// MaxReportRows limits the number of rows in a report.
+	//remit:limit Reports and the console | count | Rows in a report
 	MaxReportRows = 100_000
 )
 

@@ -1,6 +1,8 @@
 package api
 
 // MaxRevocationItems limits the length of each list in a Revocation.
+//
+//remit:limit Keys and freezes | count | Keys, tokens, votes or transfers that a revocation lists, of each | The rest also end, unlisted
 const MaxRevocationItems = 1000
 
 // Revocation describes a revoked key and everything that ends with it.

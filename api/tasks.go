@@ -3,6 +3,8 @@ package api
 import "time"
 
 // MaxMinor limits every amount of a payment, in minor units of its currency.
+//
+//remit:limit Spending | minor units | The amount of a payment
 const MaxMinor = 1_000_000_000_000_000
 
 // TaskRequest asks to open a task: a budget that certain agents may spend on purchases. Amounts are in minor units of

@@ -6,6 +6,8 @@ import "time"
 const SpendTokenType = "remit-spend+jwt" //nolint:gosec // no secret
 
 // MaxTokenUses is the highest value of a SpendRequest's MaxUses.
+//
+//remit:limit Spending | count | Uses of one token
 const MaxTokenUses = 1000
 
 // Rail is a payment method. The policy assigns one to each merchant.

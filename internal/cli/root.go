@@ -7,7 +7,7 @@
 // To add a command, add it to its area's Commands function, and run `go generate ./internal/cli` to update the manual.
 package cli
 
-//go:generate go run ./gendocs ../../docs
+//go:generate go run ./gendocs ../..
 
 import (
 	"context"

@@ -10,6 +10,8 @@ import (
 )
 
 // maxRefusals limits the refused actions that are recorded for one approval. Later ones are still refused.
+//
+//remit:limit Approvals | count | Refused attempts recorded for one approval | Later ones are refused without a record
 const maxRefusals = 100
 
 // actionKind is what a person tries to do. Its values are stored in approval.refused events.

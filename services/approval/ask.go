@@ -8,6 +8,8 @@ import (
 )
 
 // maxQuestions limits the questions that the agent is asked in one approval.
+//
+//remit:limit Approvals | count | Questions in one approval
 const maxQuestions = 20
 
 // ask puts a person's question to the agent. Only one question is open at a time.

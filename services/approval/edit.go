@@ -19,6 +19,7 @@ import (
 
 const (
 	// maxEdits limits how often a call's arguments are edited in one approval.
+	//remit:limit Approvals | count | Edits in one approval
 	maxEdits = 20
 	// maxEditedBytes limits the size of edited arguments to what the agent could have sent itself.
 	maxEditedBytes = 1 << 20

@@ -20,8 +20,10 @@ import (
 
 const (
 	// maxFormBytes limits the body of a request.
+	//remit:limit Reports and the console | bytes | A form in the console
 	maxFormBytes = 8 << 20
 	// maxSignInBytes limits the sign-in form, which is the only one that is read before a key has been checked.
+	//remit:limit Reports and the console | bytes | The sign-in form
 	maxSignInBytes = 4 << 10
 	// requestTimeout limits the time for one request, including all its calls to the API.
 	requestTimeout = 30 * time.Second

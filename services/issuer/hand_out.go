@@ -9,6 +9,8 @@ import (
 )
 
 // maxShared limits how many other keys can be given one token.
+//
+//remit:limit Spending | count | Other keys that are given one token
 const maxShared = 100
 
 // handOut decides whether a key whose purchase was allowed gets the token itself. Any spender of the task may retry a

@@ -14,6 +14,7 @@ import (
 const (
 	// maxRememberedRefusals limits the refusals that one token remembers. Later ones are still recorded in the log, but
 	// a retry of one is judged again.
+	//remit:limit Spending | count | Refusals of one token that are repeated to a retry | Later ones are recorded, and judged again
 	maxRememberedRefusals = 100
 	// maxAcceptedUses limits the accepted uses of one token, counting increments and the uses that were voided.
 	maxAcceptedUses = 4 * api.MaxTokenUses

@@ -14,8 +14,10 @@ import (
 
 const (
 	// MaxTenantApprovals limits the approvals that are open in one tenant.
+	//remit:limit Approvals | count | Open approvals in one tenant
 	MaxTenantApprovals = 20_000
 	// MaxApprovals limits the approvals that are open in all tenants together.
+	//remit:limit Approvals | count | Open approvals in all tenants together
 	MaxApprovals = 100_000
 )
 

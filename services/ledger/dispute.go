@@ -15,6 +15,8 @@ import (
 
 // MaxDisputes limits the open disputes. Beyond it, a completion that would open another is refused, and must be sent
 // again later.
+//
+//remit:limit Calls | count | Disputed costs | A report that would add another gets 429
 const MaxDisputes = 100_000
 
 // dispute is a cost that a caller has reported far above its hold, and that waits for an operator to confirm or correct

@@ -11,6 +11,8 @@ import (
 )
 
 // MaxTokens limits the spend tokens that the ledger remembers, over all tasks.
+//
+//remit:limit Spending | count | Tokens that are remembered
 const MaxTokens = 5_000_000
 
 // dailyLimit is the limit's name in a refusal by the tenant's daily ceiling.

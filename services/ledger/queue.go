@@ -14,11 +14,15 @@ import (
 
 const (
 	// MaxQueue limits the calls that wait for one counter, whether in its queue or for its extension.
+	//remit:limit Calls | count | Calls queued for one count of a limit
+	//remit:limit Approvals | count | Calls that wait for one extension
 	MaxQueue = 1000
 	// MaxQueued limits the calls that wait in all queues together.
+	//remit:limit Calls | count | Calls in all queues together
 	MaxQueued = 100_000
 	// MaxQueueWait limits how long a call waits for its turn. It is longer than any calendar day, which can have 25
 	// hours.
+	//remit:limit Calls | duration | The time that a call waits in a queue
 	MaxQueueWait = 26 * time.Hour
 	// TurnLength limits how long room is kept for a call whose turn has come.
 	TurnLength = 30 * time.Second

@@ -11,6 +11,7 @@ import (
 
 const (
 	// MaxOpenRuns limits the open runs of all tenants together. Beyond it, a call that would open another is denied.
+	//remit:limit Calls | count | Open runs
 	MaxOpenRuns = 10_000_000
 	// maxTrackedPerRun limits the keys, and the shared counters, that one run keeps track of.
 	maxTrackedPerRun = 256

@@ -13,6 +13,7 @@ import (
 
 const (
 	// maxRollbackRefBytes limits the rollback_ref of a completion.
+	//remit:limit Calls | bytes | A rollback reference
 	maxRollbackRefBytes = 16 << 10
 	// maxReportedCount limits the latency_ms and the retries of a completion.
 	maxReportedCount = 1_000_000_000

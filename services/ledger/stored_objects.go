@@ -10,9 +10,12 @@ import (
 const (
 	// MaxStoredObjects limits the object ids that are remembered for one tenant. It applies separately to responses and
 	// their items, and to persistent objects such as files. Beyond it, the tenant's oldest id is forgotten.
+	//remit:limit Models | count | Ids of responses and their items remembered for a tenant | Its oldest is forgotten
+	//remit:limit Models | count | Other stored ids remembered for a tenant | Its oldest is forgotten
 	MaxStoredObjects = 1_000_000
 	// StoredResponseLifetime limits how long the ids of a response and its items are remembered. OpenAI keeps them as
 	// long.
+	//remit:limit Models | duration | The time that the id of a response or its item is remembered | It is forgotten
 	StoredResponseLifetime = 30 * 24 * time.Hour
 )
 

@@ -21,8 +21,11 @@ import (
 
 const (
 	// MaxTasks limits the tasks, open or closed, that the ledger remembers.
+	//remit:limit Spending | count | Tasks that are remembered
 	MaxTasks = 1_000_000
 	// maxListed limits the spenders, and the merchants, that one task lists.
+	//remit:limit Spending | count | Spenders of one task
+	//remit:limit Spending | count | Merchants of one task
 	maxListed = 1000
 )
 

@@ -12,6 +12,8 @@ import (
 
 // maxRecords limits the records that are remembered. An operator's records are refused past it. A rail's own reports
 // are still booked, because the rail does not send them again.
+//
+//remit:limit Reconciliation | count | Settlement records that are remembered | Imports are refused, but a rail's own reports are booked
 const maxRecords = 50_000_000
 
 // records remembers each booked record for the length of the payment memory, so that one which is sent again counts

@@ -12,6 +12,8 @@ import (
 )
 
 // maxNoteBytes limits the note with which an operator resolves an exception.
+//
+//remit:limit Reconciliation | bytes | A note on an exception
 const maxNoteBytes = 10_000
 
 // needReconcile is what a key needs to send records or to resolve exceptions.

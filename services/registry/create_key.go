@@ -15,6 +15,9 @@ import (
 )
 
 // maxListed limits the scopes, and the merchants, that one key lists. A role can hold any number of scopes.
+//
+//remit:limit Keys and freezes | count | Scopes on a key
+//remit:limit Keys and freezes | count | Merchants on a key
 const maxListed = 1000
 
 var manageKeys = catalog.Need{Scope: scope.AdminKeys}

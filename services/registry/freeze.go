@@ -19,8 +19,10 @@ const (
 	// maxFreezes limits the freezes that one tenant's keys can have in force, since every call is checked against all
 	// freezes. The keys without a tenant count as one more tenant. A freeze of everything is accepted even beyond the
 	// limit.
+	//remit:limit Keys and freezes | count | Freezes set by one tenant | Only a freeze of everything is accepted
 	maxFreezes = 1000
 	// maxReasonBytes limits a freeze's reason.
+	//remit:limit Keys and freezes | bytes | The reason for a freeze
 	maxReasonBytes = 4096
 )
 

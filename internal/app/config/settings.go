@@ -311,12 +311,12 @@ func (s *Settings) sections() []Section {
 			{
 				Name: "request_memory_mib", field: &s.RequestMemoryMiB, Default: "512",
 				Help:    "memory in MiB for all requests in flight, which tenants share fairly",
-				Details: "See [memory](operating.md#memory).",
+				Details: "See [memory](overload.md#memory).",
 			},
 			{
 				Name: "refusals_per_second", field: &s.RefusalsPerSecond, Default: "50",
 				Help:    "how many refusals a second are recorded for one key, after a burst of 1,000 times as many",
-				Details: "See [refusals](operating.md#refusals).",
+				Details: "See [refusals](overload.md#refusals).",
 			},
 		}},
 		{Title: "Background work and stopping", Settings: []Setting{

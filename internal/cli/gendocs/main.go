@@ -1,5 +1,6 @@
-// Command gendocs writes the manual's two generated pages into a folder: commands.md from the tree of commands, and
-// settings.md from the declarations in package config. Run it with `go generate ./internal/cli`.
+// Command gendocs writes the manual's reference pages: commands.md from the tree of commands, settings.md from the
+// declarations in package config, and limits.md from the constants that have a //remit:limit directive (see
+// directives.go). Run it with `go generate ./internal/cli`.
 package main
 
 import (
@@ -13,21 +14,31 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: gendocs FOLDER")
+		log.Fatal("usage: gendocs MODULE_ROOT")
 	}
-	for name, text := range pages() {
-		if err := os.WriteFile(filepath.Join(os.Args[1], name), []byte(text), 0o644); err != nil { //nolint:gosec // the manual is public
+	root := os.Args[1]
+	generated, err := pages(root)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for name, text := range generated {
+		if err := os.WriteFile(filepath.Join(root, "docs", name), []byte(text), 0o644); err != nil { //nolint:gosec // the manual is public
 			log.Fatal(err)
 		}
 	}
 }
 
-// pages returns the text of each page by its file name.
-func pages() map[string]string {
+// pages returns the text of each page by its file name. The module's source is in the folder root.
+func pages(root string) (map[string]string, error) {
+	limits, err := findLimits(root)
+	if err != nil {
+		return nil, err
+	}
 	return map[string]string{
 		"commands.md": commandsPage(cli.NewRootCommand()),
 		"settings.md": settingsPage(),
-	}
+		"limits.md":   limitsPage(limits),
+	}, nil
 }
 
 // generatedNote begins each page. A reader of the rendered page does not see it.

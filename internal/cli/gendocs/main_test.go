@@ -7,8 +7,13 @@ import (
 )
 
 func TestTheGeneratedPagesAreCurrent(t *testing.T) {
-	for name, want := range pages() {
-		got, err := os.ReadFile(filepath.Join("..", "..", "..", "docs", name))
+	root := filepath.Join("..", "..", "..")
+	generated, err := pages(root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range generated {
+		got, err := os.ReadFile(filepath.Join(root, "docs", name))
 		if err != nil {
 			t.Fatal(err)
 		}

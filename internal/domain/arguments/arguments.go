@@ -21,8 +21,10 @@ import (
 
 const (
 	// MaxDepth limits how deeply objects and arrays may nest. The arguments object itself is the first level.
+	//remit:limit Calls | levels | Nesting of arguments
 	MaxDepth = 64
 	// MaxNumberLength limits the characters in a number, because exact arithmetic on a very long one is slow.
+	//remit:limit Calls | characters | A number in arguments
 	MaxNumberLength = 400
 )
 

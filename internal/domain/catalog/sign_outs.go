@@ -11,6 +11,8 @@ import (
 
 // MaxSignOuts limits the ended sessions that are remembered for one key. They are forgotten by count and not by age, so
 // that no jump of a clock can bring a session back.
+//
+//remit:limit Reports and the console | count | Sign-outs from the console by one key in a day
 const MaxSignOuts = 1000
 
 type signOut struct {

@@ -21,6 +21,8 @@ import (
 )
 
 // MaxLength limits the length of an identifier, in bytes.
+//
+//remit:limit Requests | bytes | An id
 const MaxLength = 128
 
 // encoding is Crockford's base 32 in lower case. Its alphabet is in ASCII order, so encoded ids sort as their bytes do.

@@ -15,7 +15,9 @@ const (
 	// Dollar is one US dollar.
 	Dollar = api.Dollar
 	// MaxPerCall limits one price or one reported cost.
+	//remit:limit Calls | dollars | The price or cost of one call
 	MaxPerCall = 1_000_000 * Dollar
 	// MaxPerLimit limits the size of a budget.
+	//remit:limit Policies | dollars | The amount of a limit
 	MaxPerLimit = 1_000_000_000 * Dollar
 )

@@ -19,6 +19,7 @@ import (
 const (
 	// MaxExpressionCost limits the work of one evaluation, in CEL's units: about one for each operation or ten bytes
 	// scanned.
+	//remit:limit Policies | units | One evaluation of a condition
 	MaxExpressionCost = 1_000_000
 	// MaxExpressionLength limits the number of characters in an expression.
 	MaxExpressionLength = 8192

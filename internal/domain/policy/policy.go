@@ -21,6 +21,7 @@ const (
 	// ModelTimeout is the timeout of a model call that an agent makes itself, without the model proxy.
 	ModelTimeout = 10 * time.Minute
 	// ProxiedModelTimeout limits the total time of a call through the model proxy, even one that is never idle.
+	//remit:limit Models | duration | The time that a model call takes | The call is cut off
 	ProxiedModelTimeout = 2 * time.Hour
 )
 

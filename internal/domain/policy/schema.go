@@ -25,6 +25,7 @@ const (
 
 	// maxDescribedCost is the highest cost of a check whose errors are described. The validator keeps a record of every
 	// error with its path, so above this cost it is asked only whether the arguments are valid.
+	//remit:limit Policies | units | A schema check that explains its denial | The denial does not say where the error is
 	maxDescribedCost = 50_000
 	// maxConcurrentCost is the highest cost of a check that may run alongside others. Costlier checks run one at a
 	// time, which limits the memory that all checks use together.

@@ -8,6 +8,8 @@ import (
 
 // MaxSchemaCost limits the work of checking one call's arguments. A unit is about the work of applying one subschema to
 // one value.
+//
+//remit:limit Policies | units | One check of arguments against an `input_schema`
 const MaxSchemaCost = 1_000_000
 
 // How much work counts as one unit.

@@ -12,6 +12,8 @@ import (
 )
 
 // MaxApprovalExpiry is the longest expires_after.
+//
+//remit:limit Approvals | duration | The `expires_after` of an approval
 const MaxApprovalExpiry = 30 * 24 * time.Hour
 
 var (

@@ -12,6 +12,8 @@ import (
 
 // MaxLimits is the largest number of entries under limits. It keeps one call's event small enough for a commit, even if
 // every limit applies to the call.
+//
+//remit:limit Policies | count | Limits in a policy
 const MaxLimits = 1000
 
 func (c *checker) checkLimit(at fieldPath, limit *policy.Limit) {

@@ -15,6 +15,7 @@ import (
 
 const (
 	// MaxTextBytes limits the length of one string, such as a description or a condition.
+	//remit:limit Policies | bytes | A text in a policy
 	MaxTextBytes = 8192
 	// MaxCount is the largest whole number in a policy. A float64 holds every integer up to it exactly.
 	MaxCount = 1_000_000_000_000_000

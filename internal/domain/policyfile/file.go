@@ -9,8 +9,10 @@ import (
 
 const (
 	// MaxBytes limits the size of a policy file, and of its stored JSON.
+	//remit:limit Policies | bytes | A policy
 	MaxBytes = 32 << 20
 	// MaxDepth limits how deeply a file may nest.
+	//remit:limit Policies | levels | Nesting of a policy
 	MaxDepth = 64
 	// MaxFindings limits how many errors, or warnings, are listed. The rest are only counted.
 	MaxFindings = 500

@@ -4,6 +4,7 @@ import "slices"
 
 const (
 	// MaxPerPartition limits the jobs that wait in one partition. Past it, a service gives up on the oldest.
+	//remit:limit Approvals | count | Deliveries waiting for one address or channel | The oldest fail
 	MaxPerPartition = 20_000
 	// maxInFlight limits the jobs that are delivered from one partition at once. A receiver that is down delays no other.
 	maxInFlight = 4

@@ -19,6 +19,8 @@ import (
 )
 
 // MaxInFlight limits the requests of one command that an instance works on at once. Past it, they are refused.
+//
+//remit:limit Requests | count | Requests of one kind in flight at a service
 const MaxInFlight = 16_384
 
 // Route joins a command to the function that answers it.

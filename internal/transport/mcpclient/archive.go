@@ -15,6 +15,7 @@ const (
 	// ArchiveBucket is the name of the NATS key-value bucket that holds the archive.
 	ArchiveBucket = "REMIT_MCP_DEFINITIONS"
 	// MaxArchiveBytes limits the total size of the archived definitions.
+	//remit:limit MCP and hooks | bytes | All definitions that are kept | Further ones are not kept
 	MaxArchiveBytes = 256 << 20
 )
 

@@ -12,6 +12,8 @@ import (
 )
 
 // MaxMessageBytes limits one JSON-RPC message.
+//
+//remit:limit MCP and hooks | bytes | A tool's answer
 const MaxMessageBytes = 16 << 20
 
 // These errors tell the caller whether a failed call ran. If the error is neither of them, and is not a *jsonrpc.Error

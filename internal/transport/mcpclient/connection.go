@@ -21,6 +21,7 @@ import (
 
 const (
 	// MaxRounds limits the round trips of one call, and so how often a server can come back with questions.
+	//remit:limit MCP and hooks | count | Rounds of an MCP server's questions in one call
 	MaxRounds = 20
 	// notifyTimeout limits the time to send a message that gets no response.
 	notifyTimeout = 5 * time.Second

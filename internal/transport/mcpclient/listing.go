@@ -20,10 +20,13 @@ import (
 
 const (
 	// MaxPages limits the pages that are fetched of one list.
+	//remit:limit MCP and hooks | count | Pages in an MCP server's list
 	MaxPages = 1000
 	// MaxListBytes limits the total size of one list's pages.
+	//remit:limit MCP and hooks | bytes | An MCP server's list
 	MaxListBytes = 32 << 20
 	// MaxDefinitionBytes limits one item of a list, in canonical form.
+	//remit:limit MCP and hooks | bytes | One definition in an MCP server's list | It is left out of the list
 	MaxDefinitionBytes = 256 << 10
 	// listTimeout limits the time to fetch all the pages of one list.
 	listTimeout = 30 * time.Second

@@ -21,6 +21,8 @@ import (
 )
 
 // SessionIdleTimeout is how long a legacy session lasts without a request.
+//
+//remit:limit MCP and hooks | duration | The time that an MCP client's session is idle | The session ends
 const SessionIdleTimeout = 24 * time.Hour
 
 // HTTPRequest is one HTTP request to the MCP endpoint, from a key that the gateway has authenticated.

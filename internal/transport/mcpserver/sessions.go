@@ -13,9 +13,11 @@ import (
 
 const (
 	// MaxSessions limits the open legacy sessions of one gateway.
+	//remit:limit MCP and hooks | count | Sessions of MCP clients
 	MaxSessions = 50_000
 	// MaxSessionsPerKey limits the sessions of one key. Many clients never close theirs, so at the limit the oldest is
 	// closed.
+	//remit:limit MCP and hooks | count | Sessions of MCP clients with one key | The key's oldest session ends
 	MaxSessionsPerKey = 1000
 	// sessionMemory estimates the memory of one session, apart from the headers of its first request, which the SDK
 	// also keeps.

@@ -14,6 +14,8 @@ import (
 )
 
 // MaxSuspendedCalls limits the calls that are waiting for their client to come back with answers.
+//
+//remit:limit MCP and hooks | count | Calls that wait for an MCP client's answers
 const MaxSuspendedCalls = 10_000
 
 var errNoSuchState = InvalidParams("this requestState is unknown, has been used, has expired, or belongs to another call")

@@ -16,8 +16,10 @@ import (
 
 const (
 	// maxHeaderBytes limits the size of a request's headers.
+	//remit:limit Requests | bytes | The headers of a request
 	maxHeaderBytes = 32 << 10
 	// maxHeaderFields limits the number of a request's headers.
+	//remit:limit Requests | count | Header fields in a request
 	maxHeaderFields = 256
 	// HTTP/2 buffers a body before the handler reads it, and so before the caller's key is checked. These keep that
 	// buffer small.

@@ -18,6 +18,8 @@ import (
 )
 
 // MaxEvents limits the events of a run whose evidence can be exported.
+//
+//remit:limit Reports and the console | count | Events in a run's evidence
 const MaxEvents = 30_000
 
 // Builder builds evidence against one checkpoint.

@@ -20,6 +20,7 @@ import (
 const (
 	// maxResultBytes limits the result of an analyst's query. The analysts' own port streams results, and has no such
 	// limit.
+	//remit:limit Reports and the console | bytes | A result of `remit query`
 	maxResultBytes = 64 << 20
 	// resultCopies is how many copies of a result can be in memory: as it is read, encoded, sent to the gateway and
 	// decoded.

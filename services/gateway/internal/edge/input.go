@@ -13,11 +13,15 @@ import (
 const (
 	// MaxBodyBytes limits a request over HTTP or NATS, and a call's arguments in any protocol. Policies, statements,
 	// hooks, MCP messages and model calls have larger limits of their own.
+	//remit:limit Requests | bytes | The body of a request
+	//remit:limit MCP and hooks | bytes | The arguments in an MCP message or a hook
 	MaxBodyBytes = 1 << 20
 	// MaxInFlight limits the requests that are being served at once. Each route, and NATS, has its own count, so that
 	// slow requests of one kind do not starve another.
+	//remit:limit Requests | count | Requests in flight on one route, or over NATS
 	MaxInFlight = 8192
 	// MaxWaiting replaces MaxInFlight on the routes where a request can wait for a pending intent.
+	//remit:limit Requests | count | Requests that wait for a decision
 	MaxWaiting = 50_000
 )
 

@@ -19,6 +19,7 @@ import (
 
 const (
 	// maxBodyBytes limits a hook's body. After a call, that includes the tool's entire output.
+	//remit:limit MCP and hooks | bytes | The body of a hook
 	maxBodyBytes = 32 << 20
 	// maxArgumentsMemory is more than arguments.Memory gives for any text of edge.MaxBodyBytes.
 	maxArgumentsMemory = 100 << 20

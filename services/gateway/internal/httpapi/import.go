@@ -22,6 +22,7 @@ import (
 const (
 	// maxImports limits the statements that are imported at once. Each is kept in memory until all of it has been read
 	// without an error.
+	//remit:limit Reconciliation | count | Imports at once
 	maxImports = 4
 	// progressInterval is the shortest time between two lines of progress.
 	progressInterval = 100 * time.Millisecond

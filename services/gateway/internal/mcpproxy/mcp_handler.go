@@ -22,6 +22,8 @@ import (
 )
 
 // maxMessageBytes limits a message to /mcp. The arguments in it are limited as an intent's are.
+//
+//remit:limit MCP and hooks | bytes | A message to `/mcp`
 const maxMessageBytes = 4 << 20
 
 // serveMCP gives an HTTP request to the MCP server, which calls handleMCP for each request that it cannot answer itself.

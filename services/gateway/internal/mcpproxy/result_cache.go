@@ -13,6 +13,7 @@ const (
 	// resultLifetime is how long a call's result is kept for a retry.
 	resultLifetime = 10 * time.Minute
 	// maxResultBytes limits all kept results together.
+	//remit:limit MCP and hooks | bytes | All results kept for retries | The oldest are forgotten
 	maxResultBytes = 128 << 20
 	// resultOverhead is what an entry counts for without its texts.
 	resultOverhead = 1 << 10

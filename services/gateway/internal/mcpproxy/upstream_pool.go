@@ -21,8 +21,10 @@ import (
 
 const (
 	// maxUpstreams limits the sessions with MCP servers, including the processes of stdio servers.
+	//remit:limit MCP and hooks | count | Sessions with MCP servers, including their processes
 	maxUpstreams = 2000
 	// upstreamIdleTimeout is how long an upstream is kept without a call.
+	//remit:limit MCP and hooks | duration | The time that a session with an MCP server is idle | The session ends
 	upstreamIdleTimeout = 30 * time.Minute
 )
 

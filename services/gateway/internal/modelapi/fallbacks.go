@@ -10,6 +10,8 @@ import (
 )
 
 // maxFallbacks limits the fallback models of one request.
+//
+//remit:limit Models | count | Fallbacks in a model call
 const maxFallbacks = 8
 
 // fallback is a model that the provider may try if the one before it declines.

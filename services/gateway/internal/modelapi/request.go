@@ -12,8 +12,10 @@ import (
 
 const (
 	// MaxRequestBytes limits the body of a request. It is what the official SDKs allow.
+	//remit:limit Models | bytes | The body of a model call
 	MaxRequestBytes = 32 << 20
 	// MaxValues limits the JSON values in a request, not counting those in schemas, arguments and arrays of numbers.
+	//remit:limit Models | count | JSON values in a model call
 	MaxValues = jsondoc.MaxValues
 	// maxCount limits the choices that a request asks for (its field n), and the runs of a hosted tool.
 	maxCount = 10_000

@@ -17,8 +17,10 @@ import (
 
 const (
 	// MaxReferences limits the stored objects that one request names.
+	//remit:limit Models | count | Stored ids named in one request
 	MaxReferences = 10_000
 	// MaxNewObjects limits the stored objects that one call records as its tenant's.
+	//remit:limit Models | count | New stored ids remembered from one call | Further ones are not remembered
 	MaxNewObjects = 1_000
 	// digestBytes is how much of an id's SHA-256 is kept. Digests are in the log, so it must not change.
 	digestBytes = 15

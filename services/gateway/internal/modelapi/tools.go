@@ -15,6 +15,7 @@ const (
 	// DefaultUses is how often a hosted tool may run in one call, where the request does not say.
 	DefaultUses = 5
 	// maxHostedTools limits the hosted tools of one request, because each needs a decision of its own.
+	//remit:limit Models | count | Hosted tools in a model call
 	maxHostedTools = 16
 )
 

@@ -22,12 +22,16 @@ import (
 
 const (
 	// maxConnections limits the agents that are connected.
+	//remit:limit Agents over NATS | count | Connected agents
 	maxConnections = 20_000
 	// maxSubscriptions limits the subscriptions of one connection.
+	//remit:limit Agents over NATS | count | Subscriptions of one agent
 	maxSubscriptions = 1000
 	// maxSubjectTokens limits the dot-separated parts of a subscription's subject.
+	//remit:limit Agents over NATS | count | Parts of a subject
 	maxSubjectTokens = 16
 	// maxPendingBytes limits the replies that an agent has not read yet. Above it, its connection is closed.
+	//remit:limit Agents over NATS | bytes | Answers that one agent has not read | Its connection is closed
 	maxPendingBytes = 16 << 20
 
 	// acceptRetryDelay is the pause after a connection could not be accepted.

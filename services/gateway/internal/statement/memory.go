@@ -7,6 +7,8 @@ import (
 
 // maxUnitBytes limits a unit of parsing: a CSV row, or an XML element without its children. The parsers hold a whole
 // unit in memory.
+//
+//remit:limit Reconciliation | bytes | A row of a CSV, or an element of XML
 const maxUnitBytes = 512 << 10
 
 // Estimates of the memory that an import uses, in bytes.

@@ -31,10 +31,13 @@ import (
 
 const (
 	// MaxBytes limits the size of a file and, for a ZIP, the total size of its contents.
+	//remit:limit Reconciliation | bytes | An import, both packed and unpacked
 	MaxBytes = 1 << 30
 	// MaxRecords limits the records of one import.
+	//remit:limit Reconciliation | count | Records in an import, of which about half fit the default memory
 	MaxRecords = 5_000_000
 	// maxMembers limits the files in a ZIP.
+	//remit:limit Reconciliation | count | Files in a ZIP
 	maxMembers = 10_000
 	// maxWarnings limits the warnings that are listed. Any others are only counted.
 	maxWarnings = 20

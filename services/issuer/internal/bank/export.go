@@ -16,6 +16,8 @@ import (
 )
 
 // maxTransfersInFile limits the transfers in one pain.001 file. The rest wait for the next file.
+//
+//remit:limit Spending | count | Transfers in one bank file | The rest wait for the next file
 const maxTransfersInFile = 5000
 
 // validFileID matches what can be the message id of a pain.001 file.

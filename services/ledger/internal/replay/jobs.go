@@ -24,6 +24,7 @@ import (
 
 const (
 	// MaxRunning limits the replays that run at once, since each has a whole ledger in memory.
+	//remit:limit Reports and the console | count | Replays at once
 	MaxRunning = 2
 	// IdleTimeout limits how long a replay keeps running, or its result is kept, when nobody asks for it.
 	IdleTimeout = 5 * time.Minute
