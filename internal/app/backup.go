@@ -73,7 +73,7 @@ func (p *process) keyPaths() backup.KeyPaths {
 	return backup.KeyPaths{Folder: p.Keys, RootKey: p.RootKeyFile}
 }
 
-// connectForBackup reaches the log wherever it is: on outside servers, in the embedded server of a running Remit, or in
+// connectForBackup reaches the log wherever it is: on external servers, in the embedded server of a running Remit, or in
 // the data folder of a stopped one, for which it starts the embedded server itself.
 func (p *process) connectForBackup() (jetstream.JetStream, error) {
 	if !p.usesEmbeddedNATS() {
@@ -137,7 +137,7 @@ type Restored struct {
 	Loss *recovery.Report `json:"loss,omitzero"`
 }
 
-// Restore checks a backup from end to end, and then fills a data folder or outside servers that have no log.
+// Restore checks a backup from end to end, and then fills a data folder or external servers that have no log.
 // After a failure it can be run again.
 func Restore(ctx context.Context, settings *config.Settings, options RestoreOptions) (restored Restored, err error) {
 	err = withProcess(settings, func(p *process) error {

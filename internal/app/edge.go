@@ -34,14 +34,14 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	edge.TLS = p.tls.Server
 	edge.Passes = seal.New[string](p.consoleKey, "pass")
 
-	if p.standalone != bus.Gateway {
+	if p.onlyService != bus.Gateway {
 		edge.Console, err = console.New(p.consoleConfig(edge))
 		if err != nil {
 			return edge, err
 		}
 	}
 
-	if p.NATSListen == config.Off || p.standalone == cluster.Console {
+	if p.NATSListen == config.Off || p.onlyService == cluster.Console {
 		return edge, nil
 	}
 	edge.Agents, err = gateway.ListenForAgents(p.NATSListen, p.tls.Server, p.platform.Memory)
@@ -53,7 +53,7 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	return edge, nil
 }
 
-// consoleConfig points a standalone console at gateway_url, and any other at the gateway of its own process.
+// consoleConfig points a separately run console at gateway_url, and any other at the gateway of its own process.
 func (p *process) consoleConfig(edge gateway.Config) console.Config {
 	pages := console.Config{
 		API:       p.GatewayURL,
@@ -64,7 +64,7 @@ func (p *process) consoleConfig(edge gateway.Config) console.Config {
 		Memory:    p.platform.Memory,
 		OIDC:      console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.OIDCClientSecret},
 	}
-	if !p.isStandalone() {
+	if !p.isOneService() {
 		pages.API = p.baseURL(edge.HTTP.Addr().String())
 		pages.TLS = p.tls.SelfClient()
 	}

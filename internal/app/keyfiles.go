@@ -39,10 +39,10 @@ func (p *process) openKeyring(ctx context.Context, js jetstream.JetStream) error
 	return journal.RecordKeyring(ctx, js, p.ring.Record())
 }
 
-// readServiceKeys reads the key files that the standalone service needs, and no others.
+// readServiceKeys reads the key files that the separately run service needs, and no others.
 func (p *process) readServiceKeys() (err error) {
-	p.ring, err = keyring.Read(p.Keys, cluster.KeysOf(p.standalone)...)
-	if err == nil && cluster.NeedsConsoleKey(p.standalone) {
+	p.ring, err = keyring.Read(p.Keys, cluster.KeysOf(p.onlyService)...)
+	if err == nil && cluster.NeedsConsoleKey(p.onlyService) {
 		p.consoleKey, err = keyring.ReadConsoleKey(p.Keys)
 	}
 	if file, ok := errors.AsType[*keyring.FileError](err); ok {

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// natsStartTimeout is how long a start waits for outside servers, which may be starting too, or electing a leader.
+	// natsStartTimeout is how long a start waits for external servers, which may be starting too, or electing a leader.
 	natsStartTimeout = time.Minute
 	// natsAttemptTimeout limits each attempt within that time.
 	natsAttemptTimeout = 4 * time.Second
@@ -130,9 +130,9 @@ func (p *process) dialNATS(options []nats.Option) (*nats.Conn, error) {
 	if strings.Contains(p.NATSURL, "tls://") {
 		options = append(options, nats.Secure(p.tls.Client))
 	}
-	if p.isStandalone() {
+	if p.isOneService() {
 		// With an inbox prefix for each service, the servers' permissions can keep others from reading its replies.
-		options = append(options, nats.CustomInboxPrefix("_INBOX_"+string(p.standalone)))
+		options = append(options, nats.CustomInboxPrefix("_INBOX_"+string(p.onlyService)))
 	}
 	if p.NATSCredentials != "" {
 		options = append(options, nats.UserCredentials(p.NATSCredentials))

@@ -20,9 +20,9 @@ import (
 type process struct {
 	*config.Settings
 	tls config.TLS
-	// standalone is the one service that Serve runs. It is empty in every other process, and such a process has all keys.
-	standalone events.Service
-	// waitForNATS makes the first connection wait for outside servers that are not up yet, instead of failing at once.
+	// onlyService is the one service that Serve runs. It is empty in every other process, and such a process has all keys.
+	onlyService events.Service
+	// waitForNATS makes the first connection wait for external servers that are not up yet, instead of failing at once.
 	waitForNATS bool
 
 	ring        *keyring.Keyring
@@ -79,13 +79,13 @@ func (p *process) background(ctx context.Context, work func(context.Context)) {
 
 // name identifies the process to NATS and in traces.
 func (p *process) name() string {
-	if p.isStandalone() {
-		return "remit-" + string(p.standalone)
+	if p.isOneService() {
+		return "remit-" + string(p.onlyService)
 	}
 	return "remit"
 }
 
-func (p *process) isStandalone() bool { return p.standalone != "" }
+func (p *process) isOneService() bool { return p.onlyService != "" }
 
 func (p *process) usesEmbeddedNATS() bool { return p.NATSURL == "" }
 

@@ -51,7 +51,7 @@ func (p *process) newServices(ctx context.Context, names []events.Service, edge 
 		case bus.Gateway:
 			next, err = p.newGateway(edge)
 		case cluster.Console:
-			if !p.isStandalone() {
+			if !p.isOneService() {
 				continue // the gateway serves the console's pages on its own port
 			}
 			next = console.Standalone{Pages: edge.Console, Listener: edge.HTTP, TLS: edge.TLS, ShutdownPatience: p.ShutdownPatience}
@@ -66,11 +66,11 @@ func (p *process) newServices(ctx context.Context, names []events.Service, edge 
 	return services, nil
 }
 
-// newRegistry creates the root key if its file is missing. A standalone registry never does, because each of its
+// newRegistry creates the root key if its file is missing. A separately run registry never does, because each of its
 // instances would then make a key of its own and revoke the other's.
 func (p *process) newRegistry() (service.Service, error) {
 	p.readyAttrs = append(p.readyAttrs, "root_key", p.RootKeyFile)
-	if _, err := os.Stat(p.RootKeyFile); err != nil && p.isStandalone() {
+	if _, err := os.Stat(p.RootKeyFile); err != nil && p.isOneService() {
 		return nil, fmt.Errorf("read the root key: %w; %s", err, setupAdvice)
 	}
 	secret, err := keyring.Secret(p.RootKeyFile, ident.NewRootSecret)
@@ -149,7 +149,7 @@ func (p *process) newReconciliation() service.Service {
 	})
 }
 
-// newAudit also starts the embedded ClickHouse, unless the settings name an outside server.
+// newAudit also starts the embedded ClickHouse, unless the settings name an external server.
 func (p *process) newAudit(ctx context.Context) (service.Service, error) {
 	keys, err := logkeys.New(p.ring.Checkpoints)
 	if err != nil {

@@ -15,10 +15,10 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
-// setupAdvice ends the error of a standalone service that finds a key or a stream missing.
+// setupAdvice ends the error of a separately run service that finds a key or a stream missing.
 const setupAdvice = "run `remit cluster setup` first, and give each service its part of the keys"
 
-// SetUpCluster creates the streams on the outside NATS servers, which no standalone service is allowed to do. It needs
+// SetUpCluster creates the streams on the external NATS servers, which no separately run service is allowed to do. It needs
 // all keys, and creates them if there is no log yet. It is safe to run again.
 func SetUpCluster(ctx context.Context, settings *config.Settings) error {
 	return withProcess(settings, func(p *process) error {

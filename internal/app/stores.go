@@ -74,10 +74,10 @@ func (p *process) openStreams(ctx context.Context, conn *nats.Conn, names []even
 	return p.openVaults(ctx, js, names)
 }
 
-// openLog opens the log, and checks that this process's keys are those that it was written with. Unless the process is
-// standalone, it creates the keys and the log if there is no log yet.
+// openLog opens the log, and checks that this process's keys are those that it was written with. Unless the process runs
+// only one service, it creates the keys and the log if there is no log yet.
 func (p *process) openLog(ctx context.Context, js jetstream.JetStream) (*journal.Journal, error) {
-	if p.isStandalone() {
+	if p.isOneService() {
 		log, err := journal.Find(ctx, js, p.ring.Fingerprints())
 		if errors.Is(err, journal.ErrMissing) {
 			return nil, fmt.Errorf("%w; %s", err, setupAdvice)
@@ -122,12 +122,12 @@ func (p *process) vaults() []*payloads.Vault {
 	return vaults
 }
 
-// checkDurability refuses a stream or outside servers whose configuration could lose an acknowledged commit.
+// checkDurability refuses a stream or external servers whose configuration could lose an acknowledged commit.
 // With the setting nats_accept_unsafe it only warns.
 func (p *process) checkDurability(ctx context.Context, log *journal.Journal) error {
-	// For a process that creates streams, nats_replicas applies only to new ones. A standalone service requires it.
+	// For a process that creates streams, nats_replicas applies only to new ones. A separately run service requires it.
 	minReplicas := 1
-	if p.isStandalone() {
+	if p.isOneService() {
 		minReplicas = p.NATSReplicas
 	}
 	err := log.CheckStream(minReplicas)

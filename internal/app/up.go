@@ -13,7 +13,7 @@ import (
 )
 
 // Up runs every service in this process until ctx ends. It also runs NATS and ClickHouse, unless the settings name
-// outside servers. On the first start it creates the data folder and the keys.
+// external servers. On the first start it creates the data folder and the keys.
 func Up(ctx context.Context, settings *config.Settings) error {
 	return withProcess(settings, func(p *process) error {
 		if err := createIgnoredFolder(p.Data); err != nil {
@@ -39,7 +39,7 @@ func Serve(ctx context.Context, settings *config.Settings, name events.Service) 
 		if name != cluster.Console && p.usesEmbeddedNATS() {
 			return errors.New("a service in its own process needs the setting nats_url")
 		}
-		p.standalone = name
+		p.onlyService = name
 		p.waitForNATS = true
 		if err := p.readServiceKeys(); err != nil {
 			return err
@@ -63,8 +63,8 @@ func (p *process) run(ctx context.Context, names []events.Service) error {
 	if err := p.serveMonitor(ctx); err != nil {
 		return err
 	}
-	// A standalone console talks only to a gateway, so it needs neither NATS nor the log.
-	if p.standalone != cluster.Console {
+	// A separately run console talks only to a gateway, so it needs neither NATS nor the log.
+	if p.onlyService != cluster.Console {
 		if err := p.openPlatform(ctx, names); err != nil {
 			return err
 		}

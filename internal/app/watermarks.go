@@ -47,7 +47,7 @@ func (p *process) checkNothingLost(ctx context.Context) error {
 		vault.UseWatermarks(p.marks, p.usesEmbeddedNATS())
 	}
 
-	// Outside servers may be electing a leader, so any error of theirs other than a loss is retried.
+	// External servers may be electing a leader, so any error of theirs other than a loss is retried.
 	ctx, cancel := context.WithTimeout(ctx, 2*natsStartTimeout)
 	defer cancel()
 	retries := backoff.NewExponentialBackOff(backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(natsStartTimeout))
@@ -85,7 +85,7 @@ func (p *process) addRecoveryAdvice(err error) error {
 		return err
 	}
 	command := "`remit recover`"
-	if p.isStandalone() {
+	if p.isOneService() {
 		command = "`remit recover --force`, with every service stopped,"
 	}
 	return fmt.Errorf("%w. Remit does not go on as if nothing were lost: run %s to go on from what is left, "+

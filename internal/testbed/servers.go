@@ -11,7 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
 
-// StartServers starts one outside JetStream server on loopback, or a cluster of them, which stop with the test.
+// StartServers starts one external JetStream server on loopback, or a cluster of them, which stop with the test.
 // Each has the given options, and a store of its own.
 func StartServers(t testing.TB, count int, options *server.Options) (servers []*server.Server) {
 	t.Helper()

@@ -88,9 +88,9 @@ func (a *answer) needsArguments() bool {
 	return !a.call.Metering.HidesArguments() && a.call.TaskID == "" && (a.stage == pending || (a.stage == allowed && a.reduction != nil))
 }
 
-// needsKeeping reports whether the call's arguments must be stored now. They are stored again for each approval that
+// mustStoreArguments reports whether the call's arguments must be stored now. They are stored again for each approval that
 // the call waits for, because each one makes the wait longer.
-func (a *answer) needsKeeping() bool {
+func (a *answer) mustStoreArguments() bool {
 	return a.needsArguments() && (a.kept == nil || (a.stage == pending && a.kept.ApprovalID != a.deferral.ApprovalID))
 }
 

@@ -49,7 +49,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	if err != nil {
 		return api.Decision{}, err
 	}
-	request = e.request // a repeat has taken the ids of the call that it joins
+	request = e.request // a repeated call now has the ids of the original call
 	if e.edit != nil {
 		if err := a.loadEdit(ctx, e); err != nil {
 			return api.Decision{}, err
@@ -59,9 +59,10 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	// 2. Judge the call. Rules on arguments can be slow, so this runs outside the runner's lock.
 	judged := e.evaluate()
 
-	// 3. Reserve the right to record a refusal, and log the arguments if the tool asks for that.
+	// 3. Set aside part of the key's refusal allowance in case this call is refused, and log the arguments if the tool
+	// asks for that.
 	var reserved refusals.Reservation
-	defer reserved.Settle(true) // an attempt that fails may have stored as much as a refusal
+	defer reserved.Settle(true) // a failed attempt is charged to the allowance, since it may have stored as much data as a refusal
 	if !prior.hasJudgement && !e.editLost {
 		judged.loggedFor = e.call.CallID
 		judged.loggedRef, err = a.reserveAndLog(ctx, e, prior.loggedDigest, judged.Denial != nil, &reserved)
@@ -84,8 +85,8 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	if err != nil {
 		return api.Decision{}, err
 	}
-	loggedInVain := replayed && judged.loggedRef != ""
-	if !found.isRefusal() && !loggedInVain {
+	loggedDuplicate := replayed && judged.loggedRef != ""
+	if !found.isRefusal() && !loggedDuplicate {
 		reserved.Settle(false)
 	}
 	if found.stage == void || (found.canBeClaimed() && !request.onlyAsks()) {
@@ -93,7 +94,7 @@ func (a *authorization) attempt(ctx context.Context, keyID string, request *requ
 	}
 
 	// 5. Answer. The arguments of a call that waits or was reduced are stored first, for getDecision to find.
-	if found.needsKeeping() {
+	if found.mustStoreArguments() {
 		if err := a.keepArguments(ctx, &found, request); err != nil {
 			return api.Decision{}, err
 		}

@@ -43,7 +43,7 @@ func (a *authorization) getDecision(ctx context.Context, by commands.By[commands
 	if err != nil {
 		return api.Decision{}, err
 	}
-	if found.call != nil && !found.stale && !found.needsKeeping() && (found.stage == pending || !found.needsArguments()) {
+	if found.call != nil && !found.stale && !found.mustStoreArguments() && (found.stage == pending || !found.needsArguments()) {
 		return a.respond(ctx, &found, nil, true)
 	}
 

@@ -56,7 +56,7 @@ func New(config Config) service.Service {
 	return &authorization{
 		Config:   config,
 		Runner:   service.NewRunner(config.Platform, events.Authorization, empty),
-		signer:   &signing.Signer{Store: config.SigningKeys, Type: api.PermitType},
+		signer:   &signing.Signer{Vault: config.SigningKeys, Type: api.PermitType},
 		discards: make(chan discardedPayload, maxDiscards),
 		refusals: refusals.NewLimiter(config.RefusalsPerSecond),
 	}

@@ -40,7 +40,7 @@ func New(config Config) service.Service {
 	return &issuer{
 		Config: config,
 		Runner: service.NewRunner(config.Platform, events.Issuer, newState),
-		signer: &signing.Signer{Store: config.SigningKeys, Type: api.SpendTokenType},
+		signer: &signing.Signer{Vault: config.SigningKeys, Type: api.SpendTokenType},
 	}
 }
 

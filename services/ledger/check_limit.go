@@ -88,7 +88,7 @@ func (c *limitCheck) refuse(ceiling policy.Amounts, advice string) verdict {
 	}}
 }
 
-// refuseForNow denies a model call that would fit but for other calls' holds. The caller is told to retry in a second,
+// refuseForNow denies a model call that is blocked only by other calls' holds. The caller is told to retry in a second,
 // and the refusal does not stop its run.
 func (c *limitCheck) refuseForNow() verdict {
 	advice := fmt.Sprintf("Other calls hold %s of it. Try again when they have ended.", c.before.held.Dollars())
@@ -130,7 +130,7 @@ func (c *limitCheck) checkReduce() verdict {
 	case c.after.exceeds(c.hardMax()):
 		return c.refuse(c.hardMax(), "")
 	case c.Reduction == nil:
-		return c.refuse(c.limit.Max(), "Past it only calls with lowered arguments pass, and this call's cannot be lowered.")
+		return c.refuse(c.limit.Max(), "Over this limit a call must run with smaller arguments, and this call's arguments cannot be reduced.")
 	default:
 		return verdict{reduced: true}
 	}

@@ -18,7 +18,7 @@ import (
 // complete settles a call from its caller's report, or from the gateway's. It looks the call up twice: first to learn
 // how its notes are to be stored, which is I/O and so happens outside the runner's lock, and then to record the
 // settlement.
-func (l *ledger) complete(ctx context.Context, by commands.By[commands.Report]) (receipt api.Receipt, err error) {
+func (l *ledger) complete(ctx context.Context, by commands.By[commands.CompletionReport]) (receipt api.Receipt, err error) {
 	report := &by.Input
 	key := events.IntentKey{KeyID: by.KeyID, IntentID: report.IntentID}
 	byCaller := report.Measured == nil

@@ -83,7 +83,7 @@ func TestACostThatRemitMeasuresIsNeverDisputed(t *testing.T) {
 	call := tool("metered")
 	call.Metering = events.Metering{ByRemit: true, Forwarded: true}
 	found := f.calls.find(f.asked[f.expect(call, "")].IntentKey)
-	settled, _, err := found.settle(&commands.Report{Completion: costing(5000), Measured: new(commands.Measured)}, "", "")
+	settled, _, err := found.settle(&commands.CompletionReport{Completion: costing(5000), Measured: new(commands.Measured)}, "", "")
 	if err != nil || settled.Disputed || !settled.OverHold {
 		t.Errorf("it is settled as %+v (%v)", settled, err)
 	}

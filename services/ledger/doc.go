@@ -23,7 +23,7 @@
 //   - settle.go, expire.go, dispute.go and correct.go turn a hold into a cost, and change that cost later.
 //   - task.go, purchase.go and token_hold.go keep the budgets of tasks.
 //   - list_budgets.go and list_tasks.go answer queries.
-//   - shadow.go offers these rules to internal/replay, which runs the log through another policy.
+//   - replay_ledger.go offers these rules to internal/replay, which runs the log through another policy.
 //
 // service.go connects the ledger to the bus, and the files whose names end in handler.go or handlers.go do its I/O.
 package ledger

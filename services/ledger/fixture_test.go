@@ -162,7 +162,7 @@ func (f *fixture) complete(id string, report api.Completion) (*events.BudgetSett
 		return nil, err
 	}
 	report.Outcome = cmp.Or(report.Outcome, api.OutcomeSuccess)
-	settled, replayed, err := found.settle(&commands.Report{Completion: report}, fmt.Sprint(report.Outcome, report.CostUSD), "")
+	settled, replayed, err := found.settle(&commands.CompletionReport{Completion: report}, fmt.Sprint(report.Outcome, report.CostUSD), "")
 	if err != nil || replayed {
 		return settled, err
 	}

@@ -42,7 +42,7 @@ func (s *state) listBudgets(keyID string, page commands.RunPage, now time.Time) 
 		limit := s.Policy.Counters[k.name()]
 		list.Items = append(list.Items, describeBudget(limit, k, s.counter(limit, k, inRun).usage(now), now))
 	}
-	return commands.Cut(page.Page, list.Items, func(i int) [2]string { return [2]string{keys[i].limit, keys[i].bucket} }), nil
+	return commands.NewList(page.Page, list.Items, func(i int) [2]string { return [2]string{keys[i].limit, keys[i].bucket} }), nil
 }
 
 // visibleCounters returns the counters that a key may list. Given a run id, they are those that the run's calls have

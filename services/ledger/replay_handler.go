@@ -39,7 +39,7 @@ func (l *ledger) startReplay(ctx context.Context, by commands.By[commands.Replay
 	}
 	return l.replays.Start(l.serviceCtx, replay.Spec{
 		Owner:        owner,
-		Ledger:       newShadow(l.Settings),
+		Ledger:       newReplayLedger(l.Settings),
 		Proposed:     proposed,
 		Span:         by.Input.Span,
 		LastPosition: last,

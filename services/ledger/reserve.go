@@ -10,9 +10,9 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// maxExceededWithRemaining limits the size of budget.reserved, which must fit in one event. If a call is let past more
+// maxLimitsToDetail limits the size of budget.reserved, which must fit in one event. If a call is let past more
 // limits than this, the event names them but omits what each limit has left.
-const maxExceededWithRemaining = 400
+const maxLimitsToDetail = 400
 
 // reserve decides a cleared call, and returns budget.reserved, budget.refused or budget.deferred. The call is held in
 // every limit that applies to it, or in none. reserve changes nothing: the hold is booked when the event is applied.
@@ -32,7 +32,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		return refused
 	}
 
-	// Work out the hold. That of a proxied model call depends on the output cap that its limits can pay for.
+	// Work out the hold. For a proxied model call, it depends on how many output tokens the limits can pay for.
 	demand, timeout := r.demand()
 	var fit modelFit
 	if r.model != nil && r.Metering.ByRemit {
@@ -76,7 +76,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		WrapUp:          result.wrapUp,
 		Exceeds:         exceeded,
 	}
-	if len(exceeded) <= maxExceededWithRemaining {
+	if len(exceeded) <= maxLimitsToDetail {
 		reserved.Limits = allRemaining(r.limits, after)
 	}
 	return reserved
@@ -92,11 +92,11 @@ type verdict struct {
 	wrapUp bool
 	// extend means that the call fits only if an approver extends the limit.
 	extend bool
-	// needsApproval means that the calls which an approval policy's after_calls allows without approval are used up.
+	// needsApproval means that an approval policy's after_calls count has been reached.
 	needsApproval bool
 }
 
-// undecidable refusages a call that the ledger cannot decide, since the ledger fails closed.
+// undecidable refuses a call that the ledger cannot decide, since the ledger fails closed.
 func undecidable(message string) verdict {
 	return verdict{refused: &events.BudgetRefused{Reason: api.ReasonUndecidable, Message: message}}
 }

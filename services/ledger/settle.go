@@ -71,7 +71,7 @@ func (s *state) callToComplete(key events.IntentKey, byCaller bool, now time.Tim
 
 // checkReporter refuses a report from the wrong party: the gateway completes the calls that it made, and callers the
 // rest.
-func (c *call) checkReporter(report *commands.Report) error {
+func (c *call) checkReporter(report *commands.CompletionReport) error {
 	if c.Metering.ByRemit != (report.Measured != nil) {
 		return api.CodeForbidden.Problemf("Remit made this call itself, and only Remit completes it")
 	}
@@ -80,7 +80,7 @@ func (c *call) checkReporter(report *commands.Report) error {
 
 // settle returns the budget.settled event for a report. If the same report has been made before, it returns the earlier
 // event with replayed set, and nothing is to be recorded.
-func (c *call) settle(report *commands.Report, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
+func (c *call) settle(report *commands.CompletionReport, digest, notesRef string) (settled *events.BudgetSettled, replayed bool, err error) {
 	if err := c.checkReporter(report); err != nil {
 		return nil, false, err
 	}

@@ -11,7 +11,7 @@ import (
 
 // The fixture's log panics on an event that is too large for a commit, which is how this test would fail.
 func TestTheLedgersAnswerFitsInAnEventUnderTheLargestPolicy(t *testing.T) {
-	for _, exceeded := range []int{maxExceededWithRemaining, policyfile.MaxLimits - 1} {
+	for _, exceeded := range []int{maxLimitsToDetail, policyfile.MaxLimits - 1} {
 		var limits []string
 		for n := range policyfile.MaxLimits {
 			name := fmt.Sprintf("%s%03d", strings.Repeat(`"`, ident.MaxLength-3), n) // JSON takes two bytes for each quote

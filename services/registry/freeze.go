@@ -124,5 +124,5 @@ func (s *state) listFreezes(keyID string, page commands.Page, now time.Time) (ap
 	freezes := slices.DeleteFunc(slices.Clone(s.Freezes), func(freeze *catalog.Freeze) bool {
 		return freeze.Version <= after || !policy.IsUnsetOr(tenant, freeze.Tenant)
 	})
-	return commands.Cut(page, freezes, func(i int) uint64 { return freezes[i].Version }), cmp.Or(tenantErr, cursorErr)
+	return commands.NewList(page, freezes, func(i int) uint64 { return freezes[i].Version }), cmp.Or(tenantErr, cursorErr)
 }

@@ -26,5 +26,5 @@ func (s *state) listKeys(keyID string, page commands.Page, now time.Time) (api.L
 			keys = append(keys, key.Describe(now))
 		}
 	}
-	return commands.Cut(page, keys, func(i int) string { return keys[i].KeyID }), cmp.Or(tenantErr, cursorErr)
+	return commands.NewList(page, keys, func(i int) string { return keys[i].KeyID }), cmp.Or(tenantErr, cursorErr)
 }

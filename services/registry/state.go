@@ -13,8 +13,8 @@ import (
 type state struct {
 	*catalog.Catalog
 	history history
-	// bindings are those of the last policy that the root key applied. They limit what other keys' policies may do; see
-	// bind.
+	// bindings are those of the last policy that the root key applied. A policy that another key applies may use only
+	// these destinations; see bind.go.
 	bindings policy.Bindings
 }
 

@@ -161,16 +161,16 @@ func (s *Settings) sections() []Section {
 		{Title: "NATS", Intro: "See [the NATS servers of a cluster](cluster.md#nats).", Settings: []Setting{
 			{
 				Name: "nats_url", field: &s.NATSURL, IfUnset: "embedded",
-				Help:    "outside NATS servers that store the log, separated by commas",
+				Help:    "external NATS servers that store the log, separated by commas",
 				Details: "The TLS settings apply if a URL starts with `tls://`. Agents still connect at `nats_listen`.",
 			},
 			{
 				Name: "nats_credentials", field: &s.NATSCredentials,
-				Help: "credentials file for the outside NATS servers",
+				Help: "credentials file for the external NATS servers",
 			},
 			{
 				Name: "nats_replicas", field: &s.NATSReplicas, Default: "1",
-				Help: "number of replicas of each stream that is created on the outside NATS servers",
+				Help: "number of replicas of each stream that is created on the external NATS servers",
 			},
 			{
 				Name: "nats_accept_unsafe", field: &s.NATSAcceptUnsafe, Default: "false",
@@ -180,7 +180,7 @@ func (s *Settings) sections() []Section {
 		{Title: "ClickHouse", Settings: []Setting{
 			{
 				Name: "clickhouse_dsn", field: &s.ClickHouseDSN, IfUnset: "embedded",
-				Help:    "outside ClickHouse server",
+				Help:    "external ClickHouse server",
 				Details: "Its user must be allowed to create and own the database `remit`.",
 			},
 			{

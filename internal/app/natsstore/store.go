@@ -1,5 +1,5 @@
 // Package natsstore runs the embedded JetStream server that holds the log and the other streams when the settings name
-// no outside server. Package app opens it on the data folder. The server opens no port: its own process connects in
+// no external server. Package app opens it on the data folder. The server opens no port: its own process connects in
 // memory, and `remit backup` connects through a Socket.
 package natsstore
 

@@ -19,7 +19,7 @@ func upCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Run Remit: every service, NATS and ClickHouse",
-		Long: `Run every service in one process, with an embedded NATS server and ClickHouse unless the settings name outside ones.
+		Long: `Run every service in one process, with an embedded NATS server and ClickHouse unless the settings name external ones.
 The first start creates the data folder and the root key. Ctrl-C stops it.`,
 		Args: cobra.NoArgs,
 	}
@@ -37,7 +37,7 @@ func serveCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve SERVICE",
 		Short: "Run one service of a cluster",
-		Long: "Run one service, against outside NATS and ClickHouse servers. The services are:\n" + choices + ".\n\n" +
+		Long: "Run one service, against external NATS and ClickHouse servers. The services are:\n" + choices + ".\n\n" +
 			"A second instance of a service is a standby, and takes over by itself. Gateways and consoles all serve at once.",
 		ValidArgs: names,
 		Args: func(_ *cobra.Command, args []string) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Rails is how money moves. No decision reads it.
+// Rails says how each merchant is paid. The issuer and reconciliation read it through Policy.Route.
 type Rails struct {
 	Direct *DirectRail `json:"direct,omitzero"`
 	Card   *CardRail   `json:"card,omitzero"`

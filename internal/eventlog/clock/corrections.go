@@ -64,7 +64,7 @@ func (all Corrections) Apply(commit *events.Commit) *events.Commit {
 	return commit.Moved(offset, func(data events.Data) events.Data { return moveData(data, offset) })
 }
 
-// Undone detects that the last correction, a step back, was reversed while Remit was stopped. It returns the size of
+// Undone detects a clock that was set back, and then set forward again while Remit was stopped. It returns the size of
 // that step, or 0. A step counts as reversed if the log's time has not yet caught up with it, and this process started
 // at least that far ahead of the log.
 func (all Corrections) Undone(logTime time.Time, now Reading) time.Duration {

@@ -5,13 +5,13 @@ import "time"
 // Watch follows a clock from reading to reading, and notices when it jumps.
 type Watch struct {
 	last Reading
-	// Since is when the watch began, on the clock as it was before any jump.
+	// Since is the watch's start time, not counting any jump.
 	Since time.Time
 	// Jump is how far the clock has jumped, or 0 if it has not, or has jumped back to where it was.
 	Jump time.Duration
 	// jumpedAt is the uptime of the last jump.
 	jumpedAt time.Duration
-	reached  time.Time
+	latest   time.Time
 }
 
 // NewWatch starts a watch at a reading. Pass a jump other than 0 if one is known to have happened just before the
@@ -30,10 +30,10 @@ func (w *Watch) Read(next Reading) time.Time {
 		w.Jump = 0
 	}
 	w.last = next
-	if unmoved := next.Time.Add(-w.Jump); unmoved.After(w.reached) {
-		w.reached = unmoved
+	if unmoved := next.Time.Add(-w.Jump); unmoved.After(w.latest) {
+		w.latest = unmoved
 	}
-	return w.reached
+	return w.latest
 }
 
 // SinceJump is the time from the last jump to the last reading.

@@ -96,7 +96,7 @@ func TestReadingStopsAtAGap(t *testing.T) {
 	}
 }
 
-func TestAStreamThatCouldLoseCommitsOrHasOtherKeysIsFoundOut(t *testing.T) {
+func TestAStreamThatCouldLoseCommitsOrHasOtherKeysIsRefused(t *testing.T) {
 	server := testbed.StartNATS(t)
 	server.Journal()
 	if _, err := journal.Open(t.Context(), server.JS, "other", 1); err == nil || !strings.Contains(err.Error(), "other keys") {

@@ -42,7 +42,7 @@ func slotOf(hash uint32, ref Ref) uint64 {
 func (t *table) home(slot uint64) int { return int(slot>>refBits) & (len(t.slots) - 1) }
 func (t *table) next(at int) int      { return (at + 1) & (len(t.slots) - 1) }
 
-// candidates yields the low bits of each Ref whose hash matches.
+// candidates yields each Ref whose key may have this hash, truncated to its low refBits bits.
 func (x *index) candidates(hash uint32) iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {
 		t, wanted := &x[hash%tables], slotOf(hash, 0)

@@ -19,7 +19,7 @@ type stored struct {
 	Settled *events.BudgetSettled
 }
 
-func TestAShelfIsAMapThatKnowsItsOldest(t *testing.T) {
+func TestItActsAsAMapThatKnowsItsOldestRecord(t *testing.T) {
 	type entry struct {
 		key    events.IntentKey
 		record *stored

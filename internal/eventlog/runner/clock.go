@@ -21,8 +21,8 @@ var ErrClock = api.CodeUnavailable.Problemf("the clock has jumped, and the regis
 var errCorrected = errors.New("the clock has been corrected")
 
 // now returns the time for a rule. It is in whole milliseconds, as events store it, and never earlier than any event in
-// the log. If agrees is false, the clock has jumped and nothing may be decided. The lock must be held.
-func (g *generation[S]) now() (now time.Time, agrees bool) {
+// the log. If clockOK is false, the clock has jumped and nothing may be decided. The lock must be held.
+func (g *generation[S]) now() (now time.Time, clockOK bool) {
 	reading := g.config.Clock()
 	now = g.watch.Read(reading)
 	if g.watch.Jump != 0 && !g.config.CorrectsClock && g.watch.SinceJump() > correctionTimeout {
@@ -42,7 +42,8 @@ func (g *generation[S]) advance(to time.Time) {
 	}
 }
 
-// expectReversal holds back a new generation's decisions if the registry is about to reverse its last clock correction.
+// expectReversal pauses decisions if the clock was set back, and then forward again while Remit was stopped. They
+// resume when the registry records that.
 func (g *generation[S]) expectReversal() {
 	reading := g.config.Clock()
 	if step := g.corrections.Undone(g.latest, reading); step != 0 {
@@ -54,9 +55,9 @@ func (g *generation[S]) expectReversal() {
 func (r *Runner[S]) awaitClock(ctx context.Context) error {
 	for ticks := time.Tick(tick); ; {
 		if gen, err := r.lock(); err == nil {
-			_, agrees := gen.now()
+			_, clockOK := gen.now()
 			gen.mu.Unlock()
-			if agrees {
+			if clockOK {
 				return nil
 			}
 		}

@@ -45,9 +45,9 @@ func (g *generation[S]) watchClock(ctx context.Context) error {
 			return nil
 		}
 		g.mu.Lock()
-		_, agrees := g.now()
+		_, clockOK := g.now()
 		g.mu.Unlock()
-		if g.status.leads.Load() && (!agrees || time.Since(checkedAt) >= logCheckInterval) {
+		if g.status.leads.Load() && (!clockOK || time.Since(checkedAt) >= logCheckInterval) {
 			checkedAt = time.Now()
 			_ = g.correctClock(ctx) // the log's readers report a failure to read, and the next tick tries again
 		}

@@ -22,7 +22,8 @@ const (
 
 var (
 	errEnded = errors.New("the state has been dropped")
-	// errOtherWriter does not tell whether the commit in flight is in the log.
+	// errOtherWriter means that another instance has written. Unlike after journal.ErrFenced, this instance's commit in
+	// flight may be in the log.
 	errOtherWriter = errors.New("another instance has written to this service's subject")
 )
 
@@ -130,8 +131,8 @@ func (g *generation[S]) hasEnded() bool {
 	return g.ended
 }
 
-// isSettled reports whether every decided event has been read back from the log.
-func (g *generation[S]) isSettled() bool { return g.decided == g.readBack }
+// isReadBack reports whether every decided event has been read back from the log.
+func (g *generation[S]) isReadBack() bool { return g.decided == g.readBack }
 
 // observe folds one commit into the state, queues the events that have become due, and wakes the callers who wait.
 func (g *generation[S]) observe(commit *events.Commit) error {

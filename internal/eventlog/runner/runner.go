@@ -170,7 +170,7 @@ func (r *Runner[S]) runGeneration(ctx context.Context) error {
 	r.current.Store(nil)
 	valid := gen.end()
 	err = group.Wait()
-	if ctx.Err() != nil && valid && gen.isSettled() && gen.unsaved > 0 {
+	if ctx.Err() != nil && valid && gen.isReadBack() && gen.unsaved > 0 {
 		gen.save(r.snapshotter)
 	}
 	return err
@@ -223,7 +223,7 @@ func (r *Runner[S]) lead(ctx context.Context) error {
 func (r *Runner[S]) Follow(ctx context.Context) {
 	r.status.leads.Store(false)
 	if gen, err := r.lock(); err == nil {
-		_ = gen.unlockAndWait(ctx, gen.isSettled)
+		_ = gen.unlockAndWait(ctx, gen.isReadBack)
 	}
 }
 

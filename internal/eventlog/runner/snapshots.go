@@ -80,7 +80,7 @@ func (r *Runner[S]) resume(ctx context.Context, status *status) (*generation[S],
 	return r.newGeneration(status), nil
 }
 
-// save captures and writes a snapshot. The state must be settled, and nothing else may be using it.
+// save captures and writes a snapshot. Every decided event must have been read back, and nothing else may use the state.
 func (g *generation[S]) save(s *snapshotter) {
 	if s != nil {
 		image := g.capture(s)

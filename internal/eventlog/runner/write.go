@@ -16,8 +16,8 @@ var errNotItsOwn = errors.New("it is another service's to write")
 
 // decide runs a rule and queues its events. The lock must be held.
 func (g *generation[S]) decide(rule Decide[S]) error {
-	now, agrees := g.now()
-	if !agrees {
+	now, clockOK := g.now()
+	if !clockOK {
 		return ErrClock
 	}
 	caused, err := rule(g.state, now)
@@ -53,7 +53,7 @@ func (g *generation[S]) emitDue() {
 	if g.writer == nil || !g.live || !g.status.leads.Load() {
 		return
 	}
-	for now, agrees := g.now(); agrees && !g.ended && g.decided-g.durable < MaxUncommitted/2; {
+	for now, clockOK := g.now(); clockOK && !g.ended && g.decided-g.durable < MaxUncommitted/2; {
 		data := g.writer.Due(now)
 		if data == nil {
 			return

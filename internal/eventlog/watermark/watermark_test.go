@@ -40,7 +40,7 @@ func TestAMarkOnlyRisesAndIsThereWithoutAClose(t *testing.T) {
 	expect(t, open(t, folder), "a", watermark.Mark{Position: 7})
 }
 
-func TestDamageNeverMakesAMarkUp(t *testing.T) {
+func TestDamageNeverProducesAFalseMark(t *testing.T) {
 	folder := t.TempDir()
 	file, path := open(t, folder), filepath.Join(folder, watermark.FileName)
 	raise(t, file, "a", 7)

@@ -16,7 +16,7 @@ func FuzzOnlyWhatWasSealedOpens(f *testing.F) {
 		until := now.Add(time.Second)
 		sealed := sealer.Seal(value, until)
 		if got, ok := sealer.Open(sealed, now); ok != utf8.ValidString(value) || (ok && got != value) {
-			t.Errorf("it comes back as %q, %v", got, ok)
+			t.Errorf("Open(Seal(value)) = %q, %v", got, ok)
 		}
 		_, late := sealer.Open(sealed, until)
 		_, elsewhere := other.Open(sealed, now)

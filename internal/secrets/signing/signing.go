@@ -24,7 +24,7 @@ var base64url = base64.RawURLEncoding
 // Signer signs one type of JWS. It reads private keys from a vault in NATS, so that every instance can sign with the
 // same key.
 type Signer struct {
-	Store *payloads.Vault
+	Vault *payloads.Vault
 	// Type is the typ header.
 	Type string
 
@@ -46,13 +46,13 @@ func (s *Signer) Create(ctx context.Context, by events.Actor) (*events.SigningKe
 	key := &events.SigningKeyCreated{By: by, PublicKey: base64url.EncodeToString(public)}
 	thumbprint := sha256.Sum256(fmt.Appendf(nil, `{"crv":"Ed25519","kty":"OKP","x":"%s"}`, key.PublicKey)) // RFC 7638
 	key.KeyID = base64url.EncodeToString(thumbprint[:])
-	key.PrivateKeyRef, err = s.Store.Put(ctx, payloads.Owner{Kind: payloads.SigningKey, ID: key.KeyID}, private.Seed())
+	key.PrivateKeyRef, err = s.Vault.Put(ctx, payloads.Owner{Kind: payloads.SigningKey, ID: key.KeyID}, private.Seed())
 	return key, err
 }
 
 // IsUsable reports whether a key's private half exists and is sealed under the current signing.key.
 func (s *Signer) IsUsable(ctx context.Context, key *events.SigningKeyCreated) (bool, error) {
-	return s.Store.IsCurrent(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
+	return s.Vault.IsCurrent(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
 }
 
 func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*loadedKey, error) {
@@ -60,7 +60,7 @@ func (s *Signer) open(ctx context.Context, key *events.SigningKeyCreated) (*load
 	if found, ok := known.(*loadedKey); ok {
 		return found, nil
 	}
-	seed, err := s.Store.Get(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
+	seed, err := s.Vault.Get(ctx, key.PrivateKeyRef, payloads.SigningKey, key.KeyID)
 	if err != nil {
 		return nil, fmt.Errorf("open the signing key %s: %w", key.KeyID, err)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-func TestASignatureIsTheStandardLibrarysToTheByte(t *testing.T) {
+func TestATokenIsItsHeaderClaimsAndEd25519Signature(t *testing.T) {
 	var signing sync.WaitGroup
 	for n := range 8 {
 		signing.Go(func() {

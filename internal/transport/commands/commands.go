@@ -1,5 +1,6 @@
-// Package commands lists what the edge can ask of each service. The edge says which key is asking;
-// the service that owns the data decides what that key may do.
+// Package commands declares every command that the gateway can send to a service, with its input and reply. The gateway
+// only says which key is asking. The service that owns the data decides what that key may do. Package bus carries the
+// commands.
 package commands
 
 import (
@@ -12,26 +13,27 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 )
 
-// Time-outs.
+// The timeouts of commands.
 const (
-	// Quick is for what needs no more than a few commits.
+	// Quick is for commands that need no more than a few commits.
 	Quick = 5 * time.Second
-	// Slow is for a large policy, and for ClickHouse.
+	// Slow is for commands that may handle a large policy or wait for ClickHouse.
 	Slow = 60 * time.Second
 )
 
-// By is a command's input, and the key that asks.
+// By is a command's input, with the id of the key that sent it.
 type By[Input any] struct {
 	KeyID string `json:"key_id"`
 	Input Input  `json:"input"`
 }
 
-// IsDirect is true for an intent or a completion as its caller sent it, since its service checks every text that is not from JSON.
+// IsDirect implements bus.Direct. It is true for an intent or a completion exactly as its caller sent it, since their
+// services check every string that did not come from JSON.
 func (b *By[Input]) IsDirect() bool {
 	switch input := any(&b.Input).(type) {
 	case *TracedIntent:
 		return input.Proxied == nil
-	case *Report:
+	case *CompletionReport:
 		return input.Measured == nil
 	default:
 		return false
@@ -70,7 +72,7 @@ var (
 
 // The ledger's commands.
 var (
-	Complete    = define[Report, api.Receipt](events.Ledger, "complete", Quick)
+	Complete    = define[CompletionReport, api.Receipt](events.Ledger, "complete", Quick)
 	ListBudgets = define[RunPage, api.List[api.Budget]](events.Ledger, "list_budgets", Quick)
 	FindStored  = define[StoredQuery, []StoredOwner](events.Ledger, "find_stored", Quick)
 	StartReplay = define[ReplayRequest, api.Replay](events.Ledger, "start_replay", Slow)
@@ -84,7 +86,7 @@ var (
 	GetApprovalArguments = define[string, api.ApprovalArguments](events.Approval, "get_arguments", Quick)
 	DecideApproval       = define[ApprovalDecision, api.Approval](events.Approval, "decide", Quick)
 	Answer               = define[api.Answer, api.Answered](events.Approval, "answer", Quick)
-	// SlackInteraction has no key. Its reply is the body of the acknowledgement.
+	// SlackInteraction carries no key. Its reply is the body of the acknowledgement to Slack.
 	SlackInteraction = define[SlackRequest, []byte](events.Approval, "slack_interaction", Quick)
 )
 
@@ -112,7 +114,7 @@ type PolicyChange struct {
 	IfVersion *uint64 `json:"if_version"`
 }
 
-// Span is from one time up to another. Either may be zero, for no bound.
+// Span is a range of time. Either end may be zero, for no bound.
 type Span struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
@@ -142,24 +144,24 @@ type TracedIntent struct {
 	TraceID string `json:"trace_id,omitempty"`
 	// Proxied is set if the gateway will make the call itself.
 	Proxied *judge.Proxied `json:"proxied,omitzero"`
-	// Repeats lets the intent join an identical one that waits. The answer then has that one's id.
+	// Repeats lets the intent join an identical one that is waiting. The answer then has that one's id.
 	Repeats events.Repeats `json:"repeats,omitzero"`
 }
 
-// IntentName is an intent of the key that asks or, with a task, a purchase of that task.
+// IntentName identifies an intent of the calling key or, if TaskID is set, a purchase of that task.
 type IntentName struct {
 	IntentID string `json:"intent_id"`
 	TaskID   string `json:"task_id,omitempty"`
 }
 
-// Report is a completion, by the caller or by the gateway.
-type Report struct {
+// CompletionReport is a completion, sent by the agent or by the gateway.
+type CompletionReport struct {
 	api.Completion
 	// Measured is set by the gateway for a call that it made itself. The cost is then charged as it is given.
 	Measured *Measured `json:"measured,omitzero"`
 }
 
-// Measured is what only the gateway can report.
+// Measured holds the facts about a call that only the gateway may report.
 type Measured struct {
 	Estimated bool `json:"estimated"`
 	// Uses is how often a provider ran a hosted tool, or 0 for a call that was never sent.
@@ -168,25 +170,26 @@ type Measured struct {
 	Upstream *events.Upstream `json:"upstream,omitzero"`
 }
 
-// StoredQuery asks whose some of a provider's stored objects are, on behalf of a tenant. Each is named by its digest.
+// StoredQuery asks, for a tenant, who owns some of a provider's stored objects. It names each object by its digest.
 type StoredQuery struct {
 	Tenant  string   `json:"tenant"`
 	Digests []string `json:"digests"`
 }
 
-// StoredOwner says whose a provider's stored object is. The zero value is for one that Remit does not know.
+// StoredOwner says who owns a provider's stored object. The zero value means that Remit does not know the object.
 type StoredOwner struct {
 	// Own is set if it is the asking tenant's, and Foreign if it is another's.
 	Own     bool `json:"own,omitzero"`
 	Foreign bool `json:"foreign,omitzero"`
-	// The rest is given for the tenant's own: the model of the call that made it, and what events.StoredObject says.
+	// The other fields are set only for the tenant's own object: the model of the call that created it, and the fields
+	// of events.StoredObject.
 	Lasting bool   `json:"lasting,omitzero"`
 	Model   string `json:"model,omitempty"`
 	Tokens  int64  `json:"tokens,omitzero"`
 }
 
-// ReadySubject is where authorization announces, as an events.IntentKey, a pending intent that is worth asking about again.
-// An announcement can be lost, so whoever waits also asks now and then.
+// ReadySubject is where authorization announces that a pending intent may now have an outcome. The message is an
+// events.IntentKey. An announcement can be lost, so a waiting caller also polls.
 const ReadySubject = "remit.notices.ready"
 
 // RunPage asks for a page of what belongs to a run.
@@ -207,18 +210,18 @@ type ApprovalFilter struct {
 	Status api.ApprovalStatus `json:"status"`
 }
 
-// ApprovalDecision is a say on one approval.
+// ApprovalDecision is a person's decision on one approval.
 type ApprovalDecision struct {
 	api.ApprovalDecision
 	ApprovalID string `json:"approval_id"`
 }
 
-// SlackRequest is a request as it came, which claims to be Slack's.
+// SlackRequest is an unverified request that claims to come from Slack.
 type SlackRequest struct {
 	Timestamp string `json:"timestamp"`
 	Signature string `json:"signature"`
 	Body      []byte `json:"body"`
 }
 
-// SignedCheckpoint vouches for the log's first Size commits.
+// SignedCheckpoint is a checkpoint of the log's first Size commits.
 type SignedCheckpoint = api.Checkpoint

@@ -9,15 +9,16 @@ import (
 var (
 	ListDisputes = define[Page, api.List[api.Dispute]](events.Ledger, "list_disputes", Quick)
 	CorrectCost  = define[CostChange, api.CorrectedCost](events.Ledger, "correct_cost", Quick)
-	// LocateCall gives the positions of the commits that say what a call was, and what it has cost.
+	// LocateCall returns the positions of the commits that describe a call and its cost.
 	LocateCall = define[string, []uint64](events.Audit, "locate_call", Slow)
 )
 
-// CostChange corrects a call's cost or, with Confirms, accepts it.
+// CostChange corrects a call's cost or, if Confirms is set, accepts the disputed cost.
 type CostChange struct {
 	api.CostCorrection
 	CallID   string `json:"call_id"`
 	Confirms bool   `json:"confirms"`
-	// Positions are from LocateCall. Without them, the ledger finds only a call that is disputed or was lately corrected.
+	// Positions come from LocateCall. Without them, the ledger finds only a call that is disputed or was recently
+	// corrected.
 	Positions []uint64 `json:"positions"`
 }

@@ -14,7 +14,7 @@ import (
 type Page struct {
 	Limit  int    `json:"limit"`
 	Cursor string `json:"cursor"`
-	// Tenant narrows the list, for a key that has none.
+	// Tenant filters the list by tenant. It is for keys that have no tenant.
 	Tenant string `json:"tenant"`
 }
 
@@ -24,12 +24,12 @@ var ErrAmbiguousRun = api.CodeInvalid.Problemf("several tenants have a run with 
 // ErrBadCursor answers a cursor that Remit did not give out.
 var ErrBadCursor = api.CodeInvalid.Problemf("cursor must be the next_cursor of the page before")
 
-// TenantFor returns the tenant that the list is of, for a key of this tenant, or "" for all.
+// TenantFor returns the tenant to list, given the caller's own tenant. "" means all tenants.
 func (p Page) TenantFor(keyTenant string) (string, error) {
 	return catalog.VisibleTenant(keyTenant, p.Tenant)
 }
 
-// After returns the position of the last item of the page before, or the zero position for the first page.
+// After decodes the cursor: the sort key of the previous page's last item, or the zero value on the first page.
 func After[Position any](page Page) (position Position, err error) {
 	if page.Cursor == "" {
 		return position, nil
@@ -41,8 +41,9 @@ func After[Position any](page Page) (position Position, err error) {
 	return position, nil
 }
 
-// Cut makes a page of the items that follow the cursor. It needs one more than the limit to know that there are more.
-func Cut[Item, Position any](page Page, items []Item, position func(index int) Position) api.List[Item] {
+// NewList makes a page of the items that follow the cursor. Pass Limit+1 items if there are that many: the extra one shows
+// that another page follows.
+func NewList[Item, Position any](page Page, items []Item, position func(index int) Position) api.List[Item] {
 	if len(items) <= page.Limit {
 		return api.List[Item]{Items: items}
 	}
@@ -50,7 +51,7 @@ func Cut[Item, Position any](page Page, items []Item, position func(index int) P
 	return api.List[Item]{Items: items[:page.Limit], NextCursor: new(base64.RawURLEncoding.EncodeToString(encoded))}
 }
 
-// PageOf makes a page of a list that is in the order of its items' numbers, from the first that is wanted after a cursor.
+// PageOf returns one page of the wanted items whose number is above after. all must be sorted by number.
 func PageOf[Item, Shown any](page Page, all []Item, after uint64, number func(Item) uint64, wanted func(Item) bool, show func(Item) Shown) api.List[Shown] {
 	var shown []Shown
 	var numbers []uint64
@@ -60,5 +61,5 @@ func PageOf[Item, Shown any](page Page, all []Item, after uint64, number func(It
 			shown, numbers = append(shown, show(all[i])), append(numbers, number(all[i]))
 		}
 	}
-	return Cut(page, shown, func(i int) uint64 { return numbers[i] })
+	return NewList(page, shown, func(i int) uint64 { return numbers[i] })
 }

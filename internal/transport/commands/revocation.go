@@ -8,13 +8,13 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
-// brief is short, so that a service that is stuck does not hold up a revocation.
-const brief = time.Second
+// previewTimeout is short, so that a stuck service does not hold up a revocation.
+const previewTimeout = time.Second
 
-// These say what a revocation would end, and change nothing.
+// These commands list what a revocation would end. They change nothing.
 var (
-	FindAffectedTokens = define[catalog.Revocation, AffectedTokens](events.Issuer, "find_affected_tokens", brief)
-	FindAffectedVotes  = define[catalog.Revocation, api.Affected[api.CastVote]](events.Approval, "find_affected_votes", brief)
+	FindAffectedTokens = define[catalog.Revocation, AffectedTokens](events.Issuer, "find_affected_tokens", previewTimeout)
+	FindAffectedVotes  = define[catalog.Revocation, api.Affected[api.CastVote]](events.Approval, "find_affected_votes", previewTimeout)
 )
 
 // AffectedTokens is the issuer's part of an api.Revocation.

@@ -8,7 +8,8 @@ import (
 	"github.com/remit-gateway/remit/events"
 )
 
-// Spend is authorization's. Its allow has the nonce, and HandToken then gives the token.
+// Spend asks authorization for a purchase. If it is allowed, the decision has the nonce, and HandToken then adds the
+// token.
 var Spend = define[TracedSpend, api.Decision](events.Authorization, "spend", Quick)
 
 // The ledger's commands on tasks.
@@ -30,7 +31,7 @@ var (
 	GetCard  = define[string, api.Card](events.Issuer, "get_card", Slow)
 	Transfer = define[OnToken[api.TransferRequest], api.Redemption](events.Issuer, "transfer", Quick)
 	PayX402  = define[OnToken[api.X402Request], api.X402Payment](events.Issuer, "pay_x402", Quick)
-	// StripeEvent has no key.
+	// StripeEvent carries no key, since Stripe signs its requests.
 	StripeEvent = define[SignedBody, StripeReply](events.Issuer, "stripe_event", Slow)
 
 	ListTransfers   = define[TaskPage, api.List[api.Transfer]](events.Issuer, "list_transfers", Quick)
@@ -51,7 +52,8 @@ type TracedSpend struct {
 	TraceID string `json:"trace_id,omitempty"`
 }
 
-// TaskPage names a task, or asks for a page of what belongs to one or, for "", to any.
+// TaskPage names a task, or asks for a page of the items that belong to it. In a list, an empty TaskID means every
+// task.
 type TaskPage struct {
 	Page
 	TaskID string `json:"task_id"`
@@ -73,7 +75,7 @@ type OnToken[Request any] struct {
 	Request Request `json:"request"`
 }
 
-// SignedBody is a request as it came, which claims to be Stripe's.
+// SignedBody is an unverified request that claims to come from Stripe.
 type SignedBody struct {
 	Signature string `json:"signature"`
 	Body      []byte `json:"body"`
@@ -81,7 +83,7 @@ type SignedBody struct {
 
 // StripeReply answers a webhook.
 type StripeReply struct {
-	// Approved is nil unless Stripe has asked.
+	// Approved is nil unless the webhook asked about an authorization.
 	Approved *bool  `json:"approved"`
 	Version  string `json:"version"`
 }
@@ -92,13 +94,13 @@ type TransferExport struct {
 	Tenant string `json:"tenant"`
 }
 
-// Records is clean settlement records.
+// Records is a batch of settlement records that the gateway has already validated.
 type Records struct {
 	Rail api.Rail `json:"rail"`
-	// Tenant is that of the records, for a key that has none. It may be empty.
+	// Tenant is the records' tenant, for a key that has none. It may be empty.
 	Tenant  string          `json:"tenant"`
 	Records []events.Record `json:"records"`
-	// OnlyCheck takes none of them, and only refuses them if one conflicts with a record that is known.
+	// OnlyCheck imports nothing. It only reports whether a record conflicts with a known one.
 	OnlyCheck bool `json:"only_check"`
 }
 

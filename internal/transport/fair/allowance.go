@@ -27,7 +27,7 @@ type tenantBuckets struct {
 }
 
 type bucket struct {
-	// spent was correct at the time at. reserved may still be spent or given back.
+	// spent is the amount used, as of the last refill (at). reserved is set aside, and will be spent or given back.
 	spent, reserved float64
 	at              time.Time
 }

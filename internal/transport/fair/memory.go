@@ -31,7 +31,7 @@ const (
 	MaxWait = 5 * time.Second
 	// smallClaim is the size up to which a claim counts as Small, whatever its stage.
 	smallClaim = 128 << 10
-	// The shares Sessions and Keyless may hold these fractions of what a tenant may.
+	// A Sessions share may hold 1/16 as much as a tenant's share, and a Keyless share 1/64.
 	sessionsDivisor, keylessDivisor = 16, 64
 )
 

@@ -139,7 +139,7 @@ func certificate(t *testing.T) tls.Certificate {
 	return tls.Certificate{Certificate: [][]byte{encoded}, PrivateKey: private}
 }
 
-func TestRemitsOwnWaitsAreNoLag(t *testing.T) {
+func TestRemitsOwnWaitsDoNotCountAsLag(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		conn := serve(t, func(w http.ResponseWriter, r *http.Request) {
 			for range 3 {

@@ -72,7 +72,7 @@ func (v Views) Calls(ctx context.Context, run *api.Run, page commands.Page) (api
 			calls[i].Correction = nil
 		}
 	}
-	return commands.Cut(page, calls, func(i int) uint64 { return calls[i].sequence }), nil
+	return commands.NewList(page, calls, func(i int) uint64 { return calls[i].sequence }), nil
 }
 
 // Payments returns the spend tokens that were issued for the given calls of a run.

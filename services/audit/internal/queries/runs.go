@@ -51,7 +51,7 @@ func (v Views) Runs(ctx context.Context, tenant string, filter commands.RunFilte
 	if err != nil {
 		return api.List[api.Run]{}, err
 	}
-	return commands.Cut(filter.Page, runs, func(i int) runCursor {
+	return commands.NewList(filter.Page, runs, func(i int) runCursor {
 		return runCursor{StartedAt: runs[i].StartedAt.UnixMilli(), Tenant: runs[i].Tenant, RunID: runs[i].RunID}
 	}), nil
 }

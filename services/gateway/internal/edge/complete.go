@@ -28,7 +28,7 @@ const (
 // charged in full.
 func (c *Client) Complete(ctx context.Context, keyID string, completion api.Completion, measured commands.Measured) {
 	ctx = context.WithoutCancel(ctx)
-	report := commands.Report{Completion: completion, Measured: &measured}
+	report := commands.CompletionReport{Completion: completion, Measured: &measured}
 	send := func() error {
 		_, err := SendRaw(ctx, c, keyID, commands.Complete, report)
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Status < http.StatusTooManyRequests {

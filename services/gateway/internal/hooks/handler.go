@@ -159,7 +159,7 @@ func (h *Handler) afterCall(x *router.Exchange, in *hook) error {
 		completion.Outcome = api.OutcomeError
 		completion.Error = edge.Truncate(in.failure)
 	}
-	_, err := edge.Send(context.WithoutCancel(x.Context()), h.Client, x.KeyID, commands.Complete, commands.Report{Completion: completion})
+	_, err := edge.Send(context.WithoutCancel(x.Context()), h.Client, x.KeyID, commands.Complete, commands.CompletionReport{Completion: completion})
 	if edge.HasCode(err, api.CodeNotFound) {
 		return nil // the call went to /mcp, which has completed it under an intent of its own
 	}

@@ -51,13 +51,13 @@ func readIntent(x *router.Exchange) (commands.TracedIntent, error) {
 	return commands.TracedIntent{Intent: intent, TraceID: edge.TraceID(x.Header.Get("Traceparent"))}, err
 }
 
-func readCompletion(x *router.Exchange) (commands.Report, error) {
+func readCompletion(x *router.Exchange) (commands.CompletionReport, error) {
 	completion, err := router.ReadJSON[api.Completion](x)
 	if err != nil {
-		return commands.Report{}, err
+		return commands.CompletionReport{}, err
 	}
 	completion.IntentID, err = readIntentID(x, completion.IntentID)
-	return commands.Report{Completion: completion}, err
+	return commands.CompletionReport{Completion: completion}, err
 }
 
 func readAnswer(x *router.Exchange) (api.Answer, error) {

@@ -43,8 +43,8 @@ func (r *callResult) setFailed(message string) {
 	r.Message = message
 }
 
-// setLost records that the call was sent and its response was lost, so that it may have run. It sets no outcome.
-func (r *callResult) setLost(cause error) {
+// setOutcomeUnknown records that the call was sent and its response was lost, so that it may have run. It sets no outcome.
+func (r *callResult) setOutcomeUnknown(cause error) {
 	r.Reason = api.ReasonOutcomeUnknown
 	r.Message = "The tool's answer was lost. " + outcomeUnknown
 	r.completion.Error = cause.Error()

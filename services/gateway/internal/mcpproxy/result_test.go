@@ -82,7 +82,7 @@ func TestReport(t *testing.T) {
 	}
 	lose := func(contextErr error) func(*callResult) {
 		return func(r *callResult) {
-			r.setLost(errors.New("no answer for " + testSecret))
+			r.setOutcomeUnknown(errors.New("no answer for " + testSecret))
 			r.explainLoss(contextErr, time.Second)
 		}
 	}

@@ -44,7 +44,7 @@ func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, r
 		return
 	}
 	if err != nil {
-		result.setLost(err)
+		result.setOutcomeUnknown(err)
 		return
 	}
 	defer response.Body.Close()
@@ -54,7 +54,7 @@ func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, r
 	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: func() error { return c.memory.claimMax(ctx) }}
 	body, err := io.ReadAll(io.LimitReader(source, maxResponseBytes+1))
 	if err != nil {
-		result.setLost(err)
+		result.setOutcomeUnknown(err)
 		return
 	}
 	result.setAPIResponse(response.StatusCode, response.Header.Get("Content-Type"), body, c.secret)
@@ -67,7 +67,7 @@ func (r *callResult) setAPIResponse(status int, contentType string, body []byte,
 	switch {
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
 		// A proxy in front of the tool has lost the response, and the tool may have run.
-		r.setLost(fmt.Errorf("the tool answered %d", status))
+		r.setOutcomeUnknown(fmt.Errorf("the tool answered %d", status))
 	case isTooLarge:
 		r.setFailed(fmt.Sprintf("The tool has taken the call, and its answer is larger than %d MiB.", maxResponseBytes>>20))
 	case status < http.StatusMultipleChoices:

@@ -59,7 +59,7 @@ func (c *call) sendToServer(ctx context.Context, arguments []byte, permit string
 	case isRPCError:
 		result.setRPCError(rpcError, c.secret)
 	case err != nil:
-		result.setLost(err)
+		result.setOutcomeUnknown(err)
 	default:
 		result.setMCPResponse(outbound.Redact(response, c.secret))
 	}

@@ -86,7 +86,8 @@ func newRoute(provider modelapi.Provider, method, path, name, summary string, se
 func prefixOf(provider modelapi.Provider) string { return "/" + string(provider.Conventions().API) }
 
 // remitKeyIn returns the caller's Remit key from any header in which a provider's SDK sends a key, apart from the bearer
-// token, which the router reads itself. The policy lists the headers, and the last one listed takes precedence.
+// token, which the router reads itself. The headers are those of policy.KeyHeader.Choices, and a later one takes
+// precedence.
 func remitKeyIn(header http.Header) string {
 	for _, name := range slices.Backward(policy.KeyHeader("").Choices()) {
 		if key := header.Get(name); key != "" && name != string(policy.BearerHeader) {

@@ -9,7 +9,8 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
 
-// countTimeout limits how long a provider may take to count a request's input. After it, the call keeps the bound it has.
+// countTimeout limits how long a provider may take to count a request's input. If it times out, the call keeps its
+// current upper estimate of input tokens.
 const countTimeout = 10 * time.Second
 
 // tightenByEarlierRequest looks for the longest earlier request that this one extends, and bounds the input by the
@@ -23,8 +24,8 @@ func (c *modelCall) tightenByEarlierRequest() {
 	}
 }
 
-// tightenByCount asks the provider for a free count of the input. If there is none, or it fails, the bound stays as it
-// is.
+// tightenByCount lowers the upper estimate of input tokens, using the provider's free token-counting endpoint. If there
+// is none, or it fails, the bound stays as it is.
 func (c *modelCall) tightenByCount() {
 	if c.plan.Counter == nil {
 		return

@@ -124,7 +124,7 @@ func (a *API) send(ctx context.Context, keyID string, m *message) (reply api.Clo
 		reply.Data, err = edge.SendRaw(ctx, a.client, keyID, commands.Answer, m.answer)
 	default: // decode admits no other type than api.TypeCompletion
 		reply.Type = api.TypeReceipt
-		reply.Data, err = edge.SendRaw(ctx, a.client, keyID, commands.Complete, commands.Report{Completion: m.completion})
+		reply.Data, err = edge.SendRaw(ctx, a.client, keyID, commands.Complete, commands.CompletionReport{Completion: m.completion})
 	}
 	return reply, err
 }

@@ -57,7 +57,7 @@ type Rail interface {
 type Traits struct {
 	Name api.Rail
 
-	// SingleUse limits every token to one use, because the token's nonce is the payment's own reference.
+	// SingleUse limits every token to one use. Set it if the rail uses the token's nonce as the payment's reference.
 	SingleUse bool
 	// UsesLapse is true if an accepted use can still come to nothing. Its amount is then held until it is charged.
 	UsesLapse bool

@@ -9,20 +9,20 @@ import (
 	"github.com/remit-gateway/remit/services/ledger/internal/replay"
 )
 
-// shadow implements replay.Ledger with a private state, so that a replay decides calls by the ledger's own rules
+// replayLedger implements replay.Ledger with a private state, so that a replay decides calls by the ledger's own rules
 // without touching the live state.
-type shadow struct{ s *state }
+type replayLedger struct{ s *state }
 
-func newShadow(settings Settings) shadow {
+func newReplayLedger(settings Settings) replayLedger {
 	settings.RetryWindow = 0 // nobody retries a completion in a replay
-	return shadow{newState(settings)}
+	return replayLedger{newState(settings)}
 }
 
-func (l shadow) Catalog() *catalog.Catalog        { return l.s.Catalog }
-func (l shadow) Observe(event events.Event) error { return l.s.observe(event) }
-func (l shadow) Apply(event events.Event) error   { return l.s.Apply(event) }
+func (l replayLedger) Catalog() *catalog.Catalog        { return l.s.Catalog }
+func (l replayLedger) Observe(event events.Event) error { return l.s.observe(event) }
+func (l replayLedger) Apply(event events.Event) error   { return l.s.Apply(event) }
 
-func (l shadow) TakeWaiting() (cleared []events.Event) {
+func (l replayLedger) TakeWaiting() (cleared []events.Event) {
 	for _, r := range l.s.waiting {
 		cleared = append(cleared, events.Event{ID: r.eventID, Data: r.IntentCleared})
 	}
@@ -30,11 +30,11 @@ func (l shadow) TakeWaiting() (cleared []events.Event) {
 	return cleared
 }
 
-func (l shadow) NewRequest(cleared *events.IntentCleared, eventID string) replay.Request {
-	return shadowRequest{l.s, newRequest(cleared, eventID, l.s.Policy)}
+func (l replayLedger) NewRequest(cleared *events.IntentCleared, eventID string) replay.Request {
+	return replayRequest{l.s, newRequest(cleared, eventID, l.s.Policy)}
 }
 
-func (l shadow) Settle(ref *events.CallRef, now time.Time, price func(replay.Hold) *events.BudgetSettled) {
+func (l replayLedger) Settle(ref *events.CallRef, now time.Time, price func(replay.Hold) *events.BudgetSettled) {
 	held, err := l.s.findUnsettled(ref)
 	if err != nil {
 		return
@@ -46,14 +46,14 @@ func (l shadow) Settle(ref *events.CallRef, now time.Time, price func(replay.Hol
 	l.Forget(now)
 }
 
-func (l shadow) Expire(ref *events.CallRef, now, correctableUntil time.Time) {
+func (l replayLedger) Expire(ref *events.CallRef, now, correctableUntil time.Time) {
 	if held, err := l.s.findUnsettled(ref); err == nil && held.isHeld() {
 		// This fails only if the call cannot be found, and it just was.
 		_ = l.s.applyExpired(&events.BudgetExpired{CallRef: *ref, CostUSD: held.HoldUSD, CorrectableUntil: correctableUntil}, now)
 	}
 }
 
-func (l shadow) LastCharge(callID string) (*events.Call, events.Charge) {
+func (l replayLedger) LastCharge(callID string) (*events.Call, events.Charge) {
 	if disputed := l.s.disputes.byCall[callID]; disputed != nil {
 		return disputed.call, disputed.charge
 	}
@@ -63,27 +63,27 @@ func (l shadow) LastCharge(callID string) (*events.Call, events.Charge) {
 	return nil, events.Charge{}
 }
 
-func (l shadow) Counts(call *events.Call, cost api.USD) (counts []events.Count) {
+func (l replayLedger) Counts(call *events.Call, cost api.USD) (counts []events.Count) {
 	for _, limit := range l.s.Policy.CountersOf(call) {
 		counts = append(counts, countOf(limit, cost))
 	}
 	return counts
 }
 
-func (l shadow) Forget(now time.Time) {
+func (l replayLedger) Forget(now time.Time) {
 	l.s.forget(now)
 	l.s.warnings = l.s.warnings[:0] // a replay records none, so they would pile up
 }
 
-// shadowRequest implements replay.Request.
-type shadowRequest struct {
+// replayRequest implements replay.Request.
+type replayRequest struct {
 	s       *state
 	request *request
 }
 
-func (r shadowRequest) Decide(now time.Time) events.Data { return r.s.reserve(r.request, now) }
+func (r replayRequest) Decide(now time.Time) events.Data { return r.s.reserve(r.request, now) }
 
-func (r shadowRequest) Book(answer events.Data, now time.Time, moved time.Duration) {
+func (r replayRequest) Book(answer events.Data, now time.Time, moved time.Duration) {
 	switch answer := answer.(type) {
 	case *events.BudgetReserved:
 		r.s.applyReserved(r.request, answer, now, moved)
