@@ -19,6 +19,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
+	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/app/chengine"
 	"github.com/remit-gateway/remit/internal/testbed"
@@ -130,12 +131,13 @@ func TestNoReadIsAnsweredByAReplicaThatIsBehind(t *testing.T) {
 	dsn := testbed.Must(url.Parse(outside.WriterDSN()))
 	engine := &url.URL{Scheme: dsn.Scheme, Host: dsn.Host}
 	var stale atomic.Int64
-	balancer := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+	proxy := &httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
 		r.SetURL(engine)
 		if r.In.URL.Query().Get("select_sequential_consistency") != "1" {
 			stale.Add(1)
 		}
-	}})
+	}}
+	balancer := httptest.NewServer(harness.BufferRequests(proxy))
 	t.Cleanup(balancer.Close)
 	dsn.Host = balancer.Listener.Addr().String()
 

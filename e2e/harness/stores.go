@@ -83,7 +83,7 @@ func newClickHouse(ctx context.Context, dir, secrets string) (*ClickHouse, error
 			r.Out.SetBasicAuth(name, own)
 		}
 	}}
-	go web.Serve(ctx, listener, &tls.Config{Certificates: []tls.Certificate{certificate}}, proxy, 0) //nolint:errcheck // it ends with the context
+	go web.Serve(ctx, listener, &tls.Config{Certificates: []tls.Certificate{certificate}}, BufferRequests(proxy), 0) //nolint:errcheck // it ends with the context
 	return &ClickHouse{engine: engine, address: listener.Addr().String(), stop: func() {}}, nil
 }
 

@@ -88,14 +88,14 @@ func (s *Server) Restart() {
 // StableURL starts a reverse proxy that follows the server across restarts, and returns its URL. The proxy adds the
 // headers, given as name and value pairs, to each request.
 func (s *Server) StableURL(headers ...string) string {
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
+	proxy := httptest.NewServer(harness.BufferRequests(&httputil.ReverseProxy{
 		Transport: HeaderTransport(headers),
 		ErrorLog:  log.New(io.Discard, "", 0),
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(s.Address.Load())
 			r.Out.Host = r.In.Host
 		},
-	})
+	}))
 	s.T.Cleanup(proxy.Close)
 	return proxy.URL
 }

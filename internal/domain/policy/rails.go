@@ -8,7 +8,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Rails says how each merchant is paid. The issuer and reconciliation read it through Policy.Route.
+// Rails says how each merchant is paid. Budgets and approvals are the same on every rail.
 type Rails struct {
 	Direct *DirectRail `json:"direct,omitzero"`
 	Card   *CardRail   `json:"card,omitzero"`
