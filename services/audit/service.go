@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/events"
@@ -71,6 +72,7 @@ func New(config Config) (service.Service, error) {
 	a.projector = projection.New(projection.Config{
 		Log:           config.Log,
 		Conn:          writerConn,
+		OverHTTP:      strings.HasPrefix(config.DSN, "http"),
 		RegistryAt:    a.registryAt,
 		Engine:        config.Engine,
 		LostEventsDir: config.LostEventsDir,

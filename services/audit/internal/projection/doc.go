@@ -11,7 +11,7 @@
 //
 //   - projector.go has the main loop, which fills one batch while it sends the one before.
 //   - batch.go, call_rows.go and key_rows.go turn events into rows, with no I/O.
-//   - tables.go maps rows to columns, and insert.go sends them.
+//   - tables.go maps rows to columns, and insert.go sends them, encoded by row_binary.go.
 //   - store.go connects to ClickHouse and keeps the progress.
 //   - migrate.go keeps the schema's version and runs migrations, and schema.go creates the views and drops everything.
 //

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
-	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit-gateway/remit/events"
@@ -39,19 +38,19 @@ func withInsertSettings(ctx context.Context) context.Context {
 }
 
 // insertBatch is a batch together with the INSERT statements that carry its rows, one for each table. Each statement
-// holds a connection from its first row until it is sent, so an insertBatch must be closed.
+// may hold a connection from its first row until it is sent, so an insertBatch must be closed.
 type insertBatch struct {
 	batch
-	conn   clickhouse.Conn
+	store  store
 	ctx    context.Context
 	cancel context.CancelFunc
 	// inserts holds the encoded rows, in the order of batch.tables. An entry is nil until its table has a row.
-	inserts [tableCount]driver.Batch
+	inserts [tableCount]insert
 }
 
 func (s store) newInsertBatch(ctx context.Context) *insertBatch {
 	ctx, cancel := context.WithTimeout(withInsertSettings(ctx), batchTimeout)
-	return &insertBatch{conn: s.conn, ctx: ctx, cancel: cancel}
+	return &insertBatch{store: s, ctx: ctx, cancel: cancel}
 }
 
 // addAndEncode adds a commit, and encodes the rows so far if enough have accumulated. Encoding in small steps never takes
@@ -86,11 +85,11 @@ func (b *insertBatch) encode(index int, rows tableRows) error {
 		return nil
 	}
 	if b.inserts[index] == nil {
-		insert, err := b.conn.PrepareBatch(b.ctx, insertStatement(rows.table, rows.columns))
+		prepared, err := b.store.newInsert(b.ctx, insertStatement(rows.table, rows.columns))
 		if err != nil {
 			return err
 		}
-		b.inserts[index] = insert
+		b.inserts[index] = prepared
 	}
 	var values []any
 	for i := range rows.count {

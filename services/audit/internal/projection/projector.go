@@ -42,6 +42,8 @@ type Config struct {
 	Log *journal.Journal
 	// Conn comes from Connect, and signs in as the user that owns the database.
 	Conn clickhouse.Conn
+	// OverHTTP is set unless Conn uses the native protocol.
+	OverHTTP bool
 	// RegistryAt returns a private copy of the registry's state as it was at a position.
 	RegistryAt func(ctx context.Context, position uint64) (*catalog.Catalog, error)
 	// Engine is the embedded ClickHouse, or nil for an external server.
@@ -88,7 +90,7 @@ type Projector struct {
 func New(config Config) *Projector {
 	p := &Projector{
 		Config:          config,
-		store:           store{conn: config.Conn, embedded: config.Engine != nil},
+		store:           store{conn: config.Conn, overHTTP: config.OverHTTP, embedded: config.Engine != nil},
 		rebuildRequests: make(chan chan<- error, 1),
 		checkRequests:   make(chan struct{}, 1),
 	}

@@ -30,6 +30,7 @@ func TestEachEventCountsOnceHoweverItIsBatchedOrRepeated(t *testing.T) {
 		{4, 100, true},
 		{100, 100, true},
 	} {
+		server.overHTTP = round.commitsPerEncode != 3 // One round uses the driver's batch, as the native protocol does.
 		var batches []*insertBatch
 		registry := catalog.New()
 		for i, commit := range log.Commits {

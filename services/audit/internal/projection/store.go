@@ -56,6 +56,8 @@ func Connect(dsn, database string, rootCAs *x509.CertPool) (clickhouse.Conn, err
 // store runs the statements that need only ClickHouse, and not the log.
 type store struct {
 	conn clickhouse.Conn
+	// overHTTP is false for a DSN of the native protocol.
+	overHTTP bool
 	// embedded is true for the engine that Remit runs itself, whose tables nobody else tunes.
 	embedded bool
 }
