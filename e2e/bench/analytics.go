@@ -19,6 +19,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/reports"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/eventlog/watermark"
 )
 
 // benchAnalytics measures rebuilds, replays, reports and the projection's lag on a large log.
@@ -103,7 +104,12 @@ func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 			}
 			return state.Observe(commit)
 		}))
-	}), os.RemoveAll(store), os.RemoveAll(filepath.Join(data, "clickhouse")))
+	}))
+	// Everything that describes the old log must go with it, or Remit takes the new one for a damaged copy.
+	for _, name := range []string{"clickhouse", "snapshots", watermark.FileName} {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(data, name)))
+	}
+	err = errors.Join(err, os.RemoveAll(store))
 	if err != nil {
 		return 0, err
 	}
@@ -116,10 +122,12 @@ func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 	}
 	started := time.Now()
 	s.remit.StartTimeout = time.Hour
-	err = s.remit.Start()
+	if err := s.remit.Start(); err != nil {
+		return 0, err
+	}
 	s.address = strings.TrimPrefix(s.remit.URL, "http://")
 	fmt.Printf("Remit was ready after %.0f s, at %s.\n\n", time.Since(started).Seconds(), memory(s.remit.PID(), "VmRSS"))
-	return runs, err
+	return runs, nil
 }
 
 // awaitRow makes one decision and waits until ClickHouse has its row. It queries ClickHouse directly, since a query
