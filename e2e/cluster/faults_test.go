@@ -223,16 +223,43 @@ func runFaults(t *testing.T, program string, next func(*rand.Rand) *fault) (viol
 	violations = slices.Concat(w.errs, w.anomalies(), w.checkHistory(), w.checkLog())
 	if len(violations) == 0 {
 		testkit.Contains(t, w.cli("log", "verify"), "intact")
-		calls := map[string]bool{}
-		for _, operation := range w.history {
-			if asked := operation.Input.(step); slices.Contains([]string{"call", "try", "again"}, asked.verb) {
-				calls[asked.id] = true
+		violations = w.checkProjection()
+	}
+	return violations
+}
+
+// checkProjection checks that ClickHouse has each call that was answered, once. A query waits for the projection to catch
+// up, so the first one that succeeds must be complete.
+func (w *faultWorkload) checkProjection() (violations []string) {
+	var listing string
+	defer func() {
+		if w.t.Failed() {
+			w.t.Logf("the last query gave: %.500s", listing)
+		}
+	}()
+	testbed.Eventually(w.t, "ClickHouse answers", func() bool {
+		var err error
+		listing, err = w.try(nil, "query", "SELECT intent_id FROM tool_calls WHERE run_id != 'probe'", "--format", "TSV")
+		return err == nil
+	})
+	rows := map[string]int{}
+	for _, id := range strings.Fields(listing) {
+		rows[id]++
+	}
+	answered := map[string]bool{}
+	for _, operation := range w.history {
+		if asked := operation.Input.(step); slices.Contains([]string{"call", "try", "again"}, asked.verb) {
+			answered[asked.id] = true
+			if rows[asked.id] != 1 {
+				violations = append(violations,
+					fmt.Sprintf("%s was answered %s, and ClickHouse has it %d times", asked.id, operation.Output, rows[asked.id]))
 			}
 		}
-		testbed.Eventually(t, "ClickHouse has each call once", func() bool {
-			count, _ := w.try(nil, "query", "SELECT count() FROM tool_calls WHERE run_id != 'probe'", "--format", "TSV")
-			return count == fmt.Sprintln(len(calls))
-		})
+	}
+	for id := range rows {
+		if !answered[id] {
+			violations = append(violations, "ClickHouse has the call "+id+", which was never answered")
+		}
 	}
 	return violations
 }
