@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/remit-gateway/remit/internal/eventlog/leader"
 )
 
 // end caches the server's newest answer to where the log ends, for one filter.
@@ -40,11 +42,11 @@ func (j *Journal) askLast(ctx context.Context, filter string) (uint64, error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	if filter == Everything {
-		stream, err := j.js.Stream(ctx, Stream) // Info on the shared handle is not safe for concurrent use
-		if err != nil {
-			return 0, err
-		}
-		return stream.CachedInfo().State.LastSeq, nil
+		state, err := leader.State(ctx, j.js, Stream)
+		return state.LastSeq, err
+	}
+	if err := leader.Confirm(ctx, j.js, j.stream); err != nil {
+		return 0, err
 	}
 	message, err := j.stream.GetLastMsgForSubject(ctx, filter)
 	if errors.Is(err, jetstream.ErrMsgNotFound) {

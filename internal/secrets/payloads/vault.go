@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/remit-gateway/remit/internal/eventlog/leader"
 	"github.com/remit-gateway/remit/internal/eventlog/watermark"
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
 )
@@ -141,7 +142,7 @@ func (v *Vault) fetch(ctx context.Context, ref string, kind Kind, id string) (la
 		return labelled, nil, err
 	}
 	for _, position := range positions {
-		part, err := v.stream.GetMsg(ctx, position)
+		part, err := v.getPart(ctx, position)
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return labelled, nil, ErrGone
 		}
@@ -155,6 +156,19 @@ func (v *Vault) fetch(ctx context.Context, ref string, kind Kind, id string) (la
 		sealed = append(sealed, part.Data...)
 	}
 	return labelled, sealed, nil
+}
+
+// getPart reads a part. In a cluster it does not take the first answer that the part is missing, which may come from a
+// server that is behind.
+func (v *Vault) getPart(ctx context.Context, position uint64) (*jetstream.RawStreamMsg, error) {
+	part, err := v.stream.GetMsg(ctx, position)
+	if !errors.Is(err, jetstream.ErrMsgNotFound) || v.stream.CachedInfo().Config.Replicas <= 1 {
+		return part, err
+	}
+	if err := leader.Confirm(ctx, v.js, v.stream); err != nil {
+		return nil, err
+	}
+	return v.stream.GetMsg(ctx, position)
 }
 
 // MaxSizeOf returns an upper bound on the size of the entry with a reference.
@@ -244,7 +258,7 @@ func (v *Vault) remove(ctx context.Context, position uint64, overwrite bool) err
 	}
 	err := remove(ctx, position)
 	if err != nil {
-		if _, lookup := v.stream.GetMsg(ctx, position); errors.Is(lookup, jetstream.ErrMsgNotFound) {
+		if _, lookup := v.getPart(ctx, position); errors.Is(lookup, jetstream.ErrMsgNotFound) {
 			return nil
 		}
 	}
