@@ -91,6 +91,8 @@ type Decision struct {
 	Reason          Reason `json:"reason,omitempty"`
 	// Message explains a denial and what would change it, or says why an allow has no permit.
 	Message string `json:"message,omitempty"`
+	// Would is set if the call is allowed only because it is observed. It has the answer that it would have had.
+	Would *Would `json:"would,omitzero"`
 	// Limit names the limit that was reached.
 	Limit        string        `json:"limit,omitempty"`
 	Continuation *Continuation `json:"continuation,omitzero"`

@@ -11,6 +11,9 @@ import (
 const (
 	// PermitType is the typ header of a permit.
 	PermitType = "remit-permit+jwt"
+	// ObservedPermitType is the typ header of a permit that has Would. It differs from PermitType so that a verifier
+	// which knows nothing of observing refuses the permit.
+	ObservedPermitType = "remit-observed-permit+jwt"
 	// PermitHeader is the HTTP header in which a tool is given its permit.
 	PermitHeader = "Remit-Permit"
 	// PermitLifetime is how long a permit is valid after it is issued.
@@ -44,6 +47,8 @@ type Permit struct {
 	// ArgumentsSHA256 is the hash of the allowed arguments, as the function ArgumentsSHA256 computes it.
 	ArgumentsSHA256 string   `json:"arguments_sha256"`
 	Sandbox         *Sandbox `json:"sandbox,omitzero"`
+	// Would is set if the call is allowed only because it is observed. The policy itself does not allow it.
+	Would *Would `json:"would,omitzero"`
 }
 
 // Sandbox lists what a code runner or browser worker may access. The tool must deny everything else.

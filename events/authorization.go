@@ -159,6 +159,8 @@ type IntentCleared struct {
 	// Reduction is set if a limit may lower the arguments, and the policy also allows the lowered arguments.
 	Reduction *Reduction `json:"reduction,omitzero"`
 	Approval  Clearance  `json:"approval,omitzero"`
+	// Observation is set if an entry under the policy's observe covers the call.
+	Observation *Observation `json:"observation,omitzero"`
 	// Unclaimed is true for a forwarded call whose caller only asked for its status, so that an allow does not send it.
 	// Any other forwarded call is sent as soon as it is allowed.
 	Unclaimed bool `json:"unclaimed,omitzero"`

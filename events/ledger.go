@@ -15,7 +15,7 @@ type BudgetReserved struct {
 	ExpiresAt time.Time `json:"expires_at"`
 	// Limits is what each limit that applies has left.
 	Limits []api.Remaining `json:"limits,omitempty"`
-	// Exceeds names the limits that the call exceeds, and whose on_limit setting allows that.
+	// Exceeds names the limits that the call exceeds, and whose on_limit or observe setting allows that.
 	Exceeds []string `json:"exceeds,omitempty"`
 	// Reduced is true if the call may run only with its lowered arguments.
 	Reduced bool `json:"reduced,omitzero"`
@@ -23,6 +23,8 @@ type BudgetReserved struct {
 	WrapUp bool `json:"wrap_up,omitzero"`
 	// MaxOutputTokens is set if a model call may run only with this lower output cap.
 	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
+	// Would is set if the call is allowed only because it is observed. It has the answer that it would have had.
+	Would *api.Would `json:"would,omitzero"`
 }
 
 // BudgetDeferred makes a cleared call pending, for an approval or in a queue. Nothing is held until the call is cleared

@@ -83,6 +83,10 @@ func fill(value reflect.Value) {
 			fill(value.Field(i))
 		}
 	case reflect.Slice:
+		if value.Type().Elem().Kind() == reflect.Uint8 {
+			value.SetBytes([]byte("7")) // this is valid as raw JSON too
+			return
+		}
 		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
 		fill(value.Index(0))
 	case reflect.Map:

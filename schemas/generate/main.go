@@ -117,7 +117,7 @@ func customSchema(goType reflect.Type) *jsonschema.Schema {
 			{Type: "string", Pattern: `^\d+(\.\d{1,9})?$`},
 			{Type: "number", Minimum: "0"},
 		}}
-	case policy.Duration, policy.Window:
+	case policy.Duration, policy.Window, policy.Time:
 		return &jsonschema.Schema{Type: "string"}
 	case policy.Choice:
 		schema := &jsonschema.Schema{Type: "string"}

@@ -71,12 +71,13 @@ func (j *judgement) event(call *events.Call, clearance events.Clearance, now tim
 		return []events.Data{denied}, nil
 	}
 	return []events.Data{&events.IntentCleared{
-		Call:      *call,
-		Deadline:  now.Add(commands.Decide.Timeout),
-		Reduction: j.reduction,
-		Approval:  clearance,
-		LoggedRef: j.loggedRef,
-		Unclaimed: j.onlyAsks,
+		Call:        *call,
+		Deadline:    now.Add(commands.Decide.Timeout),
+		Reduction:   j.reduction,
+		Approval:    clearance,
+		Observation: j.Observation,
+		LoggedRef:   j.loggedRef,
+		Unclaimed:   j.onlyAsks,
 	}}, nil
 }
 

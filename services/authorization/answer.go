@@ -103,6 +103,7 @@ func (a *answer) decision(now time.Time) api.Decision {
 		RegistryVersion: a.call.RegistryVersion,
 		Limits:          a.limits,
 		MaxOutputTokens: a.outputCap,
+		Would:           a.would,
 	}
 	switch {
 	case a.stage == denied:
@@ -155,6 +156,9 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
 		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256,
+	}
+	if a.would != nil {
+		permit.Would = &api.Would{Decision: a.would.Decision, Reason: a.would.Reason, Limit: a.would.Limit}
 	}
 	if call.Asserted.User {
 		permit.AssertedUser = call.User

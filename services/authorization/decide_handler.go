@@ -120,6 +120,7 @@ func (a *authorization) prepare(keyID string, request *request, caughtUp bool) (
 	var callID, earlierDigest string
 	err := a.Peek(func(s *state, now time.Time) (err error) {
 		e.Snapshot = s.Snapshot
+		e.now = now
 		e.key, err = s.ActiveKey(keyID, now)
 		if err == nil && request.Proxied != nil && !request.onlyAsks() && request.Proxied.PolicyVersion != s.PolicyVersion {
 			err = errPolicyChanged
@@ -260,6 +261,10 @@ func (a *authorization) signPermit(ctx context.Context, decision *api.Decision, 
 	if err != nil {
 		return err
 	}
-	decision.Permit, err = a.signer.Sign(ctx, found.signingKey, new(found.permit(hex.EncodeToString(hash))))
+	signer := a.signer
+	if found.would != nil {
+		signer = a.observedSigner
+	}
+	decision.Permit, err = signer.Sign(ctx, found.signingKey, new(found.permit(hex.EncodeToString(hash))))
 	return err
 }

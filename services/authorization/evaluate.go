@@ -2,6 +2,7 @@ package authorization
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -23,6 +24,7 @@ type evaluation struct {
 	editLost bool
 	// digest turns a hash of arguments into the digest that the log may hold, under the key of the call's tenant.
 	digest func([32]byte) string
+	now    time.Time
 }
 
 // judgement is the result of an evaluation, with what admit needs to record it.
@@ -42,6 +44,15 @@ type judgement struct {
 	outage   string
 }
 
+// judge judges the call with these arguments. A call that an approver has edited is never observed, because it is in
+// that person's hands.
+func (e *evaluation) judge(arguments map[string]any) judge.Result {
+	if e.edit != nil {
+		return judge.Call(e.Snapshot, e.key, e.call, arguments, e.request.Proxied)
+	}
+	return judge.CallOrObserve(e.Snapshot, e.key, e.call, arguments, e.request.Proxied, e.now)
+}
+
 // evaluate judges the intent. An edited call always needs approval. For a tool call that needs none, evaluate also
 // works out the lowered arguments that a limit may ask for.
 func (e *evaluation) evaluate() judgement {
@@ -51,7 +62,7 @@ func (e *evaluation) evaluate() judgement {
 		return found
 	}
 	proxied := e.request.Proxied
-	found.Result = judge.Call(e.Snapshot, e.key, e.call, e.request.arguments.Values, proxied)
+	found.Result = e.judge(e.request.arguments.Values)
 	found.onlyAsks = e.request.onlyAsks()
 	if proxied != nil && proxied.Obstacle != nil && proxied.Obstacle.Temporary {
 		found.outage = proxied.Obstacle.Message
@@ -63,7 +74,7 @@ func (e *evaluation) evaluate() judgement {
 		found.Cause = cmp.Or(found.Cause, api.CauseEdit)
 	}
 	if found.Cause == "" && e.call.Tool != "" && !e.call.Metering.HidesArguments() {
-		found.reduction = e.reduction()
+		found.reduction = e.reduction(found.Observation)
 	}
 	return found
 }

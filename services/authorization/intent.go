@@ -48,6 +48,8 @@ type intent struct {
 	reduction *events.Reduction
 	// outputCap is set if the ledger has lowered a model call's output cap.
 	outputCap int64
+	// would is set if the call is allowed only because it is observed.
+	would *api.Would
 
 	// deferral is the ledger's answer, if that was to wait.
 	deferral *events.BudgetDeferred

@@ -12,8 +12,11 @@ import (
 // toolToLog returns the call's tool if its arguments are to be logged, and otherwise nil. They are logged if the tool's
 // logging mode keeps arguments, unless an earlier judgement has logged them with the given digest.
 func (e *evaluation) toolToLog(loggedDigest string) *policy.ToolRules {
-	tool := e.Policy.Tools[e.call.Tool]
-	if tool == nil || !tool.Logging.KeepsArguments() || e.call.Metering.HidesArguments() || loggedDigest == digestOf(e.call, e.edit) {
+	tool := e.Policy.RulesFor(e.call.Tool)
+	if tool == nil || (tool.Unlisted && !e.Policy.Observes(e.call.Tenant, e.call.Role, e.now)) {
+		return nil
+	}
+	if !tool.Logging.KeepsArguments() || e.call.Metering.HidesArguments() || loggedDigest == digestOf(e.call, e.edit) {
 		return nil
 	}
 	return tool

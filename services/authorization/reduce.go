@@ -9,7 +9,6 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/arguments"
-	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/preview"
 )
@@ -17,7 +16,7 @@ import (
 // reduction returns the call as all of its limits with on_limit: reduce would lower it together. The ledger sees no
 // arguments, so this is worked out before anyone knows whether it is needed. It is nil if no such limit applies, if the
 // arguments cannot be lowered, or if the lowered call would be denied or need approval.
-func (e *evaluation) reduction() *events.Reduction {
+func (e *evaluation) reduction(observation *events.Observation) *events.Reduction {
 	r := e.request
 	ceilings := e.Policy.Ceilings(e.call)
 	if ceilings == nil {
@@ -31,10 +30,19 @@ func (e *evaluation) reduction() *events.Reduction {
 	if err != nil {
 		return nil
 	}
-	if lowered.SHA256 != r.arguments.SHA256 && judge.Call(e.Snapshot, e.key, e.call, lowered.Values, r.Proxied) != (judge.Result{}) {
-		return nil
+	if lowered.SHA256 != r.arguments.SHA256 {
+		if result := e.judge(lowered.Values); result.Denial != nil || result.Cause != "" || failsMore(result.Observation, observation) {
+			return nil
+		}
 	}
 	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: e.digest(lowered.SHA256)}
+}
+
+// failsMore reports whether an observed call would be stopped with its lowered arguments, and would not be with its own.
+// Its permit would then cover what the policy does not allow, without saying so. Both observations may be nil.
+func failsMore(lowered, original *events.Observation) bool {
+	isStopped := func(o *events.Observation) bool { return o != nil && (len(o.Denials) > 0 || o.Cause != "") }
+	return isStopped(lowered) && !isStopped(original)
 }
 
 // lower returns the request's arguments with each named one brought down to its ceiling. A missing argument is set to

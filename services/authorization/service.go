@@ -45,20 +45,21 @@ const rebuildPollInterval = 50 * time.Millisecond
 type authorization struct {
 	Config
 	*runner.Runner[*state]
-	signer   *signing.Signer
-	discards chan discardedPayload
-	refusals refusals.Limiter
+	signer, observedSigner *signing.Signer
+	discards               chan discardedPayload
+	refusals               refusals.Limiter
 }
 
 // New returns the authorization service.
 func New(config Config) service.Service {
 	empty := func() *state { return newState(config.Settings) }
 	return &authorization{
-		Config:   config,
-		Runner:   service.NewRunner(config.Platform, events.Authorization, empty),
-		signer:   &signing.Signer{Vault: config.SigningKeys, Type: api.PermitType},
-		discards: make(chan discardedPayload, maxDiscards),
-		refusals: refusals.NewLimiter(config.RefusalsPerSecond),
+		Config:         config,
+		Runner:         service.NewRunner(config.Platform, events.Authorization, empty),
+		signer:         &signing.Signer{Vault: config.SigningKeys, Type: api.PermitType},
+		observedSigner: &signing.Signer{Vault: config.SigningKeys, Type: api.ObservedPermitType},
+		discards:       make(chan discardedPayload, maxDiscards),
+		refusals:       refusals.NewLimiter(config.RefusalsPerSecond),
 	}
 }
 

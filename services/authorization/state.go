@@ -123,7 +123,7 @@ func (s *state) observe(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		s.update(&data.CallRef, func(i *intent) {
-			i.tool = s.Policy.Tools[data.Tool]
+			i.tool = s.Policy.RulesFor(data.Tool)
 			if s.Voids(&data.Call) {
 				s.close(i, void, event.Time)
 			}
@@ -146,6 +146,7 @@ func (s *state) observe(event events.Event) error {
 			i.allowedAt = permitTime(event)
 			i.signingKey = s.signingKeys.Latest()
 			i.outputCap = data.MaxOutputTokens
+			i.would = data.Would
 			if !data.Reduced {
 				i.reduction = nil
 			}

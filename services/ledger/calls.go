@@ -22,6 +22,8 @@ type packedCall struct {
 	// Call has its arguments digest and trace id cleared.
 	events.Call
 	HoldUSD api.USD
+	// Unpriced is set for an observed call of a tool or model that has no price, and so holds nothing.
+	Unpriced bool
 	// AllowedAt is in Unix milliseconds, as the log states it. See timeSpan.
 	AllowedAt int64
 	// Corrected is set if an operator has replaced the estimated cost of an expired call with CorrectedUSD. No later

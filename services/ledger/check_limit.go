@@ -25,6 +25,16 @@ type limitCheck struct {
 	heldByOthers bool
 }
 
+func (s *state) newLimitCheck(r *request, current *run, limit *policy.Counter, key counterKey, demand tally, now time.Time) limitCheck {
+	c := limitCheck{request: r, run: current, limit: limit, key: key, demand: demand, now: now}
+	c.count = s.counter(limit, key, current)
+	c.before = c.count.usage(now)
+	c.after = c.before
+	c.after.add(demand)
+	c.after.loop = c.after.loop.after(&r.Call)
+	return c
+}
+
 // effectiveMax returns the limit's maximum, including the extensions that approvers have granted.
 func (c *limitCheck) effectiveMax() policy.Amounts { return c.before.effectiveMax(c.limit) }
 

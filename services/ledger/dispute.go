@@ -97,7 +97,12 @@ func (all *disputes) refusal(call *events.Call) *events.BudgetRefused {
 }
 
 // isFarAboveHold reports whether a cost is high enough to be disputed, if the call's own caller reports it.
-func (c *call) isFarAboveHold(cost api.USD) bool { return cost > c.HoldUSD.Times(api.DisputeFactor) }
+func (c *call) isFarAboveHold(cost api.USD) bool {
+	if c.Unpriced {
+		return cost > maxUnpricedCost
+	}
+	return cost > c.HoldUSD.Times(api.DisputeFactor)
+}
 
 // settlementEvents returns the events that record a completion: budget.settled, and cost.disputed if the cost is
 // disputed.

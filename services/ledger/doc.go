@@ -20,6 +20,7 @@
 //
 //   - reserve.go, check_limit.go, fit_model_call.go and hold.go decide a call and book its hold.
 //   - queue.go and ask_approval.go make a call wait. warn.go reports a counter that nears its limit.
+//   - observe.go works out what an observed call would have been answered.
 //   - settle.go, expire.go, dispute.go and correct.go turn a hold into a cost, and change that cost later.
 //   - task.go, purchase.go and token_hold.go keep the budgets of tasks.
 //   - list_budgets.go and list_tasks.go answer queries.

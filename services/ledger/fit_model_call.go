@@ -36,6 +36,9 @@ func (s *state) fitModelCall(r *request, current *run, now time.Time) modelFit {
 	room, roomWithoutHolds := api.MaxUSD, api.MaxUSD
 	fitsWithoutHolds := true
 	for i, limit := range r.limits {
+		if limit.Observe {
+			continue
+		}
 		c := limitCheck{request: r, run: current, limit: limit, key: r.keys[i], now: now}
 		c.before = s.counter(limit, c.key, current).usage(now)
 		ceiling := c.ceilingForModels()

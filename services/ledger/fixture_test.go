@@ -35,10 +35,11 @@ type fixture struct {
 	*state
 	asked       map[string]events.Call
 	corrections clock.Corrections
-	// reduction and cause are put on every cleared intent. last is the ledger's answer to the latest one.
-	reduction *events.Reduction
-	cause     api.ApprovalCause
-	last      events.Data
+	// reduction, cause and observation are put on every cleared intent. last is the ledger's answer to the latest one.
+	reduction   *events.Reduction
+	cause       api.ApprovalCause
+	observation *events.Observation
+	last        events.Data
 }
 
 func newFixture(t *testing.T, limits string) *fixture {
@@ -113,6 +114,7 @@ func (f *fixture) clear(call events.Call) string {
 func (f *fixture) clearAs(call events.Call) {
 	f.read(f.Append(events.Authorization, &events.IntentCleared{
 		Call: call, Deadline: f.Now.Add(5 * time.Second), Reduction: f.reduction, Approval: events.Clearance{Cause: f.cause},
+		Observation: f.observation,
 	}))
 }
 

@@ -39,7 +39,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	}
 
 	held := &call{
-		packedCall: &packedCall{Call: r.Call, HoldUSD: reserved.HoldUSD, AllowedAt: allowedAt},
+		packedCall: &packedCall{Call: r.Call, HoldUSD: reserved.HoldUSD, AllowedAt: allowedAt, Unpriced: r.isUnpriced()},
 		callRefs:   callRefs{tool: r.tool, model: r.model, bookings: current.booked},
 	}
 	held.ArgumentsDigest, held.TraceID = "", "" // the ledger never reads these, and they would take memory

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
@@ -31,8 +32,11 @@ func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Pol
 		limits:        rules.CountersOf(&cleared.Call),
 		tool:          rules.Tools[cleared.Tool],
 	}
+	if cleared.Observation != nil {
+		r.tool = rules.RulesFor(cleared.Tool)
+	}
 	if cleared.Operation != "" {
-		r.model = rules.Models[cleared.Model]
+		r.model = cmp.Or(rules.Models[cleared.Model], judge.ObservedModel(cleared.Observation))
 	}
 	r.keys = make([]counterKey, len(r.limits))
 	for i, limit := range r.limits {

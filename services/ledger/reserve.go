@@ -49,14 +49,13 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	var verdicts combinedVerdict
 	var exceeded []string
 	for i, limit := range r.limits {
-		c := limitCheck{request: r, run: current, limit: limit, key: r.keys[i], demand: demand, now: now, heldByOthers: fit.heldByOthers}
-		c.count = s.counter(limit, c.key, current)
-		c.before = c.count.usage(now)
-		c.after = c.before
-		c.after.add(demand)
-		c.after.loop = c.after.loop.after(&r.Call)
-
-		verdicts.add(s.checkLimit(&c), &c)
+		c := s.newLimitCheck(r, current, limit, r.keys[i], demand, now)
+		c.heldByOthers = fit.heldByOthers
+		if limit.Observe {
+			verdicts.tried = firstAnswer(verdicts.tried, s.tryLimit(r, current, limit, c.key, now))
+		} else {
+			verdicts.add(s.checkLimit(&c), &c)
+		}
 		if c.after.exceeds(c.effectiveMax()) {
 			exceeded = append(exceeded, limit.Name)
 		}
@@ -75,6 +74,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		Reduced:         result.reduced,
 		WrapUp:          result.wrapUp,
 		Exceeds:         exceeded,
+		Would:           r.would(&verdicts),
 	}
 	if len(exceeded) <= maxLimitsToDetail {
 		reserved.Limits = allRemaining(r.limits, after)
@@ -120,6 +120,8 @@ type combinedVerdict struct {
 	verdict
 	// reducing is the first limit that would lower the call, and extending is the first that would have to be extended.
 	reducing, extending *limitCheck
+	// tried is what the limits with observe: true would have answered, or nil if they would have let the call run.
+	tried *api.Would
 }
 
 // add merges one limit's verdict. It copies a check that it has to keep, so that the usual check stays on the stack.
@@ -143,7 +145,7 @@ func (v *combinedVerdict) add(next verdict, c *limitCheck) {
 // last, because a turn in a queue is kept only briefly.
 func (s *state) conclude(all *combinedVerdict, r *request, now time.Time) verdict {
 	cause := r.Approval.Cause
-	if all.needsApproval {
+	if all.needsApproval && r.Observation == nil {
 		cause = cmp.Or(cause, api.CauseAfterCalls)
 	}
 	switch {

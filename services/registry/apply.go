@@ -57,6 +57,9 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 		return nil, api.Applied{}, api.CodePolicyChanged.Problemf(
 			"the policy in force is that of registry version %d, not %d; read it, and apply your change to it", s.PolicyVersion, *seen)
 	}
+	if err := p.file.CheckAt(now); err != nil {
+		return nil, api.Applied{}, err
+	}
 	if err := s.checkRolesGainNothing(key, p.file.Policy); err != nil {
 		return nil, api.Applied{}, err
 	}

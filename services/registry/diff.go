@@ -24,7 +24,7 @@ const (
 var sections = []struct{ name, id string }{
 	{"tenants", "tenant_id"}, {"roles", "name"}, {"models", "model_id"}, {"mcp_servers", "server_id"}, {"tools", "tool_id"},
 	{"retention_policies", "name"}, {"approvers", "user"}, {"approval_policies", "name"}, {"limits", "name"},
-	{"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"webhooks", "url"},
+	{"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"webhooks", "url"}, {"observe", "tenant"},
 }
 
 // fields is a JSON object whose members are left undecoded.
@@ -69,7 +69,10 @@ func entries(section jsontext.Value, id string) (order []string, byName map[stri
 	err = json.Unmarshal(section, &list)
 	byName = make(map[string]fields, len(list))
 	for _, entry := range list {
-		name, _ := jsontext.AppendUnquote(nil, entry[id]) // empty where there is no id
+		name, _ := jsontext.AppendUnquote(nil, entry[id])                        // empty where there is no id
+		if role, err := jsontext.AppendUnquote(nil, entry["role"]); err == nil { // an entry under observe, as Observe.Name
+			name = slices.Concat(name, []byte("/"), role)
+		}
 		order = append(order, string(name))
 		byName[string(name)] = entry
 	}

@@ -30,7 +30,7 @@ func (s Snapshot) FreezeFor(call *events.Call) *Freeze {
 		return nil
 	}
 	server := ""
-	if tool := s.Policy.Tools[call.Tool]; tool != nil {
+	if tool := s.Policy.RulesFor(call.Tool); tool != nil {
 		server = tool.MCPServer
 	}
 	for _, freeze := range s.Freezes {

@@ -13,14 +13,14 @@ import (
 // the approval policy's condition cannot be evaluated, or if an approver would be shown misleading arguments. Approval
 // that depends on a count (after_calls) or on an amount is left to the ledger.
 func (e *evaluation) checkApproval() (result Result) {
-	if e.call.Tool == "" {
+	tool := e.tool
+	if tool == nil {
 		return result
 	}
-	tool := e.Policy.Tools[e.call.Tool]
 	switch approval := tool.Approval; {
 	case approval != nil && approval.When == "" && approval.AfterCalls == nil:
 		result.Cause = api.CauseTool
-	case e.hasRestriction(tool, scope.NeedsApproval):
+	case e.hasRestriction(scope.NeedsApproval):
 		result.Cause = api.CauseScope
 	case approval == nil:
 		return result

@@ -9,12 +9,19 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// checkSchema checks the schema hash that the caller claims, and then the arguments against the tool's input_schema.
-func (e *evaluation) checkSchema(tool *policy.ToolRules) *Denial {
-	if !policy.IsUnsetOr(e.call.ClaimedSchemaHash, tool.Hash) {
-		return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
-			tool.ToolID, tool.Hash, tool.OwnerTeam)
+// checkPin checks the schema hash that the caller claims. An unlisted tool has no pin that could have changed.
+func (e *evaluation) checkPin() *Denial {
+	tool := e.tool
+	if tool.Unlisted || policy.IsUnsetOr(e.call.ClaimedSchemaHash, tool.Hash) {
+		return nil
 	}
+	return denyf(api.ReasonSchemaChanged, "%s is registered with the schema %s. Its owner, %s, must review the change.",
+		tool.ToolID, tool.Hash, tool.OwnerTeam)
+}
+
+// checkSchema checks the arguments against the tool's input_schema.
+func (e *evaluation) checkSchema() *Denial {
+	tool := e.tool
 	if tool.InputSchema == nil || e.skipArguments || e.passedSchema(tool) {
 		return nil
 	}
@@ -51,11 +58,11 @@ func conditionsOf(rules *policy.Policy, roleName string, tool *policy.ToolRules)
 	return conditions
 }
 
-func (e *evaluation) checkConditions(tool *policy.ToolRules) *Denial {
-	if e.skipArguments {
+func (e *evaluation) checkConditions() *Denial {
+	if e.skipArguments || e.tool.Unlisted {
 		return nil
 	}
-	for _, condition := range conditionsOf(e.Policy, e.call.Role, tool) {
+	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
 		switch holds, denied := e.evaluateCondition(condition.Require, true); {
 		case denied == needsArguments:
 			return denied

@@ -6,6 +6,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
@@ -26,6 +27,8 @@ type Result struct {
 	Denial *Denial
 	// Cause is set if a person must approve the call, and says why.
 	Cause api.ApprovalCause
+	// Observation is set if the call is cleared under an entry of the policy's observe. The other fields are then empty.
+	Observation *events.Observation
 }
 
 // evaluation holds the inputs for judging one call by one version of the registry.
@@ -34,6 +37,12 @@ type evaluation struct {
 	call      *events.Call
 	scopes    scope.Set // the key's
 	arguments map[string]any
+	// tool is set for a tool call, even if the tool is unlisted. model is set for a call of a listed model, and for an
+	// observed call of any other.
+	tool  *policy.ToolRules
+	model *policy.Model
+	// observing is set if only the hard checks can deny the call.
+	observing bool
 
 	// These are set only by Rejudge. recorded is the earlier judgement, and skipArguments turns off the checks of the
 	// schema and the conditions.
@@ -41,9 +50,24 @@ type evaluation struct {
 	skipArguments bool
 }
 
-// Call judges a key's call, with its parsed arguments. Proxied is nil unless the gateway is to make the call.
-func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any, proxied *Proxied) Result {
+func newEvaluation(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any) *evaluation {
 	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
+	if call.Operation == "" {
+		e.tool = registry.Policy.RulesFor(call.Tool)
+	} else {
+		e.model = registry.Policy.Models[call.Model]
+	}
+	return e
+}
+
+// Call judges a key's call, with its parsed arguments, whether or not the call is observed. Proxied is nil unless the
+// gateway is to make the call.
+func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any, proxied *Proxied) Result {
+	return newEvaluation(registry, key, call, arguments).enforce(proxied)
+}
+
+// enforce makes the checks in order, and stops at the first that fails.
+func (e *evaluation) enforce(proxied *Proxied) Result {
 	if denied := e.checkCall(); denied != nil {
 		return Result{Denial: denied}
 	}
@@ -53,26 +77,29 @@ func Call(registry catalog.Snapshot, key *catalog.Key, call *events.Call, argume
 	return e.checkApproval()
 }
 
-// checkCall makes the checks that apply to every call, and then those for the call's kind.
-func (e *evaluation) checkCall() *Denial {
-	call := e.call
-	if freeze := e.FreezeFor(call); freeze != nil {
+func (e *evaluation) checkFreezes() *Denial {
+	if freeze := e.FreezeFor(e.call); freeze != nil {
 		return denyf(api.ReasonFrozen, "Freeze %s stops this call until an operator lifts it.", freeze.FreezeID)
 	}
-	switch {
-	case call.Tenant == "":
+	return nil
+}
+
+func (e *evaluation) checkTenant() *Denial {
+	switch tenant := e.call.Tenant; {
+	case tenant == "":
 		return denyf(api.ReasonTenantNotAllowed, "This key has no tenant, and so no budgets. Make calls with a key that has one.")
-	case !e.Policy.Tenants[call.Tenant]:
-		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is no longer in the policy.", call.Tenant)
-	case call.Role != "" && e.Policy.Roles[call.Role] == nil:
-		return denyf(api.ReasonMissingScope, "This key's role, %s, is no longer in the policy.", call.Role)
-	case call.Operation == api.OperationSpend:
-		return e.checkPurchase()
-	case call.Operation != "":
-		return e.checkModelCall()
+	case !e.Policy.Tenants[tenant]:
+		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is no longer in the policy.", tenant)
 	default:
-		return e.checkToolCall()
+		return nil
 	}
+}
+
+func (e *evaluation) checkRole() *Denial {
+	if role := e.call.Role; role != "" && e.Policy.Roles[role] == nil {
+		return denyf(api.ReasonMissingScope, "This key's role, %s, is no longer in the policy.", role)
+	}
+	return nil
 }
 
 // checkPurchase checks a spend request against the policy. Whatever concerns its task is checked by authorization and
@@ -85,27 +112,6 @@ func (e *evaluation) checkPurchase() *Denial {
 		return denyf(api.ReasonMerchantNotAllowed, "No merchant %s is registered. Add it under merchants in the policy.", purchase.MerchantID)
 	case e.Policy.Currency(purchase.Currency) == nil:
 		return denyf(api.ReasonCurrencyMismatch, "%s is not among spending.currencies in the policy.", purchase.Currency)
-	default:
-		return nil
-	}
-}
-
-func (e *evaluation) checkModelCall() *Denial {
-	call := e.call
-	model := e.Policy.Models[call.Model]
-	switch needed := "model:" + string(call.Operation); {
-	case model == nil:
-		return denyf(api.ReasonUnknownModel, "No model %s is registered. Add it under models in the policy.", call.Model)
-	case !e.scopes.Has(needed):
-		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
-	case !model.AllowedTenants.Allows(call.Tenant):
-		return denyf(api.ReasonTenantNotAllowed, "The tenant %s is not among the allowed_tenants of %s.", call.Tenant, call.Model)
-	case !model.AllowedRoles.Allows(call.Role):
-		return denyf(api.ReasonModelNotAllowed, "This key's role is not among the allowed_roles of %s.", call.Model)
-	case call.Operation == api.OperationChat && model.MaxOutputTokens == 0:
-		return denyf(api.ReasonModelNotAllowed, "%s has no max_output_tokens in the policy, and so is for embeddings alone.", call.Model)
-	case call.MaxOutputTokens > model.MaxOutputTokens:
-		return denyf(api.ReasonInvalidArguments, "Ask %s for at most %d output tokens.", call.Model, model.MaxOutputTokens)
 	default:
 		return nil
 	}

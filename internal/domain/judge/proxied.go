@@ -18,6 +18,10 @@ type Proxied struct {
 	Fallbacks []string `json:"fallbacks,omitempty"`
 	// Obstacle, if set, says why the request cannot be carried out, whatever the key is allowed to do.
 	Obstacle *Obstacle `json:"obstacle,omitzero"`
+	// Unreviewed is set if the call is of an MCP server's tool that has no entry, and UnlistedModel if it is of a model
+	// that has none. The gateway sets them only for a caller that is observed.
+	Unreviewed    *events.UnreviewedTool `json:"unreviewed,omitzero"`
+	UnlistedModel *policy.Model          `json:"unlisted_model,omitzero"`
 	// StatusOnly is set if the gateway only wants the call's status, and will not send the call on this answer. Among the
 	// requests for one call that do not set it, exactly one gets an allow that is not marked as replayed.
 	StatusOnly bool `json:"only_asks,omitzero"`
@@ -45,11 +49,16 @@ func (e *evaluation) checkProxied(proxied *Proxied) *Denial {
 		fallback.call = new(*e.call)
 		fallback.call.Model = model
 		fallback.call.MaxOutputTokens = 0
-		if denied := fallback.checkCall(); denied != nil {
+		fallback.model = e.Policy.Models[model]
+		check := fallback.checkCall
+		if e.observing && fallback.model != nil {
+			check = fallback.checkHard
+		}
+		if denied := check(); denied != nil {
 			return denyf(denied.Reason, "The fallback %s is refused. %s", model, denied.Message)
 		}
 		for _, limit := range e.Policy.CountersOf(fallback.call) {
-			if limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel) {
+			if !limit.Observe && (limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel)) {
 				return denyf(api.ReasonModelNotAllowed,
 					"%s cannot be a fallback, because the limit %s counts its calls apart.", model, limit.Name)
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -16,6 +17,8 @@ type Recorded struct {
 	// Policy is the policy that the call was judged by.
 	Policy *policy.Policy
 	Result
+	// Time is when the call was judged.
+	Time time.Time
 	// Asserted says which of the call's names were merely asserted under that policy.
 	Asserted events.Asserted
 	// Arguments returns the call's arguments, or nil if they are not available. It is called only if the record does
@@ -31,14 +34,26 @@ var needsArguments = new(Denial)
 // check that both policies share is assumed to come out as it did. If another check needs arguments that are not
 // available, known is false and the result is meaningless.
 func Rejudge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, recorded Recorded) (result Result, known bool) {
-	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key), recorded: &recorded}
+	// before is the first check without arguments that the call failed, if that kept its arguments from being checked.
+	var before *Denial
 	if recorded.Denial != nil {
-		// Compare the two policies on the checks that need no arguments.
 		oldRegistry := registry
 		oldRegistry.Policy = recorded.Policy
 		oldCall := *call
 		oldCall.Asserted = recorded.Asserted
-		before := checkWithoutArguments(oldRegistry, key, &oldCall)
+		before = checkWithoutArguments(oldRegistry, key, &oldCall)
+	}
+	e := newEvaluation(registry, key, call, nil)
+	e.recorded = &recorded
+	if e.isObserved(recorded.Time) {
+		return e.reobserve(before), true
+	}
+	if recorded.Observation != nil {
+		recorded.Result = resultOfArguments(call, recorded.Observation)
+	}
+
+	if recorded.Denial != nil {
+		// Compare the two policies on the checks that need no arguments.
 		after := checkWithoutArguments(registry, key, call)
 		switch {
 		case after != nil && (before == nil || before.Reason != after.Reason):
@@ -59,8 +74,44 @@ func Rejudge(registry catalog.Snapshot, key *catalog.Key, call *events.Call, rec
 }
 
 func checkWithoutArguments(registry catalog.Snapshot, key *catalog.Key, call *events.Call) *Denial {
-	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key), skipArguments: true}
+	e := newEvaluation(registry, key, call, nil)
+	e.skipArguments = true
 	return e.checkCall()
+}
+
+// fromArguments lists the reasons of the denials that a tool's rules on arguments give.
+var fromArguments = []api.Reason{api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonUndecidable}
+
+// resultOfArguments returns what an observed call's arguments led to. They were checked whatever else the call failed.
+func resultOfArguments(call *events.Call, observation *events.Observation) Result {
+	for _, denied := range observation.Denials {
+		if call.Tool != "" && slices.Contains(fromArguments, denied.Reason) {
+			return Result{Denial: &Denial{denied.Reason, denied.Message}}
+		}
+	}
+	return Result{Cause: observation.Cause}
+}
+
+// reobserve judges a recorded call that the other policy observes, which takes no arguments. The parameter before is as
+// in Rejudge.
+func (e *evaluation) reobserve(before *Denial) Result {
+	recorded := e.recorded
+	if recorded.Denial != nil && before == nil && !slices.Contains(fromArguments, recorded.Denial.Reason) {
+		return recorded.Result // the gateway could not carry the call out
+	}
+	var proxied *Proxied
+	if e.call.Metering.ByRemit {
+		proxied = &Proxied{UnlistedModel: ObservedModel(recorded.Observation)}
+	}
+	observation, denied := e.beginObserving(proxied)
+	switch {
+	case denied != nil:
+		return Result{Denial: denied}
+	case recorded.Cause == api.CauseEdit:
+		return Result{Cause: api.CauseEdit}
+	default:
+		return Result{Observation: observation}
+	}
 }
 
 // denialStillHolds reports whether a recorded denial stands, given that both policies pass the call without its
@@ -68,7 +119,6 @@ func checkWithoutArguments(registry catalog.Snapshot, key *catalog.Key, call *ev
 // came from the gateway or a task, which a policy does not change, and so always stands.
 func (e *evaluation) denialStillHolds() bool {
 	before, after := e.recorded.Policy.Tools[e.call.Tool], e.Policy.Tools[e.call.Tool]
-	fromArguments := []api.Reason{api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonUndecidable}
 	if before == nil || !slices.Contains(fromArguments, e.recorded.Denial.Reason) {
 		return true
 	}

@@ -11,48 +11,71 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// checkToolCall checks who is calling before it looks at the arguments, which can be slow.
-func (e *evaluation) checkToolCall() *Denial {
-	tool := e.Policy.Tools[e.call.Tool]
-	if tool == nil {
-		return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", e.call.Tool)
+func (e *evaluation) checkToolListed() *Denial {
+	if !e.tool.Unlisted {
+		return nil
 	}
-	if denied := e.checkScopes(tool); denied != nil {
-		return denied
-	}
-	if denied := e.checkCaller(tool); denied != nil {
-		return denied
-	}
-	if denied := e.checkSchema(tool); denied != nil {
-		return denied
-	}
-	return e.checkConditions(tool)
+	return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", e.call.Tool)
 }
 
-// checkScopes checks that the tool is enabled, and that the key's scopes and role allow it.
-func (e *evaluation) checkScopes(tool *policy.ToolRules) *Denial {
-	if tool.Enabled != nil && !*tool.Enabled {
-		return denyf(api.ReasonToolDisabled, "%s is turned off in the policy. Its owner is %s.", tool.ToolID, tool.OwnerTeam)
+// checkToolSpelling keeps an observed call from escaping a tool's entry by using another name for the tool.
+func (e *evaluation) checkToolSpelling() *Denial {
+	if !e.tool.Unlisted {
+		return nil
 	}
-	if e.hasRestriction(tool, scope.Blocked) {
-		return denyf(api.ReasonToolBlocked, "%s is blocked for this key, whatever else it is granted.", tool.ToolID)
-	}
-	for _, needed := range tool.Scopes {
-		if e.scopes.Access(needed) == scope.None {
-			return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
-		}
-	}
-	role := e.Policy.Roles[e.call.Role]
-	if role != nil && role.AllowedRiskTiers != nil && !slices.Contains(role.AllowedRiskTiers, tool.RiskTier) {
-		return denyf(api.ReasonMissingScope, "%s has the risk tier %s, which is not among the allowed_risk_tiers of the role %s.",
-			tool.ToolID, tool.RiskTier, role.Name)
+	if listed := e.Policy.SpelledAlike(e.call.Tool); listed != "" {
+		return denyf(api.ReasonUnknownTool, "No tool %s is registered. Ask for it as %s.", e.call.Tool, listed)
 	}
 	return nil
 }
 
+func (e *evaluation) checkEnabled() *Denial {
+	if e.tool.Enabled == nil || *e.tool.Enabled {
+		return nil
+	}
+	return denyf(api.ReasonToolDisabled, "%s is turned off in the policy. Its owner is %s.", e.call.Tool, e.tool.OwnerTeam)
+}
+
+func (e *evaluation) checkBlocked() *Denial {
+	if !e.hasRestriction(scope.Blocked) {
+		return nil
+	}
+	return denyf(api.ReasonToolBlocked, "%s is blocked for this key, whatever else it is granted.", e.call.Tool)
+}
+
+func (e *evaluation) checkToolScopes() *Denial {
+	required := e.tool.Scopes
+	if e.tool.Unlisted {
+		required = []string{scope.ToolPrefix + e.call.Tool}
+	}
+	for _, needed := range required {
+		if e.scopes.Access(needed) == scope.None {
+			return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+		}
+	}
+	return nil
+}
+
+func (e *evaluation) checkRiskTier() *Denial {
+	role := e.Policy.Roles[e.call.Role]
+	if role == nil || role.AllowedRiskTiers == nil || e.tool.Unlisted || slices.Contains(role.AllowedRiskTiers, e.tool.RiskTier) {
+		return nil
+	}
+	return denyf(api.ReasonMissingScope, "%s has the risk tier %s, which is not among the allowed_risk_tiers of the role %s.",
+		e.call.Tool, e.tool.RiskTier, role.Name)
+}
+
 // hasRestriction reports whether the key's scopes put a restriction on the tool, which is scope.Blocked or
-// scope.NeedsApproval. The restriction may name the tool itself, or any scope that the tool requires.
-func (e *evaluation) hasRestriction(tool *policy.ToolRules, access scope.Access) bool {
+// scope.NeedsApproval. The restriction may name the tool itself, or any scope that the tool requires. It holds for every
+// spelling of an unlisted tool.
+func (e *evaluation) hasRestriction(access scope.Access) bool {
+	tool := e.tool
+	if tool.Unlisted {
+		return slices.ContainsFunc(e.scopes, func(held string) bool {
+			pattern, heldAccess := scope.Split(held)
+			return heldAccess == access && scope.Matches(policy.FoldName(pattern), scope.ToolPrefix+policy.FoldName(e.call.Tool))
+		})
+	}
 	return slices.ContainsFunc(tool.Scopes, func(needed string) bool { return e.scopes.Access(needed) == access }) ||
 		(len(tool.RequiredScopes) > 0 && e.scopes.Access(scope.ToolPrefix+tool.ToolID) == access)
 }
@@ -60,33 +83,54 @@ func (e *evaluation) hasRestriction(tool *policy.ToolRules, access scope.Access)
 // assertedAdvice is added to a denial that comes of a name which the caller has merely asserted.
 const assertedAdvice = "A user or agent that a call names counts only if its key states it, or has the scope " + scope.AssertUser + "."
 
-// checkCaller checks the call against the tool's allowed_* lists. A user or agent that is merely asserted is on no
-// list.
-func (e *evaluation) checkCaller(tool *policy.ToolRules) *Denial {
-	refuse := func(reason api.Reason, field, value string) *Denial {
-		if value == "" {
-			return denyf(reason, "%s has allowed_%ss, and this call has no %s.", tool.ToolID, field, field)
-		}
-		return denyf(reason, "The %s %s is not among the allowed_%ss of %s.", field, value, field, tool.ToolID)
+// checkAllowed denies a call whose value of a field is not on the tool's list of allowed values.
+func (e *evaluation) checkAllowed(allowed policy.AllowList, reason api.Reason, field, value string) *Denial {
+	if allowed.Allows(value) {
+		return nil
 	}
+	return e.denyNotAllowed(reason, field, value)
+}
+
+func (e *evaluation) denyNotAllowed(reason api.Reason, field, value string) *Denial {
+	if value == "" {
+		return denyf(reason, "%s has allowed_%ss, and this call has no %s.", e.call.Tool, field, field)
+	}
+	return denyf(reason, "The %s %s is not among the allowed_%ss of %s.", field, value, field, e.call.Tool)
+}
+
+func (e *evaluation) checkToolTenants() *Denial {
+	return e.checkAllowed(e.tool.AllowedTenants, api.ReasonTenantNotAllowed, "tenant", e.call.Tenant)
+}
+
+func (e *evaluation) checkTeams() *Denial {
+	return e.checkAllowed(e.tool.AllowedTeams, api.ReasonTeamNotAllowed, "team", e.call.Team)
+}
+
+// checkVerified takes a user or an agent that is merely asserted to be on no list.
+func (e *evaluation) checkVerified() *Denial {
 	switch call := e.call; {
-	case !tool.AllowedTenants.Allows(call.Tenant):
-		return refuse(api.ReasonTenantNotAllowed, "tenant", call.Tenant)
-	case !tool.AllowedTeams.Allows(call.Team):
-		return refuse(api.ReasonTeamNotAllowed, "team", call.Team)
-	case tool.AllowedUsers != nil && call.Asserted.User:
-		return denyf(api.ReasonUserNotAllowed, "%s has allowed_users. %s", tool.ToolID, assertedAdvice)
-	case tool.AllowedAgents != nil && call.Asserted.Agent:
-		return denyf(api.ReasonAgentNotAllowed, "%s has allowed_agents. %s", tool.ToolID, assertedAdvice)
-	case !tool.AllowedUsers.Allows(call.User):
-		return refuse(api.ReasonUserNotAllowed, "user", call.User)
-	case tool.AllowedAgents != nil && !slices.ContainsFunc(tool.AllowedAgents, e.matchesAgent):
-		return refuse(api.ReasonAgentNotAllowed, "agent", strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"))
-	case !tool.AllowedModels.Allows(call.Model):
-		return refuse(api.ReasonModelNotAllowed, "model", call.Model)
+	case e.tool.AllowedUsers != nil && call.Asserted.User:
+		return denyf(api.ReasonUserNotAllowed, "%s has allowed_users. %s", call.Tool, assertedAdvice)
+	case e.tool.AllowedAgents != nil && call.Asserted.Agent:
+		return denyf(api.ReasonAgentNotAllowed, "%s has allowed_agents. %s", call.Tool, assertedAdvice)
 	default:
 		return nil
 	}
+}
+
+func (e *evaluation) checkUsers() *Denial {
+	return e.checkAllowed(e.tool.AllowedUsers, api.ReasonUserNotAllowed, "user", e.call.User)
+}
+
+func (e *evaluation) checkAgents() *Denial {
+	if e.tool.AllowedAgents == nil || slices.ContainsFunc(e.tool.AllowedAgents, e.matchesAgent) {
+		return nil
+	}
+	return e.denyNotAllowed(api.ReasonAgentNotAllowed, "agent", strings.TrimSuffix(e.call.Agent+"@"+e.call.AgentVersion, "@"))
+}
+
+func (e *evaluation) checkChoosingModel() *Denial {
+	return e.checkAllowed(e.tool.AllowedModels, api.ReasonModelNotAllowed, "model", e.call.Model)
 }
 
 // matchesAgent reports whether the call's agent matches an entry of allowed_agents, which is an id or
@@ -96,9 +140,11 @@ func (e *evaluation) matchesAgent(pattern string) bool {
 	return id == e.call.Agent && (!versioned || (e.call.AgentVersion != "" && scope.Matches(versions, e.call.AgentVersion)))
 }
 
-// CanCall reports whether a caller could call a tool, given the right arguments and no freeze. The gateway uses it to
-// choose the tools that it lists.
-func CanCall(registry catalog.Snapshot, key *catalog.Key, call *events.Call, tool *policy.ToolRules) bool {
-	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key)}
-	return e.Policy.Tenants[call.Tenant] && e.checkScopes(tool) == nil && e.checkCaller(tool) == nil
+// CanCall reports whether a caller could call a listed tool, given the right arguments and no freeze. The gateway uses it
+// to choose the tools that it lists.
+func CanCall(registry catalog.Snapshot, key *catalog.Key, caller *events.Call, tool *policy.ToolRules) bool {
+	call := *caller
+	call.Tool, call.Operation, call.ClaimedSchemaHash = tool.ToolID, "", ""
+	registry.Freezes = nil
+	return checkWithoutArguments(registry, key, &call) == nil
 }

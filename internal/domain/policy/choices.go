@@ -7,10 +7,13 @@ type Choice interface{ Choices() []string }
 // RiskTier is how much harm a tool can do.
 type RiskTier string
 
-// The two risk tiers that need no approval by default.
+// The risk tiers that code refers to.
 const (
-	ReadOnly        RiskTier = "read_only"
-	ReversibleWrite RiskTier = "reversible_write"
+	ReadOnly          RiskTier = "read_only"
+	ReversibleWrite   RiskTier = "reversible_write"
+	IrreversibleWrite RiskTier = "irreversible_write"
+	Financial         RiskTier = "financial"
+	Privileged        RiskTier = "privileged"
 )
 
 func (RiskTier) Choices() []string {

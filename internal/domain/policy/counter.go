@@ -99,7 +99,7 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 // Where several limits name an argument, the lowest value wins. It returns nil if no such limit applies.
 func (p *Policy) Ceilings(call *events.Call) (ceilings map[string]int64) {
 	for _, counter := range p.limits {
-		if len(counter.Reduce) == 0 || !counter.counts(call) {
+		if len(counter.Reduce) == 0 || counter.Observe || !counter.counts(call) {
 			continue
 		}
 		if ceilings == nil {

@@ -42,6 +42,8 @@ type Document struct {
 	Rails *Rails `json:"rails,omitzero"`
 	// The URLs to which Remit sends events.
 	Webhooks []Webhook `json:"webhooks,omitempty"`
+	// The tenants and roles for which the policy is, for a time, recorded and not enforced.
+	Observe []Observe `json:"observe,omitempty"`
 }
 
 // AllowList lists the values that are allowed. If it is left out, every value is allowed; if it is empty, none is.
@@ -109,6 +111,8 @@ type MCPServer struct {
 	LastReviewed Date `json:"last_reviewed,omitempty"`
 	// The kinds of request that the server may send to the client during a call. By default it may send none.
 	MayAsk []MCPCapability `json:"may_ask,omitempty"`
+	// Values for the fields that the entries of the server's tools leave out.
+	Defaults *ToolDefaults `json:"defaults,omitzero"`
 }
 
 // Tool is a tool that agents may call. Remit decides by these fields alone, and infers nothing from the tool's name or
@@ -292,6 +296,8 @@ type Limit struct {
 	// How many times a run may go from a model to a tool and back. It needs per: [run].
 	MaxLoopDepth *int64 `json:"max_loop_depth,omitzero"`
 
+	// Set this to true to try the limit out. It then counts calls and records which it would have stopped, but stops none.
+	Observe bool `json:"observe,omitzero"`
 	// The fraction of the limit, such as 0.8, at which Remit records a limit.warned event.
 	WarnAt float64 `json:"warn_at,omitzero"`
 	// What happens to a call that would exceed the limit. The default is deny.

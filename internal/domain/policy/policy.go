@@ -48,6 +48,9 @@ type Policy struct {
 	// listed indexes the tools by the names that MCP clients use. It holds nil for a name that two entries share.
 	listed map[listedName]*ToolRules
 	rails  railIndex
+	// observed holds the entries under observe, by tenant.
+	observed map[string][]*Observe
+	unlisted unlisted
 	// programs caches compiled CEL expressions by their source.
 	programs sync.Map `snapshot:"-"`
 }
@@ -63,6 +66,8 @@ type ToolRules struct {
 	Approval *ApprovalPolicy
 	// Retention is how long the tool's payloads are kept, or 0 if it names no retention policy.
 	Retention time.Duration
+	// Unlisted is set for the rules of tools that have no entry; see RulesFor. Unpriced is set if they have no price either.
+	Unlisted, Unpriced bool
 
 	counters []*Counter
 	compiled compiledSchema `snapshot:"-"`
@@ -109,6 +114,7 @@ func New(document *Document) *Policy {
 		MCPServers: index(document.MCPServers, func(server *MCPServer) string { return server.ServerID }),
 		Rails:      cmp.Or(document.Rails, new(Rails)),
 		listed:     map[listedName]*ToolRules{},
+		observed:   map[string][]*Observe{},
 	}
 	p.rails = p.Rails.index()
 	for _, tenant := range document.Tenants {
@@ -130,6 +136,11 @@ func New(document *Document) *Policy {
 		}
 		p.Tools[tool.ToolID] = tool
 		p.addListed(tool)
+	}
+	p.unlisted = p.newUnlisted()
+	for i := range document.Observe {
+		entry := &document.Observe[i]
+		p.observed[entry.Tenant] = append(p.observed[entry.Tenant], entry)
 	}
 	return p
 }

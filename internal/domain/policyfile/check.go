@@ -62,6 +62,7 @@ func (c *checker) checkAll() {
 		}
 	}
 	c.checkSpending()
+	c.checkObserve()
 }
 
 // each calls visit with every entry of a list, and the entry's path.

@@ -43,6 +43,7 @@ func (f *File) Warnings(env Environment) []api.Finding {
 	each("approval_policies", w.Document.ApprovalPolicies, func(at fieldPath, approval *policy.ApprovalPolicy) {
 		w.warnAboutReset(at, approval.Name+":after_calls")
 	})
+	each("observe", w.Document.Observe, w.warnAboutObserve)
 	w.warnAboutCredentials()
 	w.warnAboutSpending()
 	return w.sorted()

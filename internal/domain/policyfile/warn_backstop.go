@@ -7,7 +7,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
-// backstops returns the limits that an agent cannot evade by choosing another run id, user or the like: those that
+// backstops returns the enforced limits that an agent cannot evade by choosing another run id, user or the like: those that
 // count only per tenant, key, team or tool, and that match no particular customer, agent or team and except no role.
 func backstops(p *policy.Policy) (found []*policy.Counter) {
 	chosenByAgent := func(per policy.Dimension) bool {
@@ -16,7 +16,7 @@ func backstops(p *policy.Policy) (found []*policy.Counter) {
 	for _, limit := range p.Document.Limits {
 		counter := p.Counters[limit.Name]
 		if limit.Match.Customer == "" && limit.Match.Agent == "" && limit.Match.Team == "" && len(limit.ExceptRoles) == 0 &&
-			!slices.ContainsFunc(counter.Dimensions, chosenByAgent) {
+			!limit.Observe && !slices.ContainsFunc(counter.Dimensions, chosenByAgent) {
 			found = append(found, counter)
 		}
 	}

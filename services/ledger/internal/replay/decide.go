@@ -31,7 +31,7 @@ type openCall struct {
 }
 
 // rejudge judges a call by the proposed policy, given the real result. It returns nil if the real judgement was void.
-func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual judge.Result) *openCall {
+func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual judge.Result, now time.Time) *openCall {
 	if r.registry.Voids(&cleared.Call) {
 		return nil
 	}
@@ -48,6 +48,7 @@ func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual j
 	result, known := judge.Rejudge(r.registry.Snapshot, r.registry.Key(c.KeyID), &c.Call, judge.Recorded{
 		Policy:    r.actual,
 		Result:    actual,
+		Time:      now,
 		Asserted:  cleared.Asserted,
 		Arguments: func() map[string]any { return r.argumentsOf(c.CallID, c.loggedRef) },
 	})
@@ -57,6 +58,7 @@ func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual j
 	c.unknown = !known
 	c.denial = result.Denial
 	c.Approval.Cause = result.Cause
+	c.Observation = result.Observation
 
 	ceilings := r.proposed.Ceilings(&c.Call)
 	c.reductionUnchecked = actual.Denial != nil || !maps.Equal(ceilings, r.actual.Ceilings(&c.Call))

@@ -55,7 +55,7 @@ func (r *replay) read(commit *events.Commit) error {
 	return commit.Each(func(event events.Event) error {
 		r.moved = event.Moved
 		if !r.started && !event.Time.Before(r.span.Since) {
-			r.start()
+			r.start(event.Time)
 		}
 		switch {
 		case !r.span.Until.IsZero() && !event.Time.Before(r.span.Until):
@@ -74,14 +74,19 @@ func (r *replay) read(commit *events.Commit) error {
 }
 
 // start puts the proposed policy in force. Intents that still wait for the ledger's answer are judged by it too.
-func (r *replay) start() {
+func (r *replay) start(now time.Time) {
 	r.started = true
 	r.registry.Policy = r.proposed
 	for _, event := range r.ledger.TakeWaiting() {
 		if cleared, ok := event.Data.(*events.IntentCleared); ok {
-			r.rejudge(cleared, event.ID, judge.Result{Cause: cleared.Approval.Cause})
+			r.rejudge(cleared, event.ID, resultOf(cleared), now)
 		}
 	}
+}
+
+// resultOf returns the judgement that an intent.cleared records.
+func resultOf(cleared *events.IntentCleared) judge.Result {
+	return judge.Result{Cause: cleared.Approval.Cause, Observation: cleared.Observation}
 }
 
 // observe passes another service's event to the ledger. A policy that was applied during the span becomes the one to
@@ -101,12 +106,12 @@ func (r *replay) observe(event events.Event) error {
 func (r *replay) replayOtherEvent(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		r.rejudge(data, event.ID, judge.Result{Cause: data.Approval.Cause})
+		r.rejudge(data, event.ID, resultOf(data), event.Time)
 	case *events.IntentDenied:
 		// The real ledger never saw this call, so no answer follows in the log, and the call is decided here.
 		cleared := &events.IntentCleared{Call: data.Call, Deadline: event.Time, LoggedRef: data.LoggedRef}
 		denied := judge.Result{Denial: &judge.Denial{Reason: data.Reason, Message: data.Message}}
-		if c := r.rejudge(cleared, event.ID, denied); c != nil {
+		if c := r.rejudge(cleared, event.ID, denied, event.Time); c != nil {
 			r.redecide(c, &events.BudgetRefused{CallRef: data.CallRef, Reason: data.Reason}, event.Time)
 		}
 	case *events.IntentDismissed:

@@ -1,0 +1,71 @@
+package judge
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+func (e *evaluation) isModelListed() bool { return e.Policy.Models[e.call.Model] != nil }
+
+func (e *evaluation) checkModelListed() *Denial {
+	if e.isModelListed() {
+		return nil
+	}
+	return denyf(api.ReasonUnknownModel, "No model %s is registered. Add it under models in the policy.", e.call.Model)
+}
+
+// checkModelSpelling keeps an observed call from escaping a model's entry by using another name for the model.
+func (e *evaluation) checkModelSpelling() *Denial {
+	if e.isModelListed() {
+		return nil
+	}
+	upstream := cmp.Or(e.model.UpstreamModel, e.call.Model)
+	for i := range e.Policy.Document.Models {
+		listed := &e.Policy.Document.Models[i]
+		switch {
+		case strings.EqualFold(listed.ModelID, e.call.Model), strings.EqualFold(listed.ModelID, upstream):
+			return denyf(api.ReasonUnknownModel, "No model %s is registered. Ask for it as %s.", e.call.Model, listed.ModelID)
+		case strings.EqualFold(listed.UpstreamModel, upstream) && !listed.AllowedTenants.Allows(e.call.Tenant):
+			return denyf(api.ReasonTenantNotAllowed, "The tenant %s may not call %s.", e.call.Tenant, e.call.Model)
+		}
+	}
+	return nil
+}
+
+func (e *evaluation) checkModelScope() *Denial {
+	if needed := "model:" + string(e.call.Operation); !e.scopes.Has(needed) {
+		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+	}
+	return nil
+}
+
+func (e *evaluation) checkModelTenants() *Denial {
+	if e.model.AllowedTenants.Allows(e.call.Tenant) {
+		return nil
+	}
+	return denyf(api.ReasonTenantNotAllowed, "The tenant %s is not among the allowed_tenants of %s.", e.call.Tenant, e.call.Model)
+}
+
+func (e *evaluation) checkModelRoles() *Denial {
+	if e.model.AllowedRoles.Allows(e.call.Role) {
+		return nil
+	}
+	return denyf(api.ReasonModelNotAllowed, "This key's role is not among the allowed_roles of %s.", e.call.Model)
+}
+
+// checkOperation is hard because a model for embeddings has no price for output, so a chat call would escape the limits.
+func (e *evaluation) checkOperation() *Denial {
+	if e.call.Operation != api.OperationChat || e.model.MaxOutputTokens > 0 {
+		return nil
+	}
+	return denyf(api.ReasonModelNotAllowed, "%s has no max_output_tokens in the policy, and so is for embeddings alone.", e.call.Model)
+}
+
+func (e *evaluation) checkOutputCap() *Denial {
+	if e.call.MaxOutputTokens <= e.model.MaxOutputTokens {
+		return nil
+	}
+	return denyf(api.ReasonInvalidArguments, "Ask %s for at most %d output tokens.", e.call.Model, e.model.MaxOutputTokens)
+}

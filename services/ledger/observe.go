@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+// maxUnpricedCost is the highest cost that is not disputed for an observed call of a tool or model with no price. Such a
+// call holds nothing, so its cost cannot be compared with its hold.
+//
+//remit:limit Calls | dollars | The reported cost of an observed tool or model that has no price | It is disputed
+const maxUnpricedCost api.USD = 10 * api.Dollar
+
+// tryLimit returns what a limit with observe: true would have answered to a call, or nil if it would have let the call
+// run. A limit that would have lowered the call's arguments or its output cap counts as letting it run.
+func (s *state) tryLimit(r *request, current *run, limit *policy.Counter, key counterKey, now time.Time) *api.Would {
+	least, _ := r.demand()
+	c := s.newLimitCheck(r, current, limit, key, least, now)
+	if limit.OnLimit == policy.OnLimitReduce && !c.after.exceeds(c.hardMax()) {
+		return nil
+	}
+	switch found := s.checkLimit(&c); {
+	case found.refused != nil:
+		return &api.Would{Decision: api.Deny, Reason: found.refused.Reason, Limit: limit.Name, Message: found.refused.Message}
+	case found.deferred != nil:
+		return &api.Would{Decision: api.Pending, Reason: found.deferred.Reason, Limit: limit.Name}
+	case found.extend:
+		return &api.Would{Decision: api.Pending, Reason: api.ReasonApprovalRequired, Limit: limit.Name}
+	default:
+		return nil
+	}
+}
+
+// firstAnswer returns whichever of two answers a call would have had: a denial before a wait, and otherwise the first.
+// Either may be nil.
+func firstAnswer(first, second *api.Would) *api.Would {
+	if first == nil || (second != nil && first.Decision != api.Deny && second.Decision == api.Deny) {
+		return second
+	}
+	return first
+}
+
+// would returns what an allowed call would have been answered if nothing were observed, or nil if it would have been
+// allowed then too.
+func (r *request) would(all *combinedVerdict) *api.Would {
+	observation := r.Observation
+	switch {
+	case observation == nil:
+		return all.tried
+	case len(observation.Denials) > 0:
+		return &observation.Denials[0]
+	case (observation.Cause != "" || all.needsApproval) && r.Approval.Grant == nil:
+		return firstAnswer(&api.Would{Decision: api.Pending, Reason: api.ReasonApprovalRequired}, all.tried)
+	default:
+		return all.tried
+	}
+}
+
+// isUnpriced reports whether the call is of an unlisted tool or model for which no price is known.
+func (r *request) isUnpriced() bool {
+	if r.tool != nil {
+		return r.tool.Unpriced
+	}
+	return r.rules.Models[r.Model] == nil && r.model.Catalog == ""
+}
