@@ -30,6 +30,12 @@ type Replay struct {
 	Decisions int64 `json:"decisions"`
 	Changed   int64 `json:"changed"`
 	Unknown   int64 `json:"unknown"`
+	// Refused counts the changed calls that were not denied and would be. Held counts those that were allowed, and
+	// would have to wait.
+	Refused int64 `json:"refused"`
+	Held    int64 `json:"held"`
+	// Observed counts the calls that the candidate policy would observe, and so not enforce its rules on.
+	Observed int64 `json:"observed"`
 	// Changes groups the changed and unknown calls, with the largest group first.
 	Changes []ReplayChange `json:"changes"`
 }

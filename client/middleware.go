@@ -52,7 +52,7 @@ func (v *Verifier) Require(tool string, next http.Handler) http.Handler {
 
 // problemOf returns the response for an error of Verify.
 func problemOf(err error) *api.Problem {
-	for _, refusal := range []error{ErrBadPermit, ErrExpired, ErrFromTheFuture, ErrOtherTool, ErrOtherArguments, ErrReplayed} {
+	for _, refusal := range []error{ErrBadPermit, ErrExpired, ErrFromTheFuture, ErrOtherTool, ErrOtherArguments, ErrObserved, ErrReplayed} {
 		if errors.Is(err, refusal) {
 			return api.CodeForbidden.Problemf("%v", refusal)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -20,6 +21,7 @@ var (
 	ErrFromTheFuture  = errors.New("the permit was issued by a clock that is ahead of this one")
 	ErrOtherTool      = errors.New("the permit is for another tool")
 	ErrOtherArguments = errors.New("the permit is for other arguments")
+	ErrObserved       = errors.New("the policy does not allow this call, which was let through only because it is observed")
 	ErrReplayed       = errors.New("the permit has already been used, or is older than the verifier")
 )
 
@@ -33,6 +35,9 @@ type Verifier struct {
 	// Used records the permits that have been accepted. The default is in this process's memory. A tool with several
 	// replicas must set a shared store before the first check, or each replica would accept the same permit once.
 	Used UsedPermits
+	// AcceptObserved makes the verifier accept the permit of a call that is allowed only because it is observed. Such
+	// a permit has Would set. By default it is rejected with [ErrObserved].
+	AcceptObserved bool
 	// Now returns the current time. It defaults to [time.Now].
 	Now func() time.Time
 
@@ -67,7 +72,7 @@ func newVerifier(keys *keySet) *Verifier {
 // [ErrReplayed].
 func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []byte) (*api.Permit, error) {
 	permit := new(api.Permit)
-	if err := v.parseSigned(ctx, token, api.PermitType, permit); err != nil {
+	if err := v.parseSigned(ctx, token, permit, api.PermitType, api.ObservedPermitType); err != nil {
 		return nil, err
 	}
 	hash, err := api.ArgumentsSHA256(arguments)
@@ -80,6 +85,8 @@ func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []b
 		return nil, ErrOtherTool
 	case err != nil || permit.ArgumentsSHA256 != hash:
 		return nil, ErrOtherArguments
+	case permit.Would != nil && !v.AcceptObserved:
+		return nil, ErrObserved
 	}
 	first, err := v.Used.Use(ctx, permit)
 	if err != nil {
@@ -91,11 +98,14 @@ func (v *Verifier) Verify(ctx context.Context, token, tool string, arguments []b
 	return permit, nil
 }
 
-// parseSigned verifies a JWS whose typ header is typ, and decodes its payload into claims. It returns ErrBadPermit if
-// the JWS is not of that type or not signed by Remit, and another error if the keys could not be fetched.
-func (v *Verifier) parseSigned(ctx context.Context, token, typ string, claims any) error {
+// parseSigned verifies a JWS whose typ header is one of types, and decodes its payload into claims. It returns
+// ErrBadPermit if the JWS is of another type or not signed by Remit, and another error if the keys could not be fetched.
+func (v *Verifier) parseSigned(ctx context.Context, token string, claims any, types ...string) error {
 	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{jose.EdDSA})
-	if err != nil || signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType] != typ {
+	if err != nil {
+		return ErrBadPermit
+	}
+	if typ, _ := signed.Signatures[0].Protected.ExtraHeaders[jose.HeaderType].(string); !slices.Contains(types, typ) {
 		return ErrBadPermit
 	}
 	key, err := v.keys.find(ctx, signed.Signatures[0].Protected.KeyID, v.Now())

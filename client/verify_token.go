@@ -31,7 +31,7 @@ type Charge struct {
 func (v *Verifier) VerifyToken(ctx context.Context, token string, charge Charge) (*api.SpendToken, error) {
 	claims := new(api.SpendToken)
 	now := v.Now()
-	err := v.parseSigned(ctx, token, api.SpendTokenType, claims)
+	err := v.parseSigned(ctx, token, claims, api.SpendTokenType)
 	var reason api.Reason
 	switch {
 	case errors.Is(err, ErrBadPermit):

@@ -3,6 +3,15 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 
+class Would(TypedDict):
+    """The answer that a call would have had, if it is allowed only because it is observed."""
+
+    decision: Literal["deny", "pending"]
+    reason: str
+    limit: NotRequired[str]
+    message: NotRequired[str]
+
+
 class Decision(TypedDict):
     intent_id: str
     decision: Literal["allow", "deny", "pending"]
@@ -13,6 +22,7 @@ class Decision(TypedDict):
     arguments: NotRequired[dict[str, Any]]
     reason: NotRequired[str]
     message: NotRequired[str]
+    would: NotRequired[Would]
     approval_id: NotRequired[str]
     question: NotRequired[str]
     limit: NotRequired[str]

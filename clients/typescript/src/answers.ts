@@ -1,3 +1,11 @@
+/** The answer that a call would have had, if it is allowed only because it is observed. */
+export interface Would {
+  decision: "deny" | "pending";
+  reason: string;
+  limit?: string;
+  message?: string;
+}
+
 export interface Decision {
   intent_id: string;
   decision: "allow" | "deny" | "pending";
@@ -8,6 +16,7 @@ export interface Decision {
   arguments?: Record<string, unknown>;
   reason?: string;
   message?: string;
+  would?: Would;
   approval_id?: string;
   question?: string;
   limit?: string;

@@ -43,6 +43,19 @@ func printReplay(out *cmdutil.Output, replay *api.Replay) {
 	if replay.Unknown > 0 {
 		out.Linef("A new rule needs their arguments, which were not kept, or which this key may not read.")
 	}
+	switch {
+	case replay.Refused > 0:
+		out.Linef("Calls that would newly be refused: %d.", replay.Refused)
+	case replay.Unknown == 0:
+		out.Linef("No call would newly be refused.")
+	}
+	if replay.Held > 0 {
+		out.Linef("Calls that would newly wait, for a person or in a queue: %d.", replay.Held)
+	}
+	if replay.Observed > 0 {
+		out.Linef("The file observes %d of the calls, and so lets them through. To try its rules on them, take out its observe entries.",
+			replay.Observed)
+	}
 }
 
 func describeRuling(ruling api.Ruling) string {

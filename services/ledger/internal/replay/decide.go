@@ -132,6 +132,9 @@ func (r *replay) redecide(c *openCall, actual events.Data, now time.Time) {
 	case *events.BudgetReserved:
 		c.request.Book(answer, now, r.moved)
 		c.held = true
+		if c.Observation != nil {
+			r.observed++
+		}
 		if !ran { // no completion follows in the log
 			r.ledger.Expire(&c.CallRef, now, answer.ExpiresAt)
 		}

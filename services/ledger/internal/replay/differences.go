@@ -15,8 +15,11 @@ const examplesPerKind = 3
 // differences counts the calls that a replay has decided, and groups those whose answer would differ.
 type differences struct {
 	decisions, changed, unknown int64
-	kinds                       map[kind]*api.ReplayChange
-	inOrder                     []*api.ReplayChange
+	// refused and held count the calls that would newly be denied, or newly wait. observed counts those that an entry
+	// under the proposed policy's observe covers.
+	refused, held, observed int64
+	kinds         map[kind]*api.ReplayChange
+	inOrder       []*api.ReplayChange
 }
 
 // kind is a group in the report: the calls of one tool, merchant or model in one tenant whose answer changes in the
@@ -37,6 +40,12 @@ func (d *differences) add(c *openCall, was, wouldBe api.Ruling, answer events.Da
 		d.unknown++
 	} else {
 		d.changed++
+	}
+	if was.Decision != api.Deny && wouldBe.Decision == api.Deny {
+		d.refused++
+	}
+	if was.Decision == api.Allow && wouldBe.Decision == api.Pending {
+		d.held++
 	}
 
 	key := kind{c.Tenant, cmp.Or(c.Tool, c.Purchase.MerchantID, c.Model), was, wouldBe}
@@ -62,6 +71,7 @@ func (d *differences) add(c *openCall, was, wouldBe api.Ruling, answer events.Da
 // report fills in a replay's result, with the largest group first.
 func (d *differences) report(into *api.Replay) {
 	into.Decisions, into.Changed, into.Unknown = d.decisions, d.changed, d.unknown
+	into.Refused, into.Held, into.Observed = d.refused, d.held, d.observed
 	for _, change := range d.inOrder {
 		into.Changes = append(into.Changes, *change)
 	}
