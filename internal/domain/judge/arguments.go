@@ -22,7 +22,7 @@ func (e *evaluation) checkPin() *Denial {
 // checkSchema checks the arguments against the tool's input_schema.
 func (e *evaluation) checkSchema() *Denial {
 	tool := e.tool
-	if tool.InputSchema == nil || e.skipArguments || e.passedSchema(tool) {
+	if tool.InputSchema == nil || e.skipArguments || e.argumentsUnknown || e.passedSchema(tool) {
 		return nil
 	}
 	if e.lacksArguments() {
@@ -63,18 +63,31 @@ func (e *evaluation) checkConditions() *Denial {
 		return nil
 	}
 	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
-		switch holds, denied := e.evaluateCondition(condition.Require, true); {
-		case denied == needsArguments:
+		if denied := e.checkCondition(condition); denied != nil {
 			return denied
-		case denied != nil:
-			denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
-			return denied
-		case !holds:
-			message := cmp.Or(condition.Message, "This must hold: "+condition.Require)
-			return &Denial{api.ReasonConditionFailed, message + e.assertedAdviceFor(condition.Require)}
 		}
 	}
 	return nil
+}
+
+func (e *evaluation) checkCondition(condition policy.Condition) *Denial {
+	switch holds, denied := e.evaluateCondition(condition.Require, true); {
+	case denied == needsArguments:
+		return denied
+	case denied != nil:
+		denied.Message = strings.TrimSpace(denied.Message + " " + condition.Message)
+		return denied
+	case !holds:
+		message := cmp.Or(condition.Message, "This must hold: "+condition.Require)
+		return &Denial{api.ReasonConditionFailed, message + e.assertedAdviceFor(condition.Require)}
+	default:
+		return nil
+	}
+}
+
+// cannotEvaluate reports whether a condition reads arguments that an explanation was not given.
+func (e *evaluation) cannotEvaluate(source string) bool {
+	return e.argumentsUnknown && readsArguments(source)
 }
 
 // assertedAdviceFor returns the advice to add to a failed condition that reads an asserted name, or "".
@@ -91,6 +104,9 @@ func (e *evaluation) assertedAdviceFor(source string) string {
 // when. The condition has that value only if it has it both with and without the names that the caller merely asserts.
 // So an asserted name can count against a call, but never for it.
 func (e *evaluation) evaluateCondition(source string, passing bool) (bool, *Denial) {
+	if e.cannotEvaluate(source) {
+		return passing, nil
+	}
 	if holds, known := e.recordedValue(source); known {
 		return holds, nil
 	}

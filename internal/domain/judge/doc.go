@@ -12,4 +12,6 @@
 //  3. Last, a tool call may need approval (approval.go), so that nobody is asked about a call that would be denied.
 //
 // An observed call (observe.go) is denied only by the hard checks and by step 2. The results of the others are recorded.
+//
+// Explain (explain.go) gives the result of every check, with the place in the policy that decided it (places.go).
 package judge

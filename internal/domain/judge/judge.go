@@ -43,6 +43,8 @@ type evaluation struct {
 	model *policy.Model
 	// observing is set if only the hard checks can deny the call.
 	observing bool
+	// argumentsUnknown is set only by ExplainWithoutArguments. The rules that read arguments then let the call pass.
+	argumentsUnknown bool
 
 	// These are set only by Rejudge. recorded is the earlier judgement, and skipArguments turns off the checks of the
 	// schema and the conditions.

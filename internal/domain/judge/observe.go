@@ -17,7 +17,10 @@ import (
 func CallOrObserve(
 	registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any, proxied *Proxied, now time.Time,
 ) Result {
-	e := newEvaluation(registry, key, call, arguments)
+	return newEvaluation(registry, key, call, arguments).enforceOrObserve(proxied, now)
+}
+
+func (e *evaluation) enforceOrObserve(proxied *Proxied, now time.Time) Result {
 	if !e.isObserved(now) {
 		return e.enforce(proxied)
 	}
