@@ -13,6 +13,8 @@ type Applied struct {
 	// it.
 	Bound   []Binding `json:"bound,omitempty"`
 	Unbound []Binding `json:"unbound,omitempty"`
+	// ObserveChanges lists the entries under observe that the policy starts, ends or gives another end.
+	ObserveChanges []ObserveChange `json:"observe_changes,omitempty"`
 	// Warnings lists risky settings, each with its place in the file.
 	Warnings []string `json:"warnings"`
 }

@@ -53,6 +53,8 @@ type Status struct {
 	// FailedDeliveries is null while the audit service is unavailable.
 	FailedDeliveries *FailedDeliveries `json:"failed_deliveries"`
 	ClockCorrections ClockCorrections  `json:"clock_corrections"`
+	// Observing lists the entries under the policy's observe that are in effect, with the first to end first.
+	Observing []Observe `json:"observing"`
 }
 
 // ClockCorrections summarizes the jumps of the clock that the log has recorded.

@@ -83,6 +83,7 @@ func Types() []Data {
 	return []Data{
 		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRevoked),
 		new(KeySignedOut), new(FreezeSet), new(FreezeLifted), new(LogRecovered), new(KeyConfirmed),
+		new(ObserveEnding), new(ObserveEnded),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed),
 		new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),

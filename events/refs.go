@@ -34,6 +34,10 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *FreezeLifted:
 		return &CallRef{Tenant: data.Tenant}
+	case *ObserveEnding:
+		return &CallRef{Tenant: data.Tenant}
+	case *ObserveEnded:
+		return &CallRef{Tenant: data.Tenant}
 	case *KeyCreated:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *KeyConfirmed:

@@ -43,6 +43,8 @@ type PolicyApplied struct {
 	// KeepsBindings is true if the bindings of credentials and payees stay unchanged. Otherwise they are replaced by
 	// those of this policy.
 	KeepsBindings bool `json:"keeps_bindings,omitzero"`
+	// ObserveOnly is true if the policy came from no file: it is the previous one, with a change under observe.
+	ObserveOnly bool `json:"observe_only,omitzero"`
 }
 
 // KeyCreated records a new API key. The log has only a hash of its secret.

@@ -7,7 +7,7 @@ import (
 
 // writers gives the services that may write an event, by the first word of its name.
 var writers = map[string][]Service{
-	"policy": {Registry}, "key": {Registry}, "freeze": {Registry}, "log": {Registry}, "clock": {Registry},
+	"policy": {Registry}, "key": {Registry}, "freeze": {Registry}, "log": {Registry}, "clock": {Registry}, "observe": {Registry},
 	"intent": {Authorization}, "signing_key": {Authorization},
 	"budget": {Ledger}, "limit": {Ledger}, "cost": {Ledger}, "run": {Ledger}, "task": {Ledger},
 	"approval": {Approval},

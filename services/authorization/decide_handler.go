@@ -214,6 +214,9 @@ func (a *authorization) respond(ctx context.Context, found *answer, request *req
 	decision.Replayed = replayed
 	if !replayed && events.IsDecision(decision.Reason) {
 		telemetry.Decisions.WithLabelValues(string(decision.Decision), string(decision.Reason)).Inc()
+		if would := decision.Would; would != nil {
+			telemetry.WouldRefuse.WithLabelValues(string(would.Decision), string(would.Reason)).Inc()
+		}
 	}
 	telemetry.Note(ctx, "decision", string(decision.Decision), "reason", string(decision.Reason), "tenant", call.Tenant,
 		"run_id", call.RunID, "call_id", call.CallID, "tool", call.Tool, "model", call.Model)

@@ -39,11 +39,20 @@ func parseProposal(change commands.PolicyChange, isSet func(string) bool) (*prop
 	if err != nil {
 		return nil, err
 	}
-	stored, err := file.Document.JSON()
+	stored, err := encodePolicy(file.Document)
+	if err != nil {
+		return nil, err
+	}
+	return &proposal{PolicyChange: change, file: file, stored: stored, isSet: isSet}, nil
+}
+
+// encodePolicy returns a policy as the JSON that goes into the log.
+func encodePolicy(document *policy.Document) ([]byte, error) {
+	stored, err := document.JSON()
 	if len(stored) > policyfile.MaxBytes {
 		return nil, api.CodeTooLarge.Problemf("the policy is larger than %d MiB as JSON", policyfile.MaxBytes>>20)
 	}
-	return &proposal{PolicyChange: change, file: file, stored: stored, isSet: isSet}, err
+	return stored, err
 }
 
 // apply returns the events that put a proposed policy in force, and the answer for the operator. There are no events
@@ -60,6 +69,10 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	if err := p.file.CheckAt(now); err != nil {
 		return nil, api.Applied{}, err
 	}
+	observing := observeChanges(s.Policy.Document.Observe, p.file.Document.Observe, now)
+	if err := s.pastEntries.checkNotStale(observing); err != nil {
+		return nil, api.Applied{}, err
+	}
 	if err := s.checkRolesGainNothing(key, p.file.Policy); err != nil {
 		return nil, api.Applied{}, err
 	}
@@ -72,6 +85,7 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 		return nil, api.Applied{}, err
 	}
 	applied := api.Applied{RegistryVersion: s.Version, DryRun: p.DryRun, Changes: changes, Bound: bound, Unbound: unbound}
+	applied.ObserveChanges = observing
 	applied.Warnings = s.warnOfOrphanedKeys(p.file.Policy, now)
 	for _, warning := range p.file.Warnings(policyfile.Environment{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())

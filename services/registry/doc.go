@@ -7,9 +7,12 @@
 // state.go folds events, and history.go remembers where past policies are in the log. The rules are pure:
 //
 //   - apply.go applies a policy, with diff.go, bind.go and asserted_names.go.
+//   - observe.go starts and ends observing, observe_stale.go keeps an old file from undoing that, and
+//     observe_notices.go has the events that say when it ends.
 //   - create_key.go and check_delegation.go create a key that is no stronger than its creator.
 //   - root_key.go, list_keys.go, revoke_key.go, confirm_key.go and sign_out.go manage keys.
 //   - freeze.go sets, lifts and lists freezes.
 //
 // service.go connects the registry to the bus, and the files whose names end in _handler.go take its commands.
+// observe_worker.go keeps the metrics of observing.
 package registry

@@ -38,6 +38,8 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 		Routes: []bus.Route{
 			commands.ApplyPolicy.Handle(r.applyPolicy),
 			commands.GetPolicy.Handle(r.getPolicy),
+			commands.Observe.Handle(r.observe),
+			commands.EndObserving.Handle(r.endObserving),
 			commands.CreateKey.Handle(r.createKey),
 			commands.ListKeys.Handle(r.listKeys),
 			commands.RevokeKey.Handle(r.revokeKey),
@@ -47,6 +49,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.ListFreezes.Handle(r.listFreezes),
 			commands.Unfreeze.Handle(r.unfreeze),
 		},
+		Workers: []func(context.Context) error{r.exportObserving},
 	}
 	return parts.Run(ctx, r.Platform, started)
 }

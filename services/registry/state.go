@@ -15,18 +15,35 @@ type state struct {
 	history history
 	// bindings are those of the last policy that the root key applied. A policy that another key applies may use only
 	// these destinations; see bind.go.
-	bindings policy.Bindings
+	bindings    policy.Bindings
+	pastEntries pastEntries
+	notices     notices
 }
 
-func newState() *state { return &state{Catalog: catalog.New()} }
+func newState() *state { return &state{Catalog: catalog.New(), pastEntries: pastEntries{}} }
 
 // Apply folds one of the registry's own events.
 func (s *state) Apply(event events.Event) error {
+	previous := s.Policy
 	if err := s.Fold(event); err != nil {
 		return err
 	}
-	if applied, ok := event.Data.(*events.PolicyApplied); ok && !applied.KeepsBindings {
-		s.bindings = s.Policy.Document.Bindings()
+	switch data := event.Data.(type) {
+	case *events.PolicyApplied:
+		if !data.KeepsBindings {
+			s.bindings = s.Policy.Document.Bindings()
+		}
+		changes := observeChanges(previous.Document.Observe, s.Policy.Document.Observe, event.Time)
+		s.pastEntries.fold(changes, data, event.Time)
+		s.notices.schedule(changes, data.By, event.Time)
+	case *events.ObserveEnding:
+		s.notices.remove(data.Observe, endsSoon)
+	case *events.ObserveEnded:
+		if data.Early {
+			s.notices.remove(data.Observe, endedEarly)
+		} else {
+			s.notices.remove(data.Observe, endsSoon, endedOnTime)
+		}
 	}
 	return nil
 }
@@ -34,8 +51,8 @@ func (s *state) Apply(event events.Event) error {
 // Observe notes the log positions of policies, which are not known until they have been committed.
 func (s *state) Observe(commit *events.Commit) error { return s.history.observe(commit) }
 
-// Due returns nil, since the registry has no timers and reacts to no other service.
-func (*state) Due(time.Time) events.Data { return nil }
+// Due returns the next event about the end of an entry under observe, or nil.
+func (s *state) Due(now time.Time) events.Data { return s.notices.due(now) }
 
 // revision returns the next registry version, attributed to an actor.
 func (s *state) revision(by events.Actor) events.Revision {

@@ -52,6 +52,7 @@ func printApplied(out *cmdutil.Output, applied *api.Applied) {
 	for _, warning := range applied.Warnings {
 		out.Linef("warning: %s", warning)
 	}
+	printObserveChanges(out, applied.ObserveChanges, applied.DryRun)
 	switch {
 	case len(applied.Changes)+len(applied.Bound)+len(applied.Unbound) == 0:
 		out.Linef("No changes. The registry version is %d.", applied.RegistryVersion)

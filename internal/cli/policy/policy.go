@@ -12,7 +12,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		initCommand(), applyCommand(), policyCommand(), replayCommand(), bindingsCommand(), pricesCommand(),
-		freezeCommand(), unfreezeCommand(),
+		observeCommand(), freezeCommand(), unfreezeCommand(),
 	}
 }
 

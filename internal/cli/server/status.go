@@ -19,8 +19,8 @@ func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show each service's instances, their lag, and failed deliveries",
-		Long: `Show each service's instances, how far each has read the log, and the deliveries that have failed.
-The command fails if a part of Remit is down.`,
+		Long: `Show each service's instances, how far each has read the log, who is observed, and the deliveries that have
+failed. The command fails if a part of Remit is down.`,
 		// The problems are returned after the status has been printed.
 		PostRunE: func(*cobra.Command, []string) error { return errors.Join(problems...) },
 	}
@@ -46,6 +46,10 @@ func printStatus(out *cmdutil.Output, status *api.Status) {
 		out.Row("ClickHouse", "", "", "", projection.Position, lag, "")
 	}
 	out.Linef("")
+	for _, entry := range status.Observing {
+		out.Linef("Observing is on for %s until %s: calls that the policy would deny or hold are allowed.",
+			entry.Subject(), cmdutil.CellText(entry.Until))
+	}
 	if status.LogPosition > 0 {
 		out.Linef("The log ends at position %d.", status.LogPosition)
 	}

@@ -14,6 +14,10 @@ var (
 	Commands       = counter("commands_total", "Commands that a service answered, by result: ok, or the error code.", "command", "code")
 	Decisions      = counter("decisions_total", "Decisions on intents and spend requests, not counting retries.", "decision", "reason")
 
+	WouldRefuse        = counter("would_refuse_total", "Calls allowed only by observing, by the policy's own answer.", "decision", "reason")
+	ObserveEntries     = gauge("observe_entries", "Entries under the policy's observe that are in effect.")
+	ObserveSecondsLeft = gauge("observe_seconds_left", "Time until the first entry under observe ends. Absent if there is none.")
+
 	Events        = counter("events_total", "Events appended to the log.", "service")
 	CommitSeconds = histogram("commit_seconds", "Time from sending a commit until it was durable.", "service")
 	Rebuilds      = counter("rebuilds_total", "Times that a service dropped its state and rebuilt it after a failure.", "service")

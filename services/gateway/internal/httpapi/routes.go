@@ -44,7 +44,7 @@ func (a *API) Routes() []router.Route {
 		a.approvalRoutes(),
 		a.runRoutes(),
 		a.costRoutes(),
-		a.policyRoutes(),
+		a.policyRoutes(), a.observeRoutes(),
 		a.keyRoutes(),
 		a.freezeRoutes(),
 		a.spendingRoutes(),

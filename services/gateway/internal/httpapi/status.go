@@ -79,7 +79,9 @@ func (a *API) status(x *router.Exchange) (api.Status, error) {
 	ctx, cancel := context.WithTimeout(x.Context(), statusTimeout)
 	defer cancel()
 	logErr := a.Registry.CatchUp(ctx)
+	var observing []api.Observe
 	err := a.Registry.Peek(func(registry *catalog.Catalog, now time.Time) error {
+		observing = registry.Policy.Observing("", now)
 		_, err := registry.Authorize(x.KeyID, catalog.Need{Scope: scope.AdminAudit, Global: true}, now)
 		return err
 	})
@@ -98,6 +100,7 @@ func (a *API) status(x *router.Exchange) (api.Status, error) {
 		LogPosition:      lastPositions[journal.Everything],
 		Instances:        a.Bus.Members.Instances(),
 		ClockCorrections: a.Registry.Corrections().Describe(),
+		Observing:        observing,
 	}
 	for i, instance := range status.Instances {
 		last := lastPositions[service.Follows(events.Service(instance.Service))]
