@@ -59,7 +59,12 @@ SELECT
     toDecimal128(charge.3, 9) / 1000000000 AS original_cost_usd,
     correction.3 AS corrected_by,
     fromUnixTimestamp64Milli(nullIf(correction.4, 0), 'UTC') AS corrected_at,
-    correction.5 AS correction_ref
+    correction.5 AS correction_ref,
+    observation.2 AS observed,
+    would.1 AS would_decision,
+    would.2 AS would_reason,
+    would.3 AS would_limit,
+    would.4 AS would_message
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 

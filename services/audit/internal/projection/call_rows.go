@@ -28,8 +28,9 @@ type callRow struct {
 
 	// Authorization's judgement.
 	judgementPlace uint64
-	call           *events.Call      // nil without a judgement
-	tool           *policy.ToolRules // nil unless the call is of a tool that the policy had then
+	call           *events.Call        // nil without a judgement
+	tool           *policy.ToolRules   // nil unless the call is of a tool that the policy had then
+	observation    *events.Observation // nil unless an entry under observe covered the call
 
 	// The decision.
 	verdictPlace uint64
@@ -38,6 +39,7 @@ type callRow struct {
 	hold         api.USD
 	reduced      bool
 	outputCap    int64
+	would        *api.Would // nil unless only observing allowed the call
 
 	// The approval that the call waits for or was granted. Until it is granted, only grant.ApprovalID is set.
 	approvalPlace uint64
@@ -73,6 +75,7 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 			return true
 		}
 		r.setJudgement(place, &data.Call, registry)
+		r.observation = data.Observation
 		if data.Approval.Grant != nil {
 			r.setApproval(place, *data.Approval.Grant)
 		} else if data.Approval.Extension != nil {
@@ -98,6 +101,7 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 		r.hold = data.HoldUSD
 		r.reduced = data.Reduced
 		r.outputCap = data.MaxOutputTokens
+		r.would = data.Would
 	case *events.BudgetDeferred:
 		r.setVerdict(place, api.Pending, explanation{reason: data.Reason, limit: data.Limit})
 		if data.ApprovalID != "" {
@@ -134,6 +138,7 @@ func (r *callRow) setJudgement(place uint64, call *events.Call, registry *catalo
 	r.ref = &call.CallRef
 	r.call = call
 	r.tool = registry.Policy.Tools[call.Tool]
+	r.observation = nil
 }
 
 func (r *callRow) setVerdict(place uint64, decision api.Verdict, why explanation) {

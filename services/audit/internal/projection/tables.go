@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -76,7 +77,8 @@ const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
 	agent, agent_version, prompt_version, model, tool, operation, arguments_digest,
 	judgement, verdict, charge,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
-	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction`
+	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction,
+	would, observation, origin`
 
 // These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
 var (
@@ -85,6 +87,10 @@ var (
 	noUpstream   = new(events.Upstream)
 	noCorrection = new(events.CostCorrected)
 	noUses       = new(int64)
+	noWould      = new(api.Would)
+	noUnreviewed = new(events.UnreviewedTool)
+	// noObservation is the tuple of a call that was not observed, without its place.
+	noObservation = []any{false, []string{}, []string{}, "", "", "", "", false, ""}
 )
 
 // appendValues follows callColumns. The migrations in schemas/clickhouse describe the elements of each tuple.
@@ -127,6 +133,12 @@ func (r *callRow) appendValues(to []any) []any {
 	correctionTuple := []any{
 		&r.correctionPlace, (*int64)(&correction.CostUSD), correction.By.Name(), millisOrZero(r.correctionTime), &correction.ReasonRef,
 	}
+	would := cmp.Or(r.would, noWould)
+	wouldTuple := []any{(*string)(&would.Decision), (*string)(&would.Reason), &would.Limit, &would.Message}
+	originTuple := []any{
+		&r.judgementPlace, call.Metering.ByRemit, call.Metering.Forwarded, &call.ClaimedSchemaHash, &call.InputTokens,
+		&call.Metering.Uses, call.Asserted.User, call.Asserted.Agent,
+	}
 
 	return append(to,
 		ident.TimeOf(ref.CallID), &ref.CallID, ref.Tenant, &ref.RunID, &ref.KeyID, &ref.IntentID,
@@ -137,7 +149,26 @@ func (r *callRow) appendValues(to []any) []any {
 		&charge.Usage.CacheReadTokens, &charge.Usage.CacheWriteTokens, &charge.NotesRef, r.reduced, cmp.Or(charge.Uses, noUses),
 		approvalTuple, loggedTuple, purchaseTuple, entryTuple, requestTuple, &r.outputCap, upstreamTuple, r.places,
 		charge.Disputed, correctionTuple,
+		wouldTuple, r.observationTuple(), originTuple,
 	)
+}
+
+func (r *callRow) observationTuple() []any {
+	observation := r.observation
+	if observation == nil {
+		return append([]any{&r.judgementPlace}, noObservation...)
+	}
+	reasons := make([]string, len(observation.Denials))
+	messages := make([]string, len(observation.Denials))
+	for i, denial := range observation.Denials {
+		reasons[i] = string(denial.Reason)
+		messages[i] = denial.Message
+	}
+	unreviewed := cmp.Or(observation.Unreviewed, noUnreviewed)
+	return []any{
+		&r.judgementPlace, true, reasons, messages, string(observation.Cause),
+		&unreviewed.Server, &unreviewed.Name, &unreviewed.SchemaHash, unreviewed.ReadOnlyHint, string(observation.Model),
+	}
 }
 
 const keyColumns = `key_id, registry_version, tenant, role, user, agent, team, customer, scopes,
