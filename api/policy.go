@@ -19,6 +19,14 @@ type Applied struct {
 	Warnings []string `json:"warnings"`
 }
 
+// PolicyFile is one of the files that make up a policy.
+type PolicyFile struct {
+	// Name is what errors and warnings call the file, such as its path.
+	Name string `json:"name"`
+	// Content is the file as it was saved, in YAML or JSON.
+	Content []byte `json:"content"`
+}
+
 // Change is one entry of a policy that differs from the previous policy.
 type Change struct {
 	// Action is added, changed or removed.

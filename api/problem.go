@@ -92,19 +92,24 @@ func (p *Problem) Error() string {
 
 // Finding is an error or a warning about one place in a policy file.
 type Finding struct {
-	// Path is the place, such as tools[2].risk_tier.
+	// File is the file's name. It is empty if the policy was sent as one text without a name.
+	File string `json:"file,omitempty"`
+	// Path is the place in that file, such as tools[2].risk_tier.
 	Path    string `json:"path,omitempty"`
 	Line    int    `json:"line,omitzero"`
 	Message string `json:"message"`
 }
 
-// String returns the message, preceded by the line and the path if they are known.
+// String returns the message, preceded by the file, the line and the path if they are known.
 func (f Finding) String() string {
 	text := f.Message
 	if f.Path != "" {
 		text = f.Path + ": " + text
 	}
-	if f.Line > 0 {
+	switch {
+	case f.File != "":
+		text = fmt.Sprintf("%s:%d: %s", f.File, f.Line, text)
+	case f.Line > 0:
 		text = fmt.Sprintf("line %d: %s", f.Line, text)
 	}
 	return text

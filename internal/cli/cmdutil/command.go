@@ -1,6 +1,6 @@
 // Package cmdutil has what the commands of every area share: the client of the API (client.go), builders for the common
-// kinds of command (command.go, list.go, settings.go), flags and files (input.go), and tables, JSON and progress bars
-// (output.go, progress.go).
+// kinds of command (command.go, list.go, settings.go), flags and files (input.go, policy_files.go, write.go), and
+// tables, JSON and progress bars (output.go, progress.go).
 package cmdutil
 
 import (

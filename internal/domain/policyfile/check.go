@@ -25,6 +25,8 @@ type checker struct {
 
 	// These sets hold the names that are listed under mcp_servers, retention_policies, approvers and merchants.
 	servers, retentions, approvers, merchants map[string]bool
+	// entries collects the path of each entry that has an id.
+	entries map[entryID]fieldPath
 }
 
 func (c *checker) checkAll() {
@@ -83,12 +85,21 @@ func unique[T any](c *checker, list fieldPath, field string, entries []T, nameOf
 			c.rejectf(at, "must not be empty")
 		case reason != "":
 			c.rejectf(at, "%s", reason)
-		case names[name]:
-			c.addf(at, "%q is listed twice", name)
+		default:
+			c.checkListedOnce(entryID{list, name}, list.item(i), at)
 		}
 		names[name] = true
 	}
 	return names
+}
+
+// checkListedOnce records an entry's id. If an earlier entry has the same id, it reports that at idAt.
+func (c *checker) checkListedOnce(id entryID, entry, idAt fieldPath) {
+	if first, listed := c.entries[id]; listed {
+		c.addf(idAt, "%q is listed twice; it is also at %s", id.id, c.position(c.lineOf(first)))
+	} else {
+		c.entries[id] = entry
+	}
 }
 
 // checkReference reports a name that is not among a section's entries. It accepts "", which is a field that was left
@@ -141,14 +152,18 @@ func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
 	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
 		c.addf(at.field("credential"), "is required with auth: %s", server.Auth)
 	}
+	c.checkDefaults(at.field("defaults"), server.Defaults)
 }
 
 func (c *checker) checkWebhook(at fieldPath, webhook *policy.Webhook) {
 	// checkURL accepts "", but a webhook needs a URL, so "" is replaced by a text that fails.
 	c.checkURL(at.field("url"), cmp.Or(webhook.URL, "none"))
 	c.require(at, "credential", webhook.Credential != "", true, "signing the events")
-	if c.Webhook(webhook.URL) != webhook {
-		c.addf(at.field("url"), "is listed twice; give one entry all its events")
+	id := entryID{"webhooks", webhook.URL}
+	if first, listed := c.entries[id]; listed {
+		c.addf(at.field("url"), "is listed twice; give the entry at %s all its events", c.position(c.lineOf(first)))
+	} else {
+		c.entries[id] = at
 	}
 }
 

@@ -15,7 +15,6 @@ func (c *checker) checkObserve() {
 	if len(c.Document.Observe) > MaxObserveEntries {
 		c.addf("observe", "has more than %d entries", MaxObserveEntries)
 	}
-	names := map[string]bool{}
 	each("observe", c.Document.Observe, func(at fieldPath, entry *policy.Observe) {
 		c.require(at, "tenant", entry.Tenant != "", true, "an entry under observe")
 		checkReference(c, at.field("tenant"), entry.Tenant, "tenants", c.Tenants)
@@ -23,16 +22,13 @@ func (c *checker) checkObserve() {
 		if c.isWritten(at.field("role")) && entry.Role == "" {
 			c.addf(at.field("role"), "is empty; leave it out to observe every key of the tenant")
 		}
-		if names[entry.Name()] {
-			c.addf(at, "%q is listed twice", entry.Name())
-		}
-		names[entry.Name()] = true
+		c.checkListedOnce(entryID{"observe", entry.Name()}, at, at)
 	})
 }
 
 // CheckAt makes the checks that depend on the time at which the file is applied. The error is as for Read.
 func (f *File) CheckAt(now time.Time) error {
-	errs := &findings{lines: f.lines}
+	errs := &findings{sources: f.sources}
 	latest := now.Add(policy.MaxObservation)
 	each("observe", f.Document.Observe, func(at fieldPath, entry *policy.Observe) {
 		if time.Time(entry.Until).After(latest) {

@@ -22,9 +22,6 @@ func (c *checker) checkTool(at fieldPath, tool *policy.Tool) {
 	if err := scope.CheckToolID(tool.ToolID); err != nil {
 		c.addf(at.field("tool_id"), "%v", err)
 	}
-	if tool.OwnerTeam == "" {
-		c.addf(at.field("owner_team"), "must not be empty")
-	}
 	c.checkToolCost(at, tool)
 	c.checkToolExecution(at, tool)
 	c.checkToolAccess(at, tool)
@@ -34,23 +31,17 @@ func (c *checker) checkTool(at fieldPath, tool *policy.Tool) {
 }
 
 func (c *checker) checkToolCost(at fieldPath, tool *policy.Tool) {
-	switch {
-	case tool.CostPerCallUSD == nil && tool.MaxCostPerCallUSD == nil && !c.suppressed[at.field("max_cost_per_call_usd")]:
+	if tool.CostPerCallUSD == nil && tool.MaxCostPerCallUSD == nil && !c.suppressed[at.field("max_cost_per_call_usd")] {
 		c.addf(at.field("cost_per_call_usd"), "is required, or else max_cost_per_call_usd; write 0 for a tool that is free")
-	case tool.CostPerCallUSD != nil && tool.MaxCostPerCallUSD != nil:
-		c.addf(at.field("max_cost_per_call_usd"), "cannot be combined with cost_per_call_usd; a tool's price is either fixed or reported")
 	}
-	c.checkAmount(at.field("cost_per_call_usd"), tool.CostPerCallUSD, money.MaxPerCall)
-	c.checkAmount(at.field("max_cost_per_call_usd"), tool.MaxCostPerCallUSD, money.MaxPerCall)
+	c.checkPrice(at, tool.CostPerCallUSD, tool.MaxCostPerCallUSD)
 	c.checkAmount(at.field("max_cost_per_run_usd"), tool.MaxCostPerRunUSD, money.MaxPerLimit)
 }
 
 func (c *checker) checkToolExecution(at fieldPath, tool *policy.Tool) {
 	c.checkURL(at.field("server_url"), tool.ServerURL)
 	checkReference(c, at.field("mcp_server"), tool.MCPServer, "mcp_servers", c.servers)
-	if tool.DefaultTimeoutMS > MaxToolTimeout.Milliseconds() {
-		c.addf(at.field("default_timeout_ms"), "is too large; the maximum is %d", MaxToolTimeout.Milliseconds())
-	}
+	c.checkTimeout(at, tool.DefaultTimeoutMS)
 	if tool.SchemaHash != "" && !schemaHash.MatchString(tool.SchemaHash) {
 		c.addf(at.field("schema_hash"), "must be sha256: followed by 64 lower-case hex digits")
 	}

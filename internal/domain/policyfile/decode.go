@@ -32,9 +32,7 @@ func (d *decoder) enter(node *yaml.Node, at fieldPath, depth int) *yaml.Node {
 	if d.lines[at] == 0 {
 		d.lines[at] = node.Line
 	}
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
+	node = resolve(node)
 	if d.stopped() {
 		return nil
 	}
@@ -119,7 +117,7 @@ func (d *decoder) decodeStruct(target reflect.Value, node *yaml.Node, at fieldPa
 		}
 	}
 	for _, name := range missing {
-		if !d.isSupplied(at.field(name)) {
+		if !d.isSupplied(at.field(name)) && !isInheritable(at.field(name)) {
 			d.rejectf(at.field(name), "is required")
 		}
 	}
@@ -129,6 +127,7 @@ func (d *decoder) decodeStruct(target reflect.Value, node *yaml.Node, at fieldPa
 type member struct {
 	name  string
 	value *yaml.Node
+	line  int
 }
 
 // members returns a mapping's own members, and then those that it merges in with << and does not override.
@@ -152,7 +151,7 @@ func (d *decoder) members(node *yaml.Node, at fieldPath, depth int) (members []m
 			if here := at.field(key.Value); d.lines[here] == 0 {
 				d.lines[here] = key.Line
 			}
-			members = append(members, member{key.Value, value})
+			members = append(members, member{key.Value, value, key.Line})
 		}
 	}
 	for _, source := range merged {

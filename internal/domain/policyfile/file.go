@@ -27,33 +27,48 @@ const (
 // File is a policy that has been read and has no errors.
 type File struct {
 	*policy.Policy
-	// lines gives the line of each path that the file has, for Warnings.
-	lines map[fieldPath]int
+	*sources
+	// entries gives the path of each entry that has an id.
+	entries map[entryID]fieldPath
 	// catalogWarnings holds the warnings that arose while models were completed from the price table. They cannot be
 	// found later, because the completed policy does not show which fields were left out.
-	catalogWarnings []api.Finding
+	catalogWarnings []finding
 }
 
-// Read reads and checks a policy in YAML or JSON, and completes its models from the price table. If the policy is
-// invalid, the error is an *api.Problem that lists every error with its line.
-func Read(source []byte) (*File, error) {
-	errs := &findings{lines: map[fieldPath]int{}}
-	root := parse(source, errs)
-	if root == nil {
+// Read is ReadFiles for a policy in one file that has no name.
+func Read(source []byte) (*File, error) { return ReadFiles([]api.PolicyFile{{Content: source}}) }
+
+// ReadFiles reads and checks a policy from files in YAML or JSON. It completes models from the price table, and tools
+// from their servers. If the policy is invalid, the error is an *api.Problem that lists every error with its file and
+// line.
+func ReadFiles(files []api.PolicyFile) (*File, error) {
+	size := 0
+	for _, file := range files {
+		size += len(file.Content)
+	}
+	if size > MaxBytes || len(files) > MaxFiles {
+		return nil, api.CodeTooLarge.Problemf("a policy may have %d MiB in %d files", MaxBytes>>20, MaxFiles)
+	}
+	written := &sources{lines: map[fieldPath]int{}, firstEntries: map[string][]int{}}
+	errs := &findings{sources: written, origins: map[fieldPath]fieldPath{}}
+	roots := parseFiles(files, errs)
+	if roots == nil {
 		return nil, invalidPolicy(errs)
 	}
 
 	document := new(policy.Document)
-	d := &decoder{findings: errs, bytesLeft: min(minExpandedBytes+maxExpansion*len(source), maxExpandedBytes)}
-	d.decode(reflect.ValueOf(document).Elem(), root, "", 1)
-
-	warnings := &findings{lines: errs.lines}
-	each("models", document.Models, resolver{errs: errs, warnings: warnings}.resolve)
-
-	file := &File{Policy: policy.New(document), lines: errs.lines, catalogWarnings: warnings.list}
-	if !d.stopped() { // otherwise the document is incomplete, and checking it would report false errors
-		(&checker{findings: errs, Policy: file.Policy}).checkAll()
+	d := &decoder{findings: errs, bytesLeft: min(minExpandedBytes+maxExpansion*size, maxExpandedBytes)}
+	d.decode(reflect.ValueOf(document).Elem(), d.join(roots), "", 1)
+	if d.stopped() { // the document is incomplete, and checking it would report false errors
+		return nil, invalidPolicy(errs)
 	}
+
+	warnings := &findings{sources: written}
+	each("models", document.Models, resolver{errs: errs, warnings: warnings}.resolve)
+	completeTools(document, errs)
+
+	file := &File{Policy: policy.New(document), sources: written, entries: map[entryID]fieldPath{}, catalogWarnings: warnings.list}
+	(&checker{findings: errs, Policy: file.Policy, entries: file.entries}).checkAll()
 	if len(errs.list) > 0 {
 		return nil, invalidPolicy(errs)
 	}

@@ -18,33 +18,58 @@ func (p fieldPath) field(name string) fieldPath {
 func (p fieldPath) item(index int) fieldPath { return fieldPath(fmt.Sprintf("%s[%d]", p, index)) }
 func (p fieldPath) parent() fieldPath        { return p[:max(strings.LastIndexAny(string(p), ".["), 0)] }
 
-// findings collects errors or warnings, each with its path and line.
+// findings collects errors or warnings, each with its path, file and line.
 type findings struct {
-	// lines gives the line of each path that is written in the file.
-	lines map[fieldPath]int
-	list  []api.Finding
+	*sources
+	list []finding
 	// omitted counts the findings beyond MaxFindings.
 	omitted int
 	// suppressed holds the paths at and under which nothing more is reported, so that one mistake gives one error.
 	suppressed map[fieldPath]bool
+	// origins leads from each field that a tool inherits to the default that supplies it.
+	origins map[fieldPath]fieldPath
+}
+
+// finding has its line as sources numbers it.
+type finding struct {
+	at      fieldPath
+	line    int
+	message string
 }
 
 // addf adds a finding. If the path is not written in the file, the finding gets the line of its nearest parent that is.
+// A finding about an inherited value is moved to the default that supplies it.
 func (f *findings) addf(at fieldPath, format string, args ...any) {
+	if f.isSuppressed(at) {
+		return
+	}
 	for outer := at; outer != ""; outer = outer.parent() {
-		if f.suppressed[outer] {
+		if origin, inherited := f.origins[outer]; inherited {
+			f.addf(origin+at[len(outer):], format, args...)
 			return
 		}
 	}
-	if len(f.list) == MaxFindings {
+	f.addOnLine(f.lineOf(at), at, fmt.Sprintf(format, args...))
+}
+
+// addOnLine adds a finding, unless the list has the same one.
+func (f *findings) addOnLine(line int, at fieldPath, message string) {
+	switch found := (finding{at, line, message}); {
+	case slices.Contains(f.list, found):
+	case len(f.list) == MaxFindings:
 		f.omitted++
-		return
+	default:
+		f.list = append(f.list, found)
 	}
-	written := at
-	for written != "" && f.lines[written] == 0 {
-		written = written.parent()
+}
+
+func (f *findings) isSuppressed(at fieldPath) bool {
+	for outer := at; outer != ""; outer = outer.parent() {
+		if f.suppressed[outer] {
+			return true
+		}
 	}
-	f.list = append(f.list, api.Finding{Path: string(at), Line: f.lines[written], Message: fmt.Sprintf(format, args...)})
+	return false
 }
 
 // rejectf adds a finding, and suppresses any further ones about the same value.
@@ -61,11 +86,15 @@ func (f *findings) suppress(at fieldPath) {
 	f.suppressed[at] = true
 }
 
-// sorted returns the findings in the order of their lines, followed by a count of those that were omitted.
-func (f *findings) sorted() []api.Finding {
-	slices.SortStableFunc(f.list, func(a, b api.Finding) int { return cmp.Compare(a.Line, b.Line) })
-	if f.omitted > 0 {
-		return append(f.list, api.Finding{Message: fmt.Sprintf("and %d more", f.omitted)})
+// sorted returns the findings in the order of their files and lines, followed by a count of those that were omitted.
+func (f *findings) sorted() (sorted []api.Finding) {
+	slices.SortStableFunc(f.list, func(a, b finding) int { return cmp.Compare(a.line, b.line) })
+	for _, found := range f.list {
+		position := f.position(found.line)
+		sorted = append(sorted, api.Finding{File: position.File, Line: position.Line, Path: f.localPath(found.at), Message: found.message})
 	}
-	return f.list
+	if f.omitted > 0 {
+		return append(sorted, api.Finding{Message: fmt.Sprintf("and %d more", f.omitted)})
+	}
+	return sorted
 }

@@ -8,41 +8,37 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/remit-gateway/remit/internal/domain/yamledit"
 )
 
 var yamlError = regexp.MustCompile(`^(?s)yaml: (?:line (\d+): )?(.*)$`)
 
-// parse returns the root node of the file's only document. If there is none, or more than one, it reports an error and
-// returns nil.
-func parse(source []byte, errs *findings) *yaml.Node {
-	// JSON has its own reader, because the YAML parser rejects a character that is escaped as a surrogate pair, which is
-	// how many JSON encoders write an emoji. Duplicate keys pass here, so that they are later reported with their lines.
-	allowDuplicates := jsontext.AllowDuplicateNames(true)
-	if jsontext.Value(source).IsValid(allowDuplicates) {
-		reader := &jsonReader{source: source, decoder: jsontext.NewDecoder(bytes.NewBuffer(source), allowDuplicates), line: 1}
-		return reader.node()
+// syntaxError is why a file cannot be parsed. Its line is 0 if the parser gives none.
+type syntaxError struct {
+	line    int
+	message string
+}
+
+// parse returns the root node of a file's only document, or nil if it has none.
+func parse(source []byte) (*yaml.Node, *syntaxError) {
+	root := yamledit.ParseJSON(bytes.TrimPrefix(source, []byte("\ufeff")))
+	if root != nil {
+		return root, nil
 	}
-	var root *yaml.Node
 	documents := yaml.NewDecoder(bytes.NewReader(source))
 	for {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			if root == nil {
-				errs.addf("", "the file is empty; a policy starts with \"version: 1\"")
-			}
-			return root
+			return root, nil
 		case err != nil:
-			reportSyntax(err, source, errs)
-			return nil
+			return nil, explainSyntax(err, source)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 			// An empty document, as after a final ---, is ignored.
 		case root != nil:
-			errs.lines[""] = document.Line
-			errs.addf("", "a second YAML document starts here; a policy is one document, so remove the ---")
-			return nil
+			return nil, &syntaxError{document.Line, "a second YAML document starts here; a policy is one document, so remove the ---"}
 		default:
 			root = document.Content[0]
 		}
@@ -61,10 +57,11 @@ var commonMistakes = []struct {
 	{regexp.MustCompile(`(?m)^\s*//`), "has a // comment; comments start with #"},
 }
 
-func reportSyntax(err error, source []byte, errs *findings) {
+func explainSyntax(err error, source []byte) *syntaxError {
+	line := 0
 	cause := err.Error()
 	if parts := yamlError.FindStringSubmatch(cause); parts != nil {
-		errs.lines[""], _ = strconv.Atoi(parts[1]) // 0 if the parser gives no line
+		line, _ = strconv.Atoi(parts[1]) // digits, or none
 		cause = parts[2]
 	}
 	for _, mistake := range commonMistakes {
@@ -72,38 +69,7 @@ func reportSyntax(err error, source []byte, errs *findings) {
 			cause += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, mistake.advice)
 		}
 	}
-	errs.addf("", "this is not valid YAML or JSON: %s", cause)
+	return &syntaxError{line, "this is not valid YAML or JSON: " + cause}
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
-
-// jsonReader converts valid JSON into the nodes that the YAML parser would give for it.
-type jsonReader struct {
-	source  []byte
-	decoder *jsontext.Decoder
-	offset  int64
-	line    int
-}
-
-var jsonTags = map[jsontext.Kind]string{'"': "!!str", '0': "!!float", 't': "!!bool", 'f': "!!bool", 'n': "!!null"}
-
-// node returns the next value, or nil at the end of an object or array.
-func (r *jsonReader) node() *yaml.Node {
-	token, err := r.decoder.ReadToken()
-	if err != nil || token.Kind() == '}' || token.Kind() == ']' {
-		return nil
-	}
-	r.line += bytes.Count(r.source[r.offset:r.decoder.InputOffset()], []byte("\n"))
-	r.offset = r.decoder.InputOffset()
-	if tag, scalar := jsonTags[token.Kind()]; scalar {
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: tag, Value: token.String(), Line: r.line}
-	}
-	node := &yaml.Node{Kind: yaml.SequenceNode, Line: r.line}
-	if token.Kind() == '{' {
-		node.Kind = yaml.MappingNode
-	}
-	for child := r.node(); child != nil; child = r.node() {
-		node.Content = append(node.Content, child)
-	}
-	return node
-}

@@ -175,7 +175,7 @@ func TestEachErrorIsReportedOnceWithItsLine(t *testing.T) {
 		{"credential: llm", "credential: sk-canary0123456789abcdefghijklmnop", 15, "never the secret itself"},
 		{"upstream_model: small-2", "upstream_model: remit_sk_canary", 14, "looks like a key's secret"},
 		{"    api: anthropic", "\tapi: anthropic", 11, "line 12 is indented with a tab"},
-		{"version: 1", "```yaml\nversion: 1", 0, "line 1 has a Markdown fence"},
+		{"version: 1", "```yaml\nversion: 1", 1, "line 1 has a Markdown fence"},
 		{"webhooks:", "---\nwebhooks:", 76, "second YAML document"},
 		{"item: {type: string}", "item: " + strings.Repeat("{not: ", 70) + "{}" + strings.Repeat("}", 70), 35, "deeper than 64"},
 	} {

@@ -33,7 +33,7 @@ type warner struct {
 
 // Warnings lists what is valid in the file, but risky or probably a mistake.
 func (f *File) Warnings(env Environment) []api.Finding {
-	found := &findings{lines: f.lines, list: slices.Clone(f.catalogWarnings)}
+	found := &findings{sources: f.sources, list: slices.Clone(f.catalogWarnings)}
 	w := &warner{findings: found, Policy: f.Policy, Environment: env, backstops: backstops(f.Policy)}
 	each("roles", w.Document.Roles, w.warnAboutRole)
 	each("models", w.Document.Models, w.warnAboutModel)

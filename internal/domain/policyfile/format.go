@@ -1,0 +1,80 @@
+package policyfile
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/yamledit"
+)
+
+// Format returns a document as YAML that reads back as the same policy. Short entries take one line, and a tool's entry
+// leaves out what its server supplies.
+func Format(document *policy.Document) ([]byte, error) {
+	sections, err := yamledit.FieldsOf(document)
+	if err != nil {
+		return nil, err
+	}
+	editor, err := yamledit.Open(nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, section := range sections {
+		if section.Name == "tools" {
+			err = appendTools(editor, document)
+		} else {
+			err = editor.SetSection(section.Name, section.Value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return editor.Bytes()
+}
+
+func appendTools(editor *yamledit.Editor, document *policy.Document) error {
+	groups := document.ToolGroups()
+	for i := range document.Tools {
+		group, _ := groups.Of(&document.Tools[i])
+		entry, err := ToolEntry(document.Tools[i], group)
+		if err != nil {
+			return err
+		}
+		if err := editor.Append("tools", entry, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ToolEntry returns a tool's entry for package yamledit, without the fields that are empty or that its group would
+// supply. The group may be nil; MCPServer.ToolGroup gives a server's.
+func ToolEntry(tool policy.Tool, group *policy.ToolGroup) (yamledit.Fields, error) {
+	if group != nil {
+		tool = withoutInherited(tool, group)
+	}
+	fields, err := yamledit.FieldsOf(tool)
+	shape := shapeOf(reflect.TypeFor[policy.Tool]())
+	isEmpty := func(field yamledit.Field) bool {
+		return reflect.ValueOf(tool).FieldByIndex(shape.fields[field.Name].Index).IsZero()
+	}
+	return slices.DeleteFunc(fields, isEmpty), err
+}
+
+// withoutInherited clears each field of a tool that its group would fill in again with the same value.
+func withoutInherited(tool policy.Tool, group *policy.ToolGroup) policy.Tool {
+	shape := shapeOf(reflect.TypeFor[policy.Tool]())
+	for _, name := range slices.Concat(inheritable, shapeOf(reflect.TypeFor[policy.ToolDefaults]()).names) {
+		field := func(of *policy.Tool) reflect.Value {
+			return reflect.ValueOf(of).Elem().FieldByIndex(shape.fields[name].Index)
+		}
+		shorter := tool
+		field(&shorter).SetZero()
+		completed := shorter
+		group.Complete(&completed)
+		if reflect.DeepEqual(field(&completed).Interface(), field(&tool).Interface()) {
+			tool = shorter
+		}
+	}
+	return tool
+}
