@@ -9,6 +9,8 @@ type Budget struct {
 	Tenant string `json:"tenant"`
 	// Per identifies the subject. It maps each of the limit's dimensions, such as user, to its value.
 	Per map[string]string `json:"per"`
+	// Observe is true if the limit has observe: true, so that it counts calls and stops none.
+	Observe bool `json:"observe,omitzero"`
 
 	// MaxUSD is the limit, HeldUSD is reserved for calls in progress, and SpentUSD has been charged.
 	MaxUSD   *USD `json:"max_usd,omitzero"`

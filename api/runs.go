@@ -60,6 +60,8 @@ type Call struct {
 	Limit     string    `json:"limit,omitempty"`
 	// Message is the message of a denial.
 	Message string `json:"message,omitempty"`
+	// Would is set if the call was allowed only because it was observed.
+	Would *Would `json:"would,omitzero"`
 	// Reduced is true if a limit lowered the arguments.
 	Reduced bool `json:"reduced,omitzero"`
 	// MaxOutputTokens is a model call's output cap. AskedOutputTokens is the cap that the request had, if Remit lowered it.

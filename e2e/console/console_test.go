@@ -24,6 +24,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	f := testkit.StartApprovals(t)
 	ctx := t.Context()
 	f.Apply(strings.NewReplacer(
+		"roles: [", "roles: [{name: trial}, ",
 		`"tool:*",`, `"tool:*", spend:request, assert:user,`, "tool_id: email",
 		"tool_id: email\n    rollback_instructions: 'Recall it "+markup+"'\n    description: '"+markup+"'",
 		"tool_id: ticket,", "tool_id: ticket, risk_tier: reversible_write,",
@@ -50,6 +51,8 @@ spending: {issuer: acme, currencies: [{currency: EUR}]}`)
 		Rail: "direct", Records: []api.Settlement{{SettlementID: markup, Nonce: token.Nonce, AmountMinor: 500, Currency: "EUR"}},
 	}))
 	f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", User: markup})
+	f.CLI("observe", "--tenant", "acme", "--role", "trial", "--for", "1d")
+	testbed.Must(f.As(f.CreateKey(api.Grant{Tenant: "acme", Role: "trial"})).Ask(ctx, testkit.Intent("observed", markup, "search")))
 
 	f.RunProgram("node", "e2e/console/testdata/browser.js",
 		f.CreateKey(api.Grant{Tenant: "acme", User: "ann", Scopes: operatorScopes}).Secret, markup)

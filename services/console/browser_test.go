@@ -45,7 +45,7 @@ type browser struct {
 
 // newBrowser returns a browser that has not signed in. The API takes testSecret for the key.
 func newBrowser(t *testing.T, key api.Key, given answers) *browser {
-	b := &browser{t: t, answers: answers{"GET /v1/me": string(testbed.Must(json.Marshal(key)))}}
+	b := &browser{t: t, answers: answers{"GET /v1/me": string(testbed.Must(json.Marshal(key))), "GET /v1/observe": emptyList}}
 	maps.Copy(b.answers, given)
 	gateway := httptest.NewServer(http.HandlerFunc(b.serveAPI))
 	t.Cleanup(gateway.Close)

@@ -75,7 +75,7 @@ func showInvisible(text string) string {
 
 // numericColumn matches the names of the reports' columns that hold numbers, which are aligned to the right.
 var numericColumn = regexp.MustCompile(
-	`_(usd|minor|s|in|out)$|^(calls|allowed|denied|pending|waiting|let_past|runs|asked|granted|expired|purchases)$`)
+	`_(usd|minor|s|in|out)$|^(calls|allowed|denied|pending|waiting|let_past|runs|users|asked|granted|expired|purchases)$`)
 
 // reportCell returns a row's value in the named column, or "" if the report has no such column.
 func reportCell(report *api.Report, row []string, column string) string {

@@ -78,6 +78,7 @@ func (s *server) pageHandler(p page) http.HandlerFunc {
 			}
 		}
 
+		r.Observing = sectionOf(r.api.Observing(r.ctx, ""))
 		loaded, err := p.load(r)
 		if err != nil {
 			s.render(w, problemTemplate, &r.layout, err)

@@ -15,6 +15,8 @@ type layout struct {
 	Me        *api.Key
 	Menu      []menuLink
 	CSRFToken string
+	// Observing has the entries under observe that the person may see. It is set before a page is shown.
+	Observing section[api.List[api.Observe]]
 	// Problem is an error to show above the page.
 	Problem string
 	// Page is what the page's load function returned.
@@ -23,6 +25,26 @@ type layout struct {
 
 // May reports whether the signed-in person has one of the scopes.
 func (l *layout) May(scopes ...string) bool { return hasAnyScope(l.Me, scopes...) }
+
+// maxObserveNotices limits the entries under observe that a page names.
+const maxObserveNotices = 3
+
+// observeNotice is the notice on every page that observing is on.
+type observeNotice struct {
+	// Entries are those that end first, and More counts the rest.
+	Entries []api.Observe
+	More    int
+}
+
+// ObserveNotice returns nil if nothing is known to be observed.
+func (l *layout) ObserveNotice() *observeNotice {
+	list := l.Observing.Value
+	if list == nil || len(list.Items) == 0 {
+		return nil
+	}
+	named := min(len(list.Items), maxObserveNotices)
+	return &observeNotice{Entries: list.Items[:named], More: len(list.Items) - named}
+}
 
 // IsUnder reports whether the current page belongs to a link of the menu. The page "run" belongs to "runs".
 func (l *layout) IsUnder(menuPath string) bool {

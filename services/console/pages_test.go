@@ -35,6 +35,8 @@ const (
 		{"tool_id":"refund","description":"Refunds","risk_tier":"financial","owner_team":"pay","fixed_price":true,"hold_usd":"0"}]}`
 	oneRow = `{"columns":["run_id","tenant","agent","tool","call","reason","calls","cost_usd"],
 		"rows":[["r1","acme","bot","search","refund","unknown_tool","1234","0.75"]]}`
+	fourObserved = `{"items":[{"tenant":"acme","until":"2026-02-01T00:00:00Z"},{"tenant":"globex","role":"bot"},
+		{"tenant":"initech"},{"tenant":"hooli"}]}`
 	runTrail = `{"run_id":"r1","tenant":"acme","agent":"bot","user":"joe","allowed":3,"denied":1,"next_cursor":"c2","calls":[
 		{"call_id":"call_1","tool":"email","risk_tier":"irreversible_write","decision":"allow","role":"bot","limit":"daily","outcome":"error",
 		 "cost_usd":"2","latency_ms":1200,"retries":2,"error":"` + markup + `","approval_id":"apr_1","approved_by":["ann","bob"],
@@ -162,6 +164,32 @@ var pageCases = []pageCase{{
 	name: "budgets", address: "/console/budgets", answers: answers{"GET /v1/budgets": oneBudget},
 	shows: []string{"agent bot user (none verified)", "$10.00 100 calls 5 loops 1 Feb 2026 00:00:00"},
 	has:   []string{`class="meter full"`, "75% spent, 25% held"},
+}, {
+	name: "budget that is only observed", address: "/console/budgets",
+	answers: answers{"GET /v1/budgets": `{"items":[{"name":"trial","observe":true}]}`},
+	shows:   []string{"trial observing Not enforced"}, hides: []string{"Observing is on"},
+}, {
+	name: "observed run", address: "/console/run?id=r1",
+	answers: answers{
+		"GET /v1/observe": fourObserved,
+		"GET /v1/budgets": emptyList,
+		"GET /v1/runs/r1": `{"run_id":"r1","calls":[
+			{"tool":"drop","decision":"allow","would":{"decision":"deny","reason":"unknown_tool","message":"` + markup + `"}},
+			{"tool":"email","decision":"allow","would":{"decision":"pending","reason":"approval_required","limit":"trial"}}]}`,
+	},
+	shows: []string{
+		"Observing is on for all of acme until 1 Feb 2026 00:00:00 UTC.", "for the role bot in globex", "lists 1 more.", "See which",
+		"drop allow observed", "would have been denied: unknown_tool " + markup, "would have been held: approval_required (trial)",
+	},
+	hides: []string{"The policy allows it", "hooli"},
+}, {
+	name: "observing on an error page, for an approver", address: "/console/nothing", key: new(tenantKey("approval:decide")),
+	answers: answers{"GET /v1/observe": fourObserved},
+	status:  http.StatusNotFound, shows: []string{"Observing is on"}, hides: []string{"See which"},
+}, {
+	name: "observing that cannot be read", address: "/console/tasks",
+	answers: answers{"GET /v1/observe": api.CodeUnavailable.Problemf("no answer"), "GET /v1/tasks": emptyList},
+	shows:   []string{"It is not known whether observing is on: no answer", "No tasks."},
 }, {
 	name: "costs", address: "/console/costs?call_id=call_9", answers: answers{"GET /v1/costs/disputed": oneDispute},
 	shows: []string{"search $5.00", "a call that held $0.01", "Confirm as reported"}, has: []string{`value="call_9"`},

@@ -127,6 +127,7 @@ func (s *state) ownCounters(key *catalog.Key) (keys []counterKey) {
 // describeBudget returns a counter as the API shows it.
 func describeBudget(limit *policy.Counter, key counterKey, u usage, now time.Time) api.Budget {
 	budget := api.Budget{Remaining: remaining(limit, u), Tenant: key.tenant(), Per: map[string]string{}, ResetsAt: u.freesAt}
+	budget.Observe = limit.Observe
 	for i, value := range strings.Split(key.bucket, separator)[1:] {
 		budget.Per[string(limit.Dimensions[i])] = value
 	}

@@ -99,6 +99,8 @@ try {
     /The policy allows it for the role bot.*unknown_tool.*5\.00 EUR spent.*with an edit/s,
   );
   assert.match(await page.locator(".undo").innerText(), /newest.*Recall it.*oldest/s);
+  await sees("Allowed only by observing. It would have been denied");
+  await sees("Observing is on for the role trial in acme");
   await inspect("run");
 
   await follow("Tools");

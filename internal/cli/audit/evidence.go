@@ -120,7 +120,7 @@ func summarize(data events.Data) []string {
 		for _, limit := range data.Limits {
 			limits = append(limits, limit.Name)
 		}
-		return cmdutil.Labels("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ","))
+		return append(cmdutil.Labels("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ",")), wouldLabels(data.Would)...)
 	case *events.BudgetSettled:
 		return cmdutil.Labels("outcome", string(data.Outcome), "cost", data.CostUSD.Dollars())
 	case *events.CostDisputed:

@@ -116,6 +116,7 @@ func callNotes(call *api.Call) []string {
 		"error", call.Error,
 		"unknown_fields", strings.Join(call.UnknownFields, ","),
 	)
+	notes = append(notes, wouldLabels(call.Would)...)
 	if call.ApprovedDigest != "" && call.ApprovedDigest != call.ArgumentsDigest {
 		notes = append(notes, "edited")
 	}
@@ -135,6 +136,14 @@ func callNotes(call *api.Call) []string {
 		notes = append(notes, cmdutil.Labels("original_usd", c.OriginalUSD.String(), "corrected_by", c.By, "reason", c.Reason)...)
 	}
 	return notes
+}
+
+// wouldLabels describes the answer that an observed call would have had. For nil there are no labels.
+func wouldLabels(would *api.Would) []string {
+	if would == nil {
+		return nil
+	}
+	return cmdutil.Labels("would", string(would.Decision)+":"+string(would.Reason), "would_limit", would.Limit)
 }
 
 func printRollbacks(out *cmdutil.Output, calls []api.Call) {

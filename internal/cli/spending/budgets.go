@@ -30,18 +30,22 @@ func budgetsCommand() *cobra.Command {
 func printBudgets(out *cmdutil.Output, budgets []api.Budget) {
 	out.Row("LIMIT", "TENANT", "PER", "UNIT", "MAX", "HELD", "SPENT", "REMAINING", "RESETS")
 	for _, b := range budgets {
+		name := b.Name
+		if b.Observe {
+			name += " (observing, not enforced)"
+		}
 		var per []string
 		for _, dimension := range slices.Sorted(maps.Keys(b.Per)) {
 			per = append(per, dimension+"="+b.Per[dimension])
 		}
 		if b.MaxUSD != nil {
-			out.Row(b.Name, b.Tenant, per, "USD", b.MaxUSD, b.HeldUSD, b.SpentUSD, b.RemainingUSD, b.ResetsAt)
+			out.Row(name, b.Tenant, per, "USD", b.MaxUSD, b.HeldUSD, b.SpentUSD, b.RemainingUSD, b.ResetsAt)
 		}
 		if b.MaxCalls != nil {
-			out.Row(b.Name, b.Tenant, per, "calls", *b.MaxCalls, *b.HeldCalls, *b.SpentCalls, *b.RemainingCalls, b.ResetsAt)
+			out.Row(name, b.Tenant, per, "calls", *b.MaxCalls, *b.HeldCalls, *b.SpentCalls, *b.RemainingCalls, b.ResetsAt)
 		}
 		if b.MaxLoopDepth != nil {
-			out.Row(b.Name, b.Tenant, per, "loops", *b.MaxLoopDepth, "", *b.LoopDepth, *b.RemainingLoopDepth, b.ResetsAt)
+			out.Row(name, b.Tenant, per, "loops", *b.MaxLoopDepth, "", *b.LoopDepth, *b.RemainingLoopDepth, b.ResetsAt)
 		}
 	}
 }

@@ -22,6 +22,7 @@ type Call struct {
 
 const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
 		decision, reason, limit_name,
+		would_decision, would_reason, would_limit, would_message,
 		key_id, role, team, workspace, user, service_account, customer, agent, agent_version, prompt_version,
 		trace_id, registry_version, schema_hash, execution_type, risk_tier, arguments_digest,
 		outcome, toString(held_usd), toString(cost_usd), estimated, over_hold, latency_ms, retries,
@@ -34,13 +35,15 @@ const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
 		disputed, toString(original_cost_usd), corrected_by, ifNull(toUnixTimestamp64Milli(corrected_at), 0), correction_ref
 	FROM remit.calls `
 
-// callFields follows selectCalls line by line. It gives every call a Correction to scan into, which Calls removes if it
-// is empty.
+// callFields follows selectCalls line by line. It gives every call a Correction and a Would to scan into, which Calls
+// removes if they are empty.
 func callFields(c *Call) []any {
 	c.Correction = new(api.CallCorrection)
+	c.Would = new(api.Would)
 	return []any{
 		&c.Time, &c.CallID, &c.IntentID, &c.Tool, (*string)(&c.Operation), &c.Model,
 		(*string)(&c.Decision), (*string)(&c.Reason), &c.Limit,
+		(*string)(&c.Would.Decision), (*string)(&c.Would.Reason), &c.Would.Limit, &c.Would.Message,
 		&c.KeyID, &c.Role, &c.Team, &c.Workspace, &c.User, &c.ServiceAccount, &c.Customer, &c.Agent, &c.AgentVersion, &c.PromptVersion,
 		&c.TraceID, &c.RegistryVersion, &c.SchemaHash, &c.ExecutionType, &c.RiskTier, &c.ArgumentsDigest,
 		(*string)(&c.Outcome), usd{&c.HeldUSD}, usd{&c.CostUSD}, &c.Estimated, &c.OverHold, &c.LatencyMS, &c.Retries,
@@ -70,6 +73,9 @@ func (v Views) Calls(ctx context.Context, run *api.Run, page commands.Page) (api
 	for i := range calls {
 		if calls[i].Correction.By == "" {
 			calls[i].Correction = nil
+		}
+		if calls[i].Would.Decision == "" {
+			calls[i].Would = nil
 		}
 	}
 	return commands.NewList(page, calls, func(i int) uint64 { return calls[i].sequence }), nil
