@@ -20,7 +20,7 @@ type check struct {
 }
 
 // The names of the checks that an explanation treats specially.
-const schemaCheck, conditionsCheck = "input_schema", "conditions"
+const schemaCheck, requestCheck, conditionsCheck = "input_schema", "request", "conditions"
 
 // These list the checks of each kind of call, in order. Those that read the arguments can be slow, and come last.
 var (
@@ -51,6 +51,8 @@ var (
 		{name: "schema_hash", run: (*evaluation).checkPin, hard: true, place: (*evaluation).pinField},
 		{name: schemaCheck, run: (*evaluation).checkSchema,
 			place: toolField("input_schema", func(t *policy.ToolRules) bool { return t.InputSchema != nil })},
+		{name: requestCheck, run: (*evaluation).checkRequest,
+			place: toolField("request", func(t *policy.ToolRules) bool { return t.Request != nil })},
 		{name: conditionsCheck, run: (*evaluation).checkConditions}, // each condition has its own place
 	})
 	modelChecks = slices.Concat(commonChecks, []check{

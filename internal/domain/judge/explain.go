@@ -60,7 +60,7 @@ func (e *evaluation) explainCheck(c check) api.Check {
 	}
 	explained.Place = place
 	explained.Result = api.CheckPassed
-	if c.name == schemaCheck && e.argumentsUnknown {
+	if (c.name == schemaCheck || c.name == requestCheck) && e.argumentsUnknown {
 		explained.Result = api.CheckUnknown
 	}
 	return e.withDenial(explained, denied, c.hard)

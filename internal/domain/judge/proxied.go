@@ -67,5 +67,5 @@ func (e *evaluation) checkProxied(proxied *Proxied) *Denial {
 	if obstacle := proxied.Obstacle; obstacle != nil {
 		return &Denial{obstacle.Reason, obstacle.Message}
 	}
-	return nil
+	return e.checkObservedRequest()
 }

@@ -123,7 +123,7 @@ func (e *evaluation) denialStillHolds() bool {
 		return true
 	}
 	sameRule := func(a, b policy.Condition) bool { return a.Require == b.Require && e.seesSameNames(a.Require) }
-	return bytes.Equal(before.InputSchema, after.InputSchema) &&
+	return bytes.Equal(before.InputSchema, after.InputSchema) && sameRequest(before, after) &&
 		approvalCondition(before) == approvalCondition(after) &&
 		e.seesSameNames(approvalCondition(after)) &&
 		slices.EqualFunc(conditionsOf(e.recorded.Policy, e.call.Role, before), conditionsOf(e.Policy, e.call.Role, after), sameRule)

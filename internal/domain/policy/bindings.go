@@ -56,6 +56,9 @@ func (d *Document) Bindings() Bindings {
 	for i := range d.MCPServers {
 		all.addServer(&d.MCPServers[i])
 	}
+	for _, server := range d.APIServers {
+		all.add(variablesOf(server.Credential, server.CredentialPerTenant, d.TenantsOf(&server)), api.UseSentTo, origin(server.URL))
+	}
 	for _, webhook := range d.Webhooks {
 		all.add(variablesOf(webhook.Credential, false, nil), api.UseSignsWebhooksTo, origin(webhook.URL))
 	}

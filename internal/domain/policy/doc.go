@@ -6,7 +6,7 @@
 //
 // Where things are:
 //
-//   - document.go, model.go, price.go, spending.go and rail*.go: the sections of the file
+//   - document.go, api_server.go, model.go, price.go, spending.go and rail*.go: the sections of the file
 //   - choices.go, scalars.go and window.go: the types of single values
 //   - policy.go: Policy, and how it is built from a Document
 //   - counter.go: which limits apply to a call, and what they count by

@@ -24,6 +24,8 @@ type Document struct {
 	Models []Model `json:"models,omitempty"`
 	// The MCP servers that entries under tools may name.
 	MCPServers []MCPServer `json:"mcp_servers,omitempty"`
+	// The HTTP APIs that entries under tools may name.
+	APIServers []APIServer `json:"api_servers,omitempty"`
 	// The tools that agents may call. A call of any other tool is denied.
 	Tools []Tool `json:"tools,omitempty"`
 	// Named periods for which the payloads of a tool's calls are kept.
@@ -140,6 +142,12 @@ type Tool struct {
 	Credential string `json:"credential,omitempty"`
 	// Whether each tenant has its own secret, such as REMIT_SECRET_CRM__ACME for the tenant acme.
 	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
+	// The server_id of the API that an internal_api tool is an operation of, in place of server_url.
+	APIServer string `json:"api_server,omitempty"`
+	// The method and path of the operation, and where its arguments go. Required with api_server.
+	Request *Request `json:"request,omitzero"`
+	// What remit tools import found for the operation, so that it can tell a change of the API from an edit of this entry.
+	OperationHash string `json:"operation_hash,omitempty"`
 	// The server_id of the tool's MCP server. Required for an mcp tool.
 	MCPServer string `json:"mcp_server,omitempty"`
 	// The tool's name on its MCP server. The default is tool_id, without the server's id and a dot in front.

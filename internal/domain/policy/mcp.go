@@ -30,7 +30,7 @@ const (
 // Offer returns what Remit's MCP endpoint offers for the entry.
 func (t *Tool) Offer() Offer {
 	switch {
-	case t.ExecutionType == InternalAPI && t.ServerURL != "":
+	case t.ExecutionType == InternalAPI && (t.ServerURL != "" || t.APIServer != ""):
 		return OffersTool
 	case t.ExecutionType != MCP:
 		return OffersNothing

@@ -40,6 +40,7 @@ type Policy struct {
 	Counters   map[string]*Counter
 	Merchants  map[string]*Merchant
 	MCPServers map[string]*MCPServer
+	APIServers map[string]*APIServer
 	// Rails is never nil.
 	Rails *Rails
 
@@ -64,6 +65,8 @@ type ToolRules struct {
 	Scopes []string
 	// Approval is the tool's approval policy, or nil if it has none.
 	Approval *ApprovalPolicy
+	// API is the entry that the tool's api_server names, or nil.
+	API *APIServer
 	// Retention is how long the tool's payloads are kept, or 0 if it names no retention policy.
 	Retention time.Duration
 	// Unlisted is set for the rules of tools that have no entry; see RulesFor. Unpriced is set if they have no price either.
@@ -112,6 +115,7 @@ func New(document *Document) *Policy {
 		Counters:   map[string]*Counter{},
 		Merchants:  index(document.Merchants, func(merchant *Merchant) string { return merchant.MerchantID }),
 		MCPServers: index(document.MCPServers, func(server *MCPServer) string { return server.ServerID }),
+		APIServers: index(document.APIServers, func(server *APIServer) string { return server.ServerID }),
 		Rails:      cmp.Or(document.Rails, new(Rails)),
 		listed:     map[listedName]*ToolRules{},
 		observed:   map[string][]*Observe{},
@@ -154,7 +158,7 @@ func index[T any](entries []T, name func(*T) string) map[string]*T {
 }
 
 func (p *Policy) newToolRules(tool *Tool) *ToolRules {
-	rules := &ToolRules{Tool: tool, Hash: tool.SchemaHash, Scopes: tool.RequiredScopes}
+	rules := &ToolRules{Tool: tool, Hash: tool.SchemaHash, Scopes: tool.RequiredScopes, API: p.APIServers[tool.APIServer]}
 	if rules.Hash == "" {
 		canonical, _ := arguments.Canonical(tool.schema()) // it was decoded as JSON
 		sum := sha256.Sum256(canonical)

@@ -51,7 +51,12 @@ type ToolGroups map[groupKey]*ToolGroup
 type groupKey struct{ section, id string }
 
 // groupKeyOf returns the key of the group that a tool names. Its id is "" if the tool names none.
-func groupKeyOf(tool *Tool) groupKey { return groupKey{"mcp_servers", tool.MCPServer} }
+func groupKeyOf(tool *Tool) groupKey {
+	if tool.APIServer != "" {
+		return groupKey{"api_servers", tool.APIServer}
+	}
+	return groupKey{"mcp_servers", tool.MCPServer}
+}
 
 // ToolGroups returns the document's groups.
 func (d *Document) ToolGroups() ToolGroups {
@@ -62,6 +67,9 @@ func (d *Document) ToolGroups() ToolGroups {
 	}
 	for i := range d.MCPServers {
 		add("mcp_servers", i, d.MCPServers[i].ServerID, d.MCPServers[i].ToolGroup())
+	}
+	for i := range d.APIServers {
+		add("api_servers", i, d.APIServers[i].ServerID, d.APIServers[i].ToolGroup())
 	}
 	return groups
 }

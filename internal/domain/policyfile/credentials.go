@@ -26,6 +26,9 @@ func credentials(document *policy.Document) (named []credential) {
 	each("tools", document.Tools, func(at fieldPath, tool *policy.Tool) {
 		add(at.field("credential"), tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants)
 	})
+	each("api_servers", document.APIServers, func(at fieldPath, server *policy.APIServer) {
+		add(at.field("credential"), server.Credential, server.CredentialPerTenant, document.TenantsOf(server))
+	})
 	each("webhooks", document.Webhooks, func(at fieldPath, webhook *policy.Webhook) {
 		add(at.field("credential"), webhook.Credential, false, nil)
 	})

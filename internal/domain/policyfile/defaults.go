@@ -25,7 +25,7 @@ func completeTools(document *policy.Document, errs *findings) {
 		if group != nil {
 			traceInherited(at, tool, group, errs)
 			group.Complete(tool)
-		} else if named || errs.suppressed[at.field("mcp_server")] {
+		} else if named || errs.suppressed[at.field("mcp_server")] || errs.suppressed[at.field("api_server")] {
 			// The group is unknown, which is the one error to report, because it might have supplied the rest.
 			for _, name := range append([]string{"cost_per_call_usd", "rollback_owner"}, inheritable...) {
 				if !errs.isWritten(at.field(name)) {

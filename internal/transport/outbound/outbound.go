@@ -28,6 +28,7 @@ func WithTimeout(timeout time.Duration) *http.Client {
 func newTransport() *http.Transport {
 	transport, _ := http.DefaultTransport.(*http.Transport)
 	transport = transport.Clone()
+	transport.Proxy = proxyOnce
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 256
 	transport.DialContext = (&net.Dialer{Timeout: 30 * time.Second, Control: refuseMetadata}).DialContext
 	return transport

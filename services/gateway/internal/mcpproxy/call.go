@@ -120,13 +120,12 @@ func (c *call) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
 	tool := v.Policy.Tools[c.Intent.Tool]
 	if !v.offers(c.offer, tool) || (c.request != nil && !v.isCalled(c.offer, c.request.Name, tool)) {
 		return obstaclef(api.ReasonUnknownTool,
-			"Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url.", c.Intent.Tool)
+			"Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url or an api_server.", c.Intent.Tool)
 	}
 	c.tool = tool
 
 	if tool.ExecutionType == policy.InternalAPI {
-		c.secret, obstacle = readCredential(c.proxy.Getenv, tool.SecretVariableFor(v.key.Tenant))
-		return obstacle
+		return c.planAPI(v.key.Tenant)
 	}
 	c.upstream, obstacle = c.proxy.upstreams.get(v.serverOf(tool), v.owner())
 	if obstacle != nil {

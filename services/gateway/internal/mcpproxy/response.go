@@ -30,6 +30,8 @@ func callResponse(offer policy.Offer, name string, tool *policy.ToolRules, resul
 		return nil, result.rpcError
 	case result.Result == nil:
 		return noResultResponse(offer, result)
+	case result.isFile:
+		return withChangeNotice(fileResponse(result), result.Arguments)
 	case tool.ExecutionType == policy.InternalAPI:
 		return withChangeNotice(apiResponse(result), result.Arguments)
 	case offer == policy.OffersTool:

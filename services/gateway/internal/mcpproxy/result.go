@@ -26,6 +26,8 @@ type callResult struct {
 	api.Decision
 	// rpcError is set if an MCP server responded with an error.
 	rpcError *jsonrpc.Error
+	// isFile is set if Result is an apiFile.
+	isFile bool
 	// completion collects what only the ledger gets: the cost, the latency, the error's details and the rollback
 	// reference. The method report finishes it.
 	completion api.Completion

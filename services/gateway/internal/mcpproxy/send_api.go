@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/remit-gateway/remit/api"
@@ -18,26 +19,20 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
-	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
 // maxResponseBytes limits an internal_api tool's response, to the same size as an MCP server's.
 const maxResponseBytes = mcpclient.MaxMessageBytes
 
-// sendToAPI posts the arguments to an internal_api tool, and fills in the result.
+// sendToAPI calls an internal_api tool, and fills in the result.
 func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, result *callResult) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.tool.ServerURL, bytes.NewReader(arguments))
+	request, err := c.newAPIRequest(ctx, arguments, permit)
 	if err != nil {
-		result.setNotRun("Its server_url cannot be used.")
+		result.setNotRun(fmt.Sprintf("The arguments cannot be sent: %v.", err))
 		return
 	}
-	request.Header = c.toolHeader(permit)
-	request.Header.Set("Content-Type", router.MediaJSON)
-	if c.secret != "" {
-		request.Header.Set("Authorization", "Bearer "+c.secret)
-	}
 
-	response, sent, err := outbound.Send(request)
+	response, sent, err := c.sendAPIRequest(request)
 	if err != nil && !sent {
 		result.setNotRun("The tool cannot be reached.")
 		result.completion.Error = err.Error()
@@ -49,7 +44,9 @@ func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, r
 	}
 	defer response.Body.Close()
 	result.ToolStatus = response.StatusCode
-	result.setReported(response.Header.Get(api.CostHeader), response.Header.Get(api.RollbackRefHeader))
+	secrets := secretForms(c.tool.API, c.secret)
+	rollbackRef := redactAll([]byte(response.Header.Get(api.RollbackRefHeader)), secrets)
+	result.setReported(response.Header.Get(api.CostHeader), string(rollbackRef))
 
 	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: func() error { return c.memory.claimMax(ctx) }}
 	body, err := io.ReadAll(io.LimitReader(source, maxResponseBytes+1))
@@ -57,13 +54,41 @@ func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, r
 		result.setOutcomeUnknown(err)
 		return
 	}
-	result.setAPIResponse(response.StatusCode, response.Header.Get("Content-Type"), body, c.secret)
+	contentType := response.Header.Get("Content-Type")
+	if c.tool.API != nil && response.StatusCode < http.StatusMultipleChoices && len(body) <= maxResponseBytes && isFile(contentType, body) {
+		result.setFile(contentType, body, secrets)
+		return
+	}
+	result.setAPIResponse(response.StatusCode, contentType, body, secrets...)
+}
+
+// redactAll removes every form of a credential from a text.
+func redactAll(text []byte, secrets []string) []byte {
+	for _, secret := range secrets {
+		text = outbound.Redact(text, secret)
+	}
+	return text
+}
+
+// redactBody is redactAll for a body that may be JSON, in which encoders hide a credential by writing / as \/ or = as
+// \u003d. Such a body is rewritten only if it holds the credential.
+func redactBody(body []byte, secrets []string) []byte {
+	body = redactAll(body, secrets)
+	if !bytes.Contains(body, []byte(`\/`)) && !bytes.Contains(body, []byte(`\u00`)) {
+		return body
+	}
+	unescaped, err := jsontext.AppendFormat(nil, body,
+		jsontext.PreserveRawStrings(false), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if redacted := redactAll(unescaped, secrets); err == nil && !bytes.Equal(redacted, unescaped) {
+		return redacted
+	}
+	return body
 }
 
 // setAPIResponse records an internal_api tool's response, with the credential redacted.
-func (r *callResult) setAPIResponse(status int, contentType string, body []byte, secret string) {
+func (r *callResult) setAPIResponse(status int, contentType string, body []byte, secrets ...string) {
 	isTooLarge := len(body) > maxResponseBytes
-	body = outbound.Redact(toUTF8(body, contentType), secret)
+	body = redactBody(toUTF8(body, contentType), secrets)
 	switch {
 	case status == http.StatusBadGateway || status == http.StatusGatewayTimeout:
 		// A proxy in front of the tool has lost the response, and the tool may have run.
