@@ -28,6 +28,7 @@ webhooks: [{url: "` + receiver.URL + `", credential: alerts, events: [observe.en
 	bot := s.As(s.CreateKey(api.Grant{Tenant: "acme", Role: "bot", User: "joe"}))
 
 	testkit.Contains(t, s.CLI("observe"), "Nothing is observed.")
+	testkit.Contains(t, s.CLIError("observe", "--tenant", "acne"), "no such tenant")
 	testkit.Contains(t, s.CLIError("observe", "--for", "7d"), "--tenant is required")
 	testkit.Contains(t, s.CLIError("observe", "--tenant", "acme", "--role", "", "--for", "7d"), "--role is empty")
 	testkit.Contains(t, s.CLI("observe", "--tenant", "acme", "--for", "90d"), "Observing is on for all of acme until", "Still enforced")

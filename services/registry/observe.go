@@ -82,7 +82,7 @@ func requestedEnd(request api.ObserveRequest, now time.Time) (time.Time, error) 
 	if request.For != "" {
 		length, err := policy.ParseDuration(request.For)
 		if err != nil {
-			return until, api.CodeInvalid.Problemf("for must be a duration with its unit, such as 12h or 7d, and at most 90d")
+			return until, api.CodeInvalid.Problemf("for must be a duration with its unit (m, h or d), such as 12h or 7d, up to 90d")
 		}
 		until = now.Add(length).Truncate(time.Second)
 	}

@@ -155,7 +155,11 @@ func listObserving(command *cobra.Command, remit *client.Client, tenant string) 
 	}
 	return cmdutil.Show(command, list, func(out *cmdutil.Output) {
 		if len(list.Items) == 0 {
-			out.Linef("Nothing is observed. To start: remit observe --tenant TENANT --for 7d")
+			where := ""
+			if tenant != "" {
+				where = " in " + tenant
+			}
+			out.Linef("Nothing is observed%s. To start: remit observe --tenant %s --for 7d", where, cmp.Or(tenant, "TENANT"))
 			return
 		}
 		out.Row("TENANT", "ROLE", "UNTIL")

@@ -59,6 +59,9 @@ func (a *API) listObserving(x *router.Exchange) (api.List[api.Observe], error) {
 		if err != nil {
 			return list, err
 		}
+		if key.Tenant == "" && tenant != "" && !registry.Policy.Tenants[tenant] {
+			return list, catalog.ErrNoSuchTenant // A misspelt tenant must not look enforced.
+		}
 		list.Items = registry.Policy.Observing(tenant, now)
 		return list, nil
 	})
