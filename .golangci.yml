@@ -14,7 +14,7 @@ linters:
           files: ["!**/internal/cli/**", "!**/internal/app/**", "!**/internal/testbed/**", "!**/e2e/**", "!$test"]
           deny: [{pkg: github.com/remit-gateway/remit/internal/app, desc: only the commands import the wiring}]
         only-app-imports-services:
-          files: ["!**/services/**", "!**/internal/app/*.go", "!**/schemas/generate/**", "!**/e2e/**"]
+          files: ["!**/services/**", "!**/internal/app/*.go", "!**/internal/app/offline/**", "!**/schemas/generate/**", "!**/e2e/**"]
           deny: [{pkg: github.com/remit-gateway/remit/services, desc: only package app joins the services}]
         a-service-imports-no-other:
           files: ["**/services/**", "!$test"]

@@ -1,7 +1,8 @@
 // Package schemas embeds the machine-readable descriptions of Remit's formats.
 //
-// The JSON files (the OpenAPI description, the policy's schema and one schema for each type of event) are generated from
-// the Go types by ./generate, and a test fails if they are out of date. The gateway serves the OpenAPI description.
+// The JSON files (the OpenAPI description, the schemas of a policy and of its tests, and one schema for each type of
+// event) are generated from the Go types by ./generate, and a test fails if they are out of date. The gateway serves the
+// OpenAPI description.
 //
 // The SQL in clickhouse/ is written by hand. The audit service's projection runs it, and package chengine derives
 // analysts' grants from it. clickhouse.go says how to change it.

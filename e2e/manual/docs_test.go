@@ -110,6 +110,12 @@ func TestDocsPoliciesSettingsAndSQLAreAccepted(t *testing.T) {
 				testkit.Start(t, "", testkit.NoEngine, "REMIT_CONFIG="+settings)
 				continue
 			}
+			if strings.HasPrefix(policy, "tests:") {
+				if stdout, stderr, err := s.TryCLI(s.CLI("init", "-"), "policy", "test", "-f", "-", testkit.TempFile(t, policy)); err != nil {
+					t.Errorf("%s: %s%s", p.path, stdout, stderr)
+				}
+				continue
+			}
 			for _, section := range defaultSections {
 				if name, _, _ := strings.Cut(section, ":"); !strings.Contains("\n"+policy, "\n"+name+":") {
 					policy += section + "\n"

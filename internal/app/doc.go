@@ -1,5 +1,6 @@
 // Package app assembles a Remit process from its settings. It opens the data folder and the keys, connects to NATS or
-// starts the embedded server, builds the services and runs them. It is the only package that imports the services.
+// starts the embedded server, builds the services and runs them.
+// Only this package imports the services, and its subpackage offline, which runs their rules with no server.
 //
 // Package cli parses the command line and calls one of the functions below. Each of them opens what it needs and
 // closes it again before it returns.

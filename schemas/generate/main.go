@@ -20,6 +20,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/scenario"
 )
 
 // object is a JSON object. Its members are written in the order of their names.
@@ -62,6 +63,7 @@ func generate(root string) (map[string][]byte, error) {
 	relaxForCatalog(policySchema.Definitions, "")
 	documents := object{
 		"policy.json":                      policySchema,
+		"policy-tests.json":                policyReflector.Reflect(scenario.Document{}),
 		"openapi.json":                     openAPI(comments),
 		"../deploy/grafana-dashboard.json": dashboard(),
 	}
@@ -95,7 +97,7 @@ func encode(document any) ([]byte, error) {
 func readComments(root string) (map[string]string, error) {
 	const module = "github.com/remit-gateway/remit/"
 	comments := map[string]string{}
-	for _, dir := range []string{"api", "events", "internal/domain/policy"} {
+	for _, dir := range []string{"api", "events", "internal/domain/policy", "internal/domain/scenario"} {
 		found := new(jsonschema.Reflector)
 		path := filepath.Join(root, dir)
 		if err := found.AddGoComments("", path, jsonschema.WithFullComment()); err != nil {

@@ -1,6 +1,7 @@
 # A starter policy for Remit. It says which tools and models each role may use, who approves risky calls, and how
 # much may be spent. It works as it is. Replace the example tenants, tools and people with your own, then run:
 #
+#   remit policy test -f policy.yaml tests.yaml          # run its tests, with no server
 #   remit apply -f policy.yaml --dry-run                 # check it, and see what would change
 #   remit apply -f policy.yaml                           # put it into force
 #   remit exec -- claude                                 # run a coding agent: claude, codex or opencode

@@ -1,0 +1,57 @@
+package registry
+
+import (
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/eventlog/memlog"
+)
+
+// OfflineRootKey is the id of the root key in an OfflineCatalog.
+const OfflineRootKey = "key_root"
+
+// OfflineCatalog returns the catalog of a new registry to which the root key has applied a valid policy.
+func OfflineCatalog(document *policy.Document) (*catalog.Catalog, error) {
+	s := newState()
+	log := memlog.New(time.Unix(0, 0)).Join(events.Registry, s)
+	adopted, err := s.adoptRoot(credentials{keyID: OfflineRootKey}, log.Now())
+	if err != nil {
+		return nil, err
+	}
+	if err := log.Record(adopted...); err != nil {
+		return nil, err
+	}
+	stored, err := document.JSON()
+	if err != nil {
+		return nil, err
+	}
+	applied := append(chunks(stored), s.activation(s.Key(OfflineRootKey), stored, nil))
+	return s.Catalog, log.Record(applied...)
+}
+
+// Offline runs the registry's rules over a log in memory, for tests of a policy.
+type Offline struct {
+	state *state
+	log   *memlog.Writer
+}
+
+// NewOffline joins a log, with a state that starts from an OfflineCatalog and then owns it.
+func NewOffline(log *memlog.Log, start *catalog.Catalog) *Offline {
+	s := newState()
+	s.Catalog = start
+	return &Offline{state: s, log: log.Join(events.Registry, s)}
+}
+
+// CreateKey creates a key with the root key's authority, and returns its id.
+func (o *Offline) CreateKey(grant api.Grant) (keyID string, err error) {
+	creds := credentials{keyID: ident.New("key_"), secretSHA256: ident.HashSecret(ident.NewSecret())}
+	created, err := o.state.createKey(OfflineRootKey, api.KeyRequest{Grant: grant}, creds, o.log.Now())
+	if err != nil {
+		return "", err
+	}
+	return created.KeyID, o.log.Record(created)
+}
