@@ -22,9 +22,12 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/watermark"
 )
 
-// benchAnalytics measures rebuilds, replays, reports and the projection's lag on a large log.
+// benchAnalytics measures rebuilds, replays, suggestions, reports and the projection's lag on a large log.
 func benchAnalytics(ctx context.Context, dir string) error {
-	s, err := startRemit(ctx, dir, remitPolicy())
+	// The first half of the history is observed.
+	observedUntil := time.Now().Add(-historySpan / 2).UTC().Format(time.RFC3339)
+	policy := fmt.Appendf(nil, `{"observe":[{"tenant":%q,"until":%q}],%s`, tenants[0], observedUntil, remitPolicy()[1:])
+	s, err := startRemit(ctx, dir, policy)
 	if err != nil {
 		return err
 	}
@@ -43,7 +46,7 @@ func benchAnalytics(ctx context.Context, dir string) error {
 	fmt.Printf("| Rebuild | %.0f events a second |\n", float64(*history)/time.Since(started).Seconds())
 
 	started = time.Now()
-	replay, err := root.Replay(ctx, remitPolicy(), client.Span{}, nil)
+	replay, err := root.Replay(ctx, policy, client.Span{}, nil)
 	if err != nil {
 		return err
 	}
@@ -56,6 +59,7 @@ func benchAnalytics(ctx context.Context, dir string) error {
 		_, err := root.Run(ctx, historyRun(i*(runs-1)/100), client.Page{})
 		return err
 	})
+	err = errors.Join(err, timeEach("A suggested policy", *rounds, func(int) error { return checkSuggestion(ctx, root) }))
 	for _, report := range reports.All {
 		err = errors.Join(err, timeEach("Report "+report.Name, *rounds, func(int) error {
 			_, err := root.Report(ctx, report.Name, client.Span{}, client.Page{})
@@ -71,6 +75,19 @@ func benchAnalytics(ctx context.Context, dir string) error {
 		return s.awaitRow(ctx, fmt.Sprint("fresh-", i))
 	}))
 	return errors.Join(err, <-loaded)
+}
+
+// checkSuggestion asks for a policy for the whole history, which must provide for all of its observed calls.
+func checkSuggestion(ctx context.Context, root *client.Client) error {
+	suggestion, err := root.SuggestPolicy(ctx, nil, client.SuggestOptions{Span: client.Span{Since: "31d"}})
+	if err != nil {
+		return err
+	}
+	addsTool := func(edit api.PolicyEdit) bool { return edit.Section == "tools" }
+	if suggestion.Refused > 0 || !slices.ContainsFunc(suggestion.Edits, addsTool) {
+		return fmt.Errorf("it has %d edits, and would refuse %d calls", len(suggestion.Edits), suggestion.Refused)
+	}
+	return nil
 }
 
 // timeEach runs do several times, and prints the median and the longest time.
@@ -114,7 +131,7 @@ func (s *server) restartOnHistory(ctx context.Context) (runs int, err error) {
 		return 0, err
 	}
 	err = withLog(ctx, data, store, func(log *journal.Journal) (err error) {
-		runs, err = writeHistory(ctx, log, registry, state.Version, s.keyID, *history)
+		runs, err = writeHistory(ctx, log, registry, state.Snapshot, s.keyID, *history)
 		return err
 	})
 	if err != nil {

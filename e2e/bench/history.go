@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/app/natsstore"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
@@ -22,12 +23,14 @@ import (
 )
 
 // The generated history is 29 days of waves. In each wave 64 runs make one call each, so commits are as large as they
-// are under 64 connections. One call in 20 is denied, and the rest are held and settled.
+// are under 64 connections. One call in 20 is of an unlisted tool, and is denied unless the policy observes it. The rest
+// are held and settled.
 const (
-	historySpan  = 29 * 24 * time.Hour
-	runsAtOnce   = 64
-	customers    = 1000
-	historyUsers = 10_000
+	historySpan   = 29 * 24 * time.Hour
+	runsAtOnce    = 64
+	customers     = 1000
+	historyUsers  = 10_000
+	unlistedTools = 50
 )
 
 // historyWriter appends events directly to a log. Making the calls through Remit would take hours, and would date them
@@ -83,7 +86,7 @@ func (h *historyWriter) write(ctx context.Context, writer events.Service, at tim
 // writeHistory writes the registry's events and then calls by one key, up to about size events. It returns the number
 // of runs.
 func writeHistory(
-	ctx context.Context, log *journal.Journal, registry []events.Data, version uint64, keyID string, size int,
+	ctx context.Context, log *journal.Journal, registry []events.Data, applied catalog.Snapshot, keyID string, size int,
 ) (runs int, err error) {
 	h := &historyWriter{log: log, last: map[events.Service]*events.Commit{}}
 	at := time.Now().UTC().Truncate(time.Millisecond).Add(-historySpan - time.Hour)
@@ -105,23 +108,31 @@ func writeHistory(
 				Role: "bench", Team: fmt.Sprint("team-", run%10),
 				User: fmt.Sprint("user-", run%historyUsers), Customer: fmt.Sprint("customer-", run%customers),
 				Agent: fmt.Sprint("agent-", run%20), AgentVersion: "1.4.0", Model: models[run%2], Tool: toolID(random.IntN(scopeCount)),
-				ArgumentsDigest: fmt.Sprintf("%x", unique), RegistryVersion: version,
+				ArgumentsDigest: fmt.Sprintf("%x", unique), RegistryVersion: applied.Version,
 			}
-			if random.IntN(20) == 0 {
+			cleared := &events.IntentCleared{Deadline: at.Add(time.Minute)}
+			reserved := &events.BudgetReserved{CallRef: call.CallRef, HoldUSD: price, ExpiresAt: at.Add(time.Minute)}
+			if applied.Policy.Observes(call.Tenant, call.Role, at) {
+				cleared.Observation = new(events.Observation)
+			}
+			isUnlisted := random.IntN(20) == 0
+			if isUnlisted && cleared.Observation != nil {
+				call.Tool = fmt.Sprint("new.tool", run%unlistedTools)
+				cleared.Observation.Denials = unlistedDenials(call.Tool)
+				reserved.HoldUSD, reserved.Would = 0, &cleared.Observation.Denials[0]
+			}
+			if isUnlisted && cleared.Observation == nil {
 				call.Tool = "unlisted"
 				judged = append(judged,
 					&events.IntentDenied{Call: call, Reason: api.ReasonUnknownTool, Message: "The tool is not in the registry."})
 			} else {
-				judged = append(judged, &events.IntentCleared{Call: call, Deadline: at.Add(time.Minute)})
-				held = append(held, &events.BudgetReserved{
-					CallRef:   call.CallRef,
-					HoldUSD:   price,
-					ExpiresAt: at.Add(time.Minute),
-					Limits: []api.Remaining{
-						{Name: "run-cost", RemainingUSD: new(api.Dollar - price*api.USD(wave%callsPerRun))},
-						{Name: "tenant-day", RemainingUSD: new(1_000_000*api.Dollar - price*api.USD(run))},
-					},
-				})
+				cleared.Call = call
+				reserved.Limits = []api.Remaining{
+					{Name: "run-cost", RemainingUSD: new(api.Dollar - price*api.USD(wave%callsPerRun))},
+					{Name: "tenant-day", RemainingUSD: new(1_000_000*api.Dollar - price*api.USD(run))},
+				}
+				judged = append(judged, cleared)
+				held = append(held, reserved)
 				settled = append(settled, &events.BudgetSettled{
 					CallRef: call.CallRef, Outcome: api.OutcomeSuccess, CostUSD: price,
 					LatencyMS: random.Int64N(900), ReportDigest: fmt.Sprintf("%x", sha256.Sum256(unique[:])),
@@ -135,6 +146,14 @@ func writeHistory(
 		h.write(ctx, events.Ledger, at, slices.Concat(held, settled))
 	}
 	return runs, h.err
+}
+
+// unlistedDenials returns the checks that an observed call of an unlisted tool fails.
+func unlistedDenials(tool string) []api.Would {
+	return []api.Would{
+		{Decision: api.Deny, Reason: api.ReasonUnknownTool, Message: "No tool " + tool + " is registered. Add it under tools in the policy."},
+		{Decision: api.Deny, Reason: api.ReasonMissingScope, Message: "This key needs the scope tool:" + tool + "."},
+	}
 }
 
 // historyRun returns the id of the nth run. The ids are in no order, like those that agents make up.

@@ -100,6 +100,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 			commands.GetTrail.Handle(a.getTrail),
 			commands.LocateCall.Handle(a.locateCall),
 			commands.GetReport.Handle(a.getReport),
+			commands.SuggestPolicy.Handle(a.suggestPolicy),
 			commands.Query.Handle(a.query),
 			commands.GetEvidence.Handle(a.getEvidence),
 			commands.GetPayload.Handle(a.getPayload),

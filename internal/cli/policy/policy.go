@@ -22,7 +22,7 @@ func policyCommand() *cobra.Command {
 		Short: "Print the current policy, as JSON that can be applied",
 		Args:  cobra.NoArgs,
 	}
-	command.AddCommand(testCommand())
+	command.AddCommand(suggestCommand(), testCommand())
 	version := command.Flags().Uint64("version", 0, "print the policy as it was at this registry version")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		remit, err := cmdutil.Connect()

@@ -11,6 +11,16 @@ import (
 // Format returns a document as YAML that reads back as the same policy. Short entries take one line, and a tool's entry
 // leaves out what its server supplies.
 func Format(document *policy.Document) ([]byte, error) {
+	editor, err := NewEditor(document)
+	if err != nil {
+		return nil, err
+	}
+	return editor.Bytes()
+}
+
+// NewEditor returns an editor for a new file that has a document. The file is laid out as by Format, once it has been
+// edited.
+func NewEditor(document *policy.Document) (*yamledit.Editor, error) {
 	sections, err := yamledit.FieldsOf(document)
 	if err != nil {
 		return nil, err
@@ -29,7 +39,7 @@ func Format(document *policy.Document) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return editor.Bytes()
+	return editor, nil
 }
 
 func appendTools(editor *yamledit.Editor, document *policy.Document) error {

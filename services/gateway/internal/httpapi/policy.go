@@ -38,6 +38,7 @@ func (a *API) policyRoutes() []router.Route {
 			ResponseMemory: router.MaxResponseMemory,
 			Handler:        router.JSON(a.getPolicy),
 		},
+		a.suggestionRoute(),
 		{
 			Pattern: "POST /v1/replays",
 			Name:    "startReplay",

@@ -1,0 +1,169 @@
+package suggest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+// maxRefusalsListed keeps the list for review readable.
+//
+//remit:limit Policies | count | Kinds of refusal that a suggestion lists | The others are counted together
+const maxRefusalsListed = 200
+
+// noEntries stands for the policy under which an unlisted tool was called.
+var noEntries = policy.New(&policy.Document{Version: 1})
+
+// refusal says why a policy would refuse a group's calls. It is zero if the policy would not. It has a message and no
+// reason if that cannot be told.
+type refusal struct {
+	reason  api.Reason
+	message string
+}
+
+// judge judges a group's calls by a policy, as a replay does if it has no arguments.
+func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
+	call := group.Call
+	recorded := judge.Recorded{
+		Policy: d.InForce, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
+		Arguments: func() map[string]any { return nil },
+	}
+	if group.failed(api.ReasonUnknownTool) {
+		recorded.Policy = noEntries
+	}
+	result, known := judge.Rejudge(catalog.Snapshot{Policy: rules}, key, &call, recorded)
+	switch {
+	case known && result.Denial != nil:
+		return refusal{result.Denial.Reason, result.Denial.Message}
+	case known:
+		return refusal{}
+	}
+	// The rules on arguments have changed, but one that the calls failed is likely to be among them still.
+	for _, reason := range []api.Reason{api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonUndecidable} {
+		if group.failed(reason) {
+			at := slices.IndexFunc(group.Observation.Denials, func(would api.Would) bool { return would.Reason == reason })
+			return refusal{reason, group.Observation.Denials[at].Message}
+		}
+	}
+	return refusal{message: "A rule on its arguments applies, which these calls were not checked by."}
+}
+
+// reviewCalls judges the calls by the draft. It lists those that are refused, and finds the prices of the others.
+func (d *Draft) reviewCalls() {
+	type kind struct {
+		name, role string
+		refusal
+	}
+	rules := d.rules()
+	var items []api.ReviewItem
+	itemAt, priceAt := map[kind]int{}, map[uint64]int{}
+	for _, group := range d.own {
+		refused := d.judge(rules, d.keys[group.Call.KeyID], group)
+		if refused.reason == "" {
+			d.addPrice(rules, group, priceAt)
+		}
+		if refused == (refusal{}) {
+			continue
+		}
+		refused.message = d.advise(group, refused)
+		key := kind{group.name(), group.Call.Role, refused}
+		if _, listed := itemAt[key]; !listed {
+			itemAt[key] = len(items)
+			items = append(items, api.ReviewItem{Subject: key.name, Message: refused.message, Reason: refused.reason})
+		}
+		items[itemAt[key]].Refused += group.Calls
+	}
+	d.listRefusals(items)
+	d.reviewDisputes()
+}
+
+func (d *Draft) addPrice(rules *policy.Policy, group *Group, priceAt map[uint64]int) {
+	price := Price{Class: group.Class, Hold: group.MaxHold}
+	if tool := rules.Tools[group.Call.Tool]; tool != nil {
+		price.Hold, price.Fixed = tool.Hold(), tool.CostPerCallUSD != nil
+	}
+	if at, listed := priceAt[price.Class]; listed {
+		d.prices[at].Hold = max(d.prices[at].Hold, price.Hold)
+		return
+	}
+	priceAt[price.Class] = len(d.prices)
+	d.prices = append(d.prices, price)
+}
+
+// advise returns what to tell a person about a refusal.
+func (d *Draft) advise(group *Group, refused refusal) string {
+	isUnlisted := refused.reason == api.ReasonUnknownTool || refused.reason == api.ReasonUnknownModel
+	switch obstacle, role := d.obstacles[group.name()], group.Call.Role; {
+	case isUnlisted && obstacle != "":
+		return obstacle
+	case role == "" && refused.reason == api.ReasonMissingScope:
+		return "Its keys have no role to grant it to, such as " + group.Call.KeyID + ". Replace them with keys that have one."
+	case role == "":
+		return refused.message
+	default:
+		return "For the role " + role + ": " + refused.message
+	}
+}
+
+func (d *Draft) listRefusals(items []api.ReviewItem) {
+	slices.SortStableFunc(items, func(a, b api.ReviewItem) int { return cmp.Compare(b.Refused, a.Refused) })
+	others := d.traffic.LeftOut
+	for i, item := range items {
+		if i < maxRefusalsListed {
+			d.result.Review = append(d.result.Review, item)
+			d.result.Refused += item.Refused
+		} else {
+			others += item.Refused
+		}
+	}
+	if others > 0 {
+		d.result.Refused += others
+		d.result.Review = append(d.result.Review, api.ReviewItem{
+			Subject: "other calls", Refused: others,
+			Message: "They are of too many kinds to list. An agent may be inventing names.",
+		})
+	}
+}
+
+func (d *Draft) reviewDisputes() {
+	disputed := where(d.own, func(g *Group) bool { return g.Disputed > 0 })
+	var calls int64
+	for _, group := range disputed {
+		calls += group.Disputed
+	}
+	if calls > 0 {
+		d.reviewf(shortList(distinct(disputed, (*Group).name)),
+			"The reported cost of %s was disputed, and sets no price or limit. A replay may refuse the later calls of those runs.",
+			plural(calls, "call"))
+	}
+}
+
+// reviewLimits lists the limits of Base that more would now be counted in. They are never raised, and only a replay can
+// tell whether the calls still fit.
+func (d *Draft) reviewLimits(usage *Usage) {
+	rules := d.rules()
+	holding := map[string]int64{}
+	for _, group := range d.own {
+		if !d.newTools[group.Call.Tool] || rules.Tools[group.Call.Tool].Hold() <= group.MaxHold {
+			continue
+		}
+		for _, limit := range rules.CountersOf(&group.Call) {
+			if limit.MaxCostUSD != nil && !limit.Observe {
+				holding[limit.Name] += group.Calls
+			}
+		}
+	}
+	for _, limit := range d.Base.Document.Limits {
+		if calls := holding[limit.Name]; calls > 0 {
+			d.reviewf(limit.Name, "This limit now counts the holds of %s of new tools. remit replay shows whether they fit.", plural(calls, "call"))
+		}
+	}
+	if usage.Reopened > 0 {
+		d.reviewf("denied calls", "%s that did not run may now be allowed, like others of the same kind that did. "+
+			"A replay counts them against the limits.", plural(usage.Reopened, "call"))
+	}
+}

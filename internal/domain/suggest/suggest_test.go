@@ -1,0 +1,156 @@
+package suggest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+const observeAcme = "\nobserve: [{tenant: acme, until: 2027-01-15}]\n"
+
+var acmeBot = api.Grant{Tenant: "acme", Role: "bot"}
+
+func TestWithoutCallsNothingChanges(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	w.callTool(w.key(acmeBot), "wipe") // it is denied
+	suggestion, edited := w.suggest(w.files, "")
+	if len(suggestion.Edits) > 0 || !reflect.DeepEqual(edited, w.files) {
+		t.Errorf("got the edits %+v", suggestion.Edits)
+	}
+	expectText(t, Summary(suggestion)[0], "No call", "unchanged")
+}
+
+func TestANewMCPToolIsPinnedAndNeedsApprovalWithoutAHint(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	key := w.key(acmeBot)
+	w.callMCP(key, "list all", 1, true).MaxLatencyMS = 41_000
+	w.callMCP(key, "update", 1, true)
+	w.callMCP(key, "update", 2, false).MaxCost = 21 * api.Dollar / 100
+	after, summary := w.suggested()
+
+	list, update := after.Tools["crm.list_all"], after.Tools["crm.update"]
+	if list.RiskTier != policy.ReadOnly || list.MCPTool != "list all" || list.DefaultTimeoutMS != 90_000 || list.Hold() != 0 {
+		t.Errorf("got %+v", list.Tool)
+	}
+	if update.Approval == nil || update.Hash != hashOf(2) || update.RollbackOwner != "sales" || update.Hold().String() != "0.3" {
+		t.Errorf("got %+v", update.Tool)
+	}
+	expectText(t, summary, "crm.list_all: A new tool (1 call). It needs no approval, only because", "2 hashes were seen",
+		"also within the scopes of odd: #role")
+}
+
+func TestAHintNeverLowersTheTierOfAServersDefaults(t *testing.T) {
+	w := newWorld(t, strings.Replace(basePolicy, "owner_team: sales", "owner_team: sales, defaults: {risk_tier: data_export}", 1))
+	w.callMCP(w.key(acmeBot), "list", 1, true)
+	if after, _ := w.suggested(); after.Tools["crm.list"].RiskTier != "data_export" {
+		t.Errorf("got %+v", after.Tools["crm.list"].Tool)
+	}
+}
+
+func TestASuggestionForOneTenantLeavesTheOthersObserved(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	other := w.key(api.Grant{Tenant: "globex", Role: "bot"})
+	w.callMCP(w.key(acmeBot), "list", 1, true)
+	w.callMCP(other, "update", 1, false)
+	_, edited := w.suggest(w.files, "acme")
+	w.inForce = read(t, edited)
+	if w.inForce.Tools["crm.update"] != nil || w.callMCP(other, "update", 1, false) == nil {
+		t.Errorf("the other tenant's tool is listed or denied by:\n%s", edited[0].Content)
+	}
+	if !w.callTool(other, "crm.list").failed(api.ReasonConditionFailed) {
+		t.Error("the other tenant is granted the new tool")
+	}
+}
+
+func TestEveryCallOfANewToolIsApprovedBySomeone(t *testing.T) {
+	const start = "version: 1\ntenants: [{tenant_id: acme}]\nroles: [{name: bot}]" + observeAcme
+	for rest, want := range map[string]string{
+		"": "default [on-call] ",
+		"approvers: [{user: ann}]\napproval_policies: [{name: default, approvers: [ann], when: 'false'}]": "always-ask [ann] true",
+	} {
+		w := newWorld(t, start+rest)
+		w.callTool(w.key(acmeBot), "new")
+		after, _ := w.suggested()
+		approval := after.Tools["new"].Approval
+		if got := fmt.Sprint(approval.Name, " ", approval.Approvers, " ", approval.When); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestLimitsAreAddedOnlyWhereNoEnforcedOneCovers(t *testing.T) {
+	const both = "bot-run 30 0.7, acme-day 200 5"
+	for existing, want := range map[string]string{
+		"":                                       both,
+		"{name: l, per: [run], max_cost_usd: 9}": "acme-day 200 5",
+		"{name: l, per: [run], max_loop_depth: 9}":                      "bot-run - 0.7, acme-day 200 5",
+		"{name: l, per: [tenant], window: month, max_cost_usd: 9}":      "bot-run 30 0.7",
+		"{name: l, per: [run], max_cost_usd: 9, observe: true}":         both,
+		"{name: l, per: [run], max_cost_usd: 9, except_roles: [bot]}":   both,
+		"{name: l, per: [run], max_cost_usd: 9, tools: [search]}":       both,
+		"{name: l, per: [user], window: day, max_cost_usd: 9}":          both,
+		"{name: bot-run, per: [run], match: {team: red}, max_calls: 9}": "bot-run-2 30 0.7, acme-day 200 5",
+	} {
+		w := newWorld(t, basePolicy+"limits: ["+existing+"]")
+		w.callTool(w.key(acmeBot), "search")
+		w.usage.Runs = []Peak{{Name: "bot", Tenants: []string{"acme"}, Count: 9, Calls: 12, Held: 31 * api.Dollar / 100}}
+		w.usage.Days = []Peak{{Name: "acme", Tenants: []string{"acme"}, Count: 7, Calls: 100, Held: 22 * api.Dollar / 10}}
+		after, _ := w.suggested()
+		var got []string
+		for _, limit := range after.Document.Limits[len(w.inForce.Document.Limits):] {
+			calls := "-"
+			if limit.MaxCalls != nil {
+				calls = fmt.Sprint(*limit.MaxCalls)
+			}
+			got = append(got, fmt.Sprint(limit.Name, " ", calls, " ", limit.MaxCostUSD))
+		}
+		if strings.Join(got, ", ") != want {
+			t.Errorf("beside %q, got %q, want %q", existing, got, want)
+		}
+	}
+}
+
+func TestAnAgentThatInventsNamesCrowdsOutNoOtherRole(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	key := w.key(acmeBot)
+	const surplus = maxRefusalsListed + 50
+	for i := range maxNewToolsOfRole + surplus {
+		w.callTool(key, fmt.Sprint("invented", i))
+	}
+	w.callTool(w.key(api.Grant{Tenant: "globex", Role: "bot"}), "real")
+	suggestion, edited := w.suggest(w.files, "")
+	after := read(t, edited)
+	if added := len(after.Tools) - len(w.inForce.Tools); added != maxNewToolsOfRole+1 || after.Tools["real"] == nil {
+		t.Errorf("%d tools were added", added)
+	}
+	expectText(t, strings.Join(Summary(suggestion), "\n"), fmt.Sprint("refuse up to ", surplus), "other calls: 50 calls may be refused")
+	if _, again := w.suggest(edited, ""); !reflect.DeepEqual(again, edited) {
+		t.Error("a second suggestion adds more")
+	}
+}
+
+func TestEachEditGoesIntoTheFileThatHasItsEntry(t *testing.T) {
+	w := newWorld(t,
+		"version: 1\ntenants: [{tenant_id: acme}]\napprovers: [{user: ann}]\napproval_policies: [{name: default, approvers: [ann]}]"+observeAcme,
+		"mcp_servers: [{server_id: crm, owner_team: sales, url: 'https://crm.example'}]\n",
+		"# Support owns this file.\nroles:\n  - {name: first, scopes: &shared [model:chat]}\n  - {name: bot, scopes: *shared}\n")
+	key := w.key(acmeBot)
+	w.callMCP(key, "list", 1, true)
+	w.callTool(key, "note").Users = []uint64{1, 2, 3}
+	_, edited := w.suggest(w.files, "")
+	expectText(t, string(edited[1].Content), "tool_id: crm.list")
+	expectText(t, string(edited[2].Content), "# Support owns this file.", "tool_id: note", "tool:note: 1 call, 3 users",
+		"# unused: bot did not use model:chat")
+	after := read(t, edited)
+	if !slices.Equal(after.Roles["first"].Scopes, []string{"model:chat"}) || len(after.Roles["bot"].Scopes) != 3 {
+		t.Errorf("got %+v", after.Document.Roles)
+	}
+	if strings.Contains(string(edited[0].Content), "observe") {
+		t.Errorf("observing goes on:\n%s", edited[0].Content)
+	}
+}
