@@ -174,7 +174,7 @@ func TestMistakesAreErrorsWithTheirLines(t *testing.T) {
 		withSteps(`{tool: list}`):                                     "5: tests[0].steps[0].expect: is required",
 		withSteps(`{tool: list, expcet: allow}`):                      "did you mean expect?",
 		withSteps(`{tool: list, expect: deny, reason: nope}`):         "must be one of unknown_tool",
-		withSteps(`{tool: list, expect: deny, reason: }`):             "would check nothing",
+		withSteps(`{tool: list, expect: deny, reason: }`):             "would have no effect",
 		withSteps(`{tool: list, expect: deny, reason: queued}`):       "never the reason of deny",
 		withSteps(`{tool: list, expect: allow, limit: day}`):          "does not go with allow",
 		withSteps(`{tool: list, expect: allow, repeat: 0}`):           "must be 1 or more",

@@ -110,6 +110,10 @@ func (r *testRun) load(paths []string) (*cmdutil.PolicyFiles, error) {
 			loaded.Policy = slices.Delete(loaded.Policy, i, i+1)
 		}
 	}
+	// Without -f, a policy among the arguments would be added to the default one.
+	if last := loaded.Policy[len(loaded.Policy)-1]; len(loaded.Policy) > 1 && !r.policy.Given() && len(paths) > 0 {
+		return nil, fmt.Errorf("%s is part of a policy; name the policy with -f, as in: remit policy test -f %s", last.Name, strings.Join(paths, " "))
+	}
 	if len(loaded.Scenarios) > 0 {
 		return loaded, nil
 	}

@@ -83,7 +83,11 @@ var stepFields = policyfile.FieldNames[Step]()
 func (c *checker) checkStep(at string, step *Step) {
 	does := step.action()
 	if does == "" {
-		c.Addf(at, "must have one of tool, model, spend, approve, deny, retry, complete and wait")
+		if c.IsWritten(at + ".wait") { // a value that is no duration has its error already
+			c.checkNotBlank(at + ".wait")
+		} else {
+			c.Addf(at, "must have one of tool, model, spend, approve, deny, retry, complete and wait")
+		}
 		return
 	}
 	for _, field := range stepFields {
@@ -235,9 +239,9 @@ func (c *checker) checkAnswer(at string, verdict Verdict, reason Reason, limit s
 	}
 }
 
-// checkNotBlank is for a part of an expectation that has no value, and refuses it if it is written all the same.
+// checkNotBlank is for a field that has no value, and refuses it if it is written all the same.
 func (c *checker) checkNotBlank(at string) {
 	if c.IsWritten(at) {
-		c.Addf(at, "has no value, and so would check nothing; give it one, or remove it")
+		c.Addf(at, "has no value, and so would have no effect; give it one, or remove it")
 	}
 }
