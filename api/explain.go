@@ -43,8 +43,8 @@ type ExplainRequest struct {
 
 // Explanation says what would be decided for a call at this moment, check by check. It grants and reserves nothing.
 type Explanation struct {
-	// Decision, Reason, Message, Limit and Would are those of the Decision that the call would get. The exception is a
-	// key that is not active, whose calls get status 401 and no decision. Here it gets Deny, with ReasonKeyInactive.
+	// Decision, Reason, Message, Limit and Would are those of the Decision that the call would get. The exceptions are
+	// ReasonKeyInactive, for a key whose calls get status 401 and no decision, and ReasonWithheld.
 	Decision Verdict `json:"decision"`
 	Reason   Reason  `json:"reason,omitempty"`
 	Message  string  `json:"message,omitempty"`
@@ -62,8 +62,13 @@ type Explanation struct {
 	RegistryVersion uint64 `json:"registry_version"`
 }
 
-// ReasonKeyInactive means that the key is expired, suspended or revoked. Only an Explanation has it.
-const ReasonKeyInactive Reason = "key_inactive"
+// The reasons that only an Explanation has.
+const (
+	// ReasonKeyInactive means that the key is expired, suspended or revoked.
+	ReasonKeyInactive Reason = "key_inactive"
+	// ReasonWithheld stands for any reason why a key cannot call a tool or a model, if that key itself asks.
+	ReasonWithheld Reason = "withheld"
+)
 
 // CheckResult is how one check of a call came out.
 type CheckResult string

@@ -73,6 +73,7 @@ func (a *authorization) Run(ctx context.Context, started func()) error {
 			commands.Decide.Handle(a.decide),
 			commands.Spend.Handle(a.spend),
 			commands.GetDecision.Handle(a.getDecision),
+			commands.ExplainJudgement.Handle(a.explain),
 			commands.GetJWKS.Handle(a.getJWKS),
 			commands.RotateSigningKey.Handle(a.rotateSigningKey),
 			commands.RetireSigningKey.Handle(a.retireSigningKey),

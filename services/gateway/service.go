@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/web"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
+	"github.com/remit-gateway/remit/services/gateway/internal/explain"
 	"github.com/remit-gateway/remit/services/gateway/internal/hooks"
 	"github.com/remit-gateway/remit/services/gateway/internal/httpapi"
 	"github.com/remit-gateway/remit/services/gateway/internal/mcpproxy"
@@ -123,7 +124,8 @@ func (g *gateway) serveHTTP(ctx context.Context) error {
 }
 
 func (g *gateway) routes() []Route {
-	return slices.Concat(g.httpAPI.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes())
+	explainer := &explain.Handler{Registry: g.registry, Client: g.client, Getenv: g.config.Getenv}
+	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes())
 }
 
 // Route declares one HTTP operation.

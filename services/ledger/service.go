@@ -61,6 +61,7 @@ func (l *ledger) Run(ctx context.Context, started func()) error {
 		Routes: []bus.Route{
 			commands.Complete.Handle(l.complete),
 			commands.ListBudgets.Handle(l.listBudgets),
+			commands.ExplainLimits.Handle(l.explain),
 			commands.FindStored.Handle(l.findStored),
 			commands.OpenTask.Handle(l.openTask),
 			commands.GetTask.Handle(l.getTask),

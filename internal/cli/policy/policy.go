@@ -11,7 +11,7 @@ import (
 // Commands returns the top-level commands of this area.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		initCommand(), applyCommand(), policyCommand(), replayCommand(), bindingsCommand(), pricesCommand(),
+		initCommand(), applyCommand(), policyCommand(), explainCommand(), replayCommand(), bindingsCommand(), pricesCommand(),
 		observeCommand(), freezeCommand(), unfreezeCommand(),
 	}
 }

@@ -1,0 +1,52 @@
+package explain
+
+import (
+	"slices"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+)
+
+const argumentsUnknown = "No arguments were given, so the rules that read them were not checked."
+
+func unknownArguments(checks []api.Check) []string {
+	if slices.ContainsFunc(checks, func(check api.Check) bool { return check.Result == api.CheckUnknown }) {
+		return []string{argumentsUnknown}
+	}
+	return nil
+}
+
+// keyAndRegistry returns an active key and the policy, from the gateway's copy of the registry.
+func (h *Handler) keyAndRegistry(keyID string) (key *catalog.Key, rules *policy.Policy, err error) {
+	err = h.Registry.Peek(func(registry *catalog.Catalog, now time.Time) (err error) {
+		rules = registry.Policy
+		key, err = registry.ActiveKey(keyID, now)
+		return err
+	})
+	return key, rules, err
+}
+
+// unknownUpstream says what else decides a call if Remit is to make it. An explanation contacts no upstream.
+func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unknown []string) {
+	var variable string
+	tool, model := rules.RulesFor(call.Tool), rules.Models[call.Model]
+	switch {
+	case tool != nil && rules.HasMCPServer(tool.MCPServer):
+		variable = rules.MCPServers[tool.MCPServer].SecretVariableFor(call.Tenant)
+		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and still has the tool as it is pinned. "+
+			"remit doctor checks that.")
+	case tool != nil && tool.ServerURL != "":
+		variable = tool.SecretVariableFor(call.Tenant)
+	case tool == nil && model != nil && model.BaseURL != "":
+		variable = model.SecretVariableFor(call.Tenant)
+		unknown = append(unknown, "Through the model proxy, the hold depends on the request's content, and a limit may lower the "+
+			"output cap instead of denying the call.")
+	}
+	if variable != "" && h.Getenv(variable) == "" {
+		unknown = append(unknown, variable+" is not set, so the call is denied if Remit is to make it.")
+	}
+	return unknown
+}
