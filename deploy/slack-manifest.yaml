@@ -7,7 +7,8 @@ features:
     display_name: remit
 oauth_config:
   scopes:
-    bot: ["chat:write"]
+    # Approvals need only chat:write. With the others, `remit doctor` checks the channels and the approvers' IDs.
+    bot: ["chat:write", "channels:read", "groups:read", "users:read"]
 settings:
   # Socket Mode needs no public address. For the signed webhook, set it to false and give request_url.
   socket_mode_enabled: true

@@ -48,6 +48,8 @@ type Slack struct {
 	violations []string
 	hang       chan struct{}
 	connected  *socket
+	// scopes are the bot token's.
+	scopes []string
 }
 
 // Message is the latest version of a posted message.
@@ -68,6 +70,7 @@ type Form struct {
 func NewSlack() *Slack {
 	s := &Slack{
 		ephemeral: map[string][]string{}, triggers: map[string]bool{}, failures: map[string][]string{}, retryAt: map[string]time.Time{},
+		scopes: []string{"chat:write", "channels:read", "groups:read", "users:read"},
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
@@ -164,6 +167,8 @@ func (s *Slack) serveAPI(w http.ResponseWriter, r *http.Request) {
 		failure = "invalid_auth"
 	case method == "chat.postMessage" || method == "chat.update":
 		failure = s.write(r, method == "chat.update", answer)
+	case method == "auth.test" || method == "conversations.info" || method == "users.info":
+		failure = s.lookUp(w, r, answer)
 	case method == "views.open":
 		failure = s.open(r.Body)
 	default:

@@ -9,12 +9,14 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/app/cluster"
+	"github.com/remit-gateway/remit/internal/app/machine"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/eventlog/logkeys"
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/probe"
 	"github.com/remit-gateway/remit/services/approval"
 	"github.com/remit-gateway/remit/services/audit"
 	"github.com/remit-gateway/remit/services/authorization"
@@ -196,6 +198,7 @@ func (p *process) newGateway(edge gateway.Config) (service.Service, error) {
 	edge.MCPRecheck = p.MCPRecheck
 	edge.MCPCommands = p.MCPCommands
 	edge.PrivatePaths = p.PrivatePaths()
+	edge.MachineChecks = func() []probe.Check { return machine.Checks(p.Settings, p.isOneService()) }
 	if len(p.MCPCommands) > 0 {
 		// The sandbox of a stdio MCP server must neither read Remit's secrets nor change its code.
 		executable, _ := os.Executable() // if the file is gone, there is nothing to protect

@@ -55,6 +55,7 @@ func (svc *approvalService) Run(ctx context.Context, started func()) error {
 			commands.GetApprovalArguments.Handle(svc.getArguments),
 			commands.DecideApproval.Handle(svc.decide),
 			commands.Answer.Handle(svc.answer),
+			commands.CheckApprovals.Handle(svc.doctor),
 			commands.FindAffectedVotes.Handle(svc.findAffectedVotes),
 		},
 	}

@@ -96,6 +96,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 			commands.GetProjection.Handle(a.getProjection),
 			commands.Rebuild.Handle(a.rebuild),
 			commands.GetFailures.Handle(a.getFailures),
+			commands.CheckWebhooks.Handle(a.doctor),
 			commands.ListRuns.Handle(a.listRuns),
 			commands.GetTrail.Handle(a.getTrail),
 			commands.LocateCall.Handle(a.locateCall),

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/fair"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/probe"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/natsapi"
@@ -62,6 +63,8 @@ type Config struct {
 	// PrivatePaths are the absolute paths of Remit's own data and keys. Hooks pass them to the policy's conditions,
 	// which can then keep a coding agent out of them.
 	PrivatePaths []string
+	// MachineChecks, if set, returns the checks that `remit doctor` makes of this process's machine.
+	MachineChecks func() []probe.Check
 }
 
 // AgentServer is the NATS server that agents connect to. The process that opens it also closes it.

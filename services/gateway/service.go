@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/web"
+	"github.com/remit-gateway/remit/services/gateway/internal/doctor"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/explain"
 	"github.com/remit-gateway/remit/services/gateway/internal/hooks"
@@ -125,7 +126,10 @@ func (g *gateway) serveHTTP(ctx context.Context) error {
 
 func (g *gateway) routes() []Route {
 	explainer := &explain.Handler{Registry: g.registry, Client: g.client, Getenv: g.config.Getenv}
-	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes())
+	checker := &doctor.Handler{
+		Registry: g.registry, Client: g.client, MCP: g.mcpProxy, Getenv: g.config.Getenv, MachineChecks: g.config.MachineChecks,
+	}
+	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes())
 }
 
 // Route declares one HTTP operation.

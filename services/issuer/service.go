@@ -53,6 +53,7 @@ func (i *issuer) Run(ctx context.Context, started func()) error {
 			commands.GetToken.Handle(i.getToken),
 			commands.RevokeToken.Handle(i.revokeToken),
 			commands.ListTokens.Handle(i.listTokens),
+			commands.CheckRails.Handle(i.doctor),
 			commands.FindAffectedTokens.Handle(i.findAffectedTokens),
 		},
 	}

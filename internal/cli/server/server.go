@@ -1,5 +1,5 @@
-// Package server has the commands that run Remit and look after its data. Apart from status, which asks the API, they
-// parse their flags, call package app and print the result.
+// Package server has the commands that run Remit and look after its data. Apart from status and doctor, which ask the
+// API, they parse their flags, call package app and print the result.
 package server
 
 import (
@@ -15,7 +15,7 @@ import (
 // Commands returns the top-level commands of this area.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		upCommand(), serveCommand(), clusterCommand(), statusCommand(), healthCommand(),
+		upCommand(), serveCommand(), clusterCommand(), statusCommand(), doctorCommand(), healthCommand(),
 		backupCommand(), restoreCommand(), recoverCommand(), versionCommand(),
 	}
 }

@@ -20,6 +20,12 @@ func sign(secret, id, timestamp string, body []byte) (string, error) {
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil)), nil
 }
 
+// CheckSecret returns an error if nothing can be signed with a secret. The error does not quote it.
+func CheckSecret(secret string) error {
+	_, err := signingKey(secret)
+	return err
+}
+
 // signingKey decodes a secret as the Standard Webhooks libraries do: as base64, with an optional whsec_ prefix and
 // optional padding. Any other text is used as the key itself, which those libraries call a raw secret.
 func signingKey(secret string) ([]byte, error) {
