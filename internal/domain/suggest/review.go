@@ -69,7 +69,7 @@ func (d *Draft) reviewCalls() {
 		if refused == (refusal{}) {
 			continue
 		}
-		refused.message = d.advise(group, refused)
+		refused.message = d.advise(rules, group, refused)
 		key := kind{group.name(), group.Call.Role, refused}
 		if _, listed := itemAt[key]; !listed {
 			itemAt[key] = len(items)
@@ -95,7 +95,7 @@ func (d *Draft) addPrice(rules *policy.Policy, group *Group, priceAt map[uint64]
 }
 
 // advise returns what to tell a person about a refusal.
-func (d *Draft) advise(group *Group, refused refusal) string {
+func (d *Draft) advise(rules *policy.Policy, group *Group, refused refusal) string {
 	isUnlisted := refused.reason == api.ReasonUnknownTool || refused.reason == api.ReasonUnknownModel
 	switch obstacle, role := d.obstacles[group.name()], group.Call.Role; {
 	case isUnlisted && obstacle != "":
@@ -104,6 +104,10 @@ func (d *Draft) advise(group *Group, refused refusal) string {
 		return "Its keys have no role to grant it to, such as " + group.Call.KeyID + ". Replace them with keys that have one."
 	case role == "":
 		return refused.message
+	case refused.reason == api.ReasonMissingScope:
+		// The scope was withheld if another rule would refuse the calls anyway, and that rule is then the one to name.
+		withScope := d.judge(rules, withScopes(d.keys[group.Call.KeyID], neededScopes(rules, group)), group)
+		return "For the role " + role + ": " + cmp.Or(withScope.message, refused.message)
 	default:
 		return "For the role " + role + ": " + refused.message
 	}
@@ -142,8 +146,8 @@ func (d *Draft) reviewDisputes() {
 	}
 }
 
-// reviewLimits lists the limits of Base that more would now be counted in. They are never raised, and only a replay can
-// tell whether the calls still fit.
+// reviewLimits lists the limits of Base that the holds of new tools may now reach. They are never raised, and only a replay
+// can tell whether the calls still fit.
 func (d *Draft) reviewLimits(usage *Usage) {
 	rules := d.rules()
 	holding := map[string]int64{}
@@ -152,18 +156,45 @@ func (d *Draft) reviewLimits(usage *Usage) {
 			continue
 		}
 		for _, limit := range rules.CountersOf(&group.Call) {
-			if limit.MaxCostUSD != nil && !limit.Observe {
+			if limit.MaxCostUSD != nil && !limit.Observe && !usage.surelyFits(limit) {
 				holding[limit.Name] += group.Calls
 			}
 		}
 	}
 	for _, limit := range d.Base.Document.Limits {
 		if calls := holding[limit.Name]; calls > 0 {
-			d.reviewf(limit.Name, "This limit now counts the holds of %s of new tools. remit replay shows whether they fit.", plural(calls, "call"))
+			d.result.Refused = min(d.result.Refused+calls, d.result.Calls)
+			d.result.Review = append(d.result.Review, api.ReviewItem{
+				Subject: limit.Name, Refused: calls,
+				Message: "This limit now counts what new tools hold. remit replay shows whether their calls still fit.",
+			})
 		}
 	}
 	if usage.Reopened > 0 {
 		d.reviewf("denied calls", "%s that did not run may now be allowed, like others of the same kind that did. "+
 			"A replay counts them against the limits.", plural(usage.Reopened, "call"))
 	}
+}
+
+// surelyFits reports whether the peaks show that a limit on cost is never reached. They can for a limit per run, or one
+// whose window is inside a day in UTC.
+func (u *Usage) surelyFits(limit *policy.Counter) bool {
+	var most api.USD
+	switch window := limit.Window.Calendar; {
+	case slices.Contains(limit.Dimensions, policy.PerRun):
+		for _, peak := range u.Runs {
+			if policy.IsUnsetOr(limit.Match.Role, peak.Name) && !slices.Contains(limit.ExceptRoles, peak.Name) {
+				most = most.Add(peak.Held) // several roles may take part in one run
+			}
+		}
+	case limit.TimeZone == "" && (window == "hour" || window == "day"):
+		for _, peak := range u.Days {
+			if policy.IsUnsetOr(limit.Match.Tenant, peak.Name) {
+				most = max(most, peak.Held)
+			}
+		}
+	default:
+		return false
+	}
+	return most < *limit.MaxCostUSD
 }

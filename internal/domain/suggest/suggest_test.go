@@ -115,6 +115,27 @@ func TestLimitsAreAddedOnlyWhereNoEnforcedOneCovers(t *testing.T) {
 	}
 }
 
+func TestALimitThatTheNewHoldsMayReachIsListedAndKept(t *testing.T) {
+	w := newWorld(t, basePolicy+"limits: [{name: tight, per: [run], max_cost_usd: 1}, {name: ample, per: [run], max_cost_usd: 5}]")
+	w.callTool(w.key(acmeBot), "new").MaxCost = api.Dollar / 2
+	w.usage.Runs = []Peak{{Name: "bot", Tenants: []string{"acme"}, Count: 1, Calls: 3, Held: 2 * api.Dollar}}
+	after, summary := w.suggested()
+	expectText(t, summary, "tight: 1 call may be refused")
+	if strings.Contains(summary, "ample") || !reflect.DeepEqual(after.Document.Limits, w.inForce.Document.Limits) {
+		t.Errorf("got the limits %+v, and:\n%s", after.Document.Limits, summary)
+	}
+}
+
+func TestAScopeIsWithheldFromCallsThatAnotherRuleRefuses(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	w.callTool(w.key(api.Grant{Tenant: "acme", Role: "reader"}), "new")
+	after, summary := w.suggested()
+	expectText(t, summary, "new: 1 call would be refused", "not among the allowed_risk_tiers")
+	if scopes := after.Roles["reader"].Scopes; len(scopes) != 1 {
+		t.Errorf("the role has %v", scopes)
+	}
+}
+
 func TestAnAgentThatInventsNamesCrowdsOutNoOtherRole(t *testing.T) {
 	w := newWorld(t, basePolicy)
 	key := w.key(acmeBot)
