@@ -1,7 +1,6 @@
 package app
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,18 +19,6 @@ func (p *process) lostEventsFolder() string { return filepath.Join(p.Data, "lost
 
 func analystPasswordPath(dataFolder string) string {
 	return filepath.Join(dataFolder, "keys", "analyst.password")
-}
-
-// createIgnoredFolder creates a folder with a .gitignore that ignores all of it, because a data folder holds keys and
-// is often created inside a project. It leaves an existing folder as it is.
-func createIgnoredFolder(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(path, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // lockDataFolder takes an exclusive lock that lasts until the process closes. It must precede the start of the embedded

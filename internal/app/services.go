@@ -196,14 +196,11 @@ func (p *process) newGateway(edge gateway.Config) (service.Service, error) {
 	edge.HoldWait = p.HoldWait
 	edge.ApprovalHold = p.ApprovalHold
 	edge.MCPRecheck = p.MCPRecheck
-	edge.MCPCommands = p.MCPCommands
+	edge.MCPCommands = p.CommandSource()
+	edge.MCPHomes = p.MCPHomes()
 	edge.PrivatePaths = p.PrivatePaths()
 	edge.MachineChecks = func() []probe.Check { return machine.Checks(p.Settings, p.isOneService()) }
-	if len(p.MCPCommands) > 0 {
-		// The sandbox of a stdio MCP server must neither read Remit's secrets nor change its code.
-		executable, _ := os.Executable() // if the file is gone, there is nothing to protect
-		edge.Protected.Private = append(p.PrivatePaths(), p.EnvironmentFiles()...)
-		edge.Protected.Code = []string{executable, p.clickHouseLibrary()}
-	}
+	edge.Protected = p.Protected()
+	edge.Protected.Code = append(edge.Protected.Code, p.clickHouseLibrary())
 	return gateway.New(edge), nil
 }

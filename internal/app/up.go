@@ -16,7 +16,7 @@ import (
 // external servers. On the first start it creates the data folder and the keys.
 func Up(ctx context.Context, settings *config.Settings) error {
 	return withProcess(settings, func(p *process) error {
-		if err := createIgnoredFolder(p.Data); err != nil {
+		if err := config.CreateDataFolder(p.Data); err != nil {
 			return err
 		}
 		if err := p.openDataFolder(); err != nil {

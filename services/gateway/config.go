@@ -54,8 +54,10 @@ type Config struct {
 	ApprovalHold time.Duration
 	// MCPRecheck is how old an MCP server's list of tools may be when a call is checked against its pin.
 	MCPRecheck time.Duration
-	// MCPCommands are the stdio MCP servers that the gateway starts.
-	MCPCommands []mcpclient.Command
+	// MCPCommands returns the stdio MCP servers that the gateway starts, as the settings have them now. It may be nil.
+	MCPCommands func() []mcpclient.Command
+	// MCPHomes is the folder in which their home folders are kept.
+	MCPHomes string
 	// Protected lists the paths that those servers' sandboxes keep them from reading or changing.
 	Protected sandbox.Protected
 	// Definitions stores the definitions of MCP tools and prompts by their hashes.

@@ -69,6 +69,7 @@ func New(config Config) service.Service {
 		DefaultWait: config.ApprovalHold,
 		MaxListAge:  config.MCPRecheck,
 		Commands:    config.MCPCommands,
+		Homes:       config.MCPHomes,
 		Protected:   config.Protected,
 		Definitions: config.Definitions,
 	})

@@ -36,7 +36,7 @@ const (
 func AddFlags(flags *pflag.FlagSet) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
 	own.SortFlags = false
-	own.String(fileFlag, "", "settings file, in YAML, TOML or JSON")
+	own.String(fileFlag, "", "settings file, in YAML, TOML or JSON (default settings.yaml in the data folder)")
 	for _, setting := range new(Settings).declarations() {
 		// Values other than switches are taken as text, so that Load parses them in one way wherever they come from.
 		if _, isSwitch := setting.field.(*bool); isSwitch {
@@ -58,40 +58,69 @@ func IsSettingFlag(flag *pflag.Flag) bool {
 
 // Load reads the settings, after the flags of AddFlags have been parsed. Its error lists every setting that is invalid
 // or unknown.
-func Load(flags *pflag.FlagSet) (*Settings, error) {
+func Load(flags *pflag.FlagSet) (*Settings, error) { return load(flags, false) }
+
+// LoadToEdit reads the settings that `remit up` would have with no flag but --config, whose value may be "". The
+// settings file need not exist yet.
+func LoadToEdit(file string) (*Settings, error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AddFlags(flags)
+	if file != "" {
+		if err := flags.Set(fileFlag, file); err != nil {
+			return nil, err
+		}
+	}
+	return load(flags, true)
+}
+
+func load(flags *pflag.FlagSet, fileMayBeMissing bool) (*Settings, error) {
 	values := viper.New()
 	values.SetEnvPrefix(variablePrefix)
 	values.AutomaticEnv()
+	for _, name := range settingNames() {
+		if err := values.BindPFlag(name, flags.Lookup(Setting{Name: name}.Flag())); err != nil {
+			return nil, err
+		}
+	}
 	if err := values.BindPFlag(fileFlag, flags.Lookup(fileFlag)); err != nil {
 		return nil, err
 	}
-	settings := &Settings{File: values.GetString(fileFlag)}
-	if settings.File != "" {
-		values.SetConfigFile(settings.File)
-		if err := values.ReadInConfig(); err != nil {
-			return nil, fmt.Errorf("read %s: %w", settings.File, err)
-		}
+	settings := &Settings{fileIsNamed: values.GetString(fileFlag) != "", commandsFromFile: !values.IsSet(commandsSetting)}
+	var err error
+	settings.File, err = readFile(values, fileMayBeMissing)
+	if err != nil {
+		return nil, err
 	}
 
-	var names []string
 	var errs []error
 	for _, setting := range settings.declarations() {
-		names = append(names, setting.Name)
-		if err := values.BindPFlag(setting.Name, flags.Lookup(setting.Flag())); err != nil {
-			return nil, err
-		}
 		if err := parseInto(setting.field, values.Get(setting.Name)); err != nil {
 			errs = append(errs, fmt.Errorf("the setting %s %w", setting.Name, err))
 		}
 	}
+	errs = append(errs, checkNames(values))
+	settings.Keys = cmp.Or(settings.Keys, filepath.Join(settings.Data, "keys"))
+	settings.RootKeyFile = cmp.Or(settings.RootKeyFile, filepath.Join(settings.Data, "admin.key"))
+	return settings, errors.Join(errs...)
+}
+
+func settingNames() (names []string) {
+	for _, setting := range new(Settings).declarations() {
+		names = append(names, setting.Name)
+	}
+	return names
+}
+
+// checkNames returns an error for each value that is not a setting.
+func checkNames(values *viper.Viper) error {
+	names := settingNames()
+	var errs []error
 	for _, name := range values.AllKeys() {
 		if name != fileFlag && !slices.Contains(names, name) {
 			errs = append(errs, fmt.Errorf("%s is not a setting; the settings are %s", name, strings.Join(names, ", ")))
 		}
 	}
-	settings.Keys = cmp.Or(settings.Keys, filepath.Join(settings.Data, "keys"))
-	settings.RootKeyFile = cmp.Or(settings.RootKeyFile, filepath.Join(settings.Data, "admin.key"))
-	return settings, errors.Join(errs...)
+	return errors.Join(errs...)
 }
 
 // parseInto parses a value, and stores it in the field of Settings that the pointer names. Its error completes a

@@ -38,7 +38,7 @@ func TestEnvironmentFilesAreThoseThatSetOneOfRemitsVariables(t *testing.T) {
 }
 
 func TestCommandsAreReadFromAnyKindOfFile(t *testing.T) {
-	const read = "[{files [node a.js]  [Path=/Bin] TOKEN <nil>  0}]"
+	const read = "[{files [node a.js]  [Path=/Bin] TOKEN <nil> false  0}]"
 	for _, test := range []struct{ name, file, want string }{
 		{"a.yaml", "mcp_commands:\n- {server_id: files, command: [node, a.js], env: [Path=/Bin], credential_variable: TOKEN}", read},
 		{
@@ -84,6 +84,9 @@ func TestEveryFieldIsDeclaredOnceAndItsDefaultParses(t *testing.T) {
 	}
 	fields := reflect.ValueOf(settings).Elem()
 	for i := range fields.NumField() {
+		if !fields.Type().Field(i).IsExported() { // It records where a setting came from.
+			continue
+		}
 		if count := declared[fields.Field(i).Addr().Interface()]; count != 1 {
 			t.Errorf("the field %s has %d declarations", fields.Type().Field(i).Name, count)
 		}

@@ -17,8 +17,12 @@ const (
 // Settings configures one process. Unlike the policy it is not recorded in the log, so it may hold passwords.
 // The meaning of each field is in its declaration, in the method sections below.
 type Settings struct {
-	// File is the path of the settings file, or "" if there is none.
+	// File is the path of the settings file, which may be missing if it is the default one.
 	File string
+	// fileIsNamed is set if File is not the default one.
+	fileIsNamed bool
+	// commandsFromFile is set unless a flag or a variable has given MCPCommands.
+	commandsFromFile bool
 
 	Data, Keys, RootKeyFile string
 
@@ -275,7 +279,7 @@ func (s *Settings) sections() []Section {
 			{
 				Name: "mcp_commands", field: &s.MCPCommands,
 				Help:    "list of stdio MCP servers and how to start each, in YAML or JSON",
-				Details: "See [stdio servers](mcp.md#stdio-servers).",
+				Details: "A change in the settings file needs no restart. See [stdio servers](mcp.md#stdio-servers).",
 			},
 		}},
 		{Title: "Lifetimes", Settings: []Setting{

@@ -33,11 +33,12 @@ func Checks(settings *config.Settings, isOneService bool) []probe.Check {
 			return checkKeyFiles(settings)
 		}})
 	}
-	for _, command := range settings.MCPCommands {
+	commands := settings.CommandSource()()
+	for _, command := range commands {
 		checks = append(checks, probe.Known(probe.Machine, "command of "+command.ServerID, checkCommand(&command)))
 	}
 	return append(checks, probe.Check{Group: probe.Machine, Name: "sandbox", Run: func(ctx context.Context) probe.Result {
-		return checkSandbox(ctx, settings.MCPCommands)
+		return checkSandbox(ctx, commands)
 	}})
 }
 

@@ -14,7 +14,12 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/cli/policyadd"
+	"github.com/remit-gateway/remit/internal/domain/mcpentry"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/domain/yamledit"
 )
 
 func mcpReviewCommand() *cobra.Command {
@@ -26,9 +31,19 @@ and the policy entries that would pin them.`,
 		Args: cobra.ExactArgs(1),
 	}
 	tenant := command.Flags().String("tenant", "", "tenant whose credential is sent to the server")
+	// The entries that are printed must fit the policy in force.
+	inForce := new(policy.Document)
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.MCPReview, error) {
-		return remit.ReviewMCPServer(ctx, args[0], *tenant)
-	}, printReview)
+		review, err := remit.ReviewMCPServer(ctx, args[0], *tenant)
+		if err != nil {
+			return nil, err
+		}
+		applied, err := remit.Policy(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return review, json.Unmarshal(applied.Policy, inForce)
+	}, func(out *cmdutil.Output, review *api.MCPReview) { printReview(out, review, inForce) })
 }
 
 // reviewItem is one of a server's tools or prompts.
@@ -40,7 +55,7 @@ type reviewItem struct {
 
 // printReview prints a table, and then YAML for each item that needs the operator's attention. Everything else in that
 // second part is a YAML comment, so that it can be pasted into the policy as it is.
-func printReview(out *cmdutil.Output, review *api.MCPReview) {
+func printReview(out *cmdutil.Output, review *api.MCPReview, inForce *policy.Document) {
 	out.Linef("%s reports version %q. Its owner is %s.", review.ServerID, review.Version, review.OwnerTeam)
 	for _, warning := range review.Warnings {
 		out.Linef("warning: %s", warning)
@@ -65,11 +80,7 @@ func printReview(out *cmdutil.Output, review *api.MCPReview) {
 			printChanged(out, item)
 		}
 	}
-	for _, item := range items {
-		if item.Status == api.PinUnreviewed {
-			printUnreviewed(out, review, item)
-		}
-	}
+	printUnreviewed(out, review, items, inForce)
 }
 
 func printChanged(out *cmdutil.Output, item reviewItem) {
@@ -83,12 +94,51 @@ func printChanged(out *cmdutil.Output, item reviewItem) {
 	out.Linef("    schema_hash: %s", item.SchemaHash)
 }
 
-func printUnreviewed(out *cmdutil.Output, review *api.MCPReview, item reviewItem) {
+// printUnreviewed prints each item that the policy lacks, with the entry under tools that would pin it. If those entries
+// need a default approval policy and there is none, it prints one after them.
+func printUnreviewed(out *cmdutil.Output, review *api.MCPReview, items []reviewItem, inForce *policy.Document) {
+	server := &policy.MCPServer{ServerID: review.ServerID, OwnerTeam: review.OwnerTeam}
+	if at := slices.IndexFunc(inForce.MCPServers, func(s policy.MCPServer) bool { return s.ServerID == review.ServerID }); at >= 0 {
+		server = &inForce.MCPServers[at]
+	}
+	proposer := mcpentry.NewProposer(inForce)
+	var entries []policy.Tool
+	for _, item := range items {
+		if item.Status != api.PinUnreviewed {
+			continue
+		}
+		propose := proposer.Tool
+		if item.kind == "prompt" {
+			propose = proposer.Prompt
+		}
+		entry := propose(server, item.MCPDefinition)
+		entries = append(entries, entry)
+		fields, _ := policyfile.ToolEntry(entry, server.ToolGroup()) // cannot fail, because its text was decoded from JSON
+		out.Linef("")
+		out.Linef("# %s is off. Models would read all of this:", item.Name)
+		printDiff(out, nil, item.Definition)
+		out.Linef("# To turn it on, check its risk tier and price, and put this under tools:")
+		printEntry(out, fields)
+	}
+	if !policyadd.NeedsDefaultApproval(inForce, entries) {
+		return
+	}
 	out.Linef("")
-	out.Linef("# %s is off. Models would read all of this:", item.Name)
-	printDiff(out, nil, item.Definition)
-	out.Linef("# To turn it on, check its risk tier and price, and put this under tools:")
-	printPolicyEntry(out, review, item)
+	out.Linef("# Tools that change state need a default approval policy, and there is none. Check who approves, and add this too:")
+	approver := policyadd.DefaultApprover()
+	if len(inForce.Approvers) > 0 {
+		approver = inForce.Approvers[0].User
+	} else {
+		out.Linef("approvers:")
+		printEntry(out, policy.Approver{User: approver})
+	}
+	out.Linef("approval_policies:")
+	printEntry(out, policy.ApprovalPolicy{Name: policy.DefaultApprovalPolicy, Approvers: []string{approver}})
+}
+
+func printEntry(out *cmdutil.Output, entry any) {
+	line, _ := yamledit.Line(entry) // cannot fail for the policy's types
+	out.Linef("  - %s", line)
 }
 
 // printDiff prints the values that differ between two JSON documents, by their paths. The first document may be nil.
@@ -135,38 +185,4 @@ func flatten(leaves map[string]string, path string, value []byte) {
 func quote(text string) string {
 	encoded, _ := json.Marshal(text, jsontext.AllowInvalidUTF8(true))
 	return string(encoded)
-}
-
-// invalidInToolID matches the characters that a part of a tool's id cannot have.
-var invalidInToolID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
-
-// printPolicyEntry prints the entry under tools: that would pin an item. It suggests the tier read_only for a prompt, and
-// for a tool that the server marks as read-only. For any other tool it suggests a tier that needs approval.
-func printPolicyEntry(out *cmdutil.Output, review *api.MCPReview, item reviewItem) {
-	var definition struct {
-		Annotations struct {
-			ReadOnly bool `json:"readOnlyHint"`
-		} `json:"annotations"`
-	}
-	_ = json.Unmarshal(item.Definition, &definition) // a hint that is not a boolean counts as false
-	toolID := invalidInToolID.ReplaceAllString(review.ServerID, "_") + "." + invalidInToolID.ReplaceAllString(item.Name, "_")
-	if item.kind == "prompt" {
-		toolID += "_prompt"
-	}
-	out.Linef("  - tool_id: %s", toolID)
-	out.Linef("    owner_team: %s", quote(review.OwnerTeam))
-	out.Linef("    execution_type: mcp")
-	out.Linef("    mcp_server: %s", quote(review.ServerID))
-	if toolID != review.ServerID+"."+item.Name {
-		out.Linef("    mcp_%s: %s", item.kind, quote(item.Name))
-	}
-	out.Linef("    schema_hash: %s", item.SchemaHash)
-	out.Linef("    cost_per_call_usd: 0")
-	if item.kind == "prompt" || definition.Annotations.ReadOnly {
-		out.Linef("    risk_tier: read_only")
-		return
-	}
-	out.Linef("    risk_tier: irreversible_write")
-	out.Linef("    summary: %s", quote("Call "+toolID))
-	out.Linef("    rollback_owner: %s", quote(review.OwnerTeam))
 }

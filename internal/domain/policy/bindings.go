@@ -79,6 +79,14 @@ func (all *Bindings) add(subjects []string, use api.BindingUse, target string) {
 }
 
 func (all *Bindings) addServer(server *MCPServer) {
+	for _, credential := range server.Credentials {
+		variables := variablesOf(credential, server.CredentialPerTenant, nil)
+		if server.URL == "" {
+			all.add(variables, api.UseGivenToProgram, server.ServerID)
+		} else {
+			all.add(variables, api.UseSentTo, origin(server.URL))
+		}
+	}
 	variables := variablesOf(server.Credential, server.CredentialPerTenant, nil)
 	switch {
 	case server.URL == "":

@@ -103,6 +103,11 @@ type MCPServer struct {
 	// The name of the server's secret, never the secret itself: crm means the environment variable REMIT_SECRET_CRM.
 	// With oauth_client_credentials, its value is client_id:client_secret.
 	Credential string `json:"credential,omitempty"`
+	// The names of further secrets. ${secret:NAME} stands for one of them in the path or query of url, in headers, and
+	// in a stdio server's command and env.
+	Credentials []string `json:"credentials,omitempty"`
+	// Headers that are sent with every request to url, such as X-Api-Key: ${secret:crm-key}.
+	Headers map[string]string `json:"headers,omitempty"`
 	// Whether each tenant has its own secret, such as REMIT_SECRET_CRM__ACME for the tenant acme.
 	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
 	// The OAuth token endpoint, for oauth_client_credentials.

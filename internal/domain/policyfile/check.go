@@ -150,6 +150,7 @@ func (c *checker) checkRole(at fieldPath, role *policy.Role) {
 func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
 	c.checkURL(at.field("url"), server.URL)
 	c.checkURL(at.field("token_url"), server.TokenURL)
+	c.checkServerSecrets(at, server)
 	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
 		c.addf(at.field("credential"), "is required with auth: %s", server.Auth)
 	}

@@ -22,6 +22,9 @@ func credentials(document *policy.Document) (named []credential) {
 	})
 	each("mcp_servers", document.MCPServers, func(at fieldPath, server *policy.MCPServer) {
 		add(at.field("credential"), server.Credential, server.CredentialPerTenant, nil)
+		for i, name := range server.Credentials {
+			add(at.field("credentials").item(i), name, server.CredentialPerTenant, nil)
+		}
 	})
 	each("tools", document.Tools, func(at fieldPath, tool *policy.Tool) {
 		add(at.field("credential"), tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants)

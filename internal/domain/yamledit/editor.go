@@ -24,6 +24,8 @@ type Editor struct {
 	indexes map[string]map[string]map[string][]*yaml.Node
 	// comments holds the lines to write above an item, a key or, for the root, the file.
 	comments map[*yaml.Node][]string
+	// unbroken holds the entries that AppendLine has added.
+	unbroken map[*yaml.Node]bool
 	// signature starts each comment line, if Sign was called. removesSigned is set by RemoveComments.
 	signature     string
 	removesSigned bool
@@ -35,7 +37,12 @@ func Open(source []byte) (*Editor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Editor{text: parsed, indexes: map[string]map[string]map[string][]*yaml.Node{}, comments: map[*yaml.Node][]string{}}, nil
+	return &Editor{
+		text:     parsed,
+		indexes:  map[string]map[string]map[string][]*yaml.Node{},
+		comments: map[*yaml.Node][]string{},
+		unbroken: map[*yaml.Node]bool{},
+	}, nil
 }
 
 // HasSection reports whether the file has a top-level key.

@@ -119,7 +119,7 @@ func inlineUnit(u unit, asJSON bool) string {
 // oneLine returns a new node on one line, and whether it should be written so at an indentation.
 func (e *Editor) oneLine(node *yaml.Node, indent string) (string, bool) {
 	line := inline(node, false)
-	if len(node.Content) == 0 {
+	if len(node.Content) == 0 || e.unbroken[node] {
 		return line, true
 	}
 	if len(e.commentsWithin(node)) > len(e.comments[node]) {

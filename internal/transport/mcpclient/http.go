@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"golang.org/x/oauth2"
 
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/internal/transport/sse"
 )
@@ -57,7 +58,7 @@ func newHTTPTransport(config *Config) *httpTransport {
 
 // open sends a request. It follows redirects that keep the method and the origin, such as one from /mcp to /mcp/.
 func (t *httpTransport) open(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
-	address := t.config.URL
+	address := policy.FillSecrets(t.config.URL, t.config.Secrets)
 	for redirects := 0; ; redirects++ {
 		response, err := t.openAt(ctx, method, address, body, header)
 		if err != nil {
@@ -89,7 +90,7 @@ func redirectWithinOrigin(response *http.Response) string {
 func (t *httpTransport) openAt(ctx context.Context, method, address string, body []byte, header http.Header) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotRun, err)
+		return nil, fmt.Errorf("%w: %w", ErrNotRun, t.config.withoutAddress(err))
 	}
 	maps.Copy(request.Header, t.config.Header)
 	maps.Copy(request.Header, header)
@@ -108,6 +109,7 @@ func (t *httpTransport) openAt(ctx context.Context, method, address string, body
 		request.Header.Set("Authorization", "Bearer "+token.AccessToken) // MCP allows no other scheme, whatever token_type says.
 	}
 	response, sent, err := outbound.Send(request)
+	err = t.config.withoutAddress(err)
 	if err != nil && !sent {
 		err = fmt.Errorf("%w: %w", ErrNotRun, err)
 	}

@@ -20,6 +20,7 @@ const restartDelay = time.Second
 
 // Config says how to reach a server: by starting Command if that is set, and otherwise at URL.
 type Config struct {
+	// URL may refer to Secrets in its path and query.
 	URL string
 	// Header is sent with every request.
 	Header http.Header
@@ -30,6 +31,10 @@ type Config struct {
 	Command *Command
 	// Secret is the credential that Command receives.
 	Secret string
+	// Secrets are filled into URL and Command, and are removed from every result and error.
+	Secrets Secrets
+	// Home is the folder that is Command's home if it has KeepHome. If it is "", the home is not kept.
+	Home string
 	// Protected lists the paths that Command's sandbox must keep safe.
 	Protected sandbox.Protected
 
@@ -37,7 +42,7 @@ type Config struct {
 	MayAsk []string
 	// OnlyLegacy skips the probe for the modern revision.
 	OnlyLegacy bool
-	// OnChange is called when the server announces a change to one of its lists.
+	// OnChange, if set, is called when the server announces a change to one of its lists.
 	OnChange func()
 }
 
@@ -58,6 +63,9 @@ type Server struct {
 
 // New returns a Server that has not connected yet.
 func New(config Config) *Server {
+	if config.OnChange == nil {
+		config.OnChange = func() {}
+	}
 	s := &Server{config: config}
 	s.lifetime, s.cancel = context.WithCancel(context.Background())
 	return s
@@ -145,7 +153,12 @@ func (s *Server) List(ctx context.Context, kind Kind, maxAge time.Duration) (lis
 		listing, err = c.list(ctx, kind, since)
 		return err
 	})
-	return listing, err
+	if err == nil && listing.Incomplete != nil {
+		redacted := *listing
+		redacted.Incomplete = s.config.Secrets.redactError(listing.Incomplete)
+		return &redacted, nil
+	}
+	return listing, s.config.Secrets.redactError(err)
 }
 
 // Do makes a call, which the server runs at most once. See ErrNotRun for what an error says about whether it ran.
@@ -154,7 +167,7 @@ func (s *Server) Do(ctx context.Context, call *Call) (result json.RawMessage, er
 		result, err = c.do(ctx, call)
 		return err
 	})
-	return result, err
+	return Redact(result, s.config.Secrets), s.config.Secrets.redactError(err)
 }
 
 // DoIf is like Do, but first passes a list to check, and sends nothing if that returns an error. The list is from the
@@ -174,5 +187,5 @@ func (s *Server) DoIf(
 		result, err = c.do(ctx, call)
 		return err
 	})
-	return result, err
+	return Redact(result, s.config.Secrets), s.config.Secrets.redactError(err)
 }

@@ -60,7 +60,7 @@ type pendingRequest struct {
 }
 
 func startProcess(config *Config) (*process, error) {
-	command, err := config.Command.build(config.Secret, config.Protected)
+	command, err := config.Command.build(config)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,11 @@ var launcherSettings = map[string]string{
 	"uvx": ".config/uv/uv.toml", "uv": ".config/uv/uv.toml", "pipx": ".config/pip/pip.conf",
 }
 
+// settingsVariables gives, for each of those files, the variable that makes its launcher read it from another place.
+var settingsVariables = map[string]string{
+	".npmrc": "NPM_CONFIG_USERCONFIG", ".config/uv/uv.toml": "UV_CONFIG_FILE", ".config/pip/pip.conf": "PIP_CONFIG_FILE",
+}
+
 // variable returns the value of one of the program's environment variables, or "". The last entry wins.
 func (p Program) variable(name string) string {
 	for _, entry := range slices.Backward(p.Env) {
@@ -41,6 +46,11 @@ func withDefaultVariables(p Program) []string {
 	env := slices.Clone(p.Env)
 	if p.variable("HOME") == "" {
 		env = append(env, "HOME="+Home)
+	}
+	if settings, inHome := settingsOfLauncher(p); p.KeptHome != "" && settings != "" && p.variable(settingsVariables[inHome]) == "" {
+		if _, err := os.Stat(settings); err == nil {
+			env = append(env, settingsVariables[inHome]+"="+settings)
+		}
 	}
 	if p.variable("PATH") == "" {
 		folders := []string{filepath.Dir(p.Path)}
@@ -80,13 +90,17 @@ func settingsOfLauncher(p Program) (path, inHome string) {
 	return filepath.Join(home, inHome), inHome
 }
 
-// homeFlags returns the flags that create Home, with a link to the launcher's settings.
-func homeFlags(p Program) []string {
+// homeFlags returns the flags that create Home, with a link to the launcher's settings. A kept home gets no link, because
+// an earlier process may have left anything in its way; a variable names the settings instead.
+func homeFlags(p Program) ([]string, error) {
+	if p.KeptHome != "" {
+		return []string{"--bind", p.KeptHome, Home}, os.MkdirAll(p.KeptHome, 0o700)
+	}
 	flags := []string{"--tmpfs", Home}
 	if settings, inHome := settingsOfLauncher(p); settings != "" {
 		flags = append(flags, "--symlink", settings, filepath.Join(Home, inHome))
 	}
-	return flags
+	return flags, nil
 }
 
 func readable(paths ...string) (grants []grant) {

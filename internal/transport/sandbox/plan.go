@@ -105,7 +105,24 @@ func plan(wanted []grant, protected Protected) (*node, error) {
 		root.pinLinks(links)
 		*root.at(resolved) = node{access: private}
 	}
+	for _, path := range protected.Reserved {
+		root.reserve(path)
+	}
 	return root, nil
+}
+
+// reserve makes a path private if it is missing. If its folder is missing too, it does that for the folder.
+func (n *node) reserve(path string) {
+	if _, _, err := resolveRelative(path); err == nil {
+		return
+	}
+	folder, links, err := resolveRelative(filepath.Dir(path))
+	if err == nil {
+		n.pinLinks(links)
+		*n.at(filepath.Join(folder, filepath.Base(path))) = node{access: private}
+	} else if filepath.Dir(path) != path {
+		n.reserve(filepath.Dir(path))
+	}
 }
 
 // pinLinks stops the program from redirecting symbolic links that Remit itself follows.

@@ -21,8 +21,8 @@ type Rules struct {
 	// Defaults adds the network, the system's files, the program's code, and the paths in its arguments and
 	// environment.
 	Defaults   bool     `json:"defaults"`
-	ReadPaths  []string `json:"read_paths"`
-	WritePaths []string `json:"write_paths"`
+	ReadPaths  []string `json:"read_paths,omitempty"`
+	WritePaths []string `json:"write_paths,omitempty"`
 }
 
 // Program is what to run.
@@ -34,12 +34,16 @@ type Program struct {
 	Dir string
 	// Env has entries of the form NAME=value.
 	Env []string
+	// KeptHome, if it is set, is the folder that the default sandbox shows at Home. It is created if it is missing.
+	KeptHome string
 }
 
 // Protected lists the paths that stay protected whatever the Rules say.
 type Protected struct {
 	// Private paths cannot be read or written.
 	Private []string
+	// Reserved files are private, and cannot be created while they are missing, because Remit would obey them.
+	Reserved []string
 	// Code paths cannot be written, because Remit runs them outside the sandbox.
 	Code []string
 }
@@ -86,8 +90,12 @@ func Command(program Program, rules Rules, protected Protected) (*exec.Cmd, erro
 	}
 	flags = append(flags, mounts...)
 	if rules.Defaults {
+		home, err := homeFlags(program)
+		if err != nil {
+			return nil, err
+		}
 		// The root is made read-only, so that a write to any other path fails and is not silently lost.
-		flags = slices.Concat(flags, homeFlags(program), []string{"--dir", workingDir, "--remount-ro", "/"})
+		flags = slices.Concat(flags, home, []string{"--dir", workingDir, "--remount-ro", "/"})
 	}
 	command := exec.Command(bubblewrap, slices.Concat(flags, []string{"--chdir", workingDir, "--", program.Path}, program.Args)...)
 	command.Env = append([]string{}, program.Env...) // A nil Env would pass on all of Remit's variables.

@@ -58,7 +58,7 @@ func (h *Handler) mcpChecks(registry catalog.Snapshot) (checks []probe.Check) {
 	for i := range rules.Document.MCPServers {
 		server := rules.MCPServers[rules.Document.MCPServers[i].ServerID]
 		tenants := []string{""}
-		if server.Credential != "" && server.CredentialPerTenant {
+		if server.SecretVariablesFor("") != nil && server.CredentialPerTenant {
 			tenants = tenantsOf(rules, server)
 		}
 		for _, tenant := range tenants {

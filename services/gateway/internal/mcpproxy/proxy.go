@@ -35,8 +35,10 @@ type Config struct {
 	DefaultWait time.Duration
 	// MaxListAge is how old a server's list may be when a call is checked against its pin.
 	MaxListAge time.Duration
-	// Commands are the stdio servers, and Protected is what their sandboxes keep from them.
-	Commands  []mcpclient.Command
+	// Commands returns the stdio servers as the settings have them now. It may be nil.
+	Commands func() []mcpclient.Command
+	// Homes is the folder in which their home folders are kept, and Protected is what their sandboxes keep from them.
+	Homes     string
 	Protected sandbox.Protected
 }
 
@@ -55,12 +57,14 @@ func New(config Config) *Proxy {
 	p := &Proxy{Config: config, results: newResultCache(), conversations: newConversations()}
 	p.server = mcpserver.New(p.handleMCP)
 	p.upstreams = &upstreamPool{
-		commands:  config.Commands,
+		load:      config.Commands,
+		homes:     config.Homes,
 		protected: config.Protected,
 		getenv:    config.Getenv,
 		onChange:  p.server.Changed,
 		open:      map[upstreamKey]*upstream{},
 	}
+	p.upstreams.reload()
 	return p
 }
 

@@ -37,6 +37,9 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 		return api.MCPReview{}, catalog.ErrNoSuchTenant
 	}
 
+	if p.upstreams.reload() { // The operator may have just saved the settings.
+		p.server.Changed()
+	}
 	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
 	if obstacle != nil {
 		return api.MCPReview{}, api.CodeInvalid.Problemf("%s", obstacle.Message)
@@ -56,11 +59,11 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 // server it is empty.
 func defaultReviewTenant(rules *policy.Policy, server *policy.MCPServer, getenv func(string) string) string {
 	tenants := rules.Document.Tenants
-	if !server.CredentialPerTenant || server.Credential == "" || len(tenants) == 0 {
+	if !server.CredentialPerTenant || server.SecretVariablesFor("") == nil || len(tenants) == 0 {
 		return ""
 	}
 	for _, tenant := range tenants {
-		if getenv(server.SecretVariableFor(tenant.TenantID)) != "" {
+		if getenv(server.SecretVariablesFor(tenant.TenantID)[0]) != "" {
 			return tenant.TenantID
 		}
 	}

@@ -17,6 +17,8 @@ type upstream struct {
 	*mcpclient.Server
 	// entry is the server's entry in the policy when the upstream was made.
 	entry *policy.MCPServer
+	// command is the one that starts a stdio server, and is nil for any other.
+	command *mcpclient.Command
 	// secret is the credential, which is redacted from whatever the server sends.
 	secret string
 

@@ -2,7 +2,10 @@ package mcpproxy
 
 import (
 	"cmp"
-	"net/http"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,14 +47,20 @@ type upstreamKey struct {
 
 // upstreamPool holds the upstreams of all owners. It is safe for concurrent use.
 type upstreamPool struct {
-	commands  []mcpclient.Command
+	// load returns the commands that the settings have now. It may be nil.
+	load      func() []mcpclient.Command
+	homes     string
 	protected sandbox.Protected
 	getenv    func(variable string) string
 	// onChange is called when a server announces that one of its lists has changed.
 	onChange func()
 
-	mu   sync.Mutex
-	open map[upstreamKey]*upstream
+	// reloading is held from reading the settings until their commands are in use, so that older ones never replace newer.
+	reloading sync.Mutex
+
+	mu       sync.Mutex
+	commands []mcpclient.Command
+	open     map[upstreamKey]*upstream
 	// retired holds upstreams that get no new calls. Each is closed once its calls have ended.
 	retired []*upstream
 }
@@ -59,14 +68,19 @@ type upstreamPool struct {
 // get returns an owner's upstream for a server, or why there can be none. It makes a new one if the server's entry in
 // the policy has changed. It does not connect: an upstream does that when it is first used.
 func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.Obstacle) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if entry.URL == "" && p.commandFor(entry) == nil {
+		// The command may have been written a moment ago, together with the policy.
+		p.mu.Unlock()
+		p.reload()
+		p.mu.Lock()
+	}
 	command := p.commandFor(entry)
 	if command == nil || command.ProcessPer == mcpclient.PerTenant {
 		o = owner{tenant: o.tenant}
 	}
 	key := upstreamKey{entry.ServerID, o}
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	existing := p.open[key]
 	if existing != nil && (existing.entry == entry || reflect.DeepEqual(existing.entry, entry)) {
 		existing.touch()
@@ -85,14 +99,55 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 	case len(p.open) >= maxUpstreams:
 		return nil, obstaclef(api.ReasonUndecidable, "Remit is connected to %d MCP servers already.", maxUpstreams)
 	}
-	created := &upstream{Server: mcpclient.New(config), entry: entry, secret: config.Secret}
+	config.Home = p.homeOf(key)
+	created := &upstream{Server: mcpclient.New(config), entry: entry, command: command, secret: config.Secret}
 	created.touch()
 	p.open[key] = created
 	return created, nil
 }
 
+// reload takes up the commands that the settings have now, and reports whether they have changed. It retires the
+// processes whose command has changed or is gone.
+func (p *upstreamPool) reload() bool {
+	if p.load == nil {
+		return false
+	}
+	p.reloading.Lock()
+	defer p.reloading.Unlock()
+	commands := p.load()
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if reflect.DeepEqual(commands, p.commands) {
+		return false
+	}
+	p.commands = commands
+	for key, u := range p.open {
+		if !reflect.DeepEqual(u.command, p.commandFor(u.entry)) {
+			p.retire(key)
+		}
+	}
+	return true
+}
+
+// homeOf returns the folder that is kept as the home of an owner's process. The names that one key asserts share a
+// folder, so that an agent cannot create folders without end.
+func (p *upstreamPool) homeOf(key upstreamKey) string {
+	if p.homes == "" {
+		return ""
+	}
+	who := "shared"
+	if key.assertedBy != "" {
+		who = key.assertedBy
+	} else if key.user != "" {
+		who = fmt.Sprintf("user-%x", sha256.Sum256([]byte(key.user)))
+	}
+	// The prefixes and the escaping keep a name such as ".." from leading elsewhere.
+	return filepath.Join(p.homes, "server-"+url.PathEscape(key.serverID), "tenant-"+key.tenant, who)
+}
+
 // commandFor returns the command that starts a stdio server. It returns nil if the server has a url in the policy, or
-// is not in the settings.
+// is not in the settings. The caller holds p.mu.
 func (p *upstreamPool) commandFor(entry *policy.MCPServer) *mcpclient.Command {
 	i := slices.IndexFunc(p.commands, func(c mcpclient.Command) bool { return c.ServerID == entry.ServerID })
 	if entry.URL != "" || i < 0 {
@@ -101,13 +156,18 @@ func (p *upstreamPool) commandFor(entry *policy.MCPServer) *mcpclient.Command {
 	return &p.commands[i]
 }
 
-// clientConfig says how a tenant reaches a server and authenticates to it, or why it cannot.
+// clientConfig says how a tenant reaches a server and authenticates to it, or why it cannot. The caller holds p.mu.
 func (p *upstreamPool) clientConfig(entry *policy.MCPServer, tenant string) (mcpclient.Config, *judge.Obstacle) {
 	secret, obstacle := readCredential(p.getenv, entry.SecretVariableFor(tenant))
 	if obstacle != nil {
 		return mcpclient.Config{}, obstacle
 	}
 	config := mcpclient.Config{URL: entry.URL, Command: p.commandFor(entry), Secret: secret, Protected: p.protected, OnChange: p.onChange}
+	config.Secrets, obstacle = p.secretsOf(entry, config.Command, tenant)
+	if obstacle != nil {
+		return mcpclient.Config{}, obstacle
+	}
+	config.Header = config.Secrets.Header(entry.Headers)
 	for _, capability := range entry.MayAsk {
 		config.MayAsk = append(config.MayAsk, string(capability))
 	}
@@ -117,7 +177,7 @@ func (p *upstreamPool) clientConfig(entry *policy.MCPServer, tenant string) (mcp
 		return mcpclient.Config{}, obstaclef(api.ReasonUndecidable,
 			"The MCP server %s has no url in the policy, and is not in the setting mcp_commands.", entry.ServerID)
 	case entry.Auth == policy.AuthBearer:
-		config.Header = http.Header{"Authorization": {"Bearer " + secret}}
+		config.Header.Set("Authorization", "Bearer "+secret)
 	case entry.Auth == policy.AuthOAuth:
 		clientID, clientSecret, found := strings.Cut(secret, ":")
 		if !found || entry.TokenURL == "" {
@@ -130,6 +190,28 @@ func (p *upstreamPool) clientConfig(entry *policy.MCPServer, tenant string) (mcp
 		}
 	}
 	return config, nil
+}
+
+// secretsOf reads the credentials that a server's entry lists. Its command, which may be nil, gets no others.
+func (p *upstreamPool) secretsOf(entry *policy.MCPServer, command *mcpclient.Command, tenant string) (mcpclient.Secrets, *judge.Obstacle) {
+	secrets := mcpclient.Secrets{}
+	for _, name := range entry.Credentials {
+		value, obstacle := readCredential(p.getenv, entry.VariableOf(name, tenant))
+		if obstacle != nil {
+			return nil, obstacle
+		}
+		secrets[name] = value
+	}
+	if command == nil {
+		return secrets, nil
+	}
+	for _, name := range command.Credentials() {
+		if secrets[name] == "" {
+			return nil, obstaclef(api.ReasonUndecidable,
+				"The command of the MCP server %s needs %s among that server's credentials in the policy.", entry.ServerID, name)
+		}
+	}
+	return secrets, nil
 }
 
 // makeRoom reports whether a tenant may start one more process of a stdio server. At the server's limit, it retires the

@@ -13,7 +13,8 @@ import (
 const probeInterval = 5 * time.Second
 
 // Maintain does the proxy's background work until the context ends. It drops expired results, and closes upstreams that
-// are no longer needed. It tells clients to fetch their lists again when the policy changes, or a server recovers.
+// are no longer needed. It tells clients to fetch their lists again when the policy or the commands change, or a server
+// recovers.
 func (p *Proxy) Maintain(ctx context.Context) error {
 	var lastPolicy *policy.Policy
 	ticks := time.Tick(edge.RegistryPollInterval)
@@ -29,7 +30,8 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 		if err != nil {
 			continue // the registry is being rebuilt
 		}
-		if lastPolicy != nil && lastPolicy != registry.Policy {
+		commandsChanged := p.upstreams.reload()
+		if commandsChanged || (lastPolicy != nil && lastPolicy != registry.Policy) {
 			p.server.Changed()
 		}
 		lastPolicy = registry.Policy
