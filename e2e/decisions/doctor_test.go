@@ -44,6 +44,7 @@ mcp_servers:
   - {server_id: keyless, owner_team: t, url: "UNTOUCHED", auth: bearer, credential: unset}
   - {server_id: commandless, owner_team: t}
   - {server_id: crashing, owner_team: t}
+api_servers: [{server_id: crm, owner_team: t, url: "UNTOUCHED/v1", credential: crm}]
 tools:
   - &tool {tool_id: up, owner_team: t, execution_type: internal_api, server_url: "SKEWED/run", risk_tier: read_only, cost_per_call_usd: 0}
   - {<<: *tool, tool_id: untrusted, server_url: "UNTRUSTED/run"}
@@ -178,6 +179,7 @@ func TestDoctor(t *testing.T) {
 			"FAILURE +keyless: REMIT_SECRET_UNSET is not set",
 			"FAILURE +commandless: .*Fix: Add commandless to the setting mcp_commands",
 			"FAILURE +crashing: .*Fix: Check its entry in mcp_commands",
+			"FAILURE .*REMIT_SECRET_CRM is not set",
 			"FAILURE .*certificate .*Fix: Add its authority",
 			"FAILURE .*does not answer in HTTP. Fix: Check the address",
 			"FAILURE .*REMIT_SECRET_UNSET is not set. Fix: .*audit",

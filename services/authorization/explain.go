@@ -89,7 +89,7 @@ func (s *state) newKeyFor(tenant string, asked *api.ExplainRequest) (*catalog.Ke
 	case s.Policy.Roles[asked.Role] == nil:
 		return nil, api.CodeNotFound.Problemf("the policy in force has no role %s", asked.Role)
 	case tenant == "":
-		return nil, api.CodeInvalid.Problemf("name the tenant too, since a role can be used in any of them")
+		return nil, api.CodeInvalid.Problemf("name the tenant too, since the policy has several and a role can be used in each")
 	case !s.Policy.Tenants[tenant]:
 		return nil, catalog.ErrNoSuchTenant
 	}

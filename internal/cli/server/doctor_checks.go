@@ -54,7 +54,7 @@ func checkSettings(flags *pflag.FlagSet) (*config.Settings, probe.Result) {
 	case err != nil:
 		return settings, probe.Failure("%v.", err).WithFix("Correct the settings file, the flag or the variable. remit up --help lists the settings.")
 	case settings.File == "":
-		return settings, probe.OK("They are valid, and there is no settings file.")
+		return settings, probe.OK("They are valid. No settings file was given with --config.")
 	default:
 		return settings, probe.OK("%s is valid.", settings.File)
 	}

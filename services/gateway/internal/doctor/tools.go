@@ -25,30 +25,38 @@ func variablesOf(rules *policy.Policy, allowed policy.AllowList, variableFor fun
 // call could show that a server accepts its credential, so the credential is not sent.
 func (h *Handler) apiChecks(rules *policy.Policy) (checks []probe.Check) {
 	seen := map[[2]string]bool{}
+	add := func(address string, variables []string) {
+		host := probe.Host(address)
+		for _, variable := range variables {
+			if !seen[[2]string{host, variable}] {
+				seen[[2]string{host, variable}] = true
+				run := func(ctx context.Context) probe.Result { return h.checkAPI(ctx, address, variable) }
+				checks = append(checks, probe.Check{Group: probe.APIs, Name: host, Run: run})
+			}
+		}
+	}
+	for _, server := range rules.Document.APIServers {
+		add(server.URL, variablesOf(rules, rules.Document.TenantsOf(&server), server.SecretVariableFor))
+	}
 	for i := range rules.Document.Tools {
 		tool := rules.Tools[rules.Document.Tools[i].ToolID]
-		if tool.ServerURL == "" || (tool.Enabled != nil && !*tool.Enabled) {
-			continue
-		}
-		host := probe.Host(tool.ServerURL)
-		for _, variable := range variablesOf(rules, tool.AllowedTenants, tool.SecretVariableFor) {
-			if seen[[2]string{host, variable}] {
-				continue
-			}
-			seen[[2]string{host, variable}] = true
-			checks = append(checks, probe.Check{Group: probe.APIs, Name: host, Run: func(ctx context.Context) probe.Result {
-				if variable != "" && h.Getenv(variable) == "" {
-					return probe.Unset(variable, serviceName)
-				}
-				found := probe.Reach(ctx, tool.ServerURL)
-				if variable != "" && found.Status == api.SetupOK {
-					found.Message += " " + variable + " is set, and was not tried."
-				}
-				return found
-			}})
+		if tool.ServerURL != "" && (tool.Enabled == nil || *tool.Enabled) {
+			add(tool.ServerURL, variablesOf(rules, tool.AllowedTenants, tool.SecretVariableFor))
 		}
 	}
 	return checks
+}
+
+// checkAPI checks an internal API's server. The variable is "" if it needs no credential.
+func (h *Handler) checkAPI(ctx context.Context, address, variable string) probe.Result {
+	if variable != "" && h.Getenv(variable) == "" {
+		return probe.Unset(variable, serviceName)
+	}
+	found := probe.Reach(ctx, address)
+	if variable != "" && found.Status == api.SetupOK {
+		found.Message += " " + variable + " is set, and was not tried."
+	}
+	return found
 }
 
 // mcpChecks returns one check for each MCP server or, if each tenant has its own credential, for each tenant that may call

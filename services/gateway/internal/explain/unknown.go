@@ -12,11 +12,16 @@ import (
 
 const argumentsUnknown = "No arguments were given, so the rules that read them were not checked."
 
+// unknownArguments says how the call's arguments could still change the decision.
 func unknownArguments(checks []api.Check) []string {
-	if slices.ContainsFunc(checks, func(check api.Check) bool { return check.Result == api.CheckUnknown }) {
+	switch {
+	case slices.ContainsFunc(checks, func(check api.Check) bool { return check.Result == api.CheckUnknown }):
 		return []string{argumentsUnknown}
+	case slices.ContainsFunc(checks, func(check api.Check) bool { return check.Name == "request" && check.Result == api.CheckObserved }):
+		return []string{"These arguments cannot be sent to the API, so the call is denied if Remit is to make it."}
+	default:
+		return nil
 	}
-	return nil
 }
 
 // keyAndRegistry returns an active key and the policy, from the gateway's copy of the registry.
@@ -38,6 +43,8 @@ func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unkn
 		variable = rules.MCPServers[tool.MCPServer].SecretVariableFor(call.Tenant)
 		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and still has the tool as it is pinned. "+
 			"remit doctor checks that.")
+	case tool != nil && tool.API != nil:
+		variable = tool.API.SecretVariableFor(call.Tenant)
 	case tool != nil && tool.ServerURL != "":
 		variable = tool.SecretVariableFor(call.Tenant)
 	case tool == nil && model != nil && model.BaseURL != "":
