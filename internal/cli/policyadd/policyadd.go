@@ -47,7 +47,8 @@ func AddFlags(command *cobra.Command) *Options {
 	flags.StringArrayVarP(&o.paths, "file", "f", []string{"policy.yaml"},
 		"`PATH` of the policy file to add to, or of a folder, in which that is "+fileInFolder+"; repeat it for the policy's other files")
 	flags.StringVar(&o.Owner, "owner", "unassigned", "`TEAM` that is responsible for what is imported")
-	flags.StringVar(&o.approver, "approver", "", "`USER` who approves calls, if the policy has no default approval policy (default your login name)")
+	flags.StringVar(&o.approver, "approver", "",
+		"`USER` who approves calls, if the policy has no default approval policy (default your login name)")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show what would be added, and change nothing")
 	flags.BoolVar(&o.NoApply, "no-apply", false, "write the files, and leave the policy in force as it is")
 	return o

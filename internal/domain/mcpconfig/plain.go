@@ -18,7 +18,7 @@ var (
 		timeout limit size debug agent type platform network pull entrypoint python from with package directory dir path file m`)
 	// plainWords are the subcommands and the parts of URLs that servers commonly have.
 	plainWords = strings.Fields(`mcp api apis sse http https stream streamable streamablehttp stdio rpc message messages server servers
-		s x run serve start exec dlx tool tools public readonly docs local remote latest beta rest graphql simple compose container`)
+		s x run serve start exec dlx tool tools public readonly docs local remote latest beta rest graphql wiki simple compose container`)
 	// launchers are the programs whose first argument, after their flags and subcommands, names what they run.
 	launchers = strings.Fields("npx npm pnpx pnpm yarn bunx bun deno node tsx uvx uv pipx python python3 go dotnet dnx docker podman")
 	// switches are the common flags that take no value.
@@ -120,14 +120,14 @@ func (c classifier) arguments(program string, texts []string) []argument {
 		}
 		a := splitArgument(flag, text)
 		isPackage := packageName.MatchString(text) && !secretlike.Value(digest.ReplaceAllString(text, "")) && !embeddedSecret.MatchString(text)
-		namesCode := isPackage && !secretlike.Name(a.name) && (!strings.Contains(text, "://") || strings.HasPrefix(text, "git+"))
+		namesCode := isPackage && !secretlike.Name(a.name) && (!strings.Contains(text, "://") || gitAddress.MatchString(text))
 		switch {
 		case a.prefix == "" && slices.Contains(plainWords, text) && !secretlike.Name(a.name):
 			a.isPlain = true
 		case namesCode && a.prefix == "" && awaitsPackage && (flag == "" || flag == "-m"):
 			a.isPlain = true
 			awaitsPackage = false
-		case namesCode && a.prefix == "" && (strings.Contains(text, "mcp") || (awaitsPackage && slices.Contains(packageFlags, flag))):
+		case namesCode && a.prefix == "" && (serverPackage.MatchString(text) || (awaitsPackage && slices.Contains(packageFlags, flag))):
 			a.isPlain = true
 		case slices.Contains(mountFlags, a.name):
 			a.isPlain = !embeddedSecret.MatchString(a.value)
@@ -141,6 +141,11 @@ func (c classifier) arguments(program string, texts []string) []argument {
 }
 
 var (
+	// serverPackage matches a package with a scope, or with mcp as a word of its name.
+	serverPackage = regexp.MustCompile(`^@[\w-]+/|(^|[/-])mcp($|[/@:-])`)
+	// gitAddress matches a repository's address that has no token in place of a user.
+	gitAddress = regexp.MustCompile(`^git\+\w+://(git@)?[\w.:-]+/`)
+
 	packageFlags = []string{"-p", "--package", "--from", "--with"}
 	mountFlags   = []string{"--volume", "--mount"}
 	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)

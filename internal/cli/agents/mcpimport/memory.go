@@ -74,7 +74,8 @@ func findMemory(command *mcpclient.Command, names []string) (newest string) {
 			folders = append(folders, filepath.Join(filepath.Dir(program), "..", "lib", memoryCode))
 		}
 		if script, err := filepath.EvalSymlinks(word); err == nil && strings.Contains(script, memoryCode) {
-			folders = append(folders, filepath.Dir(script))
+			folders = []string{filepath.Dir(script)} // The command names its copy, so the data of others is not its own.
+			break
 		}
 	}
 	var newestTime time.Time

@@ -102,10 +102,10 @@ func (h *Handler) checkMCP(ctx context.Context, registry catalog.Snapshot, serve
 	isFrozen := slices.ContainsFunc(registry.Freezes, func(freeze *catalog.Freeze) bool {
 		return freeze.MCPServer == server.ServerID && policy.IsUnsetOr(freeze.Tenant, tenant)
 	})
-	variable := server.SecretVariableFor(tenant)
+	unset := slices.DeleteFunc(server.SecretVariablesFor(tenant), func(variable string) bool { return h.Getenv(variable) != "" })
 	switch {
-	case variable != "" && h.Getenv(variable) == "":
-		return probe.Unset(variable, serviceName)
+	case len(unset) > 0:
+		return probe.Unset(unset[0], serviceName)
 	case isFrozen:
 		return probe.Skipped("It is frozen, so it was not contacted.")
 	default:
