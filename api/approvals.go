@@ -104,8 +104,11 @@ type Extension struct {
 
 // Amounts is a quantity in the units that a limit can count. Units that do not apply are left out.
 type Amounts struct {
-	CostUSD   *USD   `json:"cost_usd,omitzero"`
-	Calls     *int64 `json:"calls,omitzero"`
+	// CostUSD is an amount in US dollars.
+	CostUSD *USD `json:"cost_usd,omitzero"`
+	// Calls is a number of calls.
+	Calls *int64 `json:"calls,omitzero"`
+	// LoopDepth is a number of rounds from a model to a tool and back.
 	LoopDepth *int64 `json:"loop_depth,omitzero"`
 }
 

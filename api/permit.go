@@ -54,8 +54,10 @@ type Permit struct {
 // Sandbox lists what a code runner or browser worker may access. The tool must deny everything else.
 type Sandbox struct {
 	// Network lists the hosts that may be reached.
-	Network    []string `json:"network,omitempty"`
-	ReadPaths  []string `json:"read_paths,omitempty"`
+	Network []string `json:"network,omitempty"`
+	// ReadPaths lists the paths that may be read.
+	ReadPaths []string `json:"read_paths,omitempty"`
+	// WritePaths lists the paths that may be written.
 	WritePaths []string `json:"write_paths,omitempty"`
 }
 

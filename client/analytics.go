@@ -27,9 +27,19 @@ func (c *Client) Report(ctx context.Context, name string, span Span, page Page) 
 // Replay evaluates a candidate policy file against the calls in a span of the log, and waits for the result. It changes
 // nothing. If progress is not nil, it is called with the number of commits read so far and their total.
 func (c *Client) Replay(ctx context.Context, file []byte, span Span, progress func(done, total uint64)) (*api.Replay, error) {
+	return c.replay(ctx, singleFile(file), span, progress)
+}
+
+// ReplayFiles is [Client.Replay] for a policy in one or more named files.
+func (c *Client) ReplayFiles(ctx context.Context, files []api.PolicyFile, span Span, progress func(done, total uint64)) (*api.Replay, error) {
+	return c.replay(ctx, namedFiles(files), span, progress)
+}
+
+func (c *Client) replay(ctx context.Context, body policyBody, span Span, progress func(done, total uint64)) (*api.Replay, error) {
 	start := Page{}.get("/v1/replays", "since", span.Since, "until", span.Until)
 	start.method = http.MethodPost
-	start.body = file
+	start.body = body.content
+	start.header = http.Header{"Content-Type": {body.contentType}}
 	replay, err := fetch[api.Replay](ctx, c, start)
 	for err == nil && replay.Status == api.ReplayRunning {
 		if progress != nil {

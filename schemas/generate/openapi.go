@@ -42,6 +42,7 @@ func openAPI(comments map[string]string) object {
 		paths[path][strings.ToLower(method)] = d.operation(route)
 	}
 	relaxForCatalog(d.schemas, "Policy")
+	relaxForGroups(d.schemas, "Policy")
 	for _, schema := range d.schemas {
 		relink(schema)
 	}
@@ -84,12 +85,27 @@ func (d *describer) operation(route gateway.Route) object {
 		operation["parameters"] = parameters
 	}
 	if route.Body != nil {
-		operation["requestBody"] = object{"required": true, "content": d.content("application/json", route.Body)}
+		operation["requestBody"] = object{"required": true, "content": d.requestContent(route.Body)}
 	}
 	if route.Public {
 		operation["security"] = []object{}
 	}
 	return operation
+}
+
+// requestContent is content for a request. A policy may also be sent as YAML, or as several files.
+func (d *describer) requestContent(body any) object {
+	content := d.content("application/json", body)
+	if _, isPolicy := body.(policy.Document); isPolicy {
+		content["application/yaml"] = content["application/json"]
+		content["multipart/form-data"] = object{"schema": object{"type": "object", "required": []string{"file"}, "properties": object{
+			"file": object{
+				"description": "The policy's files, in YAML or JSON. Errors and warnings call each by its filename.",
+				"type":        "array", "items": object{"type": "string", "format": "binary"},
+			},
+		}}}
+	}
+	return content
 }
 
 // content returns the description of a body that has the type of value, and collects the schemas that it needs.

@@ -43,7 +43,7 @@ func (a *audit) suggestPolicy(ctx context.Context, by commands.By[commands.Sugge
 		return api.Suggestion{}, err
 	}
 	request.InForce = registry.Policy
-	request.Base, err = basePolicy(asked.Source, registry.Policy)
+	request.Base, err = basePolicy(asked.PolicyText, registry.Policy)
 	if err != nil {
 		return api.Suggestion{}, err
 	}
@@ -64,11 +64,11 @@ func (a *audit) suggestPolicy(ctx context.Context, by commands.By[commands.Sugge
 }
 
 // basePolicy reads the policy that was sent, as it would be stored. If none was sent, it returns the one in force.
-func basePolicy(source []byte, inForce *policy.Policy) (*policy.Policy, error) {
-	if len(source) == 0 {
+func basePolicy(sent commands.PolicyText, inForce *policy.Policy) (*policy.Policy, error) {
+	if len(sent.Source) == 0 && len(sent.Files) == 0 {
 		return inForce, nil
 	}
-	file, err := policyfile.Read(source)
+	file, err := policyfile.ReadFiles(sent.AsFiles())
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ func (l *ledger) startReplay(ctx context.Context, by commands.By[commands.Replay
 	if err != nil {
 		return api.Replay{}, err
 	}
-	file, err := policyfile.Read(by.Input.Source)
+	file, err := policyfile.ReadFiles(by.Input.AsFiles())
 	if err != nil {
 		return api.Replay{}, err
 	}

@@ -35,24 +35,15 @@ type proposal struct {
 }
 
 func parseProposal(change commands.PolicyChange, isSet func(string) bool) (*proposal, error) {
-	file, err := policyfile.Read(change.Source)
+	file, err := policyfile.ReadFiles(change.AsFiles())
 	if err != nil {
 		return nil, err
 	}
-	stored, err := encodePolicy(file.Document)
+	stored, err := policyfile.Encode(file.Document)
 	if err != nil {
 		return nil, err
 	}
 	return &proposal{PolicyChange: change, file: file, stored: stored, isSet: isSet}, nil
-}
-
-// encodePolicy returns a policy as the JSON that goes into the log.
-func encodePolicy(document *policy.Document) ([]byte, error) {
-	stored, err := document.JSON()
-	if len(stored) > policyfile.MaxBytes {
-		return nil, api.CodeTooLarge.Problemf("the policy is larger than %d MiB as JSON", policyfile.MaxBytes>>20)
-	}
-	return stored, err
 }
 
 // apply returns the events that put a proposed policy in force, and the answer for the operator. There are no events
@@ -70,13 +61,13 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 		return nil, api.Applied{}, err
 	}
 	observing := observeChanges(s.Policy.Document.Observe, p.file.Document.Observe, now)
-	if err := s.pastEntries.checkNotStale(observing); err != nil {
+	if err := s.pastEntries.checkNotStale(observing, p.file); err != nil {
 		return nil, api.Applied{}, err
 	}
-	if err := s.checkRolesGainNothing(key, p.file.Policy); err != nil {
+	if err := s.checkRolesGainNothing(key, p.file); err != nil {
 		return nil, api.Applied{}, err
 	}
-	bound, unbound, err := s.bind(key, p.file.Document.Bindings())
+	bound, unbound, err := s.bind(key, p.file)
 	if err != nil {
 		return nil, api.Applied{}, err
 	}
@@ -90,7 +81,7 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 	for _, warning := range p.file.Warnings(policyfile.Environment{Now: now, Current: s.Policy, IsSet: p.isSet}) {
 		applied.Warnings = append(applied.Warnings, warning.String())
 	}
-	applied.Warnings = append(applied.Warnings, s.warnOfAssertedNames(p.file.Policy, now)...)
+	applied.Warnings = append(applied.Warnings, s.warnOfAssertedNames(p.file, now)...)
 	if p.DryRun || len(changes)+len(bound)+len(unbound) == 0 {
 		return nil, applied, nil
 	}
@@ -101,16 +92,17 @@ func (s *state) apply(keyID string, p *proposal, now time.Time) ([]events.Data, 
 
 // checkRolesGainNothing refuses a policy that adds to a role an operator scope which the key could not grant directly.
 // Otherwise the right to edit the policy would lead to every other right.
-func (s *state) checkRolesGainNothing(key *catalog.Key, next *policy.Policy) error {
+func (s *state) checkRolesGainNothing(key *catalog.Key, next *policyfile.File) error {
 	if key.Root {
 		return nil
 	}
-	for _, role := range next.Document.Roles {
+	for i, role := range next.Document.Roles {
 		before := s.ScopesOf(&api.Grant{Role: role.Name})
-		for _, held := range role.Scopes {
+		for j, held := range role.Scopes {
 			gained := scope.IsOperator(held) && !before.Has(held)
 			if gained && (scope.IsRootOnly(held) || !s.Scopes(key).Has(held)) {
-				return api.CodeForbidden.Problemf("this key cannot grant %s, and so cannot add it to the role %s", held, role.Name)
+				at := next.Locate(fmt.Sprintf("roles[%d].scopes[%d]", i, j))
+				return api.CodeForbidden.Problemf("%s: this key cannot grant %s, and so cannot add it to the role %s", at, held, role.Name)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
@@ -20,13 +21,13 @@ const maxNamedPerWarning = 100
 // can only assert. An asserted name grants nothing, which may surprise the policy's author. A warning names the roles
 // that the rule applies to, and the keys that have no role. It leaves out a role that has active keys, if all of them
 // state the name or have the scope assert:user.
-func (s *state) warnOfAssertedNames(next *policy.Policy, now time.Time) (warnings []string) {
+func (s *state) warnOfAssertedNames(next *policyfile.File, now time.Time) (warnings []string) {
 	rules := next.NameRules()
 	if len(rules) == 0 {
 		return nil
 	}
 	found := nameFindings{
-		registry:   catalog.Snapshot{Policy: next},
+		registry:   catalog.Snapshot{Policy: next.Policy},
 		rules:      rules,
 		applicable: map[string][]int{},
 		affected:   map[int][]string{},
@@ -52,7 +53,7 @@ func (s *state) warnOfAssertedNames(next *policy.Policy, now time.Time) (warning
 	for _, key := range withoutRole {
 		found.add("key "+key.KeyID, key)
 	}
-	return found.warnings()
+	return found.warnings(next)
 }
 
 // nameFindings collects the roles and keys that each rule affects. A rule is identified by its index in rules.
@@ -99,7 +100,7 @@ func (f *nameFindings) rulesFor(grant *api.Grant) []int {
 	return applicable
 }
 
-func (f *nameFindings) warnings() (warnings []string) {
+func (f *nameFindings) warnings(file *policyfile.File) (warnings []string) {
 	for at, rule := range f.rules {
 		who := f.affected[at]
 		if len(who) == 0 {
@@ -108,8 +109,12 @@ func (f *nameFindings) warnings() (warnings []string) {
 		if len(who) > maxNamedPerWarning {
 			who = append(who[:maxNamedPerWarning], fmt.Sprintf("%d more", len(who)-maxNamedPerWarning))
 		}
-		warnings = append(warnings, fmt.Sprintf("%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
-			strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser))
+		message := fmt.Sprintf("%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
+			strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser)
+		if position, found := file.LocateEntry(rule.Section, rule.ID); found {
+			message = position.String() + ": " + message
+		}
+		warnings = append(warnings, message)
 	}
 	return warnings
 }

@@ -29,26 +29,26 @@ tools: [{tool_id: t, owner_team: t, execution_type: local_sdk, risk_tier: read_o
 		{"enabled: true", "limits: [{name: l, per: [run], max_calls: 1}]", api.Grant{}, ""},
 		{
 			"allowed_users: [ann]", "", api.Grant{},
-			"role bot: the allowed_users of t counts a call's user only if its key states one (--user) or has the scope assert:user",
+			"line 10: role bot: the allowed_users of t counts a call's user only if its key states one (--user) or has the scope assert:user",
 		},
 		{"allowed_users: [ann]", "", api.Grant{Role: "bot", User: "ann"}, ""},
 		{"allowed_users: [ann]", "", api.Grant{Role: "bot", Scopes: scopes("assert:user")}, ""},
-		{"allowed_users: [ann]", "", api.Grant{Role: "bot", Agent: "a"}, "role bot: the allowed_users"},
-		{"allowed_agents: [a]", "", api.Grant{Scopes: scopes("tool:*")}, "role bot, key k: the allowed_agents of t counts a call's agent"},
-		{`conditions: [{require: 'arguments.owner == user'}]`, "", api.Grant{}, "role bot: a condition of t counts a call's user"},
+		{"allowed_users: [ann]", "", api.Grant{Role: "bot", Agent: "a"}, "line 10: role bot: the allowed_users"},
+		{"allowed_agents: [a]", "", api.Grant{Scopes: scopes("tool:*")}, "line 10: role bot, key k: the allowed_agents of t counts a call's agent"},
+		{`conditions: [{require: 'arguments.owner == user'}]`, "", api.Grant{}, "line 10: role bot: a condition of t counts a call's user"},
 		{`conditions: [{require: 'arguments.user == "u"'}]`, "", api.Grant{}, ""},
 		{
 			"enabled: true", "limits: [{name: l, per: [customer], window: day, max_calls: 1}]", api.Grant{},
-			"role bot: the limit l counts a call's customer",
+			"line 11: role bot: the limit l counts a call's customer",
 		},
 		{"enabled: true", "limits: [{name: l, except_roles: [bot], per: [workspace], window: day, max_calls: 1}]", api.Grant{}, ""},
 		{
 			"approval_policy: default", "approval_policies: [{name: default, approvers: [ann], when: 'agent.id != \"a\"'}]", api.Grant{},
-			"role bot: the approval policy default counts a call's agent",
+			"line 11: role bot: the approval policy default counts a call's agent",
 		},
 		{
 			"enabled: true", "approval_policies: [{name: default, approvers: [requester]}]", api.Grant{},
-			"role buyer: the approval policy default counts a call's user",
+			"line 11: role buyer: the approval policy default counts a call's user",
 		},
 	} {
 		s, text := newState(), strings.Replace(base, "TOOL", test.tool, 1)+test.more
@@ -58,7 +58,7 @@ tools: [{tool_id: t, owner_team: t, execution_type: local_sdk, risk_tier: read_o
 		if test.key.Role != "" || test.key.Scopes != nil {
 			s.record(t, testbed.Must(s.createKey("root", api.KeyRequest{Grant: test.key}, credentials{"k", "k"}, now)))
 		}
-		got := s.warnOfAssertedNames(testbed.Must(policyfile.Read([]byte(text))).Policy, now)
+		got := s.warnOfAssertedNames(testbed.Must(policyfile.Read([]byte(text))), now)
 		if len(got) != min(len(test.want), 1) || !strings.HasPrefix(strings.Join(got, ""), test.want) {
 			t.Errorf("%+v: got %q", test, got)
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
 // maxNamedBindings limits the bindings that one refusal names.
@@ -16,7 +17,8 @@ const maxNamedBindings = 10
 // place where it may be used, so that a key that edits the policy cannot redirect secrets or money. The root key's
 // policy replaces all bindings. Any other key's policy changes none, and is refused if it needs one that does not
 // exist.
-func (s *state) bind(key *catalog.Key, needed policy.Bindings) (bound, unbound policy.Bindings, err error) {
+func (s *state) bind(key *catalog.Key, file *policyfile.File) (bound, unbound policy.Bindings, err error) {
+	needed := file.Document.Bindings()
 	if key.Root {
 		return needed.Except(s.bindings.Has), s.bindings.Except(needed.Has), nil
 	}
@@ -25,8 +27,9 @@ func (s *state) bind(key *catalog.Key, needed policy.Bindings) (bound, unbound p
 		return nil, nil, nil
 	}
 	var names []string
+	positions := file.LocateBindings()
 	for _, binding := range missing[:min(len(missing), maxNamedBindings)] {
-		names = append(names, fmt.Sprintf("%.300s", binding))
+		names = append(names, fmt.Sprintf("%.300s (%s)", binding, positions[binding]))
 	}
 	if more := len(missing) - len(names); more > 0 {
 		names = append(names, fmt.Sprintf("and %d more", more))

@@ -101,10 +101,10 @@ func TestOnlyTheRootKeyAddsOrChangesABinding(t *testing.T) {
 		}
 		next := []byte(strings.Replace(boundPolicy, test.old, test.replacement, 1))
 		for _, dryRun := range []bool{true, false} {
-			_, err := s.tryApply(t, "editor", commands.PolicyChange{Source: next, DryRun: dryRun})
+			_, err := s.tryApply(t, "editor", commands.PolicyChange{PolicyText: commands.PolicyText{Source: next}, DryRun: dryRun})
 			expect(t, test, err, status, test.missing)
 		}
-		testbed.Must(s.tryApply(t, "root", commands.PolicyChange{Source: next}))
+		testbed.Must(s.tryApply(t, "root", commands.PolicyChange{PolicyText: commands.PolicyText{Source: next}}))
 	}
 }
 
@@ -130,7 +130,7 @@ func TestABindingLastsUntilTheRootKeyAppliesAPolicyWithoutIt(t *testing.T) {
 		{"root", without, false, "ok [] " + second},
 		{"editor", moved, false, "403"},
 	} {
-		applied, err := s.tryApply(t, step.by, commands.PolicyChange{Source: []byte(step.policy), DryRun: step.dryRun})
+		applied, err := s.tryApply(t, step.by, commands.PolicyChange{PolicyText: commands.PolicyText{Source: []byte(step.policy)}, DryRun: step.dryRun})
 		if got := fmt.Sprint(outcome(err), " ", applied.Bound, " ", applied.Unbound); !strings.HasPrefix(got, step.want) {
 			t.Errorf("step %d gave %s; want %s", i, got, step.want)
 		}

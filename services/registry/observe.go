@@ -104,7 +104,7 @@ func requestedEnd(request api.ObserveRequest, now time.Time) (time.Time, error) 
 func (s *state) replaceObserve(key *catalog.Key, tenant string, list []policy.Observe, now time.Time) ([]events.Data, api.Observed, error) {
 	document := *s.Policy.Document
 	document.Observe = list
-	stored, err := encodePolicy(&document)
+	stored, err := policyfile.Encode(&document)
 	if err != nil {
 		return nil, api.Observed{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
 // pastEntries remembers the entries under observe that files may still hold, by name. An operator who ends an entry with
@@ -44,7 +45,7 @@ func (p pastEntries) fold(changes []api.ObserveChange, applied *events.PolicyApp
 
 // checkNotStale refuses a file's changes if one of them would bring back an entry that an operator has cut short. An end
 // that is later than any that the entry had then cannot come from an old file, and is accepted.
-func (p pastEntries) checkNotStale(changes []api.ObserveChange) error {
+func (p pastEntries) checkNotStale(changes []api.ObserveChange, file *policyfile.File) error {
 	for _, change := range changes {
 		past := p[nameOf(change.Observe)]
 		if !observesLonger(change) || change.Until.After(past.cutFrom) {
@@ -55,10 +56,11 @@ func (p pastEntries) checkNotStale(changes []api.ObserveChange) error {
 			flags += " --role " + change.Role
 		}
 		until := policy.Time(change.Until)
+		at, _ := file.LocateEntry("observe", nameOf(change.Observe))
 		return api.CodeInvalid.Problemf(
-			"this policy would observe %s until %s, but %s cut that short at %s; remove the entry under observe from your file, "+
+			"%s: this policy would observe %s until %s, but %s cut that short at %s; remove the entry under observe from your file, "+
 				"or to observe again, first run: remit observe %s --until %s",
-			change.Subject(), until, past.cutBy.Name(), policy.Time(past.cutAt.Truncate(time.Second)), flags, until)
+			at, change.Subject(), until, past.cutBy.Name(), policy.Time(past.cutAt.Truncate(time.Second)), flags, until)
 	}
 	return nil
 }

@@ -44,7 +44,9 @@ func (s *state) tryApply(t *testing.T, keyID string, change commands.PolicyChang
 	return applied, err
 }
 
-func file(text string) commands.PolicyChange { return commands.PolicyChange{Source: []byte(text)} }
+func file(text string) commands.PolicyChange {
+	return commands.PolicyChange{PolicyText: commands.PolicyText{Source: []byte(text)}}
+}
 
 func scopes(list string) []string { return strings.Fields(list) }
 
@@ -155,7 +157,7 @@ func TestApply(t *testing.T) {
 	}
 
 	next := strings.NewReplacer("globex", "initech", "2h", "1h").Replace(testPolicy)
-	dry := testbed.Must(s.tryApply(t, "editor", commands.PolicyChange{Source: []byte(next), DryRun: true}))
+	dry := testbed.Must(s.tryApply(t, "editor", commands.PolicyChange{PolicyText: commands.PolicyText{Source: []byte(next)}, DryRun: true}))
 	want := `[{added tenants initech []} {removed tenants globex []} {changed roles bot [{max_key_ttl "2h" "1h"}]}]`
 	got := fmt.Sprintf("%s", dry.Changes)
 	if got != want || s.Version != version || !strings.Contains(dry.Warnings[0], "tenant globex is removed") {
@@ -164,7 +166,7 @@ func TestApply(t *testing.T) {
 
 	seen := s.PolicyVersion // keys have been created since, which is no conflict
 	for _, want := range []string{"ok", "412"} {
-		_, err := s.tryApply(t, "editor", commands.PolicyChange{Source: []byte(next), IfVersion: &seen})
+		_, err := s.tryApply(t, "editor", commands.PolicyChange{PolicyText: commands.PolicyText{Source: []byte(next)}, IfVersion: &seen})
 		expect(t, "If-Match", err, want, "")
 	}
 	_, err := s.tryApply(t, "editor", file(strings.Replace(next, "[tool:crm.read]", "[admin:keys]", 1)))

@@ -11,27 +11,25 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 )
 
-const policyFileHelp = "`FILE` with the policy as YAML or JSON, or - for standard input"
-
 func applyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "apply [-f FILE]",
+		Use:   "apply [-f PATH...]",
 		Short: "Apply a policy, and show what changes and what is risky",
 	}
 	var options client.ApplyOptions
 	flags := command.Flags()
-	path := flags.StringP("file", "f", defaultPolicyFile, policyFileHelp)
+	paths := cmdutil.AddPolicyFlag(command, defaultPolicyFile)
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check the policy and show the changes, without applying it")
 	ifVersion := flags.Uint64("if-version", 0, "fail if another policy was applied after this registry version")
-	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.Applied, error) {
+	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Applied, error) {
 		if flags.Changed("if-version") {
 			options.IfVersion = ifVersion
 		}
-		file, err := cmdutil.ReadInput(command, *path)
+		files, err := paths.Load(args...)
 		if err != nil {
 			return nil, err
 		}
-		return remit.ApplyPolicy(ctx, file, options)
+		return remit.ApplyPolicyFiles(ctx, files.Policy, options)
 	}, printApplied)
 }
 

@@ -13,20 +13,20 @@ import (
 
 func replayCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "replay -f FILE",
+		Use:   "replay -f PATH...",
 		Short: "Show which past decisions a policy would change, without applying it",
 	}
-	path := command.Flags().StringP("file", "f", "", policyFileHelp)
+	paths := cmdutil.AddPolicyFlag(command, "")
 	cobra.CheckErr(command.MarkFlagRequired("file"))
 	span := cmdutil.SpanFlags(command, "the start of the log")
 	bar := cmdutil.NewProgressBar(command)
-	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.Replay, error) {
-		file, err := cmdutil.ReadInput(command, *path)
+	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Replay, error) {
+		files, err := paths.Load(args...)
 		if err != nil {
 			return nil, err
 		}
 		defer bar.Clear()
-		return remit.Replay(ctx, file, *span, bar.Callback("replaying"))
+		return remit.ReplayFiles(ctx, files.Policy, *span, bar.Callback("replaying"))
 	}, printReplay)
 }
 

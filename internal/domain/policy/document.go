@@ -14,7 +14,7 @@ import (
 
 // Document is a policy file: everything that agents may do and spend. Whatever it does not list is denied.
 type Document struct {
-	// The version of the file format. It must be 1.
+	// The version of the file format. It must be 1. If a policy has several files, one of them needs it.
 	Version int64 `json:"version"`
 	// The customers or parts of your company whose keys, runs and budgets are kept apart.
 	Tenants []Tenant `json:"tenants,omitempty"`
@@ -133,12 +133,12 @@ type Tool struct {
 	Description string `json:"description,omitempty"`
 	// Set this to false to deny every call of the tool. The default is true.
 	Enabled *bool `json:"enabled,omitzero"`
-	// The team that is responsible for the tool.
+	// The team that is responsible for the tool. The default is its server's owner_team.
 	OwnerTeam string `json:"owner_team"`
 	// Whom to contact when the tool causes trouble.
 	OnCall string `json:"on_call,omitempty"`
 
-	// Where the tool runs.
+	// Where the tool runs. The default is mcp with mcp_server, and internal_api with api_server.
 	ExecutionType ExecutionType `json:"execution_type"`
 	// The URL at which Remit itself calls an internal_api tool.
 	ServerURL string `json:"server_url,omitempty"`
@@ -153,7 +153,8 @@ type Tool struct {
 	Request *Request `json:"request,omitzero"`
 	// What remit tools import found for the operation, so that it can tell a change of the API from an edit of this entry.
 	OperationHash string `json:"operation_hash,omitempty"`
-	// The server_id of the tool's MCP server. Required for an mcp tool.
+	// The server_id of the tool's MCP server. Required for an mcp tool. The tool takes the fields that it leaves out from
+	// that server's defaults.
 	MCPServer string `json:"mcp_server,omitempty"`
 	// The tool's name on its MCP server. The default is tool_id, without the server's id and a dot in front.
 	MCPTool string `json:"mcp_tool,omitempty"`
@@ -226,7 +227,8 @@ type Tool struct {
 	// The name of an entry under retention_policies. Required if the logging mode keeps arguments.
 	RetentionPolicy string `json:"retention_policy,omitempty"`
 
-	// Who undoes a call that should not have been made. Required unless the tool is read_only.
+	// Who undoes a call that should not have been made. Required unless the tool is read_only. The default is its
+	// server's owner_team.
 	RollbackOwner string `json:"rollback_owner,omitempty"`
 	// How to undo a call.
 	RollbackInstructions string `json:"rollback_instructions,omitempty"`
@@ -340,7 +342,14 @@ type Match struct {
 }
 
 // Amounts is a quantity in the units that a limit counts.
-type Amounts api.Amounts
+type Amounts struct {
+	// An amount in US dollars, for a limit that has max_cost_usd.
+	CostUSD *api.USD `json:"cost_usd,omitzero"`
+	// A number of calls, for a limit that has max_calls.
+	Calls *int64 `json:"calls,omitzero"`
+	// A number of rounds from a model to a tool and back, for a limit that has max_loop_depth.
+	LoopDepth *int64 `json:"loop_depth,omitzero"`
+}
 
 // Webhook is a URL to which Remit sends events, signed as Standard Webhooks.
 type Webhook struct {

@@ -13,6 +13,8 @@ type NameRule struct {
 	Name Dimension
 	// Rule describes the rule for a message, as in "the limit daily-cost".
 	Rule string
+	// Section and ID identify the entry that has the rule.
+	Section, ID string
 	// AppliesTo reports whether a key can make a call that the rule applies to. The scopes include those of the key's
 	// role.
 	AppliesTo func(role string, scopes scope.Set) bool
@@ -21,41 +23,42 @@ type NameRule struct {
 // NameRules lists the policy's NameRules, so that an operator can be warned of keys that meet one without stating the
 // name.
 func (p *Policy) NameRules() (rules []NameRule) {
-	add := func(rule string, names []Dimension, appliesTo func(string, scope.Set) bool) {
+	add := func(section, id, rule string, names []Dimension, appliesTo func(string, scope.Set) bool) {
 		for _, name := range names {
 			if slices.Contains([]Dimension{PerUser, PerCustomer, PerWorkspace, PerAgent}, name) {
-				rules = append(rules, NameRule{name, rule, appliesTo})
+				rules = append(rules, NameRule{name, rule, section, id, appliesTo})
 			}
 		}
 	}
 	for i := range p.Document.Limits {
 		limit := &p.Document.Limits[i]
-		add("the limit "+limit.Name, limit.Per, func(role string, scopes scope.Set) bool { return p.canCountIn(limit, role, scopes) })
+		counts := func(role string, scopes scope.Set) bool { return p.canCountIn(limit, role, scopes) }
+		add("limits", limit.Name, "the limit "+limit.Name, limit.Per, counts)
 	}
 	for _, listed := range p.Document.Tools {
 		tool := p.Tools[listed.ToolID]
 		calls := func(role string, scopes scope.Set) bool { return p.canCall(tool, role, scopes) }
 		if tool.AllowedUsers != nil {
-			add("the allowed_users of "+tool.ToolID, []Dimension{PerUser}, calls)
+			add("tools", tool.ToolID, "the allowed_users of "+tool.ToolID, []Dimension{PerUser}, calls)
 		}
 		if tool.AllowedAgents != nil {
-			add("the allowed_agents of "+tool.ToolID, []Dimension{PerAgent}, calls)
+			add("tools", tool.ToolID, "the allowed_agents of "+tool.ToolID, []Dimension{PerAgent}, calls)
 		}
 		for _, condition := range tool.Conditions {
-			add("a condition of "+tool.ToolID, p.namesIn(condition.Require), calls)
+			add("tools", tool.ToolID, "a condition of "+tool.ToolID, p.namesIn(condition.Require), calls)
 		}
 		if approval := tool.Approval; approval != nil {
-			add("the approval policy "+approval.Name, p.namesOf(approval), calls)
+			add("approval_policies", approval.Name, "the approval policy "+approval.Name, p.namesOf(approval), calls)
 		}
 	}
 	for _, owner := range p.Document.Roles {
 		hasRole := func(role string, _ scope.Set) bool { return role == owner.Name }
 		for _, condition := range owner.Conditions {
-			add("a condition of the role", p.namesIn(condition.Require), hasRole)
+			add("roles", owner.Name, "a condition of the role", p.namesIn(condition.Require), hasRole)
 		}
 	}
 	if approval := p.ApprovalFor(nil); approval != nil && approval.AsksRequester() {
-		add("the approval policy "+approval.Name, []Dimension{PerUser}, p.canAskByDefault)
+		add("approval_policies", approval.Name, "the approval policy "+approval.Name, []Dimension{PerUser}, p.canAskByDefault)
 	}
 	return rules
 }

@@ -4,16 +4,24 @@ import "github.com/remit-gateway/remit/api"
 
 // CardRail pays with single-use virtual cards.
 type CardRail struct {
-	Credential         string      `json:"credential"`
-	WebhookCredential  string      `json:"webhook_credential"`
-	Cardholder         string      `json:"cardholder"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []CardPayee `json:"payees,omitempty"`
+	// The name of the Stripe API key, never the key itself: stripe means the environment variable REMIT_SECRET_STRIPE.
+	Credential string `json:"credential"`
+	// The name of the secret with which Stripe signs its webhooks, never the secret itself.
+	WebhookCredential string `json:"webhook_credential"`
+	// The id of the Stripe Issuing cardholder for whom cards are issued, which starts with ich_.
+	Cardholder string `json:"cardholder"`
+	// How long a use of a token may go without a charge before Remit raises a missing_charge exception. The default is
+	// 31d.
+	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
+	// The merchants that are paid by card. Only the root key can add or change one.
+	Payees []CardPayee `json:"payees,omitempty"`
 }
 
 // CardPayee is a merchant as the card networks know it.
 type CardPayee struct {
-	MerchantID string   `json:"merchant_id"`
+	// The id of a merchant that is listed under merchants. A merchant can be a payee of only one rail.
+	MerchantID string `json:"merchant_id"`
+	// The ids under which the card networks know the merchant. An authorization from any other id is declined.
 	NetworkIDs []string `json:"network_ids"`
 }
 

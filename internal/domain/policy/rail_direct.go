@@ -4,6 +4,8 @@ import "github.com/remit-gateway/remit/api"
 
 // DirectRail is for merchants who redeem tokens at Remit, which is all who are no payee of another rail.
 type DirectRail struct {
+	// How long a use of a token may go without a charge before Remit raises a missing_charge exception. The default is
+	// 7d.
 	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
 }
 

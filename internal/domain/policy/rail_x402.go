@@ -13,17 +13,26 @@ import (
 
 // X402Rail pays HTTP 402 challenges from a wallet.
 type X402Rail struct {
-	Network            string      `json:"network"`
-	Credential         string      `json:"credential"`
-	RPCURL             string      `json:"rpc_url"`
-	SettlementDeadline Duration    `json:"settlement_deadline,omitzero"`
-	Payees             []X402Payee `json:"payees,omitempty"`
+	// The chain, by its CAIP-2 id: eip155:8453 for Base, or eip155:84532 for Base Sepolia.
+	Network string `json:"network"`
+	// The name of the wallet's private key, never the key itself: wallet means the environment variable
+	// REMIT_SECRET_WALLET.
+	Credential string `json:"credential"`
+	// The URL of the node from which Remit reads the wallet's transfers. It must support the block tag finalized.
+	RPCURL string `json:"rpc_url"`
+	// How long a use of a token may go without a charge before Remit raises a missing_charge exception. The default is
+	// 2h.
+	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
+	// The merchants that are paid over x402. Only the root key can add or change one.
+	Payees []X402Payee `json:"payees,omitempty"`
 }
 
 // X402Payee is a merchant's address on the chain.
 type X402Payee struct {
+	// The id of a merchant that is listed under merchants. A merchant can be a payee of only one rail.
 	MerchantID string `json:"merchant_id"`
-	PayTo      string `json:"pay_to"`
+	// The merchant's address: 0x and 40 hex digits. Remit takes only an offer that pays to it.
+	PayTo string `json:"pay_to"`
 }
 
 // X402Asset identifies the contract of a currency on one chain. Name and Version are those of its EIP-712 domain.

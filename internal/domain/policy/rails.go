@@ -10,10 +10,14 @@ import (
 
 // Rails says how each merchant is paid. Budgets and approvals are the same on every rail.
 type Rails struct {
+	// Redemption of tokens at Remit, for every merchant that is not a payee of another rail.
 	Direct *DirectRail `json:"direct,omitzero"`
-	Card   *CardRail   `json:"card,omitzero"`
-	Bank   *BankRail   `json:"bank,omitzero"`
-	X402   *X402Rail   `json:"x402,omitzero"`
+	// Virtual cards from Stripe Issuing, one for each token.
+	Card *CardRail `json:"card,omitzero"`
+	// Credit transfers, which Remit exports as pain.001 files for your bank.
+	Bank *BankRail `json:"bank,omitzero"`
+	// Payments in USDC that answer HTTP 402 challenges.
+	X402 *X402Rail `json:"x402,omitzero"`
 }
 
 // Sections returns a RailSection for every rail, including the rails that the policy does not configure.
@@ -56,6 +60,9 @@ type RailField struct {
 
 // PathOf returns the path of one of the section's fields from the top of the policy.
 func (s *RailSection) PathOf(field string) string { return fmt.Sprintf("rails.%s.%s", s.Rail, field) }
+
+// Bindings returns the bindings that the section needs, in no fixed order.
+func (s *RailSection) Bindings() []api.Binding { return s.bindings }
 
 // setDeadline replaces the rail's default deadline with the policy's, if the policy states one.
 func (s *RailSection) setDeadline(stated Duration) {

@@ -18,11 +18,18 @@ const day = 24 * time.Hour
 // Duration is a positive length of time, written as in Go, with d for 24 hours as well: 90s, 1h30m, 30d.
 type Duration time.Duration
 
-var leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
+var (
+	leadingDays = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
+	// splitsWord matches a space whose removal would join two numbers or two units.
+	splitsWord = regexp.MustCompile(`[\d.] +[\d.]|\d *\pL+ +\pL`)
+)
 
-// ParseDuration reads a Duration from a millisecond up to MaxDuration. It ignores spaces, and accepts D, H and S in
-// capitals. It refuses a capital M, which could mean months.
+// ParseDuration reads a Duration from a millisecond up to MaxDuration. It accepts spaces around a unit, but not within a
+// number. It accepts D, H and S in capitals, and refuses a capital M, which could mean months.
 func ParseDuration(text string) (time.Duration, error) {
+	if splitsWord.MatchString(text) {
+		return 0, errors.New("has a space within a number or a unit; give each number its unit, as in 1h 30m")
+	}
 	text = strings.NewReplacer(" ", "", "D", "d", "H", "h", "S", "s").Replace(text)
 	if parts := leadingDays.FindStringSubmatch(text); parts != nil {
 		days, _ := strconv.Atoi(parts[1]) // digits

@@ -35,21 +35,29 @@ func (s *Spending) TokenTTL(seconds int64) time.Duration {
 
 // Merchant is someone whom agents may pay.
 type Merchant struct {
+	// The id by which tasks, requests for tokens and rails refer to the merchant.
 	MerchantID string `json:"merchant_id"`
-	Category   string `json:"category"`
+	// What the merchant sells, such as office_supplies. It is copied into each spend token.
+	Category string `json:"category"`
 }
 
 // Spending is the rules for spend tokens.
 type Spending struct {
-	Issuer      string   `json:"issuer"`
+	// The name that spend tokens give as their issuer, such as acme-payments.
+	Issuer string `json:"issuer"`
+	// The longest lifetime of a spend token. The default is 15m.
 	MaxTokenTTL Duration `json:"max_token_ttl,omitzero"`
-	// Currencies lists all that may be spent.
+	// The currencies that may be spent. Any other is denied.
 	Currencies []Currency `json:"currencies"`
 }
 
 // Currency is the ceilings for one currency, in its minor unit.
 type Currency struct {
-	Currency             string `json:"currency"`
-	ApprovalAboveMinor   *int64 `json:"approval_above_minor,omitzero"`
+	// An ISO 4217 code in capitals, such as EUR, or USDC.
+	Currency string `json:"currency"`
+	// The total that a task may hold and spend without approval, in minor units such as cents. Beyond it, each token
+	// needs approval under the approval policy named default.
+	ApprovalAboveMinor *int64 `json:"approval_above_minor,omitzero"`
+	// How much each tenant may hold and spend in one UTC day, in minor units such as cents.
 	MaxPerTenantDayMinor *int64 `json:"max_per_tenant_day_minor,omitzero"`
 }

@@ -37,7 +37,7 @@ func TestDurationsRoundTripThroughText(t *testing.T) {
 			t.Errorf("%s comes back as %s (%v)", text, Duration(parsed), err)
 		}
 	}
-	for _, text := range []string{"", "0", "30", "-1h", "1M", "1w", "99999d", "1d-1h"} {
+	for _, text := range []string{"", "0", "30", "-1h", "1M", "1w", "99999d", "1d-1h", "1 30m", "1. 5h", "1 2d", "5m s"} {
 		if parsed, err := ParseDuration(text); err == nil {
 			t.Errorf("%q is accepted as %v", text, parsed)
 		}

@@ -75,6 +75,15 @@ func ReadFiles(files []api.PolicyFile) (*File, error) {
 	return file, nil
 }
 
+// Encode returns a policy as the JSON that goes into the log, unless that is too large.
+func Encode(document *policy.Document) ([]byte, error) {
+	stored, err := document.JSON()
+	if len(stored) > MaxBytes {
+		return nil, api.CodeTooLarge.Problemf("the policy is larger than %d MiB as JSON", MaxBytes>>20)
+	}
+	return stored, err
+}
+
 func invalidPolicy(errs *findings) error {
 	problem := api.CodeInvalidPolicy.Problemf("the policy was not applied, because of these errors:")
 	problem.Errors = errs.sorted()

@@ -13,7 +13,10 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/yamledit"
 )
 
-var yamlError = regexp.MustCompile(`^(?s)yaml: (?:line (\d+): )?(.*)$`)
+var (
+	yamlError     = regexp.MustCompile(`^(?s)yaml: (?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
 
 // syntaxError is why a file cannot be parsed. Its line is 0 if the parser gives none.
 type syntaxError struct {
@@ -63,6 +66,13 @@ func explainSyntax(err error, source []byte) *syntaxError {
 	if parts := yamlError.FindStringSubmatch(cause); parts != nil {
 		line, _ = strconv.Atoi(parts[1]) // digits, or none
 		cause = parts[2]
+	}
+	if parts := unknownAnchor.FindStringSubmatch(cause); parts != nil {
+		before, _, found := bytes.Cut(source, []byte("*"+parts[1]))
+		if found && line == 0 {
+			line = bytes.Count(before, []byte("\n")) + 1
+		}
+		cause += " (an anchor must come earlier in the same file)"
 	}
 	for _, mistake := range commonMistakes {
 		if at := mistake.pattern.FindIndex(source); at != nil {

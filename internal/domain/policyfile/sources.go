@@ -184,6 +184,10 @@ func resolve(node *yaml.Node) *yaml.Node {
 // IsScenarios reports whether a file has scenarios for `remit policy test`, under a top-level tests, and no part of a
 // policy.
 func IsScenarios(source []byte) bool {
+	// Most policies are not parsed here. In UTF-16, the word has a zero byte after each letter.
+	if !bytes.Contains(source, []byte("tests")) && !bytes.Contains(source, []byte{0}) {
+		return false
+	}
 	root, _ := parse(source)
 	if root == nil || root.Kind != yaml.MappingNode {
 		return false

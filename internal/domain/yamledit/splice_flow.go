@@ -36,6 +36,9 @@ func (s *splicer) spliceFlow(node *yaml.Node, c change) {
 	case hasTrailingComma:
 		s.addToFlow(node, c, afterComma, ",")
 	case len(c.added) > 0 && !hasComma:
+		if isOmitted(c.kept[c.written[lastKept][0]].value()) {
+			s.insert(end, " ") // a colon that a comma follows is part of the key
+		}
 		s.insert(end, ",")
 		s.addToFlow(node, c, end, "")
 	case hasComma:

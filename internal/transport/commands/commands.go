@@ -108,8 +108,8 @@ var (
 
 // PolicyChange is a policy file as it was sent.
 type PolicyChange struct {
-	Source []byte `json:"source"`
-	DryRun bool   `json:"dry_run"`
+	PolicyText
+	DryRun bool `json:"dry_run"`
 	// IfVersion refuses the change if another policy was applied after this registry version.
 	IfVersion *uint64 `json:"if_version"`
 }
@@ -122,8 +122,22 @@ type Span struct {
 
 // ReplayRequest is a policy file as it was sent, to be tried on the calls of a span.
 type ReplayRequest struct {
-	Source []byte `json:"source"`
+	PolicyText
 	Span
+}
+
+// PolicyText is a policy as it was sent: several named files, or else one source without a name.
+type PolicyText struct {
+	Source []byte           `json:"source"`
+	Files  []api.PolicyFile `json:"files,omitempty"`
+}
+
+// AsFiles returns the policy's files, however it was sent.
+func (t PolicyText) AsFiles() []api.PolicyFile {
+	if len(t.Files) > 0 {
+		return t.Files
+	}
+	return []api.PolicyFile{{Content: t.Source}}
 }
 
 // ReportRequest asks for up to Limit rows of a report.

@@ -71,7 +71,7 @@ func (a *API) applyPolicy(x *router.Exchange) (api.Applied, error) {
 	if err := cmp.Or(bodyErr, flagErr, versionErr); err != nil {
 		return api.Applied{}, err
 	}
-	change := commands.PolicyChange{Source: source, DryRun: dryRun, IfVersion: ifVersion}
+	change := commands.PolicyChange{PolicyText: source, DryRun: dryRun, IfVersion: ifVersion}
 	applied, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.ApplyPolicy, change)
 	if err != nil {
 		return api.Applied{}, err
@@ -99,16 +99,20 @@ func (a *API) startReplay(x *router.Exchange) (api.Replay, error) {
 	if err := cmp.Or(bodyErr, spanErr); err != nil {
 		return api.Replay{}, err
 	}
-	return edge.Send(x.Context(), a.Client, x.KeyID, commands.StartReplay, commands.ReplayRequest{Source: source, Span: span})
+	return edge.Send(x.Context(), a.Client, x.KeyID, commands.StartReplay, commands.ReplayRequest{PolicyText: source, Span: span})
 }
 
-// readPolicy reads a policy file from the body. It first checks the key's scope, as the service will again, so that
+// readPolicy reads a policy from the body. It first checks the key's scope, as the service will again, so that
 // only an operator can make the gateway read a body this large.
-func (a *API) readPolicy(x *router.Exchange) ([]byte, error) {
+func (a *API) readPolicy(x *router.Exchange) (commands.PolicyText, error) {
 	if _, err := a.Registry.Authorize(x.Context(), x.KeyID, catalog.Need{Scope: scope.AdminPolicy, Global: true}); err != nil {
-		return nil, err
+		return commands.PolicyText{}, err
 	}
-	return x.ReadBody(policyfile.MaxBytes, policyMemory)
+	body, err := x.ReadBody(policyfile.MaxBytes, policyMemory)
+	if err != nil {
+		return commands.PolicyText{}, err
+	}
+	return splitPolicy(x.Header.Get("Content-Type"), body)
 }
 
 // policyMemory estimates the memory that parsing a policy takes. Most of it is the parser's nodes, so it counts the

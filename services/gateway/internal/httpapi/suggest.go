@@ -30,6 +30,6 @@ func (a *API) suggestPolicy(x *router.Exchange) (api.Suggestion, error) {
 	if err := cmp.Or(bodyErr, spanErr); err != nil {
 		return api.Suggestion{}, err
 	}
-	request := commands.SuggestionRequest{Source: source, Span: span, Tenant: x.Query.Get("tenant"), Approver: x.Query.Get("approver")}
+	request := commands.SuggestionRequest{PolicyText: source, Span: span, Tenant: x.Query.Get("tenant"), Approver: x.Query.Get("approver")}
 	return edge.Send(x.Context(), a.Client, x.KeyID, commands.SuggestPolicy, request)
 }
