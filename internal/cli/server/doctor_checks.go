@@ -50,14 +50,13 @@ func checkSettings(flags *pflag.FlagSet) (*config.Settings, probe.Result) {
 	if err == nil {
 		_, err = settings.LoadTLS()
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return settings, probe.Failure("%v.", err).WithFix("Correct the settings file, the flag or the variable. remit up --help lists the settings.")
-	case settings.File == "":
-		return settings, probe.OK("They are valid. No settings file was given with --config.")
-	default:
-		return settings, probe.OK("%s is valid.", settings.File)
 	}
+	if _, err := os.Stat(settings.File); err != nil {
+		return settings, probe.OK("They are valid. There is no %s, and --config names no other file.", settings.File)
+	}
+	return settings, probe.OK("%s is valid.", settings.File)
 }
 
 // checkConnection checks that Remit answers and accepts the key. The client is nil unless it does both, and the status is

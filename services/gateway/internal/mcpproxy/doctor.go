@@ -15,9 +15,9 @@ import (
 // CheckServer checks for `remit doctor` that an MCP server starts or answers, and has the version and the definitions
 // that the policy pins. It asks only for the server's lists. The tenant is "" unless each has its own credential.
 func (p *Proxy) CheckServer(ctx context.Context, rules *policy.Policy, server *policy.MCPServer, tenant string) probe.Result {
-	if server.URL == "" && p.upstreams.commandFor(server) == nil {
+	if server.URL == "" && !p.upstreams.hasCommand(server) {
 		return probe.Failure("It has no url, and no command to start it.").
-			WithFix("Add %s to the setting mcp_commands and restart Remit, or give it a url in the policy.", server.ServerID)
+			WithFix("Add %s to the setting mcp_commands, or give it a url in the policy.", server.ServerID)
 	}
 	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
 	if obstacle != nil {
@@ -41,6 +41,14 @@ func (p *Proxy) CheckServer(ctx context.Context, rules *policy.Policy, server *p
 	}
 }
 
+// hasCommand reports whether the settings, as they are now, have the command of a stdio server.
+func (p *upstreamPool) hasCommand(server *policy.MCPServer) bool {
+	p.reload()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.commandFor(server) != nil
+}
+
 // redactAll removes whatever may be a secret from a server's error: its credential, all of its URL but the host, and the
 // values of its environment.
 func (p *Proxy) redactAll(text string, u *upstream) string {
@@ -48,8 +56,8 @@ func (p *Proxy) redactAll(text string, u *upstream) string {
 	if address := u.entry.URL; address != "" {
 		text = strings.ReplaceAll(text, address, probe.Host(address))
 	}
-	if command := p.upstreams.commandFor(u.entry); command != nil {
-		for _, entry := range command.Env {
+	if u.command != nil {
+		for _, entry := range u.command.Env {
 			name, value, hasValue := strings.Cut(entry, "=")
 			if !hasValue {
 				value = p.Getenv(name)
