@@ -36,24 +36,26 @@ func (h *Handler) keyAndRegistry(keyID string) (key *catalog.Key, rules *policy.
 
 // unknownUpstream says what else decides a call if Remit is to make it. An explanation contacts no upstream.
 func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unknown []string) {
-	var variable string
+	var variables []string
 	tool, model := rules.RulesFor(call.Tool), rules.Models[call.Model]
 	switch {
 	case tool != nil && rules.HasMCPServer(tool.MCPServer):
-		variable = rules.MCPServers[tool.MCPServer].SecretVariableFor(call.Tenant)
+		variables = rules.MCPServers[tool.MCPServer].SecretVariablesFor(call.Tenant)
 		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and still has the tool as it is pinned. "+
 			"remit doctor checks that.")
 	case tool != nil && tool.API != nil:
-		variable = tool.API.SecretVariableFor(call.Tenant)
+		variables = []string{tool.API.SecretVariableFor(call.Tenant)}
 	case tool != nil && tool.ServerURL != "":
-		variable = tool.SecretVariableFor(call.Tenant)
+		variables = []string{tool.SecretVariableFor(call.Tenant)}
 	case tool == nil && model != nil && model.BaseURL != "":
-		variable = model.SecretVariableFor(call.Tenant)
+		variables = []string{model.SecretVariableFor(call.Tenant)}
 		unknown = append(unknown, "Through the model proxy, the hold depends on the request's content, and a limit may lower the "+
 			"output cap instead of denying the call.")
 	}
-	if variable != "" && h.Getenv(variable) == "" {
-		unknown = append(unknown, variable+" is not set, so the call is denied if Remit is to make it.")
+	for _, variable := range variables {
+		if variable != "" && h.Getenv(variable) == "" {
+			unknown = append(unknown, variable+" is not set, so the call is denied if Remit is to make it.")
+		}
 	}
 	return unknown
 }
