@@ -32,4 +32,6 @@ type Freeze struct {
 	FreezeRequest
 	CreatedBy string    `json:"created_by"`
 	CreatedAt time.Time `json:"created_at"`
+	// Warning is set in the answer that sets a freeze, if its tool or model has no entry in the policy.
+	Warning string `json:"warning,omitempty"`
 }

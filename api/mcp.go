@@ -54,7 +54,8 @@ const (
 )
 
 const (
-	// DecisionMeta is the _meta key that holds the Decision when Remit answers an MCP call instead of the tool.
+	// DecisionMeta is the _meta key that holds the Decision when Remit answers an MCP call instead of the tool, and
+	// when the call ran only because it is observed.
 	DecisionMeta = metaPrefix + "decision"
 	// AnswerArgument is the extra argument in which a repeated MCP call answers an approver's question. Remit removes
 	// it before the tool sees the call.

@@ -2,6 +2,10 @@ package api
 
 import "time"
 
+// WouldHeader is the response header in which the model proxy and the hooks give a call's Would, as in
+// `deny; reason=limit_reached; limit="daily"`.
+const WouldHeader = "Remit-Would"
+
 // Would says what the policy would have answered to a call that was allowed only because it is observed, either by an
 // entry under the policy's observe or by a limit with observe: true.
 type Would struct {

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	}
 	target.Tenant = cmp.Or(target.Tenant, operator.Tenant)
 	set := &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target, VoidsTenantOnly: target.Tenant != ""}
-	return set, s.checkTarget(&target)
+	return set, s.checkTarget(&target, now)
 }
 
 // creatorTenant returns the tenant of the key that set a freeze. It is "" if that key has no tenant, or if a recovery
@@ -70,7 +71,8 @@ func (s *state) creatorTenant(freeze *catalog.Freeze) string {
 }
 
 // checkTarget refuses a name that Remit knows to be wrong, because such a freeze would seem to work and stop nothing.
-func (s *state) checkTarget(target *api.FreezeTarget) error {
+// While calls are observed, a tool or model needs no entry to be called, and so needs none to be frozen.
+func (s *state) checkTarget(target *api.FreezeTarget, now time.Time) error {
 	known := func(field, value string, exists bool) error {
 		if err := ident.Check(field, value); err != nil || value == "" || exists {
 			return err
@@ -81,16 +83,58 @@ func (s *state) checkTarget(target *api.FreezeTarget) error {
 		return api.CodeInvalid.Problemf("a freeze stops every version of an agent, so give its id alone")
 	}
 	key := s.Key(target.KeyID)
+	isObserved := s.Policy.ActiveObservations(target.Tenant, now) > 0
 	return cmp.Or(
 		known("tenant", target.Tenant, s.Policy.Tenants[target.Tenant]),
 		known("key_id", target.KeyID, key != nil && policy.IsUnsetOr(target.Tenant, key.Tenant)),
-		known("tool", target.Tool, s.Policy.Tools[target.Tool] != nil),
-		known("model", target.Model, s.Policy.Models[target.Model] != nil),
+		known("tool", target.Tool, s.Policy.Tools[target.Tool] != nil || isObserved),
+		known("model", target.Model, s.Policy.Models[target.Model] != nil || isObserved),
+		s.checkUnlisted(target),
 		known("mcp_server", target.MCPServer, s.Policy.HasMCPServer(target.MCPServer)),
 		known("merchant_id", target.MerchantID, s.Policy.HasMerchant(target.MerchantID)),
 		ident.Check("agent", target.Agent), ident.Check("user", target.User), ident.Check("customer", target.Customer),
 		ident.Check("run_id", target.RunID), ident.Check("task_id", target.TaskID),
 	)
+}
+
+// checkUnlisted refuses a name of a tool or model that no observed call can have, because it is a pattern or another
+// spelling of a name in the policy.
+func (s *state) checkUnlisted(target *api.FreezeTarget) error {
+	const misspelled = "there is no %s %q to freeze; the policy has it as %s"
+	field, name := s.unlistedIn(target)
+	if strings.Contains(name, "*") {
+		return api.CodeInvalid.Problemf("a freeze takes the exact name of one %s, and no pattern", field)
+	}
+	if listed := s.Policy.SpelledAlike(target.Tool); listed != "" && s.Policy.Tools[target.Tool] == nil {
+		return api.CodeInvalid.Problemf(misspelled, "tool", target.Tool, listed)
+	}
+	for _, model := range s.Policy.Document.Models {
+		if strings.EqualFold(model.ModelID, target.Model) && s.Policy.Models[target.Model] == nil {
+			return api.CodeInvalid.Problemf(misspelled, "model", target.Model, model.ModelID)
+		}
+	}
+	return nil
+}
+
+// unlistedIn returns the field and the name of a target's tool or model that has no entry, or two empty strings.
+func (s *state) unlistedIn(target *api.FreezeTarget) (field, name string) {
+	switch {
+	case target.Tool != "" && s.Policy.Tools[target.Tool] == nil:
+		return "tool", target.Tool
+	case target.Model != "" && s.Policy.Models[target.Model] == nil:
+		return "model", target.Model
+	default:
+		return "", ""
+	}
+}
+
+// freezeWarning returns what an operator should check about a freeze that has just been set, or "".
+func (s *state) freezeWarning(target *api.FreezeTarget) string {
+	field, name := s.unlistedIn(target)
+	if name == "" {
+		return ""
+	}
+	return fmt.Sprintf("The policy has no %s %q, so Remit cannot check that name. If it is mistyped, the freeze stops nothing.", field, name)
 }
 
 // unfreeze returns the event that lifts a freeze, and the freeze itself.

@@ -37,7 +37,9 @@ func (r *registry) freeze(ctx context.Context, by commands.By[api.FreezeRequest]
 			return nil, api.Freeze{}, err
 		}
 		set.FreezeID, set.ReasonRef = owner.ID, ref
-		return []events.Data{set}, describeFreeze(&catalog.Freeze{FreezeSet: set, CreatedAt: now}, by.Input.Reason), nil
+		described := describeFreeze(&catalog.Freeze{FreezeSet: set, CreatedAt: now}, by.Input.Reason)
+		described.Warning = s.freezeWarning(&set.FreezeTarget)
+		return []events.Data{set}, described, nil
 	})
 }
 

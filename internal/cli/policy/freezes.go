@@ -40,6 +40,9 @@ and a call is stopped if it matches all of them.`,
 		return remit.Freeze(ctx, request)
 	}, func(out *cmdutil.Output, freeze *api.Freeze) {
 		out.Linef("Frozen: %s. To lift it, run: remit unfreeze %s", describeTarget(freeze.FreezeTarget), freeze.FreezeID)
+		if freeze.Warning != "" {
+			out.Linef("%s", freeze.Warning)
+		}
 	})
 }
 

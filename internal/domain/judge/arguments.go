@@ -62,7 +62,12 @@ func (e *evaluation) checkConditions() *Denial {
 	if e.skipArguments || e.tool.Unlisted {
 		return nil
 	}
-	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
+	return e.checkEach(conditionsOf(e.Policy, e.call.Role, e.tool))
+}
+
+// checkEach returns the denial of the first of these conditions that the call does not meet, or nil.
+func (e *evaluation) checkEach(conditions []policy.Condition) *Denial {
+	for _, condition := range conditions {
 		if denied := e.checkCondition(condition); denied != nil {
 			return denied
 		}

@@ -2,9 +2,11 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 func (e *evaluation) isModelListed() bool { return e.Policy.Models[e.call.Model] != nil }
@@ -29,6 +31,48 @@ func (e *evaluation) checkModelSpelling() *Denial {
 			return denyf(api.ReasonUnknownModel, "No model %s is registered. Ask for it as %s.", e.call.Model, listed.ModelID)
 		case strings.EqualFold(listed.UpstreamModel, upstream) && !listed.AllowedTenants.Allows(e.call.Tenant):
 			return denyf(api.ReasonTenantNotAllowed, "The tenant %s may not call %s.", e.call.Tenant, e.call.Model)
+		case strings.EqualFold(listed.UpstreamModel, upstream):
+			if denied := e.checkModelAlias(listed.ModelID); denied != nil {
+				return denied
+			}
+		}
+	}
+	if upstream != e.call.Model { // the call has the price table's name for the model
+		return e.checkModelAlias(upstream)
+	}
+	if e.model.Catalog != "" {
+		return e.asModel(e.model.Catalog).checkFreezes()
+	}
+	return nil
+}
+
+// checkModelAlias denies a call that would escape a freeze or a limit which applies under the model's usual name.
+func (e *evaluation) checkModelAlias(usual string) *Denial {
+	alias := e.asModel(usual)
+	if denied := alias.checkFreezes(); denied != nil {
+		return denied
+	}
+	if limit := alias.limitByModel(); limit != nil {
+		return denyf(api.ReasonUnknownModel, "No model %s is registered. Ask for it as %s, under which name the limit %s counts it.",
+			e.call.Model, usual, limit.Name)
+	}
+	return nil
+}
+
+// asModel returns the evaluation of the same call, had it named another model.
+func (e *evaluation) asModel(name string) *evaluation {
+	other := *e
+	other.call = new(*e.call)
+	other.call.Model = name
+	other.model = e.Policy.Models[name]
+	return &other
+}
+
+// limitByModel returns an enforced limit that counts the call apart from calls of other models, or nil.
+func (e *evaluation) limitByModel() *policy.Counter {
+	for _, limit := range e.Policy.CountersOf(e.call) {
+		if !limit.Observe && (limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel)) {
+			return limit
 		}
 	}
 	return nil

@@ -1,6 +1,9 @@
 package judge
 
 import (
+	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -28,6 +31,9 @@ func (e *evaluation) enforceOrObserve(proxied *Proxied, now time.Time) Result {
 	if denied != nil {
 		return Result{Denial: denied}
 	}
+	if denied := e.checkEach(e.privatePathConditions()); denied != nil {
+		return Result{Denial: denied}
+	}
 	wouldDeny := func(denied *Denial) {
 		if denied != nil {
 			observation.Denials = append(observation.Denials, api.Would{Decision: api.Deny, Reason: denied.Reason, Message: denied.Message})
@@ -49,6 +55,27 @@ func (e *evaluation) enforceOrObserve(proxied *Proxied, now time.Time) Result {
 func (e *evaluation) isObserved(now time.Time) bool {
 	return e.Policy.Observes(e.call.Tenant, e.call.Role, now) &&
 		e.call.Operation != api.OperationSpend && (e.tool == nil || e.tool.RiskTier.IsObservable())
+}
+
+// privatePathConditions returns the call's conditions that keep a coding agent out of Remit's own data and keys. They
+// hold while the call is observed, because an agent that has read the root key is bound by nothing.
+func (e *evaluation) privatePathConditions() (found []policy.Condition) {
+	if e.tool == nil || e.tool.Unlisted {
+		return nil
+	}
+	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
+		if strings.Contains(condition.Require, "remit_context.private_paths") {
+			found = append(found, condition)
+		}
+	}
+	return found
+}
+
+// failedPrivatePaths reports whether a recorded denial came from one of the call's privatePathConditions.
+func (e *evaluation) failedPrivatePaths(denied *Denial) bool {
+	return slices.ContainsFunc(e.privatePathConditions(), func(condition policy.Condition) bool {
+		return strings.Contains(denied.Message, cmp.Or(condition.Message, condition.Require))
+	})
 }
 
 // beginObserving makes the hard checks. If the call passes them, it returns an Observation that has only what is known
@@ -85,6 +112,16 @@ func CanObserve(registry catalog.Snapshot, key *catalog.Key, caller *events.Call
 	call.Tool, call.Operation, call.ClaimedSchemaHash = toolID, "", ""
 	registry.Freezes = nil
 	e := newEvaluation(registry, key, &call, nil)
+	return e.isObserved(now) && e.checkHard() == nil
+}
+
+// CanObserveModel is CanObserve for a model. Its entry is the policy's, or else the one from the price table.
+func CanObserveModel(registry catalog.Snapshot, key *catalog.Key, model *policy.Model, now time.Time) bool {
+	call := key.BaseCall()
+	call.Model, call.Operation = model.ModelID, api.OperationEmbeddings // no hard check turns on this operation
+	registry.Freezes = nil
+	e := newEvaluation(registry, key, call, nil)
+	e.model = model
 	return e.isObserved(now) && e.checkHard() == nil
 }
 

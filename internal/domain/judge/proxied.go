@@ -1,8 +1,6 @@
 package judge
 
 import (
-	"slices"
-
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -45,11 +43,8 @@ func (e *evaluation) checkProxied(proxied *Proxied) *Denial {
 		return nil
 	}
 	for _, model := range proxied.Fallbacks {
-		fallback := *e
-		fallback.call = new(*e.call)
-		fallback.call.Model = model
+		fallback := e.asModel(model)
 		fallback.call.MaxOutputTokens = 0
-		fallback.model = e.Policy.Models[model]
 		check := fallback.checkCall
 		if e.observing && fallback.model != nil {
 			check = fallback.checkHard
@@ -57,11 +52,8 @@ func (e *evaluation) checkProxied(proxied *Proxied) *Denial {
 		if denied := check(); denied != nil {
 			return denyf(denied.Reason, "The fallback %s is refused. %s", model, denied.Message)
 		}
-		for _, limit := range e.Policy.CountersOf(fallback.call) {
-			if !limit.Observe && (limit.Match.Model != "" || slices.Contains(limit.Dimensions, policy.PerModel)) {
-				return denyf(api.ReasonModelNotAllowed,
-					"%s cannot be a fallback, because the limit %s counts its calls apart.", model, limit.Name)
-			}
+		if limit := fallback.limitByModel(); limit != nil {
+			return denyf(api.ReasonModelNotAllowed, "%s cannot be a fallback, because the limit %s counts its calls apart.", model, limit.Name)
 		}
 	}
 	if obstacle := proxied.Obstacle; obstacle != nil {

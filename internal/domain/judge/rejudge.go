@@ -99,6 +99,9 @@ func (e *evaluation) reobserve(before *Denial) Result {
 	if recorded.Denial != nil && before == nil && !slices.Contains(fromArguments, recorded.Denial.Reason) {
 		return recorded.Result // the gateway could not carry the call out
 	}
+	if recorded.Denial != nil && e.failedPrivatePaths(recorded.Denial) {
+		return recorded.Result
+	}
 	var proxied *Proxied
 	if e.call.Metering.ByRemit {
 		proxied = &Proxied{UnlistedModel: ObservedModel(recorded.Observation)}

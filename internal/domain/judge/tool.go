@@ -18,7 +18,7 @@ func (e *evaluation) checkToolListed() *Denial {
 	return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", e.call.Tool)
 }
 
-// checkToolSpelling keeps an observed call from escaping a tool's entry by using another name for the tool.
+// checkToolSpelling keeps an observed call from escaping a tool's entry, or a freeze, by using another name for the tool.
 func (e *evaluation) checkToolSpelling() *Denial {
 	if !e.tool.Unlisted {
 		return nil
@@ -26,7 +26,30 @@ func (e *evaluation) checkToolSpelling() *Denial {
 	if listed := e.Policy.SpelledAlike(e.call.Tool); listed != "" {
 		return denyf(api.ReasonUnknownTool, "No tool %s is registered. Ask for it as %s.", e.call.Tool, listed)
 	}
+	names := e.unlistedNames()
+	for _, freeze := range e.Freezes {
+		if !slices.Contains(names, policy.FoldName(freeze.Tool)) {
+			continue
+		}
+		respelled := *e
+		respelled.call = new(*e.call)
+		respelled.call.Tool = freeze.Tool
+		if denied := respelled.checkFreezes(); denied != nil {
+			return denied
+		}
+	}
 	return nil
+}
+
+// unlistedNames returns the folded names by which a scope or a freeze can mean the call's unlisted tool. A hosted tool
+// can be named without its provider too.
+func (e *evaluation) unlistedNames() []string {
+	names := []string{policy.FoldName(e.call.Tool)}
+	if e.tool.ExecutionType == policy.Hosted {
+		_, kind, _ := strings.Cut(names[0], ".")
+		names = append(names, kind)
+	}
+	return names
 }
 
 func (e *evaluation) checkEnabled() *Denial {
@@ -73,7 +96,9 @@ func (e *evaluation) hasRestriction(access scope.Access) bool {
 	if tool.Unlisted {
 		return slices.ContainsFunc(e.scopes, func(held string) bool {
 			pattern, heldAccess := scope.Split(held)
-			return heldAccess == access && scope.Matches(policy.FoldName(pattern), scope.ToolPrefix+policy.FoldName(e.call.Tool))
+			return heldAccess == access && slices.ContainsFunc(e.unlistedNames(), func(name string) bool {
+				return scope.Matches(policy.FoldName(pattern), scope.ToolPrefix+name)
+			})
 		})
 	}
 	return slices.ContainsFunc(tool.Scopes, func(needed string) bool { return e.scopes.Access(needed) == access }) ||

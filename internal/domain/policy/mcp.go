@@ -51,6 +51,8 @@ const (
 	maxListedName = 64 - len("remit_")
 	// shortenedName is the length to which a longer name is cut. It leaves room for the longest prefix, Claude Code's.
 	shortenedName = 64 - len("mcp__remit__")
+	// keptPrefix is how much of its beginning a shortened name keeps.
+	keptPrefix = 14
 )
 
 // fullName returns the tool's id with "__" for each dot, because model APIs do not allow dots in a tool's name.
@@ -64,8 +66,17 @@ func (t *Tool) ListedName() string {
 		return name
 	}
 	sum := sha256.Sum256([]byte(t.ToolID))
-	start := fmt.Sprintf("%.14s_%x_", name, sum[:4])
+	start := fmt.Sprintf("%.*s_%x_", keptPrefix, name, sum[:4])
 	return start + name[len(name)-(shortenedName-len(start)):]
+}
+
+// ListedPrefix returns how a listed name must begin if it is that of a tool whose id begins with this entry's id. Less of
+// the beginning is left in a name that may have been shortened.
+func (t *Tool) ListedPrefix(name string) string {
+	if len(name) == shortenedName {
+		return fmt.Sprintf("%.*s", keptPrefix, t.fullName())
+	}
+	return t.fullName()
 }
 
 // UpstreamName returns the name of the entry's tool or prompt on its MCP server.

@@ -47,6 +47,17 @@ func (p *Policy) Observes(tenant, role string, now time.Time) bool {
 	return false
 }
 
+// ActiveObservations returns how many entries under observe are in effect for a tenant, or for any if it is "".
+func (p *Policy) ActiveObservations(tenant string, now time.Time) (count int) {
+	for i := range p.Document.Observe {
+		entry := &p.Document.Observe[i]
+		if IsUnsetOr(tenant, entry.Tenant) && entry.IsActive(now) {
+			count++
+		}
+	}
+	return count
+}
+
 // IsObservable reports whether observing may let a call of a tool with this tier through.
 func (t RiskTier) IsObservable() bool { return t != Financial && t != Privileged }
 

@@ -18,8 +18,18 @@ type unlisted struct {
 	// byPrefix has the rules for each MCP server's unreviewed tools, by ToolPrefix, and other those for any other tool.
 	byPrefix map[string]*ToolRules
 	other    *ToolRules
+	// hosted has the rules for the tools in hostedPrices, by id.
+	hosted map[string]*ToolRules
 	// spellings maps the folded forms of each listed tool's names to its id. See FoldName.
 	spellings map[string]string
+}
+
+// hostedPrices has the list price of one use of each tool that a provider runs, where that depends on nothing else.
+// Observing lets no other hosted tool through without an entry, because its cost would escape the limits.
+var hostedPrices = map[string]api.USD{
+	"anthropic.web_search": api.Dollar / 100,
+	"anthropic.web_fetch":  0,
+	"openai.web_search":    api.Dollar / 100,
 }
 
 var invalidInToolID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -44,6 +54,10 @@ func FoldName(name string) string {
 // newUnlisted needs the policy's tools to be indexed.
 func (p *Policy) newUnlisted() unlisted {
 	u := unlisted{byPrefix: map[string]*ToolRules{}, other: p.unlistedRules(new(MCPServer), nil), spellings: map[string]string{}}
+	u.hosted = map[string]*ToolRules{}
+	for id, price := range hostedPrices {
+		u.hosted[id] = &ToolRules{Tool: &Tool{ExecutionType: Hosted, RiskTier: IrreversibleWrite, CostPerCallUSD: &price}, Unlisted: true}
+	}
 	toolsOf := map[string][]*Tool{}
 	for i := range p.Document.Tools {
 		tool := &p.Document.Tools[i]
@@ -119,7 +133,32 @@ func (p *Policy) RulesFor(toolID string) *ToolRules {
 		return tool
 	}
 	prefix, _, _ := strings.Cut(toolID, ".")
-	return cmp.Or(p.unlisted.byPrefix[prefix], p.unlisted.other)
+	return cmp.Or(p.unlisted.byPrefix[prefix], p.unlisted.hosted[toolID], p.unlisted.other)
+}
+
+// UnlistedAs returns a copy of the rules that RulesFor gives for an unlisted tool, with the tool's id in it.
+func (p *Policy) UnlistedAs(toolID string) *ToolRules {
+	shared := p.RulesFor(toolID)
+	tool := *shared.Tool
+	tool.ToolID = toolID
+	return &ToolRules{Tool: &tool, Retention: shared.Retention, Unlisted: true, Unpriced: shared.Unpriced}
+}
+
+// ReviewedNames returns the server's own names for those of its tools that have an entry, whatever the entries' ids.
+// That includes the entries of any other server with the same url.
+func (p *Policy) ReviewedNames(server *MCPServer) map[string]bool {
+	names := map[string]bool{}
+	for i := range p.Document.Tools {
+		tool := &p.Document.Tools[i]
+		other := p.MCPServers[tool.MCPServer]
+		if other == nil || tool.Offer() != OffersTool {
+			continue
+		}
+		if other.ServerID == server.ServerID || (server.URL != "" && other.URL == server.URL) {
+			names[tool.UpstreamName()] = true
+		}
+	}
+	return names
 }
 
 // SpelledAlike returns the id of the listed tool that an unlisted id could be another spelling of, or "". That includes

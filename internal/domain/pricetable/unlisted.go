@@ -34,14 +34,20 @@ func (t *Table) Unlisted(rules *policy.Policy, tenant, name string) *policy.Mode
 	entry.BaseURL = ""
 	for i := range rules.Document.Models {
 		other := &rules.Document.Models[i]
-		if other.BaseURL != "" && other.API == listed.API && other.AllowedTenants.Allows(tenant) && t.hasProviderOf(other, listed) {
+		if servesAnyModel(other) && other.API == listed.API && other.AllowedTenants.Allows(tenant) && t.hasProviderOf(other, listed) {
 			entry.BaseURL, entry.KeyHeader, entry.UnknownFields = other.BaseURL, other.KeyHeader, other.UnknownFields
 			entry.Credential, entry.CredentialPerTenant = other.Credential, other.CredentialPerTenant
-			entry.AllowedTenants = other.AllowedTenants
+			entry.AllowedTenants, entry.ExtraFields, entry.SharedIDs = other.AllowedTenants, other.ExtraFields, other.SharedIDs
 			break
 		}
 	}
 	return &entry
+}
+
+// servesAnyModel reports whether an entry has an address at which the request chooses the model. A deployment of Azure's
+// runs its own model whichever one is named, so a call there would be billed at the wrong prices.
+func servesAnyModel(entry *policy.Model) bool {
+	return entry.BaseURL != "" && !strings.Contains(strings.ToLower(entry.BaseURL), "/deployments/")
 }
 
 // hasProviderOf reports whether a policy's entry is for a model of the same provider as a model in the table.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/secrets/seal"
 	"github.com/remit-gateway/remit/internal/transport/fair"
@@ -89,6 +90,15 @@ func (r *Registry) Current() (current catalog.Snapshot, err error) {
 		return nil
 	})
 	return current, err
+}
+
+// Observes reports whether a policy has a key's calls observed just now.
+func (r *Registry) Observes(rules *policy.Policy, keyID string) bool {
+	if len(rules.Document.Observe) == 0 {
+		return false
+	}
+	key := r.key(keyID)
+	return key != nil && rules.Observes(key.Tenant, key.Role, r.Now())
 }
 
 // key returns a key, active or not. It returns nil if the key is unknown, or while the copy is being rebuilt.

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -62,15 +63,30 @@ func editFor(c client, call *edge.ToolCall, decision *api.Decision) *answer {
 	}
 }
 
-// writeAnswer responds to a hook. For nil, the response is an empty object.
-func writeAnswer(w http.ResponseWriter, a *answer) {
+// observedNotice tells the agent's user that a call runs only because it is observed. It returns "" for nil.
+func observedNotice(would *api.Would) string {
+	switch {
+	case would == nil:
+		return ""
+	case would.Decision == api.Pending:
+		return fmt.Sprintf("Remit is only observing. Otherwise this call would have had to wait (%s).", would.Reason)
+	default:
+		return fmt.Sprintf("Remit is only observing. Otherwise this call would have been denied (%s).", would.Reason)
+	}
+}
+
+// writeAnswer responds to a hook. If both the answer and would are nil, the response is an empty object. The agents show
+// a systemMessage to their user and not to the model, so it does not change what the agent goes on to do.
+func writeAnswer(w http.ResponseWriter, a *answer, would *api.Would) {
+	edge.SetWould(w.Header(), would)
 	router.WriteHeader(w, http.StatusOK, router.MediaJSON)
 	_ = jsonv2.MarshalWrite(w, struct {
 		Answer *answer `json:"hookSpecificOutput,omitzero"`
-	}{a})
+		Notice string  `json:"systemMessage,omitempty"`
+	}{a, observedNotice(would)})
 }
 
 // writeProblemAsDenial makes a hook fail closed. The status must be 200: after any other, Claude Code runs the call.
 func writeProblemAsDenial(w http.ResponseWriter, _ *http.Request, problem *api.Problem) {
-	writeAnswer(w, deny("Remit could not decide on this call, so it is denied: "+problem.Detail))
+	writeAnswer(w, deny("Remit could not decide on this call, so it is denied: "+problem.Detail), nil)
 }

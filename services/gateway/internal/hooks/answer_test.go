@@ -63,7 +63,7 @@ func TestEditFor(t *testing.T) {
 
 func TestACallThatMayRunGetsAnEmptyAnswer(t *testing.T) {
 	response := httptest.NewRecorder()
-	writeAnswer(response, nil)
+	writeAnswer(response, nil, nil)
 	if response.Code != http.StatusOK || response.Body.String() != "{}" {
 		t.Errorf("got %d %s", response.Code, response.Body)
 	}

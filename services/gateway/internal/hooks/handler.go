@@ -86,9 +86,10 @@ func (h *Handler) serve(x *router.Exchange, c client) error {
 		return err
 	}
 	var reply *answer
+	var would *api.Would
 	switch in.event {
 	case preToolUse:
-		reply, err = h.beforeCall(x, c, in)
+		reply, would, err = h.beforeCall(x, c, in)
 		if err != nil {
 			return err
 		}
@@ -99,7 +100,7 @@ func (h *Handler) serve(x *router.Exchange, c client) error {
 			return nil
 		}
 	}
-	writeAnswer(x.Writer, reply)
+	writeAnswer(x.Writer, reply, would)
 	return nil
 }
 
@@ -110,17 +111,18 @@ func hookMemory(body []byte) int {
 	return copies*len(body) + min(arguments.Memory(body), maxArgumentsMemory)
 }
 
-// beforeCall asks for a tool call, and waits while it is pending. It returns nil if the call may run as it is.
-func (h *Handler) beforeCall(x *router.Exchange, c client, in *hook) (*answer, error) {
+// beforeCall asks for a tool call, and waits while it is pending. The answer is nil if the call may run as it is.
+// The Would is set if the call may run only because it is observed.
+func (h *Handler) beforeCall(x *router.Exchange, c client, in *hook) (*answer, *api.Would, error) {
 	ctx := x.Context()
 	caller := h.Registry.Caller(x.Header, x.KeyID, in.sessionID)
 	err := cmp.Or(ident.Require("tool_name", in.toolName), ident.Require("tool_use_id", in.toolUseID), ident.Check("the run", caller.RunID))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	mcpName := c.mcpName(x.Header, in.toolName)
 	if mcpName != "" && h.MCP.ExpectCall(ctx, x.KeyID, &caller.Intent, in.toolUseID, mcpName, edge.EncodeMembers(in.toolInput)) {
-		return nil, nil // the call is judged at /mcp
+		return nil, nil, nil // the call is judged at /mcp
 	}
 
 	toolUse := events.IntentKey{KeyID: x.KeyID, IntentID: in.toolUseID}
@@ -133,22 +135,22 @@ func (h *Handler) beforeCall(x *router.Exchange, c client, in *hook) (*answer, e
 	call.ExtractAnswer()
 	call.Timeout, err = edge.ParseWait("Remit-Wait", x.Header.Get("Remit-Wait"), h.DefaultWait)
 	if err := cmp.Or(err, edge.CheckArgumentsSize(call.Intent.Arguments)); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	decision, err := h.Client.AwaitToolCall(ctx, call, func() (api.Decision, error) {
 		return h.Client.Decide(ctx, call.KeyID, call.Intent)
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if denial := denialFor(&decision, in.toolUseID, allowedBefore); denial != nil {
-		return denial, nil
+		return denial, nil, nil
 	}
 	if hasWaited(&decision, in.toolUseID) {
 		h.intentIDs.Put(toolUse, decision.IntentID, 1)
 	}
-	return editFor(c, call, &decision), nil
+	return editFor(c, call, &decision), decision.Would, nil
 }
 
 // afterCall completes the intent of a call that has run, even if the client has gone.

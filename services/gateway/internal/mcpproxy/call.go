@@ -101,8 +101,8 @@ func (c *call) decide(ctx context.Context) (api.Decision, error) {
 		c.Intent.Proxied = &judge.Proxied{
 			Metering:      events.Metering{ByRemit: true, Forwarded: true},
 			PolicyVersion: v.PolicyVersion,
-			Obstacle:      c.plan(ctx, v),
 		}
+		c.Intent.Proxied.Obstacle = c.plan(ctx, v)
 		decision, err := c.proxy.Client.Decide(ctx, c.KeyID, c.Intent)
 		if !edge.HasCode(err, api.CodePolicyChanged) {
 			return decision, err
@@ -118,9 +118,11 @@ func (c *call) decide(ctx context.Context) (api.Decision, error) {
 func (c *call) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
 	c.tool = nil
 	tool := v.Policy.Tools[c.Intent.Tool]
+	if tool == nil && c.offer == policy.OffersTool && v.isObserved() {
+		return c.planUnreviewed(ctx, v)
+	}
 	if !v.offers(c.offer, tool) || (c.request != nil && !v.isCalled(c.offer, c.request.Name, tool)) {
-		return obstaclef(api.ReasonUnknownTool,
-			"Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url or an api_server.", c.Intent.Tool)
+		return cannotCarryOut(c.Intent.Tool)
 	}
 	c.tool = tool
 
@@ -136,6 +138,11 @@ func (c *call) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
 		return obstaclef(api.ReasonFrozen, "A freeze stops this call.")
 	}
 	return c.precheckPin(ctx)
+}
+
+func cannotCarryOut(toolID string) *judge.Obstacle {
+	return obstaclef(api.ReasonUnknownTool,
+		"Remit cannot carry out %s. It can for an mcp tool, and for an internal_api tool with a server_url or an api_server.", toolID)
 }
 
 func obstaclef(reason api.Reason, format string, args ...any) *judge.Obstacle {

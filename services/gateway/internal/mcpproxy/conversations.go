@@ -49,11 +49,12 @@ func (p *Proxy) ExpectCall(ctx context.Context, keyID string, caller *api.Intent
 	if err != nil {
 		return false
 	}
-	tool := v.toolInHook(name)
-	if tool == nil {
+	if tool := v.toolInHook(name); tool != nil {
+		name = tool.ListedName()
+	} else if !v.mayBeUnreviewed(name) {
 		return false
 	}
-	p.conversations.expect(keyID, toolUseID, tool.ListedName(), raw, caller.RunID)
+	p.conversations.expect(keyID, toolUseID, name, raw, caller.RunID)
 	return true
 }
 

@@ -16,6 +16,7 @@
 // The other files serve those:
 //
 //   - list.go answers a client's lists, and review.go shows an operator how a server differs from the policy.
+//   - unreviewed.go finds the tools without an entry that an observed caller may call.
 //   - upstream.go is a connection to a server, upstream_pool.go keeps those, and upstream_worker.go maintains them.
 //   - conversations.go finds the run that a call belongs to.
 //   - memory.go estimates memory.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -54,7 +55,9 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) view(keyID string) *view { return newView(f.Snapshot, f.Key(keyID), new(api.Intent)) }
+func (f *fixture) view(keyID string) *view {
+	return newView(f.Snapshot, f.Key(keyID), new(api.Intent), time.Time{})
+}
 
 // listTools returns the listing of a real MCP server that has tools with these names and descriptions.
 func listTools(t *testing.T, version string, descriptions map[string]string) *mcpclient.Listing {

@@ -43,7 +43,11 @@ func (p *Proxy) handleList(ctx context.Context, request *mcpserver.Request, call
 	if err := request.HTTP.Claim.Grow(ctx, fair.Working, listMemory(len(tools))); err != nil {
 		return nil, err
 	}
-	listings := p.fetchListings(upstreamCtx, v, tools, kind)
+	var observed []*policy.ToolRules
+	if offer == policy.OffersTool {
+		observed = v.observedServers()
+	}
+	listings := p.fetchListings(upstreamCtx, v, slices.Concat(tools, observed), kind)
 	items := []json.RawMessage{}
 	for _, tool := range tools {
 		listing := listings[tool.MCPServer]
@@ -52,6 +56,12 @@ func (p *Proxy) handleList(ctx context.Context, request *mcpserver.Request, call
 		} else if definition := v.listedDefinition(ctx, p.Definitions, tool, listing); definition != nil {
 			items = append(items, definition)
 		}
+	}
+	if unreviewed := v.listedUnreviewed(ctx, p.Definitions, observed, listings); len(unreviewed) > 0 {
+		if err := request.HTTP.Claim.Grow(ctx, fair.Working, listMemory(len(unreviewed))); err != nil {
+			return nil, err
+		}
+		items = append(items, unreviewed...)
 	}
 	return jsonv2.Marshal(map[string]any{kind.Field: items})
 }
@@ -123,7 +133,12 @@ func (v *view) listedDefinition(
 	if pinned == nil {
 		return nil
 	}
-	members := preview.Members(pinned)
+	return withListedName(pinned, tool)
+}
+
+// withListedName returns a server's definition of a tool or a prompt, under Remit's name for it.
+func withListedName(definition json.RawMessage, tool *policy.ToolRules) json.RawMessage {
+	members := preview.Members(definition)
 	members["name"], _ = jsonv2.Marshal(tool.ListedName())
 	return edge.EncodeMembers(members)
 }
@@ -175,6 +190,9 @@ func (p *Proxy) completeArgument(ctx context.Context, v *view, request *mcpserve
 	}
 
 	noSuggestions := json.RawMessage(`{"completion":{"values":[]}}`)
+	if !v.canCall(tool) { // whatever observing lets through must be on the record, and a suggestion is not
+		return noSuggestions, nil
+	}
 	u, obstacle := p.upstreams.get(v.serverOf(tool), v.owner())
 	// Suggestions are not judged, so they must not reveal what a condition or an approver would have to allow.
 	if obstacle != nil || v.isFrozen(tool) || tool.Conditions != nil || tool.Approval != nil {

@@ -111,7 +111,11 @@ func (p *Proxy) handleCall(ctx context.Context, request *mcpserver.Request, call
 	if err != nil {
 		return nil, err
 	}
-	return callResponse(c.offer, request.Name, c.tool, result)
+	response, err := callResponse(c.offer, request.Name, c.tool, result)
+	if err != nil || result.Would == nil || result.Result == nil {
+		return response, err
+	}
+	return withWould(response, &result.Decision), nil
 }
 
 // mirroredSchema returns the pinned schema of an MCP tool that wants some of its arguments repeated in HTTP headers.

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/loosejson"
 	"github.com/remit-gateway/remit/internal/transport/mcpserver"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 )
@@ -128,4 +130,20 @@ func withChangeNotice(response, changedArguments json.RawMessage) (json.RawMessa
 	notice, _ := jsonv2.Marshal(textContent(text))
 	parts.Content = append(parts.Content, notice)
 	return jsonv2.Marshal(&parts)
+}
+
+// withWould adds the decision to the _meta of a result that was let through only by observing. The model does not read
+// _meta, so it goes on as it would without Remit.
+func withWould(response json.RawMessage, decision *api.Decision) json.RawMessage {
+	members := loosejson.Members(response)
+	if len(members) == 0 {
+		return response
+	}
+	meta := map[string]json.RawMessage{}
+	maps.Copy(meta, loosejson.Members(members["_meta"]))
+	meta[api.DecisionMeta], _ = jsonv2.Marshal(&api.Decision{
+		IntentID: decision.IntentID, Decision: decision.Decision, RegistryVersion: decision.RegistryVersion, Would: decision.Would,
+	})
+	members["_meta"] = edge.EncodeMembers(meta)
+	return edge.EncodeMembers(members)
 }

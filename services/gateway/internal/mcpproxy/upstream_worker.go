@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
@@ -13,10 +14,9 @@ import (
 const probeInterval = 5 * time.Second
 
 // Maintain does the proxy's background work until the context ends. It drops expired results, and closes upstreams that
-// are no longer needed. It tells clients to fetch their lists again when the policy or the commands change, or a server
-// recovers.
+// are no longer needed. It tells clients to fetch their lists again when those may have changed, or a server recovers.
 func (p *Proxy) Maintain(ctx context.Context) error {
-	var lastPolicy *policy.Policy
+	var last listInputs
 	ticks := time.Tick(edge.RegistryPollInterval)
 	for elapsed := time.Duration(0); ; elapsed += edge.RegistryPollInterval {
 		select {
@@ -31,10 +31,11 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 			continue // the registry is being rebuilt
 		}
 		commandsChanged := p.upstreams.reload()
-		if commandsChanged || (lastPolicy != nil && lastPolicy != registry.Policy) {
+		current := listInputsOf(registry, p.Registry.Now())
+		if commandsChanged || (last.policy != nil && last != current) {
 			p.server.Changed()
 		}
-		lastPolicy = registry.Policy
+		last = current
 
 		failing := p.upstreams.sweep(registry)
 		if elapsed%probeInterval == 0 {
@@ -43,6 +44,23 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 			}
 		}
 	}
+}
+
+// listInputs changes whenever the registry, or the passing of time, changes what clients are listed.
+type listInputs struct {
+	policy *policy.Policy
+	// observations counts the entries under observe that have not ended.
+	observations int
+	// freezes counts the freezes while something is observed, because a frozen server's unreviewed tools are not listed.
+	freezes int
+}
+
+func listInputsOf(registry catalog.Snapshot, now time.Time) listInputs {
+	inputs := listInputs{policy: registry.Policy, observations: registry.Policy.ActiveObservations("", now)}
+	if inputs.observations > 0 {
+		inputs.freezes = len(registry.Freezes)
+	}
+	return inputs
 }
 
 // probe lists a failing server's tools, and tells the clients if it has recovered.

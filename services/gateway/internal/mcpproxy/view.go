@@ -23,6 +23,7 @@ type view struct {
 	key *catalog.Key
 	// caller says who is calling. It names no particular tool.
 	caller *events.Call
+	now    time.Time
 }
 
 // viewFor returns a caller's view of the gateway's copy of the registry. It fails unless the key is active.
@@ -32,19 +33,28 @@ func (p *Proxy) viewFor(keyID string, caller *api.Intent) (v *view, err error) {
 		if err != nil {
 			return err
 		}
-		v = newView(registry.Snapshot, key, caller)
+		v = newView(registry.Snapshot, key, caller, now)
 		return nil
 	})
 	return v, err
 }
 
-func newView(registry catalog.Snapshot, key *catalog.Key, caller *api.Intent) *view {
-	return &view{Snapshot: registry, key: key, caller: registry.Call(key, caller, events.Metering{})}
+func newView(registry catalog.Snapshot, key *catalog.Key, caller *api.Intent, now time.Time) *view {
+	return &view{Snapshot: registry, key: key, caller: registry.Call(key, caller, events.Metering{}), now: now}
 }
 
-// offers reports whether a tool, which may be nil, is of this kind and is within the caller's reach.
+// offers reports whether a tool, which may be nil, is of this kind and is within the caller's reach, if only
+// because the caller is observed.
 func (v *view) offers(offer policy.Offer, tool *policy.ToolRules) bool {
-	return tool != nil && tool.Offer() == offer && judge.CanCall(v.Snapshot, v.key, v.caller, tool)
+	return tool != nil && tool.Offer() == offer && (v.canCall(tool) || v.canObserve(tool))
+}
+
+func (v *view) canCall(tool *policy.ToolRules) bool {
+	return judge.CanCall(v.Snapshot, v.key, v.caller, tool)
+}
+
+func (v *view) canObserve(tool *policy.ToolRules) bool {
+	return judge.CanObserve(v.Snapshot, v.key, v.caller, tool.ToolID, v.now)
 }
 
 // offered returns what the caller is offered of one kind, in the policy's order. It leaves out tools and prompts that
@@ -89,22 +99,26 @@ func (v *view) toolIDFor(offer policy.Offer, name string) string {
 	return strings.ReplaceAll(name, "__", ".")
 }
 
-// toolForResource returns the first tool that covers a URI and that the caller is offered. Failing that, it returns the
-// first that covers the URI, or nil.
+// toolForResource returns the first tool that covers a URI and that the caller may call. Failing that, it returns one
+// that covers the URI, or nil. It prefers one that observing does not let through, so that a wider entry cannot lead an
+// observed caller around it.
 func (v *view) toolForResource(uri string) *policy.ToolRules {
-	var first *policy.ToolRules
+	var first, closed *policy.ToolRules
 	for i := range v.Policy.Document.Tools {
 		entry := &v.Policy.Document.Tools[i]
 		if entry.MCPResources == nil || !entry.Covers(uri) {
 			continue
 		}
 		tool := v.Policy.Tools[entry.ToolID]
-		if v.offers(policy.OffersResources, tool) {
+		if v.canCall(tool) {
 			return tool
 		}
 		first = cmp.Or(first, tool)
+		if closed == nil && !v.canObserve(tool) {
+			closed = tool
+		}
 	}
-	return first
+	return cmp.Or(closed, first)
 }
 
 // toolInHook returns the offered tool that a coding agent's hook means by a name, or nil. Codex writes each hyphen in a

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -86,7 +87,7 @@ func TestAnAssertedUserDoesNotReachThatUsersProcess(t *testing.T) {
 		{"other", "", owner{tenant: "other", user: "bob"}},
 		{"other", "ann", owner{tenant: "other", user: "bob"}},
 	} {
-		if got := newView(f.Snapshot, f.Key(test.key), &api.Intent{User: test.assertedUser}).owner(); got != test.want {
+		if got := newView(f.Snapshot, f.Key(test.key), &api.Intent{User: test.assertedUser}, time.Time{}).owner(); got != test.want {
 			t.Errorf("%+v: got %+v", test, got)
 		}
 	}

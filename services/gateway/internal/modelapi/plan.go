@@ -15,6 +15,9 @@ type Plan struct {
 	*Request
 	// Target is the policy's entry for the model. If it is nil, the policy has none, and the other fields are empty.
 	Target *policy.Model
+	// Unlisted is set if the caller is observed and the policy has no entry for the model. It is the Target too, unless
+	// there is no way to call the model.
+	Unlisted *policy.Model
 	// Fallbacks are the ids of the models that the provider may try after Target.
 	Fallbacks []string
 	// Hosted are the tools that the provider may run during the call.
@@ -34,6 +37,7 @@ type Plan struct {
 	AskedOutputTokens int64
 
 	policy      *policy.Policy
+	observed    bool
 	conventions *Conventions
 	content     content
 	fallbacks   []fallback
@@ -46,16 +50,24 @@ type Plan struct {
 
 // Plan checks the request against a policy. It never fails: a request that cannot be forwarded gets an Obstacle.
 func (r *Request) Plan(rules *policy.Policy) *Plan {
-	p := &Plan{Request: r, Target: rules.Models[r.Model], policy: rules, conventions: r.Protocol.Conventions()}
+	return r.newPlan(rules).read()
+}
+
+func (r *Request) newPlan(rules *policy.Policy) *Plan {
+	return &Plan{Request: r, Target: rules.Models[r.Model], policy: rules, conventions: r.Protocol.Conventions()}
+}
+
+// read fills in the plan for its Target, and returns it.
+func (p *Plan) read() *Plan {
 	switch {
 	case p.Target == nil:
 		return p
 	case p.Target.API != p.conventions.API:
-		p.Refuse(api.ReasonModelNotAllowed, "%s speaks the %s API; call it under /%[2]s.", r.Model, p.Target.API)
+		p.Refuse(api.ReasonModelNotAllowed, "%s speaks the %s API; call it under /%[2]s.", p.Model, p.Target.API)
 	case p.Target.BaseURL == "":
-		p.Refuse(api.ReasonUndecidable, "%s has no base_url in the policy, so Remit cannot call it.", r.Model)
+		p.Refuse(api.ReasonUndecidable, "%s has no base_url in the policy, so Remit cannot call it.", p.Model)
 	}
-	p.set(r.root, "model", jsondoc.Quote(p.UpstreamModel()))
+	p.set(p.root, "model", jsondoc.Quote(p.UpstreamModel()))
 	p.checkFields()
 	p.readContent()
 	p.readTools()

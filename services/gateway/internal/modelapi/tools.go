@@ -149,6 +149,10 @@ func (p *Plan) addHostedByType(kind, label string, uses int64) {
 		p.addHosted(&HostedTool{tool, uses, label})
 		return
 	}
+	if p.observed {
+		p.addUnlistedHosted(kind, label, uses)
+		return
+	}
 	p.Refuse(api.ReasonUnknownTool,
 		"The provider would run %s itself. To allow that, register %s.%[1]s with execution_type: hosted.", loggable(kind), p.API())
 }

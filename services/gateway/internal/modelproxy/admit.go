@@ -1,6 +1,7 @@
 package modelproxy
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
@@ -45,7 +46,11 @@ func (c *modelCall) underCurrentPolicy(ask func() (api.Decision, error)) (api.De
 
 // requestAll asks for the hosted tools before the model. If a later intent is denied, a tool that did not run counts in
 // no limit, whereas an allowed model call would always count.
+//
+// If the request runs only because it is observed, the decision has the Would of the first intent that would have
+// stopped it.
 func (c *modelCall) requestAll() (api.Decision, error) {
+	var would *api.Would
 	for i := 0; i < len(c.plan.Hosted) && c.plan.Obstacle == nil; i++ {
 		intent := c.intentForTool(c.plan.Hosted[i])
 		decision, err := c.awaitDecision(intent)
@@ -55,8 +60,13 @@ func (c *modelCall) requestAll() (api.Decision, error) {
 		if err != nil || !mayRun(&decision) {
 			return decision, err
 		}
+		would = cmp.Or(would, decision.Would)
 	}
-	return c.requestModel()
+	decision, err := c.requestModel()
+	if err == nil && mayRun(&decision) {
+		decision.Would = cmp.Or(would, decision.Would)
+	}
+	return decision, err
 }
 
 // requestModel sends intents for the model until one gets a decision. Each intent tells the ledger what the proxy could

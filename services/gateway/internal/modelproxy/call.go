@@ -51,7 +51,12 @@ func (c *modelCall) makePlan() error {
 	if err != nil {
 		return err
 	}
-	plan := c.request.Plan(registry.Policy)
+	var plan *modelapi.Plan
+	if c.Registry.Observes(registry.Policy, c.KeyID) {
+		plan = c.request.PlanObserved(registry.Policy, c.Tenant)
+	} else {
+		plan = c.request.Plan(registry.Policy)
+	}
 	c.plan = plan
 	c.policyVersion = registry.PolicyVersion
 	c.providerKey = ""
@@ -84,6 +89,7 @@ func (c *modelCall) run(admit func() (api.Decision, error), forward func()) erro
 		return err
 	}
 	if mayRun(&decision) {
+		edge.SetWould(c.Writer.Header(), decision.Would)
 		forward()
 	} else {
 		refusalOf(&decision, clientOf(c.Header), time.Now()).write(c.Writer, c.Header, c.provider)
@@ -106,7 +112,9 @@ func (c *modelCall) intentForModel() commands.TracedIntent {
 	if plan.AskedOutputTokens > plan.OutputTokens {
 		metering.AskedOutputTokens = plan.AskedOutputTokens
 	}
-	intent.Proxied = &judge.Proxied{Metering: metering, PolicyVersion: c.policyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle}
+	intent.Proxied = &judge.Proxied{
+		Metering: metering, PolicyVersion: c.policyVersion, Fallbacks: plan.Fallbacks, Obstacle: plan.Obstacle, UnlistedModel: plan.Unlisted,
+	}
 	return intent
 }
 

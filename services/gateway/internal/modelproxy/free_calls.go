@@ -29,35 +29,40 @@ func (c *modelCall) admitFree() (api.Decision, error) {
 		return api.Decision{}, err
 	}
 	return c.underCurrentPolicy(func() (api.Decision, error) {
-		denial, err := runner.Read(c.Context(), c.Registry.Runner, c.judgeFree)
-		if err != nil || denial == nil {
-			return api.Decision{Decision: api.Allow}, err
+		decision, err := runner.Read(c.Context(), c.Registry.Runner, c.judgeFree)
+		if err != nil || decision.Decision == api.Allow {
+			return decision, err
 		}
-		c.plan.Refuse(denial.Reason, "%s", denial.Message)
+		c.plan.Refuse(decision.Reason, "%s", decision.Message)
 		return c.awaitDecision(c.intentForModel())
 	})
 }
 
-// judgeFree returns the first denial among the call's model and its hosted tools, or nil.
-func (c *modelCall) judgeFree(registry *catalog.Catalog, now time.Time) (*judge.Denial, error) {
+// judgeFree returns the first denial among the call's model and its hosted tools, or else an allow.
+func (c *modelCall) judgeFree(registry *catalog.Catalog, now time.Time) (api.Decision, error) {
 	key, err := registry.ActiveKey(c.KeyID, now)
 	if err != nil {
-		return nil, err
+		return api.Decision{}, err
 	}
 	if registry.PolicyVersion != c.policyVersion {
-		return nil, api.CodePolicyChanged.Problemf("the policy has changed since the request was read")
+		return api.Decision{}, api.CodePolicyChanged.Problemf("the policy has changed since the request was read")
 	}
 	intents := []commands.TracedIntent{c.intentForModel()}
 	for _, tool := range c.plan.Hosted { // To count an MCP server's tools, the provider connects to the server.
 		intents = append(intents, c.intentForTool(tool))
 	}
+	allow := api.Decision{Decision: api.Allow}
 	for _, intent := range intents {
 		asked := registry.Call(key, &intent.Intent, intent.Proxied.Metering)
-		if denial := judge.Call(registry.Snapshot, key, asked, nil, intent.Proxied).Denial; denial != nil {
-			return denial, nil
+		result := judge.CallOrObserve(registry.Snapshot, key, asked, nil, intent.Proxied, now)
+		if denial := result.Denial; denial != nil {
+			return api.Decision{Decision: api.Deny, Reason: denial.Reason, Message: denial.Message}, nil
+		}
+		if allow.Would == nil && result.Observation != nil && len(result.Observation.Denials) > 0 {
+			allow.Would = &result.Observation.Denials[0]
 		}
 	}
-	return nil, nil
+	return allow, nil
 }
 
 func (c *modelCall) forwardCount() {
