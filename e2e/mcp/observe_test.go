@@ -57,7 +57,7 @@ func startObserved(t *testing.T) *observedFixture {
 		script.Tools[7] = strings.Replace(script.Tools[7], "Does it", "Does more", 1)
 	})
 	f.EditPolicy("[tool:files.read]", "[tool:files.read, tool:files.delete_blocked, tool:files.drop_blocked, tool:claude.drop_blocked]")
-	f.EditPolicy("limits: [", "limits: [{name: few, tools: [files.capped, claude.capped], per: [tenant], window: 1d, max_calls: 1}, ")
+	f.EditPolicy("limits: [", "limits: [{name: few, tools: [files.cap*, claude.cap*], per: [tenant], window: 1d, max_calls: 1}, ")
 	f.Agent = f.CreateKey(api.Grant{Tenant: "acme", Role: "reader"})
 	f.nats = f.ConnectNATS(f.Agent)
 	f.Policy += "observe: [{tenant: acme, role: reader, until: END}]\n"

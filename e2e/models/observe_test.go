@@ -46,10 +46,10 @@ func TestObservingTheModelProxy(t *testing.T) {
 
 	testkit.Contains(t, ask("messages", "role", "leads", short), "200 deny; reason=model_not_allowed")
 	testkit.Contains(t, ask("messages", "plain", unlisted, short), "200 deny; reason=unknown_model")
-	testkit.Equal(t, "the cost", f.spent("plain"), "0.0015 spent, 0.00 held")
+	testkit.Equal(t, "the cost", f.spent("plain"), "0.0015 spent, 0 held")
 	testkit.Equal(t, "the provider's key", f.provider.Received()[1].Header.Get("X-Api-Key"), fakes.ProviderKey)
 	testkit.Contains(t, ask("messages", "search", unlisted, short+search), "200 deny; reason=unknown_tool")
-	testkit.Equal(t, "the cost with two searches", f.spent("search"), "0.0215 spent, 0.00 held")
+	testkit.Equal(t, "the cost with two searches", f.spent("search"), "0.0215 spent, 0 held")
 	testkit.Contains(t, ask("messages/count_tokens", "free", unlisted, search), "200 deny; reason=unknown_model")
 	_, list := f.Send(f.agent.Secret, "GET /anthropic/v1/models", "")
 	testkit.Contains(t, list, `"leads"`, `"`+unlisted+`"`)
@@ -57,7 +57,7 @@ func TestObservingTheModelProxy(t *testing.T) {
 
 	f.Restart()
 	sent := len(f.provider.Received())
-	testkit.Equal(t, "the cost after a restart", f.spent("search"), "0.0215 spent, 0.00 held")
+	testkit.Equal(t, "the cost after a restart", f.spent("search"), "0.0215 spent, 0 held")
 	testkit.Contains(t, ask("messages", "r", "home-made", short), "403", "observing cannot let it through: Remit knows no price")
 	testkit.Contains(t, ask("messages", "r", unlisted, short+`,"tools":[{"type":"code_execution_20250825"}]`), "403", "no price")
 	testkit.Contains(t, ask("messages", "r", "theirs", short), "403", "tenant_not_allowed")

@@ -86,7 +86,7 @@ func (e *evaluation) explainConditions() (explained []api.Check) {
 		if e.cannotEvaluate(condition.Require) {
 			check.Result = api.CheckUnknown
 		}
-		explained = append(explained, e.withDenial(check, e.checkCondition(condition), false))
+		explained = append(explained, e.withDenial(check, e.checkCondition(condition), guardsPrivatePaths(condition)))
 	}
 	if explained == nil {
 		return []api.Check{{Name: conditionsCheck, Result: api.CheckNotApplicable}}

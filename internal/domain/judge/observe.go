@@ -64,11 +64,15 @@ func (e *evaluation) privatePathConditions() (found []policy.Condition) {
 		return nil
 	}
 	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
-		if strings.Contains(condition.Require, "remit_context.private_paths") {
+		if guardsPrivatePaths(condition) {
 			found = append(found, condition)
 		}
 	}
 	return found
+}
+
+func guardsPrivatePaths(condition policy.Condition) bool {
+	return strings.Contains(condition.Require, "remit_context.private_paths")
 }
 
 // failedPrivatePaths reports whether a recorded denial came from one of the call's privatePathConditions.
