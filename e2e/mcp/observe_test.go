@@ -49,7 +49,9 @@ func startObserved(t *testing.T) *observedFixture {
 	f.Pin("root", "risk_tier: privileged, summary: Root")
 	f.Pin("theirs", "allowed_tenants: [globex]")
 	f.Pin("changed", "")
+	f.Pin("capped", "")
 	f.AppendPolicy(fmt.Sprintf(`  - {<<: *plain, tool_id: crm.find, execution_type: internal_api, server_url: %q, input_schema: {type: object}}
+  - {<<: *plain, tool_id: claude.capped}
   - {<<: *plain, tool_id: claude.pay, risk_tier: financial, summary: Pay}
   - {<<: *plain, tool_id: claude.root, risk_tier: privileged, summary: Root}
   - {<<: *plain, tool_id: claude.theirs, allowed_tenants: [globex]}`, tool.URL))
@@ -57,7 +59,7 @@ func startObserved(t *testing.T) *observedFixture {
 		script.Tools[7] = strings.Replace(script.Tools[7], "Does it", "Does more", 1)
 	})
 	f.EditPolicy("[tool:files.read]", "[tool:files.read, tool:files.delete_blocked, tool:files.drop_blocked, tool:claude.drop_blocked]")
-	f.EditPolicy("limits: [", "limits: [{name: few, tools: [files.cap*, claude.cap*], per: [tenant], window: 1d, max_calls: 1}, ")
+	f.EditPolicy("limits: [", "limits: [{name: few, tools: [files.capped, claude.capped], per: [tenant], window: 1d, max_calls: 1}, ")
 	f.Agent = f.CreateKey(api.Grant{Tenant: "acme", Role: "reader"})
 	f.nats = f.ConnectNATS(f.Agent)
 	f.Policy += "observe: [{tenant: acme, role: reader, until: END}]\n"
@@ -103,7 +105,7 @@ func TestObservingOnEveryWayToATool(t *testing.T) {
 
 	f.observeFor(time.Hour)
 	testkit.Equal(t, "the tools", f.ListMCP(f.Agent, "tools/list"),
-		"files__read files__write crm__find files__new files__capped files__stopped files__look_up")
+		"files__read files__write files__capped crm__find files__new files__stopped files__look_up")
 	testkit.Equal(t, "another tenant's tools", f.ListMCP(f.CreateKey(api.Grant{Tenant: "globex", Role: "reader"}), "tools/list"), "files__read")
 	for _, tool := range []string{"files.stopped", "claude.stopped"} {
 		printed, _, _ := freeze(tool)
@@ -140,7 +142,7 @@ func checkWhatObservingLetsThrough(t *testing.T, f *observedFixture) {
 
 	testkit.Contains(t, f.viaHook("New"), `deny; reason=unknown_tool {"systemMessage":"Remit is only observing.`)
 	testkit.Equal(t, "over NATS", f.nats.Ask(testkit.Intent(f.nextID(), "r", "new")).Would.Reason, api.ReasonUnknownTool)
-	testkit.Contains(t, f.Call("files__capped", "{}"), unknown)
+	testkit.Contains(t, f.Call("files__capped", "{}"), `"would":{`) // this uses up its limit
 }
 
 func checkWhatObservingNeverSoftens(t *testing.T, f *observedFixture) {
@@ -180,6 +182,7 @@ func checkObservingSurvivesRestarts(t *testing.T, f *observedFixture) {
 			testbed.Check(t, os.RemoveAll(filepath.Join(f.Data, "snapshots")))
 		}
 		f.Restart()
+		testkit.Equal(t, "a snapshot was refused", strings.Contains(f.Output(), "a snapshot is thrown away"), false)
 		testkit.Contains(t, f.viaCalls("first", "files.new"), `"replayed":true`, `"would":{`)
 		testkit.Contains(t, f.Call("files__new", "{}"), `"would":{`)
 		testkit.Contains(t, f.Call("files__capped", "{}"), "limit_reached")

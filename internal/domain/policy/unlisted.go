@@ -18,18 +18,20 @@ type unlisted struct {
 	// byPrefix has the rules for each MCP server's unreviewed tools, by ToolPrefix, and other those for any other tool.
 	byPrefix map[string]*ToolRules
 	other    *ToolRules
-	// hosted has the rules for the tools in hostedPrices, by id.
-	hosted map[string]*ToolRules
 	// spellings maps the folded forms of each listed tool's names to its id. See FoldName.
 	spellings map[string]string
 }
 
-// hostedPrices has the list price of one use of each tool that a provider runs, where that depends on nothing else.
+// unlistedHosted has the rules for those tools that a provider runs whose list price depends only on the number of uses.
 // Observing lets no other hosted tool through without an entry, because its cost would escape the limits.
-var hostedPrices = map[string]api.USD{
-	"anthropic.web_search": api.Dollar / 100,
-	"anthropic.web_fetch":  0,
-	"openai.web_search":    api.Dollar / 100,
+var unlistedHosted = map[string]*ToolRules{
+	"anthropic.web_search": hostedAt(api.Dollar / 100),
+	"anthropic.web_fetch":  hostedAt(0),
+	"openai.web_search":    hostedAt(api.Dollar / 100),
+}
+
+func hostedAt(price api.USD) *ToolRules {
+	return &ToolRules{Tool: &Tool{ExecutionType: Hosted, RiskTier: IrreversibleWrite, CostPerCallUSD: &price}, Unlisted: true}
 }
 
 var invalidInToolID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -54,10 +56,6 @@ func FoldName(name string) string {
 // newUnlisted needs the policy's tools to be indexed.
 func (p *Policy) newUnlisted() unlisted {
 	u := unlisted{byPrefix: map[string]*ToolRules{}, other: p.unlistedRules(new(MCPServer), nil), spellings: map[string]string{}}
-	u.hosted = map[string]*ToolRules{}
-	for id, price := range hostedPrices {
-		u.hosted[id] = &ToolRules{Tool: &Tool{ExecutionType: Hosted, RiskTier: IrreversibleWrite, CostPerCallUSD: &price}, Unlisted: true}
-	}
 	toolsOf := map[string][]*Tool{}
 	for i := range p.Document.Tools {
 		tool := &p.Document.Tools[i]
@@ -133,7 +131,7 @@ func (p *Policy) RulesFor(toolID string) *ToolRules {
 		return tool
 	}
 	prefix, _, _ := strings.Cut(toolID, ".")
-	return cmp.Or(p.unlisted.byPrefix[prefix], p.unlisted.hosted[toolID], p.unlisted.other)
+	return cmp.Or(p.unlisted.byPrefix[prefix], unlistedHosted[toolID], p.unlisted.other)
 }
 
 // UnlistedAs returns a copy of the rules that RulesFor gives for an unlisted tool, with the tool's id in it.
