@@ -72,6 +72,7 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	steps[len(steps)-1] = afterGettingStarted // in place of the one that stops Remit
 	steps = append(steps,
 		"cat > statement.xml <<'END'\n"+readPage("services/gateway/internal/statement/testdata/statement.xml").text+"\nEND\n")
+	steps = append(steps, "cat > openapi.yaml <<'END'\n"+readPage("e2e/mcp/testdata/tickets.yaml").text+"\nEND\n")
 	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2",
 		"confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
 	given := len(steps)

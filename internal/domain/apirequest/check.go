@@ -85,6 +85,8 @@ func CheckPath(path string) error {
 		return errors.New("must have no ? or #")
 	case strings.ContainsAny(literal, "{}"):
 		return errors.New("has a brace that is not part of a placeholder such as {id}")
+	case strings.Contains(path, "}{"):
+		return errors.New("has two placeholders with nothing between them, so a server cannot tell where one value ends")
 	case err != nil || strings.Contains(path, "%{"):
 		return errors.New("has a % that does not start an escape")
 	case slices.ContainsFunc(strings.Split(decoded, "/"), isDots):

@@ -57,7 +57,7 @@ func buildSegment(request *policy.Request, template string, values map[string]an
 			return "", fmt.Errorf("%s %w", name, err)
 		}
 		for _, separator := range separators {
-			if separator != "" && strings.Contains(unescape(text), separator) {
+			if strings.Contains(unescape(text), separator) {
 				return "", fmt.Errorf("%s must not contain %q, which separates the values in %s", name, separator, template)
 			}
 		}

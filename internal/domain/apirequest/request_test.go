@@ -129,6 +129,7 @@ func TestCheck(t *testing.T) {
 		`"path":"users"`:                                                "must start with /",
 		`"path":"/a?b={c}"`:                                             "no ? or #",
 		`"path":"/a/%2e%2e/{b}"`:                                        "two dots",
+		`"path":"/{a}{b}"`:                                              "nothing between them",
 		`"path":"/{a"`:                                                  "brace",
 		`"path":"/{a}","query":["a"]`:                                   "already has a place",
 		`"path":"/","query":["_method"]`:                                "method",

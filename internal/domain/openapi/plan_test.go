@@ -209,6 +209,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	}{
 		{"", Options{}, "not an OpenAPI description"},
 		{"a: [", Options{}, "not valid YAML or JSON"},
+		{"a:\n\tb: 1", Options{}, "line 2 is indented with a tab"},
 		{head, Options{}, "no paths"},
 		{head + paths + paths, Options{}, "line 5 repeats the key"},
 		{head + "paths: &a {/a: *a}", Options{}, "nests deeper"},

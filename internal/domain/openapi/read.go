@@ -12,6 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/remit-gateway/remit/internal/domain/policyfile"
 )
 
 const (
@@ -70,7 +72,7 @@ func (r *reader) read(source []byte) (any, error) {
 			return found, nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("it is not valid YAML or JSON: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("it is not valid YAML or JSON: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), policyfile.SyntaxHints(source))
 		}
 		value, err := r.fromYAML(document.Content[0], 0)
 		switch {

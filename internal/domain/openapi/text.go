@@ -2,13 +2,13 @@ package openapi
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/apirequest"
 	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/domain/secretlike"
 )
 
 // The lengths, in characters, to which a description's texts are cut. OpenAI's API takes 1,024 for a tool.
@@ -72,19 +72,24 @@ func (o *operation) summary(path string, shown []*input) string {
 // shownInputs returns the inputs that an approver may see: those that do not look like a secret, or like holding one.
 func (b *builder) shownInputs(defs object) []*input {
 	return slices.DeleteFunc(slices.Clone(b.inputs), func(in *input) bool {
-		return looksSecret(in.name) || holdsSecret(in.schema, defs, map[string]bool{})
+		return in.looksSecret() || holdsSecret(in.schema, defs, map[string]bool{})
 	})
 }
 
-var secretWord = regexp.MustCompile(`pass_?(word|wd|phrase|code)|secret|credential|token(_|$)|(api|access|private|license|signing)_?key|` +
-	`card_?(number|no)|(^|_)(pass|pwd|pin|otp|totp|cvv|cvc|ssn|jwt|auth|authorization|bearer|cookie|session)(_|\d|$)`)
-
-func looksSecret(name string) bool { return secretWord.MatchString(snakeCase(name)) }
+// looksSecret reports whether an input's name suggests a secret. In a path, a name such as issueKey is an id, without
+// which an approver cannot tell what a call changes, so its words are read as one.
+func (in *input) looksSecret() bool {
+	if in.in == inPath {
+		return secretlike.Name(strings.Join(secretlike.Words(in.name), ""))
+	}
+	return secretlike.Name(in.name)
+}
 
 // holdsSecret reports whether any part of a converted schema is marked or named as a secret.
 func holdsSecret(value any, defs object, followed map[string]bool) bool {
 	schema := asObject(value)
-	if schema["format"] == "password" || schema["writeOnly"] == true || slices.ContainsFunc(sortedKeys(asObject(schema["properties"])), looksSecret) {
+	isMarked := schema["format"] == "password" || schema["writeOnly"] == true
+	if isMarked || slices.ContainsFunc(sortedKeys(asObject(schema["properties"])), secretlike.Name) {
 		return true
 	}
 	inner := slices.Clone(asList(value))

@@ -74,12 +74,17 @@ func explainSyntax(err error, source []byte) *syntaxError {
 		}
 		cause += " (an anchor must come earlier in the same file)"
 	}
+	return &syntaxError{line, "this is not valid YAML or JSON: " + cause + SyntaxHints(source)}
+}
+
+// SyntaxHints names the common mistakes in a file that is not valid YAML, as text to append to the parser's message.
+func SyntaxHints(source []byte) (hints string) {
 	for _, mistake := range commonMistakes {
 		if at := mistake.pattern.FindIndex(source); at != nil {
-			cause += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, mistake.advice)
+			hints += fmt.Sprintf(" (line %d %s)", bytes.Count(source[:at[1]], []byte("\n"))+1, mistake.advice)
 		}
 	}
-	return &syntaxError{line, "this is not valid YAML or JSON: " + cause}
+	return hints
 }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null" }
