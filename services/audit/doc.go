@@ -16,6 +16,7 @@
 //   - service.go connects the service to the bus and to ClickHouse.
 //   - handlers.go has the commands about checkpoints, the projection and failed deliveries.
 //   - query_handler.go has those that ClickHouse answers: runs, trails, reports and analysts' SQL.
+//   - suggest_handler.go suggests a policy from the calls that ClickHouse has, by the rules of package suggest.
 //   - evidence_handler.go exports evidence, and payload_handler.go reads and erases payloads.
 //   - webhook_worker.go sends webhooks, and payload_worker.go destroys expired payloads.
 //

@@ -20,8 +20,8 @@ import (
 // needGlobalPolicy admits a key that may read the policy, which concerns every tenant.
 var needGlobalPolicy = catalog.Need{Scope: scope.AdminPolicy, Global: true}
 
-// suggestPolicy returns a policy with the least that the calls of a period need. It changes nothing. By default it covers
-// api.DefaultSuggestionSpan up to now.
+// suggestPolicy returns a policy with the least that the calls of a period need. It changes nothing. By default it
+// covers api.DefaultSuggestionSpan up to now.
 func (a *audit) suggestPolicy(ctx context.Context, by commands.By[commands.SuggestionRequest]) (api.Suggestion, error) {
 	asked := by.Input
 	who, err := a.admit(ctx, by.KeyID, needGlobalPolicy, commands.Page{})

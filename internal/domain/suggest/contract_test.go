@@ -107,8 +107,8 @@ func TestASuggestionKeepsItsContract(t *testing.T) {
 	}
 }
 
-// checkRefusalsAreListed judges each call again with its arguments. The refusals that are listed as certain must happen,
-// and every refusal must be listed.
+// checkRefusalsAreListed judges each call again with its arguments. The refusals that are listed as certain must
+// happen, and every refusal must be listed.
 func (w *world) checkRefusalsAreListed(after *policy.Policy, suggestion *api.Suggestion) {
 	refused, listed, certain := map[string]int64{}, map[string]int64{}, map[string]int64{}
 	for _, call := range w.ran {
@@ -169,8 +169,8 @@ func (w *world) checkNothingIsWeakened(after *policy.Policy) {
 	}
 }
 
-// checkOnlyWhatRanIsGranted tries every key on every tool and new model. A key may gain a tool only if its role ran that in
-// its tenant, or if it already had the scope.
+// checkOnlyWhatRanIsGranted tries every key on every tool and new model. A key may gain a tool only if its role ran
+// that in its tenant, or if it already had the scope.
 func (w *world) checkOnlyWhatRanIsGranted(after *policy.Policy) {
 	before, registry := catalog.Snapshot{Policy: w.inForce}, catalog.Snapshot{Policy: after}
 	for _, key := range w.keys {

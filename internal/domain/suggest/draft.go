@@ -40,8 +40,9 @@ type Draft struct {
 	document policy.Document
 	// newTools has the ids of the tools that the suggestion adds.
 	newTools map[string]bool
-	// stillObserved has, by MCP server, the calls of unreviewed tools by tenants that the request leaves out. The server's
-	// new entries allow those tenants too, because a tenant that none of a server's entries allows is not observed on it.
+	// stillObserved has, by MCP server, the calls of unreviewed tools by tenants that the request leaves out. The
+	// server's new entries allow those tenants too, because a tenant that none of a server's entries allows is not
+	// observed on it.
 	stillObserved map[string][]*Group
 	// obstacles says, by the name of a tool or model, why it got no entry.
 	obstacles map[string]string

@@ -15,8 +15,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/yamledit"
 )
 
-// unusedSignature starts the comments on what went unused. Each suggestion replaces those of the last. Its other comments
-// are written once, with the entry or the scope that they give the evidence for.
+// unusedSignature starts the comments on what went unused. Each suggestion replaces those of the last. Its other
+// comments are written once, with the entry or the scope that they give the evidence for.
 const unusedSignature = "unused"
 
 // openFile is one of a policy's files while it is edited.
@@ -167,8 +167,8 @@ func (s *fileSet) markUnused(edits []api.PolicyEdit) error {
 
 func roleEntry(name string) yamledit.Entry { return yamledit.ByID("roles", "name", name) }
 
-// fileFor returns the first file that has one of the entries, which are tried in order. Failing that, it returns the first
-// that has the section, or else the very first.
+// fileFor returns the first file that has one of the entries, which are tried in order. Failing that, it returns the
+// first that has the section, or else the very first.
 func (s *fileSet) fileFor(section string, entries ...yamledit.Entry) openFile {
 	for _, entry := range entries {
 		if at := slices.IndexFunc(s.files, func(file openFile) bool { return file.Has(entry) }); at >= 0 {

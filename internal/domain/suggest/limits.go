@@ -75,8 +75,8 @@ func (d *Draft) addLimit(limit policy.Limit, peak Peak, unit string) (name strin
 	return limit.Name
 }
 
-// isCovered reports whether each of a peak's tenants has an enforced limit that counts all the calls that a new one would,
-// in counts that are no finer, and that caps the right unit.
+// isCovered reports whether each of a peak's tenants has an enforced limit that counts all the calls that a new one
+// would, in counts that are no finer, and that caps the right unit.
 func (d *Draft) isCovered(wanted *policy.Limit, peak Peak, caps func(*policy.Limit) bool) bool {
 	role := wanted.Match.Role
 	return !slices.ContainsFunc(peak.Tenants, func(tenant string) bool {

@@ -146,8 +146,8 @@ func (d *Draft) reviewDisputes() {
 	}
 }
 
-// reviewLimits lists the limits of Base that the holds of new tools may now reach. They are never raised, and only a replay
-// can tell whether the calls still fit.
+// reviewLimits lists the limits of Base that the holds of new tools may now reach. They are never raised, and only a
+// replay can tell whether the calls still fit.
 func (d *Draft) reviewLimits(usage *Usage) {
 	rules := d.rules()
 	holding := map[string]int64{}

@@ -157,7 +157,8 @@ func TestAnAgentThatInventsNamesCrowdsOutNoOtherRole(t *testing.T) {
 
 func TestEachEditGoesIntoTheFileThatHasItsEntry(t *testing.T) {
 	w := newWorld(t,
-		"version: 1\ntenants: [{tenant_id: acme}]\napprovers: [{user: ann}]\napproval_policies: [{name: default, approvers: [ann]}]"+observeAcme,
+		"version: 1\ntenants: [{tenant_id: acme}]\napprovers: [{user: ann}]\n"+
+			"approval_policies: [{name: default, approvers: [ann]}]"+observeAcme,
 		"mcp_servers: [{server_id: crm, owner_team: sales, url: 'https://crm.example'}]\n",
 		"# Support owns this file.\nroles:\n  - {name: first, scopes: &shared [model:chat]}\n  - {name: bot, scopes: *shared}\n")
 	key := w.key(acmeBot)

@@ -26,7 +26,8 @@ const (
 	ownCode policy.ExecutionType = "local_sdk"
 	// unknownOwner is the owner of a new tool of which no team is known.
 	unknownOwner = "unassigned"
-	// unknownApprover approves the calls of new tools if the policy has no default approval policy, and nobody is named.
+	// unknownApprover approves the calls of new tools if the policy has no default approval policy, and nobody is
+	// named.
 	unknownApprover = "on-call"
 	// alwaysAsk names the approval policy of new tools, if the default one lets some calls pass.
 	alwaysAsk = "always-ask"
@@ -61,8 +62,8 @@ func (d *Draft) addTools() {
 	}
 }
 
-// chooseTools returns the valid ids that fit within the limits on new tools, sorted. The ids that Base already has count
-// too, so that a second suggestion from the same calls adds no more.
+// chooseTools returns the valid ids that fit within the limits on new tools, sorted. The ids that Base already has
+// count too, so that a second suggestion from the same calls adds no more.
 func (d *Draft) chooseTools(groups []*Group) (ids []string) {
 	type caller struct{ tenant, role string }
 	chosen := map[string]bool{}

@@ -34,8 +34,10 @@ func (d *Draft) markUnused() {
 			parts = append(parts, "the keys "+shortList(keys))
 		}
 		if len(parts) > 0 {
-			comment := role.Name + " did not use " + strings.Join(parts, ", nor ")
-			d.result.Edits = append(d.result.Edits, api.PolicyEdit{Action: api.EditComment, Section: "roles", Name: role.Name, Comment: comment})
+			d.result.Edits = append(d.result.Edits, api.PolicyEdit{
+				Action: api.EditComment, Section: "roles", Name: role.Name,
+				Comment: role.Name + " did not use " + strings.Join(parts, ", nor "),
+			})
 		}
 	}
 }

@@ -25,8 +25,8 @@ const (
 	maxUnusedKeys = 100
 )
 
-// aggregationSettings make ClickHouse group and sort on disk rather than run out of memory, since agents choose the names
-// and run ids that calls are grouped by.
+// aggregationSettings make ClickHouse group and sort on disk rather than run out of memory, since agents choose the
+// names and run ids that calls are grouped by.
 var aggregationSettings = clickhouse.Settings{
 	"max_bytes_before_external_group_by": 512 << 20,
 	"max_bytes_before_external_sort":     256 << 20,
@@ -94,8 +94,8 @@ func periodParameters(span commands.Span, tenant string, more parameters) parame
 	return values
 }
 
-// Traffic groups the calls that were allowed in a period. It reads every tenant's, because tenants share tools and roles.
-// The given tenant's come first, and only its unused keys are found.
+// Traffic groups the calls that were allowed in a period. It reads every tenant's, because tenants share tools and
+// roles. The given tenant's come first, and only its unused keys are found.
 func (v Views) Traffic(ctx context.Context, span commands.Span, tenant string) (*suggest.Traffic, error) {
 	ctx = clickhouse.Context(ctx, clickhouse.WithSettings(aggregationSettings))
 	values := periodParameters(span, tenant, parameters{
@@ -176,7 +176,8 @@ func (r *groupRow) group() *suggest.Group {
 	}
 	r.Observation = &events.Observation{Cause: api.ApprovalCause(r.cause)}
 	for i, reason := range r.reasons {
-		r.Observation.Denials = append(r.Observation.Denials, api.Would{Decision: api.Deny, Reason: api.Reason(reason), Message: r.messages[i]})
+		denial := api.Would{Decision: api.Deny, Reason: api.Reason(reason), Message: r.messages[i]}
+		r.Observation.Denials = append(r.Observation.Denials, denial)
 	}
 	if r.unreviewed.Server != "" {
 		r.Observation.Unreviewed = &r.unreviewed

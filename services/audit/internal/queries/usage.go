@@ -10,11 +10,13 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// pricedCalls selects each call that a replay would count against limits, with its hold and its cost at a draft's prices.
-// The verbs stand for the lists of classes and of their prices. A price is a hold, doubled, plus 1 if it is fixed.
+// pricedCalls selects each call that a replay would count against limits, with its hold and its cost at a draft's
+// prices. The verbs stand for the lists of classes and of their prices. A price is a hold, doubled, plus 1 if it is
+// fixed.
 //
-// A call that did not run counts too if others of its class are allowed, and what stopped it may be gone. A replay charges
-// such a call its hold. A call of no listed class counts as it was recorded, unless its tool or model had no entry.
+// A call that did not run counts too if others of its class are allowed, and what stopped it may be gone. A replay
+// charges such a call its hold. A call of no listed class counts as it was recorded, unless its tool or model had no
+// entry.
 const pricedCalls = `
 WITH transform(` + callClass + `, CAST(%s AS Array(UInt64)), CAST(%s AS Array(Int64)), toInt64(-1)) AS price,
 	tool != '' AND price >= 0 AS is_repriced
@@ -33,7 +35,8 @@ WHERE ` + inPeriod + ` AND ` + ofTenant + ` AND verdict.1 > 0 AND operation != '
 // tells the counts of one name apart.
 //
 // At any moment a count has the costs of its settled calls and the holds of its open ones. That is at most the sum of
-// all costs, plus what the holds that are open together exceed their costs by. Places in the log say exactly which were.
+// all costs, plus what the holds that are open together exceed their costs by. Places in the log say exactly which
+// were.
 const peaksQuery = `
 SELECT name, arraySort(groupUniqArray(tenant)), toInt64(count()), max(calls),
 	toInt64(least(max(total + excess), toInt128(9e18))), quantileExact(0.99)(toInt64(least(total, toInt128(9e18)))), toInt64(sum(reopened))
@@ -64,8 +67,9 @@ func (v Views) Usage(
 	return &suggest.Usage{Runs: runs, Days: days, Reopened: reopened}, err
 }
 
-// priceLists returns the two arrays of pricedCalls as SQL. They hold only numbers, and are part of the query because they
-// can be too long for parameters, which go into a URL. Each starts with an entry for no class, so that it is never empty.
+// priceLists returns the two arrays of pricedCalls as SQL. They hold only numbers, and are part of the query because
+// they can be too long for parameters, which go into a URL. Each starts with an entry for no class, so that it is never
+// empty.
 func priceLists(prices []suggest.Price) (classes, amounts string) {
 	classList, amountList := []byte("[0"), []byte("[-1")
 	for _, price := range prices {
