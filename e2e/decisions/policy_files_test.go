@@ -14,6 +14,7 @@ import (
 func TestAPolicyInSeveralFilesIsCheckedReplayedAndApplied(t *testing.T) {
 	t.Parallel()
 	s := testkit.Start(t, "", testkit.NoEngine)
+	s.Dir = t.TempDir()
 	write := func(name, content string) {
 		path := filepath.Join(s.Dir, "policies", name)
 		testbed.Check(t, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600))

@@ -1,2 +1,0 @@
-webhooks:
-  - {url: 'http://127.0.0.1:0', credential: alerts, events: [freeze.set]}
