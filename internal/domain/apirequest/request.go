@@ -143,6 +143,12 @@ func buildBody(request *policy.Request, values map[string]any) ([]byte, error) {
 		if !given {
 			return nil, nil
 		}
+		object, _ := value.(map[string]any)
+		for key := range object {
+			if CheckParameter(key) != nil {
+				return nil, fmt.Errorf("%s must not have the key %s, which could change the request's method", request.WholeBody, methodOverride)
+			}
+		}
 		return encodeJSON(value), nil
 	case len(request.Body) == 0:
 		return nil, nil

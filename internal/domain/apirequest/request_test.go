@@ -98,6 +98,7 @@ func TestAnArgumentStaysText(t *testing.T) {
 
 	refused := [][3]string{
 		{user, `{}`, "id is required"},
+		{`"path":"/","whole_body":"a"`, `{"a":{"_method":"hidden"}}`, "request's method"},
 		{user, `{"id":1,"hidden":1}`, "has no place"},
 		{user, `{"id":1,"q":null}`, "leave it out"},
 		{user, `{"id":1,"q":[]}`, "leave it out"},
