@@ -68,6 +68,7 @@ func TestObservingRecordsEveryFailedCheckAndNeverSoftensAHardOne(t *testing.T) {
 		{"bot", `"tool":"Risky"`, "deny unknown_tool"},
 		{"bot", `"tool":"read__only.HONEST"`, "deny unknown_tool"},
 		{"bot", `"tool":"files.mcp"`, "deny unknown_tool"},
+		{"bot", `"tool":"Files__new","user":"ana"`, "deny frozen"},
 		{"globex", `"operation":"chat","model":"Closed","input_tokens":1`, "deny unknown_model"},
 	} {
 		if got := describe(observeFields(registry, test.key, test.fields, nil)); got != test.want {
@@ -98,6 +99,11 @@ tools:
 		{"bot", "implied.new", "observed unknown_tool missing_scope"},
 		{"globex", "stated.new", "deny tenant_not_allowed"},
 		{"globex", "implied.new", "deny tenant_not_allowed"},
+		{"bot", "Bank.pay", "deny unknown_tool"},
+		{"bot", "bank__pay", "deny unknown_tool"},
+		{"bot", "Stated.new", "observed unknown_tool missing_scope"},
+		{"globex", "Stated.new", "deny tenant_not_allowed"},
+		{"globex", "implied__new", "deny tenant_not_allowed"},
 	} {
 		got := describe(observeFields(registry, test.key, fmt.Sprintf(`"tool":%q`, test.tool), nil))
 		key := registry.Key(test.key)

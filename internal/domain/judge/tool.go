@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -38,7 +39,24 @@ func (e *evaluation) checkToolSpelling() *Denial {
 			return denied
 		}
 	}
-	return nil
+	return e.checkServerSpelling()
+}
+
+// checkServerSpelling keeps an observed call from escaping what is hard for an MCP server's unreviewed tools, by using
+// another name for the server.
+func (e *evaluation) checkServerSpelling() *Denial {
+	id := e.Policy.OnServerSpelledAlike(e.call.Tool)
+	if id == "" {
+		return nil
+	}
+	respelled := *e
+	respelled.call = new(*e.call)
+	respelled.call.Tool = id
+	respelled.tool = e.Policy.RulesFor(id)
+	if !respelled.tool.RiskTier.IsObservable() {
+		return e.checkToolListed()
+	}
+	return cmp.Or(respelled.checkFreezes(), respelled.checkToolTenants())
 }
 
 // unlistedNames returns the folded names by which a scope or a freeze can mean the call's unlisted tool. A hosted tool

@@ -20,6 +20,8 @@ type unlisted struct {
 	other    *ToolRules
 	// spellings maps the folded forms of each listed tool's names to its id. See FoldName.
 	spellings map[string]string
+	// prefixes maps the folded form of each key of byPrefix, with a dot after it, to that key.
+	prefixes map[string]string
 }
 
 // unlistedHosted has the rules for those tools that a provider runs whose list price depends only on the number of uses.
@@ -56,6 +58,7 @@ func FoldName(name string) string {
 // newUnlisted needs the policy's tools to be indexed.
 func (p *Policy) newUnlisted() unlisted {
 	u := unlisted{byPrefix: map[string]*ToolRules{}, other: p.unlistedRules(new(MCPServer), nil), spellings: map[string]string{}}
+	u.prefixes = map[string]string{}
 	toolsOf := map[string][]*Tool{}
 	for i := range p.Document.Tools {
 		tool := &p.Document.Tools[i]
@@ -71,6 +74,7 @@ func (p *Policy) newUnlisted() unlisted {
 		server := &p.Document.MCPServers[i]
 		if u.byPrefix[server.ToolPrefix()] == nil {
 			u.byPrefix[server.ToolPrefix()] = p.unlistedRules(server, toolsOf[server.ServerID])
+			u.prefixes[FoldName(server.ToolPrefix()+".")] = server.ToolPrefix()
 		}
 	}
 	return u
@@ -162,3 +166,21 @@ func (p *Policy) ReviewedNames(server *MCPServer) map[string]bool {
 // SpelledAlike returns the id of the listed tool that an unlisted id could be another spelling of, or "". That includes
 // the id that a listed MCP tool would have if it had no entry.
 func (p *Policy) SpelledAlike(toolID string) string { return p.unlisted.spellings[FoldName(toolID)] }
+
+// OnServerSpelledAlike returns the id that an unlisted tool would have on the MCP server whose prefix its own id spells
+// in another way, such as bank.pay for Bank__pay. It returns "" if there is no such server.
+func (p *Policy) OnServerSpelledAlike(toolID string) string {
+	if p.RulesFor(toolID).MCPServer != "" {
+		return ""
+	}
+	folded := FoldName(toolID)
+	for at, letter := range folded {
+		if letter != '.' {
+			continue
+		}
+		if prefix := p.unlisted.prefixes[folded[:at+1]]; prefix != "" {
+			return prefix + folded[at:]
+		}
+	}
+	return ""
+}
