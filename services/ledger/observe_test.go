@@ -59,7 +59,7 @@ func TestAnObservedCallOfAnUnlistedToolCountsInTheLimitsWithTheCostThatItReports
 		if got := f.would(); got != "deny unknown_tool " {
 			t.Errorf("would be %q", got)
 		}
-		if settled, err := f.complete(id, api.Completion{CostUSD: new(2 * api.Dollar)}); err != nil || settled.Disputed {
+		if settled, err := f.complete(id, api.Completion{CostUSD: new(2 * api.Dollar)}); err != nil || settled.Disputed || settled.OverHold {
 			t.Fatalf("%+v, %v", settled, err)
 		}
 	}

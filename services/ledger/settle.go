@@ -108,7 +108,7 @@ func (c *call) settle(report *commands.CompletionReport, digest, notesRef string
 	if c.Corrected {
 		settled.CostUSD, settled.Estimated = c.CorrectedUSD, false
 	}
-	settled.OverHold = settled.CostUSD > c.HoldUSD
+	settled.OverHold = settled.CostUSD > c.HoldUSD && !c.Unpriced
 	settled.Disputed = report.Measured == nil && !c.Corrected && c.isFarAboveHold(settled.CostUSD)
 	return settled, false, nil
 }

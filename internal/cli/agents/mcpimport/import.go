@@ -226,6 +226,7 @@ func (im *importer) entries(candidates []*candidate) *policy.Document {
 			tool := proposer.Tool(&c.entry, definition)
 			if c.source.IsToolOff(definition.Name) {
 				tool.Enabled = new(false)
+				tool.AllowedTenants = policy.AllowList{} // observing would let a tool through that is only turned off
 			}
 			own.Tools = append(own.Tools, tool)
 		}

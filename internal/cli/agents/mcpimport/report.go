@@ -133,7 +133,7 @@ func (s *serverReport) print(out *cmdutil.Output) {
 	}
 	printIDs("read_only on the server's own word, so review these", s.ReadOnly)
 	printIDs("need approval", s.NeedsApproval)
-	printIDs("turned off as in the client, except while you observe", s.TurnedOff)
+	printIDs("turned off as in the client", s.TurnedOff)
 	printIDs("prompts", s.Prompts)
 	for _, note := range s.Notes {
 		out.Linef("  note: %s", note)
