@@ -104,6 +104,7 @@ func startScenario(t *testing.T) *scenario {
 func (s *scenario) play() {
 	s.expireThings()
 	s.call()
+	s.observe()
 	s.approve()
 	s.revokeAndCorrect()
 	s.spend()

@@ -26,6 +26,10 @@ echo 'rails: {bank: {debtor: {name: Acme, iban: NL91ABNA0417164300}, payees: [{m
 echo 'retention_policies: [{name: month, keep: 30d}]' >> policy.yaml
 remit apply -f policy.yaml
 remit tasks open freight --tenant acme --spender agent:inventory-bot --currency EUR --budget-minor 100000
+mkdir policies
+cp policy.yaml tests.yaml policies
+cp policy.yaml platform.yaml
+echo 'tenants: [{tenant_id: billing}]' > billing.yaml
 remit log key > log.pub
 remit log export > log.jsonl
 
@@ -73,12 +77,15 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	steps = append(steps,
 		"cat > statement.xml <<'END'\n"+readPage("services/gateway/internal/statement/testdata/statement.xml").text+"\nEND\n")
 	steps = append(steps, "cat > openapi.yaml <<'END'\n"+readPage("e2e/mcp/testdata/tickets.yaml").text+"\nEND\n")
+	memoryServer := testbed.Path("e2e/node_modules/.bin/mcp-server-memory")
+	steps = append(steps, `echo '{"mcpServers": {"memory": {"command": "`+memoryServer+`"}}}' > .mcp.json`+"\n")
 	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2",
 		"confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
 	given := len(steps)
 	for _, p := range manual() {
 		for _, block := range p.code("sh") {
-			if p.path == "README.md" || p.path == "docs/getting-started.md" || skippedBlocks.MatchString(block) {
+			isTutorial := p.path == "docs/getting-started.md" || p.path == "docs/adopting.md"
+			if p.path == "README.md" || isTutorial || skippedBlocks.MatchString(block) {
 				continue
 			}
 			if strings.Contains(block, "/v1/spend-tokens") {

@@ -58,20 +58,22 @@ func checkPrinted(t *testing.T, printed, lines string) {
 	t.Helper()
 	var patterns []string
 	for line := range strings.Lines(lines) {
-		patterns = append(patterns,
-			strings.NewReplacer("…", ".*", " ", " +").Replace(regexp.QuoteMeta(strings.Join(strings.Fields(line), " "))))
+		words := regexp.QuoteMeta(strings.Join(strings.Fields(line), " "))
+		if strings.HasPrefix(line, " ") {
+			words = " " + words
+		}
+		patterns = append(patterns, strings.NewReplacer("…", ".*", " ", " +").Replace(words))
 	}
 	if !regexp.MustCompile("(?m)^" + strings.Join(patterns, "$(?s:.*)^") + "$").MatchString(printed) {
 		t.Errorf("the page shows:\n%sbut this was printed:\n%s", lines, printed)
 	}
 }
 
-func TestDocsGettingStartedPrintsWhatItShows(t *testing.T) {
-	t.Parallel()
-	started := readPage("docs/getting-started.md")
-	printed := runShellBlocks(t, started.code("sh")...)
+// runTutorial runs a page's shell blocks, and checks that each prints what the page shows after it.
+func runTutorial(t *testing.T, tutorial page) {
+	printed := runShellBlocks(t, tutorial.code("sh")...)
 	step := -1
-	for _, s := range started.snippets() {
+	for _, s := range tutorial.snippets() {
 		if s.language == "sh" {
 			step++
 		} else {
@@ -79,6 +81,24 @@ func TestDocsGettingStartedPrintsWhatItShows(t *testing.T) {
 		}
 	}
 	testkit.Equal(t, "steps", len(printed), step+1)
+}
+
+func TestDocsGettingStartedPrintsWhatItShows(t *testing.T) {
+	t.Parallel()
+	runTutorial(t, readPage("docs/getting-started.md"))
+}
+
+func TestDocsAdoptingPrintsWhatItShows(t *testing.T) {
+	testbed.OnlyWithAll(t, "needs Node.js and bubblewrap")
+	t.Parallel()
+	// The tests have installed the same versions of the servers already.
+	const install = "npm install @modelcontextprotocol/server-{filesystem,memory,everything}@2026.8.31"
+	adopting := readPage("docs/adopting.md")
+	testkit.Contains(t, adopting.text, install)
+	testkit.Contains(t, readPage("e2e/package.json").text,
+		`server-filesystem": "2026.8.31"`, `server-memory": "2026.8.31"`, `server-everything": "2026.8.31"`)
+	adopting.text = strings.Replace(adopting.text, install, "ln -s "+testbed.Path("e2e/node_modules")+" .", 1)
+	runTutorial(t, adopting)
 }
 
 // defaultSections are the sections of a policy that a snippet may refer to without including them.
