@@ -18,7 +18,7 @@ func budgetsCommand() *cobra.Command {
 	cmdutil.AliasFlags(command.Flags(), map[string]string{"run": "run-id"})
 	return cmdutil.RemoteList(command, cmdutil.List[api.Budget]{
 		DefaultLimit: api.DefaultPageSize,
-		Empty:        "No limit has counted anything.",
+		Empty:        "No limit has counted anything. Limits per run are shown only with --run-id.",
 		Fetch: func(ctx context.Context, remit *client.Client, page client.Page) (*api.List[api.Budget], error) {
 			return remit.Budgets(ctx, *runID, page)
 		},

@@ -123,6 +123,9 @@ func (t *Tool) Covers(uri string) bool {
 
 // StaleReview returns a warning if the server has not been reviewed recently, and otherwise "".
 func (s *MCPServer) StaleReview(now time.Time) string {
+	if s.LastReviewed == "" {
+		return s.ServerID + " has not been reviewed yet, or its entry does not say when"
+	}
 	if reviewed, err := time.Parse(time.DateOnly, string(s.LastReviewed)); err == nil && now.Sub(reviewed) <= maxReviewAge {
 		return ""
 	}

@@ -241,6 +241,7 @@ func TestWarnings(t *testing.T) {
 		{"    logging: sampled", "    data_classification: secrets\n    logging: sampled", "", "Slack is sent each argument"},
 		{"    logging: sampled", "    approval_policy: none\n    logging: sampled", "", "runs without approval"},
 		{"2026-01-15", "2025-01-15", "", "has not been reviewed"},
+		{", last_reviewed: 2026-01-15", "", "", "its entry does not say when"},
 		{"version: 1", "version: 1", "REMIT_SECRET_WIKI__SOUTH_EAST", "REMIT_SECRET_WIKI__SOUTH_EAST is not set"},
 	} {
 		got := warnings(edited(t, test.old, test.replacement), test.unset)

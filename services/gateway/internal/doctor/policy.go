@@ -25,7 +25,10 @@ func policyChecks(registry catalog.Snapshot, now time.Time) []probe.Check {
 		checks = append(checks, probe.Known(probe.Policy, "freeze "+freeze.FreezeID, frozen))
 	}
 	for i := range document.Observe {
-		if entry := &document.Observe[i]; entry.IsActive(now) {
+		entry := &document.Observe[i]
+		// Nothing changes when an entry ends while its tenant's entry goes on, so only that one is reported.
+		isOutlasted := registry.Policy.Observes(entry.Tenant, entry.Role, time.Time(entry.Until))
+		if entry.IsActive(now) && !isOutlasted {
 			checks = append(checks, probe.Known(probe.Policy, "observing "+entry.Name(), checkObserving(entry, now)))
 		}
 	}
