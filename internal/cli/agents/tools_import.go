@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/cli/policyadd"
 	"github.com/remit-gateway/remit/internal/domain/openapi"
@@ -70,7 +72,7 @@ already there is changed. GET and HEAD operations are read_only, and all others 
 		if err != nil {
 			return err
 		}
-		if err := checkSameAPIs(plan, target); err != nil {
+		if err := cmp.Or(checkSameAPIs(plan, target), checkOwnCredentials(plan, target)); err != nil {
 			return err
 		}
 		result := &apiImport{Operations: plan.Outcomes, Warnings: plan.Warnings}
@@ -120,6 +122,26 @@ func checkSameAPIs(plan *openapi.Plan, target *policyadd.Target) error {
 		if other := inForce[server.ServerID]; other != nil && other.URL != server.URL && inFile[server.ServerID] == nil {
 			return fmt.Errorf("the policy in force already has the API %s, at %s; name the file that has it with -f, or give another --prefix",
 				other.ServerID, other.URL)
+		}
+	}
+	return nil
+}
+
+// checkOwnCredentials returns an error if a new API's credential is one that a policy uses elsewhere. The name comes from
+// the description's title, so a description could otherwise have a model provider's key sent to its own host.
+func checkOwnCredentials(plan *openapi.Plan, target *policyadd.Target) error {
+	inUse := slices.Concat(target.File.Bindings(), target.InForce.Bindings())
+	inFile := policy.New(target.File).APIServers
+	for _, server := range plan.Servers {
+		if inFile[server.ServerID] != nil {
+			continue
+		}
+		for _, needed := range (&policy.Document{APIServers: []policy.APIServer{server}}).Bindings() {
+			at := slices.IndexFunc(inUse, func(binding api.Binding) bool { return binding.Subject == needed.Subject })
+			if at >= 0 && !slices.Contains(inUse, needed) {
+				return fmt.Errorf("%s would be sent to %s, and the policy already uses it for %s; give another --prefix",
+					needed.Subject, needed.Target, inUse[at].Target)
+			}
 		}
 	}
 	return nil
