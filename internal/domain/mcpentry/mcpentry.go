@@ -6,7 +6,6 @@ package mcpentry
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,8 +19,6 @@ import (
 
 // maxIDPart limits the characters that an id takes from one name.
 const maxIDPart = 100
-
-var invalidInID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 // Proposer proposes entries whose ids are new to some policies, and to each other.
 type Proposer struct {
@@ -84,7 +81,7 @@ func defaultsOf(server *policy.MCPServer) *policy.ToolDefaults {
 }
 
 func idPart(name string) string {
-	return fmt.Sprintf("%.*s", maxIDPart, invalidInID.ReplaceAllString(name, "_"))
+	return fmt.Sprintf("%.*s", maxIDPart, policy.ToolIDPart(name))
 }
 
 // newID takes the wanted id or, if that is in use or ends like a scope, the same with a number after it.
