@@ -57,6 +57,14 @@ func (d Duration) String() string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(d).String())
 }
 
+// InDays is String, except that it gives whole days as days: 30d, not 720h. It is for people, and is never stored.
+func (d Duration) InDays() string {
+	if d > 0 && time.Duration(d)%day == 0 {
+		return strconv.Itoa(int(time.Duration(d)/day)) + "d"
+	}
+	return d.String()
+}
+
 // Date is a calendar day. It is stored as 2026-12-01, however it was written.
 type Date string
 

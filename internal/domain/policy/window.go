@@ -40,6 +40,15 @@ func (w Window) String() string {
 	return w.Calendar
 }
 
+// InDays is String, except that it gives several whole days as days. It keeps 24h, because 1d could be mistaken for the
+// calendar's day.
+func (w Window) InDays() string {
+	if w.Sliding > day {
+		return Duration(w.Sliding).InDays()
+	}
+	return w.String()
+}
+
 // End returns the time at which a call that was counted at the given time stops counting, or the zero time if it never
 // does. An hour is always 60 minutes, even when clocks go back. A day or a month is as long as it is in the zone.
 func (w Window) End(at time.Time, zone *time.Location) time.Time {

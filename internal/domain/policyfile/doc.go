@@ -9,5 +9,5 @@
 //   - catalog.go completes models from package pricetable, and defaults.go completes tools from their servers.
 //   - check*.go check ranges, references, and fields that depend on each other.
 //
-// File.Warnings, in warn*.go, then lists what is valid but risky. Format, in format.go, writes a policy as YAML.
+// File.Warnings, in warn*.go, then lists what is valid but risky. Format, in format*.go, writes a policy as YAML.
 package policyfile

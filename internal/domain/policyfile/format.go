@@ -8,8 +8,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/yamledit"
 )
 
-// Format returns a document as YAML that reads back as the same policy. Short entries take one line, and a tool's entry
-// leaves out what its server supplies.
+// Format returns a document as YAML that reads back as the same policy. Short entries take one line. A tool's entry
+// leaves out what its server or a similar tool supplies, and a model's what the price table does.
 func Format(document *policy.Document) ([]byte, error) {
 	editor, err := NewEditor(document)
 	if err != nil {
@@ -19,8 +19,24 @@ func Format(document *policy.Document) ([]byte, error) {
 }
 
 // NewEditor returns an editor for a new file that has a document. The file is laid out as by Format, once it has been
-// edited.
+// edited. Only tools share fields through anchors, so every other entry can be changed.
 func NewEditor(document *policy.Document) (*yamledit.Editor, error) {
+	editor, err := layOut(document, true)
+	if err != nil {
+		return nil, err
+	}
+	text, err := editor.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	// Merges can make a file so short that it passes the limit on how far aliases may expand it.
+	if _, err := Read(text); err != nil {
+		return layOut(document, false)
+	}
+	return editor, nil
+}
+
+func layOut(document *policy.Document, mergeTools bool) (*yamledit.Editor, error) {
 	sections, err := yamledit.FieldsOf(document)
 	if err != nil {
 		return nil, err
@@ -30,9 +46,12 @@ func NewEditor(document *policy.Document) (*yamledit.Editor, error) {
 		return nil, err
 	}
 	for _, section := range sections {
-		if section.Name == "tools" {
-			err = appendTools(editor, document)
-		} else {
+		switch section.Name {
+		case "tools":
+			err = appendTools(editor, document, mergeTools)
+		case "models":
+			err = appendModels(editor, document.Models)
+		default:
 			err = editor.SetSection(section.Name, section.Value)
 		}
 		if err != nil {
@@ -40,21 +59,6 @@ func NewEditor(document *policy.Document) (*yamledit.Editor, error) {
 		}
 	}
 	return editor, nil
-}
-
-func appendTools(editor *yamledit.Editor, document *policy.Document) error {
-	groups := document.ToolGroups()
-	for i := range document.Tools {
-		group, _ := groups.Of(&document.Tools[i])
-		entry, err := ToolEntry(document.Tools[i], group)
-		if err != nil {
-			return err
-		}
-		if err := editor.Append("tools", entry, ""); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // ToolEntry returns a tool's entry for package yamledit, without the fields that are empty or that its group would

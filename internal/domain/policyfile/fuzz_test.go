@@ -13,7 +13,7 @@ import (
 )
 
 // checkRead checks that a file is either refused with a list of errors, or stored in a form that loads and can be
-// applied again unchanged.
+// applied again unchanged, also once it is formatted.
 func checkRead(t *testing.T, source string) {
 	file, err := Read([]byte(source))
 	if err != nil {
@@ -38,6 +38,9 @@ func checkRead(t *testing.T, source string) {
 	}
 	if second := stored(t, string(first)); second != string(first) {
 		t.Errorf("%s is applied as %s", first, second)
+	}
+	if text := formatted(t, source); stored(t, text) != string(first) {
+		t.Errorf("%s is formatted as\n%s", first, text)
 	}
 }
 

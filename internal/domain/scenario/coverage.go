@@ -32,7 +32,8 @@ func (v *coverage) record(c *call) {
 	}
 }
 
-// unreached lists what no test has reached. A condition that several tools share through a YAML anchor is one rule.
+// unreached lists what no test has reached. A condition that is shared through a YAML anchor is reached for all that
+// share it. Unreached conditions of tools that have the same expression are listed once, wherever they are written.
 func (v *coverage) unreached() (left Unreached) {
 	document := v.policy.Document
 	for i := range document.Tools {
@@ -49,22 +50,41 @@ func (v *coverage) unreached() (left Unreached) {
 	for rule := range v.rules {
 		seen[written(rule)] = true
 	}
+	listedAt := map[string]int{} // by the expression of a tool's condition
 	for _, condition := range conditions {
-		if !seen[written(condition)] {
-			seen[written(condition)] = true
+		at, isListed := listedAt[condition.Text]
+		switch {
+		case seen[written(condition.Rule)]:
+		case condition.Tools == nil:
+			seen[written(condition.Rule)] = true
+			left.Rules = append(left.Rules, condition)
+		case isListed:
+			left.Rules[at].Tools = append(left.Rules[at].Tools, condition.Tools...)
+		default:
+			listedAt[condition.Text] = len(left.Rules)
 			left.Rules = append(left.Rules, condition)
 		}
 	}
-	left.Rules = append(left.Rules, slices.DeleteFunc(others, func(rule Rule) bool { return v.rules[rule] })...)
-	slices.SortStableFunc(left.Rules, func(a, b Rule) int { return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line)) })
+	for _, at := range listedAt {
+		left.Rules[at].Tools = slices.Compact(left.Rules[at].Tools) // a tool may have the same condition twice
+	}
+	for _, rule := range others {
+		if !v.rules[rule] {
+			left.Rules = append(left.Rules, UnreachedRule{Rule: rule})
+		}
+	}
+	slices.SortStableFunc(left.Rules, func(a, b UnreachedRule) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
 	return left
 }
 
 // allRules returns the policy's conditions, and its limits, approval policies and scopes that restrict.
-func (v *coverage) allRules() (conditions, others []Rule) {
+func (v *coverage) allRules() (conditions []UnreachedRule, others []Rule) {
 	document := v.policy.Document
-	addCondition := func(section, id string, index int, condition policy.Condition) {
-		conditions = append(conditions, v.rule(api.PolicyPlace{Section: section, ID: id, Field: "conditions", Index: &index}, condition.Require))
+	addCondition := func(section, id string, index int, condition policy.Condition, tools ...string) {
+		rule := v.rule(api.PolicyPlace{Section: section, ID: id, Field: "conditions", Index: &index}, condition.Require)
+		conditions = append(conditions, UnreachedRule{Rule: rule, Tools: tools})
 	}
 	for i := range document.Roles {
 		role := &document.Roles[i]
@@ -80,7 +100,7 @@ func (v *coverage) allRules() (conditions, others []Rule) {
 	for i := range document.Tools {
 		id := document.Tools[i].ToolID
 		for index, condition := range v.policy.Tools[id].Conditions {
-			addCondition("tools", id, index, condition)
+			addCondition("tools", id, index, condition, id)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.policy.Approvals)) {

@@ -33,8 +33,23 @@ func (r *Report) add(result Result) {
 
 // Unreached lists the tools that no test has called, and the rules that have stopped, held or changed no call.
 type Unreached struct {
-	Tools []string `json:"tools"`
-	Rules []Rule   `json:"rules"`
+	Tools []string        `json:"tools"`
+	Rules []UnreachedRule `json:"rules"`
+}
+
+// UnreachedRule is a rule that no test has reached. For a condition that several tools have, Rule is the first tool's.
+type UnreachedRule struct {
+	Rule
+	// Tools has the ids of the tools on which the condition is unreached, if the rule is a tool's condition.
+	Tools []string `json:"tools,omitempty"`
+}
+
+// String is Rule.String, with the number of tools if there are several.
+func (r UnreachedRule) String() string {
+	if len(r.Tools) > 1 {
+		r.Place += fmt.Sprintf(" (on %d tools)", len(r.Tools))
+	}
+	return r.Rule.String()
 }
 
 // Result is the result of one test.

@@ -24,7 +24,7 @@ type Editor struct {
 	indexes map[string]map[string]map[string][]*yaml.Node
 	// comments holds the lines to write above an item, a key or, for the root, the file.
 	comments map[*yaml.Node][]string
-	// unbroken holds the entries that AppendLine has added.
+	// unbroken holds the entries that take one line, however long that is.
 	unbroken map[*yaml.Node]bool
 	// signature starts each comment line, if Sign was called. removesSigned is set by RemoveComments.
 	signature     string

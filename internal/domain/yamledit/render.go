@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 const (
@@ -32,10 +33,12 @@ type Field struct {
 	Value any
 }
 
-// encodeOptions write maps in a fixed order, and amounts as the exact numbers that people write, without quotes.
-var encodeOptions = json.JoinOptions(json.Deterministic(true), json.WithMarshalers(
+// encodeOptions write maps in a fixed order, amounts as exact numbers without quotes, and whole days as days.
+var encodeOptions = json.JoinOptions(json.Deterministic(true), json.WithMarshalers(json.JoinMarshalers(
 	json.MarshalFunc(func(amount money.USD) ([]byte, error) { return amount.MarshalText() }),
-))
+	json.MarshalFunc(func(duration policy.Duration) ([]byte, error) { return json.Marshal(duration.InDays()) }),
+	json.MarshalFunc(func(window policy.Window) ([]byte, error) { return json.Marshal(window.InDays()) }),
+)))
 
 // FieldsOf returns the fields that a struct or a map has in JSON, so that some can be changed or left out.
 func FieldsOf(value any) (Fields, error) {
@@ -84,6 +87,8 @@ var (
 // inline returns a new node on one line.
 func inline(node *yaml.Node, asJSON bool) string {
 	switch {
+	case node.Kind == yaml.AliasNode:
+		return "*" + node.Value
 	case node.Kind != yaml.ScalarNode:
 		var parts []string
 		for _, u := range unitsOf(node, node.Content) {
@@ -100,9 +105,18 @@ func inline(node *yaml.Node, asJSON bool) string {
 		return string(quoted)
 	case plainText.MatchString(node.Value) && !slices.Contains(keywords, strings.ToLower(node.Value)):
 		return node.Value
+	case strings.Contains(node.Value, `"`) && !strings.ContainsFunc(node.Value, needsEscape):
+		return "'" + strings.ReplaceAll(node.Value, "'", "''") + "'"
 	default:
 		return strconv.Quote(node.Value) // YAML has all of Go's escapes
 	}
+}
+
+func needsEscape(character rune) bool { return !strconv.IsPrint(character) }
+
+// isFlat reports whether a list or a mapping has only single values.
+func isFlat(node *yaml.Node) bool {
+	return !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode })
 }
 
 func inlineUnit(u unit, asJSON bool) string {
@@ -125,11 +139,10 @@ func (e *Editor) oneLine(node *yaml.Node, indent string) (string, bool) {
 	if len(e.commentsWithin(node)) > len(e.comments[node]) {
 		return line, false
 	}
-	isFlat := !slices.ContainsFunc(node.Content, func(child *yaml.Node) bool { return child.Kind != yaml.ScalarNode })
 	switch {
-	case node.Kind == yaml.SequenceNode && !isFlat:
+	case node.Kind == yaml.SequenceNode && !isFlat(node):
 		return line, false
-	case node.Kind == yaml.MappingNode && isFlat && len(node.Content) <= 2*flatFields:
+	case node.Kind == yaml.MappingNode && isFlat(node) && len(node.Content) <= 2*flatFields:
 		return line, len(indent)+len(line) <= flatWidth
 	default:
 		return line, len(indent)+len(line) <= lineWidth
@@ -156,11 +169,25 @@ func (e *Editor) blockUnits(units []unit, indent string) string {
 			}
 			rest, below := e.blockValue(u[1], indent)
 			out.WriteString(indent + key + ":" + rest + "\n" + below)
-		} else if line, fits := e.oneLine(u[0], indent); fits {
-			out.WriteString(indent + "- " + line + "\n")
 		} else {
-			out.WriteString(indent + "- " + e.blockUnits(unitsOf(u[0], u[0].Content), indent+"  ")[len(indent)+2:])
+			out.WriteString(indent + "- " + e.blockItem(u[0], indent))
 		}
 	}
 	return out.String()
+}
+
+// blockItem returns what follows the dash of a new item at an indentation, as whole lines.
+func (e *Editor) blockItem(item *yaml.Node, indent string) string {
+	line, fits := e.oneLine(item, indent)
+	switch {
+	case fits && item.Anchor != "":
+		return "&" + item.Anchor + " " + line + "\n"
+	case fits:
+		return line + "\n"
+	}
+	lines := e.blockUnits(unitsOf(item, item.Content), indent+"  ")
+	if item.Anchor != "" {
+		return "&" + item.Anchor + "\n" + lines
+	}
+	return lines[len(indent)+2:]
 }
