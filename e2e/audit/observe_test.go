@@ -47,7 +47,8 @@ webhooks: [{url: "` + receiver.URL + `", credential: alerts, events: [observe.en
 	testkit.Contains(t, s.CLI("verify", evidence), "would=deny:unknown_tool", "The evidence is intact")
 	var metrics string
 	testbed.Eventually(t, "the metrics count both entries", func() bool {
-		response := testbed.Must(http.Get(s.MonitorURL + "/metrics"))
+		response, err := http.Get(s.MonitorURL + "/metrics")
+		testbed.Check(t, err)
 		defer response.Body.Close()
 		metrics = string(testbed.Must(io.ReadAll(response.Body)))
 		return strings.Contains(metrics, "remit_observe_entries 2")

@@ -112,7 +112,7 @@ func notAnswering(err error, settings *config.Settings) probe.Result {
 	switch _, isLocal := cmdutil.LoopbackHost(cmdutil.URL()); {
 	case isUntrusted:
 		return failure.WithFix("Set REMIT_TLS_CA to the file of the authority that issued its certificate, and use a host that it names.")
-	case isLocal && settings != nil && os.Getenv("REMIT_URL") == "" && !strings.HasSuffix(cmdutil.DefaultURL, settings.Listen):
+	case isLocal && settings != nil && os.Getenv("REMIT_URL") == "" && cmdutil.DefaultURL != "http://"+settings.Listen:
 		return failure.WithFix("Start it with remit up. Its settings have it listen at %s, so set REMIT_URL to match.", settings.Listen)
 	case isLocal:
 		return failure.WithFix("Start it with remit up. If it runs at another address, or with TLS, set REMIT_URL.")

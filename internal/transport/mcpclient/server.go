@@ -156,7 +156,7 @@ func (s *Server) List(ctx context.Context, kind Kind, maxAge time.Duration) (lis
 	if err == nil && listing.Incomplete != nil {
 		redacted := *listing
 		redacted.Incomplete = s.config.Secrets.redactError(listing.Incomplete)
-		return &redacted, nil
+		listing = &redacted
 	}
 	return listing, s.config.Secrets.redactError(err)
 }

@@ -81,7 +81,8 @@ func findMemory(command *mcpclient.Command, names []string) (newest string) {
 	var newestTime time.Time
 	for _, folder := range folders {
 		for _, name := range names {
-			if info, err := os.Stat(filepath.Join(folder, name)); err == nil && info.ModTime().After(newestTime) {
+			info, err := os.Stat(filepath.Join(folder, name)) //nolint:gosec // the user's own configuration names the folder
+			if err == nil && info.ModTime().After(newestTime) {
 				newest = filepath.Join(folder, name)
 				newestTime = info.ModTime()
 			}

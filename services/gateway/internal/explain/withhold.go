@@ -22,10 +22,10 @@ func forAgent(full api.Explanation, asked *api.ExplainRequest) api.Explanation {
 		told.Unknown = []string{argumentsUnknown}
 	}
 	if slices.ContainsFunc(full.Checks, isOutOfReach) {
-		switch {
-		case full.Decision == api.Allow:
+		switch full.Decision {
+		case api.Allow:
 			told.Would = &api.Would{Decision: api.Deny, Reason: api.ReasonWithheld, Message: withheldMessage}
-		case full.Decision == api.Deny:
+		case api.Deny:
 			told.Reason, told.Message = api.ReasonWithheld, withheldMessage
 		default:
 			told.Reason = full.Reason

@@ -18,8 +18,8 @@ type differences struct {
 	// refused and held count the calls that would newly be denied, or newly wait. observed counts those that an entry
 	// under the proposed policy's observe covers.
 	refused, held, observed int64
-	kinds         map[kind]*api.ReplayChange
-	inOrder       []*api.ReplayChange
+	kinds                   map[kind]*api.ReplayChange
+	inOrder                 []*api.ReplayChange
 }
 
 // kind is a group in the report: the calls of one tool, merchant or model in one tenant whose answer changes in the
