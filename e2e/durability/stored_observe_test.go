@@ -8,7 +8,7 @@ import (
 
 // observe makes calls that only observing lets through, and lets the entry end.
 func (s *scenario) observe() {
-	agent := s.CreateKey(api.Grant{Tenant: "acme", User: "observed"})
+	agent := s.CreateKey(api.Grant{Tenant: "acme", User: "observed", Scopes: []string{"tool:note"}})
 	s.CLI("observe", "--tenant", "acme", "--for", "1h")
 	for _, intent := range []api.Intent{
 		testkit.Intent("observed-unlisted", "observed", "nonesuch"),
