@@ -30,6 +30,7 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 		check := api.Check{Name: "disputes", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}
 		explained.Checks = append(explained.Checks, check)
 	}
+	explained.Checks = append(explained.Checks, s.explainHistory(r, current, now)...)
 	if r.tool != nil || r.model != nil { // otherwise there is no price to check
 		for i := range r.limits {
 			explained.Checks = append(explained.Checks, s.explainLimit(r, current, i, now))

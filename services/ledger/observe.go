@@ -51,7 +51,9 @@ func (r *request) would(all *combinedVerdict) *api.Would {
 		return all.tried
 	case len(observation.Denials) > 0:
 		return &observation.Denials[0]
-	case (observation.Cause != "" || all.needsApproval) && r.Approval.Grant == nil:
+	case all.history.denial != nil:
+		return all.history.denial
+	case (observation.Cause != "" || all.history.cause != "" || all.needsApproval) && r.Approval.Grant == nil:
 		return firstAnswer(&api.Would{Decision: api.Pending, Reason: api.ReasonApprovalRequired}, all.tried)
 	default:
 		return all.tried

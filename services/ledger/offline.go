@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"time"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
@@ -13,13 +15,38 @@ import (
 type Offline struct {
 	state *state
 	log   *memlog.Writer
+	// history has, for each intent, what the rules on its run's history said when it was last answered.
+	history map[events.IntentKey][]api.Check
+}
+
+// explainingState is a state that notes what the rules on a run's history say about each intent that it answers.
+// Afterwards they could say something else, since the call is then part of the history.
+type explainingState struct {
+	*state
+	history map[events.IntentKey][]api.Check
+}
+
+func (s explainingState) Due(now time.Time) events.Data {
+	due := s.state.Due(now)
+	switch due.(type) {
+	case *events.BudgetReserved, *events.BudgetRefused, *events.BudgetDeferred:
+		r := s.waiting[0]
+		s.history[r.IntentKey] = s.explainHistory(r, s.runs[runKey{r.Tenant, r.RunID}], now)
+	}
+	return due
 }
 
 // NewOffline joins a log, with a state that starts from the given catalog and then owns it.
 func NewOffline(log *memlog.Log, start *catalog.Catalog, settings Settings) *Offline {
 	s := newState(settings)
 	s.Catalog = start
-	return &Offline{state: s, log: log.Join(events.Ledger, s)}
+	history := map[events.IntentKey][]api.Check{}
+	return &Offline{state: s, log: log.Join(events.Ledger, explainingState{s, history}), history: history}
+}
+
+// HistoryChecks returns what the rules on a run's history said about an intent, when the ledger last answered it.
+func (o *Offline) HistoryChecks(keyID, intentID string) []api.Check {
+	return o.history[events.IntentKey{KeyID: keyID, IntentID: intentID}]
 }
 
 // Complete settles a call from its caller's report. It keeps no notes, and a second report changes nothing.

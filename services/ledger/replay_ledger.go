@@ -83,6 +83,11 @@ type replayRequest struct {
 
 func (r replayRequest) Decide(now time.Time) events.Data { return r.s.reserve(r.request, now) }
 
+func (r replayRequest) IsUnknown(now time.Time) bool {
+	history := r.s.judgeHistory(r.request, r.s.runs[runKey{r.request.Tenant, r.request.RunID}], now)
+	return history.unknown && history.denial == nil && r.request.Observation == nil
+}
+
 func (r replayRequest) Book(answer events.Data, now time.Time, moved time.Duration) {
 	switch answer := answer.(type) {
 	case *events.BudgetReserved:

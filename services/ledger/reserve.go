@@ -43,10 +43,13 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		demand.held = fit.hold
 	}
 
+	// Check the call against what its run has done. A refusal here comes before that of any limit.
+	verdicts := combinedVerdict{history: s.judgeHistory(r, current, now)}
+	verdicts.refused = verdicts.history.refusal(r)
+
 	// Check the hold against each limit.
 	before := make([]usage, len(r.limits))
 	after := make([]usage, len(r.limits))
-	var verdicts combinedVerdict
 	var exceeded []string
 	for i, limit := range r.limits {
 		c := s.newLimitCheck(r, current, limit, r.keys[i], demand, now)
@@ -118,6 +121,8 @@ func (v verdict) event(r *request, limits []api.Remaining) events.Data {
 // combinedVerdict merges the verdicts of all of a call's limits. It keeps the first refusal and the first deferral.
 type combinedVerdict struct {
 	verdict
+	// history is what the rules on the run's history say.
+	history historyVerdict
 	// reducing is the first limit that would lower the call, and extending is the first that would have to be extended.
 	reducing, extending *limitCheck
 	// tried is what the limits with observe: true would have answered, or nil if they would have let the call run.
@@ -145,6 +150,9 @@ func (v *combinedVerdict) add(next verdict, c *limitCheck) {
 // last, because a turn in a queue is kept only briefly.
 func (s *state) conclude(all *combinedVerdict, r *request, now time.Time) verdict {
 	cause := r.Approval.Cause
+	if r.Observation == nil {
+		cause = cmp.Or(all.history.cause, cause)
+	}
 	if all.needsApproval && r.Observation == nil {
 		cause = cmp.Or(cause, api.CauseAfterCalls)
 	}

@@ -112,5 +112,6 @@ func (s *system) Explain(keyID string, intent api.Intent) []api.Check {
 	parsed, _ := arguments.Parse(intent.Arguments) // the intent has been decided, so its arguments are valid
 	key := s.catalog.Key(keyID)
 	call := s.catalog.Call(key, &intent, events.Metering{})
-	return judge.Explain(s.catalog.Snapshot, key, call, parsed.Values, s.log.Now()).Checks
+	checks := judge.Explain(s.catalog.Snapshot, key, call, parsed.Values, s.log.Now()).Checks
+	return append(checks, s.ledger.HistoryChecks(keyID, intent.IntentID)...)
 }

@@ -109,6 +109,7 @@ func (r *replay) redecide(c *openCall, actual events.Data, now time.Time) {
 		answer = &events.BudgetRefused{CallRef: c.CallRef, Reason: c.denial.Reason, Message: c.denial.Message}
 	} else {
 		answer = c.request.Decide(now)
+		c.unknown = c.unknown || (rulingOf(answer).Decision != api.Deny && c.request.IsUnknown(now))
 	}
 	wouldBe := rulingOf(answer)
 	switch {

@@ -44,6 +44,9 @@ type Request interface {
 	// Decide returns the budget.reserved, budget.refused or budget.deferred that the ledger would answer with. It
 	// changes nothing, and reads the intent again each time.
 	Decide(now time.Time) events.Data
+	// IsUnknown reports whether Decide has to assume that a rule on the run's history lets the call pass, because the
+	// rule needs something that the log does not have.
+	IsUnknown(now time.Time) bool
 	// Book applies an answer to the ledger. The duration moved is how far clock corrections have moved the answer's
 	// time.
 	Book(answer events.Data, now time.Time, moved time.Duration)
