@@ -25,12 +25,7 @@ func OfflineCatalog(document *policy.Document) (*catalog.Catalog, error) {
 	if err := log.Record(adopted...); err != nil {
 		return nil, err
 	}
-	stored, err := document.JSON()
-	if err != nil {
-		return nil, err
-	}
-	applied := append(chunks(stored), s.activation(s.Key(OfflineRootKey), stored, nil))
-	return s.Catalog, log.Record(applied...)
+	return s.Catalog, (&Offline{state: s, log: log}).ApplyPolicy(document)
 }
 
 // Offline runs the registry's rules over a log in memory, for tests of a policy.
@@ -44,6 +39,16 @@ func NewOffline(log *memlog.Log, start *catalog.Catalog) *Offline {
 	s := newState()
 	s.Catalog = start
 	return &Offline{state: s, log: log.Join(events.Registry, s)}
+}
+
+// ApplyPolicy puts a valid policy in force with the root key's authority.
+func (o *Offline) ApplyPolicy(document *policy.Document) error {
+	stored, err := document.JSON()
+	if err != nil {
+		return err
+	}
+	applied := append(chunks(stored), o.state.activation(o.state.Key(OfflineRootKey), stored, nil))
+	return o.log.Record(applied...)
 }
 
 // CreateKey creates a key with the root key's authority, and returns its id.

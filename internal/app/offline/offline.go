@@ -40,7 +40,11 @@ func (s *Starter) Start(document *policy.Document, now time.Time) (scenario.Syst
 		return nil, err
 	}
 
-	log := memlog.New(now)
+	return join(memlog.New(now), applied, settings), nil
+}
+
+// join starts each service on a log, with its own copy of a catalog.
+func join(log *memlog.Log, applied *catalog.Catalog, settings *config.Settings) *system {
 	digester := keyring.NewDigester(keyring.History{{1}}) // the digests never leave the process, so the key is no secret
 	keys := applied.Clone()
 	return &system{
@@ -54,7 +58,7 @@ func (s *Starter) Start(document *policy.Document, now time.Time) (scenario.Syst
 			RetryWindow: settings.RetryWindow, HoldGrace: settings.HoldGrace, RunIdle: settings.RunIdle, PaymentMemory: settings.PaymentMemory,
 		}),
 		approval: approval.NewOffline(log, applied.Clone(), digester),
-	}, nil
+	}
 }
 
 func (s *Starter) apply(document *policy.Document) (*catalog.Catalog, error) {

@@ -48,11 +48,27 @@ type Writer struct {
 	head    events.Hash
 }
 
-// Join adds a service, whose state folds every later commit.
+// Join adds a service, whose state folds every later commit. If the service has joined before, the new state takes the
+// place of the old one, as in a restart, and must be brought up to date before the next commit.
 func (l *Log) Join(service events.Service, state runner.Writer) *Writer {
+	for _, earlier := range l.writers {
+		if earlier.service == service {
+			earlier.state = state
+			return earlier
+		}
+	}
 	joined := &Writer{Log: l, service: service, state: state}
 	l.writers = append(l.writers, joined)
 	return joined
+}
+
+// States returns the state of each service that has joined.
+func (l *Log) States() map[events.Service]runner.Writer {
+	states := map[events.Service]runner.Writer{}
+	for _, writer := range l.writers {
+		states[writer.service] = writer.state
+	}
+	return states
 }
 
 // Record commits the events of a rule, of which there may be none, and then all the events that they make due.
