@@ -34,6 +34,8 @@ const (
 	CauseCondition ApprovalCause = "condition"
 	// CauseAfterCalls means that the approval policy's after_calls count has been reached.
 	CauseAfterCalls ApprovalCause = "after_calls"
+	// CauseFlow means that a flow holds the call, because of the labels that its run has.
+	CauseFlow ApprovalCause = "flow"
 	// CauseEdit means that an approver edited the arguments, and the edited call needs an approval of its own.
 	CauseEdit ApprovalCause = "edit"
 	// CauseLimit means that the approvers are asked to extend a budget. Granting it does not approve the call itself.
@@ -63,6 +65,10 @@ type Approval struct {
 	CostUSD USD `json:"cost_usd"`
 	// Extension is set if the cause is limit.
 	Extension *Extension `json:"extension,omitzero"`
+	// Flows and Labels are set if the cause is flow: the names of the flows that hold the call, and the labels that they
+	// come after, each with the call that gave it.
+	Flows  []string `json:"flows,omitempty"`
+	Labels []Label  `json:"labels,omitempty"`
 	// TaskID and Purchase are set if the approval is for a spend token.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`

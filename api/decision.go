@@ -49,6 +49,8 @@ const (
 	ReasonLimitReached Reason = "limit_reached"
 	// ReasonReadOnlyMode means that a limit has been reached, and now admits only read-only tools.
 	ReasonReadOnlyMode Reason = "read_only_mode"
+	// ReasonFlowBlocked means that a flow stops the tool, because of the labels that the run has.
+	ReasonFlowBlocked Reason = "flow_blocked"
 	// ReasonCostDisputed means that an earlier cost which the key reported for this tool or model is disputed.
 	ReasonCostDisputed Reason = "cost_disputed"
 	// ReasonUndecidable means that Remit could not decide, and so denies the call: a rule could not be evaluated, there

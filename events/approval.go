@@ -29,6 +29,8 @@ type ApprovalRequest struct {
 	Edit *Edit `json:"edit,omitzero"`
 	// Extension is set if the approvers are asked to extend a budget.
 	Extension *api.Extension `json:"extension,omitzero"`
+	// Flow is set if the cause is flow.
+	Flow *FlowReason `json:"flow,omitzero"`
 	// TaskTotalMinor is set for a spend token. It is the total that the task would hold and have spent if the token
 	// were issued.
 	TaskTotalMinor int64 `json:"task_total_minor,omitzero"`

@@ -121,6 +121,8 @@ type Metering struct {
 	HoldUSD api.USD `json:"hold_usd,omitzero"`
 	// Uses is the maximum number of times that a provider may run a hosted tool during one model call.
 	Uses int64 `json:"uses,omitzero"`
+	// Beside lists the other hosted tools of that model call which have labels, separated by spaces.
+	Beside string `json:"beside,omitempty"`
 
 	// MinOutputTokens is set if the ledger may lower the call's output cap to make it fit, and is the lowest cap
 	// allowed. MinHoldUSD is the worst-case cost at that cap.
@@ -181,6 +183,8 @@ type Clearance struct {
 	Grant *Grant `json:"grant,omitzero"`
 	// Extension is the grant of a budget extension that the call waited for.
 	Extension *Grant `json:"extension,omitzero"`
+	// Flow is set if the call's latest approval has the cause flow. Open and Grant alone never satisfy a flow.
+	Flow *FlowClearance `json:"flow,omitzero"`
 }
 
 // Reduction describes a call's arguments after the limits with on_limit: reduce have lowered them.

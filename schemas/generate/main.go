@@ -62,6 +62,7 @@ func generate(root string) (map[string][]byte, error) {
 	policySchema := policyReflector.Reflect(policy.Document{})
 	relaxForCatalog(policySchema.Definitions, "")
 	relaxForGroups(policySchema.Definitions, "")
+	allowListOfTools(policySchema.Definitions, "")
 	policySchema.Required = nil // of a policy's files, only one needs a version
 	documents := object{
 		"policy.json":                      policySchema,

@@ -43,6 +43,7 @@ func openAPI(comments map[string]string) object {
 	}
 	relaxForCatalog(d.schemas, "Policy")
 	relaxForGroups(d.schemas, "Policy")
+	allowListOfTools(d.schemas, "Policy")
 	for _, schema := range d.schemas {
 		relink(schema)
 	}
@@ -124,6 +125,9 @@ func relink(schema *jsonschema.Schema) {
 	}
 	schema.Ref = strings.Replace(schema.Ref, "#/$defs/", "#/components/schemas/", 1)
 	relink(schema.Items)
+	for _, choice := range schema.AnyOf {
+		relink(choice)
+	}
 	for property := schema.Properties.Oldest(); property != nil; property = property.Next() {
 		relink(property.Value)
 	}

@@ -61,6 +61,9 @@ func (v *view) describe() api.Approval {
 		EndedAt:           v.endedAt,
 		SlackError:        v.card.failure, // the API has this one field for the failure of any channel
 	}
+	if reason := v.request.Flow; reason != nil {
+		described.Flows, described.Labels = reason.Flows, reason.Labels
+	}
 	if v.tool != nil {
 		described.RiskTier = string(v.tool.RiskTier)
 	}

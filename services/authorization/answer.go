@@ -18,7 +18,7 @@ type answer struct {
 	// stale is set if judging the call again could change its answer.
 	stale bool
 	// superseded is set if an allow can no longer be acted on. Either the call was allowed while its caller only asked
-	// about it, and the registry has changed since, or the log has lost commits since the call was judged.
+	// about it, and the registry has changed or a flow applies since, or the log has lost commits since the call was judged.
 	superseded bool
 	// keyRetired is set if the key that signs the call's permit has been retired.
 	keyRetired bool
@@ -46,7 +46,7 @@ func (s *state) answer(key events.IntentKey, i *intent) (found answer, ready boo
 	}
 	found = answer{intent: *i, freeze: s.FreezeFor(i.call), stale: s.needsJudging(i)}
 	allowedUnclaimed := i.cleared != nil && i.cleared.Unclaimed
-	found.superseded = s.PrecedesLoss(i.call) || (allowedUnclaimed && (s.Voids(i.call) || s.VoidsGrant(i.cleared.Approval.Grant)))
+	found.superseded = i.overtaken || s.PrecedesLoss(i.call) || (allowedUnclaimed && (s.Voids(i.call) || s.voidsAnyGrant(&i.cleared.Approval)))
 	found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
 	if i.history != nil {
 		found.history = nil // it must not be read outside the lock
@@ -66,7 +66,7 @@ func (i *intent) currentApproval() (id, questionRef string) {
 	case i.stage == pending:
 		return i.deferral.ApprovalID, ""
 	case i.stage == allowed || i.stage == ended:
-		return cmp.Or(i.cleared.Approval.Grant, i.cleared.Approval.Extension, new(events.Grant)).ApprovalID, ""
+		return cmp.Or(i.cleared.Approval.LastGrant(), i.cleared.Approval.Extension, new(events.Grant)).ApprovalID, ""
 	}
 	if dismissed, _ := i.dismissal(); i.stage == denied && dismissed != nil && dismissed.Reason == i.denial.Reason {
 		return dismissed.ApprovalID, ""
@@ -118,6 +118,8 @@ func (a *answer) decision(now time.Time) api.Decision {
 		decision.Message = "This call has ended, so there is no permit. A new call needs a new intent_id."
 	case a.freeze != nil && a.call.TaskID == "": // for a purchase, the issuer reports the freeze
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
+	case a.overtaken:
+		decision.Message = overtakenMessage
 	case a.superseded:
 		decision.Message = "The registry has changed since this call was allowed. A new call needs a new intent_id."
 	case a.keyRetired && a.call.TaskID == "" && !a.call.Metering.HidesArguments():

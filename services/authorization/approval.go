@@ -42,6 +42,7 @@ func (a *approval) grant() *events.Grant {
 func (s *state) clearance(i *intent, found judgement) events.Clearance {
 	history := i.historyOrEmpty()
 	cleared := events.Clearance{Cause: found.Cause, Edit: found.edit, Extension: history.extension}
+	cleared.Flow = s.flowClearance(i, found)
 	own := history.own
 	tool := found.rules.Tools[i.call.Tool]
 	approvers := found.rules.ApprovalFor(tool)
@@ -131,6 +132,7 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred) {
 		history.awaited = awaited
 		switch {
 		case awaited != nil && awaited.request.Extension == nil:
+			history.keepFlowApproval(awaited)
 			history.own = awaited
 		case awaited == nil && history.own.grant() == nil: // a call is queued only if it needs no approval, or has one
 			history.own = nil

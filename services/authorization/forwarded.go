@@ -24,6 +24,8 @@ func (i *intent) canBeClaimed() bool { return i.stage == allowed && i.claim == u
 func (a *answer) describeForwarded(decision *api.Decision) {
 	decision.Outcome = a.outcome
 	switch {
+	case a.overtaken:
+		decision.Message = overtakenMessage
 	case a.canBeClaimed():
 		decision.Message = "It is allowed, and has not run. Send the same call again, and Remit carries it out."
 	case a.claim == unclaimed:

@@ -35,6 +35,8 @@ type intent struct {
 	call  *events.Call
 	stage stage
 	claim claim
+	// overtaken is set if a flow has come to apply to the call after it was allowed, and before it was claimed.
+	overtaken bool
 	// closedAt is when the retry window began. It is zero while the intent is open.
 	closedAt time.Time
 
@@ -78,6 +80,8 @@ type intentHistory struct {
 	// own is the approval of the call itself. awaited is the approval that the call was last deferred to, which may be
 	// a limit's extension instead.
 	own, awaited *approval
+	// flowApprovals are the granted approvals with the cause flow that came before own, under other approval policies.
+	flowApprovals []*approval
 	// extension is the grant of an extension that the call has waited for.
 	extension *events.Grant
 	// timer is the call's entry in state.dismissals.

@@ -140,6 +140,7 @@ func (s *state) observe(event events.Event) error {
 			s.deny(i, data.Reason == events.ReasonDeadlinePassed, event.Time)
 		})
 	case *events.BudgetReserved:
+		s.observeOvertaken(data.Overtakes)
 		s.update(&data.CallRef, func(i *intent) {
 			i.stage = allowed
 			i.limits = data.Limits

@@ -82,21 +82,31 @@ func (s *state) askToApprove(r *request, cause api.ApprovalCause, now time.Time)
 	if r.Approval.Open == "" {
 		return s.openApproval(r, &events.ApprovalRequest{Cause: cause, ToolHash: r.tool.EntryHash(), Edit: r.Approval.Edit}, now)
 	}
-	deferred := &events.BudgetDeferred{Reason: api.ReasonApprovalRequired, ApprovalID: r.Approval.Open, ExpiresAt: now}
-	if open := s.approvals.byID[r.Approval.Open]; open != nil {
+	return s.waitFor(r.Approval.Open, now)
+}
+
+// waitFor defers a call to an approval that has been opened for it.
+func (s *state) waitFor(approvalID string, now time.Time) verdict {
+	deferred := &events.BudgetDeferred{Reason: api.ReasonApprovalRequired, ApprovalID: approvalID, ExpiresAt: now}
+	if open := s.approvals.byID[approvalID]; open != nil {
 		deferred.ExpiresAt = open.expiresAt
 	}
 	return verdict{deferred: deferred}
 }
 
-// openApproval completes an approval request, and returns the deferral that opens it. An extension always goes to the
-// default approval policy. The approval's id is derived from the call and its intent.cleared, since a rule has no
-// source of randomness.
+// openApproval is openApprovalUnder the tool's approval policy. An extension always goes to the default one.
 func (s *state) openApproval(r *request, asked *events.ApprovalRequest, now time.Time) verdict {
-	approvers := r.rules.ApprovalFor(r.tool)
+	if asked.Extension != nil {
+		return s.openApprovalUnder(r.rules.ApprovalFor(nil), r, asked, now)
+	}
+	return s.openApprovalUnder(r.rules.ApprovalFor(r.tool), r, asked, now)
+}
+
+// openApprovalUnder completes an approval request, and returns the deferral that opens it. The approval's id is derived
+// from the call and its intent.cleared, since a rule has no source of randomness. The approval policy may be nil.
+func (s *state) openApprovalUnder(approvers *policy.ApprovalPolicy, r *request, asked *events.ApprovalRequest, now time.Time) verdict {
 	var limit string
 	if asked.Extension != nil {
-		approvers = r.rules.ApprovalFor(nil)
 		limit = asked.Extension.Budget.Name
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 )
 
@@ -20,6 +21,8 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	current.openHolds++
 	current.allowed.add(allowedAt)
 	current.wrappedUp = current.wrappedUp || reserved.WrapUp
+	s.takeLabels(r, current, now)
+	s.unsent.applyReserved(r, reserved)
 
 	entries := make([]booking, len(r.limits))
 	for i, limit := range r.limits {
@@ -68,6 +71,9 @@ func (s *state) applyRefused(r *request, refused *events.BudgetRefused, now time
 		return
 	}
 	s.leaveQueue(r.CallID, now)
+	if refused.Reason == api.ReasonFlowBlocked {
+		s.touchRun(r, now) // or an agent could keep asking until its run had closed and lost its labels
+	}
 	at := r.indexOf(refused.Limit)
 	if at < 0 {
 		return

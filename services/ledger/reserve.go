@@ -69,6 +69,10 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	if !result.allows() {
 		return result.event(r, allRemaining(r.limits, before))
 	}
+	overtaken := s.overtakenBy(r, now)
+	if len(overtaken) > maxOvertaken || !s.hasRoomForLabels(r, current) {
+		return undecidable("Remit has no room to keep track of the labels of this call.").event(r, nil)
+	}
 	reserved := &events.BudgetReserved{
 		CallRef:         r.CallRef,
 		HoldUSD:         demand.held,
@@ -78,6 +82,8 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		WrapUp:          result.wrapUp,
 		Exceeds:         exceeded,
 		Would:           r.would(&verdicts),
+		Labels:          r.newLabels(current),
+		Overtakes:       overtaken,
 	}
 	if len(exceeded) <= maxLimitsToDetail {
 		reserved.Limits = allRemaining(r.limits, after)
@@ -164,6 +170,8 @@ func (s *state) conclude(all *combinedVerdict, r *request, now time.Time) verdic
 		return all.reducing.refuse(all.reducing.effectiveMax(), advice)
 	case all.extend:
 		return s.askToExtend(all.extending)
+	case cause == api.CauseFlow:
+		return s.askAboutFlows(all, r, now)
 	case cause != "" && r.Approval.Grant == nil:
 		return s.askToApprove(r, cause, now)
 	default:

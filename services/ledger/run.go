@@ -41,6 +41,9 @@ type run struct {
 	keyIDs []string
 	shared []counterKey
 
+	// labels are the labels that the run's allowed calls have given it, oldest first.
+	labels []runLabel
+
 	// total, modelCalls and tools make up the run's summary.
 	total      tally
 	modelCalls int64

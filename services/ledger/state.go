@@ -31,6 +31,8 @@ type state struct {
 	counterTimers schedule.Timers[*counter] // when each shared counter may have become empty
 	runs          map[runKey]*run
 	idle          idleRuns
+	wideLabels    wideLabels
+	unsent        unsentCalls
 
 	queues      map[counterKey]*queue
 	queued      map[string]*waiter       // by call id
@@ -59,6 +61,8 @@ func newState(settings Settings) *state {
 		corrections: corrections{last: map[string]*events.CostCorrected{}},
 		shared:      map[counterKey]*counter{},
 		runs:        map[runKey]*run{},
+		wideLabels:  wideLabels{byKey: map[wideKey]*wideLabel{}},
+		unsent:      unsentCalls{byID: map[string]*request{}},
 		queues:      map[counterKey]*queue{},
 		queued:      map[string]*waiter{},
 		approvals:   newApprovals(),
@@ -84,6 +88,8 @@ func (s *state) observe(event events.Event) error {
 		if !s.Voids(&data.Call) {
 			s.leaveQueue(data.CallID, event.Time)
 		}
+	case *events.IntentClaimed:
+		delete(s.unsent.byID, data.CallID)
 	case *events.ApprovalEnded:
 		s.approvals.observeEnd(data, s.Policy)
 	case *events.PolicyApplied:
@@ -166,6 +172,8 @@ func (s *state) answer(ref *events.CallRef, apply func(*request)) error {
 // forget drops the charged calls whose retry window has passed, and the shared counters whose window is empty.
 func (s *state) forget(now time.Time) {
 	s.calls.forget(now)
+	s.wideLabels.forget(now)
+	s.unsent.forget(now)
 	for entry := s.counterTimers.Due(now); entry != nil; entry = s.counterTimers.Due(now) {
 		s.counterTimers.Remove(entry)
 		if c := entry.Value; c.emptiesAt().After(now) {

@@ -11,7 +11,7 @@ import (
 
 // checkApproval says whether a call that has passed every other check needs approval. It can still deny the call, if
 // the approval policy's condition cannot be evaluated, or if an approver would be shown misleading arguments. Approval
-// that depends on a count (after_calls) or on an amount is left to the ledger.
+// that depends on a count (after_calls), an amount or a flow is left to the ledger.
 func (e *evaluation) checkApproval() (result Result) {
 	tool := e.tool
 	if tool == nil {
@@ -22,9 +22,9 @@ func (e *evaluation) checkApproval() (result Result) {
 		result.Cause = api.CauseTool
 	case e.hasRestriction(scope.NeedsApproval):
 		result.Cause = api.CauseScope
-	case approval == nil:
+	case approval == nil && len(tool.Flows) == 0:
 		return result
-	case approval.When != "":
+	case approval != nil && approval.When != "":
 		holds, denied := e.evaluateCondition(approval.When, false)
 		if denied != nil {
 			return Result{Denial: denied}

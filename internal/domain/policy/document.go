@@ -36,6 +36,8 @@ type Document struct {
 	ApprovalPolicies []ApprovalPolicy `json:"approval_policies,omitempty"`
 	// Caps on cost, calls and loop depth. A call must fit in every limit that applies to it.
 	Limits []Limit `json:"limits,omitempty"`
+	// Rules that stop some tools, or ask a person about them, once a run has certain labels.
+	Flows []Flow `json:"flows,omitempty"`
 	// The merchants that agents may pay.
 	Merchants []Merchant `json:"merchants,omitempty"`
 	// The currencies that agents may spend, and the rules for spend tokens.
@@ -175,6 +177,9 @@ type Tool struct {
 	// The most sensitive kind of data that the tool handles. For secrets, credentials and payment_data, only a key with
 	// admin:payloads can read what is kept of a call.
 	DataClassification DataClassification `json:"data_classification,omitempty"`
+	// The labels that a run takes when a call of the tool is allowed, such as untrusted. Flows refer to them. The
+	// data_classification is a label too.
+	Labels []string `json:"labels,omitzero"`
 
 	// The scopes that a key needs to call the tool. It needs all of them. The default is tool:<tool_id>.
 	RequiredScopes []string `json:"required_scopes,omitempty"`

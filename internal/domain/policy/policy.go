@@ -41,6 +41,8 @@ type Policy struct {
 	Merchants  map[string]*Merchant
 	MCPServers map[string]*MCPServer
 	APIServers map[string]*APIServer
+	// WideFlows are the flows that count the labels of keys or users.
+	WideFlows []*Flow
 	// Rails is never nil.
 	Rails *Rails
 
@@ -69,6 +71,9 @@ type ToolRules struct {
 	API *APIServer
 	// Retention is how long the tool's payloads are kept, or 0 if it names no retention policy.
 	Retention time.Duration
+	// Gives is Tool.AllLabels, and Flows are the flows that cover the tool. No flow covers an unlisted tool.
+	Gives []string
+	Flows []*Flow
 	// Unlisted is set for the rules of tools that have no entry; see RulesFor. Unpriced is set if they have no price either.
 	Unlisted, Unpriced bool
 
@@ -141,6 +146,7 @@ func New(document *Document) *Policy {
 		p.Tools[tool.ToolID] = tool
 		p.addListed(tool)
 	}
+	p.resolveFlows()
 	p.unlisted = p.newUnlisted()
 	for i := range document.Observe {
 		entry := &document.Observe[i]
@@ -171,6 +177,7 @@ func (p *Policy) newToolRules(tool *Tool) *ToolRules {
 		// If the named policy is missing, an empty one takes its place, under which every call needs approval.
 		rules.Approval = cmp.Or(p.Approvals[name], &ApprovalPolicy{Name: name})
 	}
+	rules.Gives = tool.AllLabels()
 	rules.counters = p.toolCounters(rules)
 	return rules
 }

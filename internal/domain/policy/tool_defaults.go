@@ -18,6 +18,8 @@ type ToolDefaults struct {
 	RiskTier RiskTier `json:"risk_tier,omitempty"`
 	// The most sensitive kind of data that the tools handle.
 	DataClassification DataClassification `json:"data_classification,omitempty"`
+	// The labels that a run takes when a call of one of the tools is allowed.
+	Labels []string `json:"labels,omitzero"`
 	// The tenants that may call the tools. If left out, all may; if empty, none may.
 	AllowedTenants AllowList `json:"allowed_tenants,omitzero"`
 	// A fixed price for each call. Write 0 for tools that are free.
@@ -107,6 +109,9 @@ func (g *ToolGroup) Complete(tool *Tool) {
 	}
 	if tool.Logging == LogSampled {
 		tool.SampleRate = cmp.Or(tool.SampleRate, defaults.SampleRate)
+	}
+	if tool.Labels == nil {
+		tool.Labels = defaults.Labels
 	}
 	if tool.AllowedTenants == nil {
 		tool.AllowedTenants = defaults.AllowedTenants

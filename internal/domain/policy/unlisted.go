@@ -25,7 +25,8 @@ type unlisted struct {
 }
 
 // unlistedHosted has the rules for those tools that a provider runs whose list price depends only on the number of uses.
-// Observing lets no other hosted tool through without an entry, because its cost would escape the limits.
+// Observing lets no other hosted tool through without an entry, because its cost would escape the limits. All
+// of these read the web.
 var unlistedHosted = map[string]*ToolRules{
 	"anthropic.web_search": hostedAt(api.Dollar / 100),
 	"anthropic.web_fetch":  hostedAt(0),
@@ -33,7 +34,8 @@ var unlistedHosted = map[string]*ToolRules{
 }
 
 func hostedAt(price api.USD) *ToolRules {
-	return &ToolRules{Tool: &Tool{ExecutionType: Hosted, RiskTier: IrreversibleWrite, CostPerCallUSD: &price}, Unlisted: true}
+	tool := &Tool{ExecutionType: Hosted, RiskTier: IrreversibleWrite, CostPerCallUSD: &price, Labels: []string{Untrusted}}
+	return &ToolRules{Tool: tool, Gives: tool.Labels, Unlisted: true}
 }
 
 var invalidInToolID = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
@@ -88,7 +90,7 @@ func (p *Policy) unlistedRules(server *MCPServer, listed []*Tool) *ToolRules {
 	tool := &Tool{
 		OwnerTeam: server.OwnerTeam, MCPServer: server.ServerID, RiskTier: IrreversibleWrite,
 		DefaultTimeoutMS: cmp.Or(defaults.DefaultTimeoutMS, unlistedToolTimeout.Milliseconds()),
-		AllowedTenants:   defaults.AllowedTenants, DataClassification: defaults.DataClassification,
+		AllowedTenants:   defaults.AllowedTenants, DataClassification: defaults.DataClassification, Labels: defaults.Labels,
 		CostPerCallUSD: defaults.CostPerCallUSD, MaxCostPerCallUSD: defaults.MaxCostPerCallUSD,
 		Logging: defaults.Logging, SampleRate: defaults.SampleRate, RetentionPolicy: defaults.RetentionPolicy,
 	}
@@ -101,7 +103,7 @@ func (p *Policy) unlistedRules(server *MCPServer, listed []*Tool) *ToolRules {
 	if tool.AllowedTenants == nil {
 		tool.AllowedTenants = tenantsOfAny(listed)
 	}
-	rules := &ToolRules{Tool: tool, Unlisted: true}
+	rules := &ToolRules{Tool: tool, Gives: tool.AllLabels(), Unlisted: true}
 	if tool.CostPerCallUSD == nil && tool.MaxCostPerCallUSD == nil {
 		tool.MaxCostPerCallUSD = new(api.USD)
 		rules.Unpriced = true
@@ -143,7 +145,7 @@ func (p *Policy) UnlistedAs(toolID string) *ToolRules {
 	shared := p.RulesFor(toolID)
 	tool := *shared.Tool
 	tool.ToolID = toolID
-	return &ToolRules{Tool: &tool, Retention: shared.Retention, Unlisted: true, Unpriced: shared.Unpriced}
+	return &ToolRules{Tool: &tool, Gives: shared.Gives, Retention: shared.Retention, Unlisted: true, Unpriced: shared.Unpriced}
 }
 
 // ReviewedNames returns the server's own names for those of its tools that have an entry, whatever the entries' ids.

@@ -63,6 +63,7 @@ func (c *checker) checkAll() {
 			c.addf(credential.at, "must be a short name, such as crm for REMIT_SECRET_CRM, and never the secret itself")
 		}
 	}
+	c.checkFlows()
 	c.checkAPIs()
 	c.checkSpending()
 	c.checkObserve()

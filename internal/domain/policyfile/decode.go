@@ -76,6 +76,8 @@ func (d *decoder) decode(target reflect.Value, node *yaml.Node, at fieldPath, de
 		for i, item := range node.Content {
 			d.decode(target.Index(i), item, at.item(i), depth+1)
 		}
+	case target.Type().Implements(reflect.TypeFor[listOrMapping]()) && node.Kind != yaml.MappingNode:
+		d.decodeAsList(target, node, at, depth)
 	case node.Kind != yaml.MappingNode:
 		d.rejectf(at, "must be a mapping, such as {name: value}")
 	case target.Kind() == reflect.Map:
@@ -88,6 +90,19 @@ func (d *decoder) decode(target reflect.Value, node *yaml.Node, at fieldPath, de
 	default:
 		d.decodeStruct(target, node, at, depth)
 	}
+}
+
+// listOrMapping is a struct that a file may write as a list, which is then the value of one of its fields.
+type listOrMapping interface{ ListField() string }
+
+func (d *decoder) decodeAsList(target reflect.Value, node *yaml.Node, at fieldPath, depth int) {
+	if node.Kind != yaml.SequenceNode {
+		d.rejectf(at, "must be a list, such as [a, b], or a mapping of %s", strings.Join(shapeOf(target.Type()).names, ", "))
+		return
+	}
+	list, _ := reflect.TypeAssert[listOrMapping](target)
+	field := shapeOf(target.Type()).fields[list.ListField()]
+	d.decode(target.FieldByIndex(field.Index), node, at.field(list.ListField()), depth+1)
 }
 
 // decodeStruct decodes a mapping into a struct, and reports unknown and missing fields. A misspelled field is reported

@@ -1,6 +1,7 @@
 package clock
 
 import (
+	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -23,6 +24,7 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 			move(back, &cleared.Deadline)
 			cleared.Approval.Grant = moveGrant(cleared.Approval.Grant, back)
 			cleared.Approval.Extension = moveGrant(cleared.Approval.Extension, back)
+			cleared.Approval.Flow = moveFlowGrants(cleared.Approval.Flow, back)
 		})
 	case *events.BudgetReserved:
 		return edited(data, func(reserved *events.BudgetReserved) { move(back, &reserved.ExpiresAt) })
@@ -67,6 +69,15 @@ func edited[T any](value *T, change func(*T)) *T {
 
 func moveGrant(grant *events.Grant, by time.Duration) *events.Grant {
 	return edited(grant, func(grant *events.Grant) { move(by, &grant.Time, &grant.UseBy) })
+}
+
+func moveFlowGrants(cleared *events.FlowClearance, by time.Duration) *events.FlowClearance {
+	return edited(cleared, func(cleared *events.FlowClearance) {
+		cleared.Approvals = slices.Clone(cleared.Approvals)
+		for i, approval := range cleared.Approvals {
+			cleared.Approvals[i].Grant = moveGrant(approval.Grant, by)
+		}
+	})
 }
 
 // move shifts times, except the zero time, which means never.

@@ -12,6 +12,7 @@ import (
 // unmoved lists the times in events that no correction moves, because Remit's clock did not give them or nothing expires by them.
 var unmoved = []string{
 	"cost.corrected.Before.AllowedAt", // it finds a call by the time that the log states
+	"budget.deferred.Opens.Flow.Labels.Time", "intent.cleared.Approval.Flow.Held.Labels.Time",
 	"clock.corrected.From", "clock.corrected.To", "clock.corrected.After",
 	"budget.deferred.Opens.Extension.Budget.ResetsAt", "limit.warned.Budget.ResetsAt",
 	"rail.reported.Record.Settlement.ChargedAt", "settlement.recorded.Record.Settlement.ChargedAt", "settlement.repeated.Record.Settlement.ChargedAt",

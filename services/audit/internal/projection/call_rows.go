@@ -76,8 +76,8 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 		}
 		r.setJudgement(place, &data.Call, registry)
 		r.observation = data.Observation
-		if data.Approval.Grant != nil {
-			r.setApproval(place, *data.Approval.Grant)
+		if grant := data.Approval.LastGrant(); grant != nil {
+			r.setApproval(place, *grant)
 		} else if data.Approval.Extension != nil {
 			r.setApproval(place, *data.Approval.Extension)
 			r.grant.ArgumentsDigest = "" // Extending a budget approves no arguments.

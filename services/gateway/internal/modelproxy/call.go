@@ -123,8 +123,20 @@ func (c *modelCall) intentForTool(tool *modelapi.HostedTool) commands.TracedInte
 	intent := c.caller
 	intent.IntentID = ident.New("proxy_")
 	intent.Tool = tool.ToolID
-	intent.Proxied = &judge.Proxied{Metering: events.Metering{ByRemit: true, Uses: tool.Uses}, PolicyVersion: c.policyVersion}
+	metering := events.Metering{ByRemit: true, Uses: tool.Uses, Beside: c.labelledToolsBeside(tool)}
+	intent.Proxied = &judge.Proxied{Metering: metering, PolicyVersion: c.policyVersion}
 	return intent
+}
+
+// labelledToolsBeside lists the call's other hosted tools that have labels, in the form of events.Metering.Beside.
+func (c *modelCall) labelledToolsBeside(tool *modelapi.HostedTool) string {
+	var ids []string
+	for _, other := range c.plan.Hosted {
+		if other != tool && len(other.Gives) > 0 {
+			ids = append(ids, other.ToolID)
+		}
+	}
+	return strings.Join(ids, " ")
 }
 
 // settle completes every intent that the call still has open, which releases their holds. A second call does nothing.

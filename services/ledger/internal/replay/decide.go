@@ -123,7 +123,7 @@ func (r *replay) redecide(c *openCall, actual events.Data, now time.Time) {
 	ran := was.Decision == api.Allow
 	if ran && wouldBe.Reason == api.ReasonApprovalRequired && wouldBe.Limit == "" {
 		c.Approval.Grant = new(events.Grant)
-		answer = c.request.Decide(now)
+		answer = c.grantFlows(now)
 	}
 	if _, allowed := answer.(*events.BudgetReserved); ran && !allowed {
 		r.stopped[c.CallID] = true
