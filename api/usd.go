@@ -35,6 +35,12 @@ var (
 // ParseUSD reads a decimal such as "0.05" exactly, and never rounds. It accepts an exponent, because JSON encoders write
 // small numbers with one. The error is [ErrAmountSyntax], [ErrAmountNegative], [ErrAmountPrecision] or [ErrAmountRange].
 func ParseUSD(text string) (USD, error) {
+	nanos, err := parseDecimal(text, usdPlaces)
+	return USD(nanos), err
+}
+
+// parseDecimal returns a decimal multiplied by ten to the power of places. Its errors are those of ParseUSD.
+func parseDecimal(text string, places int) (int64, error) {
 	text, negative := strings.CutPrefix(text, "-")
 	exponent := int64(0)
 	if at := strings.IndexAny(text, "eE"); at >= 0 {
@@ -53,8 +59,8 @@ func ParseUSD(text string) (USD, error) {
 		return 0, ErrAmountSyntax
 	}
 	significant := strings.TrimRight(digits, "0")
-	// The amount in billionths is the significant digits followed by this many zeros.
-	zeros := int(exponent) + usdPlaces - len(fraction) + len(digits) - len(significant)
+	// The result is the significant digits followed by this many zeros.
+	zeros := int(exponent) + places - len(fraction) + len(digits) - len(significant)
 	switch {
 	case significant == "":
 		return 0, nil
@@ -65,11 +71,11 @@ func ParseUSD(text string) (USD, error) {
 	case zeros > maxUSDDigits:
 		return 0, ErrAmountRange
 	}
-	nanos, err := strconv.ParseInt(significant+strings.Repeat("0", zeros), 10, 64)
+	scaled, err := strconv.ParseInt(significant+strings.Repeat("0", zeros), 10, 64)
 	if err != nil {
 		return 0, ErrAmountRange
 	}
-	return USD(nanos), nil
+	return scaled, nil
 }
 
 // Add returns the sum, or [MaxUSD] if it does not fit.
@@ -121,20 +127,25 @@ func (u USD) Dollars() string {
 
 // AppendText appends the String form. JSON therefore carries an amount as a string.
 func (u USD) AppendText(text []byte) ([]byte, error) {
-	nanos := uint64(u)
-	if u < 0 {
+	return appendDecimal(text, int64(u), uint64(Dollar)), nil
+}
+
+// appendDecimal appends scaled divided by one, which is a power of ten, as the shortest exact decimal.
+func appendDecimal(text []byte, scaled int64, one uint64) []byte {
+	magnitude := uint64(scaled)
+	if scaled < 0 {
 		text = append(text, '-')
-		nanos = -nanos
+		magnitude = -magnitude
 	}
-	text = strconv.AppendUint(text, nanos/uint64(Dollar), 10)
-	if fraction := nanos % uint64(Dollar); fraction != 0 {
-		// Adding a dollar keeps the fraction's leading zeros. The point then overwrites the leading 1.
+	text = strconv.AppendUint(text, magnitude/one, 10)
+	if fraction := magnitude % one; fraction != 0 {
+		// Adding one keeps the fraction's leading zeros. The point then overwrites the leading 1.
 		point := len(text)
-		text = strconv.AppendUint(text, uint64(Dollar)+fraction, 10)
+		text = strconv.AppendUint(text, one+fraction, 10)
 		text[point] = '.'
 		text = bytes.TrimRight(text, "0")
 	}
-	return text, nil
+	return text
 }
 
 // MarshalText returns the String form.

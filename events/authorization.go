@@ -158,6 +158,8 @@ type IntentCleared struct {
 	Call
 	// Deadline is when the caller stops waiting. The ledger places no hold after it.
 	Deadline time.Time `json:"deadline"`
+	// Values has the arguments that the policy's rules need. If an approver has edited the call, they are the edit's.
+	Values Values `json:"values,omitempty"`
 	// Reduction is set if a limit may lower the arguments, and the policy also allows the lowered arguments.
 	Reduction *Reduction `json:"reduction,omitzero"`
 	Approval  Clearance  `json:"approval,omitzero"`
@@ -192,6 +194,8 @@ type Reduction struct {
 	// Ceilings gives the highest allowed value of each argument that is lowered.
 	Ceilings        map[string]int64 `json:"ceilings"`
 	ArgumentsDigest string           `json:"arguments_digest"`
+	// Values has the lowered arguments that the policy's rules need.
+	Values Values `json:"values,omitempty"`
 }
 
 // IntentKept records where an open call's arguments are stored, so that the call can be evaluated again when a request

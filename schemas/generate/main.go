@@ -17,6 +17,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/invopop/jsonschema"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -120,6 +121,11 @@ func customSchema(goType reflect.Type) *jsonschema.Schema {
 	case money.USD:
 		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
 			{Type: "string", Pattern: `^\d+(\.\d{1,9})?$`},
+			{Type: "number", Minimum: "0"},
+		}}
+	case api.Quantity:
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
+			{Type: "string", Pattern: `^\d+(\.\d{1,6})?$`},
 			{Type: "number", Minimum: "0"},
 		}}
 	case policy.Duration, policy.Window, policy.Time:

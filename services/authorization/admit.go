@@ -73,6 +73,7 @@ func (j *judgement) event(call *events.Call, clearance events.Clearance, now tim
 	return []events.Data{&events.IntentCleared{
 		Call:        *call,
 		Deadline:    now.Add(commands.Decide.Timeout),
+		Values:      j.values,
 		Reduction:   j.reduction,
 		Approval:    clearance,
 		Observation: j.Observation,

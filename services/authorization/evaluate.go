@@ -33,6 +33,7 @@ type judgement struct {
 	// rules and edit are the policy and the approver's edit that the call was judged with.
 	rules     *policy.Policy
 	edit      *events.Edit
+	values    events.Values
 	reduction *events.Reduction
 	// loggedRef is set if the arguments have been logged for this judgement. loggedFor is the call id that they were
 	// logged under.
@@ -70,6 +71,7 @@ func (e *evaluation) evaluate() judgement {
 	if found.Denial != nil {
 		return found
 	}
+	found.values = e.values(e.request.Arguments)
 	if e.edit != nil {
 		found.Cause = cmp.Or(found.Cause, api.CauseEdit)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/argvalues"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/judge"
@@ -108,12 +109,14 @@ func (e *evaluation) explain() (explained commands.ExplainedJudgement, err error
 	if e.call.Tool != "" && e.request.Arguments == nil {
 		byCheck = judge.ExplainWithoutArguments(e.Snapshot, e.key, e.call, e.now)
 		found.Result = byCheck.Result
+		found.values = argvalues.Lacking(e.Policy.ValuesNeeded(e.call), events.ValueUnknown)
 		if ceilings := e.Policy.Ceilings(e.call); ceilings != nil && found.Cause == "" {
 			found.reduction = &events.Reduction{Ceilings: ceilings}
 		}
 	} else {
 		byCheck = judge.Explain(e.Snapshot, e.key, e.call, e.request.arguments.Values, e.now)
 		found = e.evaluate()
+		found.values = e.values(e.request.Arguments) // evaluate leaves them out of a denial
 	}
 
 	keyCheck := explainKey(e.key, e.now)

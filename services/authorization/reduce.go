@@ -35,7 +35,7 @@ func (e *evaluation) reduction(observation *events.Observation) *events.Reductio
 			return nil
 		}
 	}
-	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: e.digest(lowered.SHA256)}
+	return &events.Reduction{Ceilings: ceilings, ArgumentsDigest: e.digest(lowered.SHA256), Values: e.values(raw)}
 }
 
 // failsMore reports whether an observed call would be stopped with its lowered arguments, and would not be with its own.

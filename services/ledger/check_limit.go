@@ -55,10 +55,10 @@ func (s *state) checkLimit(c *limitCheck) verdict {
 		return c.checkSummarize(fits)
 	case mode == policy.OnLimitReadOnly:
 		return c.checkReadOnly(fits)
+	case mode == policy.OnLimitReduce && (!fits || c.isLowered):
+		return c.checkReduce()
 	case fits:
 		return verdict{}
-	case mode == policy.OnLimitReduce:
-		return c.checkReduce()
 	case mode == policy.OnLimitAskApproval:
 		return c.checkExtend()
 	case c.limit.Approval != "":

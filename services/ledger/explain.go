@@ -24,7 +24,7 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 		return explained, api.CodePolicyChanged.Problemf("the policy changed while the call was being explained; ask again")
 	}
 
-	r := newRequest(&cleared, "", s.Policy)
+	r := s.newRequest(&cleared, "")
 	explained = r.explainAnswer(s.reserve(r, now))
 	if refused := s.disputes.refusal(&r.Call); refused != nil {
 		check := api.Check{Name: "disputes", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}

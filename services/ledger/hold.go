@@ -15,6 +15,9 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		s.applyPurchase(r, now, moved)
 		return
 	}
+	if reserved.Reduced {
+		r = r.lowered()
+	}
 	s.leaveQueue(r.CallID, now)
 	allowedAt := now.Add(-moved).UnixMilli()
 	current := s.touchRun(r, now)

@@ -39,7 +39,8 @@ func (l *ledger) startReplay(ctx context.Context, by commands.By[commands.Replay
 	}
 	return l.replays.Start(l.serviceCtx, replay.Spec{
 		Owner:        owner,
-		Ledger:       newReplayLedger(l.Settings),
+		Ledger:       newReplayLedger(l.Settings, newDigestKeys(l.Digester)),
+		Digest:       l.Digester.Digest,
 		Proposed:     proposed,
 		Span:         by.Input.Span,
 		LastPosition: last,

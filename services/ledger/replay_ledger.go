@@ -13,9 +13,11 @@ import (
 // without touching the live state.
 type replayLedger struct{ s *state }
 
-func newReplayLedger(settings Settings) replayLedger {
+func newReplayLedger(settings Settings, digests digestKeys) replayLedger {
 	settings.RetryWindow = 0 // nobody retries a completion in a replay
-	return replayLedger{newState(settings)}
+	s := newState(settings)
+	s.digests = digests
+	return replayLedger{s}
 }
 
 func (l replayLedger) Catalog() *catalog.Catalog        { return l.s.Catalog }
@@ -31,7 +33,7 @@ func (l replayLedger) TakeWaiting() (cleared []events.Event) {
 }
 
 func (l replayLedger) NewRequest(cleared *events.IntentCleared, eventID string) replay.Request {
-	return replayRequest{l.s, newRequest(cleared, eventID, l.s.Policy)}
+	return replayRequest{l.s, l.s.newRequest(cleared, eventID)}
 }
 
 func (l replayLedger) Settle(ref *events.CallRef, now time.Time, price func(replay.Hold) *events.BudgetSettled) {

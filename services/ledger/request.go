@@ -22,14 +22,18 @@ type request struct {
 	// Either tool or model is set, unless the request is a purchase.
 	tool  *policy.ToolRules
 	model *policy.Model
+	// isLowered is set if Values are those of the lowered arguments, and differ from those that were asked for.
+	isLowered bool
 }
 
-func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Policy) *request {
+// newRequest prepares a cleared intent to be decided by the policy in force. Its values can be compared with those of
+// any other request of the tenant, whichever key they were digested under.
+func (s *state) newRequest(cleared *events.IntentCleared, eventID string) *request {
+	rules := s.Policy
 	r := &request{
-		IntentCleared: cleared,
+		IntentCleared: s.digests.cleared(cleared),
 		eventID:       eventID,
 		rules:         rules,
-		limits:        rules.CountersOf(&cleared.Call),
 		tool:          rules.Tools[cleared.Tool],
 	}
 	if cleared.Observation != nil {
@@ -38,11 +42,17 @@ func newRequest(cleared *events.IntentCleared, eventID string, rules *policy.Pol
 	if cleared.Operation != "" {
 		r.model = cmp.Or(rules.Models[cleared.Model], judge.ObservedModel(cleared.Observation))
 	}
+	r.findCounters()
+	return r
+}
+
+// findCounters sets the request's limits and keys.
+func (r *request) findCounters() {
+	r.limits = r.rules.CountersOf(&r.Call)
 	r.keys = make([]counterKey, len(r.limits))
 	for i, limit := range r.limits {
-		r.keys[i] = keyOf(limit, &cleared.Call)
+		r.keys[i] = keyOf(limit, &r.Call)
 	}
-	return r
 }
 
 // demand returns the call's worst-case cost and number of calls, and its timeout. If the ledger may lower the call's

@@ -18,6 +18,7 @@ const maxLimitsToDetail = 400
 // every limit that applies to it, or in none. reserve changes nothing: the hold is booked when the event is applied.
 func (s *state) reserve(r *request, now time.Time) events.Data {
 	current := s.runs[runKey{r.Tenant, r.RunID}]
+	r = s.asItWouldRun(r, current, now)
 	switch {
 	case now.After(r.Deadline):
 		return &events.BudgetRefused{CallRef: r.CallRef, Reason: events.ReasonDeadlinePassed}

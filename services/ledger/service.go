@@ -45,7 +45,11 @@ type ledger struct {
 
 // New returns the budget-ledger service.
 func New(config Config) service.Service {
-	empty := func() *state { return newState(config.Settings) }
+	empty := func() *state {
+		s := newState(config.Settings)
+		s.digests = newDigestKeys(config.Digester)
+		return s
+	}
 	return &ledger{
 		Config:  config,
 		Runner:  service.NewRunner(config.Platform, events.Ledger, empty),

@@ -18,6 +18,7 @@ import (
 type state struct {
 	*catalog.Catalog
 	settings Settings
+	digests  digestKeys
 
 	waiting []*request // cleared intents that have no answer yet, in log order
 	calls   calls
@@ -82,7 +83,7 @@ func (s *state) observe(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		if !s.Voids(&data.Call) {
-			s.waiting = append(s.waiting, newRequest(data, event.ID, s.Policy))
+			s.waiting = append(s.waiting, s.newRequest(data, event.ID))
 		}
 	case *events.IntentDenied:
 		if !s.Voids(&data.Call) {

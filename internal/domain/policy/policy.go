@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/arguments"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
@@ -78,6 +79,8 @@ type ToolRules struct {
 	Unlisted, Unpriced bool
 
 	counters []*Counter
+	// values lists the arguments that rules need of every call; see NeedValue.
+	values   []events.ValueName
 	compiled compiledSchema `snapshot:"-"`
 }
 

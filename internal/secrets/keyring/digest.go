@@ -47,6 +47,21 @@ func (d *Digester) DigestLike(earlier, tenant string, hash [sha256.Size]byte) st
 	return d.Digest(tenant, hash)
 }
 
+// Generation returns the generation of the current key.
+func (d *Digester) Generation() int { return d.masters.Generation() }
+
+// Current returns the digest that the same hash has under the current key, or "" if the digest cannot be decrypted.
+func (d *Digester) Current(tenant, digest string) string {
+	if _, generation, err := d.split(digest); err == nil && generation == d.Generation() {
+		return digest
+	}
+	hash, err := d.Hash(tenant, digest)
+	if err != nil {
+		return ""
+	}
+	return d.Digest(tenant, [sha256.Size]byte(hash))
+}
+
 // Digests yields a hash's digest under each key that is not lost, newest first.
 func (d *Digester) Digests(tenant string, hash [sha256.Size]byte) iter.Seq[string] {
 	return func(yield func(string) bool) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/arguments"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/scope"
@@ -50,7 +51,7 @@ func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual j
 		Result:    actual,
 		Time:      now,
 		Asserted:  cleared.Asserted,
-		Arguments: func() map[string]any { return r.argumentsOf(c.CallID, c.loggedRef) },
+		Arguments: func() map[string]any { return r.parsedArgumentsOf(c) },
 	})
 	if !known {
 		result = actual // so that the counters go on from what really happened
@@ -69,6 +70,8 @@ func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual j
 		}
 	}
 
+	r.findValues(c)
+
 	metering := &c.Metering
 	if prices := r.newPrices(&c.Call); prices != nil && metering.ByRemit {
 		metering.HoldUSD = prices.Worst(c.InputTokens, c.MaxOutputTokens)
@@ -77,6 +80,16 @@ func (r *replay) rejudge(cleared *events.IntentCleared, eventID string, actual j
 	metering.CanTighten, metering.MayTighten, metering.CanWait = false, false, false // a replay cannot ask again
 	c.request = r.ledger.NewRequest(c.IntentCleared, eventID)
 	return c
+}
+
+// parsedArgumentsOf returns a call's logged arguments, or nil if they are not available.
+func (r *replay) parsedArgumentsOf(c *openCall) map[string]any {
+	raw := r.argumentsOf(c.CallID, c.loggedRef)
+	if raw == nil {
+		return nil
+	}
+	parsed, _ := arguments.Parse(raw) // they were parsed before they were logged
+	return parsed.Values
 }
 
 // assertedNames returns which of a call's names are merely asserted under the proposed policy. That differs from the

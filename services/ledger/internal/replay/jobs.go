@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"sync"
 	"time"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/arguments"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
@@ -57,6 +57,8 @@ type Spec struct {
 	LastPosition uint64
 	// Corrections are the clock corrections that the live ledger has folded the log with.
 	Corrections clock.Corrections
+	// Digest turns the hash of a logged argument into a digest, as authorization would have.
+	Digest func(tenant string, hash [sha256.Size]byte) string
 	// Record appends an event to the real log. A replay uses it only to record that it has read logged arguments.
 	Record func(ctx context.Context, event events.Data) error
 }
@@ -124,7 +126,7 @@ func (all *Jobs) Get(keyID, replayID string) (api.Replay, error) {
 func (all *Jobs) run(ctx context.Context, j *job, spec Spec) (*differences, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	logged := &argumentReader{store: all.payloads, owner: spec.Owner, record: spec.Record}
-	r := newReplay(spec, func(callID, ref string) map[string]any { return logged.read(ctx, callID, ref) })
+	r := newReplay(spec, func(callID, ref string) []byte { return logged.read(ctx, callID, ref) })
 
 	commits := make(chan *events.Commit, readAhead)
 	group.Go(func() error {
@@ -187,19 +189,19 @@ type argumentReader struct {
 
 // read returns a call's logged arguments, or nil if none are kept or the owner may not read all of them. The first time
 // that it returns any, it records the read in the log.
-func (a *argumentReader) read(ctx context.Context, callID, ref string) (values map[string]any) {
+func (a *argumentReader) read(ctx context.Context, callID, ref string) (raw []byte) {
 	if ref == "" || a.err != nil {
 		return nil
 	}
-	values, a.err = a.load(ctx, callID, ref)
-	if values != nil && !a.recorded {
+	raw, a.err = a.load(ctx, callID, ref)
+	if raw != nil && !a.recorded {
 		a.recorded = true
 		a.err = a.record(ctx, &events.PayloadsRead{By: a.owner.Actor, Kind: string(payloads.LoggedArguments)})
 	}
-	return values
+	return raw
 }
 
-func (a *argumentReader) load(ctx context.Context, callID, ref string) (map[string]any, error) {
+func (a *argumentReader) load(ctx context.Context, callID, ref string) ([]byte, error) {
 	content, err := a.store.Find(ctx, ref, payloads.LoggedArguments, callID)
 	if err != nil || content == nil {
 		return nil, err
@@ -211,7 +213,5 @@ func (a *argumentReader) load(ctx context.Context, callID, ref string) (map[stri
 	if !logged.ShowsWhole(a.owner.Scopes.Has(scope.AdminAudit), a.owner.Scopes.Has(scope.AdminPayloads)) {
 		return nil, nil
 	}
-	raw, _ := json.Marshal(logged.Whole) // this cannot fail, since the value was just decoded from JSON
-	parsed, err := arguments.Parse(raw)
-	return parsed.Values, err
+	return json.Marshal(logged.Whole)
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"crypto/sha256"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -21,7 +22,8 @@ type replay struct {
 	// position.
 	proposed, actual *policy.Policy
 	// argumentsOf returns a call's logged arguments, or nil if they are not available.
-	argumentsOf func(callID, ref string) map[string]any
+	argumentsOf func(callID, ref string) []byte
+	digest      func(tenant string, hash [sha256.Size]byte) string
 
 	// started is set once the span has started.
 	started bool
@@ -34,7 +36,7 @@ type replay struct {
 	differences
 }
 
-func newReplay(spec Spec, argumentsOf func(callID, ref string) map[string]any) *replay {
+func newReplay(spec Spec, argumentsOf func(callID, ref string) []byte) *replay {
 	registry := spec.Ledger.Catalog()
 	return &replay{
 		ledger:      spec.Ledger,
@@ -43,6 +45,7 @@ func newReplay(spec Spec, argumentsOf func(callID, ref string) map[string]any) *
 		proposed:    spec.Proposed,
 		actual:      registry.Policy,
 		argumentsOf: argumentsOf,
+		digest:      spec.Digest,
 		open:        map[string]*openCall{},
 		stopped:     map[string]bool{},
 		differences: differences{kinds: map[kind]*api.ReplayChange{}},

@@ -1,0 +1,52 @@
+package replay
+
+import (
+	"crypto/sha256"
+	"slices"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/argvalues"
+)
+
+// findValues gives a call the values that the proposed policy needs of it. They come from the log if the real policy
+// needed them too, and otherwise from the logged arguments. If those are not available, the call is unknown.
+func (r *replay) findValues(c *openCall) {
+	recorded := c.Values
+	needed := r.proposed.ValuesNeeded(&c.Call)
+	if c.denial != nil || len(needed) == 0 {
+		c.Values = nil
+		c.lowerValues()
+		return
+	}
+
+	c.Values = argvalues.Lacking(needed, events.ValueUnknown)
+	for i, name := range needed {
+		if at := slices.IndexFunc(recorded, func(value events.Value) bool { return value.ValueName == name }); at >= 0 {
+			c.Values[i] = recorded[at]
+		}
+	}
+	if c.Values.AnyUnknown() {
+		r.readValues(c, needed)
+	}
+	c.unknown = c.unknown || c.Values.AnyUnknown()
+	if c.reductionUnchecked || !slices.Equal(needed, r.actual.ValuesNeeded(&c.Call)) {
+		c.lowerValues()
+	}
+}
+
+// readValues takes a call's values from its logged arguments, if those are available.
+func (r *replay) readValues(c *openCall, needed []events.ValueName) {
+	if c.Metering.HidesArguments() {
+		c.Values = argvalues.Lacking(needed, events.ValueHidden)
+	} else if raw := r.argumentsOf(c.CallID, c.loggedRef); raw != nil {
+		c.Values = argvalues.Read(needed, raw, func(hash [sha256.Size]byte) string { return r.digest(c.Tenant, hash) })
+	}
+}
+
+// lowerValues works out the values of a call's lowered arguments, if it has any.
+func (c *openCall) lowerValues() {
+	if c.Reduction != nil {
+		c.Reduction = new(*c.Reduction)
+		c.Reduction.Values = argvalues.Lowered(c.Values, c.Reduction.Ceilings)
+	}
+}
