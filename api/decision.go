@@ -41,6 +41,9 @@ const (
 	ReasonInvalidArguments Reason = "invalid_arguments"
 	// ReasonConditionFailed means that a condition in the policy rejects the call.
 	ReasonConditionFailed Reason = "condition_failed"
+	// ReasonPrerequisiteMissing means that a call which the tool requires has not succeeded in this run. The message says
+	// what to call first.
+	ReasonPrerequisiteMissing Reason = "prerequisite_missing"
 	// ReasonSchemaChanged means that the tool's schema is not the one that the policy registers.
 	ReasonSchemaChanged Reason = "schema_changed"
 	// ReasonFrozen means that a freeze matches the call.

@@ -29,6 +29,8 @@ tools:
       summary: "Do {shown}", visible_arguments: [shown]}
   - {<<: *tool, tool_id: search, conditions: [{require: "!has(arguments.limit) || arguments.limit <= 100"}]}
   - {<<: *tool, tool_id: wipe}
+  - {<<: *tool, tool_id: lookup}
+  - {<<: *tool, tool_id: receipt, requires: [{after: lookup, same: {shown: shown}, within: 1h}]}
   - {<<: *tool, tool_id: frozen}
   - {<<: *tool, tool_id: scarce}
   - {<<: *tool, tool_id: reduced}
@@ -105,6 +107,7 @@ func (s *scenario) play() {
 	s.expireThings()
 	s.call()
 	s.observe()
+	s.meetARequirement()
 	s.approve()
 	s.revokeAndCorrect()
 	s.spend()

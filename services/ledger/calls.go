@@ -42,6 +42,8 @@ type callRefs struct {
 	model *policy.Model
 	// bookings is nil once the call is completed.
 	bookings *bookings
+	// awaited is nil once the call is completed, and if no tool requires it.
+	awaited *awaitedSuccess
 }
 
 // bookings lists everywhere that a call counts. Consecutive calls of a run usually count in the same places, and then

@@ -99,6 +99,13 @@ func (f *fixture) restart() {
 
 // clear puts a cleared intent in the log, and returns its id.
 func (f *fixture) clear(call events.Call) string {
+	call, id := f.newCall(call)
+	f.clearAs(call)
+	return id
+}
+
+// newCall gives a call its ids and the defaults of its other fields.
+func (f *fixture) newCall(call events.Call) (events.Call, string) {
 	id := fmt.Sprint(len(f.asked) + 1)
 	call.CallID = "call_" + id
 	call.IntentID = id
@@ -107,8 +114,7 @@ func (f *fixture) clear(call events.Call) string {
 	call.RunID = cmp.Or(call.RunID, "run")
 	call.RegistryVersion = cmp.Or(call.RegistryVersion, f.Version)
 	f.asked[id] = call
-	f.clearAs(call)
-	return id
+	return call, id
 }
 
 func (f *fixture) clearAs(call events.Call) {

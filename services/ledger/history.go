@@ -21,6 +21,7 @@ type finding struct {
 // checkHistory reports a finding for each rule on the run's history that applies to a call. It changes nothing. The run
 // may be nil.
 func (s *state) checkHistory(r *request, current *run, now time.Time, report func(finding)) {
+	r.checkPrerequisites(current, now, report)
 	s.checkFlows(r, current, now, report)
 }
 

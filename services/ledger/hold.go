@@ -49,6 +49,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		callRefs:   callRefs{tool: r.tool, model: r.model, bookings: current.booked},
 	}
 	held.ArgumentsDigest, held.TraceID = "", "" // the ledger never reads these, and they would take memory
+	held.awaited = r.awaitSuccess(reserved.ExpiresAt)
 	s.book(held, tally{}, held.hold(), now)
 	s.calls.hold(held, reserved.ExpiresAt)
 }

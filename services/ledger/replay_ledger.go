@@ -44,6 +44,7 @@ func (l replayLedger) Settle(ref *events.CallRef, now time.Time, price func(repl
 	settled := price(replay.Hold{Call: &held.Call, USD: held.HoldUSD, Tool: held.tool})
 	settled.Disputed = settled.Disputed && held.isFarAboveHold(settled.CostUSD)
 	l.s.chargeReport(held, settled, now)
+	held.noteOutcome(settled.Outcome, now)
 	l.s.calls.drop(held)
 	l.Forget(now)
 }
@@ -88,6 +89,10 @@ func (r replayRequest) Decide(now time.Time) events.Data { return r.s.reserve(r.
 func (r replayRequest) IsUnknown(now time.Time) bool {
 	history := r.s.judgeHistory(r.request, r.s.runs[runKey{r.request.Tenant, r.request.RunID}], now)
 	return history.unknown && history.denial == nil && r.request.Observation == nil
+}
+
+func (r replayRequest) NoteUnknownOutcome(now time.Time) {
+	r.request.noteUnknownOutcome(r.s.runs[runKey{r.request.Tenant, r.request.RunID}], now)
 }
 
 func (r replayRequest) Book(answer events.Data, now time.Time, moved time.Duration) {

@@ -36,6 +36,9 @@ type run struct {
 	// booked is where the run's last call counts, kept so that the next call can share it.
 	booked *bookings
 
+	// successes has the completed calls that other tools require. It is nil until there is one.
+	successes *successes
+
 	// keyIDs are the keys that have made calls in the run, and shared are the shared counters that those calls counted
 	// in. They serve to list the run's budgets, and keyIDs also tells a dispute whether one key has the run to itself.
 	keyIDs []string

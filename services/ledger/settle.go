@@ -140,6 +140,7 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 		return err
 	}
 	s.chargeReport(found, settled, now)
+	found.noteOutcome(settled.Outcome, now)
 	if settled.Upstream != nil {
 		s.stored.add(&found.Call, settled.Upstream.Stored, now)
 	}

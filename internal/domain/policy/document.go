@@ -203,6 +203,8 @@ type Tool struct {
 	SchemaHash string `json:"schema_hash,omitempty"`
 	// Conditions that every call of the tool must meet.
 	Conditions []Condition `json:"conditions,omitempty"`
+	// Calls that must have completed with success, in the same run, before this tool may be called. All are needed.
+	Requires []Requirement `json:"requires,omitempty"`
 
 	// A fixed price for each call, charged whatever cost is reported. Write 0 for a free tool. Either this or
 	// max_cost_per_call_usd is required.

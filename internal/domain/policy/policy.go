@@ -77,6 +77,11 @@ type ToolRules struct {
 	Flows []*Flow
 	// Unlisted is set for the rules of tools that have no entry; see RulesFor. Unpriced is set if they have no price either.
 	Unlisted, Unpriced bool
+	// Prerequisites has one entry for each of Requires.
+	Prerequisites []Prerequisite
+	// Remembered has each list of this tool's arguments that another tool's prerequisite compares. If any tool requires
+	// this one, the first list is empty, and stands for a call with any arguments.
+	Remembered [][]string
 
 	counters []*Counter
 	// values lists the arguments that rules need of every call; see NeedValue.
@@ -150,6 +155,7 @@ func New(document *Document) *Policy {
 		p.addListed(tool)
 	}
 	p.resolveFlows()
+	p.resolveRequirements()
 	p.unlisted = p.newUnlisted()
 	for i := range document.Observe {
 		entry := &document.Observe[i]

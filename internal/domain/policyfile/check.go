@@ -64,6 +64,7 @@ func (c *checker) checkAll() {
 		}
 	}
 	c.checkFlows()
+	c.checkRequirements()
 	c.checkAPIs()
 	c.checkSpending()
 	c.checkObserve()

@@ -125,6 +125,8 @@ func (d *decoder) decodeStruct(target reflect.Value, node *yaml.Node, at fieldPa
 			continue
 		case strings.HasPrefix(member.name, "allowed_") || strings.HasPrefix(member.name, "max_"):
 			d.rejectf(here, "has no value, and so would not restrict anything; give it one, or remove it")
+		case member.name == "requires" || member.name == "same" || member.name == "within":
+			d.rejectf(here, "has no value, and so would not require anything; give it one, or remove it")
 		}
 		missing = slices.DeleteFunc(missing, func(name string) bool { return name == meant })
 		if !known && meant != "" && d.lines[at.field(meant)] == 0 {

@@ -39,6 +39,7 @@ func (f *File) Warnings(env Environment) []api.Finding {
 	each("models", w.Document.Models, w.warnAboutModel)
 	each("mcp_servers", w.Document.MCPServers, w.warnAboutServer)
 	each("tools", w.Document.Tools, w.warnAboutTool)
+	each("tools", w.Document.Tools, w.warnAboutRequirements)
 	each("limits", w.Document.Limits, func(at fieldPath, limit *policy.Limit) { w.warnAboutReset(at, limit.Name) })
 	each("approval_policies", w.Document.ApprovalPolicies, func(at fieldPath, approval *policy.ApprovalPolicy) {
 		w.warnAboutReset(at, approval.Name+":after_calls")

@@ -79,7 +79,7 @@ func (v *coverage) unreached() (left Unreached) {
 	return left
 }
 
-// allRules returns the policy's conditions, and its limits, approval policies and scopes that restrict.
+// allRules returns the policy's conditions, and its requirements, limits, approval policies and scopes that restrict.
 func (v *coverage) allRules() (conditions []UnreachedRule, others []Rule) {
 	document := v.policy.Document
 	addCondition := func(section, id string, index int, condition policy.Condition, tools ...string) {
@@ -101,6 +101,9 @@ func (v *coverage) allRules() (conditions []UnreachedRule, others []Rule) {
 		id := document.Tools[i].ToolID
 		for index, condition := range v.policy.Tools[id].Conditions {
 			addCondition("tools", id, index, condition, id)
+		}
+		for _, prerequisite := range v.policy.Tools[id].Prerequisites {
+			others = append(others, v.rule(prerequisite.Place, ""))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.policy.Approvals)) {

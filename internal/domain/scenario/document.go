@@ -205,7 +205,7 @@ var reasons = map[api.Verdict][]string{
 		api.ReasonTenantNotAllowed, api.ReasonTeamNotAllowed, api.ReasonUserNotAllowed, api.ReasonAgentNotAllowed,
 		api.ReasonModelNotAllowed, api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonSchemaChanged,
 		api.ReasonLimitReached, api.ReasonReadOnlyMode, api.ReasonCostDisputed, api.ReasonUndecidable,
-		api.ReasonFlowBlocked, api.ReasonApprovalDenied, api.ReasonApprovalExpired,
+		api.ReasonFlowBlocked, api.ReasonPrerequisiteMissing, api.ReasonApprovalDenied, api.ReasonApprovalExpired,
 		api.ReasonUnknownTask, api.ReasonMerchantNotAllowed, api.ReasonCurrencyMismatch, api.ReasonCeilingTooHigh,
 		api.ReasonTaskBudgetExceeded,
 	),

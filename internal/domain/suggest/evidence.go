@@ -32,6 +32,8 @@ type Group struct {
 	Call events.Call
 	// Observation is that call's, or nil if the calls were not observed.
 	Observation *events.Observation
+	// Would is the answer that the calls would have had, without its message. It is zero for a plain allow.
+	Would api.Would
 	// Class is a number that the groups with the same tenant, role and tool or model share.
 	Class uint64
 

@@ -61,8 +61,13 @@ func (d *Draft) reviewCalls() {
 	rules := d.rules()
 	var items []api.ReviewItem
 	itemAt, priceAt := map[kind]int{}, map[uint64]int{}
+	refusals := map[*Group]refusal{}
 	for _, group := range d.own {
-		refused := d.judge(rules, d.keys[group.Call.KeyID], group)
+		refusals[group] = d.judge(rules, d.keys[group.Call.KeyID], group)
+	}
+	d.reviewHistory(rules, refusals)
+	for _, group := range d.own {
+		refused := refusals[group]
 		if refused.reason == "" {
 			d.addPrice(rules, group, priceAt)
 		}

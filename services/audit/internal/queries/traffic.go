@@ -48,11 +48,12 @@ const groupsQuery = `
 SELECT tenant, role, team, tool, operation, by_remit, forwarded, claimed_hash,
 	observed, reasons, cause, server, upstream_name, seen_hash, read_only_hint, model_entry,
 	example.1, example.2, example.3, example.4, example.5, example.6, example.7, example.8,
-	class, calls, users, last_ms, max_hold, max_cost, max_latency, max_output, disputed
+	class, calls, users, last_ms, max_hold, max_cost, max_latency, max_output, disputed, would_decision, would_reason, would_limit
 FROM (
 	SELECT tenant, role, team, tool, operation, origin.2 AS by_remit, origin.3 AS forwarded, origin.4 AS claimed_hash,
 		observation.2 AS observed, observation.3 AS reasons, observation.5 AS cause, observation.6 AS server,
 		observation.7 AS upstream_name, observation.8 AS seen_hash, observation.9 AS read_only_hint, observation.10 AS model_entry,
+		would.1 AS would_decision, would.2 AS would_reason, would.3 AS would_limit,
 		` + callClass + ` AS class,
 		any((key_id, user, agent, agent_version, model, origin.7, origin.8, observation.4)) AS example,
 		toInt64(count()) AS calls,
@@ -68,7 +69,8 @@ FROM (
 	LEFT JOIN (SELECT key_id, cityHash64(scopes) AS scopes_hash FROM remit.key_rows FINAL) AS k USING (key_id)
 	WHERE ` + inPeriod + ` AND verdict.2 = 'allow'
 	GROUP BY tenant, role, team, tool, operation, by_remit, forwarded, claimed_hash,
-		observed, reasons, cause, server, upstream_name, seen_hash, read_only_hint, model_entry, class, scopes_hash
+		observed, reasons, cause, server, upstream_name, seen_hash, read_only_hint, model_entry, class, scopes_hash,
+		would_decision, would_reason, would_limit
 )
 ORDER BY ` + ofTenant + ` DESC, calls DESC, first_place
 LIMIT {of_role:UInt32} BY tenant, role, hasAny(reasons, ['unknown_tool', 'unknown_model'])
@@ -165,7 +167,7 @@ func (r *groupRow) fields() []any {
 		&r.modelEntry,
 		&call.KeyID, &call.User, &call.Agent, &call.AgentVersion, &call.Model, &call.Asserted.User, &call.Asserted.Agent, &r.messages,
 		&r.Class, &r.Calls, &r.Users, optionalTime{&r.Last}, (*int64)(&r.MaxHold), (*int64)(&r.MaxCost), &r.MaxLatencyMS,
-		&call.MaxOutputTokens, &r.Disputed,
+		&call.MaxOutputTokens, &r.Disputed, (*string)(&r.Would.Decision), (*string)(&r.Would.Reason), &r.Would.Limit,
 	}
 }
 

@@ -151,6 +151,7 @@ func (r *replay) redecide(c *openCall, actual events.Data, now time.Time) {
 		}
 		if !ran { // no completion follows in the log
 			r.ledger.Expire(&c.CallRef, now, answer.ExpiresAt)
+			c.request.NoteUnknownOutcome(now)
 		}
 	case *events.BudgetDeferred:
 		if wouldBe == was { // only a wait that really happened is ended by later events in the log

@@ -50,6 +50,9 @@ type Request interface {
 	// Book applies an answer to the ledger. The duration moved is how far clock corrections have moved the answer's
 	// time.
 	Book(answer events.Data, now time.Time, moved time.Duration)
+	// NoteUnknownOutcome tells the ledger that a call which it has booked never ran, so that it may or may not have
+	// succeeded.
+	NoteUnknownOutcome(now time.Time)
 }
 
 // Hold is a call as a Ledger has allowed it.

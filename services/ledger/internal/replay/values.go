@@ -9,7 +9,7 @@ import (
 )
 
 // findValues gives a call the values that the proposed policy needs of it. They come from the log if the real policy
-// needed them too, and otherwise from the logged arguments. If those are not available, the call is unknown.
+// needed them too, and otherwise from the logged arguments. A call is unknown if a limit needs one that neither has.
 func (r *replay) findValues(c *openCall) {
 	recorded := c.Values
 	needed := r.proposed.ValuesNeeded(&c.Call)
@@ -28,10 +28,16 @@ func (r *replay) findValues(c *openCall) {
 	if c.Values.AnyUnknown() {
 		r.readValues(c, needed)
 	}
-	c.unknown = c.unknown || c.Values.AnyUnknown()
+	c.unknown = c.unknown || slices.ContainsFunc(c.Values, isUnknownToALimit)
 	if c.reductionUnchecked || !slices.Equal(needed, r.actual.ValuesNeeded(&c.Call)) {
 		c.lowerValues()
 	}
+}
+
+// isUnknownToALimit reports whether a value is unknown, and is of a form that limits use. The rules that compare exact
+// values say for themselves whether an unknown one matters; see Request.IsUnknown.
+func isUnknownToALimit(value events.Value) bool {
+	return value.Fault == events.ValueUnknown && value.As != events.AsExact
 }
 
 // readValues takes a call's values from its logged arguments, if those are available.
