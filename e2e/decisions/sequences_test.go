@@ -2,6 +2,7 @@ package decisions_test
 
 import (
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/remit-gateway/remit/e2e/harness"
@@ -36,12 +37,13 @@ const sequenceTests = `tests:
 
 func TestAPolicyTestPlaysRequirements(t *testing.T) {
 	t.Parallel()
-	command := exec.CommandContext(t.Context(), testkit.Binary, "policy", "test", "--verbose",
+	command := exec.CommandContext(t.Context(), testkit.Binary, "policy", "test",
 		"-f", testkit.TempFile(t, sequencePolicy), testkit.TempFile(t, sequenceTests))
 	command.Env = harness.Environment()
 	output, err := command.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	testkit.Contains(t, string(output), ":7: tools[refund].requires[0]", ":8: tools[receipt].requires[0]")
+	testkit.Contains(t, string(output), "1 passed, 0 failed", ":8: tools[receipt].requires[0]")
+	testkit.Equal(t, "the rule that stopped a call is listed as unreached", strings.Contains(string(output), "tools[refund]"), false)
 }
