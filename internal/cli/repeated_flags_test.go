@@ -37,9 +37,10 @@ func TestAFlagIsRepeatedUnderAnyOfItsNames(t *testing.T) {
 		args []string
 		want error
 	}{
-		{[]string{"apply", "-f", "a", "--file", "b"}, errRepeatedFlag},
+		{[]string{"approvals", "deny", "-m", "a", "--comment", "b"}, errRepeatedFlag},
 		{[]string{"approvals", "deny", "-m", "a", "--reason", "b"}, errRepeatedFlag},
-		{[]string{"apply", "-f", "a", "-f", "a", "--json", "--json"}, nil},
+		{[]string{"approvals", "deny", "-m", "a", "-m", "a", "--json", "--json"}, nil},
+		{[]string{"apply", "-f", "a", "--file", "b"}, nil}, // it takes a list
 	} {
 		command, flags, _ := NewRootCommand().Find(test.args)
 		if err := command.ParseFlags(flags); !errors.Is(err, test.want) {

@@ -11,7 +11,8 @@ import (
 
 // unmoved lists the times in events that no correction moves, because Remit's clock did not give them or nothing expires by them.
 var unmoved = []string{
-	"cost.corrected.Before.AllowedAt", // it finds a call by the time that the log states
+	"cost.corrected.Before.AllowedAt",                             // it finds a call by the time that the log states
+	"observe.ending.Observe.Until", "observe.ended.Observe.Until", // an operator gave them, and they identify the entry
 	"clock.corrected.From", "clock.corrected.To", "clock.corrected.After",
 	"budget.deferred.Opens.Extension.Budget.ResetsAt", "limit.warned.Budget.ResetsAt",
 	"rail.reported.Record.Settlement.ChargedAt", "settlement.recorded.Record.Settlement.ChargedAt", "settlement.repeated.Record.Settlement.ChargedAt",
