@@ -102,13 +102,19 @@ func (p *Policy) SlackUser(slackID string) string {
 // Hash returns a digest that changes when any field of the approval policy does. A nil policy has a digest of its own.
 func (a *ApprovalPolicy) Hash() string { return hashOf(a) }
 
-// EntryHash returns a digest that changes when any field of the tool's entry does. It returns "" for nil, which is the
-// tool of a purchase.
+// EntryHash returns a digest that changes when any field of the tool's entry does, or the address or the credential of
+// its API. It returns "" for nil, which is the tool of a purchase.
 func (t *ToolRules) EntryHash() string {
-	if t == nil {
+	switch {
+	case t == nil:
 		return ""
+	case t.API == nil:
+		return hashOf(t.Tool)
 	}
-	return hashOf(t.Tool)
+	// The owner and the defaults are already in the entries of the tools that take them.
+	server := *t.API
+	server.OwnerTeam, server.Defaults = "", nil
+	return hashOf([]any{t.Tool, server})
 }
 
 func hashOf(entry any) string {
