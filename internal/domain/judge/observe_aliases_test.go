@@ -63,3 +63,32 @@ func TestObservingKeepsAnAgentOutOfRemitsOwnData(t *testing.T) {
 		}
 	}
 }
+
+func TestARespelledToolEscapesNoLimit(t *testing.T) {
+	registry := newRegistry(`
+version: 1
+tenants: [{tenant_id: acme}, {tenant_id: globex}]
+roles: [{name: bot}]
+limits:
+  - {name: crm, match: {tenant: acme}, tools: ["crm.*"], per: [run], max_calls: 1}
+  - {name: trial, tools: ["mail.*"], per: [run], max_calls: 1, observe: true}
+tools:
+  - &tool {tool_id: crm.search, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
+  - {<<: *tool, tool_id: mail.read}
+  - {<<: *tool, tool_id: CRM.listed}
+` + observeBoth)
+	const observed = "observed unknown_tool missing_scope"
+	for _, test := range []struct{ key, tool, want string }{
+		{"bot", "crm.new", observed},
+		{"bot", "crm.New", observed},
+		{"bot", "Crm.new", "deny unknown_tool"},
+		{"bot", "crm__new", "deny unknown_tool"},
+		{"bot", "CRM.listed", "observed missing_scope"},
+		{"bot", "Mail.new", observed},
+		{"globex", "Crm.new", observed},
+	} {
+		if got := describe(observeFields(registry, test.key, `"tool":"`+test.tool+`"`, nil)); got != test.want {
+			t.Errorf("%s asks for %s: got %q, want %q", test.key, test.tool, got, test.want)
+		}
+	}
+}

@@ -19,7 +19,8 @@ func (e *evaluation) checkToolListed() *Denial {
 	return denyf(api.ReasonUnknownTool, "No tool %s is registered. Add it under tools in the policy.", e.call.Tool)
 }
 
-// checkToolSpelling keeps an observed call from escaping a tool's entry, or a freeze, by using another name for the tool.
+// checkToolSpelling keeps an observed call from escaping a tool's entry, a freeze or a limit, by using another name for
+// the tool.
 func (e *evaluation) checkToolSpelling() *Denial {
 	if !e.tool.Unlisted {
 		return nil
@@ -39,7 +40,18 @@ func (e *evaluation) checkToolSpelling() *Denial {
 			return denied
 		}
 	}
-	return e.checkServerSpelling()
+	return cmp.Or(e.checkServerSpelling(), e.checkLimitSpelling())
+}
+
+// checkLimitSpelling denies a call that a limit would count if its tool were spelled as the limit spells it. The ledger
+// matches ids exactly.
+func (e *evaluation) checkLimitSpelling() *Denial {
+	limit, pattern := e.Policy.LimitSpelledAlike(e.call)
+	if limit == nil {
+		return nil
+	}
+	return denyf(api.ReasonUnknownTool, "No tool %s is registered. Spell it to match %s, as the limit %s does, or add it under tools.",
+		e.call.Tool, pattern, limit.Name)
 }
 
 // checkServerSpelling keeps an observed call from escaping what is hard for an MCP server's unreviewed tools, by using

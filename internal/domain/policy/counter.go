@@ -120,7 +120,11 @@ func (l *Limit) CountsTool(toolID string) bool {
 }
 
 func (l *Limit) counts(call *events.Call) bool {
-	return l.Match.covers(call) && l.CountsTool(call.Tool) && !slices.Contains(l.ExceptRoles, call.Role)
+	return l.coversCaller(call) && l.CountsTool(call.Tool)
+}
+
+func (l *Limit) coversCaller(call *events.Call) bool {
+	return l.Match.covers(call) && !slices.Contains(l.ExceptRoles, call.Role)
 }
 
 // covers reports whether a call has every value that the match sets. Names that the call only asserts count here,

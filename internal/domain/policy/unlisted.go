@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
 // unlistedToolTimeout is the timeout of a tool that has no entry. It is generous, because nothing is known of the tool.
@@ -166,6 +168,23 @@ func (p *Policy) ReviewedNames(server *MCPServer) map[string]bool {
 // SpelledAlike returns the id of the listed tool that an unlisted id could be another spelling of, or "". That includes
 // the id that a listed MCP tool would have if it had no entry.
 func (p *Policy) SpelledAlike(toolID string) string { return p.unlisted.spellings[FoldName(toolID)] }
+
+// LimitSpelledAlike returns an enforced limit that does not count a call of an unlisted tool, but would count it under
+// another spelling of the tool's id. It also returns the pattern that would match. The limit is nil if there is none.
+func (p *Policy) LimitSpelledAlike(call *events.Call) (limit *Limit, pattern string) {
+	folded := FoldName(call.Tool)
+	for _, counter := range p.limits {
+		if counter.Observe || counter.CountsTool(call.Tool) || !counter.coversCaller(call) {
+			continue
+		}
+		for _, pattern := range counter.Tools {
+			if scope.Matches(FoldName(pattern), folded) {
+				return counter.Limit, pattern
+			}
+		}
+	}
+	return nil, ""
+}
 
 // OnServerSpelledAlike returns the id that an unlisted tool would have on the MCP server whose prefix its own id spells
 // in another way, such as bank.pay for Bank__pay. It returns "" if there is no such server.
