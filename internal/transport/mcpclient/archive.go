@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,9 +42,11 @@ func (a *Archive) Open(ctx context.Context) (jetstream.KeyValue, error) {
 	return bucket, err
 }
 
-// Keep stores a definition, unless this process has already seen it.
+// Keep stores a definition, unless this process has already stored it. One from which a secret was removed no longer
+// matches its hash, so only this process finds it again.
 func (a *Archive) Keep(ctx context.Context, d *Definition) {
-	if _, known := a.known.LoadOrStore(d.Hash, d.JSON); known {
+	previous, _ := a.known.Swap(d.Hash, d.JSON)
+	if known, _ := previous.(json.RawMessage); bytes.Equal(known, d.JSON) {
 		return
 	}
 	bucket, err := a.Open(ctx)

@@ -111,18 +111,24 @@ func (c *connection) do(ctx context.Context, call *Call) (json.RawMessage, error
 
 // ask forwards a server's questions to the caller, if the policy lets this server ask them.
 func (c *connection) ask(ctx context.Context, call *Call, questions map[string]Question) (map[string]json.RawMessage, error) {
-	for _, question := range questions {
+	redacted := make(map[string]Question, len(questions))
+	for name, question := range questions {
 		if !slices.Contains(c.config.MayAsk, CapabilityFor[question.Method]) {
 			return nil, errors.New("its may_ask in the policy does not allow that")
 		}
 		if call.Caller == nil {
 			return nil, errors.New("this caller cannot be asked")
 		}
+		params, ok := c.config.redactJSON(question.Params)
+		if !ok {
+			return nil, errors.New("a secret cannot be removed from the question")
+		}
+		redacted[name] = Question{question.Method, params}
 	}
 	if len(questions) == 0 {
 		return nil, nil
 	}
-	return call.Caller.Ask(ctx, questions)
+	return call.Caller.Ask(ctx, redacted)
 }
 
 // request makes one round trip. It sets the _meta of params.
@@ -192,7 +198,9 @@ func (c *connection) handleMessage(ctx context.Context, call *Call, message *jso
 		c.lists.invalidate()
 		c.config.OnChange()
 	case call.Caller != nil && (message.Method == Progress || message.Method == Log):
-		call.Caller.Notify(message.Method, message.Params)
+		if params, ok := c.config.redactJSON(message.Params); ok {
+			call.Caller.Notify(message.Method, params)
+		}
 	}
 }
 

@@ -21,7 +21,7 @@ func FuzzADefinitionIsPinnedByAllButItsMeta(f *testing.F) {
 	}
 	read := func(page []byte) (*Listing, error) {
 		listing := &Listing{byName: map[string]*Definition{}}
-		_, err := listing.addPage(Tools, page)
+		_, err := listing.addPage(Tools, page, new(Config))
 		return listing, err
 	}
 	f.Fuzz(func(t *testing.T, page []byte) {

@@ -52,9 +52,9 @@ var (
 // Definition is one item of a list: a tool, a prompt, a resource or a resource template.
 type Definition struct {
 	Name string
-	// JSON is the item in canonical form, without its _meta.
+	// JSON is the item in canonical form, without its _meta and without the secrets of the Config.
 	JSON json.RawMessage
-	// Hash is HashOf(JSON).
+	// Hash is HashOf the item as it was before the secrets were removed.
 	Hash string
 }
 
@@ -64,7 +64,7 @@ func HashOf(canonical []byte) string {
 	return "sha256:" + hex.EncodeToString(sum[:])
 }
 
-func (k Kind) parseDefinition(members map[string]json.RawMessage) (*Definition, error) {
+func (k Kind) parseDefinition(members map[string]json.RawMessage, config *Config) (*Definition, error) {
 	d := new(Definition)
 	delete(members, "_meta")
 	if jsonv2.Unmarshal(members[k.Key], &d.Name) != nil || d.Name == "" {
@@ -76,6 +76,11 @@ func (k Kind) parseDefinition(members map[string]json.RawMessage) (*Definition, 
 		return nil, fmt.Errorf("%.100q is malformed, or larger than %d KiB", d.Name, MaxDefinitionBytes>>10)
 	}
 	d.Hash = HashOf(d.JSON)
+	redacted, ok := config.redactJSON(d.JSON)
+	if !ok {
+		return nil, fmt.Errorf("a secret cannot be removed from %.100q", d.Name)
+	}
+	d.JSON = redacted
 	return d, nil
 }
 
@@ -126,7 +131,7 @@ func (c *connection) fetch(kind Kind) (*Listing, error) {
 		size += len(result)
 		var cursor *string
 		if err == nil {
-			cursor, err = listing.addPage(kind, result)
+			cursor, err = listing.addPage(kind, result, c.config)
 		}
 		firstPageFailed := err != nil && len(seenCursors) == 0
 		switch {
@@ -151,7 +156,7 @@ func (c *connection) fetch(kind Kind) (*Listing, error) {
 
 // addPage adds a page's items, and returns the cursor of the next page, or nil. It skips a malformed item, and sets
 // Incomplete.
-func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, err error) {
+func (l *Listing) addPage(kind Kind, result json.RawMessage, config *Config) (cursor *string, err error) {
 	page := loosejson.Members(result)
 	var items []json.RawMessage
 	if jsonv2.Unmarshal(page[kind.Field], &items) != nil {
@@ -159,7 +164,7 @@ func (l *Listing) addPage(kind Kind, result json.RawMessage) (cursor *string, er
 	}
 	l.Version = cmp.Or(versionInMeta(page["_meta"]), l.Version)
 	for _, item := range items {
-		if d, err := kind.parseDefinition(loosejson.Members(item)); err != nil {
+		if d, err := kind.parseDefinition(loosejson.Members(item), config); err != nil {
 			l.Incomplete = err
 		} else {
 			l.add(d)

@@ -1,7 +1,9 @@
 package mcpclient
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
@@ -47,6 +49,15 @@ func Redact[Text ~string | ~[]byte](text Text, secrets Secrets) Text {
 		text = outbound.Redact(text, form)
 	}
 	return text
+}
+
+// redactJSON removes the Config's Secret and Secrets from JSON that a server has sent. It reports false if that has
+// broken the JSON, as it does if a secret stands there as a number.
+func (c *Config) redactJSON(text json.RawMessage) (redacted json.RawMessage, ok bool) {
+	secrets := Secrets{"": c.Secret} // No reference has an empty name.
+	maps.Copy(secrets, c.Secrets)
+	redacted = Redact(text, secrets)
+	return redacted, bytes.Equal(redacted, text) || jsontext.Value(redacted).IsValid()
 }
 
 // redactedError has the text of its cause without the secrets, and still matches that cause.

@@ -29,9 +29,9 @@ type Config struct {
 	OAuth *clientcredentials.Config
 
 	Command *Command
-	// Secret is the credential that Command receives.
+	// Secret is the credential that Command receives. It is removed from definitions, notifications and questions.
 	Secret string
-	// Secrets are filled into URL and Command, and are removed from every result and error.
+	// Secrets are filled into URL and Command, and are removed from those too, and from every result and error.
 	Secrets Secrets
 	// Home is the folder that is Command's home if it has KeepHome. If it is "", the home is not kept.
 	Home string
