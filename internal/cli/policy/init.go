@@ -53,7 +53,8 @@ overwrites a file. If FILE is "-", it writes only the policy, to standard output
 func writeStarter(command *cobra.Command, path string) error {
 	err := writeNewFile(path, starterPolicy)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists, and was left as it is; name another file", path)
+		return fmt.Errorf("%s exists, and was left as it is; name another file for the starter policy, or go on with this one: "+
+			"remit apply -f %[1]s, and then remit observe --tenant TENANT --for 7d", path)
 	}
 	if err != nil {
 		return err

@@ -28,6 +28,7 @@ func observeCommand() *cobra.Command {
 		Short: "For a time, allow and record the calls that the policy would refuse",
 		Long: `For a time, allow the calls that the policy would deny or hold for a person, and record what the answer would
 have been. This adds, renews or removes an entry under observe in the policy in force, and changes nothing else.
+Only a policy that has no tenant yet also gets the tenant and, if it has no role, one without scopes.
 Without --for, --until or --end, it lists the entries that are in effect.`,
 		Example: "  remit observe --tenant acme --for 7d\n  remit observe\n  remit observe --tenant acme --end",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -56,7 +57,7 @@ Without --for, --until or --end, it lists the entries that are in effect.`,
 		if !given.isChange() {
 			return listObserving(command, remit, given.tenant)
 		}
-		observed, err := given.send(command.Context(), remit)
+		observed, err := given.sendOrAddTenant(command, remit)
 		if err != nil {
 			return err
 		}

@@ -102,7 +102,8 @@ func (r *Result) Print(out *cmdutil.Output) {
 		out.Linef("warning: the role %s has the scope %s, which covers %d of the new tools", grant.Role, grant.Scope, len(grant.Tools))
 	}
 	if r.Grants == nil {
-		out.Linef("No role is granted the new tools. Give a role their scopes, or run remit observe and then remit policy suggest.")
+		out.Linef("No role is granted the new tools. Give a role their scopes, or have them suggested:")
+		out.Linef("  remit observe --tenant TENANT --for 7d, and when the agents have worked, remit policy suggest")
 	}
 }
 
