@@ -45,6 +45,7 @@ func TestTheStartersTestsPassUntilThePolicyChanges(t *testing.T) {
 	run(0, "policy test --run TICKETS", "1 passed, 0 failed, 4 not selected.")
 	run(1, "policy test --run tikets", `no test has "tikets" in its name`)
 	run(1, "policy test policy.yaml", "no file has tests")
+	run(0, "policy test --junit out/new/report.xml", "5 passed")
 	run(1, "policy test --junit tests.yaml", "would replace tests.yaml")
 
 	before, after, _ := strings.Cut(read("policy.yaml"), "max_calls_per_run: 3")

@@ -34,11 +34,15 @@ func TestObservingFollowsAnImportIntoNoPolicy(t *testing.T) {
 		testkit.Contains(t, output, want)
 	}
 
-	testkit.Contains(t, p.mustRun("mcp", "import", ".mcp.json"), "remit observe --tenant TENANT --for 7d")
+	imported := p.mustRun("mcp", "import", ".mcp.json")
+	testkit.Contains(t, imported, "with 1 tool\n")
+	testkit.Contains(t, imported, "remit observe --tenant TENANT --for 7d")
+	expectRefusal("--for must be", "observe", "--tenant", "acme", "--for", "1w")
 	expectRefusal("go on with this one", "init")
 	expectRefusal("cannot be added", "observe", "--tenant", "Acme Inc", "--for", "7d")
 	testkit.Contains(t, p.mustRun("observe", "--tenant", "acme", "--for", "7d"), "remit key create --tenant acme --role agent")
 	p.mustRun("key", "create", "--tenant", "acme", "--role", "agent")
 	testkit.Contains(t, p.mustRun("explain", "notes.add", "--role", "agent"), "allowed only because it is observed")
+	testkit.Contains(t, p.mustRun("explain", "notes.new", "--role", "agent"), "and has such a tool")
 	expectRefusal(`no tenant "acne"`, "observe", "--tenant", "acne", "--for", "7d")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 func payloadsCommand() *cobra.Command {
@@ -62,6 +63,6 @@ func payloadsEraseCommand() *cobra.Command {
 			command.PrintErrf("%d erased, %d to go\n", total.Erased, batch.Remaining)
 		}
 	}, func(out *cmdutil.Output, erased *api.Erased) {
-		out.Linef("Erased %d payloads. The log keeps its ids and digests.", erased.Erased)
+		out.Linef("Erased %s. The log keeps its ids and digests.", preview.Count(erased.Erased, "payload"))
 	})
 }

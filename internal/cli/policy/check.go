@@ -2,7 +2,6 @@ package policy
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/policyfile"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // checked is the result of `remit policy check`.
@@ -81,7 +81,7 @@ func check(files []api.PolicyFile, now time.Time) (*checked, error) {
 func (c *checked) print(out *cmdutil.Output) {
 	printFindings(out, "error", c.Errors)
 	printFindings(out, "warning", c.Warnings)
-	files := countOf(len(c.Files), "file")
+	files := preview.Count(len(c.Files), "file")
 	switch {
 	case len(c.Errors) > 0:
 		out.Linef("The policy is invalid: %s in %s.", countFindings(c.Errors, "error"), files)
@@ -105,14 +105,7 @@ func printFindings(out *cmdutil.Output, severity string, findings []api.Finding)
 
 func countFindings(findings []api.Finding, noun string) string {
 	if len(findings) > policyfile.MaxFindings {
-		return "over " + countOf(policyfile.MaxFindings, noun)
+		return "over " + preview.Count(policyfile.MaxFindings, noun)
 	}
-	return countOf(len(findings), noun)
-}
-
-func countOf(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", count, noun)
+	return preview.Count(len(findings), noun)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 func explainCommand() *cobra.Command {
@@ -114,10 +115,10 @@ func describeCheck(check *api.Check) string {
 		left = append(left, budget.RemainingUSD.Dollars())
 	}
 	if budget.RemainingCalls != nil {
-		left = append(left, fmt.Sprint(*budget.RemainingCalls, " calls"))
+		left = append(left, preview.Count(*budget.RemainingCalls, "call"))
 	}
 	if budget.RemainingLoopDepth != nil {
-		left = append(left, fmt.Sprint(*budget.RemainingLoopDepth, " loops"))
+		left = append(left, preview.Count(*budget.RemainingLoopDepth, "loop"))
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s has %s left. %s", budget.Name, strings.Join(left, " and "), check.Message))
 }

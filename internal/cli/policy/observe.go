@@ -90,6 +90,9 @@ func (f *observeFlags) send(ctx context.Context, remit *client.Client) (*api.Obs
 	if f.end {
 		return remit.EndObserving(ctx, f.tenant, f.role)
 	}
+	if _, err := policy.ParseDuration(f.length); f.length != "" && err != nil {
+		return nil, fmt.Errorf("--for must be a duration in m, h or d, such as 12h or 7d, and not %q", f.length)
+	}
 	var until policy.Time
 	if f.until != "" {
 		if err := until.UnmarshalText([]byte(f.until)); err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 func replayCommand() *cobra.Command {
@@ -39,7 +40,12 @@ func printReplay(out *cmdutil.Output, replay *api.Replay) {
 		out.Row(change.Calls, change.Tenant, change.Call, describeRuling(change.Was), describeRuling(change.WouldBe),
 			first.Time, first.RunID, first.IntentID)
 	}
-	out.Linef("Of %d decisions, %d would change, and %d are unknown.", replay.Decisions, replay.Changed, replay.Unknown)
+	verb := "are"
+	if replay.Unknown == 1 {
+		verb = "is"
+	}
+	out.Linef("Of %s, %d would change, and %d %s unknown.",
+		preview.Count(replay.Decisions, "decision"), replay.Changed, replay.Unknown, verb)
 	if replay.Unknown > 0 {
 		out.Linef("A new rule needs their arguments, which were not kept, or which this key may not read.")
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -171,6 +172,9 @@ func (r *testRun) writeJUnit(encode func() ([]byte, error)) error {
 	content, err := encode()
 	if err != nil {
 		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(r.junitPath), 0o750); err != nil {
+		return fmt.Errorf("cannot write %s: %w", r.junitPath, err)
 	}
 	return cmdutil.WriteFile(r.junitPath, content, 0o644)
 }

@@ -185,10 +185,10 @@ func describeLeft(limits []api.Remaining) string {
 			parts = append(parts, left.Name+" "+left.RemainingUSD.Dollars())
 		}
 		if left.RemainingCalls != nil {
-			parts = append(parts, fmt.Sprintf("%s %d calls", left.Name, *left.RemainingCalls))
+			parts = append(parts, left.Name+" "+preview.Count(*left.RemainingCalls, "call"))
 		}
 		if left.RemainingLoopDepth != nil {
-			parts = append(parts, fmt.Sprintf("%s %d loops", left.Name, *left.RemainingLoopDepth))
+			parts = append(parts, left.Name+" "+preview.Count(*left.RemainingLoopDepth, "loop"))
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // MaxUsers is how many users are told apart in the evidence for one entry.
@@ -103,11 +104,11 @@ func evidence(groups []*Group) string {
 			users[user] = true
 		}
 	}
-	parts := []string{plural(countCalls(groups), "call")}
+	parts := []string{preview.Count(countCalls(groups), "call")}
 	if len(users) >= MaxUsers {
 		parts = append(parts, fmt.Sprintf("%d or more users", MaxUsers))
 	} else if len(users) > 0 {
-		parts = append(parts, plural(int64(len(users)), "user"))
+		parts = append(parts, preview.Count(int64(len(users)), "user"))
 	}
 	if maxCost > 0 {
 		parts = append(parts, "at most "+dollars(maxCost)+" a call")
@@ -122,13 +123,6 @@ func dollars(amount api.USD) string {
 		return roundUp(amount, cent).Dollars()
 	}
 	return (amount.Add(cent-1) / cent * cent).Dollars()
-}
-
-func plural(count int64, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 // shortList joins the first few names, and counts the others.

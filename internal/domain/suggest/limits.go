@@ -37,7 +37,7 @@ func (d *Draft) addLimits(usage *Usage) {
 		name := d.addLimit(policy.Limit{Match: policy.Match{Tenant: peak.Name}, Span: daily}, peak, "day")
 		const minDays = 3 // with fewer, none of them was seen from start to end
 		if name != "" && peak.Count < minDays {
-			d.reviewf(name, "This limit rests on the calls of %s. Raise it if a full day has more.", plural(peak.Count, "day"))
+			d.reviewf(name, "This limit rests on the calls of %s. Raise it if a full day has more.", preview.Count(peak.Count, "day"))
 		}
 	}
 }
@@ -54,7 +54,7 @@ func (d *Draft) addLimit(limit policy.Limit, peak Peak, unit string) (name strin
 		d.reviewf(peak.Name, "It gets no limit for a %s, because a policy has at most %d limits.", unit, policyfile.MaxLimits)
 		return ""
 	}
-	comment := fmt.Sprintf("%s, at most %s a %s", plural(peak.Count, unit), plural(peak.Calls, "call"), unit)
+	comment := fmt.Sprintf("%s, at most %s a %s", preview.Count(peak.Count, unit), preview.Count(peak.Calls, "call"), unit)
 	if !capsCalls {
 		limit.MaxCalls = new(roundUp(max(headroom*peak.Calls, minCalls), maxCalls))
 	}

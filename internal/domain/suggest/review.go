@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // maxRefusalsListed keeps the list for review readable.
@@ -142,7 +143,7 @@ func (d *Draft) reviewDisputes() {
 	if calls > 0 {
 		d.reviewf(shortList(distinct(disputed, (*Group).name)),
 			"The reported cost of %s was disputed, and sets no price or limit. A replay may refuse the later calls of those runs.",
-			plural(calls, "call"))
+			preview.Count(calls, "call"))
 	}
 }
 
@@ -172,7 +173,7 @@ func (d *Draft) reviewLimits(usage *Usage) {
 	}
 	if usage.Reopened > 0 {
 		d.reviewf("denied calls", "%s that did not run may now be allowed, like others of the same kind that did. "+
-			"A replay counts them against the limits.", plural(usage.Reopened, "call"))
+			"A replay counts them against the limits.", preview.Count(usage.Reopened, "call"))
 	}
 }
 

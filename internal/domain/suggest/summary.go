@@ -22,7 +22,7 @@ func Summary(suggestion *api.Suggestion) []string {
 			"Let the agents work under remit observe, or look further back with --since.",
 		}
 	}
-	lines := []string{fmt.Sprintf("Suggested for %s %s.", plural(suggestion.Calls, "call"), period)}
+	lines := []string{fmt.Sprintf("Suggested for %s %s.", preview.Count(suggestion.Calls, "call"), period)}
 	lines = append(lines, describeEdits(suggestion.Edits)...)
 	if suggestion.Refused > 0 {
 		lines = append(lines, fmt.Sprintf("The policy would refuse up to %d of the calls, for the reasons below.", suggestion.Refused))
@@ -33,7 +33,7 @@ func Summary(suggestion *api.Suggestion) []string {
 		if int64(len(shown)) < count {
 			shown = append(shown[:len(shown):len(shown)], "...")
 		}
-		lines = append(lines, fmt.Sprintf("%s made no call: %s", plural(count, "key"), strings.Join(shown, ", ")))
+		lines = append(lines, fmt.Sprintf("%s made no call: %s", preview.Count(count, "key"), strings.Join(shown, ", ")))
 	}
 	if len(suggestion.Review) > 0 {
 		lines = append(lines, "", "To review:")
@@ -60,7 +60,7 @@ func describeEdits(edits []api.PolicyEdit) (lines []string) {
 	}
 	for _, noun := range []string{"tool", "model", "scope", "condition", "limit"} {
 		if count := counts[noun+"s"]; count > 0 {
-			added = append(added, plural(count, noun))
+			added = append(added, preview.Count(count, noun))
 		}
 	}
 	lines = []string{"It adds " + cmp.Or(strings.Join(added, ", "), "nothing") + "."}
@@ -73,9 +73,9 @@ func describeEdits(edits []api.PolicyEdit) (lines []string) {
 func describe(item api.ReviewItem) string {
 	switch {
 	case item.Reason != "":
-		return fmt.Sprintf("%s: %s would be refused (%s). %s", item.Subject, plural(item.Refused, "call"), item.Reason, item.Message)
+		return fmt.Sprintf("%s: %s would be refused (%s). %s", item.Subject, preview.Count(item.Refused, "call"), item.Reason, item.Message)
 	case item.Refused > 0:
-		return fmt.Sprintf("%s: %s may be refused. %s", item.Subject, plural(item.Refused, "call"), item.Message)
+		return fmt.Sprintf("%s: %s may be refused. %s", item.Subject, preview.Count(item.Refused, "call"), item.Message)
 	default:
 		return item.Subject + ": " + item.Message
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/policyadd"
 	"github.com/remit-gateway/remit/internal/domain/mcpconfig"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 	"github.com/remit-gateway/remit/internal/domain/yamledit"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
@@ -122,7 +123,7 @@ func (r *report) show(command *cobra.Command) error {
 
 func (s *serverReport) print(out *cmdutil.Output) {
 	if s.Status == imported {
-		out.Linef("%s: imported, with %d tools", s.ServerID, len(s.ReadOnly)+len(s.NeedsApproval)+len(s.TurnedOff))
+		out.Linef("%s: imported, with %s", s.ServerID, preview.Count(len(s.ReadOnly)+len(s.NeedsApproval)+len(s.TurnedOff), "tool"))
 	} else {
 		out.Linef("%s: %s: %s", s.ServerID, s.Status, s.Cause)
 	}

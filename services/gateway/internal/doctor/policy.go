@@ -6,6 +6,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 	"github.com/remit-gateway/remit/internal/transport/probe"
 )
 
@@ -15,7 +16,7 @@ const notice = 24 * time.Hour
 // policyChecks reports what keeps the policy from being enforced as it is written.
 func policyChecks(registry catalog.Snapshot, now time.Time) []probe.Check {
 	document := registry.Policy.Document
-	inForce := probe.OK("It has %d tools and %d models.", len(document.Tools), len(document.Models))
+	inForce := probe.OK("It has %s and %s.", preview.Count(len(document.Tools), "tool"), preview.Count(len(document.Models), "model"))
 	if registry.PolicyVersion == 0 {
 		inForce = probe.Warning("None has been applied, so every call is denied.").WithFix("Run remit init, and then remit apply.")
 	}

@@ -41,8 +41,11 @@ func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unkn
 	switch {
 	case tool != nil && rules.HasMCPServer(tool.MCPServer):
 		variables = rules.MCPServers[tool.MCPServer].SecretVariablesFor(call.Tenant)
-		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and still has the tool as it is pinned. "+
-			"remit doctor checks that.")
+		question := "still has the tool as it is pinned. remit doctor checks that."
+		if tool.Unlisted {
+			question = "has such a tool. remit mcp review lists its unreviewed tools."
+		}
+		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and "+question)
 	case tool != nil && tool.API != nil:
 		variables = []string{tool.API.SecretVariableFor(call.Tenant)}
 	case tool != nil && tool.ServerURL != "":
