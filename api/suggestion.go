@@ -38,6 +38,8 @@ const (
 	EditAdd EditAction = "add"
 	// EditAppend adds Value to the list that the entry has in Field.
 	EditAppend EditAction = "append"
+	// EditReplace puts Value in place of the item at Index of the list that the entry has in Field.
+	EditReplace EditAction = "replace"
 	// EditRemove removes the entry.
 	EditRemove EditAction = "remove"
 	// EditComment changes no rule. Its comment says which scopes and keys of a role went unused.
@@ -53,6 +55,8 @@ type PolicyEdit struct {
 	Name    string          `json:"name"`
 	Field   string          `json:"field,omitempty"`
 	Value   json.RawMessage `json:"value,omitzero"`
+	// Index is set for the action replace, and counts from 0.
+	Index *int `json:"index,omitzero"`
 	// Comment gives the evidence, in one line.
 	Comment string `json:"comment,omitempty"`
 }

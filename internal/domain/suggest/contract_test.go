@@ -48,8 +48,16 @@ func randomWorld(t *testing.T, random *rand.Rand) *world {
 			Scopes: pick(random, [][]string{nil, nil, {"tool:books"}, {"tool:notes.add"}}),
 		})
 	}
+	w.callAtRandom(random, w.keys)
+	for _, role := range roles[1:] {
+		w.usage.Runs = append(w.usage.Runs, Peak{Name: role, Tenants: []string{"acme"}, Count: 1, Calls: 3, Held: api.Dollar})
+	}
+	return w
+}
+
+func (w *world) callAtRandom(random *rand.Rand, keys []*catalog.Key) {
 	for range random.IntN(60) {
-		key := pick(random, w.keys)
+		key := pick(random, keys)
 		var group *Group
 		switch random.IntN(4) {
 		case 0:
@@ -69,42 +77,88 @@ func randomWorld(t *testing.T, random *rand.Rand) *world {
 		}
 		if group != nil {
 			group.MaxCost = api.USD(random.Int64N(2) * random.Int64N(int64(api.Dollar)))
+			if tool := w.inForce.Tools[group.Call.Tool]; tool != nil && tool.CostPerCallUSD == nil && group.MaxCost > tool.Hold() {
+				group.MaxCost, group.Disputed = 0, 1 // as the ledger would have it
+			}
 		}
 	}
-	for _, role := range roles[1:] {
-		w.usage.Runs = append(w.usage.Runs, Peak{Name: role, Tenants: []string{"acme"}, Count: 1, Calls: 3, Held: api.Dollar})
-	}
-	return w
 }
 
 func TestASuggestionKeepsItsContract(t *testing.T) {
 	for seed := range uint64(*seeds) {
 		random := rand.New(rand.NewPCG(seed, 19))
 		w := randomWorld(t, random)
-		tenant := pick(random, []string{"", "", "acme"})
-		suggestion, edited := w.suggest(w.files, tenant)
-		after := read(t, edited)
-		if !bytes.Equal(testbed.Must(after.Document.JSON()), suggestion.Policy) {
-			t.Errorf("the edited file is not the suggested policy %s", suggestion.Policy)
+		w.checkContract(seed, pick(random, []string{"", "", "acme"}))
+	}
+}
+
+func TestTenantsCanBeEnforcedInTurn(t *testing.T) {
+	for seed := range uint64(*seeds / 2) {
+		random := rand.New(rand.NewPCG(seed, 20))
+		w := randomWorld(t, random)
+		w.key(api.Grant{Tenant: "globex", Role: "bot"})
+		waiting := slices.DeleteFunc(slices.Clone(w.keys), func(key *catalog.Key) bool { return key.Tenant != "globex" })
+		first := w.inForce
+		w.files = w.checkContract(seed, "acme")
+		w.inForce = read(t, w.files)
+		w.checkObservedCallsGoOn(first, waiting)
+
+		w.callAtRandom(random, waiting)
+		for i := range w.usage.Runs {
+			w.usage.Runs[i].Tenants = []string{"globex"}
 		}
-		printed := []api.PolicyFile{{Content: testbed.Must(NewFile(w.inForce.Document, suggestion))}}
-		if !bytes.Equal(testbed.Must(read(t, printed).Document.JSON()), suggestion.Policy) {
-			t.Errorf("the new file is not the suggested policy:\n%s", printed[0].Content)
-		}
-		w.checkRefusalsAreListed(after, suggestion)
-		w.checkNothingIsWeakened(after)
-		w.checkOnlyWhatRanIsGranted(after)
-		isUnsafe := func(r rune) bool { return !unicode.IsGraphic(r) }
-		if summary := strings.Join(Summary(suggestion), ""); strings.ContainsFunc(summary, isUnsafe) {
-			t.Errorf("the summary is not safe to display: %q", summary)
-		}
-		if _, again := w.suggest(edited, tenant); !reflect.DeepEqual(again, edited) {
-			t.Errorf("a second suggestion gives:\n%s", again[0].Content)
-		}
-		if t.Failed() {
-			t.Fatalf("with the seed %d, the file is:\n%s", seed, edited[0].Content)
+		last := read(t, w.checkContract(seed, "globex"))
+		for _, call := range w.ran {
+			denied := judge.Call(catalog.Snapshot{Policy: last}, call.key, &call.Call, call.arguments, nil).Denial
+			// The call may fail a person's rule as well, and then nothing is widened for it.
+			withoutOurs := judge.Call(catalog.Snapshot{Policy: withoutSuggested(*last.Document)}, call.key, &call.Call, call.arguments, nil)
+			if denied != nil && withoutOurs.Denial == nil {
+				t.Fatalf("with the seed %d, %s in %s is refused %s: %s", seed, call.Call.Role, call.Call.Tenant, call.name(), denied.Message)
+			}
 		}
 	}
+}
+
+// checkObservedCallsGoOn checks that some keys can still call each listed tool that observing let them call before.
+func (w *world) checkObservedCallsGoOn(before *policy.Policy, keys []*catalog.Key) {
+	for _, key := range keys {
+		for id := range w.inForce.Tools {
+			canCall := func(rules *policy.Policy) bool {
+				return judge.CanObserve(catalog.Snapshot{Policy: rules}, key, key.BaseCall(), id, now)
+			}
+			if canCall(before) && !canCall(w.inForce) {
+				w.t.Errorf("%s in %s is observed, and has lost %s", key.Role, key.Tenant, id)
+			}
+		}
+	}
+}
+
+// checkContract makes a suggestion, checks it, and returns the edited files.
+func (w *world) checkContract(seed uint64, tenant string) []api.PolicyFile {
+	t := w.t
+	suggestion, edited := w.suggest(w.files, tenant)
+	after := read(t, edited)
+	if !bytes.Equal(testbed.Must(after.Document.JSON()), suggestion.Policy) {
+		t.Errorf("the edited file is not the suggested policy %s", suggestion.Policy)
+	}
+	printed := []api.PolicyFile{{Content: testbed.Must(NewFile(w.inForce.Document, suggestion))}}
+	if !bytes.Equal(testbed.Must(read(t, printed).Document.JSON()), suggestion.Policy) {
+		t.Errorf("the new file is not the suggested policy:\n%s", printed[0].Content)
+	}
+	w.checkRefusalsAreListed(after, suggestion)
+	w.checkNothingIsWeakened(after)
+	w.checkOnlyWhatRanIsGranted(after)
+	isUnsafe := func(r rune) bool { return !unicode.IsGraphic(r) }
+	if summary := strings.Join(Summary(suggestion), ""); strings.ContainsFunc(summary, isUnsafe) {
+		t.Errorf("the summary is not safe to display: %q", summary)
+	}
+	if _, again := w.suggest(edited, tenant); !reflect.DeepEqual(again, edited) {
+		t.Errorf("a second suggestion gives:\n%s", again[0].Content)
+	}
+	if t.Failed() {
+		t.Fatalf("with the seed %d, the file is:\n%s", seed, edited[0].Content)
+	}
+	return edited
 }
 
 // checkRefusalsAreListed judges each call again with its arguments. The refusals that are listed as certain must
@@ -144,7 +198,7 @@ func startsWith[T any](list, start []T) bool {
 }
 
 func (w *world) checkNothingIsWeakened(after *policy.Policy) {
-	was, is := w.inForce.Document, after.Document
+	was, is := withoutSuggested(*w.inForce.Document).Document, withoutSuggested(*after.Document).Document
 	if !startsWith(is.Tools, was.Tools) || !startsWith(is.Models, was.Models) || !startsWith(is.ApprovalPolicies, was.ApprovalPolicies) ||
 		!reflect.DeepEqual(is.MCPServers, was.MCPServers) || len(is.Roles) != len(was.Roles) {
 		w.t.Fatal("an entry has changed")

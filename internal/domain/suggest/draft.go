@@ -40,10 +40,10 @@ type Draft struct {
 	document policy.Document
 	// newTools has the ids of the tools that the suggestion adds.
 	newTools map[string]bool
-	// stillObserved has, by MCP server, the calls of unreviewed tools by tenants that the request leaves out. The
-	// server's new entries allow those tenants too, because a tenant that none of a server's entries allows is not
-	// observed on it.
-	stillObserved map[string][]*Group
+	// callersOf has the tenants that called a new tool, if its allowed_tenants also has others that are still observed.
+	callersOf map[string][]string
+	// judgedBy is InForce without the conditions that suggestions wrote. Those are always judged afresh.
+	judgedBy *policy.Policy
 	// obstacles says, by the name of a tool or model, why it got no entry.
 	obstacles map[string]string
 	prices    []Price
@@ -55,7 +55,7 @@ func NewDraft(request Request, traffic *Traffic) *Draft {
 	d := &Draft{
 		Request: request, traffic: traffic, document: *request.Base.Document,
 		keys: map[string]*catalog.Key{}, activeKeys: map[string][]*catalog.Key{},
-		newTools: map[string]bool{}, obstacles: map[string]string{},
+		newTools: map[string]bool{}, callersOf: map[string][]string{}, obstacles: map[string]string{},
 	}
 	for _, key := range request.Keys {
 		d.keys[key.KeyID] = key
@@ -64,15 +64,20 @@ func NewDraft(request Request, traffic *Traffic) *Draft {
 		}
 	}
 	d.calls = where(traffic.Groups, func(g *Group) bool { return g.Call.Operation != api.OperationSpend && d.keys[g.Call.KeyID] != nil })
+	for i, group := range d.calls {
+		d.calls[i] = withoutSuggestedDenial(group)
+	}
 	d.own = where(d.calls, d.isOwn)
 	d.result = api.Suggestion{Since: d.Since, Until: d.Until, Tenant: d.Tenant, Calls: countCalls(d.own) + traffic.LeftOut}
 	if d.result.Calls == 0 {
 		return d
 	}
 	d.document.Roles = slices.Clone(d.document.Roles)
+	d.judgedBy = withoutSuggested(*d.InForce.Document)
 	d.endObserving()
 	d.addModels()
 	d.addTools()
+	d.widenConditions()
 	d.addScopes()
 	d.reviewCalls()
 	return d
@@ -153,10 +158,10 @@ func (d *Draft) reviewf(subject, format string, args ...any) {
 	d.result.Review = append(d.result.Review, api.ReviewItem{Subject: subject, Message: fmt.Sprintf(format, args...)})
 }
 
-// allowedTenants returns the allowed_tenants of a new entry, given its calls and the tenants that it could be open to.
-// The list is left out only if it would restrict nothing.
-func (d *Draft) allowedTenants(groups []*Group, possible policy.AllowList) policy.AllowList {
-	tenants := slices.DeleteFunc(distinct(groups, tenantOf), func(tenant string) bool {
+// allowedTenants returns the allowed_tenants of a new entry, given the tenants that need it and those that it could be
+// open to. The list is left out only if it would restrict nothing.
+func (d *Draft) allowedTenants(needing []string, possible policy.AllowList) policy.AllowList {
+	tenants := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(needing))), func(tenant string) bool {
 		return !d.Base.Tenants[tenant] || !possible.Allows(tenant)
 	})
 	if possible == nil && len(tenants) == len(d.Base.Tenants) {

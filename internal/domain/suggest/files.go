@@ -137,6 +137,8 @@ func (s *fileSet) change(edits []api.PolicyEdit) error {
 			file, err = s.add(edit)
 		case api.EditAppend:
 			file, err = s.appendToRole(edit)
+		case api.EditReplace:
+			file, err = s.replaceCondition(edit)
 		case api.EditRemove:
 			file, err = s.endObserving(edit.Name)
 		}
@@ -225,6 +227,27 @@ func (s *fileSet) appendToRole(edit api.PolicyEdit) (openFile, error) {
 	}
 	s.rewritten[list] = true
 	return file, file.Comment(role, preview.Line(comment))
+}
+
+// replaceCondition changes one of a role's conditions in place, so that the comments on the others stay.
+func (s *fileSet) replaceCondition(edit api.PolicyEdit) (openFile, error) {
+	role := roleEntry(edit.Name)
+	file := s.fileFor(edit.Section, role)
+	list := [2]string{edit.Name, edit.Field}
+	if s.rewritten[list] {
+		return file, nil
+	}
+	conditions := s.suggested.Roles[edit.Name].Conditions
+	err := file.SetInItem(role, edit.Field, *edit.Index, conditions[*edit.Index])
+	if err == nil {
+		return file, nil
+	}
+	// As in appendToRole, a role that shares its list gets one of its own.
+	if file.Set(role, edit.Field, conditions) != nil {
+		return file, err
+	}
+	s.rewritten[list] = true
+	return file, nil
 }
 
 // endObserving removes an entry under observe, and the section if the suggestion leaves no entry at all.

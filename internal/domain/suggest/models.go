@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/pricetable"
@@ -58,9 +59,22 @@ func (d *Draft) addModel(name string, groups []*Group) {
 	groups = where(groups, func(g *Group) bool {
 		return !g.Call.Metering.ByRemit || addressOf(judge.ObservedModel(g.Observation)) == addressOf(called)
 	})
+	tenants, roles := distinct(groups, tenantOf), distinct(groups, roleOf)
+	for _, tenant := range d.stillObserved("") {
+		switch theirs := pricetable.BuiltIn().Unlisted(d.Base, tenant, name); {
+		case slices.Contains(tenants, tenant) && called.AllowedTenants.Allows(tenant):
+			roles = append(roles, d.observedRoles(tenant)...)
+		case addressOf(theirs) == addressOf(called) && called.AllowedTenants.Allows(tenant):
+			tenants = append(tenants, tenant)
+			roles = append(roles, d.observedRoles(tenant)...)
+			d.reviewf(name, "It also allows %s and its roles, which are still observed. Remove them if they never call it.", tenant)
+		default:
+			d.reviewf(name, "Its address or credential is not that of %s, which cannot call it by this name, even while observed.", tenant)
+		}
+	}
 	entry := catalogEntry{
 		Catalog: listed.Catalog, ModelID: name, address: addressOf(called),
-		AllowedTenants: d.allowedTenants(groups, called.AllowedTenants), AllowedRoles: d.allowedRoles(groups),
+		AllowedTenants: d.allowedTenants(tenants, called.AllowedTenants), AllowedRoles: d.allowedRoles(roles),
 	}
 	model := *listed
 	model.Catalog, model.ModelID = "", name
@@ -73,9 +87,20 @@ func (d *Draft) addModel(name string, groups []*Group) {
 	d.reviewf(name, "A new model, at the price table's prices (%s). Check that they are yours.", evidence(groups))
 }
 
+// observedRoles returns the roles of a tenant's active keys that stay under observation.
+func (d *Draft) observedRoles(tenant string) (roles []string) {
+	isTheirs := func(key *catalog.Key) bool { return key.Tenant == tenant }
+	for role, keys := range d.activeKeys {
+		if role != "" && slices.Contains(d.stillObserved(role), tenant) && slices.ContainsFunc(keys, isTheirs) {
+			roles = append(roles, role)
+		}
+	}
+	return roles
+}
+
 // allowedRoles returns the allowed_roles of a new model. No list can allow a key without a role.
-func (d *Draft) allowedRoles(groups []*Group) policy.AllowList {
-	roles := distinct(groups, roleOf)
+func (d *Draft) allowedRoles(needing []string) policy.AllowList {
+	roles := slices.Compact(slices.Sorted(slices.Values(needing)))
 	if slices.Contains(roles, "") {
 		return nil
 	}

@@ -26,17 +26,22 @@ type refusal struct {
 	message string
 }
 
-// judge judges a group's calls by a policy, as a replay does if it has no arguments.
-func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
+// rejudge judges a group's calls by a policy, as a replay does if it has no arguments.
+func (d *Draft) rejudge(rules *policy.Policy, key *catalog.Key, group *Group) (result judge.Result, known bool) {
 	call := group.Call
 	recorded := judge.Recorded{
-		Policy: d.InForce, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
+		Policy: d.judgedBy, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
 		Arguments: func() map[string]any { return nil },
 	}
 	if group.failed(api.ReasonUnknownTool) {
 		recorded.Policy = noEntries
 	}
-	result, known := judge.Rejudge(catalog.Snapshot{Policy: rules}, key, &call, recorded)
+	return judge.Rejudge(catalog.Snapshot{Policy: rules}, key, &call, recorded)
+}
+
+// judge returns why a policy would refuse a group's calls.
+func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
+	result, known := d.rejudge(rules, key, group)
 	switch {
 	case known && result.Denial != nil:
 		return refusal{result.Denial.Reason, result.Denial.Message}

@@ -40,7 +40,7 @@ func (d *Draft) addScopes() {
 		role := &d.document.Roles[i]
 		calls := byRole[role.Name]
 		missing := d.missingScopes(rules, calls)
-		if len(missing) == 0 {
+		if len(missing) == 0 && len(d.callersOf) == 0 {
 			continue
 		}
 		before := scope.Set(role.Scopes)
@@ -92,13 +92,24 @@ func (d *Draft) grant(role *policy.Role, granted, comment string) {
 
 // confineTools keeps a role's new scopes from opening more than was called. They may also be all that some other tool
 // requires, which is then blocked. Other tenants' keys may have the role too, and are then kept out by a condition.
+// So are the tenants that a new tool allows only because they are still observed.
 func (d *Draft) confineTools(rules *policy.Policy, role *policy.Role, before scope.Set, calls []*Group) {
 	byTool := indexBy(calls, func(g *Group) string { return g.Call.Tool })
 	after := scope.Set(role.Scopes)
 	confined := map[string][]string{} // the ids of tools, by the condition that they need
+	confine := func(toolID string, tenants []string) {
+		require := requireTenants(tenants)
+		confined[require] = append(confined[require], toolID)
+	}
+	isStillObserved := len(d.stillObserved(role.Name)) > 0
 	for _, entry := range rules.Document.Tools {
 		tool := rules.Tools[entry.ToolID]
+		callers, allowsOthers := d.callersOf[tool.ToolID]
 		if grantsAll(before, tool.Scopes...) || !grantsAll(after, tool.Scopes...) {
+			keyHasScopes := func(key *catalog.Key) bool { return grantsAll(slices.Concat(after, key.Scopes), tool.Scopes...) }
+			if allowsOthers && (grantsAll(after, tool.Scopes...) || slices.ContainsFunc(d.activeKeys[role.Name], keyHasScopes)) {
+				confine(tool.ToolID, callers)
+			}
 			continue
 		}
 		// A tenant needs the tool if it called it, or if one of its keys has the scopes of its own.
@@ -112,22 +123,15 @@ func (d *Draft) confineTools(rules *policy.Policy, role *policy.Role, before sco
 			return key.Tenant != "" && tool.AllowedTenants.Allows(key.Tenant) && !slices.Contains(needing, key.Tenant)
 		}
 		switch {
+		case len(needing) == 0 && isStillObserved && tool.RiskTier.IsObservable():
+			confine(tool.ToolID, nil)
 		case len(needing) == 0:
 			d.grant(role, scope.ToolPrefix+tool.ToolID+scope.BlockedSuffix, "never called, but the new scopes would grant it")
-		case slices.ContainsFunc(d.activeKeys[role.Name], wouldGain):
-			slices.Sort(needing)
-			require := "tenant in ['" + strings.Join(needing, "', '") + "']" // a tenant's id has only letters, digits and hyphens
-			confined[require] = append(confined[require], tool.ToolID)
+		case allowsOthers || slices.ContainsFunc(d.activeKeys[role.Name], wouldGain):
+			confine(tool.ToolID, needing)
 		}
 	}
-	for _, require := range slices.Sorted(maps.Keys(confined)) {
-		condition := policy.RoleCondition{
-			Tools:     confined[require],
-			Condition: policy.Condition{Require: require, Message: "This tool is not granted to your tenant."},
-		}
-		role.Conditions = appended(role.Conditions, condition)
-		d.noteAppended(role.Name, "conditions", condition, "Other tenants have this role too, and made no such call.")
-	}
+	d.addConditions(role, confined)
 }
 
 // reviewModelScope says what else a new scope for models opens. Only the models' own lists could narrow it, and those

@@ -67,6 +67,43 @@ func TestASuggestionForOneTenantLeavesTheOthersObserved(t *testing.T) {
 	}
 }
 
+func TestALaterSuggestionWidensOnlyASuggestedCondition(t *testing.T) {
+	for message, isWidened := range map[string]bool{tenantMessage: true, "Only for Acme.": false} {
+		w := newWorld(t, basePolicy)
+		first, next := w.key(acmeBot), w.key(api.Grant{Tenant: "globex", Role: "bot"})
+		for _, tool := range []string{"both", "first", "mail.new"} {
+			w.callTool(first, tool)
+		}
+		_, edited := w.suggest(w.files, "acme")
+		w.files[0].Content = []byte(strings.Replace(string(edited[0].Content), tenantMessage, message, 1))
+		w.inForce = read(t, w.files)
+		if w.callTool(next, "both") == nil {
+			t.Fatalf("the tenant that is still observed is denied by:\n%s", w.files[0].Content)
+		}
+		_, edited = w.suggest(w.files, "globex")
+		w.inForce = read(t, edited)
+		if (w.callTool(next, "both") != nil) != isWidened || w.callTool(next, "first") != nil || w.callTool(next, "mail.new") != nil ||
+			w.callTool(first, "first") == nil {
+			t.Errorf("with the message %q, got:\n%s", message, edited[0].Content)
+		}
+		expectText(t, string(edited[0].Content), "# answers customers", "made no such call")
+	}
+}
+
+func TestANewModelStaysOpenToATenantThatIsStillObserved(t *testing.T) {
+	w := newWorld(t, strings.Replace(basePolicy, "allowed_tenants: [acme]}", "allowed_tenants: [acme, globex]}", 1))
+	next := w.key(api.Grant{Tenant: "globex", Role: "reader"})
+	intent := api.Intent{Operation: api.OperationChat, Model: "gpt-5.4-mini"}
+	w.call(w.key(acmeBot), intent, nil, nil)
+	for _, tenant := range []string{"acme", "globex"} {
+		_, w.files = w.suggest(w.files, tenant)
+		w.inForce = read(t, w.files)
+		if w.call(next, intent, nil, nil) == nil {
+			t.Fatalf("after the suggestion for %s, the model is denied by:\n%s", tenant, w.files[0].Content)
+		}
+	}
+}
+
 func TestEveryCallOfANewToolIsApprovedBySomeone(t *testing.T) {
 	const start = "version: 1\ntenants: [{tenant_id: acme}]\nroles: [{name: bot}]" + observeAcme
 	for rest, want := range map[string]string{

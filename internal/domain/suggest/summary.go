@@ -50,10 +50,13 @@ func Summary(suggestion *api.Suggestion) []string {
 func describeEdits(edits []api.PolicyEdit) (lines []string) {
 	counts := map[string]int64{}
 	var ended, added []string
+	var widened int
 	for _, edit := range edits {
 		switch edit.Action {
 		case api.EditAdd, api.EditAppend:
 			counts[cmp.Or(edit.Field, edit.Section)]++
+		case api.EditReplace:
+			widened++
 		case api.EditRemove:
 			ended = append(ended, edit.Name)
 		}
@@ -64,6 +67,9 @@ func describeEdits(edits []api.PolicyEdit) (lines []string) {
 		}
 	}
 	lines = []string{"It adds " + cmp.Or(strings.Join(added, ", "), "nothing") + "."}
+	if widened > 0 {
+		lines = append(lines, "It widens "+preview.Count(widened, "condition")+" that an earlier suggestion wrote.")
+	}
 	if len(ended) > 0 {
 		lines = append(lines, "Applying it ends observing for "+shortList(ended)+".")
 	}

@@ -45,8 +45,6 @@ func (d *Draft) addTools() {
 			required[needed] = true
 		}
 	}
-	ofOthers := where(unlisted, func(g *Group) bool { return !d.isOwn(g) && isUnreviewed(g) })
-	d.stillObserved = indexBy(ofOthers, func(g *Group) string { return g.Observation.Unreviewed.Server })
 	d.document.Tools = slices.Clip(d.document.Tools)
 	for _, id := range d.chooseTools(where(unlisted, d.isOwn)) {
 		switch alike := d.Base.SpelledAlike(id); {
@@ -112,7 +110,11 @@ func (d *Draft) addTool(id string, groups []*Group) {
 	}
 	defaults := cmp.Or(server.Defaults, new(policy.ToolDefaults))
 	tool.OwnerTeam = cmp.Or(server.OwnerTeam, soleTeam(groups), unknownOwner)
-	tool.AllowedTenants = d.allowedTenants(slices.Concat(groups, d.stillObserved[tool.MCPServer]), observed.AllowedTenants)
+	callers := distinct(groups, tenantOf)
+	tool.AllowedTenants = d.allowedTenants(slices.Concat(callers, d.stillObserved("")), observed.AllowedTenants)
+	if !slices.Equal(tool.AllowedTenants, d.allowedTenants(callers, observed.AllowedTenants)) {
+		d.callersOf[id] = callers
+	}
 	tool.OnCall, tool.DataClassification = defaults.OnCall, defaults.DataClassification
 	tool.Logging, tool.SampleRate, tool.RetentionPolicy = defaults.Logging, defaults.SampleRate, defaults.RetentionPolicy
 	setPriceAndTimeout(&tool, defaults, groups)
@@ -123,6 +125,9 @@ func (d *Draft) addTool(id string, groups []*Group) {
 	}
 	if roles := d.otherRolesWith(id, groups); len(roles) > 0 {
 		notes = append(notes, "It is also within the scopes of "+shortList(roles)+".")
+	}
+	if keys := d.keysOutsideRoles(&tool, callers); len(keys) > 0 {
+		notes = append(notes, "It is also within the scopes of "+shortList(keys)+", in tenants that did not call it.")
 	}
 	d.document.Tools = append(d.document.Tools, tool)
 	d.newTools[id] = true
@@ -216,6 +221,17 @@ func (d *Draft) otherRolesWith(id string, groups []*Group) (roles []string) {
 		}
 	}
 	return roles
+}
+
+// keysOutsideRoles returns the other tenants' keys that gain a new tool, and that have no role to put a condition on.
+func (d *Draft) keysOutsideRoles(tool *policy.Tool, callers []string) (ids []string) {
+	for _, key := range d.activeKeys[""] {
+		isOther := key.Tenant != "" && tool.AllowedTenants.Allows(key.Tenant) && !slices.Contains(callers, key.Tenant)
+		if isOther && grantsAll(key.Scopes, scope.ToolPrefix+tool.ToolID) {
+			ids = append(ids, key.KeyID)
+		}
+	}
+	return ids
 }
 
 // approvalPolicy returns the name of an approval policy that asks about every call, or "" for the default one. It adds

@@ -10,6 +10,7 @@
 package yamledit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -110,6 +111,43 @@ func (e *Editor) AppendTo(entry Entry, field string, item any, comment string) e
 	}
 	if err != nil {
 		return fmt.Errorf("cannot add to %s of %s: %w", field, entry, err)
+	}
+	return nil
+}
+
+// SetInItem sets some fields of a mapping that is an item of a list in an entry, such as one of a role's conditions.
+// The fields are those that the value has in JSON.
+func (e *Editor) SetInItem(entry Entry, field string, index int, fields any) error {
+	if err := e.setInItem(entry, field, index, fields); err != nil {
+		return fmt.Errorf("cannot change %s of %s: %w", field, entry, err)
+	}
+	return nil
+}
+
+func (e *Editor) setInItem(entry Entry, field string, index int, fields any) error {
+	node, err := e.findOwn(entry)
+	if err != nil {
+		return err
+	}
+	list, err := e.ownValue(node, field)
+	if err != nil {
+		return err
+	}
+	if list == nil || list.Kind != yaml.SequenceNode || index >= len(list.Content) {
+		return ErrNotFound
+	}
+	item := list.Content[index]
+	values, err := nodeOf(fields)
+	if err := cmp.Or(err, e.checkUnshared(item), e.checkRemovable(item)); err != nil {
+		return err
+	}
+	if item.Kind != yaml.MappingNode || values.Kind != yaml.MappingNode {
+		return errors.New("it is not a mapping")
+	}
+	for pair := range slices.Chunk(values.Content, 2) {
+		if err := e.setNode(item, pair[0].Value, pair[1]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
