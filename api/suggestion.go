@@ -18,6 +18,8 @@ type Suggestion struct {
 	Calls int64 `json:"calls"`
 	// Refused counts those of them that the suggested policy would refuse, or might. Review says why.
 	Refused int64 `json:"refused"`
+	// NeedApproval counts those that would wait for a person, apart from any that a limit or after_calls would hold.
+	NeedApproval int64 `json:"need_approval"`
 	// Edits lead from the given policy to Policy.
 	Edits []PolicyEdit `json:"edits"`
 	// Review lists what a person must look at before the policy is applied.

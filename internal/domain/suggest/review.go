@@ -42,6 +42,11 @@ func (d *Draft) rejudge(rules *policy.Policy, key *catalog.Key, group *Group) (r
 // judge returns why a policy would refuse a group's calls.
 func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
 	result, known := d.rejudge(rules, key, group)
+	return refusalOf(group, result, known)
+}
+
+// refusalOf returns the refusal that follows from what rejudge gave for a group.
+func refusalOf(group *Group, result judge.Result, known bool) refusal {
 	switch {
 	case known && result.Denial != nil:
 		return refusal{result.Denial.Reason, result.Denial.Message}
@@ -68,7 +73,11 @@ func (d *Draft) reviewCalls() {
 	var items []api.ReviewItem
 	itemAt, priceAt := map[kind]int{}, map[uint64]int{}
 	for _, group := range d.own {
-		refused := d.judge(rules, d.keys[group.Call.KeyID], group)
+		result, known := d.rejudge(rules, d.keys[group.Call.KeyID], group)
+		if known && result.Cause != "" {
+			d.result.NeedApproval += group.Calls
+		}
+		refused := refusalOf(group, result, known)
 		if refused.reason == "" {
 			d.addPrice(rules, group, priceAt)
 		}

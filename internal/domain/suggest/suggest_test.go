@@ -44,6 +44,18 @@ func TestANewMCPToolIsPinnedAndNeedsApprovalWithoutAHint(t *testing.T) {
 		"also within the scopes of odd: #role")
 }
 
+func TestTheSummaryCountsTheCallsThatWouldWaitForApproval(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	key := w.key(acmeBot)
+	w.callTool(key, "search")
+	w.callMCP(key, "list", 1, true)
+	w.callTool(key, "new").Calls = 3
+	w.callTool(key, "mail.read")
+	w.callTool(w.key(api.Grant{Tenant: "acme", Role: "reader"}), "new") // it would be refused
+	_, summary := w.suggested()
+	expectText(t, summary, "\n4 of the calls would wait for approval.")
+}
+
 func TestAHintNeverLowersTheTierOfAServersDefaults(t *testing.T) {
 	w := newWorld(t, strings.Replace(basePolicy, "owner_team: sales", "owner_team: sales, defaults: {risk_tier: data_export}", 1))
 	w.callMCP(w.key(acmeBot), "list", 1, true)

@@ -27,6 +27,9 @@ func Summary(suggestion *api.Suggestion) []string {
 	if suggestion.Refused > 0 {
 		lines = append(lines, fmt.Sprintf("The policy would refuse up to %d of the calls, for the reasons below.", suggestion.Refused))
 	}
+	if suggestion.NeedApproval > 0 {
+		lines = append(lines, fmt.Sprintf("%d of the calls would wait for approval.", suggestion.NeedApproval))
+	}
 	if count := suggestion.UnusedKeyCount; count > 0 {
 		const maxShown = 8
 		shown := suggestion.UnusedKeys[:min(len(suggestion.UnusedKeys), maxShown)]
