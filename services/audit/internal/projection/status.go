@@ -14,8 +14,11 @@ import (
 )
 
 const (
-	// outageGrace is how long ClickHouse may keep failing, as it does while it starts, before that counts as an outage.
+	// outageGrace is how long an external ClickHouse may keep failing before that counts as an outage.
 	outageGrace = 3 * time.Second
+	// engineStartGrace is the same for the embedded engine. That fails while it starts, which is slow on a busy machine,
+	// and readers should wait for it.
+	engineStartGrace = 20 * time.Second
 	// awaitTimeout limits how long a reader waits for the projection to catch up.
 	awaitTimeout = 30 * time.Second
 )
@@ -86,8 +89,8 @@ func (s *status) setPosition(position uint64) {
 	s.wakeReaders()
 }
 
-// recordFailure notes a failed attempt to project. It declares an outage once failures have lasted for outageGrace, or at
-// once if the embedded engine is known to be unable to run.
+// recordFailure notes a failed attempt to project. It declares an outage once failures have lasted for their grace, or
+// at once if the embedded engine is known to be unable to run.
 func (s *status) recordFailure(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,10 +99,12 @@ func (s *status) recordFailure(err error) {
 		s.failingSince = time.Now()
 	}
 	var engineErr error
+	grace := outageGrace
 	if s.engineErr != nil {
 		engineErr = s.engineErr()
+		grace = engineStartGrace
 	}
-	if engineErr == nil && time.Since(s.failingSince) < outageGrace {
+	if engineErr == nil && time.Since(s.failingSince) < grace {
 		return
 	}
 	message := cmp.Or(engineErr, err).Error()
