@@ -86,6 +86,8 @@ func TestReports(t *testing.T) {
 
 func TestThePublishedQueriesRunAndEveryColumnIsDocumented(t *testing.T) {
 	s := startWithCalls(t)
+	s.CLI("observe", "--tenant", "acme", "--for", "1h")
+	testbed.Must(s.As(s.NewBot()).Ask(t.Context(), testkit.Intent("observed", "observed", "unlisted")))
 	queries := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllStringSubmatch(
 		string(testbed.Must(os.ReadFile(testbed.Path("docs/queries.md")))), -1)
 	macros := strings.NewReplacer("$__fromTime", "toDateTime(0)", "$__toTime", "now() + 1", "${tenant:sqlstring}", "''")
@@ -94,7 +96,7 @@ func TestThePublishedQueriesRunAndEveryColumnIsDocumented(t *testing.T) {
 	}](string(testbed.Must(os.ReadFile(testbed.Path("deploy/grafana-dashboard.json"))))).Panels {
 		queries = append(queries, []string{"", macros.Replace(panel.Targets[0].RawSQL)})
 	}
-	testkit.Equal(t, "queries", len(queries), 27)
+	testkit.Equal(t, "queries", len(queries), 29)
 	for _, query := range queries {
 		testkit.Equal(t, "no rows from "+query[1], s.SQL(query[1]) == "",
 			strings.Contains(query[1], "remit.model_calls") || strings.Contains(query[1], "remit.approvals"))

@@ -80,7 +80,7 @@ func TestAnAssertedUserCountsOnlyForATrustedBackend(t *testing.T) {
 	ctx := t.Context()
 	policy := testkit.ApprovalPolicy + "limits: [{name: each, tools: [search], per: [user], window: day, max_calls: 1}]"
 	stdout, _, err := f.TryCLI(policy, "apply", "-f", "-")
-	testkit.Contains(t, testbed.Must(stdout, err), "warning: role bot: the limit each", "assert:user")
+	testkit.Contains(t, testbed.Must(stdout, err), ": role bot: the limit each", "assert:user")
 	backend := f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", Scopes: []string{"assert:user"}})
 	ask := func(key *api.NewKey, tool, user string) *api.Decision {
 		return testbed.Must(f.As(key).Ask(ctx, api.Intent{IntentID: tool + user, RunID: "run", Tool: tool, User: user}))

@@ -59,7 +59,7 @@ func TestReplayShowsWhatAPolicyWouldChange(t *testing.T) {
 	stdout, _, err := s.TryCLI(strings.Replace(policy, "0.03", "0.01", 1), "replay", "-f", "-", "--since", "1h")
 	testkit.Contains(t, testbed.Must(stdout, err), "deny limit_reached cap", "Of 6 decisions, 2 would change")
 	_, stderr, _ := s.TryCLI("tools: 3", "replay", "-f", "-")
-	testkit.Contains(t, stderr, "line 1")
+	testkit.Contains(t, stderr, "(standard input):1:")
 	testkit.Equal(t, "a tenant's key",
 		s.Status(s.CreateKey(api.Grant{Tenant: "acme", Scopes: []string{"admin:audit"}}).Secret, "POST /v1/replays", policy), 403)
 	testkit.Equal(t, "the policy in force",

@@ -39,5 +39,5 @@ limits: [{name: cap, per: [run], max_cost_usd: 5}]`
 	testkit.Contains(t, s.Replay(strings.Replace(policy, "gpt-5.5", "gpt-5.5-pro", 1), client.Span{}),
 		"1 changed", "allow>deny limit_reached")
 	_, stderr, _ := s.TryCLI(strings.Replace(policy, "gpt-5.5", "gpt5.5", 1), "apply", "-f", "-", "--dry-run")
-	testkit.Contains(t, stderr, "line 5", "the nearest are openai/gpt-5.5")
+	testkit.Contains(t, stderr, "(standard input):5:", "the nearest are openai/gpt-5.5")
 }
