@@ -18,6 +18,8 @@ type Suggestion struct {
 	Calls int64 `json:"calls"`
 	// Refused counts those of them that the suggested policy would refuse, or might. Review says why.
 	Refused int64 `json:"refused"`
+	// NeedApproval counts those that would wait for a person, apart from any that a limit or after_calls would hold.
+	NeedApproval int64 `json:"need_approval"`
 	// Edits lead from the given policy to Policy.
 	Edits []PolicyEdit `json:"edits"`
 	// Review lists what a person must look at before the policy is applied.
@@ -38,6 +40,8 @@ const (
 	EditAdd EditAction = "add"
 	// EditAppend adds Value to the list that the entry has in Field.
 	EditAppend EditAction = "append"
+	// EditReplace puts Value in place of the item at Index of the list that the entry has in Field.
+	EditReplace EditAction = "replace"
 	// EditRemove removes the entry.
 	EditRemove EditAction = "remove"
 	// EditComment changes no rule. Its comment says which scopes and keys of a role went unused.
@@ -53,6 +57,8 @@ type PolicyEdit struct {
 	Name    string          `json:"name"`
 	Field   string          `json:"field,omitempty"`
 	Value   json.RawMessage `json:"value,omitzero"`
+	// Index is set for the action replace, and counts from 0.
+	Index *int `json:"index,omitzero"`
 	// Comment gives the evidence, in one line.
 	Comment string `json:"comment,omitempty"`
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 // maxRefusalsListed keeps the list for review readable.
@@ -25,17 +26,27 @@ type refusal struct {
 	message string
 }
 
-// judge judges a group's calls by a policy, as a replay does if it has no arguments.
-func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
+// rejudge judges a group's calls by a policy, as a replay does if it has no arguments.
+func (d *Draft) rejudge(rules *policy.Policy, key *catalog.Key, group *Group) (result judge.Result, known bool) {
 	call := group.Call
 	recorded := judge.Recorded{
-		Policy: d.InForce, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
+		Policy: d.judgedBy, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
 		Arguments: func() map[string]any { return nil },
 	}
 	if group.failed(api.ReasonUnknownTool) {
 		recorded.Policy = noEntries
 	}
-	result, known := judge.Rejudge(catalog.Snapshot{Policy: rules}, key, &call, recorded)
+	return judge.Rejudge(catalog.Snapshot{Policy: rules}, key, &call, recorded)
+}
+
+// judge returns why a policy would refuse a group's calls.
+func (d *Draft) judge(rules *policy.Policy, key *catalog.Key, group *Group) refusal {
+	result, known := d.rejudge(rules, key, group)
+	return refusalOf(group, result, known)
+}
+
+// refusalOf returns the refusal that follows from what rejudge gave for a group.
+func refusalOf(group *Group, result judge.Result, known bool) refusal {
 	switch {
 	case known && result.Denial != nil:
 		return refusal{result.Denial.Reason, result.Denial.Message}
@@ -63,7 +74,11 @@ func (d *Draft) reviewCalls() {
 	itemAt, priceAt := map[kind]int{}, map[uint64]int{}
 	refusals := map[*Group]refusal{}
 	for _, group := range d.own {
-		refusals[group] = d.judge(rules, d.keys[group.Call.KeyID], group)
+		result, known := d.rejudge(rules, d.keys[group.Call.KeyID], group)
+		if known && result.Cause != "" {
+			d.result.NeedApproval += group.Calls
+		}
+		refusals[group] = refusalOf(group, result, known)
 	}
 	d.reviewHistory(rules, refusals)
 	for _, group := range d.own {
@@ -147,7 +162,7 @@ func (d *Draft) reviewDisputes() {
 	if calls > 0 {
 		d.reviewf(shortList(distinct(disputed, (*Group).name)),
 			"The reported cost of %s was disputed, and sets no price or limit. A replay may refuse the later calls of those runs.",
-			plural(calls, "call"))
+			preview.Count(calls, "call"))
 	}
 }
 
@@ -177,7 +192,7 @@ func (d *Draft) reviewLimits(usage *Usage) {
 	}
 	if usage.Reopened > 0 {
 		d.reviewf("denied calls", "%s that did not run may now be allowed, like others of the same kind that did. "+
-			"A replay counts them against the limits.", plural(usage.Reopened, "call"))
+			"A replay counts them against the limits.", preview.Count(usage.Reopened, "call"))
 	}
 }
 

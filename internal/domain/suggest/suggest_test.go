@@ -44,6 +44,18 @@ func TestANewMCPToolIsPinnedAndNeedsApprovalWithoutAHint(t *testing.T) {
 		"also within the scopes of odd: #role")
 }
 
+func TestTheSummaryCountsTheCallsThatWouldWaitForApproval(t *testing.T) {
+	w := newWorld(t, basePolicy)
+	key := w.key(acmeBot)
+	w.callTool(key, "search")
+	w.callMCP(key, "list", 1, true)
+	w.callTool(key, "new").Calls = 3
+	w.callTool(key, "mail.read")
+	w.callTool(w.key(api.Grant{Tenant: "acme", Role: "reader"}), "new") // it would be refused
+	_, summary := w.suggested()
+	expectText(t, summary, "\n4 of the calls would wait for approval.")
+}
+
 func TestAHintNeverLowersTheTierOfAServersDefaults(t *testing.T) {
 	w := newWorld(t, strings.Replace(basePolicy, "owner_team: sales", "owner_team: sales, defaults: {risk_tier: data_export}", 1))
 	w.callMCP(w.key(acmeBot), "list", 1, true)
@@ -64,6 +76,43 @@ func TestASuggestionForOneTenantLeavesTheOthersObserved(t *testing.T) {
 	}
 	if !w.callTool(other, "crm.list").failed(api.ReasonConditionFailed) {
 		t.Error("the other tenant is granted the new tool")
+	}
+}
+
+func TestALaterSuggestionWidensOnlyASuggestedCondition(t *testing.T) {
+	for message, isWidened := range map[string]bool{tenantMessage: true, "Only for Acme.": false} {
+		w := newWorld(t, basePolicy)
+		first, next := w.key(acmeBot), w.key(api.Grant{Tenant: "globex", Role: "bot"})
+		for _, tool := range []string{"both", "first", "mail.new"} {
+			w.callTool(first, tool)
+		}
+		_, edited := w.suggest(w.files, "acme")
+		w.files[0].Content = []byte(strings.Replace(string(edited[0].Content), tenantMessage, message, 1))
+		w.inForce = read(t, w.files)
+		if w.callTool(next, "both") == nil {
+			t.Fatalf("the tenant that is still observed is denied by:\n%s", w.files[0].Content)
+		}
+		_, edited = w.suggest(w.files, "globex")
+		w.inForce = read(t, edited)
+		if (w.callTool(next, "both") != nil) != isWidened || w.callTool(next, "first") != nil || w.callTool(next, "mail.new") != nil ||
+			w.callTool(first, "first") == nil {
+			t.Errorf("with the message %q, got:\n%s", message, edited[0].Content)
+		}
+		expectText(t, string(edited[0].Content), "# answers customers", "made no such call")
+	}
+}
+
+func TestANewModelStaysOpenToATenantThatIsStillObserved(t *testing.T) {
+	w := newWorld(t, strings.Replace(basePolicy, "allowed_tenants: [acme]}", "allowed_tenants: [acme, globex]}", 1))
+	next := w.key(api.Grant{Tenant: "globex", Role: "reader"})
+	intent := api.Intent{Operation: api.OperationChat, Model: "gpt-5.4-mini"}
+	w.call(w.key(acmeBot), intent, nil, nil)
+	for _, tenant := range []string{"acme", "globex"} {
+		_, w.files = w.suggest(w.files, tenant)
+		w.inForce = read(t, w.files)
+		if w.call(next, intent, nil, nil) == nil {
+			t.Fatalf("after the suggestion for %s, the model is denied by:\n%s", tenant, w.files[0].Content)
+		}
 	}
 }
 
