@@ -116,6 +116,10 @@ type Amounts struct {
 	Calls *int64 `json:"calls,omitzero"`
 	// LoopDepth is a number of rounds from a model to a tool and back.
 	LoopDepth *int64 `json:"loop_depth,omitzero"`
+	// Sum is in the unit of the argument that the limit adds up.
+	Sum *Quantity `json:"sum,omitzero"`
+	// Repeats is a number of identical tool calls in a row.
+	Repeats *int64 `json:"repeats,omitzero"`
 }
 
 // VoteVerdict is an approver's response to an approval.

@@ -129,6 +129,10 @@ type Remaining struct {
 	RemainingUSD       *USD   `json:"remaining_usd,omitzero"`
 	RemainingCalls     *int64 `json:"remaining_calls,omitzero"`
 	RemainingLoopDepth *int64 `json:"remaining_loop_depth,omitzero"`
+	// RemainingSum is in the unit of the argument that the limit adds up.
+	RemainingSum *Quantity `json:"remaining_sum,omitzero"`
+	// RemainingRepeats is how often the same call may still be made in a row.
+	RemainingRepeats *int64 `json:"remaining_repeats,omitzero"`
 }
 
 // Continuation tells a run that has reached a limit how it can continue.

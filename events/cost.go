@@ -38,6 +38,8 @@ type Charge struct {
 	HoldUSD   api.USD   `json:"hold_usd"`
 	CostUSD   api.USD   `json:"cost_usd"`
 	Counts    []Count   `json:"counts,omitempty"`
+	// Values has the digests of the arguments by which limits count the call.
+	Values Values `json:"values,omitempty"`
 }
 
 // Count is the amount that a call contributes to one limit.

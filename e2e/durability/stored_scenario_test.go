@@ -110,6 +110,7 @@ func (s *scenario) play() {
 	s.meetARequirement()
 	s.approve()
 	s.revokeAndCorrect()
+	s.countByArguments()
 	s.spend()
 	s.payOnRails()
 	s.leaveWaiting()

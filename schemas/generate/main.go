@@ -130,6 +130,12 @@ func customSchema(goType reflect.Type) *jsonschema.Schema {
 		}}
 	case policy.Duration, policy.Window, policy.Time:
 		return &jsonschema.Schema{Type: "string"}
+	case policy.Dimension:
+		listed := &jsonschema.Schema{Type: "string"}
+		for _, choice := range value.Choices() {
+			listed.Enum = append(listed.Enum, choice)
+		}
+		return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{listed, {Type: "string", Pattern: `^arguments\..+$`}}}
 	case policy.Choice:
 		schema := &jsonschema.Schema{Type: "string"}
 		for _, choice := range value.Choices() {

@@ -117,6 +117,14 @@ func summarizeExtension(extension *api.Extension) string {
 		increases = append(increases, fmt.Sprintf("%d loops", *loops))
 		usage = append(usage, fmt.Sprintf("%d of %d loops", *budget.LoopDepth, *budget.MaxLoopDepth))
 	}
+	if sum := extension.By.Sum; sum != nil {
+		increases = append(increases, fmt.Sprintf("%s of %s", sum, preview.Line(budget.Sum)))
+		usage = append(usage, fmt.Sprintf("%s of %s", budget.HeldSum.Add(*budget.SpentSum), budget.MaxSum))
+	}
+	if repeats := extension.By.Repeats; repeats != nil {
+		increases = append(increases, fmt.Sprintf("%d repeats", *repeats))
+		usage = append(usage, fmt.Sprintf("%d of %d repeats", *budget.Repeats, *budget.MaxRepeats))
+	}
 	owners := []string{"tenant " + budget.Tenant}
 	for _, dimension := range slices.Sorted(maps.Keys(budget.Per)) {
 		owners = append(owners, dimension+" "+cmp.Or(preview.Line(budget.Per[dimension]), "(none)"))

@@ -78,6 +78,8 @@ func unitsOf(amount any) int64 {
 	switch amount := amount.(type) {
 	case *api.USD:
 		return int64(*amount)
+	case *api.Quantity:
+		return int64(*amount)
 	case *int64:
 		return *amount
 	case int64:

@@ -22,6 +22,8 @@ type packedCall struct {
 	// Call has its arguments digest and trace id cleared.
 	events.Call
 	HoldUSD api.USD
+	// CountedBy has the values that name the call's counters, until it is completed.
+	CountedBy events.Values
 	// Unpriced is set for an observed call of a tool or model that has no price, and so holds nothing.
 	Unpriced bool
 	// AllowedAt is in Unix milliseconds, as the log states it. See timeSpan.
@@ -58,6 +60,8 @@ type booking struct {
 	limit *policy.Counter
 	count *counter
 	slot  *slot
+	// sum is what the call adds to the limit's sum.
+	sum api.Quantity
 }
 
 func (c *call) isHeld() bool { return c.ForgetAt.IsZero() }

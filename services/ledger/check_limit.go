@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -26,11 +28,18 @@ type limitCheck struct {
 }
 
 func (s *state) newLimitCheck(r *request, current *run, limit *policy.Counter, key counterKey, demand tally, now time.Time) limitCheck {
-	c := limitCheck{request: r, run: current, limit: limit, key: key, demand: demand, now: now}
+	c := limitCheck{request: r, run: current, limit: limit, key: key, demand: demand.withSum(r.sumUnder(limit)), now: now}
 	c.count = s.counter(limit, key, current)
 	c.before = c.count.usage(now)
+	c.before.callID = r.CallID
+	if limit.MaxRepeats != nil {
+		c.before.repeats = s.repeatsBefore(c.count, &r.Call)
+	}
 	c.after = c.before
-	c.after.add(demand)
+	c.after.add(c.demand)
+	if canRepeat(&r.Call) {
+		c.after.repeats++
+	}
 	c.after.loop = c.after.loop.after(&r.Call)
 	return c
 }
@@ -38,12 +47,17 @@ func (s *state) newLimitCheck(r *request, current *run, limit *policy.Counter, k
 // effectiveMax returns the limit's maximum, including the extensions that approvers have granted.
 func (c *limitCheck) effectiveMax() policy.Amounts { return c.before.effectiveMax(c.limit) }
 
-// checkLimit checks one call against one limit. Every limit on cost, calls and loop depth is enforced here; the budgets
+// checkLimit checks one call against one limit. Every entry under the policy's limits is enforced here; the budgets
 // of tasks are enforced in refusePurchase. A call that does not fit is refused, unless the limit's on_limit says
 // otherwise. The modes queue, summarize and read_only can also stop a call that fits, so they are consulted first.
 func (s *state) checkLimit(c *limitCheck) verdict {
 	if c.limit.Zone == nil {
 		return undecidable("The time zone of the limit " + c.limit.Name + " is unknown.")
+	}
+	if c.limit.PerArguments != nil {
+		if refused := s.refuseValue(c); refused != nil {
+			return verdict{refused: refused}
+		}
 	}
 	fits := !c.after.exceeds(c.effectiveMax())
 	switch mode := c.limit.OnLimit; {
@@ -82,6 +96,16 @@ func (c *limitCheck) refuse(ceiling policy.Amounts, advice string) verdict {
 	case ceiling.LoopDepth != nil && c.after.loop.depth > *ceiling.LoopDepth:
 		message = fmt.Sprintf("The limit %s allows %d loops from model to tool and back, and they have been made.",
 			c.limit.Name, *ceiling.LoopDepth)
+	case ceiling.Sum != nil && c.after.sum() > *ceiling.Sum:
+		message = fmt.Sprintf("The limit %s has %s of %s left, and this call's %s is %s.",
+			c.limit.Name, ceiling.Sum.Less(c.before.sum()), ceiling.Sum, c.limit.SumPath(), c.demand.heldSum)
+	case ceiling.Repeats != nil && c.after.repeats > *ceiling.Repeats:
+		message = fmt.Sprintf("The limit %s allows %d calls in a row of one tool with the same arguments, and they have been made.",
+			c.limit.Name, *ceiling.Repeats)
+		advice = cmp.Or(advice, "Do something else, or stop.")
+	}
+	if c.limit.PerArguments != nil {
+		message += " It counts each " + strings.Join(c.limit.PerArguments, " and ") + " separately."
 	}
 	switch {
 	case advice != "":
@@ -117,9 +141,10 @@ func (c *limitCheck) ceilingForModels() policy.Amounts {
 	return c.effectiveMax()
 }
 
-// isStopped reports whether this limit has stopped the run. A new human prompt lifts a stop by a limit on loop depth.
+// isStopped reports whether this limit has stopped the run. A new human prompt lifts a stop by a limit on loop depth
+// or repeats.
 func (c *limitCheck) isStopped() bool {
-	if c.limit.MaxLoopDepth != nil && c.before.loop.restartsAt(&c.Call) {
+	if restartsAtPrompts(c.limit) && c.before.loop.restartsAt(&c.Call) {
 		return false
 	}
 	return c.run != nil && c.run.stops[c.key].isActive(c.limit.Limit, c.now)

@@ -55,6 +55,8 @@ type callHistory struct {
 	call      *events.Call
 	reserved  *events.BudgetReserved
 	allowedAt time.Time
+	// cleared is the call's latest intent.cleared, or nil.
+	cleared   *events.IntentCleared
 	cost      *api.USD
 	corrected *events.CostCorrected
 }
@@ -66,6 +68,7 @@ func (h *callHistory) read(event events.Event) error {
 	}
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
+		h.cleared = data
 		h.call = &data.Call
 	case *events.IntentDenied:
 		h.call = &data.Call
@@ -80,6 +83,18 @@ func (h *callHistory) read(event events.Event) error {
 		h.corrected = data
 	}
 	return nil
+}
+
+// valuesThatRan returns the values of the arguments with which the call was allowed.
+func (h *callHistory) valuesThatRan() events.Values {
+	switch {
+	case h.cleared == nil:
+		return nil
+	case h.reserved.Reduced && h.cleared.Reduction != nil:
+		return h.cleared.Reduction.Values
+	default:
+		return h.cleared.Values
+	}
 }
 
 func checkCostChange(change *commands.CostChange) error {
@@ -174,6 +189,7 @@ func (s *state) chargeIn(history *callHistory) (charge events.Charge, err error)
 		return charge, errStillOpen
 	}
 	charge = events.Charge{AllowedAt: history.allowedAt, HoldUSD: history.reserved.HoldUSD, CostUSD: *cost}
+	charge.Values = countedBy(history.valuesThatRan())
 	for _, counted := range history.reserved.Limits {
 		if limit := s.Policy.Counters[counted.Name]; limit != nil {
 			charge.Counts = append(charge.Counts, countOf(limit, *cost))
@@ -197,9 +213,10 @@ func (s *state) applyCorrected(corrected *events.CostCorrected, now time.Time) {
 	if inRun != nil {
 		inRun.total.spent = inRun.total.spent.Less(before.CostUSD).Add(corrected.CostUSD)
 	}
+	values := s.digests.values(corrected.Tenant, before.Values)
 	for _, counted := range before.Counts {
 		limit := policy.CounterWithID(counted.Limit)
-		count := s.counter(limit, keyOf(limit, &corrected.Call), inRun)
+		count := s.counter(limit, keyOf(limit, &corrected.Call, values), inRun)
 		if booked := count.slotOf(before.AllowedAt); booked != nil {
 			booked.spent = booked.spent.Less(counted.CostUSD).Add(corrected.CostUSD)
 			count.clearMarks(inRun, now)

@@ -124,7 +124,7 @@ func (s *state) settlementEvents(c *call, settled *events.BudgetSettled) ([]even
 func (s *state) openDispute(c *call, cost api.USD, now time.Time) {
 	d := &dispute{
 		call:     new(c.Call),
-		charge:   events.Charge{AllowedAt: time.UnixMilli(c.AllowedAt).UTC(), HoldUSD: c.HoldUSD, CostUSD: cost},
+		charge:   events.Charge{AllowedAt: time.UnixMilli(c.AllowedAt).UTC(), HoldUSD: c.HoldUSD, CostUSD: cost, Values: c.CountedBy},
 		openedAt: now,
 	}
 	rest := tally{spent: cost.Less(c.HoldUSD)}

@@ -22,6 +22,8 @@
 //   - history.go merges what the rules on a run's history say about a call.
 //   - labels.go keeps the labels of runs, keys and users. flow.go and unsent.go stop calls by them.
 //   - prerequisites.go checks a tool's requires against the calls that successes.go remembers.
+//   - argument_limit.go and repeats.go count by a call's arguments. lower.go picks the values that would run, and
+//     digests.go keeps them comparable across a replacement of their key.
 //   - queue.go and ask_approval.go make a call wait. warn.go reports a counter that nears its limit.
 //   - observe.go works out what an observed call would have been answered.
 //   - settle.go, expire.go, dispute.go and correct.go turn a hold into a cost, and change that cost later.

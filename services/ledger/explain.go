@@ -26,6 +26,7 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 
 	r := s.newRequest(&cleared, "")
 	explained = r.explainAnswer(s.reserve(r, now))
+	r = s.asItWouldRun(r, current, now)
 	if refused := s.disputes.refusal(&r.Call); refused != nil {
 		check := api.Check{Name: "disputes", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}
 		explained.Checks = append(explained.Checks, check)
@@ -35,6 +36,9 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 		for i := range r.limits {
 			explained.Checks = append(explained.Checks, s.explainLimit(r, current, i, now))
 		}
+	}
+	for _, u := range r.uncounted {
+		explained.Checks = append(explained.Checks, u.explain())
 	}
 	if question.NamesRun && current == nil {
 		explained.Unknown = append(explained.Unknown, "No run "+cleared.RunID+" is open, so the call is taken to be its first.")
@@ -103,6 +107,7 @@ func (s *state) explainLimit(r *request, current *run, i int, now time.Time) api
 	limit := r.limits[i]
 	demand, _ := r.demand()
 	c := s.newLimitCheck(r, current, limit, r.keys[i], demand, now)
+	c.before.callID = "" // nobody has made this call
 	check := api.Check{
 		Name: "limit", Result: api.CheckPassed, Place: placeOfLimit(limit), Budget: new(describeBudget(limit, c.key, c.before, now)),
 	}

@@ -41,6 +41,7 @@ func (s *state) fitModelCall(r *request, current *run, now time.Time) modelFit {
 		}
 		c := limitCheck{request: r, run: current, limit: limit, key: r.keys[i], now: now}
 		c.before = s.counter(limit, c.key, current).usage(now)
+		c.before.repeats = 0 // a model call repeats nothing
 		ceiling := c.ceilingForModels()
 		taken := c.before.cost()
 

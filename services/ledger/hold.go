@@ -33,11 +33,12 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 		if slices.Contains(reserved.Exceeds, limit.Name) && !count.exceeded.isActive(limit.Limit, now) {
 			count.exceeded = &mark{limit.Limit, windowEnd(limit, now)}
 		}
-		if limit.MaxLoopDepth != nil && count.loop.restartsAt(&r.Call) {
+		if restartsAtPrompts(limit) && count.loop.restartsAt(&r.Call) {
 			current.resume(r.keys[i])
 		}
+		s.rememberCall(limit, count, &r.Call)
 		count.loop = count.loop.after(&r.Call)
-		entries[i] = booking{limit, count, count.slotAt(limit, now, moved)}
+		entries[i] = booking{limit, count, count.slotAt(limit, now, moved), r.sumUnder(limit)}
 		entries[i].slot.allowed.add(allowedAt)
 	}
 	if current.booked == nil || !slices.Equal(current.booked.entries, entries) {
@@ -50,6 +51,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	}
 	held.ArgumentsDigest, held.TraceID = "", "" // the ledger never reads these, and they would take memory
 	held.awaited = r.awaitSuccess(reserved.ExpiresAt)
+	held.CountedBy = countedBy(r.Values)
 	s.book(held, tally{}, held.hold(), now)
 	s.calls.hold(held, reserved.ExpiresAt)
 }
@@ -57,8 +59,8 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 // book replaces what a call counted for before with a new amount, in each of its counters and in its run's totals.
 func (s *state) book(c *call, before, amount tally, now time.Time) {
 	for _, entry := range c.bookings.entries {
-		entry.slot.remove(before)
-		entry.slot.add(amount)
+		entry.slot.remove(before.withSum(entry.sum))
+		entry.slot.add(amount.withSum(entry.sum))
 		s.queueWarning(c, entry, now)
 		s.planTurn(entry.count.key, now)
 	}

@@ -36,13 +36,26 @@ func (s *state) listBudgets(keyID string, page commands.RunPage, now time.Time) 
 		limit := s.Policy.Counters[k.name()]
 		return limit == nil || limit.ID != k.limit || compareKeys(k, counterKey{after[0], after[1]}) <= 0
 	})
-	slices.SortFunc(keys, compareKeys)
-	keys = slices.Compact(keys)
-	for _, k := range keys[:min(len(keys), page.Limit+1)] {
+	keys = firstKeys(keys, page.Limit+1)
+	for _, k := range keys {
 		limit := s.Policy.Counters[k.name()]
 		list.Items = append(list.Items, describeBudget(limit, k, s.counter(limit, k, inRun).usage(now), now))
 	}
 	return commands.NewList(page.Page, list.Items, func(i int) [2]string { return [2]string{keys[i].limit, keys[i].bucket} }), nil
+}
+
+// firstKeys returns the lowest n different keys, in order. It does not sort them all, because limits per argument can have
+// a million counters, and no call is decided meanwhile.
+func firstKeys(keys []counterKey, n int) (first []counterKey) {
+	for _, key := range keys {
+		if len(first) == n && compareKeys(key, first[n-1]) >= 0 {
+			continue
+		}
+		if at, found := slices.BinarySearchFunc(first, key, compareKeys); !found {
+			first = slices.Insert(first[:min(len(first), n-1)], at, key)
+		}
+	}
+	return first
 }
 
 // visibleCounters returns the counters that a key may list. Given a run id, they are those that the run's calls have
@@ -118,7 +131,7 @@ func (s *state) ownCounters(key *catalog.Key) (keys []counterKey) {
 	stated := key.BaseCall()
 	for _, limit := range s.Policy.CountersOf(stated) {
 		if !slices.ContainsFunc(limit.Dimensions, func(per policy.Dimension) bool { return per.Of(stated) == "" }) {
-			keys = append(keys, keyOf(limit, stated))
+			keys = append(keys, keyOf(limit, stated, nil))
 		}
 	}
 	return keys
@@ -129,6 +142,9 @@ func describeBudget(limit *policy.Counter, key counterKey, u usage, now time.Tim
 	budget := api.Budget{Remaining: remaining(limit, u), Tenant: key.tenant(), Per: map[string]string{}, ResetsAt: u.freesAt}
 	budget.Observe = limit.Observe
 	for i, value := range strings.Split(key.bucket, separator)[1:] {
+		if _, isArgument := limit.Dimensions[i].Argument(); isArgument {
+			value = describeValue(u.callID)
+		}
 		budget.Per[string(limit.Dimensions[i])] = value
 	}
 	if limit.Window.Calendar != "" {
@@ -143,6 +159,13 @@ func describeBudget(limit *policy.Counter, key counterKey, u usage, now time.Tim
 	}
 	if ceiling.LoopDepth != nil {
 		budget.MaxLoopDepth, budget.LoopDepth = ceiling.LoopDepth, &u.loop.depth
+	}
+	if ceiling.Sum != nil {
+		budget.Sum = limit.Sum
+		budget.MaxSum, budget.HeldSum, budget.SpentSum = ceiling.Sum, &u.heldSum, &u.spentSum
+	}
+	if ceiling.Repeats != nil {
+		budget.MaxRepeats, budget.Repeats = ceiling.Repeats, &u.repeats
 	}
 	return budget
 }

@@ -180,7 +180,8 @@ func (s *state) applyDeferred(r *request, deferred *events.BudgetDeferred, now t
 		s.queued[r.CallID] = w
 		s.shares.queued.Add(r.Tenant, 1)
 	}
-	w.demand, _ = r.demand()
+	demand, _ := r.demand()
+	w.demand = demand.withSum(r.sumUnder(r.limits[at]))
 	s.wait(w, false, deferred.ExpiresAt, now)
 }
 

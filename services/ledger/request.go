@@ -19,6 +19,8 @@ type request struct {
 	// limits are the limits that apply to the call, and keys[i] names the call's counter under limits[i].
 	limits []*policy.Counter
 	keys   []counterKey
+	// uncounted has the other limits that apply, for which the call lacks a usable argument.
+	uncounted []uncounted
 	// Either tool or model is set, unless the request is a purchase.
 	tool  *policy.ToolRules
 	model *policy.Model
@@ -49,9 +51,10 @@ func (s *state) newRequest(cleared *events.IntentCleared, eventID string) *reque
 // findCounters sets the request's limits and keys.
 func (r *request) findCounters() {
 	r.limits = r.rules.CountersOf(&r.Call)
+	r.setAsideUncounted()
 	r.keys = make([]counterKey, len(r.limits))
 	for i, limit := range r.limits {
-		r.keys[i] = keyOf(limit, &r.Call)
+		r.keys[i] = keyOf(limit, &r.Call, r.Values)
 	}
 }
 

@@ -49,6 +49,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	verdicts.refused = verdicts.history.refusal(r)
 
 	// Check the hold against each limit.
+	verdicts.addUncounted(r.uncounted)
 	before := make([]usage, len(r.limits))
 	after := make([]usage, len(r.limits))
 	var exceeded []string
@@ -200,6 +201,12 @@ func remaining(limit *policy.Counter, u usage) api.Remaining {
 	}
 	if ceiling.LoopDepth != nil {
 		left.RemainingLoopDepth = new(max(*ceiling.LoopDepth-u.loop.depth, 0))
+	}
+	if ceiling.Sum != nil {
+		left.RemainingSum = new(ceiling.Sum.Less(u.sum()))
+	}
+	if ceiling.Repeats != nil {
+		left.RemainingRepeats = new(max(*ceiling.Repeats-u.repeats, 0))
 	}
 	return left
 }

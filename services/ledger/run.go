@@ -103,6 +103,9 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 	current.keyIDs = appendUnique(current.keyIDs, r.KeyID)
 	for i, limit := range r.limits {
 		key := r.keys[i]
+		if limit.PerArguments != nil {
+			continue // see openValueCounter
+		}
 		if !isPerRun(limit) {
 			current.shared = appendUnique(current.shared, key)
 			continue
@@ -144,6 +147,9 @@ func (r *run) findCounter(key counterKey) (at int, found bool) {
 // openCounter returns a counter that is about to change, and creates it if it is shared and missing. It returns nil
 // only for a per-run counter whose run has closed.
 func (s *state) openCounter(limit *policy.Counter, key counterKey, inRun *run, now time.Time) *counter {
+	if limit.PerArguments != nil {
+		return s.openValueCounter(limit, key, inRun, now)
+	}
 	count := s.counter(limit, key, inRun)
 	if count == nil && !isPerRun(limit) {
 		count = &counter{key: key}
@@ -166,6 +172,9 @@ func (s *state) closeIdleRun(now time.Time) events.Data {
 func (s *state) applyRunClosed(closed *events.RunClosed) {
 	if ended := s.runs[runKey{closed.Tenant, closed.RunID}]; ended != nil {
 		s.idle.remove(ended)
+		for _, count := range ended.counters {
+			s.valueCounters.add(count, -1)
+		}
 		s.shares.runs.Add(closed.Tenant, -1)
 		delete(s.runs, ended.key)
 	}

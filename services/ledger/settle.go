@@ -145,6 +145,7 @@ func (s *state) applySettled(settled *events.BudgetSettled, now time.Time) error
 		s.stored.add(&found.Call, settled.Upstream.Stored, now)
 	}
 	found.bookings = nil
+	found.CountedBy = nil
 	found.Settled = new(*settled)
 	found.Settled.CallRef, found.Settled.Upstream = events.CallRef{}, nil
 	s.calls.saveCharged(found)

@@ -30,6 +30,7 @@ type state struct {
 	// shared holds the counters that outlive a run. Per-run counters are kept in their run.
 	shared        map[counterKey]*counter
 	counterTimers schedule.Timers[*counter] // when each shared counter may have become empty
+	valueCounters valueCounters
 	runs          map[runKey]*run
 	idle          idleRuns
 	wideLabels    wideLabels
@@ -181,6 +182,7 @@ func (s *state) forget(now time.Time) {
 			s.counterTimers.Add(c, c.emptiesAt())
 		} else {
 			delete(s.shared, c.key)
+			s.valueCounters.add(c, -1)
 		}
 	}
 }

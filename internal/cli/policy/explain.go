@@ -120,5 +120,11 @@ func describeCheck(check *api.Check) string {
 	if budget.RemainingLoopDepth != nil {
 		left = append(left, preview.Count(*budget.RemainingLoopDepth, "loop"))
 	}
+	if budget.RemainingSum != nil {
+		left = append(left, budget.RemainingSum.String()+" of "+budget.Sum)
+	}
+	if budget.RemainingRepeats != nil {
+		left = append(left, fmt.Sprint(*budget.RemainingRepeats, " repeats"))
+	}
 	return strings.TrimSpace(fmt.Sprintf("%s has %s left. %s", budget.Name, strings.Join(left, " and "), check.Message))
 }

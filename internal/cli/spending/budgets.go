@@ -26,7 +26,7 @@ func budgetsCommand() *cobra.Command {
 	})
 }
 
-// printBudgets prints a row for each unit that a limit counts: dollars, calls and loop depth.
+// printBudgets prints a row for each unit that a limit counts: dollars, calls, loop depth, a sum and repeats.
 func printBudgets(out *cmdutil.Output, budgets []api.Budget) {
 	out.Row("LIMIT", "TENANT", "PER", "UNIT", "MAX", "HELD", "SPENT", "REMAINING", "RESETS")
 	for _, b := range budgets {
@@ -46,6 +46,12 @@ func printBudgets(out *cmdutil.Output, budgets []api.Budget) {
 		}
 		if b.MaxLoopDepth != nil {
 			out.Row(name, b.Tenant, per, "loops", *b.MaxLoopDepth, "", *b.LoopDepth, *b.RemainingLoopDepth, b.ResetsAt)
+		}
+		if b.MaxSum != nil {
+			out.Row(name, b.Tenant, per, b.Sum, b.MaxSum, b.HeldSum, b.SpentSum, b.RemainingSum, b.ResetsAt)
+		}
+		if b.MaxRepeats != nil {
+			out.Row(name, b.Tenant, per, "repeats", *b.MaxRepeats, "", *b.Repeats, *b.RemainingRepeats, b.ResetsAt)
 		}
 	}
 }

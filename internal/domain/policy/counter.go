@@ -15,8 +15,8 @@ import (
 // max_cost_per_run_usd, or from an approval policy's after_calls.
 type Counter struct {
 	*Limit
-	// ID joins the name, the window, the time zone and the dimensions. A count carries over to a later policy that has
-	// a counter with the same ID, and otherwise starts at zero.
+	// ID joins the name, the window with any sum, the time zone and the dimensions. A count carries over to a later
+	// policy that has a counter with the same ID, and otherwise starts at zero.
 	ID string
 	// Approval is the name of the approval policy if this counts its after_calls, and otherwise "".
 	Approval string
@@ -24,6 +24,9 @@ type Counter struct {
 	Zone *time.Location
 	// Dimensions is Per, sorted and without duplicates. It omits the tenant, because every count is inside one tenant.
 	Dimensions []Dimension
+	// PerArguments has the paths of the arguments among Dimensions. Values lists those and the argument of Sum.
+	PerArguments []string
+	Values       []events.ValueName
 }
 
 // addCounter makes the counter of a limit, and adds it to Counters.
@@ -31,12 +34,20 @@ func (p *Policy) addCounter(limit *Limit) *Counter {
 	counter := &Counter{Limit: limit, Dimensions: slices.Compact(slices.Sorted(slices.Values(limit.Per)))}
 	counter.Dimensions = slices.DeleteFunc(counter.Dimensions, func(per Dimension) bool { return per == PerTenant })
 	counter.Zone, _ = time.LoadLocation(limit.TimeZone)
-	parts := []string{limit.Name, limit.Window.String(), cmp.Or(limit.TimeZone, "UTC")}
+	counter.resolveArguments()
+	window := limit.Window.String()
+	if limit.Sum != "" {
+		window += " sum of " + limit.Sum
+	}
+	parts := []string{limit.Name, window, cmp.Or(limit.TimeZone, "UTC")}
 	for _, per := range counter.Dimensions {
 		parts = append(parts, string(per))
 	}
 	counter.ID = strings.Join(parts, "\x00")
 	p.Counters[limit.Name] = counter
+	if counter.Values != nil {
+		p.argumentLimits = append(p.argumentLimits, counter)
+	}
 	return counter
 }
 
@@ -138,7 +149,8 @@ func (m Match) covers(call *events.Call) bool {
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
 
 // Of returns a call's value in the dimension. It returns "" for a value that is missing or only asserted, so all such
-// calls share one count, and an agent cannot get a fresh count by inventing a name.
+// calls share one count, and an agent cannot get a fresh count by inventing a name. It also returns "" for an argument,
+// which a Call does not have.
 func (d Dimension) Of(call *events.Call) string {
 	switch d {
 	case PerWorkspace:
@@ -162,14 +174,16 @@ func (d Dimension) Of(call *events.Call) string {
 			return ""
 		}
 		return call.Model
-	default:
+	case PerTenant:
 		return call.Tenant
+	default:
+		return ""
 	}
 }
 
 // Max returns the limit's maximum in each unit that it counts.
 func (l *Limit) Max() Amounts {
-	return Amounts{CostUSD: l.MaxCostUSD, Calls: l.MaxCalls, LoopDepth: l.MaxLoopDepth}
+	return Amounts{CostUSD: l.MaxCostUSD, Calls: l.MaxCalls, LoopDepth: l.MaxLoopDepth, Sum: l.MaxSum, Repeats: l.MaxRepeats}
 }
 
 // Warning returns the amounts at which the limit warns. WarnAt is first rounded to millionths, so that no money passes
@@ -180,6 +194,8 @@ func (l *Limit) Warning() Amounts {
 		CostUSD:   fractionOf(l.MaxCostUSD, millionths),
 		Calls:     fractionOf(l.MaxCalls, millionths),
 		LoopDepth: fractionOf(l.MaxLoopDepth, millionths),
+		Sum:       fractionOf(l.MaxSum, millionths),
+		Repeats:   fractionOf(l.MaxRepeats, millionths),
 	}
 }
 
@@ -192,7 +208,8 @@ func fractionOf[T ~int64](total *T, millionths int64) *T {
 
 // Above reports whether a is greater than other in any unit that both have.
 func (a Amounts) Above(other Amounts) bool {
-	return above(a.CostUSD, other.CostUSD) || above(a.Calls, other.Calls) || above(a.LoopDepth, other.LoopDepth)
+	return above(a.CostUSD, other.CostUSD) || above(a.Calls, other.Calls) || above(a.LoopDepth, other.LoopDepth) ||
+		above(a.Sum, other.Sum) || above(a.Repeats, other.Repeats)
 }
 
 func above[T ~int64](a, b *T) bool { return a != nil && b != nil && *a > *b }
@@ -203,6 +220,8 @@ func (a Amounts) Plus(other Amounts) Amounts {
 		CostUSD:   plus(a.CostUSD, other.CostUSD),
 		Calls:     plus(a.Calls, other.Calls),
 		LoopDepth: plus(a.LoopDepth, other.LoopDepth),
+		Sum:       plus(a.Sum, other.Sum),
+		Repeats:   plus(a.Repeats, other.Repeats),
 	}
 }
 

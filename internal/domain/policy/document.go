@@ -291,7 +291,8 @@ type AfterCalls struct {
 
 // Span says which calls are counted together.
 type Span struct {
-	// What to keep separate counts for: with [user], each user has one. Every count is inside one tenant.
+	// What to keep separate counts for: with [user], each user has one. Every count is inside one tenant. A limit
+	// may also name an argument, such as arguments.order_id.
 	Per []Dimension `json:"per"`
 	// The period of a count: hour, day or month on the calendar, or a duration such as 15m for a sliding window. Only a
 	// count per run may leave it out.
@@ -300,9 +301,9 @@ type Span struct {
 	TimeZone string `json:"time_zone,omitempty"`
 }
 
-// Limit caps the cost, the number of calls or the loop depth.
+// Limit caps the cost, the number of calls, the loop depth, the total of an argument or the repeats of a call.
 type Limit struct {
-	// The limit's name. Changing the name, per or window resets its count; changing a maximum does not.
+	// The limit's name. Changing the name, per, sum or window resets its count; changing a maximum does not.
 	Name string `json:"name"`
 	// Restricts the limit to some calls.
 	Match Match `json:"match,omitzero"`
@@ -317,6 +318,12 @@ type Limit struct {
 	MaxCalls *int64 `json:"max_calls,omitzero"`
 	// How many times a run may go from a model to a tool and back. It needs per: [run].
 	MaxLoopDepth *int64 `json:"max_loop_depth,omitzero"`
+	// The argument to add up, such as arguments.amount. Its number is recorded in the log. It needs tools and max_sum.
+	Sum string `json:"sum,omitempty"`
+	// The maximum total of that argument. Open calls count as well as those that have ended.
+	MaxSum *api.Quantity `json:"max_sum,omitzero"`
+	// How many times in a row a run may call the same tool with the same arguments. It needs run in per.
+	MaxRepeats *int64 `json:"max_repeats,omitzero"`
 
 	// Set this to true to try the limit out. It then counts calls and records which it would have stopped, but stops none.
 	Observe bool `json:"observe,omitzero"`
@@ -356,6 +363,10 @@ type Amounts struct {
 	Calls *int64 `json:"calls,omitzero"`
 	// A number of rounds from a model to a tool and back, for a limit that has max_loop_depth.
 	LoopDepth *int64 `json:"loop_depth,omitzero"`
+	// An amount of the argument that is added up, for a limit that has max_sum.
+	Sum *api.Quantity `json:"sum,omitzero"`
+	// A number of identical calls in a row, for a limit that has max_repeats.
+	Repeats *int64 `json:"repeats,omitzero"`
 }
 
 // Webhook is a URL to which Remit sends events, signed as Standard Webhooks.

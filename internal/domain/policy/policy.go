@@ -49,6 +49,8 @@ type Policy struct {
 
 	// limits holds the counters of the file's limits section, in order.
 	limits []*Counter
+	// argumentLimits holds those of them that need a call's arguments.
+	argumentLimits []*Counter
 	// listed indexes the tools by the names that MCP clients use. It holds nil for a name that two entries share.
 	listed map[listedName]*ToolRules
 	rails  railIndex

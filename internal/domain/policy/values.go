@@ -17,7 +17,7 @@ func (p *Policy) ValuesNeeded(call *events.Call) (needed []events.ValueName) {
 	if tool := p.Tools[call.Tool]; tool != nil {
 		needed = slices.Clip(tool.values)
 	}
-	return needed
+	return p.withValuesOfLimits(needed, call)
 }
 
 func withValue(names []events.ValueName, name events.ValueName) []events.ValueName {

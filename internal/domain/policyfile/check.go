@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
@@ -27,6 +28,8 @@ type checker struct {
 	servers, retentions, approvers, merchants map[string]bool
 	// entries collects the path of each entry that has an id.
 	entries map[entryID]fieldPath
+	// limitArguments lists the arguments that the limits checked so far have named.
+	limitArguments []events.ValueName
 }
 
 func (c *checker) checkAll() {

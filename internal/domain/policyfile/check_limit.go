@@ -28,10 +28,12 @@ func (c *checker) checkLimit(at fieldPath, limit *policy.Limit) {
 		c.addf(at.field("match"), "takes exact ids, without a version or a *; as it is, it would match no call")
 	}
 	c.checkToolPatterns(at.field("tools"), limit.Tools)
-	c.checkSpan(at, &limit.Span)
+	c.checkWindow(at, &limit.Span)
+	c.checkArgumentLimit(at, limit)
+	c.checkRepeats(at, limit)
 	c.checkAmount(at.field("max_cost_usd"), limit.MaxCostUSD, money.MaxPerLimit)
-	if limit.MaxCostUSD == nil && limit.MaxCalls == nil && limit.MaxLoopDepth == nil {
-		c.addf(at, "needs max_cost_usd, max_calls or max_loop_depth")
+	if limit.Max() == (policy.Amounts{}) && limit.Sum == "" && !c.suppressed[at.field("max_sum")] {
+		c.addf(at, "needs max_cost_usd, max_calls, max_loop_depth, max_sum or max_repeats")
 	}
 	coversWholeRun := slices.Equal(limit.Per, []policy.Dimension{policy.PerRun}) && limit.Window == policy.Window{} &&
 		limit.Tools == nil && limit.Match.Model == ""
@@ -41,7 +43,21 @@ func (c *checker) checkLimit(at fieldPath, limit *policy.Limit) {
 	c.checkOnLimit(at, limit)
 }
 
+// checkSpan checks the per and the window of a rule that, unlike a limit, cannot count by an argument.
 func (c *checker) checkSpan(at fieldPath, span *policy.Span) {
+	c.refuseArguments(at.field("per"), span.Per)
+	c.checkWindow(at, span)
+}
+
+func (c *checker) refuseArguments(at fieldPath, dimensions []policy.Dimension) {
+	for i, per := range dimensions {
+		if _, ok := per.Argument(); ok {
+			c.addf(at.item(i), "names an argument, which only the per of a limit can")
+		}
+	}
+}
+
+func (c *checker) checkWindow(at fieldPath, span *policy.Span) {
 	c.require(at, "window", span.Window != policy.Window{}, !slices.Contains(span.Per, policy.PerRun), "a count that is not per run")
 	if span.TimeZone == "" {
 		return
@@ -96,7 +112,8 @@ func (c *checker) checkOnLimit(at fieldPath, limit *policy.Limit) {
 func (c *checker) checkUnits(at fieldPath, amounts *policy.Amounts, limit *policy.Limit) {
 	c.checkAmount(at.field("cost_usd"), amounts.CostUSD, money.MaxPerLimit)
 	if (amounts.CostUSD == nil) != (limit.MaxCostUSD == nil) || (amounts.Calls == nil) != (limit.MaxCalls == nil) ||
-		(amounts.LoopDepth == nil) != (limit.MaxLoopDepth == nil) {
-		c.addf(at, "must give each unit that the limit counts, and no other: cost_usd, calls or loop_depth")
+		(amounts.LoopDepth == nil) != (limit.MaxLoopDepth == nil) || (amounts.Sum == nil) != (limit.MaxSum == nil) ||
+		(amounts.Repeats == nil) != (limit.MaxRepeats == nil) {
+		c.addf(at, "must give each unit that the limit counts, and no other: cost_usd, calls, loop_depth, sum or repeats")
 	}
 }

@@ -46,12 +46,20 @@ func setScalar(target reflect.Value, text string) error {
 		return fmt.Errorf("is longer than %d bytes", MaxTextBytes)
 	}
 	text = strings.TrimSpace(text)
+	_, isDimension := target.Addr().Interface().(*policy.Dimension)
+	if isDimension && strings.HasPrefix(text, policy.ArgumentPrefix) {
+		target.SetString(text)
+		return nil
+	}
 	switch value := target.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
 		return value.UnmarshalText([]byte(text))
 	case policy.Choice:
 		choices := value.Choices()
 		found := slices.IndexFunc(choices, func(choice string) bool { return foldChoice(choice) == foldChoice(text) })
+		if found < 0 && isDimension {
+			return fmt.Errorf("must be one of %s, or in a limit an argument such as arguments.order_id", strings.Join(choices, ", "))
+		}
 		if found < 0 {
 			return fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
 		}

@@ -138,7 +138,11 @@ func (w *warner) warnAboutSpending() {
 
 // warnAboutReset warns if the counter with a name gets a new ID, because its count then starts again at zero.
 func (w *warner) warnAboutReset(at fieldPath, name string) {
-	if before, after := w.Current.Counters[name], w.Counters[name]; before != nil && after != nil && before.ID != after.ID {
+	switch before, after := w.Current.Counters[name], w.Counters[name]; {
+	case before == nil || after == nil || before.ID == after.ID:
+	case before.Sum != after.Sum:
+		w.addf(at, "%s has a different sum than before, so its count resets to zero", name)
+	default:
 		w.addf(at, "%s has a different per, window or time_zone than before, so its count resets to zero", name)
 	}
 }

@@ -16,7 +16,7 @@ func backstops(p *policy.Policy) (found []*policy.Counter) {
 	for _, limit := range p.Document.Limits {
 		counter := p.Counters[limit.Name]
 		if limit.Match.Customer == "" && limit.Match.Agent == "" && limit.Match.Team == "" && len(limit.ExceptRoles) == 0 &&
-			!limit.Observe && !slices.ContainsFunc(counter.Dimensions, chosenByAgent) {
+			!limit.Observe && (limit.MaxCostUSD != nil || limit.MaxCalls != nil) && !slices.ContainsFunc(counter.Dimensions, chosenByAgent) {
 			found = append(found, counter)
 		}
 	}

@@ -190,6 +190,12 @@ func describeLeft(limits []api.Remaining) string {
 		if left.RemainingLoopDepth != nil {
 			parts = append(parts, left.Name+" "+preview.Count(*left.RemainingLoopDepth, "loop"))
 		}
+		if left.RemainingSum != nil {
+			parts = append(parts, left.Name+" "+left.RemainingSum.String())
+		}
+		if left.RemainingRepeats != nil {
+			parts = append(parts, fmt.Sprintf("%s %d repeats", left.Name, *left.RemainingRepeats))
+		}
 	}
 	return strings.Join(parts, ", ")
 }

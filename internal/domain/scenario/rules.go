@@ -52,7 +52,8 @@ func (v *coverage) lowering(c *call) (rules []Rule) {
 		return nil
 	}
 	for _, left := range c.decision.Limits {
-		usedUp := isZero(left.RemainingUSD) || isZero(left.RemainingCalls) || isZero(left.RemainingLoopDepth)
+		usedUp := isZero(left.RemainingUSD) || isZero(left.RemainingCalls) || isZero(left.RemainingLoopDepth) ||
+			isZero(left.RemainingRepeats) || left.RemainingSum != nil // a lowered number may leave some of a sum
 		if usedUp && v.policy.Counters[left.Name].OnLimit == policy.OnLimitReduce {
 			rules = append(rules, v.limitRule(left.Name))
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
@@ -36,6 +37,7 @@ type Field struct {
 // encodeOptions write maps in a fixed order, amounts as exact numbers without quotes, and whole days as days.
 var encodeOptions = json.JoinOptions(json.Deterministic(true), json.WithMarshalers(json.JoinMarshalers(
 	json.MarshalFunc(func(amount money.USD) ([]byte, error) { return amount.MarshalText() }),
+	json.MarshalFunc(func(quantity api.Quantity) ([]byte, error) { return quantity.MarshalText() }),
 	json.MarshalFunc(func(duration policy.Duration) ([]byte, error) { return json.Marshal(duration.InDays()) }),
 	json.MarshalFunc(func(window policy.Window) ([]byte, error) { return json.Marshal(window.InDays()) }),
 )))
