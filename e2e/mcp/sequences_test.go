@@ -32,7 +32,7 @@ func TestAToolRunsOnlyAfterTheCallThatItRequires(t *testing.T) {
 	}
 
 	// Over MCP, a call that follows its prerequisite at once is never too early.
-	testkit.Contains(t, call("files__new", `{"path":"canary-0"}`), "whose file equals this call's path. Call files.read first")
+	testkit.Contains(t, call("files__new", `{"path":"canary-0"}`), "whose file equals this call's path. Call files.read (over MCP, files__read)")
 	for n := range 5 {
 		call("files__read", fmt.Sprintf(`{"file":"canary-%d"}`, n))
 		testkit.Equal(t, "the call after a read runs", runs("files__new", fmt.Sprintf(`{"path":"canary-%d"}`, n)), true)

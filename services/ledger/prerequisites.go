@@ -56,7 +56,8 @@ func (c *prerequisiteCheck) judge() (api.CheckResult, string) {
 	switch {
 	case c.isFresh(matching):
 		return api.CheckPassed, ""
-	case c.isFresh(successKeyOf(c.After, c.Earlier, unknownMark)), c.isFresh(successKeyOf(c.After, c.Earlier, append(digests, unknownMark)...)):
+	case c.isFresh(successKeyOf(c.After, c.Earlier, unknownMark)),
+		c.isFresh(successKeyOf(c.After, c.Earlier, append(digests, unknownMark)...)):
 		return api.CheckUnknown, ""
 	default:
 		return api.CheckFailed, c.advice(matching)
@@ -88,13 +89,21 @@ func (c *prerequisiteCheck) rule() string {
 // advice tells the model what to do about a success that the run lacks, or that is too old.
 func (c *prerequisiteCheck) advice(wanted successKey) string {
 	_, isTooOld := c.successes.latest(wanted)
-	switch {
+	switch rule, tool := c.rule(), c.earlierName(); {
 	case isTooOld && c.request.Approval.Grant != nil:
-		return fmt.Sprintf("%s That call became too old while this one waited for approval. Call %s again, and then make this call anew.",
-			c.rule(), c.After)
+		return rule + " That call became too old while this one waited for approval. Call " + tool + " again, and then make this call anew."
 	case isTooOld:
-		return fmt.Sprintf("%s The last such call is too old. Call %s again, and then make this call anew.", c.rule(), c.After)
+		return rule + " The last such call is too old. Call " + tool + " again, and then make this call anew."
 	default:
-		return fmt.Sprintf("%s Call %s first, wait for its result, and then make this call anew.", c.rule(), c.After)
+		return rule + " Call " + tool + " first, wait for its result, and then make this call anew."
 	}
+}
+
+// earlierName names the tool that must come first. A model that has it over MCP knows it by another name.
+func (c *prerequisiteCheck) earlierName() string {
+	earlier := c.request.rules.Tools[c.After]
+	if earlier == nil || earlier.Offer() != policy.OffersTool || earlier.ListedName() == c.After {
+		return c.After
+	}
+	return c.After + " (over MCP, " + earlier.ListedName() + ")"
 }

@@ -56,8 +56,8 @@ func (d *Draft) reviewDependents(rules *policy.Policy, refusals map[*Group]refus
 			if tool == nil || refusals[group] != (refusal{}) {
 				continue
 			}
-			at := slices.IndexFunc(tool.Requires, func(r policy.Requirement) bool { return refused[tenantTool{group.Call.Tenant, r.After}] })
-			if at >= 0 {
+			isRefused := func(earlier policy.Requirement) bool { return refused[tenantTool{group.Call.Tenant, earlier.After}] }
+			if at := slices.IndexFunc(tool.Requires, isRefused); at >= 0 {
 				refusals[group] = refusal{message: "It requires " + tool.Requires[at].After + ", some of whose calls may be refused."}
 				refused[tenantTool{group.Call.Tenant, group.Call.Tool}] = true
 				hasGrown = true

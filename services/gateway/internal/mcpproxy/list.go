@@ -194,8 +194,8 @@ func (p *Proxy) completeArgument(ctx context.Context, v *view, request *mcpserve
 		return noSuggestions, nil
 	}
 	u, obstacle := p.upstreams.get(v.serverOf(tool), v.owner())
-	// Suggestions are not judged, so they must not reveal what a condition or an approver would have to allow.
-	if obstacle != nil || v.isFrozen(tool) || tool.Conditions != nil || tool.Approval != nil {
+	// Suggestions are not judged, so they must not reveal what a rule or an approver would have to allow.
+	if obstacle != nil || v.isFrozen(tool) || tool.Conditions != nil || len(tool.Requires) > 0 || tool.Approval != nil {
 		return noSuggestions, nil
 	}
 	response, err := u.Do(ctx, &mcpclient.Call{Method: mcpserver.Complete, Params: request.Params(tool.UpstreamName(), nil)})
