@@ -56,6 +56,8 @@ const (
 	ReasonFlowBlocked Reason = "flow_blocked"
 	// ReasonCostDisputed means that an earlier cost which the key reported for this tool or model is disputed.
 	ReasonCostDisputed Reason = "cost_disputed"
+	// ReasonRunNotAllowed means that a sub-agent has named another run than the one that it shares with its parent.
+	ReasonRunNotAllowed Reason = "run_not_allowed"
 	// ReasonUndecidable means that Remit could not decide, and so denies the call: a rule could not be evaluated, there
 	// is no approver to ask, or a credential or a server is missing.
 	ReasonUndecidable Reason = "undecidable"

@@ -41,6 +41,8 @@ type KeyRequest struct {
 type Key struct {
 	KeyID string `json:"key_id"`
 	Grant
+	// Delegation is set for a sub-agent's key. Its Scopes are then all that it may have: its role adds none.
+	Delegation
 	// Root marks the key that has every scope.
 	Root bool `json:"root,omitzero"`
 	// Status is active, expired, revoked or suspended. A recovery suspends a key until an operator confirms it.

@@ -47,6 +47,9 @@ type Permit struct {
 	// ArgumentsSHA256 is the hash of the allowed arguments, as the function ArgumentsSHA256 computes it.
 	ArgumentsSHA256 string   `json:"arguments_sha256"`
 	Sandbox         *Sandbox `json:"sandbox,omitzero"`
+	// Chain is set if a sub-agent makes the call. It lists the keys from the one that an operator created down to the
+	// sub-agent's own.
+	Chain []ChainLink `json:"chain,omitempty"`
 	// Would is set if the call is allowed only because it is observed. The policy itself does not allow it.
 	Would *Would `json:"would,omitzero"`
 }

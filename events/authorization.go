@@ -46,6 +46,9 @@ type Call struct {
 	Model          string `json:"model,omitempty"`
 	// Asserted marks the identity fields that only the caller vouches for.
 	Asserted Asserted `json:"asserted,omitzero"`
+	// Chain is set if a sub-agent's key makes the call. The role and the names above, including Agent, are then those
+	// of the key at the top of the chain.
+	Chain Chain `json:"chain,omitzero"`
 
 	Tool string `json:"tool,omitempty"`
 	// ClaimedSchemaHash is the schema hash that the caller sent, if it sent one.

@@ -55,6 +55,10 @@ type KeyCreated struct {
 	api.Grant
 	Root      bool      `json:"root,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Delegation is set for a sub-agent's key. Its Scopes then narrow its parent's, and its role adds none.
+	api.Delegation
+	// RequestDigest is a hash of a delegation's request, which distinguishes a retry from another request with its id.
+	RequestDigest string `json:"request_digest,omitempty"`
 }
 
 // KeyRevoked permanently revokes an API key.

@@ -157,7 +157,7 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 	permit := api.Permit{
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
-		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256,
+		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256, Chain: call.Links(),
 	}
 	if a.would != nil {
 		permit.Would = &api.Would{Decision: a.would.Decision, Reason: a.would.Reason, Limit: a.would.Limit}

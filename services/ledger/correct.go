@@ -138,7 +138,7 @@ func (s *state) correctCost(
 		return nil, false, errNoDispute
 	case !visible:
 		return nil, false, errNoCall
-	case call.KeyID == operator.KeyID:
+	case call.TopKeyID() == operator.KeyID:
 		return nil, false, api.CodeForbidden.Problemf("a key cannot correct or confirm the cost of its own call")
 	case last != nil && (change.Confirms || last.CostUSD == *change.CostUSD):
 		return last, true, nil
@@ -191,7 +191,7 @@ func (s *state) chargeIn(history *callHistory) (charge events.Charge, err error)
 	charge = events.Charge{AllowedAt: history.allowedAt, HoldUSD: history.reserved.HoldUSD, CostUSD: *cost}
 	charge.Values = countedBy(history.valuesThatRan())
 	for _, counted := range history.reserved.Limits {
-		if limit := s.Policy.Counters[counted.Name]; limit != nil {
+		if limit := s.limitNamed(counted.Name); limit != nil {
 			charge.Counts = append(charge.Counts, countOf(limit, *cost))
 		}
 	}

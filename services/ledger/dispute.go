@@ -29,12 +29,12 @@ type dispute struct {
 	openedAt time.Time
 }
 
-// disputeKey names what a dispute blocks: one key's calls of one tool or model.
+// disputeKey names what a dispute blocks: the calls of one tool or model by one top key and its sub-agents.
 type disputeKey struct{ keyID, tool, model string }
 
 func disputeKeyOf(call *events.Call) disputeKey {
 	tool, model := toolOrModel(call)
-	return disputeKey{call.KeyID, tool, model}
+	return disputeKey{call.TopKeyID(), tool, model}
 }
 
 // disputes indexes the open disputes. Every list in it is ordered oldest first.
@@ -91,9 +91,13 @@ func (all *disputes) refusal(call *events.Call) *events.BudgetRefused {
 	if len(open) == 0 {
 		return nil
 	}
+	reporter := "This key"
+	if open[0].call.KeyID != call.KeyID {
+		reporter = "The key " + open[0].call.KeyID + ", which is related to this one by delegation,"
+	}
 	return &events.BudgetRefused{CallRef: call.CallRef, Reason: api.ReasonCostDisputed, Message: fmt.Sprintf(
-		"This key reported %s for a call of %s that held %s. It cannot call that again until an operator confirms or corrects the cost of %s.",
-		open[0].charge.CostUSD.Dollars(), cmp.Or(call.Tool, call.Model), open[0].charge.HoldUSD.Dollars(), open[0].call.CallID)}
+		"%s reported %s for a call of %s that held %s. It cannot call that again until an operator confirms or corrects the cost of %s.",
+		reporter, open[0].charge.CostUSD.Dollars(), cmp.Or(call.Tool, call.Model), open[0].charge.HoldUSD.Dollars(), open[0].call.CallID)}
 }
 
 // isFarAboveHold reports whether a cost is high enough to be disputed, if the call's own caller reports it.
@@ -131,7 +135,8 @@ func (s *state) openDispute(c *call, cost api.USD, now time.Time) {
 	inRun := c.bookings.run
 	for _, entry := range c.bookings.entries {
 		counted := c.HoldUSD
-		if slices.Contains(entry.limit.Dimensions, policy.PerKey) || (isPerRun(entry.limit) && len(inRun.keyIDs) == 1) {
+		isOwn := slices.Contains(entry.limit.Dimensions, policy.PerKey) || isCap(entry.limit)
+		if isOwn || (isPerRun(entry.limit) && inRun.hasOnlyCaller(c.TopKeyID())) {
 			counted = cost
 			entry.slot.add(rest)
 			s.queueWarning(c, entry, now)

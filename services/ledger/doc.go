@@ -25,6 +25,7 @@
 //   - argument_limit.go and repeats.go count by a call's arguments. lower.go picks the values that would run, and
 //     digests.go keeps them comparable across a replacement of their key.
 //   - queue.go and ask_approval.go make a call wait. warn.go reports a counter that nears its limit.
+//   - delegation.go keeps the caps of sub-agents' keys, and keeps their calls in their parents' runs.
 //   - observe.go works out what an observed call would have been answered.
 //   - settle.go, expire.go, dispute.go and correct.go turn a hold into a cost, and change that cost later.
 //   - task.go, purchase.go and token_hold.go keep the budgets of tasks.

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,9 @@ import (
 func (s *state) explain(keyID string, question commands.LimitsQuestion, now time.Time) (explained api.Explanation, err error) {
 	cleared := *question.Cleared
 	cleared.Deadline = now
+	if !question.NamesRun {
+		cleared.RunID = cmp.Or(s.runOfBranch(&cleared.Call), cleared.RunID)
+	}
 	current := s.runs[runKey{cleared.Tenant, cleared.RunID}]
 	if err := s.authorizeExplanation(keyID, question, current, now); err != nil {
 		return explained, err
@@ -25,8 +29,13 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 	}
 
 	r := s.newRequest(&cleared, "")
+	r.namesNoRun = !question.NamesRun
 	explained = r.explainAnswer(s.reserve(r, now))
 	r = s.asItWouldRun(r, current, now)
+	if refused := s.refuseSubAgent(r, current); refused != nil {
+		check := api.Check{Name: "delegation", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}
+		explained.Checks = append(explained.Checks, check)
+	}
 	if refused := s.disputes.refusal(&r.Call); refused != nil {
 		check := api.Check{Name: "disputes", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}
 		explained.Checks = append(explained.Checks, check)
@@ -57,7 +66,7 @@ func (s *state) authorizeExplanation(keyID string, question commands.LimitsQuest
 		return nil
 	case question.Cleared.KeyID != keyID:
 		return api.CodeForbidden.Problemf("this key may ask only about its own calls")
-	case question.NamesRun && asker.RunID == "" && (current == nil || !slices.Contains(current.keyIDs, keyID)):
+	case question.NamesRun && asker.RunID == "" && (current == nil || !current.hasCaller(asker.Top().KeyID)):
 		return errNoRun
 	default:
 		return nil
@@ -141,6 +150,8 @@ func (s *state) explainLimit(r *request, current *run, i int, now time.Time) api
 // implies is the entry's id, a colon and the field.
 func placeOfLimit(limit *policy.Counter) api.PolicyPlace {
 	switch id, field, isImplied := strings.Cut(limit.Name, ":"); {
+	case isCap(limit):
+		return api.PolicyPlace{}
 	case limit.Approval != "":
 		return api.PolicyPlace{Section: "approval_policies", ID: limit.Approval, Field: "after_calls"}
 	case isImplied:

@@ -52,7 +52,7 @@ func (r *request) holderOf(per policy.FlowScope) holder {
 	if per == policy.FlowPerUser {
 		return holder{r.Tenant, per, r.Verified().User}
 	}
-	return holder{r.Tenant, per, r.KeyID}
+	return holder{r.Tenant, per, r.TopKeyID()}
 }
 
 type wideKey struct {

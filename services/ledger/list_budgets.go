@@ -33,12 +33,12 @@ func (s *state) listBudgets(keyID string, page commands.RunPage, now time.Time) 
 
 	// Leave out the counters of limits that the policy has since removed or redefined, and those on earlier pages.
 	keys = slices.DeleteFunc(keys, func(k counterKey) bool {
-		limit := s.Policy.Counters[k.name()]
-		return limit == nil || limit.ID != k.limit || compareKeys(k, counterKey{after[0], after[1]}) <= 0
+		limit := s.limitNamed(k.name())
+		return limit == nil || limit.ID != k.limit || s.isEndedCap(k.name(), now) || compareKeys(k, counterKey{after[0], after[1]}) <= 0
 	})
 	keys = firstKeys(keys, page.Limit+1)
 	for _, k := range keys {
-		limit := s.Policy.Counters[k.name()]
+		limit := s.limitNamed(k.name())
 		list.Items = append(list.Items, describeBudget(limit, k, s.counter(limit, k, inRun).usage(now), now))
 	}
 	return commands.NewList(page.Page, list.Items, func(i int) [2]string { return [2]string{keys[i].limit, keys[i].bucket} }), nil
@@ -77,7 +77,7 @@ func (s *state) visibleCounters(key *catalog.Key, tenant, runID string) ([]count
 	if err != nil {
 		return nil, nil, err
 	}
-	if !isAuditor && !slices.Contains(found.keyIDs, key.KeyID) {
+	if !isAuditor && !found.hasCaller(key.Top().KeyID) {
 		return nil, nil, errNoRun
 	}
 	keys := slices.Clone(found.shared)
@@ -129,7 +129,7 @@ func (s *state) tenantCounters(tenant string) (keys []counterKey) {
 // in.
 func (s *state) ownCounters(key *catalog.Key) (keys []counterKey) {
 	stated := key.BaseCall()
-	for _, limit := range s.Policy.CountersOf(stated) {
+	for _, limit := range append(s.Policy.CountersOf(stated), s.capsOf(stated)...) {
 		if !slices.ContainsFunc(limit.Dimensions, func(per policy.Dimension) bool { return per.Of(stated) == "" }) {
 			keys = append(keys, keyOf(limit, stated, nil))
 		}

@@ -67,7 +67,7 @@ func (l replayLedger) LastCharge(callID string) (*events.Call, events.Charge) {
 }
 
 func (l replayLedger) Counts(call *events.Call, cost api.USD) (counts []events.Count) {
-	for _, limit := range l.s.Policy.CountersOf(call) {
+	for _, limit := range append(l.s.Policy.CountersOf(call), l.s.capsOf(call)...) {
 		counts = append(counts, countOf(limit, cost))
 	}
 	return counts

@@ -26,6 +26,10 @@ type request struct {
 	model *policy.Model
 	// isLowered is set if Values are those of the lowered arguments, and differ from those that were asked for.
 	isLowered bool
+	// caps are the caps of a sub-agent's key and its ancestors. They are the last of the limits.
+	caps []*policy.Counter
+	// namesNoRun is set for an explanation of a call in no particular run.
+	namesNoRun bool
 }
 
 // newRequest prepares a cleared intent to be decided by the policy in force. Its values can be compared with those of
@@ -36,6 +40,7 @@ func (s *state) newRequest(cleared *events.IntentCleared, eventID string) *reque
 		IntentCleared: s.digests.cleared(cleared),
 		eventID:       eventID,
 		rules:         rules,
+		caps:          s.capsOf(&cleared.Call),
 		tool:          rules.Tools[cleared.Tool],
 	}
 	if cleared.Observation != nil {
@@ -50,7 +55,7 @@ func (s *state) newRequest(cleared *events.IntentCleared, eventID string) *reque
 
 // findCounters sets the request's limits and keys.
 func (r *request) findCounters() {
-	r.limits = r.rules.CountersOf(&r.Call)
+	r.limits = append(r.rules.CountersOf(&r.Call), r.caps...)
 	r.setAsideUncounted()
 	r.keys = make([]counterKey, len(r.limits))
 	for i, limit := range r.limits {

@@ -29,7 +29,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 	case current == nil && !s.shares.runs.Admits(r.Tenant, MaxOpenRuns):
 		return undecidable(fmt.Sprintf("%d runs are open already.", MaxOpenRuns)).event(r, nil)
 	}
-	if refused := s.disputes.refusal(&r.Call); refused != nil {
+	if refused := cmp.Or(s.refuseSubAgent(r, current), s.disputes.refusal(&r.Call)); refused != nil {
 		return refused
 	}
 

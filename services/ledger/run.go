@@ -43,6 +43,8 @@ type run struct {
 	// in. They serve to list the run's budgets, and keyIDs also tells a dispute whether one key has the run to itself.
 	keyIDs []string
 	shared []counterKey
+	// delegators are the top keys whose sub-agents have made calls in the run. A sub-agent's key is not among keyIDs.
+	delegators []string
 
 	// labels are the labels that the run's allowed calls have given it, oldest first.
 	labels []runLabel
@@ -100,7 +102,7 @@ func (s *state) touchRun(r *request, now time.Time) *run {
 	}
 	s.idle.touch(current)
 	current.lastCallAt = now
-	current.keyIDs = appendUnique(current.keyIDs, r.KeyID)
+	s.noteCaller(current, &r.Call)
 	for i, limit := range r.limits {
 		key := r.keys[i]
 		if limit.PerArguments != nil {
@@ -154,7 +156,9 @@ func (s *state) openCounter(limit *policy.Counter, key counterKey, inRun *run, n
 	if count == nil && !isPerRun(limit) {
 		count = &counter{key: key}
 		s.shared[key] = count
-		s.counterTimers.Add(count, windowEnd(limit, now))
+		if s.capNamed(limit.Name) == nil { // a cap is dropped with its key
+			s.counterTimers.Add(count, windowEnd(limit, now))
+		}
 	}
 	return count
 }
@@ -175,6 +179,7 @@ func (s *state) applyRunClosed(closed *events.RunClosed) {
 		for _, count := range ended.counters {
 			s.valueCounters.add(count, -1)
 		}
+		s.delegations.forgetCallers(ended)
 		s.shares.runs.Add(closed.Tenant, -1)
 		delete(s.runs, ended.key)
 	}

@@ -26,6 +26,7 @@ type state struct {
 
 	disputes    disputes
 	corrections corrections
+	delegations delegations
 
 	// shared holds the counters that outlive a run. Per-run counters are kept in their run.
 	shared        map[counterKey]*counter
@@ -60,6 +61,7 @@ func newState(settings Settings) *state {
 		settings:    settings,
 		stored:      newStoredObjects(),
 		disputes:    newDisputes(),
+		delegations: newDelegations(),
 		corrections: corrections{last: map[string]*events.CostCorrected{}},
 		shared:      map[counterKey]*counter{},
 		runs:        map[runKey]*run{},
@@ -94,6 +96,10 @@ func (s *state) observe(event events.Event) error {
 		delete(s.unsent.byID, data.CallID)
 	case *events.ApprovalEnded:
 		s.approvals.observeEnd(data, s.Policy)
+	case *events.KeyCreated:
+		s.delegations.observeCreated(data)
+	case *events.KeyRevoked:
+		s.delegations.observeRevoked(data, event.Time)
 	case *events.PolicyApplied:
 		for key := range s.queues {
 			s.planTurn(key, event.Time)
@@ -176,6 +182,7 @@ func (s *state) forget(now time.Time) {
 	s.calls.forget(now)
 	s.wideLabels.forget(now)
 	s.unsent.forget(now)
+	s.forgetEndedKeys(now)
 	for entry := s.counterTimers.Due(now); entry != nil; entry = s.counterTimers.Due(now) {
 		s.counterTimers.Remove(entry)
 		if c := entry.Value; c.emptiesAt().After(now) {

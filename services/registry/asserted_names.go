@@ -37,7 +37,7 @@ func (s *state) warnOfAssertedNames(next *policyfile.File, now time.Time) (warni
 	var withoutRole []*catalog.Key
 	for _, key := range s.KeysAfter("") {
 		switch {
-		case key.Tenant == "" || key.Status(now) != catalog.Active:
+		case key.Tenant == "" || key.IsDelegated() || key.Status(now) != catalog.Active:
 		case key.Role == "":
 			withoutRole = append(withoutRole, key)
 		default:

@@ -26,9 +26,12 @@ func (s *state) confirmKey(keyID, targetID string, now time.Time) ([]events.Data
 	case catalog.Revoked, catalog.Expired:
 		return nil, api.Key{}, api.CodeConflict.Problemf("this key is %s, and cannot work again", described.Status)
 	}
-	grant := target.Grant // a copy, because inherit changes it
-	if inherit(&grant, operator) != nil || s.checkNoStronger(&target.Grant, operator) != nil {
+	grant := target.Top().Grant // a copy, because inherit changes it
+	if inherit(&grant, operator) != nil || s.checkNoStronger(&target.Top().Grant, operator) != nil {
 		return nil, api.Key{}, api.CodeForbidden.Problemf("a key can confirm only one that it could have created")
+	}
+	if target.IsDelegated() && s.Key(target.ParentKeyID).Suspended {
+		return nil, api.Key{}, api.CodeConflict.Problemf("this is a sub-agent's key; confirm its parent %s first", target.ParentKeyID)
 	}
 	described.Status = catalog.Active
 	confirmed := &events.KeyConfirmed{Revision: s.revision(operator.Actor()), KeyID: targetID, Tenant: target.Tenant}

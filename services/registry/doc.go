@@ -9,7 +9,8 @@
 //   - apply.go applies a policy, with diff.go, bind.go and asserted_names.go.
 //   - observe.go starts and ends observing, observe_stale.go keeps an old file from undoing that, and
 //     observe_notices.go has the events that say when it ends.
-//   - create_key.go and check_delegation.go create a key that is no stronger than its creator.
+//   - create_key.go and no_stronger.go create a key that is no stronger than its creator.
+//   - delegate.go creates and lists the keys of sub-agents, and delegation_quota.go limits their number.
 //   - root_key.go, list_keys.go, revoke_key.go, confirm_key.go and sign_out.go manage keys.
 //   - freeze.go sets, lifts and lists freezes.
 //

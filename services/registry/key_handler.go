@@ -53,6 +53,19 @@ func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) 
 	})
 }
 
+func (r *registry) delegate(ctx context.Context, by commands.By[commands.Delegation]) (api.Key, error) {
+	creds := credentials{keyID: ident.New("key_"), secretSHA256: by.Input.SecretSHA256}
+	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
+		return s.delegate(by.KeyID, by.Input.DelegationRequest, creds, now)
+	})
+}
+
+func (r *registry) listDelegations(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Key], error) {
+	return runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
+		return s.listDelegations(by.KeyID, by.Input, now)
+	})
+}
+
 // revokeKey revokes a key and its descendants, which takes several commits if there are very many. If it is
 // interrupted, sending the command again revokes the rest.
 func (r *registry) revokeKey(ctx context.Context, by commands.By[catalog.Revocation]) (api.Revocation, error) {

@@ -60,3 +60,12 @@ func (o *Offline) CreateKey(grant api.Grant) (keyID string, err error) {
 	}
 	return created.KeyID, o.log.Record(created)
 }
+
+// Delegate creates a sub-agent's key with its parent's authority, and returns its id.
+func (o *Offline) Delegate(parentKeyID string, request api.DelegationRequest) (keyID string, err error) {
+	created, key, err := o.state.delegate(parentKeyID, request, newCredentials(ident.NewSecret()), o.log.Now())
+	if err != nil {
+		return "", err
+	}
+	return key.KeyID, o.log.Record(created...)
+}

@@ -42,6 +42,8 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.EndObserving.Handle(r.endObserving),
 			commands.CreateKey.Handle(r.createKey),
 			commands.ListKeys.Handle(r.listKeys),
+			commands.Delegate.Handle(r.delegate),
+			commands.ListDelegations.Handle(r.listDelegations),
 			commands.RevokeKey.Handle(r.revokeKey),
 			commands.ConfirmKey.Handle(r.confirmKey),
 			commands.SignOut.Handle(r.signOut),

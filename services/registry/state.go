@@ -18,9 +18,12 @@ type state struct {
 	bindings    policy.Bindings
 	pastEntries pastEntries
 	notices     notices
+	delegations delegationQuotas
 }
 
-func newState() *state { return &state{Catalog: catalog.New(), pastEntries: pastEntries{}} }
+func newState() *state {
+	return &state{Catalog: catalog.New(), pastEntries: pastEntries{}, delegations: newDelegationQuotas()}
+}
 
 // Apply folds one of the registry's own events.
 func (s *state) Apply(event events.Event) error {
@@ -36,6 +39,10 @@ func (s *state) Apply(event events.Event) error {
 		changes := observeChanges(previous.Document.Observe, s.Policy.Document.Observe, event.Time)
 		s.pastEntries.fold(changes, data, event.Time)
 		s.notices.schedule(changes, data.By, event.Time)
+	case *events.KeyCreated:
+		if key := s.Key(data.KeyID); key.IsDelegated() {
+			s.countDelegation(key, event.Time)
+		}
 	case *events.ObserveEnding:
 		s.notices.remove(data.Observe, endsSoon)
 	case *events.ObserveEnded:

@@ -11,10 +11,10 @@ import (
 
 // BaseCall returns a call that has only the names which the key itself states, such as its tenant, role and user.
 func (k *Key) BaseCall() *events.Call {
-	agent, _, _ := strings.Cut(k.Agent, "@")
+	agent, _, _ := strings.Cut(k.Top().Agent, "@")
 	return &events.Call{
 		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},
-		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent,
+		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent, Chain: k.chain,
 	}
 }
 
@@ -40,6 +40,7 @@ func (s Snapshot) Call(key *Key, intent *api.Intent, metering events.Metering) *
 		Operation:         intent.Operation,
 		MaxOutputTokens:   intent.MaxOutputTokens,
 		WithTools:         intent.WithTools,
+		Chain:             key.chain,
 		Metering:          metering,
 		RegistryVersion:   s.Version,
 	}
@@ -58,7 +59,7 @@ func (s Snapshot) Asserted(key *Key, call *events.Call) events.Asserted {
 		User:      call.User != "" && key.User == "",
 		Customer:  call.Customer != "" && key.Customer == "",
 		Workspace: call.Workspace != "" && key.Workspace == "",
-		Agent:     call.Agent != "" && key.Agent == "",
+		Agent:     call.Agent != "" && key.Top().Agent == "",
 		Model:     call.Model != "" && call.Tool != "" && !call.Metering.HidesArguments(),
 	}
 	if asserted == (events.Asserted{}) || s.Scopes(key).Has(scope.AssertUser) {
@@ -68,9 +69,10 @@ func (s Snapshot) Asserted(key *Key, call *events.Call) events.Asserted {
 }
 
 // agent returns the agent of the key's call, given the one that the intent claims. If the key states an agent without a
-// version, the claimed version counts, unless it is claimed for a different agent.
+// version, the claimed version counts, unless it is claimed for a different agent. A sub-agent calls as the agent of
+// its top key, so that the name which its parent chose grants nothing.
 func (k *Key) agent(claimed api.Agent) (id, version string) {
-	id, version, _ = strings.Cut(k.Agent, "@")
+	id, version, _ = strings.Cut(k.Top().Agent, "@")
 	switch {
 	case id == "":
 		return claimed.ID, claimed.Version

@@ -44,6 +44,8 @@ type Catalog struct {
 	byID     map[string]int
 	bySecret map[string]int
 	bySignIn map[string][]int
+	// children holds the indexes of the keys that each key has delegated.
+	children map[string][]int
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
@@ -54,6 +56,7 @@ func New() *Catalog {
 		byID:           map[string]int{},
 		bySecret:       map[string]int{},
 		bySignIn:       map[string][]int{},
+		children:       map[string][]int{},
 	}
 }
 
@@ -69,6 +72,10 @@ func (c *Catalog) Clone() *Catalog {
 	clone.bySignIn = map[string][]int{}
 	for email, keys := range c.bySignIn {
 		clone.bySignIn[email] = slices.Clone(keys)
+	}
+	clone.children = map[string][]int{}
+	for parent, keys := range c.children {
+		clone.children[parent] = slices.Clone(keys)
 	}
 	return &clone
 }
@@ -132,7 +139,7 @@ func (c *Catalog) activate(applied *events.PolicyApplied) error {
 // revocation and another tenant's freeze void nothing, so that none of them can delay decisions.
 func (c *Catalog) Voids(call *events.Call) bool {
 	key := c.Key(call.KeyID)
-	if key == nil || key.RevokedVersion != 0 {
+	if key == nil || key.isRevoked() {
 		return true
 	}
 	return call.RegistryVersion < c.rulesVersion || call.RegistryVersion < c.freezeVersions[key.Tenant]

@@ -42,10 +42,13 @@ func (s Snapshot) FreezeFor(call *events.Call) *Freeze {
 }
 
 // stops reports whether a call matches every field that a target sets. The server is the MCP server of the call's tool.
+// A freeze of a key or an agent also stops its sub-agents.
 func stops(target *api.FreezeTarget, call *events.Call, server string) bool {
 	is := policy.IsUnsetOr
-	return is(target.Tenant, call.Tenant) && is(target.Agent, call.Agent) && is(target.User, call.User) &&
-		is(target.Customer, call.Customer) && is(target.KeyID, call.KeyID) && is(target.RunID, call.RunID) &&
+	hasAgent := target.Agent == "" || call.HasAgent(target.Agent)
+	hasKey := is(target.KeyID, call.KeyID) || call.Chain.HasAncestor(target.KeyID)
+	return is(target.Tenant, call.Tenant) && hasAgent && is(target.User, call.User) &&
+		is(target.Customer, call.Customer) && hasKey && is(target.RunID, call.RunID) &&
 		is(target.Tool, call.Tool) && is(target.Model, call.Model) && is(target.MCPServer, server) &&
 		is(target.TaskID, call.TaskID) && is(target.MerchantID, call.Purchase.MerchantID)
 }

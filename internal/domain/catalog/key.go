@@ -24,6 +24,14 @@ type Key struct {
 	voided bool
 	// signOuts holds the key's most recently ended console sessions, oldest first.
 	signOuts []signOut
+
+	// ancestors and chain are set for a delegated key. The ancestors go from the top key down to the parent.
+	ancestors []*events.KeyCreated
+	chain     events.Chain
+	// branchCreatedAt is when the top key's child in the chain was created.
+	branchCreatedAt time.Time
+	// orphaned is set once an ancestor has been revoked.
+	orphaned bool
 }
 
 // The statuses of a key.
@@ -37,7 +45,7 @@ const (
 // Status returns one of the statuses above. Only an Active key can be used.
 func (k *Key) Status(now time.Time) string {
 	switch {
-	case k.RevokedVersion != 0:
+	case k.isRevoked():
 		return Revoked
 	case !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt):
 		return Expired
@@ -48,10 +56,18 @@ func (k *Key) Status(now time.Time) string {
 	}
 }
 
+func (k *Key) isRevoked() bool { return k.RevokedVersion != 0 || k.orphaned }
+
+// HasEnded reports whether the key is revoked or has expired, and so can never be used again.
+func (k *Key) HasEnded(now time.Time) bool {
+	status := k.Status(now)
+	return status == Revoked || status == Expired
+}
+
 // Describe returns the key as the API shows it.
 func (k *Key) Describe(now time.Time) api.Key {
 	return api.Key{
-		KeyID: k.KeyID, Grant: k.Grant, Root: k.Root, Status: k.Status(now),
+		KeyID: k.KeyID, Grant: k.Grant, Delegation: k.Delegation, Root: k.Root, Status: k.Status(now),
 		CreatedBy: k.By.KeyID, CreatedAt: k.CreatedAt, ExpiresAt: k.ExpiresAt,
 	}
 }
@@ -98,7 +114,11 @@ func (c *Catalog) KeysAfter(id string) []*Key {
 func (c *Catalog) addKey(created *events.KeyCreated, now time.Time) {
 	c.Version = created.Version
 	at := len(c.keys)
-	c.keys = append(c.keys, &Key{KeyCreated: created, CreatedAt: now})
+	key := &Key{KeyCreated: created, CreatedAt: now}
+	if created.ParentKeyID != "" {
+		c.linkToParent(key, at)
+	}
+	c.keys = append(c.keys, key)
 	c.byID[created.KeyID] = at
 	c.bySecret[created.SecretSHA256] = at
 	if created.SignIn {

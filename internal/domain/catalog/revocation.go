@@ -10,21 +10,31 @@ import (
 )
 
 // Revocation is a request to revoke a key and, unless KeepChildren is set, all of its descendants: the keys that it
-// created, the keys that those created, and so on.
+// created, the keys that those created, and so on. The keys that it delegated end even with KeepChildren.
 type Revocation struct {
 	KeyID        string `json:"key_id"`
 	KeepChildren bool   `json:"keep_children"`
 	DryRun       bool   `json:"dry_run"`
+	// AsAncestor asks with the authority of a key that has delegated this one, and never with an operator's.
+	AsAncestor bool `json:"as_ancestor,omitzero"`
 }
 
-// CheckRevocation authorizes a revocation. It returns the operator's key and the key to revoke, or the *api.Problem to
-// answer with.
+// CheckRevocation authorizes a revocation. It returns the key that asks and the key to revoke, or the *api.Problem to
+// answer with. Any key may revoke those that it has delegated.
 func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time) (operator, target *Key, err error) {
-	operator, err = c.Authorize(keyID, Need{Scope: scope.AdminKeys}, now)
-	if err != nil {
+	operator, err = c.ActiveKey(keyID, now)
+	target = c.Key(asked.KeyID)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case target != nil && target.DescendsFrom(keyID):
+		return operator, target, nil
+	case asked.AsAncestor:
+		return nil, nil, api.CodeNotFound.Problemf("this key has delegated no key with this id")
+	}
+	if _, err := c.Authorize(keyID, Need{Scope: scope.AdminKeys}, now); err != nil {
 		return nil, nil, err
 	}
-	target = c.Key(asked.KeyID)
 	switch {
 	case target == nil || !operator.Sees(target.Tenant):
 		return nil, nil, api.CodeNotFound.Problemf("there is no key with this id")
@@ -41,7 +51,9 @@ func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time)
 // keys in between.
 func (c *Catalog) KeysToRevoke(target *Key, keepChildren bool) []*Key {
 	family := []*Key{c.Key(target.KeyID)}
-	if !keepChildren {
+	if keepChildren || target.IsDelegated() { // a delegated key can create only delegated keys
+		family = append(family, c.DelegatedBy(target.KeyID)...)
+	} else {
 		inFamily := map[string]bool{target.KeyID: true}
 		for _, key := range c.KeysAfter(target.KeyID) {
 			if inFamily[key.By.KeyID] {
@@ -84,5 +96,8 @@ func (c *Catalog) revokeKey(event *events.KeyRevoked) {
 		revoked.RevokedVersion = event.Version
 		revoked.voided = event.VoidsTokensAndVotes
 		c.keys[at] = &revoked
+		if !revoked.orphaned {
+			c.orphanDescendants(event.KeyID)
+		}
 	}
 }

@@ -5,6 +5,7 @@
 package ident
 
 import (
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
@@ -53,6 +54,13 @@ func TimeOf(id string) time.Time {
 
 // NewSecret returns a new secret for a key: api.SecretPrefix and 240 random bits.
 func NewSecret() string { return New(New(api.SecretPrefix)) }
+
+// DeriveSecret returns a secret in the form of NewSecret's, which only a holder of the parent secret can work out.
+func DeriveSecret(parent, id string) string {
+	mac := hmac.New(sha256.New, []byte(parent))
+	mac.Write([]byte("remit delegation\x00" + id))
+	return api.SecretPrefix + encoding.EncodeToString(mac.Sum(nil)[:30])
+}
 
 // HashSecret returns the form in which a secret is stored. Secrets are long and random, so a slow password hash is not
 // needed.

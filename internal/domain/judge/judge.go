@@ -34,9 +34,11 @@ type Result struct {
 // evaluation holds the inputs for judging one call by one version of the registry.
 type evaluation struct {
 	catalog.Snapshot
-	call      *events.Call
-	scopes    scope.Set // the key's
-	arguments map[string]any
+	call   *events.Call
+	scopes scope.Set // the key's
+	// restrictions has the _blocked and _requires_approval scopes that hold for the key, including its ancestors'.
+	restrictions scope.Set
+	arguments    map[string]any
 	// tool is set for a tool call, even if the tool is unlisted. model is set for a call of a listed model, and for an
 	// observed call of any other.
 	tool  *policy.ToolRules
@@ -53,7 +55,8 @@ type evaluation struct {
 }
 
 func newEvaluation(registry catalog.Snapshot, key *catalog.Key, call *events.Call, arguments map[string]any) *evaluation {
-	e := &evaluation{Snapshot: registry, call: call, scopes: registry.Scopes(key), arguments: arguments}
+	e := &evaluation{Snapshot: registry, call: call, arguments: arguments}
+	e.scopes, e.restrictions = registry.ScopesAndRestrictions(key)
 	if call.Operation == "" {
 		e.tool = registry.Policy.RulesFor(call.Tool)
 	} else {

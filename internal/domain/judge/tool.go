@@ -124,15 +124,15 @@ func (e *evaluation) checkRiskTier() *Denial {
 func (e *evaluation) hasRestriction(access scope.Access) bool {
 	tool := e.tool
 	if tool.Unlisted {
-		return slices.ContainsFunc(e.scopes, func(held string) bool {
+		return slices.ContainsFunc(e.restrictions, func(held string) bool {
 			pattern, heldAccess := scope.Split(held)
 			return heldAccess == access && slices.ContainsFunc(e.unlistedNames(), func(name string) bool {
 				return scope.Matches(policy.FoldName(pattern), scope.ToolPrefix+name)
 			})
 		})
 	}
-	return slices.ContainsFunc(tool.Scopes, func(needed string) bool { return e.scopes.Access(needed) == access }) ||
-		(len(tool.RequiredScopes) > 0 && e.scopes.Access(scope.ToolPrefix+tool.ToolID) == access)
+	return slices.ContainsFunc(tool.Scopes, func(needed string) bool { return e.restrictions.Access(needed) == access }) ||
+		(len(tool.RequiredScopes) > 0 && e.restrictions.Access(scope.ToolPrefix+tool.ToolID) == access)
 }
 
 // assertedAdvice is added to a denial that comes of a name which the caller has merely asserted.

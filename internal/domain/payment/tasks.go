@@ -31,13 +31,14 @@ func (t *Task[Own]) Ref() events.TaskRef { return events.TaskRef{Tenant: t.Tenan
 
 // HasSpender reports whether a key may spend from the task, which may be nil. An agent is a spender only if the key
 // itself is bound to that agent, since a name that a caller asserts grants nothing. The key that opened the task is
-// never a spender, so that no key can give itself a budget.
+// never a spender, so that no key can give itself a budget. A sub-agent is a spender wherever its top key is.
 func (t *Task[Own]) HasSpender(key *catalog.Key) bool {
-	if t == nil || key.Tenant != t.Tenant || key.KeyID == t.By.KeyID {
+	top := key.Top()
+	if t == nil || key.Tenant != t.Tenant || top.KeyID == t.By.KeyID {
 		return false
 	}
-	agent, _, _ := strings.Cut(key.Agent, "@")
-	return slices.Contains(t.Spenders, key.KeyID) || slices.Contains(t.Spenders, AgentPrefix+agent)
+	agent, _, _ := strings.Cut(top.Agent, "@")
+	return slices.Contains(t.Spenders, top.KeyID) || slices.Contains(t.Spenders, AgentPrefix+agent)
 }
 
 // IsOver reports whether the task has closed or expired.

@@ -142,7 +142,7 @@ func (l *Limit) coversCaller(call *events.Call) bool {
 // because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
-		IsUnsetOr(m.Role, call.Role) && IsUnsetOr(m.Agent, call.Agent) && IsUnsetOr(m.Model, call.Model)
+		IsUnsetOr(m.Role, call.Role) && (m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model)
 }
 
 // IsUnsetOr reports whether an optional filter is empty or equal to the value.
@@ -160,7 +160,7 @@ func (d Dimension) Of(call *events.Call) string {
 	case PerCustomer:
 		return call.Verified().Customer
 	case PerKey:
-		return call.KeyID
+		return call.TopKeyID()
 	case PerUser:
 		return call.Verified().User
 	case PerAgent:

@@ -204,7 +204,7 @@ var reasons = map[api.Verdict][]string{
 		api.ReasonUnknownTool, api.ReasonUnknownModel, api.ReasonToolDisabled, api.ReasonToolBlocked, api.ReasonMissingScope,
 		api.ReasonTenantNotAllowed, api.ReasonTeamNotAllowed, api.ReasonUserNotAllowed, api.ReasonAgentNotAllowed,
 		api.ReasonModelNotAllowed, api.ReasonInvalidArguments, api.ReasonConditionFailed, api.ReasonSchemaChanged,
-		api.ReasonLimitReached, api.ReasonReadOnlyMode, api.ReasonCostDisputed, api.ReasonUndecidable,
+		api.ReasonLimitReached, api.ReasonReadOnlyMode, api.ReasonCostDisputed, api.ReasonRunNotAllowed, api.ReasonUndecidable,
 		api.ReasonFlowBlocked, api.ReasonPrerequisiteMissing, api.ReasonApprovalDenied, api.ReasonApprovalExpired,
 		api.ReasonUnknownTask, api.ReasonMerchantNotAllowed, api.ReasonCurrencyMismatch, api.ReasonCeilingTooHigh,
 		api.ReasonTaskBudgetExceeded,

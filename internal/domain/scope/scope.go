@@ -16,6 +16,8 @@ const (
 	ModelChat       = "model:chat"
 	ModelEmbeddings = "model:embeddings"
 	SpendRequest    = "spend:request"
+	// Delegate lets a key create keys for sub-agents, each with part of what it has itself.
+	Delegate = "delegate"
 	// AssertUser makes the user and other names in a key's calls count as verified. It is for a trusted backend that
 	// signs its users in, never for an agent.
 	AssertUser = "assert:user"
@@ -40,7 +42,7 @@ const (
 )
 
 var (
-	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest}
+	agent    = Set{ModelChat, ModelEmbeddings, SpendRequest, Delegate}
 	operator = Set{
 		AdminPolicy, AdminKeys, AdminFreeze, AdminAudit, AdminPayloads, AdminTasks, AdminReconcile,
 		ApprovalDecide, ApprovalEmergency, RailRedeem,

@@ -87,7 +87,7 @@ func (r *Reservation) Settle(spent bool) {
 }
 
 func (r *Reservation) add(ctx context.Context, from *fair.Allowance, call *events.Call, amount int) (granted bool) {
-	settle := from.Reserve(ctx, call.Tenant, call.KeyID, amount)
+	settle := from.Reserve(ctx, call.Tenant, call.TopKeyID(), amount)
 	if settle != nil {
 		*r = append(*r, settle)
 	}

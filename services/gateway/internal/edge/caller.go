@@ -19,9 +19,14 @@ var sessionHeaders = []string{"X-Claude-Code-Session-Id", "Session-Id", "Session
 func (r *Registry) Caller(header http.Header, keyID, sessionID string) commands.TracedIntent {
 	caller := readCaller(header)
 	// If the key cannot be looked up just now, nothing is lost: authorization applies the key's run in any case.
-	if key := r.key(keyID); key != nil && key.RunID != "" {
+	switch key := r.key(keyID); {
+	case key != nil && key.RunID != "":
 		caller.RunID = key.RunID
-	} else {
+	case key != nil && key.IsDelegated():
+		// A sub-agent that names no run shares the one that its top key had by default when it was created. Its own
+		// session is no run of its parent's.
+		caller.RunID = chooseRun(header, key.Top().KeyID, "", key.BranchCreatedAt())
+	default:
 		caller.RunID = chooseRun(header, keyID, sessionID, r.Now())
 	}
 	return caller

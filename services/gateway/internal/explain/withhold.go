@@ -12,7 +12,7 @@ const withheldMessage = "The policy does not let this key make this call. An ope
 var aboutTheKey = []string{"key", "tenant", "role"}
 
 // byLedger names the checks that the ledger makes. A real decision tells an agent their results too.
-var byLedger = []string{"limit", "disputes", "requires"}
+var byLedger = []string{"limit", "delegation", "disputes", "requires"}
 
 // forAgent reduces an explanation to what a key may learn without leaving a record: the decision, and what its limits
 // have left. Every tool and model that the key cannot call gets the same answer, so that it cannot find out which exist.

@@ -35,7 +35,7 @@ func (a *API) keyRoutes() []router.Route {
 			Pattern: "DELETE /v1/keys/{key_id}",
 			Name:    "revokeKey",
 			Summary: "Revoke a key and the keys that descend from it, with their unspent tokens and open votes. " +
-				"Needs admin:keys.",
+				"Needs admin:keys, unless the caller's key has delegated it.",
 			Query:   []string{"keep_children", "dry_run"},
 			Handler: router.JSON(a.revokeKey),
 		},
@@ -83,14 +83,18 @@ func (a *API) keyRoutes() []router.Route {
 	}
 }
 
-// revokeKey revokes a key, and reports what ends with it. The issuer and the approval service are asked first, while
-// the key's tokens and votes still exist. If either does not answer, the key is revoked all the same, and that part of
-// the report is marked as unknown.
 func (a *API) revokeKey(x *router.Exchange) (api.Revocation, error) {
 	request, err := readRevocation(x)
 	if err != nil {
 		return api.Revocation{}, err
 	}
+	return a.revoke(x, request)
+}
+
+// revoke revokes a key, and reports what ends with it. The issuer and the approval service are asked first, while
+// the key's tokens and votes still exist. If either does not answer, the key is revoked all the same, and that part of
+// the report is marked as unknown.
+func (a *API) revoke(x *router.Exchange, request catalog.Revocation) (api.Revocation, error) {
 	ctx := x.Context()
 
 	var (

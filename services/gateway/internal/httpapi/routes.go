@@ -45,7 +45,7 @@ func (a *API) Routes() []router.Route {
 		a.runRoutes(),
 		a.costRoutes(),
 		a.policyRoutes(), a.observeRoutes(),
-		a.keyRoutes(),
+		a.keyRoutes(), a.delegationRoutes(),
 		a.freezeRoutes(),
 		a.spendingRoutes(),
 		a.settlementRoutes(),

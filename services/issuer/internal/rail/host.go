@@ -71,7 +71,7 @@ func (h *Host) Decide(ctx context.Context, keyID string, read func(view View, no
 			return nil, Outcome{}, err
 		}
 		recordsRefusal := caused != nil && outcome.Result == api.Refused
-		if key := view.Registry().Key(keyID); recordsRefusal && key != nil && !h.Refusals.Take(key.Tenant, key.KeyID, 1) {
+		if key := view.Registry().Key(keyID); recordsRefusal && key != nil && !h.Refusals.Take(key.Tenant, key.Top().KeyID, 1) {
 			return nil, Outcome{}, service.ErrTooManyRefusals
 		}
 		return caused, outcome, nil

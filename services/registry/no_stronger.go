@@ -43,7 +43,9 @@ func (s *state) checkNoStronger(grant *api.Grant, creator *catalog.Key) error {
 	if at := slices.IndexFunc(scopes, scope.IsRootOnly); at >= 0 {
 		return errStrongerf("only the root key grants %s", scopes[at])
 	}
-	if differing, exceeds := scopes.Exceeds(s.Scopes(creator)); exceeds {
+	// A key that may create keys may also let them delegate, since a sub-agent has no more than its parent.
+	held := append(slices.Clip(s.Scopes(creator)), scope.Delegate)
+	if differing, exceeds := scopes.Exceeds(held); exceeds {
 		return errStrongerf("they would differ in %s", differing)
 	}
 	for _, id := range grant.MerchantIDs {

@@ -1,0 +1,98 @@
+package catalog
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/scope"
+)
+
+// IsDelegated reports whether the key is a sub-agent's, which its parent created with the scope delegate.
+func (k *Key) IsDelegated() bool { return len(k.ancestors) > 0 }
+
+// Level returns 1 for a key that an operator created, 2 for its sub-agents, and so on.
+func (k *Key) Level() int { return len(k.ancestors) + 1 }
+
+// Top returns the key at the top of the key's chain as it was created, or the key itself if it is not delegated. Rules
+// that grant something to a key or to its agent, or that count for each of them, look at this one.
+func (k *Key) Top() *events.KeyCreated {
+	if k.IsDelegated() {
+		return k.ancestors[0]
+	}
+	return k.KeyCreated
+}
+
+// BranchCreatedAt returns when the top key made the delegation from which a delegated key descends.
+func (k *Key) BranchCreatedAt() time.Time { return k.branchCreatedAt }
+
+// DescendsFrom reports whether the key was delegated by the key with this id, directly or through others.
+func (k *Key) DescendsFrom(keyID string) bool { return k.chain.HasAncestor(keyID) }
+
+// delegatedScopes returns what each delegation in a key's chain leaves of the scopes that the top key has now. It also
+// returns the scopes of all the levels together.
+func (s Snapshot) delegatedScopes(key *Key) (left, ofAllLevels scope.Set) {
+	left = s.ScopesOf(&key.Top().Grant)
+	ofAllLevels = slices.Clone(left)
+	for _, level := range append(slices.Clip(key.ancestors[1:]), key.KeyCreated) {
+		left = left.Narrow(level.Scopes)
+		ofAllLevels = append(ofAllLevels, level.Scopes...)
+	}
+	return left, ofAllLevels
+}
+
+// ScopesAndRestrictions returns the key's scopes, and the set in which to look for its _blocked and _requires_approval
+// scopes. The second set must never grant anything. It differs only for a delegated key, which keeps its ancestors'
+// restrictions on a tool that it reaches through the tool's required_scopes.
+func (s Snapshot) ScopesAndRestrictions(key *Key) (scopes, restrictions scope.Set) {
+	if key.IsDelegated() {
+		return s.delegatedScopes(key)
+	}
+	scopes = s.Scopes(key)
+	return scopes, scopes
+}
+
+// DelegatedBy returns the keys that a key has delegated, directly or through others, whatever their status. A parent
+// comes before its children.
+func (c *Catalog) DelegatedBy(keyID string) (keys []*Key) {
+	places := slices.Clone(c.children[keyID])
+	for i := 0; i < len(places); i++ {
+		places = append(places, c.children[c.keys[places[i]].KeyID]...)
+	}
+	slices.Sort(places)
+	for _, at := range places {
+		keys = append(keys, c.keys[at])
+	}
+	return keys
+}
+
+// linkToParent completes a delegated key that is about to be added at an index of c.keys.
+func (c *Catalog) linkToParent(key *Key, at int) {
+	parent := c.Key(key.ParentKeyID)
+	if parent == nil {
+		key.orphaned = true
+		return
+	}
+	// A correction of the clock can move the parent's expiry and leave the child's.
+	if !parent.ExpiresAt.IsZero() && key.ExpiresAt.After(parent.ExpiresAt) {
+		key.KeyCreated = new(*key.KeyCreated)
+		key.ExpiresAt = parent.ExpiresAt
+	}
+	subAgent, _, _ := strings.Cut(key.Agent, "@")
+	key.ancestors = append(slices.Clip(parent.ancestors), parent.KeyCreated)
+	key.branchCreatedAt = cmp.Or(parent.branchCreatedAt, key.CreatedAt)
+	key.chain = parent.chain.Extend(parent.KeyID, subAgent)
+	c.children[parent.KeyID] = append(c.children[parent.KeyID], at)
+}
+
+// orphanDescendants ends the keys that a revoked key has delegated. Their own revocations follow in the log, but that
+// may take several commits, or be interrupted.
+func (c *Catalog) orphanDescendants(keyID string) {
+	for _, key := range c.DelegatedBy(keyID) {
+		orphan := *key
+		orphan.orphaned = true
+		c.keys[c.byID[key.KeyID]] = &orphan
+	}
+}
