@@ -48,7 +48,7 @@ type Call struct {
 	Asserted Asserted `json:"asserted,omitzero"`
 	// Chain is set if a sub-agent's key makes the call. The role and the names above, including Agent, are then those
 	// of the key at the top of the chain.
-	Chain Chain `json:"chain,omitzero"`
+	Chain KeyChain `json:"chain,omitzero"`
 
 	Tool string `json:"tool,omitempty"`
 	// ClaimedSchemaHash is the schema hash that the caller sent, if it sent one.

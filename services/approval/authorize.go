@@ -67,7 +67,7 @@ func (s *state) whyForbidden(a *approval, by events.Person, kind actionKind) str
 	consents := kind == actionApprove || kind == actionEdit || kind == actionBypass
 	binding, account := channelAccount(by)
 	switch {
-	case by.KeyID == a.KeyID:
+	case by.KeyID == a.KeyID || a.request.Call.Chain.HasAncestor(by.KeyID):
 		return "The key that made the call has no say on it."
 	case by.User == "" && account != "":
 		return "Your " + binding.Title + " account, " + account + ", is not listed under approvers in Remit's policy."

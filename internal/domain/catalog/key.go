@@ -27,7 +27,7 @@ type Key struct {
 
 	// ancestors and chain are set for a delegated key. The ancestors go from the top key down to the parent.
 	ancestors []*events.KeyCreated
-	chain     events.Chain
+	chain     events.KeyChain
 	// branchCreatedAt is when the top key's child in the chain was created.
 	branchCreatedAt time.Time
 	// orphaned is set once an ancestor has been revoked.

@@ -7,9 +7,9 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// Chain says through which delegations a sub-agent's key came to be. It is zero for any other key. Its lists are
+// KeyChain says through which delegations a sub-agent's key came to be. It is zero for any other key. Its lists are
 // strings, so that calls can be compared with ==.
-type Chain struct {
+type KeyChain struct {
 	// Ancestors has one key id on each line, from the top key, which an operator created, down to the parent.
 	Ancestors string `json:"ancestors"`
 	// SubAgents has on each line the name that the ancestor on the same line gave to its child. So the last is the name
@@ -17,19 +17,19 @@ type Chain struct {
 	SubAgents string `json:"sub_agents"`
 }
 
-// chainSeparator joins the entries of a Chain. No identifier can contain it.
+// chainSeparator joins the entries of a KeyChain. No identifier can contain it.
 const chainSeparator = "\n"
 
 // Extend returns the chain of a sub-agent whose parent has the chain c.
-func (c Chain) Extend(parentKeyID, subAgent string) Chain {
+func (c KeyChain) Extend(parentKeyID, subAgent string) KeyChain {
 	if c.Ancestors == "" {
-		return Chain{Ancestors: parentKeyID, SubAgents: subAgent}
+		return KeyChain{Ancestors: parentKeyID, SubAgents: subAgent}
 	}
-	return Chain{Ancestors: c.Ancestors + chainSeparator + parentKeyID, SubAgents: c.SubAgents + chainSeparator + subAgent}
+	return KeyChain{Ancestors: c.Ancestors + chainSeparator + parentKeyID, SubAgents: c.SubAgents + chainSeparator + subAgent}
 }
 
 // HasAncestor reports whether the key with this id is among the ancestors.
-func (c Chain) HasAncestor(keyID string) bool {
+func (c KeyChain) HasAncestor(keyID string) bool {
 	return c.Ancestors != "" && slices.Contains(strings.Split(c.Ancestors, chainSeparator), keyID)
 }
 
