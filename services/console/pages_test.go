@@ -165,6 +165,16 @@ var pageCases = []pageCase{{
 	shows: []string{"agent bot user (none verified)", "$10.00 100 calls 5 loops 1 Feb 2026 00:00:00"},
 	has:   []string{`class="meter full"`, "75% spent, 25% held"},
 }, {
+	name: "budget over arguments", address: "/console/budgets",
+	answers: answers{"GET /v1/budgets": `{"items":[{"name":"refunds","per":{"arguments.id":"(as in call_1)"},"sum":"arguments.amount",
+		"max_sum":"100","spent_sum":"19.99","held_sum":"50","max_repeats":5,"repeats":2}]}`},
+	shows: []string{"arguments.id (as in call_1)", "19.99 2 50 100 arguments.amount 5 repeats"}, has: []string{"50% held"},
+}, {
+	name: "extension of a sum", address: "/console/approvals/apr_1",
+	answers: answers{"GET /v1/approvals/apr_1": `{"status":"pending",
+		"extension":{"budget":{"name":"refunds","sum":"arguments.amount"},"by":{"sum":"2.5","repeats":3}}}`},
+	shows: []string{"Approving adds 2.5 of arguments.amount 3 repeats to it."},
+}, {
 	name: "budget that is only observed", address: "/console/budgets",
 	answers: answers{"GET /v1/budgets": `{"items":[{"name":"trial","observe":true}]}`},
 	shows:   []string{"trial observing Not enforced"}, hides: []string{"Observing is on"},

@@ -31,6 +31,16 @@ func (c *Counter) resolveArguments() {
 	}
 }
 
+// ArgumentLimitOf returns the first limit that covers a tool and needs its arguments, or nil.
+func (p *Policy) ArgumentLimitOf(toolID string) *Counter {
+	for _, counter := range p.argumentLimits {
+		if counter.CountsTool(toolID) {
+			return counter
+		}
+	}
+	return nil
+}
+
 // withValuesOfLimits adds the arguments that a tool call's limits need.
 func (p *Policy) withValuesOfLimits(needed []events.ValueName, call *events.Call) []events.ValueName {
 	for _, counter := range p.argumentLimits {

@@ -106,6 +106,10 @@ func (d *Draft) addTool(id string, groups []*Group) {
 			tool.MCPTool = seen.Name
 		}
 	} else if slices.ContainsFunc(groups, func(g *Group) bool { return g.Call.Metering.HidesArguments() }) {
+		if limit := d.Base.ArgumentLimitOf(id); limit != nil {
+			d.obstacles[id] = "It is hosted, so the limit " + limit.Name + " cannot see its arguments. Take it out of that limit's tools."
+			return
+		}
 		tool.ExecutionType = policy.Hosted
 	}
 	defaults := cmp.Or(server.Defaults, new(policy.ToolDefaults))
