@@ -44,7 +44,7 @@ func firstAnswer(first, second *api.Would) *api.Would {
 
 // would returns what an allowed call would have been answered if nothing were observed, or nil if it would have been
 // allowed then too.
-func (r *request) would(all *combinedVerdict) *api.Would {
+func (s *state) would(r *request, all *combinedVerdict, now time.Time) *api.Would {
 	observation := r.Observation
 	switch {
 	case observation == nil:
@@ -53,11 +53,20 @@ func (r *request) would(all *combinedVerdict) *api.Would {
 		return &observation.Denials[0]
 	case all.history.denial != nil:
 		return all.history.denial
-	case (observation.Cause != "" || all.history.cause != "" || all.needsApproval) && r.Approval.Grant == nil:
+	case s.wouldWait(r, all, now):
 		return firstAnswer(&api.Would{Decision: api.Pending, Reason: api.ReasonApprovalRequired}, all.tried)
 	default:
 		return all.tried
 	}
+}
+
+// wouldWait reports whether an observed call lacks a grant that it would need. The call may have been approved before
+// observing began, but a flow accepts only the grant of approvers who were shown that flow.
+func (s *state) wouldWait(r *request, all *combinedVerdict, now time.Time) bool {
+	if all.history.cause == api.CauseFlow {
+		return !s.askAboutFlows(all, r, now).allows()
+	}
+	return (r.Observation.Cause != "" || all.needsApproval) && r.Approval.Grant == nil
 }
 
 // isUnpriced reports whether the call is of an unlisted tool or model for which no price is known.

@@ -83,7 +83,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		Reduced:         result.reduced,
 		WrapUp:          result.wrapUp,
 		Exceeds:         exceeded,
-		Would:           r.would(&verdicts),
+		Would:           s.would(r, &verdicts, now),
 		Labels:          r.newLabels(current),
 		Overtakes:       overtaken,
 	}
