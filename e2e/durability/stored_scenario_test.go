@@ -107,6 +107,7 @@ func (s *scenario) play() {
 	s.expireThings()
 	s.call()
 	s.observe()
+	s.delegateKey()
 	s.meetARequirement()
 	s.approve()
 	s.revokeAndCorrect()

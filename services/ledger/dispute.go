@@ -91,13 +91,13 @@ func (all *disputes) refusal(call *events.Call) *events.BudgetRefused {
 	if len(open) == 0 {
 		return nil
 	}
-	reporter := "This key"
+	reporter, blocked := "This key", "It"
 	if open[0].call.KeyID != call.KeyID {
-		reporter = "The key " + open[0].call.KeyID + ", which is related to this one by delegation,"
+		reporter, blocked = "The key "+open[0].call.KeyID, "This key has the same top key, and"
 	}
 	return &events.BudgetRefused{CallRef: call.CallRef, Reason: api.ReasonCostDisputed, Message: fmt.Sprintf(
-		"%s reported %s for a call of %s that held %s. It cannot call that again until an operator confirms or corrects the cost of %s.",
-		reporter, open[0].charge.CostUSD.Dollars(), cmp.Or(call.Tool, call.Model), open[0].charge.HoldUSD.Dollars(), open[0].call.CallID)}
+		"%s reported %s for a call of %s that held %s. %s cannot call that again until an operator confirms or corrects the cost of %s.",
+		reporter, open[0].charge.CostUSD.Dollars(), cmp.Or(call.Tool, call.Model), open[0].charge.HoldUSD.Dollars(), blocked, open[0].call.CallID)}
 }
 
 // isFarAboveHold reports whether a cost is high enough to be disputed, if the call's own caller reports it.

@@ -92,6 +92,10 @@ type system struct {
 func (s *system) Wait(duration time.Duration) error         { return s.log.Wait(duration) }
 func (s *system) CreateKey(grant api.Grant) (string, error) { return s.registry.CreateKey(grant) }
 
+func (s *system) Delegate(parentKeyID string, request api.DelegationRequest) (string, error) {
+	return s.registry.Delegate(parentKeyID, request)
+}
+
 func (s *system) OpenTask(task api.TaskRequest) error {
 	return s.ledger.OpenTask(registry.OfflineRootKey, task)
 }

@@ -16,7 +16,7 @@ import (
 // Commands returns the top-level commands of this area.
 func Commands() []*cobra.Command {
 	key := cmdutil.Group("key", "Create, list and revoke the keys of agents and people",
-		createCommand(), listCommand(), revokeCommand(), confirmCommand())
+		createCommand(), listCommand(), revokeCommand(), confirmCommand(), delegateCommand(), delegationsCommand())
 	return []*cobra.Command{key, signingKeyCommand(), keyFileCommand()}
 }
 
@@ -46,12 +46,14 @@ func createCommand() *cobra.Command {
 	cmdutil.AliasFlags(flags, map[string]string{"scopes": "scope", "merchant-ids": "merchant-id"})
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, _ []string) (*api.NewKey, error) {
 		return remit.CreateKey(ctx, request)
-	}, func(out *cmdutil.Output, key *api.NewKey) {
-		out.Row("key_id", key.KeyID)
-		out.Row("secret", key.Secret)
-		out.Row("expires", key.ExpiresAt)
-		out.Linef("The secret is not stored, and cannot be shown again.")
-	})
+	}, printNewKey)
+}
+
+func printNewKey(out *cmdutil.Output, key *api.NewKey) {
+	out.Row("key_id", key.KeyID)
+	out.Row("secret", key.Secret)
+	out.Row("expires", key.ExpiresAt)
+	out.Linef("The secret is not stored, and cannot be shown again.")
 }
 
 func listCommand() *cobra.Command {
@@ -73,7 +75,7 @@ func printKeys(out *cmdutil.Output, keys []api.Key) {
 		}
 		identity := cmdutil.Labels(
 			"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
-			"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID,
+			"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID, "parent", key.ParentKeyID,
 		)
 		out.Row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, identity, key.ExpiresAt)
 	}

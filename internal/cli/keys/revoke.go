@@ -29,7 +29,7 @@ At a terminal, the command asks first if other keys would end too.`,
 	}
 	var options client.RevokeOptions
 	flags := command.Flags()
-	flags.BoolVar(&options.KeepChildren, "keep-children", false, "keep the keys that it created, as when an operator leaves")
+	flags.BoolVar(&options.KeepChildren, "keep-children", false, "keep the keys that it created, as when an operator leaves; its sub-agents still end")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "only show what would end")
 	yes := flags.Bool("yes", false, "do not ask for confirmation")
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Revocation, error) {

@@ -18,6 +18,7 @@ const (
 	callTool  action = "tool"
 	callModel action = "model"
 	spend     action = "spend"
+	delegate  action = "delegate"
 	approve   action = "approve"
 	deny      action = "deny"
 	retry     action = "retry"
@@ -34,6 +35,8 @@ func (s *Step) action() action {
 		return callModel
 	case s.Spend != nil:
 		return spend
+	case s.Delegate != nil:
+		return delegate
 	case s.Approve != "":
 		return approve
 	case s.Deny != "":
@@ -60,7 +63,7 @@ func (s *Step) repetitions() int64 {
 }
 
 const (
-	callFields   = " id key run user agent customer workspace repeat"
+	callFields   = " id key as run user agent customer workspace repeat"
 	reportFields = " outcome cost_usd"
 	expectFields = " expect reason limit would"
 )
@@ -73,6 +76,7 @@ var fieldsOf = map[action][]string{
 	spend:    strings.Fields("spend" + callFields + expectFields),
 	approve:  strings.Fields("approve call edit refused runs_with" + expectFields),
 	deny:     strings.Fields("deny call refused" + expectFields),
+	delegate: strings.Fields("delegate key as run refused"),
 	retry:    strings.Fields("retry runs_with" + expectFields),
 	complete: strings.Fields("complete output_tokens" + reportFields),
 	wait:     strings.Fields("wait"),
@@ -86,7 +90,7 @@ func (c *checker) checkStep(at string, step *Step) {
 		if c.IsWritten(at + ".wait") { // a value that is no duration has its error already
 			c.checkNotBlank(at + ".wait")
 		} else {
-			c.Addf(at, "must have one of tool, model, spend, approve, deny, retry, complete and wait")
+			c.Addf(at, "must have one of tool, model, spend, delegate, approve, deny, retry, complete and wait")
 		}
 		return
 	}
@@ -102,7 +106,10 @@ func (c *checker) checkStep(at string, step *Step) {
 	if does.asks() {
 		c.checkExpectation(at, step)
 	}
+	c.checkAs(at, step)
 	switch does {
+	case delegate:
+		c.checkDelegate(at, step)
 	case callTool, callModel, spend:
 		c.checkCall(at, step)
 	case approve, deny:

@@ -84,7 +84,19 @@ type Purchase struct {
 	Currency string `json:"currency,omitempty"`
 }
 
-// Step does one thing, which is given by tool, model, spend, approve, deny, retry, complete or wait.
+// Delegation creates a key for a sub-agent, in the step's run.
+type Delegation struct {
+	// The sub-agent's name, by which later steps refer to it with as.
+	Agent string `json:"agent"`
+	// The scopes that it gets. The default is all of its parent's tools and models.
+	Scopes []string `json:"scopes,omitempty"`
+	// The most that it may spend. As a limit, this is named AGENT:max_cost_usd.
+	MaxCostUSD *api.USD `json:"max_cost_usd,omitzero"`
+	// How long its key is valid. The default is 1h.
+	TTL policy.Duration `json:"ttl,omitzero"`
+}
+
+// Step does one thing, which is given by tool, model, spend, delegate, approve, deny, retry, complete or wait.
 type Step struct {
 	// Calls the tool with this id.
 	Tool string `json:"tool,omitempty"`
@@ -109,6 +121,11 @@ type Step struct {
 	// Asks for a purchase.
 	Spend *Purchase `json:"spend,omitzero"`
 
+	// Creates a key for a sub-agent.
+	Delegate *Delegation `json:"delegate,omitzero"`
+	// The sub-agent of an earlier step that makes this call or delegation, in place of the test's key.
+	As string `json:"as,omitempty"`
+
 	// A name by which later steps refer to this call.
 	ID string `json:"id,omitempty"`
 	// The key that makes this call, in place of the test's. It inherits nothing from that key.
@@ -130,7 +147,7 @@ type Step struct {
 	Call string `json:"call,omitempty"`
 	// New values for some arguments, which the approver gives with the approval.
 	Edit json.RawMessage `json:"edit,omitzero"`
-	// Whether Remit must refuse the vote. By default it must accept it.
+	// Whether Remit must refuse the vote or the delegation. By default it must accept it.
 	Refused bool `json:"refused,omitzero"`
 
 	// Asks again for the call with this id, as an agent does while its call is pending.
@@ -140,7 +157,7 @@ type Step struct {
 	// Moves the clock forward, such as by 25h.
 	Wait policy.Duration `json:"wait,omitzero"`
 
-	// The answer that the call must get. Required unless the step has wait or complete.
+	// The answer that the call must get. Required unless the step has wait, complete or delegate.
 	Expect Verdict `json:"expect,omitempty"`
 	// The reason that a denied or pending call must get.
 	Reason Reason `json:"reason,omitempty"`

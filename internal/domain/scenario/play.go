@@ -33,6 +33,8 @@ type player struct {
 
 	// keys holds the ids of the keys that have been created, by their descriptions as JSON.
 	keys map[string]string
+	// subAgents holds the keys that steps have delegated, by their agents' names.
+	subAgents map[string]subAgent
 	// calls holds the calls that have an id, and the latest under "". made counts all of them.
 	calls map[string]*call
 	made  int
@@ -54,6 +56,7 @@ type call struct {
 // play plays the steps until one fails.
 func (p *player) play(ctx context.Context) Result {
 	p.keys = map[string]string{}
+	p.subAgents = map[string]subAgent{}
 	p.calls = map[string]*call{}
 	result := Result{Name: p.test.Name, File: p.file.Name, Line: p.file.decoded.Line(testPath(p.index))}
 	if err := p.openTask(); err != nil {
@@ -82,6 +85,8 @@ func (p *player) play(ctx context.Context) Result {
 // failure returns how a step has failed, without its place, or nil if it has passed. The call may be nil.
 func (p *player) failure(step *Step, asked *call, err error) *Failure {
 	switch {
+	case errors.Is(err, catalog.ErrBadKey) && step.As != "":
+		return &Failure{Error: "the sub-agent's key has expired; give its delegation a longer ttl"}
 	case errors.Is(err, catalog.ErrBadKey):
 		return &Failure{Error: "the key has outlived its role's max_key_ttl; to get a new one, give this step a key with another name"}
 	case err != nil:
@@ -106,6 +111,8 @@ func (p *player) playStep(step *Step) (*call, error) {
 		return nil, p.system.Wait(time.Duration(step.Wait))
 	case complete:
 		return nil, p.complete(p.calls[step.Complete], step.Completion)
+	case delegate:
+		return nil, p.delegate(step)
 	case retry:
 		return p.ask(p.calls[step.Retry])
 	case approve, deny:
@@ -156,8 +163,7 @@ func (p *player) keyID(key *Key) (string, error) {
 }
 
 func (p *player) newCall(step *Step) (*call, error) {
-	key := cmp.Or(step.Key, &p.test.Key)
-	keyID, err := p.keyID(key)
+	keyID, key, err := p.caller(step)
 	if err != nil {
 		return nil, err
 	}
@@ -192,6 +198,7 @@ func (p *player) ask(c *call) (_ *call, err error) {
 	if err != nil {
 		return nil, err
 	}
+	p.nameCap(&c.decision)
 	c.rules = p.coverage.deciding(c, func() []api.Check { return p.checks(c) })
 	p.coverage.record(c)
 	if c.decision.Decision == api.Allow && c.step.Spend == nil && !c.step.KeepOpen && !c.completed {
@@ -260,6 +267,8 @@ func (s *Step) describe() string {
 	switch does := s.action(); does {
 	case callTool, callModel:
 		return cmp.Or(s.Tool, s.Model)
+	case delegate:
+		return "delegate to " + s.Delegate.Agent
 	case spend:
 		return "spend at " + s.Spend.MerchantID
 	case wait:

@@ -69,9 +69,11 @@ type checker struct {
 	steps int64
 
 	// These are for the test that is being checked. calls holds its calls so far by id, and the latest under "".
-	test   *Test
-	calls  map[string]*Step
-	waited time.Duration
+	test  *Test
+	calls map[string]*Step
+	// subAgents holds the names of the sub-agents that the test's steps have delegated to so far.
+	subAgents map[string]bool
+	waited    time.Duration
 }
 
 func (c *checker) checkTests(tests []Test) {
@@ -98,6 +100,7 @@ func (c *checker) checkTest(index int, test *Test) {
 	at := testPath(index)
 	c.test = test
 	c.calls = map[string]*Step{}
+	c.subAgents = map[string]bool{}
 	c.waited = 0
 	c.checkKey(at+".key", &test.Key)
 	if year := test.start().Year(); year < minYear || year > maxYear {
@@ -106,7 +109,7 @@ func (c *checker) checkTest(index int, test *Test) {
 	for i := range test.Steps {
 		c.checkStep(stepPath(index, i), &test.Steps[i])
 	}
-	if !slices.ContainsFunc(test.Steps, func(step Step) bool { return step.action().asks() || step.action() == "" }) {
+	if !slices.ContainsFunc(test.Steps, func(step Step) bool { return step.action().asks() || step.Delegate != nil || step.action() == "" }) {
 		c.Addf(at+".steps", "makes no call, so the test could never fail")
 	}
 }

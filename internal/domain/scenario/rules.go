@@ -33,6 +33,8 @@ func (v *coverage) deciding(c *call, checks func() []api.Check) []Rule {
 		return v.lowering(c)
 	case c.step.Spend != nil:
 		return v.ofPurchase(c, reason)
+	case isCap(limit):
+		return nil
 	case limit != "":
 		return []Rule{v.limitRule(limit)}
 	case reason == api.ReasonApprovalRequired:
@@ -54,11 +56,17 @@ func (v *coverage) lowering(c *call) (rules []Rule) {
 	for _, left := range c.decision.Limits {
 		usedUp := isZero(left.RemainingUSD) || isZero(left.RemainingCalls) || isZero(left.RemainingLoopDepth) ||
 			isZero(left.RemainingRepeats) || left.RemainingSum != nil // a lowered number may leave some of a sum
-		if usedUp && v.policy.Counters[left.Name].OnLimit == policy.OnLimitReduce {
+		if usedUp && !isCap(left.Name) && v.policy.Counters[left.Name].OnLimit == policy.OnLimitReduce {
 			rules = append(rules, v.limitRule(left.Name))
 		}
 	}
 	return rules
+}
+
+// isCap reports whether a limit is a sub-agent's cap, which is no rule of the policy.
+func isCap(limit string) bool {
+	_, found := policy.CappedKey(limit)
+	return found
 }
 
 func isZero[T ~int64](amount *T) bool { return amount != nil && *amount == 0 }

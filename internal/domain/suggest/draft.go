@@ -59,7 +59,7 @@ func NewDraft(request Request, traffic *Traffic) *Draft {
 	}
 	for _, key := range request.Keys {
 		d.keys[key.KeyID] = key
-		if key.Status(request.Now) == catalog.Active {
+		if key.Status(request.Now) == catalog.Active && !key.IsDelegated() {
 			d.activeKeys[key.Role] = append(d.activeKeys[key.Role], key)
 		}
 	}

@@ -120,6 +120,8 @@ func (d *Draft) advise(rules *policy.Policy, group *Group, refused refusal) stri
 	switch obstacle, role := d.obstacles[group.name()], group.Call.Role; {
 	case isUnlisted && obstacle != "":
 		return obstacle
+	case d.keys[group.Call.KeyID].IsDelegated():
+		return "For a sub-agent, which has only what its parent passes on: " + refused.message
 	case role == "" && refused.reason == api.ReasonMissingScope:
 		return "Its keys have no role to grant it to, such as " + group.Call.KeyID + ". Replace them with keys that have one."
 	case role == "":

@@ -63,7 +63,7 @@ func (d *Draft) missingScopes(rules *policy.Policy, calls []*Group) map[string][
 		if !d.isOwn(group) || !group.failed(api.ReasonMissingScope) {
 			continue
 		}
-		key := d.keys[group.Call.KeyID]
+		key := d.keys[d.keys[group.Call.KeyID].Top().KeyID] // a role gains nothing that only a delegation has withheld
 		held := catalog.Snapshot{Policy: rules}.Scopes(key)
 		lacking := slices.DeleteFunc(slices.Clone(neededScopes(rules, group)), func(needed string) bool {
 			return held.Access(needed) != scope.None
