@@ -27,7 +27,9 @@ type Run struct {
 // Trail is a run's audit trail: the totals of the entire run, and one page of its calls, oldest first.
 type Trail struct {
 	Run
-	Calls []Call `json:"calls"`
+	// Labels are the labels that the entire run has taken, oldest first, each with the first call that gave it.
+	Labels []Label `json:"labels,omitempty"`
+	Calls  []Call  `json:"calls"`
 	// Payments are the spend tokens that were issued to the calls on this page.
 	Payments   []Payment `json:"payments"`
 	NextCursor *string   `json:"next_cursor" jsonschema:"nullable"`

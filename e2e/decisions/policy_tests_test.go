@@ -41,8 +41,8 @@ func TestTheStartersTestsPassUntilThePolicyChanges(t *testing.T) {
 	read := func(name string) string { return string(testbed.Must(os.ReadFile(filepath.Join(dir, name)))) }
 
 	run(0, "init", "remit policy test -f policy.yaml tests.yaml")
-	run(0, "policy test -f policy.yaml tests.yaml", "5 passed, 0 failed.", "tools under claude.*", "limits[run-depth]")
-	run(0, "policy test --run TICKETS", "1 passed, 0 failed, 4 not selected.")
+	run(0, "policy test -f policy.yaml tests.yaml", "6 passed, 0 failed.", "tools under claude.*", "limits[run-depth]")
+	run(0, "policy test --run TICKETS", "1 passed, 0 failed, 5 not selected.")
 	run(1, "policy test --run tikets", `no test has "tikets" in its name`)
 	run(1, "policy test policy.yaml", "no file has tests")
 	run(0, "policy test --junit out/new/report.xml", "5 passed")

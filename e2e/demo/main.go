@@ -1,4 +1,4 @@
-// Command demo plays a support agent or an inventory agent, and those around it, against a running Remit. It uses only
+// Command demo plays a support, research or inventory agent, and those around it, against a running Remit. It uses only
 // the public API, and fails if anything is not decided as it says. scripts/demo runs it.
 package main
 
@@ -16,10 +16,11 @@ import (
 var (
 	natsURL   = flag.String("nats", "nats://127.0.0.1:4222", "where agents connect over NATS")
 	runID     = flag.String("run", "ticket-4711", "the run's id")
+	poisoned  = flag.Bool("poisoned", false, "play the research agent, which reads a poisoned page")
 	statement = flag.String("statement", "", "play the inventory agent, and write the bank's statement here")
 )
 
-// agent is the support bot.
+// agent is the support bot or the research bot.
 type agent struct {
 	url   string
 	key   *api.NewKey
@@ -41,6 +42,9 @@ func play() error {
 	defer cancel()
 	url := os.Getenv("REMIT_URL")
 	operator := client.New(url, os.Getenv("REMIT_KEY"))
+	if *poisoned {
+		return playResearch(ctx, url, operator)
+	}
 	if *statement != "" {
 		return playInventory(ctx, url, operator)
 	}

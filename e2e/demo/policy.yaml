@@ -1,4 +1,5 @@
-# The policy of scripts/demo: a support bot with ten cents for each conversation, and an inventory bot that buys supplies.
+# The policy of scripts/demo: a support bot with ten cents for each conversation, a research bot that reads the web,
+# and an inventory bot that buys supplies.
 version: 1
 
 tenants:
@@ -7,6 +8,8 @@ tenants:
 roles:
   - name: support-bot
     scopes: [tool:docs.search, tool:crm.create_ticket, tool:email.send]
+  - name: research-bot
+    scopes: [tool:web.fetch, tool:crm.read_customer, tool:mail.notify]
   - name: inventory-bot
     scopes: [spend:request]
 
@@ -43,6 +46,34 @@ tools:
     visible_arguments: [to, subject]
     editable_arguments: [body]
     rollback_owner: support
+
+  - tool_id: web.fetch
+    owner_team: platform
+    execution_type: local_sdk
+    risk_tier: read_only
+    cost_per_call_usd: 0
+    labels: [untrusted]
+
+  - tool_id: crm.read_customer
+    owner_team: support
+    execution_type: internal_api
+    risk_tier: read_only
+    cost_per_call_usd: 0
+    data_classification: customer_content
+
+  - tool_id: mail.notify
+    owner_team: support
+    execution_type: internal_api
+    risk_tier: external_communication
+    approval_policy: none # it runs unasked, unless the flow stops it
+    cost_per_call_usd: 0
+    rollback_owner: support
+
+flows:
+  - name: no-leaks
+    after: [untrusted, customer_content]
+    tools: {risk_tiers: [external_communication, data_export]}
+    action: deny
 
 approvers:
   - user: support-lead

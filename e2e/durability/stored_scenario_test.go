@@ -109,6 +109,7 @@ func (s *scenario) play() {
 	s.observe()
 	s.delegateKey()
 	s.meetARequirement()
+	s.labelRuns()
 	s.approve()
 	s.revokeAndCorrect()
 	s.countByArguments()

@@ -143,6 +143,12 @@ SELECT
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
 
+-- One row for each label that a run has taken.
+CREATE OR REPLACE VIEW remit.run_labels AS
+SELECT time, tenant, run_id, arrayJoin(JSONExtract(data, 'labels', 'Array(String)')) AS label, call_id
+FROM remit.event_rows FINAL
+WHERE type = 'remit.budget.reserved.v1';
+
 -- One row for each spend token. held_minor and spent_minor must agree with the ledger, which computes them in
 -- TokenBalance.Counts of internal/domain/payment.
 CREATE OR REPLACE VIEW remit.payments AS

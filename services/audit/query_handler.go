@@ -99,6 +99,10 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 		}
 	}
 	trail := api.Trail{Run: run, Payments: payments, NextCursor: calls.NextCursor}
+	trail.Labels, err = a.views.Labels(ctx, &run)
+	if err != nil {
+		return api.Trail{}, err
+	}
 	for _, call := range calls.Items {
 		trail.Calls = append(trail.Calls, call.Call)
 	}

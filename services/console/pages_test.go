@@ -53,6 +53,8 @@ var (
 	errNoReports = api.CodeUnavailable.Problemf("ClickHouse is down")
 )
 
+const untrustedLabel = `{"label":"untrusted","tool":"web.fetch","call_id":"call_1","run_id":"r1","time":"2026-12-01T09:30:00Z"}`
+
 // pageCase is a request, the API's answers to the console, and what the page must then show.
 type pageCase struct {
 	name, address string
@@ -119,6 +121,14 @@ var pageCases = []pageCase{{
 	name: "ended approval, whose arguments are not read", address: "/console/approvals/apr_1?full=1&done=deny",
 	answers: answers{"GET /v1/approvals/apr_1": `{"approval_id":"apr_1","status":"denied","tool":"email"}`},
 	shows:   []string{"Your denial is recorded.", "no longer shown"}, hides: []string{"Approve"},
+}, {
+	name: "approval for a flow", address: "/console/approvals/apr_1",
+	answers: answers{"GET /v1/approvals/apr_1": `{"status":"pending","run_id":"r1","flows":["no-leaks"],"labels":[` + untrustedLabel + `]}`},
+	shows:   []string{"The flow no-leaks holds this call", "untrusted From web.fetch at 2026-12-01 09:30:00 UTC (call_1)"},
+}, {
+	name: "run with a label", address: "/console/run?id=r1",
+	answers: answers{"GET /v1/runs/r1": `{"run_id":"r1","labels":[` + untrustedLabel + `]}`, "GET /v1/budgets": emptyList},
+	shows:   []string{"Labels untrusted From web.fetch at 2026-12-01 09:30:00 UTC (call_1)"},
 }, {
 	name: "budget extension", address: "/console/approvals/apr_1",
 	answers: answers{"GET /v1/approvals/apr_1": `{"status":"pending","extension":{"budget":{"name":"daily"},"by":{"cost_usd":"5","calls":10}}}`},

@@ -54,6 +54,9 @@ func printApprovals(out *cmdutil.Output, approvals []api.Approval) {
 	out.Row("APPROVAL", "STATUS", "TENANT", "FOR", "TOOL", "RISK", "EXPIRES", "SUMMARY")
 	for _, a := range approvals {
 		summary, _ := preview.Shorten(a.Summary, maxListedSummary)
+		if len(a.Flows) > 0 {
+			summary = "[flow " + strings.Join(a.Flows, ", ") + "] " + summary
+		}
 		out.Row(a.ApprovalID, a.Status, a.Tenant, a.Requester(), cmp.Or(a.Tool, a.Model), a.RiskTier, a.ExpiresAt, summary)
 	}
 	if slices.ContainsFunc(approvals, func(a api.Approval) bool { return a.SlackError != "" }) {
@@ -102,6 +105,10 @@ func printDetails(out *cmdutil.Output, a *details) {
 		"tool", a.Tool, "model", a.Model, "risk_tier", a.RiskTier, "cost_usd", a.CostUSD.String(), "cause", string(a.Cause),
 	))
 	field("from", cmdutil.Labels("tenant", a.Tenant, "user", a.Requester(), "agent", a.Agent, "run", a.RunID))
+	field("flow", strings.Join(a.Flows, ", "))
+	for _, label := range a.Labels {
+		field("label", label.Label+", from "+label.Origin(a.RunID))
+	}
 	arguments := a.RedactedArguments
 	if a.Arguments != nil {
 		arguments = preview.Members([]byte(a.Arguments))

@@ -120,7 +120,8 @@ func summarize(data events.Data) []string {
 		for _, limit := range data.Limits {
 			limits = append(limits, limit.Name)
 		}
-		return append(cmdutil.Labels("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ",")), wouldLabels(data.Would)...)
+		says := cmdutil.Labels("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ","), "labels", strings.Join(data.Labels, ","))
+		return append(says, wouldLabels(data.Would)...)
 	case *events.BudgetSettled:
 		return cmdutil.Labels("outcome", string(data.Outcome), "cost", data.CostUSD.Dollars())
 	case *events.CostDisputed:

@@ -62,6 +62,7 @@ func fetchTrail(ctx context.Context, remit *client.Client, tenant, runID string)
 			return nil, err
 		}
 		trail.Run = part.Run
+		trail.Labels = part.Labels
 		trail.Payments = append(trail.Payments, part.Payments...)
 		return &api.List[api.Call]{Items: part.Calls, NextCursor: part.NextCursor}, nil
 	})
@@ -79,6 +80,9 @@ func printTrail(out *cmdutil.Output, trail *api.Trail) {
 		call := &trail.Calls[i]
 		out.Row(call.Time.Format("15:04:05.000"), call.IntentID, describeCall(call), call.Decision, describeOutcome(call),
 			call.CostUSD, callNotes(call))
+	}
+	for _, label := range trail.Labels {
+		out.Linef("Label %s, from %s", label.Label, label.Origin(trail.RunID))
 	}
 	if len(trail.Payments) > 0 {
 		out.Linef("Payments:")

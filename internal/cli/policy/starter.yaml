@@ -221,7 +221,8 @@ tools:
 
   # The model providers run these two tools themselves, and bill each search.
   # In YAML, &name labels an entry, and <<: *name copies its fields into another.
-  - &hosted-search {tool_id: anthropic.web_search, owner_team: platform, execution_type: hosted, risk_tier: read_only, cost_per_call_usd: 0.01}
+  - &hosted-search {tool_id: anthropic.web_search, owner_team: platform, execution_type: hosted, risk_tier: read_only, cost_per_call_usd: 0.01,
+      labels: [untrusted]} # anyone can write what it reads; see flows below
   - {<<: *hosted-search, tool_id: openai.web_search}
 
   # The rest are the coding agents' built-in tools. A tool that is missing here is denied, and the denial gives the id to add.
@@ -280,7 +281,7 @@ tools:
   - {<<: *read, tool_id: claude.TodoWrite}
   - {<<: *read, tool_id: claude.ToolSearch}
   - {<<: *read, tool_id: claude.WaitForMcpServers}
-  - {<<: *read, tool_id: claude.WebSearch}
+  - {<<: *read, tool_id: claude.WebSearch, labels: [untrusted]}
   - {<<: *read, tool_id: claude.Workflow}
   - {<<: *read, tool_id: codex.clockcurr_time}
   - {<<: *read, tool_id: codex.clocksleep}
@@ -319,7 +320,7 @@ tools:
   - {<<: *read, tool_id: opencode.skill}
   - {<<: *read, tool_id: opencode.task}
   - {<<: *read, tool_id: opencode.todowrite}
-  - {<<: *read, tool_id: opencode.websearch}
+  - {<<: *read, tool_id: opencode.websearch, labels: [untrusted]}
 
   # Tools that read every file below a folder.
   - &search
@@ -368,9 +369,9 @@ tools:
   - {<<: *shell, tool_id: opencode.bash}
 
   # Tools that always wait for a person, because they can run anything, discard work, or send data out.
-  - &ask {<<: *edit, tool_id: claude.WebFetch, risk_tier: external_communication, approval_policy: coding, summary: "Fetch {url}"}
-  - {<<: *ask, tool_id: opencode.webfetch}
-  - {<<: *ask, tool_id: claude.Artifact, summary: Publish or manage an artifact}
+  - &ask {<<: *edit, tool_id: claude.Artifact, risk_tier: external_communication, approval_policy: coding, summary: Publish or manage an artifact}
+  - &fetch {<<: *ask, tool_id: claude.WebFetch, labels: [untrusted], summary: "Fetch {url}"}
+  - {<<: *fetch, tool_id: opencode.webfetch}
   - {<<: *ask, tool_id: claude.SendUserFile, summary: "Send {files} to the user's other devices"}
   - {<<: *ask, tool_id: claude.Projects, summary: "Call {method} on a Claude project"}
   - {<<: *ask, tool_id: claude.RemoteTrigger, summary: "Manage a remote trigger: {action}"}
@@ -406,6 +407,14 @@ approval_policies:
       ["command", "patchText"].exists(name, name in arguments && patchPaths(arguments[name]).exists(file,
       [".git", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"]
       .exists(p, inside(resolve(file, arguments.remit_context.cwd), p))))
+
+# A run takes the labels and the data_classification of each tool that it calls. A page could tell an agent to leak what it
+# knows, so once a run has read both the web and customer content, a person decides on all that it sends (docs/flows.md).
+flows:
+  - name: no-leaks
+    after: [untrusted, customer_content]
+    tools: {risk_tiers: [external_communication, data_export]}
+    action: ask_approval # or deny
 
 # A call must fit every limit that applies to it.
 limits:

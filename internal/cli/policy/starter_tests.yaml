@@ -25,6 +25,14 @@ tests:
       - {tool: email.send, arguments: {to: ana@example.com, subject: Hello}, expect: pending}
       - {deny: on-call, expect: deny, reason: approval_denied}
 
+  - name: after a web search, an email is approved only by someone who was told of it
+    key: {tenant: acme, role: support-bot, scopes: [tool:anthropic.web_search]}
+    steps:
+      - {id: reply, tool: email.send, arguments: {to: ana@example.com, subject: Hello}, expect: pending}
+      - {tool: anthropic.web_search, expect: allow} # the run is now untrusted, and email.send has customer_content
+      - {approve: on-call, call: reply, expect: pending} # so the flow no-leaks asks again, and shows why
+      - {approve: on-call, call: reply, expect: allow}
+
   - name: the assistant stays out of production
     key: {tenant: acme, role: developer-assistant}
     steps:

@@ -51,7 +51,21 @@ func (p *Proposer) Tool(server *policy.MCPServer, tool api.MCPDefinition) policy
 	var readOnly bool
 	_ = json.Unmarshal(member(tool.Definition, "annotations", "readOnlyHint"), &readOnly) // anything but true counts as false
 	p.setRisk(&entry, server, tool, readOnly)
+	entry.Labels = labelsOf(server, tool)
 	return entry
+}
+
+// labelsOf returns the server's default labels with untrusted added, if the server says that a tool reaches the open
+// world. Otherwise it returns nil, so that the tool takes the defaults. The protocol assumes that hint if it is left
+// out, but most servers leave it out, and a label on every tool would tell a flow nothing.
+func labelsOf(server *policy.MCPServer, tool api.MCPDefinition) []string {
+	var openWorld bool
+	_ = json.Unmarshal(member(tool.Definition, "annotations", "openWorldHint"), &openWorld) // anything but true counts as false
+	inherited := defaultsOf(server).Labels
+	if !openWorld || slices.Contains(inherited, policy.Untrusted) {
+		return nil
+	}
+	return append(slices.Clone(inherited), policy.Untrusted)
 }
 
 // Prompt returns the complete entry that pins a prompt.

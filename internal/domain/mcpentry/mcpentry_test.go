@@ -39,3 +39,15 @@ func TestAToolsEntry(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnExplicitOpenWorldHintAddsUntrusted(t *testing.T) {
+	server := &policy.MCPServer{ServerID: "s", Defaults: &policy.ToolDefaults{Labels: []string{"partner"}}}
+	for annotations, want := range map[string]string{
+		`{"openWorldHint": true}`: "[partner untrusted]", `{"openWorldHint": false}`: "[]", `{}`: "[]",
+	} {
+		tool := NewProposer().Tool(server, api.MCPDefinition{Name: "t", Definition: []byte(`{"annotations": ` + annotations + `}`)})
+		if got := fmt.Sprint(tool.Labels); got != want {
+			t.Errorf("%s: got %s, want %s", annotations, got, want)
+		}
+	}
+}

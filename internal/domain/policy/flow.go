@@ -129,3 +129,51 @@ func (p *Policy) resolveFlows() {
 		}
 	}
 }
+
+// Follows reports whether calls of these tools together give every label that the flow comes after.
+func (f *Flow) Follows(tools ...*ToolRules) bool {
+	for _, label := range f.After {
+		if !slices.ContainsFunc(tools, func(tool *ToolRules) bool { return slices.Contains(tool.Gives, label) }) {
+			return false
+		}
+	}
+	return true
+}
+
+// IsPrivate reports whether a tool with this classification handles data that must not be made public.
+func (c DataClassification) IsPrivate() bool { return c != "" && c != "public" }
+
+// SendsOut reports whether the tools of the tier take data out of the company.
+func (t RiskTier) SendsOut() bool { return t == "external_communication" || t == "data_export" }
+
+// ToolsOfRole returns the enabled tools that a role's own scopes reach, with or without approval, in the policy's order.
+func (p *Policy) ToolsOfRole(role *Role) (tools []*ToolRules) {
+	for i := range p.Document.Tools {
+		tool := p.Tools[p.Document.Tools[i].ToolID]
+		if (tool.Enabled == nil || *tool.Enabled) && p.canCall(tool, role.Name, role.Scopes) {
+			tools = append(tools, tool)
+		}
+	}
+	return tools
+}
+
+// flowNameRules returns a NameRule for each flow that depends on who a call's user is.
+func (p *Policy) flowNameRules() (rules []NameRule) {
+	for i := range p.Document.Flows {
+		flow := &p.Document.Flows[i]
+		approval := p.Approvals[flow.ApprovalPolicy]
+		if !slices.Contains(flow.Per, FlowPerUser) && (approval == nil || !approval.AsksRequester()) {
+			continue
+		}
+		appliesTo := func(role string, scopes scope.Set) bool {
+			for _, tool := range p.Tools {
+				if slices.Contains(tool.Flows, flow) && p.canCall(tool, role, scopes) {
+					return true
+				}
+			}
+			return false
+		}
+		rules = append(rules, NameRule{PerUser, "the flow " + flow.Name, "flows", flow.Name, appliesTo})
+	}
+	return rules
+}

@@ -60,7 +60,7 @@ func (p *Policy) NameRules() (rules []NameRule) {
 	if approval := p.ApprovalFor(nil); approval != nil && approval.AsksRequester() {
 		add("approval_policies", approval.Name, "the approval policy "+approval.Name, []Dimension{PerUser}, p.canAskByDefault)
 	}
-	return rules
+	return append(rules, p.flowNameRules()...)
 }
 
 // namesIn returns the names that a CEL expression reads.

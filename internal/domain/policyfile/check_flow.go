@@ -37,10 +37,9 @@ func (c *checker) checkFlows() {
 		}
 		c.checkFlowAction(at, flow)
 		c.require(at, "window", flow.Window != policy.Window{}, flow.IsWide(), "a flow per key or per user")
-		if flow.Window != (policy.Window{}) && !flow.IsWide() && !c.isWritten(at.field("per")) {
+		perIsValid := !c.suppressed[at.field("per")] && !slices.Contains(flow.Per, "")
+		if flow.Window != (policy.Window{}) && perIsValid && !flow.IsWide() {
 			c.addf(at.field("window"), "needs per: [key] or [user], because a run keeps its labels until it closes")
-		} else if flow.Window != (policy.Window{}) && slices.Equal(flow.Per, []policy.FlowScope{policy.FlowPerRun}) {
-			c.addf(at.field("window"), "has no effect with per: [run], because a run keeps its labels until it closes")
 		}
 	})
 }

@@ -45,6 +45,7 @@ func (f *File) Warnings(env Environment) []api.Finding {
 		w.warnAboutReset(at, approval.Name+":after_calls")
 	})
 	each("observe", w.Document.Observe, w.warnAboutObserve)
+	w.warnAboutFlows()
 	w.warnAboutCredentials()
 	w.warnAboutSpending()
 	return w.sorted()
@@ -106,7 +107,7 @@ func (w *warner) warnAboutTool(at fieldPath, tool *policy.Tool) {
 		w.addf(at.field("approval_policy"), "%s has the risk tier %s, and runs without approval", tool.ToolID, tool.RiskTier)
 	}
 	approval := w.Tools[tool.ToolID].Approval
-	asksInSlack := approval != nil && approval.SlackChannel != ""
+	asksInSlack := (approval != nil && approval.SlackChannel != "") || w.asksInSlackForFlow(w.Tools[tool.ToolID])
 	handlesSecrets := tool.DataClassification == "secrets" || tool.DataClassification == "credentials"
 	showsArguments := len(tool.VisibleArguments)+len(tool.EditableArguments) > 0 || policy.Placeholder.MatchString(tool.Summary)
 	if asksInSlack && handlesSecrets && showsArguments {

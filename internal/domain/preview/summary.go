@@ -1,7 +1,10 @@
 package preview
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +26,7 @@ const (
 // whether a value, or the summary as a whole, had to be shortened.
 func Summary(tool *policy.Tool, values map[string]any) (text string, shortened bool) {
 	if tool.Summary == "" {
-		return "Call " + tool.ToolID, false
+		return defaultSummary(tool, values)
 	}
 	text = policy.Placeholder.ReplaceAllStringFunc(tool.Summary, func(placeholder string) string {
 		value, found := lookUp(values, strings.Trim(placeholder, "{}"))
@@ -36,6 +39,20 @@ func Summary(tool *policy.Tool, values map[string]any) (text string, shortened b
 	})
 	text, cut := Shorten(text, maxSummaryLength)
 	return text, shortened || cut
+}
+
+// defaultSummary describes a call of a tool that has no summary, which a flow or a key's scope can still hold. It has no
+// values, because nobody has said which of them may be shown.
+func defaultSummary(tool *policy.Tool, values map[string]any) (text string, shortened bool) {
+	text = "Call " + tool.ToolID
+	if about, _ := Shorten(Line(cmp.Or(tool.Description, tool.DisplayName)), maxValueLength); about != "" {
+		text += " (" + about + ")"
+	}
+	if len(values) == 0 {
+		return text, false
+	}
+	names, shortened := Shorten(Line(strings.Join(slices.Sorted(maps.Keys(values)), ", ")), maxValueLength)
+	return text + " with the arguments " + names, shortened
 }
 
 // lookUp follows a dotted path, such as "to.0.name", through objects and arrays.

@@ -106,6 +106,9 @@ func (v *coverage) allRules() (conditions []UnreachedRule, others []Rule) {
 			others = append(others, v.rule(prerequisite.Place, ""))
 		}
 	}
+	for _, flow := range document.Flows {
+		others = append(others, v.flowRule(flow.Name))
+	}
 	for _, name := range slices.Sorted(maps.Keys(v.policy.Approvals)) {
 		others = append(others, v.approvalRule(name))
 	}

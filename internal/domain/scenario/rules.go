@@ -74,14 +74,19 @@ func isZero[T ~int64](amount *T) bool { return amount != nil && *amount == 0 }
 // asking returns the rule that makes a tool call need approval, and then the approval policy that says who is asked.
 func (v *coverage) asking(c *call, checks []api.Check) (rules []Rule) {
 	approval := v.policy.ApprovalFor(v.policy.RulesFor(c.intent.Tool))
-	at := slices.IndexFunc(checks, func(check api.Check) bool { return check.Reason == api.ReasonApprovalRequired })
+	at := slices.IndexFunc(checks, func(check api.Check) bool {
+		return check.Reason == api.ReasonApprovalRequired && check.Place.Section != "flows"
+	})
+	rules = v.askingForFlows(c, checks)
 	switch {
+	case at < 0 && rules != nil:
+		return rules
 	case at >= 0 && checks[at].Place.Section != "":
 		rules = append(rules, v.checkRule(c, checks[at]))
 	case at < 0 && approval != nil:
 		rules = append(rules, v.limitRule(approval.Name+":after_calls"))
 	}
-	if approval != nil {
+	if approval != nil && !slices.Contains(rules, v.approvalRule(approval.Name)) {
 		rules = append(rules, v.approvalRule(approval.Name))
 	}
 	return rules

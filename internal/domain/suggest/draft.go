@@ -80,6 +80,7 @@ func NewDraft(request Request, traffic *Traffic) *Draft {
 	d.widenConditions()
 	d.addScopes()
 	d.reviewCalls()
+	d.reviewFlows()
 	return d
 }
 

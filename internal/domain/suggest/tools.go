@@ -120,6 +120,7 @@ func (d *Draft) addTool(id string, groups []*Group) {
 		d.callersOf[id] = callers
 	}
 	tool.OnCall, tool.DataClassification = defaults.OnCall, defaults.DataClassification
+	tool.Labels = d.labelsOfNew(id, defaults)
 	tool.Logging, tool.SampleRate, tool.RetentionPolicy = defaults.Logging, defaults.SampleRate, defaults.RetentionPolicy
 	setPriceAndTimeout(&tool, defaults, groups)
 

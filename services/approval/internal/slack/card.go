@@ -57,6 +57,7 @@ func cardBlocks(card *channel.Card) []slack.Block {
 	if card.Summary != "" {
 		b.addSection(card.Summary, maxSectionLength)
 	}
+	b.addFlows(card)
 	b.addArguments(card)
 	b.addFacts(card)
 	b.addHistory(card)
