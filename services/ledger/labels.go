@@ -47,7 +47,7 @@ type holder struct {
 }
 
 // holderOf returns the key or the user of a call. All calls without a verified user share one holder, so that inventing a
-// name gains nothing.
+// name gains nothing. So do a key and all that are delegated from it, so that labels pass both ways between them.
 func (r *request) holderOf(per policy.FlowScope) holder {
 	if per == policy.FlowPerUser {
 		return holder{r.Tenant, per, r.Verified().User}
