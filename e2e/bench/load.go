@@ -33,6 +33,8 @@ type target struct {
 	tls        *tls.Config
 	// maxRequests ends a run after this many requests.
 	maxRequests int64
+	// generator takes the place of load's own, for a workload whose requests depend on each other.
+	generator func(connections int, duration time.Duration) (result, error)
 }
 
 type result struct {
@@ -50,6 +52,9 @@ func resultOf(latencies []time.Duration, elapsed time.Duration) result {
 // The generator shares the machine with the server, so it uses one thread, as wrk -t1 does, and writes raw requests.
 func (t *target) load(connections int, duration time.Duration) (result, error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	if t.generator != nil {
+		return t.generator(connections, duration)
+	}
 	prefix := rand.Text()[:8] // so that no intent is a retry
 	measured, err := measure(connections, duration, t.maxRequests, func() (func(int64) error, func() error, error) {
 		conn, err := net.Dial("tcp", t.address)
