@@ -49,6 +49,13 @@ func TestSubAgentsStayWithinTheirParent(t *testing.T) {
 
 	s.Apply(strings.Replace(testkit.BasePolicy, ", tool:quiet", "", 1))
 	testkit.Equal(t, "a scope that the role lost", ask(twin, 1, "job", "quiet").Reason, api.ReasonMissingScope)
+	spender := delegate(`{"agent":"spender","max_cost_usd":50,"run_id":"job"}`)
+	ask(spender, "dear", "job", "ticket")
+	testbed.Must(s.As(spender).Complete(t.Context(), "dear", api.Completion{Outcome: api.OutcomeSuccess, CostUSD: new(5000 * api.Dollar)}))
+	testkit.Equal(t, "a sibling's dispute", ask(twin, "ticket", "job", "ticket").Reason, api.ReasonCostDisputed)
+	_, disputes := s.Send(s.RootKey, "GET /v1/costs/disputed", "")
+	s.CLI("costs", "correct", testkit.Decode[api.List[api.Dispute]](disputes).Items[0].CallID, "--cost-usd", "3", "--reason", "a typo")
+	testkit.Equal(t, "the corrected cap", *testbed.Must(s.As(spender).Budgets(t.Context(), "", client.Page{})).Items[0].SpentUSD, 3*api.Dollar)
 	s.CLI("freeze", "--key-id", lead.KeyID, "--reason", "test")
 	testkit.Equal(t, "a frozen parent", ask(twin, 2, "job", "search").Reason, api.ReasonFrozen)
 
