@@ -45,15 +45,15 @@ func TestTheStartersTestsPassUntilThePolicyChanges(t *testing.T) {
 	run(0, "policy test --run TICKETS", "1 passed, 0 failed, 5 not selected.")
 	run(1, "policy test --run tikets", `no test has "tikets" in its name`)
 	run(1, "policy test policy.yaml", "no file has tests")
-	run(0, "policy test --junit out/new/report.xml", "5 passed")
+	run(0, "policy test --junit out/new/report.xml", "6 passed")
 	run(1, "policy test --junit tests.yaml", "would replace tests.yaml")
 
 	before, after, _ := strings.Cut(read("policy.yaml"), "max_calls_per_run: 3")
 	testbed.Check(t, os.WriteFile(filepath.Join(dir, "strict.yaml"), []byte(before+"max_calls_per_run: 2"+after), 0o600))
 	run(1, "policy test strict.yaml tests.yaml", "remit policy test -f strict.yaml tests.yaml")
 	rule := fmt.Sprintf("strict.yaml:%d: tools[crm.create_ticket].max_calls_per_run", strings.Count(before, "\n")+1)
-	run(1, "policy test -f strict.yaml tests.yaml --junit report.xml", "tests.yaml:10: crm.create_ticket, call 3 of 3", rule, "4 passed, 1 failed.")
-	testkit.Contains(t, read("report.xml"), `tests="5" failures="1"`, rule)
+	run(1, "policy test -f strict.yaml tests.yaml --junit report.xml", "tests.yaml:10: crm.create_ticket, call 3 of 3", rule, "5 passed, 1 failed.")
+	testkit.Contains(t, read("report.xml"), `tests="6" failures="1"`, rule)
 	run(1, "policy test missing.yaml --junit report.xml", "missing.yaml")
 	testkit.Contains(t, read("report.xml"), `errors="1"`)
 

@@ -13,7 +13,7 @@ import (
 
 const flowPolicy = `version: 1
 tenants: [{tenant_id: acme}, {tenant_id: globex}]
-roles: [{name: bot, scopes: ["tool:*"]}]
+roles: [{name: bot, scopes: ["tool:*", delegate]}]
 tools:
   - &free {tool_id: note, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, rollback_owner: t}
   - {<<: *free, tool_id: fetch, labels: [untrusted]}
@@ -100,6 +100,11 @@ func TestFlows(t *testing.T) {
 			{wait: 1h}
 			{tool: send, run: b, expect: allow}
 			{tool: send, ` + blocked},
+		"labels pass both ways between a key and its sub-agents": {leaks + "action: deny, per: [key], window: 2h}", `
+			{delegate: {agent: helper}}
+			{tool: fetch, as: helper, expect: allow}
+			{tool: crm, run: b, expect: allow}
+			{tool: send, run: b, ` + blocked + `{tool: send, as: helper, ` + blocked},
 		"an invented user gets no clean slate": {leaks + "action: deny, per: [user], window: day}", `
 			{tool: fetch, user: ana, run: a, expect: allow}
 			{tool: crm, user: ben, run: b, expect: allow}
