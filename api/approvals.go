@@ -97,6 +97,12 @@ type Approval struct {
 	// Votes are the votes on the current arguments. An edit cancels the votes before it.
 	Votes     []Vote     `json:"votes"`
 	Questions []Question `json:"questions"`
+	// StandingOffer is set while approvers can also approve further calls of the tool in this run.
+	StandingOffer *StandingOffer `json:"standing_offer,omitzero"`
+	// Standing is set once they have.
+	Standing *StandingApproval `json:"standing,omitzero"`
+	// CoveredBy is set if the approval was withdrawn because the standing approval with this id covers its call.
+	CoveredBy string `json:"covered_by,omitempty"`
 	// SlackError says why the approval's Slack message could not be posted or updated.
 	SlackError string `json:"slack_error,omitempty"`
 }
@@ -141,6 +147,8 @@ type Vote struct {
 	Verdict VoteVerdict `json:"verdict"`
 	Time    time.Time   `json:"time"`
 	Comment string      `json:"comment,omitempty"`
+	// Standing is set if the vote also approves further calls.
+	Standing *StandingTerms `json:"standing,omitzero"`
 }
 
 // Question is a question from an approver to the agent, with the agent's answer if it has given one.
@@ -168,6 +176,9 @@ type ApprovalDecision struct {
 	// Arguments has new values for the tool's editable_arguments, and goes with the verdict approve. An edit cancels
 	// earlier votes.
 	Arguments json.RawMessage `json:"arguments,omitzero"`
+	// Standing also approves further calls of the tool in this run, within the approval's standing_offer. It goes with
+	// the verdict approve, and not with an edit. An empty object accepts the offer as it is.
+	Standing *StandingTerms `json:"standing,omitzero"`
 	// Comment is required with the verdict ask, where it is the question, and with bypass, where it is the reason.
 	Comment string `json:"comment,omitempty"`
 }

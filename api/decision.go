@@ -105,6 +105,8 @@ type Decision struct {
 	Continuation *Continuation `json:"continuation,omitzero"`
 	// ApprovalID names the approval that the call waits for, or that decided it.
 	ApprovalID string `json:"approval_id,omitempty"`
+	// Standing is true if nobody was asked about this call, because ApprovalID is a standing approval that covers it.
+	Standing bool `json:"standing,omitzero"`
 	// Question is an approver's question that waits for an Answer.
 	Question string `json:"question,omitempty"`
 	// RetryAt is when a queued call is expected to get its turn.

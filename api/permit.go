@@ -44,6 +44,8 @@ type Permit struct {
 	RegistryVersion  uint64    `json:"registry_version"`
 	// ApprovalID names the approval that granted the call, if it needed one.
 	ApprovalID string `json:"approval_id"`
+	// Standing is true if ApprovalID is a standing approval that covers the call, so that no person saw these arguments.
+	Standing bool `json:"standing,omitzero"`
 	// ArgumentsSHA256 is the hash of the allowed arguments, as the function ArgumentsSHA256 computes it.
 	ArgumentsSHA256 string   `json:"arguments_sha256"`
 	Sandbox         *Sandbox `json:"sandbox,omitzero"`

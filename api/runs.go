@@ -108,6 +108,9 @@ type Call struct {
 	ApprovedAt time.Time `json:"approved_at,omitzero"`
 	// ApprovedDigest differs from ArgumentsDigest if an approver edited the arguments.
 	ApprovedDigest string `json:"approved_digest,omitempty"`
+	// StandingUse is set if nobody was asked about this call, because ApprovalID is a standing approval that covers it. It
+	// is 1 for the first call that is covered, 2 for the next, and so on.
+	StandingUse int64 `json:"standing_use,omitzero"`
 
 	// Outcome is empty while an allowed call is open, and "expired" if nobody completed it. A purchase ends as "closed".
 	Outcome Outcome `json:"outcome,omitempty"`

@@ -34,6 +34,8 @@ type ApprovalRequest struct {
 	// TaskTotalMinor is set for a spend token. It is the total that the task would hold and have spent if the token
 	// were issued.
 	TaskTotalMinor int64 `json:"task_total_minor,omitzero"`
+	// Standing is set if the approvers may also approve further calls of the tool in this run.
+	Standing *StandingOffer `json:"standing,omitzero"`
 }
 
 // Edit records an approver's change to a call's arguments. The new arguments and their summary are in the payload
@@ -60,6 +62,8 @@ type Grant struct {
 	ToolHash string `json:"tool_hash,omitempty"`
 	// PolicyHash is the hash of the approval policy, including the settings that it inherits.
 	PolicyHash string `json:"policy_hash"`
+	// Standing is set if every approver also approved further calls. It has the narrowest of their terms.
+	Standing *StandingTerms `json:"standing,omitzero"`
 }
 
 // Person identifies someone who acted on an approval, either with a key or in Slack.
@@ -83,6 +87,8 @@ type ApprovalVoted struct {
 	Act
 	Verdict         api.VoteVerdict `json:"verdict"`
 	ArgumentsDigest string          `json:"arguments_digest"`
+	// Standing is set if the vote also approves further calls.
+	Standing *StandingTerms `json:"standing,omitzero"`
 }
 
 // ApprovalVoteVoided cancels a vote on an open approval, because the key that cast it has been revoked.
@@ -138,6 +144,9 @@ type ApprovalEnded struct {
 	Status api.ApprovalStatus `json:"status"`
 	// Grant is set if the status is granted or bypassed.
 	Grant *Grant `json:"grant,omitzero"`
+	// CoveredBy is set if the status is withdrawn because the standing approval with this id covers the call. The call is
+	// then judged again.
+	CoveredBy string `json:"covered_by,omitempty"`
 }
 
 // ApprovalShown records that the approval's Slack message has been posted or updated.

@@ -92,6 +92,7 @@ func Types() []Data {
 		new(ApprovalVoted), new(ApprovalVoteVoided), new(ApprovalBypassed),
 		new(ApprovalEdited), new(ApprovalAsked), new(ApprovalAnswered),
 		new(ApprovalRefused), new(ApprovalRead), new(ApprovalEnded), new(ApprovalShown),
+		new(StandingOpened), new(StandingEnded), new(ApprovalStandingWithdrawn),
 		new(CheckpointSigned), new(CheckpointKeyReplaced),
 		new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
 		new(TaskOpened), new(TaskClosed), new(TaskForgotten),

@@ -25,6 +25,8 @@ type BudgetReserved struct {
 	MaxOutputTokens int64 `json:"max_output_tokens,omitzero"`
 	// Would is set if the call is allowed only because it is observed. It has the answer that it would have had.
 	Would *api.Would `json:"would,omitzero"`
+	// Standing is set if the call needs approval, and a standing approval covers it.
+	Standing *StandingUse `json:"standing,omitzero"`
 	// Labels are the labels that the call gives its run, and that the run did not have yet.
 	Labels []string `json:"labels,omitempty"`
 	// Overtakes lists the calls that were allowed and have not been sent, and that a flow stops or holds now that this

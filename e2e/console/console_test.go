@@ -28,6 +28,9 @@ func TestTheConsoleInABrowser(t *testing.T) {
 		`"tool:*",`, `"tool:*", spend:request, assert:user,`, "tool_id: email",
 		"tool_id: email\n    rollback_instructions: 'Recall it "+markup+"'\n    description: '"+markup+"'",
 		"tool_id: ticket,", "tool_id: ticket, risk_tier: reversible_write,",
+		"  - {name: own,", "  - {name: replies, standing: {max_calls: 20, max_for: 1h}}\n  - {name: own,",
+		"  - {<<: *search, tool_id: note}",
+		"  - {<<: *search, tool_id: reply, approval_policy: replies, visible_arguments: [to, text]}\n  - {<<: *search, tool_id: note}",
 		"approvers: [{",
 		"  - {tool_id: metered, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 0.001}\napprovers: [{",
 	).Replace(testkit.ApprovalPolicy) + `
@@ -69,7 +72,7 @@ func TestTheConsoleShowsOneTenantAndTakesOnlyItsOwnForms(t *testing.T) {
 	outsider := f.CreateKey(api.Grant{Tenant: "globex", User: "ann", Scopes: operatorScopes})
 	b, token := f.SignIn(outsider.Secret)
 	for _, page := range []string{
-		"", "runs", "approvals", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "reports",
+		"", "runs", "approvals", "standing", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "reports",
 	} {
 		shown := b.Visit(page, nil)
 		testkit.Contains(t, shown, "200 OK default-src 'none'; script-src 'self'")

@@ -40,6 +40,7 @@ tools:
   - {<<: *tool, tool_id: redacted, logging: redacted, retention_policy: long}
   - {<<: *tool, tool_id: encrypted, logging: encrypted, retention_policy: long}
   - {<<: *tool, tool_id: brief, approval_policy: brief}
+  - {<<: *tool, tool_id: repeated, approval_policy: standing}
   - {<<: *tool, tool_id: refund, risk_tier: financial, approval_policy: pair, editable_arguments: [shown]}
   - {<<: *tool, tool_id: forwarded, execution_type: internal_api, server_url: "SERVER/tool", approval_policy: default}
   - {tool_id: ticket, owner_team: t, execution_type: local_sdk, risk_tier: reversible_write, max_cost_per_call_usd: 2, rollback_owner: t,
@@ -50,6 +51,7 @@ approval_policies:
   - {name: default, approvers: [ann], slack_channel: ` + fakes.SlackChannel + `}
   - {name: pair, approvers: [ann, bob], quorum: 2, emergency_bypass: true, expires_after: 30d}
   - {name: brief, approvers: [ann], expires_after: 1s}
+  - {name: standing, approvers: [ann], standing: {max_calls: 5, max_for: 1h}}
 limits:
   - {name: run-cost, per: [run], max_cost_usd: 20, max_loop_depth: 10}
   - {name: sliding, tools: [scarce], per: [tenant], window: ` + maxLifetime + `, max_calls: 3, warn_at: 0.5}
@@ -111,6 +113,7 @@ func (s *scenario) play() {
 	s.meetARequirement()
 	s.labelRuns()
 	s.approve()
+	s.approveStanding()
 	s.revokeAndCorrect()
 	s.countByArguments()
 	s.spend()

@@ -93,8 +93,27 @@ func checkBlock(block object) (problems []error) {
 		maximum, _ := input["max_length"].(float64)
 		problems = append(problems, checkText(block["label"], 2000, true), checkSize("max_length", int(maximum), 0, 3000),
 			checkSize("initial_value", length(str(input["initial_value"])), 0, 3000))
+		if block["hint"] != nil {
+			problems = append(problems, checkText(block["hint"], 2000, true))
+		}
+		problems = append(problems, checkInputElement(input)...)
 	default:
 		problems = append(problems, fmt.Errorf("a block has the type %v", block["type"]))
+	}
+	return problems
+}
+
+func checkInputElement(input object) (problems []error) {
+	switch input["type"] {
+	case "plain_text_input":
+	case "checkboxes":
+		options := objects(input["options"])
+		problems = append(problems, checkSize("options", len(options), 1, 10))
+		for _, option := range options {
+			problems = append(problems, checkText(option["text"], 75, false), checkSize("value", length(str(option["value"])), 1, 150))
+		}
+	default:
+		problems = append(problems, fmt.Errorf("an input has the type %v", input["type"]))
 	}
 	return problems
 }

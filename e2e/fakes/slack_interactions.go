@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -49,10 +50,16 @@ func (s *Slack) Click(card Message, actionID, user string) Interaction {
 }
 
 // Submit returns the interaction of a user who submits a form, after typing into the fields with the given block ids.
+// For a group of checkboxes, the text is the values to tick, separated by commas.
 func (s *Slack) Submit(form Form, user string, typed map[string]string) Interaction {
 	values := object{}
 	for _, block := range form.Blocks {
-		if input, isInput := block["element"].(object); isInput {
+		input, isInput := block["element"].(object)
+		if input["type"] == "checkboxes" {
+			ticked := strings.Split(typed[str(block["block_id"])], ",")
+			selected := slices.DeleteFunc(objects(input["options"]), func(option object) bool { return !slices.Contains(ticked, str(option["value"])) })
+			values[str(block["block_id"])] = object{str(input["action_id"]): object{"type": "checkboxes", "selected_options": selected}}
+		} else if isInput {
 			value := input["initial_value"]
 			if text, changed := typed[str(block["block_id"])]; changed {
 				value = text

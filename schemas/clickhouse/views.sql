@@ -29,6 +29,7 @@ SELECT
     arrayFilter(name -> name != '', splitByChar('\n', approval.3)) AS approved_by,
     fromUnixTimestamp64Milli(nullIf(approval.4, 0), 'UTC') AS approved_at,
     approval.5 AS approved_digest,
+    standing_use,
     charge.2 AS outcome,
     toDecimal128(if(charge.1 = 0, verdict.5, 0), 9) / 1000000000 AS held_usd,
     toDecimal128(if(correction.1 = 0, charge.3, correction.2), 9) / 1000000000 AS cost_usd,
@@ -103,7 +104,7 @@ SELECT
     countIf(c.decision = 'allow' AND c.operation = '') AS tool_calls,
     countIf(c.decision = 'allow' AND c.operation NOT IN ('', 'spend')) AS model_calls,
     countIf(c.decision = 'allow' AND c.operation = 'spend') AS payments,
-    countIf(c.approval_id != '') AS approvals,
+    countIf(c.approval_id != '' AND c.standing_use = 0) AS approvals,
     countIf(c.outcome IN ('error', 'timeout')) AS errors,
     sum(c.retries) AS retries,
     sum(c.latency_ms) AS latency_ms,
@@ -142,6 +143,44 @@ SELECT
     countIf(a.type = 'approval.refused') AS refused_attempts
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
+
+-- One row for each approval that was granted with standing terms. Until it ends, its uses are read from its calls.
+CREATE OR REPLACE VIEW remit.standing_approvals AS
+SELECT
+    approval_id, tenant, run_id,
+    JSONExtractString(opening, 'key_id') AS key_id,
+    JSONExtractString(opening, 'opens', 'call', 'tool') AS tool,
+    JSONExtractString(opening, 'opens', 'call', 'user') AS user,
+    if(ending = '', 'active', JSONExtractString(ending, 'status')) AS status,
+    JSONExtract(granting, 'grant', 'standing', 'fixed', 'Array(String)') AS fixed_arguments,
+    JSONExtractInt(granting, 'grant', 'standing', 'max_calls') AS max_calls,
+    greatest(JSONExtractInt(ending, 'uses'), last_use) AS uses,
+    if(ending = '', max_calls - uses, 0) AS calls_left,
+    JSONExtract(granting, 'grant', 'approvers', 'Array(String)') AS approved_by,
+    approved_at,
+    addMilliseconds(approved_at, JSONExtractInt(granting, 'grant', 'standing', 'max_for_ms')) AS expires_at,
+    ended_at,
+    if(JSONExtractString(withdrawal, 'by', 'user') != '',
+        JSONExtractString(withdrawal, 'by', 'user'), JSONExtractString(withdrawal, 'by', 'key_id')) AS withdrawn_by
+FROM (
+    SELECT
+        approval_id, tenant, run_id,
+        anyIf(a.data, a.type = 'budget.deferred') AS opening,
+        anyIf(a.data, a.type = 'approval.ended') AS granting,
+        anyIf(a.data, a.type = 'approval.standing_withdrawn') AS withdrawal,
+        anyIf(a.data, a.type = 'standing.ended') AS ending,
+        maxIf(a.time, a.type = 'approval.ended') AS approved_at,
+        maxIfOrNull(a.time, a.type = 'standing.ended') AS ended_at
+    FROM remit.approval_rows AS a FINAL
+    GROUP BY approval_id, tenant, run_id
+    HAVING JSONHas(granting, 'grant', 'standing')
+) AS granted
+LEFT JOIN (
+    SELECT approval.2 AS approval_id, max(c.standing_use) AS last_use
+    FROM remit.call_rows AS c
+    WHERE c.standing_use > 0
+    GROUP BY approval_id
+) AS used USING (approval_id);
 
 -- One row for each label that a run has taken.
 CREATE OR REPLACE VIEW remit.run_labels AS
@@ -263,7 +302,8 @@ SELECT
 FROM remit.events
 WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1')
     OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',
-        'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1')
+        'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1',
+        'remit.approval.standing_withdrawn.v1')
     OR (type IN ('remit.task.opened.v1', 'remit.task.closed.v1', 'remit.token.revoked.v1', 'remit.use.ended.v1', 'remit.transfers.exported.v1',
         'remit.exception.resolved.v1') AND by_key_id != '');
 

@@ -26,6 +26,8 @@ const (
 	actionEdit actionKind = "edit"
 	// actionRead reads all of a call's arguments.
 	actionRead actionKind = "read"
+	// actionWithdraw withdraws a standing approval. It is decided by withdrawStanding, since its approval has ended.
+	actionWithdraw actionKind = "withdraw"
 )
 
 // action is a person's attempt to do something with an approval, through the API or a channel.
@@ -41,6 +43,8 @@ type action struct {
 	textRef string
 	// edit is the change to the arguments that goes with an approval, if there is one.
 	edit *events.Edit
+	// standing is set if an approval is also for further calls.
+	standing *api.StandingTerms
 }
 
 // outcome is the result of an action. A refusal may have events to record too, which is why the rules return it here
@@ -81,7 +85,7 @@ func (s *state) decide(action *action, now time.Time) outcome {
 	sawCurrent := action.sawCurrent(a)
 	if status := a.statusAt(now); status != api.ApprovalPending {
 		isRetry := sawCurrent && action.edit == nil && a.hasVoted(by.User, api.VoteVerdict(action.kind))
-		if isRetry {
+		if isRetry && a.repeatsVote(by.User, action.standing) {
 			return accepted()
 		}
 		return outcome{refusal: errEnded(status)}
@@ -92,7 +96,11 @@ func (s *state) decide(action *action, now time.Time) outcome {
 
 	switch action.kind {
 	case actionApprove:
-		return s.approve(a, act, action.edit, now)
+		terms, err := s.standingTerms(a, action.standing)
+		if err != nil {
+			return outcome{refusal: err}
+		}
+		return s.approve(a, act, action.edit, terms, now)
 	case actionDeny:
 		return deny(a, act)
 	case actionBypass:
@@ -135,6 +143,8 @@ func checkDecision(decision *api.ApprovalDecision) error {
 		return api.CodeInvalid.Problemf("arguments_sha256 is required, as the approval shows it, so that only what you saw can run")
 	case hasEdit && verdict != api.VoteApprove:
 		return api.CodeInvalid.Problemf("arguments, which edit the call, go with the verdict approve")
+	case decision.Standing != nil && (hasEdit || verdict != api.VoteApprove):
+		return api.CodeInvalid.Problemf("a standing approval goes only with the verdict approve, and with no edit of the arguments")
 	case verdict == api.VoteAsk:
 		return checkRequiredText("comment, which is the question,", decision.Comment)
 	case verdict == api.VoteBypass:

@@ -42,6 +42,7 @@ func (svc *approvalService) decide(ctx context.Context, by commands.By[commands.
 		approvalID: by.Input.ApprovalID,
 		kind:       actionKind(decision.Verdict),
 		by:         personWithKey(by.KeyID),
+		standing:   decision.Standing,
 		sawCurrent: func(a *approval) bool {
 			// checkDecision lets only a denial or a question come without a hash.
 			return decision.ArgumentsSHA256 == "" || strings.EqualFold(decision.ArgumentsSHA256, svc.argumentsSHA256(a))

@@ -51,6 +51,12 @@ type approval struct {
 	// interactionIDs identify the requests from a channel that have been handled, so that a replay is recognized.
 	interactionIDs []string
 
+	// changedVotes counts the votes that have replaced a vote of the same person.
+	changedVotes int
+	standing     standingState
+	// coveredBy is the id of the standing approval that has made this approval unnecessary, if one has.
+	coveredBy string
+
 	card cardState
 }
 
@@ -58,6 +64,8 @@ type vote struct {
 	*events.Act
 	verdict api.VoteVerdict
 	at      time.Time
+	// standing is nil unless the vote also approves further calls.
+	standing *events.StandingTerms
 }
 
 type question struct {
@@ -110,10 +118,11 @@ func (a *approval) currentArguments() events.Edit {
 }
 
 // addVote adds a vote, which replaces any earlier vote of the same person.
-func (a *approval) addVote(act *events.Act, verdict api.VoteVerdict, at time.Time) {
-	a.addInteraction(act.By)
-	others := slices.DeleteFunc(slices.Clone(a.votes), func(earlier vote) bool { return earlier.By.User == act.By.User })
-	a.votes = slices.Concat(others, []vote{{Act: act, verdict: verdict, at: at}})
+func (a *approval) addVote(cast vote) {
+	a.addInteraction(cast.By)
+	others := slices.DeleteFunc(slices.Clone(a.votes), func(earlier vote) bool { return earlier.By.User == cast.By.User })
+	a.changedVotes += len(a.votes) - len(others)
+	a.votes = slices.Concat(others, []vote{cast})
 }
 
 // removeVote removes the vote that was cast with a key.

@@ -21,6 +21,10 @@
 //	card.go       which cards need posting or updating, and what a card may show
 //	channels.go   the list of channels
 //
+//	standing_vote.go      the terms on which votes approve further calls, and those that a quorum agrees on
+//	standing.go           following, listing and withdrawing standing approvals, whose uses the ledger counts
+//	standing_describe.go  a standing approval as the API shows it
+//
 // These files do the I/O:
 //
 //	service.go          connects the service to the bus
@@ -28,6 +32,7 @@
 //	action_handler.go   the commands by which a person acts
 //	answer_handler.go   the command by which an agent answers a question
 //	channel_handler.go  the actions that arrive through a channel
+//	standing_handler.go the commands and channel actions for standing approvals
 //	card_worker.go      posts and updates cards in the background
 //
 // Package internal/channel defines what a channel is, and says how to add one. Package internal/slack implements it.

@@ -54,6 +54,7 @@ func (svc *approvalService) findAffectedVotes(ctx context.Context, by commands.B
 // the redacted arguments, comments, questions and answers. Text that has expired or been erased is left empty.
 func (svc *approvalService) describeWithPayloads(ctx context.Context, v *view) (api.Approval, error) {
 	described := v.describe()
+	v.addStanding(&described)
 	described.ArgumentsSHA256 = svc.argumentsSHA256(&v.approval)
 	if v.erased {
 		return described, nil

@@ -20,11 +20,17 @@ type view struct {
 	// agentKey is the key that made the call.
 	agentKey   *catalog.Key
 	supporters []events.Actor
-	now        time.Time
+	// offer is nil unless the approval is open, and can be made standing.
+	offer *events.StandingOffer
+	now   time.Time
 }
 
 func (s *state) view(a *approval, now time.Time) *view {
-	return &view{approval: *a, registry: s.Snapshot, agentKey: s.Key(a.KeyID), supporters: s.supporters(a), now: now}
+	v := &view{approval: *a, registry: s.Snapshot, agentKey: s.Key(a.KeyID), supporters: s.supporters(a), now: now}
+	if a.statusAt(now) == api.ApprovalPending {
+		v.offer, _ = s.standingOffer(a)
+	}
+	return v
 }
 
 // get returns an approval if the key may see it.

@@ -38,10 +38,7 @@ func (o *Offline) Vote(keyID, approvalID string, verdict api.VoteVerdict, change
 		}
 		result = o.state.decide(vote, now)
 	}
-	if result.refusal != nil {
-		return result.refusal
-	}
-	return o.log.Record(result.events...)
+	return o.record(result)
 }
 
 // addEdit stores the call's arguments with the changes, and adds that edit to a vote, unless nothing changes.
@@ -56,4 +53,23 @@ func (o *Offline) addEdit(vote *action, changes json.RawMessage) error {
 		vote.edit = &events.Edit{User: by.User, ArgumentsDigest: o.digester.Digest(a.Tenant, edited.SHA256), ArgumentsRef: o.log.Put(edited.raw)}
 	}
 	return err
+}
+
+// VoteStanding approves a call together with further ones, on the given terms. A vote that is refused changes nothing.
+func (o *Offline) VoteStanding(keyID, approvalID string, terms api.StandingTerms) error {
+	vote := &action{approvalID: approvalID, kind: actionApprove, by: personWithKey(keyID), standing: &terms}
+	vote.sawCurrent = func(*approval) bool { return true }
+	return o.record(o.state.decide(vote, o.log.Now()))
+}
+
+// WithdrawStanding withdraws a standing approval.
+func (o *Offline) WithdrawStanding(keyID, approvalID string) error {
+	return o.record(o.state.withdrawStanding(approvalID, personWithKey(keyID), o.log.Now()))
+}
+
+func (o *Offline) record(result outcome) error {
+	if result.refusal != nil {
+		return result.refusal
+	}
+	return o.log.Record(result.events...)
 }

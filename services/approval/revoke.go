@@ -53,7 +53,7 @@ func (a *approval) hasUnusedGrant() bool {
 }
 
 // affectedVotes previews a revocation for the key that asks. It returns the votes that would stop counting, on pending
-// approvals and on unused grants, oldest approval first.
+// approvals, unused grants and standing approvals, oldest approval first.
 func (s *state) affectedVotes(keyID string, revocation catalog.Revocation, now time.Time) (api.Affected[api.CastVote], error) {
 	var affected api.Affected[api.CastVote]
 	revoked, err := s.WouldRevoke(keyID, revocation, now)
@@ -62,7 +62,7 @@ func (s *state) affectedVotes(keyID string, revocation catalog.Revocation, now t
 	}
 	for _, a := range s.listed {
 		status := a.statusAt(now)
-		if status != api.ApprovalPending && !a.hasUnusedGrant() {
+		if status != api.ApprovalPending && !a.hasUnusedGrant() && !a.standing.isActive(now) {
 			continue
 		}
 		for _, v := range a.votes {

@@ -54,6 +54,8 @@ func (svc *approvalService) Run(ctx context.Context, started func()) error {
 			commands.GetApproval.Handle(svc.get),
 			commands.GetApprovalArguments.Handle(svc.getArguments),
 			commands.DecideApproval.Handle(svc.decide),
+			commands.ListStanding.Handle(svc.listStanding),
+			commands.WithdrawStanding.Handle(svc.withdrawStanding),
 			commands.Answer.Handle(svc.answer),
 			commands.CheckApprovals.Handle(svc.doctor),
 			commands.FindAffectedVotes.Handle(svc.findAffectedVotes),

@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,6 +40,10 @@ type state struct {
 	endTimers schedule.Timers[*approval]
 	// ended is in the order of ending.
 	ended []*approval
+	// An approval that grants a standing approval is not in ended. It is counted in activeStanding, by tenant, until the
+	// ledger ends the standing approval, and then joins endedStanding.
+	activeStanding map[string]int
+	endedStanding  []*approval
 
 	// cards holds the cards to post or update. A job's id is the approval's, and its value is the channel's name.
 	cards outbox.Queue[string]
@@ -46,11 +51,12 @@ type state struct {
 
 func newState() *state {
 	return &state{
-		Catalog:       catalog.New(),
-		byID:          map[string]*approval{},
-		byCall:        map[string]*approval{},
-		lastAsked:     map[events.IntentKey]*approval{},
-		withVoidVotes: map[string]*approval{},
+		Catalog:        catalog.New(),
+		byID:           map[string]*approval{},
+		byCall:         map[string]*approval{},
+		lastAsked:      map[events.IntentKey]*approval{},
+		withVoidVotes:  map[string]*approval{},
+		activeStanding: map[string]int{},
 	}
 }
 
@@ -81,6 +87,7 @@ func (s *state) observe(event events.Event) error {
 	if err := s.Fold(event); err != nil {
 		return err
 	}
+	s.observeStanding(event)
 	switch data := event.Data.(type) {
 	case *events.BudgetDeferred:
 		s.observeDeferred(data, event.Time)
@@ -196,7 +203,7 @@ func (s *state) endNow(a *approval, status api.ApprovalStatus) {
 // Due returns the next event that the service has to record without being asked, or nil if there is none.
 func (s *state) Due(now time.Time) events.Data {
 	if timer := s.endTimers.Due(now); timer != nil {
-		return &events.ApprovalEnded{ApprovalRef: timer.Value.ApprovalRef, Status: timer.Value.statusAt(now)}
+		return timer.Value.endEvent(now)
 	}
 	if voided := s.nextVoidVote(); voided != nil {
 		return voided
@@ -228,14 +235,14 @@ func (s *state) Apply(event events.Event) error {
 func (s *state) apply(a *approval, event events.Event) {
 	switch data := event.Data.(type) {
 	case *events.ApprovalVoted:
-		a.addVote(&data.Act, data.Verdict, event.Time)
+		a.addVote(vote{Act: &data.Act, verdict: data.Verdict, at: event.Time, standing: data.Standing})
 		if data.Verdict == api.VoteDeny {
 			s.endNow(a, api.ApprovalDenied)
 		}
 	case *events.ApprovalVoteVoided:
 		a.removeVote(data.Voter.KeyID)
 	case *events.ApprovalBypassed:
-		a.addVote(&data.Act, api.VoteBypass, event.Time)
+		a.addVote(vote{Act: &data.Act, verdict: api.VoteBypass, at: event.Time})
 	case *events.ApprovalEdited:
 		a.edit = &data.Edit
 		a.editCount++
@@ -247,10 +254,10 @@ func (s *state) apply(a *approval, event events.Event) {
 	case *events.ApprovalAnswered:
 		a.addAnswer(data, event.Time)
 	case *events.ApprovalEnded:
-		a.status = data.Status
-		a.endedAt = event.Time
-		s.endTimers.Remove(a.timer)
-		s.ended = append(s.ended, a)
+		s.applyEnded(a, data, event.Time)
+	case *events.ApprovalStandingWithdrawn:
+		a.addInteraction(data.By)
+		a.standing.withdrawnBy = data.By.Name()
 	case *events.ApprovalRefused:
 		a.addInteraction(data.By)
 		a.refusalCount++
@@ -265,12 +272,34 @@ func (s *state) apply(a *approval, event events.Event) {
 	s.reviseCard(a)
 }
 
+func (s *state) applyEnded(a *approval, ended *events.ApprovalEnded, now time.Time) {
+	a.status = ended.Status
+	a.endedAt = now
+	a.coveredBy = ended.CoveredBy
+	s.endTimers.Remove(a.timer)
+	if ended.Grant == nil || ended.Grant.Standing == nil {
+		s.ended = append(s.ended, a)
+		return
+	}
+	a.standing.grant = ended.Grant
+	s.activeStanding[a.Tenant]++
+}
+
 // forgetEnded drops the ended approvals that are past endedRetention or maxEnded.
 func (s *state) forgetEnded(now time.Time) {
-	for len(s.ended) > maxEnded || (len(s.ended) > 0 && now.Sub(s.ended[0].endedAt) > endedRetention) {
-		a := s.ended[0]
-		s.ended[0] = nil // or the slice's array would keep the approval in memory
-		s.ended = s.ended[1:]
+	s.ended = s.forgetOldest(s.ended, now)
+	s.endedStanding = s.forgetOldest(s.endedStanding, now)
+	if len(s.listed) > 2*len(s.byID) {
+		s.listed = slices.DeleteFunc(s.listed, s.isForgotten)
+	}
+}
+
+// forgetOldest is forgetEnded for one list, and returns the rest of it.
+func (s *state) forgetOldest(ended []*approval, now time.Time) []*approval {
+	for len(ended) > maxEnded || (len(ended) > 0 && now.Sub(cmp.Or(ended[0].standing.endedAt, ended[0].endedAt)) > endedRetention) {
+		a := ended[0]
+		ended[0] = nil // or the slice's array would keep the approval in memory
+		ended = ended[1:]
 		if s.byCall[a.CallID] == a {
 			delete(s.byCall, a.CallID)
 		}
@@ -280,9 +309,7 @@ func (s *state) forgetEnded(now time.Time) {
 		delete(s.byID, a.ApprovalID)
 		s.cards.Remove(a.card.partition, a.ApprovalID)
 	}
-	if len(s.listed) > 2*len(s.byID) {
-		s.listed = slices.DeleteFunc(s.listed, s.isForgotten)
-	}
+	return ended
 }
 
 func (s *state) isForgotten(a *approval) bool { return s.byID[a.ApprovalID] == nil }

@@ -9,8 +9,9 @@ import (
 )
 
 // approve counts a vote in favour, and grants the approval if that completes the quorum. An edit cancels all earlier
-// votes, and counts as its author's vote for the new arguments.
-func (s *state) approve(a *approval, act events.Act, edit *events.Edit, now time.Time) outcome {
+// votes, and counts as its author's vote for the new arguments. The terms are nil unless the vote also approves further
+// calls. A person's vote on other terms replaces their earlier one.
+func (s *state) approve(a *approval, act events.Act, edit *events.Edit, terms *events.StandingTerms, now time.Time) outcome {
 	var caused []events.Data
 	digest := a.currentArguments().ArgumentsDigest
 	supporters := s.supporters(a)
@@ -22,13 +23,20 @@ func (s *state) approve(a *approval, act events.Act, edit *events.Edit, now time
 		supporters = nil
 		caused = append(caused, &events.ApprovalEdited{Act: act, Edit: *edit})
 	}
-	alreadyCounted := slices.ContainsFunc(supporters, func(supporter events.Actor) bool { return supporter.User == act.By.User })
-	if !alreadyCounted {
-		supporters = append(supporters, act.By.Actor)
-		caused = append(caused, &events.ApprovalVoted{Act: act, Verdict: api.VoteApprove, ArgumentsDigest: digest})
+	isVoter := func(supporter events.Actor) bool { return supporter.User == act.By.User }
+	alreadyCounted := slices.ContainsFunc(supporters, isVoter)
+	changesTerms := alreadyCounted && !equalTerms(terms, a.termsOf(act.By.User))
+	if changesTerms && a.changedVotes >= maxChangedVotes {
+		return conflict("Votes on this call have been changed %d times, which is the limit.", maxChangedVotes)
+	}
+	if !alreadyCounted || changesTerms {
+		supporters = append(slices.DeleteFunc(supporters, isVoter), act.By.Actor)
+		caused = append(caused, &events.ApprovalVoted{Act: act, Verdict: api.VoteApprove, ArgumentsDigest: digest, Standing: terms})
 	}
 	if len(supporters) >= s.approvalPolicy(a).Needed() {
-		caused = append(caused, s.grant(a, api.ApprovalGranted, supporters, digest, now))
+		granted := s.grant(a, api.ApprovalGranted, supporters, digest, now)
+		granted.Grant.Standing = a.agreedTerms(supporters, act.By.User, terms)
+		caused = append(caused, granted)
 	}
 	return accepted(caused...)
 }
@@ -49,7 +57,7 @@ func (s *state) bypass(a *approval, act events.Act, now time.Time) outcome {
 
 // grant returns the event that ends an approval in the call's favour. The grant names the arguments, the tool's entry,
 // the approval policy and the voters' keys, so that it can be checked again when the call uses it.
-func (s *state) grant(a *approval, status api.ApprovalStatus, by []events.Actor, digest string, now time.Time) events.Data {
+func (s *state) grant(a *approval, status api.ApprovalStatus, by []events.Actor, digest string, now time.Time) *events.ApprovalEnded {
 	approvalPolicy := s.approvalPolicy(a)
 	grant := &events.Grant{
 		ApprovalID:      a.ApprovalID,

@@ -47,12 +47,16 @@ func (s *state) answer(key events.IntentKey, i *intent) (found answer, ready boo
 	found = answer{intent: *i, freeze: s.FreezeFor(i.call), stale: s.needsJudging(i)}
 	allowedUnclaimed := i.cleared != nil && i.cleared.Unclaimed
 	found.superseded = i.overtaken || s.PrecedesLoss(i.call) || (allowedUnclaimed && (s.Voids(i.call) || s.voidsAnyGrant(&i.cleared.Approval)))
+	found.superseded = found.superseded || (allowedUnclaimed && s.hasLostStanding(i))
 	found.keyRetired = i.signingKey != nil && s.signingKeys.IsRetired(i.signingKey.KeyID)
 	if i.history != nil {
 		found.history = nil // it must not be read outside the lock
 		found.kept = i.history.kept
 		found.edit = i.history.edit
 		found.approvalID, found.questionRef = i.currentApproval()
+	}
+	if i.standing != nil {
+		found.approvalID = i.standing.ApprovalID
 	}
 	return found, true
 }
@@ -100,6 +104,7 @@ func (a *answer) decision(now time.Time) api.Decision {
 		IntentID:        a.call.IntentID,
 		Decision:        api.Allow,
 		ApprovalID:      a.approvalID,
+		Standing:        a.standing != nil,
 		RegistryVersion: a.call.RegistryVersion,
 		Limits:          a.limits,
 		MaxOutputTokens: a.outputCap,
@@ -120,6 +125,8 @@ func (a *answer) decision(now time.Time) api.Decision {
 		decision.Message = "Freeze " + a.freeze.FreezeID + " has since stopped this call, so there is no permit. Do not run it."
 	case a.overtaken:
 		decision.Message = overtakenMessage
+	case a.superseded && a.lostStanding:
+		decision.Message = "The standing approval that covered this call has ended. A new call needs a new intent_id."
 	case a.superseded:
 		decision.Message = "The registry has changed since this call was allowed. A new call needs a new intent_id."
 	case a.keyRetired && a.call.TaskID == "" && !a.call.Metering.HidesArguments():
@@ -158,6 +165,7 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
 		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256, Chain: call.Links(),
+		Standing: a.standing != nil,
 	}
 	if a.would != nil {
 		permit.Would = &api.Would{Decision: a.would.Decision, Reason: a.would.Reason, Limit: a.would.Limit}

@@ -17,8 +17,9 @@ const approvalRetention = time.Minute
 // approval is an approval as authorization learns of it from the log. The ledger opens it, and the approval service
 // ends it.
 type approval struct {
-	id      string
-	request *events.ApprovalRequest
+	id        string
+	request   *events.ApprovalRequest
+	expiresAt time.Time
 	// waiting lists the calls that have been deferred to it. An extension of a limit can have several.
 	waiting []events.CallRef
 	// questionRef refers to an approver's question in the payload store, until the agent answers it.
@@ -85,14 +86,17 @@ func (i *intent) dismissal() (dismissed *events.IntentDismissed, at time.Time) {
 			const message = "Its approval is void, since Remit has lost part of its log. To ask again, use a new intent_id."
 			return deny(a, api.ReasonApprovalExpired, message), time.Time{}
 		}
-		if a.end != nil && a.end.Grant == nil {
+		if a.end != nil && a.end.Grant == nil && !a.isReleased() {
 			reason, message := a.failure()
 			return deny(a, reason, message), a.endedAt
 		}
 	}
+	const unused = "It was approved, and not asked for again in time. To ask again, use a new intent_id."
 	if grant := history.awaited.grant(); grant != nil {
-		const message = "It was approved, and not asked for again in time. To ask again, use a new intent_id."
-		return deny(history.awaited, api.ReasonApprovalExpired, message), grant.UseBy
+		return deny(history.awaited, api.ReasonApprovalExpired, unused), grant.UseBy
+	}
+	if history.awaited.isReleased() {
+		return deny(history.awaited, api.ReasonApprovalExpired, unused), history.awaited.expiresAt
 	}
 	return nil, time.Time{}
 }
@@ -114,7 +118,7 @@ func (a *approval) failure() (reason api.Reason, message string) {
 // observeDeferred makes an intent pending, and links it to the approval that it waits for, if any.
 func (s *state) observeDeferred(deferred *events.BudgetDeferred) {
 	if deferred.Opens != nil {
-		s.approvals[deferred.ApprovalID] = &approval{id: deferred.ApprovalID, request: deferred.Opens}
+		s.approvals[deferred.ApprovalID] = &approval{id: deferred.ApprovalID, request: deferred.Opens, expiresAt: deferred.ExpiresAt}
 	}
 	s.update(&deferred.CallRef, func(i *intent) {
 		i.stage = pending
@@ -144,17 +148,18 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred) {
 }
 
 // syncWithApprovals reschedules a pending intent's dismissal, and marks the intent as ready if what it waits for has
-// been granted.
+// been granted or is no longer needed.
 func (s *state) syncWithApprovals(i *intent) {
 	history := i.history
 	s.dismissals.Remove(history.timer)
 	if dismissed, at := i.dismissal(); dismissed != nil {
 		history.timer = s.dismissals.Add(i.call.IntentKey, at)
 	}
-	if grant := history.awaited.grant(); grant != nil {
-		if history.awaited != history.own {
-			history.extension = grant
-		}
+	grant := history.awaited.grant()
+	if grant != nil && history.awaited != history.own {
+		history.extension = grant
+	}
+	if grant != nil || history.awaited.isReleased() {
 		i.ready = true
 		s.changed = append(s.changed, i)
 	}

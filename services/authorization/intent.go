@@ -52,6 +52,10 @@ type intent struct {
 	outputCap int64
 	// would is set if the call is allowed only because it is observed.
 	would *api.Would
+	// standing is set if a standing approval covers the call. lostStanding is set if that was taken back before the call
+	// was sent.
+	standing     *events.StandingUse
+	lostStanding bool
 
 	// deferral is the ledger's answer, if that was to wait.
 	deferral *events.BudgetDeferred

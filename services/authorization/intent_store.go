@@ -44,7 +44,7 @@ type packedRefs struct {
 // still happen to such an intent is that it ends and is forgotten.
 func (i *intent) isPackable() bool {
 	return i.stage >= denied && i.claim == claimed && i.call.TaskID == "" &&
-		i.history == nil && i.deferral == nil && i.reduction == nil &&
+		i.history == nil && i.deferral == nil && i.reduction == nil && i.standing == nil &&
 		(i.cleared == nil || (i.cleared.Approval == events.Clearance{} && !i.cleared.Unclaimed))
 }
 

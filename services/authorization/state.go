@@ -148,6 +148,7 @@ func (s *state) observe(event events.Event) error {
 			i.signingKey = s.signingKeys.Latest()
 			i.outputCap = data.MaxOutputTokens
 			i.would = data.Would
+			i.standing = data.Standing
 			if !data.Reduced {
 				i.reduction = nil
 			}
@@ -181,6 +182,8 @@ func (s *state) observe(event events.Event) error {
 		s.update(&data.CallRef, func(i *intent) { s.close(i, ended, event.Time) })
 	case *events.SigningKeyCreated, *events.SigningKeyRetired:
 		s.signingKeys.Observe(data)
+	case *events.ApprovalStandingWithdrawn, *events.StandingEnded:
+		s.observeStanding(data)
 	case interface{ Approval() *events.ApprovalRef }:
 		s.observeApproval(data.Approval(), event)
 	case *events.LogRecovered:

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -15,6 +16,13 @@ const (
 	textPrefix     = "text:"
 	jsonPrefix     = "json:"
 	originalPrefix = "was:"
+)
+
+const (
+	// standingVerdict is the value of the button that approves a call together with further ones.
+	standingVerdict = "standing"
+	// fixPrefix, followed by an argument's name, is the checkbox that fixes that argument.
+	fixPrefix = "fix:"
 )
 
 type approvalPage struct {
@@ -78,11 +86,31 @@ func readDecision(form input) (api.ApprovalDecision, error) {
 		ArgumentsSHA256: form.Posted("hash"),
 		Comment:         strings.TrimSpace(form.Posted("comment")),
 	}
+	if decision.Verdict == standingVerdict {
+		decision.Verdict = api.VoteApprove
+		decision.Standing = readStandingTerms(form)
+	}
 	var err error
 	if decision.Verdict == api.VoteApprove || decision.Verdict == api.VoteBypass {
 		decision.Arguments, err = readEdits(form)
 	}
 	return decision, err
+}
+
+// readStandingTerms reads the terms of a standing approval. A count that is no number becomes 0, which the API refuses with
+// the allowed range.
+func readStandingTerms(form input) *api.StandingTerms {
+	calls, err := strconv.ParseInt(strings.TrimSpace(form.Posted("max_calls")), 10, 64)
+	if err != nil {
+		calls = 0
+	}
+	terms := &api.StandingTerms{MaxCalls: &calls, MaxFor: form.Posted("max_for")}
+	for field := range form.posted {
+		if name, isFixed := strings.CutPrefix(field, fixPrefix); isFixed {
+			terms.FixedArguments = append(terms.FixedArguments, name)
+		}
+	}
+	return terms
 }
 
 // readEdits returns a JSON object of the arguments whose text differs from what the page showed, or nil if none does.

@@ -29,6 +29,9 @@ func loadApproval(r *request) (any, error) {
 }
 
 func submitDecision(r *request) (next string, err error) {
+	if r.Posted("withdraw") != "" {
+		return withdrawOnApprovalPage(r)
+	}
 	decision, err := readDecision(r.input)
 	if err != nil {
 		return "", err

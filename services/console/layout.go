@@ -65,6 +65,7 @@ var confirmations = map[string]string{
 	"revoked":   "The key is revoked.",
 	"frozen":    "Frozen. Every later call that matches is denied.",
 	"lifted":    "The freeze is lifted.",
+	"withdrawn": "The standing approval has ended. Its approvers are asked about the next call.",
 }
 
 // Confirmation returns the message about the form that has just succeeded, if any.

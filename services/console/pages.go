@@ -37,6 +37,8 @@ var pages = []page{
 	{"keys", "keys", loadKeys, nil, inMenu("Keys", scope.AdminKeys)},
 	{"keys/{id}/revoke", "revoke", loadRevocation, submitRevocation, nil},
 	{"freezes", "freezes", loadFreezes, submitFreeze, inMenu("Freezes", scope.AdminFreeze)},
+	{"standing", "standing", loadStanding, submitWithdrawal,
+		inMenu("Standing", scope.AdminAudit, scope.AdminFreeze, scope.ApprovalDecide, scope.ApprovalEmergency)},
 	{"reports", "reports", loadReport, nil, inMenu("Reports", scope.AdminAudit)},
 }
 

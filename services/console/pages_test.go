@@ -130,6 +130,21 @@ var pageCases = []pageCase{{
 	answers: answers{"GET /v1/runs/r1": `{"run_id":"r1","labels":[` + untrustedLabel + `]}`, "GET /v1/budgets": emptyList},
 	shows:   []string{"Labels untrusted From web.fetch at 2026-12-01 09:30:00 UTC (call_1)"},
 }, {
+	name: "standing offer, which keeps what was typed", address: "/console/approvals/apr_1", form: "verdict=standing&max_calls=99&fix:to=on",
+	answers: answers{
+		"GET /v1/approvals/apr_1": `{"status":"pending","quorum":2,
+			"standing_offer":{"max_calls":20,"max_for":"1h","fixable_arguments":["to"],"covers":"Up to 20 more calls."}}`,
+		"POST /v1/approvals/apr_1/decision": errNoScope,
+	},
+	status: http.StatusForbidden, shows: []string{"and also: Up to 20 more calls.", "All 2 approvers must"},
+	has: []string{"<details open>", `value="99"`, `name="fix:to" checked`},
+}, {
+	name: "standing approvals", address: "/console/standing", key: new(tenantKey("admin:freeze")),
+	answers: answers{"GET /v1/standing-approvals": `{"items":[{"approval_id":"apr_1","status":"active","tool":"email","run_id":"r1",
+		"fixed_arguments":["to"],"max_calls":20,"uses":3,"calls_left":17,"approved_by":["ann","bob"]},
+		{"approval_id":"apr_2","status":"withdrawn","withdrawn_by":"bob"}]}`},
+	shows: []string{"17 of 20", "ann and bob", "by bob"}, has: []string{`name="withdraw" value="apr_1"`},
+}, {
 	name: "budget extension", address: "/console/approvals/apr_1",
 	answers: answers{"GET /v1/approvals/apr_1": `{"status":"pending","extension":{"budget":{"name":"daily"},"by":{"cost_usd":"5","calls":10}}}`},
 	shows:   []string{"This call does not fit the limit daily. Approving adds $5.00 10 calls to it."},

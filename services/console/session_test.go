@@ -51,9 +51,9 @@ func TestTheMenuHasThePagesThatAKeyCanUse(t *testing.T) {
 		key  api.Key
 		want []string
 	}{
-		{rootKey, []string{"", "approvals", "runs", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "reports"}},
-		{tenantKey("admin:freeze"), []string{"tools", "freezes"}},
-		{tenantKey("admin:reconcile", "approval:emergency"), []string{"approvals", "costs", "exceptions"}},
+		{rootKey, []string{"", "approvals", "runs", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "standing", "reports"}},
+		{tenantKey("admin:freeze"), []string{"tools", "freezes", "standing"}},
+		{tenantKey("admin:reconcile", "approval:emergency"), []string{"approvals", "costs", "exceptions", "standing"}},
 		{tenantKey("admin:payloads"), []string{"approvals"}},
 	} {
 		var got []string

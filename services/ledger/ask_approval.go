@@ -25,6 +25,8 @@ const (
 type pendingApproval struct {
 	events.ApprovalRef
 	expiresAt time.Time
+	// basis is set only if the approval may be made standing.
+	basis *standingBasis
 
 	// These are set only if the approval would extend a limit: the limit, its counter, and the ids of the calls that
 	// wait for the extension.
@@ -80,7 +82,9 @@ func (s *state) askToExtend(c *limitCheck) verdict {
 // too and acts on it.
 func (s *state) askToApprove(r *request, cause api.ApprovalCause, now time.Time) verdict {
 	if r.Approval.Open == "" {
-		return s.openApproval(r, &events.ApprovalRequest{Cause: cause, ToolHash: r.tool.EntryHash(), Edit: r.Approval.Edit}, now)
+		asked := &events.ApprovalRequest{Cause: cause, ToolHash: r.tool.EntryHash(), Edit: r.Approval.Edit}
+		asked.Standing = r.standingOffer(cause)
+		return s.openApproval(r, asked, now)
 	}
 	return s.waitFor(r.Approval.Open, now)
 }

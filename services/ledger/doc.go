@@ -26,6 +26,7 @@
 //     digests.go keeps them comparable across a replacement of their key.
 //   - queue.go and ask_approval.go make a call wait. warn.go reports a counter that nears its limit.
 //   - delegation.go keeps the caps of sub-agents' keys, and keeps their calls in their parents' runs.
+//   - standing.go keeps standing approvals, and standing_cover.go decides which calls they cover.
 //   - observe.go works out what an observed call would have been answered.
 //   - settle.go, expire.go, dispute.go and correct.go turn a hold into a cost, and change that cost later.
 //   - task.go, purchase.go and token_hold.go keep the budgets of tasks.

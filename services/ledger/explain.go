@@ -30,7 +30,8 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 
 	r := s.newRequest(&cleared, "")
 	r.namesNoRun = !question.NamesRun
-	explained = r.explainAnswer(s.reserve(r, now))
+	answer := s.reserve(r, now)
+	explained = r.explainAnswer(answer)
 	r = s.asItWouldRun(r, current, now)
 	if refused := s.refuseSubAgent(r, current); refused != nil {
 		check := api.Check{Name: "delegation", Result: api.CheckFailed, Reason: refused.Reason, Message: refused.Message}
@@ -49,6 +50,7 @@ func (s *state) explain(keyID string, question commands.LimitsQuestion, now time
 	for _, u := range r.uncounted {
 		explained.Checks = append(explained.Checks, u.explain())
 	}
+	explained.Checks = append(explained.Checks, s.explainStanding(r, answer, now)...)
 	if question.NamesRun && current == nil {
 		explained.Unknown = append(explained.Unknown, "No run "+cleared.RunID+" is open, so the call is taken to be its first.")
 	}

@@ -25,6 +25,7 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	current.allowed.add(allowedAt)
 	current.wrappedUp = current.wrappedUp || reserved.WrapUp
 	s.takeLabels(r, current, now)
+	s.standings.applyReserved(r, reserved.Standing)
 	s.unsent.applyReserved(r, reserved)
 
 	entries := make([]booking, len(r.limits))

@@ -166,6 +166,7 @@ func (s *state) lapse(now time.Time) events.Data {
 func (s *state) applyDeferred(r *request, deferred *events.BudgetDeferred, now time.Time) {
 	s.touchRun(r, now)
 	s.approvals.applyDeferred(r, deferred)
+	s.noteStandingBasis(r, deferred)
 	at := r.indexOf(deferred.Limit)
 	if deferred.Reason != api.ReasonQueued || at < 0 {
 		s.leaveQueue(r.CallID, now)

@@ -17,6 +17,7 @@ func newReplayLedger(settings Settings, digests digestKeys) replayLedger {
 	settings.RetryWindow = 0 // nobody retries a completion in a replay
 	s := newState(settings)
 	s.digests = digests
+	s.standings.keepsOnPolicyChange = true
 	return replayLedger{s}
 }
 

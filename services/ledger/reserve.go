@@ -84,6 +84,7 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		WrapUp:          result.wrapUp,
 		Exceeds:         exceeded,
 		Would:           s.would(r, &verdicts, now),
+		Standing:        result.standing,
 		Labels:          r.newLabels(current),
 		Overtakes:       overtaken,
 	}
@@ -105,6 +106,8 @@ type verdict struct {
 	extend bool
 	// needsApproval means that an approval policy's after_calls count has been reached.
 	needsApproval bool
+	// standing is set if the call needs approval, and a standing approval covers it.
+	standing *events.StandingUse
 }
 
 // undecidable refuses a call that the ledger cannot decide, since the ledger fails closed.
@@ -175,6 +178,10 @@ func (s *state) conclude(all *combinedVerdict, r *request, now time.Time) verdic
 	case cause == api.CauseFlow:
 		return s.askAboutFlows(all, r, now)
 	case cause != "" && r.Approval.Grant == nil:
+		all.standing = s.useStanding(r, cause, now)
+		if all.standing != nil {
+			return all.verdict
+		}
 		return s.askToApprove(r, cause, now)
 	default:
 		return all.verdict

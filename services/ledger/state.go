@@ -42,6 +42,7 @@ type state struct {
 	turnTimers  schedule.Timers[*queue]  // when each queue has room for its next waiter
 	lapseTimers schedule.Timers[*waiter] // when each waiter loses its place
 	approvals   approvals
+	standings   standings
 	warnings    []*events.LimitWarned // due, and not yet recorded
 
 	tasks payment.Tasks[taskAccounts]
@@ -70,6 +71,7 @@ func newState(settings Settings) *state {
 		queues:      map[counterKey]*queue{},
 		queued:      map[string]*waiter{},
 		approvals:   newApprovals(),
+		standings:   newStandings(),
 		tasks:       payment.Tasks[taskAccounts]{},
 		days:        map[dayKey][]*day{},
 	}
@@ -83,6 +85,7 @@ func (s *state) observe(event events.Event) error {
 	if err := s.Fold(event); err != nil {
 		return err
 	}
+	s.observeForStanding(event.Data)
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
 		if !s.Voids(&data.Call) {
@@ -119,6 +122,7 @@ func (s *state) observe(event events.Event) error {
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
 		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn, (*state).endTask,
+		(*state).nextStandingEvent,
 	} {
 		if data := due(s, now); data != nil {
 			return data
@@ -156,6 +160,11 @@ func (s *state) Apply(event events.Event) error {
 		s.applyWarned(data)
 	case *events.RunClosed:
 		s.applyRunClosed(data)
+		s.standings.applyRunClosed(runKey{data.Tenant, data.RunID})
+	case *events.StandingOpened:
+		s.standings.applyOpened(data)
+	case *events.StandingEnded:
+		s.standings.applyEnded(data)
 	case *events.TaskOpened, *events.TaskClosed, *events.TaskForgotten:
 		s.applyTask(event)
 	}

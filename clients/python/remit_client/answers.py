@@ -24,6 +24,7 @@ class Decision(TypedDict):
     message: NotRequired[str]
     would: NotRequired[Would]
     approval_id: NotRequired[str]
+    standing: NotRequired[bool]
     question: NotRequired[str]
     limit: NotRequired[str]
     continuation: NotRequired[dict[str, Any]]

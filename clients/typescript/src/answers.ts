@@ -18,6 +18,7 @@ export interface Decision {
   message?: string;
   would?: Would;
   approval_id?: string;
+  standing?: boolean;
   question?: string;
   limit?: string;
   continuation?: Record<string, unknown>;

@@ -90,6 +90,28 @@ try {
   });
   await agent("/v1/intents/mail/complete", { outcome: "error", error: markup, rollback_ref: `newest ${markup}` });
 
+  const reply = (id) => ({ intent_id: id, run_id: "replies", tool: "reply", user: markup, arguments: { to: markup, text: id } });
+  await agent("/v1/intents", reply("first"));
+  await follow("Approvals");
+  await page.locator(".item").click();
+  await page.getByText("Approve for the rest of this run").click();
+  await page.getByLabel("Only calls with the same to").check();
+  await page.getByLabel("Further calls").fill("99");
+  await page.keyboard.press("Enter"); // which must cast no vote
+  await press("Approve for this run");
+  await sees("must be from 1 to 20");
+  await page.getByLabel("Further calls").fill("5");
+  await inspect("standing-offer");
+  await press("Approve for this run");
+  await sees("with the same to as this call");
+  await inspect("standing-granted");
+  await agent("/v1/intents", reply("second"));
+  await follow("Standing");
+  await sees("4 of 5");
+  await inspect("standing");
+  await press("Withdraw");
+  await sees("No standing approvals.");
+
   await follow("Runs");
   await inspect("runs");
   await follow(markup);

@@ -116,6 +116,10 @@ func (s *system) Vote(keyID, approvalID string, verdict api.VoteVerdict, changes
 	return s.approval.Vote(keyID, approvalID, verdict, changes)
 }
 
+func (s *system) VoteStanding(keyID, approvalID string, terms api.StandingTerms) error {
+	return s.approval.VoteStanding(keyID, approvalID, terms)
+}
+
 func (s *system) Explain(keyID string, intent api.Intent) []api.Check {
 	parsed, _ := arguments.Parse(intent.Arguments) // the intent has been decided, so its arguments are valid
 	key := s.catalog.Key(keyID)

@@ -27,10 +27,12 @@ func Commands() []*cobra.Command {
 	command := cmdutil.Group("approvals", "See the calls that wait for a person, and decide on them",
 		listCommand(),
 		showCommand(),
-		voteCommand("approve", "Approve a call, or a request for more budget", api.VoteApprove, noteHelp),
+		approveCommand(),
 		voteCommand("deny", "Deny a request; one denial is final", api.VoteDeny, noteHelp),
 		voteCommand("ask", "Ask the agent a question", api.VoteAsk, "the question"),
 		editCommand(),
+		standingCommand(),
+		withdrawCommand(),
 		voteCommand("bypass", "Allow a call without its approvers in an emergency, and raise an alert", api.VoteBypass, "the reason"),
 	)
 	command.Long = command.Short + ".\n\nYou vote as the user of your key, which needs the scope approval:decide."
@@ -128,7 +130,8 @@ func printDetails(out *cmdutil.Output, a *details) {
 		field("answer", cmp.Or(question.Answer, "(none)"))
 	}
 	for _, vote := range a.Votes {
-		field("vote", strings.TrimSuffix(vote.User+" "+string(vote.Verdict)+": "+vote.Comment, ": "))
+		field("vote", describeVote(vote))
 	}
+	printStanding(field, a.Approval)
 	field("slack", a.SlackError)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 func runsExportCommand() *cobra.Command {
@@ -121,6 +122,9 @@ func summarize(data events.Data) []string {
 			limits = append(limits, limit.Name)
 		}
 		says := cmdutil.Labels("held", data.HoldUSD.Dollars(), "limits", strings.Join(limits, ","), "labels", strings.Join(data.Labels, ","))
+		if use := data.Standing; use != nil {
+			says = append(says, cmdutil.Labels("standing", use.ApprovalID, "approved_by", strings.Join(use.Approvers, ","))...)
+		}
 		return append(says, wouldLabels(data.Would)...)
 	case *events.BudgetSettled:
 		return cmdutil.Labels("outcome", string(data.Outcome), "cost", data.CostUSD.Dollars())
@@ -129,16 +133,36 @@ func summarize(data events.Data) []string {
 	case *events.CostCorrected:
 		return cmdutil.Labels("was", data.Before.CostUSD.Dollars(), "cost", data.CostUSD.Dollars(), "by", data.By.Name())
 	case *events.ApprovalVoted:
-		return cmdutil.Labels("verdict", string(data.Verdict), "by", data.By.User)
+		return append(cmdutil.Labels("verdict", string(data.Verdict), "by", data.By.User), termsLabels(data.Standing)...)
 	case *events.ApprovalVoteVoided:
 		return cmdutil.Labels("voter", data.Voter.User, "revoked_key", data.Voter.KeyID)
 	case *events.ApprovalEdited:
 		return cmdutil.Labels("by", data.By.User)
 	case *events.ApprovalEnded:
-		return cmdutil.Labels("status", string(data.Status))
+		labels := cmdutil.Labels("status", string(data.Status), "covered_by", data.CoveredBy)
+		if data.Grant != nil {
+			labels = append(labels, termsLabels(data.Grant.Standing)...)
+		}
+		return labels
+	case *events.StandingOpened:
+		return cmdutil.Labels("standing", data.ApprovalID)
+	case *events.ApprovalStandingWithdrawn:
+		return cmdutil.Labels("standing", data.ApprovalID, "by", data.By.Name())
+	case *events.StandingEnded:
+		return cmdutil.Labels("standing", data.ApprovalID, "status", string(data.Status), "uses", fmt.Sprint(data.Uses))
 	case *events.SettlementRecorded:
 		return cmdutil.Labels("amount", money.Format(data.Record.AmountMinor, data.Record.Currency))
 	default:
 		return nil
 	}
+}
+
+// termsLabels describes the standing terms of a vote or a grant, which may be nil.
+func termsLabels(terms *events.StandingTerms) []string {
+	if terms == nil {
+		return nil
+	}
+	return cmdutil.Labels(
+		"max_calls", fmt.Sprint(terms.MaxCalls), "max_for", policy.Duration(terms.MaxFor()).String(), "fixed", strings.Join(terms.Fixed, ","),
+	)
 }

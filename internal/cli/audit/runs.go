@@ -121,6 +121,9 @@ func callNotes(call *api.Call) []string {
 		"unknown_fields", strings.Join(call.UnknownFields, ","),
 	)
 	notes = append(notes, wouldLabels(call.Would)...)
+	if call.StandingUse > 0 {
+		notes = append(notes, "standing="+call.ApprovalID)
+	}
 	if call.ApprovedDigest != "" && call.ApprovedDigest != call.ArgumentsDigest {
 		notes = append(notes, "edited")
 	}

@@ -26,7 +26,8 @@ const (
 var Placeholder = regexp.MustCompile(`\{([\w.-]+)\}`)
 
 // inherit fills in the fields that are left out from another approval policy, which may be nil. When and AfterCalls are
-// inherited only as a pair, because together they decide which calls need approval.
+// inherited only as a pair, because together they decide which calls need approval. Standing is not inherited,
+// because it would weaken approval policies whose authors never considered it.
 func (a *ApprovalPolicy) inherit(from *ApprovalPolicy) {
 	if from == nil {
 		return

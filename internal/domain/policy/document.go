@@ -279,6 +279,8 @@ type ApprovalPolicy struct {
 	AfterCalls *AfterCalls `json:"after_calls,omitzero"`
 	// Whether a key with the scope approval:emergency may let a call through without the approvers.
 	EmergencyBypass *bool `json:"emergency_bypass,omitzero"`
+	// Lets approvers approve further calls of the same tool in the same run. It is never inherited.
+	Standing *Standing `json:"standing,omitzero"`
 }
 
 // AfterCalls says how many calls pass without approval. The calls of all tools under the approval policy are counted

@@ -163,6 +163,7 @@ func New(document *Document) *Policy {
 		entry := &document.Observe[i]
 		p.observed[entry.Tenant] = append(p.observed[entry.Tenant], entry)
 	}
+	p.needFixableValues()
 	return p
 }
 

@@ -16,6 +16,15 @@ import (
 //remit:limit Approvals | duration | The `expires_after` of an approval
 const MaxApprovalExpiry = 30 * 24 * time.Hour
 
+const (
+	// MaxStandingCalls is the highest standing.max_calls.
+	//remit:limit Approvals | count | The `max_calls` of a standing approval
+	MaxStandingCalls = 1000
+	// MaxStandingTime is the longest standing.max_for.
+	//remit:limit Approvals | duration | The `max_for` of a standing approval
+	MaxStandingTime = 7 * 24 * time.Hour
+)
+
 var (
 	slackUserID  = regexp.MustCompile(`^[UW][A-Za-z0-9_-]+$`)
 	slackChannel = regexp.MustCompile(`^[^\s<>|]+$`)
@@ -62,6 +71,18 @@ func (c *checker) checkApproval(at fieldPath, written *policy.ApprovalPolicy) {
 	}
 	if written.AfterCalls != nil {
 		c.checkSpan(at.field("after_calls"), &written.AfterCalls.Span)
+	}
+	if written.Standing != nil {
+		c.checkStanding(at.field("standing"), written.Standing)
+	}
+}
+
+func (c *checker) checkStanding(at fieldPath, standing *policy.Standing) {
+	if standing.MaxCalls < 1 || standing.MaxCalls > MaxStandingCalls {
+		c.addf(at.field("max_calls"), "must be from 1 to %d; to allow no standing approvals, leave out standing", MaxStandingCalls)
+	}
+	if time.Duration(standing.MaxFor) > MaxStandingTime {
+		c.addf(at.field("max_for"), "is too long; the maximum is %s", policy.Duration(MaxStandingTime).InDays())
 	}
 }
 

@@ -74,7 +74,7 @@ var fieldsOf = map[action][]string{
 	callModel: strings.Fields("model operation input_tokens max_output_tokens with_tools prompt_id output_tokens keep_open" +
 		callFields + reportFields + expectFields),
 	spend:    strings.Fields("spend" + callFields + expectFields),
-	approve:  strings.Fields("approve call edit refused runs_with" + expectFields),
+	approve:  strings.Fields("approve call edit standing refused runs_with" + expectFields),
 	deny:     strings.Fields("deny call refused" + expectFields),
 	delegate: strings.Fields("delegate key as run refused"),
 	retry:    strings.Fields("retry runs_with" + expectFields),
@@ -114,6 +114,7 @@ func (c *checker) checkStep(at string, step *Step) {
 		c.checkCall(at, step)
 	case approve, deny:
 		c.findCall(at+".call", step.Call)
+		c.checkStanding(at, step)
 	case retry:
 		c.findCall(at+".retry", step.Retry)
 	case complete:

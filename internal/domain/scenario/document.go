@@ -147,6 +147,8 @@ type Step struct {
 	Call string `json:"call,omitempty"`
 	// New values for some arguments, which the approver gives with the approval.
 	Edit json.RawMessage `json:"edit,omitzero"`
+	// Makes the approval standing, so that it covers further calls. {} takes the widest terms that the policy allows.
+	Standing *Standing `json:"standing,omitzero"`
 	// Whether Remit must refuse the vote or the delegation. By default it must accept it.
 	Refused bool `json:"refused,omitzero"`
 

@@ -248,7 +248,11 @@ func (p *player) vote(step *Step, c *call) error {
 	if err != nil {
 		return err
 	}
-	err = p.system.Vote(keyID, c.decision.ApprovalID, verdict, step.Edit)
+	if step.Standing != nil {
+		err = p.system.VoteStanding(keyID, c.decision.ApprovalID, step.Standing.terms())
+	} else {
+		err = p.system.Vote(keyID, c.decision.ApprovalID, verdict, step.Edit)
+	}
 	_, refused := errors.AsType[*api.Problem](err)
 	switch {
 	case refused && step.Refused:

@@ -20,6 +20,8 @@ type System interface {
 	Complete(keyID string, report api.Completion) error
 	// Vote approves or denies. changes is a JSON object with an approver's new values for some arguments, or nil.
 	Vote(keyID, approvalID string, verdict api.VoteVerdict, changes json.RawMessage) error
+	// VoteStanding approves a call together with further ones.
+	VoteStanding(keyID, approvalID string, terms api.StandingTerms) error
 	// Explain returns the registry's checks of an intent that has been decided.
 	Explain(keyID string, intent api.Intent) []api.Check
 	Wait(duration time.Duration) error

@@ -27,7 +27,10 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 			cleared.Approval.Flow = moveFlowGrants(cleared.Approval.Flow, back)
 		})
 	case *events.BudgetReserved:
-		return edited(data, func(reserved *events.BudgetReserved) { move(back, &reserved.ExpiresAt) })
+		return edited(data, func(reserved *events.BudgetReserved) {
+			move(back, &reserved.ExpiresAt)
+			reserved.Standing = edited(reserved.Standing, func(use *events.StandingUse) { move(back, &use.Time) })
+		})
 	case *events.BudgetRefused:
 		return edited(data, func(refused *events.BudgetRefused) {
 			refused.Continuation = edited(refused.Continuation, func(next *api.Continuation) { move(offset, &next.RetryAt) })

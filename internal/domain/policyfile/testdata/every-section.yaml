@@ -59,7 +59,7 @@ retention_policies: [{name: week, keep: 168h}]
 approvers: [{user: lead, slack_user_id: U1}, {user: deputy}]
 approval_policies:
   - {name: default, approvers: [lead, deputy], quorum: 2, slack_channel: C1, expires_after: 1h}
-  - {name: bulk, after_calls: {count: 5, per: [user], window: hour}, emergency_bypass: true}
+  - {name: bulk, after_calls: {count: 5, per: [user], window: hour}, emergency_bypass: true, standing: {max_calls: 20, max_for: 1h}}
 limits:
   - {name: day, per: [tenant], window: day, time_zone: Europe/Berlin, max_cost_usd: 10}
   - {name: rows, tools: [stock.count], per: [run], max_calls: 5, on_limit: reduce, reduce: {rows: 10}, hard_max: {calls: 9}}

@@ -30,7 +30,8 @@ type Card struct {
 	CanEdit, CanAsk bool
 }
 
-// Pending reports whether the approval is still open. Only a pending card offers actions.
+// Pending reports whether the approval is still open. Any other card offers no action, except to withdraw an active
+// standing approval.
 func (c *Card) Pending() bool { return c.Status == api.ApprovalPending }
 
 // Argument is one of a call's arguments, as text.
@@ -40,6 +41,14 @@ type Argument struct {
 	Text string
 	// IsJSON is true if Text is JSON, in which case an edit of it must be JSON too.
 	IsJSON bool
+}
+
+// StandingForm is what a person needs in order to set the terms of a standing approval.
+type StandingForm struct {
+	api.StandingOffer
+	// Arguments are the fixable arguments, with their values in the call.
+	Arguments []Argument
+	Quorum    int
 }
 
 // EditForm is what a person may change in a call.

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/bus"
@@ -86,6 +87,13 @@ type Approvals interface {
 	BeginEdit(context.Context, Action) (EditForm, error)
 	// SubmitEdit changes arguments to the text that was typed for them, by name, and approves the edited call.
 	SubmitEdit(ctx context.Context, action Action, typed map[string]string) error
+
+	// BeginStanding returns the widest terms on which the person could approve further calls.
+	BeginStanding(context.Context, Action) (StandingForm, error)
+	// SubmitStanding casts a vote for the call, and for further calls on these terms.
+	SubmitStanding(ctx context.Context, action Action, terms api.StandingTerms) error
+	// WithdrawStanding ends the standing approval that the card's approval has granted.
+	WithdrawStanding(context.Context, Action) error
 
 	// BeginQuestion checks that the person could ask a question now, so that they do not type one in vain.
 	BeginQuestion(context.Context, Action) error

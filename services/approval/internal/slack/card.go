@@ -24,10 +24,12 @@ const (
 // The action ids of a card's buttons. A form's callback id is that of the button which opens it. Cards that are already
 // posted hold these values, so they must not change.
 const (
-	buttonApprove = "approve"
-	buttonDeny    = "deny"
-	buttonEdit    = "edit"
-	buttonAsk     = "ask"
+	buttonApprove  = "approve"
+	buttonDeny     = "deny"
+	buttonEdit     = "edit"
+	buttonAsk      = "ask"
+	buttonStanding = "standing"
+	buttonWithdraw = "withdraw"
 )
 
 var statusTitles = map[api.ApprovalStatus]string{
@@ -62,6 +64,7 @@ func cardBlocks(card *channel.Card) []slack.Block {
 	b.addFacts(card)
 	b.addHistory(card)
 	if !card.Pending() {
+		b.addStanding(card)
 		b.addNote(card.ApprovalID)
 		return b.blocks
 	}
@@ -141,7 +144,11 @@ func (b *blockBuilder) addHistory(card *channel.Card) {
 		}
 	}
 	for _, vote := range lastN(card.Votes, maxCardVotes) {
-		b.addNote(strings.TrimSuffix(verdictTitles[vote.Verdict]+" by "+vote.User+": "+vote.Comment, ": "))
+		line := verdictTitles[vote.Verdict] + " by " + vote.User
+		if vote.Standing != nil {
+			line += " (and " + vote.Standing.String() + ")"
+		}
+		b.addNote(strings.TrimSuffix(line+": "+vote.Comment, ": "))
 	}
 }
 
@@ -154,6 +161,9 @@ func (b *blockBuilder) addButtons(card *channel.Card) {
 		buttons = append(buttons, slack.NewButtonBlockElement(actionID, card.Handle, plainText(label)).WithStyle(style))
 	}
 	addButton(buttonApprove, "Approve", slack.StylePrimary)
+	if card.StandingOffer != nil {
+		addButton(buttonStanding, "Approve for this run…", slack.StyleDefault)
+	}
 	addButton(buttonDeny, "Deny", slack.StyleDanger)
 	if card.CanEdit {
 		addButton(buttonEdit, "Edit", slack.StyleDefault)

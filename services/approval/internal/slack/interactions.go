@@ -52,6 +52,10 @@ type interaction struct {
 			// Values is keyed by block id and then by action id.
 			Values map[string]map[string]struct {
 				Value string `json:"value"`
+				// SelectedOptions holds the checkboxes that are ticked.
+				SelectedOptions []struct {
+					Value string `json:"value"`
+				} `json:"selected_options"`
 			} `json:"values"`
 		} `json:"state"`
 	} `json:"view"`
@@ -148,6 +152,14 @@ func (c *Channel) handleClick(ctx context.Context, in *interaction) error {
 			return err
 		}
 		return c.openForm(ctx, in.TriggerID, questionForm(action.Handle))
+	case buttonStanding:
+		offer, err := c.approvals.BeginStanding(ctx, action)
+		if err != nil {
+			return err
+		}
+		return c.openForm(ctx, in.TriggerID, standingForm(action.Handle, offer))
+	case buttonWithdraw:
+		return c.approvals.WithdrawStanding(ctx, action)
 	default:
 		return nil
 	}
@@ -171,6 +183,8 @@ func (c *Channel) handleForm(ctx context.Context, in *interaction) error {
 		return c.approvals.SubmitEdit(ctx, action, typed)
 	case buttonAsk:
 		return c.approvals.SubmitQuestion(ctx, action, typed[questionBlockID])
+	case buttonStanding:
+		return c.approvals.SubmitStanding(ctx, action, in.standingTerms())
 	default:
 		return nil
 	}

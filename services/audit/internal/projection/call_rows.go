@@ -44,6 +44,8 @@ type callRow struct {
 	// The approval that the call waits for or was granted. Until it is granted, only grant.ApprovalID is set.
 	approvalPlace uint64
 	grant         events.Grant
+	// standingUse is 0 unless a standing approval covers the call.
+	standingUse int64
 
 	// The reference of the call's arguments in the payload store.
 	loggedPlace uint64
@@ -102,6 +104,10 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 		r.reduced = data.Reduced
 		r.outputCap = data.MaxOutputTokens
 		r.would = data.Would
+		if use := data.Standing; use != nil {
+			r.setApproval(place, events.Grant{ApprovalID: use.ApprovalID, Approvers: use.Approvers, Time: use.Time})
+			r.standingUse = use.Uses
+		}
 	case *events.BudgetDeferred:
 		r.setVerdict(place, api.Pending, explanation{reason: data.Reason, limit: data.Limit})
 		if data.ApprovalID != "" {

@@ -78,6 +78,7 @@ const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
 	judgement, verdict, charge,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
 	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction,
+	standing_use,
 	would, observation, origin`
 
 // These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
@@ -149,6 +150,7 @@ func (r *callRow) appendValues(to []any) []any {
 		&charge.Usage.CacheReadTokens, &charge.Usage.CacheWriteTokens, &charge.NotesRef, r.reduced, cmp.Or(charge.Uses, noUses),
 		approvalTuple, loggedTuple, purchaseTuple, entryTuple, requestTuple, &r.outputCap, upstreamTuple, r.places,
 		charge.Disputed, correctionTuple,
+		r.standingUse,
 		wouldTuple, r.observationTuple(), originTuple,
 	)
 }

@@ -42,6 +42,21 @@ func (a *API) approvalRoutes() []router.Route {
 			Handler: forward(a.Client, commands.DecideApproval, readApprovalDecision),
 		},
 		{
+			Pattern: "GET /v1/standing-approvals",
+			Name:    "listStandingApprovals",
+			Summary: "List standing approvals with the calls that each has left, oldest first. " +
+				"A key with approval:decide sees its user's, and an auditor or an operator sees all.",
+			Query:   paged("status"),
+			Handler: forward(a.Client, commands.ListStanding, readStandingFilter),
+		},
+		{
+			Pattern: "DELETE /v1/standing-approvals/{id}",
+			Name:    "withdrawStandingApproval",
+			Summary: "Withdraw a standing approval. " +
+				"Needs an approver's key, or admin:freeze, admin:keys, admin:policy or approval:emergency.",
+			Handler: forward(a.Client, commands.WithdrawStanding, readPathID("id")),
+		},
+		{
 			Pattern: "POST /slack/interactions",
 			Name:    "slackInteraction",
 			Summary: "Receive a button click or a form from Slack. Needs Slack's signature.",
@@ -55,6 +70,11 @@ func readApprovalFilter(x *router.Exchange) (commands.ApprovalFilter, error) {
 	page, err := readPage(x)
 	status := x.Query.Get("status")
 	return commands.ApprovalFilter{Page: page, Status: api.ApprovalStatus(status)}, cmp.Or(err, ident.Check("status", status))
+}
+
+func readStandingFilter(x *router.Exchange) (commands.StandingFilter, error) {
+	filter, err := readApprovalFilter(x)
+	return commands.StandingFilter{Page: filter.Page, Status: api.StandingStatus(filter.Status)}, err
 }
 
 func readApprovalDecision(x *router.Exchange) (commands.ApprovalDecision, error) {
