@@ -24,9 +24,10 @@ type Run struct {
 	HeldUSD      USD `json:"held_usd"`
 }
 
-// Trail is a run's audit trail: the totals of the entire run, and one page of its calls, oldest first.
+// Trail is a run's audit trail: the totals and the tree of the entire run, and one page of its calls, oldest first.
 type Trail struct {
 	Run
+	Tree
 	// Labels are the labels that the entire run has taken, oldest first, each with the first call that gave it.
 	Labels []Label `json:"labels,omitempty"`
 	Calls  []Call  `json:"calls"`
@@ -92,6 +93,9 @@ type Call struct {
 	AgentVersion   string `json:"agent_version,omitempty"`
 	PromptVersion  string `json:"prompt_version,omitempty"`
 	TraceID        string `json:"trace_id,omitempty"`
+	// SubAgent is set if KeyID is a sub-agent's key, and is the name that its parent chose. Agent is then the agent at the
+	// top of the chain.
+	SubAgent string `json:"sub_agent,omitempty"`
 
 	RegistryVersion uint64 `json:"registry_version"`
 	SchemaHash      string `json:"schema_hash,omitempty"`

@@ -29,7 +29,9 @@ type Client struct {
 	// error.
 	OnQuestion func(ctx context.Context, intent api.Intent, question string) (answer string, err error)
 
-	url, secret string
+	url string
+	// secret is a pointer, so that printing a Client shows only an address.
+	secret *string
 }
 
 // New returns a client for the Remit gateway at an address such as http://127.0.0.1:7420. secret is the secret of an
@@ -42,7 +44,7 @@ func New(address, secret string) *Client {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 		url:    strings.TrimRight(address, "/"),
-		secret: strings.TrimSpace(secret),
+		secret: new(strings.TrimSpace(secret)),
 	}
 }
 
@@ -92,8 +94,8 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 	if isJSON {
 		sent.Header.Set("Content-Type", "application/json")
 	}
-	if c.secret != "" {
-		sent.Header.Set("Authorization", "Bearer "+c.secret)
+	if *c.secret != "" {
+		sent.Header.Set("Authorization", "Bearer "+*c.secret)
 	}
 	response, err := c.HTTP.Do(sent)
 	if failure, ok := errors.AsType[*url.Error](err); ok {

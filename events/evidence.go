@@ -15,8 +15,9 @@ import (
 // EvidenceFormat is the value of Format in the evidence files that this package writes and reads.
 const EvidenceFormat = "remit evidence 1"
 
-// Evidence is a self-contained file of one run's events, each with a proof that it is in the log. It holds only hashes
-// of all other events, so it can be given to an outside party, who can verify it offline.
+// Evidence is a self-contained file of one run's events, each with a proof that it is in the log. It also has the
+// creation of each key in the chain of a sub-agent's call. It holds only hashes of all other events, so it can be given to
+// an outside party, who can verify it offline.
 type Evidence struct {
 	Format string        `json:"format"`
 	Tenant string        `json:"tenant"`
@@ -95,8 +96,8 @@ func (e *Evidence) Sign(signer note.Signer) error {
 	return err
 }
 
-// Verify checks every signature and proof, and returns the run's events. The file must be signed by trustedKey, or by a
-// key to which trustedKey handed over the log. Otherwise the error wraps [ErrOtherKey].
+// Verify checks every signature, proof and chain of delegations, and returns the run's events. The file must be signed by
+// trustedKey, or by a key to which trustedKey handed over the log. Otherwise the error wraps [ErrOtherKey].
 //
 // If trustedKey is empty, Verify uses the key in the file. That shows only that the file is consistent, so the caller
 // must then decide whether to trust VerifierKey.
@@ -136,6 +137,9 @@ func (e *Evidence) Verify(trustedKey string) ([]Event, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if _, err := ChainKeys(decoded); err != nil {
+		return nil, err
 	}
 	return decoded, nil
 }

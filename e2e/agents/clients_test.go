@@ -13,7 +13,7 @@ import (
 const clientsPolicy = `
 version: 1
 tenants: [{tenant_id: acme}]
-roles: [{name: bot, scopes: ["tool:*", spend:request]}]
+roles: [{name: bot, scopes: ["tool:*", spend:request, delegate]}]
 tools:
   - &free {tool_id: free, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, rollback_owner: t}
   - {<<: *free, tool_id: failing}
@@ -63,14 +63,20 @@ func TestThePythonAndTypeScriptClients(t *testing.T) {
 		t.Fatal(status)
 	}
 	go voteAsSummarySays(f)
-	testkit.Contains(t, f.RunProgram("python3", "-m", "unittest", "discover", "clients/python/tests"), "Ran 8 tests")
-	testkit.Contains(t, f.RunProgram("node", "--test", "--test-reporter=tap", "clients/typescript/test/*.test.js"), "# pass 10")
+	testkit.Contains(t, f.RunProgram("python3", "-m", "unittest", "discover", "clients/python/tests"), "Ran 12 tests")
+	testkit.Contains(t, f.RunProgram("node", "--test", "--test-reporter=tap", "clients/typescript/test/*.test.js"), "# pass 14")
 	for _, run := range []string{"python", "typescript"} {
 		testkit.Equal(t, "what "+run+" reported",
 			f.SQL("SELECT tool, user, outcome, cost_usd FROM remit.tool_calls WHERE run_id = '"+run+
 				"' AND decision = 'allow' AND tool IN ('failing', 'metered') ORDER BY tool"),
 			"failing,user-1,timeout,0 metered,user-1,success,0.25")
 	}
+	for _, run := range []string{"python-team", "typescript-team"} {
+		testkit.Equal(t, "the calls of the sub-agents in "+run,
+			f.SQL("SELECT arrayStringConcat(sub_agents, '>'), user, decision, cost_usd FROM remit.calls WHERE run_id = '"+run+"' ORDER BY sequence"),
+			"researcher,user-1,allow,0.25 researcher,user-1,deny,0 researcher,user-1,deny,0 researcher>reader,user-1,allow,0")
+	}
+	testkit.Equal(t, "the sub-agents' keys", f.SQL("SELECT DISTINCT status FROM remit.keys WHERE parent_key_id != ''"), "revoked")
 	testkit.Equal(t, "the recipes",
 		f.SQL("SELECT run_id, intent_id FROM remit.tool_calls WHERE outcome = 'success' AND run_id IN ('openai', 'langchain') ORDER BY run_id"), "langchain,langchain-edit openai,openai-edit")
 	testkit.Equal(t, "calls left open", f.SQL("SELECT count() FROM remit.tool_calls WHERE decision = 'allow' AND outcome = ''"), "0")

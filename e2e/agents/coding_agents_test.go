@@ -35,15 +35,21 @@ func TestACodingAgentWorksThroughExecAsOneRunAtTheExactCost(t *testing.T) {
 	for name, test := range map[string]struct {
 		agent              testkit.CodingAgent
 		shell, read, write string
+		// capped makes --max-cost stop the run, and not the policy's limit.
+		capped bool
 	}{
-		"claude":          {testkit.Claude, "claude.Bash", "claude.Read", "claude.Write"},
-		"codex":           {testkit.Codex, "codex.Bash", "codex.view_image", "codex.apply_patch"},
-		"opencode":        {testkit.Opencode, "opencode.bash", "opencode.read", "opencode.write"},
-		"opencode-openai": {opencodeWithOpenAI(), "opencode.bash", "opencode.read", "opencode.apply_patch"},
+		"claude":          {testkit.Claude, "claude.Bash", "claude.Read", "claude.Write", true},
+		"codex":           {testkit.Codex, "codex.Bash", "codex.view_image", "codex.apply_patch", false},
+		"opencode":        {testkit.Opencode, "opencode.bash", "opencode.read", "opencode.write", false},
+		"opencode-openai": {opencodeWithOpenAI(), "opencode.bash", "opencode.read", "opencode.apply_patch", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			agent := test.agent
-			w := testkit.StartWorkstation(t, agent, "max_cost_usd: 50, max_loop_depth", "max_cost_usd: 2, max_loop_depth")
+			edits, flags := []string{"max_cost_usd: 50, max_loop_depth", "max_cost_usd: 2, max_loop_depth"}, []string{}
+			if test.capped {
+				edits, flags = nil, []string{"--max-cost", "2"}
+			}
+			w := testkit.StartWorkstation(t, agent, edits...)
 			go decideApprovals(w, map[string]api.ApprovalDecision{"approved": testkit.Approve})
 			rootKeyFile := filepath.Join(w.Data, "admin.key")
 			last := agent.Shell("pwd")
@@ -54,7 +60,7 @@ func TestACodingAgentWorksThroughExecAsOneRunAtTheExactCost(t *testing.T) {
 				agent.Shell("ls; rm -rf hello.txt"), agent.Shell("env > approved"),
 			}, agent.MCP, slices.Repeat([]fakes.Turn{last}, 10))...)
 
-			output, exitCode := execAgent(w, "Tidy up")
+			output, exitCode := execAgent(w, "Tidy up", flags...)
 
 			trail := onlyRun(w)
 			calls, _, _ := strings.Cut(toolCalls(trail), "\nmy-files.read success\n")
@@ -73,12 +79,17 @@ func TestACodingAgentWorksThroughExecAsOneRunAtTheExactCost(t *testing.T) {
 				testkit.Equal(t, "the agent has seen a secret", strings.Contains(conversation+string(agentsEnv), secret), false)
 			}
 
-			testkit.Equal(t, "refused model calls", fmt.Sprint(refusedModelCalls(trail)), "[limit_reached coding-run]")
+			limit := "coding-run"
+			if test.capped {
+				limit = trail.Calls[0].KeyID + ":max_cost_usd"
+				testkit.Contains(t, output, "Spent "+w.Invoice().Dollars()+" of the cap of $2.00. The cap stopped 1 call")
+			}
+			testkit.Equal(t, "refused model calls", fmt.Sprint(refusedModelCalls(trail)), "[limit_reached "+limit+"]")
 			shown := 1
 			if agent.Name == "codex" {
 				shown = 2 // `codex exec` prints any error again as the end of its turn
 			}
-			testkit.Equal(t, "times that the limit is shown", strings.Count(output, "The limit coding-run"), shown)
+			testkit.Equal(t, "times that the limit is shown", strings.Count(output, "The limit "+limit), shown)
 			testkit.Equal(t, "the agent has failed", exitCode, 1)
 			testkit.Equal(t, "the cost", trail.CostUSD, w.Invoice())
 			testkit.Equal(t, "the cost is within the limit, with nothing held", trail.CostUSD <= 2_000_000_000 && trail.HeldUSD == 0, true)

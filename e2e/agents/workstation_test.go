@@ -42,8 +42,8 @@ func runInProject(w *testkit.Workstation, env []string, program string, args ...
 }
 
 // execAgent gives the agent a prompt through `remit exec`, as a user who has a provider's key and has set no key of Remit's.
-func execAgent(w *testkit.Workstation, prompt string) (output string, exitCode int) {
-	args := append([]string{"exec", "--", w.Agent.Name}, w.Agent.Start...)
+func execAgent(w *testkit.Workstation, prompt string, flags ...string) (output string, exitCode int) {
+	args := slices.Concat([]string{"exec"}, flags, []string{"--", w.Agent.Name}, w.Agent.Start)
 	return runInProject(w, []string{"REMIT_DATA=" + w.Data, w.Agent.API + "_API_KEY=" + fakes.ProviderKey},
 		testkit.Binary, append(args, prompt)...)
 }

@@ -25,7 +25,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	ctx := t.Context()
 	f.Apply(strings.NewReplacer(
 		"roles: [", "roles: [{name: trial}, ",
-		`"tool:*",`, `"tool:*", spend:request, assert:user,`, "tool_id: email",
+		`"tool:*",`, `"tool:*", spend:request, assert:user, delegate,`, "tool_id: email",
 		"tool_id: email\n    rollback_instructions: 'Recall it "+markup+"'\n    description: '"+markup+"'",
 		"tool_id: ticket,", "tool_id: ticket, risk_tier: reversible_write,",
 		"  - {name: own,", "  - {name: replies, standing: {max_calls: 20, max_for: 1h}}\n  - {name: own,",
@@ -46,6 +46,14 @@ spending: {issuer: acme, currencies: [{currency: EUR}]}`)
 	}
 	testbed.Must(agent.Ask(ctx, testkit.Intent("metered", markup, "metered")))
 	testbed.Must(agent.Complete(ctx, "metered", api.Completion{Outcome: api.OutcomeSuccess, CostUSD: new(api.Dollar)}))
+	helper := testbed.Must(agent.CreateDelegation(ctx, api.DelegationRequest{
+		Agent: "researcher", RunID: markup, Scopes: []string{"tool:search", "delegate"}, MaxCostUSD: new(api.Dollar / 50),
+	}))
+	for _, key := range []*api.NewKey{helper, testbed.Must(f.As(helper).CreateDelegation(ctx, api.DelegationRequest{Agent: markup}))} {
+		testbed.Must(f.As(key).Ask(ctx, testkit.Intent("delegated", markup, "search")))
+	}
+	testbed.Must(f.As(helper).Complete(ctx, "delegated", api.Completion{Outcome: api.OutcomeSuccess}))
+	testbed.Must(agent.EndDelegation(ctx, helper.KeyID))
 	testbed.Must(f.Root().OpenTask(ctx,
 		api.TaskRequest{TaskID: markup, Tenant: "acme", Spenders: []string{f.Agent.KeyID}, Currency: "EUR", BudgetMinor: 2000}))
 	token := testbed.Must(agent.Spend(ctx,
@@ -61,7 +69,7 @@ spending: {issuer: acme, currencies: [{currency: EUR}]}`)
 		f.CreateKey(api.Grant{Tenant: "acme", User: "ann", Scopes: operatorScopes}).Secret, markup)
 	testkit.Equal(t, "the frozen tool", f.Ask("later", "search", `{}`).Reason, api.ReasonFrozen)
 	testkit.Equal(t, "the corrected cost", f.SQL("SELECT cost_usd, corrected_by FROM tool_calls WHERE tool = 'metered'"), "0.002,ann")
-	testkit.Equal(t, "revoked keys", f.SQL("SELECT user FROM keys WHERE status = 'revoked'"), markup)
+	testkit.Equal(t, "revoked keys", f.SQL("SELECT user FROM keys WHERE status = 'revoked' AND parent_key_id = ''"), markup)
 	testkit.Equal(t, "who froze it", f.SQL("SELECT by_user, tenant FROM admin_actions WHERE action = 'freeze.set'"), "ann,acme")
 }
 

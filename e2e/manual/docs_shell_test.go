@@ -66,7 +66,7 @@ var (
 	// skippedBlocks matches the blocks that other tests cover. The install, cluster and coding agent tests do the same
 	// without root or containers. The key file and recovery tests stop Remit first, which the blocks that follow here
 	// need running.
-	skippedBlocks = regexp.MustCompile(`sudo |go install |scripts/(bench|package)|go test |scripts/test |docker compose |exec -- claude|key-file replace|unzip -p|remit recover`)
+	skippedBlocks = regexp.MustCompile(`sudo |go install |scripts/(bench|package)|go test |scripts/test |docker compose |exec .*-- claude|key-file replace|unzip -p|remit recover`)
 )
 
 func TestDocsShellBlocksRun(t *testing.T) {

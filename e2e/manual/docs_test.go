@@ -164,7 +164,7 @@ func TestDocsProgramsRun(t *testing.T) {
 	s := testkit.Start(t, "", testkit.NoEngine)
 	s.Apply(s.CLI("init", "-") +
 		"merchants: [{merchant_id: paper-shop, category: c}]\nspending: {issuer: acme, currencies: [{currency: EUR, approval_above_minor: 50000}]}")
-	key := s.CreateKey(api.Grant{Tenant: "acme", Role: "support-bot", Scopes: []string{"spend:request"}})
+	key := s.CreateKey(api.Grant{Tenant: "acme", Role: "support-bot", Scopes: []string{"spend:request", "delegate"}})
 	s.CLI("tasks", "open", "restock", "--tenant", "acme", "--spender", key.KeyID, "--currency", "EUR", "--budget-minor", "100000")
 	_, purchase := s.Send(key.Secret, "POST /v1/spend-tokens",
 		`{"intent_id":"p","run_id":"r","task_id":"restock","merchant_id":"paper-shop","amount_ceiling_minor":35000,"currency":"EUR"}`)
@@ -191,7 +191,7 @@ func TestDocsProgramsRun(t *testing.T) {
 	source := filepath.Join(t.TempDir(), "main.go")
 	testbed.Check(t, os.WriteFile(source, []byte(program), 0o600))
 	testkit.Contains(t, agent.run("go", "run", source), "the tool answered 200 TICKET-1",
-		"the guard returned <nil>", "the token is for restock")
+		"the guard returned <nil>", "the sub-agent returned <nil>", "the token is for restock")
 	checkPrinted(t, s.CLI("budgets", "--run-id", "run-1"), "crm.create_ticket:max_calls_per_run acme run=run-1 calls 3 0 3 0 -\n")
 
 	conn := testbed.Must(nats.Connect(s.NATSURL, nats.Token(key.Secret), nats.CustomInboxPrefix("remit.decisions."+key.KeyID)))

@@ -65,7 +65,11 @@ SELECT
     would.1 AS would_decision,
     would.2 AS would_reason,
     would.3 AS would_limit,
-    would.4 AS would_message
+    would.4 AS would_message,
+    splitByChar('\n', if(ancestors = '', key_id, concat(ancestors, '\n', key_id))) AS chain,
+    chain[1] AS top_key_id,
+    arrayFilter(name -> name != '', splitByChar('\n', sub_agent_names)) AS sub_agents,
+    sub_agents[-1] AS sub_agent
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
@@ -286,7 +290,11 @@ SELECT
         expires_ms != 0 AND expires_ms <= toUnixTimestamp64Milli(now64()), 'expired',
         suspended, 'suspended',
         'active') AS status,
-    run_id
+    run_id,
+    splitByChar('\n', if(ancestors = '', key_id, concat(ancestors, '\n', key_id))) AS chain,
+    chain[1] AS top_key_id,
+    chain[-2] AS parent_key_id,
+    if(cap.1, toDecimal128(cap.2, 9) / 1000000000, NULL) AS max_cost_usd
 FROM remit.key_rows FINAL;
 
 -- Changes to the registry, and the other events that an operator causes. The last group of types can also happen by

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/transport/commands"
@@ -14,7 +13,7 @@ import (
 // getEvidence exports a run's events with their proofs. It signs a checkpoint first, and then waits for the projection,
 // so that ClickHouse knows of every event that the checkpoint covers.
 func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage]) (events.Evidence, error) {
-	builder := evidence.Builder{Log: a.Log, Keys: a.Keys}
+	builder := evidence.Builder{Log: a.Log, Keys: a.Keys, KeyPlaces: a.views.KeyPlaces}
 	checkpoint, err := runner.Change(ctx, a.Runner, func(s *state, now time.Time) ([]events.Data, commands.SignedCheckpoint, error) {
 		if _, err := s.Authorize(by.KeyID, needAudit, now); err != nil {
 			return nil, commands.SignedCheckpoint{}, err
@@ -39,9 +38,6 @@ func (a *audit) getEvidence(ctx context.Context, by commands.By[commands.RunPage
 	places, err := a.views.EventPlaces(ctx, &run, checkpoint.Size, evidence.MaxEvents+1)
 	if err != nil {
 		return events.Evidence{}, err
-	}
-	if len(places) > evidence.MaxEvents {
-		return events.Evidence{}, api.CodeTooLarge.Problemf("the run has more than %d events; export the log instead", evidence.MaxEvents)
 	}
 	return builder.Build(ctx, &run, places)
 }

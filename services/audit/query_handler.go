@@ -70,8 +70,8 @@ func (a *audit) listRuns(ctx context.Context, by commands.By[commands.RunFilter]
 	return a.views.Runs(ctx, who.tenant, by.Input, who.now)
 }
 
-// getTrail returns a run with one page of its calls. A key without admin:audit can read only a run in which it made a
-// call, and gets nothing from the payload store.
+// getTrail returns a run with one page of its calls. A key without admin:audit can read only a run in which it or one of
+// its sub-agents made a call, and gets nothing from the payload store.
 func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) (api.Trail, error) {
 	who, err := a.admit(ctx, by.KeyID, catalog.Need{}, by.Input.Page)
 	if err != nil {
@@ -93,12 +93,16 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 	if err != nil {
 		return api.Trail{}, err
 	}
+	tree, err := a.readTree(ctx, &run)
+	if err != nil {
+		return api.Trail{}, err
+	}
 	if who.audits {
 		if err := a.addNotes(ctx, who, &run, calls.Items); err != nil {
 			return api.Trail{}, err
 		}
 	}
-	trail := api.Trail{Run: run, Payments: payments, NextCursor: calls.NextCursor}
+	trail := api.Trail{Run: run, Tree: tree, Payments: payments, NextCursor: calls.NextCursor}
 	trail.Labels, err = a.views.Labels(ctx, &run)
 	if err != nil {
 		return api.Trail{}, err

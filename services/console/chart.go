@@ -80,6 +80,8 @@ func unitsOf(amount any) int64 {
 		return int64(*amount)
 	case *api.Quantity:
 		return int64(*amount)
+	case api.USD:
+		return int64(amount)
 	case *int64:
 		return *amount
 	case int64:

@@ -165,6 +165,16 @@ var pageCases = []pageCase{{
 		"This covers only the calls on this page.", "Later calls", "daily",
 	},
 }, {
+	name: "run with sub-agents", address: "/console/run?id=r1",
+	answers: answers{"GET /v1/budgets": emptyList, "GET /v1/runs/r1": `{"run_id":"r1","branches_left_out":1200,"branches":[
+		{"key_id":"key_1","level":1,"allowed":3,"denied":1,"cost_usd":"3","own_cost_usd":"1","held_usd":"0.5"},
+		{"key_id":"key_2","level":2,"agent":"` + markup + `","allowed":2,"denied":1,"denied_by_cap":1,"cost_usd":"2","own_cost_usd":"2",
+		 "held_usd":"0.5","max_cost_usd":"2.5"}],"calls":[{"tool":"search","decision":"allow","sub_agent":"scout"}]}`},
+	shows: []string{
+		"(unnamed) key_1 $3.00 $1.00 $0.50 3 / 1", markup + " key_2 $2.00 $2.00 $0.50 2 / 1 $2.50 It denied 1",
+		"The 1,200 cheapest branches", "by the sub-agent scout",
+	},
+}, {
 	name: "run whose budgets cannot be read", address: "/console/run?id=r1", key: new(tenantKey("admin:audit")),
 	answers: answers{"GET /v1/runs/r1": `{"run_id":"r1"}`, "GET /v1/budgets": errNoScope},
 	shows:   []string{"No tool that changes anything was allowed."}, hides: []string{"Freeze run", "Its budgets", "This covers only"},

@@ -1,7 +1,7 @@
 """Ask Remit before an agent's tool call or purchase."""
 
-from .answers import AlreadyAllowed, Decision, Denied, Problem, RemitError, Unavailable, Would
-from .guard import Call, Remit, current_call
+from .answers import AlreadyAllowed, Decision, Denied, Problem, Remaining, RemitError, Unavailable, Would
+from .guard import Call, Remit, SubAgent, current_call
 
 __all__ = [
     "AlreadyAllowed",
@@ -9,8 +9,10 @@ __all__ = [
     "Decision",
     "Denied",
     "Problem",
+    "Remaining",
     "Remit",
     "RemitError",
+    "SubAgent",
     "Unavailable",
     "Would",
     "current_call",

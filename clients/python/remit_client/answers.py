@@ -12,10 +12,22 @@ class Would(TypedDict):
     message: NotRequired[str]
 
 
+class Remaining(TypedDict):
+    """What a limit has left, in each unit that it counts. Dollars and sums are exact decimals."""
+
+    name: str
+    remaining_usd: NotRequired[str]
+    remaining_calls: NotRequired[int]
+    remaining_loop_depth: NotRequired[int]
+    remaining_sum: NotRequired[str]
+    remaining_repeats: NotRequired[int]
+
+
 class Decision(TypedDict):
     intent_id: str
     decision: Literal["allow", "deny", "pending"]
     replayed: bool
+    limits: list[Remaining]
     permit: NotRequired[str]
     token: NotRequired[str]
     nonce: NotRequired[str]

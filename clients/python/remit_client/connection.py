@@ -28,11 +28,14 @@ class Connection:
     key: str = field(repr=False)
     patience: float
 
-    def request(self, path: str, body: object = None, *, waits: float = 0) -> tuple[Any, bool]:
-        """Return the response, and whether an earlier attempt may also have reached Remit. No body means a GET."""
+    def request(self, path: str, body: object = None, *, waits: float = 0, method: str | None = None) -> tuple[Any, bool]:
+        """Return the response, and whether an earlier attempt may also have reached Remit.
+
+        The method defaults to POST if there is a body, and otherwise to GET.
+        """
         data = None if body is None else json.dumps(body, allow_nan=False).encode()
         headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        request = urllib.request.Request(self.url + path, data, headers)
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
         deadline, pause, retried = time.monotonic() + waits + self.patience, 0.05, False
         while True:
             try:
@@ -49,7 +52,9 @@ def _attempt(request: urllib.request.Request, timeout: float) -> Any:
         with _opener.open(request, timeout=timeout) as response:
             return json.load(response)
     except urllib.error.HTTPError as refusal:
-        if refusal.code == 429 or refusal.code >= 500 or refusal.headers.get_content_type() != "application/problem+json":
+        if refusal.headers.get_content_type() != "application/problem+json":
             raise
         problem = json.load(refusal)
+        if refusal.code == 429 or refusal.code >= 500:
+            raise OSError(f"it answered {refusal.code}: {problem.get('detail')}") from None
         raise Problem(problem["code"], problem["detail"]) from None

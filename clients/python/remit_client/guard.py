@@ -9,8 +9,8 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
@@ -26,6 +26,7 @@ MAX_ERROR_CHARACTERS = 16_000
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Dollars = Decimal | int | str
 
 
 @dataclass
@@ -135,6 +136,52 @@ class Remit:
             raise Denied(decision)
         return decision
 
+    @contextmanager
+    def delegate(
+        self, agent: str, *, scopes: Sequence[str] | None = None, max_cost_usd: Dollars | None = None, ttl: str | None = None
+    ) -> Iterator["SubAgent"]:
+        """Enter with a client for a sub-agent in the current run, and end its key on leaving.
+
+        Only the calls that go through that client are the sub-agent's. This client's key needs the scope `delegate`. By
+        default the sub-agent gets all of its tools and models for an hour, and has no cap of its own.
+        """
+        sub_agent = self._start_sub_agent(agent, scopes, max_cost_usd, ttl)
+        try:
+            yield sub_agent
+        finally:
+            self._end_sub_agent(sub_agent)
+
+    @asynccontextmanager
+    async def delegate_async(
+        self, agent: str, *, scopes: Sequence[str] | None = None, max_cost_usd: Dollars | None = None, ttl: str | None = None
+    ) -> AsyncIterator["SubAgent"]:
+        """Like `delegate`, for `async with`."""
+        sub_agent = await asyncio.to_thread(self._start_sub_agent, agent, scopes, max_cost_usd, ttl)
+        try:
+            yield sub_agent
+        finally:
+            await asyncio.to_thread(self._end_sub_agent, sub_agent)
+
+    def _start_sub_agent(
+        self, agent: str, scopes: Sequence[str] | None, max_cost_usd: Dollars | None, ttl: str | None
+    ) -> "SubAgent":
+        run = _run.get(self._own_run)
+        terms = {"scopes": scopes, "max_cost_usd": None if max_cost_usd is None else str(max_cost_usd), "ttl": ttl}
+        request = {"agent": agent, "run_id": run["run_id"], "request_id": str(uuid.uuid4())}
+        key, _ = self._connection.request("/v1/delegations", request | {n: v for n, v in terms.items() if v is not None})
+        if not isinstance(key, dict) or not all(key.get(name) for name in ("key_id", "secret", "run_id")):
+            raise Unavailable("the answer is not one of Remit's")
+        return SubAgent(self, key, run)
+
+    def _end_sub_agent(self, sub_agent: "SubAgent") -> None:
+        """End the key, and never raise. The work is done, and an error would hide its result or its own error."""
+        try:
+            self._connection.request("/v1/delegations/" + quote(sub_agent.key_id, safe=""), method="DELETE")
+        except RemitError as cause:
+            logging.getLogger("remit_client").warning(
+                "the key %s could not be ended, so it may be valid until it expires: %s", sub_agent.key_id, cause
+            )
+
     def _ask(self, tool: str, arguments: Mapping[str, Any], intent_id: str | None, gone: threading.Event) -> Call:
         judged = json.loads(json.dumps(dict(arguments), allow_nan=False))  # a copy, so that it cannot change during a wait
         intent = {**_run.get(self._own_run), "intent_id": intent_id or str(uuid.uuid4()), "tool": tool, "arguments": judged}
@@ -179,6 +226,25 @@ class Remit:
             logging.getLogger("remit_client").warning(
                 "a call could not be completed, so its whole hold will be charged: %s", cause
             )
+
+
+class SubAgent(Remit):
+    """A client with a sub-agent's key, which `Remit.delegate` gives. All of its calls belong to the run `run_id`."""
+
+    def __init__(self, parent: Remit, key: Mapping[str, Any], run: Mapping[str, Any]) -> None:
+        connection = parent._connection
+        super().__init__(connection.url, key["secret"], on_question=parent._on_question, patience=connection.patience)
+        self.key_id: str = key["key_id"]
+        self.run_id: str = key["run_id"]
+        self._own_run = {**run, "run_id": self.run_id}
+
+    @property
+    def secret(self) -> str:
+        """The key's secret, to give to another process or to a model's SDK."""
+        return self._connection.key
+
+    def __repr__(self) -> str:
+        return f"SubAgent(key_id={self.key_id!r}, run_id={self.run_id!r})"
 
 
 def _verdict(answer: Any) -> str:

@@ -6,10 +6,21 @@ export interface Would {
   message?: string;
 }
 
+/** What a limit has left, in each unit that it counts. Dollars and sums are exact decimals. */
+export interface Remaining {
+  name: string;
+  remaining_usd?: string;
+  remaining_calls?: number;
+  remaining_loop_depth?: number;
+  remaining_sum?: string;
+  remaining_repeats?: number;
+}
+
 export interface Decision {
   intent_id: string;
   decision: "allow" | "deny" | "pending";
   replayed: boolean;
+  limits: Remaining[];
   permit?: string;
   token?: string;
   nonce?: string;

@@ -5,8 +5,9 @@ const attemptMs = 10_000;
 
 export interface Request {
   path: string;
-  /** A request without a body is a GET. */
   body?: unknown;
+  /** The default is POST if there is a body, and otherwise GET. */
+  method?: "DELETE";
   /** How long Remit is asked to hold the request. */
   waitsMs?: number;
   signal?: AbortSignal;
@@ -46,9 +47,9 @@ export class Connection {
     }
   }
 
-  async #attempt({ path, body, waitsMs = 0, signal }: Request): Promise<unknown> {
+  async #attempt({ path, body, method, waitsMs = 0, signal }: Request): Promise<unknown> {
     const response = await fetch(this.#url + path, {
-      method: body === undefined ? "GET" : "POST",
+      method: method ?? (body === undefined ? "GET" : "POST"),
       body: JSON.stringify(body),
       headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
       redirect: "error",
@@ -56,10 +57,9 @@ export class Connection {
     });
     const text = await response.text();
     if (response.ok) return JSON.parse(text);
-    if (response.status === 429 || response.status >= 500 || response.headers.get("Content-Type") !== "application/problem+json") {
-      throw new Error(`it answered ${response.status}`);
-    }
+    if (response.headers.get("Content-Type") !== "application/problem+json") throw new Error(`it answered ${response.status}`);
     const problem = JSON.parse(text) as { code: string; detail: string };
+    if (response.status === 429 || response.status >= 500) throw new Error(`it answered ${response.status}: ${problem.detail}`);
     throw new Problem(problem.code, problem.detail);
   }
 }

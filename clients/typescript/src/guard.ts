@@ -4,6 +4,8 @@ import { Connection, sleep, type Answer } from "./connection.js";
 /** How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute. */
 const pollMs = 50_000;
 const maxErrorCharacters = 16_000;
+/** The fields of Who that a delegation can set. */
+const delegatedNames = ["run_id", "user", "customer", "workspace", "prompt_version"];
 
 /** The intent fields that identify the caller. Without a run_id, all of a client's calls belong to one run. */
 export interface Who {
@@ -48,6 +50,23 @@ export interface Purchase extends Who {
   signal?: AbortSignal;
 }
 
+export interface Delegation extends Omit<Who, "agent"> {
+  /** The sub-agent's name, as id or id@version. */
+  agent: string;
+  /** The default is all of the parent's tools and models. */
+  scopes?: readonly string[];
+  /** The most that the sub-agent and its own sub-agents may spend: dollars in decimal, such as "0.50". */
+  max_cost_usd?: string;
+  /** The key's lifetime, such as "15m". The default is an hour. */
+  ttl?: string;
+}
+
+interface DelegatedKey {
+  key_id: string;
+  run_id: string;
+  secret: string;
+}
+
 /** A permitted call. The code that makes the call sets its cost and rollback reference, if it knows them. */
 export interface Call {
   readonly permit: string;
@@ -59,15 +78,23 @@ export interface Call {
 
 const pathOf = (intentId: string): string => `/v1/intents/${encodeURIComponent(intentId)}`;
 
+const withoutUndefined = (fields: object): object => Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+
 /** A client with one key. It fails closed: if anything goes wrong before it has a permit, the call does not run. */
 export class Remit {
   readonly #connection: Connection;
   readonly #who: Who;
   readonly #onQuestion: RemitOptions["onQuestion"];
+  /** What a sub-agent's client has in common with this one. */
+  readonly #shared: RemitOptions;
+  /** Whether a call has named another run than the client's own. */
+  #hasOtherRuns = false;
 
   constructor({ url = process.env.REMIT_URL, key = process.env.REMIT_KEY, who, onQuestion, patienceMs = 15_000 }: RemitOptions = {}) {
     if (!key?.trim()) throw new TypeError("give a key, or set REMIT_KEY");
-    this.#connection = new Connection((url || "http://127.0.0.1:7420").replace(/\/+$/, ""), key.trim(), patienceMs);
+    const address = (url || "http://127.0.0.1:7420").replace(/\/+$/, "");
+    this.#connection = new Connection(address, key.trim(), patienceMs);
+    this.#shared = { url: address, onQuestion, patienceMs };
     this.#who = { run_id: `run-${crypto.randomUUID()}`, ...who };
     this.#onQuestion = onQuestion;
   }
@@ -111,13 +138,40 @@ export class Remit {
     return { ...decision, token: decision.token, nonce: decision.nonce };
   }
 
+  /**
+   * Calls `work` with a client for a sub-agent in the same run, and ends the sub-agent's key once `work` has returned or
+   * thrown. Only the calls that go through that client are the sub-agent's. This client's key needs the scope `delegate`.
+   * If this client's calls name their runs, the delegation must name its run too.
+   */
+  async delegate<Result>(delegation: Delegation, work: (subAgent: SubAgent) => Result | Promise<Result>): Promise<Result> {
+    const { agent, scopes, max_cost_usd, ttl, ...names } = delegation;
+    // A misspelled option, such as maxCostUsd, would otherwise leave the sub-agent without its cap.
+    const unknown = Object.keys(names).find((name) => !delegatedNames.includes(name));
+    if (unknown) throw new TypeError(`${unknown} is not one of agent, scopes, max_cost_usd, ttl, ${delegatedNames.join(", ")}`);
+    if (!names.run_id && this.#hasOtherRuns) throw new TypeError("this client has called in several runs, so give the run_id to share");
+    const who = { ...this.#who, ...withoutUndefined(names) };
+    const body = { agent, scopes, max_cost_usd, ttl, run_id: who.run_id, request_id: crypto.randomUUID() };
+    const { value: key } = await this.#connection.request<DelegatedKey | null>({ path: "/v1/delegations", body });
+    if (!key?.key_id || !key.secret || !key.run_id) throw new Unavailable("the answer is not one of Remit's");
+    try {
+      return await work(new SubAgent(key, { ...this.#shared, who }));
+    } finally {
+      // A failure to end the key is only logged, because an error would hide the work's result or its own error.
+      const path = `/v1/delegations/${encodeURIComponent(key.key_id)}`;
+      await this.#connection.request({ path, method: "DELETE" }).catch((cause: unknown) => {
+        console.warn(`remit: the key ${key.key_id} could not be ended, so it may be valid until it expires: ${String(cause)}`);
+      });
+    }
+  }
+
   /** Sends an intent, and polls until it is no longer pending. It answers an approver's questions meanwhile. */
-  async #decide<Request extends { intent_id: string; task_id?: string }>(
+  async #decide<Request extends { intent_id: string; run_id?: string; task_id?: string }>(
     path: string,
     request: Request,
     signal?: AbortSignal,
   ): Promise<Answer<Decision>> {
-    const given = Object.fromEntries(Object.entries(request).filter(([, value]) => value !== undefined));
+    const given = withoutUndefined(request);
+    if (request.run_id && request.run_id !== this.#who.run_id) this.#hasOtherRuns = true;
     const own = pathOf(request.intent_id);
     const query = new URLSearchParams({ wait: `${pollMs}ms`, ...(request.task_id && { task_id: request.task_id }) });
     let answer = await this.#connection.request<Decision>({ path, body: { ...this.#who, ...given }, signal });
@@ -137,5 +191,25 @@ export class Remit {
     }
     if (!answer.value?.decision) throw new Unavailable("the answer is not one of Remit's");
     return answer;
+  }
+}
+
+/** A client with a sub-agent's key, which `Remit.delegate` gives. Logging or serializing it never shows the secret. */
+export class SubAgent extends Remit {
+  readonly keyId: string;
+  /** The run to which all of its calls belong. */
+  readonly runId: string;
+  readonly #secret: string;
+
+  constructor(key: DelegatedKey, options: RemitOptions) {
+    super({ ...options, key: key.secret, who: { ...options.who, run_id: key.run_id } });
+    this.keyId = key.key_id;
+    this.runId = key.run_id;
+    this.#secret = key.secret;
+  }
+
+  /** Returns the key's secret, to give to another process or to a model's SDK. */
+  secret(): string {
+    return this.#secret;
   }
 }

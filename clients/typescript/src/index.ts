@@ -1,2 +1,2 @@
-export { AlreadyAllowed, Denied, Problem, RemitError, Unavailable, type Decision, type Would } from "./answers.js";
-export { Remit, type Call, type CallOptions, type Purchase, type RemitOptions, type Who } from "./guard.js";
+export { AlreadyAllowed, Denied, Problem, RemitError, Unavailable, type Decision, type Remaining, type Would } from "./answers.js";
+export { Remit, type Call, type CallOptions, type Delegation, type Purchase, type RemitOptions, type SubAgent, type Who } from "./guard.js";

@@ -123,6 +123,7 @@ try {
   assert.match(await page.locator(".undo").innerText(), /newest.*Recall it.*oldest/s);
   await sees("Allowed only by observing. It would have been denied");
   await sees("Observing is on for the role trial in acme");
+  await sees("by the sub-agent researcher");
   await inspect("run");
 
   await follow("Tools");

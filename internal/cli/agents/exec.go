@@ -21,6 +21,7 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/preview"
+	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
 const (
@@ -33,7 +34,10 @@ const (
 )
 
 func execCommand() *cobra.Command {
-	var request api.KeyRequest
+	var (
+		request api.KeyRequest
+		maxCost maxCostFlag
+	)
 	command := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARGUMENT...]",
 		Short: "Run a coding agent, or any program, as one run under Remit",
@@ -41,8 +45,10 @@ func execCommand() *cobra.Command {
 
 For claude, codex and opencode, this points model calls, MCP and hooks at Remit. Any other program gets the variables
 that OpenAI's and Anthropic's SDKs read, and REMIT_URL, REMIT_KEY and REMIT_RUN_ID. The command never gets your own key,
-or a provider's.`,
-		Example: "  remit exec -- claude\n  remit exec --tenant acme --role support-bot -- python agent.py",
+or a provider's.
+
+With --max-cost, a call of a model or a tool is denied if it could take the run's cost above that many dollars.`,
+		Example: "  remit exec -- claude\n  remit exec --max-cost 5 -- claude\n  remit exec --tenant acme --role support-bot -- python agent.py",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name a command, as in: remit exec -- claude")
@@ -51,7 +57,7 @@ or a provider's.`,
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			// A signal cancels the command's context. It is meant for the child, and must not cancel the revocation.
-			return runUnderRemit(context.WithoutCancel(command.Context()), request, args, command.ErrOrStderr())
+			return runUnderRemit(context.WithoutCancel(command.Context()), request, maxCost.amount, args, command.ErrOrStderr())
 		},
 	}
 	flags := command.Flags()
@@ -59,12 +65,16 @@ or a provider's.`,
 	flags.StringVar(&request.Tenant, "tenant", "", "tenant of the run; the default is your key's, or else the first in the policy")
 	flags.StringVar(&request.Role, "role", "coding-agent", "role in the policy that the run's key gets")
 	flags.StringVar(&request.TTL, "ttl", "", "how long the run's key is valid (default "+defaultRunKeyTTL+")")
+	flags.Var(&maxCost, "max-cost", "the most that the run may cost, in dollars, such as 5 or 0.50")
 	return command
 }
 
 // runUnderRemit runs a command line with a new key, and revokes that key however the child ends. It writes its own
 // messages to stderr, so that they do not mix with the child's output.
-func runUnderRemit(ctx context.Context, request api.KeyRequest, commandLine []string, stderr io.Writer) error {
+//
+// If maxCost is not nil, the run's key stays in this process, and the child gets a capped key that it has delegated.
+// Revoking the run's key ends that one too.
+func runUnderRemit(ctx context.Context, request api.KeyRequest, maxCost *api.USD, commandLine []string, stderr io.Writer) error {
 	if _, err := exec.LookPath(commandLine[0]); err != nil {
 		return &cmdutil.ExitError{Code: exitNotFound, Cause: err}
 	}
@@ -79,11 +89,22 @@ func runUnderRemit(ctx context.Context, request api.KeyRequest, commandLine []st
 
 	request.RunID = ident.NewAt("run_", time.Now())
 	request.Agent = codingagent.Name(commandLine[0])
+	if maxCost != nil {
+		request.Scopes = []string{scope.Delegate}
+	}
 	key, err := createRunKey(ctx, operator, request)
 	if err != nil {
 		return err
 	}
 	defer revokeRunKey(ctx, operator, key, stderr)
+	capNote := ""
+	if maxCost != nil {
+		capNote = ", capped at " + maxCost.Dollars()
+		key, err = delegateCappedKey(ctx, key, *maxCost, request.TTL)
+		if err != nil {
+			return fmt.Errorf("the run's cap could not be set: %w", err)
+		}
+	}
 
 	folder, err := os.MkdirTemp("", "remit-exec-")
 	if err != nil {
@@ -94,9 +115,13 @@ func runUnderRemit(ctx context.Context, request api.KeyRequest, commandLine []st
 	if err != nil {
 		return err
 	}
-	notef(stderr, "Run %s, as %s in %s. Calls that need a person wait at %s", key.RunID, key.Role, key.Tenant, localRemit().ApprovalsURL())
+	notef(stderr, "Run %s, as %s in %s%s. Calls that need a person wait at %s",
+		key.RunID, key.Role, key.Tenant, capNote, localRemit().ApprovalsURL())
 	err = runChild(launch, signals)
-	printRunCost(ctx, key, stderr)
+	trail := printRunCost(ctx, key, stderr)
+	if maxCost != nil {
+		printCapUse(ctx, key, trail, stderr)
+	}
 	return err
 }
 
@@ -132,8 +157,8 @@ func prepareLaunch(ctx context.Context, key *api.NewKey, commandLine []string, f
 }
 
 // printRunCost prints the run's totals and a link to it in the console. It asks with the run's own key, because the
-// operator's key may lack the scope admin:audit.
-func printRunCost(ctx context.Context, key *api.NewKey, stderr io.Writer) {
+// operator's key may lack the scope admin:audit. It returns the run's trail, or nil if that could not be read.
+func printRunCost(ctx context.Context, key *api.NewKey, stderr io.Writer) *api.Trail {
 	ctx, cancel := context.WithTimeout(ctx, execStepTimeout)
 	defer cancel()
 	agent := cmdutil.NewClient(key.Secret)
@@ -146,11 +171,12 @@ func printRunCost(ctx context.Context, key *api.NewKey, stderr io.Writer) {
 	switch {
 	case hasCode(err, api.CodeNotFound):
 		notef(stderr, "The command made no call through Remit.")
-		return
+		return new(api.Trail)
 	case err != nil:
 		notef(stderr, "The run's cost could not be read: %v", err)
 	default:
 		notef(stderr, "%s", audit.DescribeTotals(&run.Run))
 	}
 	notef(stderr, "%s/console/run?%s", cmdutil.URL(), url.Values{"id": {key.RunID}, "tenant": {key.Tenant}}.Encode())
+	return run
 }

@@ -64,14 +64,18 @@ func verifyCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("the evidence fails: %w", err)
 		}
+		created, _ := events.ChainKeys(proven) // Verifying has checked the chains.
+		chainKeys := describeChainKeys(created)
 		result := map[string]any{
 			"tenant":       evidence.Tenant,
 			"run_id":       evidence.RunID,
 			"events":       len(proven),
+			"chain_keys":   chainKeys,
 			"verifier_key": evidence.VerifierKey,
 		}
 		return cmdutil.Show(command, result, func(out *cmdutil.Output) {
 			printEvents(out, proven)
+			printChainKeys(out, chainKeys)
 			out.Linef("The evidence is intact: all %d events of the run %s in %s, signed by %s.",
 				len(proven), evidence.RunID, evidence.Tenant, evidence.VerifierKey)
 			explainOtherKey(out, trusted, evidence.VerifierKey)
@@ -110,10 +114,12 @@ func summarize(data events.Data) []string {
 	case *events.IntentCleared:
 		return cmdutil.Labels(
 			"tool", data.Tool, "model", data.Model, "merchant", data.Purchase.MerchantID, "user", data.User,
-			"registry_version", fmt.Sprint(data.RegistryVersion),
+			"registry_version", fmt.Sprint(data.RegistryVersion), "chain", chainText(&data.Call),
 		)
 	case *events.IntentDenied:
-		return cmdutil.Labels("tool", data.Tool, "model", data.Model, "reason", string(data.Reason))
+		return cmdutil.Labels("tool", data.Tool, "model", data.Model, "reason", string(data.Reason), "chain", chainText(&data.Call))
+	case *events.KeyCreated:
+		return cmdutil.Labels("key", data.KeyID, "agent", data.Agent, "delegated_by", data.ParentKeyID)
 	case *events.BudgetRefused:
 		return cmdutil.Labels("reason", string(data.Reason), "limit", data.Limit)
 	case *events.BudgetReserved:

@@ -44,7 +44,7 @@ func runsShowCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "show RUN_ID",
 		Short: "Show a run's calls and cost",
-		Long:  "Show a run's calls, its payments, what can be undone, and its cost. With --json it prints every field.",
+		Long:  "Show a run's calls, its payments, what can be undone, its sub-agents, and its cost. With --json it prints every field.",
 		Args:  cobra.ExactArgs(1),
 	}
 	tenant := command.Flags().String("tenant", "", runTenantHelp)
@@ -63,6 +63,7 @@ func fetchTrail(ctx context.Context, remit *client.Client, tenant, runID string)
 		}
 		trail.Run = part.Run
 		trail.Labels = part.Labels
+		trail.Tree = part.Tree
 		trail.Payments = append(trail.Payments, part.Payments...)
 		return &api.List[api.Call]{Items: part.Calls, NextCursor: part.NextCursor}, nil
 	})
@@ -89,6 +90,7 @@ func printTrail(out *cmdutil.Output, trail *api.Trail) {
 		spending.PrintPayments(out, trail.Payments)
 	}
 	printRollbacks(out, trail.Rollbacks())
+	printTree(out, &trail.Tree)
 	out.Linef("%s", DescribeTotals(&trail.Run))
 }
 
@@ -114,6 +116,7 @@ func describeOutcome(call *api.Call) string {
 // callNotes lists whatever is unusual about a call.
 func callNotes(call *api.Call) []string {
 	notes := cmdutil.Labels(
+		"sub_agent", call.SubAgent,
 		"approved_by", strings.Join(call.ApprovedBy, ","),
 		"limit", call.Limit,
 		"rollback_ref", call.RollbackRef,

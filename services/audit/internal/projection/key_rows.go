@@ -33,6 +33,10 @@ func (b *batch) foldRegistry(event events.Event, registry *catalog.Catalog) erro
 		if key := registry.Key(data.KeyID); key != nil {
 			b.addKeys(registry, key)
 		}
+		if data.AncestorKeyID == "" { // A key's sub-agents end with it, even if their own revocations never follow.
+			isRecorded := func(key *catalog.Key) bool { return key.RevokedVersion != 0 }
+			b.addKeys(registry, slices.DeleteFunc(registry.DelegatedBy(data.KeyID), isRecorded)...)
+		}
 	case *events.KeyConfirmed:
 		b.addKeys(registry, registry.Key(data.KeyID))
 	case *events.LogRecovered: // A recovery can suspend any key.

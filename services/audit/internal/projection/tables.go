@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
@@ -79,7 +80,7 @@ const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
 	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction,
 	standing_use,
-	would, observation, origin`
+	would, observation, origin, ancestors, sub_agent_names`
 
 // These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
 var (
@@ -151,7 +152,7 @@ func (r *callRow) appendValues(to []any) []any {
 		approvalTuple, loggedTuple, purchaseTuple, entryTuple, requestTuple, &r.outputCap, upstreamTuple, r.places,
 		charge.Disputed, correctionTuple,
 		r.standingUse,
-		wouldTuple, r.observationTuple(), originTuple,
+		wouldTuple, r.observationTuple(), originTuple, &call.Chain.Ancestors, &call.Chain.SubAgents,
 	)
 }
 
@@ -174,12 +175,14 @@ func (r *callRow) observationTuple() []any {
 }
 
 const keyColumns = `key_id, registry_version, tenant, role, user, agent, team, customer, scopes,
-	created_at, expires_ms, revoked, suspended, run_id`
+	created_at, expires_ms, revoked, suspended, run_id, ancestors, cap`
 
 func (r keyRow) appendValues(to []any) []any {
+	revoked := r.Status(r.CreatedAt) == catalog.Revoked
+	capTuple := []any{r.MaxCostUSD != nil, int64(*cmp.Or(r.MaxCostUSD, new(api.USD)))}
 	return append(to,
 		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes,
-		r.CreatedAt, millisOrZero(r.ExpiresAt), r.RevokedVersion != 0, r.Suspended, r.RunID,
+		r.CreatedAt, millisOrZero(r.ExpiresAt), revoked, r.Suspended, r.RunID, r.BaseCall().Chain.Ancestors, capTuple,
 	)
 }
 

@@ -57,11 +57,11 @@ func (v Views) Runs(ctx context.Context, tenant string, filter commands.RunFilte
 }
 
 // Run returns the run with an id, and fails if several tenants have one. If participantKeyID is not empty, only a run
-// in which that key made a call is found.
+// in which that key or one of its sub-agents made a call is found.
 func (v Views) Run(ctx context.Context, tenant, runID, participantKeyID string) (api.Run, error) {
 	const query = selectRuns + `
 		WHERE run_id = {run:String} AND ({tenant:String} = '' OR tenant = {tenant:String})
-		  AND ({key:String} = '' OR tenant IN (SELECT tenant FROM remit.calls WHERE run_id = {run:String} AND key_id = {key:String}))
+		  AND ({key:String} = '' OR tenant IN (SELECT tenant FROM remit.calls WHERE run_id = {run:String} AND has(chain, {key:String})))
 		LIMIT 2`
 	runs, err := selectRows(ctx, v, runFields, query, parameters{"run": runID, "tenant": tenant, "key": participantKeyID})
 	switch {
@@ -83,12 +83,14 @@ type EventPlace struct {
 	Ordinal  uint16
 }
 
+func (p *EventPlace) fields() []any { return []any{&p.Position, &p.Ordinal} }
+
 // EventPlaces returns where a run's first events are, in the order of the log: at most limit of them, and none after
 // lastPosition.
 func (v Views) EventPlaces(ctx context.Context, run *api.Run, lastPosition uint64, limit int) ([]EventPlace, error) {
 	const query = `SELECT DISTINCT position, ordinal FROM remit.event_rows
 		WHERE tenant = {tenant:String} AND run_id = {run:String} AND position <= {last:UInt64}
 		ORDER BY position, ordinal LIMIT {rows:UInt32}`
-	fields := func(p *EventPlace) []any { return []any{&p.Position, &p.Ordinal} }
-	return selectRows(ctx, v, fields, query, parameters{"tenant": run.Tenant, "run": run.RunID, "last": lastPosition, "rows": limit})
+	values := parameters{"tenant": run.Tenant, "run": run.RunID, "last": lastPosition, "rows": limit}
+	return selectRows(ctx, v, (*EventPlace).fields, query, values)
 }

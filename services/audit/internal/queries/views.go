@@ -1,9 +1,9 @@
 // Package queries reads from ClickHouse for the audit service's handlers.
 //
-// [Views] runs Remit's own SQL: runs.go, calls.go, reports.go, traffic.go and usage.go have the queries, and this file
-// the code that they share. [Analyst] runs SQL that an analyst wrote. Both go through a projection.Reader, so they
-// never see a partial projection. Nothing here authorizes a caller: the handlers do that, and pass in the tenant whose
-// rows may be read.
+// [Views] runs Remit's own SQL: runs.go, calls.go, branches.go, reports.go, traffic.go and usage.go have the queries,
+// and this file the code that they share. [Analyst] runs SQL that an analyst wrote. Both go through a
+// projection.Reader, so they never see a partial projection. Nothing here authorizes a caller: the handlers do that, and
+// pass in the tenant whose rows may be read.
 package queries
 
 import (
