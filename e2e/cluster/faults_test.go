@@ -248,7 +248,7 @@ func (w *faultWorkload) checkProjection() (violations []string) {
 	}
 	answered := map[string]bool{}
 	for _, operation := range w.history {
-		if asked := operation.Input.(step); slices.Contains([]string{"call", "try", "again"}, asked.verb) {
+		if asked := operation.Input.(step); slices.Contains([]string{"call", "try", "again", "refund", "delegated"}, asked.verb) {
 			answered[asked.id] = true
 			if rows[asked.id] != 1 {
 				violations = append(violations,

@@ -17,22 +17,28 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// A call of the tool "costly" holds 3 dollars of its run's 10, and is charged 1. A task has room for two tokens.
+// A call of the tool "costly" holds 3 dollars of its run's 10, and is charged 1. A task has room for two tokens. An order has
+// room for three refunds, and a sub-agent's cap for two calls of "costly".
 const (
 	runBudget, callHold, callCost = 10, 3, 1
 	taskBudget, tokenCeiling      = 250, 100
+	refundTotal, refundAmount     = 100, 30
+	childCap                      = 7
 
 	clusterPolicy = `
 version: 1
 tenants: [{tenant_id: acme}]
-roles: [{name: bot, scopes: ["tool:*", tool:guarded_requires_approval, spend:request]}]
+roles: [{name: bot, scopes: ["tool:*", tool:guarded_requires_approval, spend:request, delegate]}]
 tools:
   - &free {tool_id: free, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, default_timeout_ms: 3600000}
   - {<<: *free, tool_id: guarded, summary: s}
+  - {<<: *free, tool_id: refund}
   - {<<: *free, tool_id: logged, logging: encrypted, retention_policy: day}
   - {tool_id: costly, owner_team: t, execution_type: local_sdk, risk_tier: read_only, max_cost_per_call_usd: 3, default_timeout_ms: 3600000}
 retention_policies: [{name: day, keep: 1d}]
-limits: [{name: cap, per: [run], max_cost_usd: 10}]
+limits:
+  - {name: cap, per: [run], max_cost_usd: 10}
+  - {name: refunds, tools: [refund], per: [arguments.order], window: 24h, sum: arguments.amount, max_sum: 100}
 approvers: [{user: ann}, {user: bob}]
 approval_policies: [{name: default, approvers: [ann, bob]}]
 merchants: [{merchant_id: shop, category: office}]
@@ -44,7 +50,7 @@ rails: {direct: {settlement_deadline: 99h}}
 // maxFreezes limits the freezes that the workload sets, since Remit allows only so many at a time.
 const maxFreezes = 300
 
-// step is one request in the history. Its object is the run, task, token or approval that it acts on.
+// step is one request in the history. Its object is the run, order, task, token or approval that it acts on.
 type step struct{ object, verb, id string }
 
 // model specifies Remit as a single machine that never fails, for the linearizability check. Each object's state is one
@@ -82,6 +88,11 @@ func applyStep(state int, verb string) (next int, answer string) {
 		return either(state+callHold <= runBudget, state+callHold, fmt.Sprint("allow ", runBudget-state-callHold), "limit_reached")
 	case "complete":
 		return state - callHold + callCost, "done"
+	case "refund":
+		sum := state + refundAmount
+		return either(sum <= refundTotal, sum, fmt.Sprint("allow ", refundTotal-sum), "limit_reached")
+	case "delegated":
+		return either(state+callHold <= childCap, state+callHold, "allow", "limit_reached")
 	case "spend":
 		return either(state+tokenCeiling <= taskBudget, state+tokenCeiling, "allow", "task_budget_exceeded")
 	case "redeem":
@@ -114,7 +125,7 @@ type faultWorkload struct {
 	// retriedErrors maps each error that was retried to the time when it was last seen.
 	retriedErrors map[string]string
 	// rounds counts the finished rounds of each kind.
-	rounds [4]atomic.Int64
+	rounds [5]atomic.Int64
 }
 
 func newFaultWorkload(ctx context.Context, c *testCluster) *faultWorkload {
@@ -180,12 +191,13 @@ func done[Answer any](*Answer) string { return "done" }
 
 // run plays rounds of every kind concurrently until the context ends, and lets the rounds in progress finish.
 func (w *faultWorkload) run(until context.Context) {
-	kinds := []func(name string){w.raceForBudget, w.raceForTokens, w.raceVotes, w.raceFreeze}
+	kinds := []func(name string){w.raceForBudget, w.raceForTokens, w.raceVotes, w.raceFreeze, w.raceForSumAndCap}
+	pauses := []time.Duration{100, 200, 500, 1000, 800}
 	testkit.Concurrently(len(kinds), func(kind int) {
 		for round := 0; until.Err() == nil; round++ {
 			kinds[kind](fmt.Sprint("r", kind, "-", round))
 			w.rounds[kind].Add(1)
-			time.Sleep(time.Duration(1+kind*kind) * 100 * time.Millisecond)
+			time.Sleep(pauses[kind] * time.Millisecond)
 		}
 	})
 }
@@ -213,6 +225,40 @@ func (w *faultWorkload) raceForBudget(run string) {
 				}, done)
 			}
 		}
+	})
+}
+
+// raceForSumAndCap has four refunds compete for one order's sum, while three calls of a new sub-agent compete for its cap.
+func (w *faultWorkload) raceForSumAndCap(name string) {
+	order := name + "-order"
+	child, created := retry(w, "agent", func(ctx context.Context, remit *client.Client) (*api.NewKey, error) {
+		return remit.CreateDelegation(ctx,
+			api.DelegationRequest{RequestID: name, Agent: "helper", MaxCostUSD: new(childCap * api.Dollar), TTL: "10m", RunID: name})
+	})
+	if !created {
+		return
+	}
+	const refunds, calls = 4, 3
+	testkit.Concurrently(refunds+calls, func(i int) {
+		id := fmt.Sprint(name, "-", i)
+		if i >= refunds {
+			record(w, "agent", step{name, "delegated", id}, func(ctx context.Context, _ *client.Client) (*api.Decision, error) {
+				return w.Balanced(child.Secret).Ask(ctx, testkit.Intent(id, name, "costly"))
+			}, testkit.Verdict)
+			return
+		}
+		intent := testkit.Intent(id, id, "refund")
+		intent.Arguments = fmt.Appendf(nil, `{"order": %q, "amount": %d}`, order, refundAmount)
+		record(w, "agent", step{order, "refund", id}, func(ctx context.Context, remit *client.Client) (*api.Decision, error) {
+			return remit.Ask(ctx, intent)
+		}, func(decision *api.Decision) string {
+			for _, limit := range decision.Limits {
+				if decision.Decision == api.Allow && limit.RemainingSum != nil {
+					return "allow " + limit.RemainingSum.String()
+				}
+			}
+			return testkit.Verdict(decision)
+		})
 	})
 }
 
