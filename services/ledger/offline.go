@@ -13,10 +13,8 @@ import (
 // Offline runs the ledger's rules over a log in memory, for tests of a policy. Like the service, it has no command for
 // an intent: the log calls state.Due.
 type Offline struct {
-	state *state
-	log   *memlog.Writer
-	// history has, for each intent, what the rules on its run's history said when it was last answered.
-	history map[events.IntentKey][]api.Check
+	*explainingState
+	log *memlog.Writer
 }
 
 // explainingState is a state that notes what the rules on a run's history say about each intent that it answers.
@@ -40,8 +38,8 @@ func (s explainingState) Due(now time.Time) events.Data {
 func NewOffline(log *memlog.Log, start *catalog.Catalog, settings Settings) *Offline {
 	s := newState(settings)
 	s.Catalog = start
-	history := map[events.IntentKey][]api.Check{}
-	return &Offline{state: s, log: log.Join(events.Ledger, explainingState{s, history}), history: history}
+	explaining := &explainingState{s, map[events.IntentKey][]api.Check{}}
+	return &Offline{explainingState: explaining, log: log.Join(events.Ledger, explaining)}
 }
 
 // HistoryChecks returns what the rules on a run's history said about an intent, when the ledger last answered it.

@@ -67,6 +67,8 @@ func (n *naiveLedger) ask(call events.Call, id string, now time.Time) (refusedBy
 	return ""
 }
 
+// The rules on a run's history need arguments, keys and votes, so internal/app/offline simulates them, with the ledger and
+// the other services together.
 func TestTheLedgerAgreesWithANaiveOne(t *testing.T) {
 	outcomes := map[string]int{}
 	for seed := range uint64(12) {

@@ -51,6 +51,16 @@ func (o *Offline) ApplyPolicy(document *policy.Document) error {
 	return o.log.Record(applied...)
 }
 
+// RevokeKey revokes a key and its descendants with the root key's authority.
+func (o *Offline) RevokeKey(keyID string) error {
+	revoked, rest, err := o.state.revokeKey(OfflineRootKey, catalog.Revocation{KeyID: keyID}, o.log.Now())
+	for err == nil && len(revoked) > 0 {
+		err = o.log.Record(revoked...)
+		revoked = o.state.revokeMore(rest, o.log.Now())
+	}
+	return err
+}
+
 // CreateKey creates a key with the root key's authority, and returns its id.
 func (o *Offline) CreateKey(grant api.Grant) (keyID string, err error) {
 	creds := credentials{keyID: ident.New("key_"), secretSHA256: ident.HashSecret(ident.NewSecret())}
