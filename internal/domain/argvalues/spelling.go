@@ -35,10 +35,15 @@ func exactSpelling(value jsontext.Value) string {
 // foldedSpelling returns the same text for the strings, numbers and booleans that events.AsFolded takes to be the same.
 func foldedSpelling(value jsontext.Value) string {
 	text := strings.TrimSpace(norm.NFKC.String(textOf(value)))
-	if anyDecimal.MatchString(text) {
+	if startsLikeNumber(text) && anyDecimal.MatchString(text) {
 		return numberSpelling(text)
 	}
 	return "s" + strings.ToLower(strings.ToUpper(text))
+}
+
+// startsLikeNumber spares most strings the match against anyDecimal, which costs more than their digest.
+func startsLikeNumber(text string) bool {
+	return text != "" && strings.IndexByte("+-.0123456789", text[0]) >= 0
 }
 
 // textOf returns a string without its quotes and escapes, and any other value as it is written.
