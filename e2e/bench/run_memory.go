@@ -20,7 +20,7 @@ import (
 func benchRunMemory(ctx context.Context, _ string) error {
 	full := max(ledger.MaxSuccessesPerRun, ledger.MaxRunValueCounters)
 	fmt.Println("| Different values in a run | Memory of the run | Without the rules |\n|--:|--:|--:|")
-	for _, size := range []struct{ runs, values int }{{1000, 10}, {4, full}, {2, 3 * full}} {
+	for _, size := range []struct{ runs, values int }{{1000, 10}, {2, full}, {1, 2 * full}} {
 		with, err := bytesPerRun(true, size.runs, size.values)
 		if err != nil {
 			return err
@@ -76,6 +76,13 @@ func bytesPerRun(withRules bool, runs, values int) (float64, error) {
 		pastLimit := withRules && value >= ledger.MaxRunValueCounters
 		err := cmp.Or(callOffline(system, keyID, run, "lookup", value, true), callOffline(system, keyID, run, "refund", value, !pastLimit))
 		if err != nil {
+			return 0, err
+		}
+	}
+
+	// The ledger stores calls in blocks, and the newest block keeps its calls' runs in memory. These calls fill it.
+	for n := range 4000 {
+		if err := callOffline(system, keyID, "other", "lookup", 2+n, true); err != nil {
 			return 0, err
 		}
 	}
