@@ -52,7 +52,9 @@ func testTreeOfSubAgents(t *testing.T, s *testkit.Server) {
 	testbed.Check(t, s.As(lead).Delegate(ctx, writing, func(ctx context.Context, writer *client.SubAgent) error {
 		testbed.Check(t, callInTeam(ctx, writer.Client, "ticket", 2*api.Dollar))
 		testbed.Check(t, s.As(lead).Delegate(ctx, api.DelegationRequest{Agent: "scout", RunID: "team"},
-			func(ctx context.Context, scout *client.SubAgent) error { return callInTeam(ctx, scout.Client, "search", 0) }))
+			func(ctx context.Context, scout *client.SubAgent) error {
+				return callInTeam(ctx, scout.Client, "search", 0)
+			}))
 		return writer.Delegate(ctx, api.DelegationRequest{Agent: "editor@2"}, func(ctx context.Context, editor *client.SubAgent) error {
 			testbed.Check(t, callInTeam(ctx, editor.Client, "search", 0))
 			for _, id := range []string{"left open", "over the cap"} {

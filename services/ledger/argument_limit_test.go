@@ -50,7 +50,7 @@ func (f *valuesFixture) send(toolID, raw, want string) (id string) {
 	call := events.Call{Tool: toolID, ArgumentsDigest: digest(sha256.Sum256([]byte(raw))), RegistryVersion: f.Version}
 	call.CallRef = events.CallRef{CallID: "call_" + id, IntentKey: events.IntentKey{KeyID: "k", IntentID: id}, Tenant: "acme", RunID: "run"}
 	f.asked[id] = call
-	needed := f.state.Policy.ValuesNeeded(&call)
+	needed := f.Policy.ValuesNeeded(&call)
 	cleared := &events.IntentCleared{Call: call, Deadline: f.Now.Add(time.Second), Values: argvalues.Read(needed, []byte(raw), digest)}
 	if f.lowered != "" {
 		cleared.Reduction = &events.Reduction{Values: argvalues.Read(needed, []byte(f.lowered), digest)}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestMaxCostIsReadExactly(t *testing.T) {
-	for text, want := range map[string]string{"5": "5", "$5": "5", "0.50": "0.5", " $1000.10 ": "1000.1", "0.000000001": "0.000000001"} {
+	for text, want := range map[string]string{"5": "5", "$5": "5", "0.50": "0.5", " $1000.10 ": "1000.1", "0.000000001": "0.000000001"} { //nolint:gocritic // the spaces are the point
 		var flag maxCostFlag
 		if err := flag.Set(text); err != nil || flag.String() != want {
 			t.Errorf("%q gives %s, %v; want %s", text, flag.String(), err, want)
