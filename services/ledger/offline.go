@@ -52,7 +52,7 @@ func (o *Offline) Complete(keyID string, report api.Completion) error {
 	if err := checkCompletion(&report); err != nil {
 		return err
 	}
-	found, err := o.state.callToComplete(events.IntentKey{KeyID: keyID, IntentID: report.IntentID}, true, o.log.Now())
+	found, err := o.callToComplete(events.IntentKey{KeyID: keyID, IntentID: report.IntentID}, true, o.log.Now())
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (o *Offline) Complete(keyID string, report api.Completion) error {
 	if err != nil || replayed {
 		return err
 	}
-	caused, err := o.state.settlementEvents(found, settled)
+	caused, err := o.settlementEvents(found, settled)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (o *Offline) Complete(keyID string, report api.Completion) error {
 
 // OpenTask opens a task with an operator's key.
 func (o *Offline) OpenTask(keyID string, request api.TaskRequest) error {
-	opened, err := o.state.openTask(keyID, &request, o.log.Now())
+	opened, err := o.openTask(keyID, &request, o.log.Now())
 	if err != nil {
 		return err
 	}

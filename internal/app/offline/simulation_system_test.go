@@ -68,7 +68,7 @@ func readPolicy(t *testing.T, rules *naivePolicy) *policy.Document {
 	if err != nil {
 		t.Fatalf("%v, in %s", err, text)
 	}
-	return file.Policy.Document
+	return file.Document
 }
 
 func (r *restartable) takeSnapshots() {
