@@ -111,6 +111,8 @@ func (c *limitCheck) refuse(ceiling policy.Amounts, advice string) verdict {
 	case advice != "":
 	case ceiling.LoopDepth != nil && !c.after.exceeds(policy.Amounts{CostUSD: ceiling.CostUSD, Calls: ceiling.Calls}):
 		advice = "Stop. A new prompt from a person starts the count again."
+	case isCap(c.limit):
+		advice = "It is the cap of a delegated key, which cannot be raised. Stop, and report what is left to do."
 	case c.before.freesAt.IsZero():
 		advice = "Stop, or ask an operator to raise it."
 	default:
