@@ -34,8 +34,10 @@ func (s *state) standingOffer(a *approval) (offer *events.StandingOffer, whyNot 
 		return nil, "A call that has been edited cannot be given a standing approval."
 	case a.request.Cause == api.CauseFlow:
 		return nil, "A flow holds this call, and a flow's approval is never standing."
-	case a.request.Standing == nil || tool.EntryHash() != a.request.ToolHash:
+	case tool.EntryHash() != a.request.ToolHash:
 		return nil, "The policy has changed since this call was made, so it cannot be given a standing approval."
+	case a.request.Standing == nil:
+		return nil, "This call cannot be given a standing approval, because a flow has held it or the policy allowed none when it was made."
 	case s.activeStanding[a.Tenant] >= MaxTenantStanding:
 		return nil, "This tenant has too many standing approvals. Withdraw some that are no longer needed."
 	}
