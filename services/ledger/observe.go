@@ -1,9 +1,11 @@
 package ledger
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
@@ -66,7 +68,21 @@ func (s *state) wouldWait(r *request, all *combinedVerdict, now time.Time) bool 
 	if all.history.cause == api.CauseFlow {
 		return !s.askAboutFlows(all, r, now).allows()
 	}
-	return (r.Observation.Cause != "" || all.needsApproval) && r.Approval.Grant == nil
+	return (r.Observation.Cause != "" || all.needsApproval) && r.Approval.Grant == nil && all.standing == nil
+}
+
+// useStandingIfObserved returns the use that an observed call would make of a standing approval if it were not observed, or
+// nil. The use is counted, so that the calls after the last one are marked as calls that would wait.
+func (s *state) useStandingIfObserved(r *request, all *combinedVerdict, now time.Time) *events.StandingUse {
+	isDenied := len(r.Observation.Denials) > 0 || all.history.denial != nil || all.reduced
+	if isDenied || r.Approval.Grant != nil {
+		return nil
+	}
+	cause := cmp.Or(all.history.cause, r.Observation.Cause)
+	if all.needsApproval {
+		cause = cmp.Or(cause, api.CauseAfterCalls)
+	}
+	return s.useStanding(r, cause, now)
 }
 
 // isUnpriced reports whether the call is of an unlisted tool or model for which no price is known.

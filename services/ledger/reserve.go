@@ -183,6 +183,9 @@ func (s *state) conclude(all *combinedVerdict, r *request, now time.Time) verdic
 			return all.verdict
 		}
 		return s.askToApprove(r, cause, now)
+	case r.Observation != nil:
+		all.standing = s.useStandingIfObserved(r, all, now)
+		return all.verdict
 	default:
 		return all.verdict
 	}

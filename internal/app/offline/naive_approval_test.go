@@ -62,9 +62,8 @@ func isSubset(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(one string) bool { return !slices.Contains(all, one) })
 }
 
-// checkApproval returns the rules for which a call must still wait, or else the standing approval that covers it. An
-// observed call uses none.
-func (n *naive) checkApproval(c *naiveCall, found *findings, observed bool) (waits []naiveStop, standing *naiveStanding) {
+// checkApproval returns the rules for which a call must still wait, or else the standing approval that covers it.
+func (n *naive) checkApproval(c *naiveCall, found *findings) (waits []naiveStop, standing *naiveStanding) {
 	for _, flow := range found.holding {
 		waits = append(waits, naiveStop{rule: "flow " + flow, reason: api.ReasonApprovalRequired})
 	}
@@ -77,7 +76,7 @@ func (n *naive) checkApproval(c *naiveCall, found *findings, observed bool) (wai
 	}
 	// A call that a flow has held, or whose own approval is still open, waits for its approvers.
 	isInTheirHands := c.approval != nil && (c.approval.flows != nil || (c.approval.answers(c, found) && c.approval.isOpen(n.now)))
-	if standing := n.standingFor(c); waits != nil && found.holding == nil && standing != nil && !observed && !isInTheirHands {
+	if standing := n.standingFor(c); waits != nil && found.holding == nil && standing != nil && found.denials == nil && !isInTheirHands {
 		found.passed = append(found.passed, "standing approval")
 		return nil, standing
 	}

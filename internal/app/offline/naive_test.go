@@ -161,7 +161,7 @@ func (n *naive) judge(c *naiveCall) {
 	n.checkFlows(c, &found)
 	n.checkLimits(c, &found)
 	n.checkCaps(c, &found)
-	waits, standing := n.checkApproval(c, &found, observed)
+	waits, standing := n.checkApproval(c, &found)
 
 	answer := naiveAnswer{decision: api.Allow, passed: found.passed, left: found.left, would: found.tried, standing: standing}
 	switch {
