@@ -116,6 +116,8 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 		testkit.Contains(t, output, "checkpoints.key", "remit cluster setup")
 	})
 
+	testkit.Equal(t, "complaints", fmt.Sprint(c.anomalies()), "[]")
+
 	t.Run("the key files are replaced", func(t *testing.T) {
 		firstKey := testbed.Must(c.root().LogKey(t.Context())).VerifierKey
 		services := slices.DeleteFunc(slices.Clone(c.Nodes), func(node *harness.Node) bool {
@@ -136,7 +138,11 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 		})
 	})
 
-	testkit.Equal(t, "complaints", fmt.Sprint(c.anomalies()), "[]")
+	// The ledger's counts by argument are kept by digest, so under a new digests.key it must fold the log again.
+	complaints := slices.DeleteFunc(c.anomalies(), func(complaint string) bool {
+		return strings.HasPrefix(complaint, "budget-ledger printed") && strings.Contains(complaint, "under other settings")
+	})
+	testkit.Equal(t, "complaints after the keys were replaced", fmt.Sprint(complaints), "[]")
 	for _, node := range c.Nodes {
 		testkit.Equal(t, node.Name+" was refused something", strings.Contains(node.Output(), "Violation"), false)
 	}

@@ -47,7 +47,6 @@ func (c *testCluster) anomalies() (found []string) {
 		for line := range strings.Lines(node.Output()) {
 			if node.Service != "nats" && (!strings.HasPrefix(line, `{"time"`) || strings.Contains(line, "a snapshot is thrown away")) {
 				found = append(found, node.Name+" printed "+line)
-				break
 			}
 		}
 	}
