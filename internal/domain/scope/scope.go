@@ -47,8 +47,8 @@ var (
 		AdminPolicy, AdminKeys, AdminFreeze, AdminAudit, AdminPayloads, AdminTasks, AdminReconcile,
 		ApprovalDecide, ApprovalEmergency, RailRedeem,
 	}
-	// All is the set of scopes that the root key has.
-	All = slices.Concat(operator, agent, Set{ToolPrefix + "*"})
+	// All is the set of scopes that the root key has. It lacks Delegate, because only a tenant's key has sub-agents.
+	All = slices.Concat(operator, Set{ModelChat, ModelEmbeddings, SpendRequest, ToolPrefix + "*"})
 
 	toolID = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
 )
