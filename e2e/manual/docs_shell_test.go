@@ -23,6 +23,9 @@ remit() {
 sed -i 's/^  - user: on-call/&\n  - user: ana/; s/\[on-call\]/[on-call, ana]/; s/^merchants: \[/&{merchant_id: freight-co, category: freight}, /
   s/^    summary: "Refund.*/&\n    editable_arguments: [amount_minor]\n    logging: retained\n    retention_policy: month/' policy.yaml
 echo 'rails: {bank: {debtor: {name: Acme, iban: NL91ABNA0417164300}, payees: [{merchant_id: freight-co, name: Freight, iban: DE89370400440532013000}]}}' >> policy.yaml
+sed -i 's/^approval_policies:/&\n  - {name: replies, standing: {max_calls: 20, max_for: 1h}}/
+  s/^tools:/&\n  - {tool_id: tickets.reply, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0,\
+     approval_policy: replies, summary: Reply, visible_arguments: [ticket_id]}/' policy.yaml
 echo 'retention_policies: [{name: month, keep: 30d}]' >> policy.yaml
 remit apply -f policy.yaml
 remit tasks open freight --tenant acme --spender agent:inventory-bot --currency EUR --budget-minor 100000
@@ -39,6 +42,12 @@ APPROVAL_ID() {
   AGENT_KEY=$REFUNDER post intents '{"intent_id": "'$BASHPID'", "run_id": "run-3", "tool": "billing.refund",
     "arguments": {"amount_minor": 9000, "currency": "EUR", "order_id": "'$BASHPID'"}}' | field approval_id
 }
+REPLIER=$(remit key create --tenant acme --scope tool:tickets.reply | secret)
+REPLY_ID() {
+  AGENT_KEY=$REPLIER post intents '{"intent_id": "'$BASHPID'", "run_id": "run-'$BASHPID'", "tool": "tickets.reply",
+    "arguments": {"ticket_id": 7}}' | field approval_id
+}
+STANDING_ID() { remit approvals standing --json | field approval_id; }
 NONCE() {
   local AGENT_KEY=$BUYER nonce
   nonce=$(post spend-tokens '{"intent_id": "'$BASHPID'", "run_id": "run-3", "task_id": "freight", "merchant_id": "freight-co",
@@ -80,7 +89,8 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	memoryServer := testbed.Path("e2e/node_modules/.bin/mcp-server-memory")
 	steps = append(steps, `echo '{"mcpServers": {"memory": {"command": "`+memoryServer+`"}}}' > .mcp.json`+"\n")
 	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2",
-		"confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID")
+		"confirm CALL_ID", "confirm DISPUTED_ID", "correct CALL_ID", "correct DISPUTED_ID",
+		"APPROVAL_ID --standing", "REPLY_ID --standing", "withdraw APPROVAL_ID", "withdraw STANDING_ID")
 	given := len(steps)
 	for _, p := range manual() {
 		for _, block := range p.code("sh") {
@@ -90,6 +100,9 @@ func TestDocsShellBlocksRun(t *testing.T) {
 			}
 			if strings.Contains(block, "/v1/spend-tokens") {
 				block = "AGENT_KEY=$BUYER\n" + block
+			}
+			if strings.Contains(block, "--standing") {
+				block = "export REMIT_KEY=$(remit key create --user ana --scope approval:decide | secret)\n" + block
 			}
 			steps = append(steps, "(\n"+placeholder.ReplaceAllString(fresh.Replace(block), `"$$($1)"$2`)+")\n")
 		}
