@@ -52,7 +52,9 @@ func (s *state) applyReserved(r *request, reserved *events.BudgetReserved, now t
 	}
 	held.ArgumentsDigest, held.TraceID = "", "" // the ledger never reads these, and they would take memory
 	held.awaited = r.awaitSuccess(reserved.ExpiresAt)
-	held.CountedBy = countedBy(r.Values)
+	if r.tool != nil && r.tool.CostPerCallUSD == nil { // only a dispute needs them, and a fixed price is never disputed
+		held.CountedBy = countedBy(r.Values)
+	}
 	s.book(held, tally{}, held.hold(), now)
 	s.calls.hold(held, reserved.ExpiresAt)
 }

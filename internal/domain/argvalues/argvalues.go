@@ -9,12 +9,13 @@
 package argvalues
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/remit-gateway/remit/api"
@@ -106,7 +107,10 @@ func read(name events.ValueName, top members, digest Digest) events.Value {
 // hashOf starts with the form, which no JSON text starts with. So a value's digest never equals a digest of the other
 // form, of whole arguments, or of a redacted argument, which more people may read.
 func hashOf(form events.ValueForm, spelling string) [sha256.Size]byte {
-	return sha256.Sum256([]byte(string(form) + "\x00" + spelling))
+	const usualBytes = 128 // this many stay on the stack
+	text := append(make([]byte, 0, usualBytes), form...)
+	text = append(text, 0)
+	return sha256.Sum256(append(text, spelling...))
 }
 
 func quantityOf(found jsontext.Value) (api.Quantity, events.ValueFault) {
@@ -125,13 +129,36 @@ func quantityOf(found jsontext.Value) (api.Quantity, events.ValueFault) {
 	}
 }
 
-// members is a JSON object whose values have not been parsed.
-type members map[string]jsontext.Value
+// member is a member of a JSON object, with its value unparsed.
+type member struct {
+	name  string
+	value jsontext.Value
+}
 
-// membersOf returns the members of an object. Any other value has none.
-func membersOf(raw []byte) (object members) {
-	if json.Unmarshal(raw, &object) != nil {
+type members []member
+
+// decoders are reused, because every call of a tool with such rules needs one.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// membersOf returns the members of an object, whose values point into raw. Any other value has none.
+func membersOf(raw []byte) members {
+	decoder, _ := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(raw), jsontext.AllowDuplicateNames(true)) // arguments.Parse has checked the names
+	if start, err := decoder.ReadToken(); err != nil || start.Kind() != '{' {
 		return nil
+	}
+	const usualMembers = 8
+	object := make(members, 0, usualMembers)
+	for decoder.PeekKind() == '"' {
+		token, nameErr := decoder.ReadToken()
+		name := token.String()
+		value, err := decoder.ReadValue()
+		if nameErr != nil || err != nil {
+			return nil
+		}
+		end := int(decoder.InputOffset())
+		object = append(object, member{name, raw[end-len(value) : end]})
 	}
 	return object
 }
@@ -139,23 +166,14 @@ func membersOf(raw []byte) (object members) {
 // follow returns the value at a path, or the reason that there is none.
 func (m members) follow(path string) (jsontext.Value, events.ValueFault) {
 	name, rest, isNested := strings.Cut(path, ".")
-	switch found, has := m[name]; {
-	case !has && m.hasInAnyCase(name):
+	switch at := slices.IndexFunc(m, func(other member) bool { return other.name == name }); {
+	case at < 0 && slices.ContainsFunc(m, func(other member) bool { return strings.EqualFold(other.name, name) }):
 		return nil, events.ValueMiscased
-	case !has || found.Kind() == 'n':
+	case at < 0 || m[at].value.Kind() == 'n':
 		return nil, events.ValueMissing
 	case isNested:
-		return membersOf(found).follow(rest)
+		return membersOf(m[at].value).follow(rest)
 	default:
-		return found, ""
+		return m[at].value, ""
 	}
-}
-
-func (m members) hasInAnyCase(name string) bool {
-	for key := range m {
-		if strings.EqualFold(key, name) {
-			return true
-		}
-	}
-	return false
 }

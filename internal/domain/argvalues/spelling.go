@@ -2,6 +2,7 @@ package argvalues
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,7 @@ var (
 // tells numbers, strings and other values apart.
 func exactSpelling(value jsontext.Value) string {
 	switch text := textOf(value); {
-	case value.Kind() == '0', value.Kind() == '"' && plainInteger.MatchString(text):
+	case value.Kind() == '0', value.Kind() == '"' && startsLikeNumber(text) && plainInteger.MatchString(text):
 		return numberSpelling(text)
 	case value.Kind() == '"':
 		return "s" + text
@@ -41,7 +42,7 @@ func foldedSpelling(value jsontext.Value) string {
 	return "s" + strings.ToLower(strings.ToUpper(text))
 }
 
-// startsLikeNumber spares most strings the match against anyDecimal, which costs more than their digest.
+// startsLikeNumber spares most strings the match against a pattern, which costs more than their digest.
 func startsLikeNumber(text string) bool {
 	return text != "" && strings.IndexByte("+-.0123456789", text[0]) >= 0
 }
@@ -50,6 +51,9 @@ func startsLikeNumber(text string) bool {
 func textOf(value jsontext.Value) string {
 	if value.Kind() != '"' {
 		return string(value)
+	}
+	if !slices.Contains(value, '\\') {
+		return string(value[1 : len(value)-1])
 	}
 	text, _ := jsontext.AppendUnquote(nil, value) // it has been parsed before
 	return string(text)
