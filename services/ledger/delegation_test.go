@@ -12,7 +12,7 @@ import (
 // delegate gives the key k a sub-agent with a cap of one dollar, and returns a call of the tool fixed by it.
 func (f *fixture) delegate(keyID string, ttl time.Duration) events.Call {
 	f.read(f.Append(events.Registry, &events.KeyCreated{
-		Revision: f.Log.Revision(), KeyID: keyID, SecretSHA256: keyID, ExpiresAt: f.Now.Add(ttl),
+		Revision: f.Revision(), KeyID: keyID, SecretSHA256: keyID, ExpiresAt: f.Now.Add(ttl),
 		Grant:      api.Grant{Tenant: "acme", Agent: "helper", RunID: "run"},
 		Delegation: api.Delegation{ParentKeyID: "k", MaxCostUSD: new(api.Dollar)},
 	}))
@@ -49,7 +49,7 @@ func TestACapIsForgottenAfterItsKeyAndItsCostIsNot(t *testing.T) {
 	f.wait(endedKeyGrace)
 	expectCaps(2)
 
-	f.read(f.Append(events.Registry, &events.KeyRevoked{Revision: f.Log.Revision(), KeyID: "revoked"}))
+	f.read(f.Append(events.Registry, &events.KeyRevoked{Revision: f.Revision(), KeyID: "revoked"}))
 	f.wait(2 * time.Minute)
 	expectCaps(1)
 	f.wait(endedKeyGrace)
