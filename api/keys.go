@@ -43,6 +43,8 @@ type Key struct {
 	Grant
 	// Delegation is set for a sub-agent's key. Its Scopes are then all that it may have: its role adds none.
 	Delegation
+	// Identity is set if the key was given for an identity provider's token.
+	Identity Identity `json:"identity,omitzero"`
 	// Root marks the key that has every scope.
 	Root bool `json:"root,omitzero"`
 	// Status is active, expired, revoked or suspended. A recovery suspends a key until an operator confirms it.

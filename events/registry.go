@@ -59,6 +59,10 @@ type KeyCreated struct {
 	api.Delegation
 	// RequestDigest is a hash of a delegation's request, which distinguishes a retry from another request with its id.
 	RequestDigest string `json:"request_digest,omitempty"`
+	// Identity is set if the key was given for an identity provider's token. Its secrets then come from key.renewed.
+	Identity api.Identity `json:"identity,omitzero"`
+	// RuleHashes identifies the rules under identity_providers that gave the key.
+	RuleHashes []string `json:"rule_hashes,omitempty"`
 }
 
 // KeyRevoked permanently revokes an API key.

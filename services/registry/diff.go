@@ -22,7 +22,8 @@ const (
 
 // sections lists the policy's sections in the order of the file, each with the field that names its entries.
 var sections = []struct{ name, id string }{
-	{"tenants", "tenant_id"}, {"roles", "name"}, {"models", "model_id"}, {"mcp_servers", "server_id"}, {"api_servers", "server_id"},
+	{"tenants", "tenant_id"}, {"roles", "name"}, {"identity_providers", "name"},
+	{"models", "model_id"}, {"mcp_servers", "server_id"}, {"api_servers", "server_id"},
 	{"tools", "tool_id"}, {"retention_policies", "name"}, {"approvers", "user"}, {"approval_policies", "name"}, {"limits", "name"},
 	{"flows", "name"}, {"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"webhooks", "url"}, {"observe", "tenant"},
 }

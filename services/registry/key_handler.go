@@ -47,6 +47,12 @@ func (r *registry) createKey(ctx context.Context, by commands.By[api.KeyRequest]
 	})
 }
 
+func (r *registry) issueKey(ctx context.Context, by commands.By[commands.KeyIssue]) (api.Key, error) {
+	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
+		return s.issueKey(by.Input, now)
+	})
+}
+
 func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Key], error) {
 	return runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
 		return s.listKeys(by.KeyID, by.Input, now)

@@ -41,6 +41,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.Observe.Handle(r.observe),
 			commands.EndObserving.Handle(r.endObserving),
 			commands.CreateKey.Handle(r.createKey),
+			commands.IssueKey.Handle(r.issueKey),
 			commands.ListKeys.Handle(r.listKeys),
 			commands.Delegate.Handle(r.delegate),
 			commands.ListDelegations.Handle(r.listDelegations),

@@ -46,6 +46,8 @@ type Catalog struct {
 	bySignIn map[string][]int
 	// children holds the indexes of the keys that each key has delegated.
 	children map[string][]int
+	// renewals holds the short-lived secrets, by their hashes.
+	renewals map[string]*events.KeyRenewed
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
@@ -57,6 +59,7 @@ func New() *Catalog {
 		bySecret:       map[string]int{},
 		bySignIn:       map[string][]int{},
 		children:       map[string][]int{},
+		renewals:       map[string]*events.KeyRenewed{},
 	}
 }
 
@@ -69,6 +72,7 @@ func (c *Catalog) Clone() *Catalog {
 	clone.keys = slices.Clone(c.keys)
 	clone.byID = maps.Clone(c.byID)
 	clone.bySecret = maps.Clone(c.bySecret)
+	clone.renewals = maps.Clone(c.renewals)
 	clone.bySignIn = map[string][]int{}
 	for email, keys := range c.bySignIn {
 		clone.bySignIn[email] = slices.Clone(keys)
@@ -100,6 +104,8 @@ func (c *Catalog) Fold(event events.Event) error {
 		return c.activate(data)
 	case *events.KeyCreated:
 		c.addKey(data, event.Time)
+	case *events.KeyRenewed:
+		c.renewKey(data)
 	case *events.KeyRevoked:
 		c.revokeKey(data)
 	case *events.LogRecovered:

@@ -67,7 +67,7 @@ func (k *Key) HasEnded(now time.Time) bool {
 // Describe returns the key as the API shows it.
 func (k *Key) Describe(now time.Time) api.Key {
 	return api.Key{
-		KeyID: k.KeyID, Grant: k.Grant, Delegation: k.Delegation, Root: k.Root, Status: k.Status(now),
+		KeyID: k.KeyID, Grant: k.Grant, Delegation: k.Delegation, Identity: k.Identity, Root: k.Root, Status: k.Status(now),
 		CreatedBy: k.By.KeyID, CreatedAt: k.CreatedAt, ExpiresAt: k.ExpiresAt,
 	}
 }
@@ -120,7 +120,9 @@ func (c *Catalog) addKey(created *events.KeyCreated, now time.Time) {
 	}
 	c.keys = append(c.keys, key)
 	c.byID[created.KeyID] = at
-	c.bySecret[created.SecretSHA256] = at
+	if created.SecretSHA256 != "" {
+		c.bySecret[created.SecretSHA256] = at
+	}
 	if created.SignIn {
 		email := strings.ToLower(created.User)
 		c.bySignIn[email] = append(c.bySignIn[email], at)

@@ -20,6 +20,8 @@ type Document struct {
 	Tenants []Tenant `json:"tenants,omitempty"`
 	// Named sets of scopes and conditions, which keys are given.
 	Roles []Role `json:"roles,omitempty"`
+	// The issuers whose tokens prove who a workload or a person is, and the keys that those get.
+	IdentityProviders []IdentityProvider `json:"identity_providers,omitempty"`
 	// The models that agents may call, with their prices.
 	Models []Model `json:"models,omitempty"`
 	// The MCP servers that entries under tools may name.

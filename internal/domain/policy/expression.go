@@ -72,12 +72,9 @@ func compileExpression(source string) (*Expression, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked, issues := env.Compile(source)
-	if errs := issues.Errors(); len(errs) > 0 {
-		return nil, fmt.Errorf("%s (at character %d)", errs[0].Message, errs[0].Location.Column()+1)
-	}
-	if output := checked.OutputType(); !output.IsExactType(cel.BoolType) && !output.IsExactType(cel.DynType) {
-		return nil, fmt.Errorf("it gives a value of type %s, and must give true or false", output)
+	checked, err := compileBoolean(env, source)
+	if err != nil {
+		return nil, err
 	}
 	expression := new(Expression)
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), ast.AllMatcher()) {
@@ -95,6 +92,18 @@ func compileExpression(source string) (*Expression, error) {
 	}
 	expression.program, err = env.Program(checked, cel.CostLimit(MaxExpressionCost), cel.EvalOptions(cel.OptOptimize))
 	return expression, err
+}
+
+// compileBoolean parses and checks an expression that must give true or false.
+func compileBoolean(env *cel.Env, source string) (*cel.Ast, error) {
+	checked, issues := env.Compile(source)
+	if errs := issues.Errors(); len(errs) > 0 {
+		return nil, fmt.Errorf("%s (at character %d)", errs[0].Message, errs[0].Location.Column()+1)
+	}
+	if output := checked.OutputType(); !output.IsExactType(cel.BoolType) && !output.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("it gives a value of type %s, and must give true or false", output)
+	}
+	return checked, nil
 }
 
 // pathOf returns the name of the variable that a node reads, followed by the keys that it selects. It returns nil for

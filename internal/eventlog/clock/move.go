@@ -19,6 +19,8 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 	switch data := data.(type) {
 	case *events.KeyCreated:
 		return edited(data, func(key *events.KeyCreated) { move(back, &key.ExpiresAt) })
+	case *events.KeyRenewed:
+		return edited(data, func(renewed *events.KeyRenewed) { move(back, &renewed.ExpiresAt) })
 	case *events.IntentCleared:
 		return edited(data, func(cleared *events.IntentCleared) {
 			move(back, &cleared.Deadline)

@@ -61,16 +61,17 @@ func (r *Registry) Authenticate(ctx context.Context, secret string, request *htt
 func (r *Registry) findKey(secret string) (key *catalog.Key, err error) {
 	hash := ident.HashSecret(secret)
 	err = r.Peek(func(registry *catalog.Catalog, now time.Time) error {
-		key = registry.KeyWithSecret(hash)
 		if pass, isPass := strings.CutPrefix(secret, seal.PassPrefix); isPass {
 			if email, genuine := r.Passes.Open(pass, now); genuine {
 				key = registry.SignInKey(email, now)
 			}
+			if key != nil {
+				return nil
+			}
 		}
-		if key == nil || key.Status(now) != catalog.Active {
-			return catalog.ErrBadKey
-		}
-		return nil
+		var err error
+		key, _, err = registry.ActiveKeyWithSecret(hash, now)
+		return err
 	})
 	return key, err
 }
