@@ -116,7 +116,7 @@ type Decision struct {
 	// Replayed is true if this intent was decided by an earlier request.
 	Replayed bool `json:"replayed"`
 	// Limits is what each limit that applies had left after this decision.
-	Limits []Remaining `json:"limits"`
+	Limits Limits `json:"limits"`
 
 	// Outcome is how the call ended, if Remit made the call itself and knows.
 	Outcome Outcome `json:"outcome,omitempty"`

@@ -162,7 +162,7 @@ type IntentCleared struct {
 	// Deadline is when the caller stops waiting. The ledger places no hold after it.
 	Deadline time.Time `json:"deadline"`
 	// Values has the arguments that the policy's rules need. If an approver has edited the call, they are the edit's.
-	Values Values `json:"values,omitempty"`
+	Values Values `json:"values,omitzero"`
 	// Reduction is set if a limit may lower the arguments, and the policy also allows the lowered arguments.
 	Reduction *Reduction `json:"reduction,omitzero"`
 	Approval  Clearance  `json:"approval,omitzero"`
@@ -198,7 +198,7 @@ type Reduction struct {
 	Ceilings        map[string]int64 `json:"ceilings"`
 	ArgumentsDigest string           `json:"arguments_digest"`
 	// Values has the lowered arguments that the policy's rules need.
-	Values Values `json:"values,omitempty"`
+	Values Values `json:"values,omitzero"`
 }
 
 // IntentKept records where an open call's arguments are stored, so that the call can be evaluated again when a request

@@ -14,7 +14,7 @@ type BudgetReserved struct {
 	// token does not expire.
 	ExpiresAt time.Time `json:"expires_at"`
 	// Limits is what each limit that applies has left.
-	Limits []api.Remaining `json:"limits,omitempty"`
+	Limits api.Limits `json:"limits,omitempty"`
 	// Exceeds names the limits that the call exceeds, and whose on_limit or observe setting allows that.
 	Exceeds []string `json:"exceeds,omitempty"`
 	// Reduced is true if the call may run only with its lowered arguments.

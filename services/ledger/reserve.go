@@ -50,8 +50,9 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 
 	// Check the hold against each limit.
 	verdicts.addUncounted(r.uncounted)
-	before := make([]usage, len(r.limits))
-	after := make([]usage, len(r.limits))
+	const usualLimits = 16 // the usages of this many stay on the stack
+	before := make([]usage, 0, usualLimits)
+	after := make([]usage, 0, usualLimits)
 	var exceeded []string
 	for i, limit := range r.limits {
 		c := s.newLimitCheck(r, current, limit, r.keys[i], demand, now)
@@ -64,7 +65,8 @@ func (s *state) reserve(r *request, now time.Time) events.Data {
 		if c.after.exceeds(c.effectiveMax()) {
 			exceeded = append(exceeded, limit.Name)
 		}
-		before[i], after[i] = c.before, c.after
+		before = append(before, c.before)
+		after = append(after, c.after)
 	}
 
 	result := s.conclude(&verdicts, r, now)

@@ -94,7 +94,8 @@ func (p *Policy) CountersOf(call *events.Call) []*Counter {
 	if call.TaskID != "" {
 		return nil
 	}
-	var counters []*Counter
+	const usualCounters = 8
+	counters := make([]*Counter, 0, usualCounters)
 	for _, counter := range p.limits {
 		if counter.counts(call) {
 			counters = append(counters, counter)
