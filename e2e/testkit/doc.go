@@ -11,6 +11,8 @@
 //   - [SpendingFixture] has a buyer, a merchant and a fake of each rail, and opens each [Task].
 //   - [Workstation] has a real coding agent and a scripted model provider.
 //
+// [Provider] is a real identity provider, at which people sign in and workloads get their tokens.
+//
 // Run one area with `go test -count=1 ./e2e/AREA`. The flag matters, because Go's test cache cannot see that the binary
 // has changed. `scripts/test` passes it for you.
 package testkit
