@@ -56,11 +56,14 @@ type Approval struct {
 	IntentID        string         `json:"intent_id"`
 	RequestedByUser string         `json:"requested_by_user"`
 	// UserAsserted is true if RequestedByUser was named by the agent, and no key vouches for it.
-	UserAsserted bool   `json:"user_asserted,omitzero"`
-	Agent        string `json:"agent,omitempty"`
-	Tool         string `json:"tool"`
-	Model        string `json:"model,omitempty"`
-	RiskTier     string `json:"risk_tier"`
+	UserAsserted   bool   `json:"user_asserted,omitzero"`
+	Agent          string `json:"agent,omitempty"`
+	ServiceAccount string `json:"service_account,omitempty"`
+	// Provenance says how RequestedByUser, Agent and ServiceAccount are known.
+	Provenance Provenance `json:"provenance,omitzero"`
+	Tool       string     `json:"tool"`
+	Model      string     `json:"model,omitempty"`
+	RiskTier   string     `json:"risk_tier"`
 	// CostUSD is the highest cost that the call can have.
 	CostUSD USD `json:"cost_usd"`
 	// Extension is set if the cause is limit.
@@ -143,7 +146,9 @@ const (
 
 // Vote is one person's recorded response to an approval.
 type Vote struct {
-	User    string      `json:"user"`
+	User string `json:"user"`
+	// Source says how User is known.
+	Source  Source      `json:"source,omitzero"`
 	Verdict VoteVerdict `json:"verdict"`
 	Time    time.Time   `json:"time"`
 	Comment string      `json:"comment,omitempty"`
@@ -153,7 +158,9 @@ type Vote struct {
 
 // Question is a question from an approver to the agent, with the agent's answer if it has given one.
 type Question struct {
-	User       string    `json:"user"`
+	User string `json:"user"`
+	// Source says how User is known.
+	Source     Source    `json:"source,omitzero"`
 	Time       time.Time `json:"time"`
 	Text       string    `json:"text"`
 	Answer     string    `json:"answer,omitempty"`
@@ -202,11 +209,25 @@ type Answered struct {
 	ApprovalID string `json:"approval_id"`
 }
 
-// Requester returns RequestedByUser for display to an approver, marked "(unverified)" if only the agent named that
-// user.
+// Requester returns RequestedByUser for display to an approver, followed by how that name is known.
 func (a Approval) Requester() string {
+	source := a.Provenance.User
 	if a.UserAsserted {
-		return a.RequestedByUser + " (unverified)"
+		source = Source{How: BasisAsserted}
 	}
-	return a.RequestedByUser
+	return source.Label(a.RequestedByUser)
 }
+
+// AgentLabel returns Agent for display to an approver, followed by how that name is known.
+func (a Approval) AgentLabel() string { return a.Provenance.Agent.Label(a.Agent) }
+
+// ServiceAccountLabel is like AgentLabel.
+func (a Approval) ServiceAccountLabel() string {
+	return a.Provenance.ServiceAccount.Label(a.ServiceAccount)
+}
+
+// Voter returns User for display, followed by how that name is known.
+func (v Vote) Voter() string { return v.Source.Label(v.User) }
+
+// Asker returns User for display, followed by how that name is known.
+func (q Question) Asker() string { return q.Source.Label(q.User) }

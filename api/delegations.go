@@ -37,7 +37,7 @@ type Delegation struct {
 // ChainLink is one key in a chain of delegations.
 type ChainLink struct {
 	KeyID string `json:"key_id"`
-	// Agent is verified only in a chain's first link. In the others it is a name that the parent chose, so do not base
+	// Agent is trusted only in a chain's first link. In the others it is a name that the parent chose, so do not base
 	// access on it.
 	Agent string `json:"agent,omitempty"`
 }

@@ -12,7 +12,7 @@ type ExplainRequest struct {
 	// KeyID names the key that would make the call.
 	KeyID string `json:"key_id,omitempty"`
 	// Tenant, Role and Team describe a new key that would make the call. That key states the User, Workspace, Customer
-	// and Agent that are given here, so they count as verified.
+	// and Agent that are given here, so they are trusted.
 	Tenant string `json:"tenant,omitempty"`
 	Role   string `json:"role,omitempty"`
 	Team   string `json:"team,omitempty"`
@@ -52,6 +52,8 @@ type Explanation struct {
 	Would    *Would  `json:"would,omitzero"`
 	// Reduced is true if a limit would lower the call's arguments.
 	Reduced bool `json:"reduced,omitzero"`
+	// Caller has the names that the call would have, and says how each would be known.
+	Caller Caller `json:"caller,omitzero"`
 	// Checks lists every check in the order in which they are made, including those after one that fails.
 	Checks []Check `json:"checks"`
 	// Approval says who would be asked, if the call would wait for a person.

@@ -29,10 +29,10 @@ type Permit struct {
 	IssuedAt  int64  `json:"iat"`
 	ExpiresAt int64  `json:"exp"`
 	Tenant    string `json:"tenant"`
-	// User and Customer are verified: they come from the key, or from a caller whose key has the scope assert:user.
+	// User and Customer are trusted names: they come from the key, or from a caller whose key has the scope assert:user.
 	User     string `json:"user"`
 	Customer string `json:"customer"`
-	// AssertedUser and AssertedCustomer are unverified names from any other caller. Do not base access on them.
+	// AssertedUser and AssertedCustomer are the names that any other caller gave. Do not base access on them.
 	AssertedUser     string    `json:"asserted_user,omitempty"`
 	AssertedCustomer string    `json:"asserted_customer,omitempty"`
 	IntentID         string    `json:"intent_id"`
@@ -54,6 +54,12 @@ type Permit struct {
 	Chain []ChainLink `json:"chain,omitempty"`
 	// Would is set if the call is allowed only because it is observed. The policy itself does not allow it.
 	Would *Would `json:"would,omitzero"`
+	// Agent and ServiceAccount are trusted names, like User. AssertedAgent is like AssertedUser.
+	Agent          string `json:"agent,omitempty"`
+	ServiceAccount string `json:"service_account,omitempty"`
+	AssertedAgent  string `json:"asserted_agent,omitempty"`
+	// Provenance says how each of the permit's names is known, and has the issuer and the subject of a verified one.
+	Provenance Provenance `json:"provenance,omitzero"`
 }
 
 // Sandbox lists what a code runner or browser worker may access. The tool must deny everything else.

@@ -7,14 +7,16 @@ import (
 
 // Run summarizes the calls that share a run id in one tenant. A run is typically one job or conversation of an agent.
 type Run struct {
-	Tenant     string    `json:"tenant"`
-	RunID      string    `json:"run_id"`
-	Agent      string    `json:"agent,omitempty"`
-	User       string    `json:"user,omitempty"`
-	StartedAt  time.Time `json:"started_at"`
-	LastCallAt time.Time `json:"last_call_at"`
-	Allowed    uint64    `json:"allowed"`
-	Denied     uint64    `json:"denied"`
+	Tenant string `json:"tenant"`
+	RunID  string `json:"run_id"`
+	Agent  string `json:"agent,omitempty"`
+	User   string `json:"user,omitempty"`
+	// Provenance says how Agent and User are known in the calls that they are taken from. Other calls may differ.
+	Provenance Provenance `json:"provenance,omitzero"`
+	StartedAt  time.Time  `json:"started_at"`
+	LastCallAt time.Time  `json:"last_call_at"`
+	Allowed    uint64     `json:"allowed"`
+	Denied     uint64     `json:"denied"`
 	// Open counts the allowed calls that have been neither completed nor charged as expired.
 	Open uint64 `json:"open"`
 	// CostUSD is the total charged so far. It does not include HeldUSD, which is reserved for the open calls.
@@ -48,6 +50,17 @@ func (t *Trail) Rollbacks() []Call {
 func (c *Call) MayHaveChangedState() bool {
 	return c.Decision == Allow && c.Tool != "" && c.RiskTier != "read_only" && c.Outcome != OutcomeNotRun
 }
+
+// Caller returns the call's names with their provenance.
+func (c *Call) Caller() Caller {
+	return Caller{
+		User: c.User, Agent: c.Agent, ServiceAccount: c.ServiceAccount, Customer: c.Customer, Workspace: c.Workspace,
+		Provenance: c.Provenance,
+	}
+}
+
+// Approvers returns each name in ApprovedBy, followed by how it is known if the record says so.
+func (c *Call) Approvers() []string { return labelAll(c.ApprovedBy, c.ApproverSources) }
 
 // Call is the audit record of one intent: who asked for what, the decision, and the outcome.
 type Call struct {
@@ -96,6 +109,10 @@ type Call struct {
 	// SubAgent is set if KeyID is a sub-agent's key, and is the name that its parent chose. Agent is then the agent at the
 	// top of the chain.
 	SubAgent string `json:"sub_agent,omitempty"`
+	// PersonRole is the person's role, if a workload acts for them. Role is then the workload's.
+	PersonRole string `json:"person_role,omitempty"`
+	// Provenance says how each of the names above is known.
+	Provenance Provenance `json:"provenance,omitzero"`
 
 	RegistryVersion uint64 `json:"registry_version"`
 	SchemaHash      string `json:"schema_hash,omitempty"`
@@ -110,6 +127,8 @@ type Call struct {
 	ApprovalID string    `json:"approval_id,omitempty"`
 	ApprovedBy []string  `json:"approved_by,omitempty"`
 	ApprovedAt time.Time `json:"approved_at,omitzero"`
+	// ApproverSources says how each name in ApprovedBy is known, in the same order.
+	ApproverSources []Source `json:"approver_sources,omitempty"`
 	// ApprovedDigest differs from ArgumentsDigest if an approver edited the arguments.
 	ApprovedDigest string `json:"approved_digest,omitempty"`
 	// StandingUse is set if nobody was asked about this call, because ApprovalID is a standing approval that covers it. It

@@ -57,6 +57,8 @@ type StandingApproval struct {
 	Tool       string         `json:"tool"`
 	KeyID      string         `json:"key_id"`
 	User       string         `json:"user,omitempty"`
+	// Source says how User is known.
+	Source Source `json:"source,omitzero"`
 	// FixedArguments names the arguments that a call must have in common with the approved one.
 	FixedArguments []string `json:"fixed_arguments"`
 	// Covers says in sentences which calls it covers.
@@ -67,11 +69,13 @@ type StandingApproval struct {
 	Uses      int64 `json:"uses"`
 	CallsLeft int64 `json:"calls_left"`
 
-	ApprovedBy  []string  `json:"approved_by"`
-	ApprovedAt  time.Time `json:"approved_at"`
-	ExpiresAt   time.Time `json:"expires_at"`
-	EndedAt     time.Time `json:"ended_at,omitzero"`
-	WithdrawnBy string    `json:"withdrawn_by,omitempty"`
+	ApprovedBy []string `json:"approved_by"`
+	// ApproverSources says how each name in ApprovedBy is known, in the same order.
+	ApproverSources []Source  `json:"approver_sources,omitempty"`
+	ApprovedAt      time.Time `json:"approved_at"`
+	ExpiresAt       time.Time `json:"expires_at"`
+	EndedAt         time.Time `json:"ended_at,omitzero"`
+	WithdrawnBy     string    `json:"withdrawn_by,omitempty"`
 }
 
 // String returns the terms in a few words, such as "20 more calls within 1h, with the same to".
@@ -88,3 +92,6 @@ func (t StandingTerms) String() string {
 	}
 	return text
 }
+
+// Approvers returns each name in ApprovedBy, followed by how it is known if the record says so.
+func (s StandingApproval) Approvers() []string { return labelAll(s.ApprovedBy, s.ApproverSources) }

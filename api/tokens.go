@@ -93,6 +93,9 @@ type SpendToken struct {
 	// NBF and EXP repeat NotBefore and NotAfter as Unix times, for standard JWT libraries.
 	NBF int64 `json:"nbf"`
 	EXP int64 `json:"exp"`
+	// Provenance says how the names of the buyer are known. A merchant reads the token, so it has neither the names nor
+	// their subjects. The call's record has both.
+	Provenance Provenance `json:"provenance,omitzero"`
 }
 
 // PaymentStatus is the state of a spend token.

@@ -52,6 +52,8 @@ type Edit struct {
 type Grant struct {
 	ApprovalID string   `json:"approval_id"`
 	Approvers  []string `json:"approvers"`
+	// Sources says how each name in Approvers is known, in the same order.
+	Sources []api.Source `json:"sources,omitempty"`
 	// KeyIDs are the keys that the approvers voted with. A vote in Slack has none.
 	KeyIDs []string  `json:"key_ids,omitempty"`
 	Time   time.Time `json:"time"`

@@ -74,9 +74,13 @@ type Call struct {
 	// void if the log has, after that version and before this event, a new policy, a freeze that affects the call's
 	// tenant, or a revocation of its key.
 	RegistryVersion uint64 `json:"registry_version"`
+
+	// Identity and Relayed say, together with Asserted, how the names are known. [Call.Provenance] reads all three.
+	Identity Identity `json:"identity,omitzero"`
+	Relayed  Relayed  `json:"relayed,omitzero"`
 }
 
-// Asserted marks the identity fields of a call that are unverified: the caller supplied them, and its key neither has
+// Asserted marks the identity fields of a call that nothing supports: the caller supplied them, and its key neither has
 // them nor is trusted to supply them. Such a value is recorded, and can count against the call, but grants it nothing.
 type Asserted struct {
 	User      bool `json:"user,omitzero"`
@@ -90,11 +94,11 @@ type Asserted struct {
 // Names is the identity of a call: whom it is made for, and which agent makes it.
 type Names struct{ User, Customer, Workspace, Agent, AgentVersion string }
 
-// Names returns the call's identity, including unverified values.
+// Names returns the call's identity, including asserted values.
 func (c *Call) Names() Names { return Names{c.User, c.Customer, c.Workspace, c.Agent, c.AgentVersion} }
 
-// Verified returns the call's identity with the unverified values left empty. Any rule that grants something must use
-// this, and not Names.
+// Verified returns the call's trusted names: those that are verified, stated or relayed. The asserted ones are left
+// empty. Any rule that grants something must use this, and not Names.
 func (c *Call) Verified() Names {
 	names := c.Names()
 	if c.Asserted.User {

@@ -11,6 +11,8 @@ import (
 type Actor struct {
 	KeyID string `json:"key_id,omitempty"`
 	User  string `json:"user,omitempty"`
+	// Identity is set if the key was given for an identity provider's token.
+	Identity Identity `json:"identity,omitzero"`
 }
 
 // Name returns the user or, if the key has no user, the key's id.

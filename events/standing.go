@@ -32,9 +32,10 @@ func (t *StandingTerms) MaxFor() time.Duration { return time.Duration(t.MaxForMS
 type StandingUse struct {
 	ApprovalID string   `json:"approval_id"`
 	Approvers  []string `json:"approvers"`
-	// KeyIDs and Time are those of the [Grant].
-	KeyIDs []string  `json:"key_ids,omitempty"`
-	Time   time.Time `json:"time"`
+	// Sources, KeyIDs and Time are those of the [Grant].
+	Sources []api.Source `json:"sources,omitempty"`
+	KeyIDs  []string     `json:"key_ids,omitempty"`
+	Time    time.Time    `json:"time"`
 	// Uses is how many calls it has covered, including this one. Each use of a hosted tool that is held counts as a call.
 	Uses int64 `json:"uses"`
 }

@@ -33,6 +33,8 @@ type TokenIssued struct {
 	NotAfter           time.Time `json:"not_after"`
 	MaxUses            int64     `json:"max_uses"`
 	SigningKeyID       string    `json:"kid"`
+	// Provenance is the token's claim of that name.
+	Provenance api.Provenance `json:"provenance,omitzero"`
 
 	// UsesLapse is true if an accepted use may never be charged. Such a use counts as held, and not as spent, until its
 	// charge arrives.

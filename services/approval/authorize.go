@@ -27,7 +27,7 @@ func (s *state) resolve(action *action, now time.Time) (*approval, events.Person
 		if err != nil {
 			return nil, by, err
 		}
-		by.User = key.User
+		by.Actor = key.Actor()
 		if a != nil && !key.Sees(a.Tenant) {
 			return nil, by, errNotFound
 		}

@@ -96,6 +96,7 @@ func (s *state) hasRoom(tenant string, now time.Time) bool {
 
 // retryContent returns a call without the fields that may differ between an intent and its retry.
 func retryContent(call events.Call) events.Call {
-	call.CallID, call.TraceID, call.RegistryVersion, call.Asserted = "", "", 0, events.Asserted{}
+	call.CallID, call.TraceID, call.RegistryVersion = "", "", 0
+	call.Asserted, call.Relayed = events.Asserted{}, events.Relayed{}
 	return call
 }

@@ -129,7 +129,7 @@ func (s *state) admitPurchase(p *purchaseRequest, newID string, caughtUp bool, n
 		key = s.Key(name.KeyID)
 		call = *known.call
 		call.RegistryVersion = s.Version
-		call.Asserted = s.Asserted(key, &call)
+		s.MarkNames(key, &call)
 		nonSpender = s.denyNonSpender(key, p.TaskID)
 	}
 	found := judgement{rules: s.Policy}

@@ -15,6 +15,7 @@ func (k *Key) BaseCall() *events.Call {
 	return &events.Call{
 		CallRef: events.CallRef{IntentKey: events.IntentKey{KeyID: k.KeyID}, Tenant: k.Tenant},
 		Role:    k.Role, Team: k.Team, Workspace: k.Workspace, User: k.User, Customer: k.Customer, Agent: agent, Chain: k.chain,
+		ServiceAccount: k.ServiceAccount, Identity: k.recordedIdentity(),
 	}
 }
 
@@ -43,29 +44,58 @@ func (s Snapshot) Call(key *Key, intent *api.Intent, metering events.Metering) *
 		Chain:             key.chain,
 		Metering:          metering,
 		RegistryVersion:   s.Version,
+		Identity:          key.recordedIdentity(),
 	}
 	if intent.InputTokens != nil {
 		call.InputTokens = *intent.InputTokens
 	}
 	call.Agent, call.AgentVersion = key.agent(intent.Agent)
-	call.Asserted = s.Asserted(key, call)
+	s.MarkNames(key, call)
 	return call
 }
 
 // Asserted returns which names in a key's call are merely asserted: the caller gave them, and the key does not state
 // them. An asserted name grants nothing. A key with the scope assert:user is trusted with all of its names.
 func (s Snapshot) Asserted(key *Key, call *events.Call) events.Asserted {
-	asserted := events.Asserted{
-		User:      call.User != "" && key.User == "",
-		Customer:  call.Customer != "" && key.Customer == "",
-		Workspace: call.Workspace != "" && key.Workspace == "",
-		Agent:     call.Agent != "" && key.Top().Agent == "",
-		Model:     call.Model != "" && call.Tool != "" && !call.Metering.HidesArguments(),
-	}
-	if asserted == (events.Asserted{}) || s.Scopes(key).Has(scope.AssertUser) {
+	supplied := key.suppliedNames(call)
+	if supplied == (events.Asserted{}) || s.Scopes(key).Has(scope.AssertUser) {
 		return events.Asserted{}
 	}
-	return asserted
+	return supplied
+}
+
+// MarkNames records in a key's call which of its names are asserted, and which are relayed, at this version.
+func (s Snapshot) MarkNames(key *Key, call *events.Call) {
+	call.Asserted = s.Asserted(key, call)
+	call.Relayed = key.Relayed(call)
+}
+
+// Relayed returns which names in the key's call the caller supplied, and the call does not mark as asserted.
+func (k *Key) Relayed(call *events.Call) events.Relayed {
+	supplied, asserted := k.suppliedNames(call), call.Asserted
+	return events.Relayed{
+		User:      supplied.User && !asserted.User,
+		Customer:  supplied.Customer && !asserted.Customer,
+		Workspace: supplied.Workspace && !asserted.Workspace,
+		Agent:     supplied.Agent && !asserted.Agent,
+	}
+}
+
+// suppliedNames returns which names in the key's call come from the caller, and not from the key.
+func (k *Key) suppliedNames(call *events.Call) events.Asserted {
+	return events.Asserted{
+		User:      call.User != "" && k.User == "",
+		Customer:  call.Customer != "" && k.Customer == "",
+		Workspace: call.Workspace != "" && k.Workspace == "",
+		Agent:     call.Agent != "" && k.Top().Agent == "",
+		Model:     call.Model != "" && call.Tool != "" && !call.Metering.HidesArguments(),
+	}
+}
+
+// recordedIdentity returns what the key's calls and actions record of its identity. A sub-agent has its top key's.
+func (k *Key) recordedIdentity() events.Identity {
+	verified := &k.Top().Identity
+	return events.Identity{Person: verified.Person, Workload: verified.Workload, PersonRole: verified.PersonRole}
 }
 
 // agent returns the agent of the key's call, given the one that the intent claims. If the key states an agent without a

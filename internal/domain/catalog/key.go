@@ -73,7 +73,9 @@ func (k *Key) Describe(now time.Time) api.Key {
 }
 
 // Actor returns the key as an event names its author.
-func (k *Key) Actor() events.Actor { return events.Actor{KeyID: k.KeyID, User: k.User} }
+func (k *Key) Actor() events.Actor {
+	return events.Actor{KeyID: k.KeyID, User: k.User, Identity: k.recordedIdentity()}
+}
 
 // Sees reports whether a tenant's objects are visible to the key. A key without a tenant sees every tenant.
 func (k *Key) Sees(tenant string) bool { return k.Tenant == "" || k.Tenant == tenant }

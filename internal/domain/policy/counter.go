@@ -22,7 +22,8 @@ type Counter struct {
 	Approval string
 	// Zone is the time zone of a calendar window. It is nil if the zone's name is unknown.
 	Zone *time.Location
-	// Dimensions is Per, sorted and without duplicates. It omits the tenant, because every count is inside one tenant.
+	// Dimensions is Per, sorted and without duplicates. It omits the tenant, because every count is inside one tenant,
+	// and has the user if the limit matches one.
 	Dimensions []Dimension
 	// PerArguments has the paths of the arguments among Dimensions. Values lists those and the argument of Sum.
 	PerArguments []string
@@ -31,7 +32,7 @@ type Counter struct {
 
 // addCounter makes the counter of a limit, and adds it to Counters.
 func (p *Policy) addCounter(limit *Limit) *Counter {
-	counter := &Counter{Limit: limit, Dimensions: slices.Compact(slices.Sorted(slices.Values(limit.Per)))}
+	counter := &Counter{Limit: limit, Dimensions: slices.Compact(slices.Sorted(slices.Values(limit.countedPer())))}
 	counter.Dimensions = slices.DeleteFunc(counter.Dimensions, func(per Dimension) bool { return per == PerTenant })
 	counter.Zone, _ = time.LoadLocation(limit.TimeZone)
 	counter.resolveArguments()
@@ -49,6 +50,15 @@ func (p *Policy) addCounter(limit *Limit) *Counter {
 		p.argumentLimits = append(p.argumentLimits, counter)
 	}
 	return counter
+}
+
+// countedPer returns Per, with the user if the limit matches one. That keeps the calls which only assert the name out of
+// the user's own count, so that they can neither use it up nor spend an extension of it.
+func (l *Limit) countedPer() []Dimension {
+	if l.Match.User == "" {
+		return l.Per
+	}
+	return append(slices.Clip(l.Per), PerUser)
 }
 
 // CounterWithID rebuilds a counter from the parts of its ID. Only ID and Dimensions are set, which is enough to find
@@ -143,7 +153,8 @@ func (l *Limit) coversCaller(call *events.Call) bool {
 // because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
-		IsUnsetOr(m.Role, call.Role) && (m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model)
+		IsUnsetOr(m.Role, call.Role) && (m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) &&
+		IsUnsetOr(m.User, call.User)
 }
 
 // IsUnsetOr reports whether an optional filter is empty or equal to the value.

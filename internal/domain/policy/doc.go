@@ -15,5 +15,5 @@
 //   - schema*.go: checking arguments against a tool's input_schema, with a limit on the work
 //   - mcp.go: the names under which MCP clients see tools
 //   - credential.go and bindings.go: where secrets are read from, and where they may be sent
-//   - name_rules.go: the rules that need a verified user, customer, workspace or agent
+//   - name_rules.go: the rules that need a trusted user, customer, workspace or agent
 package policy

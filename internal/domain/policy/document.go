@@ -357,6 +357,9 @@ type Match struct {
 	Agent string `json:"agent,omitempty"`
 	// The id of a model that is listed under models.
 	Model string `json:"model,omitempty"`
+	// The name of a user. Calls that only assert it are limited too, but in a count of their own, so that they cannot use
+	// up the user's.
+	User string `json:"user,omitempty"`
 }
 
 // Amounts is a quantity in the units that a limit counts.

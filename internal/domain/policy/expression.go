@@ -157,7 +157,7 @@ func extend(path []string, key string) []string {
 	return append(slices.Clip(path), key)
 }
 
-// Holds evaluates the condition for a call, using its names whether they are verified or only asserted. The error is
+// Holds evaluates the condition for a call, using its names whether they are trusted or only asserted. The error is
 // ErrTooCostly or ErrNotEvaluated.
 func (e *Expression) Holds(call *events.Call, arguments map[string]any) (bool, error) {
 	return e.evaluate(variables{call: call, arguments: arguments})

@@ -7,7 +7,7 @@ import (
 )
 
 // NameRule is a rule that depends on a call's user, customer, workspace or agent. A call can assert these names without
-// proof, but such a rule honors only a verified name.
+// proof, but such a rule honors only a trusted name.
 type NameRule struct {
 	// Name is the name that the rule depends on.
 	Name Dimension
@@ -33,7 +33,7 @@ func (p *Policy) NameRules() (rules []NameRule) {
 	for i := range p.Document.Limits {
 		limit := &p.Document.Limits[i]
 		counts := func(role string, scopes scope.Set) bool { return p.canCountIn(limit, role, scopes) }
-		add("limits", limit.Name, "the limit "+limit.Name, limit.Per, counts)
+		add("limits", limit.Name, "the limit "+limit.Name, limit.countedPer(), counts)
 	}
 	for _, listed := range p.Document.Tools {
 		tool := p.Tools[listed.ToolID]

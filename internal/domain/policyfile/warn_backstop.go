@@ -15,7 +15,8 @@ func backstops(p *policy.Policy) (found []*policy.Counter) {
 	}
 	for _, limit := range p.Document.Limits {
 		counter := p.Counters[limit.Name]
-		if limit.Match.Customer == "" && limit.Match.Agent == "" && limit.Match.Team == "" && len(limit.ExceptRoles) == 0 &&
+		if limit.Match.Customer == "" && limit.Match.Agent == "" && limit.Match.Team == "" && limit.Match.User == "" &&
+			len(limit.ExceptRoles) == 0 &&
 			!limit.Observe && (limit.MaxCostUSD != nil || limit.MaxCalls != nil) && !slices.ContainsFunc(counter.Dimensions, chosenByAgent) {
 			found = append(found, counter)
 		}
