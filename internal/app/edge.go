@@ -33,6 +33,9 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 	}
 	edge.TLS = p.tls.Server
 	edge.Passes = seal.New[string](p.consoleKey, "pass")
+	if p.onlyService != cluster.Console {
+		p.configureSignIn(&edge)
+	}
 
 	if p.onlyService != bus.Gateway {
 		edge.Console, err = console.New(p.consoleConfig(edge))

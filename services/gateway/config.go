@@ -12,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/probe"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
+	"github.com/remit-gateway/remit/internal/transport/signin"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/natsapi"
 )
@@ -36,6 +37,13 @@ type Config struct {
 	Console http.Handler
 	// Passes opens the sealed passes with which the console acts for a person who has signed in.
 	Passes seal.Sealer[string]
+
+	// SignIn names the provider at which people sign in. Its Issuer is empty if they cannot.
+	SignIn signin.Settings
+	// PublicURL is the address at which people reach the gateway, with no slash at its end.
+	PublicURL string
+	// SealKey seals what the gateway leaves with browsers and OAuth clients. All gateways have the same.
+	SealKey [32]byte
 
 	// AllStarted reports whether every service of this process has started. Until then /readyz fails.
 	AllStarted func() bool

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/web"
+	"github.com/remit-gateway/remit/services/gateway/internal/browser"
 	"github.com/remit-gateway/remit/services/gateway/internal/doctor"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/explain"
@@ -33,6 +34,8 @@ type gateway struct {
 	mcpProxy   *mcpproxy.Proxy
 	modelProxy *modelproxy.Proxy
 	hooks      *hooks.Handler
+	// signIn is nil if people cannot sign in.
+	signIn *browser.SignIn
 	// natsAPI is nil if agents cannot connect over NATS.
 	natsAPI *natsapi.API
 }
@@ -48,6 +51,9 @@ func New(config Config) service.Service {
 	client := edge.NewClient(config.Bus, registry, stopping)
 	g := &gateway{config: config, registry: registry, client: client, stopping: stopping}
 
+	if config.SignIn.Issuer != "" {
+		g.signIn = browser.New(browser.Config{Provider: config.SignIn, PublicURL: config.PublicURL, Key: config.SealKey})
+	}
 	var disconnectEndedKeys func()
 	if config.Agents != nil {
 		g.natsAPI = natsapi.New(config.Agents, registry, client, config.ShutdownPatience)
@@ -130,7 +136,8 @@ func (g *gateway) routes() []Route {
 	checker := &doctor.Handler{
 		Registry: g.registry, Client: g.client, MCP: g.mcpProxy, Getenv: g.config.Getenv, MachineChecks: g.config.MachineChecks,
 	}
-	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes())
+	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
+		g.signIn.Routes())
 }
 
 // Route declares one HTTP operation.

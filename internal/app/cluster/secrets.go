@@ -173,7 +173,7 @@ func (f *folder) writeVariables() {
 	users := fmt.Sprintf(clickHouseUsers, chengine.AnalystProfile(), sha256.Sum256([]byte(writer)), sha256.Sum256([]byte(analyst)))
 	f.write(clickHousePart, "users.xml", users)
 	variables := map[events.Service]string{
-		bus.Gateway:     "# REMIT_SECRET_* of tools, models and MCP servers",
+		bus.Gateway:     "# REMIT_SECRET_* of tools, models and MCP servers; REMIT_PUBLIC_URL and REMIT_OIDC_*",
 		Console:         "# REMIT_PUBLIC_URL and REMIT_OIDC_*",
 		events.Approval: "# REMIT_SLACK_*",
 		events.Issuer:   "# REMIT_SECRET_* of the rails",

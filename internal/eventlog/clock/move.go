@@ -21,6 +21,10 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 		return edited(data, func(key *events.KeyCreated) { move(back, &key.ExpiresAt) })
 	case *events.KeyRenewed:
 		return edited(data, func(renewed *events.KeyRenewed) { move(back, &renewed.ExpiresAt) })
+	case *events.SessionOpened:
+		return edited(data, func(opened *events.SessionOpened) { move(back, &opened.ExpiresAt, &opened.Secret.ExpiresAt) })
+	case *events.SessionRefreshed:
+		return edited(data, func(refreshed *events.SessionRefreshed) { move(back, &refreshed.Secret.ExpiresAt) })
 	case *events.IntentCleared:
 		return edited(data, func(cleared *events.IntentCleared) {
 			move(back, &cleared.Deadline)
