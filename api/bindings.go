@@ -2,8 +2,9 @@ package api
 
 import "fmt"
 
-// Binding allows a credential to be used in one way at one destination, or a payee to be paid at one account. Only a
-// policy applied with the root key creates bindings, so no other key can redirect a secret or a payment.
+// Binding allows a credential to be used in one way at one destination, a payee to be paid at one account, or an
+// issuer's tokens to get keys. Only a policy applied with the root key creates bindings, so no other key can redirect a
+// secret or a payment, or trust an issuer.
 type Binding struct {
 	// Subject is the name of a credential's environment variable, a payee's merchant id, or rails.bank for the account
 	// that transfers are paid from. A variable name that ends in __* matches that variable for every tenant.
@@ -34,4 +35,12 @@ const (
 	UseReadsChainAt     BindingUse = "reads_chain_at"
 	UsePaysFrom         BindingUse = "pays_from"
 	UsePaidAt           BindingUse = "paid_at"
+)
+
+// The uses of a binding whose subject is the issuer of an identity provider. The targets of the first two end in a
+// digest of the provider's settings, and of its rules up to the one that is named.
+const (
+	UseTrustedWithKeysAt BindingUse = "trusted_with_keys_at"
+	UseGivesKeysBy       BindingUse = "gives_keys_by"
+	UseGivesScope        BindingUse = "gives_scope"
 )

@@ -70,10 +70,14 @@ func (d *describer) operation(route gateway.Route) object {
 	if route.Reply != nil {
 		success = d.content("application/json", route.Reply)
 	}
+	failure := d.content("application/problem+json", api.Problem{})
+	if route.Pattern == "POST /oauth/token" {
+		failure = d.content("application/json", api.OAuthError{})
+	}
 	status := cmp.Or(route.Status, http.StatusOK)
 	operation := object{"operationId": route.Name, "summary": route.Summary, "responses": object{
 		strconv.Itoa(status): object{"description": http.StatusText(status), "content": success},
-		"default":            object{"description": "A problem", "content": d.content("application/problem+json", api.Problem{})},
+		"default":            object{"description": "A problem", "content": failure},
 	}}
 	var parameters []object
 	for _, match := range pathParameter.FindAllStringSubmatch(route.Pattern, -1) {
@@ -96,6 +100,9 @@ func (d *describer) operation(route gateway.Route) object {
 
 // requestContent is content for a request. A policy may also be sent as YAML, or as several files.
 func (d *describer) requestContent(body any) object {
+	if _, isForm := body.(api.TokenExchange); isForm {
+		return d.content("application/x-www-form-urlencoded", body)
+	}
 	content := d.content("application/json", body)
 	if _, isPolicy := body.(policy.Document); isPolicy {
 		content["application/yaml"] = content["application/json"]

@@ -13,7 +13,7 @@ import (
 // logging mode keeps arguments, unless an earlier judgement has logged them with the given digest.
 func (e *evaluation) toolToLog(loggedDigest string) *policy.ToolRules {
 	tool := e.Policy.RulesFor(e.call.Tool)
-	if tool == nil || (tool.Unlisted && !e.Policy.Observes(e.call.Tenant, e.call.Role, e.now)) {
+	if tool == nil || (tool.Unlisted && !e.Policy.ObservesCaller(e.call, e.now)) {
 		return nil
 	}
 	if !tool.Logging.KeepsArguments() || e.call.Metering.HidesArguments() || loggedDigest == digestOf(e.call, e.edit) {

@@ -9,6 +9,7 @@
 //   - mcpproxy serves /mcp and /v1/calls, where Remit makes a tool call itself.
 //   - modelproxy serves the model providers' protocols.
 //   - hooks judges the built-in tools of coding agents.
+//   - tokenexchange gives keys for identity providers' tokens, which it verifies with the keys that jwks fetches.
 //
 // Two packages serve all of them. The router admits HTTP requests, and edge authenticates keys, sends commands and
 // waits for decisions.

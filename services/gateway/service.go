@@ -20,6 +20,7 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/modelproxy"
 	"github.com/remit-gateway/remit/services/gateway/internal/natsapi"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
+	"github.com/remit-gateway/remit/services/gateway/internal/tokenexchange"
 )
 
 // gateway holds the parts of the service. Only this package sees them all.
@@ -34,6 +35,7 @@ type gateway struct {
 	mcpProxy   *mcpproxy.Proxy
 	modelProxy *modelproxy.Proxy
 	hooks      *hooks.Handler
+	exchanger  *tokenexchange.Handler
 	// signIn is nil if people cannot sign in.
 	signIn *browser.SignIn
 	// natsAPI is nil if agents cannot connect over NATS.
@@ -88,6 +90,7 @@ func New(config Config) service.Service {
 		ModelIdle:  config.ModelIdle,
 		HoldWait:   config.HoldWait,
 	})
+	g.exchanger = tokenexchange.New(registry, client, config.Getenv)
 	g.hooks = hooks.New(hooks.Config{
 		Registry:     registry,
 		Client:       client,
@@ -137,7 +140,7 @@ func (g *gateway) routes() []Route {
 		Registry: g.registry, Client: g.client, MCP: g.mcpProxy, Getenv: g.config.Getenv, MachineChecks: g.config.MachineChecks,
 	}
 	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
-		g.signIn.Routes())
+		g.signIn.Routes(), g.exchanger.Routes())
 }
 
 // Route declares one HTTP operation.
@@ -151,6 +154,7 @@ func Routes() []Route {
 		mcpProxy:   new(mcpproxy.Proxy),
 		modelProxy: new(modelproxy.Proxy),
 		hooks:      new(hooks.Handler),
+		exchanger:  new(tokenexchange.Handler),
 	}
 	return unconnected.routes()
 }

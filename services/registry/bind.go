@@ -35,5 +35,5 @@ func (s *state) bind(key *catalog.Key, file *policyfile.File) (bound, unbound po
 		names = append(names, fmt.Sprintf("and %d more", more))
 	}
 	return nil, nil, api.CodeForbidden.Problemf(
-		"only the root key can bind a credential or an account, and this policy needs: %s", strings.Join(names, "; "))
+		"only the root key can bind a credential or an account, or trust an issuer, and this policy needs: %s", strings.Join(names, "; "))
 }

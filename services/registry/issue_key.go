@@ -16,6 +16,9 @@ import (
 // issueKey returns the events that give a new secret to the holder of verified tokens, and the key that the secret
 // belongs to, with the secret's expiry. The key is created if this is its first secret.
 func (s *state) issueKey(asked commands.KeyIssue, now time.Time) (caused []events.Data, issued api.Key, err error) {
+	if err := identity.CheckTrust(s.Policy, asked.TrustHashes); err != nil {
+		return nil, api.Key{}, err
+	}
 	entitled, err := identity.Entitle(s.Policy, asked.Subject, asked.Actor)
 	if err != nil {
 		return nil, api.Key{}, err

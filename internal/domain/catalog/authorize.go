@@ -38,15 +38,8 @@ func (s Snapshot) ScopesOf(grant *api.Grant) scope.Set {
 // Scopes returns the scopes that a key has at this version. The root key has all of them. A delegated key has
 // those that it was given, as far as its parent has them at this version.
 func (s Snapshot) Scopes(key *Key) scope.Set {
-	switch {
-	case key.Root:
-		return scope.All
-	case key.IsDelegated():
-		scopes, _ := s.delegatedScopes(key)
-		return scopes
-	default:
-		return s.ScopesOf(&key.Grant)
-	}
+	scopes, _ := s.ScopesAndRestrictions(key)
+	return scopes
 }
 
 // Need is what an operation requires of the key that asks for it.

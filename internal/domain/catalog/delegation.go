@@ -34,8 +34,8 @@ func (k *Key) DescendsFrom(keyID string) bool { return k.chain.HasAncestor(keyID
 // delegatedScopes returns what each delegation in a key's chain leaves of the scopes that the top key has now. It also
 // returns the scopes of all the levels together.
 func (s Snapshot) delegatedScopes(key *Key) (left, ofAllLevels scope.Set) {
-	left = s.ScopesOf(&key.Top().Grant)
-	ofAllLevels = slices.Clone(left)
+	left, ofTop := s.topScopes(key.Top())
+	ofAllLevels = slices.Clone(ofTop)
 	for _, level := range append(slices.Clip(key.ancestors[1:]), key.KeyCreated) {
 		left = left.Narrow(level.Scopes)
 		ofAllLevels = append(ofAllLevels, level.Scopes...)
@@ -44,14 +44,17 @@ func (s Snapshot) delegatedScopes(key *Key) (left, ofAllLevels scope.Set) {
 }
 
 // ScopesAndRestrictions returns the key's scopes, and the set in which to look for its _blocked and _requires_approval
-// scopes. The second set must never grant anything. It differs only for a delegated key, which keeps its ancestors'
-// restrictions on a tool that it reaches through the tool's required_scopes.
+// scopes. The second set must never grant anything. It differs for a delegated key and for one that acts for a person,
+// which keep their ancestors' and the person's restrictions on a tool that they reach through its required_scopes.
 func (s Snapshot) ScopesAndRestrictions(key *Key) (scopes, restrictions scope.Set) {
-	if key.IsDelegated() {
+	switch {
+	case key.Root:
+		return scope.All, scope.All
+	case key.IsDelegated():
 		return s.delegatedScopes(key)
+	default:
+		return s.topScopes(key.KeyCreated)
 	}
-	scopes = s.Scopes(key)
-	return scopes, scopes
 }
 
 // DelegatedBy returns the keys that a key has delegated, directly or through others, whatever their status. A parent

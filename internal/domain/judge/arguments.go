@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
@@ -45,10 +46,14 @@ func (e *evaluation) checkSchema() *Denial {
 	return nil
 }
 
-// conditionsOf returns the conditions that a role's call of a tool must meet: the tool's own, and then the role's.
-func conditionsOf(rules *policy.Policy, roleName string, tool *policy.ToolRules) []policy.Condition {
+// conditionsOf returns the conditions that a call of a tool must meet: the tool's own, and then those of its roles.
+func conditionsOf(rules *policy.Policy, call *events.Call, tool *policy.ToolRules) []policy.Condition {
 	conditions := slices.Clip(tool.Conditions)
-	if role := rules.Roles[roleName]; role != nil {
+	for _, name := range call.Roles() {
+		role := rules.Roles[name]
+		if role == nil {
+			continue
+		}
 		for _, condition := range role.Conditions {
 			if policy.NamesTool(condition.Tools, tool.ToolID) {
 				conditions = append(conditions, condition.Condition)
@@ -62,7 +67,7 @@ func (e *evaluation) checkConditions() *Denial {
 	if e.skipArguments || e.tool.Unlisted {
 		return nil
 	}
-	return e.checkEach(conditionsOf(e.Policy, e.call.Role, e.tool))
+	return e.checkEach(conditionsOf(e.Policy, e.call, e.tool))
 }
 
 // checkEach returns the denial of the first of these conditions that the call does not meet, or nil.

@@ -104,7 +104,17 @@ func (e *evaluation) checkRole() *Denial {
 	if role := e.call.Role; role != "" && e.Policy.Roles[role] == nil {
 		return denyf(api.ReasonMissingScope, "This key's role, %s, is no longer in the policy.", role)
 	}
+	if role := e.call.Identity.PersonRole; role != "" && e.Policy.Roles[role] == nil {
+		return denyf(api.ReasonMissingScope, "The role of the person whom this key acts for, %s, is no longer in the policy.", role)
+	}
 	return nil
+}
+
+func (e *evaluation) denyMissingScope(needed string) *Denial {
+	if e.call.ActsForPerson() {
+		return denyf(api.ReasonMissingScope, "This key needs the scope %s, which both its workload and the person whom it acts for must have.", needed)
+	}
+	return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
 }
 
 // checkPurchase checks a spend request against the policy. Whatever concerns its task is checked by authorization and
@@ -112,7 +122,7 @@ func (e *evaluation) checkRole() *Denial {
 func (e *evaluation) checkPurchase() *Denial {
 	switch purchase := &e.call.Purchase; {
 	case !e.scopes.Has(scope.SpendRequest):
-		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", scope.SpendRequest)
+		return e.denyMissingScope(scope.SpendRequest)
 	case !e.Policy.HasMerchant(purchase.MerchantID):
 		return denyf(api.ReasonMerchantNotAllowed, "No merchant %s is registered. Add it under merchants in the policy.", purchase.MerchantID)
 	case e.Policy.Currency(purchase.Currency) == nil:

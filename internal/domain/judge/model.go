@@ -80,7 +80,7 @@ func (e *evaluation) limitByModel() *policy.Counter {
 
 func (e *evaluation) checkModelScope() *Denial {
 	if needed := "model:" + string(e.call.Operation); !e.scopes.Has(needed) {
-		return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+		return e.denyMissingScope(needed)
 	}
 	return nil
 }
@@ -93,10 +93,14 @@ func (e *evaluation) checkModelTenants() *Denial {
 }
 
 func (e *evaluation) checkModelRoles() *Denial {
-	if e.model.AllowedRoles.Allows(e.call.Role) {
+	switch allowed := e.model.AllowedRoles; {
+	case !allowed.Allows(e.call.Role):
+		return denyf(api.ReasonModelNotAllowed, "This key's role is not among the allowed_roles of %s.", e.call.Model)
+	case e.call.ActsForPerson() && !allowed.Allows(e.call.Identity.PersonRole):
+		return denyf(api.ReasonModelNotAllowed, "The role of the person whom this key acts for is not among the allowed_roles of %s.", e.call.Model)
+	default:
 		return nil
 	}
-	return denyf(api.ReasonModelNotAllowed, "This key's role is not among the allowed_roles of %s.", e.call.Model)
 }
 
 // checkOperation is hard because a model for embeddings has no price for output, so a chat call would escape the limits.

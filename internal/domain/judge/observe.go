@@ -53,7 +53,7 @@ func (e *evaluation) enforceOrObserve(proxied *Proxied, now time.Time) Result {
 // isObserved reports whether an entry under observe covers the call. None covers a purchase, or a call of a financial or
 // privileged tool.
 func (e *evaluation) isObserved(now time.Time) bool {
-	return e.Policy.Observes(e.call.Tenant, e.call.Role, now) &&
+	return e.Policy.ObservesCaller(e.call, now) &&
 		e.call.Operation != api.OperationSpend && (e.tool == nil || e.tool.RiskTier.IsObservable())
 }
 
@@ -63,7 +63,7 @@ func (e *evaluation) privatePathConditions() (found []policy.Condition) {
 	if e.tool == nil || e.tool.Unlisted {
 		return nil
 	}
-	for _, condition := range conditionsOf(e.Policy, e.call.Role, e.tool) {
+	for _, condition := range conditionsOf(e.Policy, e.call, e.tool) {
 		if guardsPrivatePaths(condition) {
 			found = append(found, condition)
 		}
@@ -109,7 +109,7 @@ func (e *evaluation) beginObserving(proxied *Proxied) (*events.Observation, *Den
 // CanObserve reports whether observing would let a caller's call of a tool through, given no freeze. The tool need not be
 // listed. The gateway uses it, beside CanCall, to choose the tools that it lists.
 func CanObserve(registry catalog.Snapshot, key *catalog.Key, caller *events.Call, toolID string, now time.Time) bool {
-	if !registry.Policy.Observes(caller.Tenant, caller.Role, now) {
+	if !registry.Policy.ObservesCaller(caller, now) {
 		return false
 	}
 	call := *caller

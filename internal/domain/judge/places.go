@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/remit-gateway/remit/api"
@@ -28,6 +29,9 @@ func (e *evaluation) tenantEntry() (api.PolicyPlace, bool) {
 }
 
 func (e *evaluation) roleEntry() (api.PolicyPlace, bool) {
+	if role := e.call.Identity.PersonRole; role != "" && e.Policy.Roles[role] == nil {
+		return entryPlace("roles", role, false), true
+	}
 	return entryPlace("roles", e.call.Role, e.Policy.Roles[e.call.Role] != nil), e.call.Role != ""
 }
 
@@ -91,18 +95,35 @@ func (e *evaluation) pinField() (api.PolicyPlace, bool) {
 	return e.toolPlace("schema_hash"), !e.tool.Unlisted && e.call.ClaimedSchemaHash != ""
 }
 
-// scopesField is the place of the role's scopes. A key without a role has its scopes outside the policy.
+// scopesField is the place of the role's scopes. A key without a role has its scopes outside the policy. Of two
+// roles, it is that of the one which lacks a scope, if either does.
 func (e *evaluation) scopesField() (api.PolicyPlace, bool) {
-	if e.Policy.Roles[e.call.Role] == nil {
-		return api.PolicyPlace{}, true
+	return scopesPlace(cmp.Or(e.findRole(e.lacksScope), e.Policy.Roles[e.call.Role])), true
+}
+
+func scopesPlace(role *policy.Role) api.PolicyPlace {
+	if role == nil {
+		return api.PolicyPlace{}
 	}
-	return api.PolicyPlace{Section: "roles", ID: e.call.Role, Field: "scopes"}, true
+	return api.PolicyPlace{Section: "roles", ID: role.Name, Field: "scopes"}
+}
+
+// lacksScope reports whether a role's own scopes are not enough for the call.
+func (e *evaluation) lacksScope(role *policy.Role) bool {
+	byRole := *e
+	byRole.scopes = role.Scopes
+	if e.tool != nil {
+		return byRole.checkToolScopes() != nil
+	}
+	return byRole.checkModelScope() != nil
 }
 
 func (e *evaluation) riskTiersField() (api.PolicyPlace, bool) {
-	role := e.Policy.Roles[e.call.Role]
-	applies := role != nil && role.AllowedRiskTiers != nil && !e.tool.Unlisted
-	return api.PolicyPlace{Section: "roles", ID: e.call.Role, Field: "allowed_risk_tiers"}, applies
+	role := cmp.Or(e.findRole(e.excludesRiskTier), e.findRole(func(role *policy.Role) bool { return role.AllowedRiskTiers != nil }))
+	if role == nil {
+		return api.PolicyPlace{}, false
+	}
+	return api.PolicyPlace{Section: "roles", ID: role.Name, Field: "allowed_risk_tiers"}, !e.tool.Unlisted
 }
 
 func (e *evaluation) blockedField() (api.PolicyPlace, bool) {
@@ -112,17 +133,11 @@ func (e *evaluation) blockedField() (api.PolicyPlace, bool) {
 // restrictionPlace returns the place of the role's scopes if they put a restriction on the tool, and no place if only
 // the key's own scopes do.
 func (e *evaluation) restrictionPlace(access scope.Access) api.PolicyPlace {
-	role := e.Policy.Roles[e.call.Role]
-	if role == nil {
-		return api.PolicyPlace{}
-	}
-	byRole := *e
-	byRole.scopes = role.Scopes
-	if !byRole.hasRestriction(access) {
-		return api.PolicyPlace{}
-	}
-	place, _ := e.scopesField()
-	return place
+	return scopesPlace(e.findRole(func(role *policy.Role) bool {
+		byRole := *e
+		byRole.restrictions = role.Scopes
+		return byRole.hasRestriction(access)
+	}))
 }
 
 // placedConditions yields the conditions that checkConditions checks, in the same order, each with its place.
@@ -136,14 +151,16 @@ func (e *evaluation) placedConditions() iter.Seq2[api.PolicyPlace, policy.Condit
 				return
 			}
 		}
-		role := e.Policy.Roles[e.call.Role]
-		if role == nil {
-			return
-		}
-		for i, condition := range role.Conditions {
-			place := api.PolicyPlace{Section: "roles", ID: role.Name, Field: "conditions", Index: new(i)}
-			if policy.NamesTool(condition.Tools, e.call.Tool) && !yield(place, condition.Condition) {
-				return
+		for _, name := range e.call.Roles() {
+			role := e.Policy.Roles[name]
+			if role == nil {
+				continue
+			}
+			for i, condition := range role.Conditions {
+				place := api.PolicyPlace{Section: "roles", ID: name, Field: "conditions", Index: new(i)}
+				if policy.NamesTool(condition.Tools, e.call.Tool) && !yield(place, condition.Condition) {
+					return
+				}
 			}
 		}
 	}

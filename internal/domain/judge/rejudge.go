@@ -129,7 +129,7 @@ func (e *evaluation) denialStillHolds() bool {
 	return bytes.Equal(before.InputSchema, after.InputSchema) && sameRequest(before, after) &&
 		approvalCondition(before) == approvalCondition(after) &&
 		e.seesSameNames(approvalCondition(after)) &&
-		slices.EqualFunc(conditionsOf(e.recorded.Policy, e.call.Role, before), conditionsOf(e.Policy, e.call.Role, after), sameRule)
+		slices.EqualFunc(conditionsOf(e.recorded.Policy, e.call, before), conditionsOf(e.Policy, e.call, after), sameRule)
 }
 
 // seesSameNames reports whether an expression sees the same user and agent under both policies. It does not if it reads
@@ -176,7 +176,7 @@ func (e *evaluation) recordedValue(source string) (holds, known bool) {
 	if source == approvalCondition(before) && e.recorded.Cause != api.CauseScope {
 		return e.recorded.Cause == api.CauseCondition, true
 	}
-	conditions := conditionsOf(e.recorded.Policy, e.call.Role, before)
+	conditions := conditionsOf(e.recorded.Policy, e.call, before)
 	return true, slices.ContainsFunc(conditions, func(c policy.Condition) bool { return c.Require == source })
 }
 

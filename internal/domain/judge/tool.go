@@ -103,19 +103,33 @@ func (e *evaluation) checkToolScopes() *Denial {
 	}
 	for _, needed := range required {
 		if e.scopes.Access(needed) == scope.None {
-			return denyf(api.ReasonMissingScope, "This key needs the scope %s.", needed)
+			return e.denyMissingScope(needed)
 		}
 	}
 	return nil
 }
 
 func (e *evaluation) checkRiskTier() *Denial {
-	role := e.Policy.Roles[e.call.Role]
-	if role == nil || role.AllowedRiskTiers == nil || e.tool.Unlisted || slices.Contains(role.AllowedRiskTiers, e.tool.RiskTier) {
+	role := e.findRole(e.excludesRiskTier)
+	if role == nil {
 		return nil
 	}
 	return denyf(api.ReasonMissingScope, "%s has the risk tier %s, which is not among the allowed_risk_tiers of the role %s.",
 		e.call.Tool, e.tool.RiskTier, role.Name)
+}
+
+func (e *evaluation) excludesRiskTier(role *policy.Role) bool {
+	return role.AllowedRiskTiers != nil && !e.tool.Unlisted && !slices.Contains(role.AllowedRiskTiers, e.tool.RiskTier)
+}
+
+// findRole returns the first of the call's roles that passes a test, or nil.
+func (e *evaluation) findRole(test func(*policy.Role) bool) *policy.Role {
+	for _, name := range e.call.Roles() {
+		if role := e.Policy.Roles[name]; role != nil && test(role) {
+			return role
+		}
+	}
+	return nil
 }
 
 // hasRestriction reports whether the key's scopes put a restriction on the tool, which is scope.Blocked or

@@ -13,8 +13,9 @@ import (
 // tenant id.
 const everyTenant = "*"
 
-// Bindings lists where credentials may be sent and where payees are paid. Only the root key can add a binding, so
-// whoever else may apply a policy cannot redirect a secret or a payment. The list is sorted and has no duplicates.
+// Bindings lists where credentials may be sent, where payees are paid, and whose tokens get keys. Only the root key can
+// add a binding, so whoever else may apply a policy cannot redirect a secret or a payment, or give out a key. The list
+// is sorted and has no duplicates.
 type Bindings []api.Binding
 
 func compareBindings(a, b api.Binding) int {
@@ -43,8 +44,8 @@ func (all Bindings) Except(accepts func(api.Binding) bool) Bindings {
 	return slices.DeleteFunc(slices.Clone(all), accepts)
 }
 
-// Bindings lists every use that the policy makes of a credential or a payee's account. A binding names a credential by
-// its environment variable, because several spellings, such as open-ai and OPEN_AI, lead to the same variable.
+// Bindings lists every use that the policy makes of a credential, a payee's account or an issuer. A binding names a
+// credential by its environment variable, because several spellings, such as open-ai and OPEN_AI, lead to the same one.
 func (d *Document) Bindings() Bindings {
 	var all Bindings
 	for _, model := range d.Models {
@@ -61,6 +62,9 @@ func (d *Document) Bindings() Bindings {
 	}
 	for _, webhook := range d.Webhooks {
 		all.add(variablesOf(webhook.Credential, false, nil), api.UseSignsWebhooksTo, origin(webhook.URL))
+	}
+	for i := range d.IdentityProviders {
+		all.addProvider(&d.IdentityProviders[i], d.Roles)
 	}
 	for _, section := range d.Rails.Sections() {
 		all = append(all, section.bindings...)

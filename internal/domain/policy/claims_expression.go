@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 )
@@ -18,7 +19,10 @@ var claimsEnvironment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 // ClaimsExpression is a compiled CEL condition on a token's claims.
-type ClaimsExpression struct{ program cel.Program }
+type ClaimsExpression struct {
+	program cel.Program
+	tree    ast.NavigableExpr
+}
 
 // claimsSource keeps these expressions apart from conditions with the same text in Policy.programs.
 type claimsSource string
@@ -40,7 +44,7 @@ func (p *Policy) ClaimsExpression(source string) (*ClaimsExpression, error) {
 	if err != nil {
 		return nil, err
 	}
-	expression := &ClaimsExpression{program}
+	expression := &ClaimsExpression{program, ast.NavigateAST(checked.NativeRep())}
 	p.programs.Store(claimsSource(source), expression)
 	return expression, nil
 }

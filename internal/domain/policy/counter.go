@@ -145,16 +145,21 @@ func (l *Limit) counts(call *events.Call) bool {
 	return l.coversCaller(call) && l.CountsTool(call.Tool)
 }
 
+// coversCaller reports whether the limit applies to a call's key. If a workload acts for a person, it does if it would
+// apply to either of their roles.
 func (l *Limit) coversCaller(call *events.Call) bool {
-	return l.Match.covers(call) && !slices.Contains(l.ExceptRoles, call.Role)
+	return l.Match.covers(call) && (l.coversRole(call.Role) || (call.ActsForPerson() && l.coversRole(call.Identity.PersonRole)))
 }
 
-// covers reports whether a call has every value that the match sets. Names that the call only asserts count here,
-// because matching one more limit can only restrict the call.
+func (l *Limit) coversRole(role string) bool {
+	return IsUnsetOr(l.Match.Role, role) && !slices.Contains(l.ExceptRoles, role)
+}
+
+// covers reports whether a call has every value that the match sets, apart from the role. Names that the call only
+// asserts count here, because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
-		IsUnsetOr(m.Role, call.Role) && (m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) &&
-		IsUnsetOr(m.User, call.User)
+		(m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) && IsUnsetOr(m.User, call.User)
 }
 
 // IsUnsetOr reports whether an optional filter is empty or equal to the value.

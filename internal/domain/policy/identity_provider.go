@@ -13,10 +13,17 @@ const DefaultIdentityKeyTTL = 15 * time.Minute
 type IdentityProvider struct {
 	// A name for messages and records.
 	Name string `json:"name"`
-	// The iss claim of the provider's tokens. Remit finds the provider's keys by OpenID discovery at this address.
+	// The iss claim of the provider's tokens. Remit finds the provider's keys by OpenID discovery at this address. For
+	// JWT-SVIDs it may be their trust domain, such as spiffe://example.org, with the bundle's address as jwks_url.
 	Issuer string `json:"issuer"`
 	// Where the provider's keys are, if it has no discovery.
 	JWKSURL string `json:"jwks_url,omitempty"`
+	// The certificates, in PEM, of the only authorities to trust when fetching the provider's keys. The default is the
+	// system's.
+	CACert string `json:"ca_cert,omitempty"`
+	// The name of a bearer token that is needed to fetch the provider's keys, never the token itself: cluster means the
+	// environment variable REMIT_SECRET_CLUSTER.
+	Credential string `json:"credential,omitempty"`
 	// The aud claim that a token needs to be exchanged for a key. If left out, people can only sign in through a browser.
 	Audience string `json:"audience,omitempty"`
 	// The claim that has a person's user name. The default is email, which the provider must have verified.

@@ -103,7 +103,7 @@ func (p *Policy) canCall(tool *ToolRules, roleName string, scopes scope.Set) boo
 
 // canCountIn reports whether a key can make any call that a limit counts.
 func (p *Policy) canCountIn(limit *Limit, role string, scopes scope.Set) bool {
-	if !IsUnsetOr(limit.Match.Role, role) || slices.Contains(limit.ExceptRoles, role) {
+	if !limit.coversRole(role) {
 		return false
 	}
 	if limit.CountsTool("") && (scopes.Has(scope.ModelChat) || scopes.Has(scope.ModelEmbeddings)) {

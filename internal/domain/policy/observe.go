@@ -3,6 +3,8 @@ package policy
 import (
 	"errors"
 	"time"
+
+	"github.com/remit-gateway/remit/events"
 )
 
 // MaxObservation is how far ahead the end of an entry under observe may be.
@@ -45,6 +47,11 @@ func (p *Policy) Observes(tenant, role string, now time.Time) bool {
 		}
 	}
 	return false
+}
+
+// ObservesCaller reports whether a call's key is observed. A workload that acts for a person is only if both are.
+func (p *Policy) ObservesCaller(call *events.Call, now time.Time) bool {
+	return p.Observes(call.Tenant, call.Role, now) && (!call.ActsForPerson() || p.Observes(call.Tenant, call.Identity.PersonRole, now))
 }
 
 // ActiveObservations returns how many entries under observe are in effect for a tenant, or for any if it is "".

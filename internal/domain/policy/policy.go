@@ -239,6 +239,11 @@ func (l AllowList) Allows(value string) bool {
 	return l == nil || (value != "" && slices.Contains(l, value))
 }
 
+// AllowsAll reports whether the list allows each of the values.
+func (l AllowList) AllowsAll(values []string) bool {
+	return !slices.ContainsFunc(values, func(value string) bool { return !l.Allows(value) })
+}
+
 // NamesTool reports whether a list of tool ids and patterns matches a tool. An empty list matches every tool.
 func NamesTool(patterns []string, toolID string) bool {
 	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool { return scope.Matches(pattern, toolID) })

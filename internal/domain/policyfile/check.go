@@ -66,6 +66,7 @@ func (c *checker) checkAll() {
 			c.addf(credential.at, "must be a short name, such as crm for REMIT_SECRET_CRM, and never the secret itself")
 		}
 	}
+	c.checkIdentityProviders()
 	c.checkFlows()
 	c.checkRequirements()
 	c.checkAPIs()
@@ -134,16 +135,21 @@ func (c *checker) checkTenant(at fieldPath, tenant *policy.Tenant) {
 	}
 }
 
-func (c *checker) checkRole(at fieldPath, role *policy.Role) {
-	for i, held := range role.Scopes {
-		here := at.field("scopes").item(i)
+// checkScopes checks the scopes of a role, or of a rule that gives keys with the role.
+func (c *checker) checkScopes(at fieldPath, scopes []string, role string) {
+	for i, held := range scopes {
+		here := at.item(i)
 		if err := scope.Check(held); err != nil {
 			c.addf(here, "%q %v", held, err)
 		} else if _, access := scope.Split(held); access == scope.NeedsApproval {
 			c.needsDefaultApproval(here)
-			c.needSummaries(held, role.Name)
+			c.needSummaries(held, role)
 		}
 	}
+}
+
+func (c *checker) checkRole(at fieldPath, role *policy.Role) {
+	c.checkScopes(at.field("scopes"), role.Scopes, role.Name)
 	each(at.field("conditions"), role.Conditions, func(at fieldPath, condition *policy.RoleCondition) {
 		c.checkToolPatterns(at.field("tools"), condition.Tools)
 		if expression := c.checkExpression(at.field("require"), condition.Require); expression != nil {

@@ -17,6 +17,9 @@ func credentials(document *policy.Document) (named []credential) {
 			named = append(named, credential{at, name, perTenant, tenants})
 		}
 	}
+	each("identity_providers", document.IdentityProviders, func(at fieldPath, provider *policy.IdentityProvider) {
+		add(at.field("credential"), provider.Credential, false, nil)
+	})
 	each("models", document.Models, func(at fieldPath, model *policy.Model) {
 		add(at.field("credential"), model.Credential, model.CredentialPerTenant, model.AllowedTenants)
 	})

@@ -26,7 +26,7 @@ func (f *File) LocateBindings() map[api.Binding]Position {
 			continue
 		}
 		for i := range section.Len() {
-			part := new(policy.Document)
+			part := &policy.Document{Roles: f.Document.Roles} // an identity provider's bindings depend on them
 			reflect.ValueOf(part).Elem().FieldByIndex(index).Set(section.Slice(i, i+1))
 			add(fieldPath(name).item(i), part)
 		}

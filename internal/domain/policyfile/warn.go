@@ -36,6 +36,7 @@ func (f *File) Warnings(env Environment) []api.Finding {
 	found := &findings{sources: f.sources, list: slices.Clone(f.catalogWarnings)}
 	w := &warner{findings: found, Policy: f.Policy, Environment: env, backstops: backstops(f.Policy)}
 	each("roles", w.Document.Roles, w.warnAboutRole)
+	each("identity_providers", w.Document.IdentityProviders, w.warnAboutProvider)
 	each("models", w.Document.Models, w.warnAboutModel)
 	each("mcp_servers", w.Document.MCPServers, w.warnAboutServer)
 	each("tools", w.Document.Tools, w.warnAboutTool)

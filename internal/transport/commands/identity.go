@@ -20,6 +20,9 @@ type KeyIssue struct {
 	Actor        identity.Claims `json:"actor,omitzero"`
 	SecretSHA256 string          `json:"secret_sha256"`
 	Audience     api.Audience    `json:"audience,omitempty"`
+	// TrustHashes has the policy.IdentityProvider.TrustHash under which each exchanged token was verified. It is empty
+	// for a sign-in through a browser, whose provider the settings name.
+	TrustHashes []string `json:"trust_hashes,omitempty"`
 	// NotAfter, if set, is when the secret must expire at the latest.
 	NotAfter time.Time `json:"not_after,omitzero"`
 }

@@ -38,6 +38,7 @@ const (
 	Machine   = "Machine"
 	Clock     = "Clock"
 	Policy    = "Policy"
+	Identity  = "Identity providers"
 	Models    = "Models"
 	MCP       = "MCP servers"
 	APIs      = "Internal APIs"
@@ -47,7 +48,7 @@ const (
 	Rails     = "Rails"
 )
 
-var groups = []string{Remit, Machine, Clock, Policy, Models, MCP, APIs, Approvals, Slack, Webhooks, Rails}
+var groups = []string{Remit, Machine, Clock, Policy, Identity, Models, MCP, APIs, Approvals, Slack, Webhooks, Rails}
 
 // Sort puts findings in the order of their groups, keeps their order within a group, and drops repeats of one name's
 // finding about the clock, which every request to a host gives.

@@ -14,6 +14,8 @@ var (
 	Commands       = counter("commands_total", "Commands that a service answered, by result: ok, or the error code.", "command", "code")
 	Decisions      = counter("decisions_total", "Decisions on intents and spend requests, not counting retries.", "decision", "reason")
 
+	TokenExchanges = counter("token_exchanges_total", "Token exchanges, by result: ok, or why the exchange was refused.", "result")
+
 	WouldRefuse        = counter("would_refuse_total", "Calls allowed only by observing, by the policy's own answer.", "decision", "reason")
 	ObserveEntries     = gauge("observe_entries", "Entries under the policy's observe that are in effect.")
 	ObserveSecondsLeft = gauge("observe_seconds_left", "Time until the first entry under observe ends. Absent if there is none.")

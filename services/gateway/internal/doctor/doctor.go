@@ -1,6 +1,6 @@
 // Package doctor serves POST /v1/doctor. It checks what the gateway itself uses: the policy and the clock (policy.go),
-// model providers (models.go), and MCP servers and internal APIs (tools.go). It asks the other services to check the
-// credentials that they hold, and joins their findings.
+// identity providers (identity.go), model providers (models.go), and MCP servers and internal APIs (tools.go). It asks
+// the other services to check the credentials that they hold, and joins their findings.
 package doctor
 
 import (
@@ -77,6 +77,7 @@ func (h *Handler) serve(x *router.Exchange) (api.Diagnosis, error) {
 	now := h.Registry.Now()
 	checks = append(checks, probe.Known(probe.Clock, "the log", checkLogClock(now, time.Now(), h.Registry.Corrections().Describe())))
 	checks = slices.Concat(checks, policyChecks(registry, now), h.modelChecks(registry.Policy), h.mcpChecks(registry), h.apiChecks(registry.Policy))
+	checks = append(checks, h.identityChecks(registry.Policy)...)
 	own := probe.Run(ctx, checks)
 	asking.Wait()
 	return api.Diagnosis{Findings: probe.Sort(append(own, slices.Concat(others...)...)), Time: time.Now().UTC()}, nil

@@ -99,7 +99,7 @@ func (r *Registry) Observes(rules *policy.Policy, keyID string) bool {
 		return false
 	}
 	key := r.key(keyID)
-	return key != nil && rules.Observes(key.Tenant, key.Role, r.Now())
+	return key != nil && rules.ObservesCaller(key.BaseCall(), r.Now())
 }
 
 // key returns a key, active or not. It returns nil if the key is unknown, or while the copy is being rebuilt.

@@ -22,7 +22,7 @@ type unreviewedTool struct {
 	definition *mcpclient.Definition
 }
 
-func (v *view) isObserved() bool { return v.Policy.Observes(v.key.Tenant, v.key.Role, v.now) }
+func (v *view) isObserved() bool { return v.Policy.ObservesCaller(v.key.BaseCall(), v.now) }
 
 // observedServers returns a placeholder tool for each server whose unreviewed tools are within the caller's reach. A
 // placeholder's id is the part that all those tools' ids begin with, such as "files.".

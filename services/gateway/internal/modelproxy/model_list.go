@@ -32,10 +32,11 @@ func (p *Proxy) callableModels(x *exchange) ([]*policy.Model, error) {
 // that it may call follow them.
 func allowedModels(registry catalog.Snapshot, key *catalog.Key, now time.Time) (found []*policy.Model) {
 	rules, scopes := registry.Policy, registry.Scopes(key)
-	isObserved := rules.Observes(key.Tenant, key.Role, now)
+	caller := key.BaseCall()
+	isObserved := rules.ObservesCaller(caller, now)
 	for _, model := range rules.Document.Models {
 		inScope := scopes.Has(scope.ModelEmbeddings) || (scopes.Has(scope.ModelChat) && model.MaxOutputTokens > 0)
-		allowed := inScope && model.AllowedTenants.Allows(key.Tenant) && model.AllowedRoles.Allows(key.Role)
+		allowed := inScope && model.AllowedTenants.Allows(key.Tenant) && model.AllowedRoles.AllowsAll(caller.Roles())
 		if allowed || (isObserved && judge.CanObserveModel(registry, key, &model, now)) {
 			found = append(found, &model)
 		}
