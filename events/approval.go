@@ -71,6 +71,8 @@ type Grant struct {
 // Person identifies someone who acted on an approval, either with a key or in Slack.
 type Person struct {
 	Actor
+	// Group is the entry of the approval policy, such as group:finance, that the person's identity provider put them in.
+	Group       string `json:"group,omitempty"`
 	SlackUserID string `json:"slack_user_id,omitempty"`
 	// InteractionID is the hash of Slack's request. It lets Remit recognize a request that is sent twice.
 	InteractionID string `json:"interaction_id,omitempty"`

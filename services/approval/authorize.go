@@ -27,10 +27,10 @@ func (s *state) resolve(action *action, now time.Time) (*approval, events.Person
 		if err != nil {
 			return nil, by, err
 		}
-		by.Actor = key.Actor()
-		if a != nil && !key.Sees(a.Tenant) {
+		if a == nil || !key.Sees(a.Tenant) {
 			return nil, by, errNotFound
 		}
+		by = s.personOf(key, a)
 	}
 	if a == nil || !a.isVisible() {
 		return nil, by, errNotFound
@@ -70,22 +70,25 @@ func (s *state) whyForbidden(a *approval, by events.Person, kind actionKind) str
 	case by.KeyID == a.KeyID || a.request.Call.Chain.HasAncestor(by.KeyID):
 		return "The key that made the call has no say on it."
 	case by.User == "" && account != "":
-		return "Your " + binding.Title + " account, " + account + ", is not listed under approvers in Remit's policy."
+		return "Your " + binding.Title + " account, " + account + ", is not listed under approvers in Remit's policy." +
+			groupHint(approvalPolicy, by)
 	case by.User == "":
 		return "This key names no user, and only a person can have a say. Use a key that was created with --user."
 	case approvalPolicy == nil:
 		return "The approval policy " + a.request.Policy + " is no longer in the policy."
-	case by.User == requester && !approvalPolicy.AsksRequester() && (consents || s.Key(a.KeyID).User == requester):
+	case a.isFor(by) && !approvalPolicy.AsksRequester() && (consents || s.Key(a.KeyID).User == requester):
 		return "This call is made for " + requester + ", so someone else must decide on it."
 	case kind == actionBypass && (approvalPolicy.EmergencyBypass == nil || !*approvalPolicy.EmergencyBypass):
 		return "The approval policy " + approvalPolicy.Name + " has no emergency_bypass."
-	case kind == actionBypass || approvalPolicy.Lists(by.User, s.verifiedRequester(a)):
+	case kind == actionApprove && a.otherNameOf(by) != "":
+		return by.User + " has already voted on this call, as " + a.otherNameOf(by) + "."
+	case kind == actionBypass || s.isApprover(a, by):
 		return ""
 	case approvalPolicy.Lists(by.User, requester):
 		return "Only the agent says that this call is for " + requester + ". " +
 			"A requester counts if the agent's key states them, or has the scope " + scope.AssertUser + "."
 	default:
-		return by.User + " is not among the approvers of the approval policy " + approvalPolicy.Name + "."
+		return notListed(approvalPolicy, by)
 	}
 }
 
@@ -112,9 +115,6 @@ func (s *state) authorizeReader(keyID string, now time.Time) (reader, error) {
 }
 
 func (s *state) maySee(r reader, a *approval) bool {
-	approvalPolicy := s.approvalPolicy(a)
-	requester := s.verifiedRequester(a)
-	isRequester := r.User != "" && r.User == requester
-	isApprover := approvalPolicy != nil && approvalPolicy.Lists(r.User, requester)
-	return a.isVisible() && r.Sees(a.Tenant) && (r.seesAll || isRequester || isApprover)
+	isRequester := r.User != "" && r.User == s.verifiedRequester(a)
+	return a.isVisible() && r.Sees(a.Tenant) && (r.seesAll || isRequester || s.isApprover(a, s.personOf(r.Key, a)))
 }

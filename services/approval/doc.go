@@ -13,6 +13,7 @@
 //	action.go     the checks that every action of a person goes through
 //	authorize.go  who may act on an approval, and who may see it
 //	vote.go       approving, denying and bypassing
+//	groups.go     approvers who count as members of a group, and telling people apart
 //	edit.go       changing a call's arguments
 //	ask.go        questions to the agent, and its answers
 //	revoke.go     what the revocation of a key does to approvals and votes

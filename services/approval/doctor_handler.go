@@ -34,9 +34,14 @@ func (svc *approvalService) doctor(ctx context.Context, by commands.By[commands.
 
 // checkVoters gives only a warning for too few voters, since an operator can still create their keys while a call waits.
 func checkVoters(approvalPolicy *policy.ApprovalPolicy, all voters) probe.Result {
-	const fix = "Give each a key, with remit key create --user NAME --scope approval:decide. " +
+	fix := "Give each a key, with remit key create --user NAME --scope approval:decide. " +
 		"Or give each a slack_user_id, and the approval policy a slack_channel."
+	if approvalPolicy.NamesGroups() {
+		fix += " For a group, give its members approval:decide in a rule of their identity provider."
+	}
 	switch able, unable := all.under(approvalPolicy); {
+	case able >= approvalPolicy.Needed() && approvalPolicy.NamesGroups():
+		return probe.OK("It needs %d to approve. Only the identity provider knows how many people are in its groups.", approvalPolicy.Needed())
 	case able >= approvalPolicy.Needed():
 		return probe.OK("Approvers who can vote: %d. It needs %d.", able, approvalPolicy.Needed())
 	case !all.hasCallers:

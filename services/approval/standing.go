@@ -115,10 +115,10 @@ func (s *state) withdrawStanding(approvalID string, by events.Person, now time.T
 		if err != nil {
 			return outcome{refusal: err}
 		}
-		if a != nil && !s.maySee(r, a) {
-			a = nil
+		if a == nil || !s.maySee(r, a) {
+			return outcome{refusal: errNoStanding}
 		}
-		by.User = r.User
+		by = s.personOf(r.Key, a)
 		isOperator, mayDecide = s.isOperator(r.Key), s.Allows(r.Key, scope.ApprovalDecide)
 	}
 	if a == nil {
@@ -129,8 +129,7 @@ func (s *state) withdrawStanding(approvalID string, by events.Person, now time.T
 	}
 
 	act := events.Act{ApprovalRef: a.ApprovalRef, By: by}
-	approvalPolicy := s.approvalPolicy(a)
-	isApprover := mayDecide && approvalPolicy != nil && approvalPolicy.Lists(by.User, s.verifiedRequester(a))
+	isApprover := mayDecide && s.isApprover(a, by)
 	switch {
 	case !isApprover && !isOperator:
 		reason := "Only an approver of the approval policy " + a.request.Policy + ", or an operator with " + scope.AdminFreeze +

@@ -1,6 +1,8 @@
 package registry
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -67,6 +69,24 @@ func (o *Offline) CreateKey(grant api.Grant) (keyID string, err error) {
 	created, err := o.state.createKey(OfflineRootKey, api.KeyRequest{Grant: grant}, creds, o.log.Now())
 	if err != nil {
 		return "", err
+	}
+	return created.KeyID, o.log.Record(created)
+}
+
+// CreateMember creates the key of a person whom an identity provider puts in groups, which are written as approvers are.
+// It skips the provider's rules, because a test has no token for them to read.
+func (o *Offline) CreateMember(grant api.Grant, groups []string) (keyID string, err error) {
+	created := &events.KeyCreated{Revision: o.state.revision(events.Actor{}), KeyID: ident.New("key_"), Grant: grant}
+	for _, entry := range groups {
+		provider, group := o.state.Policy.ApproverGroup(entry)
+		if provider == nil {
+			return "", fmt.Errorf("%s is no group of an identity provider; write it as under approvers, such as group:finance", entry)
+		}
+		if !policy.IsUnsetOr(created.Identity.Person.Issuer, provider.Issuer) {
+			return "", errors.New("one person's groups must all be of one identity provider")
+		}
+		created.Identity.Person = api.Subject{Issuer: provider.Issuer, ID: grant.User}
+		created.Identity.Groups = append(created.Identity.Groups, group)
 	}
 	return created.KeyID, o.log.Record(created)
 }

@@ -92,6 +92,10 @@ type system struct {
 func (s *system) Wait(duration time.Duration) error         { return s.log.Wait(duration) }
 func (s *system) CreateKey(grant api.Grant) (string, error) { return s.registry.CreateKey(grant) }
 
+func (s *system) CreateMember(grant api.Grant, groups []string) (string, error) {
+	return s.registry.CreateMember(grant, groups)
+}
+
 func (s *system) Delegate(parentKeyID string, request api.DelegationRequest) (string, error) {
 	return s.registry.Delegate(parentKeyID, request)
 }

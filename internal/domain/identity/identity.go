@@ -3,7 +3,6 @@
 package identity
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -54,7 +53,10 @@ func entitleOne(rules *policy.Policy, claims Claims) (Entitlement, error) {
 	if provider == nil {
 		return Entitlement{}, api.CodeForbidden.Problemf("the policy has no identity provider with the token's issuer")
 	}
-	groups := claims.List(cmp.Or(provider.GroupsClaim, "groups"))
+	groups, err := claims.groups(provider)
+	if err != nil {
+		return Entitlement{}, err
+	}
 	at := slices.IndexFunc(provider.Rules, func(rule policy.IdentityRule) bool { return matches(rules, &rule, claims, groups) })
 	if at < 0 {
 		return Entitlement{}, api.CodeForbidden.Problemf("no rule of the identity provider %s matches the token", provider.Name)

@@ -77,12 +77,12 @@ func (a *ApprovalPolicy) Needed() int {
 }
 
 // Lists reports whether the approval policy names user as an approver of a call that is made for requester. A user who
-// happens to be called "requester" does not match the entry Requester.
+// happens to be called "requester" does not match the entry Requester, nor one called "group:x" that group.
 func (a *ApprovalPolicy) Lists(user, requester string) bool {
 	if user == "" {
 		return false
 	}
-	byName := user != Requester && slices.Contains(a.Approvers, user)
+	byName := user != Requester && !IsGroup(user) && slices.Contains(a.Approvers, user)
 	asRequester := user == requester && a.AsksRequester()
 	return byName || asRequester
 }

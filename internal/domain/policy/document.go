@@ -266,7 +266,8 @@ type Approver struct {
 type ApprovalPolicy struct {
 	// The name by which a tool's approval_policy refers to this entry.
 	Name string `json:"name"`
-	// Users who are listed under approvers. The entry requester stands for the user whom the agent acts for.
+	// Users who are listed under approvers. The entry requester stands for the user whom the agent acts for, and
+	// group:NAME for the members of an identity provider's group.
 	Approvers []string `json:"approvers,omitzero"`
 	// How many different people must approve. The default is 1.
 	Quorum *int64 `json:"quorum,omitzero"`

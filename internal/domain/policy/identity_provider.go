@@ -28,7 +28,7 @@ type IdentityProvider struct {
 	Audience string `json:"audience,omitempty"`
 	// The claim that has a person's user name. The default is email, which the provider must have verified.
 	UserClaim string `json:"user_claim,omitempty"`
-	// The claim that lists a person's groups. The default is groups.
+	// The claim that lists a person's groups, or a path to it such as realm_access.roles. The default is groups.
 	GroupsClaim string `json:"groups_claim,omitempty"`
 	// How long a key lasts before the provider must vouch for its holder again. The default is 15m.
 	KeyTTL Duration `json:"key_ttl,omitzero"`
@@ -84,7 +84,7 @@ func (p *Policy) IdentityProvider(issuer string) *IdentityProvider {
 	return nil
 }
 
-// NamesGroup reports whether a rule of the policy refers to a group. Only such groups are recorded with a key.
+// NamesGroup reports whether a rule or an approval policy refers to a group. Only such groups are recorded with a key.
 func (p *Policy) NamesGroup(group string) bool {
 	for _, provider := range p.Document.IdentityProviders {
 		for _, rule := range provider.Rules {
@@ -93,5 +93,5 @@ func (p *Policy) NamesGroup(group string) bool {
 			}
 		}
 	}
-	return false
+	return p.hasApproverGroup(group)
 }

@@ -34,6 +34,8 @@ func (c *checker) checkApprover(at fieldPath, approver *policy.Approver) {
 	switch id := approver.SlackUserID; {
 	case approver.User == policy.Requester:
 		c.addf(at.field("user"), "cannot be requester, which stands for the person whom an agent acts for")
+	case policy.IsGroup(approver.User):
+		c.addf(at.field("user"), "cannot start with %s; list a group only under an approval policy's approvers", policy.GroupPrefix)
 	case id == "":
 		// The approver does not use Slack.
 	case !slackUserID.MatchString(id):
@@ -48,7 +50,9 @@ func (c *checker) checkApproval(at fieldPath, written *policy.ApprovalPolicy) {
 		c.addf(at.field("name"), "cannot be none, because approval_policy: none means that a tool needs no approval")
 	}
 	for i, approver := range written.Approvers {
-		if approver != policy.Requester {
+		if policy.IsGroup(approver) {
+			c.checkApproverGroup(at.field("approvers").item(i), approver)
+		} else if approver != policy.Requester {
 			checkReference(c, at.field("approvers").item(i), approver, "approvers", c.approvers)
 		}
 	}
@@ -57,6 +61,10 @@ func (c *checker) checkApproval(at fieldPath, written *policy.ApprovalPolicy) {
 	switch quorum := complete.Quorum; {
 	case people == 0:
 		c.addf(at.field("approvers"), "must name someone, or nothing could ever be approved")
+	case complete.NamesGroups():
+		if quorum != nil && (*quorum < 1 || *quorum > MaxGroupQuorum) {
+			c.addf(at.field("quorum"), "must be from 1 to %d", MaxGroupQuorum)
+		}
 	case quorum != nil && (*quorum < 1 || *quorum > int64(people)):
 		c.addf(at.field("quorum"), "must be from 1 to %d, the number of approvers", people)
 	}

@@ -74,8 +74,8 @@ var fieldsOf = map[action][]string{
 	callModel: strings.Fields("model operation input_tokens max_output_tokens with_tools prompt_id output_tokens keep_open" +
 		callFields + reportFields + expectFields),
 	spend:    strings.Fields("spend" + callFields + expectFields),
-	approve:  strings.Fields("approve call edit standing refused runs_with" + expectFields),
-	deny:     strings.Fields("deny call refused" + expectFields),
+	approve:  strings.Fields("approve groups call edit standing refused runs_with" + expectFields),
+	deny:     strings.Fields("deny groups call refused" + expectFields),
 	delegate: strings.Fields("delegate key as run refused"),
 	retry:    strings.Fields("retry runs_with" + expectFields),
 	complete: strings.Fields("complete output_tokens" + reportFields),

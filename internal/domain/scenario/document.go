@@ -145,6 +145,8 @@ type Step struct {
 	Deny string `json:"deny,omitempty"`
 	// The id of the call that is approved or denied. The default is the latest call.
 	Call string `json:"call,omitempty"`
+	// The groups that the voter's identity provider puts them in, as the approvers are written, such as group:finance.
+	Groups []string `json:"groups,omitempty"`
 	// New values for some arguments, which the approver gives with the approval.
 	Edit json.RawMessage `json:"edit,omitzero"`
 	// Makes the approval standing, so that it covers further calls. {} takes the widest terms that the policy allows.

@@ -244,7 +244,7 @@ func (p *player) vote(step *Step, c *call) error {
 	if step.action() == deny {
 		verdict, user = api.VoteDeny, step.Deny
 	}
-	keyID, err := p.keyID(&Key{Tenant: c.key.Tenant, Scopes: []string{scope.ApprovalDecide}, Names: Names{User: user}})
+	keyID, err := p.voterKeyID(c.key.Tenant, user, step.Groups)
 	if err != nil {
 		return err
 	}
@@ -264,6 +264,14 @@ func (p *player) vote(step *Step, c *call) error {
 	default:
 		return err
 	}
+}
+
+func (p *player) voterKeyID(tenant, user string, groups []string) (string, error) {
+	scopes := []string{scope.ApprovalDecide}
+	if len(groups) == 0 {
+		return p.keyID(&Key{Tenant: tenant, Scopes: scopes, Names: Names{User: user}})
+	}
+	return p.system.CreateMember(api.Grant{Tenant: tenant, Scopes: scopes, User: user}, groups)
 }
 
 // describe says in a few words what a step does.

@@ -13,6 +13,8 @@ import (
 // System is a Remit whose clock a test can move. Its methods do what the API does.
 type System interface {
 	CreateKey(grant api.Grant) (keyID string, err error)
+	// CreateMember creates the key of a person who is in some of the groups that approval policies list.
+	CreateMember(grant api.Grant, groups []string) (keyID string, err error)
 	Delegate(parentKeyID string, request api.DelegationRequest) (keyID string, err error)
 	OpenTask(task api.TaskRequest) error
 	Decide(keyID string, intent api.Intent) (api.Decision, error)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
+
+	"github.com/remit-gateway/remit/internal/domain/identity"
 )
 
 const (
@@ -17,8 +19,6 @@ const (
 	discoveryRetry = time.Second
 	// discoveryTimeout limits the fetch, for which other sign-ins wait.
 	discoveryTimeout = 5 * time.Second
-
-	googleIssuer = "https://accounts.google.com"
 )
 
 // configuration is a provider's discovery document.
@@ -107,7 +107,7 @@ func (m *metadata) scopes() []string {
 func (m *metadata) offlineOptions() []oauth2.AuthCodeOption {
 	consent := oauth2.SetAuthURLParam("prompt", "consent")
 	switch {
-	case m.Issuer == googleIssuer:
+	case m.Issuer == identity.GoogleIssuer:
 		return []oauth2.AuthCodeOption{oauth2.AccessTypeOffline, consent}
 	case m.GraphHost != "":
 		// Entra ID needs no prompt. With one, it turns away people who may not consent, even if an administrator has.
