@@ -19,7 +19,8 @@ import (
 // maxIdleConnections limits the connections to Remit that a client keeps open for reuse.
 const maxIdleConnections = 256
 
-// Client calls Remit's HTTP API with one API key. Create it with [New]. It is safe for concurrent use.
+// Client calls Remit's HTTP API with one API key. Create it with [New], [NewWithToken] or [FromEnvironment]. It is safe
+// for concurrent use.
 type Client struct {
 	// HTTP sends the requests. It may be replaced before the first request, for example to configure TLS.
 	HTTP *http.Client
@@ -32,6 +33,9 @@ type Client struct {
 	url string
 	// secret is a pointer, so that printing a Client shows only an address.
 	secret *string
+	// renewing is set in place of secret if the key's secrets are short-lived, and token if they come from an exchange.
+	renewing *renewingSecret
+	token    TokenSource
 }
 
 // New returns a client for the Remit gateway at an address such as http://127.0.0.1:7420. secret is the secret of an
@@ -94,15 +98,9 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 	if isJSON {
 		sent.Header.Set("Content-Type", "application/json")
 	}
-	if *c.secret != "" {
-		sent.Header.Set("Authorization", "Bearer "+*c.secret)
-	}
-	response, err := c.HTTP.Do(sent)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, fmt.Errorf("cannot reach Remit at %s: %w", sent.URL.Host, failure.Err)
-	}
+	response, err := c.sendWithSecret(sent, c.HTTP.Do)
 	if err != nil {
-		return nil, err
+		return nil, describeUnreachable(sent, err)
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil
@@ -113,6 +111,14 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s answered %s, and not as Remit does", sent.URL.Host, response.Status)
 	}
 	return nil, problem
+}
+
+// describeUnreachable rewords the error of an http.Client for a request to Remit. It returns any other error unchanged.
+func describeUnreachable(sent *http.Request, err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok && !errors.Is(err, ErrNoSecret) {
+		return fmt.Errorf("cannot reach Remit at %s: %w", sent.URL.Host, failure.Err)
+	}
+	return err
 }
 
 // fetch makes one request, without retries, and decodes its JSON response.

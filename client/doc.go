@@ -8,6 +8,10 @@
 // Remit make the call instead. To buy something, an agent gets a spend token with [Client.Spend].
 // [Client.Delegate] gives a sub-agent part of the agent's scopes and budget.
 //
+// A workload needs no stored key. [NewWithToken] exchanges its identity provider's token for short-lived secrets, and
+// renews them. [Client.ActingFor] adds a person's token, and [Client.Transport] gives the secrets to a model's SDK.
+// [FromEnvironment] chooses between a key and a token by the REMIT_ variables.
+//
 // # Tool servers and merchants
 //
 // A tool server enforces Remit's decisions with a [Verifier], which needs no API key. [Verifier.Require] is HTTP

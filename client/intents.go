@@ -44,6 +44,8 @@ func (c *Client) Wait(ctx context.Context, intentID string) (*api.Decision, erro
 func (c *Client) wait(ctx context.Context, intentID, taskID string) (decision *api.Decision, retried bool, err error) {
 	r := Page{}.get("/v1/intents/"+url.PathEscape(intentID), "wait", longPollTimeout.String(), "task_id", taskID)
 	r.wait = longPollTimeout
+	stopRenewing := c.KeepRenewed(ctx, nil) // A poll can be longer than what is left of the key's life.
+	defer stopRenewing()
 	for {
 		decision, retried, err = fetchWithRetry[api.Decision](ctx, c, r)
 		if err != nil {

@@ -35,7 +35,7 @@ func fetchWithRetry[Reply any](ctx context.Context, c *Client, r request) (reply
 		return reply, err
 	}
 	delays := backoff.NewExponentialBackOff(backoff.WithInitialInterval(firstRetryDelay), backoff.WithMaxElapsedTime(r.wait+retryTimeout))
-	onRetry := func(error, time.Duration) { retried = true }
+	onRetry := func(err error, _ time.Duration) { retried = retried || !errors.Is(err, ErrNoSecret) }
 	reply, err = backoff.RetryNotifyWithData(attempt, backoff.WithContext(delays, ctx), onRetry)
 	return reply, retried, err
 }

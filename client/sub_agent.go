@@ -39,7 +39,9 @@ func (c *Client) Delegate(ctx context.Context, request api.DelegationRequest, wo
 			err = errors.Join(err, fmt.Errorf("%w: %w", ErrNotEnded, endErr))
 		}
 	}()
+	stopRenewing := c.KeepRenewed(ctx, nil)
+	defer stopRenewing()
 	child := *c
-	child.secret = &key.Secret
+	child.secret, child.renewing, child.token = &key.Secret, nil, nil
 	return work(ctx, &SubAgent{Client: &child, Key: key.Key})
 }

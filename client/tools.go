@@ -15,6 +15,8 @@ import (
 // After an error it is safe to invoke the same intent again, because Remit sends a call at most once.
 func (c *Client) Invoke(ctx context.Context, intent api.Intent) (*api.Decision, error) {
 	r := request{method: http.MethodPost, path: "/v1/calls", query: url.Values{"wait": {longPollTimeout.String()}}, body: intent}
+	stopRenewing := c.KeepRenewed(ctx, nil)
+	defer stopRenewing()
 	for {
 		decision, err := fetch[api.Decision](ctx, c, r)
 		if err != nil || !isWaiting(decision) {

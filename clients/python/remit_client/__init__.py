@@ -2,6 +2,7 @@
 
 from .answers import AlreadyAllowed, Decision, Denied, Problem, Remaining, RemitError, Unavailable, Would
 from .guard import Call, Remit, SubAgent, current_call
+from .tokens import TokenSource, github_actions_token
 
 __all__ = [
     "AlreadyAllowed",
@@ -13,7 +14,9 @@ __all__ = [
     "Remit",
     "RemitError",
     "SubAgent",
+    "TokenSource",
     "Unavailable",
     "Would",
     "current_call",
+    "github_actions_token",
 ]

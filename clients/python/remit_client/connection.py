@@ -1,32 +1,28 @@
 """HTTP requests to Remit, with retries. Every request is idempotent, so a retry is always safe."""
 
-import http.client
 import json
 import time
 import urllib.error
 import urllib.request
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from .answers import Problem, Unavailable
+from .credentials import Credentials
+from .transport import ATTEMPT_SECONDS, TRANSIENT, opener
 
-# The timeout of one attempt. It is longer than Remit's own, so that Remit's error arrives first.
-ATTEMPT_SECONDS = 10
-
-
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: Any, **__: Any) -> None:
-        """Refuse to follow a redirect, which would send the key to wherever it points."""
-
-
-_opener = urllib.request.build_opener(_NoRedirects)
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class Connection:
     url: str
-    key: str = field(repr=False)
+    credentials: Credentials
     patience: float
+
+    def secret(self) -> str:
+        return self._retry(self.credentials.get, 0)
 
     def request(self, path: str, body: object = None, *, waits: float = 0, method: str | None = None) -> tuple[Any, bool]:
         """Return the response, and whether an earlier attempt may also have reached Remit.
@@ -34,22 +30,43 @@ class Connection:
         The method defaults to POST if there is a body, and otherwise to GET.
         """
         data = None if body is None else json.dumps(body, allow_nan=False).encode()
-        headers = {"Authorization": f"Bearer {self.key}", "Content-Type": "application/json"}
-        request = urllib.request.Request(self.url + path, data, headers, method=method)
-        deadline, pause, retried = time.monotonic() + waits + self.patience, 0.05, False
+        retried = False
+
+        def send(secret: str) -> Any:
+            nonlocal retried
+            headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
+            try:
+                return _attempt(urllib.request.Request(self.url + path, data, headers, method=method), waits + ATTEMPT_SECONDS)
+            except TRANSIENT:
+                retried = True
+                raise
+
+        def send_with_secret() -> Any:
+            secret = self.credentials.get()
+            try:
+                return send(secret)
+            except Problem as problem:
+                if problem.code != "unauthorized" or not self.credentials.discard(secret):
+                    raise
+            return send(self.credentials.get())
+
+        return self._retry(send_with_secret, waits), retried
+
+    def _retry(self, attempt: Callable[[], R], waits: float) -> R:
+        deadline, pause = time.monotonic() + waits + self.patience, 0.05
         while True:
             try:
-                return _attempt(request, waits + ATTEMPT_SECONDS), retried
-            except (OSError, http.client.HTTPException, ValueError) as cause:
+                return attempt()
+            except TRANSIENT as cause:
                 if time.monotonic() + pause > deadline:
                     raise Unavailable(f"no answer from Remit at {self.url}: {cause}") from cause
             time.sleep(pause)
-            pause, retried = min(2 * pause, 2), True
+            pause = min(2 * pause, 2)
 
 
 def _attempt(request: urllib.request.Request, timeout: float) -> Any:
     try:
-        with _opener.open(request, timeout=timeout) as response:
+        with opener.open(request, timeout=timeout) as response:
             return json.load(response)
     except urllib.error.HTTPError as refusal:
         if refusal.headers.get_content_type() != "application/problem+json":

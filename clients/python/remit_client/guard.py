@@ -1,6 +1,7 @@
 """The client. It asks Remit before a call, waits for the decision, and reports the call's outcome."""
 
 import asyncio
+import copy
 import functools
 import inspect
 import json
@@ -12,13 +13,15 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, ParamSpec, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 from .answers import AlreadyAllowed, Decision, Denied, Problem, RemitError, Unavailable
 from .connection import Connection
+from .credentials import RenewingSecret, choose
+from .tokens import TokenSource
 
 # How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute.
 POLL_SECONDS = 50
@@ -58,16 +61,35 @@ class Remit:
         url: str | None = None,
         key: str | None = None,
         *,
+        token_file: str | os.PathLike[str] | None = None,
+        token: TokenSource | None = None,
         on_question: Callable[[str], str | None] | None = None,
         patience: float = 15,
     ) -> None:
-        """The URL and key default to REMIT_URL and REMIT_KEY. An unavailable Remit is retried for `patience` seconds."""
-        key = (key or os.environ.get("REMIT_KEY", "")).strip()
-        if not key:
-            raise ValueError("give a key, or set REMIT_KEY")
-        self._connection = Connection((url or os.environ.get("REMIT_URL") or "http://127.0.0.1:7420").rstrip("/"), key, patience)
+        """Give a key, or a workload's token, which the client exchanges for short-lived secrets and renews by itself.
+
+        With none, the client uses the first that is set of REMIT_KEY, REMIT_TOKEN_FILE and REMIT_GITHUB_AUDIENCE. The URL
+        defaults to REMIT_URL. An unavailable Remit is retried for `patience` seconds.
+        """
+        url = (url or os.environ.get("REMIT_URL") or "http://127.0.0.1:7420").rstrip("/")
+        self._connection = Connection(url, choose(url, key, token_file, token), patience)
         self._on_question = on_question
         self._own_run = {"run_id": f"run-{uuid.uuid4()}"}
+
+    def acting_for(self, person: str | TokenSource) -> "Remit":
+        """Return a client that acts for the person whose token this is. It can do only what both they and the workload may."""
+        workload = self._connection.credentials
+        if not isinstance(workload, RenewingSecret):
+            raise TypeError("only a client with a workload's token can act for a person")
+        source = person if callable(person) else lambda: person
+        acting = copy.copy(self)
+        acting._connection = replace(self._connection, credentials=workload.acting_for(source))
+        acting._own_run = {"run_id": f"run-{uuid.uuid4()}"}
+        return acting
+
+    def current_secret(self) -> str:
+        """Return a valid secret, for a model's SDK or an MCP client that points at Remit. Ask again for each use."""
+        return self._connection.secret()
 
     @contextmanager
     def run(self, run_id: str, **who: Any) -> Iterator[None]:
@@ -147,7 +169,8 @@ class Remit:
         """
         sub_agent = self._start_sub_agent(agent, scopes, max_cost_usd, ttl)
         try:
-            yield sub_agent
+            with self._connection.credentials.kept_renewed():
+                yield sub_agent
         finally:
             self._end_sub_agent(sub_agent)
 
@@ -158,7 +181,8 @@ class Remit:
         """Like `delegate`, for `async with`."""
         sub_agent = await asyncio.to_thread(self._start_sub_agent, agent, scopes, max_cost_usd, ttl)
         try:
-            yield sub_agent
+            with self._connection.credentials.kept_renewed():
+                yield sub_agent
         finally:
             await asyncio.to_thread(self._end_sub_agent, sub_agent)
 
@@ -208,7 +232,8 @@ class Remit:
             elif question:  # Remit answers polls at once while a question is open
                 passed_over = question
                 time.sleep(1)
-            decision, retried = self._connection.request(f"{own_path}?{query}", waits=POLL_SECONDS)
+            with self._connection.credentials.kept_renewed():  # a poll can outlast the secret
+                decision, retried = self._connection.request(f"{own_path}?{query}", waits=POLL_SECONDS)
         return decision, retried
 
     def _answer(self, path: str, text: str) -> None:
@@ -241,7 +266,7 @@ class SubAgent(Remit):
     @property
     def secret(self) -> str:
         """The key's secret, to give to another process or to a model's SDK."""
-        return self._connection.key
+        return self.current_secret()
 
     def __repr__(self) -> str:
         return f"SubAgent(key_id={self.key_id!r}, run_id={self.run_id!r})"

@@ -1,4 +1,5 @@
 import { Problem, Unavailable } from "./answers.js";
+import type { Credentials } from "./credentials.js";
 
 /** The timeout of one attempt. It is longer than Remit's own, so that Remit's error arrives first. */
 const attemptMs = 10_000;
@@ -23,23 +24,51 @@ export const sleep = (ms: number): Promise<void> => new Promise((resolve) => set
 
 /** Makes HTTP requests to Remit, with retries. Every request is idempotent, so a retry is always safe. */
 export class Connection {
+  readonly credentials: Credentials;
   readonly #url: string;
-  readonly #key: string;
   readonly #patienceMs: number;
 
-  constructor(url: string, key: string, patienceMs: number) {
+  constructor(url: string, credentials: Credentials, patienceMs: number) {
     this.#url = url;
-    this.#key = key;
+    this.credentials = credentials;
     this.#patienceMs = patienceMs;
   }
 
+  withCredentials(credentials: Credentials): Connection {
+    return new Connection(this.#url, credentials, this.#patienceMs);
+  }
+
+  secret(): Promise<string> {
+    return this.#retry({}, () => this.credentials.get());
+  }
+
   async request<T>(request: Request): Promise<Answer<T>> {
-    const deadline = Date.now() + (request.waitsMs ?? 0) + this.#patienceMs;
-    for (let pause = 50, retried = false; ; pause = Math.min(2 * pause, 2000), retried = true) {
+    let retried = false;
+    const send = (secret: string): Promise<unknown> =>
+      this.#attempt(request, secret).catch((cause: unknown) => {
+        if (!(cause instanceof Problem)) retried = true;
+        throw cause;
+      });
+    const value = await this.#retry(request, async () => {
+      const secret = await this.credentials.get();
       try {
-        return { value: (await this.#attempt(request)) as T, retried };
+        return await send(secret);
       } catch (cause) {
-        request.signal?.throwIfAborted();
+        const isRefused = cause instanceof Problem && cause.code === "unauthorized";
+        if (!isRefused || !this.credentials.discard(secret)) throw cause;
+      }
+      return await send(await this.credentials.get());
+    });
+    return { value: value as T, retried };
+  }
+
+  async #retry<T>({ waitsMs = 0, signal }: Partial<Request>, attempt: () => Promise<T>): Promise<T> {
+    const deadline = Date.now() + waitsMs + this.#patienceMs;
+    for (let pause = 50; ; pause = Math.min(2 * pause, 2000)) {
+      try {
+        return await attempt();
+      } catch (cause) {
+        signal?.throwIfAborted();
         if (cause instanceof Problem) throw cause;
         if (Date.now() + pause > deadline) throw new Unavailable(`no answer from Remit at ${this.#url}: ${String(cause)}`, { cause });
       }
@@ -47,11 +76,11 @@ export class Connection {
     }
   }
 
-  async #attempt({ path, body, method, waitsMs = 0, signal }: Request): Promise<unknown> {
+  async #attempt({ path, body, method, waitsMs = 0, signal }: Request, secret: string): Promise<unknown> {
     const response = await fetch(this.#url + path, {
       method: method ?? (body === undefined ? "GET" : "POST"),
       body: JSON.stringify(body),
-      headers: { Authorization: `Bearer ${this.#key}`, "Content-Type": "application/json" },
+      headers: { Authorization: `Bearer ${secret}`, "Content-Type": "application/json" },
       redirect: "error",
       signal: AbortSignal.any([AbortSignal.timeout(waitsMs + attemptMs), ...(signal ? [signal] : [])]),
     });

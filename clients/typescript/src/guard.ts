@@ -1,5 +1,7 @@
 import { AlreadyAllowed, Denied, Problem, Unavailable, type Decision } from "./answers.js";
 import { Connection, sleep, type Answer } from "./connection.js";
+import { chooseCredentials, RenewingSecret, type CredentialOptions } from "./credentials.js";
+import type { TokenSource } from "./tokens.js";
 
 /** How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute. */
 const pollMs = 50_000;
@@ -17,11 +19,9 @@ export interface Who {
   prompt_version?: string;
 }
 
-export interface RemitOptions {
+export interface RemitOptions extends CredentialOptions {
   /** The default is REMIT_URL. */
   url?: string;
-  /** The default is REMIT_KEY. */
-  key?: string;
   who?: Who;
   /** Answers an approver's question. If it returns nothing, the approver decides without an answer. */
   onQuestion?: (question: string) => string | undefined | Promise<string | undefined>;
@@ -76,13 +76,15 @@ export interface Call {
   rollback_ref?: string;
 }
 
+const newRunId = (): string => `run-${crypto.randomUUID()}`;
+
 const pathOf = (intentId: string): string => `/v1/intents/${encodeURIComponent(intentId)}`;
 
 const withoutUndefined = (fields: object): object => Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
 
 /** A client with one key. It fails closed: if anything goes wrong before it has a permit, the call does not run. */
 export class Remit {
-  readonly #connection: Connection;
+  #connection: Connection;
   readonly #who: Who;
   readonly #onQuestion: RemitOptions["onQuestion"];
   /** What a sub-agent's client has in common with this one. */
@@ -90,13 +92,27 @@ export class Remit {
   /** Whether a call has named another run than the client's own. */
   #hasOtherRuns = false;
 
-  constructor({ url = process.env.REMIT_URL, key = process.env.REMIT_KEY, who, onQuestion, patienceMs = 15_000 }: RemitOptions = {}) {
-    if (!key?.trim()) throw new TypeError("give a key, or set REMIT_KEY");
+  constructor({ url = process.env.REMIT_URL, who, onQuestion, patienceMs = 15_000, ...options }: RemitOptions = {}) {
     const address = (url || "http://127.0.0.1:7420").replace(/\/+$/, "");
-    this.#connection = new Connection(address, key.trim(), patienceMs);
+    this.#connection = new Connection(address, chooseCredentials(address, options), patienceMs);
     this.#shared = { url: address, onQuestion, patienceMs };
-    this.#who = { run_id: `run-${crypto.randomUUID()}`, ...who };
+    this.#who = { run_id: newRunId(), ...who };
     this.#onQuestion = onQuestion;
+  }
+
+  /** Returns a client that acts for the person whose token this is. It can do only what both they and the workload may. */
+  actingFor(person: string | TokenSource): Remit {
+    const workload = this.#connection.credentials;
+    if (!(workload instanceof RenewingSecret)) throw new TypeError("only a client with a workload's token can act for a person");
+    const credentials = workload.actingFor(typeof person === "function" ? person : () => person);
+    const acting = new Remit({ ...this.#shared, token: workload.workloadToken, who: { ...this.#who, run_id: newRunId() } });
+    acting.#connection = this.#connection.withCredentials(credentials);
+    return acting;
+  }
+
+  /** Returns a valid secret, for a model's SDK or an MCP client that points at Remit. Ask again for each use. */
+  currentSecret(): Promise<string> {
+    return this.#connection.secret();
   }
 
   /** Wraps a function so that each call waits for a permit, runs with the approved arguments, and reports its outcome. */
@@ -154,7 +170,7 @@ export class Remit {
     const { value: key } = await this.#connection.request<DelegatedKey | null>({ path: "/v1/delegations", body });
     if (!key?.key_id || !key.secret || !key.run_id) throw new Unavailable("the answer is not one of Remit's");
     try {
-      return await work(new SubAgent(key, { ...this.#shared, who }));
+      return await this.#connection.credentials.keepRenewed(() => work(new SubAgent(key, { ...this.#shared, who })));
     } finally {
       // A failure to end the key is only logged, because an error would hide the work's result or its own error.
       const path = `/v1/delegations/${encodeURIComponent(key.key_id)}`;
@@ -187,7 +203,8 @@ export class Remit {
         unanswered = question;
         await sleep(1000); // Remit answers polls at once while a question is open
       }
-      answer = await this.#connection.request({ path: `${own}?${query}`, waitsMs: pollMs, signal });
+      const poll = { path: `${own}?${query}`, waitsMs: pollMs, signal }; // It can outlast the secret.
+      answer = await this.#connection.credentials.keepRenewed(() => this.#connection.request<Decision>(poll));
     }
     if (!answer.value?.decision) throw new Unavailable("the answer is not one of Remit's");
     return answer;

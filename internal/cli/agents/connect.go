@@ -43,6 +43,30 @@ func allClientSettings(remit codingagent.Remit) []clientSettings {
 	}
 }
 
+// withoutKey changes the settings of MCP clients for a user who has a login or a token, and no key. They then start
+// `remit mcp stdio`, which renews its own secrets. It returns the names of the settings that it has changed.
+func withoutKey(all []clientSettings, remit codingagent.Remit) (changed []string) {
+	variables := map[string]string{}
+	switch variable := cmdutil.CredentialVariable(); {
+	case variable == "REMIT_TOKEN_FILE":
+		variables[variable], _ = filepath.Abs(os.Getenv(variable))
+	case variable != "" || !cmdutil.Login().Exists():
+		return nil
+	case os.Getenv("XDG_CONFIG_HOME") != "": // MCP clients pass on only a few variables, such as HOME.
+		variables["XDG_CONFIG_HOME"] = os.Getenv("XDG_CONFIG_HOME")
+	}
+	if authority := os.Getenv("REMIT_TLS_CA"); authority != "" {
+		variables["REMIT_TLS_CA"], _ = filepath.Abs(authority)
+	}
+	changed = []string{"cursor", "mcp", "stdio"}
+	for i := range all {
+		if slices.Contains(changed, all[i].name) {
+			all[i].content = remit.StdioServersWith(variables)
+		}
+	}
+	return changed
+}
+
 func connectCommand() *cobra.Command {
 	all := allClientSettings(localRemit())
 	var names []string
@@ -53,10 +77,14 @@ func connectCommand() *cobra.Command {
 		Use:   "connect [" + strings.Join(names, "|") + "]",
 		Short: "Print the settings that send a client's calls through Remit",
 		Long: `Print the settings that send a client's calls through the Remit at REMIT_URL.
-If you name a client, only its settings are printed, ready to be saved in a file.`,
+If you name a client, only its settings are printed, ready to be saved in a file.
+
+If you have a login or REMIT_TOKEN_FILE, and no REMIT_KEY, the settings for MCP clients use that. The others always read a
+key from REMIT_KEY; to do without one, use "remit exec".`,
 		Args:      cobra.MaximumNArgs(1),
 		ValidArgs: names,
 		RunE: func(command *cobra.Command, args []string) error {
+			keyless := withoutKey(all, localRemit())
 			if len(args) == 0 {
 				return printAllClientSettings(command, all)
 			}
@@ -64,6 +92,9 @@ If you name a client, only its settings are printed, ready to be saved in a file
 			index := slices.Index(names, name)
 			if index < 0 {
 				return fmt.Errorf("the clients are %s", strings.Join(names, ", "))
+			}
+			if keyless != nil && !slices.Contains(keyless, name) {
+				notef(command.ErrOrStderr(), "These settings read a key from REMIT_KEY. To use your login or token instead, run the client with remit exec.")
 			}
 			return all[index].print(command)
 		},

@@ -21,7 +21,6 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/preview"
-	"github.com/remit-gateway/remit/internal/domain/scope"
 )
 
 const (
@@ -35,7 +34,7 @@ const (
 
 func execCommand() *cobra.Command {
 	var (
-		request api.KeyRequest
+		request runRequest
 		maxCost maxCostFlag
 	)
 	command := &cobra.Command{
@@ -47,6 +46,9 @@ For claude, codex and opencode, this points model calls, MCP and hooks at Remit.
 that OpenAI's and Anthropic's SDKs read, and REMIT_URL, REMIT_KEY and REMIT_RUN_ID. The command never gets your own key,
 or a provider's.
 
+With a login or a token, the run has your own tenant and role, without any operator's scope. Its key lasts for as long
+as this command can renew yours.
+
 With --max-cost, a call of a model or a tool is denied if it could take the run's cost above that many dollars.`,
 		Example: "  remit exec -- claude\n  remit exec --max-cost 5 -- claude\n  remit exec --tenant acme --role support-bot -- python agent.py",
 		Args: func(_ *cobra.Command, args []string) error {
@@ -56,8 +58,9 @@ With --max-cost, a call of a model or a tool is denied if it could take the run'
 			return nil
 		},
 		RunE: func(command *cobra.Command, args []string) error {
+			request.maxCost, request.namesRole = maxCost.amount, command.Flags().Changed("role")
 			// A signal cancels the command's context. It is meant for the child, and must not cancel the revocation.
-			return runUnderRemit(context.WithoutCancel(command.Context()), request, maxCost.amount, args, command.ErrOrStderr())
+			return runUnderRemit(context.WithoutCancel(command.Context()), request, args, command.ErrOrStderr())
 		},
 	}
 	flags := command.Flags()
@@ -71,10 +74,7 @@ With --max-cost, a call of a model or a tool is denied if it could take the run'
 
 // runUnderRemit runs a command line with a new key, and revokes that key however the child ends. It writes its own
 // messages to stderr, so that they do not mix with the child's output.
-//
-// If maxCost is not nil, the run's key stays in this process, and the child gets a capped key that it has delegated.
-// Revoking the run's key ends that one too.
-func runUnderRemit(ctx context.Context, request api.KeyRequest, maxCost *api.USD, commandLine []string, stderr io.Writer) error {
+func runUnderRemit(ctx context.Context, request runRequest, commandLine []string, stderr io.Writer) error {
 	if _, err := exec.LookPath(commandLine[0]); err != nil {
 		return &cmdutil.ExitError{Code: exitNotFound, Cause: err}
 	}
@@ -89,21 +89,14 @@ func runUnderRemit(ctx context.Context, request api.KeyRequest, maxCost *api.USD
 
 	request.RunID = ident.NewAt("run_", time.Now())
 	request.Agent = codingagent.Name(commandLine[0])
-	if maxCost != nil {
-		request.Scopes = []string{scope.Delegate}
-	}
-	key, err := createRunKey(ctx, operator, request)
+	started, err := startRunKey(ctx, operator, request, stderr)
 	if err != nil {
 		return err
 	}
-	defer revokeRunKey(ctx, operator, key, stderr)
-	capNote := ""
-	if maxCost != nil {
-		capNote = ", capped at " + maxCost.Dollars()
-		key, err = delegateCappedKey(ctx, key, *maxCost, request.TTL)
-		if err != nil {
-			return fmt.Errorf("the run's cap could not be set: %w", err)
-		}
+	defer started.end()
+	key, capNote := started.NewKey, ""
+	if request.maxCost != nil {
+		capNote = ", capped at " + request.maxCost.Dollars()
 	}
 
 	folder, err := os.MkdirTemp("", "remit-exec-")
@@ -119,7 +112,7 @@ func runUnderRemit(ctx context.Context, request api.KeyRequest, maxCost *api.USD
 		key.RunID, key.Role, key.Tenant, capNote, localRemit().ApprovalsURL())
 	err = runChild(launch, signals)
 	trail := printRunCost(ctx, key, stderr)
-	if maxCost != nil {
+	if request.maxCost != nil {
 		printCapUse(ctx, key, trail, stderr)
 	}
 	return err
@@ -135,6 +128,7 @@ func prepareLaunch(ctx context.Context, key *api.NewKey, commandLine []string, f
 	ctx, cancel := context.WithTimeout(ctx, execStepTimeout)
 	defer cancel()
 	session := &codingagent.Session{Remit: localRemit(), Key: key.Secret, RunID: key.RunID, Folder: folder}
+	session.PrivatePaths = cmdutil.CredentialPaths()
 	for _, modelAPI := range []string{"anthropic", "openai"} {
 		models, err := cmdutil.NewClient(key.Secret).Models(ctx, modelAPI)
 		if err != nil {

@@ -78,6 +78,11 @@ func scopesToPassOn(held []string) []string {
 	if added := slices.Index(scopes, scope.Delegate); added >= 0 {
 		scopes = slices.Delete(scopes, added, added+1)
 	}
+	return listedIfNeeded(scopes)
+}
+
+// listedIfNeeded returns the scopes, or nil if a delegation's default gives the same.
+func listedIfNeeded(scopes []string) []string {
 	needsListing := func(one string) bool {
 		return !strings.HasPrefix(one, scope.ToolPrefix) && one != scope.ModelChat && one != scope.ModelEmbeddings
 	}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/spf13/cobra"
 
+	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
@@ -34,7 +34,8 @@ func mcpStdioCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "stdio",
 		Short: "Serve MCP on standard input and output, and forward it to Remit",
-		Long: `Serve MCP on standard input and output, and forward every request to the Remit at REMIT_URL with the key in REMIT_KEY.
+		Long: `Serve MCP on standard input and output, and forward every request to the Remit at REMIT_URL.
+It uses REMIT_KEY, a token or your login, and never the root key in the data folder.
 This is for MCP clients that can start a command but cannot connect over HTTP.`,
 		Args: cobra.NoArgs,
 	}
@@ -43,24 +44,27 @@ This is for MCP clients that can start a command but cannot connect over HTTP.`,
 		headerValues["Remit-"+flag.name] = command.Flags().String(flag.name, "", flag.help)
 	}
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		secret := strings.TrimSpace(os.Getenv("REMIT_KEY"))
-		if secret == "" {
-			return errors.New("REMIT_KEY is not set; give it in the env of this server in the client's settings")
+		user, err := cmdutil.ConnectWithoutRootKey()
+		if err != nil {
+			return fmt.Errorf("%w; variables belong in the env of this server in the client's settings", err)
 		}
-		header := http.Header{"Authorization": {"Bearer " + secret}, "Session-Id": {ident.New("stdio_")}}
+		header := http.Header{"Session-Id": {ident.New("stdio_")}}
 		for name, value := range headerValues {
 			if *value != "" {
 				header.Set(name, *value)
 			}
 		}
-		return serveStdio(command.Context(), header)
+		return serveStdio(command.Context(), user, header)
 	}
 	return command
 }
 
 // serveStdio relays between standard input and output and Remit's /mcp, until the input or ctx ends.
-func serveStdio(ctx context.Context, header http.Header) error {
+func serveStdio(ctx context.Context, user *client.Client, header http.Header) error {
 	cmdutil.UseRootCAs(outbound.Client)
+	outbound.Client.Transport = user.Transport(outbound.Client.Transport) // This process sends nothing else with that client.
+	stopRenewing := user.KeepRenewed(ctx, nil)                            // A call can wait for an approver for longer than a secret lasts.
+	defer stopRenewing()
 	var remit *mcpclient.Server
 	local := mcpserver.New(func(ctx context.Context, request *mcpserver.Request) (json.RawMessage, error) {
 		return relay(ctx, remit, request)
@@ -91,6 +95,8 @@ func relay(ctx context.Context, remit *mcpclient.Server, request *mcpserver.Requ
 	result, err := remit.Do(ctx, call)
 	_, isRemitsAnswer := errors.AsType[*jsonrpc.Error](err)
 	switch {
+	case errors.Is(err, client.ErrNoSecret):
+		return nil, fmt.Errorf("cannot use Remit at %s: %s", cmdutil.URL(), err.Error())
 	case errors.Is(err, mcpclient.ErrNotRun):
 		// The cause is not wrapped: a JSON-RPC error inside it would be sent to the client in place of this advice.
 		return nil, fmt.Errorf("cannot use Remit at %s; check REMIT_URL and REMIT_KEY: %s", cmdutil.URL(), err.Error())

@@ -16,6 +16,7 @@ import (
 
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/app/config"
+	"github.com/remit-gateway/remit/internal/cli/login"
 )
 
 // DefaultURL is where `remit up` listens by default.
@@ -50,19 +51,55 @@ func NewClient(secret string) *client.Client {
 // AnonymousClient returns a client for the routes that need no key.
 func AnonymousClient() *client.Client { return NewClient("") }
 
-// Connect returns a client with the user's key: REMIT_KEY or, if that is not set, the root key of a local server.
-func Connect() (*client.Client, error) {
-	secret, isSet := os.LookupEnv("REMIT_KEY")
-	if secret != "" {
-		return NewClient(secret), nil
+// Login returns the user's login at URL, which may not exist.
+func Login() login.Login { return login.Login{URL: URL(), HTTP: AnonymousClient().HTTP} }
+
+// LoginClient returns a client that uses the login, whatever the environment says.
+func LoginClient() *client.Client {
+	remit := client.NewWithRenewer(URL(), Login().Renew)
+	UseRootCAs(remit.HTTP)
+	return remit
+}
+
+// CredentialVariable returns the name of the variable from which client.FromEnvironment takes a key or a token, or "".
+func CredentialVariable() string {
+	for _, name := range []string{"REMIT_KEY", "REMIT_TOKEN_FILE", "REMIT_GITHUB_AUDIENCE"} {
+		if _, isSet := os.LookupEnv(name); isSet {
+			return name
+		}
 	}
-	if isSet {
-		// A script that meant to use a weaker key, and failed to get it, must not go on with the root key.
-		return nil, errors.New("REMIT_KEY is empty; set it to your key")
+	return ""
+}
+
+// ErrNoCredentials means that the environment names no key or token, and that the user is not logged in.
+var ErrNoCredentials = errors.New("REMIT_KEY is not set, nor is REMIT_TOKEN_FILE, and you have not run `remit login`")
+
+// ConnectWithoutRootKey returns a client with the key or token that the environment names, or else with the login. One that
+// is there but does not work is an error: whoever meant to use a weaker key must not go on with a stronger one.
+func ConnectWithoutRootKey() (*client.Client, error) {
+	remit, err := client.FromEnvironment()
+	switch {
+	case err == nil:
+		UseRootCAs(remit.HTTP)
+		return remit, nil
+	case !errors.Is(err, client.ErrNoCredentials):
+		return nil, err
+	case Login().Exists():
+		return LoginClient(), nil
+	default:
+		return nil, ErrNoCredentials
+	}
+}
+
+// Connect is ConnectWithoutRootKey, but as a last resort it uses the root key of a local server.
+func Connect() (*client.Client, error) {
+	if remit, err := ConnectWithoutRootKey(); !errors.Is(err, ErrNoCredentials) {
+		return remit, err
 	}
 	secret, err := localRootKey()
 	if err != nil {
-		return nil, fmt.Errorf("REMIT_KEY is not set, and %w; set it to your key, or to the root key in the data folder's admin.key", err)
+		return nil, fmt.Errorf("REMIT_KEY is not set, and %w; run `remit login`, "+
+			"or set REMIT_KEY to your key, or to the root key in the data folder's admin.key", err)
 	}
 	return NewClient(secret), nil
 }

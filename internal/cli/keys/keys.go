@@ -1,6 +1,6 @@
 // Package keys has the commands for Remit's three kinds of key: the keys with which agents and people call the API
 // (key), the keys that sign permits and spend tokens (signing-key), and the files of keys that protect what Remit
-// stores (key-file).
+// stores (key-file). login.go has the commands with which a person gets a key by signing in.
 package keys
 
 import (
@@ -16,8 +16,8 @@ import (
 // Commands returns the top-level commands of this area.
 func Commands() []*cobra.Command {
 	key := cmdutil.Group("key", "Create, list and revoke the keys of agents and people",
-		createCommand(), listCommand(), revokeCommand(), confirmCommand(), delegateCommand(), delegationsCommand())
-	return []*cobra.Command{key, signingKeyCommand(), keyFileCommand()}
+		createCommand(), listCommand(), revokeCommand(), confirmCommand(), delegateCommand(), delegationsCommand(), printCommand())
+	return []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), key, signingKeyCommand(), keyFileCommand()}
 }
 
 func createCommand() *cobra.Command {

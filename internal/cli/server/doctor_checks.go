@@ -65,6 +65,9 @@ func checkConnection(ctx context.Context, settings *config.Settings) (*client.Cl
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout)
 	defer cancel()
 	remit, keyErr := connectWith(settings)
+	if keyErr == nil {
+		_, keyErr = remit.CurrentSecret(ctx)
+	}
 	if keyErr != nil {
 		remit = cmdutil.AnonymousClient()
 	}
@@ -77,6 +80,12 @@ func checkConnection(ctx context.Context, settings *config.Settings) (*client.Cl
 	const setKey = "Set REMIT_KEY to the root key, which is in admin.key in the data folder, or give that folder with --data."
 	findings := []api.SetupFinding{probe.OK("It answers at %s.", probe.Host(cmdutil.URL())).Of(probe.Remit, "server")}
 	switch {
+	case errors.Is(keyErr, client.ErrNoSecret):
+		fix := "Run remit login."
+		if variable := cmdutil.CredentialVariable(); variable != "" {
+			fix = "Check " + variable + ", and identity_providers in the policy."
+		}
+		return nil, nil, append(findings, probe.Failure("There is none: %v.", keyErr).WithFix("%s", fix).Of(probe.Remit, "key"))
 	case keyErr != nil:
 		return nil, nil, append(findings, probe.Failure("There is none: %v.", keyErr).WithFix(setKey).Of(probe.Remit, "key"))
 	case err == nil:
@@ -94,7 +103,7 @@ func checkConnection(ctx context.Context, settings *config.Settings) (*client.Cl
 
 // connectWith is cmdutil.Connect, but takes a local server's root key from where these settings say. They may be nil.
 func connectWith(settings *config.Settings) (*client.Client, error) {
-	_, hasKey := os.LookupEnv("REMIT_KEY")
+	hasKey := cmdutil.CredentialVariable() != "" || cmdutil.Login().Exists()
 	if _, isLocal := cmdutil.LoopbackHost(cmdutil.URL()); hasKey || !isLocal || settings == nil {
 		return cmdutil.Connect()
 	}

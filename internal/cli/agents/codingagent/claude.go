@@ -9,11 +9,15 @@ import (
 
 // ClaudeSettings returns the content of Claude Code's settings.json, with the hooks that have its own tools judged.
 func (r Remit) ClaudeSettings() map[string]any {
+	headers := bearer("$REMIT_KEY")
+	if len(r.PrivatePaths) > 0 {
+		headers[PrivatePathsHeader] = EncodePaths(r.PrivatePaths)
+	}
 	hook := func(extra object) []object {
 		handler := object{
 			"type":           "http",
 			"url":            r.URL + "/hooks/claude",
-			"headers":        bearer("$REMIT_KEY"),
+			"headers":        headers,
 			"allowedEnvVars": []string{"REMIT_KEY"},
 		}
 		maps.Copy(handler, extra)

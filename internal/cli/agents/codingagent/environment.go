@@ -17,6 +17,10 @@ var providerKey = regexp.MustCompile(
 		`GROQ|CEREBRAS|OPENROUTER|TOGETHER|FIREWORKS|COHERE|PERPLEXITY|MOONSHOT|AI_GATEWAY)_(\w+_)?(KEY|TOKEN)$` +
 		`|^(GOOGLE_API_KEY|AWS_BEARER_TOKEN_BEDROCK)$`)
 
+// githubRequestToken is the variable with which any process of a GitHub Actions job can get the job's token. It is removed
+// only if that token is what Remit knows the job by.
+const githubRequestToken = "ACTIONS_ID_TOKEN_REQUEST_TOKEN" //nolint:gosec // a name, and no secret
+
 // minSecretBytes is the length below which a value is not searched for in other variables. It keeps a placeholder, such
 // as "none", from removing them.
 const minSecretBytes = 12
@@ -43,6 +47,9 @@ func (s *Session) environment(inherited []string) map[string]string {
 		// The Agents SDK would send its traces, with the key, to OpenAI whatever the base URL is.
 		"OPENAI_AGENTS_DISABLE_TRACING": "1",
 	})
+	if len(s.PrivatePaths) > 0 {
+		variables[PrivatePathsVariable] = EncodePaths(s.PrivatePaths)
+	}
 	if authority != "" {
 		for _, name := range []string{"REMIT_TLS_CA", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE"} {
 			variables[name] = cmp.Or(variables[name], authority)
@@ -64,8 +71,9 @@ func (s *Session) environment(inherited []string) map[string]string {
 // removes every variable that contains a copy of one of those secrets, such as an Authorization header.
 func removeSecrets(variables map[string]string) {
 	secrets := []string{api.SecretPrefix}
+	_, usesGitHub := variables["REMIT_GITHUB_AUDIENCE"]
 	for name, value := range variables {
-		isSecret := strings.HasPrefix(name, "REMIT_SECRET_") || providerKey.MatchString(name)
+		isSecret := strings.HasPrefix(name, "REMIT_SECRET_") || providerKey.MatchString(name) || usesGitHub && name == githubRequestToken
 		if secret := strings.TrimSpace(value); isSecret && len(secret) >= minSecretBytes {
 			secrets = append(secrets, secret)
 		}

@@ -16,7 +16,11 @@ const noticeAfterMs = 3000;
 async function send(hook) {
   const response = await fetch(`${remitURL}/hooks/opencode`, {
     method: "POST",
-    headers: { Authorization: `Bearer ${process.env.REMIT_KEY}`, "Content-Type": "application/json" },
+    headers: {
+      Authorization: `Bearer ${process.env.REMIT_KEY}`,
+      "Content-Type": "application/json",
+      "Remit-Private-Paths": process.env.REMIT_PRIVATE_PATHS ?? "",
+    },
     body: JSON.stringify(hook),
   });
   if (!response.ok) throw new Error(`Remit answered with status ${response.status}`);

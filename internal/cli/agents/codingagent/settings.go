@@ -6,6 +6,7 @@
 package codingagent
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,23 @@ type Remit struct {
 	URL string
 	// Program is the path of the remit binary on the client's machine.
 	Program string
+	// PrivatePaths hold the user's credentials on that machine. Hooks name them, so that the policy can keep an agent out.
+	PrivatePaths []string
+}
+
+// The header and the variable in which a hook gets the private paths, as EncodePaths writes them.
+const (
+	PrivatePathsHeader   = "Remit-Private-Paths"
+	PrivatePathsVariable = "REMIT_PRIVATE_PATHS"
+)
+
+// EncodePaths returns paths percent-encoded, and separated by commas. It leaves no $, which Claude Code would expand.
+func EncodePaths(paths []string) string {
+	encoded := make([]string, len(paths))
+	for i, path := range paths {
+		encoded[i] = strings.ReplaceAll(url.QueryEscape(path), "+", "%20")
+	}
+	return strings.Join(encoded, ",")
 }
 
 // OpenAIURL is the base URL for OpenAI's SDKs.
@@ -46,11 +64,16 @@ func (r Remit) MCPServers() map[string]any {
 
 // StdioServers is MCPServers for a client that can start a command but cannot connect over HTTP.
 func (r Remit) StdioServers() map[string]any {
-	return mcpServers(object{
-		"command": r.Program,
-		"args":    []string{"mcp", "stdio"},
-		"env":     object{"REMIT_URL": r.URL, "REMIT_KEY": "${REMIT_KEY}"},
-	})
+	return r.StdioServersWith(map[string]string{"REMIT_KEY": "${REMIT_KEY}"})
+}
+
+// StdioServersWith is StdioServers with these variables in place of REMIT_KEY.
+func (r Remit) StdioServersWith(variables map[string]string) map[string]any {
+	env := object{"REMIT_URL": r.URL}
+	for name, value := range variables {
+		env[name] = value
+	}
+	return mcpServers(object{"command": r.Program, "args": []string{"mcp", "stdio"}, "env": env})
 }
 
 // CursorServers returns the content of Cursor's .cursor/mcp.json.

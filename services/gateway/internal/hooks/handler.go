@@ -125,12 +125,16 @@ func (h *Handler) beforeCall(x *router.Exchange, c client, in *hook) (*answer, *
 		return nil, nil, nil // the call is judged at /mcp
 	}
 
+	private, err := privatePaths(h.PrivatePaths, x.Header)
+	if err != nil {
+		return nil, nil, err
+	}
 	toolUse := events.IntentKey{KeyID: x.KeyID, IntentID: in.toolUseID}
 	earlierIntentID, allowedBefore := h.intentIDs.Get(toolUse)
 	call := &edge.ToolCall{KeyID: x.KeyID, Intent: caller}
 	call.Intent.IntentID = cmp.Or(earlierIntentID, in.toolUseID)
 	call.Intent.Tool = c.name + "." + in.toolName
-	call.Intent.Arguments = withContext(in.toolInput, callContext{Cwd: in.cwd, PrivatePaths: h.PrivatePaths})
+	call.Intent.Arguments = withContext(in.toolInput, callContext{Cwd: in.cwd, PrivatePaths: private})
 	call.Intent.Repeats.Join = true
 	call.ExtractAnswer()
 	call.Timeout, err = edge.ParseWait("Remit-Wait", x.Header.Get("Remit-Wait"), h.DefaultWait)

@@ -1,0 +1,34 @@
+package cmdutil
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/remit-gateway/remit/internal/cli/login"
+)
+
+// CredentialPaths lists the files and folders on this machine from which an agent could take the user's own identity: the
+// logins and the token file. Each is listed by its name, and by where its links lead.
+func CredentialPaths() []string {
+	candidates := []string{login.Folder()}
+	if file := os.Getenv("REMIT_TOKEN_FILE"); file != "" {
+		candidates = append(candidates, file)
+		// Kubernetes keeps each version of a token in a new folder beside the file, behind the link ..data.
+		if _, err := os.Lstat(filepath.Join(filepath.Dir(file), "..data")); err == nil {
+			candidates = append(candidates, filepath.Dir(file))
+		}
+	}
+	var paths []string
+	for _, candidate := range candidates {
+		named, err := filepath.Abs(candidate)
+		if candidate == "" || err != nil {
+			continue
+		}
+		if resolved, err := filepath.EvalSymlinks(named); err == nil {
+			paths = append(paths, named, resolved)
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
