@@ -16,12 +16,6 @@ import (
 	"github.com/remit-gateway/remit/api"
 )
 
-// These are names from RFC 8693.
-const (
-	tokenExchangeGrant = "urn:ietf:params:oauth:grant-type:token-exchange" //nolint:gosec // a name, and no secret
-	jwtTokenType       = "urn:ietf:params:oauth:token-type:jwt"            //nolint:gosec // a name, and no secret
-)
-
 // NewWithToken returns a client that exchanges a workload's token for a short-lived secret when it first needs one.
 //
 // The client renews the secret in the last third of its life, and once if Remit refuses it. Calls that race share one
@@ -50,7 +44,7 @@ func (c *Client) ActingFor(person TokenSource) (*Client, error) {
 
 // exchange asks for a secret as RFC 8693 describes. The actor may be nil.
 func (c *Client) exchange(ctx context.Context, subject, actor TokenSource) (Lease, error) {
-	form := url.Values{"grant_type": {tokenExchangeGrant}}
+	form := url.Values{"grant_type": {api.GrantTokenExchange}}
 	err := addToken(ctx, form, "subject_token", subject)
 	if err == nil && actor != nil {
 		err = addToken(ctx, form, "actor_token", actor)
@@ -81,7 +75,7 @@ func addToken(ctx context.Context, form url.Values, name string, source TokenSou
 		return errors.New("the token is empty")
 	}
 	form.Set(name, token)
-	form.Set(name+"_type", jwtTokenType)
+	form.Set(name+"_type", api.TokenTypeJWT)
 	return nil
 }
 
