@@ -78,7 +78,7 @@ func (f *exchangeFixture) botToken() string {
 }
 
 func TestTokenExchangeWithARealProvider(t *testing.T) {
-	testbed.OnlyWithAll(t)
+	testbed.OnlyWithAll(t, "needs node")
 	t.Parallel()
 	provider := testkit.StartProvider(t, testkit.ProviderOptions{})
 	f := &exchangeFixture{testkit.Start(t, "", testkit.NoEngine), provider, strings.Replace(exchangePolicy, "ISSUER", provider.URL, 1)}
@@ -107,7 +107,7 @@ func (f *exchangeFixture) testWorkload(t *testing.T) {
 
 	second := f.exchange(t, f.provider.WorkloadToken("bot", "remit", 5*time.Minute, nil))
 	testkit.Equal(t, "the token bounds the secret", second.ExpiresIn <= 300, true)
-	testkit.Equal(t, "a retry after renewing", f.ask(t, second.AccessToken, testkit.Intent("once", "own", "ticket")).CallID, allowed.CallID)
+	testkit.Equal(t, "a retry after renewing", f.ask(t, second.AccessToken, testkit.Intent("once", "own", "ticket")).Permit, allowed.Permit)
 	testkit.Equal(t, "the token or the secret is stored", f.OnDisk(token) || f.OnDisk(first.AccessToken), false)
 }
 
