@@ -81,10 +81,11 @@ func TestTokenExchangeWithARealProvider(t *testing.T) {
 	testbed.OnlyWithAll(t, "needs node")
 	t.Parallel()
 	provider := testkit.StartProvider(t, testkit.ProviderOptions{})
-	f := &exchangeFixture{testkit.Start(t, "", testkit.NoEngine), provider, strings.Replace(exchangePolicy, "ISSUER", provider.URL, 1)}
+	server := testkit.Start(t, "", testkit.NoEngine, "REMIT_MONITOR_LISTEN=127.0.0.1:0")
+	f := &exchangeFixture{server, provider, strings.Replace(exchangePolicy, "ISSUER", provider.URL, 1)}
 
 	f.expectRefusal(t, f.botToken(), http.StatusBadRequest, "which the policy does not list")
-	editor := f.CreateKey(api.Grant{Scopes: []string{"admin:policy"}})
+	editor := f.CreateKey(api.Grant{Scopes: []string{"admin:policy", "admin:audit"}})
 	response, body := f.Send(editor.Secret, "PUT /v1/policy", f.policy, "Content-Type", "application/yaml")
 	testkit.Equal(t, body, response.StatusCode, http.StatusForbidden)
 	testkit.Contains(t, body, provider.URL+" trusted_with_keys_at")
@@ -102,12 +103,12 @@ func (f *exchangeFixture) testWorkload(t *testing.T) {
 	first := f.exchange(t, token+"\n")
 	testkit.Equal(t, "the types", first.TokenType+" "+first.IssuedTokenType, "Bearer "+api.TokenTypeAccessToken)
 	testkit.Equal(t, "key_ttl bounds the secret", first.ExpiresIn <= 900 && first.ExpiresIn > 600, true)
-	allowed := f.ask(t, first.AccessToken, testkit.Intent("once", "own", "ticket"))
-	testkit.Equal(t, "its tool", allowed.Decision, api.Allow)
+	testkit.Equal(t, "its tool", f.ask(t, first.AccessToken, testkit.Intent("once", "own", "ticket")).Decision, api.Allow)
 
 	second := f.exchange(t, f.provider.WorkloadToken("bot", "remit", 5*time.Minute, nil))
 	testkit.Equal(t, "the token bounds the secret", second.ExpiresIn <= 300, true)
-	testkit.Equal(t, "a retry after renewing", f.ask(t, second.AccessToken, testkit.Intent("once", "own", "ticket")).Permit, allowed.Permit)
+	completed := f.Status(second.AccessToken, "POST /v1/intents/once/complete", `{"outcome":"success"}`)
+	testkit.Equal(t, "completing the call with the next secret", completed, http.StatusOK)
 	testkit.Equal(t, "the token or the secret is stored", f.OnDisk(token) || f.OnDisk(first.AccessToken), false)
 }
 
@@ -127,12 +128,15 @@ func (f *exchangeFixture) testActingForAPerson(t *testing.T) {
 		testkit.Equal(t, "the person's condition", f.ask(t, caller, everything).Reason, api.ReasonConditionFailed)
 	}
 	testkit.Equal(t, "the person's limit", f.ask(t, secret, testkit.Intent(5, "r", "search")).Limit, "staff-calls")
-	testkit.Equal(t, "the person's operator scope", f.Status(secret, "GET /v1/policy", ""), http.StatusForbidden)
+	alone := f.exchange(t, f.provider.PersonToken("ann", "remit", time.Hour)).AccessToken
+	_, own := f.Send(alone, "GET /v1/me", "")
+	testkit.Equal(t, "who has admin:audit", [2]bool{strings.Contains(own, "admin:audit"), strings.Contains(me, "admin:audit")}, [2]bool{true, false})
 
 	explained, _, _ := f.TryCLI("", "explain", "--key", child.ParentKeyID, "--tool", "ticket")
 	testkit.Contains(t, explained, "both its workload and the person")
 	testkit.Contains(t, f.Replay(f.policy, client.Span{}), " 0 changed, 0 unknown")
-	testkit.Contains(t, f.Replay(strings.Replace(f.policy, "tool:other,", "tool:other, tool:ticket,", 1), client.Span{}), " 2 changed")
+	personWithoutSearch := strings.Replace(f.policy, "tool:search, tool:other,", "tool:other,", 1)
+	testkit.Contains(t, f.Replay(personWithoutSearch, client.Span{}), "2 search allow>deny")
 }
 
 func (f *exchangeFixture) testRefusals(t *testing.T) {
@@ -152,10 +156,11 @@ func (f *exchangeFixture) testRefusals(t *testing.T) {
 	} {
 		f.expectRefusal(t, token, http.StatusBadRequest, description)
 	}
-	response := testbed.Must(http.Get(f.MonitorURL + "/metrics"))
+	response, err := http.Get(f.MonitorURL + "/metrics")
+	testbed.Check(t, err)
 	defer response.Body.Close()
 	testkit.Contains(t, string(testbed.Must(io.ReadAll(response.Body))),
-		`remit_token_exchanges_total{result="ok"} 3`, `remit_token_exchanges_total{result="algorithm"} 2`)
+		`remit_token_exchanges_total{result="ok"} 4`, `remit_token_exchanges_total{result="algorithm"} 2`)
 }
 
 func (f *exchangeFixture) testRotation(t *testing.T) {
