@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // SecretPrefix starts every key's secret, so that secret scanners and Remit itself can recognize a leaked one.
 const SecretPrefix = "remit_sk_" //nolint:gosec // only the prefix
@@ -29,6 +32,15 @@ type Grant struct {
 	SignIn bool `json:"sign_in,omitzero"`
 }
 
+// CanonicalUser returns the form in which a user's name is compared when keys are listed or revoked by user: an email
+// address in lower case, and any other name as it is.
+func CanonicalUser(user string) string {
+	if strings.Contains(user, "@") {
+		return strings.ToLower(user)
+	}
+	return user
+}
+
 // KeyRequest asks for a new API key.
 type KeyRequest struct {
 	Grant
@@ -45,6 +57,8 @@ type Key struct {
 	Delegation
 	// Identity is set if the key was given for an identity provider's token.
 	Identity Identity `json:"identity,omitzero"`
+	// Audience is mcp for a key that only the MCP endpoint accepts.
+	Audience Audience `json:"audience,omitempty"`
 	// Root marks the key that has every scope.
 	Root bool `json:"root,omitzero"`
 	// Status is active, expired, revoked or suspended. A recovery suspends a key until an operator confirms it.

@@ -21,6 +21,21 @@ type Revocation struct {
 	Transfers Affected[Transfer] `json:"transfers"`
 }
 
+// UserRevocation describes everything that ends when all of a user's keys are revoked.
+type UserRevocation struct {
+	User string `json:"user"`
+	// Tenant is empty if the user is revoked in every tenant.
+	Tenant string `json:"tenant,omitempty"`
+	// DryRun is true if this is a preview, and nothing was revoked.
+	DryRun bool `json:"dry_run"`
+	// Keys are the keys that state the user, and those that descend from them.
+	Keys Affected[Key] `json:"keys"`
+	// Tokens, Votes and Transfers are as in a Revocation.
+	Tokens    Affected[Payment]  `json:"tokens"`
+	Votes     Affected[CastVote] `json:"votes"`
+	Transfers Affected[Transfer] `json:"transfers"`
+}
+
 // Affected counts the items of one kind that a revocation affects, and lists the first MaxRevocationItems of them.
 type Affected[Item any] struct {
 	Total int    `json:"total"`

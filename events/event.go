@@ -83,8 +83,8 @@ func Types() []Data {
 	return []Data{
 		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRenewed), new(KeyRevoked),
 		new(KeySignedOut), new(FreezeSet), new(FreezeLifted), new(LogRecovered), new(KeyConfirmed),
-		new(ObserveEnding), new(ObserveEnded),
 		new(SessionOpened), new(SessionClaimed), new(SessionRefreshed), new(SessionEnded),
+		new(ObserveEnding), new(ObserveEnded), new(UserRevoked), new(KeysForgotten),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed),
 		new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),

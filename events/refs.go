@@ -46,6 +46,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyRevoked:
 		return &CallRef{Tenant: data.Tenant}
+	case *UserRevoked:
+		return &CallRef{Tenant: data.Tenant}
 	case *KeySignedOut:
 		return &CallRef{Tenant: data.Tenant}
 	case *DeliveryFailed:

@@ -59,12 +59,16 @@ type KeyCreated struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Delegation is set for a sub-agent's key. Its Scopes then narrow its parent's, and its role adds none.
 	api.Delegation
+	// RequestID is the id that the parent gave to a delegation, if any.
+	RequestID string `json:"request_id,omitempty"`
 	// RequestDigest is a hash of a delegation's request, which distinguishes a retry from another request with its id.
 	RequestDigest string `json:"request_digest,omitempty"`
 	// Identity is set if the key was given for an identity provider's token. Its secrets then come from key.renewed.
 	Identity api.Identity `json:"identity,omitzero"`
 	// RuleHashes identifies the rules under identity_providers that gave the key.
 	RuleHashes []string `json:"rule_hashes,omitempty"`
+	// Audience is mcp for a key that only the MCP endpoint accepts. Such a key has no operator scopes.
+	Audience api.Audience `json:"audience,omitempty"`
 }
 
 // KeyRevoked permanently revokes an API key.

@@ -38,16 +38,10 @@ type Catalog struct {
 	// chunks collects the text of a policy until policy.applied activates it.
 	chunks []byte
 
-	// keys is in order of creation. The maps hold indexes into it, by key id, by the hash of the secret, and by the
-	// lower-case email of the keys that allow signing in.
-	keys     []*Key
-	byID     map[string]int
-	bySecret map[string]int
-	bySignIn map[string][]int
-	// children holds the indexes of the keys that each key has delegated.
-	children map[string][]int
-	// renewals holds the short-lived secrets, by their hashes.
-	renewals map[string]*events.KeyRenewed
+	keyIndex
+	// revokedUsers holds the last revocation of each user. It is never forgotten, because nothing limits the age of an
+	// identity provider's token, or of a user's connection.
+	revokedUsers map[tenantUser]Cutoff
 }
 
 // New returns the catalog of an empty log, whose policy allows nothing.
@@ -55,11 +49,8 @@ func New() *Catalog {
 	return &Catalog{
 		Snapshot:       Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
 		freezeVersions: map[string]uint64{},
-		byID:           map[string]int{},
-		bySecret:       map[string]int{},
-		bySignIn:       map[string][]int{},
-		children:       map[string][]int{},
-		renewals:       map[string]*events.KeyRenewed{},
+		keyIndex:       new(keyIndex).copy(),
+		revokedUsers:   map[tenantUser]Cutoff{},
 	}
 }
 
@@ -69,18 +60,8 @@ func (c *Catalog) Clone() *Catalog {
 	clone.Freezes = slices.Clone(c.Freezes)
 	clone.freezeVersions = maps.Clone(c.freezeVersions)
 	clone.chunks = slices.Clone(c.chunks)
-	clone.keys = slices.Clone(c.keys)
-	clone.byID = maps.Clone(c.byID)
-	clone.bySecret = maps.Clone(c.bySecret)
-	clone.renewals = maps.Clone(c.renewals)
-	clone.bySignIn = map[string][]int{}
-	for email, keys := range c.bySignIn {
-		clone.bySignIn[email] = slices.Clone(keys)
-	}
-	clone.children = map[string][]int{}
-	for parent, keys := range c.children {
-		clone.children[parent] = slices.Clone(keys)
-	}
+	clone.keyIndex = c.copy()
+	clone.revokedUsers = maps.Clone(c.revokedUsers)
 	return &clone
 }
 
@@ -101,13 +82,17 @@ func (c *Catalog) Fold(event events.Event) error {
 		}
 		c.chunks = append(c.chunks, data.Text...)
 	case *events.PolicyApplied:
-		return c.activate(data)
+		return c.activate(data, event.Time)
 	case *events.KeyCreated:
 		c.addKey(data, event.Time)
 	case *events.KeyRenewed:
-		c.renewKey(data)
+		c.renewKey(data, event.Time)
 	case *events.KeyRevoked:
 		c.revokeKey(data)
+	case *events.UserRevoked:
+		c.revokeUser(data, event.Time)
+	case *events.KeysForgotten:
+		c.forget(data.KeyIDs)
 	case *events.LogRecovered:
 		c.suspendKeys(data, event.Time)
 	case *events.KeyConfirmed:
@@ -117,7 +102,7 @@ func (c *Catalog) Fold(event events.Event) error {
 	case *events.FreezeSet:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		// Appending in place is safe, because an earlier Snapshot never reads past its own length.
-		c.Freezes = append(c.Freezes, &Freeze{data, event.Time})
+		c.Freezes = append(c.Freezes, c.newFreeze(data, event.Time))
 	case *events.FreezeLifted:
 		c.noteFreezeChange(data.Version, data.Tenant, data.VoidsTenantOnly)
 		c.Freezes = slices.DeleteFunc(slices.Clone(c.Freezes), func(freeze *Freeze) bool { return freeze.FreezeID == data.FreezeID })
@@ -126,7 +111,7 @@ func (c *Catalog) Fold(event events.Event) error {
 }
 
 // activate puts in force the policy whose chunks have been collected.
-func (c *Catalog) activate(applied *events.PolicyApplied) error {
+func (c *Catalog) activate(applied *events.PolicyApplied, now time.Time) error {
 	if sum := sha256.Sum256(c.chunks); hex.EncodeToString(sum[:]) != applied.SHA256 {
 		return fmt.Errorf("the policy of registry version %d does not match its hash", applied.Version)
 	}
@@ -137,6 +122,9 @@ func (c *Catalog) activate(applied *events.PolicyApplied) error {
 	c.Policy = loaded
 	c.chunks = nil
 	c.Version, c.PolicyVersion, c.rulesVersion = applied.Version, applied.Version, applied.Version
+	for _, key := range c.KeysWithoutRules(loaded) {
+		c.cutShort(key, now)
+	}
 	return nil
 }
 

@@ -60,42 +60,39 @@ func (s Snapshot) ScopesAndRestrictions(key *Key) (scopes, restrictions scope.Se
 // DelegatedBy returns the keys that a key has delegated, directly or through others, whatever their status. A parent
 // comes before its children.
 func (c *Catalog) DelegatedBy(keyID string) (keys []*Key) {
-	places := slices.Clone(c.children[keyID])
-	for i := 0; i < len(places); i++ {
-		places = append(places, c.children[c.keys[places[i]].KeyID]...)
+	for next := slices.Clone(c.children[keyID]); len(next) > 0; next = next[1:] {
+		keys = append(keys, c.Key(next[0]))
+		next = append(next, c.children[next[0]]...)
 	}
-	slices.Sort(places)
-	for _, at := range places {
-		keys = append(keys, c.keys[at])
-	}
+	slices.SortFunc(keys, func(a, b *Key) int { return cmp.Compare(a.place, b.place) })
 	return keys
 }
 
-// linkToParent completes a delegated key that is about to be added at an index of c.keys.
-func (c *Catalog) linkToParent(key *Key, at int) {
+// linkToParent completes a delegated key that is about to be added.
+func (c *Catalog) linkToParent(key *Key) {
 	parent := c.Key(key.ParentKeyID)
 	if parent == nil {
 		key.orphaned = true
 		return
 	}
-	// A correction of the clock can move the parent's expiry and leave the child's.
-	if !parent.ExpiresAt.IsZero() && key.ExpiresAt.After(parent.ExpiresAt) {
-		key.KeyCreated = new(*key.KeyCreated)
-		key.ExpiresAt = parent.ExpiresAt
+	key.lapsesAt = parent.lapsesAt
+	switch {
+	case parent.IsRenewable():
+		key.lapsesAt = parent.ExpiresAt
+	case !parent.ExpiresAt.IsZero() && key.ExpiresAt.After(parent.ExpiresAt):
+		// A correction of the clock can move the parent's expiry and leave the child's.
+		key.KeyCreated = key.expiringAt(parent.ExpiresAt)
 	}
 	subAgent, _, _ := strings.Cut(key.Agent, "@")
 	key.ancestors = append(slices.Clip(parent.ancestors), parent.KeyCreated)
 	key.branchCreatedAt = cmp.Or(parent.branchCreatedAt, key.CreatedAt)
 	key.chain = parent.chain.Extend(parent.KeyID, subAgent)
-	c.children[parent.KeyID] = append(c.children[parent.KeyID], at)
 }
 
 // orphanDescendants ends the keys that a revoked key has delegated. Their own revocations follow in the log, but that
 // may take several commits, or be interrupted.
 func (c *Catalog) orphanDescendants(keyID string) {
 	for _, key := range c.DelegatedBy(keyID) {
-		orphan := *key
-		orphan.orphaned = true
-		c.keys[c.byID[key.KeyID]] = &orphan
+		c.update(key.KeyID, func(orphan *Key) { orphan.orphaned = true })
 	}
 }

@@ -6,5 +6,6 @@
 //
 // catalog.go folds events, and says which judgements a change has made void. key.go has keys, call.go attributes a call
 // to its key, and authorize.go checks what a key may do. freeze.go, revocation.go, sign_outs.go and recovery.go cover
-// the ways in which access ends. delegation.go keeps a sub-agent's key within what its parent has.
+// the ways in which access ends. delegation.go keeps a sub-agent's key within what its parent has. renewal.go has the
+// short-lived secrets of an identity's key, and key_index.go stores the keys and forgets those that have ended.
 package catalog

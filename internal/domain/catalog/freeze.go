@@ -12,6 +12,16 @@ import (
 type Freeze struct {
 	*events.FreezeSet
 	CreatedAt time.Time
+	// CreatorTenant is the tenant of the key that set the freeze. It is "" if that key has none, or if a recovery set it.
+	CreatorTenant string
+}
+
+func (c *Catalog) newFreeze(set *events.FreezeSet, now time.Time) *Freeze {
+	freeze := &Freeze{FreezeSet: set, CreatedAt: now}
+	if creator := c.Key(set.By.KeyID); creator != nil {
+		freeze.CreatorTenant = creator.Tenant
+	}
+	return freeze
 }
 
 // noteFreezeChange records which judgements are void now that a freeze has been set or lifted.

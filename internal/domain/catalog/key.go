@@ -32,6 +32,14 @@ type Key struct {
 	branchCreatedAt time.Time
 	// orphaned is set once an ancestor has been revoked.
 	orphaned bool
+
+	// lapsesAt is set for a key that descends from an identity's. It is when that key expires, and moves with each renewal
+	// that comes in time.
+	lapsesAt time.Time
+	// isCutShort is set if a policy or a recovery has made the key expire early. It then has expired on every clock.
+	isCutShort bool
+	// place orders the keys of a catalog by creation.
+	place uint64
 }
 
 // The statuses of a key.
@@ -47,7 +55,7 @@ func (k *Key) Status(now time.Time) string {
 	switch {
 	case k.isRevoked():
 		return Revoked
-	case !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt):
+	case k.isCutShort || hasPassed(k.ExpiresAt, now) || hasPassed(k.lapsesAt, now):
 		return Expired
 	case k.Suspended:
 		return Suspended
@@ -56,9 +64,21 @@ func (k *Key) Status(now time.Time) string {
 	}
 }
 
+// hasPassed reports whether a deadline has come. The zero time never does.
+func hasPassed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+// EndsAt returns when the key expires unless a renewal comes first, or the zero time for never. It is before ExpiresAt
+// only for a key that descends from an identity's.
+func (k *Key) EndsAt() time.Time {
+	if !k.lapsesAt.IsZero() && k.lapsesAt.Before(k.ExpiresAt) {
+		return k.lapsesAt
+	}
+	return k.ExpiresAt
+}
+
 func (k *Key) isRevoked() bool { return k.RevokedVersion != 0 || k.orphaned }
 
-// HasEnded reports whether the key is revoked or has expired, and so can never be used again.
+// HasEnded reports whether the key is revoked or has expired. Only an identity's key can be used again, once renewed.
 func (k *Key) HasEnded(now time.Time) bool {
 	status := k.Status(now)
 	return status == Revoked || status == Expired
@@ -68,7 +88,7 @@ func (k *Key) HasEnded(now time.Time) bool {
 func (k *Key) Describe(now time.Time) api.Key {
 	return api.Key{
 		KeyID: k.KeyID, Grant: k.Grant, Delegation: k.Delegation, Identity: k.Identity, Root: k.Root, Status: k.Status(now),
-		CreatedBy: k.By.KeyID, CreatedAt: k.CreatedAt, ExpiresAt: k.ExpiresAt,
+		Audience: k.Audience, CreatedBy: k.By.KeyID, CreatedAt: k.CreatedAt, ExpiresAt: k.ExpiresAt,
 	}
 }
 
@@ -80,53 +100,22 @@ func (k *Key) Actor() events.Actor {
 // Sees reports whether a tenant's objects are visible to the key. A key without a tenant sees every tenant.
 func (k *Key) Sees(tenant string) bool { return k.Tenant == "" || k.Tenant == tenant }
 
-// Key returns the key with this id, whatever its status, or nil.
-func (c *Catalog) Key(id string) *Key { return c.at(c.byID, id) }
-
-// KeyWithSecret returns the key whose secret has this hash, whatever its status, or nil.
-func (c *Catalog) KeyWithSecret(hash string) *Key { return c.at(c.bySecret, hash) }
-
-func (c *Catalog) at(index map[string]int, name string) *Key {
-	if at, known := index[name]; known {
-		return c.keys[at]
-	}
-	return nil
-}
-
 // SignInKey returns the active key with which a person signs in, or nil. If there are several it returns the oldest, so
 // that creating another key for the same email cannot redirect that person's sign-in.
 func (c *Catalog) SignInKey(email string, now time.Time) *Key {
-	for _, at := range c.bySignIn[strings.ToLower(email)] {
-		if key := c.keys[at]; key.Status(now) == Active {
+	for _, keyID := range c.bySignIn[strings.ToLower(email)] {
+		if key := c.Key(keyID); key.Status(now) == Active {
 			return key
 		}
 	}
 	return nil
 }
 
-// KeysAfter returns the keys created after the one with this id, oldest first. For "" or an unknown id it returns all
-// keys. The slice is valid until the next Fold.
-func (c *Catalog) KeysAfter(id string) []*Key {
-	if at, known := c.byID[id]; known {
-		return c.keys[at+1:]
-	}
-	return c.keys
-}
-
 func (c *Catalog) addKey(created *events.KeyCreated, now time.Time) {
 	c.Version = created.Version
-	at := len(c.keys)
 	key := &Key{KeyCreated: created, CreatedAt: now}
 	if created.ParentKeyID != "" {
-		c.linkToParent(key, at)
+		c.linkToParent(key)
 	}
-	c.keys = append(c.keys, key)
-	c.byID[created.KeyID] = at
-	if created.SecretSHA256 != "" {
-		c.bySecret[created.SecretSHA256] = at
-	}
-	if created.SignIn {
-		email := strings.ToLower(created.User)
-		c.bySignIn[email] = append(c.bySignIn[email], at)
-	}
+	c.add(key)
 }

@@ -17,6 +17,9 @@ type Revocation struct {
 	DryRun       bool   `json:"dry_run"`
 	// AsAncestor asks with the authority of a key that has delegated this one, and never with an operator's.
 	AsAncestor bool `json:"as_ancestor,omitzero"`
+	// User is set instead of KeyID to revoke every key that states this user. Tenant then confines that to one tenant.
+	User   string `json:"user,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
 }
 
 // CheckRevocation authorizes a revocation. It returns the key that asks and the key to revoke, or the *api.Problem to
@@ -37,7 +40,7 @@ func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time)
 	}
 	switch {
 	case target == nil || !operator.Sees(target.Tenant):
-		return nil, nil, api.CodeNotFound.Problemf("there is no key with this id")
+		return nil, nil, api.CodeNotFound.Problemf("there is no key with this id; one that has expired may have been forgotten")
 	case target.Root && target.RevokedVersion == 0:
 		return nil, nil, api.CodeForbidden.Problemf("the root key is replaced, not revoked: delete admin.key and restart Remit")
 	case target.Root && !operator.Root:
@@ -50,7 +53,11 @@ func (c *Catalog) CheckRevocation(keyID string, asked Revocation, now time.Time)
 // already revoked are left out, but their descendants are not, so a key cannot protect its descendants by revoking the
 // keys in between.
 func (c *Catalog) KeysToRevoke(target *Key, keepChildren bool) []*Key {
-	family := []*Key{c.Key(target.KeyID)}
+	target = c.Key(target.KeyID)
+	if target == nil { // it has been forgotten since the revocation began
+		return nil
+	}
+	family := []*Key{target}
 	if keepChildren || target.IsDelegated() { // a delegated key can create only delegated keys
 		family = append(family, c.DelegatedBy(target.KeyID)...)
 	} else {
@@ -65,20 +72,39 @@ func (c *Catalog) KeysToRevoke(target *Key, keepChildren bool) []*Key {
 	return slices.DeleteFunc(family, func(key *Key) bool { return key.RevokedVersion != 0 })
 }
 
-// WouldRevoke returns the ids of the keys that a revocation would end, or the *api.Problem to answer with.
-func (c *Catalog) WouldRevoke(keyID string, asked Revocation, now time.Time) (map[string]bool, error) {
-	_, target, err := c.CheckRevocation(keyID, asked, now)
-	if err != nil {
-		return nil, err
-	}
-	ids := map[string]bool{}
-	for _, key := range c.KeysToRevoke(target, asked.KeepChildren) {
-		ids[key.KeyID] = true
-	}
-	return ids, nil
+// Targets is what a revocation would end.
+type Targets struct {
+	KeyIDs map[string]bool
+	// User is set if the revocation is of a user. It then also ends what their forgotten keys have left behind.
+	User *events.UserRevoked
 }
 
-// IsVoided reports whether a key has been revoked together with its tokens and votes.
+// WouldRevoke returns what a revocation would end, or the *api.Problem to answer with.
+func (c *Catalog) WouldRevoke(keyID string, asked Revocation, now time.Time) (Targets, error) {
+	targets := Targets{KeyIDs: map[string]bool{}}
+	var keys []*Key
+	if asked.User != "" {
+		revoked, err := c.CheckUserRevocation(keyID, asked, now)
+		if err != nil {
+			return targets, err
+		}
+		targets.User = revoked
+		keys = c.KeysOfUser(revoked, asked.KeepChildren)
+	} else {
+		_, target, err := c.CheckRevocation(keyID, asked, now)
+		if err != nil {
+			return targets, err
+		}
+		keys = c.KeysToRevoke(target, asked.KeepChildren)
+	}
+	for _, key := range keys {
+		targets.KeyIDs[key.KeyID] = true
+	}
+	return targets, nil
+}
+
+// IsVoided reports whether a key has been revoked together with its tokens and votes. A revoked key that could vote is
+// never forgotten. Any other is, so whoever keeps something else of a key must note its revocation when that happens.
 func (c *Catalog) IsVoided(keyID string) bool {
 	key := c.Key(keyID)
 	return key != nil && key.voided
@@ -91,13 +117,11 @@ func (c *Catalog) VoidsGrant(grant *events.Grant) bool {
 
 func (c *Catalog) revokeKey(event *events.KeyRevoked) {
 	c.Version = event.Version
-	if at, known := c.byID[event.KeyID]; known {
-		revoked := *c.keys[at]
-		revoked.RevokedVersion = event.Version
-		revoked.voided = event.VoidsTokensAndVotes
-		c.keys[at] = &revoked
-		if !revoked.orphaned {
-			c.orphanDescendants(event.KeyID)
-		}
+	c.update(event.KeyID, func(key *Key) {
+		key.RevokedVersion = event.Version
+		key.voided = event.VoidsTokensAndVotes
+	})
+	if key := c.Key(event.KeyID); key != nil && !key.orphaned {
+		c.orphanDescendants(event.KeyID)
 	}
 }

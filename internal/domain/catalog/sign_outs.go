@@ -21,14 +21,10 @@ type signOut struct {
 }
 
 func (c *Catalog) foldSignOut(ended *events.KeySignedOut, now time.Time) {
-	at, known := c.byID[ended.By.KeyID]
-	if !known {
-		return
-	}
-	key := *c.keys[at]
-	kept := key.signOuts[max(len(key.signOuts)+1-MaxSignOuts, 0):]
-	key.signOuts = slices.Concat(kept, []signOut{{ended.SessionID, now}})
-	c.keys[at] = &key
+	c.update(ended.By.KeyID, func(key *Key) {
+		kept := key.signOuts[max(len(key.signOuts)+1-MaxSignOuts, 0):]
+		key.signOuts = slices.Concat(kept, []signOut{{ended.SessionID, now}})
+	})
 }
 
 // HasSignedOut reports whether the key's console session with this id has signed out.

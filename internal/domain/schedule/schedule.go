@@ -39,6 +39,18 @@ func (s *Timers[T]) Due(now time.Time) *Entry[T] {
 	return s.entries[0]
 }
 
+// AllDue returns the values whose time has come, in no particular order, but no more than limit.
+func (s *Timers[T]) AllDue(now time.Time, limit int) (values []T) {
+	// In a heap, no entry is earlier than its parent.
+	for next := []int{0}; len(next) > 0 && len(values) < limit; next = next[1:] {
+		if at := next[0]; at < len(s.entries) && !s.entries[at].At.After(now) {
+			values = append(values, s.entries[at].Value)
+			next = append(next, 2*at+1, 2*at+2)
+		}
+	}
+	return values
+}
+
 // Len counts the entries.
 func (s *Timers[T]) Len() int { return len(s.entries) }
 

@@ -52,7 +52,7 @@ var (
 	ApplyPolicy = define[PolicyChange, api.Applied](events.Registry, "apply_policy", Slow)
 	GetPolicy   = define[PolicyVersion, api.Policy](events.Registry, "get_policy", Slow)
 	CreateKey   = define[api.KeyRequest, api.NewKey](events.Registry, "create_key", Quick)
-	ListKeys    = define[Page, api.List[api.Key]](events.Registry, "list_keys", Quick)
+	ListKeys    = define[KeyFilter, api.List[api.Key]](events.Registry, "list_keys", Quick)
 	ConfirmKey  = define[string, api.Key](events.Registry, "confirm_key", Quick)
 	RevokeKey   = define[catalog.Revocation, api.Revocation](events.Registry, "revoke_key", Slow)
 	SignOut     = define[api.SignOut, api.SignOut](events.Registry, "sign_out", Quick)

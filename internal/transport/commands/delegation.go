@@ -14,5 +14,8 @@ var (
 // Delegation asks for a sub-agent's key. The gateway chooses the secret, and sends only its hash.
 type Delegation struct {
 	api.DelegationRequest
+	// KeyID is the id that the secret was made for. If an earlier request with the same id has created another key, the
+	// reply is that key, and the secret is not recorded.
+	KeyID        string `json:"key_id"`
 	SecretSHA256 string `json:"secret_sha256"`
 }
