@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/schedule"
 )
@@ -21,6 +22,8 @@ type approval struct {
 	sequence uint64
 	// tool is the tool's entry in the policy when the approval was opened. It is nil for a model call or a purchase.
 	tool *policy.ToolRules
+	// agentKey is the key that made the call, as it was then. The catalog may forget it before the approval ends.
+	agentKey *catalog.Key
 
 	// status is empty while the approval is open. It can be set a moment before approval.ended is recorded, which sets
 	// endedAt. Use statusAt to take the expiry into account.

@@ -49,7 +49,7 @@ func (k actionKind) requiredScope() string {
 // also checks the current registry, so that removing assert:user from a role takes effect at once.
 func (s *state) verifiedRequester(a *approval) string {
 	call := &a.request.Call
-	if call.Asserted.User || s.Asserted(s.Key(a.KeyID), call).User {
+	if call.Asserted.User || s.Asserted(a.agentKey, call).User {
 		return ""
 	}
 	return call.User
@@ -76,7 +76,7 @@ func (s *state) whyForbidden(a *approval, by events.Person, kind actionKind) str
 		return "This key names no user, and only a person can have a say. Use a key that was created with --user."
 	case approvalPolicy == nil:
 		return "The approval policy " + a.request.Policy + " is no longer in the policy."
-	case a.isFor(by) && !approvalPolicy.AsksRequester() && (consents || s.Key(a.KeyID).User == requester):
+	case a.isFor(by) && !approvalPolicy.AsksRequester() && (consents || a.agentKey.User == requester):
 		return "This call is made for " + requester + ", so someone else must decide on it."
 	case kind == actionBypass && (approvalPolicy.EmergencyBypass == nil || !*approvalPolicy.EmergencyBypass):
 		return "The approval policy " + approvalPolicy.Name + " has no emergency_bypass."

@@ -16,9 +16,7 @@ import (
 // lock has been released, while payloads are fetched or a card is delivered.
 type view struct {
 	approval
-	registry catalog.Snapshot
-	// agentKey is the key that made the call.
-	agentKey   *catalog.Key
+	registry   catalog.Snapshot
 	supporters []events.Actor
 	// offer is nil unless the approval is open, and can be made standing.
 	offer *events.StandingOffer
@@ -26,7 +24,7 @@ type view struct {
 }
 
 func (s *state) view(a *approval, now time.Time) *view {
-	v := &view{approval: *a, registry: s.Snapshot, agentKey: s.Key(a.KeyID), supporters: s.supporters(a), now: now}
+	v := &view{approval: *a, registry: s.Snapshot, supporters: s.supporters(a), now: now}
 	if a.statusAt(now) == api.ApprovalPending {
 		v.offer, _ = s.standingOffer(a)
 	}

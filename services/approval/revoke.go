@@ -13,10 +13,20 @@ import (
 // cast on other approvals for removal.
 func (s *state) observeRevocations(keyIDs map[string]bool) {
 	for _, a := range s.listed {
-		if keyIDs[a.KeyID] && s.byCall[a.CallID] == a {
+		isRevoked := keyIDs[a.KeyID] || keyIDs[a.agentKey.Top().KeyID] // a sub-agent's key may have been forgotten
+		if isRevoked && s.byCall[a.CallID] == a {
 			s.closeCall(a.CallID)
 		}
 		s.indexVoidVotes(a)
+	}
+}
+
+// observeUserRevoked withdraws the approvals of the calls that a user's keys made, including keys that have been forgotten.
+func (s *state) observeUserRevoked(revoked *events.UserRevoked) {
+	for _, a := range s.listed {
+		if s.byCall[a.CallID] == a && revoked.Covers(a.Tenant, a.agentKey.User) {
+			s.closeCall(a.CallID)
+		}
 	}
 }
 
@@ -66,7 +76,7 @@ func (s *state) affectedVotes(keyID string, revocation catalog.Revocation, now t
 			continue
 		}
 		for _, v := range a.votes {
-			if revoked[v.By.KeyID] {
+			if revoked.KeyIDs[v.By.KeyID] {
 				affected.Add(api.CastVote{ApprovalID: a.ApprovalID, Status: status, Tenant: a.Tenant, User: v.By.User, KeyID: v.By.KeyID})
 			}
 		}

@@ -89,6 +89,8 @@ func (s *state) observe(event events.Event) error {
 	}
 	s.observeStanding(event)
 	switch data := event.Data.(type) {
+	case *events.UserRevoked:
+		s.observeUserRevoked(data)
 	case *events.BudgetDeferred:
 		s.observeDeferred(data, event.Time)
 	case *events.IntentKept:
@@ -135,6 +137,15 @@ func (s *state) observeDeferred(deferred *events.BudgetDeferred, now time.Time) 
 	}
 }
 
+// agentKeyOf returns the key that made a call. If the ledger was so far behind that the key has been forgotten, it returns
+// one with no scopes that states only the call's trusted user.
+func (s *state) agentKeyOf(call *events.Call) *catalog.Key {
+	if key := s.Key(call.KeyID); key != nil {
+		return key
+	}
+	return &catalog.Key{KeyCreated: &events.KeyCreated{KeyID: call.KeyID, Grant: api.Grant{Tenant: call.Tenant, User: call.Verified().User}}}
+}
+
 // open adds the approval that a deferral opens.
 func (s *state) open(deferred *events.BudgetDeferred, now time.Time) {
 	s.lastSequence++
@@ -143,6 +154,7 @@ func (s *state) open(deferred *events.BudgetDeferred, now time.Time) {
 		request:     deferred.Opens,
 		sequence:    s.lastSequence,
 		tool:        s.Policy.Tools[deferred.Opens.Call.Tool],
+		agentKey:    s.agentKeyOf(&deferred.Opens.Call),
 		edit:        deferred.Opens.Edit,
 		requestedAt: now,
 		expiresAt:   deferred.ExpiresAt,

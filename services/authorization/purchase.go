@@ -127,6 +127,9 @@ func (s *state) admitPurchase(p *purchaseRequest, newID string, caughtUp bool, n
 	case known != nil:
 		// Judge the original call again, as the key that made it.
 		key = s.Key(name.KeyID)
+		if key == nil {
+			return name, nil, catalog.ErrBadKey
+		}
 		call = *known.call
 		call.RegistryVersion = s.Version
 		s.MarkNames(key, &call)
@@ -179,6 +182,21 @@ func (s *state) purchaseOf(tenant string, name events.IntentKey) *purchase {
 	return nil
 }
 
+// purchaseMadeAs returns the purchase that a key made, or nil. Another spender can retry it after that key has been
+// forgotten, and only the purchase itself then shows the key's tenant.
+func (s *state) purchaseMadeAs(name events.IntentKey) *purchase {
+	tenants := s.Policy.Tenants
+	if key := s.Key(name.KeyID); key != nil {
+		tenants = map[string]bool{key.Tenant: true}
+	}
+	for tenant := range tenants {
+		if p := s.purchaseOf(tenant, name); p != nil && p.keyID == name.KeyID {
+			return p
+		}
+	}
+	return nil
+}
+
 // registerPurchase enters a judged call in its task's purchases, unless it was denied for not coming from a spender.
 func (s *state) registerPurchase(call *events.Call, denied api.Reason) {
 	task := s.tasks.Of(&call.CallRef)
@@ -208,8 +226,8 @@ func (s *state) recordPurchaseDecision(i *intent) bool {
 
 // answerFromTask returns the answer to a purchase whose intent has been dropped, from what its task remembers.
 func (s *state) answerFromTask(name events.IntentKey) answer {
-	p := s.purchaseOf(s.Key(name.KeyID).Tenant, name)
-	if p == nil || p.keyID != name.KeyID || !p.isDecided() {
+	p := s.purchaseMadeAs(name)
+	if p == nil || !p.isDecided() {
 		return answer{intent: intent{stage: void}}
 	}
 	call := &events.Call{CallRef: events.CallRef{CallID: p.callID, IntentKey: name}, RegistryVersion: p.registryVersion}

@@ -41,21 +41,45 @@ func (s *state) isRevoked(t *token) bool {
 	if t.Closed {
 		return false
 	}
-	return t.precedesLoss || t.task.IsCancelled() || s.IsVoided(t.KeyID) || slices.ContainsFunc(t.sharedWith, s.IsVoided)
+	return t.precedesLoss || t.task.IsCancelled() || t.keyRevoked
+}
+
+// noteHolder records on a token what can revoke it through a key that has just been given it. If that key has been
+// forgotten already, it may have been revoked before.
+func (s *state) noteHolder(t *token, keyID string) {
+	key := s.Key(keyID)
+	if key == nil || s.IsVoided(keyID) {
+		t.keyRevoked = true
+		return
+	}
+	if key.User != "" && !slices.Contains(t.users, key.User) {
+		t.users = append(t.users, key.User)
+	}
+	for ancestor := s.Key(key.ParentKeyID); ancestor != nil; ancestor = s.Key(ancestor.ParentKeyID) {
+		t.ancestors = append(t.ancestors, ancestor.KeyID)
+	}
+}
+
+// observeRevocation marks the tokens that a revocation ends.
+func (s *state) observeRevocation(targets catalog.Targets) {
+	for _, t := range s.unspent.endedBy(targets) {
+		t.keyRevoked = true
+		s.reschedule(t)
+	}
 }
 
 // affectedTokens previews a revocation of keys: the tokens that it would end, and the transfers that would stay pending.
 func (s *state) affectedTokens(keyID string, revocation catalog.Revocation, now time.Time) (commands.AffectedTokens, error) {
 	var affected commands.AffectedTokens
-	keyIDs, err := s.WouldRevoke(keyID, revocation, now)
+	targets, err := s.WouldRevoke(keyID, revocation, now)
 	if err != nil {
 		return affected, err
 	}
-	for _, t := range s.unspent.heldBy(keyIDs) {
+	for _, t := range s.unspent.endedBy(targets) {
 		affected.Tokens.Add(t.describe())
 	}
 	for _, registered := range s.rails {
-		for _, transfer := range registered.PendingTransfers(s, keyIDs) {
+		for _, transfer := range registered.PendingTransfers(s, targets.KeyIDs) {
 			affected.Transfers.Add(transfer)
 		}
 	}
@@ -89,12 +113,27 @@ func (index unspentTokens) remove(t *token) {
 	}
 }
 
-// heldBy returns the tokens of any of these keys, each once, in the order of issue.
-func (index unspentTokens) heldBy(keyIDs map[string]bool) []*token {
+// endedBy returns the tokens that a revocation ends, each once, in the order of issue.
+func (index unspentTokens) endedBy(targets catalog.Targets) []*token {
 	var tokens []*token
-	for keyID := range keyIDs {
+	for keyID := range targets.KeyIDs {
 		tokens = slices.AppendSeq(tokens, maps.Values(index[keyID]))
+	}
+	if targets.User != nil {
+		tokens = append(tokens, index.ofUser(targets.User)...)
 	}
 	slices.SortFunc(tokens, func(a, b *token) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return slices.Compact(tokens)
+}
+
+// ofUser returns the tokens that any key of a revoked user was given. It may return one several times.
+func (index unspentTokens) ofUser(revoked *events.UserRevoked) (tokens []*token) {
+	for _, held := range index {
+		for _, t := range held {
+			if slices.ContainsFunc(t.users, func(user string) bool { return revoked.Covers(t.Tenant, user) }) {
+				tokens = append(tokens, t)
+			}
+		}
+	}
+	return tokens
 }

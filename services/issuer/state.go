@@ -100,12 +100,13 @@ func (s *state) observe(event events.Event) error {
 		}
 		return s.Fold(event)
 	case *events.KeyRevoked:
-		if err := s.Fold(event); err != nil {
-			return err
+		if data.VoidsTokensAndVotes {
+			s.observeRevocation(catalog.Targets{KeyIDs: map[string]bool{data.KeyID: true}})
 		}
-		for _, t := range s.unspent.heldBy(map[string]bool{data.KeyID: true}) {
-			s.reschedule(t)
-		}
+		return s.Fold(event)
+	case *events.UserRevoked:
+		s.observeRevocation(catalog.Targets{User: data})
+		return s.Fold(event)
 	default:
 		return s.Fold(event)
 	}
@@ -178,8 +179,11 @@ func (s *state) Apply(event events.Event) error {
 func (s *state) applyToToken(t *token, event events.Event) {
 	t.Fold(event.Data)
 	switch data := event.Data.(type) {
+	case *events.TokenIssued:
+		s.noteHolder(t, t.KeyID)
 	case *events.TokenShared:
 		t.sharedWith = append(t.sharedWith, data.KeyID)
+		s.noteHolder(t, data.KeyID)
 	case *events.TokenUsed:
 		s.applyUsed(t, data)
 	case *events.TokenRefused:

@@ -23,6 +23,11 @@ type token struct {
 	task *task
 	// sharedWith holds the ids of the other keys that have been given the token.
 	sharedWith []string
+	// ancestors and users are those of the keys that have been given the token. Revoking one of them ends the token, also
+	// after the catalog has forgotten the key itself.
+	ancestors, users []string
+	// keyRevoked is true once one of those keys, ancestors or users has been revoked.
+	keyRevoked bool
 	// refusals holds the refusals that a retry must get again.
 	refusals []*events.TokenRefused
 	timer    *schedule.Entry[*token]
@@ -31,8 +36,10 @@ type token struct {
 	precedesLoss bool
 }
 
-// holders returns the ids of all keys that have been given the token.
-func (t *token) holders() []string { return append([]string{t.KeyID}, t.sharedWith...) }
+// holders returns the ids of all keys that have been given the token, and of the keys that delegated to those.
+func (t *token) holders() []string {
+	return slices.Concat([]string{t.KeyID}, t.sharedWith, t.ancestors)
+}
 
 func (t *token) isHeldBy(keyID string) bool {
 	return keyID == t.KeyID || slices.Contains(t.sharedWith, keyID)

@@ -16,7 +16,9 @@ const endedKeyGrace = 10 * time.Minute
 
 // delegatedKey is what the ledger keeps for a sub-agent's key.
 type delegatedKey struct {
-	keyID string
+	keyID, tenant string
+	// isBoundToRun is set if the key states its run.
+	isBoundToRun bool
 	// costCap is the key's max_cost_usd, or nil. Its count is among the shared counters.
 	costCap *policy.Counter
 	// runID is the run of the first call of the key or its descendants. It is kept only for a child of a top key.
@@ -40,7 +42,7 @@ func (all *delegations) observeCreated(created *events.KeyCreated) {
 	if created.ParentKeyID == "" {
 		return
 	}
-	key := &delegatedKey{keyID: created.KeyID}
+	key := &delegatedKey{keyID: created.KeyID, tenant: created.Tenant, isBoundToRun: created.RunID != ""}
 	if created.MaxCostUSD != nil {
 		key.costCap = policy.NewCap(created.KeyID, *created.MaxCostUSD)
 	}
@@ -63,7 +65,7 @@ func (s *state) forgetEndedKeys(now time.Time) {
 		all.timers.Remove(entry)
 		delete(all.keys, key.keyID)
 		if key.costCap != nil {
-			delete(s.shared, counterKey{key.costCap.ID, s.Key(key.keyID).Tenant})
+			delete(s.shared, counterKey{key.costCap.ID, key.tenant})
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (s *state) limitNamed(name string) *policy.Counter {
 // isEndedCap reports whether a name is that of a cap whose key has ended.
 func (s *state) isEndedCap(name string, now time.Time) bool {
 	keyID, _ := policy.CappedKey(name)
-	return s.capNamed(name) != nil && s.Key(keyID).HasEnded(now)
+	return s.capNamed(name) != nil && s.HasEnded(keyID, now)
 }
 
 func isCap(limit *policy.Counter) bool {
@@ -131,7 +133,7 @@ func (s *state) refuseSubAgent(r *request, current *run) *events.BudgetRefused {
 	switch {
 	case branch == nil || s.delegations.keys[r.KeyID] == nil:
 		return refuse(api.ReasonUndecidable, "This sub-agent's key has ended.")
-	case s.Key(branch.keyID).RunID != "" || branch.runID == r.RunID || r.namesNoRun:
+	case branch.isBoundToRun || branch.runID == r.RunID || r.namesNoRun:
 		return nil
 	case branch.runID != "":
 		return refuse(api.ReasonRunNotAllowed, "This sub-agent shares the run "+branch.runID+", and cannot call in another. Name that run.")

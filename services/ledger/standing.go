@@ -100,6 +100,13 @@ func (s *state) observeForStanding(data events.Data) {
 		s.endStandingsBy(s.voidsStanding)
 	case *events.KeyRevoked:
 		s.endStandingsBy(s.revokesStanding)
+	case *events.UserRevoked:
+		s.endStandingsBy(func(g *standing) api.StandingStatus {
+			if s.Key(g.KeyID) == nil && data.Covers(g.Tenant, g.asked.Verified().User) { // a key in memory has its own event
+				return api.StandingKeyRevoked
+			}
+			return ""
+		})
 	}
 }
 
@@ -162,9 +169,10 @@ func (s *state) voidsStanding(g *standing) api.StandingStatus {
 	}
 }
 
-// revokesStanding returns api.StandingKeyRevoked if the agent's key or a voter's has been revoked, and otherwise "".
+// revokesStanding returns api.StandingKeyRevoked if the agent's key or a voter's has been revoked, and otherwise "". An
+// agent's key that has been forgotten was not revoked, and may come back.
 func (s *state) revokesStanding(g *standing) api.StandingStatus {
-	if agent := s.Key(g.KeyID); agent == nil || agent.RevokedVersion != 0 || s.VoidsGrant(g.grant) {
+	if agent := s.Key(g.KeyID); (agent != nil && agent.RevokedVersion != 0) || s.VoidsGrant(g.grant) {
 		return api.StandingKeyRevoked
 	}
 	return ""

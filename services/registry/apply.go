@@ -109,7 +109,7 @@ func (s *state) checkRolesGainNothing(key *catalog.Key, next *policyfile.File) e
 	return nil
 }
 
-// warnOfOrphanedKeys warns of the active keys whose tenant or role the next policy removes.
+// warnOfOrphanedKeys warns of the active keys whose tenant, role or identity rule the next policy removes.
 func (s *state) warnOfOrphanedKeys(next *policy.Policy, now time.Time) (warnings []string) {
 	orphaned := map[string]int{}
 	for _, key := range s.KeysAfter("") {
@@ -123,6 +123,11 @@ func (s *state) warnOfOrphanedKeys(next *policy.Policy, now time.Time) (warnings
 	}
 	for _, owner := range slices.Sorted(maps.Keys(orphaned)) {
 		warnings = append(warnings, fmt.Sprintf("the %s is removed, so every call of its active keys (%d) is denied", owner, orphaned[owner]))
+	}
+	hasEnded := func(key *catalog.Key) bool { return key.HasEnded(now) }
+	if ending := slices.DeleteFunc(s.KeysWithoutRules(next), hasEnded); len(ending) > 0 {
+		warnings = append(warnings, fmt.Sprintf("rules under identity_providers are changed or removed, so the active keys that they gave (%d) "+
+			"end at once, with their sub-agents; a holder who still matches a rule gets a new key", len(ending)))
 	}
 	return warnings
 }

@@ -24,6 +24,9 @@ func (s *state) confirmKey(keyID, targetID string, now time.Time) ([]events.Data
 	case catalog.Active:
 		return nil, described, nil
 	case catalog.Revoked, catalog.Expired:
+		if target.IsRenewable() {
+			return nil, api.Key{}, api.CodeConflict.Problemf("this key is %s; its holder gets a key again with a new token", described.Status)
+		}
 		return nil, api.Key{}, api.CodeConflict.Problemf("this key is %s, and cannot work again", described.Status)
 	}
 	grant := target.Top().Grant // a copy, because inherit changes it

@@ -128,6 +128,9 @@ func (s *state) expiry(request api.KeyRequest, creator *catalog.Key, now time.Ti
 		return now.Add(ttl), nil
 	case request.TTL == "":
 		return latest, nil
+	case creator.IsRenewable():
+		return time.Time{}, errStrongerf("it would outlive this key, which an identity provider vouches for only until %s; "+
+			"create a lasting key with a key that was itself created by an operator, such as the root key", latest.Format(time.RFC3339))
 	default:
 		return time.Time{}, errStrongerf("it would outlive this key, which expires at %s", latest.Format(time.RFC3339))
 	}

@@ -17,6 +17,10 @@ import (
 
 const (
 	defaultDelegationTTL = time.Hour
+	// maxRenewedDelegationTTL limits the life of a key that an identity's key delegates. That key has no end while it is
+	// renewed, and one of its short-lived secrets must not be worth a lasting one.
+	//remit:limit Keys and freezes | duration | The life of a key that an identity's key delegates | A longer ttl is shortened
+	maxRenewedDelegationTTL = 24 * time.Hour
 	// maxDelegatedScopes limits the scopes that one delegation lists. They are compared with the parent's at each call.
 	//remit:limit Keys and freezes | count | Scopes in a delegation
 	maxDelegatedScopes = 200
@@ -26,8 +30,8 @@ const (
 // counts.
 var toolsAndModels = scope.Set{scope.ToolPrefix + "*", scope.ModelChat, scope.ModelEmbeddings}
 
-// delegate returns the event that creates a sub-agent's key, and that key. For a retry it returns no event, and the key
-// that the first request created.
+// delegate returns the event that creates a sub-agent's key, and that key. For a retry it returns the key that the
+// first request created.
 func (s *state) delegate(keyID string, request api.DelegationRequest, creds credentials, now time.Time) ([]events.Data, api.Key, error) {
 	parent, err := s.Authorize(keyID, catalog.Need{Scope: scope.Delegate}, now)
 	if err != nil {
@@ -38,15 +42,22 @@ func (s *state) delegate(keyID string, request api.DelegationRequest, creds cred
 		return nil, api.Key{}, err
 	}
 	digest := digestOfDelegation(&request)
-	if earlier := s.KeyWithSecret(creds.secretSHA256); earlier != nil {
-		return nil, earlier.Describe(now), checkDelegationRetry(earlier, digest, now)
+	if earlier := s.Key(s.delegations.byRequest[delegationRequest{keyID, request.RequestID}]); earlier != nil {
+		if err := checkDelegationRetry(earlier, digest, now); err != nil {
+			return nil, api.Key{}, err
+		}
+		return s.addRetrySecret(earlier, creds), earlier.Describe(now), nil
+	}
+	if creds.keyID == "" || s.Key(creds.keyID) != nil || s.KeyWithSecret(creds.secretSHA256) != nil {
+		return nil, api.Key{}, api.CodeConflict.Problemf("a delegation needs a new key id and a new secret")
 	}
 	if err := cmp.Or(s.checkParent(parent), s.checkScopesHeld(request.Scopes, parent), s.checkRoomToDelegate(parent, now)); err != nil {
 		return nil, api.Key{}, err
 	}
 
 	created := &events.KeyCreated{
-		Revision: s.revision(parent.Actor()), KeyID: creds.keyID, SecretSHA256: creds.secretSHA256, RequestDigest: digest,
+		Revision: s.revision(parent.Actor()), KeyID: creds.keyID, SecretSHA256: creds.secretSHA256,
+		RequestID: request.RequestID, RequestDigest: digest,
 		Grant:      delegatedGrant(&request, parent),
 		Delegation: api.Delegation{ParentKeyID: parent.KeyID, MaxCostUSD: s.delegatedCap(request.MaxCostUSD, parent)},
 		ExpiresAt:  s.delegatedExpiry(ttl, parent, now),
@@ -96,6 +107,17 @@ func digestOfDelegation(request *api.DelegationRequest) string {
 		maxCost = request.MaxCostUSD.String()
 	}
 	return ident.Derive("", append([]string{request.Agent, maxCost, request.TTL, request.RunID}, request.Scopes...)...)
+}
+
+// addRetrySecret returns the event that makes a retry's secret valid, if it is not yet. That secret is derived from the
+// parent's, and so differs from the first if the parent has been renewed since.
+func (s *state) addRetrySecret(earlier *catalog.Key, creds credentials) []events.Data {
+	if creds.keyID != earlier.KeyID || s.KeyWithSecret(creds.secretSHA256) != nil {
+		return nil
+	}
+	return []events.Data{&events.KeyRenewed{
+		KeyID: earlier.KeyID, Tenant: earlier.Tenant, SecretSHA256: creds.secretSHA256, ExpiresAt: earlier.ExpiresAt,
+	}}
 }
 
 func checkDelegationRetry(earlier *catalog.Key, digest string, now time.Time) error {
@@ -170,6 +192,9 @@ func (s *state) delegatedCap(asked *api.USD, parent *catalog.Key) *api.USD {
 func (s *state) delegatedExpiry(ttl time.Duration, parent *catalog.Key, now time.Time) time.Time {
 	if role := s.Policy.Roles[parent.Role]; role != nil && role.MaxKeyTTL > 0 {
 		ttl = min(ttl, time.Duration(role.MaxKeyTTL))
+	}
+	if parent.IsRenewable() { // the catalog ends the child if the parent is not renewed in time
+		return now.Add(min(ttl, maxRenewedDelegationTTL))
 	}
 	if !parent.ExpiresAt.IsZero() && now.Add(ttl).After(parent.ExpiresAt) {
 		return parent.ExpiresAt

@@ -9,7 +9,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
-// Every service keeps every key in memory, even after it has ended, and these are the only keys that agents can create.
+// Every service keeps a key in memory until a day after it has ended, and these are the only keys that agents can create.
 const (
 	// maxActiveDelegations limits the active keys under one top key, at all levels together.
 	//remit:limit Keys and freezes | count | Active sub-agents under one key, at all levels together | Another gets 429
@@ -20,8 +20,8 @@ const (
 	// maxDailyTenantDelegations limits the keys that are delegated in one tenant in 24 hours.
 	//remit:limit Keys and freezes | count | Delegations in one tenant in 24 hours | Another gets 429
 	maxDailyTenantDelegations = 20_000
-	// maxDelegations limits the delegated keys of all tenants together, including those that have ended.
-	//remit:limit Keys and freezes | count | Delegations in one log, including those that have ended | Another gets 429
+	// maxDelegations limits the delegated keys of all tenants together, until they are forgotten.
+	//remit:limit Keys and freezes | count | Listed keys of sub-agents, in all tenants together | Another gets 429
 	maxDelegations = 1_000_000
 
 	quotaWindow = 24 * time.Hour
@@ -34,10 +34,17 @@ type delegationQuotas struct {
 	// byTopKey and byTenant hold the times of recent delegations.
 	byTopKey, byTenant map[string]recentTimes
 	all                fair.Count
+	// byRequest holds the id of the key that each request with an id has created.
+	byRequest map[delegationRequest]string
 }
 
+type delegationRequest struct{ parentKeyID, requestID string }
+
 func newDelegationQuotas() delegationQuotas {
-	return delegationQuotas{active: map[string][]string{}, byTopKey: map[string]recentTimes{}, byTenant: map[string]recentTimes{}}
+	return delegationQuotas{
+		active: map[string][]string{}, byTopKey: map[string]recentTimes{}, byTenant: map[string]recentTimes{},
+		byRequest: map[delegationRequest]string{},
+	}
 }
 
 // recentTimes holds times, oldest first.
@@ -58,11 +65,24 @@ func (s *state) countDelegation(key *catalog.Key, now time.Time) {
 	quotas.byTopKey[top] = append(quotas.byTopKey[top].inWindow(now), now)
 	quotas.byTenant[key.Tenant] = append(quotas.byTenant[key.Tenant].inWindow(now), now)
 	quotas.all.Add(key.Tenant, 1)
+	if key.RequestID != "" {
+		quotas.byRequest[delegationRequest{key.ParentKeyID, key.RequestID}] = key.KeyID
+	}
+}
+
+// forget drops what is kept for a key of any kind.
+func (q *delegationQuotas) forget(key *catalog.Key) {
+	delete(q.active, key.KeyID)
+	delete(q.byTopKey, key.KeyID)
+	if key.IsDelegated() {
+		delete(q.byRequest, delegationRequest{key.ParentKeyID, key.RequestID})
+		q.all.Add(key.Tenant, -1)
+	}
 }
 
 // activeUnder returns the ids of the delegated keys under a top key that have not ended.
 func (s *state) activeUnder(top string, now time.Time) []string {
-	return slices.DeleteFunc(slices.Clone(s.delegations.active[top]), func(keyID string) bool { return s.Key(keyID).HasEnded(now) })
+	return slices.DeleteFunc(slices.Clone(s.delegations.active[top]), func(keyID string) bool { return s.HasEnded(keyID, now) })
 }
 
 // checkRoomToDelegate refuses a delegation that would pass one of the limits above.
@@ -78,7 +98,7 @@ func (s *state) checkRoomToDelegate(parent *catalog.Key, now time.Time) error {
 	case len(ofTenant) >= maxDailyTenantDelegations:
 		return errDailyDelegations("this tenant", ofTenant)
 	case !quotas.all.Admits(parent.Tenant, maxDelegations):
-		return api.CodeOverloaded.Problemf("this log holds %d delegated keys, which is its limit; ask an operator for a key", maxDelegations)
+		return api.CodeOverloaded.Problemf("Remit holds %d delegated keys, which is its limit; each is forgotten a day after it ends", maxDelegations)
 	default:
 		return nil
 	}

@@ -11,7 +11,9 @@
 //     observe_notices.go has the events that say when it ends.
 //   - create_key.go and no_stronger.go create a key that is no stronger than its creator.
 //   - delegate.go creates and lists the keys of sub-agents, and delegation_quota.go limits their number.
-//   - root_key.go, list_keys.go, revoke_key.go, confirm_key.go and sign_out.go manage keys.
+//   - issue_key.go gives keys to whom an identity provider vouches for, with user_names.go and revoked_identities.go.
+//   - root_key.go, list_keys.go, revoke_key.go, revoke_user.go, confirm_key.go and sign_out.go manage keys.
+//   - forget_keys.go removes expired keys from every service's memory.
 //   - freeze.go sets, lifts and lists freezes.
 //
 // service.go connects the registry to the bus, and the files whose names end in _handler.go take its commands.

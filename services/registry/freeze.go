@@ -39,7 +39,7 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	target := request.FreezeTarget
 	inForce := 0
 	for _, freeze := range s.Freezes {
-		if s.creatorTenant(freeze) == operator.Tenant {
+		if freeze.CreatorTenant == operator.Tenant {
 			inForce++
 		}
 	}
@@ -59,15 +59,6 @@ func (s *state) freeze(keyID string, request api.FreezeRequest, now time.Time) (
 	target.Tenant = cmp.Or(target.Tenant, operator.Tenant)
 	set := &events.FreezeSet{Revision: s.revision(operator.Actor()), FreezeTarget: target, VoidsTenantOnly: target.Tenant != ""}
 	return set, s.checkTarget(&target, now)
-}
-
-// creatorTenant returns the tenant of the key that set a freeze. It is "" if that key has no tenant, or if a recovery
-// set the freeze.
-func (s *state) creatorTenant(freeze *catalog.Freeze) string {
-	if key := s.Key(freeze.By.KeyID); key != nil {
-		return key.Tenant
-	}
-	return ""
 }
 
 // checkTarget refuses a name that Remit knows to be wrong, because such a freeze would seem to work and stop nothing.
@@ -148,7 +139,7 @@ func (s *state) unfreeze(keyID, freezeID string, now time.Time) ([]events.Data, 
 		return nil, nil, api.CodeNotFound.Problemf("no freeze with this id is in force")
 	}
 	freeze := s.Freezes[at]
-	if !operator.Sees(s.creatorTenant(freeze)) {
+	if !operator.Sees(freeze.CreatorTenant) {
 		return nil, nil, api.CodeForbidden.Problemf("this freeze was set from outside the tenant, and only a key without a tenant can lift it")
 	}
 	lifted := &events.FreezeLifted{

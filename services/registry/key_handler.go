@@ -53,14 +53,14 @@ func (r *registry) issueKey(ctx context.Context, by commands.By[commands.KeyIssu
 	})
 }
 
-func (r *registry) listKeys(ctx context.Context, by commands.By[commands.Page]) (api.List[api.Key], error) {
+func (r *registry) listKeys(ctx context.Context, by commands.By[commands.KeyFilter]) (api.List[api.Key], error) {
 	return runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
 		return s.listKeys(by.KeyID, by.Input, now)
 	})
 }
 
 func (r *registry) delegate(ctx context.Context, by commands.By[commands.Delegation]) (api.Key, error) {
-	creds := credentials{keyID: ident.New("key_"), secretSHA256: by.Input.SecretSHA256}
+	creds := credentials{keyID: by.Input.KeyID, secretSHA256: by.Input.SecretSHA256}
 	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Key, error) {
 		return s.delegate(by.KeyID, by.Input.DelegationRequest, creds, now)
 	})
@@ -83,6 +83,22 @@ func (r *registry) revokeKey(ctx context.Context, by commands.By[catalog.Revocat
 	}
 	if err != nil {
 		return api.Revocation{}, err
+	}
+	return progress.answer, nil
+}
+
+// revokeUser revokes all of a user's keys, in steps as revokeKey does.
+func (r *registry) revokeUser(ctx context.Context, by commands.By[catalog.Revocation]) (api.UserRevocation, error) {
+	progress, err := runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, *userRevocation, error) {
+		return s.revokeUser(by.KeyID, by.Input, now)
+	})
+	for err == nil && !progress.isDone {
+		err = r.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
+			return s.revokeKeysOfUser(progress, s.Version, now), nil
+		})
+	}
+	if err != nil {
+		return api.UserRevocation{}, err
 	}
 	return progress.answer, nil
 }

@@ -58,7 +58,7 @@ func (s *state) revokeNext(r *revocation, now time.Time) (caused []events.Data) 
 	r.remaining = r.remaining[len(next):]
 	revision := s.revision(r.by)
 	for _, key := range next {
-		if s.Key(key.KeyID).RevokedVersion != 0 {
+		if current := s.Key(key.KeyID); current == nil || current.RevokedVersion != 0 {
 			continue
 		}
 		event := revoked(key, revision)

@@ -46,6 +46,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.Delegate.Handle(r.delegate),
 			commands.ListDelegations.Handle(r.listDelegations),
 			commands.RevokeKey.Handle(r.revokeKey),
+			commands.RevokeUser.Handle(r.revokeUser),
 			commands.ConfirmKey.Handle(r.confirmKey),
 			commands.SignOut.Handle(r.signOut),
 			commands.Freeze.Handle(r.freeze),

@@ -84,6 +84,12 @@ func (k *Key) HasEnded(now time.Time) bool {
 	return status == Revoked || status == Expired
 }
 
+// HasEnded reports whether the key with this id has ended, or has even been forgotten.
+func (c *Catalog) HasEnded(keyID string, now time.Time) bool {
+	key := c.Key(keyID)
+	return key == nil || key.HasEnded(now)
+}
+
 // Describe returns the key as the API shows it.
 func (k *Key) Describe(now time.Time) api.Key {
 	return api.Key{

@@ -38,6 +38,12 @@ func (c *Catalog) UserRevocation(tenant, user string) Cutoff {
 	return c.revokedUsers[tenantUser{tenant, user}].Later(c.revokedUsers[tenantUser{"", user}])
 }
 
+// HasRevokedUser reports whether the catalog holds an earlier revocation that this one would replace.
+func (c *Catalog) HasRevokedUser(revoked *events.UserRevoked) bool {
+	_, found := c.revokedUsers[tenantUser{revoked.Tenant, api.CanonicalUser(revoked.User)}]
+	return found
+}
+
 // UserRevokedSince reports whether a user has been revoked in a tenant at or after a time, such as the start of a session.
 func (c *Catalog) UserRevokedSince(tenant, user string, since time.Time) bool {
 	last := c.UserRevocation(tenant, user)

@@ -75,13 +75,18 @@ func InvalidReason(id string) string {
 	switch {
 	case len(id) > MaxLength:
 		return fmt.Sprintf("is longer than %d bytes", MaxLength)
-	case !utf8.ValidString(id) || strings.ContainsFunc(id, unicode.IsControl):
+	case !IsPrintable(id):
 		return "must be text without control characters"
 	case strings.Contains(id, api.SecretPrefix):
 		return "looks like a key's secret, which must not be recorded"
 	default:
 		return ""
 	}
+}
+
+// IsPrintable reports whether a text is valid UTF-8 without control characters.
+func IsPrintable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
 }
 
 var tenantID = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)

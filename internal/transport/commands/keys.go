@@ -7,7 +7,7 @@ import (
 )
 
 // RevokeUser revokes every key that states a user. Its reply lists only keys.
-var RevokeUser = define[catalog.Revocation, api.UserRevocation](events.Registry, "revoke_user", Quick)
+var RevokeUser = define[catalog.Revocation, api.UserRevocation](events.Registry, "revoke_user", Slow)
 
 // KeyFilter asks for one page of keys.
 type KeyFilter struct {

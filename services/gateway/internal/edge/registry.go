@@ -36,11 +36,12 @@ type Registry struct {
 // A key that was revoked a moment ago may still pass. That is safe: the service that gets the request either catches up
 // with the log first, or has its judgement voided.
 //
-// An unknown secret may belong to a key that is newer than this copy, so it is looked up again after catching up.
+// An unknown secret may belong to a key that is newer than this copy, so it is looked up again after catching up. So
+// is that of a sub-agent whose parent seems to have lapsed, because the parent may just have been renewed.
 // Meanwhile the request's memory counts against a small share for unknown keys. The request is nil over NATS.
 func (r *Registry) Authenticate(ctx context.Context, secret string, request *http.Request) (*catalog.Key, error) {
 	key, err := r.findKey(secret)
-	if key != nil || secret == "" {
+	if secret == "" || (key != nil && (err == nil || !key.MayHaveBeenRenewed(r.Now()))) {
 		return key, err
 	}
 	if request != nil {
@@ -57,7 +58,7 @@ func (r *Registry) Authenticate(ctx context.Context, secret string, request *htt
 }
 
 // findKey looks up a key's secret or a console pass. A key that is known but not active is returned together with
-// catalog.ErrBadKey, which tells Authenticate not to catch up.
+// catalog.ErrBadKey.
 func (r *Registry) findKey(secret string) (key *catalog.Key, err error) {
 	hash := ident.HashSecret(secret)
 	err = r.Peek(func(registry *catalog.Catalog, now time.Time) error {

@@ -39,8 +39,7 @@ func (a *API) delegationRoutes() []router.Route {
 	}
 }
 
-// delegate creates a sub-agent's key. If the request has an id, the secret is derived from that id and the parent's
-// secret, so that a retry gets the same secret although Remit stores none.
+// delegate creates a sub-agent's key.
 func (a *API) delegate(x *router.Exchange) (api.NewKey, error) {
 	request, err := router.ReadJSON[api.DelegationRequest](x)
 	if err != nil {
@@ -55,11 +54,23 @@ func (a *API) delegate(x *router.Exchange) (api.NewKey, error) {
 	}
 	request.RunID = cmp.Or(request.RunID, inHeader)
 
+	keyID := ident.New("key_")
+	key, err := a.delegateAs(x, request, keyID)
+	if err == nil && key.KeyID != keyID { // this is a retry, and the secret must be the one for the first request's key
+		return a.delegateAs(x, request, key.KeyID)
+	}
+	return key, err
+}
+
+// delegateAs asks for a sub-agent's key with a secret that is made for one key id. If the request has an id, the secret is
+// derived from the parent's secret, so that a retry gets the same one although Remit stores none. The key's id goes into
+// it too: a request id can be used again once its key is forgotten, and that must not bring an old secret back.
+func (a *API) delegateAs(x *router.Exchange, request api.DelegationRequest, keyID string) (api.NewKey, error) {
 	secret := ident.NewSecret()
 	if request.RequestID != "" {
-		secret = ident.DeriveSecret(x.Secret, request.RequestID)
+		secret = ident.DeriveSecret(x.Secret, keyID)
 	}
-	delegation := commands.Delegation{DelegationRequest: request, SecretSHA256: ident.HashSecret(secret)}
+	delegation := commands.Delegation{DelegationRequest: request, KeyID: keyID, SecretSHA256: ident.HashSecret(secret)}
 	key, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.Delegate, delegation)
 	if err != nil {
 		return api.NewKey{}, err

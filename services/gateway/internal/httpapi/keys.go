@@ -3,11 +3,11 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
@@ -28,8 +28,16 @@ func (a *API) keyRoutes() []router.Route {
 			Pattern: "GET /v1/keys",
 			Name:    "listKeys",
 			Summary: "List keys, oldest first. Needs admin:keys.",
-			Query:   paged(),
-			Handler: forward(a.Client, commands.ListKeys, readPage),
+			Query:   paged("user"),
+			Handler: forward(a.Client, commands.ListKeys, readKeyFilter),
+		},
+		{
+			Pattern: "DELETE /v1/keys",
+			Name:    "revokeUser",
+			Summary: "Revoke every key that states the user, and the keys that descend from those, with their unspent tokens, " +
+				"open votes and sessions. Needs admin:keys.",
+			Query:   []string{"user", "tenant", "keep_children", "dry_run"},
+			Handler: router.JSON(a.revokeUser),
 		},
 		{
 			Pattern: "DELETE /v1/keys/{key_id}",
@@ -83,58 +91,14 @@ func (a *API) keyRoutes() []router.Route {
 	}
 }
 
-func (a *API) revokeKey(x *router.Exchange) (api.Revocation, error) {
-	request, err := readRevocation(x)
-	if err != nil {
-		return api.Revocation{}, err
-	}
-	return a.revoke(x, request)
+func readKeyFilter(x *router.Exchange) (commands.KeyFilter, error) {
+	page, err := readPage(x)
+	filter := commands.KeyFilter{Page: page, User: x.Query.Get("user")}
+	return filter, cmp.Or(err, ident.Check("user", filter.User))
 }
 
-// revoke revokes a key, and reports what ends with it. The issuer and the approval service are asked first, while
-// the key's tokens and votes still exist. If either does not answer, the key is revoked all the same, and that part of
-// the report is marked as unknown.
-func (a *API) revoke(x *router.Exchange, request catalog.Revocation) (api.Revocation, error) {
-	ctx := x.Context()
-
-	var (
-		spending              commands.AffectedTokens
-		votes                 api.Affected[api.CastVote]
-		spendingErr, votesErr error
-		lookups               sync.WaitGroup
-	)
-	lookups.Go(func() {
-		spending, spendingErr = edge.Send(ctx, a.Client, x.KeyID, commands.FindAffectedTokens, request)
-	})
-	lookups.Go(func() { votes, votesErr = edge.Send(ctx, a.Client, x.KeyID, commands.FindAffectedVotes, request) })
-	lookups.Wait()
-
-	revocation, err := edge.Send(ctx, a.Client, x.KeyID, commands.RevokeKey, request)
-	if err != nil {
-		return api.Revocation{}, err
-	}
-	revocation.Tokens = spending.Tokens
-	revocation.Tokens.Unknown = spendingErr != nil
-	revocation.Transfers = spending.Transfers
-	revocation.Transfers.Unknown = spendingErr != nil
-	revocation.Votes = votes
-	revocation.Votes.Unknown = votesErr != nil
-
-	// This closes the revoked keys' NATS connections to this gateway before the operator is answered.
-	if a.AfterRevoke != nil && a.Registry.CatchUp(ctx) == nil {
-		a.AfterRevoke()
-	}
-	return revocation, nil
-}
-
-func readRevocation(x *router.Exchange) (catalog.Revocation, error) {
-	keyID, idErr := pathID(x, "key_id")
-	keepChildren, keepErr := parseFlag(x.Query, "keep_children")
-	dryRun, dryRunErr := parseFlag(x.Query, "dry_run")
-	return catalog.Revocation{KeyID: keyID, KeepChildren: keepChildren, DryRun: dryRun}, cmp.Or(idErr, keepErr, dryRunErr)
-}
-
-// getOwnKey describes the caller's key. The console also uses it to check that a session has not ended.
+// getOwnKey describes the caller's key, with the expiry of the secret in use. The console also uses it to check that a
+// session has not ended.
 func (a *API) getOwnKey(x *router.Exchange) (api.Key, error) {
 	return runner.Read(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (api.Key, error) {
 		key, err := registry.ActiveKey(x.KeyID, now)
@@ -146,6 +110,7 @@ func (a *API) getOwnKey(x *router.Exchange) (api.Key, error) {
 		}
 		described := key.Describe(now)
 		described.Scopes = registry.Scopes(key)
+		described.ExpiresAt = registry.SecretExpiry(key, ident.HashSecret(x.Secret))
 		described.ClockCorrections = len(a.Registry.Corrections())
 		return described, nil
 	})
