@@ -25,6 +25,6 @@ func (s *state) listKeys(keyID string, filter commands.KeyFilter, now time.Time)
 	isWanted := func(key *catalog.Key) bool {
 		return policy.IsUnsetOr(tenant, key.Tenant) && (user == "" || user == api.CanonicalUser(key.User))
 	}
-	return commands.PageOf(filter.Page, s.KeysAfter(""), after, func(key *catalog.Key) uint64 { return key.Version }, isWanted,
+	return commands.PageOf(filter.Page, s.KeysSince(after), after, func(key *catalog.Key) uint64 { return key.Version }, isWanted,
 		func(key *catalog.Key) api.Key { return key.Describe(now) }), nil
 }

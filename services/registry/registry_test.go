@@ -127,7 +127,7 @@ func TestWhoMayCreateWhichKey(t *testing.T) {
 
 func TestATenantsKeySeesAndTouchesOnlyThatTenant(t *testing.T) {
 	s := testState(t)
-	if keys := testbed.Must(s.listKeys("admin", commands.Page{Limit: 10}, now)).Items; len(keys) != 2 {
+	if keys := testbed.Must(s.listKeys("admin", commands.KeyFilter{Page: commands.Page{Limit: 10}}, now)).Items; len(keys) != 2 {
 		t.Errorf("it lists %+v", keys)
 	}
 	for _, id := range []string{"bot", "root", "nonesuch"} {

@@ -39,10 +39,6 @@ func (s Snapshot) ScopesOf(grant *api.Grant) scope.Set {
 // those that it was given, as far as its parent has them at this version.
 func (s Snapshot) Scopes(key *Key) scope.Set {
 	scopes, _ := s.ScopesAndRestrictions(key)
-	// An MCP client holds its secret where a model can reach it, so it never acts as an operator.
-	if key.Audience == api.AudienceMCP && slices.ContainsFunc(scopes, scope.IsOperator) {
-		return slices.DeleteFunc(slices.Clone(scopes), scope.IsOperator)
-	}
 	return scopes
 }
 

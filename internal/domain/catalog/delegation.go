@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
@@ -52,6 +53,9 @@ func (s Snapshot) ScopesAndRestrictions(key *Key) (scopes, restrictions scope.Se
 		return scope.All, scope.All
 	case key.IsDelegated():
 		return s.delegatedScopes(key)
+	case key.Audience == api.AudienceMCP: // a model can reach an MCP client's secret, so it never acts as an operator
+		scopes, restrictions = s.topScopes(key.KeyCreated)
+		return slices.DeleteFunc(slices.Clone(scopes), scope.IsOperator), restrictions
 	default:
 		return s.topScopes(key.KeyCreated)
 	}
