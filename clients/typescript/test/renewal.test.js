@@ -8,6 +8,7 @@ import { setImmediate } from "node:timers/promises";
 
 import { AlreadyAllowed, Remit } from "@remit-gateway/client";
 
+const { Response } = globalThis;
 const mustNotRun = () => assert.fail("it ran");
 
 function start(t) {
