@@ -89,7 +89,7 @@ func TestTheClientsRenewFromATokenFile(t *testing.T) {
 	}
 	writeTokens(time.Hour)
 	for _, approval := range pending {
-		testkit.Equal(t, "the vote", f.Vote("ann", &approval, testkit.Approve), "approved")
+		testkit.Equal(t, "the vote", f.Vote("ann", &approval, testkit.Approve), "granted")
 	}
 	testkit.Equal(t, "approvals", len(pending), 3)
 	testbed.Check(t, <-ended, <-ended, <-ended)

@@ -33,7 +33,7 @@ var toolsAndModels = scope.Set{scope.ToolPrefix + "*", scope.ModelChat, scope.Mo
 // delegate returns the event that creates a sub-agent's key, and that key. For a retry it returns the key that the
 // first request created.
 func (s *state) delegate(keyID string, request api.DelegationRequest, creds credentials, now time.Time) ([]events.Data, api.Key, error) {
-	parent, err := s.Authorize(keyID, catalog.Need{Scope: scope.Delegate}, now)
+	parent, err := s.authorizeDelegation(keyID, now)
 	if err != nil {
 		return nil, api.Key{}, err
 	}
@@ -64,6 +64,21 @@ func (s *state) delegate(keyID string, request api.DelegationRequest, creds cred
 	}
 	key := catalog.Key{KeyCreated: created, CreatedAt: now}
 	return []events.Data{created}, key.Describe(now), nil
+}
+
+// authorizeDelegation returns the key if it may delegate. A person who has signed in needs no scope for that, because a
+// delegated key is how `remit exec` gives their agent less than they have. The key that an MCP client holds for them, or a
+// workload, is an agent's, and does need it.
+func (s *state) authorizeDelegation(keyID string, now time.Time) (*catalog.Key, error) {
+	key, err := s.ActiveKey(keyID, now)
+	if err != nil {
+		return nil, err
+	}
+	isPersons := key.Identity.Person != api.Subject{} && !key.Identity.ActsForPerson()
+	if isPersons && key.Audience == api.AudienceAPI && !key.IsDelegated() {
+		return key, nil
+	}
+	return s.Authorize(keyID, catalog.Need{Scope: scope.Delegate}, now)
 }
 
 // checkDelegationRequest validates the parts of a request that do not depend on the parent, and returns its ttl.

@@ -17,7 +17,7 @@ func (a *API) delegationRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/delegations",
 			Name:    "delegate",
-			Summary: "Create a key for a sub-agent, with part of what the caller's key has. Needs delegate. " +
+			Summary: "Create a key for a sub-agent, with part of what the caller's key has. Needs delegate, unless that is a person's login. " +
 				"The header Remit-Run-Id can stand for run_id.",
 			Body:    api.DelegationRequest{},
 			Status:  http.StatusCreated,
