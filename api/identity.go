@@ -21,6 +21,8 @@ type Identity struct {
 	// then the workload's, and it can do only what both allow.
 	PersonRole   string   `json:"person_role,omitempty"`
 	PersonScopes []string `json:"person_scopes,omitempty"`
+	// PersonTeam is that person's team. The key's is the workload's.
+	PersonTeam string `json:"person_team,omitempty"`
 }
 
 // IsZero reports whether no provider has vouched for anyone.

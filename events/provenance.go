@@ -14,8 +14,9 @@ type Identity struct {
 	Person api.Subject `json:"person,omitzero"`
 	// Workload is set if the agent and the service account that the key states are verified.
 	Workload api.Subject `json:"workload,omitzero"`
-	// PersonRole is the person's role, if a workload acts for them.
+	// PersonRole and PersonTeam are the person's role and team, if a workload acts for them.
 	PersonRole string `json:"person_role,omitempty"`
+	PersonTeam string `json:"person_team,omitempty"`
 }
 
 // Relayed marks the names of a call that the caller supplied, and that count because its key has the scope assert:user.

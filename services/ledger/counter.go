@@ -31,7 +31,7 @@ func keyOf(limit *policy.Counter, call *events.Call, values events.Values) count
 		if path, ok := per.Argument(); ok {
 			bucket += separator + bucketOf(limit, values.Find(path, events.AsFolded))
 		} else {
-			bucket += separator + per.Of(call)
+			bucket += separator + limit.ValueOf(per, call)
 		}
 	}
 	return counterKey{limit.ID, bucket}

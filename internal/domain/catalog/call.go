@@ -95,7 +95,7 @@ func (k *Key) suppliedNames(call *events.Call) events.Asserted {
 // recordedIdentity returns what the key's calls and actions record of its identity. A sub-agent has its top key's.
 func (k *Key) recordedIdentity() events.Identity {
 	verified := &k.Top().Identity
-	return events.Identity{Person: verified.Person, Workload: verified.Workload, PersonRole: verified.PersonRole}
+	return events.Identity{Person: verified.Person, Workload: verified.Workload, PersonRole: verified.PersonRole, PersonTeam: verified.PersonTeam}
 }
 
 // agent returns the agent of the key's call, given the one that the intent claims. If the key states an agent without a

@@ -42,6 +42,7 @@ func Entitle(rules *policy.Policy, subject, actor Claims) (Entitlement, error) {
 	workload.Grant.User = own.Grant.User
 	workload.Identity.Person = own.Identity.Person
 	workload.Identity.PersonRole = own.Grant.Role
+	workload.Identity.PersonTeam = own.Grant.Team
 	workload.Identity.PersonScopes = own.Grant.Scopes
 	workload.RuleHashes = append(workload.RuleHashes, own.RuleHashes...)
 	workload.Lifetime = min(workload.Lifetime, own.Lifetime)

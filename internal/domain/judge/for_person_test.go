@@ -10,12 +10,13 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // newRegistryForPerson returns a registry with the key "both", of a workload that acts for a person, and the key "child"
 // of its sub-agent. Each side is a role, or "-" for none, followed by its own scopes.
-func newRegistryForPerson(policy, workload, person string) *catalog.Catalog {
+func newRegistryForPerson(source, workload, person string) *catalog.Catalog {
 	side := func(text string) (role string, scopes []string) {
 		words := strings.Fields(text)
 		return strings.TrimPrefix(words[0], "-"), words[1:]
@@ -27,7 +28,7 @@ func newRegistryForPerson(policy, workload, person string) *catalog.Catalog {
 	child := &events.KeyCreated{KeyID: "child", Grant: both.Grant, Delegation: api.Delegation{ParentKeyID: "both"}}
 	child.Scopes = []string{"tool:*", "model:chat"}
 
-	registry := newRegistry(policy)
+	registry := newRegistry(source)
 	for _, created := range []*events.KeyCreated{both, child} {
 		created.Version = registry.Version + 1
 		testbed.Must(0, registry.Fold(events.Event{Data: created}))
@@ -110,6 +111,35 @@ func TestALimitOnEitherRoleCountsAWorkloadForAPerson(t *testing.T) {
 		call, _ := newCall(registry, "child", `"tool":"plain"`)
 		if got := len(registry.Policy.CountersOf(call)); got != want {
 			t.Errorf("with %s, %d limits count the call", fields, got)
+		}
+	}
+}
+
+func TestBothTeamsCountForAWorkloadForAPerson(t *testing.T) {
+	limit := strings.NewReplacer("match: {model: counted}, per: [run]", "match: {team: blue}, per: [team]")
+	registry := newRegistryForPerson(limit.Replace(testPolicy), "bot", "bot")
+	for _, test := range []struct {
+		workload, person string
+		reason           api.Reason
+		countedFor       string
+	}{
+		{"red", "red", "", ""},
+		{"red", "", api.ReasonTeamNotAllowed, ""},
+		{"red", "blue", api.ReasonTeamNotAllowed, "blue"},
+		{"blue", "", api.ReasonTeamNotAllowed, "blue"},
+		{"blue", "red", api.ReasonTeamNotAllowed, "blue"},
+	} {
+		key := registry.Key("both")
+		key.Agent, key.Team, key.Identity.PersonTeam = "b", test.workload, test.person
+		call, values := newCall(registry, "both", `"tool":"narrow","model":"open"`)
+		call.Asserted.Model = false
+		expect(t, fmt.Sprint(test), judge.Call(registry.Snapshot, key, call, values, nil), test.reason, "")
+		countedFor := ""
+		for _, counter := range registry.Policy.CountersOf(call) {
+			countedFor = counter.ValueOf(policy.PerTeam, call)
+		}
+		if countedFor != test.countedFor {
+			t.Errorf("%v is counted for the team %q", test, countedFor)
 		}
 	}
 }

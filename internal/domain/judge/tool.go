@@ -172,6 +172,9 @@ func (e *evaluation) checkToolTenants() *Denial {
 }
 
 func (e *evaluation) checkTeams() *Denial {
+	if e.call.ActsForPerson() && !e.tool.AllowedTeams.Allows(e.call.Identity.PersonTeam) {
+		return denyf(api.ReasonTeamNotAllowed, "The person whom this key acts for is not in one of the allowed_teams of %s.", e.call.Tool)
+	}
 	return e.checkAllowed(e.tool.AllowedTeams, api.ReasonTeamNotAllowed, "team", e.call.Team)
 }
 

@@ -146,24 +146,39 @@ func (l *Limit) counts(call *events.Call) bool {
 }
 
 // coversCaller reports whether the limit applies to a call's key. If a workload acts for a person, it does if it would
-// apply to either of their roles.
+// apply to either of them.
 func (l *Limit) coversCaller(call *events.Call) bool {
-	return l.Match.covers(call) && (l.coversRole(call.Role) || (call.ActsForPerson() && l.coversRole(call.Identity.PersonRole)))
+	if !l.Match.covers(call) {
+		return false
+	}
+	if l.coversRole(call.Role) && IsUnsetOr(l.Match.Team, call.Team) {
+		return true
+	}
+	return call.ActsForPerson() && l.coversRole(call.Identity.PersonRole) && IsUnsetOr(l.Match.Team, call.Identity.PersonTeam)
 }
 
 func (l *Limit) coversRole(role string) bool {
 	return IsUnsetOr(l.Match.Role, role) && !slices.Contains(l.ExceptRoles, role)
 }
 
-// covers reports whether a call has every value that the match sets, apart from the role. Names that the call only
-// asserts count here, because matching one more limit can only restrict the call.
+// covers reports whether a call has every value that the match sets, apart from the role and the team. Names that the
+// call only asserts count here, because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
-	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) && IsUnsetOr(m.Team, call.Team) &&
+	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) &&
 		(m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) && IsUnsetOr(m.User, call.User)
 }
 
 // IsUnsetOr reports whether an optional filter is empty or equal to the value.
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
+
+// ValueOf is Dimension.Of for one of the limit's dimensions. A limit that matches a team counts for that team, which
+// may be that of the person whom a workload acts for.
+func (l *Limit) ValueOf(per Dimension, call *events.Call) string {
+	if per == PerTeam && l.Match.Team != "" {
+		return l.Match.Team
+	}
+	return per.Of(call)
+}
 
 // Of returns a call's value in the dimension. It returns "" for a value that is missing or only asserted, so all such
 // calls share one count, and an agent cannot get a fresh count by inventing a name. It also returns "" for an argument,

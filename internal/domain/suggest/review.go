@@ -29,6 +29,7 @@ type refusal struct {
 // rejudge judges a group's calls by a policy, as a replay does if it has no arguments.
 func (d *Draft) rejudge(rules *policy.Policy, key *catalog.Key, group *Group) (result judge.Result, known bool) {
 	call := group.Call
+	call.Identity = key.BaseCall().Identity // a group does not say whom its workload acted for
 	recorded := judge.Recorded{
 		Policy: d.judgedBy, Result: judge.Result{Observation: group.Observation}, Time: group.Last, Asserted: call.Asserted,
 		Arguments: func() map[string]any { return nil },
@@ -122,6 +123,8 @@ func (d *Draft) advise(rules *policy.Policy, group *Group, refused refusal) stri
 		return obstacle
 	case d.keys[group.Call.KeyID].IsDelegated():
 		return "For a sub-agent, which has only what its parent passes on: " + refused.message
+	case d.keys[group.Call.KeyID].Identity.ActsForPerson():
+		return "For a workload that acts for a person, and can do only what both may: " + refused.message
 	case role == "" && refused.reason == api.ReasonMissingScope:
 		return "Its keys have no role to grant it to, such as " + group.Call.KeyID + ". Replace them with keys that have one."
 	case role == "":
