@@ -116,7 +116,7 @@ func TestALimitOnEitherRoleCountsAWorkloadForAPerson(t *testing.T) {
 }
 
 func TestBothTeamsCountForAWorkloadForAPerson(t *testing.T) {
-	limit := strings.NewReplacer("match: {model: counted}, per: [run]", "match: {team: blue}, per: [team]")
+	limit := strings.NewReplacer("match: {model: counted}, per: [run]", "match: {team: blue}, per: [team], window: day")
 	registry := newRegistryForPerson(limit.Replace(testPolicy), "bot", "bot")
 	for _, test := range []struct {
 		workload, person string
