@@ -30,6 +30,7 @@ var limitSections = []limitSection{
 	{title: "Spending"},
 	{title: "Reconciliation"},
 	{title: "Keys and freezes", note: "See [keys and freezes](access.md)."},
+	{title: "Identity", note: "See [workload identity](identity.md) and [signing in](sign-in.md)."},
 	{title: "Reports and the console"},
 }
 

@@ -16,12 +16,12 @@ import (
 
 const (
 	// maxAge is how long a key that the provider has withdrawn can still be accepted, while the provider answers.
-	//remit:limit Keys and freezes | duration | The age of a gateway's copy of an identity provider's keys | They are fetched again
+	//remit:limit Identity | duration | The age of a gateway's copy of an identity provider's keys | They are fetched again
 	maxAge = 5 * time.Minute
 	// refreshAge is when keys in use are fetched again in the background, so that a busy gateway never waits for them.
 	refreshAge = 4 * time.Minute
 	// maxAgeWhileDown is how long keys are used if they cannot be fetched again.
-	//remit:limit Keys and freezes | duration | The age of that copy while the provider is down | Exchanges get 503
+	//remit:limit Identity | duration | The age of that copy while the provider is down | Exchanges get 503
 	maxAgeWhileDown = time.Hour
 
 	// Anybody can send a token with an unknown key. A provider gets fetchBurst fetches at once, and then one for each
@@ -29,7 +29,7 @@ const (
 	fetchBurst    = 5
 	fetchInterval = 5 * time.Second
 	// maxWaiting keeps the requests that wait for a slow provider from taking the memory that other providers' need.
-	//remit:limit Keys and freezes | count | Exchanges that wait for one identity provider's keys | The rest get 503
+	//remit:limit Identity | count | Exchanges that wait for one identity provider's keys | The rest get 503
 	maxWaiting = 128
 )
 

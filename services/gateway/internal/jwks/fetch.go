@@ -29,12 +29,12 @@ import (
 
 const (
 	// fetchTimeout limits discovery and fetching the keys together.
-	//remit:limit Keys and freezes | duration | The time that fetching an identity provider's keys takes | The provider counts as down
+	//remit:limit Identity | duration | The time that fetching an identity provider's keys takes | The provider counts as down
 	fetchTimeout = 5 * time.Second
-	//remit:limit Keys and freezes | bytes | An identity provider's discovery document, or its set of keys | The provider counts as down
+	//remit:limit Identity | bytes | An identity provider's discovery document, or its set of keys | The provider counts as down
 	maxDocumentBytes = 1 << 20
 	// maxKeys bounds the work for a token that names no key, which is tried with each.
-	//remit:limit Keys and freezes | count | Signing keys of an identity provider | The provider counts as down
+	//remit:limit Identity | count | Signing keys of an identity provider | The provider counts as down
 	maxKeys = 500
 
 	minRSABits = 2048

@@ -14,16 +14,16 @@ import (
 
 const (
 	// exchangesPerSecond limits how fast one identity adds to the log. All the replicas of a workload share an identity.
-	//remit:limit Keys and freezes | count | Token exchanges a second, for one identity at one gateway | 429, once the burst is used
+	//remit:limit Identity | count | Token exchanges a second, for one identity at one gateway | 429, once the burst is used
 	exchangesPerSecond = 50
-	//remit:limit Keys and freezes | count | Token exchanges in a burst, for one identity at one gateway | 429
+	//remit:limit Identity | count | Token exchanges in a burst, for one identity at one gateway | 429
 	exchangeBurst = 5000
 	// refillTime is how long an empty bucket takes to fill. A bucket that has been unused for so long can be forgotten.
 	refillTime = exchangeBurst / exchangesPerSecond * time.Second
 	// maxBuckets limits the identities that are counted. Past it, the one that has been quiet the longest is forgotten.
 	maxBuckets = 20_000
 	// maxIssuing is shared between tenants, so that one with very many identities cannot keep the others waiting.
-	//remit:limit Keys and freezes | count | Token exchanges that one gateway is recording at once | 429
+	//remit:limit Identity | count | Token exchanges that one gateway is recording at once | 429
 	maxIssuing = 1024
 )
 

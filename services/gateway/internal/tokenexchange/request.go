@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxTokenBytes leaves room for a person's token that lists a few hundred groups.
-	//remit:limit Keys and freezes | bytes | An identity provider's token
+	//remit:limit Identity | bytes | An identity provider's token
 	maxTokenBytes = 32 << 10
 	// maxFormBytes is enough for two tokens and the other parameters.
 	maxFormBytes = 80 << 10

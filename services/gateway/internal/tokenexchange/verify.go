@@ -19,7 +19,7 @@ import (
 
 const (
 	// maxSkew is how far ahead an issuer's clock may be. Expiry gets no such allowance, since a secret ends with its token.
-	//remit:limit Keys and freezes | duration | The time by which a token's nbf or iat is in the future
+	//remit:limit Identity | duration | The time by which a token's nbf or iat is in the future
 	maxSkew = time.Minute
 	// maxSubjectBytes is the length of the longest SPIFFE ID, and the most that the registry records.
 	maxSubjectBytes = 2048
