@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/probe"
 	"github.com/remit-gateway/remit/services/approval"
@@ -189,6 +190,7 @@ func (p *process) newGateway(edge gateway.Config) (service.Service, error) {
 	}
 	edge.Platform = p.platform
 	edge.Definitions = &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}
+	edge.ConsoleSessions = &consoleapi.Store{JetStream: js, Replicas: p.NATSReplicas}
 	edge.AllStarted = func() bool { return p.running.Load() != nil }
 	edge.ShutdownPatience = p.ShutdownPatience
 	edge.ModelDrain = p.ModelDrain

@@ -12,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/app/config"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/secrets/keyring"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 )
 
@@ -46,6 +47,10 @@ func (p *process) createStreams(ctx context.Context, conn *nats.Conn) error {
 	}
 	js, err := jetstream.New(conn)
 	if err != nil {
+		return err
+	}
+	sessions := &consoleapi.Store{JetStream: js, Replicas: p.NATSReplicas}
+	if _, err := sessions.Open(ctx); err != nil {
 		return err
 	}
 	definitions := &mcpclient.Archive{JetStream: js, Replicas: p.NATSReplicas}

@@ -6,6 +6,7 @@
 //
 //	pages.go    the table of pages, from which the routes and the menu are made
 //	session.go  who may sign in, when a session ends, and which forms are accepted
+//	sign_on.go  what a session from single sign-on keeps at the gateway, and when it is checked again
 //	input.go    reading a request's address and form
 //	layout.go   the data that every template gets
 //	format.go   the functions that templates call
@@ -14,11 +15,13 @@
 //
 // These files do the I/O:
 //
-//	service.go          the configuration, the routes and the security headers
-//	handlers.go         the steps that every page goes through: session, form, load, render
-//	session_handler.go  signing in with a key, and signing out
-//	oidc_handler.go     signing in through an identity provider
-//	<page>_handler.go   a page's calls to the API
+//	service.go              the configuration, the routes and the security headers
+//	handlers.go             the steps that every page goes through: session, form, load, render
+//	session_handler.go      signing in with a key, and signing out
+//	oidc_handler.go         signing in through an identity provider
+//	sign_on_handler.go      asking that provider again, once however many requests race
+//	interrupted_handler.go  what a person sees when their session cannot be resumed, and keeping their form
+//	<page>_handler.go       a page's calls to the API
 //
 // The folder pages has a template for each page, and layout.html, which surrounds them. The folder static is served as
 // it is.

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/domain/reports"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
 
@@ -30,6 +31,8 @@ type request struct {
 	// pathValue returns the value of a wildcard in the page's path.
 	pathValue func(name string) string
 	session   session
+	// gateway takes the requests that only the console can make.
+	gateway consoleapi.Gateway
 	// clearSessionCookie makes the response remove the session's cookie.
 	clearSessionCookie func()
 }
@@ -48,12 +51,8 @@ type csvFile struct {
 func (s *server) pageHandler(p page) http.HandlerFunc {
 	return func(w http.ResponseWriter, httpRequest *http.Request) {
 		r, err := s.resumeSession(w, httpRequest)
-		if problemOf(err).Code == api.CodeUnauthorized {
-			http.Redirect(w, httpRequest, link("sign-in", "next", httpRequest.URL.RequestURI()), http.StatusSeeOther)
-			return
-		}
 		if err != nil {
-			s.render(w, problemTemplate, &layout{input: input{URL: httpRequest.URL}}, err)
+			s.interrupt(w, httpRequest, err)
 			return
 		}
 

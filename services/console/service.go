@@ -14,7 +14,9 @@ import (
 
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/secrets/seal"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/internal/transport/signin"
 	"github.com/remit-gateway/remit/internal/transport/web"
 )
 
@@ -47,9 +49,9 @@ type Config struct {
 	// API is the address of a gateway. TLS configures the connections to it, if the address starts with https.
 	API string
 	TLS *tls.Config
-	// Key seals the console's cookies.
+	// Key seals the console's cookies, and the requests that only the console may make of the gateway.
 	Key [32]byte
-	// Passes seals the email of a person who has used single sign-on. The gateway accepts that in place of a key's secret.
+	// Passes seals the email of a person whose key was made with --sign-in. The gateway accepts that in place of its secret.
 	Passes seal.Sealer[string]
 	// PublicURL is the address at which people reach Remit. Single sign-on needs it.
 	PublicURL string
@@ -61,7 +63,9 @@ type Config struct {
 // server holds what all requests share. Nothing in it changes after New.
 type server struct {
 	Config
-	apiHTTP      *http.Client
+	gateway      consoleapi.Gateway
+	provider     *signin.Provider
+	signOns      seal.Sealer[signOn]
 	sessions     seal.Sealer[session]
 	oidcAttempts seal.Sealer[oidcAttempt]
 	// templates is keyed by the name of the template's file, without its extension.
@@ -78,7 +82,9 @@ func New(config Config) (http.Handler, error) {
 	apiHTTP.Transport = &http.Transport{TLSClientConfig: config.TLS}
 	s := &server{
 		Config:       config,
-		apiHTTP:      apiHTTP,
+		gateway:      consoleapi.Gateway{URL: config.API, HTTP: apiHTTP, Key: config.Key},
+		provider:     config.newProvider(),
+		signOns:      seal.New[signOn](config.Key, "sign-on"),
 		sessions:     seal.New[session](config.Key, "session"),
 		oidcAttempts: seal.New[oidcAttempt](config.Key, "attempt"),
 		templates:    parseTemplates(),

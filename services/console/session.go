@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/rand"
 	"crypto/subtle"
 	"slices"
 	"strings"
@@ -14,14 +15,15 @@ import (
 // maxClockSkew limits how far ahead of this console's clock a session may have begun. Another console may have begun it.
 const maxClockSkew = time.Minute
 
-// session is the content of the sealed session cookie. The console stores nothing else: on every request it asks the
-// API whether the key is still valid and whether the session has been signed out.
+// session is the content of the sealed session cookie. On every request the console asks the API whether the key is
+// still valid and whether the session has been signed out.
 //
 // Browsers hold cookies across an upgrade, so the JSON names of the fields must not change.
 type session struct {
-	// Secret is the secret of the key that the person signed in with. After single sign-on it is empty, and Email holds
-	// the address that the identity provider verified.
-	Secret, Email string
+	// Secret is the secret of the key that the person signed in with. After single sign-on it is empty, Person is set,
+	// and the rest is in a signOn.
+	Secret string
+	Person api.Subject `json:",omitzero"`
 	// ID identifies the session when it is signed out, and encodes the time at which it began.
 	ID string
 	// KeyID is the key that the session began with.
@@ -31,6 +33,12 @@ type session struct {
 	// CSRFToken must come back in every form.
 	CSRFToken string `json:"Token"`
 }
+
+func newSession(now time.Time) session {
+	return session{ID: ident.NewAt("ses_", now), CSRFToken: rand.Text()}
+}
+
+func (s *session) isSingleSignOn() bool { return s.Person != api.Subject{} }
 
 // checkMaySignIn refuses a key that has no operator's scope, such as an agent's.
 func checkMaySignIn(key *api.Key) error {

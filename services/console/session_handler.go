@@ -1,22 +1,17 @@
 package console
 
 import (
-	"crypto/rand"
+	"context"
 	"net/http"
 	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/internal/domain/ident"
-	"github.com/remit-gateway/remit/internal/secrets/seal"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 )
 
-const (
-	sessionCookie = "remit_session"
-	// passLifetime limits how long the gateway accepts a pass. Each request makes its own, which only has to outlast it.
-	passLifetime = 2 * requestTimeout
-)
+const sessionCookie = "remit_session"
 
 type signInPage struct{ OffersOIDC bool }
 
@@ -31,44 +26,47 @@ func (s *server) signInWithKey(w http.ResponseWriter, r *http.Request) {
 		s.showSignIn(w, r, api.CodeUnauthorized.Problemf("a key's secret starts with %s", api.SecretPrefix))
 		return
 	}
-	if err := s.beginSession(w, r, session{Secret: secret}, r.URL.Query().Get("next")); err != nil {
+	sess := newSession(time.Now())
+	sess.Secret = secret
+	if err := s.beginSession(w, r, sess, s.apiClient(secret), r.URL.Query().Get("next")); err != nil {
 		s.showSignIn(w, r, err)
 	}
 }
 
-// beginSession completes a session that has only a secret or an email, sets its cookie and redirects to the next page.
-// After an error it has written nothing.
-func (s *server) beginSession(w http.ResponseWriter, r *http.Request, sess session, next string) error {
-	key, err := s.apiClient(sess).OwnKey(r.Context())
+// beginSession completes a new session with its key, sets its cookie and redirects to the next page. After an error it
+// has written nothing.
+func (s *server) beginSession(w http.ResponseWriter, r *http.Request, sess session, apiClient *client.Client, next string) error {
+	key, err := apiClient.OwnKey(r.Context())
 	if err != nil {
 		return err
 	}
 	if err := checkMaySignIn(key); err != nil {
 		return err
 	}
-	now := time.Now()
-	sess.ID = ident.NewAt("ses_", now)
 	sess.KeyID = key.KeyID
 	sess.ClockCorrections = key.ClockCorrections
-	sess.CSRFToken = rand.Text()
-	s.setCookie(w, r, sessionCookie, s.sessions.Seal(sess, now.Add(api.SessionLifetime)), api.SessionLifetime)
+	s.setCookie(w, r, sessionCookie, s.sessions.Seal(sess, time.Now().Add(api.SessionLifetime)), api.SessionLifetime)
 	http.Redirect(w, r, afterSignIn(next), http.StatusSeeOther) //nolint:gosec // afterSignIn allows only the console's own pages
 	return nil
+}
+
+func (s *server) openSession(r *http.Request) (session, bool) {
+	return s.sessions.Open(cookieValue(r, sessionCookie), time.Now())
 }
 
 // resumeSession opens a request's cookie and checks it with the API. It does not read the form. An unauthorized error
 // means that the person has to sign in again.
 func (s *server) resumeSession(w http.ResponseWriter, r *http.Request) (*request, error) {
-	sess, ok := s.sessions.Open(cookieValue(r, sessionCookie), time.Now())
+	sess, ok := s.openSession(r)
 	if !ok {
 		return nil, api.CodeUnauthorized.Problemf("nobody is signed in")
 	}
-	apiClient := s.apiClient(sess)
-	key, err := apiClient.SessionKey(r.Context(), sess.ID)
-	if err != nil {
-		return nil, err
+	resume := s.resumeWithSecret
+	if sess.isSingleSignOn() {
+		resume = s.resumeSignOn
 	}
-	if err := sess.checkCurrent(key, time.Now()); err != nil {
+	apiClient, key, err := resume(r.Context(), sess)
+	if err != nil {
 		return nil, err
 	}
 	return &request{
@@ -77,13 +75,30 @@ func (s *server) resumeSession(w http.ResponseWriter, r *http.Request) (*request
 		api:                apiClient,
 		pathValue:          r.PathValue,
 		session:            sess,
+		gateway:            s.gateway,
 		clearSessionCookie: func() { s.clearCookie(w, r, sessionCookie) },
 	}, nil
 }
 
+func (s *server) resumeWithSecret(ctx context.Context, sess session) (*client.Client, *api.Key, error) {
+	apiClient := s.apiClient(sess.Secret)
+	key, err := apiClient.SessionKey(ctx, sess.ID)
+	if err != nil {
+		return nil, nil, err
+	}
+	return apiClient, key, sess.checkCurrent(key, time.Now())
+}
+
 // signOut records the end of the session in the log, which also ends every copy of its cookie. If that fails, the cookie
 // is kept, so that the person sees the error and can try again.
+//
+// A session from single sign-on outlasts its keys, so its record is destroyed first, with the provider's refresh token.
 func signOut(r *request) (next string, err error) {
+	if r.session.isSingleSignOn() {
+		if _, err := consoleapi.EndSession.Call(r.ctx, r.gateway, r.session.ID); err != nil {
+			return "", err
+		}
+	}
 	if err := r.api.SignOut(r.ctx, r.session.ID); err != nil {
 		return "", err
 	}
@@ -91,14 +106,10 @@ func signOut(r *request) (next string, err error) {
 	return link("sign-in"), nil
 }
 
-// apiClient returns a client that calls the gateway as a session's person.
-func (s *server) apiClient(sess session) *client.Client {
-	secret := sess.Secret
-	if sess.Email != "" {
-		secret = seal.PassPrefix + s.Passes.Seal(sess.Email, time.Now().Add(passLifetime))
-	}
+// apiClient returns a client that calls the gateway with a key's secret, or with a pass.
+func (s *server) apiClient(secret string) *client.Client {
 	apiClient := client.New(s.API, secret)
-	apiClient.HTTP = s.apiHTTP
+	apiClient.HTTP = s.gateway.HTTP
 	return apiClient
 }
 

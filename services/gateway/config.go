@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit-gateway/remit/internal/secrets/seal"
 	"github.com/remit-gateway/remit/internal/service"
+	"github.com/remit-gateway/remit/internal/transport/consoleapi"
 	"github.com/remit-gateway/remit/internal/transport/fair"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/probe"
@@ -35,6 +36,8 @@ type Config struct {
 	Agents *AgentServer
 	// Console, if set, serves /console/.
 	Console http.Handler
+	// ConsoleSessions keeps the sessions of people who have used single sign-on, for all consoles.
+	ConsoleSessions *consoleapi.Store
 	// Passes opens the sealed passes with which the console acts for a person who has signed in.
 	Passes seal.Sealer[string]
 

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/web"
 	"github.com/remit-gateway/remit/services/gateway/internal/browser"
+	"github.com/remit-gateway/remit/services/gateway/internal/consoleroutes"
 	"github.com/remit-gateway/remit/services/gateway/internal/doctor"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/explain"
@@ -125,7 +126,8 @@ func (g *gateway) Run(ctx context.Context, started func()) error {
 }
 
 func (g *gateway) serveHTTP(ctx context.Context) error {
-	mux := router.New(g.routes(), g.registry, g.config.Memory)
+	forConsole := consoleroutes.Routes(g.config.SealKey, g.client, g.config.ConsoleSessions) // these are not in openapi.json
+	mux := router.New(append(g.routes(), forConsole...), g.registry, g.config.Memory)
 	modelproxy.RefuseOtherPaths(mux)
 	if g.config.Console != nil {
 		mux.Handle("/console/", g.config.Console)
