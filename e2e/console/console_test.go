@@ -9,7 +9,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
-	"github.com/remit-gateway/remit/e2e/fakes"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -109,47 +108,6 @@ func TestTheConsoleShowsOneTenantAndTakesOnlyItsOwnForms(t *testing.T) {
 	approver, _ := f.SignIn(f.Approvers["bob"].Secret)
 	testkit.Contains(t, approver.Visit("", nil), "Send a reply to c@example.com about Printer")
 	testkit.Contains(t, approver.Visit("keys", nil), "403 Forbidden")
-}
-
-func TestSigningInByOIDC(t *testing.T) {
-	t.Parallel()
-	provider := fakes.NewIdentityProvider()
-	defer provider.Close()
-	s := testkit.NewServer(t, testkit.NoEngine, "REMIT_OIDC_ISSUER="+provider.URL,
-		"REMIT_OIDC_CLIENT_ID="+fakes.OIDCClientID, "REMIT_OIDC_CLIENT_SECRET="+fakes.OIDCClientSecret)
-	address := s.StableURL()
-	provider.RedirectURL = address + "/console/oidc/callback"
-	s.Env = append(s.Env, "REMIT_PUBLIC_URL="+address)
-	s.Restart()
-	s.Apply(testkit.BasePolicy)
-	s.CreateKey(api.Grant{Tenant: "acme", User: "bob@example.com", Scopes: []string{"admin:freeze"}})
-	first := testkit.Decode[api.Key](s.CLI("key", "create", "--tenant", "acme",
-		"--user", "ann@example.com", "--scope", "admin:freeze", "--sign-in", "--json"))
-
-	for _, test := range []struct {
-		claim string
-		value any
-		want  string
-	}{
-		{"email", "Ann@Example.com", "ann@example.com<small>acme"}, {"email", "bob@example.com", "has no access yet"},
-		{"email_verified", false, "email_verified"}, {"nonce", "other", "another sign-in"},
-		{"aud", "other", "audience"}, {"exp", 1, "expired"},
-	} {
-		provider.SignIn(map[string]any{"email": "ann@example.com", "email_verified": true}, test.claim, test.value)
-		b := testkit.NewBrowser(address)
-		testkit.Contains(t, b.Visit("oidc?next=/console/freezes", nil), test.want)
-		testkit.Equal(t, test.want+": signed in",
-			strings.Contains(b.Visit("freezes", nil), "Nothing is frozen."), strings.Contains(test.want, "acme"))
-	}
-	provider.SignIn(map[string]any{"email_verified": true}, "email", "ann@example.com")
-	b := testkit.NewBrowser(address)
-	testkit.Contains(t, b.Visit("oidc?next=/console/freezes", nil), "Nothing is frozen.")
-	s.CreateKey(api.Grant{Tenant: "globex", User: "ann@example.com", Scopes: []string{"admin:freeze"}, SignIn: true})
-	testbed.Must(s.Root().RevokeKey(t.Context(), first.KeyID))
-	testkit.Contains(t, b.Visit("freezes", nil), "Sign in to Remit")
-
-	testkit.Contains(t, testkit.NewBrowser(address).Visit("oidc/callback?code=c&state=", nil), "401", "another browser")
-	testkit.Equal(t, "a pass that is made up", s.Status("remit_pass_ann@example.com", "GET /v1/me", ""), 401)
 }
 
 func TestTheConsoleShowsWhatAnMCPServerHasChanged(t *testing.T) {

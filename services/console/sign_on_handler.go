@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -23,6 +24,8 @@ const (
 	// retryPause is the time between two looks at a session that another request is checking, or two attempts to save one.
 	retryPause = 100 * time.Millisecond
 )
+
+var errRaced = api.CodeConflict.Problemf("another request has changed the session")
 
 // resumeSignOn returns the client and the key of a session from single sign-on. If the session is over, it destroys its
 // record and returns an unauthorized error.
@@ -80,7 +83,7 @@ func (s *server) currentSignOn(ctx context.Context, sess session, refusedSecret 
 			return signOn{}, errCannotRecheck
 		case !now.Before(current.BusyUntil):
 			current, err = s.recheck(ctx, sess, current, stored.Revision)
-			if problemOf(err).Code != api.CodeConflict {
+			if !errors.Is(err, errRaced) {
 				return current, err
 			}
 		}
@@ -90,7 +93,7 @@ func (s *server) currentSignOn(ctx context.Context, sess session, refusedSecret 
 	}
 }
 
-// recheck asks the provider about a session's person, and stores the result. It fails with a conflict if another request
+// recheck asks the provider about a session's person, and stores the result. It fails with errRaced if another request
 // has changed the record. It goes on if the browser leaves, because the provider may have replaced the refresh token.
 func (s *server) recheck(ctx context.Context, sess session, current signOn, revision uint64) (signOn, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recheckTimeout)
@@ -113,10 +116,10 @@ func (s *server) recheck(ctx context.Context, sess session, current signOn, revi
 	}
 
 	_, saveErr := s.saveSignOn(ctx, current, revision)
-	for saveErr != nil && problemOf(saveErr).Code != api.CodeConflict && pause(ctx) {
+	for saveErr != nil && !errors.Is(saveErr, errRaced) && pause(ctx) {
 		_, saveErr = s.saveSignOn(ctx, current, revision)
 	}
-	return current, errors.Join(saveErr, err)
+	return current, cmp.Or(saveErr, err)
 }
 
 // admit has the gateway find the key for a person's claims. After an error it returns the record unchanged.
@@ -136,7 +139,11 @@ func (s *server) admit(ctx context.Context, current signOn, claims identity.Clai
 
 func (s *server) saveSignOn(ctx context.Context, current signOn, revision uint64) (uint64, error) {
 	sealed := s.signOns.Seal(current, ident.TimeOf(current.SessionID).Add(api.SessionLifetime))
-	return consoleapi.SaveSession.Call(ctx, s.gateway, consoleapi.Session{ID: current.SessionID, Sealed: sealed, Revision: revision})
+	revision, err := consoleapi.SaveSession.Call(ctx, s.gateway, consoleapi.Session{ID: current.SessionID, Sealed: sealed, Revision: revision})
+	if problemOf(err).Code == api.CodeConflict {
+		return 0, errRaced
+	}
+	return revision, err
 }
 
 // endSignOn destroys the record of a session that is over, and returns errSessionEnded. If that fails, the next request
