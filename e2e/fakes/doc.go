@@ -8,5 +8,4 @@
 //   - [MCP] is an MCP server that can be told to misbehave.
 //   - [Slack] is Slack's API, Socket Mode, and the people who click on cards.
 //   - [Stripe], [Bank] and [Chain] are the other ends of the card, bank and x402 rails.
-//   - [IdentityProvider] is an OpenID Connect provider.
 package fakes
