@@ -81,7 +81,7 @@ func Name(data Data) string {
 // Types returns a new zero value of every type of event.
 func Types() []Data {
 	return []Data{
-		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRenewed), new(KeyRevoked),
+		new(PolicyChunk), new(PolicyApplied), new(KeyCreated), new(KeyRenewed), new(KeyRevoked), new(KeyClaimed),
 		new(KeySignedOut), new(FreezeSet), new(FreezeLifted), new(LogRecovered), new(KeyConfirmed),
 		new(SessionOpened), new(SessionClaimed), new(SessionRefreshed), new(SessionEnded),
 		new(ObserveEnding), new(ObserveEnded), new(UserRevoked), new(KeysForgotten),

@@ -20,6 +20,18 @@ type KeyRenewed struct {
 // Type returns "remit.key.renewed.v1".
 func (*KeyRenewed) Type() string { return "remit.key.renewed.v1" }
 
+// KeyClaimed records who first signed in to the console with a key that was made with --sign-in. The key's user name
+// then belongs to that person, until the user is revoked. The event does not change the registry version.
+type KeyClaimed struct {
+	KeyID  string      `json:"key_id"`
+	Tenant string      `json:"tenant,omitempty"`
+	User   string      `json:"user"`
+	Person api.Subject `json:"person"`
+}
+
+// Type returns "remit.key.claimed.v1".
+func (*KeyClaimed) Type() string { return "remit.key.claimed.v1" }
+
 // UserRevoked records that an operator has revoked all of a user's keys. Each key that is still in memory has its own
 // key.revoked. This event ends the rest: the user's sessions and connections, what their forgotten keys left behind, and
 // the use of tokens that an identity provider issued to them earlier. It also frees the name for another subject.

@@ -42,6 +42,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *KeyConfirmed:
 		return &CallRef{Tenant: data.Tenant}
+	case *KeyClaimed:
+		return &CallRef{Tenant: data.Tenant}
 	case *KeyRenewed:
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyRevoked:

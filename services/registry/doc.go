@@ -12,6 +12,7 @@
 //   - create_key.go and no_stronger.go create a key that is no stronger than its creator.
 //   - delegate.go creates and lists the keys of sub-agents, and delegation_quota.go limits their number.
 //   - issue_key.go gives keys to whom an identity provider vouches for, with user_names.go and revoked_identities.go.
+//   - admit_to_console.go finds the key of someone who has signed in to the console.
 //   - root_key.go, list_keys.go, revoke_key.go, revoke_user.go, confirm_key.go and sign_out.go manage keys.
 //   - forget_keys.go removes expired keys from every service's memory.
 //   - freeze.go sets, lifts and lists freezes.

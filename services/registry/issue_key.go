@@ -50,6 +50,9 @@ func (s *state) issueKey(asked commands.KeyIssue, now time.Time) (caused []event
 	}
 	revocation := s.lastRevocation(created)
 	created.KeyID = keyIDOf(created, revocation)
+	if asked.ForConsole {
+		created.KeyID = ident.Derive("key_", created.KeyID+" console")
+	}
 	problem := cmp.Or(s.checkIdentityKey(created), s.checkIssuedAfter(asked.Subject, revocation, now), s.names.check(created))
 	if problem != nil {
 		return nil, api.Key{}, problem

@@ -53,6 +53,12 @@ func (r *registry) issueKey(ctx context.Context, by commands.By[commands.KeyIssu
 	})
 }
 
+func (r *registry) admitToConsole(ctx context.Context, by commands.By[commands.ConsoleVisitor]) (commands.ConsoleAccess, error) {
+	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, commands.ConsoleAccess, error) {
+		return s.admitToConsole(by.Input, now)
+	})
+}
+
 func (r *registry) listKeys(ctx context.Context, by commands.By[commands.KeyFilter]) (api.List[api.Key], error) {
 	return runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[api.Key], error) {
 		return s.listKeys(by.KeyID, by.Input, now)

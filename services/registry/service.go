@@ -42,6 +42,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.EndObserving.Handle(r.endObserving),
 			commands.CreateKey.Handle(r.createKey),
 			commands.IssueKey.Handle(r.issueKey),
+			commands.AdmitToConsole.Handle(r.admitToConsole),
 			commands.ListKeys.Handle(r.listKeys),
 			commands.Delegate.Handle(r.delegate),
 			commands.ListDelegations.Handle(r.listDelegations),

@@ -59,6 +59,8 @@ func (s *state) Apply(event events.Event) error {
 		s.noteNewVoters(event.Time)
 	case *events.KeyCreated:
 		s.applyCreated(s.Key(data.KeyID), event.Time)
+	case *events.KeyClaimed:
+		s.names.bind(nameClaim(data))
 	case *events.KeyRenewed:
 		s.planForgetting(s.Key(data.KeyID), event.Time)
 	case *events.KeyRevoked:

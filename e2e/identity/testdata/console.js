@@ -26,7 +26,7 @@ try {
   await signInAtProvider(page);
   await page.locator("textarea[name=comment]").fill('Checked <b>twice</b>,\n"truly"');
 
-  const revoked = await fetch(`${address}/v1/users/${subject}@example.com/keys`, {
+  const revoked = await fetch(`${address}/v1/keys?user=${subject}@example.com`, {
     method: "DELETE",
     headers: { Authorization: `Bearer ${process.env.REMIT_KEY}` },
   });

@@ -23,6 +23,9 @@ type KeyIssue struct {
 	// TrustHashes has the policy.IdentityProvider.TrustHash under which each exchanged token was verified. It is empty
 	// for a sign-in through a browser, whose provider the settings name.
 	TrustHashes []string `json:"trust_hashes,omitempty"`
+	// ForConsole asks for a key that only the console holds. A person can then confirm there a call that an agent has made
+	// under their other key, which has no say on its own calls.
+	ForConsole bool `json:"for_console,omitzero"`
 	// NotAfter, if set, is when the secret must expire at the latest.
 	NotAfter time.Time `json:"not_after,omitzero"`
 }
