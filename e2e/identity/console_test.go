@@ -61,7 +61,9 @@ func (f *consoleFixture) signIn(subject string) visitor {
 	return v
 }
 
-func (f *consoleFixture) setKeyTTL(ttl string) { f.Apply(fmt.Sprintf(consolePolicy, f.provider.URL, ttl)) }
+func (f *consoleFixture) setKeyTTL(ttl string) {
+	f.Apply(fmt.Sprintf(consolePolicy, f.provider.URL, ttl))
+}
 
 func (v visitor) eventuallySees(t *testing.T, text string) {
 	t.Helper()
@@ -141,7 +143,7 @@ func (f *consoleFixture) testEndingSessions(t *testing.T) {
 	testkit.Contains(t, copied.Visit("freezes", nil), signInPage)
 	testkit.Contains(t, staying.Visit("freezes", nil), freezesPage)
 
-	f.CLI("key", "revoke", "--user", "eve@example.com")
+	testkit.Equal(t, "revoking the user", f.Status(f.RootKey, "DELETE /v1/keys?user=eve@example.com", ""), 200)
 	testkit.Contains(t, f.signIn("eve").landed, freezesPage)
 	testkit.Contains(t, staying.Visit("freezes", nil), signInPage)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// personOf returns the holder of a key as they act on an approval. Their group is recorded with what they do, because
-// the key may have lapsed and been forgotten by the time that their vote is counted again.
+// personOf returns the holder of a key as they act on an approval. Their group is recorded with what they do, so that
+// the log says why they had a say, and their vote still counts once the key has lapsed.
 func (s *state) personOf(key *catalog.Key, a *approval) events.Person {
 	return events.Person{Actor: key.Actor(), Group: s.Policy.ApproverGroupOf(s.approvalPolicy(a), key.Identity)}
 }
