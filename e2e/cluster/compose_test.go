@@ -76,6 +76,8 @@ func TestTheComposeFileRunsAsProcesses(t *testing.T) {
 		testkit.Contains(t, string(testbed.Must(io.ReadAll(response.Body))), "logged", "guarded")
 	})
 
+	t.Run("gateways share the sessions of consoles", c.testConsoleSessions)
+
 	t.Run("health checks pass, and only over TLS", func(t *testing.T) {
 		for _, node := range c.Nodes {
 			if monitor := node.Address("monitor"); node.Service != "nats" {

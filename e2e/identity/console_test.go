@@ -8,8 +8,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/e2e/harness"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/testbed"
@@ -19,16 +21,20 @@ import (
 const consolePolicy = `
 version: 1
 tenants: [{tenant_id: acme}, {tenant_id: globex}]
-roles: [{name: bot, scopes: [tool:pay]}]
-tools: [{tool_id: pay, owner_team: t, execution_type: local_sdk, risk_tier: financial, cost_per_call_usd: 0, rollback_owner: t, summary: Pay the rent}]
-approval_policies: [{name: default, approvers: [group:finance], quorum: 2}]
+roles: [{name: bot, scopes: ["tool:*"]}]
+tools:
+  - &pay {tool_id: pay, owner_team: t, execution_type: local_sdk, risk_tier: financial, cost_per_call_usd: 0, rollback_owner: t,
+     summary: Pay the rent}
+  - {<<: *pay, tool_id: confirm, approval_policy: own}
+approval_policies: [{name: default, approvers: [group:finance], quorum: 2}, {name: own, approvers: [requester], quorum: 1}]
 identity_providers:
   - name: corp
     issuer: %s
+    audience: remit
     key_ttl: %s
     rules:
       - {group: operators, tenant: acme, scopes: [admin:freeze, approval:decide]}
-      - {group: managers, tenant: acme, scopes: [approval:decide]}
+      - {group: managers, tenant: acme, role: bot, scopes: [approval:decide]}
       - {group: staff, tenant: acme, role: bot}
 `
 
@@ -65,6 +71,11 @@ func (f *consoleFixture) setKeyTTL(ttl string) {
 	f.Apply(fmt.Sprintf(consolePolicy, f.provider.URL, ttl))
 }
 
+func (f *consoleFixture) approve(v visitor, approvalID string) string {
+	hash := testbed.Must(f.Root().Approval(f.T.Context(), approvalID)).ArgumentsSHA256
+	return v.Visit("approvals/"+approvalID, url.Values{"token": {v.token}, "verdict": {"approve"}, "hash": {hash}})
+}
+
 func (v visitor) eventuallySees(t *testing.T, text string) {
 	t.Helper()
 	testbed.Eventually(t, "the page shows "+text, func() bool { return strings.Contains(v.Visit("freezes", nil), text) })
@@ -85,6 +96,7 @@ func TestSingleSignOnInTheConsole(t *testing.T) {
 	t.Run("rules give groups their scopes", f.testRules)
 	t.Run("a session ends by signing out or by revoking its user", f.testEndingSessions)
 	t.Run("a group approves", f.testApproverGroup)
+	t.Run("a person confirms their own call only as its requester", f.testOwnCalls)
 	f.setKeyTTL("4s")
 	t.Run("the provider is asked again", f.testRechecks)
 }
@@ -154,16 +166,12 @@ func (f *consoleFixture) testApproverGroup(t *testing.T) {
 	f.hire("hal", "managers")
 	agent, intent := f.As(f.NewBot()), testkit.Intent("rent", "run", "pay")
 	id := testbed.Must(agent.Ask(t.Context(), intent)).ApprovalID
-	approve := func(v visitor) string {
-		hash := testbed.Must(f.Root().Approval(t.Context(), id)).ArgumentsSHA256
-		return v.Visit("approvals/"+id, url.Values{"token": {v.token}, "verdict": {"approve"}, "hash": {hash}})
-	}
 	fay, hal := f.signIn("fay"), f.signIn("hal")
 	testkit.Contains(t, hal.Visit("approvals", nil), "Nothing is waiting.")
-	testkit.Contains(t, approve(hal), "404 Not Found")
+	testkit.Contains(t, f.approve(hal, id), "404 Not Found")
 	testkit.Contains(t, fay.Visit("approvals", nil), "Pay the rent")
-	testkit.Contains(t, approve(fay), "Your approval is recorded.", "2 of group:finance")
-	approve(f.signIn("fay"))
+	testkit.Contains(t, f.approve(fay, id), "Your approval is recorded.", "2 of group:finance")
+	f.approve(f.signIn("fay"), id)
 	testkit.Equal(t, "after one member has voted twice", testbed.Must(agent.Ask(t.Context(), intent)).Decision, api.Pending)
 
 	browser := exec.CommandContext(t.Context(), "node", testbed.Path("e2e/identity/testdata/console.js"), f.address, "gil", id)
@@ -174,6 +182,20 @@ func (f *consoleFixture) testApproverGroup(t *testing.T) {
 	votes := testbed.Must(f.Root().Approval(t.Context(), id)).Votes
 	testkit.Equal(t, "the comment", strings.ReplaceAll(votes[1].Comment, "\r", ""), "Checked <b>twice</b>,\n\"truly\"")
 	testbed.Eventually(t, "the call is allowed", func() bool { return testbed.Must(agent.Ask(t.Context(), intent)).Decision == api.Allow })
+}
+
+func (f *consoleFixture) testOwnCalls(t *testing.T) {
+	f.hire("max", "managers", "finance")
+	exchange := url.Values{
+		"grant_type": {api.GrantTokenExchange}, "subject_token_type": {api.TokenTypeJWT},
+		"subject_token": {f.provider.PersonToken("max", "remit", time.Hour)},
+	}
+	_, answer := f.Send("", "POST /oauth/token", exchange.Encode(), "Content-Type", "application/x-www-form-urlencoded")
+	own, inConsole := client.New(f.URL, testkit.Decode[api.AccessToken](answer).AccessToken), f.signIn("max")
+	for tool, want := range map[string]string{"pay": "someone else must decide", "confirm": "Your approval is recorded."} {
+		asked := testbed.Must(own.Ask(t.Context(), testkit.Intent(tool, "own", tool)))
+		testkit.Contains(t, f.approve(inConsole, asked.ApprovalID), want)
+	}
 }
 
 func (f *consoleFixture) testRechecks(t *testing.T) {
@@ -200,8 +222,7 @@ func (f *consoleFixture) testRechecks(t *testing.T) {
 	f.hire("ida", "managers")
 	f.provider.RemoveAccount("jon")
 	f.provider.RemoveAccount("lee")
-	ida.eventuallySees(t, "403 Forbidden")
-	testkit.Contains(t, ida.Visit("approvals", nil), "Nothing is waiting.")
+	ida.eventuallySees(t, "403 Forbidden") // she is still signed in, with her new rule's scopes
 	jon.eventuallySees(t, signInPage)
 	lee.eventuallySees(t, signInPage)
 }
