@@ -19,6 +19,11 @@ func (c *Client) Keys(ctx context.Context, page Page) (*api.List[api.Key], error
 	return fetch[api.List[api.Key]](ctx, c, page.get("/v1/keys"))
 }
 
+// KeysOfUser lists the keys that state a user, oldest first. For "" it lists all keys.
+func (c *Client) KeysOfUser(ctx context.Context, user string, page Page) (*api.List[api.Key], error) {
+	return fetch[api.List[api.Key]](ctx, c, page.get("/v1/keys", "user", user))
+}
+
 // RevokeKey revokes a key, the keys that it created directly or indirectly, and their unspent tokens and open votes.
 // Once it has returned, no request from those keys is carried out.
 func (c *Client) RevokeKey(ctx context.Context, keyID string) (*api.Revocation, error) {
@@ -38,8 +43,23 @@ func (c *Client) RevokeKeyWith(ctx context.Context, keyID string, options Revoke
 	return fetch[api.Revocation](ctx, c, request{
 		method: http.MethodDelete,
 		path:   "/v1/keys/" + url.PathEscape(keyID),
-		query:  url.Values{"keep_children": {strconv.FormatBool(options.KeepChildren)}, "dry_run": {strconv.FormatBool(options.DryRun)}},
+		query:  options.query(),
 	})
+}
+
+// RevokeUser revokes every key that states a user, as [Client.RevokeKeyWith] revokes one. It also ends the user's sessions,
+// and frees their name for another account. A tenant of "" means every tenant that the client's key sees.
+func (c *Client) RevokeUser(ctx context.Context, tenant, user string, options RevokeOptions) (*api.UserRevocation, error) {
+	query := options.query()
+	query.Set("user", user)
+	if tenant != "" {
+		query.Set("tenant", tenant)
+	}
+	return fetch[api.UserRevocation](ctx, c, request{method: http.MethodDelete, path: "/v1/keys", query: query})
+}
+
+func (o RevokeOptions) query() url.Values {
+	return url.Values{"keep_children": {strconv.FormatBool(o.KeepChildren)}, "dry_run": {strconv.FormatBool(o.DryRun)}}
 }
 
 // ConfirmKey reactivates a key that a recovery or a restore has suspended.

@@ -63,7 +63,7 @@ var benchmarks = map[string]func(ctx context.Context, dir string) error{
 	"decisions": benchDecisions, "scale": benchScale, "memory": benchMemory, "paths": benchPaths,
 	"proxy": benchProxy, "mcp": benchMCP, "approvals": benchApprovals, "tokens": benchTokens,
 	"reconcile": benchReconcile, "analytics": benchAnalytics, "takeover": benchTakeover, "restart": benchRestart, "soak": benchSoak,
-	"floods": benchFloods, "builds": benchBuilds, "rules": benchRules, "run-memory": benchRunMemory,
+	"floods": benchFloods, "builds": benchBuilds, "rules": benchRules, "run-memory": benchRunMemory, "exchanges": benchExchanges,
 }
 
 func (r result) print(connections int, name string) {

@@ -294,7 +294,12 @@ SELECT
     splitByChar('\n', if(ancestors = '', key_id, concat(ancestors, '\n', key_id))) AS chain,
     chain[1] AS top_key_id,
     chain[-2] AS parent_key_id,
-    if(cap.1, toDecimal128(cap.2, 9) / 1000000000, NULL) AS max_cost_usd
+    if(cap.1, toDecimal128(cap.2, 9) / 1000000000, NULL) AS max_cost_usd,
+    identity.1 AS person_issuer,
+    identity.2 AS person_subject,
+    identity.3 AS workload_issuer,
+    identity.4 AS workload_subject,
+    identity.5 AS person_role
 FROM remit.key_rows FINAL;
 
 -- Changes to the registry, and the other events that an operator causes. The last group of types can also happen by
@@ -308,7 +313,7 @@ SELECT
     if(service = 'registry', JSONExtractUInt(data, 'registry_version'), 0) AS registry_version,
     data
 FROM remit.events
-WHERE (service = 'registry' AND type != 'remit.policy.chunk.v1')
+WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key.renewed.v1', 'remit.key.forgotten.v1'))
     OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',
         'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1',
         'remit.approval.standing_withdrawn.v1')

@@ -93,7 +93,7 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 	if err != nil {
 		return api.Trail{}, err
 	}
-	tree, err := a.readTree(ctx, &run)
+	tree, err := a.views.Tree(ctx, &run)
 	if err != nil {
 		return api.Trail{}, err
 	}

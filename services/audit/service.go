@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
 	"github.com/remit-gateway/remit/internal/eventlog/logkeys"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/service"
@@ -126,8 +127,8 @@ func (a *audit) signFinalCheckpoint(ctx context.Context) error {
 	return err
 }
 
-// registryAt gives the projector the registry's state as it was at a position. It reads only the registry's own
-// commits, so resuming the projection never scans the log.
+// registryAt gives the projector the registry's state as it was at a position. Unless the projection is far behind, it
+// reads only a few of the registry's own commits, and does not scan the log.
 func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catalog, error) {
 	var commits []uint64
 	registry, err := runner.Read(ctx, a.Runner, func(s *state, _ time.Time) (registry *catalog.Catalog, _ error) {
@@ -136,6 +137,10 @@ func (a *audit) registryAt(ctx context.Context, position uint64) (*catalog.Catal
 	})
 	if err != nil {
 		return nil, err
+	}
+	if registry == nil {
+		registry = catalog.New()
+		return registry, a.Log.Read(ctx, journal.Everything, 1, position, registry.Observe)
 	}
 	return registry, a.Log.ReadAt(ctx, commits, registry.Observe)
 }

@@ -14,11 +14,17 @@ import (
 	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
 
+// maxRegistryCommits limits state.registryCommits. Every renewal of a key can be a commit.
+const maxRegistryCommits = 4096
+
 // state is what audit knows from the log. It verifies each commit as it reads it, so that no checkpoint is ever signed
 // over a damaged log.
 type state struct {
 	*catalog.Catalog
-	// registryCommits has the position of each of the registry's commits, in order.
+	// earlierRegistry is the registry as it was at the position earlierAt, and registryCommits has the positions of the
+	// registry's commits since then, in order. From these the registry at any recent position can be rebuilt.
+	earlierRegistry *catalog.Catalog
+	earlierAt       uint64
 	registryCommits []uint64
 
 	verifier *events.Verifier
@@ -43,6 +49,7 @@ type state struct {
 func newState(settings Settings, keys *logkeys.Keys) *state {
 	return &state{
 		Catalog:            catalog.New(),
+		earlierRegistry:    catalog.New(),
 		verifier:           events.NewVerifier(),
 		keys:               keys,
 		currentKey:         keys.First,
@@ -58,7 +65,7 @@ func (s *state) Observe(commit *events.Commit) error {
 	}
 	s.tiles.Add(commit)
 	if commit.Subject == events.Registry.Subject() {
-		s.registryCommits = append(s.registryCommits, commit.Position)
+		s.noteRegistryCommit(commit.Position)
 	}
 	for ordinal, event := range decoded {
 		if _, isCheckpoint := event.Data.(*events.CheckpointSigned); !isCheckpoint {
@@ -105,13 +112,26 @@ func (s *state) Due(now time.Time) events.Data {
 	return s.dueCheckpoint(now)
 }
 
+// noteRegistryCommit records the position of a commit of the registry, which has not been folded yet.
+func (s *state) noteRegistryCommit(position uint64) {
+	if len(s.registryCommits) == maxRegistryCommits {
+		s.earlierRegistry = s.Clone()
+		s.earlierAt = s.registryCommits[maxRegistryCommits-1]
+		s.registryCommits = nil
+	}
+	s.registryCommits = append(s.registryCommits, position)
+}
+
 // registryAt returns what is needed to rebuild the registry's state as it was at a position: a state that the caller
 // may change, and the positions of the commits to fold into it. If the registry has not changed since that position,
-// they are a copy of the current state and no commits.
+// they are a copy of the current state and no commits. The state is nil if the position is too far back.
 func (s *state) registryAt(position uint64) (*catalog.Catalog, []uint64) {
-	count, _ := slices.BinarySearch(s.registryCommits, position+1)
-	if count == len(s.registryCommits) {
+	switch count, _ := slices.BinarySearch(s.registryCommits, position+1); {
+	case position < s.earlierAt:
+		return nil, nil
+	case count == len(s.registryCommits):
 		return s.Clone(), nil
+	default:
+		return s.earlierRegistry.Clone(), s.registryCommits[:count]
 	}
-	return catalog.New(), s.registryCommits[:count]
 }

@@ -55,6 +55,10 @@ func (a *audit) suggestPolicy(ctx context.Context, by commands.By[commands.Sugge
 	if err != nil {
 		return api.Suggestion{}, err
 	}
+	request.Keys, err = a.withForgottenKeys(ctx, request.Keys, traffic.Groups)
+	if err != nil {
+		return api.Suggestion{}, err
+	}
 	draft := suggest.NewDraft(request, traffic)
 	usage, err := a.views.Usage(ctx, asked.Span, asked.Tenant, draft.Prices(), registry.PolicyVersion)
 	if err != nil {

@@ -63,6 +63,7 @@ var confirmations = map[string]string{
 	"corrected": "The cost is corrected.",
 	"resolved":  "The exception is resolved.",
 	"revoked":   "The key is revoked.",
+	"user":      "The user's keys and sessions are revoked.",
 	"frozen":    "Frozen. Every later call that matches is denied.",
 	"lifted":    "The freeze is lifted.",
 	"withdrawn": "The standing approval has ended. Its approvers are asked about the next call.",

@@ -36,6 +36,7 @@ var pages = []page{
 	{"exceptions", "exceptions", loadExceptions, submitResolution, inMenu("Exceptions", scope.AdminAudit, scope.AdminReconcile)},
 	{"keys", "keys", loadKeys, nil, inMenu("Keys", scope.AdminKeys)},
 	{"keys/{id}/revoke", "revoke", loadRevocation, submitRevocation, nil},
+	{"keys/revoke", "revoke", loadUserRevocation, submitUserRevocation, nil},
 	{"freezes", "freezes", loadFreezes, submitFreeze, inMenu("Freezes", scope.AdminFreeze)},
 	{"standing", "standing", loadStanding, submitWithdrawal,
 		inMenu("Standing", scope.AdminAudit, scope.AdminFreeze, scope.ApprovalDecide, scope.ApprovalEmergency)},

@@ -269,6 +269,15 @@ var pageCases = []pageCase{{
 		"tokens":{"unknown":true},"transfers":{"total":1,"items":[{"nonce":"n1","amount_minor":700,"currency":"EUR"}]}}`},
 	shows: []string{"The first 1 of 1,200.", "You are signed in with it", "did not answer", "Votes that will end None.", "7.00 EUR"},
 }, {
+	name: "keys of a user", address: "/console/keys?user=a%26b",
+	answers: answers{"GET /v1/keys": `{"items":[{"key_id":"key_1","user":"a&b","audience":"mcp","status":"active",
+		"identity":{"person":{"issuer":"https://id.example","subject":"1"}}}]}`},
+	shows: []string{"person verified by https://id.example only for MCP"}, has: []string{`href="/console/keys/revoke?user=a%26b"`},
+}, {
+	name: "revocation of a user", address: "/console/keys/revoke?user=joe",
+	answers: answers{"DELETE /v1/keys": `{"user":"joe","tenant":"acme","keys":{"total":1,"items":[{"key_id":"key_1"}]}}`},
+	shows:   []string{"Revoke joe", "Keys that will end", "key_1"},
+}, {
 	name: "freezes", address: "/console/freezes?kind=run&name=r1",
 	answers: answers{"GET /v1/freezes": `{"items":[{"freeze_id":"frz_1","tool":"search","agent":"bot","reason":"Looping"},
 		{"freeze_id":"frz_2","tenant":"acme"}]}`},
@@ -354,6 +363,9 @@ func TestWhatAFormSendsToTheAPI(t *testing.T) {
 	}, {
 		"/console/keys/key_1/revoke?keep_children=true", "",
 		"DELETE /v1/keys/key_1?dry_run=false&keep_children=true", "/console/keys?done=revoked",
+	}, {
+		"/console/keys/revoke?user=joe&tenant=acme", "",
+		"DELETE /v1/keys?dry_run=false&keep_children=false&tenant=acme&user=joe", "/console/keys?done=user",
 	}, {
 		"/console/freezes", "kind=tool&name=search&reason=Looping",
 		`POST /v1/freezes {"tool":"search","reason":"Looping"}`, "/console/freezes?done=frozen",

@@ -5,6 +5,7 @@ package keys
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -57,17 +58,19 @@ func printNewKey(out *cmdutil.Output, key *api.NewKey) {
 }
 
 func listCommand() *cobra.Command {
-	return cmdutil.RemoteList(&cobra.Command{Use: "list", Short: "List keys"}, cmdutil.List[api.Key]{
+	command := &cobra.Command{Use: "list", Short: "List keys"}
+	user := command.Flags().String("user", "", "show only the keys that state this user")
+	return cmdutil.RemoteList(command, cmdutil.List[api.Key]{
 		Empty: "There are no keys.",
 		Fetch: func(ctx context.Context, remit *client.Client, page client.Page) (*api.List[api.Key], error) {
-			return remit.Keys(ctx, page)
+			return remit.KeysOfUser(ctx, *user, page)
 		},
 		Print: printKeys,
 	})
 }
 
 func printKeys(out *cmdutil.Output, keys []api.Key) {
-	out.Row("KEY", "STATUS", "TENANT", "ROLE", "SCOPES", "FOR", "EXPIRES")
+	out.Row("KEY", "STATUS", "TENANT", "ROLE", "SCOPES", "FOR", "VERIFIED BY", "EXPIRES")
 	for _, key := range keys {
 		scopes := key.Scopes
 		if key.Root {
@@ -76,7 +79,14 @@ func printKeys(out *cmdutil.Output, keys []api.Key) {
 		identity := cmdutil.Labels(
 			"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
 			"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID, "parent", key.ParentKeyID,
+			"only", string(key.Audience),
 		)
-		out.Row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, identity, key.ExpiresAt)
+		out.Row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, identity, issuers(key.Identity), key.ExpiresAt)
 	}
+}
+
+// issuers returns the identity providers that have vouched for a key's person and workload.
+func issuers(identity api.Identity) []string {
+	both := slices.Compact([]string{identity.Person.Issuer, identity.Workload.Issuer})
+	return slices.DeleteFunc(both, func(issuer string) bool { return issuer == "" })
 }

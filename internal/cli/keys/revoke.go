@@ -2,6 +2,7 @@ package keys
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,28 +20,88 @@ import (
 
 func revokeCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "revoke KEY_ID",
-		Short: "Revoke a key, and the keys that it created",
+		Use:   "revoke [KEY_ID]",
+		Short: "Revoke a key or all of a user's, and the keys that they created",
 		Long: `Revoke a key, at once and permanently. This also ends the keys that it created at any depth, the unspent tokens of all
 these keys, and their votes on approvals that are open or not yet used.
 
-At a terminal, the command asks first if other keys would end too.`,
-		Args: cobra.ExactArgs(1),
+With --user instead of an id, revoke every key that states that user. This also ends their sessions and connected
+accounts, and frees the name for another account. To keep the person out, remove them at the identity provider too.
+
+At a terminal, the command asks first if other keys would end too, and always with --user.`,
+		Example: "  remit key revoke --user ann@example.com --dry-run",
+		Args:    cobra.MaximumNArgs(1),
 	}
-	var options client.RevokeOptions
+	r := &revoker{command: command}
 	flags := command.Flags()
-	flags.BoolVar(&options.KeepChildren, "keep-children", false, "keep the keys that it created, as when an operator leaves; its sub-agents still end")
-	flags.BoolVar(&options.DryRun, "dry-run", false, "only show what would end")
-	yes := flags.Bool("yes", false, "do not ask for confirmation")
-	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Revocation, error) {
-		mayEndOtherKeys := !options.KeepChildren && !options.DryRun
-		if mayEndOtherKeys && !*yes && isTerminal(os.Stdin) && isTerminal(os.Stdout) {
-			if err := confirmRevocation(command, remit, args[0]); err != nil {
-				return nil, err
-			}
+	user := flags.String("user", "", "revoke all keys of this user")
+	tenant := flags.String("tenant", "", "with --user, revoke only in this tenant")
+	flags.BoolVar(&r.options.KeepChildren, "keep-children", false, "keep the keys that it created, as when an operator leaves; its sub-agents still end")
+	flags.BoolVar(&r.options.DryRun, "dry-run", false, "only show what would end")
+	flags.BoolVar(&r.yes, "yes", false, "do not ask for confirmation")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		switch {
+		case (len(args) == 0) == (*user == ""):
+			return errors.New("give either a key's id or --user")
+		case *user == "" && *tenant != "":
+			return errors.New("--tenant goes only with --user")
 		}
-		return remit.RevokeKeyWith(ctx, args[0], options)
-	}, printRevocation)
+		remit, err := cmdutil.Connect()
+		if err != nil {
+			return err
+		}
+		if *user != "" {
+			return r.revokeUser(command.Context(), remit, *tenant, *user)
+		}
+		return r.revokeKey(command.Context(), remit, args[0])
+	}
+	return command
+}
+
+// revoker holds what the two forms of the command share.
+type revoker struct {
+	command *cobra.Command
+	options client.RevokeOptions
+	yes     bool
+}
+
+func (r *revoker) revokeKey(ctx context.Context, remit *client.Client, keyID string) error {
+	if r.mayAsk() && !r.options.KeepChildren {
+		planned, err := remit.RevokeKeyWith(ctx, keyID, client.RevokeOptions{DryRun: true})
+		if err == nil && planned.Descendants.Total > 0 {
+			err = r.confirm(planned, func(out *cmdutil.Output) { printRevocation(out, planned) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	done, err := remit.RevokeKeyWith(ctx, keyID, r.options)
+	if err != nil {
+		return err
+	}
+	return cmdutil.Show(r.command, done, func(out *cmdutil.Output) { printRevocation(out, done) })
+}
+
+func (r *revoker) revokeUser(ctx context.Context, remit *client.Client, tenant, user string) error {
+	if r.mayAsk() {
+		planned, err := remit.RevokeUser(ctx, tenant, user, client.RevokeOptions{DryRun: true, KeepChildren: r.options.KeepChildren})
+		if err == nil {
+			err = r.confirm(planned, func(out *cmdutil.Output) { printUserRevocation(out, planned) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	done, err := remit.RevokeUser(ctx, tenant, user, r.options)
+	if err != nil {
+		return err
+	}
+	return cmdutil.Show(r.command, done, func(out *cmdutil.Output) { printUserRevocation(out, done) })
+}
+
+// mayAsk reports whether a person at a terminal is about to revoke something, and has not confirmed that already.
+func (r *revoker) mayAsk() bool {
+	return !r.options.DryRun && !r.yes && isTerminal(os.Stdin) && isTerminal(os.Stdout)
 }
 
 func isTerminal(file *os.File) bool {
@@ -48,21 +109,13 @@ func isTerminal(file *os.File) bool {
 	return err == nil
 }
 
-// confirmRevocation asks the person at the terminal if the revocation would end other keys too. It returns an error
-// unless they agree.
-func confirmRevocation(command *cobra.Command, remit *client.Client, keyID string) error {
-	planned, err := remit.RevokeKeyWith(command.Context(), keyID, client.RevokeOptions{DryRun: true})
-	if err != nil {
+// confirm shows a dry run, and returns an error unless the person at the terminal agrees to it.
+func (r *revoker) confirm(planned any, render func(*cmdutil.Output)) error {
+	if err := cmdutil.Show(r.command, planned, render); err != nil {
 		return err
 	}
-	if planned.Descendants.Total == 0 {
-		return nil
-	}
-	if err := cmdutil.Show(command, planned, func(out *cmdutil.Output) { printRevocation(out, planned) }); err != nil {
-		return err
-	}
-	fmt.Fprint(command.OutOrStdout(), "Revoke all this? [y/N] ")
-	line, _ := bufio.NewReader(command.InOrStdin()).ReadString('\n')
+	fmt.Fprint(r.command.OutOrStdout(), "Revoke all this? [y/N] ")
+	line, _ := bufio.NewReader(r.command.InOrStdin()).ReadString('\n')
 	answer := strings.ToLower(strings.TrimSpace(line))
 	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was revoked; --keep-children leaves the keys that it made")
@@ -71,17 +124,35 @@ func confirmRevocation(command *cobra.Command, remit *client.Client, keyID strin
 }
 
 func printRevocation(out *cmdutil.Output, revocation *api.Revocation) {
-	ended := "ended"
-	if revocation.DryRun {
-		ended = "would end"
-		out.Linef("Would revoke %s.", revocation.KeyID)
-	} else {
-		out.Linef("Revoked %s.", revocation.KeyID)
-	}
+	revoked, ended := revocationVerbs(revocation.DryRun)
+	out.Linef("%s %s.", revoked, revocation.KeyID)
 	printAffected(out, "Keys that came from it, and "+ended, revocation.Descendants, printKeys)
-	printAffected(out, "Unspent tokens that "+ended, revocation.Tokens, spending.PrintPayments)
-	printAffected(out, "Votes that "+ended, revocation.Votes, printVotes)
-	printAffected(out, "Transfers that stay, unless `remit transfers cancel` stops them", revocation.Transfers, spending.PrintTransfers)
+	printHoldings(out, ended, revocation.Tokens, revocation.Votes, revocation.Transfers)
+}
+
+func printUserRevocation(out *cmdutil.Output, revocation *api.UserRevocation) {
+	revoked, ended := revocationVerbs(revocation.DryRun)
+	out.Linef("%s the keys and sessions of %s in %s.", revoked, revocation.User, cmp.Or(revocation.Tenant, "all tenants"))
+	if revocation.Keys.Total == 0 {
+		out.Linef("No listed key states this user. If you expected one, check the name with `remit key list`.")
+	}
+	printAffected(out, "Keys that "+ended, revocation.Keys, printKeys)
+	printHoldings(out, ended, revocation.Tokens, revocation.Votes, revocation.Transfers)
+}
+
+func revocationVerbs(isDryRun bool) (revoked, ended string) {
+	if isDryRun {
+		return "Would revoke", "would end"
+	}
+	return "Revoked", "ended"
+}
+
+func printHoldings(
+	out *cmdutil.Output, ended string, tokens api.Affected[api.Payment], votes api.Affected[api.CastVote], transfers api.Affected[api.Transfer],
+) {
+	printAffected(out, "Unspent tokens that "+ended, tokens, spending.PrintPayments)
+	printAffected(out, "Votes that "+ended, votes, printVotes)
+	printAffected(out, "Transfers that stay, unless `remit transfers cancel` stops them", transfers, spending.PrintTransfers)
 }
 
 // printAffected prints one of a revocation's lists under a title, or nothing if the list is known to be empty.

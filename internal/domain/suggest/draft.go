@@ -17,7 +17,7 @@ import (
 type Request struct {
 	// Base is the policy to add to. InForce is the one in force, by which the calls are taken to have been judged.
 	Base, InForce *policy.Policy
-	// Keys has every key, whatever its status.
+	// Keys has every key that is listed or that made a call, whatever its status.
 	Keys []*catalog.Key
 	// Tenant is the tenant whose calls are provided for, or "" for all.
 	Tenant string

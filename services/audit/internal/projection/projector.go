@@ -211,7 +211,7 @@ func (p *Projector) registryAtProgress(ctx context.Context, at progress) (*catal
 	return p.RegistryAt(ctx, at.position)
 }
 
-// rewriteKeys inserts a row for every key. There are few keys, so writing them again is simpler than checking them.
+// rewriteKeys inserts a row for every key in memory. Writing them again is simpler than checking them.
 func (p *Projector) rewriteKeys(ctx context.Context, registry *catalog.Catalog) error {
 	keys := p.store.newInsertBatch(ctx)
 	defer keys.close()

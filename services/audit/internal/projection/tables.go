@@ -175,14 +175,16 @@ func (r *callRow) observationTuple() []any {
 }
 
 const keyColumns = `key_id, registry_version, tenant, role, user, agent, team, customer, scopes,
-	created_at, expires_ms, revoked, suspended, run_id, ancestors, cap`
+	created_at, expires_ms, revoked, suspended, run_id, ancestors, cap, identity`
 
 func (r keyRow) appendValues(to []any) []any {
 	revoked := r.Status(r.CreatedAt) == catalog.Revoked
+	who := &r.Top().Identity
 	capTuple := []any{r.MaxCostUSD != nil, int64(*cmp.Or(r.MaxCostUSD, new(api.USD)))}
 	return append(to,
 		r.KeyID, r.version, r.Tenant, r.Role, r.User, r.Agent, r.Team, r.Customer, r.scopes,
-		r.CreatedAt, millisOrZero(r.ExpiresAt), revoked, r.Suspended, r.RunID, r.BaseCall().Chain.Ancestors, capTuple,
+		r.CreatedAt, millisOrZero(r.EndsAt()), revoked, r.Suspended, r.RunID, r.BaseCall().Chain.Ancestors, capTuple,
+		[]any{who.Person.Issuer, who.Person.ID, who.Workload.Issuer, who.Workload.ID, who.PersonRole},
 	)
 }
 

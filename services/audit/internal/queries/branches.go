@@ -3,6 +3,7 @@ package queries
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,15 +51,43 @@ func (r *branchRow) fields() []any {
 	}
 }
 
-// Tree returns a run's tree of sub-agents, with totals over all of the run's calls. It leaves the caps unset, because the
-// registry has them.
+// Tree returns a run's tree of sub-agents, with totals over all of the run's calls.
 func (v Views) Tree(ctx context.Context, run *api.Run) (api.Tree, error) {
 	values := parameters{"tenant": run.Tenant, "run": run.RunID, "cap_suffix": policy.CapSuffix, "rows": api.MaxBranches}
 	rows, err := selectRows(ctx, v, (*branchRow).fields, branchesQuery, values)
 	if err != nil || len(rows) == 0 || rows[0].levels == 1 {
 		return api.Tree{}, err
 	}
-	return api.Tree{Branches: depthFirst(rows), BranchesLeftOut: rows[0].branches - uint64(len(rows))}, nil
+	tree := api.Tree{Branches: depthFirst(rows), BranchesLeftOut: rows[0].branches - uint64(len(rows))}
+	return tree, v.addCaps(ctx, run.Tenant, tree.Branches)
+}
+
+type capRow struct {
+	keyID string
+	cap   api.USD
+}
+
+func (r *capRow) fields() []any { return []any{&r.keyID, (*int64)(&r.cap)} }
+
+// addCaps sets the caps of a tree's branches. They come from ClickHouse, because the registry forgets keys that have ended.
+func (v Views) addCaps(ctx context.Context, tenant string, branches []api.Branch) error {
+	const query = `SELECT DISTINCT key_id, cap.2 FROM remit.key_rows
+		WHERE key_id IN splitByChar(' ', {keys:String}) AND tenant = {tenant:String} AND cap.1`
+	for some := range slices.Chunk(branches, keysPerQuery) {
+		byKey := map[string]*api.Branch{}
+		for i := range some {
+			byKey[some[i].KeyID] = &some[i]
+		}
+		keyIDs := strings.Join(slices.Sorted(maps.Keys(byKey)), " ")
+		rows, err := selectRows(ctx, v, (*capRow).fields, query, parameters{"tenant": tenant, "keys": keyIDs})
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			byKey[row.keyID].MaxCostUSD = &row.cap
+		}
+	}
+	return nil
 }
 
 // depthFirst puts each branch before its descendants, and siblings in the order of their first calls.
@@ -84,11 +113,13 @@ func depthFirst(rows []branchRow) []api.Branch {
 // keysPerQuery keeps the list of key ids in one query well within the size of an HTTP parameter that ClickHouse accepts.
 const keysPerQuery = 2000
 
-// KeyPlaces returns where the events that created some keys of a tenant are.
+// KeyPlaces returns where the events that created some keys of a tenant are. For an identity's key that was forgotten
+// and created again, it returns the first.
 func (v Views) KeyPlaces(ctx context.Context, tenant string, keyIDs []string) ([]EventPlace, error) {
-	const query = `SELECT DISTINCT position, ordinal FROM remit.event_rows
+	const query = `SELECT position, ordinal FROM remit.event_rows
 		PREWHERE type = 'remit.key.created.v1' AND tenant = {tenant:String}
-		WHERE has(splitByChar(' ', {keys:String}), JSONExtractString(data, 'key_id'))`
+		WHERE has(splitByChar(' ', {keys:String}), JSONExtractString(data, 'key_id'))
+		ORDER BY position, ordinal LIMIT 1 BY JSONExtractString(data, 'key_id')`
 	var places []EventPlace
 	for some := range slices.Chunk(keyIDs, keysPerQuery) {
 		found, err := selectRows(ctx, v, (*EventPlace).fields, query, parameters{"tenant": tenant, "keys": strings.Join(some, " ")})
