@@ -100,10 +100,10 @@ func (s *state) keepForSignOut(keyID string, now time.Time) {
 	}
 }
 
-// noteNewVoters keeps for longer the keys that a new policy lets vote.
-func (s *state) noteNewVoters(now time.Time) {
+// replanForgetting follows a new policy, which can let keys vote, end an identity's key, or change its key_ttl.
+func (s *state) replanForgetting(now time.Time) {
 	for _, key := range s.KeysAfter("") {
-		if !key.HasEnded(now) && s.canVote(key) {
+		if key.IsRenewable() || s.canVote(key) {
 			s.planForgetting(key, now)
 		}
 	}

@@ -56,7 +56,7 @@ func (s *state) Apply(event events.Event) error {
 		changes := observeChanges(previous.Document.Observe, s.Policy.Document.Observe, event.Time)
 		s.pastEntries.fold(changes, data, event.Time)
 		s.notices.schedule(changes, data.By, event.Time)
-		s.noteNewVoters(event.Time)
+		s.replanForgetting(event.Time)
 	case *events.KeyCreated:
 		s.applyCreated(s.Key(data.KeyID), event.Time)
 	case *events.KeyClaimed:

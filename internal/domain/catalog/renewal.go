@@ -17,7 +17,7 @@ const (
 	MaxSecrets = 10_000
 	// maxTenantSecrets limits the secrets of one tenant, except that each key can have minSecrets.
 	//remit:limit Keys and freezes | count | Secrets of the identities in one tenant, beyond 4 for each key | A key's new secret ends its oldest
-	maxTenantSecrets = 200_000
+	maxTenantSecrets = 50_000
 	minSecrets       = 4
 )
 
