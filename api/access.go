@@ -18,7 +18,7 @@ type Access struct {
 // AccessKind is the kind of an AccessPath.
 type AccessKind string
 
-// The kinds of AccessPath, in the order in which they are listed.
+// The kinds of AccessPath.
 const (
 	// AccessRole stands for a new key with a role.
 	AccessRole AccessKind = "role"
@@ -32,7 +32,8 @@ const (
 	AccessKeyForPerson AccessKind = "key_for_person"
 	// AccessSubAgent is an active key that another key has delegated.
 	AccessSubAgent AccessKind = "sub_agent"
-	// AccessKeyCreator is an operator's active key, which could create a key with the access.
+	// AccessKeyCreator is an operator's key, or the rule that would give one, which could create a key with the access.
+	// The path has the operator's names.
 	AccessKeyCreator AccessKind = "key_creator"
 )
 
@@ -56,7 +57,8 @@ type AccessPath struct {
 	Reach *Reach `json:"reach,omitzero"`
 
 	// Tools, Models and Scopes are set in the answer about a user. Scopes has the operator scopes, and those such as
-	// spend:request and delegate that name neither a tool nor a model.
+	// spend:request and delegate that name neither a tool nor a model. For a key creator it has all that a new key could
+	// be given.
 	Tools  []Reach  `json:"tools,omitempty"`
 	Models []Reach  `json:"models,omitempty"`
 	Scopes []string `json:"scopes,omitempty"`
@@ -64,8 +66,10 @@ type AccessPath struct {
 	LeftOut int `json:"left_out,omitzero"`
 	// ObservesUnlisted is true if observing also lets calls through of tools that the policy does not list.
 	ObservesUnlisted bool `json:"observes_unlisted,omitzero"`
-	// Approves names the approval policies under which the key could vote as the user.
+	// Approves names the approval policies under which the key could vote on others' calls, and Confirms those under which
+	// it could confirm the user's own.
 	Approves []string `json:"approves,omitempty"`
+	Confirms []string `json:"confirms,omitempty"`
 }
 
 // AccessRule identifies a rule under identity_providers, and says whose tokens it matches.
@@ -84,7 +88,7 @@ type ReachResult string
 const (
 	ReachAllowed       ReachResult = "allowed"
 	ReachNeedsApproval ReachResult = "needs_approval"
-	// ReachObserved means that the policy denies the call, and that only observing lets it through.
+	// ReachObserved means that the policy denies the call or makes it wait, and that only observing lets it through.
 	ReachObserved ReachResult = "observed"
 	// ReachFrozen means that a freeze stops a call that would otherwise have one of the other results.
 	ReachFrozen ReachResult = "frozen"
@@ -102,6 +106,8 @@ type Reach struct {
 	ApprovalWhen   []string `json:"approval_when,omitempty"`
 	// Needs has what the key or the call must have besides, such as "a user among allowed_users".
 	Needs []string `json:"needs,omitempty"`
+	// Observing is true while the caller is observed. The conditions, approvals and needs above are then not enforced.
+	Observing bool `json:"observing,omitzero"`
 	// Reason is what the policy says of a call that observing lets through.
 	Reason   Reason `json:"reason,omitempty"`
 	FreezeID string `json:"freeze_id,omitempty"`
@@ -109,8 +115,10 @@ type Reach struct {
 
 // PersonAccess has what holds for a person, whichever key is used.
 type PersonAccess struct {
-	// Approves names the approval policies that list the person, or a group that one of their active keys has.
+	// Approves names the approval policies that list the person by name, and Confirms those that list the requester. To
+	// vote, they need a Slack account or a key with approval:decide.
 	Approves []string `json:"approves"`
+	Confirms []string `json:"confirms"`
 	// SlackUserID is the Slack account from which they can vote without a key.
 	SlackUserID string `json:"slack_user_id,omitempty"`
 	// Standing has the active standing approvals that cover calls in their name, or that they granted.

@@ -69,7 +69,21 @@ SELECT
     splitByChar('\n', if(ancestors = '', key_id, concat(ancestors, '\n', key_id))) AS chain,
     chain[1] AS top_key_id,
     arrayFilter(name -> name != '', splitByChar('\n', sub_agent_names)) AS sub_agents,
-    sub_agents[-1] AS sub_agent
+    sub_agents[-1] AS sub_agent,
+    -- A row from before migration 011 has no provenance, and says only whether its user and its agent were asserted.
+    if(provenance.1 = 0 AND origin.7, 'asserted', provenance.2) AS user_source,
+    if(provenance.1 = 0 AND origin.8, 'asserted', provenance.3) AS agent_source,
+    provenance.4 AS service_account_source,
+    provenance.5 AS customer_source,
+    provenance.6 AS workspace_source,
+    provenance.7 AS person_issuer,
+    provenance.8 AS person_subject,
+    provenance.9 AS workload_issuer,
+    provenance.10 AS workload_subject,
+    provenance.11 AS person_role,
+    approver_provenance.2 AS approver_sources,
+    approver_provenance.3 AS approver_issuers,
+    approver_provenance.4 AS approver_subjects
 FROM remit.call_rows FINAL
 WHERE verdict.1 > 0;
 
@@ -113,7 +127,13 @@ SELECT
     sum(c.retries) AS retries,
     sum(c.latency_ms) AS latency_ms,
     sum(c.input_tokens + c.cache_read_tokens + c.cache_write_tokens) AS tokens_in,
-    sum(c.output_tokens) AS tokens_out
+    sum(c.output_tokens) AS tokens_out,
+    argMin(c.user_source, c.sequence) AS user_source,
+    argMin(c.agent_source, c.sequence) AS agent_source,
+    argMin(c.person_issuer, c.sequence) AS person_issuer,
+    argMin(c.person_subject, c.sequence) AS person_subject,
+    argMin(c.workload_issuer, c.sequence) AS workload_issuer,
+    argMin(c.workload_subject, c.sequence) AS workload_subject
 FROM remit.calls AS c
 GROUP BY tenant, run_id;
 
@@ -144,7 +164,19 @@ SELECT
     anyIf(JSONExtractString(a.data, 'by', 'user'), a.type = 'approval.voted' AND JSONExtractString(a.data, 'verdict') = 'deny') AS denied_by,
     countIf(a.type = 'approval.edited') AS edits,
     countIf(a.type = 'approval.asked') AS questions,
-    countIf(a.type = 'approval.refused') AS refused_attempts
+    countIf(a.type = 'approval.refused') AS refused_attempts,
+    JSONExtractString(opening, 'opens', 'call', 'identity', 'person', 'issuer') AS person_issuer,
+    JSONExtractString(opening, 'opens', 'call', 'identity', 'person', 'subject') AS person_subject,
+    -- This asks the key whether a name is relayed, because earlier releases did not mark that in the call.
+    multiIf(
+        requested_by_user = '', '',
+        person_issuer != '', 'verified',
+        JSONExtractBool(opening, 'opens', 'call', 'asserted', 'user'), 'asserted',
+        JSONExtractString(opening, 'key_id') IN (SELECT k.key_id FROM remit.key_rows AS k WHERE k.user = ''), 'relayed',
+        'stated') AS user_source,
+    arrayMap(source -> JSONExtractString(source, 'how'), JSONExtractArrayRaw(ending, 'grant', 'sources')) AS approver_sources,
+    arrayMap(source -> JSONExtractString(source, 'issuer'), JSONExtractArrayRaw(ending, 'grant', 'sources')) AS approver_issuers,
+    arrayMap(source -> JSONExtractString(source, 'subject'), JSONExtractArrayRaw(ending, 'grant', 'sources')) AS approver_subjects
 FROM remit.approval_rows AS a FINAL
 GROUP BY approval_id, tenant, run_id, call_id;
 
@@ -165,7 +197,10 @@ SELECT
     addMilliseconds(approved_at, JSONExtractInt(granting, 'grant', 'standing', 'max_for_ms')) AS expires_at,
     ended_at,
     if(JSONExtractString(withdrawal, 'by', 'user') != '',
-        JSONExtractString(withdrawal, 'by', 'user'), JSONExtractString(withdrawal, 'by', 'key_id')) AS withdrawn_by
+        JSONExtractString(withdrawal, 'by', 'user'), JSONExtractString(withdrawal, 'by', 'key_id')) AS withdrawn_by,
+    arrayMap(source -> JSONExtractString(source, 'how'), JSONExtractArrayRaw(granting, 'grant', 'sources')) AS approver_sources,
+    arrayMap(source -> JSONExtractString(source, 'issuer'), JSONExtractArrayRaw(granting, 'grant', 'sources')) AS approver_issuers,
+    arrayMap(source -> JSONExtractString(source, 'subject'), JSONExtractArrayRaw(granting, 'grant', 'sources')) AS approver_subjects
 FROM (
     SELECT
         approval_id, tenant, run_id,
@@ -311,7 +346,12 @@ SELECT
     JSONExtractString(data, 'by', 'key_id') AS by_key_id,
     JSONExtractString(data, 'by', 'user') AS by_user,
     if(service = 'registry', JSONExtractUInt(data, 'registry_version'), 0) AS registry_version,
-    data
+    data,
+    JSONExtractString(data, 'by', 'identity', 'person', 'issuer') AS by_person_issuer,
+    JSONExtractString(data, 'by', 'identity', 'person', 'subject') AS by_person_subject,
+    JSONExtractString(data, 'by', 'identity', 'workload', 'issuer') AS by_workload_issuer,
+    JSONExtractString(data, 'by', 'identity', 'workload', 'subject') AS by_workload_subject,
+    multiIf(by_user = '', '', by_key_id = '', 'slack', by_person_issuer != '', 'verified', 'stated') AS by_user_source
 FROM remit.events
 WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key.renewed.v1', 'remit.key.forgotten.v1'))
     OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',

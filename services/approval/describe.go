@@ -38,6 +38,7 @@ func (v *view) showsArguments() bool {
 // in the same order as v.votes and v.questions, so that the caller can fill in their text.
 func (v *view) describe() api.Approval {
 	call := &v.request.Call
+	known := v.registry.ProvenanceOf(v.agentKey, call)
 	described := api.Approval{
 		ApprovalID:        v.ApprovalID,
 		Status:            v.statusAt(v.now),
@@ -49,6 +50,8 @@ func (v *view) describe() api.Approval {
 		RequestedByUser:   call.User,
 		UserAsserted:      call.Asserted.User,
 		Agent:             strings.TrimSuffix(call.Agent+"@"+call.AgentVersion, "@"),
+		ServiceAccount:    call.ServiceAccount,
+		Provenance:        api.Provenance{User: known.User, Agent: known.Agent, ServiceAccount: known.ServiceAccount},
 		Tool:              call.Tool,
 		Model:             call.Model,
 		CostUSD:           v.request.CostUSD,
@@ -84,10 +87,12 @@ func (v *view) describe() api.Approval {
 			call.Model, call.Tool, call.Metering.Uses)
 	}
 	for _, cast := range v.votes {
-		described.Votes = append(described.Votes, api.Vote{User: cast.By.User, Verdict: cast.verdict, Time: cast.at})
+		described.Votes = append(described.Votes, api.Vote{User: cast.By.User, Source: cast.By.Source(), Verdict: cast.verdict, Time: cast.at})
 	}
 	for _, q := range v.questions {
-		described.Questions = append(described.Questions, api.Question{User: q.asked.By.User, Time: q.askedAt, AnsweredAt: q.answeredAt})
+		described.Questions = append(described.Questions, api.Question{
+			User: q.asked.By.User, Source: q.asked.By.Source(), Time: q.askedAt, AnsweredAt: q.answeredAt,
+		})
 	}
 	return described
 }

@@ -160,8 +160,8 @@ func (s *state) listStanding(keyID string, filter commands.StandingFilter, now t
 	cursorOf := func(a *approval) uint64 { return a.sequence }
 	matches := func(a *approval) bool {
 		return a.standing.grant != nil && (filter.Status == "" || a.standing.isActive(now)) &&
-			policy.IsUnsetOr(tenant, a.Tenant) && !s.isForgotten(a) && s.maySee(r, a)
+			policy.IsUnsetOr(tenant, a.Tenant) && !s.isForgotten(a) && s.maySee(r, a) && a.standingInvolves(filter.User)
 	}
-	describe := func(a *approval) api.StandingApproval { return a.describeStanding(now) }
+	describe := func(a *approval) api.StandingApproval { return a.describeStanding(s.Snapshot, s.Key(a.KeyID), now) }
 	return commands.PageOf(filter.Page, s.listed, after, cursorOf, matches, describe), nil
 }

@@ -2,11 +2,13 @@ package approval
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
 )
 
 // addStanding adds to an approval's description what it offers, and what has been voted and granted, beyond its own call.
@@ -19,7 +21,7 @@ func (v *view) addStanding(described *api.Approval) {
 		}
 	}
 	if v.standing.grant != nil {
-		described.Standing = new(v.describeStanding(v.now))
+		described.Standing = new(v.describeStanding(v.registry, v.agentKey, v.now))
 	}
 	for i, cast := range v.votes {
 		if terms := cast.standing; terms != nil {
@@ -30,13 +32,15 @@ func (v *view) addStanding(described *api.Approval) {
 	}
 }
 
-// describeStanding returns the standing approval that the approval has granted. It must have granted one.
-func (a *approval) describeStanding(now time.Time) api.StandingApproval {
+// describeStanding returns the standing approval that the approval has granted. It must have granted one. The key is the
+// one that made the call.
+func (a *approval) describeStanding(registry catalog.Snapshot, key *catalog.Key, now time.Time) api.StandingApproval {
 	g, call := &a.standing, &a.request.Call
 	terms := g.grant.Standing
 	described := api.StandingApproval{
 		ApprovalID: a.ApprovalID, Status: g.statusAt(now),
 		Tenant: a.Tenant, RunID: a.RunID, Tool: call.Tool, KeyID: a.KeyID, User: call.User,
+		Source: registry.ProvenanceOf(key, call).User, ApproverSources: g.grant.Sources,
 		FixedArguments: terms.Fixed, Covers: a.describeCover(terms),
 		MaxCalls: terms.MaxCalls, Uses: g.uses,
 		ApprovedBy: g.grant.Approvers, ApprovedAt: g.grant.Time, ExpiresAt: g.expiresAt(), EndedAt: g.endedAt, WithdrawnBy: g.withdrawnBy,
@@ -59,4 +63,11 @@ func (a *approval) describeCover(terms *events.StandingTerms) string {
 	}
 	return fmt.Sprintf("%s of %s in the run %s, within %s, from the same key and for the same user, with %s. Nobody is asked about them.",
 		calls, a.request.Call.Tool, a.RunID, formatMS(terms.MaxForMS), arguments)
+}
+
+// standingInvolves reports whether a standing approval covers calls in a user's name, or was granted by them. Every one
+// involves the user "".
+func (a *approval) standingInvolves(user string) bool {
+	isUser := func(name string) bool { return strings.EqualFold(name, user) }
+	return user == "" || isUser(a.request.Call.User) || slices.ContainsFunc(a.standing.grant.Approvers, isUser)
 }

@@ -69,6 +69,7 @@ func (s *state) grant(a *approval, status api.ApprovalStatus, by []events.Actor,
 	}
 	for _, person := range by {
 		grant.Approvers = append(grant.Approvers, person.User)
+		grant.Sources = append(grant.Sources, person.Source())
 		if person.KeyID != "" {
 			grant.KeyIDs = append(grant.KeyIDs, person.KeyID)
 		}

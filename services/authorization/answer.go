@@ -165,8 +165,9 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
 		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256, Chain: call.Links(),
-		Standing: a.standing != nil,
+		Standing: a.standing != nil, Agent: names.Agent, ServiceAccount: call.ServiceAccount, Provenance: call.Provenance(),
 	}
+	permit.Provenance.Workspace = api.Source{} // a permit does not name the workspace
 	if a.would != nil {
 		permit.Would = &api.Would{Decision: a.would.Decision, Reason: a.would.Reason, Limit: a.would.Limit}
 	}
@@ -175,6 +176,9 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 	}
 	if call.Asserted.Customer {
 		permit.AssertedCustomer = call.Customer
+	}
+	if call.Asserted.Agent {
+		permit.AssertedAgent = call.Agent
 	}
 	if a.tool != nil {
 		permit.Tool = call.Tool

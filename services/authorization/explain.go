@@ -121,6 +121,7 @@ func (e *evaluation) explain() (explained commands.ExplainedJudgement, err error
 
 	keyCheck := explainKey(e.key, e.now)
 	explained.RegistryVersion = e.Version
+	explained.Caller = e.call.Caller()
 	explained.Checks = append([]api.Check{keyCheck}, byCheck.Checks...)
 	if keyCheck.Result == api.CheckFailed {
 		found.Denial = &judge.Denial{Reason: keyCheck.Reason, Message: keyCheck.Message}

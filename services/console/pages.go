@@ -37,6 +37,7 @@ var pages = []page{
 	{"keys", "keys", loadKeys, nil, inMenu("Keys", scope.AdminKeys)},
 	{"keys/{id}/revoke", "revoke", loadRevocation, submitRevocation, nil},
 	{"keys/revoke", "revoke", loadUserRevocation, submitUserRevocation, nil},
+	{"access", "access", loadAccess, nil, inMenu("Access", scope.AdminAudit)},
 	{"freezes", "freezes", loadFreezes, submitFreeze, inMenu("Freezes", scope.AdminFreeze)},
 	{"standing", "standing", loadStanding, submitWithdrawal,
 		inMenu("Standing", scope.AdminAudit, scope.AdminFreeze, scope.ApprovalDecide, scope.ApprovalEmergency)},

@@ -58,5 +58,6 @@ func claimsOf(issued *events.TokenIssued) *api.SpendToken {
 		Nonce:              issued.Nonce,
 		NBF:                issued.NotBefore.Unix(),
 		EXP:                issued.NotAfter.Unix(),
+		Provenance:         issued.Provenance,
 	}
 }

@@ -46,6 +46,7 @@ func (s *state) issue(p *purchase, now time.Time) *events.TokenIssued {
 		NotAfter:           notBefore.Add(ttl),
 		MaxUses:            terms.MaxUses,
 		SigningKeyID:       s.signingKeys.Current().KeyID,
+		Provenance:         p.Provenance().WithoutSubjects(),
 		UsesLapse:          traits.UsesLapse,
 		ChargesVary:        traits.ChargesVary,
 	}

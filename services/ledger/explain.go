@@ -93,7 +93,7 @@ func (r *request) explainAnswer(answer events.Data) api.Explanation {
 }
 
 // whoIsAsked describes the approval that a deferral opens, or the extension that it joins. The user for whom the call is
-// made can vote only if the approval policy lists the requester, and only if that user is verified.
+// made can vote only if the approval policy lists the requester, and only if that name is trusted.
 func (r *request) whoIsAsked(deferred *events.BudgetDeferred) *api.ExplainedApproval {
 	cause, asked := api.CauseLimit, r.rules.ApprovalFor(nil)
 	if deferred.Opens != nil {

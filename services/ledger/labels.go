@@ -46,7 +46,7 @@ type holder struct {
 	id     string
 }
 
-// holderOf returns the key or the user of a call. All calls without a verified user share one holder, so that inventing a
+// holderOf returns the key or the user of a call. All calls without a trusted user share one holder, so that inventing a
 // name gains nothing. So do a key and all that are delegated from it, so that labels pass both ways between them.
 func (r *request) holderOf(per policy.FlowScope) holder {
 	if per == policy.FlowPerUser {

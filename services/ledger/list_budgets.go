@@ -104,8 +104,8 @@ func (s *state) findRun(tenant, runID string) (*run, error) {
 	return found, nil
 }
 
-// tenantCounters returns the shared counters of one tenant, or of all for "". A limit whose only dimension is the
-// tenant is included even if nothing has been counted under it yet.
+// tenantCounters returns the shared counters of one tenant, or of all for "". A limit with one count in a tenant,
+// or one for the user whom it matches, is included even if nothing has been counted under it yet.
 func (s *state) tenantCounters(tenant string) (keys []counterKey) {
 	for key := range s.shared {
 		if policy.IsUnsetOr(tenant, key.tenant()) {
@@ -113,12 +113,16 @@ func (s *state) tenantCounters(tenant string) (keys []counterKey) {
 		}
 	}
 	for _, limit := range s.Policy.Counters {
-		if len(limit.Dimensions) > 0 {
+		subject := ""
+		switch {
+		case limit.Match.User != "" && len(limit.Dimensions) == 1:
+			subject = separator + limit.Match.User
+		case len(limit.Dimensions) > 0:
 			continue
 		}
 		for each := range s.Policy.Tenants {
 			if policy.IsUnsetOr(tenant, each) && policy.IsUnsetOr(limit.Match.Tenant, each) {
-				keys = append(keys, counterKey{limit.ID, each})
+				keys = append(keys, counterKey{limit.ID, each + subject})
 			}
 		}
 	}

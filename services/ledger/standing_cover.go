@@ -44,7 +44,8 @@ func (s *state) useStanding(r *request, cause api.ApprovalCause, now time.Time) 
 	for _, g := range s.standings.byRun[runKey{r.Tenant, r.RunID}] {
 		if g.opened && g.isFor(r) && s.whyNotCovered(g, r, g.uses, now) == "" {
 			return &events.StandingUse{
-				ApprovalID: g.ApprovalID, Approvers: g.grant.Approvers, KeyIDs: g.grant.KeyIDs, Time: g.grant.Time, Uses: g.uses + r.calls(),
+				ApprovalID: g.ApprovalID, Approvers: g.grant.Approvers, Sources: g.grant.Sources, KeyIDs: g.grant.KeyIDs,
+				Time: g.grant.Time, Uses: g.uses + r.calls(),
 			}
 		}
 	}

@@ -15,6 +15,7 @@
 //   - admit_to_console.go finds the key of someone who has signed in to the console.
 //   - root_key.go, list_keys.go, revoke_key.go, revoke_user.go, confirm_key.go and sign_out.go manage keys.
 //   - forget_keys.go removes expired keys from every service's memory.
+//   - access.go says who could call a tool or act in a person's name, with internal/access.
 //   - freeze.go sets, lifts and lists freezes.
 //
 // service.go connects the registry to the bus, and the files whose names end in _handler.go take its commands.

@@ -56,7 +56,20 @@ func (s *state) checkNoStronger(grant *api.Grant, creator *catalog.Key) error {
 	if !slices.ContainsFunc(scopes, func(held string) bool { return !scope.IsOperator(held) }) {
 		return nil // a key with only operator scopes makes no calls, and cannot create a key that does
 	}
-	return cmp.Or(s.checkRoleNoWider(grant, creator), s.checkIdentityNoWider(grant, creator))
+	return cmp.Or(s.checkRoleNoWider(grant, creator), s.checkIdentityNoWider(grant, creator), s.checkUserStaysLimited(grant, creator))
+}
+
+// checkUserStaysLimited refuses a key for another user, or for none, if a limit matches the creator's user.
+func (s *state) checkUserStaysLimited(grant *api.Grant, creator *catalog.Key) error {
+	if creator.User == "" || grant.User == creator.User {
+		return nil
+	}
+	for _, limit := range s.Policy.Document.Limits {
+		if limit.Match.User == creator.User && policy.IsUnsetOr(limit.Match.Tenant, grant.Tenant) {
+			return errStrongerf("it would escape the limit %s, which matches the user %s", limit.Name, creator.User)
+		}
+	}
+	return nil
 }
 
 // checkRoleNoWider refuses a change of role that would escape a condition or a limit, or give access to a model.

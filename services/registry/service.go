@@ -44,6 +44,7 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.IssueKey.Handle(r.issueKey),
 			commands.AdmitToConsole.Handle(r.admitToConsole),
 			commands.ListKeys.Handle(r.listKeys),
+			commands.Access.Handle(r.access),
 			commands.Delegate.Handle(r.delegate),
 			commands.ListDelegations.Handle(r.listDelegations),
 			commands.RevokeKey.Handle(r.revokeKey),

@@ -106,7 +106,10 @@ func printDetails(out *cmdutil.Output, a *details) {
 	field("call", cmdutil.Labels(
 		"tool", a.Tool, "model", a.Model, "risk_tier", a.RiskTier, "cost_usd", a.CostUSD.String(), "cause", string(a.Cause),
 	))
-	field("from", cmdutil.Labels("tenant", a.Tenant, "user", a.Requester(), "agent", a.Agent, "run", a.RunID))
+	field("from", cmdutil.Labels("tenant", a.Tenant, "run", a.RunID))
+	field("user", a.Requester())
+	field("agent", a.AgentLabel())
+	field("service account", a.ServiceAccountLabel())
 	field("flow", strings.Join(a.Flows, ", "))
 	for _, label := range a.Labels {
 		field("label", label.Label+", from "+label.Origin(a.RunID))
@@ -126,7 +129,7 @@ func printDetails(out *cmdutil.Output, a *details) {
 	field("edited by", a.EditedBy)
 	field("needs", fmt.Sprintf("%d of %s, by %s", a.Quorum, strings.Join(a.Approvers, ", "), cmdutil.CellText(a.ExpiresAt)))
 	for _, question := range a.Questions {
-		field("question", question.User+": "+question.Text)
+		field("question", question.Asker()+": "+question.Text)
 		field("answer", cmp.Or(question.Answer, "(none)"))
 	}
 	for _, vote := range a.Votes {

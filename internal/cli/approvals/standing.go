@@ -59,7 +59,7 @@ func standingCommand() *cobra.Command {
 			out.Row("APPROVAL", "STATUS", "TENANT", "RUN", "TOOL", "FIXED", "LEFT", "EXPIRES", "APPROVED BY")
 			for _, s := range all {
 				left := fmt.Sprintf("%d of %d", s.CallsLeft, s.MaxCalls)
-				out.Row(s.ApprovalID, s.Status, s.Tenant, s.RunID, s.Tool, s.FixedArguments, left, s.ExpiresAt, s.ApprovedBy)
+				out.Row(s.ApprovalID, s.Status, s.Tenant, s.RunID, s.Tool, s.FixedArguments, left, s.ExpiresAt, strings.Join(s.Approvers(), ", "))
 			}
 		},
 	})
@@ -100,7 +100,7 @@ func printStanding(field func(label string, value any), a *api.Approval) {
 
 // describeVote returns a vote with its standing terms and its comment, if it has those.
 func describeVote(vote api.Vote) string {
-	text := vote.User + " " + string(vote.Verdict)
+	text := vote.Voter() + " " + string(vote.Verdict)
 	if vote.Standing != nil {
 		text += " (and " + vote.Standing.String() + ")"
 	}

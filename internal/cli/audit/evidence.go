@@ -66,15 +66,18 @@ func verifyCommand() *cobra.Command {
 		}
 		created, _ := events.ChainKeys(proven) // Verifying has checked the chains.
 		chainKeys := describeChainKeys(created)
+		names := namesInEvidence(proven)
 		result := map[string]any{
 			"tenant":       evidence.Tenant,
 			"run_id":       evidence.RunID,
 			"events":       len(proven),
 			"chain_keys":   chainKeys,
+			"names":        names.list,
 			"verifier_key": evidence.VerifierKey,
 		}
 		return cmdutil.Show(command, result, func(out *cmdutil.Output) {
 			printEvents(out, proven)
+			names.print(out)
 			printChainKeys(out, chainKeys)
 			out.Linef("The evidence is intact: all %d events of the run %s in %s, signed by %s.",
 				len(proven), evidence.RunID, evidence.Tenant, evidence.VerifierKey)

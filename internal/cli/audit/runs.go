@@ -33,8 +33,8 @@ func runsListCommand() *cobra.Command {
 		Print: func(out *cmdutil.Output, runs []api.Run) {
 			out.Row("TENANT", "RUN", "AGENT", "USER", "LAST CALL", "ALLOWED", "DENIED", "OPEN", "COST USD", "HELD USD")
 			for _, run := range runs {
-				out.Row(run.Tenant, run.RunID, run.Agent, run.User, run.LastCallAt,
-					run.Allowed, run.Denied, run.Open, run.CostUSD, run.HeldUSD)
+				out.Row(run.Tenant, run.RunID, briefLabel(run.Agent, run.Provenance.Agent), briefLabel(run.User, run.Provenance.User),
+					run.LastCallAt, run.Allowed, run.Denied, run.Open, run.CostUSD, run.HeldUSD)
 			}
 		},
 	})
@@ -82,6 +82,7 @@ func printTrail(out *cmdutil.Output, trail *api.Trail) {
 		out.Row(call.Time.Format("15:04:05.000"), call.IntentID, describeCall(call), call.Decision, describeOutcome(call),
 			call.CostUSD, callNotes(call))
 	}
+	printNames(out, trail.Calls)
 	for _, label := range trail.Labels {
 		out.Linef("Label %s, from %s", label.Label, label.Origin(trail.RunID))
 	}

@@ -1,6 +1,7 @@
 // Package keys has the commands for Remit's three kinds of key: the keys with which agents and people call the API
 // (key), the keys that sign permits and spend tokens (signing-key), and the files of keys that protect what Remit
 // stores (key-file). login.go has the commands with which a person gets a key by signing in.
+// access.go has the command that says what the keys could do.
 package keys
 
 import (
@@ -18,7 +19,7 @@ import (
 func Commands() []*cobra.Command {
 	key := cmdutil.Group("key", "Create, list and revoke the keys of agents and people",
 		createCommand(), listCommand(), revokeCommand(), confirmCommand(), delegateCommand(), delegationsCommand(), printCommand())
-	return []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), key, signingKeyCommand(), keyFileCommand()}
+	return []*cobra.Command{loginCommand(), logoutCommand(), whoamiCommand(), key, accessCommand(), signingKeyCommand(), keyFileCommand()}
 }
 
 func createCommand() *cobra.Command {

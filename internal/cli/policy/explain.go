@@ -83,6 +83,9 @@ func printExplanation(out *cmdutil.Output, explained *api.Explanation, all bool)
 		out.Linef("")
 	}
 
+	if caller := explained.Caller.String(); caller != "" {
+		out.Linef("Caller: %s.", caller)
+	}
 	decision := describeRuling(api.Ruling{
 		Decision: explained.Decision, Reason: explained.Reason, Limit: explained.Limit, Reduced: explained.Reduced,
 	})

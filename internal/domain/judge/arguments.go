@@ -95,9 +95,9 @@ func (e *evaluation) checkCondition(condition policy.Condition) *Denial {
 	}
 }
 
-// cannotEvaluate reports whether a condition reads arguments that an explanation was not given.
+// cannotEvaluate reports whether a condition reads arguments that were not given, or a name that is still open.
 func (e *evaluation) cannotEvaluate(source string) bool {
-	return e.argumentsUnknown && readsArguments(source)
+	return e.argumentsUnknown && (readsArguments(source) || e.readsOpenName(source))
 }
 
 // assertedAdviceFor returns the advice to add to a failed condition that reads an asserted name, or "".

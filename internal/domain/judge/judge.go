@@ -45,8 +45,10 @@ type evaluation struct {
 	model *policy.Model
 	// observing is set if only the hard checks can deny the call.
 	observing bool
-	// argumentsUnknown is set only by ExplainWithoutArguments. The rules that read arguments then let the call pass.
+	// argumentsUnknown is set if there is no real call. The rules that read arguments then let the call pass.
 	argumentsUnknown bool
+	// open is set only by ReachTool and ReachModel, with argumentsUnknown. The rules that read these names pass too.
+	open openNames
 
 	// These are set only by Rejudge. recorded is the earlier judgement, and skipArguments turns off the checks of the
 	// schema and the conditions.

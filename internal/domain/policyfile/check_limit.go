@@ -24,7 +24,7 @@ func (c *checker) checkLimit(at fieldPath, limit *policy.Limit) {
 	checkReference(c, at.field("match.role"), limit.Match.Role, "roles", c.Roles)
 	checkReferences(c, at.field("except_roles"), limit.ExceptRoles, "roles", c.Roles)
 	checkReference(c, at.field("match.model"), limit.Match.Model, "models", c.Models)
-	if strings.ContainsAny(limit.Match.Agent, "@*") || strings.Contains(limit.Match.Customer+limit.Match.Team, "*") {
+	if strings.ContainsAny(limit.Match.Agent, "@*") || strings.Contains(limit.Match.Customer+limit.Match.Team+limit.Match.User, "*") {
 		c.addf(at.field("match"), "takes exact ids, without a version or a *; as it is, it would match no call")
 	}
 	c.checkToolPatterns(at.field("tools"), limit.Tools)

@@ -8,7 +8,7 @@ import (
 )
 
 // backstops returns the enforced limits that an agent cannot evade by choosing another run id, user or the like: those that
-// count only per tenant, key, team or tool, and that match no particular customer, agent or team and except no role.
+// count only per tenant, key, team or tool, and that match no particular customer, agent, team or user, and except no role.
 func backstops(p *policy.Policy) (found []*policy.Counter) {
 	chosenByAgent := func(per policy.Dimension) bool {
 		return per != policy.PerKey && per != policy.PerTeam && per != policy.PerTool

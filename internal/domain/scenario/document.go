@@ -52,9 +52,9 @@ type Key struct {
 	Names
 }
 
-// Names says for whom a call is made. A name on a key is verified, and a name in a step is only asserted.
+// Names says for whom a call is made. A name on a key is trusted, and a name in a step is only asserted.
 type Names struct {
-	// The user for whom calls are made. It is verified on a key, and only asserted in a step.
+	// The user for whom calls are made. It is trusted on a key, and only asserted in a step.
 	User string `json:"user,omitempty"`
 	// The agent, as id or id@version.
 	Agent string `json:"agent,omitempty"`

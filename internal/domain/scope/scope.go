@@ -18,7 +18,7 @@ const (
 	SpendRequest    = "spend:request"
 	// Delegate lets a key create keys for sub-agents, each with part of what it has itself.
 	Delegate = "delegate"
-	// AssertUser makes the user and other names in a key's calls count as verified. It is for a trusted backend that
+	// AssertUser makes the user and other names in a key's calls trusted. It is for a trusted backend that
 	// signs its users in, never for an agent.
 	AssertUser = "assert:user"
 

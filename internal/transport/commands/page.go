@@ -47,8 +47,13 @@ func NewList[Item, Position any](page Page, items []Item, position func(index in
 	if len(items) <= page.Limit {
 		return api.List[Item]{Items: items}
 	}
-	encoded, _ := json.Marshal(position(page.Limit - 1)) // positions are plain values
-	return api.List[Item]{Items: items[:page.Limit], NextCursor: new(base64.RawURLEncoding.EncodeToString(encoded))}
+	return api.List[Item]{Items: items[:page.Limit], NextCursor: CursorAt(position(page.Limit - 1))}
+}
+
+// CursorAt returns the cursor from which After decodes a position.
+func CursorAt[Position any](position Position) *string {
+	encoded, _ := json.Marshal(position) // positions are plain values
+	return new(base64.RawURLEncoding.EncodeToString(encoded))
 }
 
 // PageOf returns one page of the wanted items whose number is above after. all must be sorted by number.

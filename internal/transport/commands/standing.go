@@ -15,4 +15,6 @@ var (
 type StandingFilter struct {
 	Page
 	Status api.StandingStatus `json:"status"`
+	// User, if set, keeps those that cover calls in this name, or that this person granted.
+	User string `json:"user,omitempty"`
 }

@@ -15,7 +15,7 @@ import (
 // Slack accepts.
 const (
 	maxHeaderLength   = 150  // a card's header
-	maxSectionLength  = 2000 // a summary, an agent's answer or a private reply
+	maxSectionLength  = 2000 // a summary, a name, an agent's answer or a private reply
 	maxFieldLength    = 300  // a fact, a label or a notification
 	maxArgumentLength = 700  // an argument with its name
 	maxNoteLength     = 700  // a line of small print, or a question

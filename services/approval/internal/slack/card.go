@@ -99,6 +99,12 @@ func (b *blockBuilder) addFacts(card *channel.Card) {
 			fields = append(fields, b.text(label+": "+preview.Line(value), maxFieldLength))
 		}
 	}
+	// A name has room for its longest escaped form, so that an agent cannot push how the name is known off the card.
+	addName := func(label, value string) {
+		if value != "" {
+			fields = append(fields, b.text(label+": "+preview.Line(value), maxSectionLength))
+		}
+	}
 	if card.Extension != nil {
 		addField("Next call", cmp.Or(card.Tool, card.Model))
 	}
@@ -108,8 +114,9 @@ func (b *blockBuilder) addFacts(card *channel.Card) {
 	} else {
 		addField("Cost", "up to "+card.CostUSD.Dollars())
 	}
-	addField("For", cmp.Or(card.Requester(), "no user"))
-	addField("Agent", card.Agent)
+	addName("For", cmp.Or(card.Requester(), "no user"))
+	addName("Agent", card.AgentLabel())
+	addName("Service account", card.ServiceAccountLabel())
 	addField("Run", card.RunID)
 	addField("Tenant", card.Tenant)
 	if card.Pending() {
@@ -136,7 +143,7 @@ func (b *blockBuilder) addHistory(card *channel.Card) {
 		if question.Text == "" {
 			continue // the text has expired or been erased
 		}
-		b.addSection(preview.Line(question.User+" asked: "+question.Text), maxNoteLength)
+		b.addSection(preview.Line(question.Asker()+" asked: "+question.Text), maxNoteLength)
 		if question.AnsweredAt.IsZero() {
 			b.addNote("The agent has not answered.")
 		} else {
@@ -144,7 +151,7 @@ func (b *blockBuilder) addHistory(card *channel.Card) {
 		}
 	}
 	for _, vote := range lastN(card.Votes, maxCardVotes) {
-		line := verdictTitles[vote.Verdict] + " by " + vote.User
+		line := verdictTitles[vote.Verdict] + " by " + vote.Voter()
 		if vote.Standing != nil {
 			line += " (and " + vote.Standing.String() + ")"
 		}

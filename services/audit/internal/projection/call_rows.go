@@ -31,6 +31,7 @@ type callRow struct {
 	call           *events.Call        // nil without a judgement
 	tool           *policy.ToolRules   // nil unless the call is of a tool that the policy had then
 	observation    *events.Observation // nil unless an entry under observe covered the call
+	provenance     api.Provenance
 
 	// The decision.
 	verdictPlace uint64
@@ -105,7 +106,7 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 		r.outputCap = data.MaxOutputTokens
 		r.would = data.Would
 		if use := data.Standing; use != nil {
-			r.setApproval(place, events.Grant{ApprovalID: use.ApprovalID, Approvers: use.Approvers, Time: use.Time})
+			r.setApproval(place, events.Grant{ApprovalID: use.ApprovalID, Approvers: use.Approvers, Sources: use.Sources, Time: use.Time})
 			r.standingUse = use.Uses
 		}
 	case *events.BudgetDeferred:
@@ -143,6 +144,7 @@ func (r *callRow) setJudgement(place uint64, call *events.Call, registry *catalo
 	r.judgementPlace = place
 	r.ref = &call.CallRef
 	r.call = call
+	r.provenance = registry.ProvenanceOf(registry.Key(call.KeyID), call)
 	r.tool = registry.Policy.Tools[call.Tool]
 	r.observation = nil
 }

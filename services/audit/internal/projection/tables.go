@@ -80,7 +80,8 @@ const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
 	latency_ms, retries, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, notes_ref, reduced, uses,
 	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction,
 	standing_use,
-	would, observation, origin, ancestors, sub_agent_names`
+	would, observation, origin, ancestors, sub_agent_names,
+	provenance, approver_provenance`
 
 // These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
 var (
@@ -153,6 +154,7 @@ func (r *callRow) appendValues(to []any) []any {
 		charge.Disputed, correctionTuple,
 		r.standingUse,
 		wouldTuple, r.observationTuple(), originTuple, &call.Chain.Ancestors, &call.Chain.SubAgents,
+		r.provenanceTuple(), r.approversTuple(),
 	)
 }
 

@@ -17,7 +17,8 @@ type Call struct {
 	CorrectionReasonRef string
 
 	// sequence orders the calls of a run, and is the cursor of a page of them.
-	sequence uint64
+	sequence  uint64
+	approvers approverColumns
 }
 
 const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
@@ -33,7 +34,9 @@ const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
 		ttl_seconds, max_uses,
 		message, reduced, rollback_owner, rollback_instructions, reversible,
 		max_output_tokens, asked_output_tokens, unknown_fields, prompt_id, upstream_model, upstream_request_id,
-		disputed, toString(original_cost_usd), corrected_by, ifNull(toUnixTimestamp64Milli(corrected_at), 0), correction_ref
+		disputed, toString(original_cost_usd), corrected_by, ifNull(toUnixTimestamp64Milli(corrected_at), 0), correction_ref,
+		service_account_source, customer_source, workspace_source, person_role,
+		approver_sources, approver_issuers, approver_subjects, ` + identityColumns + `
 	FROM remit.calls `
 
 // callFields follows selectCalls line by line. It gives every call a Correction and a Would to scan into, which Calls
@@ -41,7 +44,8 @@ const selectCalls = `SELECT time, call_id, intent_id, tool, operation, model,
 func callFields(c *Call) []any {
 	c.Correction = new(api.CallCorrection)
 	c.Would = new(api.Would)
-	return []any{
+	known := &c.Provenance
+	return append([]any{
 		&c.Time, &c.CallID, &c.IntentID, &c.Tool, (*string)(&c.Operation), &c.Model,
 		(*string)(&c.Decision), (*string)(&c.Reason), &c.Limit,
 		(*string)(&c.Would.Decision), (*string)(&c.Would.Reason), &c.Would.Limit, &c.Would.Message,
@@ -56,7 +60,9 @@ func callFields(c *Call) []any {
 		&c.Message, &c.Reduced, &c.RollbackOwner, &c.RollbackInstructions, &c.Reversible,
 		&c.MaxOutputTokens, &c.AskedOutputTokens, &c.UnknownFields, &c.PromptID, &c.UpstreamModel, &c.UpstreamRequestID,
 		&c.Disputed, usd{&c.Correction.OriginalUSD}, &c.Correction.By, optionalTime{&c.Correction.Time}, &c.CorrectionReasonRef,
-	}
+		(*string)(&known.ServiceAccount.How), (*string)(&known.Customer.How), (*string)(&known.Workspace.How), &c.PersonRole,
+		&c.approvers.bases, &c.approvers.issuers, &c.approvers.subjects,
+	}, identityFields(known)...)
 }
 
 // Calls returns one page of a run's calls, in the order in which they were last judged.
@@ -73,6 +79,8 @@ func (v Views) Calls(ctx context.Context, run *api.Run, page commands.Page) (api
 		return api.List[Call]{}, err
 	}
 	for i := range calls {
+		completeProvenance(&calls[i].Provenance)
+		calls[i].ApproverSources = calls[i].approvers.sources()
 		if calls[i].Correction.By == "" {
 			calls[i].Correction = nil
 		}

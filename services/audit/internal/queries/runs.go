@@ -12,13 +12,14 @@ import (
 const activeWindow = 15 * time.Minute
 
 const selectRuns = `SELECT tenant, run_id, agent, user, started_at, last_call_at, allowed, denied, open,
-	toString(cost_usd), toString(model_cost_usd), toString(tool_cost_usd), toString(held_usd) FROM remit.runs `
+	toString(cost_usd), toString(model_cost_usd), toString(tool_cost_usd), toString(held_usd), ` + identityColumns + `
+	FROM remit.runs `
 
 func runFields(r *api.Run) []any {
-	return []any{
+	return append([]any{
 		&r.Tenant, &r.RunID, &r.Agent, &r.User, &r.StartedAt, &r.LastCallAt, &r.Allowed, &r.Denied, &r.Open,
 		usd{&r.CostUSD}, usd{&r.ModelCostUSD}, usd{&r.ToolCostUSD}, usd{&r.HeldUSD},
-	}
+	}, identityFields(&r.Provenance)...)
 }
 
 // runCursor is the sort key of the last run on a page. It is zero for the first page.
@@ -51,6 +52,9 @@ func (v Views) Runs(ctx context.Context, tenant string, filter commands.RunFilte
 	if err != nil {
 		return api.List[api.Run]{}, err
 	}
+	for i := range runs {
+		completeProvenance(&runs[i].Provenance)
+	}
 	return commands.NewList(filter.Page, runs, func(i int) runCursor {
 		return runCursor{StartedAt: runs[i].StartedAt.UnixMilli(), Tenant: runs[i].Tenant, RunID: runs[i].RunID}
 	}), nil
@@ -72,6 +76,7 @@ func (v Views) Run(ctx context.Context, tenant, runID, participantKeyID string) 
 	case len(runs) > 1:
 		return api.Run{}, commands.ErrAmbiguousRun
 	default:
+		completeProvenance(&runs[0].Provenance)
 		return runs[0], nil
 	}
 }

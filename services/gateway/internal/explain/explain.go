@@ -77,6 +77,7 @@ func join(judged, limits api.Explanation) api.Explanation {
 		joined = judged
 	}
 	joined.Checks = slices.Concat(judged.Checks, limits.Checks)
+	joined.Caller = judged.Caller
 	joined.Unknown = limits.Unknown
 	joined.RegistryVersion = judged.RegistryVersion
 	return joined

@@ -17,7 +17,7 @@ var byLedger = []string{"limit", "delegation", "disputes", "requires"}
 // forAgent reduces an explanation to what a key may learn without leaving a record: the decision, and what its limits
 // have left. Every tool and model that the key cannot call gets the same answer, so that it cannot find out which exist.
 func forAgent(full api.Explanation, asked *api.ExplainRequest) api.Explanation {
-	told := api.Explanation{Decision: full.Decision, RegistryVersion: full.RegistryVersion}
+	told := api.Explanation{Decision: full.Decision, Caller: full.Caller, RegistryVersion: full.RegistryVersion}
 	if asked.Tool != "" {
 		told.Unknown = []string{argumentsUnknown}
 	}

@@ -47,6 +47,7 @@ func (a *API) Routes() []router.Route {
 		a.policyRoutes(), a.observeRoutes(),
 		a.keyRoutes(), a.delegationRoutes(),
 		a.freezeRoutes(),
+		a.accessRoutes(),
 		a.spendingRoutes(),
 		a.settlementRoutes(),
 		a.analyticsRoutes(),
