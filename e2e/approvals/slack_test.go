@@ -72,7 +72,7 @@ func TestForgedStaleReplayedAndUnlistedClicksChangeNothing(t *testing.T) {
 	card := f.awaitCard(asked, "Approval needed: email")
 	testkit.Contains(t, card.Shown(), "Send a reply to c@example.com about Printer",
 		"to: c@example.com", "Not shown: body", "Risk: external_communication",
-		"Cost: up to $0.01", "For: user-1 (unverified)", "Run: run", "Expires: ")
+		"Cost: up to $0.01", "For: user-1 (asserted by the agent)", "Run: run", "Expires: ")
 	testkit.Equal(t, "the buttons", fmt.Sprint(card.Buttons()), "[approve deny edit ask]")
 	testkit.Equal(t, "a hidden argument", strings.Contains(fmt.Sprint(card), "canary"), false)
 

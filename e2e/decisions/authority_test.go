@@ -98,7 +98,7 @@ func TestAnAssertedUserCountsOnlyForATrustedBackend(t *testing.T) {
 	asked := f.Approval(ask(f.Agent, "confirm", "dan").ApprovalID)
 	testkit.Contains(t, f.Vote("dan", asked, testkit.Approve), "forbidden", "Only the agent says")
 	testkit.Equal(t, "approvals that dan sees", len(testbed.Must(f.As(f.Approvers["dan"]).Approvals(ctx, "", client.Page{})).Items), 0)
-	testkit.Contains(t, f.CLI("approvals", "show", asked.ApprovalID), "dan (unverified)")
+	testkit.Contains(t, f.CLI("approvals", "show", asked.ApprovalID), "dan (asserted by the agent)")
 	testkit.Equal(t, "the backend's requester",
 		f.Vote("dan", f.Approval(ask(backend, "confirm", "dan").ApprovalID), testkit.Approve), "granted")
 

@@ -92,7 +92,7 @@ var pageCases = []pageCase{{
 }, {
 	name: "approvals", address: "/console/approvals", key: new(tenantKey("approval:decide")),
 	answers: answers{"GET /v1/approvals": `{"items":[` + pendingApproval + `],"next_cursor":"c2"}`},
-	shows:   []string{"Send " + markup + `\u202e`, "acme · bot · for joe (unverified) · 1 of 2 votes"}, hides: []string{"Overview", "Keys"},
+	shows:   []string{"Send " + markup + `\u202e`, "acme · bot · for joe (asserted by the agent) · 1 of 2 votes"}, hides: []string{"Overview", "Keys"},
 	has: []string{`href="/console/approvals/apr_1"`, `href="/console/approvals?cursor=c2"`},
 }, {
 	name: "no approvals", address: "/console/approvals", answers: answers{"GET /v1/approvals": emptyList},

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/identity"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/policyfile"
 	"github.com/remit-gateway/remit/internal/domain/scope"
@@ -19,8 +20,8 @@ const maxNamedPerWarning = 100
 
 // warnOfAssertedNames warns of the rules in the next policy that depend on a name, such as the user, which some callers
 // can only assert. An asserted name grants nothing, which may surprise the policy's author. A warning names the roles
-// that the rule applies to, and the keys that have no role. It leaves out a role that has active keys, if all of them
-// state the name or have the scope assert:user.
+// that the rule applies to, and the keys that have no role. It leaves out a role that has active keys or identity rules,
+// if all of them state the name or have the scope assert:user.
 func (s *state) warnOfAssertedNames(next *policyfile.File, now time.Time) (warnings []string) {
 	rules := next.NameRules()
 	if len(rules) == 0 {
@@ -45,6 +46,10 @@ func (s *state) warnOfAssertedNames(next *policyfile.File, now time.Time) (warni
 			found.add("role "+key.Role, key)
 		}
 	}
+	for _, key := range keysOfIdentityRules(next.Policy) {
+		hasKeys[key.Role] = true
+		found.add("role "+key.Role, key)
+	}
 	for _, role := range next.Document.Roles {
 		if !hasKeys[role.Name] {
 			found.add("role "+role.Name, &catalog.Key{KeyCreated: &events.KeyCreated{Grant: api.Grant{Role: role.Name}}})
@@ -54,6 +59,22 @@ func (s *state) warnOfAssertedNames(next *policyfile.File, now time.Time) (warni
 		found.add("key "+key.KeyID, key)
 	}
 	return found.warnings(next)
+}
+
+// keysOfIdentityRules returns a key like those that each identity rule with a tenant and a role would give.
+func keysOfIdentityRules(rules *policy.Policy) (keys []*catalog.Key) {
+	for _, provider := range rules.Document.IdentityProviders {
+		for _, rule := range provider.Rules {
+			grant := identity.EntitlementOf(&provider, &rule).Grant
+			if !rule.IsForWorkloads() {
+				grant.User = "(a person)"
+			}
+			if grant.Tenant != "" && grant.Role != "" {
+				keys = append(keys, &catalog.Key{KeyCreated: &events.KeyCreated{Grant: grant}})
+			}
+		}
+	}
+	return keys
 }
 
 // nameFindings collects the roles and keys that each rule affects. A rule is identified by its index in rules.
@@ -82,7 +103,7 @@ func (f *nameFindings) add(who string, key *catalog.Key) {
 	}
 }
 
-// rulesFor returns, for each kind of name, the first rule that applies to a grant. A grant with assert:user has none.
+// rulesFor returns, for each kind of warning, the first rule that applies to a grant. A grant with assert:user has none.
 func (f *nameFindings) rulesFor(grant *api.Grant) []int {
 	id := grant.Role + " " + strings.Join(grant.Scopes, " ")
 	applicable, known := f.applicable[id]
@@ -91,7 +112,9 @@ func (f *nameFindings) rulesFor(grant *api.Grant) []int {
 		return applicable
 	}
 	for at, rule := range f.rules {
-		nameIsCovered := slices.ContainsFunc(applicable, func(earlier int) bool { return f.rules[earlier].Name == rule.Name })
+		nameIsCovered := slices.ContainsFunc(applicable, func(earlier int) bool {
+			return f.rules[earlier].Name == rule.Name && f.rules[earlier].Matches == rule.Matches
+		})
 		if !nameIsCovered && rule.AppliesTo(grant.Role, scopes) {
 			applicable = append(applicable, at)
 		}
@@ -109,8 +132,12 @@ func (f *nameFindings) warnings(file *policyfile.File) (warnings []string) {
 		if len(who) > maxNamedPerWarning {
 			who = append(who[:maxNamedPerWarning], fmt.Sprintf("%d more", len(who)-maxNamedPerWarning))
 		}
-		message := fmt.Sprintf("%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s",
-			strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser)
+		format := "%s: %s counts a call's %s only if its key states one (--%[3]s) or has the scope %[4]s"
+		if rule.Matches {
+			format = "%s: %s matches one %s, so a call avoids it by naming another or none, unless its key states one (--%[3]s); " +
+				"trust only a backend with the scope %[4]s to name them"
+		}
+		message := fmt.Sprintf(format, strings.Join(who, ", "), rule.Rule, rule.Name, scope.AssertUser)
 		if position, found := file.LocateEntry(rule.Section, rule.ID); found {
 			message = position.String() + ": " + message
 		}

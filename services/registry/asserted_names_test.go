@@ -21,6 +21,7 @@ roles:
 approvers: [{user: ann}]
 tools: [{tool_id: t, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, summary: s, TOOL}]
 `
+	const provider = "identity_providers: [{name: idp, issuer: 'https://idp.example', audience: remit, rules: "
 	for _, test := range []struct {
 		tool, more string
 		key        api.Grant
@@ -40,6 +41,16 @@ tools: [{tool_id: t, owner_team: t, execution_type: local_sdk, risk_tier: read_o
 		{
 			"enabled: true", "limits: [{name: l, per: [customer], window: day, max_calls: 1}]", api.Grant{},
 			"line 11: role bot: the limit l counts a call's customer",
+		},
+		{
+			"enabled: true", "limits: [{name: l, match: {user: ann}, window: day, max_calls: 1}]", api.Grant{},
+			"line 11: role bot: the limit l matches one user, so a call avoids it by naming another or none",
+		},
+		{"enabled: true", "limits: [{name: l, match: {user: ann}, window: day, max_calls: 1}]", api.Grant{Role: "bot", User: "bob"}, ""},
+		{"allowed_users: [ann]", provider + "[{group: g, tenant: acme, role: bot}]}]", api.Grant{}, ""},
+		{
+			"allowed_users: [ann]", provider + `[{when: 'claims.sub == "a"', tenant: acme, role: bot, agent: a}]}]`,
+			api.Grant{Role: "bot", User: "ann"}, "line 10: role bot: the allowed_users",
 		},
 		{"enabled: true", "limits: [{name: l, except_roles: [bot], per: [workspace], window: day, max_calls: 1}]", api.Grant{}, ""},
 		{

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/identity"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/eventlog/memlog"
 )
@@ -88,6 +89,19 @@ func (o *Offline) CreateMember(grant api.Grant, groups []string) (keyID string, 
 		created.Identity.Person = api.Subject{Issuer: provider.Issuer, ID: grant.User}
 		created.Identity.Groups = append(created.Identity.Groups, group)
 	}
+	return created.KeyID, o.log.Record(created)
+}
+
+// CreateKeyForPerson creates the key of a workload that acts for a person. Like CreateMember, it skips the rules.
+func (o *Offline) CreateKeyForPerson(workload, person api.Grant) (keyID string, err error) {
+	if err := checkGrantIDs(&workload); err != nil {
+		return "", err
+	}
+	const issuer = "policy-test"
+	actor := identity.Entitlement{Grant: workload, Identity: api.Identity{Workload: api.Subject{Issuer: issuer, ID: workload.Agent}}}
+	subject := identity.Entitlement{Grant: person, Identity: api.Identity{Person: api.Subject{Issuer: issuer, ID: person.User}}}
+	both := actor.ActingFor(subject)
+	created := &events.KeyCreated{Revision: o.state.revision(events.Actor{}), KeyID: ident.New("key_"), Grant: both.Grant, Identity: both.Identity}
 	return created.KeyID, o.log.Record(created)
 }
 

@@ -96,6 +96,10 @@ func (s *system) CreateMember(grant api.Grant, groups []string) (string, error) 
 	return s.registry.CreateMember(grant, groups)
 }
 
+func (s *system) CreateKeyForPerson(workload, person api.Grant) (string, error) {
+	return s.registry.CreateKeyForPerson(workload, person)
+}
+
 func (s *system) Delegate(parentKeyID string, request api.DelegationRequest) (string, error) {
 	return s.registry.Delegate(parentKeyID, request)
 }

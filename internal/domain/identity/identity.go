@@ -39,14 +39,19 @@ func Entitle(rules *policy.Policy, subject, actor Claims) (Entitlement, error) {
 	case own.Grant.Tenant != workload.Grant.Tenant:
 		return Entitlement{}, api.CodeForbidden.Problemf("the person and the workload belong to different tenants")
 	}
-	workload.Grant.User = own.Grant.User
-	workload.Identity.Person = own.Identity.Person
-	workload.Identity.PersonRole = own.Grant.Role
-	workload.Identity.PersonTeam = own.Grant.Team
-	workload.Identity.PersonScopes = own.Grant.Scopes
-	workload.RuleHashes = append(workload.RuleHashes, own.RuleHashes...)
-	workload.Lifetime = min(workload.Lifetime, own.Lifetime)
-	return workload, nil
+	return workload.ActingFor(own), nil
+}
+
+// ActingFor returns what a workload with the entitlement e gets when it acts for a person.
+func (e Entitlement) ActingFor(person Entitlement) Entitlement {
+	e.Grant.User = person.Grant.User
+	e.Identity.Person = person.Identity.Person
+	e.Identity.PersonRole = person.Grant.Role
+	e.Identity.PersonTeam = person.Grant.Team
+	e.Identity.PersonScopes = person.Grant.Scopes
+	e.RuleHashes = slices.Concat(e.RuleHashes, person.RuleHashes)
+	e.Lifetime = min(e.Lifetime, person.Lifetime)
+	return e
 }
 
 func entitleOne(rules *policy.Policy, claims Claims) (Entitlement, error) {
@@ -64,10 +69,7 @@ func entitleOne(rules *policy.Policy, claims Claims) (Entitlement, error) {
 	}
 	rule := &provider.Rules[at]
 	entitled := Entitlement{
-		Grant: api.Grant{
-			Tenant: rule.Tenant, Role: rule.Role, Scopes: rule.Scopes,
-			Agent: rule.Agent, ServiceAccount: rule.ServiceAccount, Team: rule.Team, Workspace: rule.Workspace,
-		},
+		Grant:      grantOf(rule),
 		RuleHashes: []string{provider.RuleHash(rule)},
 		Lifetime:   provider.KeyLifetime(),
 	}
@@ -100,4 +102,11 @@ func matches(rules *policy.Policy, rule *policy.IdentityRule, claims Claims, gro
 	}
 	when, err := rules.ClaimsExpression(rule.When)
 	return err == nil && when.Holds(claims)
+}
+
+func grantOf(rule *policy.IdentityRule) api.Grant {
+	return api.Grant{
+		Tenant: rule.Tenant, Role: rule.Role, Scopes: rule.Scopes,
+		Agent: rule.Agent, ServiceAccount: rule.ServiceAccount, Team: rule.Team, Workspace: rule.Workspace,
+	}
 }

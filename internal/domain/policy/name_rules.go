@@ -11,6 +11,8 @@ import (
 type NameRule struct {
 	// Name is the name that the rule depends on.
 	Name Dimension
+	// Matches is true for a limit that matches a user, which a call with any other name escapes.
+	Matches bool
 	// Rule describes the rule for a message, as in "the limit daily-cost".
 	Rule string
 	// Section and ID identify the entry that has the rule.
@@ -26,14 +28,19 @@ func (p *Policy) NameRules() (rules []NameRule) {
 	add := func(section, id, rule string, names []Dimension, appliesTo func(string, scope.Set) bool) {
 		for _, name := range names {
 			if slices.Contains([]Dimension{PerUser, PerCustomer, PerWorkspace, PerAgent}, name) {
-				rules = append(rules, NameRule{name, rule, section, id, appliesTo})
+				rules = append(rules, NameRule{Name: name, Rule: rule, Section: section, ID: id, AppliesTo: appliesTo})
 			}
 		}
 	}
 	for i := range p.Document.Limits {
 		limit := &p.Document.Limits[i]
 		counts := func(role string, scopes scope.Set) bool { return p.canCountIn(limit, role, scopes) }
-		add("limits", limit.Name, "the limit "+limit.Name, limit.countedPer(), counts)
+		add("limits", limit.Name, "the limit "+limit.Name, limit.Per, counts)
+		if limit.Match.User != "" {
+			rules = append(rules, NameRule{
+				Name: PerUser, Matches: true, Rule: "the limit " + limit.Name, Section: "limits", ID: limit.Name, AppliesTo: counts,
+			})
+		}
 	}
 	for _, listed := range p.Document.Tools {
 		tool := p.Tools[listed.ToolID]

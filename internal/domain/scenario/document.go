@@ -50,6 +50,17 @@ type Key struct {
 	// The run to which all of the key's calls belong, whichever they name.
 	RunID string `json:"run_id,omitempty"`
 	Names
+	// Makes this the key of a workload that acts for its user, which can do only what both may. The key then needs a user
+	// and an agent.
+	Person *Person `json:"person,omitzero"`
+}
+
+// Person says what an identity rule gives to the person for whom a workload acts.
+type Person struct {
+	// The name of a role in the policy. A person needs a role or scopes.
+	Role string `json:"role,omitempty"`
+	// Scopes in addition to the role's.
+	Scopes []string `json:"scopes,omitempty"`
 }
 
 // Names says for whom a call is made. A name on a key is trusted, and a name in a step is only asserted.

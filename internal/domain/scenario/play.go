@@ -151,15 +151,23 @@ func (p *player) keyID(key *Key) (string, error) {
 	if id := p.keys[string(description)]; id != "" || err != nil {
 		return id, err
 	}
-	id, err := p.system.CreateKey(api.Grant{
-		Tenant: key.Tenant, Role: key.Role, Scopes: key.Scopes, Team: key.Team, RunID: key.RunID,
-		User: key.User, Agent: key.Agent, Customer: key.Customer, Workspace: key.Workspace,
-	})
+	id, err := p.createKey(key)
 	if err != nil {
 		return "", fmt.Errorf("the key cannot be created: %w", err)
 	}
 	p.keys[string(description)] = id
 	return id, nil
+}
+
+func (p *player) createKey(key *Key) (keyID string, err error) {
+	grant := api.Grant{
+		Tenant: key.Tenant, Role: key.Role, Scopes: key.Scopes, Team: key.Team, RunID: key.RunID,
+		User: key.User, Agent: key.Agent, Customer: key.Customer, Workspace: key.Workspace,
+	}
+	if key.Person == nil {
+		return p.system.CreateKey(grant)
+	}
+	return p.system.CreateKeyForPerson(grant, api.Grant{Role: key.Person.Role, Scopes: key.Person.Scopes, User: key.User})
 }
 
 func (p *player) newCall(step *Step) (*call, error) {

@@ -118,13 +118,24 @@ func (c *checker) checkKey(at string, key *Key) {
 	if !c.rules.Tenants[key.Tenant] {
 		c.Addf(at+".tenant", "the policy has no tenant %q%s", key.Tenant, hint(key.Tenant, c.rules.Tenants))
 	}
-	switch {
-	case key.Role != "" && c.rules.Roles[key.Role] == nil:
-		c.Addf(at+".role", "the policy has no role %q%s", key.Role, hint(key.Role, c.rules.Roles))
-	case key.Role == "" && len(key.Scopes) == 0:
-		c.Addf(at+".role", "is required, unless the key has scopes")
+	c.checkRoleAndScopes(at, "key", key.Role, key.Scopes)
+	if key.Person == nil {
+		return
 	}
-	for i, held := range key.Scopes {
+	c.checkRoleAndScopes(at+".person", "person", key.Person.Role, key.Person.Scopes)
+	if key.User == "" || key.Agent == "" {
+		c.Addf(at+".person", "needs a key with a user, who is the person, and an agent, which acts for them")
+	}
+}
+
+func (c *checker) checkRoleAndScopes(at, holder, role string, scopes []string) {
+	switch {
+	case role != "" && c.rules.Roles[role] == nil:
+		c.Addf(at+".role", "the policy has no role %q%s", role, hint(role, c.rules.Roles))
+	case role == "" && len(scopes) == 0:
+		c.Addf(at+".role", "is required, unless the %s has scopes", holder)
+	}
+	for i, held := range scopes {
 		if err := scope.Check(held); err != nil {
 			c.Addf(fmt.Sprintf("%s.scopes[%d]", at, i), "%v", err)
 		}

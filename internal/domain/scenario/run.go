@@ -15,6 +15,8 @@ type System interface {
 	CreateKey(grant api.Grant) (keyID string, err error)
 	// CreateMember creates the key of a person who is in some of the groups that approval policies list.
 	CreateMember(grant api.Grant, groups []string) (keyID string, err error)
+	// CreateKeyForPerson creates the key of a workload that acts for a person.
+	CreateKeyForPerson(workload, person api.Grant) (keyID string, err error)
 	Delegate(parentKeyID string, request api.DelegationRequest) (keyID string, err error)
 	OpenTask(task api.TaskRequest) error
 	Decide(keyID string, intent api.Intent) (api.Decision, error)
