@@ -173,7 +173,9 @@ func (p *Policy) flowNameRules() (rules []NameRule) {
 			}
 			return false
 		}
-		rules = append(rules, NameRule{PerUser, "the flow " + flow.Name, "flows", flow.Name, appliesTo})
+		rules = append(rules, NameRule{
+			Name: PerUser, Rule: "the flow " + flow.Name, Section: "flows", ID: flow.Name, AppliesTo: appliesTo,
+		})
 	}
 	return rules
 }
