@@ -28,7 +28,7 @@ identity_providers:
       - {group: staff, tenant: acme, role: staff}
 approvers: [{user: bob@example.com}, {user: cat}]
 approval_policies: [{name: default, approvers: [bob@example.com, cat], quorum: 2, standing: {max_calls: 5, max_for: 1h}}]
-limits: [{name: anns, match: {user: ann@example.com}, tools: [limited], window: 1h, max_calls: 2}]
+limits: [{name: anns, match: {user: ann@example.com}, per: [tenant], tools: [limited], window: 1h, max_calls: 2}]
 merchants: [{merchant_id: shop, category: office}]
 spending: {issuer: acme, currencies: [{currency: EUR}]}
 tools:
@@ -62,7 +62,7 @@ func TestHowNamesAreKnown(t *testing.T) {
 	verified := f.exchange(t, provider.PersonToken("ann", "remit", time.Hour), f.botToken()).AccessToken
 	f.secrets = map[string]string{
 		"verified":  verified,
-		"sub-agent": testbed.Must(client.New(f.URL, verified).Delegate(t.Context(), api.DelegationRequest{Agent: "helper"})).Secret,
+		"sub-agent": testbed.Must(client.New(f.URL, verified).CreateDelegation(t.Context(), api.DelegationRequest{Agent: "helper"})).Secret,
 		"stated":    f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", User: provenanceUser, Agent: "support-bot"}).Secret,
 		"relayed":   f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", Scopes: []string{"assert:user"}}).Secret,
 		"asserted":  f.NewBot().Secret,
@@ -180,7 +180,7 @@ func (f *provenanceFixture) testAccess(t *testing.T) {
 		listed[path.KeyID] = path.Reach.Result == api.ReachAllowed
 	}
 	for caller, secret := range f.secrets {
-		key := testbed.Must(client.New(f.URL, secret).Me(t.Context()))
+		key := testbed.Must(client.New(f.URL, secret).OwnKey(t.Context()))
 		allowed := f.call(t, caller, "payroll", "payroll", "payroll", provenanceUser).Decision == api.Allow
 		testkit.Equal(t, caller+" is allowed", allowed, caller != "asserted")
 		testkit.Equal(t, caller+" is listed", listed[key.KeyID], allowed)

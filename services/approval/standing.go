@@ -162,6 +162,6 @@ func (s *state) listStanding(keyID string, filter commands.StandingFilter, now t
 		return a.standing.grant != nil && (filter.Status == "" || a.standing.isActive(now)) &&
 			policy.IsUnsetOr(tenant, a.Tenant) && !s.isForgotten(a) && s.maySee(r, a) && a.standingInvolves(filter.User)
 	}
-	describe := func(a *approval) api.StandingApproval { return a.describeStanding(s.Snapshot, s.Key(a.KeyID), now) }
+	describe := func(a *approval) api.StandingApproval { return a.describeStanding(s.Snapshot, now) }
 	return commands.PageOf(filter.Page, s.listed, after, cursorOf, matches, describe), nil
 }

@@ -21,7 +21,7 @@ func (v *view) addStanding(described *api.Approval) {
 		}
 	}
 	if v.standing.grant != nil {
-		described.Standing = new(v.describeStanding(v.registry, v.agentKey, v.now))
+		described.Standing = new(v.describeStanding(v.registry, v.now))
 	}
 	for i, cast := range v.votes {
 		if terms := cast.standing; terms != nil {
@@ -32,15 +32,14 @@ func (v *view) addStanding(described *api.Approval) {
 	}
 }
 
-// describeStanding returns the standing approval that the approval has granted. It must have granted one. The key is the
-// one that made the call.
-func (a *approval) describeStanding(registry catalog.Snapshot, key *catalog.Key, now time.Time) api.StandingApproval {
+// describeStanding returns the standing approval that the approval has granted. It must have granted one.
+func (a *approval) describeStanding(registry catalog.Snapshot, now time.Time) api.StandingApproval {
 	g, call := &a.standing, &a.request.Call
 	terms := g.grant.Standing
 	described := api.StandingApproval{
 		ApprovalID: a.ApprovalID, Status: g.statusAt(now),
 		Tenant: a.Tenant, RunID: a.RunID, Tool: call.Tool, KeyID: a.KeyID, User: call.User,
-		Source: registry.ProvenanceOf(key, call).User, ApproverSources: g.grant.Sources,
+		Source: registry.ProvenanceOf(a.agentKey, call).User, ApproverSources: g.grant.Sources,
 		FixedArguments: terms.Fixed, Covers: a.describeCover(terms),
 		MaxCalls: terms.MaxCalls, Uses: g.uses,
 		ApprovedBy: g.grant.Approvers, ApprovedAt: g.grant.Time, ExpiresAt: g.expiresAt(), EndedAt: g.endedAt, WithdrawnBy: g.withdrawnBy,
@@ -68,6 +67,6 @@ func (a *approval) describeCover(terms *events.StandingTerms) string {
 // standingInvolves reports whether a standing approval covers calls in a user's name, or was granted by them. Every one
 // involves the user "".
 func (a *approval) standingInvolves(user string) bool {
-	isUser := func(name string) bool { return strings.EqualFold(name, user) }
+	isUser := func(name string) bool { return api.CanonicalUser(name) == api.CanonicalUser(user) }
 	return user == "" || isUser(a.request.Call.User) || slices.ContainsFunc(a.standing.grant.Approvers, isUser)
 }

@@ -30,7 +30,7 @@ func (svc *approvalService) withdrawStanding(ctx context.Context, by commands.By
 		if a == nil {
 			return api.StandingApproval{}, errNoStanding
 		}
-		return a.describeStanding(s.Snapshot, s.Key(a.KeyID), now), nil
+		return a.describeStanding(s.Snapshot, now), nil
 	})
 }
 

@@ -87,7 +87,7 @@ roles:
 			w.sometimes(3, ", conditions: [{require: '"+w.pick("arguments.n > 0", `user == "ann"`, `agent.id != "x"`, `tenant == "acme"`)+"'}]") + "}\n"
 	}
 	until := now.Add(time.Hour).Format(time.RFC3339)
-	return text + w.sometimes(5, "limits: [{name: l, match: {user: bob}, window: day, max_calls: 9}]\n") +
+	return text + w.sometimes(5, "limits: [{name: l, match: {user: bob}, per: [tenant], window: day, max_calls: 9}]\n") +
 		w.sometimes(3, fmt.Sprintf("observe: [{%s, until: %q}]\n", w.pick("tenant: acme", "tenant: acme, role: r0"), until))
 }
 

@@ -30,7 +30,7 @@ approval_policies:
   - {name: default, approvers: [ann]}
   - {name: team, approvers: ["group:staff", requester]}
   - {name: theirs, approvers: [gus]}
-limits: [{name: anns, match: {user: ann}, window: day, max_calls: 5}]
+limits: [{name: anns, match: {user: ann}, per: [tenant], window: day, max_calls: 5}]
 models: [{model_id: small, api: openai, max_output_tokens: 10, usd_per_million: {input: 1, output: 2}}]
 tools:
   - &tool {tool_id: search, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0, summary: s}

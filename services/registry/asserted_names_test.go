@@ -43,10 +43,10 @@ tools: [{tool_id: t, owner_team: t, execution_type: local_sdk, risk_tier: read_o
 			"line 11: role bot: the limit l counts a call's customer",
 		},
 		{
-			"enabled: true", "limits: [{name: l, match: {user: ann}, window: day, max_calls: 1}]", api.Grant{},
+			"enabled: true", "limits: [{name: l, match: {user: ann}, per: [tenant], window: day, max_calls: 1}]", api.Grant{},
 			"line 11: role bot: the limit l matches one user, so a call avoids it by naming another or none",
 		},
-		{"enabled: true", "limits: [{name: l, match: {user: ann}, window: day, max_calls: 1}]", api.Grant{Role: "bot", User: "bob"}, ""},
+		{"enabled: true", "limits: [{name: l, match: {user: ann}, per: [tenant], window: day, max_calls: 1}]", api.Grant{Role: "bot", User: "bob"}, ""},
 		{"allowed_users: [ann]", provider + "[{group: g, tenant: acme, role: bot}]}]", api.Grant{}, ""},
 		{
 			"allowed_users: [ann]", provider + `[{when: 'claims.sub == "a"', tenant: acme, role: bot, agent: a}]}]`,

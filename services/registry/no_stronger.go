@@ -65,7 +65,7 @@ func (s *state) checkUserStaysLimited(grant *api.Grant, creator *catalog.Key) er
 		return nil
 	}
 	for _, limit := range s.Policy.Document.Limits {
-		if limit.Match.User == creator.User && policy.IsUnsetOr(limit.Match.Tenant, grant.Tenant) {
+		if limit.Match.User != "" && limit.Match.CoversUser(creator.User) && policy.IsUnsetOr(limit.Match.Tenant, grant.Tenant) {
 			return errStrongerf("it would escape the limit %s, which matches the user %s", limit.Name, creator.User)
 		}
 	}

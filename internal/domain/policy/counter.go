@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
@@ -165,8 +166,12 @@ func (l *Limit) coversRole(role string) bool {
 // call only asserts count here, because matching one more limit can only restrict the call.
 func (m Match) covers(call *events.Call) bool {
 	return IsUnsetOr(m.Tenant, call.Tenant) && IsUnsetOr(m.Customer, call.Customer) &&
-		(m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) && IsUnsetOr(m.User, call.User)
+		(m.Agent == "" || call.HasAgent(m.Agent)) && IsUnsetOr(m.Model, call.Model) && m.CoversUser(call.User)
 }
+
+// CoversUser reports whether the match has no user, or this one. Another letter case does not get an email address out
+// from under a limit.
+func (m Match) CoversUser(user string) bool { return m.User == "" || m.User == api.CanonicalUser(user) }
 
 // IsUnsetOr reports whether an optional filter is empty or equal to the value.
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }

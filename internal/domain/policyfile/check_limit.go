@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
@@ -26,6 +27,9 @@ func (c *checker) checkLimit(at fieldPath, limit *policy.Limit) {
 	checkReference(c, at.field("match.model"), limit.Match.Model, "models", c.Models)
 	if strings.ContainsAny(limit.Match.Agent, "@*") || strings.Contains(limit.Match.Customer+limit.Match.Team+limit.Match.User, "*") {
 		c.addf(at.field("match"), "takes exact ids, without a version or a *; as it is, it would match no call")
+	}
+	if lower := api.CanonicalUser(limit.Match.User); lower != limit.Match.User {
+		c.addf(at.field("match.user"), "is an email address, so write it in lower case: %s", lower)
 	}
 	c.checkToolPatterns(at.field("tools"), limit.Tools)
 	c.checkWindow(at, &limit.Span)

@@ -60,8 +60,7 @@ func (q userQuestion) fromKey(key *catalog.Key) iter.Seq[candidate] {
 		h := holderOfKey(key)
 		naming := h
 		naming.User = q.user
-		// Operators type a name in any letter case, and the answer must not miss a key because of that.
-		couldName := key.User == "" || strings.EqualFold(key.User, q.user)
+		couldName := key.User == "" || api.CanonicalUser(key.User) == api.CanonicalUser(q.user)
 		if couldName && !yield(func() (api.AccessPath, bool) { return q.ofHolder(naming) }) {
 			return
 		}
