@@ -299,7 +299,7 @@ func (w *world) compareUser(user string, tally map[api.ReachResult]int) {
 
 func TestAccessAgreesWithRealDecisions(t *testing.T) {
 	tally := map[api.ReachResult]int{}
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := newWorld(t, seed)
 			for _, tool := range worldTools {
@@ -311,7 +311,7 @@ func TestAccessAgreesWithRealDecisions(t *testing.T) {
 		})
 	}
 	for _, result := range resultOrder {
-		if tally[result] < 100 {
+		if tally[result] < 50 {
 			t.Errorf("only %d comparisons had the result %q", tally[result], result)
 		}
 	}

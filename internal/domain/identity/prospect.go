@@ -5,15 +5,16 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
-// EntitlementOf returns what a rule gives to whoever matches it. It lacks what only a token can tell: the subject, a
-// person's name, and their groups other than the rule's.
+// EntitlementOf returns what a rule gives to whoever matches it. Only a token can tell the rest, so the subject is a
+// placeholder, and a person has no name, and no group but the rule's.
 func EntitlementOf(provider *policy.IdentityProvider, rule *policy.IdentityRule) Entitlement {
+	subject := api.Subject{Issuer: provider.Issuer, ID: "(anyone who matches)"}
 	entitled := Entitlement{Grant: grantOf(rule)}
 	if rule.IsForWorkloads() {
-		entitled.Identity.Workload = api.Subject{Issuer: provider.Issuer}
+		entitled.Identity.Workload = subject
 		return entitled
 	}
-	entitled.Identity.Person = api.Subject{Issuer: provider.Issuer}
+	entitled.Identity.Person = subject
 	if rule.Group != "" {
 		entitled.Identity.Groups = []string{rule.Group}
 	}

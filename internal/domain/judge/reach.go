@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -65,16 +64,17 @@ func reach(registry catalog.Snapshot, prospect Prospect, intent *api.Intent, now
 	e.open = e.openNames(prospect)
 
 	choices := e.choices()
-	for first := range choices.calls(call) {
-		e.call = first
-		break
+	var freeze *catalog.Freeze
+	e.call, freeze = firstUnfrozen(registry, choices.calls(call))
+	if freeze != nil && e.isObserved(now) && registry.FreezeFor(call) == nil {
+		e.call, freeze = call, nil // an observed call passes without any of the listed names
 	}
 	result := e.enforceOrObserve(nil, now)
 	if result.Denial != nil {
 		return api.Reach{}, false
 	}
 	reached := e.describeReach(result, choices)
-	if freeze := freezeOfAll(registry, choices.calls(call)); freeze != nil {
+	if freeze != nil {
 		reached.Result, reached.FreezeID = api.ReachFrozen, freeze.FreezeID
 	}
 	return reached, true
@@ -164,16 +164,15 @@ func (c choices) calls(base *events.Call) iter.Seq[*events.Call] {
 	}
 }
 
-// freezeOfAll returns a freeze if each of the calls is stopped by one, and otherwise nil.
-func freezeOfAll(registry catalog.Snapshot, calls iter.Seq[*events.Call]) (first *catalog.Freeze) {
-	for call := range calls {
-		freeze := registry.FreezeFor(call)
+// firstUnfrozen returns the first of the calls that no freeze stops. If all are stopped, it returns the last, with its freeze.
+func firstUnfrozen(registry catalog.Snapshot, calls iter.Seq[*events.Call]) (call *events.Call, freeze *catalog.Freeze) {
+	for call = range calls {
+		freeze = registry.FreezeFor(call)
 		if freeze == nil {
-			return nil
+			break
 		}
-		first = cmp.Or(first, freeze)
 	}
-	return first
+	return call, freeze
 }
 
 // describeReach describes a judgement that does not deny the call.

@@ -45,10 +45,12 @@ func (r *Registry) path(h holder) api.AccessPath {
 	}
 	if h.Key.KeyID != newKeyID {
 		path.KeyID = h.Key.KeyID
+		return path
 	}
 	if person := call.Identity.Person; person.Issuer != "" {
 		path.Provenance.User = api.VerifiedAs(person) // a rule has no name yet, but says how it will be known
 	}
+	path.Provenance = path.Provenance.WithoutSubjects()
 	return path
 }
 
