@@ -50,7 +50,7 @@ type provenanceFixture struct {
 }
 
 func TestHowNamesAreKnown(t *testing.T) {
-	testbed.OnlyWithAll(t)
+	testbed.OnlyWithAll(t, "needs node")
 	t.Parallel()
 	provider := testkit.StartProvider(t, testkit.ProviderOptions{})
 	f := &provenanceFixture{exchangeFixture: &exchangeFixture{Server: testkit.Start(t, ""), provider: provider}}

@@ -258,6 +258,19 @@ var pageCases = []pageCase{{
 	answers: answers{"GET /v1/exceptions": `{"items":[{"status":"resolved","currency":"EUR","resolved_by":"ann","note":"Refunded"}]}`},
 	shows:   []string{"by ann: Refunded"},
 }, {
+	name: "access before a question", address: "/console/access", shows: []string{"Who could call the tool"}, hides: []string{"No rule"},
+}, {
+	name: "access to a tool", address: "/console/access?tool=refund",
+	answers: answers{"GET /v1/access": `{"tool":"refund","next_cursor":"c2","items":[{"kind":"key","key_id":"key_1","user":"` + markup + `",
+		"provenance":{"user":{"how":"stated"}},"reach":{"id":"refund","result":"needs_approval","approval_policy":"large"}}]}`},
+	shows: []string{markup + " (stated by the key)", "needs approval approval under large"},
+	has:   []string{`href="/console/access?cursor=c2&amp;tool=refund"`},
+}, {
+	name: "access in a name", address: "/console/access?user=ann",
+	answers: answers{"GET /v1/access": `{"user":"ann","person":{"connections":[{"tenant":"acme","server":"crm"}]},
+		"items":[{"kind":"key","key_id":"key_1","tools":[{"id":"search","result":"allowed"}],"approves":["large"]}]}`},
+	shows: []string{"Connected to crm, in acme", "Tools search allowed", "Approves under large"},
+}, {
 	name: "keys", address: "/console/keys",
 	answers: answers{"GET /v1/keys": `{"items":[{"key_id":"key_root","root":true,"status":"active"},
 		{"key_id":"key_old","agent":"bot","status":"revoked"},{"key_id":"key_ann","user":"ann","sign_in":true,"status":"suspended"}]}`},
