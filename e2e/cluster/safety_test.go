@@ -90,7 +90,7 @@ func TestOneProcessSpeaksTLSOnEveryPort(t *testing.T) {
 	defer secure.Kill()
 	browser := &http.Client{
 		Jar:       testbed.Must(cookiejar.New(nil)),
-		Transport: &http.Transport{TLSClientConfig: testbed.Must(new(config.Settings).LoadTLS()).Client},
+		Transport: &http.Transport{TLSClientConfig: testbed.Must(new(config.Settings).LoadTLS()).Client()},
 	}
 	browser.Transport.(*http.Transport).TLSClientConfig.RootCAs = trusted
 	response, err := browser.PostForm(secure.URL+"/console/sign-in?next=/console/tools", url.Values{"key": {secure.RootKey}})

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -48,8 +49,8 @@ func (r *Remit) Start() error {
 // and with the given ones added.
 func Environment(variables ...string) (environment []string) {
 	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "REMIT_") && !strings.HasPrefix(variable, "OTEL_") &&
-			!strings.HasPrefix(variable, "ANTHROPIC_") && !strings.HasPrefix(variable, "OPENAI_") {
+		prefix, _, _ := strings.Cut(variable, "_")
+		if !slices.Contains([]string{"REMIT", "OTEL", "ANTHROPIC", "OPENAI", "AWS", "GOOGLE", "GCE", "AZURE", "MSAL"}, prefix) {
 			environment = append(environment, variable)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -60,7 +61,7 @@ func (p *process) openEdge(names []events.Service) (edge gateway.Config, err err
 func (p *process) consoleConfig(edge gateway.Config) console.Config {
 	pages := console.Config{
 		API:       p.GatewayURL,
-		TLS:       p.tls.Client,
+		TLS:       p.tls.ClientOf(hostOf(p.GatewayURL)),
 		Key:       p.consoleKey,
 		Passes:    edge.Passes,
 		PublicURL: p.PublicURL,
@@ -72,6 +73,15 @@ func (p *process) consoleConfig(edge gateway.Config) console.Config {
 		pages.TLS = p.tls.SelfClient()
 	}
 	return pages
+}
+
+// hostOf returns a URL's host without its port, or "" if it is not a URL.
+func hostOf(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return parsed.Hostname()
 }
 
 // listen opens a TCP port until the process closes. The name labels its address in the log, and flag tells the operator

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -128,7 +129,10 @@ func (p *process) dialNATS(options []nats.Option) (*nats.Conn, error) {
 		nats.ReconnectHandler(func(conn *nats.Conn) { slog.Info("reconnected to NATS", "server", conn.ConnectedServerName()) }),
 	)
 	if strings.Contains(p.NATSURL, "tls://") {
-		options = append(options, nats.Secure(p.tls.Client))
+		options = append(options, nats.Secure(p.tls.Client()), func(options *nats.Options) error {
+			options.RootCAsCB = func() (*x509.CertPool, error) { return p.tls.Authorities(), nil } // asked at each reconnection
+			return nil
+		})
 	}
 	if p.isOneService() {
 		// With an inbox prefix for each service, the servers' permissions can keep others from reading its replies.

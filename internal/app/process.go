@@ -19,7 +19,8 @@ import (
 // process holds the settings, and everything that has been opened with them so far.
 type process struct {
 	*config.Settings
-	tls config.TLS
+	tls     *config.TLS
+	secrets *config.Secrets
 	// onlyService is the one service that Serve runs. It is empty in every other process, and such a process has all keys.
 	onlyService events.Service
 	// waitForNATS makes the first connection wait for external servers that are not up yet, instead of failing at once.
@@ -42,16 +43,20 @@ type process struct {
 	readyAttrs []any
 }
 
-// withProcess sets up logging and TLS, calls work with a new process, and then closes whatever work has opened.
+// withProcess sets up logging, TLS and the secrets, calls work with a new process, and then closes whatever work has opened.
 func withProcess(settings *config.Settings, work func(*process) error) error {
 	tls, err := settings.LoadTLS()
+	if err != nil {
+		return err
+	}
+	secrets, err := settings.LoadSecrets()
 	if err != nil {
 		return err
 	}
 	if err := setUpLogging(settings.LogFormat, settings.LogLevel); err != nil {
 		return err
 	}
-	p := &process{Settings: settings, tls: tls}
+	p := &process{Settings: settings, tls: tls, secrets: secrets}
 	defer p.close()
 	return p.addRecoveryAdvice(work(p))
 }

@@ -119,14 +119,19 @@ func (p *process) newApproval(digester *keyring.Digester) service.Service {
 			RetryWindow:      p.RetryWindow,
 			NotesLifetime:    p.NotesLifetime,
 			DeliveryPatience: p.DeliveryPatience,
-			Slack: approval.SlackSettings{
-				BotToken:      p.SlackBotToken,
-				SigningSecret: p.SlackSigningSecret,
-				AppToken:      p.SlackAppToken,
-				APIURL:        p.SlackAPIURL,
-			},
+			Slack:            p.slackSettings(),
 		},
 	})
+}
+
+func (p *process) slackSettings() approval.SlackSettings {
+	return approval.SlackSettings{
+		BotToken:      p.secrets.Setting(&p.SlackBotToken)(),
+		SigningSecret: p.secrets.Setting(&p.SlackSigningSecret)(),
+		AppToken:      p.secrets.Setting(&p.SlackAppToken)(),
+		APIURL:        p.SlackAPIURL,
+		Reload:        p.slackSettings,
+	}
 }
 
 func (p *process) newIssuer(digester *keyring.Digester) service.Service {
@@ -164,9 +169,9 @@ func (p *process) newAudit(ctx context.Context) (service.Service, error) {
 		Settings: audit.Settings{
 			CheckpointInterval: p.CheckpointInterval,
 			DeliveryPatience:   p.DeliveryPatience,
-			DSN:                p.ClickHouseDSN,
-			QueryDSN:           p.ClickHouseQueryDSN,
-			Trusted:            p.tls.Client.RootCAs,
+			DSN:                p.secrets.Setting(&p.ClickHouseDSN),
+			QueryDSN:           p.secrets.Setting(&p.ClickHouseQueryDSN),
+			Trusted:            p.tls.Authorities,
 		},
 	}
 	setup.LostEventsDir = p.lostEventsFolder()
@@ -176,8 +181,8 @@ func (p *process) newAudit(ctx context.Context) (service.Service, error) {
 			return nil, err
 		}
 		setup.Engine = engine
-		setup.DSN = engine.WriterDSN()
-		setup.QueryDSN = engine.AnalystDSN()
+		setup.DSN = engine.WriterDSN
+		setup.QueryDSN = engine.AnalystDSN
 	}
 	return audit.New(setup)
 }

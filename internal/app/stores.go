@@ -35,7 +35,7 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 	if err := p.checkNothingLost(ctx); err != nil {
 		return err
 	}
-	members, err := election.Join(conn, election.Process{Version: Version(), Credentials: credentialVariables(), SingleProcess: p.usesEmbeddedNATS()})
+	members, err := election.Join(conn, election.Process{Version: Version(), Credentials: p.secrets.Variables(), SingleProcess: p.usesEmbeddedNATS()})
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (p *process) openPlatform(ctx context.Context, names []events.Service) erro
 		p.platform.Payloads.Clock = members.Clock
 	}
 	p.platform.Bus = &bus.Bus{Conn: conn, Members: members}
-	p.platform.Getenv = getenv
+	p.platform.Getenv = p.secrets.Getenv
 	p.platform.Snapshots = runner.Snapshots{Dir: p.snapshotsFolder(), Every: p.SnapshotEvents}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/app/cluster"
 	"github.com/remit-gateway/remit/internal/app/config"
+	"github.com/remit-gateway/remit/internal/secrets/secretfile"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/fair"
 )
@@ -53,6 +54,7 @@ func Serve(ctx context.Context, settings *config.Settings, name events.Service) 
 func (p *process) run(ctx context.Context, names []events.Service) error {
 	p.platform.Memory = fair.NewMemory(p.RequestMemoryMiB << 20)
 	setGCDefaults()
+	p.background(ctx, func(ctx context.Context) { secretfile.Watch(ctx, append(p.secrets.Files(), p.tls.Files()...)) })
 	if err := p.setUpTracing(ctx); err != nil {
 		return err
 	}

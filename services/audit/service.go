@@ -26,12 +26,12 @@ type Settings struct {
 	// DeliveryPatience is how long a webhook delivery is retried before it is given up.
 	DeliveryPatience time.Duration
 	// DSN reaches ClickHouse as a user that owns the remit database.
-	DSN string
+	DSN func() string
 	// QueryDSN reaches ClickHouse as the user that runs analysts' SQL. If it is empty, DSN is used.
-	QueryDSN string
-	// Trusted holds the authorities that ClickHouse's certificate is checked against. If it is nil, the system's are
-	// used.
-	Trusted *x509.CertPool
+	QueryDSN func() string
+	// Trusted returns the authorities that ClickHouse's certificate is checked against, or nil for the system's. It and
+	// the DSNs are asked for each new connection.
+	Trusted func() *x509.CertPool
 }
 
 // Config is what the service needs.
@@ -62,7 +62,8 @@ func New(config Config) (service.Service, error) {
 	// kind. The first two name no default database, because the projector may not have created it yet.
 	writerConn, writerErr := projection.Connect(config.DSN, "", config.Trusted)
 	viewsConn, viewsErr := projection.Connect(config.DSN, "", config.Trusted)
-	analystConn, analystErr := projection.Connect(cmp.Or(config.QueryDSN, config.DSN), projection.Database, config.Trusted)
+	queryDSN := func() string { return cmp.Or(config.QueryDSN(), config.DSN()) }
+	analystConn, analystErr := projection.Connect(queryDSN, projection.Database, config.Trusted)
 	if err := cmp.Or(writerErr, viewsErr, analystErr); err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func New(config Config) (service.Service, error) {
 	a.projector = projection.New(projection.Config{
 		Log:           config.Log,
 		Conn:          writerConn,
-		OverHTTP:      strings.HasPrefix(config.DSN, "http"),
+		OverHTTP:      strings.HasPrefix(config.DSN(), "http"),
 		RegistryAt:    a.registryAt,
 		Engine:        config.Engine,
 		LostEventsDir: config.LostEventsDir,

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/web"
 	"github.com/remit-gateway/remit/services/gateway/internal/browser"
+	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/consoleroutes"
 	"github.com/remit-gateway/remit/services/gateway/internal/doctor"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
@@ -87,6 +88,7 @@ func New(config Config) service.Service {
 		Client:     client,
 		Getenv:     config.Getenv,
 		Stopping:   stopping,
+		Clouds:     cloudauth.New(),
 		ModelDrain: config.ModelDrain,
 		ModelIdle:  config.ModelIdle,
 		HoldWait:   config.HoldWait,
@@ -140,6 +142,7 @@ func (g *gateway) routes() []Route {
 	explainer := &explain.Handler{Registry: g.registry, Client: g.client, Getenv: g.config.Getenv}
 	checker := &doctor.Handler{
 		Registry: g.registry, Client: g.client, MCP: g.mcpProxy, Getenv: g.config.Getenv, MachineChecks: g.config.MachineChecks,
+		Clouds: g.modelProxy.Clouds,
 	}
 	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
 		g.signIn.Routes(), g.exchanger.Routes())

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,7 +32,9 @@ func (s *Settings) PrivatePaths() []string {
 			private = append(private, path)
 		}
 	}
-	for _, path := range []string{s.Data, s.Keys, s.RootKeyFile, s.File, s.TLSKey, s.NATSCredentials} {
+	secrets := s.SecretFiles()
+	keys := []string{s.TLSKey, s.NATSCredentials}
+	for _, path := range slices.Concat([]string{s.Data, s.Keys, s.RootKeyFile, s.File}, secretFolders(secrets, keys), keys, secrets) {
 		absolute, err := filepath.Abs(path)
 		if path == "" || err != nil {
 			continue
@@ -42,4 +45,27 @@ func (s *Settings) PrivatePaths() []string {
 		}
 	}
 	return private
+}
+
+// secretFolders returns the folders that are private as a whole: those that hold nothing but the secrets' files, and the
+// Kubernetes volumes that hold a secret or a key. Hiding only a file would not hide the one that replaces it.
+func secretFolders(secrets, keys []string) (folders []string) {
+	names := map[string]map[string]bool{}
+	for _, path := range slices.Concat(secrets, keys) {
+		if path != "" {
+			names[filepath.Dir(path)] = map[string]bool{}
+		}
+	}
+	for _, path := range secrets {
+		names[filepath.Dir(path)][filepath.Base(path)] = true
+	}
+	for _, folder := range slices.Sorted(maps.Keys(names)) {
+		entries, _ := os.ReadDir(folder) // in a folder that cannot be listed, only the files are hidden
+		isVolume := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return entry.Name() == "..data" })
+		hasOthers := slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !names[folder][entry.Name()] })
+		if isVolume || (len(entries) > 0 && !hasOthers) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
 }

@@ -23,6 +23,8 @@ type Settings struct {
 	fileIsNamed bool
 	// commandsFromFile is set unless a flag or a variable has given MCPCommands.
 	commandsFromFile bool
+	// files holds the paths of the secret settings that are given as files. LoadSecrets reads them.
+	files struct{ natsURL, clickHouseDSN, clickHouseQueryDSN, oidcClientSecret, slackBotToken, slackSigningSecret, slackAppToken string }
 
 	Data, Keys, RootKeyFile string
 
@@ -73,6 +75,8 @@ type Setting struct {
 	Details string
 	// field points to the field of Settings that gets the value. Its type decides how the value is parsed.
 	field any
+	// file is set for a secret. It points to the field that gets the value of a second setting, NAME_file.
+	file *string
 }
 
 // Flag returns the name of the setting's flag, without the leading dashes.
@@ -103,7 +107,7 @@ func (s *Settings) declarations() []Setting {
 
 // sections declares every setting. After changing it, run `go generate ./internal/cli` to update docs/settings.md.
 func (s *Settings) sections() []Section {
-	return []Section{
+	return withFileSettings([]Section{
 		{Title: "Files", Settings: []Setting{
 			{
 				Name: "data", field: &s.Data, Default: DefaultDataFolder,
@@ -141,7 +145,7 @@ func (s *Settings) sections() []Section {
 			{
 				Name: "tls_cert", field: &s.TLSCert,
 				Help:    "certificate file, with which every port uses TLS",
-				Details: "It is also the client certificate for NATS servers that ask for one. It is read once, at the start.",
+				Details: "It is also the client certificate for NATS servers that ask for one. A renewed one [needs no restart](operating.md#renewing-certificates).",
 			},
 			{
 				Name: "tls_key", field: &s.TLSKey,
@@ -164,7 +168,7 @@ func (s *Settings) sections() []Section {
 		}},
 		{Title: "NATS", Intro: "See [the NATS servers of a cluster](cluster.md#nats).", Settings: []Setting{
 			{
-				Name: "nats_url", field: &s.NATSURL, IfUnset: "embedded",
+				Name: "nats_url", field: &s.NATSURL, file: &s.files.natsURL, IfUnset: "embedded",
 				Help:    "external NATS servers that store the log, separated by commas",
 				Details: "The TLS settings apply if a URL starts with `tls://`. Agents still connect at `nats_listen`.",
 			},
@@ -183,12 +187,12 @@ func (s *Settings) sections() []Section {
 		}},
 		{Title: "ClickHouse", Settings: []Setting{
 			{
-				Name: "clickhouse_dsn", field: &s.ClickHouseDSN, IfUnset: "embedded",
+				Name: "clickhouse_dsn", field: &s.ClickHouseDSN, file: &s.files.clickHouseDSN, IfUnset: "embedded",
 				Help:    "external ClickHouse server",
 				Details: "Its user must be allowed to create and own the database `remit`.",
 			},
 			{
-				Name: "clickhouse_query_dsn", field: &s.ClickHouseQueryDSN, IfUnset: "`clickhouse_dsn`",
+				Name: "clickhouse_query_dsn", field: &s.ClickHouseQueryDSN, file: &s.files.clickHouseQueryDSN, IfUnset: "`clickhouse_dsn`",
 				Help:    `the same server over HTTP, with the user who runs the SQL of "remit query"`,
 				Details: "Grant that user only `SELECT` on `remit.*`; Remit sets `readonly` itself.",
 			},
@@ -215,21 +219,21 @@ func (s *Settings) sections() []Section {
 				Help: "client id that Remit has at the identity provider",
 			},
 			{
-				Name: "oidc_client_secret", field: &s.OIDCClientSecret,
+				Name: "oidc_client_secret", field: &s.OIDCClientSecret, file: &s.files.oidcClientSecret,
 				Help: "secret of that client, if it has one",
 			},
 		}},
 		{Title: "Slack", Intro: "See [Approvals in Slack](slack.md).", Settings: []Setting{
 			{
-				Name: "slack_bot_token", field: &s.SlackBotToken,
+				Name: "slack_bot_token", field: &s.SlackBotToken, file: &s.files.slackBotToken,
 				Help: "bot token (xoxb-) with which approvals are posted in Slack",
 			},
 			{
-				Name: "slack_signing_secret", field: &s.SlackSigningSecret,
+				Name: "slack_signing_secret", field: &s.SlackSigningSecret, file: &s.files.slackSigningSecret,
 				Help: "secret with which Slack signs the clicks that it sends to /slack/interactions",
 			},
 			{
-				Name: "slack_app_token", field: &s.SlackAppToken,
+				Name: "slack_app_token", field: &s.SlackAppToken, file: &s.files.slackAppToken,
 				Help: "app token (xapp-) with which clicks are received over Socket Mode",
 			},
 			{
@@ -342,5 +346,5 @@ func (s *Settings) sections() []Section {
 				Help: "how long requests in flight may continue when Remit is stopped",
 			},
 		}},
-	}
+	})
 }

@@ -72,7 +72,7 @@ func judgeSpace(folder string, free uint64) probe.Result {
 // checkKeyFiles looks for files with secrets that others than their owner may use. That is only a warning if the
 // file's folder keeps them out, or if they are a group, which may be meant.
 func checkKeyFiles(settings *config.Settings) probe.Result {
-	paths := []string{settings.RootKeyFile, settings.TLSKey, settings.NATSCredentials}
+	paths := append(settings.SecretFiles(), settings.RootKeyFile, settings.TLSKey, settings.NATSCredentials)
 	if settings.SlackBotToken+settings.OIDCClientSecret != "" && holdsAny(settings.File, settings.SlackBotToken, settings.OIDCClientSecret) {
 		paths = append(paths, settings.File)
 	}

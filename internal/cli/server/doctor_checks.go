@@ -50,6 +50,9 @@ func checkSettings(flags *pflag.FlagSet) (*config.Settings, probe.Result) {
 	if err == nil {
 		_, err = settings.LoadTLS()
 	}
+	if err == nil {
+		_, err = settings.LoadSecrets()
+	}
 	if err != nil {
 		return settings, probe.Failure("%v.", err).WithFix("Correct the settings file, the flag or the variable. remit up --help lists the settings.")
 	}

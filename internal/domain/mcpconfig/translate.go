@@ -147,11 +147,16 @@ func (t *translation) newCredential(name string) string {
 	}
 	wanted := strings.Join(words, "-")
 	credential := wanted
-	for n := 2; t.Taken[policy.SecretVariable(credential, "")]; n++ {
+	for n := 2; t.isUnavailable(policy.SecretVariable(credential, "")); n++ {
 		credential = fmt.Sprint(wanted, "-", n)
 	}
 	t.Taken[policy.SecretVariable(credential, "")] = true
 	return credential
+}
+
+// isUnavailable reports whether a variable is taken, or would be read as the path of another credential's file.
+func (t *translation) isUnavailable(variable string) bool {
+	return t.Taken[variable] || policy.NamesSecretFile(variable)
 }
 
 // needPlain returns an error if a value that must be written as it is lacks a variable, or has a secret.

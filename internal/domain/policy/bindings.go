@@ -50,6 +50,7 @@ func (d *Document) Bindings() Bindings {
 	var all Bindings
 	for _, model := range d.Models {
 		all.add(variablesOf(model.Credential, model.CredentialPerTenant, model.AllowedTenants), api.UseSentTo, origin(model.BaseURL))
+		all.addCloud(&model)
 	}
 	for _, tool := range d.Tools {
 		all.add(variablesOf(tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants), api.UseSentTo, origin(tool.ServerURL))

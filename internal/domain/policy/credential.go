@@ -2,6 +2,16 @@ package policy
 
 import "strings"
 
+// SecretPrefix starts the name of every credential's environment variable.
+const SecretPrefix = "REMIT_SECRET_"
+
+// NamesSecretFile reports whether a variable holds the path of a credential's file, as REMIT_SECRET_CRM_FILE does, and so
+// never a credential itself. REMIT_SECRET_CRM__FILE does not: it is the variable of a tenant named file.
+func NamesSecretFile(variable string) bool {
+	credential, hasSuffix := strings.CutSuffix(variable, "_FILE")
+	return hasSuffix && strings.HasPrefix(credential, SecretPrefix) && !strings.HasSuffix(credential, "_")
+}
+
 // SecretVariableFor returns the environment variable that holds the model's credential for a tenant, or "" if it has
 // none.
 func (m *Model) SecretVariableFor(tenant string) string {
@@ -37,5 +47,5 @@ func SecretVariable(credential, tenant string) string {
 	if tenant != "" {
 		credential += "__" + tenant
 	}
-	return "REMIT_SECRET_" + strings.ToUpper(strings.ReplaceAll(credential, "-", "_"))
+	return SecretPrefix + strings.ToUpper(strings.ReplaceAll(credential, "-", "_"))
 }

@@ -20,6 +20,10 @@ type Model struct {
 	Credential string `json:"credential,omitempty"`
 	// Whether each tenant has its own key, such as REMIT_SECRET_OPENAI__ACME for the tenant acme.
 	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
+	// The cloud that serves the model. Remit then calls it with the machine's own identity there, and needs no credential.
+	Cloud Cloud `json:"cloud,omitempty"`
+	// The AWS region for which calls to Bedrock are signed. The default is the one in the host of base_url.
+	Region string `json:"region,omitempty"`
 	// The header that carries the provider's key. The default is the one that the provider's own SDK uses.
 	KeyHeader KeyHeader `json:"key_header,omitempty"`
 	// The tenants that may call the model. If left out, all may; if empty, none may.

@@ -47,6 +47,9 @@ func (r resolver) resolve(at fieldPath, model *policy.Model) {
 		r.reportUnknown(at, model.Catalog)
 		return
 	}
+	if model.Cloud != "" {
+		listed = r.atCloud(at, model, listed)
+	}
 	written := func(field string) bool { return r.errs.isWritten(at.field(field)) }
 	inherit(&model.ModelID, listed.ModelID, written("model_id"))
 	inherit(&model.API, listed.API, model.API != "")
@@ -57,7 +60,7 @@ func (r resolver) resolve(at fieldPath, model *policy.Model) {
 	if model.API != listed.API && !written("base_url") {
 		r.errs.addf(at.field("api"), "must be %s for %s, unless you also give a base_url", listed.API, listed.Catalog)
 	}
-	if !written("base_url") && model.Credential == "" {
+	if !written("base_url") && model.Credential == "" && model.Cloud == "" {
 		r.warnings.addf(at.field("credential"), "is left out, so the proxy calls %s without a key", model.BaseURL)
 	}
 	r.resolvePrices(at, model, listed)

@@ -11,6 +11,7 @@ const MaxLongInputPrices = 8
 
 func (c *checker) checkModel(at fieldPath, model *policy.Model) {
 	c.checkURL(at.field("base_url"), model.BaseURL)
+	c.checkCloud(at, model)
 	checkReferences(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
 	checkReferences(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)
 	if max(model.MaxInputTokens, model.MaxOutputTokens) > api.MaxTokens {

@@ -159,8 +159,15 @@ func (w *warner) warnAboutCredentials() {
 			owners = slices.DeleteFunc(slices.Clone(tenants), func(tenant string) bool { return !credential.tenants.Allows(tenant) })
 		}
 		for _, tenant := range owners {
-			if variable := policy.SecretVariable(credential.name, tenant); !reported[variable] && !w.IsSet(variable) {
-				reported[variable] = true
+			variable := policy.SecretVariable(credential.name, tenant)
+			if reported[variable] || w.IsSet(variable) {
+				continue
+			}
+			reported[variable] = true
+			if policy.NamesSecretFile(variable) {
+				w.addf(credential.at, "%s would name the file of another credential, so anything that needs this one will fail; "+
+					"rename it, or give the path of its own file in %[1]s_FILE", variable)
+			} else {
 				w.addf(credential.at, "%s is not set where Remit runs, so anything that needs this credential will fail", variable)
 			}
 		}

@@ -96,7 +96,8 @@ func (r Result) Of(group, name string) api.SetupFinding {
 
 // Unset returns the failure for a credential's variable that a service does not have.
 func Unset(variable, service string) Result {
-	return Failure("%s is not set.", variable).WithFix("Set %s where Remit's %s service runs, and restart it.", variable, service)
+	return Failure("%s is not set.", variable).
+		WithFix("Set %s where Remit's %s service runs, or %[1]s_FILE to the path of a file with it, and restart it.", variable, service)
 }
 
 // List joins the first few names, and counts the rest.

@@ -41,6 +41,7 @@ type answer struct {
 
 // Diagnose checks for `remit doctor` the tokens, and the channels and people that a policy names. It posts nothing.
 func Diagnose(ctx context.Context, settings Settings, rules *policy.Policy) []api.SetupFinding {
+	settings = settings.current()
 	var channels []string
 	for _, approvalPolicy := range rules.Approvals {
 		if approvalPolicy.SlackChannel != "" {

@@ -166,7 +166,7 @@ func (c *Channel) handleClick(ctx context.Context, in *interaction) error {
 }
 
 func (c *Channel) openForm(ctx context.Context, triggerID string, form slack.ModalViewRequest) error {
-	if _, err := c.client.OpenViewContext(ctx, triggerID, form); err != nil {
+	if _, err := c.client().OpenViewContext(ctx, triggerID, form); err != nil {
 		return api.CodeConflict.Problemf("The form did not open: %v. Try again.", sanitizeError(err))
 	}
 	return nil

@@ -51,6 +51,16 @@ type Settings struct {
 	AppToken string
 	// APIURL is the address of the Web API.
 	APIURL string
+	// Reload, unless it is nil, returns the settings with the secrets that their files have now.
+	Reload func() Settings
+}
+
+// current returns the settings to use for one request.
+func (s Settings) current() Settings {
+	if s.Reload == nil {
+		return s
+	}
+	return s.Reload()
 }
 
 // Channel implements [channel.Channel] for one Slack app.
@@ -58,7 +68,6 @@ type Channel struct {
 	settings  Settings
 	approvals channel.Approvals
 	http      *http.Client
-	client    *slack.Client
 }
 
 // New returns a channel that passes people's actions to approvals. It makes no request to Slack.
@@ -67,12 +76,17 @@ func New(settings Settings, approvals channel.Approvals) *Channel {
 		Timeout:       requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	client := slack.New(settings.BotToken,
-		slack.OptionHTTPClient(httpClient),
+	return &Channel{settings: settings, approvals: approvals, http: httpClient}
+}
+
+// client returns a client of the Web API with the current tokens.
+func (c *Channel) client() *slack.Client {
+	settings := c.settings.current()
+	return slack.New(settings.BotToken,
+		slack.OptionHTTPClient(c.http),
 		slack.OptionAPIURL(strings.TrimRight(settings.APIURL, "/")+"/"),
 		slack.OptionAppLevelToken(settings.AppToken),
 	)
-	return &Channel{settings: settings, approvals: approvals, http: httpClient, client: client}
 }
 
 var errNoBotToken = outbox.Permanent(errors.New("the approval policy has a slack_channel, and REMIT_SLACK_BOT_TOKEN is not set"))
@@ -82,7 +96,7 @@ func (c *Channel) Post(ctx context.Context, address string, card *channel.Card) 
 	if c.settings.BotToken == "" {
 		return channel.Location{}, errNoBotToken
 	}
-	channelID, timestamp, err := c.client.PostMessageContext(ctx, address, messageOptions(card)...)
+	channelID, timestamp, err := c.client().PostMessageContext(ctx, address, messageOptions(card)...)
 	if err != nil {
 		return channel.Location{}, sanitizeError(err)
 	}
@@ -94,7 +108,7 @@ func (c *Channel) Update(ctx context.Context, at channel.Location, card *channel
 	if c.settings.BotToken == "" {
 		return errNoBotToken
 	}
-	if _, _, _, err := c.client.UpdateMessageContext(ctx, at.Conversation, at.MessageID, messageOptions(card)...); err != nil {
+	if _, _, _, err := c.client().UpdateMessageContext(ctx, at.Conversation, at.MessageID, messageOptions(card)...); err != nil {
 		return sanitizeError(err)
 	}
 	return nil

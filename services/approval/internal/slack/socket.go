@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/slack-go/slack"
 	"github.com/slack-go/slack/socketmode"
@@ -12,12 +14,40 @@ import (
 )
 
 // Listen receives interactions over Socket Mode if there is an app token, and reconnects whenever Slack closes the
-// connection. If Slack refuses the token, Listen logs that and returns nil, so that the rest of the service keeps running.
+// connection or the token changes. If Slack refuses the token, Listen logs that and waits for another, so that the rest
+// of the service keeps running.
 func (c *Channel) Listen(ctx context.Context) error {
 	if c.settings.AppToken == "" {
 		return nil
 	}
-	socket := socketmode.New(c.client)
+	for ctx.Err() == nil {
+		token := c.settings.current().AppToken
+		connection, disconnect := context.WithCancel(ctx)
+		var listening sync.WaitGroup
+		listening.Go(func() { c.receive(connection) })
+		c.awaitOtherAppToken(ctx, token)
+		disconnect()
+		listening.Wait()
+	}
+	return nil
+}
+
+// awaitOtherAppToken returns when the app token is no longer the given one, or the context ends.
+func (c *Channel) awaitOtherAppToken(ctx context.Context, token string) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for c.settings.current().AppToken == token {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// receive handles the interactions of Socket Mode until the context ends, or Slack refuses the current token.
+func (c *Channel) receive(ctx context.Context) {
+	socket := socketmode.New(c.client())
 	stopped := make(chan error, 1)
 	go func() { stopped <- socket.RunContext(ctx) }()
 
@@ -29,7 +59,7 @@ func (c *Channel) Listen(ctx context.Context) error {
 			if ctx.Err() == nil {
 				slog.Error("clicks in Slack do not reach Remit; check REMIT_SLACK_APP_TOKEN", "cause", sanitizeError(err))
 			}
-			return nil
+			return
 		case event := <-socket.Events:
 			failure, isFailure := event.Data.(*slack.ConnectionErrorEvent)
 			switch {

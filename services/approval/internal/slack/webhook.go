@@ -38,7 +38,7 @@ func (c *Channel) handleWebhook(ctx context.Context, by commands.By[commands.Sla
 // secret. A replay within those minutes passes, and is caught later by its interaction id.
 func (c *Channel) isSigned(request *commands.SlackRequest) bool {
 	header := http.Header{"X-Slack-Signature": {request.Signature}, "X-Slack-Request-Timestamp": {request.Timestamp}}
-	verifier, err := slack.NewSecretsVerifier(header, c.settings.SigningSecret)
+	verifier, err := slack.NewSecretsVerifier(header, c.settings.current().SigningSecret)
 	if err != nil {
 		return false
 	}

@@ -45,9 +45,9 @@ func startServer(t testing.TB) testServer {
 	running.Go(func() { engine.Run(t.Context()) })
 	t.Cleanup(running.Wait)
 	server := testServer{
-		store:   store{conn: testbed.Must(Connect(engine.WriterDSN(), "", nil)), overHTTP: true},
+		store:   store{conn: testbed.Must(Connect(engine.WriterDSN, "", nil)), overHTTP: true},
 		engine:  engine,
-		analyst: testbed.Must(Connect(engine.AnalystDSN(), Database, nil)),
+		analyst: testbed.Must(Connect(engine.AnalystDSN, Database, nil)),
 	}
 	testbed.Eventually(t, "ClickHouse answers", func() bool { return server.conn.Ping(t.Context()) == nil })
 	return server
@@ -135,7 +135,7 @@ type testProjector struct {
 // startProjector runs a projector, and any other given functions, until it is stopped or the test ends.
 func startProjector(t *testing.T, dsn string, config Config, alongside ...func(context.Context)) testProjector {
 	config.OverHTTP = true
-	config.Conn = testbed.Must(Connect(dsn, "", nil))
+	config.Conn = testbed.Must(Connect(func() string { return dsn }, "", nil))
 	config.LostEventsDir = filepath.Join(t.TempDir(), "lost")
 	config.RegistryAt = func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
 		registry := catalog.New()

@@ -29,13 +29,18 @@ const (
 	defaultConnLifetime = time.Minute
 )
 
-// Connect returns a pool of connections whose default database is the given one, or the user's own for "". If rootCAs is
-// not nil, it replaces the system's certificate authorities. Connect does not dial, so it fails only for a malformed DSN.
-func Connect(dsn, database string, rootCAs *x509.CertPool) (clickhouse.Conn, error) {
-	options, err := clickhouse.ParseDSN(dsn)
+// errBadDSN replaces the parser's error, which would repeat the password.
+var errBadDSN = errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
+
+// Connect returns a pool of connections whose default database is the given one, or the user's own for "". Connect does
+// not dial, so it fails only for a malformed DSN.
+//
+// Each new connection takes its user and password from dsn, and its certificate authorities from rootCAs unless that is
+// nil. The address stays the first one, because the projector's progress is that of one server.
+func Connect(dsn func() string, database string, rootCAs func() *x509.CertPool) (clickhouse.Conn, error) {
+	options, err := clickhouse.ParseDSN(dsn())
 	if err != nil {
-		// The parser's error would repeat the password.
-		return nil, errors.New("a ClickHouse DSN must look like https://user:password@host:8443 or clickhouse://user:password@host:9000")
+		return nil, errBadDSN
 	}
 	options.Auth.Database = database
 	options.DialTimeout = dialTimeout
@@ -47,8 +52,19 @@ func Connect(dsn, database string, rootCAs *x509.CertPool) (clickhouse.Conn, err
 	// ClickHouse Cloud sends each request to any replica, which may not have seen the last insert yet. This setting makes
 	// the replica catch up before it answers.
 	options.Settings["select_sequential_consistency"] = 1
-	if options.TLS != nil {
-		options.TLS.RootCAs = rootCAs
+	options.DialStrategy = func(ctx context.Context, id int, first *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {
+		latest, err := clickhouse.ParseDSN(dsn())
+		if err != nil {
+			return clickhouse.DialResult{}, errBadDSN
+		}
+		current := *first
+		current.Auth.Username = cmp.Or(latest.Auth.Username, first.Auth.Username) // the driver has filled in its default user
+		current.Auth.Password = latest.Auth.Password
+		if first.TLS != nil && rootCAs != nil {
+			current.TLS = first.TLS.Clone()
+			current.TLS.RootCAs = rootCAs()
+		}
+		return clickhouse.DefaultDialStrategy(ctx, id, &current, dial)
 	}
 	return clickhouse.Open(options)
 }

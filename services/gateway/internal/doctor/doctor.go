@@ -13,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/probe"
+	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/mcpproxy"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
@@ -33,6 +34,8 @@ type Handler struct {
 	MCP      *mcpproxy.Proxy
 	// Getenv reads the variables that hold the policy's credentials.
 	Getenv func(variable string) string
+	// Clouds has the machine's credentials for the models with a cloud.
+	Clouds *cloudauth.Identities
 	// MachineChecks returns the checks of the machine that the gateway runs on. It may be nil.
 	MachineChecks func() []probe.Check
 }

@@ -21,6 +21,7 @@ var starterVariables = []string{policy.SecretVariable("anthropic", ""), policy.S
 // account is one way to reach a provider, which several models can share.
 type account struct {
 	api               policy.ModelAPI
+	cloud             policy.Cloud
 	keyHeader         policy.KeyHeader
 	baseURL, variable string
 }
@@ -35,16 +36,19 @@ func (h *Handler) modelChecks(rules *policy.Policy) (checks []probe.Check) {
 			continue
 		}
 		for _, variable := range variablesOf(rules, model.AllowedTenants, model.SecretVariableFor) {
-			used := account{model.API, model.KeyHeader, model.BaseURL, variable}
+			used := account{model.API, model.Cloud, model.KeyHeader, model.BaseURL, variable}
 			if models[used] == nil {
 				accounts = append(accounts, used)
 			}
 			models[used] = append(models[used], model.ModelID)
 		}
 	}
-	hasKey := slices.ContainsFunc(accounts, func(a account) bool { return a.variable != "" && h.Getenv(a.variable) != "" })
+	hasKey := slices.ContainsFunc(accounts, func(a account) bool { return a.cloud != "" || (a.variable != "" && h.Getenv(a.variable) != "") })
 	for _, used := range accounts {
 		checks = append(checks, probe.Check{Group: probe.Models, Name: probe.Host(used.baseURL), Run: func(ctx context.Context) probe.Result {
+			if used.cloud != "" {
+				return h.checkCloud(ctx, rules.Models[models[used][0]], models[used])
+			}
 			if used.variable != "" && h.Getenv(used.variable) == "" {
 				return missingKey(used.variable, models[used], hasKey)
 			}

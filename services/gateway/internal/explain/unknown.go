@@ -54,6 +54,9 @@ func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unkn
 		variables = []string{model.SecretVariableFor(call.Tenant)}
 		unknown = append(unknown, "Through the model proxy, the hold depends on the request's content, and a limit may lower the "+
 			"output cap instead of denying the call.")
+		if model.Cloud != "" {
+			unknown = append(unknown, "The machine's credentials for "+string(model.Cloud)+" were not fetched. remit doctor checks them.")
+		}
 	}
 	for _, variable := range variables {
 		if variable != "" && h.Getenv(variable) == "" {

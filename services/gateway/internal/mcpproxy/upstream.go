@@ -21,6 +21,8 @@ type upstream struct {
 	command *mcpclient.Command
 	// secret is the credential, which is redacted from whatever the server sends.
 	secret string
+	// credentials has the value of each of the entry's variables when the upstream was made.
+	credentials map[string]string
 
 	activeCalls atomic.Int64
 	// lastUsed is in Unix milliseconds.

@@ -87,6 +87,7 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 		return existing, nil
 	}
 
+	credentials := p.credentialsOf(entry, o.tenant) // read first, so that sweep sees a change between the two
 	config, obstacle := p.clientConfig(entry, o.tenant)
 	switch {
 	case obstacle != nil:
@@ -101,6 +102,7 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 	}
 	config.Home = p.homeOf(key)
 	created := &upstream{Server: mcpclient.New(config), entry: entry, command: command, secret: config.Secret}
+	created.credentials = credentials
 	created.touch()
 	p.open[key] = created
 	return created, nil
@@ -241,13 +243,15 @@ func (p *upstreamPool) retire(key upstreamKey) {
 	delete(p.open, key)
 }
 
-// sweep retires the upstreams that are idle, or whose server is frozen or has left the policy. It closes the retired
-// ones that no call is using, which stops their processes. It returns the open upstreams that are failing.
+// sweep retires the upstreams that are idle, whose credentials have changed, or whose server is frozen or has left the
+// policy. It closes the retired ones that no call is using, which stops their processes. It returns the open upstreams
+// that are failing.
 func (p *upstreamPool) sweep(registry catalog.Snapshot) (failing []*upstream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, u := range p.open {
-		if u.idleTime() > upstreamIdleTimeout || !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key) {
+		if u.idleTime() > upstreamIdleTimeout || !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key) ||
+			p.hasOldCredentials(u) {
 			p.retire(key)
 		} else if u.failing.Load() {
 			failing = append(failing, u)

@@ -1,11 +1,13 @@
 package modelproxy
 
 import (
+	"hash/maphash"
 	"time"
 
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/ttlcache"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/cloud"
 )
 
 const (
@@ -22,12 +24,15 @@ type cache struct {
 	inputTokens *ttlcache.Map[requestKey, int64]
 	// dialects has the dialect of each server that rejected the zero Dialect.
 	dialects *ttlcache.Map[dialectKey, modelapi.Dialect]
+	// omittedBetas has the beta flags that a cloud has rejected, by the hash with seed of all of a request's flags.
+	omittedBetas *ttlcache.Map[requestKey, cloud.Omitted]
+	seed         maphash.Seed
 	// streaming has the model of each stored response that this gateway streams. The ledger learns of a response only
 	// when it ends, but a client may cancel or read it before that.
 	streaming *ttlcache.Map[responseKey, string]
 }
 
-// requestKey identifies one tenant's request to one server, by the hash of a modelapi.Prefix.
+// requestKey identifies one tenant's request to one server, by the hash of a modelapi.Prefix or of its beta flags.
 type requestKey struct {
 	tenant string
 	server serverKey
@@ -52,9 +57,11 @@ func serverOf(model *policy.Model) serverKey {
 
 func newCache() *cache {
 	return &cache{
-		hasher:      modelapi.NewHasher(),
-		inputTokens: ttlcache.New[requestKey, int64](cacheTTL, cacheSize),
-		dialects:    ttlcache.New[dialectKey, modelapi.Dialect](cacheTTL, cacheSize),
-		streaming:   ttlcache.New[responseKey, string](cacheTTL, cacheSize),
+		hasher:       modelapi.NewHasher(),
+		inputTokens:  ttlcache.New[requestKey, int64](cacheTTL, cacheSize),
+		dialects:     ttlcache.New[dialectKey, modelapi.Dialect](cacheTTL, cacheSize),
+		omittedBetas: ttlcache.New[requestKey, cloud.Omitted](cacheTTL, cacheSize),
+		seed:         maphash.MakeSeed(),
+		streaming:    ttlcache.New[responseKey, string](cacheTTL, cacheSize),
 	}
 }

@@ -1,6 +1,7 @@
 package modelproxy
 
 import (
+	"net/http"
 	"strings"
 	"time"
 
@@ -26,6 +27,8 @@ type modelCall struct {
 	policyVersion uint64
 	// providerKey is the secret that Remit presents to the provider. It must never reach the caller or the log.
 	providerKey string
+	// lacksCloudCredentials is set if that is the plan's Obstacle, which unlike the others may pass by itself.
+	lacksCloudCredentials bool
 	// modelIntent and toolIntents are the ids of the intents that have been allowed and not yet completed. Each hosted
 	// tool has its own intent, so that its scopes and limits apply. toolIntents is in the order of plan.Hosted.
 	modelIntent string
@@ -67,6 +70,7 @@ func (c *modelCall) makePlan() error {
 			plan.Refuse(api.ReasonUndecidable, "%s is not set where Remit runs, so it cannot call %s.", variable, plan.Model)
 		}
 	}
+	c.checkCloud()
 	if plan.Obstacle != nil || plan.References == nil {
 		return nil
 	}
@@ -91,9 +95,14 @@ func (c *modelCall) run(admit func() (api.Decision, error), forward func()) erro
 	if mayRun(&decision) {
 		edge.SetWould(c.Writer.Header(), decision.Would)
 		forward()
-	} else {
-		refusalOf(&decision, clientOf(c.Header), time.Now()).write(c.Writer, c.Header, c.provider)
+		return nil
 	}
+	refusal := refusalOf(&decision, clientOf(c.Header), time.Now())
+	if c.lacksCloudCredentials && decision.Reason == api.ReasonUndecidable {
+		refusal.status = http.StatusServiceUnavailable
+		refusal.final = false
+	}
+	refusal.write(c.Writer, c.Header, c.provider)
 	return nil
 }
 

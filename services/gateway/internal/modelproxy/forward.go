@@ -56,7 +56,7 @@ func (c *modelCall) forward() {
 			bill = r.meter.Bill()
 		}
 		r.finish(ctx, bill, "the provider did not answer: "+err.Error())
-		c.writeUnreachable()
+		c.writeUnreachable(err)
 		return
 	}
 	defer response.Body.Close()

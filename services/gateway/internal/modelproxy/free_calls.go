@@ -113,7 +113,7 @@ func (c *modelCall) forwardFree(path string, query url.Values, body []byte) {
 	defer cancel()
 	response, _, err := c.send(ctx, c.Method, path, query, body)
 	if err != nil {
-		c.writeUnreachable()
+		c.writeUnreachable(err)
 		return
 	}
 	defer response.Body.Close()

@@ -3,13 +3,16 @@ package modelproxy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 
 	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/cloud"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
@@ -29,22 +32,46 @@ func (c *modelCall) forwardedQuery() url.Values {
 func (c *modelCall) send(
 	ctx context.Context, method, path string, query url.Values, body []byte,
 ) (response *http.Response, sent bool, err error) {
-	address, err := modelapi.URL(c.provider, c.plan.Target, path, query)
+	attempt := func(omitted cloud.Omitted) (*http.Response, bool, error) {
+		call := cloud.Call{Provider: c.provider, Model: c.plan.Target, Path: path, Query: query, Header: http.Header{}, Body: body}
+		call.IsStream = c.plan.Has("stream")
+		copyHeaders(call.Header, c.Header, requestHeaders, c.Secret)
+		omitted.RemoveFrom(call.Header)
+		request, err := c.newRequest(ctx, method, call)
+		if errors.Is(err, cloud.ErrNotServed) {
+			return notServed(), false, nil
+		}
+		if err != nil {
+			return nil, false, err
+		}
+		return outbound.Send(request)
+	}
+	if c.plan.Target.Cloud == "" {
+		return attempt(0)
+	}
+	return c.sendToCloud(attempt)
+}
+
+// newRequest returns the request for a call, with the provider's key or the machine's identity.
+func (c *modelCall) newRequest(ctx context.Context, method string, call cloud.Call) (*http.Request, error) {
+	address, body, err := cloud.Translate(call)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	copyHeaders(request.Header, c.Header, requestHeaders, c.Secret)
+	request.Header = call.Header
 	if body != nil {
 		request.Header.Set("Content-Type", router.MediaJSON)
 	}
-	if c.providerKey != "" {
-		request.Header.Set(modelapi.KeyHeader(c.provider, c.plan.Target, c.providerKey))
+	if call.Model.Cloud != "" {
+		c.providerKey, err = c.Clouds.Authorize(request, body, call.Model)
+	} else if c.providerKey != "" {
+		request.Header.Set(modelapi.KeyHeader(c.provider, call.Model, c.providerKey))
 	}
-	return outbound.Send(request)
+	return request, err
 }
 
 // sendCall sends the planned call. If the provider rejects a parameter that Remit has added, which costs nothing, the call
@@ -91,6 +118,9 @@ func (c *modelCall) relayError(response *http.Response) (failure string) {
 	// part of the provider's key. So they are replaced.
 	if status < http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusForbidden {
 		message := fmt.Sprintf("The provider answered %d. An operator should check the model's credential and base_url.", status)
+		if c.plan.Target.Cloud != "" {
+			message = fmt.Sprintf("The cloud answered %d. An operator should check the base_url, and that the machine's identity may call the model.", status)
+		}
 		refusal := proxyError{status: http.StatusBadGateway, code: "provider_refused", message: message, final: true}
 		refusal.write(c.Writer, c.Header, c.provider)
 		return failure
@@ -102,7 +132,11 @@ func (c *modelCall) relayError(response *http.Response) (failure string) {
 	return failure + ": " + string(body)
 }
 
-func (c *modelCall) writeUnreachable() {
+// writeUnreachable answers a call for which send has returned an error.
+func (c *modelCall) writeUnreachable(err error) {
 	failure := proxyError{status: http.StatusBadGateway, code: "provider_unreachable", message: "The model's provider did not answer."}
+	if lacking, ok := errors.AsType[*cloudauth.Failure](err); ok { // they have expired since the decision
+		failure.message = lacking.Error() + "."
+	}
 	failure.write(c.Writer, c.Header, c.provider)
 }

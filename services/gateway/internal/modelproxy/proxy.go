@@ -7,7 +7,7 @@
 //  1. Parse the request, and plan it under the current policy (call.go).
 //  2. Get a decision and a hold for the model and for each hosted tool (admit.go). If the hold does not fit, lower the
 //     bound on the input (tighten.go), or wait for other calls to settle (hold_queue.go).
-//  3. Send the request with the provider's key (provider.go, headers.go, idle.go).
+//  3. Send the request with the provider's key (provider.go, headers.go, idle.go), or the machine's identity (cloud.go).
 //  4. Relay the response while metering it, and settle the holds (forward.go, response_writer.go).
 //
 // Requests that cost nothing are in free_calls.go and model_list.go. errors.go writes Remit's own errors in a provider's
@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/internal/domain/arguments"
+	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
@@ -28,6 +29,8 @@ type Config struct {
 	Client   *edge.Client
 	// Getenv reads the variables that hold the providers' keys.
 	Getenv func(variable string) string
+	// Clouds has the machine's credentials for the models with a cloud.
+	Clouds *cloudauth.Identities
 	// Stopping is closed when the gateway is told to stop.
 	Stopping <-chan struct{}
 	// ModelDrain, ModelIdle and HoldWait are the settings of those names; see gateway.Config.

@@ -64,7 +64,7 @@ func (p Provider) ListModels(models []*policy.Model) map[string]any {
 // the api-version parameter, which only Azure's addresses have, counts too.
 func IsAzure(model *policy.Model) bool {
 	address, err := url.Parse(model.BaseURL)
-	return err == nil && (address.Query().Has("api-version") || isSubdomain(address, "azure.com", "azure.us", "azure.cn"))
+	return err == nil && (model.Cloud == policy.Azure || address.Query().Has("api-version") || isSubdomain(address, "azure.com", "azure.us", "azure.cn"))
 }
 
 // IsOpenAI reports whether a model is served by OpenAI itself.
