@@ -45,8 +45,8 @@ func (r *Remit) Start() error {
 	return err
 }
 
-// Environment returns this process's environment without the variables of Remit, OpenTelemetry and the model providers,
-// and with the given ones added.
+// Environment returns this process's environment without the variables of Remit, OpenTelemetry, the model providers and
+// the clouds, and with the given ones added.
 func Environment(variables ...string) (environment []string) {
 	for _, variable := range os.Environ() {
 		prefix, _, _ := strings.Cut(variable, "_")

@@ -49,6 +49,7 @@ func (c *modelCall) send(
 	if c.plan.Target.Cloud == "" {
 		return attempt(0)
 	}
+	c.Claim.Add(len(body)) // a cloud may take the body in another form, which is one more copy
 	return c.sendToCloud(attempt)
 }
 
