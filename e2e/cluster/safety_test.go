@@ -1,6 +1,8 @@
 package cluster_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
@@ -100,4 +102,20 @@ func TestOneProcessSpeaksTLSOnEveryPort(t *testing.T) {
 	testbed.Check(t, err, response.Body.Close())
 	testkit.Equal(t, "ClickHouse", fmt.Sprint(response.StatusCode, response.TLS != nil), "401 true")
 	testkit.Contains(t, secure.NATSURL, "tls://")
+
+	s.CLI("cluster", "init", secrets) // renews the certificate
+	renewed := testbed.Must(tls.LoadX509KeyPair(file("tls.crt"), file("tls.key"))).Leaf
+	testbed.Eventually(t, "the renewed certificate is served", func() bool {
+		browser.CloseIdleConnections()
+		response, err := browser.Get(secure.URL + "/console/tools")
+		testbed.Check(t, err, response.Body.Close())
+		return response.StatusCode == http.StatusOK && response.TLS.PeerCertificates[0].Equal(renewed)
+	})
+	var servedToAgents *x509.Certificate
+	agent, err := nats.Connect(secure.NATSURL, nats.Secure(&tls.Config{RootCAs: trusted, VerifyConnection: func(state tls.ConnectionState) error {
+		servedToAgents = state.PeerCertificates[0]
+		return nil
+	}}))
+	testkit.Equal(t, "an agent without a key is admitted", err == nil || agent != nil, false)
+	testkit.Equal(t, "agents get the renewed certificate", renewed.Equal(servedToAgents), true)
 }

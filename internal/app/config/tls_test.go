@@ -2,6 +2,7 @@ package config
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -18,7 +19,7 @@ func selfSigned(t *testing.T, name string) (certificate, key string) {
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}
-	signed, signErr := x509.CreateCertificate(nil, template, template, public, private)
+	signed, signErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	encoded, encodeErr := x509.MarshalPKCS8PrivateKey(private)
 	if err := errors.Join(keyErr, signErr, encodeErr); err != nil {
 		t.Fatal(err)
@@ -28,8 +29,17 @@ func selfSigned(t *testing.T, name string) (certificate, key string) {
 }
 
 // handshake returns the names in the server's and the client's certificates, or "refused" if the client refuses.
-func handshake(server, client *tls.Config) string {
-	near, far := net.Pipe()
+func handshake(t *testing.T, server, client *tls.Config) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	near, dialErr := net.Dial("tcp", listener.Addr().String())
+	far, acceptErr := listener.Accept()
+	if err := errors.Join(dialErr, acceptErr); err != nil {
+		t.Fatal(err)
+	}
 	defer near.Close()
 	server = server.Clone()
 	server.ClientAuth, server.SessionTicketsDisabled = tls.RequestClientCert, true
@@ -37,9 +47,8 @@ func handshake(server, client *tls.Config) string {
 	go func() {
 		defer far.Close()
 		accepted := tls.Server(far, server)
-		_ = far.SetDeadline(time.Now().Add(time.Minute))
 		name := "nobody"
-		if accepted.Handshake() == nil && accepted.ConnectionState().PeerCertificates != nil {
+		if accepted.Handshake() == nil && len(accepted.ConnectionState().PeerCertificates) > 0 {
 			name = accepted.ConnectionState().PeerCertificates[0].Subject.CommonName
 		}
 		clientName <- name
@@ -72,12 +81,12 @@ func TestCertificatesAndAuthoritiesAreReplacedOnlyByGoodOnes(t *testing.T) {
 	} {
 		putFile(t, step.path, step.text)
 		refresh(loaded.Files())
-		if got, gotSelf := handshake(loaded.Server, client), handshake(loaded.Server, self); got != step.want || gotSelf != step.wantSelf {
+		if got, gotSelf := handshake(t, loaded.Server, client), handshake(t, loaded.Server, self); got != step.want || gotSelf != step.wantSelf {
 			t.Errorf("after %s: got %s and %s; want %s and %s", step.name, got, gotSelf, step.want, step.wantSelf)
 		}
 	}
 	for _, host := range []string{"127.0.0.2", "other.example", ""} {
-		if got := handshake(loaded.Server, loaded.ClientOf(host)); got != "refused" {
+		if got := handshake(t, loaded.Server, loaded.ClientOf(host)); got != "refused" {
 			t.Errorf("a certificate for another host than %q: %s", host, got)
 		}
 	}
