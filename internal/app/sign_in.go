@@ -18,7 +18,7 @@ func (p *process) configureSignIn(edge *gateway.Config) {
 	case edge.PublicURL == "":
 		slog.Warn("MCP clients and remit login cannot sign in: set public_url to the gateway's https address")
 	default:
-		edge.SignIn = signin.Settings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: func() string { return p.OIDCClientSecret }}
+		edge.SignIn = signin.Settings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.secrets.Setting(&p.OIDCClientSecret)}
 	}
 }
 

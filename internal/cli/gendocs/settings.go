@@ -14,7 +14,8 @@ const settingsIntro = `Settings configure a Remit process: its ports, its files 
 Each setting is a flag, a variable, and a key of the settings file. If it is given more than once, the flag wins over the
 variable, and the variable over the file. Name that file, in YAML, TOML or JSON, with ` + "`--config` or `REMIT_CONFIG`" + `.
 Otherwise it is ` + "`settings.yaml`" + ` in the data folder, if that exists. A backup does not include it.
-Give secrets as variables or in the file, because other users of the machine can see a flag.
+Give secrets as variables or in the file, because other users of the machine can see a flag. Each secret can
+also be [in a file of its own](operating.md#secrets-in-files), which Remit reads again when it changes.
 
 A duration has a unit, as in 90s, 15m, 1h30m or 30d. A number must be a whole number above zero.
 `
