@@ -20,7 +20,7 @@ func TestAModelAndAnMCPServerGetAChangedSecretWithNoRestart(t *testing.T) {
 	f.Register("auth: bearer, credential: shared, credential_per_tenant: true, url: " + f.Upstream.URL)
 	f.Pin("read", "")
 	tokenAtServer := func() string {
-		f.Call("read", "{}")
+		f.Call("files__read", "{}")
 		calls := f.Upstream.Received("tools/call")
 		return calls[len(calls)-1].Header.Get("Authorization")
 	}
