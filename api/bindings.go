@@ -8,6 +8,7 @@ import "fmt"
 type Binding struct {
 	// Subject is the name of a credential's environment variable, a payee's merchant id, or rails.bank for the account
 	// that transfers are paid from. A variable name that ends in __* matches that variable for every tenant.
+	// "users of crm" stands for people's own tokens for the MCP server crm.
 	Subject string `json:"subject"`
 	// Use is how the subject is used.
 	Use BindingUse `json:"use"`

@@ -46,6 +46,9 @@ const (
 	ReasonPrerequisiteMissing Reason = "prerequisite_missing"
 	// ReasonSchemaChanged means that the tool's schema is not the one that the policy registers.
 	ReasonSchemaChanged Reason = "schema_changed"
+	// ReasonConnectionRequired means that the tool's MCP server is called with each person's own account, and the key's
+	// user has not connected theirs. The decision's ConnectURL is where they can.
+	ReasonConnectionRequired Reason = "connection_required"
 	// ReasonFrozen means that a freeze matches the call.
 	ReasonFrozen Reason = "frozen"
 	// ReasonLimitReached means that a limit has no room for the call. The decision's Limit names it.
@@ -109,6 +112,8 @@ type Decision struct {
 	Standing bool `json:"standing,omitzero"`
 	// Question is an approver's question that waits for an Answer.
 	Question string `json:"question,omitempty"`
+	// ConnectURL is the link for ReasonConnectionRequired. It works only for the key's user.
+	ConnectURL string `json:"connect_url,omitempty"`
 	// RetryAt is when a queued call is expected to get its turn.
 	RetryAt time.Time `json:"retry_at,omitzero"`
 	// RegistryVersion is the version of the policy, keys and freezes by which the call was decided.

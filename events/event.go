@@ -85,6 +85,7 @@ func Types() []Data {
 		new(KeySignedOut), new(FreezeSet), new(FreezeLifted), new(LogRecovered), new(KeyConfirmed),
 		new(SessionOpened), new(SessionClaimed), new(SessionRefreshed), new(SessionEnded),
 		new(ObserveEnding), new(ObserveEnded), new(UserRevoked), new(KeysForgotten),
+		new(ConnectionOpened), new(ConnectionClaimed), new(ConnectionRefreshed), new(ConnectionClosed), new(ConnectionDestroyed),
 		new(IntentCleared), new(IntentDenied), new(IntentKept), new(IntentClaimed), new(IntentDismissed),
 		new(SigningKeyCreated), new(SigningKeyRetired),
 		new(BudgetReserved), new(BudgetRefused), new(BudgetSettled), new(BudgetExpired), new(RunClosed),

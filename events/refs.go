@@ -8,6 +8,10 @@ func RefOf(data Data) *CallRef {
 		return data.Ref()
 	case interface{ Token() *TokenRef }:
 		return &CallRef{Tenant: data.Token().Tenant, RunID: data.Token().RunID, CallID: data.Token().CallID}
+	case interface{ Connection() *ConnectionRef }:
+		return &CallRef{Tenant: data.Connection().Tenant}
+	case *ConnectionOpened:
+		return &CallRef{Tenant: data.Tenant}
 	case *SettlementRecorded:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID, CallID: data.CallID}
 	case *ExceptionRaised:

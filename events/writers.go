@@ -10,6 +10,8 @@ var writers = map[string][]Service{
 	"policy": {Registry}, "key": {Registry}, "freeze": {Registry}, "log": {Registry}, "clock": {Registry}, "observe": {Registry},
 	"session": {Registry},
 	"intent":  {Authorization}, "signing_key": {Authorization},
+	"connection": {Registry},
+	"intent":     {Authorization}, "signing_key": {Authorization},
 	"budget": {Ledger}, "limit": {Ledger}, "cost": {Ledger}, "run": {Ledger}, "task": {Ledger}, "standing": {Ledger},
 	"approval": {Approval},
 	"token":    {Issuer}, "use": {Issuer}, "card": {Issuer}, "transfers": {Issuer}, "rail": {Issuer},

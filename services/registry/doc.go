@@ -17,6 +17,7 @@
 //   - forget_keys.go removes expired keys from every service's memory.
 //   - access.go says who could call a tool or act in a person's name, with internal/access.
 //   - freeze.go sets, lifts and lists freezes.
+//   - connections.go opens and closes people's connections to MCP servers, and lets one gateway at a time refresh them.
 //
 // service.go connects the registry to the bus, and the files whose names end in _handler.go take its commands.
 // observe_worker.go keeps the metrics of observing.

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"sync"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
@@ -23,6 +24,8 @@ type Config struct {
 type registry struct {
 	Config
 	*runner.Runner[*state]
+	// destroying is held while the tokens of closed connections are destroyed.
+	destroying sync.Mutex
 }
 
 // New returns the registry service.
@@ -54,6 +57,12 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 			commands.Freeze.Handle(r.freeze),
 			commands.ListFreezes.Handle(r.listFreezes),
 			commands.Unfreeze.Handle(r.unfreeze),
+			commands.OpenConnection.Handle(r.openConnection),
+			commands.ReadTokens.Handle(r.readTokens),
+			commands.EndRefresh.Handle(r.endRefresh),
+			commands.Disconnect.Handle(r.disconnect),
+			commands.EraseConnections.Handle(r.eraseConnections),
+			commands.DestroyTokens.Handle(r.destroyTokens),
 		},
 		Workers: []func(context.Context) error{r.exportObserving},
 	}

@@ -37,6 +37,8 @@ type Catalog struct {
 	lostAt time.Time
 	// chunks collects the text of a policy until policy.applied activates it.
 	chunks []byte
+	// connections are people's connections to MCP servers.
+	connections connections
 
 	keyIndex
 	// revokedUsers holds the last revocation of each user. It is never forgotten, because nothing limits the age of an
@@ -48,6 +50,7 @@ type Catalog struct {
 func New() *Catalog {
 	return &Catalog{
 		Snapshot:       Snapshot{Policy: policy.New(&policy.Document{Version: 1})},
+		connections:    newConnections(),
 		freezeVersions: map[string]uint64{},
 		keyIndex:       new(keyIndex).copy(),
 		revokedUsers:   map[tenantUser]Cutoff{},
@@ -59,6 +62,7 @@ func (c *Catalog) Clone() *Catalog {
 	clone := *c
 	clone.Freezes = slices.Clone(c.Freezes)
 	clone.freezeVersions = maps.Clone(c.freezeVersions)
+	clone.connections = c.connections.clone()
 	clone.chunks = slices.Clone(c.chunks)
 	clone.keyIndex = c.copy()
 	clone.revokedUsers = maps.Clone(c.revokedUsers)
@@ -75,6 +79,7 @@ func (c *Catalog) Observe(commit *events.Commit) error {
 
 // Fold folds an event of the registry, and ignores any other. It fails only for a policy that cannot be loaded.
 func (c *Catalog) Fold(event events.Event) error {
+	defer c.foldConnections(event)
 	switch data := event.Data.(type) {
 	case *events.PolicyChunk:
 		if data.Index == 0 {

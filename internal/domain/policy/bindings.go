@@ -96,6 +96,8 @@ func (all *Bindings) addServer(server *MCPServer) {
 	switch {
 	case server.URL == "":
 		all.add(variables, api.UseGivenToProgram, server.ServerID)
+	case server.IsPerUser():
+		all.addPerUserServer(server)
 	case server.Auth == AuthOAuth:
 		all.add(variables, api.UseGetsTokensAt, origin(server.TokenURL))
 		all.add(variables, api.UseTokensSentTo, origin(server.URL))

@@ -131,9 +131,13 @@ type MCPAuth string
 const (
 	AuthBearer MCPAuth = "bearer"
 	AuthOAuth  MCPAuth = "oauth_client_credentials"
+	// AuthOAuthUser needs one only for a client that was registered by hand.
+	AuthOAuthUser MCPAuth = "oauth_user"
 )
 
-func (MCPAuth) Choices() []string { return []string{"none", "bearer", "oauth_client_credentials"} }
+func (MCPAuth) Choices() []string {
+	return []string{"none", "bearer", "oauth_client_credentials", "oauth_user"}
+}
 
 // MCPCapability is a kind of request that an MCP server can send to a client.
 type MCPCapability string

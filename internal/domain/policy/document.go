@@ -102,10 +102,12 @@ type MCPServer struct {
 	OwnerTeam string `json:"owner_team"`
 	// The version that the server must report. While it reports another, its tools are blocked.
 	Version string `json:"version,omitempty"`
-	// How Remit signs in to the server. The default is none.
+	// How Remit signs in to the server. With oauth_user, it calls as each person, who connects their own account. The
+	// default is none.
 	Auth MCPAuth `json:"auth,omitempty"`
 	// The name of the server's secret, never the secret itself: crm means the environment variable REMIT_SECRET_CRM.
-	// With oauth_client_credentials, its value is client_id:client_secret.
+	// With oauth_client_credentials, its value is client_id:client_secret. With oauth_user it is the same, or only
+	// the client_id, and Remit registers itself if it is left out.
 	Credential string `json:"credential,omitempty"`
 	// The names of further secrets. ${secret:NAME} stands for one of them in the path or query of url, in headers, and
 	// in a stdio server's command and env.
@@ -114,9 +116,12 @@ type MCPServer struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	// Whether each tenant has its own secret, such as REMIT_SECRET_CRM__ACME for the tenant acme.
 	CredentialPerTenant bool `json:"credential_per_tenant,omitzero"`
-	// The OAuth token endpoint, for oauth_client_credentials.
+	// The OAuth token endpoint, for oauth_client_credentials. With oauth_user, it is needed only if it is at another
+	// origin than the issuer.
 	TokenURL string `json:"token_url,omitempty"`
-	// The OAuth scopes to ask for, for oauth_client_credentials.
+	// The issuer of the server's authorization server, for oauth_user. It is needed if that is at another origin than url.
+	OAuthIssuer string `json:"oauth_issuer,omitempty"`
+	// The OAuth scopes to ask for. With oauth_user, the default is those that the server asks for.
 	OAuthScopes []string `json:"oauth_scopes,omitempty"`
 	// The day on which someone last reviewed the server, such as 2026-12-01. Remit warns after 180 days.
 	LastReviewed Date `json:"last_reviewed,omitempty"`

@@ -162,7 +162,8 @@ func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
 	c.checkURL(at.field("url"), server.URL)
 	c.checkURL(at.field("token_url"), server.TokenURL)
 	c.checkServerSecrets(at, server)
-	if server.Auth != "" && server.Auth != "none" && server.Credential == "" {
+	c.checkPerUserServer(at, server)
+	if (server.Auth == policy.AuthBearer || server.Auth == policy.AuthOAuth) && server.Credential == "" {
 		c.addf(at.field("credential"), "is required with auth: %s", server.Auth)
 	}
 	c.checkDefaults(at.field("defaults"), server.Defaults)

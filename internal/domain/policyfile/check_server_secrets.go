@@ -38,7 +38,7 @@ func (c *checker) checkServerSecrets(at fieldPath, server *policy.MCPServer) {
 			c.addf(at, "is not a valid header")
 		case reservedHeader.MatchString(name):
 			c.addf(at, "is a header that Remit sets itself")
-		case isAuthorization && (server.Auth == policy.AuthBearer || server.Auth == policy.AuthOAuth):
+		case isAuthorization && (server.Auth == policy.AuthBearer || server.Auth == policy.AuthOAuth || server.IsPerUser()):
 			c.addf(at, "cannot be combined with auth: %s", server.Auth)
 		case isAuthorization && policy.SecretsIn(value) == nil:
 			c.addf(at, "must refer to a credential as ${secret:NAME}, because an applied policy can never be erased")

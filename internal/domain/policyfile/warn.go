@@ -90,6 +90,7 @@ func (w *warner) warnAboutServer(at fieldPath, server *policy.MCPServer) {
 		w.addf(at.field("version"), "is left out, so %s may be any version", server.ServerID)
 	}
 	switch {
+	case server.IsPerUser():
 	case server.Auth == policy.AuthOAuth && server.TokenURL == "":
 		w.addf(at.field("token_url"), "is left out, so Remit cannot sign in to %s", server.ServerID)
 	case server.URL != "" && server.Credential != "" && server.Auth != policy.AuthBearer && server.Auth != policy.AuthOAuth:

@@ -39,6 +39,9 @@ const (
 	Resolution Kind = "resolution"
 	SigningKey Kind = "signing_key"
 	sealingKey Kind = "sealing_key"
+	// ConnectionTokens are a person's tokens for an MCP server. They are Rotating.
+	ConnectionTokens Kind = "connection_tokens"
+	rotatingKey      Kind = "rotating_key"
 )
 
 // Notes is the content of a CallNotes entry, as JSON.
@@ -69,7 +72,7 @@ func (l *Logged) ShowsWhole(audits, readsPayloads bool) bool {
 // authenticated with the content.
 type Owner struct {
 	Kind Kind `json:"kind"`
-	// ID is the id of the call, freeze, exception or key.
+	// ID is the id of the call, freeze, exception, key or connection.
 	ID     string `json:"id"`
 	Tenant string `json:"tenant,omitempty"`
 	RunID  string `json:"run_id,omitempty"`

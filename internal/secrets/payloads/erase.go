@@ -11,6 +11,10 @@ import (
 
 // Delete overwrites an entry on disk, if it is of this kind and id and is still there.
 func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) error {
+	return s.delete(ctx, ref, kind, id, true)
+}
+
+func (s *Store) delete(ctx context.Context, ref string, kind Kind, id string, overwrite bool) error {
 	if _, _, err := s.entries.fetch(ctx, ref, kind, id); errors.Is(err, ErrGone) {
 		return nil
 	} else if err != nil {
@@ -18,7 +22,7 @@ func (s *Store) Delete(ctx context.Context, ref string, kind Kind, id string) er
 	}
 	positions, err := positionsOf(ref)
 	for _, position := range positions {
-		err = cmp.Or(err, s.entries.remove(ctx, position, true))
+		err = cmp.Or(err, s.entries.remove(ctx, position, overwrite))
 	}
 	return err
 }

@@ -6,6 +6,6 @@
 // request belongs to.
 //
 // A Server (server.go) owns one connection at a time (connection.go, handshake.go), which runs over a transport: http.go
-// with oauth.go and headers.go, or stdio.go with command.go and lines.go. message.go decodes what a server sends.
-// listing.go fetches and hashes definitions, and archive.go stores them.
+// with oauth.go, user_tokens.go and headers.go, or stdio.go with command.go and lines.go. message.go decodes what a
+// server sends. listing.go fetches and hashes definitions, and archive.go stores them.
 package mcpclient

@@ -56,8 +56,16 @@ func newHTTPTransport(config *Config) *httpTransport {
 	return t
 }
 
-// open sends a request. It follows redirects that keep the method and the origin, such as one from /mcp to /mcp/.
+// open sends a request.
 func (t *httpTransport) open(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
+	if t.config.UserTokens != nil {
+		return t.openAsUser(ctx, method, body, header)
+	}
+	return t.openFollowing(ctx, method, body, header)
+}
+
+// openFollowing follows redirects that keep the method and the origin, such as one from /mcp to /mcp/.
+func (t *httpTransport) openFollowing(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
 	address := policy.FillSecrets(t.config.URL, t.config.Secrets)
 	for redirects := 0; ; redirects++ {
 		response, err := t.openAt(ctx, method, address, body, header)
@@ -141,6 +149,8 @@ func statusError(response *http.Response) error {
 		return nil
 	case status == http.StatusBadRequest || status == http.StatusUnauthorized || status == http.StatusNotFound:
 		return fmt.Errorf("%w: it answered %d", errConnectionLost, status) // The session or the token may have expired.
+	case status == http.StatusForbidden:
+		return ErrForbidden
 	case status < http.StatusInternalServerError:
 		return fmt.Errorf("%w: it answered %d", ErrNotRun, status)
 	default:

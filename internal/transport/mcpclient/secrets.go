@@ -55,7 +55,7 @@ func Redact[Text ~string | ~[]byte](text Text, secrets Secrets) Text {
 // broken the JSON, as it does if a secret stands there as a number.
 func (c *Config) redactJSON(text json.RawMessage) (redacted json.RawMessage, ok bool) {
 	secrets := Secrets{"": c.Secret} // No reference has an empty name.
-	maps.Copy(secrets, c.Secrets)
+	maps.Copy(secrets, c.secrets())
 	redacted = Redact(text, secrets)
 	return redacted, bytes.Equal(redacted, text) || jsontext.Value(redacted).IsValid()
 }

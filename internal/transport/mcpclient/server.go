@@ -27,6 +27,8 @@ type Config struct {
 	// OAuth, if set, is the client that gets the server's tokens. The "resource" parameter and the style of
 	// authentication are filled in by this package.
 	OAuth *clientcredentials.Config
+	// UserTokens, if set, supplies a person's tokens instead.
+	UserTokens UserTokens
 
 	Command *Command
 	// Secret is the credential that Command receives. It is removed from definitions, notifications and questions.
@@ -155,10 +157,10 @@ func (s *Server) List(ctx context.Context, kind Kind, maxAge time.Duration) (lis
 	})
 	if err == nil && listing.Incomplete != nil {
 		redacted := *listing
-		redacted.Incomplete = s.config.Secrets.redactError(listing.Incomplete)
+		redacted.Incomplete = s.config.secrets().redactError(listing.Incomplete)
 		listing = &redacted
 	}
-	return listing, s.config.Secrets.redactError(err)
+	return listing, s.config.secrets().redactError(err)
 }
 
 // Do makes a call, which the server runs at most once. See ErrNotRun for what an error says about whether it ran.
@@ -167,7 +169,7 @@ func (s *Server) Do(ctx context.Context, call *Call) (result json.RawMessage, er
 		result, err = c.do(ctx, call)
 		return err
 	})
-	return Redact(result, s.config.Secrets), s.config.Secrets.redactError(err)
+	return Redact(result, s.config.secrets()), s.config.secrets().redactError(err)
 }
 
 // DoIf is like Do, but first passes a list to check, and sends nothing if that returns an error. The list is from the
@@ -187,5 +189,5 @@ func (s *Server) DoIf(
 		result, err = c.do(ctx, call)
 		return err
 	})
-	return Redact(result, s.config.Secrets), s.config.Secrets.redactError(err)
+	return Redact(result, s.config.secrets()), s.config.secrets().redactError(err)
 }

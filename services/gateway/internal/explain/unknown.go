@@ -46,6 +46,10 @@ func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unkn
 			question = "has such a tool. remit mcp review lists its unreviewed tools."
 		}
 		unknown = append(unknown, "The MCP server "+tool.MCPServer+" was not asked whether it is up, and "+question)
+		if rules.MCPServers[tool.MCPServer].IsPerUser() {
+			unknown = append(unknown, "It is called with each person's own account, so the call is denied unless the key has a user "+
+				"who has connected theirs. remit connections list shows who has.")
+		}
 	case tool != nil && tool.API != nil:
 		variables = []string{tool.API.SecretVariableFor(call.Tenant)}
 	case tool != nil && tool.ServerURL != "":

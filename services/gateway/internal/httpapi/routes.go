@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/fair"
+	"github.com/remit-gateway/remit/services/gateway/internal/connections"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
@@ -15,6 +16,8 @@ import (
 type Config struct {
 	Registry *edge.Registry
 	Client   *edge.Client
+	// Connections lists and ends people's connections to MCP servers.
+	Connections *connections.Manager
 	// Bus tells the status routes which instances are running. Commands go through Client.
 	Bus *bus.Bus
 	// Log is read for exports and for the status.
@@ -48,6 +51,7 @@ func (a *API) Routes() []router.Route {
 		a.keyRoutes(), a.delegationRoutes(),
 		a.freezeRoutes(),
 		a.accessRoutes(),
+		a.connectionRoutes(),
 		a.spendingRoutes(),
 		a.settlementRoutes(),
 		a.analyticsRoutes(),

@@ -43,9 +43,9 @@ func (a *API) runRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/erasures",
 			Name:    "erase",
-			Summary: "Destroy the payloads of a run, a user or a tenant. Needs admin:payloads.",
+			Summary: "Destroy the payloads of a run, a user or a tenant, and end the user's or tenant's connections. Needs admin:payloads.",
 			Body:    api.Erasure{},
-			Handler: forward(a.Client, commands.Erase, router.ReadJSON[api.Erasure]),
+			Handler: router.JSON(a.erase),
 		},
 	}
 }

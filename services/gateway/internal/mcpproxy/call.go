@@ -38,6 +38,8 @@ type call struct {
 	secret string
 	// upstream is nil for an internal_api tool.
 	upstream *upstream
+	// holder says whose connection the call uses, if its server has auth: oauth_user.
+	holder api.ConnectionHolder
 }
 
 // setTrace puts the call in the trace that a traceparent header names. It ignores a malformed header.
@@ -48,12 +50,23 @@ func (c *call) setTrace(header string) {
 	}
 }
 
-// run judges the call and, if it is allowed, sends and completes it. callerCtx ends when the caller stops waiting, and
-// ctx ends if a call that has been sent is to be cancelled.
+// run is judgeAndSend, and also gives the link to a caller whose user has to connect their account.
+func (c *call) run(ctx, callerCtx context.Context) (*callResult, error) {
+	result, err := c.judgeAndSend(ctx, callerCtx)
+	if result.Reason == api.ReasonConnectionRequired && c.holder.User != "" {
+		withLink := *result // The cache of results may hold the original.
+		withLink.ConnectURL = c.proxy.Connections.URL(c.holder)
+		return &withLink, err
+	}
+	return result, err
+}
+
+// judgeAndSend judges the call and, if it is allowed, sends and completes it.
+// callerCtx ends when the caller stops waiting, and ctx ends if a call that has been sent is to be cancelled.
 //
 // Of all the requests for one intent, exactly one gets an allow that is not replayed, and only that one sends the call.
 // That is what makes a call run at most once.
-func (c *call) run(ctx, callerCtx context.Context) (*callResult, error) {
+func (c *call) judgeAndSend(ctx, callerCtx context.Context) (*callResult, error) {
 	decision, err := c.proxy.Client.AwaitToolCall(callerCtx, &c.ToolCall, func() (api.Decision, error) { return c.decide(callerCtx) })
 	if err != nil || decision.Decision != api.Allow {
 		return &callResult{Decision: decision}, err
@@ -78,6 +91,9 @@ func (c *call) run(ctx, callerCtx context.Context) (*callResult, error) {
 		result.setNotRun(decision.Message)
 	case obstacle != nil && !obstacle.Temporary: // the call was allowed earlier, when its caller only asked about it
 		result.setNotRun(obstacle.Message)
+	case obstacle != nil && c.upstream == nil: // likewise, and its user is not connected
+		result.setNotRun(obstacle.Message)
+		result.Reason = obstacle.Reason
 	case c.Intent.Repeats.Join && callerCtx.Err() != nil:
 		result.setNotRun("Its caller had gone.")
 	default:
@@ -116,7 +132,7 @@ func (c *call) decide(ctx context.Context) (api.Decision, error) {
 // plan finds the call's tool, credential and upstream. If the call cannot be sent, it returns why, and authorization
 // records that as the denial. No server is contacted for a caller that is not offered the tool, or is frozen.
 func (c *call) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
-	c.tool = nil
+	c.tool, c.upstream = nil, nil
 	tool := v.Policy.Tools[c.Intent.Tool]
 	if tool == nil && c.offer == policy.OffersTool && v.isObserved() {
 		return c.planUnreviewed(ctx, v)
@@ -129,7 +145,7 @@ func (c *call) plan(ctx context.Context, v *view) (obstacle *judge.Obstacle) {
 	if tool.ExecutionType == policy.InternalAPI {
 		return c.planAPI(v.key.Tenant)
 	}
-	c.upstream, obstacle = c.proxy.upstreams.get(v.serverOf(tool), v.owner())
+	c.upstream, obstacle = c.findUpstream(ctx, v, tool)
 	if obstacle != nil {
 		return obstacle
 	}

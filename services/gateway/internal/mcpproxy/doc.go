@@ -18,6 +18,7 @@
 //   - list.go answers a client's lists, and review.go shows an operator how a server differs from the policy.
 //   - unreviewed.go finds the tools without an entry that an observed caller may call.
 //   - upstream.go is a connection to a server, upstream_pool.go keeps those, and upstream_worker.go maintains them.
+//   - per_user.go finds the upstream of a person's own connection, or gives them a link, and per_user_pool.go keeps those.
 //   - conversations.go finds the run that a call belongs to.
 //   - memory.go estimates memory.
 package mcpproxy

@@ -15,6 +15,9 @@ import (
 // CheckServer checks for `remit doctor` that an MCP server starts or answers, and has the version and the definitions
 // that the policy pins. It asks only for the server's lists. The tenant is "" unless each has its own credential.
 func (p *Proxy) CheckServer(ctx context.Context, rules *policy.Policy, server *policy.MCPServer, tenant string) probe.Result {
+	if server.IsPerUser() {
+		return p.Connections.Check(ctx, server)
+	}
 	if server.URL == "" && !p.upstreams.hasCommand(server) {
 		return probe.Failure("It has no url, and no command to start it.").
 			WithFix("Add %s to the setting mcp_commands, or give it a url in the policy.", server.ServerID)

@@ -55,6 +55,9 @@ func (p *Proxy) handleList(ctx context.Context, request *mcpserver.Request, call
 			items = append(items, v.listedResources(tool, listing)...)
 		} else if definition := v.listedDefinition(ctx, p.Definitions, tool, listing); definition != nil {
 			items = append(items, definition)
+		} else if p.canConnect(v, tool) {
+			p.hasListedUnseen.Store(true)
+			items = append(items, describeUnseen(tool))
 		}
 	}
 	if unreviewed := v.listedUnreviewed(ctx, p.Definitions, observed, listings); len(unreviewed) > 0 {
@@ -96,7 +99,7 @@ func (p *Proxy) fetchListings(ctx context.Context, v *view, tools []*policy.Tool
 			continue
 		}
 		asked[tool.MCPServer] = true
-		u, obstacle := p.upstreams.get(v.serverOf(tool), v.owner())
+		u, obstacle := p.upstreamFor(v, v.serverOf(tool))
 		if obstacle != nil {
 			continue
 		}
@@ -193,7 +196,7 @@ func (p *Proxy) completeArgument(ctx context.Context, v *view, request *mcpserve
 	if !v.canCall(tool) { // whatever observing lets through must be on the record, and a suggestion is not
 		return noSuggestions, nil
 	}
-	u, obstacle := p.upstreams.get(v.serverOf(tool), v.owner())
+	u, obstacle := p.upstreamFor(v, v.serverOf(tool))
 	// Suggestions are not judged, so they must not reveal what a rule or an approver would have to allow.
 	if obstacle != nil || v.isFrozen(tool) || tool.Conditions != nil || len(tool.Requires) > 0 || tool.Approval != nil {
 		return noSuggestions, nil

@@ -108,6 +108,15 @@ func (p *Proxy) handleCall(ctx context.Context, request *mcpserver.Request, call
 	defer unregister()
 
 	result, err := c.run(ctx, callerCtx)
+	if err == nil && result.ConnectURL != "" {
+		if request.SessionID == "" { // Without a session, the client answers in a new request, and ctx follows that one.
+			callerCtx = ctx
+		}
+		if c.offerToConnect(callerCtx, result.ConnectURL) {
+			c.Intent.IntentID = ident.New("mcp_")
+			result, err = c.run(ctx, callerCtx)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func (c *call) precheckPin(ctx context.Context) *judge.Obstacle {
 		return nil
 	}
 	if err != nil {
-		return outage(c.upstream.entry)
+		return c.explainFailure(c.upstream.entry, err)
 	}
 	obstacle := checkPin(c.upstream.entry, c.tool, listing)
 	if obstacle == nil && c.offer != policy.OffersResources {

@@ -3,12 +3,14 @@ package mcpproxy
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/mcpserver"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
+	"github.com/remit-gateway/remit/services/gateway/internal/connections"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
@@ -26,6 +28,7 @@ type Config struct {
 	Registry    *edge.Registry
 	Client      *edge.Client
 	Definitions DefinitionStore
+	Connections *connections.Manager
 	// Getenv reads the variables that hold the credentials of tools and servers.
 	Getenv func(variable string) string
 	// Stopping is closed when the gateway is told to stop.
@@ -50,6 +53,8 @@ type Proxy struct {
 	upstreams     *upstreamPool
 	results       resultCache
 	conversations conversations
+	// hasListedUnseen is set once a client has been shown a tool by describeUnseen.
+	hasListedUnseen atomic.Bool
 }
 
 // New returns a proxy. Its owner must run Maintain beside it, and call Close at the end.
@@ -110,6 +115,12 @@ func (p *Proxy) Routes() []router.Route {
 			Summary: "Ask an MCP server what it offers. Needs admin:policy and no tenant.",
 			Query:   []string{"tenant"},
 			Handler: router.JSON(p.serveReview),
+		},
+		{
+			Pattern: "GET /v1/connection-links",
+			Name:    "listConnectionLinks",
+			Summary: "List the links at which the key's user can connect their accounts at MCP servers.",
+			Handler: router.JSON(p.serveLinks),
 		},
 	}
 }

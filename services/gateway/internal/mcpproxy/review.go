@@ -40,9 +40,9 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 	if p.upstreams.reload() { // The operator may have just saved the settings.
 		p.server.Changed()
 	}
-	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
-	if obstacle != nil {
-		return api.MCPReview{}, api.CodeInvalid.Problemf("%s", obstacle.Message)
+	u, err := p.upstreamToReview(x, server, tenant)
+	if err != nil {
+		return api.MCPReview{}, err
 	}
 	release := u.acquire()
 	defer release()
@@ -52,6 +52,17 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 			server.ServerID, edge.Truncate(outbound.Redact(err.Error(), u.secret)))
 	}
 	return review, nil
+}
+
+func (p *Proxy) upstreamToReview(x *router.Exchange, server *policy.MCPServer, tenant string) (*upstream, error) {
+	if server.IsPerUser() {
+		return p.reviewersUpstream(x.Context(), x.KeyID, server)
+	}
+	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
+	if obstacle != nil {
+		return nil, api.CodeInvalid.Problemf("%s", obstacle.Message)
+	}
+	return u, nil
 }
 
 // defaultReviewTenant chooses whose credential a review uses if the operator names no tenant. For a server with one

@@ -50,7 +50,7 @@ func (c *call) sendToServer(ctx context.Context, arguments []byte, permit string
 	rpcError, isRPCError := errors.AsType[*jsonrpc.Error](err)
 	switch {
 	case errors.Is(err, mcpclient.ErrNotRun):
-		obstacle = cmp.Or(obstacle, outage(c.upstream.entry))
+		obstacle = cmp.Or(obstacle, c.explainFailure(c.upstream.entry, err))
 		result.setNotRun(obstacle.Message)
 		result.Reason = obstacle.Reason
 		result.completion.Error = err.Error()

@@ -144,7 +144,7 @@ func (c *call) names(tool unreviewedTool) bool {
 // listServer returns the caller's upstream for a placeholder's server and its tools, or why they cannot be listed. A
 // frozen server is not contacted.
 func (c *call) listServer(ctx context.Context, v *view, placeholder *policy.ToolRules) (*upstream, *mcpclient.Listing, *judge.Obstacle) {
-	u, obstacle := c.proxy.upstreams.get(v.serverOf(placeholder), v.owner())
+	u, obstacle := c.findUpstream(ctx, v, placeholder)
 	if obstacle != nil {
 		return nil, nil, obstacle
 	}
@@ -157,7 +157,7 @@ func (c *call) listServer(ctx context.Context, v *view, placeholder *policy.Tool
 	defer cancel()
 	listing, err := u.list(ctx, mcpclient.Tools, c.proxy.MaxListAge)
 	if err != nil {
-		return u, nil, outage(u.entry)
+		return u, nil, c.explainFailure(u.entry, err)
 	}
 	return u, listing, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/outbound"
+	"github.com/remit-gateway/remit/services/gateway/internal/connections"
 )
 
 // upstream is one owner's session with an MCP server or, for a stdio server, that owner's process.
@@ -23,6 +24,8 @@ type upstream struct {
 	secret string
 	// credentials has the value of each of the entry's variables when the upstream was made.
 	credentials map[string]string
+	// tokens is nil unless the upstream is that of a person's own connection.
+	tokens *connections.Tokens
 
 	activeCalls atomic.Int64
 	// lastUsed is in Unix milliseconds.

@@ -38,6 +38,8 @@ type owner struct {
 	// assertedBy is the id of the key, if the user is only a name that the caller has asserted. That keeps a caller
 	// from reaching a user's own process by naming that user.
 	assertedBy string
+	// connectionID is set, in place of the user, for a server with auth: oauth_user.
+	connectionID string
 }
 
 type upstreamKey struct {
@@ -61,6 +63,8 @@ type upstreamPool struct {
 	mu       sync.Mutex
 	commands []mcpclient.Command
 	open     map[upstreamKey]*upstream
+	// perUser counts those in open that belong to people's own connections.
+	perUser int
 	// retired holds upstreams that get no new calls. Each is closed once its calls have ended.
 	retired []*upstream
 }
@@ -97,7 +101,7 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 	case command != nil && !p.makeRoom(key, command):
 		return nil, obstaclef(api.ReasonUndecidable,
 			"The MCP server %s has as many processes in use as its max_processes allows.", entry.ServerID)
-	case len(p.open) >= maxUpstreams:
+	case len(p.open)-p.perUser >= maxUpstreams:
 		return nil, obstaclef(api.ReasonUndecidable, "Remit is connected to %d MCP servers already.", maxUpstreams)
 	}
 	config.Home = p.homeOf(key)
@@ -239,21 +243,25 @@ func (p *upstreamPool) makeRoom(wanted upstreamKey, command *mcpclient.Command) 
 
 // retire takes an upstream out of use. The caller holds p.mu.
 func (p *upstreamPool) retire(key upstreamKey) {
+	if key.connectionID != "" {
+		p.perUser--
+	}
 	p.retired = append(p.retired, p.open[key])
 	delete(p.open, key)
 }
 
-// sweep retires the upstreams that are idle, whose credentials have changed, or whose server is frozen or has left the
-// policy. It closes the retired ones that no call is using, which stops their processes. It returns the open upstreams
-// that are failing.
+// sweep retires the upstreams that are idle or disconnected, whose credentials have changed, or whose server is frozen or
+// has left the policy. It closes the retired ones that no call is using, which stops their processes. It returns the open
+// upstreams that are failing.
 func (p *upstreamPool) sweep(registry catalog.Snapshot) (failing []*upstream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, u := range p.open {
-		if u.idleTime() > upstreamIdleTimeout || !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key) ||
-			p.hasOldCredentials(u) {
+		isDisconnected := u.tokens != nil && !u.tokens.IsOpen()
+		isWithdrawn := !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key)
+		if isDisconnected || isWithdrawn || u.idleTime() > upstreamIdleTimeout || p.hasOldCredentials(u) {
 			p.retire(key)
-		} else if u.failing.Load() {
+		} else if u.failing.Load() && u.tokens == nil { // Probing for every person would multiply a failing server's load.
 			failing = append(failing, u)
 		}
 	}

@@ -32,6 +32,7 @@ func (p *Proxy) Maintain(ctx context.Context) error {
 		}
 		commandsChanged := p.upstreams.reload()
 		current := listInputsOf(registry, p.Registry.Now())
+		current.connections = p.connectionsThatChangeLists(current.observations > 0)
 		if commandsChanged || (last.policy != nil && last != current) {
 			p.server.Changed()
 		}
@@ -53,6 +54,20 @@ type listInputs struct {
 	observations int
 	// freezes counts the freezes while something is observed, because a frozen server's unreviewed tools are not listed.
 	freezes int
+	// connections grows whenever a person connects, while that can change what they are listed.
+	connections uint64
+}
+
+// connectionsThatChangeLists returns listInputs.connections. Pinned tools look the same before and after connecting, so
+// clients are told only if some are shown unreviewed or unseen tools.
+func (p *Proxy) connectionsThatChangeLists(isObserving bool) (opened uint64) {
+	if isObserving || p.hasListedUnseen.Load() {
+		_ = p.Registry.Peek(func(registry *catalog.Catalog, _ time.Time) error {
+			opened = registry.ConnectionsOpened()
+			return nil
+		})
+	}
+	return opened
 }
 
 func listInputsOf(registry catalog.Snapshot, now time.Time) listInputs {
