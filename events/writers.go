@@ -8,10 +8,8 @@ import (
 // writers gives the services that may write an event, by the first word of its name.
 var writers = map[string][]Service{
 	"policy": {Registry}, "key": {Registry}, "freeze": {Registry}, "log": {Registry}, "clock": {Registry}, "observe": {Registry},
-	"session": {Registry},
-	"intent":  {Authorization}, "signing_key": {Authorization},
-	"connection": {Registry},
-	"intent":     {Authorization}, "signing_key": {Authorization},
+	"session": {Registry}, "connection": {Registry},
+	"intent": {Authorization}, "signing_key": {Authorization},
 	"budget": {Ledger}, "limit": {Ledger}, "cost": {Ledger}, "run": {Ledger}, "task": {Ledger}, "standing": {Ledger},
 	"approval": {Approval},
 	"token":    {Issuer}, "use": {Issuer}, "card": {Issuer}, "transfers": {Issuer}, "rail": {Issuer},

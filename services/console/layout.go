@@ -67,6 +67,8 @@ var confirmations = map[string]string{
 	"frozen":    "Frozen. Every later call that matches is denied.",
 	"lifted":    "The freeze is lifted.",
 	"withdrawn": "The standing approval has ended. Its approvers are asked about the next call.",
+
+	"disconnected": "The connection has ended, and its tokens are destroyed.",
 }
 
 // Confirmation returns the message about the form that has just succeeded, if any.

@@ -38,6 +38,7 @@ var pages = []page{
 	{"keys/{id}/revoke", "revoke", loadRevocation, submitRevocation, nil},
 	{"keys/revoke", "revoke", loadUserRevocation, submitUserRevocation, nil},
 	{"access", "access", loadAccess, nil, inMenu("Access", scope.AdminAudit)},
+	{"connections", "connections", loadConnections, submitDisconnection, inMenu("Connections", scope.AdminKeys).orPeople()},
 	{"freezes", "freezes", loadFreezes, submitFreeze, inMenu("Freezes", scope.AdminFreeze)},
 	{"standing", "standing", loadStanding, submitWithdrawal,
 		inMenu("Standing", scope.AdminAudit, scope.AdminFreeze, scope.ApprovalDecide, scope.ApprovalEmergency)},
@@ -48,6 +49,17 @@ var pages = []page{
 type menuEntry struct {
 	title  string
 	scopes []string
+	// forPeople is set if everyone who has signed in at the identity provider sees it too.
+	forPeople bool
+}
+
+func (e *menuEntry) orPeople() *menuEntry {
+	e.forPeople = true
+	return e
+}
+
+func (e *menuEntry) isShownTo(key *api.Key) bool {
+	return hasAnyScope(key, e.scopes...) || (e.forPeople && key.Identity.Person != api.Subject{})
 }
 
 func inMenu(title string, scopes ...string) *menuEntry {
@@ -62,7 +74,7 @@ type menuLink struct{ Title, Path string }
 func menuFor(key *api.Key) []menuLink {
 	var links []menuLink
 	for _, p := range pages {
-		if p.menu != nil && hasAnyScope(key, p.menu.scopes...) {
+		if p.menu != nil && p.menu.isShownTo(key) {
 			links = append(links, menuLink{Title: p.menu.title, Path: strings.TrimSuffix(p.path, "{$}")})
 		}
 	}

@@ -277,6 +277,14 @@ var pageCases = []pageCase{{
 	shows: []string{"Everything active key_old", "revoked key_ann", "ann single sign-on suspended until remit key confirm Revoke"},
 	has:   []string{`href="/console/keys/key_ann/revoke"`},
 }, {
+	name: "connections", address: "/console/connections",
+	answers: answers{
+		"GET /v1/connections":      `{"items":[{"connection_id":"con_1","server_id":"crm","tenant":"acme","user":"ann","key_id":"key_1"}],"next_cursor":"c2"}`,
+		"GET /v1/connection-links": `{"items":[{"server_id":"crm","connection_id":"con_2"},{"server_id":"wiki","url":"https://r.example/connect/wiki"}]}`,
+	},
+	shows: []string{"Connect wiki", "crm ann acme Only the key key_1", "Disconnect"}, hides: []string{"Connect crm"},
+	has: []string{`href="https://r.example/connect/wiki"`, `value="con_1"`, `href="/console/connections?cursor=c2"`},
+}, {
 	name: "revocation", address: "/console/keys/key_1/revoke",
 	answers: answers{"DELETE /v1/keys/key_1": `{"key_id":"key_1","user":"joe","descendants":{"total":1200,"items":[{"key_id":"key_root"}]},
 		"tokens":{"unknown":true},"transfers":{"total":1,"items":[{"nonce":"n1","amount_minor":700,"currency":"EUR"}]}}`},

@@ -12,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/web"
 	"github.com/remit-gateway/remit/services/gateway/internal/browser"
 	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
+	"github.com/remit-gateway/remit/services/gateway/internal/connections"
 	"github.com/remit-gateway/remit/services/gateway/internal/consoleroutes"
 	"github.com/remit-gateway/remit/services/gateway/internal/doctor"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
@@ -39,7 +40,8 @@ type gateway struct {
 	hooks      *hooks.Handler
 	exchanger  *tokenexchange.Handler
 	// signIn is nil if people cannot sign in.
-	signIn *browser.SignIn
+	signIn      *browser.SignIn
+	connections *connections.Manager
 	// natsAPI is nil if agents cannot connect over NATS.
 	natsAPI *natsapi.API
 }
@@ -58,6 +60,7 @@ func New(config Config) service.Service {
 	if config.SignIn.Issuer != "" {
 		g.signIn = browser.New(browser.Config{Provider: config.SignIn, PublicURL: config.PublicURL, Key: config.SealKey})
 	}
+	g.connections = connections.New(connections.Config{Registry: registry, Client: client, SignIn: g.signIn, Getenv: config.Getenv})
 	var disconnectEndedKeys func()
 	if config.Agents != nil {
 		g.natsAPI = natsapi.New(config.Agents, registry, client, config.ShutdownPatience)
@@ -69,6 +72,7 @@ func New(config Config) service.Service {
 		Bus:         config.Bus,
 		Log:         config.Log,
 		AllStarted:  config.AllStarted,
+		Connections: g.connections,
 		AfterRevoke: disconnectEndedKeys,
 	})
 	g.mcpProxy = mcpproxy.New(mcpproxy.Config{
@@ -81,6 +85,7 @@ func New(config Config) service.Service {
 		Commands:    config.MCPCommands,
 		Homes:       config.MCPHomes,
 		Protected:   config.Protected,
+		Connections: g.connections,
 		Definitions: config.Definitions,
 	})
 	g.modelProxy = modelproxy.New(modelproxy.Config{
@@ -109,10 +114,11 @@ func (g *gateway) Ready() bool { return g.registry.Ready() }
 
 // Run serves until the context ends.
 func (g *gateway) Run(ctx context.Context, started func()) error {
+	defer g.connections.Close()
 	defer g.mcpProxy.Close()
 	context.AfterFunc(ctx, func() { close(g.stopping) })
 
-	workers := []func(context.Context) error{g.serveHTTP, g.client.WatchRegistry, g.mcpProxy.Maintain}
+	workers := []func(context.Context) error{g.serveHTTP, g.client.WatchRegistry, g.mcpProxy.Maintain, g.connections.Maintain}
 	var notifyAgent func(events.IntentKey)
 	if g.natsAPI != nil {
 		workers = append(workers, g.natsAPI.Maintain)
@@ -145,7 +151,7 @@ func (g *gateway) routes() []Route {
 		Clouds: g.modelProxy.Clouds,
 	}
 	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
-		g.signIn.Routes(), g.exchanger.Routes())
+		g.connections.Routes(), g.signIn.Routes(), g.exchanger.Routes())
 }
 
 // Route declares one HTTP operation.
@@ -155,11 +161,12 @@ type Route = router.Route
 // anything, and must not be called.
 func Routes() []Route {
 	unconnected := gateway{
-		httpAPI:    new(httpapi.API),
-		mcpProxy:   new(mcpproxy.Proxy),
-		modelProxy: new(modelproxy.Proxy),
-		hooks:      new(hooks.Handler),
-		exchanger:  new(tokenexchange.Handler),
+		httpAPI:     new(httpapi.API),
+		mcpProxy:    new(mcpproxy.Proxy),
+		modelProxy:  new(modelproxy.Proxy),
+		hooks:       new(hooks.Handler),
+		connections: new(connections.Manager),
+		exchanger:   new(tokenexchange.Handler),
 	}
 	return unconnected.routes()
 }

@@ -79,7 +79,7 @@ func (m *Manager) Routes() []router.Route {
 	page := func(pattern, name, summary string, serve func(*router.Exchange) error) router.Route {
 		return router.Route{
 			Pattern: pattern, Name: name, Summary: summary, Public: true, WriteProblem: browser.WriteProblem,
-			Handler: router.Handler{Media: "text/html", Serve: m.ifSignIn(serve)},
+			Handler: router.Handler{Media: browser.MediaHTML, Serve: m.ifSignIn(serve)},
 		}
 	}
 	return []router.Route{
@@ -102,7 +102,7 @@ const NoSignIn = "people cannot sign in, because Remit lacks one of the settings
 func (m *Manager) ifSignIn(serve func(*router.Exchange) error) func(*router.Exchange) error {
 	return func(x *router.Exchange) error {
 		if m.SignIn == nil {
-			return api.CodeNotFound.Problemf("%s", NoSignIn)
+			return browser.ErrNotConfigured
 		}
 		if x.Method == http.MethodHead { // A program that previews links must start nothing.
 			return nil

@@ -28,8 +28,6 @@ import (
 
 const (
 	attemptCookie = "remit_connect"
-	// attemptLifetime is how long a person has at the server's authorization server.
-	attemptLifetime = 10 * time.Minute
 	// maxCookieBytes is the most that browsers keep of a cookie's name and value.
 	maxCookieBytes = 4096
 	// openTimeout is how long a person's new tokens wait for a registry that is failing over.
@@ -41,9 +39,9 @@ const (
 // pages holds what seals each step's state. No gateway remembers anything, so any may serve the next step, and each
 // value opens only in the browser that signed in.
 type pages struct {
-	signIn   *browser.Flow[link]
-	consents *browser.Bound[consent]
-	attempts *browser.Bound[attempt]
+	signIn   browser.Flow[link]
+	consents browser.Bound[consent]
+	attempts browser.Bound[attempt]
 }
 
 // consent is the connection that a person who has signed in is asked about.
@@ -102,7 +100,7 @@ func (m *Manager) askConsent(x *router.Exchange, followed link, person signin.Pe
 		return err
 	}
 	page.Form = &browser.Form{
-		Action: m.SignIn.URL(pathOf(followed.ServerID)), Sealed: m.pages.consents.Seal(x, asked),
+		Action: pathOf(followed.ServerID), Sealed: m.pages.consents.Seal(x, asked),
 		Buttons: []browser.Button{{Label: "Continue", Value: choiceConnect}, {Label: "Cancel", Value: "cancel"}},
 	}
 	browser.WritePage(x.Writer, http.StatusOK, page)
@@ -158,7 +156,7 @@ func (m *Manager) serveConsent(x *router.Exchange) error {
 	if len(attemptCookie)+len(sealed) >= maxCookieBytes {
 		return cannotConnect(&given, errors.New("the client that it has registered is too large for a cookie; give the server a credential"))
 	}
-	setAttemptCookie(x.Writer, own, sealed, int(attemptLifetime.Seconds()))
+	setAttemptCookie(x.Writer, own, sealed, int(browser.StepLifetime.Seconds()))
 	browser.Redirect(x.Writer, address)
 	return nil
 }

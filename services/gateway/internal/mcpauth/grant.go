@@ -42,7 +42,9 @@ type Grant struct {
 }
 
 // HasExpired reports whether the access token has.
-func (g *Grant) HasExpired(now time.Time) bool { return !g.ExpiresAt.IsZero() && !now.Before(g.ExpiresAt) }
+func (g *Grant) HasExpired(now time.Time) bool {
+	return !g.ExpiresAt.IsZero() && !now.Before(g.ExpiresAt)
+}
 
 // IsDue reports whether it is time to refresh.
 func (g *Grant) IsDue(now time.Time) bool { return !g.RefreshAt.IsZero() && !now.Before(g.RefreshAt) }
