@@ -19,7 +19,7 @@ import (
 func Commands() []*cobra.Command {
 	mcpImport := mcpimport.Command(func() mcpconfig.Remit { return mcpconfig.Remit{URL: localRemit().URL, Program: localRemit().Program} })
 	mcp := cmdutil.Group("mcp", "Import and review MCP servers, and serve MCP clients over stdio", mcpImport, mcpReviewCommand(), mcpStdioCommand())
-	return []*cobra.Command{execCommand(), connectCommand(), mcp, toolsCommand(), hookCommand()}
+	return []*cobra.Command{execCommand(), connectCommand(), mcp, connectionsCommand(), toolsCommand(), hookCommand()}
 }
 
 // localRemit describes how an agent on this machine reaches Remit.
