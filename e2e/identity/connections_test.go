@@ -21,7 +21,7 @@ const mailTools = `tools:
 `
 
 func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
-	testbed.OnlyWithAll(t)
+	testbed.OnlyWithAll(t, "runs real identity providers")
 	t.Parallel()
 	mail := startMailServer(t)
 	f := startConnections(t)
