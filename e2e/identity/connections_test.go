@@ -76,7 +76,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 		testkit.Equal(t, "a token on disk", f.OnDisk(mail.tokenOf("ann-mail")) || strings.Contains(f.Output(), mail.tokenOf("ann-mail")), false)
 		testkit.Equal(t, "registrations", mail.provider.Counts().Registrations, 1)
 
-		child := testbed.Must(f.As(ann).Delegate(ctx, api.DelegationRequest{Agent: "helper"}))
+		child := testbed.Must(f.As(ann).CreateDelegation(ctx, api.DelegationRequest{Agent: "helper"}))
 		testkit.Contains(t, f.callTool(child, "mail__read"), "mailbox of ann-mail")
 	})
 

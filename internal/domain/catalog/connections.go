@@ -166,6 +166,8 @@ func (c *Catalog) foldConnections(event events.Event) {
 				all.close(all.open[holder], events.CauseKeyEnded)
 			}
 		}
+	case *events.UserRevoked:
+		all.closeEach(events.CauseUserRevoked, func(connection *Connection) bool { return data.Covers(connection.Tenant, connection.User) })
 	case *events.PolicyApplied:
 		c.closeConnectionsOutsidePolicy()
 	case *events.LogRecovered:
