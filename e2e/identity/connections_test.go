@@ -163,7 +163,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 
 	t.Run("revoking a user ends their connections", func(t *testing.T) {
 		f.hireConnected(t, mail, "gus")
-		f.CLI("key", "revoke", "--user", "gus@example.com")
+		testkit.Equal(t, "revoking", f.Status(f.RootKey, "DELETE /v1/keys?user=gus@example.com", ""), http.StatusOK)
 		testkit.Contains(t, f.CLI("connections", "--user", "gus@example.com"), "There are no connections.")
 		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.isRevoked("gus-mail") })
 	})

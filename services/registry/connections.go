@@ -55,7 +55,8 @@ func (s *state) checkHolder(holder api.ConnectionHolder, connectedBy api.Subject
 	if own, hasUser := key.ConnectionHolder(holder.ServerID); !hasUser || own != holder {
 		return api.CodeForbidden.Problemf("the key that asked for this connection does not state this user")
 	}
-	return nil
+	// The name may have passed to someone else at the provider.
+	return s.names.check(&events.KeyCreated{Grant: api.Grant{Tenant: holder.Tenant, User: holder.User}, Identity: api.Identity{Person: connectedBy}})
 }
 
 // claimTokens returns an open connection and the claim that is in force on it. It grants the claim that was asked for

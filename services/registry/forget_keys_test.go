@@ -112,7 +112,9 @@ func TestForgettingChangesNoAnswer(t *testing.T) {
 				end(func(*modelSecret) bool { return true })
 			default:
 				l.wait(time.Duration(random.IntN(900)) * time.Second)
-				end(func(secret *modelSecret) bool { return !l.now.Before(secret.expiry) || !l.now.Before(lapses[secret.top]) })
+				end(func(secret *modelSecret) bool {
+					return !l.now.Before(secret.expiry) || !l.now.Before(lapses[secret.top])
+				})
 			}
 			for name, secret := range model {
 				if l.works(name) == secret.isEnded {

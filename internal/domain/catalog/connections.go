@@ -58,15 +58,15 @@ func (c *Connection) BelongsTo(key *Key) bool {
 	return hasUser && (holder == c.ConnectionHolder || isSamePerson)
 }
 
-// ConnectionHolder returns whose connection to a server the key's calls use. It reports false if the key has no user. A
-// name that a call asserts plays no part.
+// ConnectionHolder returns whose connection to a server the key's calls use. It reports false if the key has no user, or
+// is the root key, whose user is no person. A name that a call asserts plays no part.
 func (k *Key) ConnectionHolder(serverID string) (holder api.ConnectionHolder, hasUser bool) {
 	top := k.Top()
 	holder = api.ConnectionHolder{ServerID: serverID, Tenant: top.Tenant, User: top.User, Person: top.Identity.Person}
 	if holder.Person == (api.Subject{}) {
 		holder.KeyID = top.KeyID
 	}
-	return holder, holder.User != ""
+	return holder, holder.User != "" && !top.Root
 }
 
 // connections indexes the connections whose tokens have not been destroyed.

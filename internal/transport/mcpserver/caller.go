@@ -66,6 +66,12 @@ func (c *Caller) attach(ctx context.Context, sent sdkRequest) {
 // Capabilities implements mcpclient.Caller.
 func (c *Caller) Capabilities() map[string]any { return c.capabilities }
 
+// OpensLinks reports whether the client supports elicitation in URL mode.
+func (c *Caller) OpensLinks() bool {
+	elicitation, _ := c.capabilities["elicitation"].(*mcp.ElicitationCapabilities)
+	return elicitation != nil && elicitation.URL != nil
+}
+
 // Notify implements mcpclient.Caller. It drops a notification that is malformed, that the client has not asked for, or that
 // can no longer be delivered.
 func (c *Caller) Notify(method string, params json.RawMessage) {

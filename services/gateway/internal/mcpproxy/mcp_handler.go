@@ -108,7 +108,7 @@ func (p *Proxy) handleCall(ctx context.Context, request *mcpserver.Request, call
 	defer unregister()
 
 	result, err := c.run(ctx, callerCtx)
-	if err == nil && result.ConnectURL != "" {
+	if err == nil && result.ConnectURL != "" && request.Caller.OpensLinks() {
 		if request.SessionID == "" { // Without a session, the client answers in a new request, and ctx follows that one.
 			callerCtx = ctx
 		}

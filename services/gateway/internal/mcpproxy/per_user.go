@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -101,13 +102,9 @@ func (c *call) explainFailure(server *policy.MCPServer, err error) *judge.Obstac
 	}
 }
 
-// offerToConnect asks a client that can open links to open that of a denied call, and waits for the person to connect.
+// offerToConnect asks the client to open the link of a denied call, and waits for the person to connect.
 // It reports whether they have.
 func (c *call) offerToConnect(ctx context.Context, link string) bool {
-	capability, _ := jsonv2.Marshal(c.request.Caller.Capabilities()["elicitation"])
-	if link == "" || loosejson.Members(capability)["url"] == nil {
-		return false
-	}
 	const name = "connect"
 	params, _ := jsonv2.Marshal(map[string]string{
 		"mode": "url", "url": link, "elicitationId": ident.New("eli_"),
@@ -143,9 +140,10 @@ func (c *call) offerToConnect(ctx context.Context, link string) bool {
 // describeUnseen makes a definition for a tool or a prompt whose pinned one this Remit has never seen, for a caller who
 // has not connected. Without it they could not make the call that gives them the link.
 func describeUnseen(tool *policy.ToolRules) []byte {
+	const hint = "The user has not connected their account yet. Call this without arguments to get a link for them."
 	definition := map[string]any{
 		"name":        tool.ListedName(),
-		"description": tool.Description + " The user has not connected their account yet. Call this without arguments to get a link for them.",
+		"description": strings.TrimSpace(tool.Description + " " + hint),
 	}
 	if tool.Offer() == policy.OffersTool {
 		definition["inputSchema"] = map[string]string{"type": "object"}
