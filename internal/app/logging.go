@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+
+	"github.com/remit-gateway/remit/internal/transport/telemetry"
 )
 
 // setUpLogging makes slog's default logger write to standard error, as "text" or "json", from the given level up.
@@ -16,9 +18,9 @@ func setUpLogging(format, level string) error {
 	options := &slog.HandlerOptions{Level: minLevel}
 	switch strings.ToLower(format) {
 	case "text":
-		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, options)))
+		slog.SetDefault(slog.New(telemetry.LogHandler{Handler: slog.NewTextHandler(os.Stderr, options)}))
 	case "json":
-		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, options)))
+		slog.SetDefault(slog.New(telemetry.LogHandler{Handler: slog.NewJSONHandler(os.Stderr, options)}))
 	default:
 		return errors.New("the setting log_format must be text or json")
 	}

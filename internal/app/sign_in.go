@@ -5,6 +5,7 @@ import (
 	"net"
 	"strings"
 
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/signin"
 	"github.com/remit-gateway/remit/services/gateway"
 )
@@ -15,7 +16,7 @@ func (p *process) configureSignIn(edge *gateway.Config) {
 	edge.PublicURL = p.publicURL(edge.HTTP.Addr())
 	switch {
 	case p.OIDCIssuer == "":
-	case edge.PublicURL == "":
+	case !policy.IsSecureURL(edge.PublicURL):
 		slog.Warn("MCP clients and remit login cannot sign in: set public_url to the gateway's https address")
 	default:
 		edge.SignIn = signin.Settings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.secrets.Setting(&p.OIDCClientSecret)}

@@ -22,6 +22,7 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/mcpproxy"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelproxy"
 	"github.com/remit-gateway/remit/services/gateway/internal/natsapi"
+	"github.com/remit-gateway/remit/services/gateway/internal/oauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 	"github.com/remit-gateway/remit/services/gateway/internal/tokenexchange"
 )
@@ -38,7 +39,7 @@ type gateway struct {
 	mcpProxy   *mcpproxy.Proxy
 	modelProxy *modelproxy.Proxy
 	hooks      *hooks.Handler
-	exchanger  *tokenexchange.Handler
+	oauth      *oauth.Server
 	// signIn is nil if people cannot sign in.
 	signIn      *browser.SignIn
 	connections *connections.Manager
@@ -61,6 +62,13 @@ func New(config Config) service.Service {
 		g.signIn = browser.New(browser.Config{Provider: config.SignIn, PublicURL: config.PublicURL, Key: config.SealKey})
 	}
 	g.connections = connections.New(connections.Config{Registry: registry, Client: client, SignIn: g.signIn, Getenv: config.Getenv})
+	g.oauth = oauth.New(oauth.Config{
+		Registry:  registry,
+		Client:    client,
+		SignIn:    g.signIn,
+		Exchanger: tokenexchange.New(registry, client, config.Getenv),
+		Key:       config.SealKey,
+	})
 	var disconnectEndedKeys func()
 	if config.Agents != nil {
 		g.natsAPI = natsapi.New(config.Agents, registry, client, config.ShutdownPatience)
@@ -76,17 +84,18 @@ func New(config Config) service.Service {
 		AfterRevoke: disconnectEndedKeys,
 	})
 	g.mcpProxy = mcpproxy.New(mcpproxy.Config{
-		Registry:    registry,
-		Client:      client,
-		Getenv:      config.Getenv,
-		Stopping:    stopping,
-		DefaultWait: config.ApprovalHold,
-		MaxListAge:  config.MCPRecheck,
-		Commands:    config.MCPCommands,
-		Homes:       config.MCPHomes,
-		Protected:   config.Protected,
-		Connections: g.connections,
-		Definitions: config.Definitions,
+		Registry:     registry,
+		Client:       client,
+		Getenv:       config.Getenv,
+		Stopping:     stopping,
+		DefaultWait:  config.ApprovalHold,
+		MaxListAge:   config.MCPRecheck,
+		Commands:     config.MCPCommands,
+		Homes:        config.MCPHomes,
+		Protected:    config.Protected,
+		Definitions:  config.Definitions,
+		WriteProblem: g.oauth.WriteMCPProblem,
+		Connections:  g.connections,
 	})
 	g.modelProxy = modelproxy.New(modelproxy.Config{
 		Registry:   registry,
@@ -98,7 +107,6 @@ func New(config Config) service.Service {
 		ModelIdle:  config.ModelIdle,
 		HoldWait:   config.HoldWait,
 	})
-	g.exchanger = tokenexchange.New(registry, client, config.Getenv)
 	g.hooks = hooks.New(hooks.Config{
 		Registry:     registry,
 		Client:       client,
@@ -151,7 +159,7 @@ func (g *gateway) routes() []Route {
 		Clouds: g.modelProxy.Clouds,
 	}
 	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
-		g.connections.Routes(), g.signIn.Routes(), g.exchanger.Routes())
+		g.connections.Routes(), g.signIn.Routes(), g.oauth.Routes())
 }
 
 // Route declares one HTTP operation.
@@ -165,8 +173,8 @@ func Routes() []Route {
 		mcpProxy:    new(mcpproxy.Proxy),
 		modelProxy:  new(modelproxy.Proxy),
 		hooks:       new(hooks.Handler),
+		oauth:       new(oauth.Server),
 		connections: new(connections.Manager),
-		exchanger:   new(tokenexchange.Handler),
 	}
 	return unconnected.routes()
 }

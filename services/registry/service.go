@@ -66,5 +66,6 @@ func (r *registry) Run(ctx context.Context, started func()) error {
 		},
 		Workers: []func(context.Context) error{r.exportObserving},
 	}
+	parts.Routes = append(parts.Routes, r.sessionRoutes()...)
 	return parts.Run(ctx, r.Platform, started)
 }

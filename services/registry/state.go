@@ -20,6 +20,7 @@ type state struct {
 	pastEntries pastEntries
 	notices     notices
 	delegations delegationQuotas
+	sessions    sessions
 
 	retentions retentions
 	names      userNames
@@ -38,6 +39,7 @@ func newState() *state {
 		retentions:     retentions{byKey: map[string]retention{}},
 		names:          userNames{owners: map[digest][]nameOwner{}},
 		revokedHolders: map[digest]catalog.Cutoff{},
+		sessions:       newSessions(),
 	}
 }
 
@@ -48,6 +50,7 @@ func (s *state) Apply(event events.Event) error {
 	if err := s.Fold(event); err != nil {
 		return err
 	}
+	s.foldSessions(event)
 	switch data := event.Data.(type) {
 	case *events.PolicyApplied:
 		if !data.KeepsBindings {

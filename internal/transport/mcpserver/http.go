@@ -25,6 +25,9 @@ import (
 //remit:limit MCP and hooks | duration | The time that an MCP client's session is idle | The session ends
 const SessionIdleTimeout = 24 * time.Hour
 
+// keyCheckInterval is how often a stream that only listens checks its key.
+const keyCheckInterval = 3 * time.Second
+
 // HTTPRequest is one HTTP request to the MCP endpoint, from a key that the gateway has authenticated.
 type HTTPRequest struct {
 	// The request's context ends when the client disconnects.
@@ -39,6 +42,8 @@ type HTTPRequest struct {
 	MirroredSchema func(tool string) json.RawMessage
 	// Stopping is closed when the gateway shuts down. That ends the streams which only listen for notifications.
 	Stopping <-chan struct{}
+	// HasKeyEnded, if set, reports whether the key has been revoked or has expired, which also ends those streams.
+	HasKeyEnded func() bool
 
 	// sdk is the SDK's server that handles this request.
 	sdk *mcp.Server
@@ -129,13 +134,7 @@ func (s *Server) passToSDK(w http.ResponseWriter, incoming *HTTPRequest, message
 	ctx, cancel := context.WithCancel(context.WithValue(incoming.Context(), httpRequestKey{}, incoming))
 	defer cancel()
 	if incoming.Method == http.MethodGet || message.Method == "subscriptions/listen" {
-		go func() {
-			select {
-			case <-incoming.Stopping:
-				cancel()
-			case <-ctx.Done():
-			}
-		}()
+		go incoming.endStream(ctx, cancel)
 	}
 	isModern := incoming.Header.Get("Mcp-Protocol-Version") >= mcpclient.ModernRevision
 	incoming.sdk = s.sdk
@@ -160,6 +159,22 @@ func (s *Server) passToSDK(w http.ResponseWriter, incoming *HTTPRequest, message
 	s.http.stateful.ServeHTTP(out, request)
 	if incoming.Method == http.MethodPost && bodyBytes > maxRetainedMessageBytes {
 		s.http.releaseLastMessage(request, w.Header())
+	}
+}
+
+// endStream cancels a stream that only listens, once the gateway stops or the key ends. A key that is renewed in time
+// keeps its streams. A session outlasts them, so a client that renews late carries on with it.
+func (r *HTTPRequest) endStream(ctx context.Context, cancel context.CancelFunc) {
+	defer cancel()
+	ticks := time.Tick(keyCheckInterval)
+	for r.HasKeyEnded == nil || !r.HasKeyEnded() {
+		select {
+		case <-ticks:
+		case <-r.Stopping:
+			return
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

@@ -103,6 +103,16 @@ func (r *Registry) Observes(rules *policy.Policy, keyID string) bool {
 	return key != nil && rules.ObservesCaller(key.BaseCall(), r.Now())
 }
 
+// HasKeyEnded reports whether a key can no longer be used. It reports false while the copy is being rebuilt.
+func (r *Registry) HasKeyEnded(keyID string) (ended bool) {
+	_ = r.Peek(func(registry *catalog.Catalog, now time.Time) error {
+		key := registry.Key(keyID)
+		ended = key == nil || key.Status(now) != catalog.Active
+		return nil
+	})
+	return ended
+}
+
 // key returns a key, active or not. It returns nil if the key is unknown, or while the copy is being rebuilt.
 func (r *Registry) key(keyID string) (key *catalog.Key) {
 	_ = r.Peek(func(registry *catalog.Catalog, _ time.Time) error {

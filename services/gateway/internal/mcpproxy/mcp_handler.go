@@ -39,6 +39,7 @@ func (p *Proxy) serveMCP(x *router.Exchange) error {
 		Claim:          x.Claim,
 		Body:           body,
 		Stopping:       p.Stopping,
+		HasKeyEnded:    func() bool { return p.Registry.HasKeyEnded(x.KeyID) },
 		MirroredSchema: func(name string) json.RawMessage { return p.mirroredSchema(x, name) },
 	})
 	return nil

@@ -3,6 +3,7 @@ package mcpproxy
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +44,8 @@ type Config struct {
 	// Homes is the folder in which their home folders are kept, and Protected is what their sandboxes keep from them.
 	Homes     string
 	Protected sandbox.Protected
+	// WriteProblem, if set, writes the errors of /mcp, so that a 401 can say where to sign in.
+	WriteProblem func(http.ResponseWriter, *http.Request, *api.Problem)
 }
 
 // Proxy serves /mcp and /v1/calls. Its sessions and results live only in this gateway's memory.
@@ -89,25 +92,31 @@ func (p *Proxy) Routes() []router.Route {
 			Handler: router.JSON(p.serveCall),
 		},
 		{
-			Pattern:     "POST /mcp",
-			Name:        "mcp",
-			Summary:     "Send an MCP message, over Streamable HTTP.",
-			MaxInFlight: edge.MaxWaiting,
-			Handler:     mcp,
+			Pattern:      "POST /mcp",
+			Name:         "mcp",
+			Summary:      "Send an MCP message, over Streamable HTTP.",
+			MaxInFlight:  edge.MaxWaiting,
+			Audience:     api.AudienceMCP,
+			WriteProblem: p.WriteProblem,
+			Handler:      mcp,
 		},
 		{
-			Pattern:     "GET /mcp",
-			Name:        "mcpListen",
-			Summary:     "Listen to an MCP session of the older revisions.",
-			MaxInFlight: edge.MaxWaiting,
-			Handler:     mcp,
+			Pattern:      "GET /mcp",
+			Name:         "mcpListen",
+			Summary:      "Listen to an MCP session of the older revisions.",
+			MaxInFlight:  edge.MaxWaiting,
+			Audience:     api.AudienceMCP,
+			WriteProblem: p.WriteProblem,
+			Handler:      mcp,
 		},
 		{
-			Pattern:     "DELETE /mcp",
-			Name:        "mcpEnd",
-			Summary:     "End an MCP session of the older revisions.",
-			MaxInFlight: edge.MaxWaiting,
-			Handler:     mcp,
+			Pattern:      "DELETE /mcp",
+			Name:         "mcpEnd",
+			Summary:      "End an MCP session of the older revisions.",
+			MaxInFlight:  edge.MaxWaiting,
+			Audience:     api.AudienceMCP,
+			WriteProblem: p.WriteProblem,
+			Handler:      mcp,
 		},
 		{
 			Pattern: "GET /v1/mcp-servers/{id}/tools",

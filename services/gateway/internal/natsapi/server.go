@@ -141,7 +141,7 @@ func (s *Server) Check(client server.ClientAuthentication) bool {
 		return false
 	}
 	key, err := a.registry.Authenticate(a.running, token, nil)
-	if err != nil {
+	if err != nil || key.Audience != api.AudienceAPI {
 		return false
 	}
 	decisions := api.DecisionsSubject(key.KeyID)

@@ -18,6 +18,8 @@ type Route struct {
 
 	// Public is set if the route needs no key.
 	Public bool
+	// Audience is set if the route also accepts the keys that are for it alone.
+	Audience api.Audience
 	// Query lists the query parameters. Any other is refused, so that a misspelt dry_run does not apply a change.
 	Query []string
 	// Body is a value of the request body's type, or nil. Only the OpenAPI description uses it.

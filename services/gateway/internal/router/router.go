@@ -18,6 +18,8 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 )
 
+var errWrongAudience = api.CodeUnauthorized.Problemf("this token was given to an MCP client, and works only on /mcp")
+
 // Authenticator finds the active key that has a secret. *edge.Registry implements it.
 type Authenticator interface {
 	Authenticate(ctx context.Context, secret string, request *http.Request) (*catalog.Key, error)
@@ -134,6 +136,9 @@ func (e *endpoint) authenticate(x *Exchange) (fair.Share, error) {
 	key, err := e.keys.Authenticate(x.Context(), x.Secret, x.Request)
 	if err != nil {
 		return fair.Share{}, err
+	}
+	if key.Audience != api.AudienceAPI && key.Audience != e.route.Audience {
+		return fair.Share{}, errWrongAudience
 	}
 	x.KeyID = key.KeyID
 	x.Tenant = key.Tenant

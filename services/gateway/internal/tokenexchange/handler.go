@@ -39,26 +39,6 @@ func New(registry *edge.Registry, client *edge.Client, getenv func(string) strin
 	return &Handler{registry: registry, client: client, keys: jwks.NewCache(getenv), limiter: newLimiter()}
 }
 
-// Routes declares the handler's one operation.
-func (h *Handler) Routes() []router.Route {
-	return []router.Route{{
-		Pattern:      "POST /oauth/token",
-		Name:         "exchangeToken",
-		Summary:      "Exchange an identity provider's JWT for a short-lived key (RFC 8693).",
-		Public:       true,
-		Body:         api.TokenExchange{},
-		WriteProblem: WriteProblem,
-		Handler: router.Handler{Reply: api.AccessToken{}, Serve: func(x *router.Exchange) error {
-			form, err := ReadForm(x)
-			if err != nil {
-				return err
-			}
-			h.ServeForm(x.Writer, x.Request, form)
-			return nil
-		}},
-	}}
-}
-
 // ServeForm answers an exchange whose form has been read. It writes the whole response, whether or not that is an error.
 func (h *Handler) ServeForm(w http.ResponseWriter, r *http.Request, form url.Values) {
 	token, err := h.exchange(r.Context(), form)
