@@ -1,4 +1,4 @@
-package identity
+package identity_test
 
 import (
 	"bufio"
@@ -44,6 +44,9 @@ func runAndConsent(t *testing.T, provider *testkit.Provider, env []string, progr
 	for lines.Scan() {
 		printed.WriteString(lines.Text() + "\n")
 		if address := authorizeAddress.FindString(lines.Text()); address != "" && !consented {
+			if strings.Contains(address, "client_id=http") {
+				t.Fatalf("%s would make Remit fetch a document from the internet", program)
+			}
 			consented = true
 			response, err := http.Get(provider.Consent(testkit.NewBrowser("").HTTP, address, "ann").String())
 			testbed.Check(t, err)
@@ -56,7 +59,9 @@ func runAndConsent(t *testing.T, provider *testkit.Provider, env []string, progr
 	return printed.String()
 }
 
-func bareEnv(t *testing.T) []string { return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()} }
+func bareEnv(t *testing.T) []string {
+	return []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}
+}
 
 func (f *signInFixture) testGoSDK(t *testing.T) {
 	handler := testbed.Must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{
@@ -112,15 +117,55 @@ func (f *signInFixture) testRealBrowser(t *testing.T) {
 }
 
 func TestCodingAgentsSignIn(t *testing.T) {
-	for _, agent := range []testkit.CodingAgent{testkit.Claude, testkit.Codex, testkit.Opencode} {
-		t.Run(agent.Name, func(t *testing.T) {
-			station := testkit.StartWorkstation(t, agent)
-			public := station.StableURL()
-			provider := testkit.StartProvider(t, testkit.ProviderOptions{RedirectURLs: testkit.RedirectURLs(public)})
-			provider.SetAccount("ann", testkit.Account{Email: "ann@example.com", Groups: []string{"staff"}})
-			station.Env = append(station.Env, provider.Settings(public)...)
-			station.Restart()
-			_ = filepath.Join
+	for _, c := range []struct {
+		agent testkit.CodingAgent
+		// file is where the agent looks for MCP servers, and entry names Remit's there.
+		file, entry string
+		login, list string
+		connected   string
+	}{
+		{
+			testkit.Claude, ".claude.json", `{"mcpServers": {"remit": {"type": "http", "url": "URL"}}}`,
+			"script -qec 'stty cols 4000; claude mcp login --no-browser remit' /dev/null", "claude mcp list", "Connected",
+		},
+		{
+			testkit.Codex, ".codex/config.toml", "[analytics]\nenabled = false\n[mcp_servers.remit]\nurl = 'URL'",
+			"codex mcp login remit", "codex mcp list", "OAuth",
+		},
+		{
+			testkit.Opencode, ".config/opencode/opencode.json", `{"mcp": {"remit": {"type": "remote", "url": "URL"}}}`,
+			"opencode mcp auth remit", "opencode mcp list", "connected",
+		},
+	} {
+		t.Run(c.agent.Name, func(t *testing.T) {
+			station := testkit.StartWorkstation(t, c.agent)
+			public, provider := addSignIn(station)
+			station.WriteFile(filepath.Join(station.Home, c.file), strings.Replace(c.entry, "URL", public+"/mcp", 1))
+			// This stands for the browser, which the agents would otherwise open.
+			opener := filepath.Join(station.Home, "bin", "xdg-open")
+			testbed.Check(t, os.WriteFile(opener, []byte("#!/bin/sh\n"), 0o700)) //nolint:gosec // it must be executable
+			env := append(station.AgentEnv, "NO_PROXY=127.0.0.1,localhost", "BROWSER="+opener)
+
+			runAndConsent(t, provider, env, "sh", "-c", c.login)
+			key := station.LastKey()
+			testkit.Equal(t, "the key", key.User+" "+string(key.Audience), "ann@example.com mcp")
+			list := exec.CommandContext(t.Context(), "sh", "-c", c.list)
+			list.Env, list.Dir = env, station.Project
+			testkit.Contains(t, string(testbed.Must(list.CombinedOutput())), c.connected)
 		})
 	}
+}
+
+// addSignIn lets ann sign in as a coding agent. The gateway is offline, because the agents' metadata documents are on
+// their makers' sites.
+func addSignIn(station *testkit.Workstation) (public string, provider *testkit.Provider) {
+	public = station.StableURL()
+	provider = testkit.StartProvider(station.T, testkit.ProviderOptions{RedirectURLs: testkit.RedirectURLs(public)})
+	provider.SetAccount("ann", testkit.Account{Email: "ann@example.com", Groups: []string{"staff"}})
+	station.Env = append(station.Env, append(provider.Settings(public), "REMIT_OAUTH_OFFLINE=true", testkit.NoEngine)...)
+	station.Restart()
+	current := string(testbed.Must(station.Root().Policy(station.T.Context())).Policy)
+	station.Apply(`{"identity_providers": [{"name": "company", "issuer": "` + provider.URL +
+		`", "rules": [{"group": "staff", "tenant": "acme", "role": "coding-agent"}]}],` + strings.TrimPrefix(current, "{"))
+	return public, provider
 }

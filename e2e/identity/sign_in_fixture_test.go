@@ -1,4 +1,4 @@
-package identity
+package identity_test
 
 import (
 	"cmp"

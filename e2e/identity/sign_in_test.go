@@ -1,4 +1,4 @@
-package identity
+package identity_test
 
 import (
 	"io"
@@ -120,7 +120,7 @@ func (f *signInFixture) testAudience(t *testing.T) {
 	editor := f.publicClient()
 	held := editor.redeem(editor.code(f.hire("ed", "staff"), "resource", f.public))
 	testkit.Contains(t, f.CallMCP(&api.NewKey{Secret: held.Access}, "tools/call", "files__read", `"name":"files__read"`), `"content"`)
-	for _, route := range []string{"POST /v1/intents", "POST /v1/delegations", "POST /v1/hooks/claude-code", "POST /v1/messages"} {
+	for _, route := range []string{"POST /v1/intents", "POST /v1/delegations", "POST /hooks/claude", "POST /anthropic/v1/messages"} {
 		response, body := f.Send(held.Access, route, "{}")
 		testkit.Equal(t, route, response.StatusCode, 401)
 		testkit.Contains(t, body, "works only on /mcp")

@@ -14,6 +14,7 @@ import (
 func (p *process) configureSignIn(edge *gateway.Config) {
 	edge.SealKey = p.consoleKey
 	edge.PublicURL = p.publicURL(edge.HTTP.Addr())
+	edge.OAuthOffline = p.OAuthOffline
 	switch {
 	case p.OIDCIssuer == "":
 	case !policy.IsSecureURL(edge.PublicURL):

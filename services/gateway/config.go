@@ -45,6 +45,8 @@ type Config struct {
 	SignIn signin.Settings
 	// PublicURL is the address at which people reach the gateway, with no slash at its end.
 	PublicURL string
+	// OAuthOffline is set if the gateway must not fetch the metadata documents of OAuth clients.
+	OAuthOffline bool
 	// SealKey seals what the gateway leaves with browsers and OAuth clients. All gateways have the same.
 	SealKey [32]byte
 

@@ -68,6 +68,7 @@ func New(config Config) service.Service {
 		SignIn:    g.signIn,
 		Exchanger: tokenexchange.New(registry, client, config.Getenv),
 		Key:       config.SealKey,
+		Offline:   config.OAuthOffline,
 	})
 	var disconnectEndedKeys func()
 	if config.Agents != nil {

@@ -41,6 +41,7 @@ type Settings struct {
 
 	GatewayURL, PublicURL                      string
 	OIDCIssuer, OIDCClientID, OIDCClientSecret string
+	OAuthOffline                               bool
 
 	SlackBotToken, SlackSigningSecret, SlackAppToken, SlackAPIURL string
 
@@ -212,7 +213,7 @@ func (s *Settings) sections() []Section {
 			},
 			{
 				Name: "oidc_issuer", field: &s.OIDCIssuer,
-				Help: "identity provider through which people sign in to the console",
+				Help: "identity provider at which people sign in to the console, to MCP clients and with remit login",
 			},
 			{
 				Name: "oidc_client_id", field: &s.OIDCClientID,
@@ -221,6 +222,10 @@ func (s *Settings) sections() []Section {
 			{
 				Name: "oidc_client_secret", field: &s.OIDCClientSecret, file: &s.files.oidcClientSecret,
 				Help: "secret of that client, if it has one",
+			},
+			{
+				Name: "oauth_offline", field: &s.OAuthOffline, Default: "false",
+				Help: "have MCP clients register themselves, because the gateway cannot fetch their metadata documents from the internet",
 			},
 		}},
 		{Title: "Slack", Intro: "See [Approvals in Slack](slack.md).", Settings: []Setting{

@@ -39,20 +39,28 @@ type client struct {
 // clients finds clients by their ids, and stores none.
 type clients struct {
 	registrations seal.Sealer[registration]
-	documents     *documents
+	// documents is nil if the gateway cannot reach the internet. Clients then register instead.
+	documents *documents
 }
 
-func newClients(key [32]byte) *clients {
-	return &clients{registrations: seal.New[registration](key, "oauth client"), documents: newDocuments(newPublicClient())}
+func newClients(key [32]byte, offline bool) *clients {
+	c := &clients{registrations: seal.New[registration](key, "oauth client")}
+	if !offline {
+		c.documents = newDocuments(newPublicClient())
+	}
+	return c
 }
 
 // find returns a client with its redirect addresses, for which it may have to fetch the client's document.
-func (c *clients) find(ctx context.Context, id string) (found *client, err error) {
-	found, err = c.identify(id)
-	if err == nil && isDocumentURL(id) {
-		found.registration, err = c.documents.get(ctx, id)
+func (c *clients) find(ctx context.Context, id string) (*client, error) {
+	if !isDocumentURL(id) {
+		return c.identify(id)
 	}
-	return found, err
+	if c.documents == nil {
+		return nil, oidc.ErrInvalidClient().WithDescription("this gateway fetches no metadata documents; the client must register")
+	}
+	described, err := c.documents.get(ctx, id)
+	return &client{id, described}, err
 }
 
 // identify returns what the id itself says of a client. That is enough after the person has consented, so a refresh does

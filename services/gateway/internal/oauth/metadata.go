@@ -45,7 +45,7 @@ func (s *Server) describeServer(x *router.Exchange) error {
 		"code_challenge_methods_supported":               []oidc.CodeChallengeMethod{oidc.CodeChallengeMethodS256},
 		"token_endpoint_auth_methods_supported":          authMethods,
 		"revocation_endpoint_auth_methods_supported":     authMethods,
-		"client_id_metadata_document_supported":          true,
+		"client_id_metadata_document_supported":          s.clients.documents != nil,
 		"authorization_response_iss_parameter_supported": true,
 	})
 }

@@ -1,10 +1,12 @@
 package oauth
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -44,6 +46,9 @@ func newPublicClient() *http.Client {
 		},
 	}
 }
+
+// needsProxy reports whether the environment says that the internet is reached through a proxy.
+func needsProxy() bool { return cmp.Or(os.Getenv("HTTPS_PROXY"), os.Getenv("https_proxy")) != "" }
 
 // refusePrivate is given the address that is about to be dialled, so no answer from DNS gets around it.
 func refusePrivate(_, address string, _ syscall.RawConn) error {

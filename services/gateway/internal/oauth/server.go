@@ -42,6 +42,8 @@ type Config struct {
 	Exchanger *tokenexchange.Handler
 	// Key seals registrations, codes and refresh tokens. All gateways have the same.
 	Key [32]byte
+	// Offline is set if clients' metadata documents must not be fetched.
+	Offline bool
 }
 
 // Server is the authorization server. It is safe for concurrent use.
@@ -63,7 +65,7 @@ type Server struct {
 func New(config Config) *Server {
 	s := &Server{
 		config:         config,
-		clients:        newClients(config.Key),
+		clients:        newClients(config.Key, config.Offline || needsProxy()),
 		codes:          seal.New[code](config.Key, "oauth code"),
 		refreshTokens:  seal.New[grant](config.Key, "oauth refresh token"),
 		providerTokens: seal.New[string](config.Key, "oauth provider token"),
