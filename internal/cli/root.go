@@ -76,9 +76,9 @@ func NewRootCommand() *cobra.Command {
 To begin, start the server with "remit up". Then, in another terminal, run "remit init" and "remit apply".
 
 Most commands are clients of that server. They reach it at REMIT_URL (default ` + cmdutil.DefaultURL + `), and trust the
-certificate authority in REMIT_TLS_CA if that is set. They use the first of these that there is: the key in REMIT_KEY,
-the token in REMIT_TOKEN_FILE, a GitHub Actions token for REMIT_GITHUB_AUDIENCE, your "remit login", and, if the server
-is on this machine, the root key in the data folder (./remit-data).`,
+certificate authority in REMIT_TLS_CA if that is set. They use the first of these that there is: the key in REMIT_KEY
+or REMIT_KEY_FILE, the token in REMIT_TOKEN_FILE, a GitHub Actions token for REMIT_GITHUB_AUDIENCE, your "remit login",
+and, if the server is on this machine, the root key in the data folder (./remit-data).`,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
 		PersistentPreRunE: func(*cobra.Command, []string) error { return cmdutil.LoadRootCAs() },

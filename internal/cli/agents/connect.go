@@ -43,12 +43,12 @@ func allClientSettings(remit codingagent.Remit) []clientSettings {
 	}
 }
 
-// withoutKey changes the settings of MCP clients for a user who has a login or a token, and no key. They then start
-// `remit mcp stdio`, which renews its own secrets. It returns the names of the settings that it has changed.
+// withoutKey changes the settings of MCP clients for a user who has a login, a token or a key in a file. They then start
+// `remit mcp stdio`, which finds its own secrets. It returns the names of the settings that it has changed.
 func withoutKey(all []clientSettings, remit codingagent.Remit) (changed []string) {
 	variables := map[string]string{}
 	switch variable := cmdutil.CredentialVariable(); {
-	case variable == "REMIT_TOKEN_FILE":
+	case variable == "REMIT_KEY_FILE" || variable == "REMIT_TOKEN_FILE":
 		variables[variable], _ = filepath.Abs(os.Getenv(variable))
 	case variable != "" || !cmdutil.Login().Exists():
 		return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/app/config"
 	"github.com/remit-gateway/remit/internal/cli/login"
+	"github.com/remit-gateway/remit/internal/secrets/secretfile"
 )
 
 // DefaultURL is where `remit up` listens by default.
@@ -61,9 +62,9 @@ func LoginClient() *client.Client {
 	return remit
 }
 
-// CredentialVariable returns the name of the variable from which client.FromEnvironment takes a key or a token, or "".
+// CredentialVariable returns the name of the variable from which commands take a key or a token, or "".
 func CredentialVariable() string {
-	for _, name := range []string{"REMIT_KEY", "REMIT_TOKEN_FILE", "REMIT_GITHUB_AUDIENCE"} {
+	for _, name := range []string{"REMIT_KEY_FILE", "REMIT_KEY", "REMIT_TOKEN_FILE", "REMIT_GITHUB_AUDIENCE"} {
 		if _, isSet := os.LookupEnv(name); isSet {
 			return name
 		}
@@ -77,6 +78,9 @@ var ErrNoCredentials = errors.New("REMIT_KEY is not set, nor is REMIT_TOKEN_FILE
 // ConnectWithoutRootKey returns a client with the key or token that the environment names, or else with the login. One that
 // is there but does not work is an error: whoever meant to use a weaker key must not go on with a stronger one.
 func ConnectWithoutRootKey() (*client.Client, error) {
+	if CredentialVariable() == "REMIT_KEY_FILE" {
+		return connectWithKeyFile()
+	}
 	remit, err := client.FromEnvironment()
 	switch {
 	case err == nil:
@@ -89,6 +93,17 @@ func ConnectWithoutRootKey() (*client.Client, error) {
 	default:
 		return nil, ErrNoCredentials
 	}
+}
+
+func connectWithKeyFile() (*client.Client, error) {
+	secret, _, err := secretfile.Lookup("REMIT_KEY")
+	if err != nil {
+		return nil, err
+	}
+	if secret == "" {
+		return nil, errors.New("REMIT_KEY_FILE is empty; give it a value, or unset it")
+	}
+	return NewClient(secret), nil
 }
 
 // Connect is ConnectWithoutRootKey, but as a last resort it uses the root key of a local server.

@@ -9,12 +9,15 @@ import (
 )
 
 // CredentialPaths lists the files and folders on this machine from which an agent could take the user's own identity: the
-// logins and the token file. Each is listed by its name, and by where its links lead.
+// logins, the key file and the token file. Each is listed by its name, and by where its links lead.
 func CredentialPaths() []string {
 	candidates := []string{login.Folder()}
-	if file := os.Getenv("REMIT_TOKEN_FILE"); file != "" {
+	for _, file := range []string{os.Getenv("REMIT_KEY_FILE"), os.Getenv("REMIT_TOKEN_FILE")} {
+		if file == "" {
+			continue
+		}
 		candidates = append(candidates, file)
-		// Kubernetes keeps each version of a token in a new folder beside the file, behind the link ..data.
+		// Kubernetes keeps each version of a secret in a new folder beside the file, behind the link ..data.
 		if _, err := os.Lstat(filepath.Join(filepath.Dir(file), "..data")); err == nil {
 			candidates = append(candidates, filepath.Dir(file))
 		}
