@@ -19,9 +19,11 @@ type Erasure struct {
 	User   string `json:"user,omitempty"`
 }
 
-// Covers reports whether the erasure applies to a payload of this tenant, run and user.
+// Covers reports whether the erasure applies to a payload of this tenant, run and user. An email address matches in any
+// letter case.
 func (e Erasure) Covers(tenant, runID, user string) bool {
-	return (e.Tenant == "" || e.Tenant == tenant) && (e.RunID == "" || e.RunID == runID) && (e.User == "" || e.User == user)
+	hasUser := e.User == "" || CanonicalUser(e.User) == CanonicalUser(user)
+	return (e.Tenant == "" || e.Tenant == tenant) && (e.RunID == "" || e.RunID == runID) && hasUser
 }
 
 // Erased is the response to an Erasure.

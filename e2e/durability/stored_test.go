@@ -124,8 +124,18 @@ func checkStoredResponses(s *testkit.Server, secrets map[string]string, exchange
 	for _, stored := range exchanges {
 		response, answer := s.Send(secrets[stored.Key], stored.Request, stored.Body)
 		testkit.Equal(s.T, stored.Request, response.StatusCode, stored.Status)
-		checkCompatible(s, stored.Request, json.RawMessage(answer), stored.Answer)
+		got, want := json.RawMessage(answer), stored.Answer
+		if stored.Request == "GET /v1/keys" {
+			got, want = keysWithoutExpiry(got), keysWithoutExpiry(want)
+		}
+		checkCompatible(s, stored.Request, got, want)
 	}
+}
+
+// keysWithoutExpiry returns the keys that stay in the list for good. The others are compared in the view keys.
+func keysWithoutExpiry(list json.RawMessage) json.RawMessage {
+	keys := testkit.Decode[struct{ Items []map[string]json.RawMessage }](string(list)).Items
+	return testbed.Must(json.Marshal(slices.DeleteFunc(keys, func(key map[string]json.RawMessage) bool { return key["expires_at"] != nil })))
 }
 
 func checkStoredViews(s *testkit.Server, views []view) {

@@ -46,7 +46,7 @@ func (r *Remit) Start() error {
 }
 
 // Environment returns this process's environment without the variables of Remit, OpenTelemetry, the model providers and
-// the clouds, and with the given ones added.
+// the clouds, and with the given ones added. The clouds' libraries find no metadata server in it.
 func Environment(variables ...string) (environment []string) {
 	for _, variable := range os.Environ() {
 		prefix, _, _ := strings.Cut(variable, "_")
@@ -54,5 +54,6 @@ func Environment(variables ...string) (environment []string) {
 			environment = append(environment, variable)
 		}
 	}
-	return append(environment, variables...)
+	noMetadata := []string{"AWS_EC2_METADATA_DISABLED=true", "GCE_METADATA_HOST=127.0.0.1:0", "AZURE_TOKEN_CREDENTIALS=EnvironmentCredential"}
+	return slices.Concat(environment, noMetadata, variables)
 }

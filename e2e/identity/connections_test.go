@@ -153,7 +153,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 
 	t.Run("an erasure ends a connection", func(t *testing.T) {
 		emma, finn := f.hireConnected(t, mail, "emma"), f.hireConnected(t, mail, "finn")
-		f.CLI("payloads", "erase", "--tenant", "acme", "--user", "emma@example.com")
+		f.CLI("payloads", "erase", "--tenant", "acme", "--user", "Emma@example.com")
 		testkit.Equal(t, "revoked", mail.isRevoked("emma-mail"), true)
 		f.linkFor(t, emma)
 		testkit.Contains(t, f.callTool(finn, "mail__read"), "mailbox of finn-mail")
@@ -163,7 +163,8 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 
 	t.Run("revoking a user ends their connections", func(t *testing.T) {
 		f.hireConnected(t, mail, "gus")
-		testkit.Equal(t, "revoking", f.Status(f.RootKey, "DELETE /v1/keys?user=gus@example.com", ""), http.StatusOK)
+		testkit.Contains(t, f.CLI("access", "--user", "Gus@example.com"), "mail, in acme")
+		f.CLI("key", "revoke", "--user", "gus@example.com")
 		testkit.Contains(t, f.CLI("connections", "--user", "gus@example.com"), "There are no connections.")
 		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.isRevoked("gus-mail") })
 	})

@@ -5,7 +5,9 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -87,10 +89,15 @@ func TestSingleSignOnInTheConsole(t *testing.T) {
 	f := &consoleFixture{Server: testkit.NewServer(t, testkit.NoEngine)}
 	f.address = f.StableURL()
 	f.provider = testkit.StartProvider(t, testkit.ProviderOptions{RedirectURLs: testkit.RedirectURLs(f.address)})
-	f.Env = append(f.Env, f.provider.Settings(f.address)...)
+	secretFile := filepath.Join(t.TempDir(), "secret")
+	testbed.Check(t, os.WriteFile(secretFile, []byte("retired"), 0o600))
+	f.Env = slices.Concat(f.Env, f.provider.Settings(f.address), []string{"REMIT_OIDC_CLIENT_SECRET=", "REMIT_OIDC_CLIENT_SECRET_FILE=" + secretFile})
 	f.Restart()
 
 	f.Apply(testkit.BasePolicy)
+	f.hire("early")
+	testbed.Check(t, os.WriteFile(secretFile, []byte(testkit.ProviderClientSecret), 0o600))
+	testbed.Eventually(t, "the new client secret is in use", func() bool { return strings.Contains(f.signIn("early").landed, "has no access yet") })
 	t.Run("a key made with --sign-in needs no rules", f.testSignInKeys)
 	f.setKeyTTL("15m")
 	t.Run("rules give groups their scopes", f.testRules)

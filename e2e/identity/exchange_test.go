@@ -93,6 +93,7 @@ func TestTokenExchangeWithARealProvider(t *testing.T) {
 
 	t.Run("a workload", f.testWorkload)
 	t.Run("a workload for a person", f.testActingForAPerson)
+	t.Run("over NATS", f.testNATS)
 	t.Run("refusals", f.testRefusals)
 	t.Run("rotated keys", f.testRotation)
 	t.Run("an issuer that is down", f.testIssuerDown)
@@ -110,6 +111,14 @@ func (f *exchangeFixture) testWorkload(t *testing.T) {
 	completed := f.Status(second.AccessToken, "POST /v1/intents/once/complete", `{"outcome":"success"}`)
 	testkit.Equal(t, "completing the call with the next secret", completed, http.StatusOK)
 	testkit.Equal(t, "the token or the secret is stored", f.OnDisk(token) || f.OnDisk(first.AccessToken), false)
+}
+
+func (f *exchangeFixture) testNATS(t *testing.T) {
+	lasting := testbed.Must(f.DialNATS(f.exchange(t, f.botToken()).AccessToken))
+	defer lasting.Close()
+	brief := testbed.Must(f.DialNATS(f.exchange(t, f.provider.WorkloadToken("bot", "remit", 5*time.Second, nil)).AccessToken))
+	testbed.Eventually(t, "a connection ends with its secret", brief.IsClosed)
+	testkit.Equal(t, "that of the key's other secret stays", lasting.IsConnected(), true)
 }
 
 func (f *exchangeFixture) testActingForAPerson(t *testing.T) {

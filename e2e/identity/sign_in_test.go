@@ -95,6 +95,7 @@ func (f *signInFixture) testConsent(t *testing.T) {
 	testkit.Contains(t, page.Status+body, "403", "No rule of the identity provider company matches")
 	answer, _ = testkit.AnswerConsent(browser, page.Request.URL, body, "allow")
 	testkit.Equal(t, "what someone without a rule can send back", testbed.Must(answer.Location()).Query().Get("error"), "access_denied")
+	testkit.Contains(t, testbed.Must(answer.Location()).Query().Get("error_description"), "no rule")
 }
 
 func (f *signInFixture) testCodes(t *testing.T) {

@@ -66,7 +66,7 @@ func (p *process) consoleConfig(edge gateway.Config) console.Config {
 		Passes:    edge.Passes,
 		PublicURL: p.PublicURL,
 		Memory:    p.platform.Memory,
-		OIDC:      console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.OIDCClientSecret},
+		OIDC:      console.OIDCSettings{Issuer: p.OIDCIssuer, ClientID: p.OIDCClientID, ClientSecret: p.secrets.Setting(&p.OIDCClientSecret)},
 	}
 	if !p.isOneService() {
 		pages.API = p.baseURL(edge.HTTP.Addr().String())

@@ -353,7 +353,9 @@ SELECT
     JSONExtractString(data, 'by', 'identity', 'workload', 'subject') AS by_workload_subject,
     multiIf(by_user = '', '', by_key_id = '', 'slack', by_person_issuer != '', 'verified', 'stated') AS by_user_source
 FROM remit.events
-WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key.renewed.v1', 'remit.key.forgotten.v1'))
+WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key.renewed.v1', 'remit.key.forgotten.v1',
+        'remit.session.claimed.v1', 'remit.session.refreshed.v1',
+        'remit.connection.claimed.v1', 'remit.connection.refreshed.v1', 'remit.connection.destroyed.v1'))
     OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',
         'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1',
         'remit.approval.standing_withdrawn.v1')

@@ -76,7 +76,7 @@ func (s *state) whyForbidden(a *approval, by events.Person, kind actionKind) str
 		return "This key names no user, and only a person can have a say. Use a key that was created with --user."
 	case approvalPolicy == nil:
 		return "The approval policy " + a.request.Policy + " is no longer in the policy."
-	case a.isFor(by) && !approvalPolicy.AsksRequester() && (consents || a.agentKey.User == requester):
+	case s.isFor(a, by) && !approvalPolicy.AsksRequester() && (consents || a.agentKey.User == requester):
 		return "This call is made for " + requester + ", so someone else must decide on it."
 	case kind == actionBypass && (approvalPolicy.EmergencyBypass == nil || !*approvalPolicy.EmergencyBypass):
 		return "The approval policy " + approvalPolicy.Name + " has no emergency_bypass."

@@ -38,9 +38,12 @@ func isSamePerson(a, b events.Actor) bool {
 	return a.Identity.Person == b.Identity.Person || strings.EqualFold(a.User, b.User)
 }
 
-// isFor reports whether the approval's call is made for a person, even if only the agent says so.
-func (a *approval) isFor(by events.Person) bool {
+// isFor reports whether an approval's call is made for a person, even if only the agent says so.
+func (s *state) isFor(a *approval, by events.Person) bool {
 	call := &a.request.Call
+	if key := s.Key(by.KeyID); key != nil && key.ClaimedBy != (api.Subject{}) {
+		by.Identity.Person = key.ClaimedBy
+	}
 	return isSamePerson(by.Actor, events.Actor{User: call.User, Identity: call.Identity})
 }
 

@@ -106,6 +106,11 @@ func TestAMemberCannotApproveTheirOwnCallUnderAnotherName(t *testing.T) {
 	call.User, call.Identity.Person = "Ann@example.com", api.Subject{Issuer: corp, ID: "1"}
 	h.wantRefusal(h.signIn("renamed@example.com", member(corp, "1", "finance")), "1", "someone else must decide")
 	h.wantRefusal(h.signIn("ann@example.com", member(corp, "2", "finance")), "1", "someone else must decide")
+
+	withSignInKey := h.signIn("a", api.Identity{})
+	h.Append(events.Registry, &events.KeyClaimed{KeyID: withSignInKey.KeyID, Tenant: "acme", User: "a", Person: call.Identity.Person})
+	h.catchUp()
+	h.wantRefusal(withSignInKey, "1", "someone else must decide")
 }
 
 func TestTheDoctorKnowsWhetherAGroupsMembersCanVote(t *testing.T) {

@@ -128,7 +128,7 @@ func (s *state) admitPurchase(p *purchaseRequest, newID string, caughtUp bool, n
 		// Judge the original call again, as the key that made it.
 		key = s.Key(name.KeyID)
 		if key == nil {
-			return name, nil, catalog.ErrBadKey
+			return name, nil, api.CodeConflict.Problemf("the key that first asked for this purchase has ended; ask again with a new intent_id")
 		}
 		call = *known.call
 		call.RegistryVersion = s.Version

@@ -19,7 +19,11 @@ const (
 )
 
 // OIDCSettings configure single sign-on through an OpenID Connect provider. The zero value turns it off.
-type OIDCSettings struct{ Issuer, ClientID, ClientSecret string }
+type OIDCSettings struct {
+	Issuer, ClientID string
+	// ClientSecret returns the current secret, which may come from a file that changes.
+	ClientSecret func() string
+}
 
 // oidcAttempt is a sign-in that is in progress. It is kept in a sealed cookie.
 type oidcAttempt struct {
@@ -30,7 +34,9 @@ type oidcAttempt struct {
 
 // checkOIDC refuses settings that turn single sign-on on only in part.
 func (c Config) checkOIDC() error {
-	if c.OIDC != (OIDCSettings{}) && (c.OIDC.Issuer == "" || c.OIDC.ClientID == "" || c.PublicURL == "") {
+	hasSecret := c.OIDC.ClientSecret != nil && c.OIDC.ClientSecret() != ""
+	isOn := c.OIDC.Issuer != "" || c.OIDC.ClientID != "" || hasSecret
+	if isOn && (c.OIDC.Issuer == "" || c.OIDC.ClientID == "" || c.PublicURL == "") {
 		return errors.New("signing in by OIDC needs all of the settings oidc_issuer, oidc_client_id and public_url")
 	}
 	return nil
@@ -40,7 +46,7 @@ func (c Config) newProvider() *signin.Provider {
 	return signin.New(signin.Settings{
 		Issuer:       c.OIDC.Issuer,
 		ClientID:     c.OIDC.ClientID,
-		ClientSecret: func() string { return c.OIDC.ClientSecret },
+		ClientSecret: c.OIDC.ClientSecret,
 		RedirectURL:  strings.TrimRight(c.PublicURL, "/") + link("oidc/callback"),
 	})
 }

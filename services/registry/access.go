@@ -2,6 +2,7 @@ package registry
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -26,6 +27,8 @@ type accessRequest struct {
 	commands.AccessQuestion
 	registry *access.Registry
 	from     access.Position
+	// connections are the user's, on the first page of a question about one.
+	connections []api.AccessConnection
 }
 
 // prepareAccess authorizes a question about access, and collects the keys for one page of its answer.
@@ -62,7 +65,24 @@ func (s *state) prepareAccess(keyID string, asked commands.AccessQuestion, now t
 			registry.Keys = append(registry.Keys, key)
 		}
 	}
-	return &accessRequest{AccessQuestion: asked, registry: registry, from: cursor.Position}, nil
+	request := &accessRequest{AccessQuestion: asked, registry: registry, from: cursor.Position}
+	if asked.User != "" && asked.Cursor == "" {
+		request.connections = s.connectedAccounts(registry, asked.User, now)
+	}
+	return request, nil
+}
+
+func (s *state) connectedAccounts(visible *access.Registry, user string, now time.Time) (found []api.AccessConnection) {
+	user = api.CanonicalUser(user)
+	for connection := range s.Connections() {
+		if api.CanonicalUser(connection.User) == user && visible.Covers(connection.Tenant) && s.ClosingCause(connection, now) == "" {
+			found = append(found, api.AccessConnection{Tenant: connection.Tenant, Server: connection.ServerID})
+		}
+	}
+	slices.SortFunc(found, func(a, b api.AccessConnection) int {
+		return cmp.Or(cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Server, b.Server))
+	})
+	return slices.Compact(found)
 }
 
 // mayCreate reports whether createKey would accept a grant, and completes it in the same way. It reads only the policy.
@@ -81,6 +101,7 @@ func (r *accessRequest) answer() (answered api.Access, err error) {
 	}
 	if r.User != "" && r.Cursor == "" {
 		answered.Person = access.Person(r.registry, r.User)
+		answered.Person.Connections = r.connections
 	}
 	if next != nil {
 		answered.NextCursor = commands.CursorAt(accessCursor{Position: *next, PolicyVersion: r.registry.PolicyVersion})

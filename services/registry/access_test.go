@@ -135,6 +135,16 @@ func TestWhatCouldBeDoneInAName(t *testing.T) {
 	}
 }
 
+func TestAccessCoversAnyLetterCaseAndAnyGroup(t *testing.T) {
+	s := accessState(t)
+	changes := strings.NewReplacer("user: ann", "user: ann@x.example", "[ann]", "[ann@x.example]", "group:staff", "group:finance")
+	testbed.Must(s.tryApply(t, "root", file(changes.Replace(accessPolicy))))
+	answer := testbed.Must(s.askAccess("auditor", commands.AccessQuestion{User: "Ann@X.example", Page: commands.Page{Limit: 1}}))
+	byRule := answer.Items[0]
+	expectLines(t, []string{fmt.Sprint(len(byRule.Tools), byRule.Approves, answer.Person.Approves, answer.Person.SlackUserID)},
+		"2 [default team] [default]U1")
+}
+
 func TestWhoMayAskAboutAccess(t *testing.T) {
 	s := accessState(t)
 	for _, test := range []struct{ by, tool, user, tenant, cursor, status, cause string }{

@@ -71,7 +71,7 @@ func (s *state) admitWithSignInKey(key *catalog.Key, claims identity.Claims) ([]
 		lifetime = provider.KeyLifetime()
 	}
 	access := commands.ConsoleAccess{KeyID: key.KeyID, Tenant: key.Tenant, Email: claims.VerifiedEmail(), LifetimeMS: lifetime.Milliseconds()}
-	if name, claimant, _ := claimOf(nameClaim(claimed)); slices.Contains(s.names.owners[name], claimant) {
+	if key.ClaimedBy == claimed.Person {
 		return nil, access, nil
 	}
 	return []events.Data{claimed}, access, nil

@@ -13,12 +13,16 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// maxTokenReads limits how often one command reads tokens that a refresh replaces just then.
-const maxTokenReads = 3
+const (
+	// maxTokenReads limits how often one command reads tokens that a refresh replaces just then.
+	maxTokenReads = 3
+	// tokensLifetime outlasts the connection, so that its tokens can still be revoked once it has expired.
+	tokensLifetime = catalog.ConnectionLifetime + 7*24*time.Hour
+)
 
 func (r *registry) tokensOf(opened *events.ConnectionOpened) payloads.Rotating {
 	owner := payloads.Owner{Kind: payloads.ConnectionTokens, ID: opened.ConnectionID, Tenant: opened.Tenant, User: opened.User}
-	return payloads.Rotating{Store: r.Payloads, Owner: owner, KeyRef: opened.KeyRef, Lifetime: catalog.ConnectionLifetime}
+	return payloads.Rotating{Store: r.Payloads, Owner: owner, KeyRef: opened.KeyRef, Lifetime: tokensLifetime}
 }
 
 // openConnection stores a person's tokens. The rule runs twice: first as a check, so that a refusal stores nothing, and

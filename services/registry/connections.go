@@ -31,6 +31,8 @@ func (s *state) openConnection(asked *commands.ConnectionOpening, now time.Time)
 	switch target := s.Policy.ConnectionTarget(holder.ServerID); {
 	case target == "" || target != asked.Target:
 		return nil, api.CodeConflict.Problemf("the MCP server's entry in the policy has changed meanwhile; follow the link again")
+	case s.UserRevokedSince(holder.Tenant, holder.User, asked.SignedInAt):
+		return nil, api.CodeForbidden.Problemf("your access has been revoked since you signed in")
 	case holder.Tenant != "" && !s.Policy.Tenants[holder.Tenant]:
 		return nil, api.CodeForbidden.Problemf("the tenant %s is no longer in the policy", holder.Tenant)
 	case s.ConnectionOf(holder, now) == nil && s.CountConnections(holder.Tenant) >= maxTenantConnections:

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +42,24 @@ func (s *state) connect(t *testing.T, id string, holder api.ConnectionHolder) {
 	opened := testbed.Must(s.openConnection(asked, now))
 	opened.TokensRef = "1"
 	s.record(t, opened)
+}
+
+func TestAccessListsConnectedAccountsUntilTheirUserIsRevoked(t *testing.T) {
+	s := connectedState(t)
+	connected := func() string {
+		return fmt.Sprint(testbed.Must(s.askAccess("root", commands.AccessQuestion{User: "ann"})).Person.Connections)
+	}
+	expectLines(t, []string{connected()}, "[{acme mail}]")
+	s.record(t, &events.UserRevoked{Revision: s.revision(events.Actor{}), User: "ann"})
+	expectLines(t, []string{connected()}, "[]")
+
+	late := &commands.ConnectionOpening{
+		Holder:      api.ConnectionHolder{ServerID: "mail", Tenant: "acme", User: "ann", Person: annAtCompany},
+		ConnectedBy: annAtCompany, SignedInAt: now.Add(-time.Minute), Target: s.Policy.ConnectionTarget("mail"),
+	}
+	if _, err := s.openConnection(late, now); !strings.Contains(fmt.Sprint(err), "revoked since") {
+		t.Errorf("finishing a connection after the revocation: %v", err)
+	}
 }
 
 func TestWhatClosesAConnection(t *testing.T) {

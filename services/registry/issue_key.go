@@ -48,12 +48,14 @@ func (s *state) issueKey(asked commands.KeyIssue, now time.Time) (caused []event
 		Revision: s.revision(events.Actor{}), ExpiresAt: expiry,
 		Grant: entitled.Grant, Identity: entitled.Identity, RuleHashes: entitled.RuleHashes, Audience: asked.Audience,
 	}
-	revocation := s.lastRevocation(created)
-	created.KeyID = keyIDOf(created, revocation)
+	created.KeyID = keyIDOf(created, s.lastRevocation(created))
 	if asked.ForConsole {
 		created.KeyID = ident.Derive("key_", created.KeyID+" console")
 	}
-	problem := cmp.Or(s.checkIdentityKey(created), s.checkIssuedAfter(asked.Subject, revocation, now), s.names.check(created))
+	problem := cmp.Or(s.checkIdentityKey(created), s.checkTokensAreNewer(&asked, created, now), s.names.check(created))
+	if problem == nil && !asked.ForConsole { // The console is where an operator lifts the freeze.
+		problem = s.checkNoOtherKeyIsFrozen(created)
+	}
 	if problem != nil {
 		return nil, api.Key{}, problem
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/identity"
 	"github.com/remit-gateway/remit/internal/testbed"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
@@ -43,6 +44,40 @@ func TestOnlyANewerTokenFollowsARevocation(t *testing.T) {
 	if againID, _ := l.exchange(undated); newID == revokedID || againID != newID {
 		t.Errorf("the keys are %s, %s and %s", revokedID, newID, againID)
 	}
+}
+
+func TestARevokedTokenDoesNotWorkTogetherWithAnother(t *testing.T) {
+	for revoked := range 2 {
+		l := newTimeline(t)
+		tokens := func() []identity.Claims { return []identity.Claims{l.ann("staff"), l.token("pod", "")} }
+		old := tokens()
+		keyID, _ := l.exchange(old[revoked])
+		l.revokeByID(keyID)
+		l.wait(time.Minute)
+		mixed := tokens()
+		mixed[revoked] = old[revoked]
+		l.wantRefusal(commands.KeyIssue{Subject: mixed[0], Actor: mixed[1]}, "401", "iat is not later")
+
+		old[revoked] = tokens()[revoked]
+		if _, _, err := l.tryIssue(commands.KeyIssue{Subject: old[0], Actor: old[1]}); err != nil {
+			t.Errorf("with a new token in place of the revoked one: %v", err)
+		}
+	}
+}
+
+func TestANewKeyGetsNoIdentityOutOfAFreeze(t *testing.T) {
+	l := newTimeline(t)
+	keyID, _ := l.exchange(l.token("pod", ""))
+	set := testbed.Must(l.freeze("root", api.FreezeRequest{FreezeTarget: api.FreezeTarget{KeyID: keyID}, Reason: "r"}, l.now))
+	set.FreezeID = "frz"
+	l.record(set)
+	l.exchange(l.token("pod", ""))
+	l.revokeByID(keyID)
+	l.wait(time.Hour)
+	l.wantRefusal(commands.KeyIssue{Subject: l.token("pod", "")}, "403", "until the freeze frz is lifted")
+	l.exchange(l.token("pod-2", ""))
+	l.record(&events.FreezeLifted{Revision: l.revision(events.Actor{}), FreezeID: "frz"})
+	l.exchange(l.token("pod", ""))
 }
 
 func TestRevokingAUserEndsAllOfTheirKeys(t *testing.T) {

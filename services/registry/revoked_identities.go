@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/identity"
+	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
 // undatedLifetime is how long a token without iat is assumed to last. Refusing such tokens outright would lock their
@@ -33,6 +35,38 @@ func holderOf(key *events.KeyCreated) digest {
 // lastRevocation returns the last revocation of a key of the same holder, or of the key's user.
 func (s *state) lastRevocation(key *events.KeyCreated) catalog.Cutoff {
 	return s.revokedHolders[holderOf(key)].Later(s.UserRevocation(key.Tenant, key.User))
+}
+
+// checkTokensAreNewer refuses a token from before a revocation. When a workload acts for a person, the revocation of
+// either's own key counts for their token too.
+func (s *state) checkTokensAreNewer(asked *commands.KeyIssue, key *events.KeyCreated, now time.Time) error {
+	if asked.Actor == nil {
+		return s.checkIssuedAfter(asked.Subject, s.lastRevocation(key), now)
+	}
+	person, workload := *key, *key
+	person.Identity.Workload, workload.Identity.Person = api.Subject{}, api.Subject{}
+	return cmp.Or(
+		s.checkIssuedAfter(asked.Subject, s.lastRevocation(key).Later(s.lastRevocation(&person)), now),
+		s.checkIssuedAfter(asked.Actor, s.revokedHolders[holderOf(&workload)], now),
+	)
+}
+
+// frozenIdentity is an identity's key that a freeze names by its id.
+type frozenIdentity struct {
+	keyID  string
+	holder digest
+}
+
+// checkNoOtherKeyIsFrozen refuses a key under a new id to a holder whose key is frozen. A revocation or a change of their
+// rule or groups would otherwise get them out of the freeze.
+func (s *state) checkNoOtherKeyIsFrozen(key *events.KeyCreated) error {
+	holder := holderOf(key)
+	for freezeID, frozen := range s.frozenIdentities {
+		if frozen.holder == holder && frozen.keyID != key.KeyID {
+			return api.CodeForbidden.Problemf("this identity's key %s is frozen, so it gets no other until the freeze %s is lifted", frozen.keyID, freezeID)
+		}
+	}
+	return nil
 }
 
 // checkIssuedAfter refuses a token from before a revocation, since clients renew their keys by themselves and would undo

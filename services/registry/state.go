@@ -27,19 +27,22 @@ type state struct {
 	// revokedHolders holds the last revocation of each identity's key. It is never forgotten, because nothing limits the
 	// age of a token.
 	revokedHolders map[digest]catalog.Cutoff
+	// frozenIdentities holds those of the freezes in force, by the freeze's id.
+	frozenIdentities map[string]frozenIdentity
 	// identityKeys and revokedUsers count the catalog's entries of those kinds.
 	identityKeys, revokedUsers fair.Count
 }
 
 func newState() *state {
 	return &state{
-		Catalog:        catalog.New(),
-		pastEntries:    pastEntries{},
-		delegations:    newDelegationQuotas(),
-		retentions:     retentions{byKey: map[string]retention{}},
-		names:          userNames{owners: map[digest][]nameOwner{}},
-		revokedHolders: map[digest]catalog.Cutoff{},
-		sessions:       newSessions(),
+		Catalog:          catalog.New(),
+		pastEntries:      pastEntries{},
+		delegations:      newDelegationQuotas(),
+		retentions:       retentions{byKey: map[string]retention{}},
+		names:            userNames{owners: map[digest][]nameOwner{}},
+		revokedHolders:   map[digest]catalog.Cutoff{},
+		frozenIdentities: map[string]frozenIdentity{},
+		sessions:         newSessions(),
 	}
 }
 
@@ -70,6 +73,12 @@ func (s *state) Apply(event events.Event) error {
 		s.applyRevoked(s.Key(data.KeyID), event.Time)
 	case *events.KeySignedOut:
 		s.keepForSignOut(data.By.KeyID, event.Time)
+	case *events.FreezeSet:
+		if key := s.Key(data.KeyID); key != nil && key.IsRenewable() {
+			s.frozenIdentities[data.FreezeID] = frozenIdentity{key.KeyID, holderOf(key.KeyCreated)}
+		}
+	case *events.FreezeLifted:
+		delete(s.frozenIdentities, data.FreezeID)
 	case *events.ObserveEnding:
 		s.notices.remove(data.Observe, endsSoon)
 	case *events.ObserveEnded:

@@ -33,7 +33,7 @@ func (s *Settings) PrivatePaths() []string {
 		}
 	}
 	secrets := s.SecretFiles()
-	keys := []string{s.TLSKey, s.NATSCredentials}
+	keys := append([]string{s.TLSKey, s.NATSCredentials}, cloudCredentialPaths()...)
 	for _, path := range slices.Concat([]string{s.Data, s.Keys, s.RootKeyFile, s.File}, secretFolders(secrets, keys), keys, secrets) {
 		absolute, err := filepath.Abs(path)
 		if path == "" || err != nil {
@@ -45,6 +45,25 @@ func (s *Settings) PrivatePaths() []string {
 		}
 	}
 	return private
+}
+
+// cloudCredentialPaths lists the files and folders that exist, of those in which the clouds' libraries find this
+// machine's identity. Whoever reads one could call a model past every limit.
+func cloudCredentialPaths() []string {
+	var paths []string
+	for _, variable := range []string{
+		"AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+		"GOOGLE_APPLICATION_CREDENTIALS", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_CLIENT_CERTIFICATE_PATH",
+	} {
+		paths = append(paths, os.Getenv(variable))
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		paths = append(paths, filepath.Join(home, ".aws"), filepath.Join(home, ".config", "gcloud"), filepath.Join(home, ".azure"))
+	}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil
+	})
 }
 
 // secretFolders returns the folders that are private as a whole: those that hold nothing but the secrets' files, and the

@@ -111,3 +111,12 @@ func TestSecretFilesArePrivateWithTheFoldersThatAreOnlyForThem(t *testing.T) {
 		t.Errorf("got %v; want %v", private, want)
 	}
 }
+
+func TestTheCloudsCredentialsArePrivate(t *testing.T) {
+	home, elsewhere := t.TempDir(), t.TempDir()
+	putFile(t, home+"/.aws/credentials", "a")
+	private := loadWith(t, map[string]string{"HOME": home, "GOOGLE_APPLICATION_CREDENTIALS": putFile(t, elsewhere+"/key.json", "g")}).PrivatePaths()
+	if !slices.Contains(private, home+"/.aws") || !slices.Contains(private, elsewhere+"/key.json") {
+		t.Errorf("got %v", private)
+	}
+}

@@ -25,5 +25,5 @@ func Commands() []*cobra.Command {
 // localRemit describes how an agent on this machine reaches Remit.
 func localRemit() codingagent.Remit {
 	program, _ := os.Executable()
-	return codingagent.Remit{URL: cmdutil.URL(), Program: cmp.Or(program, "remit")}
+	return codingagent.Remit{URL: cmdutil.URL(), Program: cmp.Or(program, "remit"), PrivatePaths: cmdutil.CredentialPaths()}
 }

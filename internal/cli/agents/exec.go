@@ -128,7 +128,6 @@ func prepareLaunch(ctx context.Context, key *api.NewKey, commandLine []string, f
 	ctx, cancel := context.WithTimeout(ctx, execStepTimeout)
 	defer cancel()
 	session := &codingagent.Session{Remit: localRemit(), Key: key.Secret, RunID: key.RunID, Folder: folder}
-	session.PrivatePaths = cmdutil.CredentialPaths()
 	for _, modelAPI := range []string{"anthropic", "openai"} {
 		models, err := cmdutil.NewClient(key.Secret).Models(ctx, modelAPI)
 		if err != nil {

@@ -28,8 +28,9 @@ func CredentialPaths() []string {
 		if candidate == "" || err != nil {
 			continue
 		}
+		paths = append(paths, named) // A login may be made while the agent runs.
 		if resolved, err := filepath.EvalSymlinks(named); err == nil {
-			paths = append(paths, named, resolved)
+			paths = append(paths, resolved)
 		}
 	}
 	slices.Sort(paths)

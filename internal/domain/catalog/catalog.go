@@ -92,6 +92,8 @@ func (c *Catalog) Fold(event events.Event) error {
 		c.addKey(data, event.Time)
 	case *events.KeyRenewed:
 		c.renewKey(data, event.Time)
+	case *events.KeyClaimed:
+		c.update(data.KeyID, func(key *Key) { key.ClaimedBy = data.Person })
 	case *events.SessionEnded:
 		c.endSecrets(data.SecretSHA256s)
 	case *events.KeyRevoked:

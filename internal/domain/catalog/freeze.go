@@ -57,7 +57,8 @@ func stops(target *api.FreezeTarget, call *events.Call, server string) bool {
 	is := policy.IsUnsetOr
 	hasAgent := target.Agent == "" || call.HasAgent(target.Agent)
 	hasKey := is(target.KeyID, call.KeyID) || call.Chain.HasAncestor(target.KeyID)
-	return is(target.Tenant, call.Tenant) && hasAgent && is(target.User, call.User) &&
+	hasUser := target.User == "" || api.CanonicalUser(target.User) == api.CanonicalUser(call.User)
+	return is(target.Tenant, call.Tenant) && hasAgent && hasUser &&
 		is(target.Customer, call.Customer) && hasKey && is(target.RunID, call.RunID) &&
 		is(target.Tool, call.Tool) && is(target.Model, call.Model) && is(target.MCPServer, server) &&
 		is(target.TaskID, call.TaskID) && is(target.MerchantID, call.Purchase.MerchantID)

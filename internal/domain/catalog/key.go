@@ -20,6 +20,9 @@ type Key struct {
 	RevokedVersion uint64
 	// Suspended is set from a recovery that lost commits until an operator confirms the key.
 	Suspended bool
+	// ClaimedBy is the person who signs in to the console as this key, if it was made with --sign-in. The key has a secret
+	// too, so this does not show who made a request.
+	ClaimedBy api.Subject
 	// voided is set if the key's revocation also ended its tokens and votes. Revocations by early releases did not.
 	voided bool
 	// signOuts holds the key's most recently ended console sessions, oldest first.

@@ -3,6 +3,7 @@
 package identity
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -45,6 +46,7 @@ func Entitle(rules *policy.Policy, subject, actor Claims) (Entitlement, error) {
 // ActingFor returns what a workload with the entitlement e gets when it acts for a person.
 func (e Entitlement) ActingFor(person Entitlement) Entitlement {
 	e.Grant.User = person.Grant.User
+	e.Grant.Workspace = cmp.Or(e.Grant.Workspace, person.Grant.Workspace)
 	e.Identity.Person = person.Identity.Person
 	e.Identity.PersonRole = person.Grant.Role
 	e.Identity.PersonTeam = person.Grant.Team

@@ -11,7 +11,7 @@ import (
 // give the person a key. If it does not list the provider, the name is the person's verified email address.
 func (c Claims) IsNamed(rules *policy.Policy, user string) bool {
 	provider := cmp.Or(rules.IdentityProvider(c.Subject().Issuer), new(policy.IdentityProvider))
-	if cmp.Or(provider.UserClaim, "email") == "email" {
+	if provider.NamesByEmail() {
 		user = strings.ToLower(user)
 	}
 	name, err := c.user(provider)

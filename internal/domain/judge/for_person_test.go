@@ -143,3 +143,17 @@ func TestBothTeamsCountForAWorkloadForAPerson(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmailAddressInAnotherCaseEscapesNoLimitOrFreeze(t *testing.T) {
+	limit := strings.NewReplacer("match: {model: counted}, per: [run]", "match: {user: u@x.example}, per: [user], window: day")
+	registry := newRegistryForPerson(limit.Replace(testPolicy), "bot", "bot")
+	registry.Key("both").User = "U@x.example"
+	call, _ := newCall(registry, "both", `"tool":"plain"`)
+	if countedFor := registry.Policy.CountersOf(call)[0].ValueOf(policy.PerUser, call); countedFor != "u@x.example" {
+		t.Errorf("the call is counted for %s", countedFor)
+	}
+	testbed.Check(t, registry.Fold(events.Event{Data: &events.FreezeSet{FreezeTarget: api.FreezeTarget{User: "u@X.example"}}}))
+	if registry.FreezeFor(call) == nil {
+		t.Error("the freeze does not stop the call")
+	}
+}

@@ -27,6 +27,9 @@ func (p *Policy) ProvidersOfPeople() (providers []*IdentityProvider) {
 	return providers
 }
 
+// NamesByEmail reports whether the provider's people are named by their email address, which is then in lower case.
+func (p *IdentityProvider) NamesByEmail() bool { return p.UserClaim == "" || p.UserClaim == "email" }
+
 // ApproverGroup returns the group that an entry in a list of approvers stands for, and whose group it is. The entry is
 // group:NAME@PROVIDER, or group:NAME if only one provider has rules for people. For anything else the provider is nil,
 // so that one provider's group never passes for another's of the same name.

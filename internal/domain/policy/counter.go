@@ -177,12 +177,16 @@ func (m Match) CoversUser(user string) bool { return m.User == "" || m.User == a
 func IsUnsetOr(filter, value string) bool { return filter == "" || filter == value }
 
 // ValueOf is Dimension.Of for one of the limit's dimensions. A limit that matches a team counts for that team, which
-// may be that of the person whom a workload acts for.
+// may be that of the person whom a workload acts for. One that matches a user has one count for all letter cases.
 func (l *Limit) ValueOf(per Dimension, call *events.Call) string {
-	if per == PerTeam && l.Match.Team != "" {
+	switch {
+	case per == PerTeam && l.Match.Team != "":
 		return l.Match.Team
+	case per == PerUser && l.Match.User != "":
+		return api.CanonicalUser(per.Of(call))
+	default:
+		return per.Of(call)
 	}
-	return per.Of(call)
 }
 
 // Of returns a call's value in the dimension. It returns "" for a value that is missing or only asserted, so all such

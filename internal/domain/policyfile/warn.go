@@ -46,6 +46,7 @@ func (f *File) Warnings(env Environment) []api.Finding {
 		w.warnAboutReset(at, approval.Name+":after_calls")
 	})
 	each("observe", w.Document.Observe, w.warnAboutObserve)
+	w.warnAboutLetterCase()
 	w.warnAboutFlows()
 	w.warnAboutCredentials()
 	w.warnAboutSpending()

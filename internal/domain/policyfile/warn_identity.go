@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 )
@@ -41,6 +42,20 @@ func (w *warner) warnAboutProvider(at fieldPath, provider *policy.IdentityProvid
 				"without its own, unless the token has a may_act claim", scopes[raising], provider.Audience)
 		}
 	})
+}
+
+// warnAboutLetterCase warns of a listed email address that a person who signs in never has, because theirs is lowered.
+func (w *warner) warnAboutLetterCase() {
+	if !slices.ContainsFunc(w.ProvidersOfPeople(), (*policy.IdentityProvider).NamesByEmail) {
+		return
+	}
+	warn := func(at fieldPath, user *string) {
+		if lower := api.CanonicalUser(*user); lower != *user {
+			w.addf(at, "does not match that person when they sign in; write it in lower case: %s", lower)
+		}
+	}
+	each("approvers", w.Document.Approvers, func(at fieldPath, approver *policy.Approver) { warn(at.field("user"), &approver.User) })
+	each("tools", w.Document.Tools, func(at fieldPath, tool *policy.Tool) { each(at.field("allowed_users"), tool.AllowedUsers, warn) })
 }
 
 func (w *warner) hasAgentRules() bool {

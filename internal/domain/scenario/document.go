@@ -61,6 +61,8 @@ type Person struct {
 	Role string `json:"role,omitempty"`
 	// Scopes in addition to the role's.
 	Scopes []string `json:"scopes,omitempty"`
+	// The person's team. The key's team is the workload's.
+	Team string `json:"team,omitempty"`
 }
 
 // Names says for whom a call is made. A name on a key is trusted, and a name in a step is only asserted.

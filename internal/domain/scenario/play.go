@@ -167,7 +167,8 @@ func (p *player) createKey(key *Key) (keyID string, err error) {
 	if key.Person == nil {
 		return p.system.CreateKey(grant)
 	}
-	return p.system.CreateKeyForPerson(grant, api.Grant{Role: key.Person.Role, Scopes: key.Person.Scopes, User: key.User})
+	person := key.Person
+	return p.system.CreateKeyForPerson(grant, api.Grant{Role: person.Role, Scopes: person.Scopes, Team: person.Team, User: key.User})
 }
 
 func (p *player) newCall(step *Step) (*call, error) {

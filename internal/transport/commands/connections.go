@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"time"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 )
@@ -25,6 +27,8 @@ type ConnectionOpening struct {
 	ConnectionID string               `json:"connection_id"`
 	Holder       api.ConnectionHolder `json:"holder"`
 	ConnectedBy  api.Subject          `json:"connected_by"`
+	// SignedInAt is when the company's provider vouched for ConnectedBy.
+	SignedInAt time.Time `json:"signed_in_at"`
 	// Target is the policy.Policy.ConnectionTarget that the person consented to.
 	Target string `json:"target"`
 	Tokens []byte `json:"tokens"`

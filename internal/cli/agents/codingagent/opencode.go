@@ -18,7 +18,10 @@ var opencodePlugin string
 // OpencodePlugin returns the source of the plugin that asks Remit before each of opencode's own tools runs, and tells
 // Remit which run a model call belongs to.
 func (r Remit) OpencodePlugin() string {
-	return strings.Replace(opencodePlugin, `"http://127.0.0.1:7420"`, compactJSON(r.URL), 1)
+	return strings.NewReplacer(
+		`"http://127.0.0.1:7420"`, compactJSON(r.URL),
+		`privatePaths = ""`, "privatePaths = "+compactJSON(EncodePaths(r.PrivatePaths)),
+	).Replace(opencodePlugin)
 }
 
 // OpencodeSettings returns the content of opencode.json, which sends opencode's model calls and MCP calls to Remit.

@@ -4,6 +4,8 @@
 import { resolve } from "node:path";
 
 const remitURL = "http://127.0.0.1:7420";
+/** Where the user's own credentials are, which the policy can keep the agent out of. */
+const privatePaths = "";
 
 /** A call that takes this long is probably waiting for an approver. */
 const noticeAfterMs = 3000;
@@ -19,7 +21,7 @@ async function send(hook) {
     headers: {
       Authorization: `Bearer ${process.env.REMIT_KEY}`,
       "Content-Type": "application/json",
-      "Remit-Private-Paths": process.env.REMIT_PRIVATE_PATHS ?? "",
+      "Remit-Private-Paths": privatePaths,
     },
     body: JSON.stringify(hook),
   });

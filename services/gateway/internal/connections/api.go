@@ -47,7 +47,7 @@ func visibleTo(registry *catalog.Catalog, keyID, tenant, user string, now time.T
 	}
 	seesAll := registry.Allows(key, scope.AdminKeys) || registry.Allows(key, scope.AdminAudit)
 	for connection := range registry.Connections() {
-		isWanted := policy.IsUnsetOr(tenant, connection.Tenant) && policy.IsUnsetOr(user, connection.User)
+		isWanted := policy.IsUnsetOr(tenant, connection.Tenant) && policy.IsUnsetOr(api.CanonicalUser(user), api.CanonicalUser(connection.User))
 		if isWanted && (seesAll || connection.BelongsTo(key)) && registry.ClosingCause(connection, now) == "" {
 			found = append(found, connection)
 		}

@@ -68,6 +68,7 @@ func (m *Manager) destroy(ctx context.Context, filter commands.ClosedFilter) (de
 		if err != nil || found.RevocationURL == "" {
 			continue
 		}
+		found.Client = withCurrentSecret(found.Client, m.credentialFor(last.ServerID, found.RevocationURL))
 		revocations.Go(func() {
 			if found.Revoke(ctx) {
 				confirmed.Add(1)
@@ -79,6 +80,20 @@ func (m *Manager) destroy(ctx context.Context, filter commands.ClosedFilter) (de
 	}
 	revocations.Wait()
 	return len(all), int(confirmed.Load()), err
+}
+
+// credentialFor returns a server's credential if the policy now lets it go to this address, and otherwise "".
+func (m *Manager) credentialFor(serverID, address string) string {
+	current, err := m.Registry.Current()
+	if err != nil {
+		return ""
+	}
+	entry := current.Policy.MCPServers[serverID]
+	if entry == nil || !entry.IsPerUser() || !entry.IsAtOAuthOrigin(address) {
+		return ""
+	}
+	credential, _ := m.credentialOf(entry) // Without it, the stored secret is the best there is.
+	return credential
 }
 
 // Erase ends the connections that an erasure covers, and calls erasePayloads, which destroys whatever tokens remain.

@@ -48,6 +48,7 @@ type pages struct {
 type consent struct {
 	Holder      api.ConnectionHolder `json:"holder"`
 	ConnectedBy api.Subject          `json:"by"`
+	SignedInAt  time.Time            `json:"at"`
 	Target      string               `json:"target"`
 }
 
@@ -84,7 +85,7 @@ func (m *Manager) serveLink(x *router.Exchange) error {
 // askConsent shows a person who has signed in what they would connect. It always asks, because both providers may
 // remember the person, and a link alone would then connect their account.
 func (m *Manager) askConsent(x *router.Exchange, followed link, person signin.Person) error {
-	asked := consent{ConnectedBy: person.Claims.Subject()}
+	asked := consent{ConnectedBy: person.Claims.Subject(), SignedInAt: m.Registry.Now()}
 	page, err := runner.Read(x.Context(), m.Registry.Runner, func(registry *catalog.Catalog, now time.Time) (page browser.Page, err error) {
 		asked.Holder, err = followed.holder(registry, person.Claims, now)
 		if err != nil {
@@ -234,8 +235,8 @@ func (m *Manager) serveCallback(x *router.Exchange) error {
 
 func (m *Manager) open(ctx context.Context, given *consent, grant *mcpauth.Grant) error {
 	opening := commands.ConnectionOpening{
-		ConnectionID: ident.New("con_"), Holder: given.Holder, ConnectedBy: given.ConnectedBy, Target: given.Target,
-		Tokens: encode(&record{Grant: *grant}),
+		ConnectionID: ident.New("con_"), Holder: given.Holder, ConnectedBy: given.ConnectedBy, SignedInAt: given.SignedInAt,
+		Target: given.Target, Tokens: encode(&record{Grant: *grant}),
 	}
 	return retry(openTimeout, func() error {
 		_, err := edge.Send(ctx, m.Client, "", commands.OpenConnection, opening)

@@ -73,10 +73,14 @@ func (t *Tokens) refresh(old *record, claim commands.TokensQuery, isForced bool)
 	defer t.refreshing.RUnlock()
 
 	ctx := context.Background() // Each request has its own timeout.
-	old.Client = withCurrentSecret(old.Client, t.credential())
+	credential := t.credential()
+	old.Client = withCurrentSecret(old.Client, credential)
 	grant, err := old.Refresh(ctx)
 	if err != nil {
-		outcome.Refused = errors.Is(err, mcpauth.ErrRefused)
+		// A client that the operator has replaced will not come back, whereas a wrong secret will be corrected.
+		currentID, _ := mcpauth.SplitCredential(credential)
+		isReplaced := errors.Is(err, mcpauth.ErrUnknownClient) && currentID != "" && currentID != old.Client.ID
+		outcome.Refused = isReplaced || errors.Is(err, mcpauth.ErrRefused)
 		if endErr := t.store.endRefresh(outcome); endErr != nil || !outcome.Refused {
 			return nil, cmp.Or(endErr, err)
 		}

@@ -52,6 +52,9 @@ func (w *world) ServeHTTP(writer http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.URL.Path == "/revoke":
 		w.revoked = append(w.revoked, r.FormValue("token"))
+	case w.failWith == http.StatusUnauthorized:
+		writer.WriteHeader(w.failWith)
+		fmt.Fprint(writer, `{"error":"invalid_client"}`)
 	case w.failWith != 0 || !isValid:
 		writer.WriteHeader(max(w.failWith, http.StatusBadRequest))
 		fmt.Fprint(writer, `{"error":"invalid_grant"}`)
@@ -143,6 +146,18 @@ func TestOnlyARefusalEndsAConnection(t *testing.T) {
 		_, err := w.gateway().Token(t.Context(), "")
 		if err == nil || errors.Is(err, ErrNotConnected) != ends || w.closed != ends || w.stored.ClaimID != "" {
 			t.Errorf("%d: got %v, closed %t and the claim %q", status, err, w.closed, w.stored.ClaimID)
+		}
+	}
+}
+
+func TestAnUnknownClientEndsAConnectionOnlyOnceItIsReplaced(t *testing.T) {
+	for credential, ends := range map[string]bool{"remit:mistyped": false, "": false, "successor:secret": true} {
+		w := newWorld(t, -time.Second, -time.Second)
+		w.failWith = http.StatusUnauthorized
+		tokens := w.gateway()
+		tokens.credential = func() string { return credential }
+		if _, err := tokens.Token(t.Context(), ""); err == nil || w.closed != ends {
+			t.Errorf("with %q: got %v, and closed %t", credential, err, w.closed)
 		}
 	}
 }

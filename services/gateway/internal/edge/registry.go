@@ -94,6 +94,16 @@ func (r *Registry) Current() (current catalog.Snapshot, err error) {
 	return current, err
 }
 
+// AwaitsRenewal reports whether a key is an identity's that has expired, and that a new secret would make active again.
+func (r *Registry) AwaitsRenewal(keyID string) (awaits bool) {
+	_ = r.Peek(func(registry *catalog.Catalog, now time.Time) error {
+		key := registry.Key(keyID)
+		awaits = key != nil && key.IsRenewable() && key.Status(now) == catalog.Expired
+		return nil
+	})
+	return awaits
+}
+
 // Observes reports whether a policy has a key's calls observed just now.
 func (r *Registry) Observes(rules *policy.Policy, keyID string) bool {
 	if len(rules.Document.Observe) == 0 {

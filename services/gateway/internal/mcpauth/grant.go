@@ -27,6 +27,9 @@ const (
 // ErrRefused means that an authorization server will never accept a grant again, so its person must connect anew.
 var ErrRefused = errors.New("its authorization server has ended the grant")
 
+// ErrUnknownClient means that an authorization server does not accept the id or the secret of an operator's client.
+var ErrUnknownClient = errors.New("its token endpoint answered invalid_client; check the server's credential")
+
 // Grant is a person's tokens, with all that is needed to refresh and revoke them after the policy has changed.
 type Grant struct {
 	Client        Client `json:"client"`
@@ -95,10 +98,14 @@ func (g *Grant) explain(err error) error {
 		return errors.New("its token endpoint cannot be reached, or gave no token")
 	}
 	status := refusal.Response.StatusCode
-	isForgotten := g.Client.Dynamic && refusal.ErrorCode == "invalid_client"
+	isUnknown := refusal.ErrorCode == "invalid_client"
 	isOutage := status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
-	if !isOutage && (isForgotten || slices.Contains(endingCodes, refusal.ErrorCode)) {
+	switch {
+	case isOutage:
+	case (isUnknown && g.Client.Dynamic) || slices.Contains(endingCodes, refusal.ErrorCode):
 		return fmt.Errorf("%w (%s)", ErrRefused, refusal.ErrorCode)
+	case isUnknown:
+		return ErrUnknownClient
 	}
 	return fmt.Errorf("its token endpoint answered %d (%s)", status, safeCode(refusal.ErrorCode))
 }

@@ -67,7 +67,7 @@ func (c *call) run(ctx, callerCtx context.Context) (*callResult, error) {
 // Of all the requests for one intent, exactly one gets an allow that is not replayed, and only that one sends the call.
 // That is what makes a call run at most once.
 func (c *call) judgeAndSend(ctx, callerCtx context.Context) (*callResult, error) {
-	decision, err := c.proxy.Client.AwaitToolCall(callerCtx, &c.ToolCall, func() (api.Decision, error) { return c.decide(callerCtx) })
+	decision, err := c.proxy.Client.AwaitToolCall(callerCtx, &c.ToolCall, c.asker(callerCtx))
 	if err != nil || decision.Decision != api.Allow {
 		return &callResult{Decision: decision}, err
 	}
@@ -101,6 +101,20 @@ func (c *call) judgeAndSend(ctx, callerCtx context.Context) (*callResult, error)
 	}
 	c.complete(ctx, result)
 	return result, nil
+}
+
+// asker returns the function that asks for the call. If an identity's key expires while the call is pending, the call
+// stays pending: its client renews the key with its next request, and the approval is still open.
+func (c *call) asker(ctx context.Context) edge.AskFunc {
+	var last api.Decision
+	return func() (api.Decision, error) {
+		decision, err := c.decide(ctx)
+		if last.Decision == api.Pending && edge.HasCode(err, api.CodeUnauthorized) && c.proxy.Registry.AwaitsRenewal(c.KeyID) {
+			return last, nil
+		}
+		last = decision
+		return decision, err
+	}
 }
 
 // decide plans the call by the gateway's copy of the policy, and asks for it. If authorization has another version of

@@ -162,12 +162,12 @@ func (a *API) Maintain(ctx context.Context) error {
 	}
 }
 
-// DisconnectEndedKeys closes the connections of keys that are no longer active. While the registry is being rebuilt,
-// it closes none.
+// DisconnectEndedKeys closes the connections whose key or secret is no longer valid. While the registry is being
+// rebuilt, it closes none.
 func (a *API) DisconnectEndedKeys() {
-	a.server.disconnect(func(keyID string) bool {
+	a.server.disconnect(func(secretSHA256 string) bool {
 		err := a.registry.Peek(func(registry *catalog.Catalog, now time.Time) error {
-			_, err := registry.ActiveKey(keyID, now)
+			_, _, err := registry.ActiveKeyWithSecret(secretSHA256, now)
 			return err
 		})
 		return errors.Is(err, catalog.ErrBadKey)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/transport/fair"
 	"github.com/remit-gateway/remit/internal/transport/natsd"
 )
@@ -54,8 +55,14 @@ type Server struct {
 
 	// api is nil until a gateway runs.
 	api atomic.Pointer[API]
-	// keys maps the id of each authenticated connection to its *catalog.Key.
+	// keys maps the id of each authenticated connection to its credential.
 	keys sync.Map
+}
+
+// credential is what a connection has authenticated with. An identity's key has many secrets, and each ends by itself.
+type credential struct {
+	key          *catalog.Key
+	secretSHA256 string
 }
 
 // Listen starts a server, which admits no agent until an API has been started with it. It speaks TLS unless tlsConfig
@@ -149,24 +156,24 @@ func (s *Server) Check(client server.ClientAuthentication) bool {
 		Publish:   &server.SubjectPermission{Allow: []string{api.IntentsSubject(key.KeyID)}},
 		Subscribe: &server.SubjectPermission{Allow: []string{decisions, decisions + ".>"}},
 	}})
-	s.keys.Store(client.GetID(), key)
+	s.keys.Store(client.GetID(), credential{key, ident.HashSecret(token)})
 	return true
 }
 
 // keyOf returns a connection's key, or nil if it has not authenticated.
 func (s *Server) keyOf(clientID uint64) *catalog.Key {
 	found, _ := s.keys.Load(clientID)
-	key, _ := found.(*catalog.Key)
-	return key
+	used, _ := found.(credential)
+	return used.key
 }
 
-// disconnect closes the connections whose keys have ended, and forgets the keys of connections that have closed.
-func (s *Server) disconnect(hasEnded func(keyID string) bool) {
-	for id := range s.keys.Range {
+// disconnect closes the connections whose secrets have ended, and forgets the keys of connections that have closed.
+func (s *Server) disconnect(hasEnded func(secretSHA256 string) bool) {
+	for id, found := range s.keys.Range {
 		clientID, _ := id.(uint64)
-		key := s.keyOf(clientID)
+		used, _ := found.(credential)
 		isClosed := s.embedded.GetClient(clientID) == nil
-		if isClosed || (key != nil && hasEnded(key.KeyID)) {
+		if isClosed || hasEnded(used.secretSHA256) {
 			_ = s.embedded.DisconnectClientByID(clientID) // it fails only if the connection is closed already
 			s.keys.Delete(id)
 		}

@@ -118,7 +118,7 @@ func (s *Server) serveConsent(x *router.Exchange) error {
 	}
 	answer := url.Values{"error": {"access_denied"}}
 	switch {
-	case question.Person.Claims == nil:
+	case len(question.Person.Claims) == 0:
 		answer.Set("error_description", "no rule of Remit's policy gives this person a key")
 	case form.Get("choice") != allow:
 		answer.Set("error_description", "the person did not allow it")

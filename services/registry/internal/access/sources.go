@@ -70,6 +70,8 @@ func (r *Registry) tenants(keyTenant string) iter.Seq[string] {
 type givenKey struct {
 	identity.Entitlement
 	rule api.AccessRule
+	// namesByEmail is set if the person's name is in lower case.
+	namesByEmail bool
 }
 
 // givenKeys returns what the rules of the covered tenants give: to workloads, and to people.
@@ -79,8 +81,9 @@ func (r *Registry) givenKeys() (workloads, people []givenKey) {
 		for at := range provider.Rules {
 			rule := &provider.Rules[at]
 			given := givenKey{
-				Entitlement: identity.EntitlementOf(provider, rule),
-				rule:        api.AccessRule{Provider: provider.Name, Index: at, Group: rule.Group, When: rule.When},
+				Entitlement:  identity.EntitlementOf(provider, rule),
+				rule:         api.AccessRule{Provider: provider.Name, Index: at, Group: rule.Group, When: rule.When},
+				namesByEmail: provider.NamesByEmail(),
 			}
 			switch {
 			case !r.Covers(rule.Tenant):
@@ -97,6 +100,9 @@ func (r *Registry) givenKeys() (workloads, people []givenKey) {
 // holder returns who would have the key. The user is the name of a person, or "" for anyone who matches the rule.
 func (g givenKey) holder(user string) holder {
 	isPerson := g.Identity.Person.Issuer != ""
+	if isPerson && g.namesByEmail {
+		user = api.CanonicalUser(user)
+	}
 	if isPerson {
 		g.Grant.User = user
 	}
@@ -128,7 +134,7 @@ func (r *Registry) ruleHolders(user string) iter.Seq[func() holder] {
 }
 
 func (g givenKey) actingFor(person *givenKey, user string) holder {
-	g.Entitlement = g.ActingFor(person.Entitlement)
+	g.Entitlement, g.namesByEmail = g.ActingFor(person.Entitlement), person.namesByEmail
 	acting := g.holder(user)
 	acting.kind = api.AccessRuleForPerson
 	acting.rules = append(acting.rules, person.rule)

@@ -20,15 +20,19 @@ func ForUser(registry *Registry, user string, from Position, limit int) ([]api.A
 
 // Person returns what the policy says of a user by name, whichever key they have.
 func Person(registry *Registry, user string) *api.PersonAccess {
-	person := new(api.PersonAccess)
-	person.Approves, person.Confirms = registry.votes(registry.approvalPolicies(), user, api.Identity{})
-	if len(person.Approves)+len(person.Confirms) == 0 {
-		return person
-	}
+	listed := policy.Approver{User: user}
 	for _, approver := range registry.Policy.Document.Approvers {
-		if approver.User == user {
-			person.SlackUserID = approver.SlackUserID
+		if api.CanonicalUser(approver.User) == api.CanonicalUser(user) {
+			listed = approver
 		}
+		if approver.User == user {
+			break
+		}
+	}
+	person := new(api.PersonAccess)
+	person.Approves, person.Confirms = registry.votes(registry.approvalPolicies(), listed.User, api.Identity{})
+	if len(person.Approves)+len(person.Confirms) > 0 {
+		person.SlackUserID = listed.SlackUserID
 	}
 	return person
 }
@@ -86,12 +90,29 @@ func (q userQuestion) ofHolder(h holder) (api.AccessPath, bool) {
 	slices.Sort(path.Scopes)
 	path.Scopes = slices.Compact(path.Scopes)
 	if slices.Contains(path.Scopes, scope.ApprovalDecide) {
-		path.Approves, path.Confirms = q.votes(q.approvals, h.Key.User, h.Key.Identity)
+		path.Approves, path.Confirms = q.votes(q.approvals, h.Key.User, q.withPossibleGroups(h.Key))
 	}
 	path.ObservesUnlisted = path.Tenant != "" && q.Policy.ObservesCaller(h.Key.BaseCall(), q.Now)
 
 	canSpend := path.Tenant != "" && slices.Contains(path.Scopes, scope.SpendRequest)
 	return path, isTheirs || canSpend || path.ObservesUnlisted || len(path.Tools)+len(path.Models)+path.LeftOut > 0
+}
+
+// withPossibleGroups returns a key's identity. If the key does not exist yet, its person may turn out to be in any group.
+func (q userQuestion) withPossibleGroups(key *catalog.Key) api.Identity {
+	possible := key.Identity
+	if key.KeyID != newKeyID {
+		return possible
+	}
+	possible.Groups = nil
+	for _, approval := range q.approvals {
+		for _, entry := range approval.Approvers {
+			if provider, group := q.Policy.ApproverGroup(entry); provider != nil {
+				possible.Groups = append(possible.Groups, group)
+			}
+		}
+	}
+	return possible
 }
 
 func (q userQuestion) addToolsAndModels(path *api.AccessPath, prospect judge.Prospect) {
