@@ -45,8 +45,11 @@ type Charge struct {
 // Count is the amount that a call contributes to one limit.
 type Count struct {
 	// Limit identifies the counter: the limit's name, window and time zone, followed by its dimensions.
-	Limit   []string `json:"limit"`
-	CostUSD api.USD  `json:"cost_usd"`
+	Limit []string `json:"limit"`
+	// Team and User are those that the limit matched, which can decide where a call counts.
+	Team    string  `json:"team,omitempty"`
+	User    string  `json:"user,omitempty"`
+	CostUSD api.USD `json:"cost_usd"`
 }
 
 // Type returns "remit.cost.disputed.v1".

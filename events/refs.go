@@ -50,6 +50,14 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *KeyRenewed:
 		return &CallRef{Tenant: data.Tenant}
+	case *SessionOpened:
+		return &CallRef{Tenant: data.Tenant}
+	case *SessionClaimed:
+		return &CallRef{Tenant: data.Tenant}
+	case *SessionRefreshed:
+		return &CallRef{Tenant: data.Tenant}
+	case *SessionEnded:
+		return &CallRef{Tenant: data.Tenant}
 	case *KeyRevoked:
 		return &CallRef{Tenant: data.Tenant}
 	case *UserRevoked:

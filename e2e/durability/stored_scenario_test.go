@@ -110,6 +110,7 @@ func (s *scenario) play() {
 	s.call()
 	s.observe()
 	s.delegateKey()
+	s.actAsIdentities()
 	s.meetARequirement()
 	s.labelRuns()
 	s.approve()

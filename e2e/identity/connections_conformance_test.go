@@ -59,7 +59,7 @@ func (f *connectionsFixture) connectAndReview(operator *client.Client, browser *
 	ctx := f.T.Context()
 	begin := func() (next, page string) {
 		f.Apply(f.policy + "  - {server_id: suite, owner_team: it, auth: oauth_user, " + fields + "}")
-		return f.consent(browser, testbed.Must(operator.ConnectionLinks(ctx)).Items[0].URL, "olga")
+		return f.company.ConsentToConnect(browser, testbed.Must(operator.ConnectionLinks(ctx)).Items[0].URL, "olga")
 	}
 	next, page := begin()
 	if issuer := untrustedIssuer.FindStringSubmatch(page); issuer != nil {

@@ -23,10 +23,10 @@ const mailTools = `tools:
 func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 	testbed.OnlyWithAll(t, "runs real identity providers")
 	t.Parallel()
-	mail := startMailServer(t)
+	mail := testkit.StartMailServer(t)
 	f := startConnections(t)
 	ctx := t.Context()
-	f.policy += fmt.Sprintf("  - {server_id: mail, owner_team: it, auth: oauth_user, url: %q, oauth_issuer: %q}\n", mail.URL, mail.provider.URL)
+	f.policy += fmt.Sprintf("  - {server_id: mail, owner_team: it, auth: oauth_user, url: %q, oauth_issuer: %q}\n", mail.URL, mail.Provider.URL)
 	f.Apply(f.policy)
 
 	// An operator reviews the server with their own account, and pins its tools.
@@ -34,7 +34,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 	f.company.SetAccount("olga", testkit.Account{Email: "olga@example.com"})
 	operator := f.CreateKey(api.Grant{User: "olga@example.com", Scopes: []string{"admin:policy"}})
 	_, err := f.As(operator).ReviewMCPServer(ctx, "mail", "")
-	f.connect(t, mail, connectLink.FindString(fmt.Sprint(err)), "olga")
+	mail.Connect(t, f.company, testkit.ConnectLink.FindString(fmt.Sprint(err)), "olga")
 	review := testbed.Must(f.As(operator).ReviewMCPServer(ctx, "mail", ""))
 	f.policy += fmt.Sprintf(mailTools, review.Items[0].SchemaHash, review.Items[1].SchemaHash)
 	f.Apply(f.policy)
@@ -49,32 +49,32 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 	})
 
 	t.Run("a link works only for its person, and a callback only in their browser", func(t *testing.T) {
-		_, page := f.consent(testkit.NewBrowser("").HTTP, f.linkFor(t, ann), "bob")
+		_, page := f.company.ConsentToConnect(testkit.NewBrowser("").HTTP, f.linkFor(t, ann), "bob")
 		testkit.Contains(t, page, "This link is for someone else")
 		f.company.SetAccount("namesake", testkit.Account{Email: "ann@example.com", Groups: []string{"staff"}})
-		_, page = f.consent(testkit.NewBrowser("").HTTP, f.linkFor(t, ann), "namesake")
+		_, page = f.company.ConsentToConnect(testkit.NewBrowser("").HTTP, f.linkFor(t, ann), "namesake")
 		testkit.Contains(t, page, "This link is for someone else")
 
 		// Bob passes on the address at which he was to authorize, first to a browser that is idle, and then to one that is
 		// in the middle of connecting.
-		mail.provider.SetAccount("ann-mail", testkit.Account{})
-		forBob, _ := f.consent(testkit.NewBrowser("").HTTP, f.linkFor(t, bob), "bob")
+		mail.Provider.SetAccount("ann-mail", testkit.Account{})
+		forBob, _ := f.company.ConsentToConnect(testkit.NewBrowser("").HTTP, f.linkFor(t, bob), "bob")
 		annsBrowser := testkit.NewBrowser("").HTTP
-		_, page = mail.provider.Login(annsBrowser, forBob, "ann-mail")
+		_, page = mail.Provider.Login(annsBrowser, forBob, "ann-mail")
 		testkit.Contains(t, page, "This browser is not connecting an account")
-		f.consent(annsBrowser, f.linkFor(t, ann), "ann")
-		_, page = mail.provider.Login(annsBrowser, forBob, "ann-mail")
+		f.company.ConsentToConnect(annsBrowser, f.linkFor(t, ann), "ann")
+		_, page = mail.Provider.Login(annsBrowser, forBob, "ann-mail")
 		testkit.Contains(t, page, "belongs to another attempt")
 		testkit.Equal(t, "connections", len(f.connectionsOf(ann))+len(f.connectionsOf(bob)), 0)
 	})
 
 	t.Run("two people reach their own accounts, and never see a token", func(t *testing.T) {
-		f.connect(t, mail, f.linkFor(t, ann), "ann")
-		f.connect(t, mail, f.linkFor(t, bob), "bob")
+		mail.Connect(t, f.company, f.linkFor(t, ann), "ann")
+		mail.Connect(t, f.company, f.linkFor(t, bob), "bob")
 		testkit.Contains(t, f.callTool(ann, "mail__read"), "mailbox of ann-mail, Bearer [redacted]")
 		testkit.Contains(t, f.callTool(bob, "mail__read", "Remit-User", "bob@example.com"), "mailbox of bob-mail, Bearer [redacted]")
-		testkit.Equal(t, "a token on disk", f.OnDisk(mail.tokenOf("ann-mail")) || strings.Contains(f.Output(), mail.tokenOf("ann-mail")), false)
-		testkit.Equal(t, "registrations", mail.provider.Counts().Registrations, 1)
+		testkit.Equal(t, "a token on disk", f.OnDisk(mail.TokenOf("ann-mail")) || strings.Contains(f.Output(), mail.TokenOf("ann-mail")), false)
+		testkit.Equal(t, "registrations", mail.Provider.Counts().Registrations, 1)
 
 		child := testbed.Must(f.As(ann).CreateDelegation(ctx, api.DelegationRequest{Agent: "helper"}))
 		testkit.Contains(t, f.callTool(child, "mail__read"), "mailbox of ann-mail")
@@ -85,14 +85,14 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 		testkit.Contains(t, f.callTool(bot, "mail__read", "Remit-User", "ann@example.com"), `"reason":"user_not_allowed"`)
 
 		stated := f.CreateKey(api.Grant{Tenant: "acme", Role: "staff", User: "ann@example.com"})
-		_, page := f.consent(testkit.NewBrowser("").HTTP, f.linkFor(t, stated), "bob")
+		_, page := f.company.ConsentToConnect(testkit.NewBrowser("").HTTP, f.linkFor(t, stated), "bob")
 		testkit.Contains(t, page, "This link is for someone else")
-		f.connect(t, mail, f.linkFor(t, stated), "ann")
+		mail.Connect(t, f.company, f.linkFor(t, stated), "ann")
 		testkit.Contains(t, f.callTool(stated, "mail__read"), "mailbox of ann-mail")
 		testkit.Equal(t, "what the person sees", len(f.connectionsOf(ann)), 2)
 		testkit.Equal(t, "what the key sees", len(f.connectionsOf(stated)), 1)
 		f.CLI("key", "revoke", stated.KeyID)
-		testbed.Eventually(t, "its tokens are revoked", func() bool { return mail.isRevoked("ann-mail") })
+		testbed.Eventually(t, "its tokens are revoked", func() bool { return mail.IsRevoked("ann-mail") })
 		testkit.Contains(t, f.callTool(ann, "mail__read"), "mailbox of ann-mail")
 	})
 
@@ -103,7 +103,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 			agent := mcp.NewClient(&mcp.Implementation{Name: "agent"}, &mcp.ClientOptions{
 				Capabilities: &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{URL: new(mcp.URLElicitationCapabilities)}},
 				ElicitationHandler: func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-					go f.connect(t, mail, request.Params.URL, name)
+					go mail.Connect(t, f.company, request.Params.URL, name)
 					return &mcp.ElicitResult{Action: "accept"}, nil
 				},
 			})
@@ -118,16 +118,16 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 	}
 
 	t.Run("an outage keeps the connection, racing calls refresh once, and a restart keeps the rotated token", func(t *testing.T) {
-		mail.provider.Stop()
-		mail.expire("bob-mail")
+		mail.Provider.Stop()
+		mail.Expire("bob-mail")
 		testkit.Contains(t, f.callTool(bob, "mail__read"), `"reason":"undecidable"`)
-		mail.provider.Start()
+		mail.Provider.Start()
 		testbed.Eventually(t, "calls work again", func() bool {
 			answers := make([]string, 8)
 			testkit.Concurrently(len(answers), func(i int) { answers[i] = f.callTool(bob, "mail__read") })
 			return strings.Count(strings.Join(answers, ""), "mailbox of bob-mail") == len(answers)
 		})
-		counts := mail.provider.Counts()
+		counts := mail.Provider.Counts()
 		testkit.Equal(t, "refreshes, and failed ones", [2]int{counts.Refreshes, counts.FailedRefreshes}, [2]int{1, 0})
 		f.Kill()
 		f.Restart()
@@ -136,8 +136,8 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 
 	t.Run("a grant that has ended leads to a new link", func(t *testing.T) {
 		dora := f.hireConnected(t, mail, "dora")
-		mail.provider.RevokeGrants("dora-mail")
-		f.connect(t, mail, f.linkFor(t, dora), "dora")
+		mail.Provider.RevokeGrants("dora-mail")
+		mail.Connect(t, f.company, f.linkFor(t, dora), "dora")
 		testkit.Contains(t, f.callTool(dora, "mail__read"), "mailbox of dora-mail")
 	})
 
@@ -146,15 +146,15 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 		testkit.Equal(t, "another's", f.Status(ann.Secret, "DELETE /v1/connections/"+id, ""), http.StatusNotFound)
 		testkit.Contains(t, f.CLI("connections", "--user", "bob@example.com"), id, "mail")
 		testkit.Equal(t, "confirmed upstream", testbed.Must(f.As(bob).Disconnect(ctx, id)).RevokedUpstream, true)
-		testkit.Equal(t, "revoked", mail.isRevoked("bob-mail"), true)
-		f.connect(t, mail, f.linkFor(t, bob), "bob")
+		testkit.Equal(t, "revoked", mail.IsRevoked("bob-mail"), true)
+		mail.Connect(t, f.company, f.linkFor(t, bob), "bob")
 		testkit.Contains(t, f.CLI("connections", "disconnect", f.connectionsOf(bob)[0].ConnectionID), "Disconnected bob@example.com from mail")
 	})
 
 	t.Run("an erasure ends a connection", func(t *testing.T) {
 		emma, finn := f.hireConnected(t, mail, "emma"), f.hireConnected(t, mail, "finn")
 		f.CLI("payloads", "erase", "--tenant", "acme", "--user", "Emma@example.com")
-		testkit.Equal(t, "revoked", mail.isRevoked("emma-mail"), true)
+		testkit.Equal(t, "revoked", mail.IsRevoked("emma-mail"), true)
 		f.linkFor(t, emma)
 		testkit.Contains(t, f.callTool(finn, "mail__read"), "mailbox of finn-mail")
 		f.CLI("payloads", "erase", "--user", "finn@example.com")
@@ -166,7 +166,7 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 		testkit.Contains(t, f.CLI("access", "--user", "Gus@example.com"), "mail, in acme")
 		f.CLI("key", "revoke", "--user", "gus@example.com")
 		testkit.Contains(t, f.CLI("connections", "--user", "gus@example.com"), "There are no connections.")
-		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.isRevoked("gus-mail") })
+		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.IsRevoked("gus-mail") })
 	})
 
 	t.Run("only the root key moves a server, and its tokens do not follow", func(t *testing.T) {
@@ -178,6 +178,6 @@ func TestEachPersonCallsAnMCPServerWithTheirOwnAccount(t *testing.T) {
 		f.Apply(strings.Replace(f.policy, mail.URL, mail.URL+"/v2", 1))
 		f.Apply(f.policy)
 		f.linkFor(t, ann)
-		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.isRevoked("ann-mail") })
+		testbed.Eventually(t, "the tokens are revoked", func() bool { return mail.IsRevoked("ann-mail") })
 	})
 }

@@ -1,9 +1,11 @@
 package testkit
 
 import (
+	"html"
 	"net/http"
 	"net/url"
 	"regexp"
+	"strings"
 
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -37,4 +39,21 @@ func AnswerConsent(browser *http.Client, address *url.URL, page, choice string, 
 	}
 	action := address.ResolveReference(&url.URL{Path: "/oauth/consent"})
 	return readPage(staying.PostForm(action.String(), url.Values{"sealed": {field[1]}, "choice": {choice}}))
+}
+
+// ConnectLink matches a link at which a person connects their account.
+var ConnectLink = regexp.MustCompile(`http://[^ "]+/connect/[^ "\\]+`)
+
+// ConsentToConnect follows such a link as a person, presses Continue, and returns where Remit sends the browser next. If
+// Remit shows a page instead, it returns "" and that page.
+func (p *Provider) ConsentToConnect(browser *http.Client, link, subject string) (next, page string) {
+	_, page = p.Login(browser, link, subject)
+	sealed := sealedField.FindStringSubmatch(page)
+	if sealed == nil {
+		return "", html.UnescapeString(page)
+	}
+	action, _, _ := strings.Cut(link, "?")
+	staying := http.Client{Jar: browser.Jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	answer, page := readPage(staying.PostForm(action, url.Values{"sealed": {sealed[1]}, "choice": {"connect"}}))
+	return answer.Header.Get("Location"), html.UnescapeString(page)
 }

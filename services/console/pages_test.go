@@ -197,7 +197,7 @@ var pageCases = []pageCase{{
 	shows:   []string{"search", "up to $0.01"}, hides: []string{"Freeze", "frozen"},
 }, {
 	name: "budgets", address: "/console/budgets", answers: answers{"GET /v1/budgets": oneBudget},
-	shows: []string{"agent bot user (none verified)", "$10.00 100 calls 5 loops 1 Feb 2026 00:00:00"},
+	shows: []string{"agent bot user (none trusted)", "$10.00 100 calls 5 loops 1 Feb 2026 00:00:00"},
 	has:   []string{`class="meter full"`, "75% spent, 25% held"},
 }, {
 	name: "budget over arguments", address: "/console/budgets",

@@ -51,7 +51,9 @@ func TestTheMenuHasThePagesThatAKeyCanUse(t *testing.T) {
 		key  api.Key
 		want []string
 	}{
-		{rootKey, []string{"", "approvals", "runs", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "freezes", "standing", "reports"}},
+		{rootKey, []string{
+			"", "approvals", "runs", "tools", "budgets", "costs", "tasks", "exceptions", "keys", "access", "connections", "freezes", "standing", "reports",
+		}},
 		{tenantKey("admin:freeze"), []string{"tools", "freezes", "standing"}},
 		{tenantKey("admin:reconcile", "approval:emergency"), []string{"approvals", "costs", "exceptions", "standing"}},
 		{tenantKey("admin:payloads"), []string{"approvals"}},

@@ -200,7 +200,7 @@ func (s *state) chargeIn(history *callHistory) (charge events.Charge, err error)
 
 // countOf says, for an event, that a call counts for some cost under a limit.
 func countOf(limit *policy.Counter, cost api.USD) events.Count {
-	return events.Count{Limit: strings.Split(limit.ID, separator), CostUSD: cost}
+	return events.Count{Limit: strings.Split(limit.ID, separator), Team: limit.Match.Team, User: limit.Match.User, CostUSD: cost}
 }
 
 // applyCorrected replaces a call's cost in its run and in each counter that still counts it, and closes its dispute.
@@ -215,7 +215,7 @@ func (s *state) applyCorrected(corrected *events.CostCorrected, now time.Time) {
 	}
 	values := s.digests.values(corrected.Tenant, before.Values)
 	for _, counted := range before.Counts {
-		limit := policy.CounterWithID(counted.Limit)
+		limit := policy.RecordedCounter(counted)
 		count := s.counter(limit, keyOf(limit, &corrected.Call, values), inRun)
 		if booked := count.slotOf(before.AllowedAt); booked != nil {
 			booked.spent = booked.spent.Less(counted.CostUSD).Add(corrected.CostUSD)

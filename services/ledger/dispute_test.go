@@ -168,3 +168,18 @@ func TestACorrectionFindsItsCallAfterTheClockHasJumped(t *testing.T) {
 		f.expectBudget(name, "0 3 97")
 	}
 }
+
+func TestACorrectionFindsTheCountOfAMatchedTeamOrUser(t *testing.T) {
+	forAnn := events.Call{Tool: "metered", User: "Ann@x.example", Team: "red", Identity: events.Identity{
+		Person: api.Subject{Issuer: "i", ID: "ann"}, Workload: api.Subject{Issuer: "i", ID: "bot"}, PersonTeam: "blue",
+	}}
+	for _, counting := range []string{"per: [team]", "match: {team: blue}, per: [team]", "match: {user: ann@x.example}, per: [user]"} {
+		for _, reported := range []api.USD{10, 10_000} {
+			f := newFixture(t, "{name: cost, "+counting+", window: day, max_cost_usd: 15}")
+			id := f.expect(forAnn, "")
+			testbed.Must(f.complete(id, costing(reported)))
+			f.mustCorrect(id, 2)
+			f.expectBudget("cost", "0 2 13")
+		}
+	}
+}

@@ -25,8 +25,8 @@ func connectedState(t *testing.T) *state {
 	s := testState(t)
 	testbed.Must(s.tryApply(t, "root", file(connectionsPolicy)))
 	for id, grant := range map[string]api.Grant{
-		"ann":    {Tenant: "acme", User: "ann"},
-		"ann2":   {Tenant: "acme", User: "ann"},
+		"ann":    {Tenant: "acme", User: "ann", Role: "bot"},
+		"ann2":   {Tenant: "acme", User: "ann", Role: "bot"},
 		"other":  {Tenant: "globex", Scopes: scopes("admin:keys admin:payloads")},
 		"eraser": {Scopes: scopes("admin:payloads")},
 	} {

@@ -62,11 +62,12 @@ func (l *Limit) countedPer() []Dimension {
 	return append(slices.Clip(l.Per), PerUser)
 }
 
-// CounterWithID rebuilds a counter from the parts of its ID. Only ID and Dimensions are set, which is enough to find
-// its count even if the current policy no longer has the limit.
-func CounterWithID(parts []string) *Counter {
+// RecordedCounter rebuilds the counter that an event names. It has only what it takes to find a call's count, even if the
+// current policy no longer has the limit.
+func RecordedCounter(counted events.Count) *Counter {
 	const beforeDimensions = 3 // the name, the window and the time zone
-	counter := &Counter{ID: strings.Join(parts, "\x00")}
+	parts := counted.Limit
+	counter := &Counter{ID: strings.Join(parts, "\x00"), Limit: &Limit{Match: Match{Team: counted.Team, User: counted.User}}}
 	for _, per := range parts[min(len(parts), beforeDimensions):] {
 		counter.Dimensions = append(counter.Dimensions, Dimension(per))
 	}

@@ -154,3 +154,10 @@ func TestProvidersFromSeveralFilesAreJoinedAndFormatted(t *testing.T) {
 		t.Errorf("%v, from:\n%s", err, text)
 	}
 }
+
+func TestCapitalsInAListedEmailAddressGetAWarning(t *testing.T) {
+	const people = `{name: p, issuer: "https://a.example", %srules: [{group: g, tenant: acme, role: bot}]}]
+approvers: [{user: Ann@x.example}`
+	expectSaid(t, fmt.Sprintf(people, ""), "write it in lower case: ann@x.example")
+	expectSaid(t, fmt.Sprintf(people, "user_claim: upn, "), "")
+}
