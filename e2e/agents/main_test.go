@@ -8,4 +8,4 @@ import (
 	"github.com/remit-gateway/remit/e2e/testkit"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) { testkit.MainWithoutRace(m) }

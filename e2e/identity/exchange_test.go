@@ -93,8 +93,8 @@ func TestTokenExchangeWithARealProvider(t *testing.T) {
 
 	t.Run("a workload", f.testWorkload)
 	t.Run("a workload for a person", f.testActingForAPerson)
-	t.Run("over NATS", f.testNATS)
 	t.Run("refusals", f.testRefusals)
+	t.Run("over NATS", f.testNATS)
 	t.Run("rotated keys", f.testRotation)
 	t.Run("an issuer that is down", f.testIssuerDown)
 }

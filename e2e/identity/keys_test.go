@@ -20,7 +20,7 @@ identity_providers:
   - {name: company, issuer: ISSUER, audience: remit, key_ttl: 15m, rules: [{group: staff, tenant: acme, role: staff}]}
 tools:
   - &tool {tool_id: search, owner_team: t, execution_type: local_sdk, risk_tier: read_only, cost_per_call_usd: 0}
-  - {<<: *tool, tool_id: ticket, approval_policy: default}
+  - {<<: *tool, tool_id: ticket, approval_policy: default, summary: Open a ticket}
   - {<<: *tool, tool_id: other}
 approvers: [{user: bob}]
 approval_policies: [{name: default, approvers: [bob]}]
@@ -112,14 +112,14 @@ func (f *forgettingFixture) testReports(t *testing.T) {
 	branches := testbed.Must(f.Root().Run(t.Context(), "run", client.Page{})).Branches
 	hasCap := func(branch api.Branch) bool { return branch.KeyID == f.childID && branch.MaxCostUSD != nil }
 	testkit.Equal(t, "the run's tree has the cap", slices.ContainsFunc(branches, hasCap), true)
-	testkit.Contains(t, f.CLI("policy", "suggest", "--json"), `"calls": 3`)
+	testkit.Contains(t, f.CLI("policy", "suggest", "--json"), `"calls": 2`)
 }
 
 func (f *forgettingFixture) testReturn(t *testing.T) {
 	again := f.signIn(t, time.Hour)
 	testkit.Equal(t, "the key", again.KeyID, f.keyID)
 	testkit.Equal(t, "its approval", f.ask(t, again.Secret, testkit.Intent("waits", "run", "ticket")).ApprovalID, f.approvalID)
-	testkit.Contains(t, f.CLI("audit", "evidence", "run"), "remit.key.created.v1")
+	testkit.Contains(t, f.CLI("runs", "export", "run"), "remit.key.created.v1")
 }
 
 func (f *forgettingFixture) testRevokingTheUser(t *testing.T) {

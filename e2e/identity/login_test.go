@@ -53,7 +53,7 @@ func TestACodingAgentRunsUnderALogin(t *testing.T) {
 	keys := testbed.Must(station.Root().KeysOfUser(t.Context(), "ann@example.com", client.Page{})).Items
 	own := slices.IndexFunc(keys, func(key api.Key) bool { return key.ParentKeyID == "" })
 	ofRun := slices.IndexFunc(keys, func(key api.Key) bool { return key.ParentKeyID == keys[own].KeyID })
-	testkit.Equal(t, "the run's key", keys[ofRun].Agent+" "+string(keys[ofRun].Status), "claude-code revoked")
+	testkit.Equal(t, "the run's key", keys[ofRun].Agent+" "+string(keys[ofRun].Status), "claude revoked")
 	testkit.Contains(t, station.CLI("log", "export"), `"tool":"my-files.read"`, `"person":{"issuer":"`+provider.URL+`","subject":"ann"}`)
 
 	secret := strings.TrimSpace(remit("key", "print"))

@@ -2,7 +2,6 @@ package identity_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -60,9 +59,10 @@ func TestHowNamesAreKnown(t *testing.T) {
 	}
 	f.bob = f.exchange(t, provider.PersonToken("bob", "remit", time.Hour)).AccessToken
 	verified := f.exchange(t, provider.PersonToken("ann", "remit", time.Hour), f.botToken()).AccessToken
+	helper := api.DelegationRequest{Agent: "helper", RunID: "sub-agent"}
 	f.secrets = map[string]string{
 		"verified":  verified,
-		"sub-agent": testbed.Must(client.New(f.URL, verified).CreateDelegation(t.Context(), api.DelegationRequest{Agent: "helper"})).Secret,
+		"sub-agent": testbed.Must(client.New(f.URL, verified).CreateDelegation(t.Context(), helper)).Secret,
 		"stated":    f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", User: provenanceUser, Agent: "support-bot"}).Secret,
 		"relayed":   f.CreateKey(api.Grant{Tenant: "acme", Role: "bot", Scopes: []string{"assert:user"}}).Secret,
 		"asserted":  f.NewBot().Secret,
@@ -77,6 +77,9 @@ func TestHowNamesAreKnown(t *testing.T) {
 
 // call asks for a tool with a caller's key, naming a user and the agent support-bot.
 func (f *provenanceFixture) call(t *testing.T, caller, id, run, tool, user string) *api.Decision {
+	if caller == "sub-agent" { // It has only the run that its parent gave it.
+		run = caller
+	}
 	intent := testkit.Intent(id, run, tool)
 	intent.Arguments, intent.User, intent.Agent.ID = []byte("{}"), user, "support-bot"
 	return f.ask(t, f.secrets[caller], intent)
@@ -94,6 +97,7 @@ func (f *provenanceFixture) testRecords(t *testing.T) {
 			want = api.Provenance{User: f.verifiedAs("ann"), Agent: f.verifiedAs("bot")}
 		}
 		decision := f.call(t, caller, "1", caller, "search", provenanceUser)
+		testkit.Equal(t, caller+"'s call, of which Remit says "+decision.Message, decision.Decision, api.Allow)
 		permit := testbed.Must(verifier.Verify(t.Context(), decision.Permit, "search", []byte("{}")))
 		testkit.Equal(t, caller+"'s permit", permit.Provenance, want)
 		testkit.Equal(t, caller+"'s agent is trusted", permit.Agent != "" && permit.AssertedAgent == "", caller != "asserted")
@@ -165,6 +169,7 @@ func (f *provenanceFixture) testUserLimit(t *testing.T) {
 	} {
 		got := f.call(t, step.caller, fmt.Sprint("limit-", i), "limited", "limited", step.user)
 		testkit.Equal(t, fmt.Sprint("step ", i, ": ", got.Message), got.Decision, step.want)
+		testkit.Equal(t, fmt.Sprint("step ", i, " reaches the limit"), got.Reason == api.ReasonLimitReached, step.want == api.Deny)
 	}
 	var counts []string
 	for _, budget := range testbed.Must(f.Root().Budgets(t.Context(), "", client.Page{})).Items {
@@ -181,12 +186,12 @@ func (f *provenanceFixture) testAccess(t *testing.T) {
 	}
 	for caller, secret := range f.secrets {
 		key := testbed.Must(client.New(f.URL, secret).OwnKey(t.Context()))
-		allowed := f.call(t, caller, "payroll", "payroll", "payroll", provenanceUser).Decision == api.Allow
-		testkit.Equal(t, caller+" is allowed", allowed, caller != "asserted")
+		decision := f.call(t, caller, "payroll", "payroll", "payroll", provenanceUser)
+		allowed := decision.Decision == api.Allow
+		testkit.Equal(t, caller+" is allowed; "+decision.Message, allowed, caller != "asserted")
 		testkit.Equal(t, caller+" is listed", listed[key.KeyID], allowed)
 	}
 	forTool, forUser := f.CLI("access", "--tool", "payroll"), f.CLI("access", "--user", provenanceUser)
-	os.WriteFile("/tmp/proof-out.txt", []byte(forTool+forUser+f.CLI("runs", "show", "asked")+f.CLI("runs", "list")), 0o600) // TEMP
 	testkit.Contains(t, forTool, "company.rules[0] for company.rules[1]", "needs a user among allowed_users", "key_creator")
 	testkit.Contains(t, forUser, "(relayed by a backend)", "(asserted by the agent)", "send: needs_approval", "4 more calls of send")
 	testkit.Contains(t, f.CLIError("access", "--tool", "payrol"), "did you mean payroll?")

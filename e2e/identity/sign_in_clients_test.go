@@ -24,7 +24,7 @@ import (
 // programTimeout ends a client that waits for an answer which never comes.
 const programTimeout = 3 * time.Minute
 
-var authorizeAddress = regexp.MustCompile(`http://\S+/oauth/authorize\?[\w%&=.+~:/-]+`)
+var authorizeAddress = regexp.MustCompile(`http://[\w.:]+/oauth/authorize\?[\w%&=.+~:/-]+`)
 
 // runAndConsent runs a program, and consents as ann at the first authorization address that it prints. It returns all
 // that the program printed.

@@ -32,8 +32,8 @@ func TestSigningInFromAnMCPClient(t *testing.T) {
 	t.Run("the conformance suite", f.testConformance)
 	t.Run("a real browser", f.testRealBrowser)
 	t.Run("restart", f.testRestart)
-	if strings.Contains(f.Output(), "request error") {
-		t.Error("refused requests are in the process's log")
+	if strings.Contains(f.Output(), "request error") || strings.Contains(f.Output(), "registered route") {
+		t.Error("the OAuth library's messages are in the process's log")
 	}
 }
 
@@ -121,7 +121,9 @@ func (f *signInFixture) testAudience(t *testing.T) {
 	editor := f.publicClient()
 	held := editor.redeem(editor.code(f.hire("ed", "staff"), "resource", f.public))
 	testkit.Contains(t, f.CallMCP(&api.NewKey{Secret: held.Access}, "tools/call", "files__read", `"name":"files__read"`), `"content"`)
-	for _, route := range []string{"POST /v1/intents", "POST /v1/delegations", "POST /hooks/claude", "POST /anthropic/v1/messages"} {
+	_, hookAnswer := f.Send(held.Access, "POST /hooks/claude", "{}")
+	testkit.Contains(t, hookAnswer, `"permissionDecision":"deny"`, "works only on /mcp")
+	for _, route := range []string{"POST /v1/intents", "POST /v1/delegations", "POST /anthropic/v1/messages"} {
 		response, body := f.Send(held.Access, route, "{}")
 		testkit.Equal(t, route, response.StatusCode, 401)
 		testkit.Contains(t, body, "works only on /mcp")

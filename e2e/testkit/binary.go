@@ -37,6 +37,13 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
+// MainWithoutRace is Main for an area that spends its time in other programs or in starting servers, and sends them few
+// requests at once. The race detector would make it much slower, and see little that the other areas do not show it.
+func MainWithoutRace(m *testing.M) {
+	_ = os.Unsetenv("E2E_SERVER_BINARY") // it cannot fail for a valid name
+	Main(m)
+}
+
 // buildShared builds Remit in a folder that all areas share. They take turns by a file lock, so in `go test ./e2e/...`
 // the first area links the binary and the others find that it is up to date.
 func buildShared() (program string) {
