@@ -52,12 +52,12 @@ func (c *Client) exchange(ctx context.Context, subject, actor TokenSource) (Leas
 	if err != nil {
 		return Lease{}, err
 	}
-	sent, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+"/oauth/token", strings.NewReader(form.Encode()))
+	sent, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+"/oauth/token", strings.NewReader(form.Encode())) //nolint:gosec // the caller's own Remit
 	if err != nil {
 		return Lease{}, err
 	}
 	sent.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	response, err := c.HTTP.Do(sent)
+	response, err := c.HTTP.Do(sent) //nolint:gosec // the caller's own Remit
 	if err != nil {
 		return Lease{}, describeUnreachable(sent, err)
 	}

@@ -3,7 +3,7 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
-const globals = Object.fromEntries(["process", "console", "fetch", "URL", "AbortController"].map((name) => [name, "readonly"]));
+const globals = Object.fromEntries(["process", "console", "fetch", "URL", "URLSearchParams", "AbortController"].map((name) => [name, "readonly"]));
 
 export default defineConfig(
   { ignores: ["**/dist/", "bin/"] },

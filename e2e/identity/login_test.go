@@ -34,7 +34,7 @@ func TestACodingAgentRunsUnderALogin(t *testing.T) {
 	station := testkit.StartWorkstation(t, testkit.Claude)
 	public, provider := addSignIn(station)
 	// The root key is within reach, so that a command which fell back on it would succeed.
-	env := append(station.AgentEnv, "REMIT_URL="+public, "REMIT_DATA="+station.Data)
+	env := slices.Concat(station.AgentEnv, []string{"REMIT_URL=" + public, "REMIT_DATA=" + station.Data})
 	remit := openTerminal(t, station.Project, env)
 	logIn := func() {
 		testkit.Contains(t, runAndConsent(t, provider, env, testkit.Binary, "login"), "as ann@example.com.")
@@ -53,7 +53,7 @@ func TestACodingAgentRunsUnderALogin(t *testing.T) {
 	keys := testbed.Must(station.Root().KeysOfUser(t.Context(), "ann@example.com", client.Page{})).Items
 	own := slices.IndexFunc(keys, func(key api.Key) bool { return key.ParentKeyID == "" })
 	ofRun := slices.IndexFunc(keys, func(key api.Key) bool { return key.ParentKeyID == keys[own].KeyID })
-	testkit.Equal(t, "the run's key", keys[ofRun].Agent+" "+string(keys[ofRun].Status), "claude revoked")
+	testkit.Equal(t, "the run's key", keys[ofRun].Agent+" "+keys[ofRun].Status, "claude revoked")
 	testkit.Contains(t, station.CLI("log", "export"), `"tool":"my-files.read"`, `"person":{"issuer":"`+provider.URL+`","subject":"ann"}`)
 
 	secret := strings.TrimSpace(remit("key", "print"))

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -143,8 +144,8 @@ func TestCodingAgentsSignIn(t *testing.T) {
 			station.WriteFile(filepath.Join(station.Home, c.file), strings.Replace(c.entry, "URL", public+"/mcp", 1))
 			// This stands for the browser, which the agents would otherwise open.
 			opener := filepath.Join(station.Home, "bin", "xdg-open")
-			testbed.Check(t, os.WriteFile(opener, []byte("#!/bin/sh\n"), 0o700)) //nolint:gosec // it must be executable
-			env := append(station.AgentEnv, "NO_PROXY=127.0.0.1,localhost", "BROWSER="+opener)
+			testbed.Check(t, os.WriteFile(opener, []byte("#!/bin/sh\n"), 0o700))
+			env := slices.Concat(station.AgentEnv, []string{"NO_PROXY=127.0.0.1,localhost", "BROWSER=" + opener})
 
 			runAndConsent(t, provider, env, "sh", "-c", c.login)
 			key := station.LastKey()

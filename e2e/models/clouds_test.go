@@ -77,7 +77,7 @@ func TestTheOfficialClientsReachEachCloudWithTheMachinesIdentity(t *testing.T) {
 	betas := anthropicoption.WithHeader("Anthropic-Beta", "effort-2025-11-24,only-at-anthropic-2026-01-05")
 	for _, model := range []string{"bedrock", "invoke", "vertex", "azure"} {
 		request := helloClaude
-		request.Model = anthropic.Model(model)
+		request.Model = model
 		rejected := cloud.RejectedBetas.Load()
 		testkit.Equal(t, model, testbed.Must(f.anthropic(model).Messages.New(ctx, request, betas)).Content[0].Text, "Hello")
 		var streamed anthropic.Message

@@ -25,7 +25,7 @@ func (p *Provider) Consent(browser *http.Client, address, subject string) *url.U
 
 // AnswerConsent posts the form of the consent page that was found at an address, and follows no redirect. Headers are
 // name and value pairs.
-func AnswerConsent(browser *http.Client, address *url.URL, page, choice string, headers ...string) (answer *http.Response, body string) {
+func AnswerConsent(browser *http.Client, address *url.URL, page, choice string, headers ...string) (answer Page, body string) {
 	field := sealedField.FindStringSubmatch(page)
 	if field == nil {
 		panic("this is not the consent page: " + page)

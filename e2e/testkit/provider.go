@@ -159,9 +159,12 @@ func (p *Provider) Introspect(accessToken string) (subject, audience string, act
 	return answer.Subject, answer.Audience, answer.Active
 }
 
+// Page is a response whose body has been read and closed.
+type Page struct{ *http.Response }
+
 // Login opens an address in a browser that keeps cookies and follows redirects. If that leads to the provider's page,
 // it signs in and consents there. It returns the page on which the browser ends.
-func (p *Provider) Login(browser *http.Client, address, subject string) (page *http.Response, body string) {
+func (p *Provider) Login(browser *http.Client, address, subject string) (page Page, body string) {
 	page, body = readPage(browser.Get(address))
 	if at := page.Request.URL.String(); strings.HasPrefix(at, p.URL+"/interaction/") {
 		return readPage(browser.PostForm(at, url.Values{"login": {subject}}))
@@ -169,10 +172,10 @@ func (p *Provider) Login(browser *http.Client, address, subject string) (page *h
 	return page, body
 }
 
-func readPage(response *http.Response, err error) (page *http.Response, body string) {
+func readPage(response *http.Response, err error) (page Page, body string) {
 	if err != nil {
 		panic(err)
 	}
 	defer response.Body.Close()
-	return response, string(testbed.Must(io.ReadAll(response.Body)))
+	return Page{response}, string(testbed.Must(io.ReadAll(response.Body)))
 }

@@ -48,6 +48,6 @@ func checkVoters(approvalPolicy *policy.ApprovalPolicy, all voters) probe.Result
 		return probe.Skipped("No agent has a key yet. Once one does, these need a way to vote: %s.", probe.List(unable))
 	default:
 		return probe.Warning("It needs %d to approve, and %d can vote. These have no way to: %s.",
-			approvalPolicy.Needed(), able, probe.List(unable)).WithFix(fix)
+			approvalPolicy.Needed(), able, probe.List(unable)).WithFix("%s", fix)
 	}
 }

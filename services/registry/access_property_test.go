@@ -215,17 +215,17 @@ func (w *world) creatable(creator, tenant string, roles []string, scopeSets ...[
 
 // compare fails if the answer has less than real calls achieve. It may have more only if it says that a rule on names,
 // which it cannot solve, must also be met.
-func (w *world) compare(what string, listed *api.Reach, real api.ReachResult, tally map[api.ReachResult]int) {
+func (w *world) compare(what string, listed *api.Reach, actual api.ReachResult, tally map[api.ReachResult]int) {
 	w.t.Helper()
 	if listed == nil {
 		listed = new(api.Reach)
 	}
 	readsNames := func(rule string) bool { return !strings.Contains(rule, "arguments") }
 	isHedged := slices.ContainsFunc(slices.Concat(listed.Conditions, listed.ApprovalWhen), readsNames)
-	if listed.Result != real && (!isHedged || wider(listed.Result, real) == real) {
-		w.t.Fatalf("%s: the answer is %+v, and the best real call is %q\n%s\nfreezes: %d", what, *listed, real, w.text, len(w.Freezes))
+	if listed.Result != actual && (!isHedged || wider(listed.Result, actual) == actual) {
+		w.t.Fatalf("%s: the answer is %+v, and the best real call is %q\n%s\nfreezes: %d", what, *listed, actual, w.text, len(w.Freezes))
 	}
-	tally[real]++
+	tally[actual]++
 }
 
 func findPath(paths []api.AccessPath, isIt func(*api.AccessPath) bool) *api.AccessPath {

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -74,5 +73,5 @@ func (s *state) refreshSession(result commands.RefreshResult, now time.Time) ([]
 
 func isTemporary(err error) bool {
 	problem, isProblem := errors.AsType[*api.Problem](err)
-	return isProblem && (problem.Status == http.StatusTooManyRequests || problem.Status == http.StatusServiceUnavailable)
+	return isProblem && (problem.Code == api.CodeOverloaded || problem.Code == api.CodeUnavailable)
 }

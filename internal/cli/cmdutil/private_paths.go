@@ -18,7 +18,7 @@ func CredentialPaths() []string {
 		}
 		candidates = append(candidates, file)
 		// Kubernetes keeps each version of a secret in a new folder beside the file, behind the link ..data.
-		if _, err := os.Lstat(filepath.Join(filepath.Dir(file), "..data")); err == nil {
+		if _, err := os.Lstat(filepath.Join(filepath.Dir(file), "..data")); err == nil { //nolint:gosec // the path is the user's own
 			candidates = append(candidates, filepath.Dir(file))
 		}
 	}

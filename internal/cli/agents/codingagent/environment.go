@@ -19,7 +19,7 @@ var providerKey = regexp.MustCompile(
 
 // githubRequestToken is the variable with which any process of a GitHub Actions job can get the job's token. It is removed
 // only if that token is what Remit knows the job by.
-const githubRequestToken = "ACTIONS_ID_TOKEN_REQUEST_TOKEN" //nolint:gosec // a name, and no secret
+const githubRequestToken = "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
 
 // minSecretBytes is the length below which a value is not searched for in other variables. It keeps a placeholder, such
 // as "none", from removing them.

@@ -41,7 +41,7 @@ func (s *source) get(ctx context.Context) (*credentials, error) {
 	now := s.now()
 	if s.fetching == nil && !now.Before(s.renewAt) {
 		s.fetching = make(chan struct{})
-		go s.renew()
+		go s.renew() //nolint:gosec // other calls share the outcome, so it must outlast this one
 	}
 	fetching := s.fetching
 	mustWait := fetching != nil && !s.current.isValidAt(now.Add(expiryMargin))

@@ -116,7 +116,7 @@ func (f *fetcher) get(ctx context.Context, name, address string, into any) error
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	host := request.URL.Host
-	response, err := f.client.Do(request) //nolint:gosec // the address is the policy's, or its issuer's
+	response, err := f.client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("%s cannot be fetched from %s: %w", name, host, failed.Err)
 	} else if err != nil {

@@ -83,14 +83,14 @@ func translateResponse(response *http.Response) {
 		response.Body = translatedBody{body, response.Body}
 		if start, _ := body.Peek(len(cloud.UnknownOperation)); string(start) == cloud.UnknownOperation {
 			_ = response.Body.Close()
-			*response = *notServed()
+			*response = notServed()
 		}
 	}
 }
 
 // notServed returns an error, in Bedrock's shape, for an operation that the model's endpoint lacks.
-func notServed() *http.Response {
-	return &http.Response{
+func notServed() http.Response {
+	return http.Response{
 		StatusCode: http.StatusNotFound,
 		Header:     http.Header{"Content-Type": {router.MediaJSON}},
 		Body:       io.NopCloser(strings.NewReader(`{"message":"Remit: ` + cloud.ErrNotServed.Error() + `"}`)),

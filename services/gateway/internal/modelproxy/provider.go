@@ -39,7 +39,7 @@ func (c *modelCall) send(
 		omitted.RemoveFrom(call.Header)
 		request, err := c.newRequest(ctx, method, call)
 		if errors.Is(err, cloud.ErrNotServed) {
-			return notServed(), false, nil
+			return new(notServed()), false, nil
 		}
 		if err != nil {
 			return nil, false, err

@@ -134,7 +134,7 @@ func (c *client) PostLogoutRedirectURIs() []string                             {
 func (c *client) LoginURL(string) string                                       { return "" }
 func (c *client) IDTokenLifetime() time.Duration                               { return 0 }
 func (c *client) DevMode() bool                                                { return false }
-func (c *client) RestrictAdditionalIdTokenScopes() func([]string) []string     { return nil } //nolint:revive,staticcheck // the library's name
+func (c *client) RestrictAdditionalIdTokenScopes() func([]string) []string     { return nil } //nolint:revive // the library's name
 func (c *client) RestrictAdditionalAccessTokenScopes() func([]string) []string { return nil }
 func (c *client) IsScopeAllowed(string) bool                                   { return false }
 func (c *client) IDTokenUserinfoClaimsAssertion() bool                         { return false }

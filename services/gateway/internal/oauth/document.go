@@ -75,7 +75,7 @@ func (d *documents) fetch(ctx context.Context, address string) ([]byte, error) {
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	response, err := d.http.Do(request) //nolint:gosec // the client dials only public addresses
+	response, err := d.http.Do(request)
 	if err != nil {
 		// The cause would tell a stranger which names exist in the gateway's network.
 		return nil, errors.New("it could not be fetched from a public address; a gateway without the internet needs the setting oauth_offline")
