@@ -96,10 +96,19 @@ func TestSingleSignOnInTheConsole(t *testing.T) {
 
 	f.Apply(testkit.BasePolicy)
 	f.hire("early")
+	doctor := func() string {
+		printed, _, _ := f.TryCLI("", "doctor")
+		return printed
+	}
+	testkit.Contains(t, f.signIn("early").landed, "oidc_client_secret")
+	testkit.Contains(t, doctor(), "refuses Remit's own client")
+	testbed.Check(t, os.Remove(secretFile))
+	testkit.Contains(t, doctor(), secretFile+" cannot be used")
 	testbed.Check(t, os.WriteFile(secretFile, []byte(testkit.ProviderClientSecret), 0o600))
 	testbed.Eventually(t, "the new client secret is in use", func() bool { return strings.Contains(f.signIn("early").landed, "has no access yet") })
 	t.Run("a key made with --sign-in needs no rules", f.testSignInKeys)
 	f.setKeyTTL("15m")
+	testkit.Contains(t, doctor(), "has not refused Remit's client")
 	t.Run("rules give groups their scopes", f.testRules)
 	t.Run("a session ends by signing out or by revoking its user", f.testEndingSessions)
 	t.Run("a group approves", f.testApproverGroup)

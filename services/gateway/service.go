@@ -157,7 +157,7 @@ func (g *gateway) routes() []Route {
 	explainer := &explain.Handler{Registry: g.registry, Client: g.client, Getenv: g.config.Getenv}
 	checker := &doctor.Handler{
 		Registry: g.registry, Client: g.client, MCP: g.mcpProxy, Getenv: g.config.Getenv, MachineChecks: g.config.MachineChecks,
-		Clouds: g.modelProxy.Clouds,
+		Clouds: g.modelProxy.Clouds, SignIn: g.signIn,
 	}
 	return slices.Concat(g.httpAPI.Routes(), explainer.Routes(), checker.Routes(), g.modelProxy.Routes(), g.mcpProxy.Routes(), g.hooks.Routes(),
 		g.connections.Routes(), g.signIn.Routes(), g.oauth.Routes())

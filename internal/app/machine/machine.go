@@ -16,6 +16,7 @@ import (
 
 	"github.com/remit-gateway/remit/internal/app/config"
 	"github.com/remit-gateway/remit/internal/app/natsstore"
+	"github.com/remit-gateway/remit/internal/secrets/secretfile"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
 	"github.com/remit-gateway/remit/internal/transport/probe"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
@@ -32,6 +33,9 @@ func Checks(settings *config.Settings, isOneService bool) []probe.Check {
 		checks = append(checks, probe.Check{Group: probe.Machine, Name: "key files", Run: func(context.Context) probe.Result {
 			return checkKeyFiles(settings)
 		}})
+	}
+	if files := settings.SecretFiles(); len(files) > 0 {
+		checks = append(checks, probe.Known(probe.Machine, "secrets in files", checkSecretFiles(files)))
 	}
 	commands := settings.CommandSource()()
 	for _, command := range commands {
@@ -67,6 +71,16 @@ func judgeSpace(folder string, free uint64) probe.Result {
 		found = probe.Warning("%s has only %d MiB free.", folder, free>>20).WithFix(fix, natsstore.MinFreeBytes>>20)
 	}
 	return found
+}
+
+// checkSecretFiles finds a file that has been lost since the start. The process still has its secret, and the next will not.
+func checkSecretFiles(paths []string) probe.Result {
+	for _, path := range paths {
+		if _, err := secretfile.Read(path); err != nil {
+			return probe.Failure("%s cannot be used: %v.", path, err).WithFix("Put it back. Remit does not start without it.")
+		}
+	}
+	return probe.OK("Each can be read.")
 }
 
 // checkKeyFiles looks for files with secrets that others than their owner may use. That is only a warning if the

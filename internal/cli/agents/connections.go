@@ -38,7 +38,8 @@ func connectionLinksCommand() *cobra.Command {
 		return remit.ConnectionLinks(ctx)
 	}, func(out *cmdutil.Output, links *api.List[api.ConnectionLink]) {
 		if len(links.Items) == 0 {
-			out.Linef("There is nothing to connect. That takes a key with a user, a server with auth: oauth_user, and single sign-on.")
+			out.Linef("There is nothing to connect. That takes single sign-on, and a key with a user that may call a pinned tool of a server " +
+				"with auth: oauth_user.")
 			return
 		}
 		out.Row("SERVER", "CONNECTION", "LINK")

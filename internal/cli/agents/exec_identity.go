@@ -32,6 +32,9 @@ func delegateRunKey(ctx context.Context, user *client.Client, own *api.Key, aske
 		Agent: cmp.Or(asked.Agent, otherCommand), RunID: asked.RunID, Scopes: scopesForCommand(own.Scopes),
 		MaxCostUSD: asked.maxCost, TTL: cmp.Or(asked.TTL, defaultRunKeyTTL),
 	})
+	if hasCode(err, api.CodeForbidden) && !slices.Contains(own.Scopes, scope.Delegate) && own.Identity.Workload.ID != "" {
+		return nil, fmt.Errorf("the command needs a key of its own, so add the scope %s to the workload's role or rule: %w", scope.Delegate, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("your key cannot give the command one of its own: %w", err)
 	}

@@ -76,9 +76,9 @@ func printToolAccess(out *cmdutil.Output, answer *api.Access) {
 		out.Linef("No role, rule or key that this key can see could call %s.", answer.Tool)
 		return
 	}
-	out.Row("KIND", "TENANT", "ROLE", "KEY OR RULE", "RESULT", "WHO", "TERMS")
+	out.Row("KIND", "TENANT", "ROLE", "KEY OR RULE", "RESULT", "TERMS", "WHO")
 	for _, path := range answer.Items {
-		out.Row(path.Kind, path.Tenant, path.Roles(), path.Origin(), path.Reach.Result, path.Who(), strings.Join(path.Reach.Terms(), "; "))
+		out.Row(path.Kind, path.Tenant, path.Roles(), path.Origin(), path.Reach.Result, strings.Join(path.Reach.Terms(), "; "), path.Who())
 	}
 }
 

@@ -80,7 +80,7 @@ func printKeys(out *cmdutil.Output, keys []api.Key) {
 		identity := cmdutil.Labels(
 			"user", key.User, "agent", key.Agent, "team", key.Team, "workspace", key.Workspace,
 			"service_account", key.ServiceAccount, "customer", key.Customer, "run", key.RunID, "parent", key.ParentKeyID,
-			"only", string(key.Audience),
+			"person_role", key.Identity.PersonRole, "only", string(key.Audience),
 		)
 		out.Row(key.KeyID, key.Status, key.Tenant, key.Role, scopes, identity, issuers(key.Identity), key.ExpiresAt)
 	}

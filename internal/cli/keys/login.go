@@ -74,7 +74,7 @@ func showSignIn(stderr io.Writer, address string, mayOpen bool) bool {
 		fmt.Fprintln(stderr, "Waiting for your browser. If it is on another machine, start again with --no-browser.")
 		return true
 	}
-	fmt.Fprintln(stderr, "A browser on another machine then fails to load a page at http://127.0.0.1. Paste that page's address here:")
+	fmt.Fprintln(stderr, "If your browser is on another machine, it ends on a page at http://127.0.0.1 that does not load. Paste that address here:")
 	return false
 }
 

@@ -132,7 +132,7 @@ func printRevocation(out *cmdutil.Output, revocation *api.Revocation) {
 
 func printUserRevocation(out *cmdutil.Output, revocation *api.UserRevocation) {
 	revoked, ended := revocationVerbs(revocation.DryRun)
-	out.Linef("%s the keys and sessions of %s in %s.", revoked, revocation.User, cmp.Or(revocation.Tenant, "all tenants"))
+	out.Linef("%s the keys, sessions and connected accounts of %s in %s.", revoked, revocation.User, cmp.Or(revocation.Tenant, "all tenants"))
 	if revocation.Keys.Total == 0 {
 		out.Linef("No listed key states this user. If you expected one, check the name with `remit key list`.")
 	}

@@ -4,7 +4,9 @@ package identity
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -67,7 +69,8 @@ func entitleOne(rules *policy.Policy, claims Claims) (Entitlement, error) {
 	}
 	at := slices.IndexFunc(provider.Rules, func(rule policy.IdentityRule) bool { return matches(rules, &rule, claims, groups) })
 	if at < 0 {
-		return Entitlement{}, api.CodeForbidden.Problemf("no rule of the identity provider %s matches the token", provider.Name)
+		return Entitlement{}, api.CodeForbidden.Problemf("no rule of the identity provider %s matches the token, which has the claims %.300s",
+			provider.Name, strings.Join(slices.Sorted(maps.Keys(claims)), ", "))
 	}
 	rule := &provider.Rules[at]
 	entitled := Entitlement{

@@ -55,6 +55,10 @@ func (transport) RoundTrip(request *http.Request) (*http.Response, error) {
 // settings or the provider's health, and must not end anybody's sign-in.
 var refusals = []string{"invalid_grant", "access_denied", "interaction_required", "login_required", "consent_required"}
 
+// ErrClientRefused means that the provider does not know Remit by the id and the secret in its settings.
+var ErrClientRefused = api.CodeUnavailable.Problemf(
+	"the identity provider refuses Remit's own client (invalid_client); an operator must check oidc_client_id and oidc_client_secret")
+
 // problemOf says what a failure of the token endpoint or of UserInfo means.
 func problemOf(err error) error {
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
@@ -63,6 +67,8 @@ func problemOf(err error) error {
 			return unavailable(statusError(answer.Response.StatusCode).Error())
 		case slices.Contains(refusals, answer.ErrorCode):
 			return refused(describe(answer.ErrorCode, answer.ErrorDescription))
+		case answer.ErrorCode == "invalid_client":
+			return ErrClientRefused
 		default:
 			return unavailable(describe(answer.ErrorCode, answer.ErrorDescription))
 		}

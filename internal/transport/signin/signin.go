@@ -14,6 +14,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/url"
 	"time"
 
@@ -103,6 +104,21 @@ func (p *Provider) Finish(ctx context.Context, attempt Attempt, callback url.Val
 		return Person{}, refused("its token is for another sign-in")
 	}
 	return withUserInfo(ctx, found, tokens, signed)
+}
+
+// Check finds out whether the provider answers and accepts Remit's client, by redeeming a code that was never issued. A
+// provider that looks at the code first does not reveal a wrong secret in this way.
+func (p *Provider) Check(ctx context.Context) error {
+	ctx = oidc.ClientContext(ctx, httpClient)
+	found, err := p.discover(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = p.client(found).Exchange(ctx, rand.Text(), oauth2.VerifierOption(oauth2.GenerateVerifier()))
+	if err != nil && errors.Is(problemOf(err), ErrClientRefused) {
+		return ErrClientRefused
+	}
+	return nil
 }
 
 // Recheck asks the provider whether it still vouches for someone, and returns their claims as they are now. Nothing is

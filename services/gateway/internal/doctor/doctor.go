@@ -13,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/probe"
+	"github.com/remit-gateway/remit/services/gateway/internal/browser"
 	"github.com/remit-gateway/remit/services/gateway/internal/cloudauth"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/mcpproxy"
@@ -36,6 +37,8 @@ type Handler struct {
 	Getenv func(variable string) string
 	// Clouds has the machine's credentials for the models with a cloud.
 	Clouds *cloudauth.Identities
+	// SignIn is nil if people cannot sign in.
+	SignIn *browser.SignIn
 	// MachineChecks returns the checks of the machine that the gateway runs on. It may be nil.
 	MachineChecks func() []probe.Check
 }

@@ -11,8 +11,14 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/jwks"
 )
 
-// identityChecks returns one check for each identity provider, which fetches its keys as an exchange would.
+// identityChecks returns one check for each identity provider, which fetches its keys as an exchange would, and one
+// for signing in.
 func (h *Handler) identityChecks(rules *policy.Policy) (checks []probe.Check) {
+	if h.SignIn != nil {
+		checks = append(checks, probe.Check{Group: probe.Identity, Name: "signing in", Run: func(ctx context.Context) probe.Result {
+			return h.checkSignIn(ctx, rules)
+		}})
+	}
 	for i := range rules.Document.IdentityProviders {
 		provider := &rules.Document.IdentityProviders[i]
 		checks = append(checks, probe.Check{Group: probe.Identity, Name: provider.Name, Run: func(ctx context.Context) probe.Result {
@@ -20,6 +26,17 @@ func (h *Handler) identityChecks(rules *policy.Policy) (checks []probe.Check) {
 		}})
 	}
 	return checks
+}
+
+func (h *Handler) checkSignIn(ctx context.Context, rules *policy.Policy) probe.Result {
+	switch err := h.SignIn.Provider().Check(ctx); {
+	case err != nil:
+		return probe.Failure("Nobody can: %v.", err).WithFix("Correct the settings that start with oidc_.")
+	case rules.IdentityProvider(h.SignIn.Issuer()) == nil:
+		return probe.Skipped("No entry under identity_providers has exactly the issuer %s, so only keys made with --sign-in work.", h.SignIn.Issuer())
+	default:
+		return probe.OK("The provider answers, and has not refused Remit's client.")
+	}
 }
 
 func (h *Handler) checkIdentityProvider(ctx context.Context, provider *policy.IdentityProvider) probe.Result {

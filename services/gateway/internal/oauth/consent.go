@@ -76,14 +76,17 @@ func (s *Server) consentForm(x *router.Exchange, question consent, buttons ...br
 func consentPage(asked request, given api.Grant) browser.Page {
 	access := "Tools, prompts and resources, through MCP"
 	if asked.Audience == api.AudienceAPI {
-		access = strings.Join(append([]string{"All of Remit's API that your role allows"}, given.Scopes...), ", ")
+		access = "All of Remit's API that your role allows"
+		if len(given.Scopes) > 0 {
+			access += ", and also the scopes " + strings.Join(given.Scopes, ", ")
+		}
 	}
 	return browser.Page{
 		Title: "Let this application act for you?",
 		Text:  []string{"What it does through Remit is recorded in your name."},
 		Facts: []browser.Fact{
 			{Name: "It calls itself", Value: cmp.Or(asked.Name, "(no name)")},
-			{Name: "Published by", Value: cmp.Or(asked.Host, "Nobody that Remit can check")},
+			{Name: "Published by", Value: cmp.Or(asked.Host, "Not verified")},
 			{Name: "Access goes to", Value: destination(asked.RedirectURI)},
 			{Name: "You are", Value: given.User},
 			{Name: "Tenant", Value: cmp.Or(given.Tenant, "All tenants")},

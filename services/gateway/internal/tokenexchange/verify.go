@@ -81,8 +81,8 @@ func (v *verifier) verify(ctx context.Context, text string) (*token, *refusal) {
 	}
 	parsed.provider = v.providerOf(&parsed.registered)
 	if parsed.provider == nil || parsed.provider.Audience == "" {
-		return nil, refusef(unknownIssuer, "is from the issuer '%.200s', which the policy does not list with an audience under identity_providers",
-			parsed.registered.Issuer)
+		return nil, refusef(unknownIssuer, "is from the issuer '%.200s', which the policy does not list under identity_providers "+
+			"in exactly that spelling and with an audience", parsed.registered.Issuer)
 	}
 	switch err := v.checkSignature(ctx, parsed.provider, parsed.signed); {
 	case errors.Is(err, jwks.ErrNotSigned):

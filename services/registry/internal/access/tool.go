@@ -36,7 +36,7 @@ func (r *Registry) errNoTool(toolID string) error {
 			known = append(known, listed.ToolID)
 		}
 	}
-	message := "the policy has no tool " + toolID + cmp.Or(policyfile.Hint(toolID, known), "; remit tools lists those that it has.")
+	message := "the policy has no tool " + toolID + cmp.Or(policyfile.Hint(toolID, known), "; remit policy shows those that it has.")
 	isObserved := func(entry policy.Observe) bool {
 		return (entry.Tenant == "" || r.Covers(entry.Tenant)) && entry.IsActive(r.Now)
 	}
