@@ -86,6 +86,9 @@ func TestConnectPrintsSettingsWithoutTheKey(t *testing.T) {
 	hooks := testkit.Decode[struct {
 		Hooks map[string][]struct{ Hooks []handler }
 	}](s.CLI("connect", "claude")).Hooks
+	headers := hooks["PreToolUse"][0].Hooks[0].Headers
+	testkit.Contains(t, headers["Remit-Private-Paths"], "remit%2Flogins")
+	delete(headers, "Remit-Private-Paths")
 	testkit.Equal(t, "before a tool", fmt.Sprint(hooks["PreToolUse"][0].Hooks),
 		"[{"+s.URL+"/hooks/claude block map[Authorization:Bearer $REMIT_KEY] [REMIT_KEY]}]")
 	testkit.Equal(t, "events", len(hooks), 3)

@@ -48,10 +48,12 @@ func (c *Cloud) Env(folder string) ([]string, error) {
 		err = errors.Join(err, os.WriteFile(path, content, 0o600))
 		return path
 	}
+	cache, _ := os.UserCacheDir() // where Remit finds the ClickHouse engine
 	token := write("token", []byte(workloadToken))
 	nowhere := "http://" + c.Listener.Addr().String() // as a proxy, the fake refuses every address beyond loopback
 	variables := []string{
-		"HOME=" + folder, "SSL_CERT_FILE=" + write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Certificate().Raw})),
+		"HOME=" + folder, "XDG_CACHE_HOME=" + cache,
+		"SSL_CERT_FILE=" + write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.Certificate().Raw})),
 		"HTTP_PROXY=" + nowhere, "HTTPS_PROXY=" + nowhere, "NO_PROXY=", "no_proxy=",
 		"AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL_STS=" + c.URL + "/sts", "AWS_ROLE_ARN=" + awsRole, "AWS_WEB_IDENTITY_TOKEN_FILE=" + token,
 		"GOOGLE_APPLICATION_CREDENTIALS=" + write("google.json", account),
@@ -62,7 +64,7 @@ func (c *Cloud) Env(folder string) ([]string, error) {
 }
 
 func (c *Cloud) serveIdentities(mux *http.ServeMux) {
-	mux.HandleFunc("POST /sts/", c.issuing(assumeRole))
+	mux.HandleFunc("POST /sts", c.issuing(assumeRole))
 	mux.HandleFunc("POST /google/token", c.issuing(c.issueGoogleToken))
 	mux.HandleFunc("POST /tenant/oauth2/v2.0/token", c.issuing(issueEntraToken))
 	mux.HandleFunc("GET /tenant/v2.0/.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {

@@ -229,6 +229,9 @@ func TestDocsNameOnlyCommandsAndFlagsThatExist(t *testing.T) {
 			}
 			_, flags, _ := strings.Cut(help(command), "\nFlags:")
 			for _, word := range words {
+				if word == "--" { // The rest is another program's.
+					break
+				}
 				if name := flagName.FindString(word); name != "" {
 					testkit.Equal(t, p.path+": remit"+command+" has "+name,
 						slices.Contains(strings.Fields(strings.ReplaceAll(flags, ",", "")), name), true)

@@ -158,8 +158,8 @@ func TestWhoMayAskAboutAccess(t *testing.T) {
 		{by: "auditor", tool: "search", cursor: "?", status: "422", cause: "cursor"},
 		{by: "auditor", tool: "serch", status: "404", cause: "did you mean search?"},
 		{by: "root", tool: "secrt", status: "404", cause: "did you mean secret?"},
-		{by: "auditor", tool: "secrt", status: "404", cause: "secrt; remit tools lists"},
-		{by: "auditor", tool: "secret", status: "404", cause: "secret; remit tools lists"},
+		{by: "auditor", tool: "secrt", status: "404", cause: "secrt; remit policy shows"},
+		{by: "auditor", tool: "secret", status: "404", cause: "secret; remit policy shows"},
 		{by: "root", tool: "secret", tenant: "acme", status: "ok"},
 	} {
 		page := commands.Page{Limit: 10, Tenant: test.tenant, Cursor: test.cursor}

@@ -38,6 +38,9 @@ const (
 type retentions struct {
 	byKey  map[string]retention
 	timers schedule.Timers[string]
+	// expiries has the keys that operators created, until an event comes after their expiry. Their retention starts only
+	// then, so that starting Remit with a clock that is far ahead forgets none of them.
+	expiries schedule.Timers[string]
 	// forgotten counts the entries that have left byKey since it was made.
 	forgotten int
 }
@@ -46,7 +49,10 @@ type retention struct {
 	timer *schedule.Entry[string]
 	// mayHaveVoted is set once the key has had a scope for approvals.
 	mayHaveVoted bool
-	// notBefore keeps a key for as long as a console session that has signed out could otherwise come back.
+	// seenExpired is set once a key that an operator created has left expiries.
+	seenExpired bool
+	// notBefore keeps a key for as long as a console session that has signed out could otherwise come back, or for the
+	// retention after it was seen to have expired.
 	notBefore time.Time
 }
 
@@ -55,13 +61,18 @@ func (s *state) planForgetting(key *catalog.Key, now time.Time) {
 	if key == nil || key.ExpiresAt.IsZero() {
 		return
 	}
-	kept := s.retentions.byKey[key.KeyID]
+	kept, isPlanned := s.retentions.byKey[key.KeyID]
+	isCreated := !key.IsRenewable() && !key.IsDelegated()
+	if isCreated && !isPlanned {
+		s.retentions.expiries.Add(key.KeyID, key.ExpiresAt)
+	}
 	kept.mayHaveVoted = kept.mayHaveVoted || s.canVote(key)
 	s.retentions.timers.Remove(kept.timer)
 	kept.timer = nil
 
 	// A revoked voter is kept for good, because every service asks the catalog whether a vote still counts.
-	if !kept.mayHaveVoted || key.RevokedVersion == 0 {
+	isRevokedVoter := kept.mayHaveVoted && key.RevokedVersion != 0
+	if !isRevokedVoter && (kept.seenExpired || !isCreated) {
 		at := s.retentionEnd(key, kept.mayHaveVoted, now)
 		if at.Before(kept.notBefore) {
 			at = kept.notBefore
@@ -69,6 +80,19 @@ func (s *state) planForgetting(key *catalog.Key, now time.Time) {
 		kept.timer = s.retentions.timers.Add(key.KeyID, at.Truncate(forgetInterval).Add(forgetInterval))
 	}
 	s.retentions.byKey[key.KeyID] = kept
+}
+
+// noticeExpiries starts the retention of the created keys that have expired by the time of an event.
+func (s *state) noticeExpiries(now time.Time) {
+	all := &s.retentions
+	for expired := all.expiries.Due(now); expired != nil; expired = all.expiries.Due(now) {
+		all.expiries.Remove(expired)
+		if kept, isKept := all.byKey[expired.Value]; isKept {
+			kept.seenExpired, kept.notBefore = true, now.Add(longRetention)
+			all.byKey[expired.Value] = kept
+			s.planForgetting(s.Key(expired.Value), now)
+		}
+	}
 }
 
 func (s *state) canVote(key *catalog.Key) bool {

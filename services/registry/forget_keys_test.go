@@ -37,7 +37,7 @@ func TestEachKindOfKeyIsForgottenInItsTime(t *testing.T) {
 		{24 * time.Hour, []string{"revoked", signedOut}},
 		{25 * time.Hour, []string{"expired"}},
 		{longRetention + 15*time.Minute, []string{voter}},
-		{longRetention + 2*time.Hour, []string{"bot"}},
+		{longRetention + 24*time.Hour + forgetInterval, []string{"bot"}}, // The first event after its expiry comes a day in.
 	} {
 		l.wait(now.Add(step.after).Sub(l.now))
 		before := l.Clone()
@@ -50,6 +50,20 @@ func TestEachKindOfKeyIsForgottenInItsTime(t *testing.T) {
 	}
 	if !l.IsVoided(revokedVoter) || !l.works("lead") {
 		t.Error("a revoked voter, and a key that does not expire, must be kept")
+	}
+}
+
+func TestAClockThatIsFarAheadForgetsNoCreatedKey(t *testing.T) {
+	l := newTimeline(t)
+	l.wait(365 * 24 * time.Hour)
+	l.exchange(l.token("pod", ""))
+	l.wait(longRetention - time.Minute)
+	if l.Key("bot") == nil {
+		t.Error("the key is forgotten")
+	}
+	l.wait(2 * time.Minute)
+	if l.Key("bot") != nil {
+		t.Error("the key is kept for good")
 	}
 }
 
@@ -144,7 +158,8 @@ func (l *timeline) checkNothingIsLeft(staticKeys int, model map[string]*modelSec
 	const expiringStaticKeys = 2
 	quotas := &l.delegations
 	left := []int{
-		len(l.KeysAfter("")) - staticKeys, len(l.retentions.byKey) - expiringStaticKeys, l.retentions.timers.Len() - expiringStaticKeys,
+		len(l.KeysAfter("")) - staticKeys, len(l.retentions.byKey) - expiringStaticKeys,
+		l.retentions.timers.Len() + l.retentions.expiries.Len() - expiringStaticKeys,
 		l.identityKeys.Total(), quotas.all.Total(), len(quotas.active), len(quotas.byTopKey), len(quotas.byRequest),
 	}
 	if !reflect.DeepEqual(left, make([]int, len(left))) {

@@ -192,5 +192,5 @@ func TestAnEntryIsWarnedOfOnceAndThenEnds(t *testing.T) {
 	s.expectNotices(t, 9*day, "observe.ending acme")
 	testbed.Must(s.tryEnd(t, "acme", ""))
 	s.expectNotices(t, 9*day, "observe.ended acme by editor")
-	s.expectNotices(t, 100*day, "observe.ended globex", "key.forgotten ") // It is too late to warn, and the keys have expired.
+	s.expectNotices(t, 100*day, "observe.ended globex") // It is too late to warn.
 }

@@ -54,6 +54,7 @@ func (s *state) Apply(event events.Event) error {
 		return err
 	}
 	s.foldSessions(event)
+	s.noticeExpiries(event.Time)
 	switch data := event.Data.(type) {
 	case *events.PolicyApplied:
 		if !data.KeepsBindings {

@@ -1,6 +1,7 @@
 package cloudauth
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 
@@ -31,8 +32,11 @@ const (
 	causeExpired = "those that it got have expired; check the machine's clock"
 )
 
-// refusalCode matches the error codes of Entra ID, of OAuth, and of AWS's STS.
-var refusalCode = regexp.MustCompile(`\b(AADSTS[0-9]{4,8}|invalid_(grant|client|request|scope|target)|unauthorized_client|access_denied|` +
+// entraCode matches the error codes of Entra ID, which say more than the OAuth code beside them.
+var entraCode = regexp.MustCompile(`\bAADSTS[0-9]{4,8}\b`)
+
+// refusalCode matches the error codes of OAuth, and of AWS's STS.
+var refusalCode = regexp.MustCompile(`\b(invalid_(grant|client|request|scope|target)|unauthorized_client|access_denied|` +
 	`PERMISSION_DENIED|AccessDenied|ExpiredToken(Exception)?|InvalidClientTokenId|InvalidIdentityToken|IDPRejectedClaim|IDPCommunicationError|` +
 	`RegionDisabledException|SignatureDoesNotMatch|Throttling)\b`)
 
@@ -57,7 +61,7 @@ var otherCauses = []struct {
 // token service's answer or a credential program's output.
 func causeOf(err error) string {
 	text := err.Error()
-	if code := refusalCode.FindString(text); code != "" {
+	if code := cmp.Or(entraCode.FindString(text), refusalCode.FindString(text)); code != "" {
 		return "its token service refused with " + code
 	}
 	for _, other := range otherCauses {
