@@ -175,6 +175,9 @@ type IntentCleared struct {
 	// Unclaimed is true for a forwarded call whose caller only asked for its status, so that an allow does not send it.
 	// Any other forwarded call is sent as soon as it is allowed.
 	Unclaimed bool `json:"unclaimed,omitzero"`
+	// Sourced is true if the call's permit says how its names are known. A permit is signed again for each retry, so that
+	// of a call which an earlier release allowed stays without.
+	Sourced bool `json:"sourced,omitzero"`
 	// LoggedRef locates the logged copy of the arguments in the payload store.
 	LoggedRef string `json:"logged_ref,omitempty"`
 }

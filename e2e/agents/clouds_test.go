@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/e2e/fakes"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/testbed"
@@ -21,6 +22,7 @@ func TestClaudeCodeWorksUnchangedOnBedrock(t *testing.T) {
 	w.Apply(regexp.MustCompile(`(catalog: anthropic/([\w-]+),.*)credential: anthropic`).ReplaceAllString(w.CLI("init", "-"),
 		"${1}cloud: bedrock, region: "+fakes.CloudRegion+", base_url: "+cloud.URL+"/bedrock, upstream_model: arn:profile/global.x/${2}"))
 
+	go decideApprovals(w, map[string]api.ApprovalDecision{"made": testkit.Approve})
 	w.Provider.Play(w.Agent.Shell("touch made"))
 	_, exitCode := execAgent(w, "Make a file")
 	testkit.Equal(t, "the exit code", exitCode, 0)

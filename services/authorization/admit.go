@@ -79,6 +79,7 @@ func (j *judgement) event(call *events.Call, clearance events.Clearance, now tim
 		Observation: j.Observation,
 		LoggedRef:   j.loggedRef,
 		Unclaimed:   j.onlyAsks,
+		Sourced:     true,
 	}}, nil
 }
 

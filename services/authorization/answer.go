@@ -165,9 +165,12 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 		ID: call.CallID, IssuedAt: a.allowedAt.Unix(), ExpiresAt: a.allowedAt.Add(api.PermitLifetime).Unix(),
 		Tenant: call.Tenant, User: names.User, Customer: names.Customer, IntentID: call.IntentID, RunID: call.RunID,
 		RegistryVersion: call.RegistryVersion, ApprovalID: a.approvalID, ArgumentsSHA256: argumentsSHA256, Chain: call.Links(),
-		Standing: a.standing != nil, Agent: names.Agent, ServiceAccount: call.ServiceAccount, Provenance: call.Provenance(),
+		Standing: a.standing != nil,
 	}
-	permit.Provenance.Workspace = api.Source{} // a permit does not name the workspace
+	if a.sourced {
+		permit.Agent, permit.ServiceAccount, permit.Provenance = names.Agent, call.ServiceAccount, call.Provenance()
+		permit.Provenance.Workspace = api.Source{} // a permit does not name the workspace
+	}
 	if a.would != nil {
 		permit.Would = &api.Would{Decision: a.would.Decision, Reason: a.would.Reason, Limit: a.would.Limit}
 	}
@@ -177,7 +180,7 @@ func (a *answer) permit(argumentsSHA256 string) api.Permit {
 	if call.Asserted.Customer {
 		permit.AssertedCustomer = call.Customer
 	}
-	if call.Asserted.Agent {
+	if call.Asserted.Agent && a.sourced {
 		permit.AssertedAgent = call.Agent
 	}
 	if a.tool != nil {

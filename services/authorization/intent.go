@@ -37,6 +37,8 @@ type intent struct {
 	claim claim
 	// overtaken is set if a flow has come to apply to the call after it was allowed, and before it was claimed.
 	overtaken bool
+	// sourced is IntentCleared.Sourced of the latest judgement.
+	sourced bool
 	// closedAt is when the retry window began. It is zero while the intent is open.
 	closedAt time.Time
 

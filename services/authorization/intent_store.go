@@ -32,6 +32,7 @@ type packedIntent struct {
 	Outcome             api.Outcome
 	OutputCap           int64
 	Would               *api.Would
+	Sourced             bool
 }
 
 // packedRefs is the part of a packable intent that points to values which many intents share.
@@ -58,7 +59,7 @@ func unpack(from *packedIntent, refs packedRefs) *intent {
 	return &intent{
 		call: &from.Call, stage: from.Stage, closedAt: from.ClosedAt, allowedAt: from.AllowedAt,
 		limits: from.Limits, denial: from.Denial, outcome: from.Outcome, outputCap: from.OutputCap, would: from.Would,
-		tool: refs.tool, signingKey: refs.signingKey, cleared: emptyCleared,
+		tool: refs.tool, signingKey: refs.signingKey, cleared: emptyCleared, sourced: from.Sourced,
 	}
 }
 
@@ -98,7 +99,7 @@ func (m *intentStore) save(i *intent) {
 		to = &m.packedClosed
 	}
 	delete(m.unpacked, key)
-	packed := &packedIntent{*i.call, i.stage, i.closedAt, i.allowedAt, i.limits, i.denial, i.outcome, i.outputCap, i.would}
+	packed := &packedIntent{*i.call, i.stage, i.closedAt, i.allowedAt, i.limits, i.denial, i.outcome, i.outputCap, i.would, i.sourced}
 	to.Put(key, packed, packedRefs{i.tool, i.signingKey})
 }
 

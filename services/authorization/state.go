@@ -62,7 +62,7 @@ func (s *state) Due(now time.Time) events.Data {
 func (s *state) Apply(event events.Event) error {
 	switch data := event.Data.(type) {
 	case *events.IntentCleared:
-		opened := &intent{call: &data.Call, cleared: data, reduction: data.Reduction}
+		opened := &intent{call: &data.Call, cleared: data, reduction: data.Reduction, sourced: data.Sourced}
 		opened.logged = loggedDigest(data.LoggedRef, &data.Call, data.Approval.Edit)
 		if data.Unclaimed {
 			opened.claim = unclaimed
