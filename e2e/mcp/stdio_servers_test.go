@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/e2e/fakes"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -79,6 +80,30 @@ func TestAStdioServerReachesNothingOfRemitsByDefault(t *testing.T) {
 	}
 	testkit.Contains(t, f.Call("files__probe", `{"read":"`+document+`"}`), "u003cnil")
 	testkit.Contains(t, f.Call("files__probe", `{"dial":"`+f.Upstream.Listener.Addr().String()+`"}`), "u003cnil")
+}
+
+func TestBesideACloudIdentityAServerWithTheNetworkRunsOnlyIfItsEntryAllows(t *testing.T) {
+	testbed.NeedBubblewrap(t)
+	provider := fakes.NewProvider()
+	t.Cleanup(provider.Close)
+	cloud := fakes.NewCloud(provider.Server)
+	t.Cleanup(cloud.Close)
+	f := testkit.StartMCPUnregistered(t, append(testbed.Must(cloud.Env(t.TempDir())), testkit.NoEngine, stdioSetting(""))...)
+	f.Register("")
+	f.Pin("probe", "")
+	testkit.Contains(t, f.Call("files__probe", "{}"), "HOME=")
+
+	f.AppendPolicy(`models: [{catalog: openai/gpt-5.5, cloud: azure, base_url: "` + cloud.URL + `/azure/openai/v1"}]`)
+	const advice = "allow_machine_identity: true"
+	testkit.Contains(t, f.Call("files__probe", "{}"), "is not run", advice)
+	_, stderr, _ := f.TryCLI("", "mcp", "review", "files")
+	testkit.Contains(t, stderr, advice)
+	_, findings := f.Send(f.RootKey, "POST /v1/doctor", "{}")
+	testkit.Contains(t, findings, advice)
+
+	f.Env = append(f.Env, stdioSetting(advice))
+	f.Restart()
+	testkit.Contains(t, f.Call("files__probe", "{}"), "HOME=")
 }
 
 func TestWithoutASandboxAServerStartsOnlyIfItsEntrySaysNone(t *testing.T) {

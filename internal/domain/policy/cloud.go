@@ -22,6 +22,16 @@ const (
 // Choices implements Choice.
 func (Cloud) Choices() []string { return []string{"bedrock", "vertex", "azure"} }
 
+// UsesMachineIdentity reports whether any model is called with the identity of the gateway's machine.
+func (p *Policy) UsesMachineIdentity() bool {
+	for _, model := range p.Models {
+		if model.Cloud != "" {
+			return true
+		}
+	}
+	return false
+}
+
 var (
 	// bedrockHost matches Bedrock's hosts, including those for FIPS and of VPC endpoints.
 	bedrockHost = regexp.MustCompile(`(?:^|\.)bedrock-(runtime|mantle)(?:-fips)?\.([a-z0-9-]+)\.`)

@@ -38,6 +38,8 @@ type Command struct {
 	CredentialVariable string `json:"credential_variable,omitempty"`
 	// Sandbox is nil for the default sandbox.
 	Sandbox *Sandbox `json:"sandbox,omitzero"`
+	// AllowMachineIdentity lets the server run with the network although the gateway uses its machine's cloud identity.
+	AllowMachineIdentity bool `json:"allow_machine_identity,omitzero"`
 	// KeepHome keeps what the server writes in its sandbox's home folder. Each owner of a process has its own.
 	KeepHome bool `json:"keep_home,omitzero"`
 	// ProcessPer says who shares a process. The default is PerUser.
@@ -84,6 +86,9 @@ func (c *Command) Credentials() (names []string) {
 	}
 	return names
 }
+
+// HasNetworkInSandbox reports whether the server runs in a sandbox that shares the machine's network.
+func (c *Command) HasNetworkInSandbox() bool { return c.Sandbox == nil || c.Sandbox.Defaults }
 
 // Check validates the settings. Its error reads as the rest of a sentence that starts with the entry's name.
 func (c *Command) Check() error {

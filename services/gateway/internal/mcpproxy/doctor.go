@@ -22,7 +22,7 @@ func (p *Proxy) CheckServer(ctx context.Context, rules *policy.Policy, server *p
 		return probe.Failure("It has no url, and no command to start it.").
 			WithFix("Add %s to the setting mcp_commands, or give it a url in the policy.", server.ServerID)
 	}
-	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
+	u, obstacle := p.upstreams.get(rules, server, owner{tenant: tenant})
 	if obstacle != nil {
 		return probe.Failure("%s", obstacle.Message).WithFix("Correct its entry under mcp_servers, its credential or its command.")
 	}

@@ -33,7 +33,7 @@ const (
 // auth: oauth_user, that is the one of the user's connection, as this gateway's copy of the registry has it.
 func (p *Proxy) upstreamFor(v *view, server *policy.MCPServer) (*upstream, *judge.Obstacle) {
 	if !server.IsPerUser() {
-		return p.upstreams.get(server, v.owner())
+		return p.upstreams.get(v.Policy, server, v.owner())
 	}
 	holder, hasUser := v.key.ConnectionHolder(server.ServerID)
 	if !hasUser {

@@ -40,7 +40,7 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 	if p.upstreams.reload() { // The operator may have just saved the settings.
 		p.server.Changed()
 	}
-	u, err := p.upstreamToReview(x, server, tenant)
+	u, err := p.upstreamToReview(x, rules, server, tenant)
 	if err != nil {
 		return api.MCPReview{}, err
 	}
@@ -54,11 +54,11 @@ func (p *Proxy) serveReview(x *router.Exchange) (api.MCPReview, error) {
 	return review, nil
 }
 
-func (p *Proxy) upstreamToReview(x *router.Exchange, server *policy.MCPServer, tenant string) (*upstream, error) {
+func (p *Proxy) upstreamToReview(x *router.Exchange, rules *policy.Policy, server *policy.MCPServer, tenant string) (*upstream, error) {
 	if server.IsPerUser() {
 		return p.reviewersUpstream(x.Context(), x.KeyID, server)
 	}
-	u, obstacle := p.upstreams.get(server, owner{tenant: tenant})
+	u, obstacle := p.upstreams.get(rules, server, owner{tenant: tenant})
 	if obstacle != nil {
 		return nil, api.CodeInvalid.Problemf("%s", obstacle.Message)
 	}

@@ -14,7 +14,7 @@ func TestOnlyTheProcessWhoseCredentialHasChangedIsReplaced(t *testing.T) {
 	server := policy.MCPServer{ServerID: "per-tenant", Credentials: []string{"key"}, CredentialPerTenant: true}
 	registry := catalog.Snapshot{Policy: policy.New(&policy.Document{MCPServers: []policy.MCPServer{server}})}
 	get := func(tenant string) *upstream {
-		u, obstacle := pool.get(&server, owner{tenant: tenant})
+		u, obstacle := pool.get(new(policy.Policy), &server, owner{tenant: tenant})
 		if obstacle != nil {
 			t.Fatal(obstacle.Message)
 		}

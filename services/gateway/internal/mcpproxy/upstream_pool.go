@@ -71,7 +71,7 @@ type upstreamPool struct {
 
 // get returns an owner's upstream for a server, or why there can be none. It makes a new one if the server's entry in
 // the policy has changed. It does not connect: an upstream does that when it is first used.
-func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.Obstacle) {
+func (p *upstreamPool) get(rules *policy.Policy, entry *policy.MCPServer, o owner) (*upstream, *judge.Obstacle) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if entry.URL == "" && p.commandFor(entry) == nil {
@@ -81,6 +81,11 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 		p.mu.Lock()
 	}
 	command := p.commandFor(entry)
+	if exposesMachineIdentity(rules, command) {
+		return nil, obstaclef(api.ReasonUndecidable, "The MCP server %s is not run, because it has the network and could get "+
+			"the cloud identity with which this gateway calls models. In mcp_commands, give it a sandbox without defaults, "+
+			"or write allow_machine_identity: true if you trust it.", entry.ServerID)
+	}
 	if command == nil || command.ProcessPer == mcpclient.PerTenant {
 		o = owner{tenant: o.tenant}
 	}
@@ -110,6 +115,13 @@ func (p *upstreamPool) get(entry *policy.MCPServer, o owner) (*upstream, *judge.
 	created.touch()
 	p.open[key] = created
 	return created, nil
+}
+
+// exposesMachineIdentity reports whether a stdio server could get the cloud identity that the policy uses, although its
+// settings do not allow that. Any program with the network can ask the machine's metadata service for that identity, and
+// a sandbox cannot block a single address. The command is nil for any other kind of server.
+func exposesMachineIdentity(rules *policy.Policy, command *mcpclient.Command) bool {
+	return command != nil && command.HasNetworkInSandbox() && !command.AllowMachineIdentity && rules.UsesMachineIdentity()
 }
 
 // reload takes up the commands that the settings have now, and reports whether they have changed. It retires the
@@ -250,15 +262,16 @@ func (p *upstreamPool) retire(key upstreamKey) {
 	delete(p.open, key)
 }
 
-// sweep retires the upstreams that are idle or disconnected, whose credentials have changed, or whose server is frozen or
-// has left the policy. It closes the retired ones that no call is using, which stops their processes. It returns the open
-// upstreams that are failing.
+// sweep retires the upstreams that are idle or disconnected, whose credentials have changed, or whose server may no
+// longer run. It closes the retired ones that no call is using, which stops their processes. It returns the open upstreams
+// that are failing.
 func (p *upstreamPool) sweep(registry catalog.Snapshot) (failing []*upstream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for key, u := range p.open {
 		isDisconnected := u.tokens != nil && !u.tokens.IsOpen()
-		isWithdrawn := !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key)
+		isWithdrawn := !registry.Policy.HasMCPServer(key.serverID) || isServerFrozen(registry.Freezes, key) ||
+			exposesMachineIdentity(registry.Policy, u.command)
 		if isDisconnected || isWithdrawn || u.idleTime() > upstreamIdleTimeout || p.hasOldCredentials(u) {
 			p.retire(key)
 		} else if u.failing.Load() && u.tokens == nil { // Probing for every person would multiply a failing server's load.

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
 // newTestPool returns a pool in which every credential has the same value. None of its upstreams ever connects.
@@ -43,8 +44,8 @@ func TestWhoSharesAnUpstream(t *testing.T) {
 		{perUser, owner{tenant: "acme", user: "ann", assertedBy: "key"}, false},
 	} {
 		pool := newTestPool(t, "")
-		first, _ := pool.get(test.entry, ann)
-		second, _ := pool.get(test.entry, test.withAnn)
+		first, _ := pool.get(new(policy.Policy), test.entry, ann)
+		second, _ := pool.get(new(policy.Policy), test.entry, test.withAnn)
 		if first == nil || second == nil || (first == second) != test.wantShared {
 			t.Errorf("%s with %+v: got %p and %p", test.entry.ServerID, test.withAnn, first, second)
 		}
@@ -54,12 +55,42 @@ func TestWhoSharesAnUpstream(t *testing.T) {
 func TestAnUpstreamIsReplacedOnlyIfItsEntryChanges(t *testing.T) {
 	pool := newTestPool(t, "")
 	get := func(address string) *upstream {
-		u, _ := pool.get(&policy.MCPServer{ServerID: "remote", URL: address}, owner{tenant: "acme"})
+		u, _ := pool.get(new(policy.Policy), &policy.MCPServer{ServerID: "remote", URL: address}, owner{tenant: "acme"})
 		return u
 	}
 	first, same, moved := get("https://a.example"), get("https://a.example"), get("https://b.example")
 	if same != first || moved == first || !slices.Equal(pool.retired, []*upstream{first}) {
 		t.Errorf("got %p, %p and %p, and %v are retired", first, same, moved, pool.retired)
+	}
+}
+
+func TestWhichStdioServersRunBesideACloudIdentity(t *testing.T) {
+	entry := &policy.MCPServer{ServerID: "files"}
+	withCloud := func(cloud policy.Cloud) *policy.Policy {
+		return &policy.Policy{Models: map[string]*policy.Model{"m": {Cloud: cloud}}, MCPServers: map[string]*policy.MCPServer{"files": entry}}
+	}
+	for _, test := range []struct {
+		name     string
+		command  mcpclient.Command
+		wantRuns bool
+	}{
+		{"the default sandbox", mcpclient.Command{}, false},
+		{"a sandbox with defaults", mcpclient.Command{Sandbox: &mcpclient.Sandbox{Rules: sandbox.Rules{Defaults: true}}}, false},
+		{"a sandbox without the network", mcpclient.Command{Sandbox: &mcpclient.Sandbox{}}, true},
+		{"no sandbox", mcpclient.Command{Sandbox: &mcpclient.Sandbox{None: true}}, true},
+		{"allowed", mcpclient.Command{AllowMachineIdentity: true}, true},
+	} {
+		pool := newTestPool(t, "")
+		test.command.ServerID = entry.ServerID
+		pool.commands = []mcpclient.Command{test.command}
+		if _, obstacle := pool.get(withCloud(""), entry, owner{tenant: "acme"}); obstacle != nil {
+			t.Errorf("%s, without a cloud: %+v", test.name, obstacle)
+		}
+		_, obstacle := pool.get(withCloud(policy.Bedrock), entry, owner{tenant: "acme"})
+		pool.sweep(catalog.Snapshot{Policy: withCloud(policy.Bedrock)})
+		if (obstacle == nil) != test.wantRuns || (len(pool.open) == 1) != test.wantRuns {
+			t.Errorf("%s: the obstacle is %+v, and %d are open", test.name, obstacle, len(pool.open))
+		}
 	}
 }
 
