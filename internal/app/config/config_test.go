@@ -38,7 +38,7 @@ func TestEnvironmentFilesAreThoseThatSetOneOfRemitsVariables(t *testing.T) {
 }
 
 func TestCommandsAreReadFromAnyKindOfFile(t *testing.T) {
-	const read = "[{files [node a.js]  [Path=/Bin] TOKEN <nil> false  0}]"
+	const read = "[{files [node a.js]  [Path=/Bin] TOKEN <nil> false false  0}]"
 	for _, test := range []struct{ name, file, want string }{
 		{"a.yaml", "mcp_commands:\n- {server_id: files, command: [node, a.js], env: [Path=/Bin], credential_variable: TOKEN}", read},
 		{
