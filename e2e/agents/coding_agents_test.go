@@ -134,7 +134,8 @@ func TestWithConnectAConversationIsOneRunAndEachPromptResetsItsDepth(t *testing.
 			const depth = 5
 			w := testkit.StartWorkstation(t, agent, "max_loop_depth: 300", fmt.Sprint("max_loop_depth: ", depth))
 			if agent.Name == "opencode" {
-				agent.Start = append(agent.Start, "-m", "anthropic/claude-sonnet-4-6")
+				// Without a title, opencode asks a model for one in the background, which could be after the limit is reached.
+				agent.Start = append(agent.Start, "-m", "anthropic/claude-sonnet-4-6", "--title", "Runaway")
 				agent.Resume = append(agent.Resume, "-m", "anthropic/claude-sonnet-4-6")
 			}
 			env := connectAgent(w)
@@ -150,6 +151,9 @@ func TestWithConnectAConversationIsOneRunAndEachPromptResetsItsDepth(t *testing.
 			testkit.Contains(t, toolCalls(trail), "my-files.read success")
 			testkit.Equal(t, "refused model calls", fmt.Sprint(refusedModelCalls(trail)), "[limit_reached coding-run]")
 			testkit.Equal(t, "the cost", trail.CostUSD, w.Invoice())
+			for _, call := range trail.Calls {
+				t.Log(call.Model+call.Tool, call.Decision)
+			}
 		})
 	}
 }
