@@ -2,21 +2,32 @@ package api
 
 import "time"
 
-// SettlementType is the direction in which money moved.
+// SettlementType says why money moved, and in which direction.
 type SettlementType string
 
 // The types of settlement that a caller can post.
 const (
 	Charge SettlementType = "charge"
 	Refund SettlementType = "refund"
+	// Return is a payment that the payee's bank has sent back.
+	Return SettlementType = "return"
+	// Chargeback is money that has come back from a disputed charge.
+	Chargeback SettlementType = "chargeback"
+	// Fee is what a bank or a processor has charged for its service. Its amount is below zero if the fee was given back.
+	Fee SettlementType = "fee"
+	// ExchangeDifference is what a payment has cost more because its currency was exchanged. Its amount is below zero
+	// if the payment has cost less.
+	ExchangeDifference SettlementType = "exchange_difference"
 )
 
 // The types of settlement that come only from a rail or a bank statement.
 const (
 	// Credit is incoming money that is not a refund of a spend token's charge.
 	Credit SettlementType = "credit"
-	// RefundReversal undoes a refund.
+	// RefundReversal undoes a refund, a return or a chargeback.
 	RefundReversal SettlementType = "refund_reversal"
+	// OtherDebit is a debit that a rule of the policy names as not Remit's, such as the rent.
+	OtherDebit SettlementType = "other_debit"
 )
 
 // Settlement is a record of money that has moved, for Remit to match against the spend tokens that it issued. An
@@ -28,11 +39,22 @@ type Settlement struct {
 	Type   SettlementType `json:"type,omitempty"`
 	TaskID string         `json:"task_id,omitempty"`
 	// Nonce identifies the spend token that was charged.
-	Nonce       string    `json:"nonce,omitempty"`
-	MerchantID  string    `json:"merchant_id,omitempty"`
+	Nonce string `json:"nonce,omitempty"`
+	// UseID names the use of the token that was charged: the use_id of its redemption, or a card authorization's id.
+	UseID      string `json:"use_id,omitempty"`
+	MerchantID string `json:"merchant_id,omitempty"`
+	// AmountMinor is what left the account or reached it, with any fee.
 	AmountMinor int64     `json:"amount_minor"`
 	Currency    string    `json:"currency"`
 	ChargedAt   time.Time `json:"charged_at,omitzero"`
+	// FeeMinor is a fee in Currency, which has been added to a charge's amount, or taken from money that came back.
+	FeeMinor int64 `json:"fee_minor,omitzero"`
+	// OriginalAmountMinor and OriginalCurrency are the payment, without its fee, before its currency was exchanged.
+	OriginalAmountMinor int64  `json:"original_amount_minor,omitzero"`
+	OriginalCurrency    string `json:"original_currency,omitempty"`
+	// ExchangeRate can stand in for OriginalAmountMinor. It is the price of one unit of OriginalCurrency in Currency, as
+	// a decimal number.
+	ExchangeRate string `json:"exchange_rate,omitempty"`
 }
 
 // Settlements is a batch of records to reconcile.

@@ -24,6 +24,9 @@ type TaskRequest struct {
 	// Merchants lists whom the task may pay. It defaults to all merchants in the policy.
 	Merchants []TaskMerchant `json:"merchants,omitzero"`
 	ExpiresAt time.Time      `json:"expires_at,omitzero"`
+	// CostCentre and AccountCode say where the task's purchases go in the journal of a closed month.
+	CostCentre  string `json:"cost_centre,omitempty"`
+	AccountCode string `json:"account_code,omitempty"`
 }
 
 // TaskMerchant is a merchant that a task may pay.

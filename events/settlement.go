@@ -7,27 +7,41 @@ type Record struct {
 	api.Settlement
 	// DateOnly is true if only the day of the charge is known. ChargedAt is then the start of that day.
 	DateOnly bool `json:"date_only,omitzero"`
-	// Payee is the account that was paid.
-	Payee string `json:"payee,omitempty"`
-	// UseID names the card authorization that this record captures.
-	UseID string `json:"use_id,omitempty"`
+	// Account is the account that the statement is for. Payee is the account that was paid, PayeeName the name of the
+	// other party, and Text the bank's description. They can identify anyone, so settlement events leave them out.
+	Account   string `json:"account,omitempty"`
+	Payee     string `json:"payee,omitempty"`
+	PayeeName string `json:"payee_name,omitempty"`
+	Text      string `json:"text,omitempty"`
 	// Reverses is true for a debit that reverses an earlier booking.
 	Reverses bool    `json:"reverses,omitzero"`
 	Booking  Booking `json:"booking,omitzero"`
 }
 
-// Booking is the fingerprint of a bank's record. A bank can report one booking in both a notification and a statement,
-// with different ids or details, and the fingerprint lets Remit count it once.
+// Booking says which entry of a file a record is from, or is a part of. One entry can be reported many times, in other
+// formats, in other words or split otherwise, and these fields let Remit count it once.
 type Booking struct {
-	// Notified is true for a record from a camt.054 notification, and false for one from a camt.053 statement.
-	Notified bool `json:"notified,omitzero"`
-	// Item is a hash of the record's account, day, amount and reference.
-	Item string `json:"item"`
-	// Entry is a hash of the account, day and amount of the statement entry that contains the record. Only the entry's
-	// first record has it.
+	// Entry is a hash of the entry's account, day, amount and currency. Equal entries share it.
 	Entry string `json:"entry,omitempty"`
-	// Lump is true if the entry is a lump sum, with neither itemized parts nor a reference.
-	Lump bool `json:"lump,omitzero"`
+	// Source names a way of telling equal entries apart, such as by the bank's references in camt.053 statements. ID
+	// is the entry's id in that source. Equal entries of one source are different bookings if their ids differ.
+	Source string `json:"source,omitempty"`
+	ID     string `json:"id,omitempty"`
+	// Day is the day of the booking as the file gives it, such as 2026-12-01. It is empty if the file gives none.
+	Day string `json:"day,omitempty"`
+	// TotalMinor is the entry's amount, without a sign. The amounts of its records add up to it.
+	TotalMinor int64 `json:"total_minor,omitzero"`
+	// ThroughMinor adds up the amounts of this record and of the entry's earlier records that have the same nonce.
+	ThroughMinor int64 `json:"through_minor,omitzero"`
+	// More is true if the next record is a further part of the same entry.
+	More bool `json:"more,omitzero"`
+
+	// Notified, Item and Lump are found only in stored events that have no Source. Notified is true for a record from a
+	// camt.054 and false for one from a camt.053. Item is a hash of the record itself, and Lump is true for an entry
+	// with neither parts nor a reference. In those events, only the first record of an entry has Entry.
+	Notified bool   `json:"notified,omitzero"`
+	Item     string `json:"item,omitempty"`
+	Lump     bool   `json:"lump,omitzero"`
 }
 
 // SettlementRecorded records money that has moved, and the result of matching it against the spend tokens.
@@ -42,6 +56,9 @@ type SettlementRecorded struct {
 	TaskID string `json:"task_id,omitempty"`
 	RunID  string `json:"run_id,omitempty"`
 	CallID string `json:"call_id,omitempty"`
+	// CostCentre and AccountCode are those of the task.
+	CostCentre  string `json:"cost_centre,omitempty"`
+	AccountCode string `json:"account_code,omitempty"`
 	// BookedMinor is the amount that counts in the task: the record's amount if it is in the task's currency, and
 	// otherwise 0.
 	BookedMinor int64 `json:"booked_minor"`

@@ -36,6 +36,9 @@ type TokenIssued struct {
 	// Provenance is the token's claim of that name.
 	Provenance api.Provenance `json:"provenance,omitzero"`
 
+	// MemoRef locates the purchase's memo and order reference in the payload store, if it has either.
+	MemoRef string `json:"memo_ref,omitempty"`
+
 	// UsesLapse is true if an accepted use may never be charged. Such a use counts as held, and not as spent, until its
 	// charge arrives.
 	UsesLapse bool `json:"uses_lapse,omitzero"`

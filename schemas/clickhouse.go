@@ -32,8 +32,19 @@ func Migrations() []Script {
 // VersionTableScript creates the database, and the table that records which migrations have run.
 func VersionTableScript() Script { return readScript("clickhouse/schema_migrations.sql") }
 
-// ViewsScript creates or replaces the views. To change a view, edit views.sql; it needs no migration.
-func ViewsScript() Script { return readScript("clickhouse/views.sql") }
+// ViewsScript creates or replaces the views, from the files of the folder views in the order of their names. The views
+// are the public interface, and docs/views.md describes their columns. The tables are not public.
+//
+// A change to a view needs no migration. The script runs each time that the projection resumes, once the tables have
+// caught up with the log, so the views are always those of the running release.
+func ViewsScript() Script {
+	names, _ := fs.Glob(Files, "clickhouse/views/*.sql")
+	var script Script
+	for _, name := range names {
+		script = append(script, readScript(name)...)
+	}
+	return script
+}
 
 var viewName = regexp.MustCompile(`(?m)^CREATE OR REPLACE VIEW remit\.(\w+)`)
 

@@ -37,12 +37,22 @@ const (
 	// Remittance is a transfer's text, and Resolution an operator's note on an exception.
 	Remittance Kind = "remittance"
 	Resolution Kind = "resolution"
-	SigningKey Kind = "signing_key"
-	sealingKey Kind = "sealing_key"
+	// PurchaseMemo is a Memo. Its owner's id is the purchase's call id.
+	PurchaseMemo Kind = "purchase_memo"
+	// RecordDetails has the payees and the bank's texts of settlement records that raised exceptions.
+	RecordDetails Kind = "record_details"
+	SigningKey    Kind = "signing_key"
+	sealingKey    Kind = "sealing_key"
 	// ConnectionTokens are a person's tokens for an MCP server. They are Rotating.
 	ConnectionTokens Kind = "connection_tokens"
 	rotatingKey      Kind = "rotating_key"
 )
+
+// Memo is the content of a PurchaseMemo entry, as JSON.
+type Memo struct {
+	Memo           string `json:"memo,omitempty"`
+	OrderReference string `json:"order_reference,omitempty"`
+}
 
 // Notes is the content of a CallNotes entry, as JSON.
 type Notes struct {

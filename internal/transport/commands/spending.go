@@ -102,6 +102,9 @@ type Records struct {
 	Records []events.Record `json:"records"`
 	// OnlyCheck imports nothing. It only reports whether a record conflicts with a known one.
 	OnlyCheck bool `json:"only_check"`
+	// DryRun, if set, books nothing, and reports what would be booked. Batches with the same value are parts of one
+	// import, and each sees what those before it would have booked.
+	DryRun string `json:"dry_run,omitempty"`
 }
 
 // ExceptionResolution ends one exception.
