@@ -31,6 +31,8 @@ var (
 	GetCard  = define[string, api.Card](events.Issuer, "get_card", Slow)
 	Transfer = define[OnToken[api.TransferRequest], api.Redemption](events.Issuer, "transfer", Quick)
 	PayX402  = define[OnToken[api.X402Request], api.X402Payment](events.Issuer, "pay_x402", Quick)
+	// QuoteX402 needs no token, and records nothing.
+	QuoteX402 = define[api.X402QuoteRequest, api.X402Quote](events.Issuer, "quote_x402", Quick)
 	// StripeEvent carries no key, since Stripe signs its requests.
 	StripeEvent = define[SignedBody, StripeReply](events.Issuer, "stripe_event", Slow)
 

@@ -101,6 +101,14 @@ func (a *API) spendingRoutes() []router.Route {
 			Handler: forward(a.Client, commands.Transfer, readOnToken[api.TransferRequest]),
 		},
 		{
+			Pattern: "POST /v1/x402/quote",
+			Name:    "quoteX402",
+			Summary: "Get the price that Remit would pay a merchant for an HTTP 402 challenge. Needs spend:request. " +
+				"A challenge that Remit cannot pay also has status 200.",
+			Body:    api.X402QuoteRequest{},
+			Handler: forward(a.Client, commands.QuoteX402, router.ReadJSON[api.X402QuoteRequest]),
+		},
+		{
 			Pattern: "POST /v1/spend-tokens/{nonce}/x402",
 			Name:    "payX402",
 			Summary: "Pay an HTTP 402 challenge with a spend token. Needs the key that holds the token.",

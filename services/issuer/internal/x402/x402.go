@@ -45,7 +45,7 @@ func (*Rail) Traits() rail.Traits {
 func (*Rail) Serve(host *rail.Host) rail.Endpoints {
 	watcher := &chainWatcher{host: host}
 	return rail.Endpoints{
-		Routes:  []bus.Route{commands.PayX402.Handle(NewHandler(host).Pay)},
+		Routes:  []bus.Route{commands.PayX402.Handle(NewHandler(host).Pay), commands.QuoteX402.Handle(NewHandler(host).Quote)},
 		Workers: []func(context.Context) error{watcher.run},
 	}
 }
