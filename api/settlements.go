@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // SettlementType says why money moved, and in which direction.
 type SettlementType string
@@ -18,12 +22,12 @@ const (
 	// ExchangeDifference is what a payment has cost more because its currency was exchanged. Its amount is below zero
 	// if the payment has cost less.
 	ExchangeDifference SettlementType = "exchange_difference"
+	// Credit is other money that has come in. If it names a token, it is a refund.
+	Credit SettlementType = "credit"
 )
 
-// The types of settlement that come only from a rail or a bank statement.
+// The types of settlement that only Remit gives to a record.
 const (
-	// Credit is incoming money that is not a refund of a spend token's charge.
-	Credit SettlementType = "credit"
 	// RefundReversal undoes a refund, a return or a chargeback.
 	RefundReversal SettlementType = "refund_reversal"
 	// OtherDebit is a debit that a rule of the policy names as not Remit's, such as the rent.
@@ -70,11 +74,55 @@ type Reconciled struct {
 	Imported   int `json:"imported"`
 	Duplicates int `json:"duplicates"`
 	// Matched and Exceptions count the new records that matched a token, and those that raised an exception. Any other
-	// new record is incoming money that belongs to no token.
+	// new record belongs to no token, and needs none: incoming money, a fee, or a debit that the policy names.
 	Matched    int `json:"matched"`
 	Exceptions int `json:"exceptions"`
+	// Withdrawn counts the earlier records that new ones have replaced, such as a lump sum whose parts have come.
+	Withdrawn int `json:"withdrawn,omitzero"`
+	// Totals and Raised are set only by a dry run. Totals has what would be booked, less what would be withdrawn. Raised
+	// has the first MaxPreviewed exceptions, without their ids.
+	Totals []SettlementTotal `json:"totals,omitempty"`
+	Raised []Exception       `json:"raised,omitempty"`
 	// Warnings lists the parts of a file that were skipped, and totals that do not add up.
 	Warnings []string `json:"warnings,omitempty"`
+}
+
+// MaxPreviewed limits the exceptions that a dry run lists.
+//
+//remit:limit Reconciliation | count | Exceptions that a dry run lists | Any others are only counted
+const MaxPreviewed = 200
+
+// SettlementTotal adds up the records of one type and currency.
+type SettlementTotal struct {
+	Type        SettlementType `json:"type"`
+	Currency    string         `json:"currency"`
+	Records     int            `json:"records"`
+	AmountMinor int64          `json:"amount_minor"`
+}
+
+// Add adds the result of a further batch of the same import.
+func (r *Reconciled) Add(batch Reconciled) {
+	r.Imported += batch.Imported
+	r.Duplicates += batch.Duplicates
+	r.Matched += batch.Matched
+	r.Exceptions += batch.Exceptions
+	r.Withdrawn += batch.Withdrawn
+	r.Raised = append(r.Raised, batch.Raised[:min(len(batch.Raised), max(MaxPreviewed-len(r.Raised), 0))]...)
+	for _, total := range batch.Totals {
+		at, found := slices.BinarySearchFunc(r.Totals, total, func(a, b SettlementTotal) int {
+			return cmp.Or(cmp.Compare(a.Currency, b.Currency), cmp.Compare(a.Type, b.Type))
+		})
+		if !found {
+			r.Totals = slices.Insert(r.Totals, at, SettlementTotal{Type: total.Type, Currency: total.Currency})
+		}
+		r.Totals[at].Records += total.Records
+		r.Totals[at].AmountMinor += total.AmountMinor
+	}
+	for _, warning := range batch.Warnings {
+		if !slices.Contains(r.Warnings, warning) {
+			r.Warnings = append(r.Warnings, warning)
+		}
+	}
 }
 
 // ImportProgress is one line of the response to an import that accepts application/jsonl. The last line has Result or
@@ -86,67 +134,4 @@ type ImportProgress struct {
 	Total   int64       `json:"total,omitzero"`
 	Result  *Reconciled `json:"result,omitzero"`
 	Problem *Problem    `json:"problem,omitzero"`
-}
-
-// ExceptionKind is how the money that moved differs from the money that was authorized.
-type ExceptionKind string
-
-// The kinds of exception.
-const (
-	// UnauthorizedCharge is a charge that names no token, or a token that had been revoked.
-	UnauthorizedCharge ExceptionKind = "unauthorized_charge"
-	// MissingCharge is an accepted use of a token whose charge did not arrive in time.
-	MissingCharge ExceptionKind = "missing_charge"
-	// OutsideWindow is a charge with no recorded use, made outside the token's period of validity.
-	OutsideWindow ExceptionKind = "outside_window"
-	// MerchantMismatch, TaskMismatch and CurrencyMismatch are charges that differ from their token in that field.
-	MerchantMismatch ExceptionKind = "merchant_mismatch"
-	TaskMismatch     ExceptionKind = "task_mismatch"
-	CurrencyMismatch ExceptionKind = "currency_mismatch"
-	// OverCeiling is a charge for more than was authorized.
-	OverCeiling ExceptionKind = "over_ceiling"
-	// DuplicateCharge is a charge of a token that had no use left.
-	DuplicateCharge ExceptionKind = "duplicate_charge"
-)
-
-// ExceptionStatus says whether an exception still freezes its task.
-type ExceptionStatus string
-
-// The statuses of an exception.
-const (
-	ExceptionOpen     ExceptionStatus = "open"
-	ExceptionResolved ExceptionStatus = "resolved"
-)
-
-// Discrepancy describes a difference between the money that moved and the money that was authorized.
-type Discrepancy struct {
-	ExceptionID string        `json:"exception_id"`
-	Kind        ExceptionKind `json:"kind"`
-	Message     string        `json:"message"`
-	// Tenant, TaskID and RunID come from the token. If there is no token, they come from the record, and may be empty.
-	Tenant       string `json:"tenant"`
-	TaskID       string `json:"task_id"`
-	RunID        string `json:"run_id,omitempty"`
-	Rail         Rail   `json:"rail"`
-	Nonce        string `json:"nonce"`
-	SettlementID string `json:"settlement_id"`
-	AmountMinor  int64  `json:"amount_minor"`
-	Currency     string `json:"currency"`
-}
-
-// Exception is a discrepancy that reconciliation found. While it is open, its task cannot spend.
-type Exception struct {
-	Discrepancy
-	Status     ExceptionStatus `json:"status"`
-	RaisedAt   time.Time       `json:"raised_at"`
-	ResolvedAt time.Time       `json:"resolved_at,omitzero"`
-	// ResolvedBy is the operator's user name or key id. It is empty if Remit resolved the exception automatically.
-	ResolvedBy string `json:"resolved_by,omitempty"`
-	Note       string `json:"note,omitempty"`
-}
-
-// Resolution is a request to resolve an exception.
-type Resolution struct {
-	// Note explains the resolution. It is stored encrypted, outside the log.
-	Note string `json:"note"`
 }

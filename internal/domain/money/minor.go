@@ -46,6 +46,9 @@ func ParseMinor(text string, digits int) (int64, error) {
 func Decimal(minor int64, code string) string {
 	digits, _ := Digits(code)
 	text := fmt.Sprintf("%0*d", digits+1, minor)
+	if minor < 0 {
+		text = fmt.Sprintf("%0*d", digits+2, minor) // the width includes the sign
+	}
 	if digits == 0 {
 		return text
 	}

@@ -1,7 +1,6 @@
 package payment
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
-	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
@@ -31,31 +29,6 @@ func CleanCurrency(code *string) error {
 		return api.CodeInvalid.Problemf("currency must be an ISO 4217 code such as EUR, or USDC")
 	}
 	return nil
-}
-
-// minYear and maxYear limit the time of a settlement record.
-const minYear, maxYear = 1970, 2200
-
-// CleanSettlement normalizes a record in place, so that equal records compare as equal. It returns an *api.Problem if
-// the record is invalid. A record without a type is a charge.
-func CleanSettlement(record *api.Settlement) error {
-	record.Type = cmp.Or(api.SettlementType(strings.ToLower(string(record.Type))), api.Charge)
-	record.Nonce = CleanNonce(record.Nonce)
-	record.ChargedAt = record.ChargedAt.UTC()
-	if record.Type != api.Charge && record.Type != api.Refund {
-		return api.CodeInvalid.Problemf("type must be charge or refund")
-	}
-	if year := record.ChargedAt.Year(); !record.ChargedAt.IsZero() && (year < minYear || year > maxYear) {
-		return api.CodeInvalid.Problemf("charged_at must be in the years %d to %d", minYear, maxYear)
-	}
-	return cmp.Or(
-		ident.Require("settlement_id", record.SettlementID),
-		ident.Check("task_id", record.TaskID),
-		ident.Check("nonce", record.Nonce),
-		ident.Check("merchant_id", record.MerchantID),
-		CheckAmount("amount_minor", record.AmountMinor),
-		CleanCurrency(&record.Currency),
-	)
 }
 
 // CheckRail returns an *api.Problem unless Remit has a rail of this name.
