@@ -75,6 +75,9 @@ type Approval struct {
 	// TaskID and Purchase are set if the approval is for a spend token.
 	TaskID   string   `json:"task_id,omitempty"`
 	Purchase Purchase `json:"purchase,omitzero"`
+	// Memo and OrderReference are the agent's own words about that purchase, unless they have expired or been erased.
+	Memo           string `json:"memo,omitempty"`
+	OrderReference string `json:"order_reference,omitempty"`
 
 	// Summary describes the call for the approvers. It is empty once it has expired or been erased.
 	Summary string `json:"summary"`

@@ -10,6 +10,17 @@ const SpendTokenType = "remit-spend+jwt" //nolint:gosec // no secret
 //remit:limit Spending | count | Uses of one token
 const MaxTokenUses = 1000
 
+const (
+	// MaxMemoLength limits a SpendRequest's Memo.
+	//
+	//remit:limit Spending | count | Characters of a purchase's memo
+	MaxMemoLength = 1000
+	// MaxOrderReferenceLength limits a SpendRequest's OrderReference.
+	//
+	//remit:limit Spending | count | Characters of a purchase's order reference
+	MaxOrderReferenceLength = 200
+)
+
 // Rail is a payment method. The policy assigns one to each merchant.
 type Rail string
 
@@ -53,6 +64,11 @@ type SpendRequest struct {
 	TTL string `json:"ttl,omitempty"`
 	// MaxUses is how many times the token can be used. It defaults to 1, and is always 1 on the bank and x402 rails.
 	MaxUses *int64 `json:"max_uses,omitzero"`
+
+	// Memo says what the purchase is for, and OrderReference is the number of its order or invoice. Approvers and
+	// reports show both. They are payloads: neither the log nor the token holds them, and they can be erased.
+	Memo           string `json:"memo,omitempty"`
+	OrderReference string `json:"order_reference,omitempty"`
 
 	User          string `json:"user,omitempty"`
 	Workspace     string `json:"workspace,omitempty"`
@@ -131,6 +147,10 @@ type Payment struct {
 	MaxUses            int64     `json:"max_uses"`
 	NotBefore          time.Time `json:"not_before"`
 	NotAfter           time.Time `json:"not_after"`
+
+	// Memo and OrderReference are those of the spend request. They are empty once they have expired or been erased.
+	Memo           string `json:"memo,omitempty"`
+	OrderReference string `json:"order_reference,omitempty"`
 
 	Uses int64 `json:"uses"`
 	// UsedMinor is the total of the accepted uses, and ChargedMinor the total that settlements show as charged.

@@ -66,8 +66,10 @@ type Call struct {
 	Metering Metering `json:"metering,omitzero"`
 	Repeats  Repeats  `json:"repeats,omitzero"`
 
-	// Purchase is set if the operation is spend. ArgumentsDigest then covers the purchase and its task.
+	// Purchase is set if the operation is spend. ArgumentsDigest then covers the purchase, its task and its memo.
 	Purchase api.Purchase `json:"purchase,omitzero"`
+	// MemoRef locates the purchase's memo and order reference in the payload store, if it has either.
+	MemoRef string `json:"memo_ref,omitempty"`
 
 	TraceID string `json:"trace_id,omitempty"`
 	// RegistryVersion is the version of the policy, keys and freezes by which the call was evaluated. The evaluation is

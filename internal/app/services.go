@@ -93,6 +93,8 @@ func (p *process) newAuthorization(digester *keyring.Digester) service.Service {
 			MaxIntents:        p.MaxIntents,
 			RefusalsPerSecond: p.RefusalsPerSecond,
 			NotesLifetime:     p.NotesLifetime,
+			MemoLifetime:      p.MemoLifetime,
+			PaymentMemory:     p.PaymentMemory,
 		},
 	})
 }

@@ -186,11 +186,16 @@ func (svc *approvalService) storeEdit(ctx context.Context, v *view, user string,
 	return edit, err
 }
 
-// loadCurrentArguments returns the JSON of what a vote agrees to: a call's arguments with any edit, the terms of a
-// purchase, or an empty object if the approval has neither.
+// loadCurrentArguments returns the JSON of what a vote agrees to: a call's arguments with any edit, the terms and the memo
+// of a purchase, or an empty object if the approval has neither.
 func (svc *approvalService) loadCurrentArguments(ctx context.Context, v *view) ([]byte, error) {
 	if v.isForPurchase() {
-		return payment.Arguments(v.TaskID, v.request.Call.Purchase), nil
+		call := &v.request.Call
+		memo, err := svc.Payloads.FindMemo(ctx, call.MemoRef, v.CallID)
+		if err == nil && call.MemoRef != "" && memo.IsZero() {
+			return nil, api.CodeConflict.Problemf("This purchase's memo is no longer kept, so it can only be denied.")
+		}
+		return payment.Arguments(v.TaskID, call.Purchase, memo), err
 	}
 	if !v.hasArguments() {
 		return []byte("{}"), nil

@@ -81,7 +81,8 @@ type question struct {
 // isForCall reports whether the approval is about a call or a purchase, as opposed to the extension of a budget.
 func (a *approval) isForCall() bool { return a.request.Extension == nil }
 
-// isForPurchase reports whether the approval is about a spend token. All the terms of a purchase are in the log.
+// isForPurchase reports whether the approval is about a spend token. The terms of a purchase are in the log, and only
+// its memo is in the payload store.
 func (a *approval) isForPurchase() bool { return a.TaskID != "" }
 
 // hasArguments reports whether the approval is about arguments in the payload store. Budget extensions and purchases

@@ -113,7 +113,7 @@ func approvalIDOf(handle string) string {
 }
 
 // newCard returns what a channel may show of an approval, given its description with payloads. A channel's server
-// keeps what it is sent, so the card of an ended approval has no arguments, and no summary of sensitive ones.
+// keeps what it is sent, so the card of an ended approval has no arguments, no memo, and no summary of sensitive ones.
 func (v *view) newCard(described api.Approval) *channel.Card {
 	card := &channel.Card{
 		Approval:   described,
@@ -125,6 +125,9 @@ func (v *view) newCard(described api.Approval) *channel.Card {
 		CanAsk:     !v.request.Call.Metering.HidesArguments(),
 	}
 	card.RedactedArguments = nil
+	if !card.Pending() {
+		card.Memo, card.OrderReference = "", ""
+	}
 	switch {
 	case !v.isForCall():
 		card.Subject = "more budget"

@@ -81,7 +81,7 @@ func (v *view) describe() api.Approval {
 		described.TaskID = v.TaskID
 		described.Purchase = call.Purchase
 		described.Summary = summarizePurchase(v.request)
-		described.RedactedArguments = preview.Members(payment.Arguments(v.TaskID, call.Purchase))
+		described.RedactedArguments = preview.Members(payment.Arguments(v.TaskID, call.Purchase, payment.Memo{}))
 	case !v.hasArguments():
 		described.Summary = fmt.Sprintf("Let the provider of %s run %s up to %d times, with arguments that Remit does not see",
 			call.Model, call.Tool, call.Metering.Uses)

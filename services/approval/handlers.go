@@ -10,6 +10,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/arguments"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/internal/domain/preview"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/secrets/payloads"
@@ -51,13 +52,17 @@ func (svc *approvalService) findAffectedVotes(ctx context.Context, by commands.B
 }
 
 // describeWithPayloads returns an approval's description with whatever the payload store still has of it: the summary,
-// the redacted arguments, comments, questions and answers. Text that has expired or been erased is left empty.
+// the redacted arguments, a purchase's memo, comments, questions and answers. Text that has expired or been erased is
+// left empty.
 func (svc *approvalService) describeWithPayloads(ctx context.Context, v *view) (api.Approval, error) {
 	described := v.describe()
 	v.addStanding(&described)
 	described.ArgumentsSHA256 = svc.argumentsSHA256(&v.approval)
 	if v.erased {
 		return described, nil
+	}
+	if err := svc.addMemo(ctx, v, &described); err != nil {
+		return described, err
 	}
 	hasPreview, err := svc.addPreview(ctx, v, &described)
 	if err != nil {
@@ -85,6 +90,17 @@ func (svc *approvalService) describeWithPayloads(ctx context.Context, v *view) (
 		}
 	}
 	return described, err
+}
+
+// addMemo gives the description of a purchase its memo and order reference, which are also among its arguments.
+func (svc *approvalService) addMemo(ctx context.Context, v *view, described *api.Approval) error {
+	memo, err := svc.Payloads.FindMemo(ctx, v.request.Call.MemoRef, v.CallID)
+	if err != nil || memo.IsZero() {
+		return err
+	}
+	described.Memo, described.OrderReference = memo.Memo, memo.OrderReference
+	described.RedactedArguments = preview.Members(payment.Arguments(v.TaskID, described.Purchase, memo))
+	return nil
 }
 
 // addPreview sets a description's summary and redacted arguments from the call's stored arguments. It reports false if

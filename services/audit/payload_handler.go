@@ -81,6 +81,19 @@ func (a *audit) addNotes(ctx context.Context, who viewer, run *api.Run, calls []
 	return a.recordRead(ctx, who, run.Tenant, run.RunID, payloads.CallNotes, readCallIDs...)
 }
 
+// addMemos fills in the memo and the order reference of each of a trail's payments.
+func (a *audit) addMemos(ctx context.Context, payments []queries.Payment) error {
+	for i := range payments {
+		payment := &payments[i]
+		memo, err := a.Payloads.FindMemo(ctx, payment.MemoRef, payment.CallID)
+		if err != nil {
+			return err
+		}
+		payment.Memo, payment.OrderReference = memo.Memo, memo.OrderReference
+	}
+	return nil
+}
+
 // loadPayload decodes an entry of the payload store into value. If the entry does not exist, it leaves value unchanged.
 func (a *audit) loadPayload(ctx context.Context, ref string, kind payloads.Kind, callID string, value any) error {
 	content, err := a.Payloads.Find(ctx, ref, kind, callID)

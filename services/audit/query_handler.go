@@ -101,8 +101,14 @@ func (a *audit) getTrail(ctx context.Context, by commands.By[commands.RunPage]) 
 		if err := a.addNotes(ctx, who, &run, calls.Items); err != nil {
 			return api.Trail{}, err
 		}
+		if err := a.addMemos(ctx, payments); err != nil {
+			return api.Trail{}, err
+		}
 	}
-	trail := api.Trail{Run: run, Tree: tree, Payments: payments, NextCursor: calls.NextCursor}
+	trail := api.Trail{Run: run, Tree: tree, NextCursor: calls.NextCursor}
+	for _, payment := range payments {
+		trail.Payments = append(trail.Payments, payment.Payment)
+	}
 	trail.Labels, err = a.views.Labels(ctx, &run)
 	if err != nil {
 		return api.Trail{}, err

@@ -40,13 +40,14 @@ type purchaseRequest struct {
 	// request is nil if the key only asks for the status of an earlier purchase.
 	request *request
 	terms   api.Purchase
+	memo    payment.Memo
 	// digest turns a hash into a digest in a tenant, under the same key as an earlier digest so that the two can be
 	// compared.
 	digest func(earlier, tenant string, hash [32]byte) string
 }
 
-// parsePurchase validates a spend request. Its terms serve as the call's arguments, so that a retry with other terms is
-// recognized by its digest.
+// parsePurchase validates a spend request. Its terms and its memo serve as the call's arguments, so that a retry which
+// differs in either is recognized by its digest.
 func parsePurchase(keyID string, spend *commands.TracedSpend) (*purchaseRequest, error) {
 	intent := api.Intent{
 		IntentID: spend.IntentID, RunID: spend.RunID, Operation: api.OperationSpend,
@@ -56,12 +57,14 @@ func parsePurchase(keyID string, spend *commands.TracedSpend) (*purchaseRequest,
 	if spend.MaxUses != nil {
 		terms.MaxUses = *spend.MaxUses
 	}
+	memo := payment.Memo{Memo: spend.Memo, OrderReference: spend.OrderReference}
 	err := cmp.Or(
 		checkIDs(&intent),
 		ident.Require("task_id", spend.TaskID),
 		ident.Require("merchant_id", spend.MerchantID),
 		payment.CheckAmount("amount_ceiling_minor", spend.AmountCeilingMinor),
 		payment.CleanCurrency(&terms.Currency),
+		memo.Check(),
 	)
 	if err != nil {
 		return nil, err
@@ -76,7 +79,7 @@ func parsePurchase(keyID string, spend *commands.TracedSpend) (*purchaseRequest,
 		}
 		terms.TTLSeconds = int64(ttl / time.Second)
 	}
-	parsed, err := arguments.Parse(payment.Arguments(spend.TaskID, terms))
+	parsed, err := arguments.Parse(payment.Arguments(spend.TaskID, terms, memo))
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +87,7 @@ func parsePurchase(keyID string, spend *commands.TracedSpend) (*purchaseRequest,
 		IntentKey: events.IntentKey{KeyID: keyID, IntentID: spend.IntentID, TaskID: spend.TaskID},
 		request:   &request{TracedIntent: commands.TracedIntent{Intent: intent, TraceID: spend.TraceID}, arguments: parsed},
 		terms:     terms,
+		memo:      memo,
 	}, nil
 }
 

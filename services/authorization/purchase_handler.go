@@ -7,7 +7,6 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/services/authorization/internal/refusals"
 )
@@ -47,9 +46,14 @@ func (a *authorization) attemptPurchase(ctx context.Context, p *purchaseRequest,
 		found    answer
 		reserved refusals.Reservation
 	)
+	memo, err := a.storeMemo(ctx, p, caughtUp, &reserved)
+	if err != nil {
+		reserved.Settle(true)
+		return api.Decision{}, err
+	}
 	admit := func(s *state, now time.Time) (_ []events.Data, err error) {
-		name, recorded, err = s.admitPurchase(p, ident.NewAt("call_", now), caughtUp, now)
-		if err == nil && recorded != nil {
+		name, recorded, err = a.admitWithMemo(s, p, memo, caughtUp, now)
+		if err == nil && recorded != nil && reserved == nil {
 			err = a.refusals.ReserveNow(&reserved, recorded[0])
 		}
 		return recorded, err
@@ -58,7 +62,7 @@ func (a *authorization) attemptPurchase(ctx context.Context, p *purchaseRequest,
 		found, ready = s.answer(name, s.intents.find(name))
 		return ready
 	}
-	err := a.DoUntil(ctx, admit, answered)
+	err = a.DoUntil(ctx, admit, answered)
 	reserved.Settle(err != nil || found.isRefusal())
 	if err != nil {
 		return api.Decision{}, err
@@ -66,5 +70,6 @@ func (a *authorization) attemptPurchase(ctx context.Context, p *purchaseRequest,
 	if found.stage == void {
 		return api.Decision{}, errStale
 	}
+	a.discardRefusedMemo(recorded, &found)
 	return a.respond(ctx, &found, nil, recorded == nil)
 }

@@ -24,6 +24,10 @@ type Settings struct {
 	MaxIntents int
 	// NotesLifetime is how long an approval's summary is kept, unless the tool has a retention policy.
 	NotesLifetime time.Duration
+	// MemoLifetime is how long a purchase's memo and order reference are kept.
+	MemoLifetime time.Duration
+	// PaymentMemory is how long a recurring task remembers a purchase that was denied.
+	PaymentMemory time.Duration
 	// RefusalsPerSecond limits the rate at which one key's refusals are recorded, once it has used up its burst.
 	RefusalsPerSecond int
 }

@@ -45,13 +45,24 @@ func (i *issuer) handToken(ctx context.Context, by commands.By[api.Decision]) (a
 }
 
 func (i *issuer) getToken(ctx context.Context, by commands.By[string]) (api.Payment, error) {
-	return runner.Read(ctx, i.Runner, func(s *state, now time.Time) (api.Payment, error) {
+	found, err := runner.Read(ctx, i.Runner, func(s *state, now time.Time) (listedToken, error) {
 		t, err := s.VisibleToken(by.KeyID, by.Input, now)
 		if err != nil {
-			return api.Payment{}, err
+			return listedToken{}, err
 		}
-		return t.Describe(t.TokenIssued), nil
+		return s.tokens[t.Nonce].listing(), nil
 	})
+	if err != nil {
+		return api.Payment{}, err
+	}
+	return i.withMemo(ctx, found)
+}
+
+// withMemo completes a token's description with what the payload store still has of its memo.
+func (i *issuer) withMemo(ctx context.Context, t listedToken) (api.Payment, error) {
+	memo, err := i.Payloads.FindMemo(ctx, t.memoRef, t.CallID)
+	t.Memo, t.OrderReference = memo.Memo, memo.OrderReference
+	return t.Payment, err
 }
 
 func (i *issuer) revokeToken(ctx context.Context, by commands.By[string]) (api.Payment, error) {
@@ -63,9 +74,20 @@ func (i *issuer) revokeToken(ctx context.Context, by commands.By[string]) (api.P
 }
 
 func (i *issuer) listTokens(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Payment], error) {
-	return runner.Read(ctx, i.Runner, func(s *state, now time.Time) (api.List[api.Payment], error) {
+	page, err := runner.Read(ctx, i.Runner, func(s *state, now time.Time) (api.List[listedToken], error) {
 		return s.listTokens(by.KeyID, by.Input, now)
 	})
+	if err != nil {
+		return api.List[api.Payment]{}, err
+	}
+	list := api.List[api.Payment]{Items: make([]api.Payment, len(page.Items)), NextCursor: page.NextCursor}
+	for at, t := range page.Items {
+		list.Items[at], err = i.withMemo(ctx, t)
+		if err != nil {
+			return api.List[api.Payment]{}, err
+		}
+	}
+	return list, nil
 }
 
 func (i *issuer) findAffectedTokens(ctx context.Context, by commands.By[catalog.Revocation]) (commands.AffectedTokens, error) {

@@ -47,6 +47,7 @@ func (s *state) issue(p *purchase, now time.Time) *events.TokenIssued {
 		MaxUses:            terms.MaxUses,
 		SigningKeyID:       s.signingKeys.Current().KeyID,
 		Provenance:         p.Provenance().WithoutSubjects(),
+		MemoRef:            p.MemoRef,
 		UsesLapse:          traits.UsesLapse,
 		ChargesVary:        traits.ChargesVary,
 	}

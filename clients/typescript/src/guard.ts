@@ -47,6 +47,10 @@ export interface Purchase extends Who {
   currency: string;
   ttl?: string;
   max_uses?: number;
+  /** What the purchase is for. Approvers and reports show it. */
+  memo?: string;
+  /** The number of the purchase's order or invoice. */
+  order_reference?: string;
   signal?: AbortSignal;
 }
 

@@ -53,7 +53,7 @@ type Settings struct {
 	ApprovalHold, MCPRecheck time.Duration
 	MCPCommands              []mcpclient.Command
 
-	RetryWindow, HoldGrace, RunIdle, NotesLifetime, PaymentMemory time.Duration
+	RetryWindow, HoldGrace, RunIdle, NotesLifetime, MemoLifetime, PaymentMemory time.Duration
 
 	MaxIntents, RequestMemoryMiB, RefusalsPerSecond int
 
@@ -308,6 +308,11 @@ func (s *Settings) sections() []Section {
 				Name: "notes_lifetime", field: &s.NotesLifetime, Default: "30d",
 				Help:    "how long error texts, rollback references, summaries and comments are kept, unless the tool sets its own retention",
 				Details: "See [Payloads](payloads.md).",
+			},
+			{
+				Name: "memo_lifetime", field: &s.MemoLifetime, Default: "730d",
+				Help:    "how long a purchase's memo and order reference are kept",
+				Details: "The default leaves a whole year for the audit of the year before.",
 			},
 			{
 				Name: "payment_memory", field: &s.PaymentMemory, Default: "180d",

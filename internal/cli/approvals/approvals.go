@@ -56,6 +56,10 @@ func printApprovals(out *cmdutil.Output, approvals []api.Approval) {
 	out.Row("APPROVAL", "STATUS", "TENANT", "FOR", "TOOL", "RISK", "EXPIRES", "SUMMARY")
 	for _, a := range approvals {
 		summary, _ := preview.Shorten(a.Summary, maxListedSummary)
+		if memo := cmdutil.Labels("order", a.OrderReference, "memo", a.Memo); memo != nil {
+			shown, _ := preview.Shorten(cmdutil.CellText(memo), maxListedSummary)
+			summary += " [" + shown + "]"
+		}
 		if len(a.Flows) > 0 {
 			summary = "[flow " + strings.Join(a.Flows, ", ") + "] " + summary
 		}
@@ -103,6 +107,8 @@ func printDetails(out *cmdutil.Output, a *details) {
 	}
 	field("approval", a.ApprovalID+" is "+string(a.Status))
 	field("summary", a.Summary)
+	field("memo", a.Memo)
+	field("order reference", a.OrderReference)
 	field("call", cmdutil.Labels(
 		"tool", a.Tool, "model", a.Model, "risk_tier", a.RiskTier, "cost_usd", a.CostUSD.String(), "cause", string(a.Cause),
 	))

@@ -2,12 +2,14 @@ package spending
 
 import (
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
 func tokensCommand() *cobra.Command {
@@ -33,18 +35,43 @@ func tokenCommand(name, short string, method tokenMethod) *cobra.Command {
 	command := &cobra.Command{Use: name + " NONCE", Short: short, Args: cobra.ExactArgs(1)}
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Payment, error) {
 		return method(remit, ctx, args[0])
-	}, func(out *cmdutil.Output, payment *api.Payment) {
-		PrintPayments(out, []api.Payment{*payment})
-	})
+	}, printPayment)
 }
 
-// PrintPayments prints a table with a row for each spend token.
+// maxListedMemo is the length to which a table of tokens shortens a memo.
+const maxListedMemo = 60
+
+// PrintPayments prints a table with a row for each spend token. It has columns for the order reference and the start of
+// the memo only if some token has either.
 func PrintPayments(out *cmdutil.Output, payments []api.Payment) {
-	out.Row("NONCE", "TASK", "INTENT", "MERCHANT", "RAIL", "STATUS", "CURRENCY", "CEILING", "HELD", "SPENT", "GOOD UNTIL")
+	printPayments(out, payments, slices.ContainsFunc(payments, func(p api.Payment) bool { return p.Memo != "" || p.OrderReference != "" }))
+}
+
+func printPayments(out *cmdutil.Output, payments []api.Payment, withMemos bool) {
+	header := []any{"NONCE", "TASK", "INTENT", "MERCHANT", "RAIL", "STATUS", "CURRENCY", "CEILING", "HELD", "SPENT", "GOOD UNTIL"}
+	if withMemos {
+		header = append(header, "ORDER", "MEMO")
+	}
+	out.Row(header...)
 	for _, p := range payments {
 		cells := []any{p.Nonce, p.TaskID, p.IntentID, p.MerchantID, p.Rail, p.Status, p.Currency}
 		cells = append(cells, amountCells(p.Currency, p.AmountCeilingMinor, p.HeldMinor, p.SpentMinor)...)
 		cells = append(cells, p.NotAfter)
+		if withMemos {
+			memo, _ := preview.Shorten(p.Memo, maxListedMemo)
+			cells = append(cells, p.OrderReference, memo)
+		}
 		out.Row(cells...)
+	}
+}
+
+// printPayment prints one spend token, with its whole memo.
+func printPayment(out *cmdutil.Output, p *api.Payment) {
+	printPayments(out, []api.Payment{*p}, false)
+	if p.OrderReference != "" {
+		out.Linef("Order reference: %s", p.OrderReference)
+	}
+	if p.Memo != "" {
+		out.Linef("Memo: %s", p.Memo)
 	}
 }

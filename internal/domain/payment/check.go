@@ -1,11 +1,8 @@
 package payment
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/money"
@@ -43,12 +40,4 @@ func CheckRail(rail api.Rail) error {
 	}
 	last := len(names) - 1
 	return api.CodeInvalid.Problemf("rail must be %s or %s", strings.Join(names[:last], ", "), names[last])
-}
-
-// Arguments returns a purchase as the JSON object that stands for its arguments. An approver votes on the hash of these
-// bytes, so their form must not change.
-func Arguments(taskID string, purchase api.Purchase) []byte {
-	task, _ := json.Marshal(taskID) // neither can fail, since both were decoded from JSON
-	terms, _ := json.Marshal(purchase)
-	return fmt.Appendf(nil, `{"task_id":%s,%s`, task, terms[1:])
 }

@@ -95,6 +95,10 @@ type Purchase struct {
 	AmountCeilingMinor int64 `json:"amount_ceiling_minor"`
 	// The default is the task's currency.
 	Currency string `json:"currency,omitempty"`
+	// What the purchase is for.
+	Memo string `json:"memo,omitempty"`
+	// The number of its order or invoice.
+	OrderReference string `json:"order_reference,omitempty"`
 }
 
 // Delegation creates a key for a sub-agent, in the step's run.

@@ -199,6 +199,7 @@ func (p *player) ask(c *call) (_ *call, err error) {
 		c.decision, err = p.system.Spend(c.keyID, api.SpendRequest{
 			IntentID: c.intent.IntentID, RunID: c.intent.RunID, TaskID: taskID, MerchantID: purchase.MerchantID,
 			AmountCeilingMinor: purchase.AmountCeilingMinor, Currency: cmp.Or(purchase.Currency, p.test.Task.Currency),
+			Memo: purchase.Memo, OrderReference: purchase.OrderReference,
 			User: c.intent.User, Customer: c.intent.Customer, Workspace: c.intent.Workspace, Agent: c.intent.Agent,
 		})
 	} else {

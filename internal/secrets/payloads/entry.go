@@ -10,6 +10,7 @@ import (
 	"errors"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
 // MaxBytes limits an entry. It leaves room for a request with very many short arguments, each stored with its digest.
@@ -49,10 +50,7 @@ const (
 )
 
 // Memo is the content of a PurchaseMemo entry, as JSON.
-type Memo struct {
-	Memo           string `json:"memo,omitempty"`
-	OrderReference string `json:"order_reference,omitempty"`
-}
+type Memo = payment.Memo
 
 // Notes is the content of a CallNotes entry, as JSON.
 type Notes struct {

@@ -8,7 +8,8 @@ import "github.com/remit-gateway/remit/api"
 // Agents and people wrote most of the text. A channel must show all of it as plain text: nothing may become a link, a
 // mention or formatting, and invisible characters must be spelled out (see package preview).
 type Card struct {
-	// Approval is what the API would show, except that RedactedArguments is nil and Summary may have been removed.
+	// Approval is what the API would show, except that RedactedArguments is nil, and that Summary, Memo and
+	// OrderReference may have been removed.
 	api.Approval
 
 	// Handle identifies the approval and the version of its arguments. A channel returns it in each [Action], so that

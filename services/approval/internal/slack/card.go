@@ -59,6 +59,7 @@ func cardBlocks(card *channel.Card) []slack.Block {
 	if card.Summary != "" {
 		b.addSection(card.Summary, maxSectionLength)
 	}
+	b.addMemo(card)
 	b.addFlows(card)
 	b.addArguments(card)
 	b.addFacts(card)
@@ -77,14 +78,28 @@ func cardBlocks(card *channel.Card) []slack.Block {
 	return b.blocks
 }
 
+// addLabelled adds an agent's text. Continuation lines get a bar, so that they cannot pass for another part of the card.
+func (b *blockBuilder) addLabelled(label, text string, maxLength int) {
+	b.addSection(label+": "+strings.ReplaceAll(text, "\n", "\n│ "), maxLength)
+}
+
+// addMemo adds what the agent says about a purchase.
+func (b *blockBuilder) addMemo(card *channel.Card) {
+	if card.Memo != "" {
+		b.addLabelled("The agent's memo", card.Memo, maxSectionLength)
+	}
+	if card.OrderReference != "" {
+		b.addLabelled("Order reference", card.OrderReference, maxArgumentLength)
+	}
+}
+
 func (b *blockBuilder) addArguments(card *channel.Card) {
 	for i, argument := range card.Arguments {
 		if i == maxCardArguments {
 			b.shortened = true
 			break
 		}
-		// Continuation lines get a bar, so that a line within a value cannot pass for another argument.
-		b.addSection(argument.Name+": "+strings.ReplaceAll(argument.Text, "\n", "\n│ "), maxArgumentLength)
+		b.addLabelled(argument.Name, argument.Text, maxArgumentLength)
 	}
 	if len(card.HiddenArguments) > 0 {
 		b.addNote("Not shown: " + strings.Join(card.HiddenArguments, ", "))

@@ -91,8 +91,14 @@ func (v Views) Calls(ctx context.Context, run *api.Run, page commands.Page) (api
 	return commands.NewList(page, calls, func(i int) uint64 { return calls[i].sequence }), nil
 }
 
+// Payment is a spend token in a run's trail. Its memo is empty, and MemoRef says where the payload store has it.
+type Payment struct {
+	api.Payment
+	MemoRef string
+}
+
 // Payments returns the spend tokens that were issued for the given calls of a run.
-func (v Views) Payments(ctx context.Context, run *api.Run, calls []Call) ([]api.Payment, error) {
+func (v Views) Payments(ctx context.Context, run *api.Run, calls []Call) ([]Payment, error) {
 	var callIDs []string
 	for _, call := range calls {
 		if call.Operation == api.OperationSpend && call.Decision == api.Allow {
@@ -104,14 +110,14 @@ func (v Views) Payments(ctx context.Context, run *api.Run, calls []Call) ([]api.
 	}
 	const query = `SELECT nonce, status, tenant, task_id, run_id, call_id, intent_id, rail,
 			merchant_id, currency, amount_ceiling_minor, max_uses, not_before, not_after,
-			uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor
+			uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor, memo_ref
 		FROM remit.payments WHERE tenant = {tenant:String} AND run_id = {run:String} AND has(splitByChar(' ', {calls:String}), call_id)
 		ORDER BY time, call_id`
-	fields := func(p *api.Payment) []any {
+	fields := func(p *Payment) []any {
 		return []any{
 			&p.Nonce, (*string)(&p.Status), &p.Tenant, &p.TaskID, &p.RunID, &p.CallID, &p.IntentID, (*string)(&p.Rail),
 			&p.MerchantID, &p.Currency, &p.AmountCeilingMinor, &p.MaxUses, &p.NotBefore, &p.NotAfter,
-			&p.Uses, &p.UsedMinor, &p.ChargedMinor, &p.RefundedMinor, &p.HeldMinor, &p.SpentMinor,
+			&p.Uses, &p.UsedMinor, &p.ChargedMinor, &p.RefundedMinor, &p.HeldMinor, &p.SpentMinor, &p.MemoRef,
 		}
 	}
 	return selectRows(ctx, v, fields, query, parameters{"tenant": run.Tenant, "run": run.RunID, "calls": strings.Join(callIDs, " ")})
