@@ -97,6 +97,7 @@ func Types() []Data {
 		new(StandingOpened), new(StandingEnded), new(ApprovalStandingWithdrawn),
 		new(CheckpointSigned), new(CheckpointKeyReplaced),
 		new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
+		new(JournalChunk), new(MonthClosed),
 		new(TaskOpened), new(TaskClosed), new(TaskForgotten),
 		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
 		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),

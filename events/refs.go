@@ -36,6 +36,10 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *PayloadsErased:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
+	case *JournalChunk:
+		return &CallRef{Tenant: data.Tenant}
+	case *MonthClosed:
+		return &CallRef{Tenant: data.Tenant}
 	case *FreezeLifted:
 		return &CallRef{Tenant: data.Tenant}
 	case *ObserveEnding:

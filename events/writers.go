@@ -14,7 +14,7 @@ var writers = map[string][]Service{
 	"approval": {Approval},
 	"token":    {Issuer}, "use": {Issuer}, "card": {Issuer}, "transfers": {Issuer}, "rail": {Issuer},
 	"settlement": {Reconciliation}, "exception": {Reconciliation},
-	"checkpoint": {Audit}, "webhook": {Audit}, "payloads": {Audit}, "delivery": {Audit, Approval, Issuer},
+	"checkpoint": {Audit}, "webhook": {Audit}, "payloads": {Audit}, "month": {Audit}, "delivery": {Audit, Approval, Issuer},
 }
 
 // MayWrite reports whether the service is allowed to write events of this type.

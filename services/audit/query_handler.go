@@ -147,7 +147,13 @@ func (a *audit) getReport(ctx context.Context, by commands.By[commands.ReportReq
 	if request.Since.IsZero() {
 		request.Since = request.Until.Add(-api.DefaultReportSpan)
 	}
-	return a.views.Report(ctx, report, who.tenant, request)
+	result, err := a.views.Report(ctx, report, who.tenant, request)
+	if err != nil {
+		return api.Report{}, err
+	}
+	reports.OmitUnusedAdjustments(&result)
+	err = a.addMemos(ctx, who, &result)
+	return result, err
 }
 
 // query runs an analyst's SQL. That can read every tenant's rows, so it needs a key that belongs to no tenant.

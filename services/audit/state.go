@@ -44,6 +44,8 @@ type state struct {
 	// deliveries holds the webhook deliveries that have neither succeeded nor been given up.
 	deliveries       outbox.Queue[webhooks.Message]
 	failedDeliveries api.FailedDeliveries
+
+	closings closings
 }
 
 func newState(settings Settings, keys *logkeys.Keys) *state {
@@ -77,6 +79,7 @@ func (s *state) Observe(commit *events.Commit) error {
 		if failure, isFailure := event.Data.(*events.DeliveryFailed); isFailure {
 			s.addFailedDelivery(failure, event.Time)
 		}
+		s.closings.observe(event.Data, commit.Position)
 		s.queueDeliveries(commit, ordinal, event)
 	}
 	return nil
@@ -89,6 +92,8 @@ func (s *state) Apply(event events.Event) error {
 		s.deliveries.Remove(data.Destination, data.ID)
 	case *events.DeliveryFailed:
 		s.deliveries.Remove(data.Destination, data.ID)
+	case *events.MonthClosed:
+		s.closings.decided = append(s.closings.decided, data.Tenant)
 	case *events.CheckpointSigned:
 		// Open checks the signature, so a log that was rewritten by someone without the key stops Remit.
 		checkpoint, err := s.keys.Open(s.currentKey, data.Note)

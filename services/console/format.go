@@ -3,7 +3,6 @@ package console
 import (
 	"fmt"
 	"html/template"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/reports"
 )
 
 // templateFuncs are the functions that templates can call. None of them returns markup, so html/template escapes all
@@ -31,7 +31,7 @@ var templateFuncs = template.FuncMap{
 	"showInvisible":   showInvisible,
 	"meter":           newMeter,
 	"cell":            reportCell,
-	"isNumericColumn": numericColumn.MatchString,
+	"isNumericColumn": reports.IsNumeric,
 	"freezeKinds":     freezeKinds,
 	"freezeFilters":   freezeFilters,
 }
@@ -72,10 +72,6 @@ func showInvisible(text string) string {
 	}
 	return shown.String()
 }
-
-// numericColumn matches the names of the reports' columns that hold numbers, which are aligned to the right.
-var numericColumn = regexp.MustCompile(
-	`_(usd|minor|s|in|out)$|^(calls|allowed|denied|pending|waiting|let_past|runs|users|asked|granted|expired|purchases)$`)
 
 // reportCell returns a row's value in the named column, or "" if the report has no such column.
 func reportCell(report *api.Report, row []string, column string) string {

@@ -115,7 +115,12 @@ func rowPolicies() string {
 		writerUser, AnalystUser, len(tenantPrefix)+1)
 	var policies strings.Builder
 	for _, table := range schemas.TenantTables {
-		fmt.Fprintf(&policies, "<%[1]s><filter>%[2]s</filter></%[1]s>", table, filter)
+		shared := ""
+		if table == "payment_rows" {
+			// A closing of all tenants locks this tenant's month too. Its row has only the month and a position.
+			shared = " OR (tenant = '' AND type = 'month.closed')"
+		}
+		fmt.Fprintf(&policies, "<%[1]s><filter>%[2]s%[3]s</filter></%[1]s>", table, filter, shared)
 	}
 	return "<databases><remit>" + policies.String() + "</remit></databases>"
 }

@@ -1,5 +1,6 @@
 // Package audit has the commands that show what has happened and prove it: runs, reports and SQL, which read ClickHouse;
-// the export and verification of the log and of a run's evidence; and the payloads that are kept outside the log.
+// closing a month; the export and verification of the log and of a run's evidence; and the payloads that are kept
+// outside the log.
 package audit
 
 import (
@@ -21,7 +22,9 @@ import (
 // Commands returns the top-level commands of this area.
 func Commands() []*cobra.Command {
 	audit := cmdutil.Group("audit", "Rebuild ClickHouse, and give a tenant's analysts access to it", rebuildCommand(), analystCommand())
-	return []*cobra.Command{runsCommand(), reportCommand(), queryCommand(), logCommand(), verifyCommand(), payloadsCommand(), audit}
+	return []*cobra.Command{
+		runsCommand(), reportCommand(), closeCommand(), queryCommand(), logCommand(), verifyCommand(), payloadsCommand(), audit,
+	}
 }
 
 func rebuildCommand() *cobra.Command {

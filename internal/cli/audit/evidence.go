@@ -54,7 +54,7 @@ func verifyCommand() *cobra.Command {
 		var evidence events.Evidence
 		if json.Unmarshal(file, &evidence, json.RejectUnknownMembers(true)) != nil {
 			return errors.New("the file is not a run's evidence as remit runs export prints it; " +
-				"for an export of the log, use remit log verify")
+				"for an export of the log, use remit log verify, and for a month's statement, remit close verify")
 		}
 		trusted, err := trustedKey(command, *pinnedKey)
 		if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 )
 
-// This file decides which public key `remit verify` and `remit log verify` trust.
+// This file decides which public key `remit verify`, `remit log verify` and `remit close verify` trust.
 
 func addKeyFlag(command *cobra.Command) *string {
 	return command.Flags().String("key", "", `public key to trust, as "remit log key" prints it; the default is the server's`)

@@ -46,6 +46,8 @@ type Document struct {
 	Spending *Spending `json:"spending,omitzero"`
 	// How merchants are paid.
 	Rails *Rails `json:"rails,omitzero"`
+	// The accounts and cost centres in the journal of a closed month.
+	Accounting Accounting `json:"accounting,omitzero"`
 	// The URLs to which Remit sends events.
 	Webhooks []Webhook `json:"webhooks,omitempty"`
 	// The tenants and roles for which the policy is, for a time, recorded and not enforced.

@@ -71,6 +71,7 @@ func (c *checker) checkAll() {
 	c.checkRequirements()
 	c.checkAPIs()
 	c.checkSpending()
+	c.checkAccounting()
 	c.checkObserve()
 }
 

@@ -18,7 +18,8 @@ const (
 )
 
 // WriteCSV writes a report as CSV that is safe to open in a spreadsheet. Agents choose some of the text in a report,
-// such as run ids, so no cell may be evaluated as a formula.
+// such as run ids, so no cell may be evaluated as a formula. Numbers are written as they are, so that a negative one
+// stays a number.
 func WriteCSV(to io.Writer, report *api.Report) error {
 	if _, err := io.WriteString(to, byteOrderMark); err != nil {
 		return err
@@ -26,10 +27,17 @@ func WriteCSV(to io.Writer, report *api.Report) error {
 	out := csv.NewWriter(to)
 	out.UseCRLF = true
 	_ = out.Write(report.Columns) // out.Error reports any failed write.
+	numeric := make([]bool, len(report.Columns))
+	for i, column := range report.Columns {
+		numeric[i] = IsNumeric(column)
+	}
 	for _, row := range report.Rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = escapeFormulas(cell)
+			cells[i] = cell
+			if !numeric[i] {
+				cells[i] = escapeFormulas(cell)
+			}
 		}
 		_ = out.Write(cells)
 	}
@@ -38,8 +46,7 @@ func WriteCSV(to io.Writer, report *api.Report) error {
 }
 
 // escapeFormulas puts an apostrophe before any character that would start a formula. A spreadsheet that splits at
-// semicolons or tabs would start a cell in the middle of this one, so those places are escaped too. A negative number
-// would be escaped as well, but no report has one.
+// semicolons or tabs would start a cell in the middle of this one, so those places are escaped too.
 func escapeFormulas(cell string) string {
 	var escaped strings.Builder
 	atCellStart := true

@@ -1,6 +1,19 @@
 package reports
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/remit-gateway/remit/api"
+)
+
+func TestANegativeAmountStaysANumberAndTextStaysText(t *testing.T) {
+	var file strings.Builder
+	report := &api.Report{Columns: []string{"customer", "cost_usd", "purchases"}, Rows: [][]string{{"-1", "-1.5", "-1"}}}
+	if err := WriteCSV(&file, report); err != nil || !strings.HasSuffix(file.String(), "\r\n'-1,-1.5,-1\r\n") {
+		t.Errorf("got %q and %v", file.String(), err)
+	}
+}
 
 func TestNoCellCanStartAFormula(t *testing.T) {
 	for cell, want := range map[string]string{

@@ -14,6 +14,7 @@ var unmoved = []string{
 	"cost.corrected.Before.AllowedAt", // it finds a call by the time that the log states
 	"budget.deferred.Opens.Flow.Labels.Time", "intent.cleared.Approval.Flow.Held.Labels.Time",
 	"observe.ending.Observe.Until", "observe.ended.Observe.Until", // an operator gave them, and they identify the entry
+	"month.closed.Statement.ClosedAt", // it is signed
 	"clock.corrected.From", "clock.corrected.To", "clock.corrected.After",
 	"budget.deferred.Opens.Extension.Budget.ResetsAt", "limit.warned.Budget.ResetsAt",
 	"rail.reported.Record.Settlement.ChargedAt", "settlement.recorded.Record.Settlement.ChargedAt", "settlement.repeated.Record.Settlement.ChargedAt",

@@ -1,18 +1,19 @@
 -- Chargeback
--- What to bill each team and customer for each month: calls in dollars, and purchases in their currency's minor unit.
-SELECT formatDateTime(started, '%Y-%m') AS month, tenant, team, customer, currency, calls, cost_usd, estimated_usd, purchases, spent_minor
+-- What to bill each team and customer for each month: calls in dollars, and purchases as they were charged, in their currency's minor unit.
+SELECT formatDateTime(period, '%Y-%m') AS month, tenant, team, customer, currency, calls, cost_usd, estimated_usd, purchases, spent_minor,
+  adjustment_for
 FROM (
-  SELECT toStartOfMonth(time) AS started, tenant, team, customer, '' AS currency, count() AS calls, sum(c.cost_usd) AS cost_usd,
-    sumIf(c.cost_usd, estimated) AS estimated_usd, toUInt64(0) AS purchases, toInt64(0) AS spent_minor
-  FROM remit.calls AS c
+  SELECT period, tenant, team, customer, adjustment_for, '' AS currency, sum(allowed) AS calls, sum(c.cost_usd) AS cost_usd,
+    sum(c.estimated_usd) AS estimated_usd, toInt64(0) AS purchases, toInt128(0) AS spent_minor
+  FROM remit.call_costs AS c
   WHERE time >= $since AND time < $until AND $tenant
     AND decision = 'allow' AND operation != 'spend'
-  GROUP BY started, tenant, team, customer
+  GROUP BY period, tenant, team, customer, adjustment_for
   UNION ALL
-  SELECT toStartOfMonth(c.time) AS started, c.tenant, c.team, c.customer, p.currency, 0, 0, 0, count(), sum(p.spent_minor)
-  FROM (SELECT time, call_id, tenant, team, customer FROM remit.calls WHERE time >= $since AND time < $until AND $tenant
-    AND call_id IN (SELECT call_id FROM remit.payments)) AS c
-  JOIN remit.payments AS p USING call_id
-  GROUP BY started, c.tenant, c.team, c.customer, p.currency
+  SELECT period, tenant, team, customer, adjustment_for, currency, 0, 0, 0, sum(purchases), sum(amount_minor)
+  FROM remit.purchase_costs
+  WHERE time >= $since AND time < $until AND $tenant
+    AND kind != 'suspense' AND task_id != ''
+  GROUP BY period, tenant, team, customer, adjustment_for, currency
 )
-ORDER BY month, tenant, team, customer, currency
+ORDER BY month, tenant, team, customer, currency, adjustment_for

@@ -143,9 +143,12 @@ func approvalIDOf(data events.Data) string {
 	return ""
 }
 
-// isPaymentEvent reports whether an event belongs in payment_rows: it is about a token, a settlement or an exception.
+// isPaymentEvent reports whether an event belongs in payment_rows: it is about a token, a settlement or an exception, or
+// it closes a month.
 func isPaymentEvent(data events.Data) bool {
 	switch data.(type) {
+	case *events.MonthClosed:
+		return true
 	case interface{ Token() *events.TokenRef }, *events.SettlementRecorded, *events.ExceptionRaised, *events.ExceptionResolved:
 		return true
 	default:

@@ -60,6 +60,10 @@ type callRow struct {
 	correctionPlace uint64
 	correction      *events.CostCorrected
 	correctionTime  time.Time
+
+	// verdicts and costs have a tuple for every decision and every cost, including those that a later event replaces.
+	// Migration 013 lists their elements.
+	verdicts, costs [][]any
 }
 
 // explanation says why a call was denied or is pending. For an allowed call, limit names the limits that it exceeds.
@@ -118,15 +122,14 @@ func (r *callRow) fold(event events.Event, place uint64, registry *catalog.Catal
 		const message = "It was queued, and never took its turn."
 		r.setVerdict(place, api.Deny, explanation{reason: api.ReasonLimitReached, limit: data.Limit, message: message})
 	case *events.BudgetExpired:
-		r.chargePlace = place
-		r.charge = events.BudgetSettled{Outcome: outcomeExpired, CostUSD: data.CostUSD, Estimated: true}
+		r.setCharge(place, events.BudgetSettled{Outcome: outcomeExpired, CostUSD: data.CostUSD, Estimated: true})
 	case *events.BudgetSettled:
-		r.chargePlace = place
-		r.charge = *data
+		r.setCharge(place, *data)
 	case *events.CostCorrected:
 		r.correctionPlace = place
 		r.correction = data
 		r.correctionTime = event.Time
+		r.costs = append(r.costs, []any{true, place, int64(data.CostUSD), false})
 	}
 	return false
 }
@@ -153,6 +156,13 @@ func (r *callRow) setVerdict(place uint64, decision api.Verdict, why explanation
 	r.verdictPlace = place
 	r.decision = decision
 	r.explanation = why
+	r.verdicts = append(r.verdicts, []any{place, string(decision)})
+}
+
+func (r *callRow) setCharge(place uint64, charge events.BudgetSettled) {
+	r.chargePlace = place
+	r.charge = charge
+	r.costs = append(r.costs, []any{false, place, int64(charge.CostUSD), charge.Estimated})
 }
 
 func (r *callRow) setApproval(place uint64, grant events.Grant) {

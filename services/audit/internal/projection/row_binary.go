@@ -43,8 +43,8 @@ type rowBinary struct {
 	chunk  []byte
 }
 
-// Append encodes one row. Each value must have the width of its column. A time.Time is a DateTime64(3), and a []any a
-// tuple.
+// Append encodes one row. Each value must have the width of its column. A time.Time is a DateTime64(3), a []any a
+// tuple, and a [][]any an array of tuples.
 func (r *rowBinary) Append(values ...any) (err error) {
 	if len(r.chunk) > chunkBytes {
 		r.closed = append(r.closed, r.chunk)
@@ -66,6 +66,11 @@ func (r *rowBinary) Append(values ...any) (err error) {
 		case []uint64:
 			r.chunk = binary.AppendUvarint(r.chunk, uint64(len(value)))
 			r.chunk, err = binary.Append(r.chunk, binary.LittleEndian, value)
+		case [][]any:
+			r.chunk = binary.AppendUvarint(r.chunk, uint64(len(value)))
+			for i := 0; i < len(value) && err == nil; i++ {
+				err = r.Append(value[i]...)
+			}
 		case time.Time:
 			r.chunk = binary.LittleEndian.AppendUint64(r.chunk, uint64(value.UnixMilli()))
 		case []any:

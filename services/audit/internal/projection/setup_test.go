@@ -110,10 +110,11 @@ func (s testServer) expectSampleLog(t *testing.T, when string) {
 		calls: "first,allow,,read_only,expired,0,7,true " +
 			"overtaken,allow,,reversible_write,,7,0,false " +
 			"second,allow,,read_only,error,0,0.000000001,false",
-		"SELECT count(), countIf(void) FROM events": "17,2",
-		"SELECT allowed, open, cost_usd FROM runs":  "3,1,7.000000001",
-		"SELECT day, cost_usd FROM cost_daily":      "2026-01-30,7.000000001",
-		"SELECT count() FROM admin_actions":         "3",
+		"SELECT count(), countIf(void) FROM events":                              "17,2",
+		"SELECT allowed, open, cost_usd FROM runs":                               "3,1,7.000000001",
+		"SELECT day, cost_usd FROM cost_daily":                                   "2026-01-30,7.000000001",
+		"SELECT sum(allowed), sum(cost_usd), sum(estimated_usd) FROM call_costs": "3,7.000000001,7",
+		"SELECT count() FROM admin_actions":                                      "3",
 	} {
 		stream := testbed.Must(s.analyst.QueryFormat(t.Context(), "CSV", query))
 		result, err := io.ReadAll(stream)

@@ -2,6 +2,7 @@ package projection
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -69,8 +70,14 @@ func (r eventRow) appendApprovalValues(to []any) []any {
 	return append(r.appendCommonValues(to), events.Name(r.event.Data), approvalIDOf(r.event.Data))
 }
 
+// appendPaymentValues keeps only the month and the position of a closing. Every tenant's analyst may read the row of a
+// closing of all tenants, since the views need it, and its statement has the other tenants' costs.
 func (r eventRow) appendPaymentValues(to []any) []any {
-	return append(r.appendCommonValues(to), events.Name(r.event.Data))
+	to = r.appendCommonValues(to)
+	if closed, isClosing := r.event.Data.(*events.MonthClosed); isClosing {
+		to[len(to)-1] = fmt.Appendf(nil, `{"month":%q,"log_position":%d}`, closed.Month, closed.LogPosition)
+	}
+	return append(to, events.Name(r.event.Data))
 }
 
 const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
@@ -81,7 +88,8 @@ const callColumns = `time, call_id, tenant, run_id, key_id, intent_id,
 	approval, logged, purchase, entry, request, output_cap, upstream, places, was_disputed, correction,
 	standing_use,
 	would, observation, origin, ancestors, sub_agent_names,
-	provenance, approver_provenance`
+	provenance, approver_provenance,
+	verdicts, costs`
 
 // These zero values stand in for the parts that a callRow lacks. Nothing writes to them.
 var (
@@ -155,6 +163,7 @@ func (r *callRow) appendValues(to []any) []any {
 		r.standingUse,
 		wouldTuple, r.observationTuple(), originTuple, &call.Chain.Ancestors, &call.Chain.SubAgents,
 		r.provenanceTuple(), r.approversTuple(),
+		r.verdicts, r.costs,
 	)
 }
 

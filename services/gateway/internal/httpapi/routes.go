@@ -54,6 +54,7 @@ func (a *API) Routes() []router.Route {
 		a.connectionRoutes(),
 		a.spendingRoutes(),
 		a.settlementRoutes(),
+		a.closingRoutes(),
 		a.analyticsRoutes(),
 		a.logRoutes(),
 		a.statusRoutes(),

@@ -1,0 +1,130 @@
+-- The closings that apply to each tenant. A tenant that has closed a month by itself has rows of its own, which include
+-- the closings of every tenant, apart from those that came too late to lock anything for it. The rows with an empty
+-- tenant apply to all the others. So a tenant's months and positions both increase from row to row.
+CREATE OR REPLACE VIEW remit.closed_months AS
+WITH closings AS (
+    SELECT DISTINCT
+        toString(tenant) AS closed_for,
+        toDate(concat(JSONExtractString(data, 'month'), '-01')) AS month,
+        time AS closed_at,
+        JSONExtractUInt(data, 'log_position') AS log_position
+    FROM remit.payment_rows
+    WHERE type = 'month.closed'
+)
+SELECT
+    tenant, month, closed_at, log_position,
+    minOrNull(log_position) OVER (PARTITION BY tenant ORDER BY log_position ROWS BETWEEN 1 FOLLOWING AND 1 FOLLOWING) AS next_log_position
+FROM (
+    SELECT *, max(month) OVER (PARTITION BY tenant ORDER BY log_position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS closed_before
+    FROM (
+        SELECT closed_for AS tenant, month, closed_at, log_position FROM closings
+        UNION ALL
+        SELECT own.closed_for, every.month, every.closed_at, every.log_position
+        FROM (SELECT DISTINCT closed_for FROM closings WHERE closed_for != '') AS own
+        CROSS JOIN (SELECT * FROM closings WHERE closed_for = '') AS every
+    )
+)
+WHERE month > closed_before;
+
+-- What each call counts for in each period. The first half has each call as it was when its own month was closed, or
+-- as it is now. The second half has an adjustment for each later period in which it changed.
+--
+-- A call's row in its own month is computed from one read of call_rows and never as a difference of two, so an insert
+-- during the query cannot show in a closed month. The journal's query in services/audit/internal/queries/closing.go
+-- must agree with this view.
+CREATE OR REPLACE VIEW remit.call_costs AS
+WITH
+    bitShiftLeft(toUInt64(1), 47) AS forever,
+    (place, position) -> bitShiftRight(place, 16) <= position AS is_by,
+    (history, position) -> arrayMax(arrayFilter(entry -> bitShiftRight(entry.1, 16) <= position, history)).2 AS decision_at,
+    (history, position) -> arrayMax(arrayFilter(entry -> bitShiftRight(entry.2, 16) <= position, history)) AS cost_at
+SELECT
+    time, period, adjustment_for, call_time, call_id, tenant, run_id,
+    team, customer, agent, agent_version, model, tool, operation, owner_team, decision,
+    (decision = 'allow') - (decision_before = 'allow') AS allowed,
+    (decision = 'deny') - (decision_before = 'deny') AS denied,
+    (decision = 'pending') - (decision_before = 'pending') AS pending,
+    toDecimal128(cost.3 - cost_before.3, 9) / 1000000000 AS cost_usd,
+    toDecimal128(if(cost.4, cost.3, 0) - if(cost_before.4, cost_before.3, 0), 9) / 1000000000 AS estimated_usd,
+    if(has_usage, all_tokens_in, 0) AS tokens_in,
+    if(has_usage, output_tokens, 0) AS tokens_out
+FROM (
+    SELECT
+        c.time AS time, toStartOfMonth(c.time) AS period, '' AS adjustment_for, c.time AS call_time, call_id, c.tenant AS tenant, run_id,
+        team, customer, agent, agent_version, model, tool, operation, judgement.6 AS owner_team,
+        decision_at(verdicts, if(closed.log_position = 0, forever, closed.log_position)) AS decision,
+        '' AS decision_before,
+        cost_at(costs, if(closed.log_position = 0, forever, closed.log_position)) AS cost,
+        (false, toUInt64(0), toInt64(0), false) AS cost_before,
+        is_by(charge.1, if(closed.log_position = 0, forever, closed.log_position)) AS has_usage,
+        input_tokens + cache_read_tokens + cache_write_tokens AS all_tokens_in, output_tokens
+    FROM remit.call_rows AS c FINAL
+    ASOF LEFT JOIN remit.closed_months AS closed
+        ON if(c.tenant IN (SELECT tenant FROM remit.closed_months), toString(c.tenant), '') = closed.tenant
+        AND toStartOfMonth(c.time) <= closed.month
+    WHERE decision != ''
+
+    UNION ALL
+
+    SELECT
+        toDateTime64(period, 3, 'UTC'), addMonths(closed.month, 1) AS period, formatDateTime(c.time, '%Y-%m'), c.time, call_id, c.tenant, run_id,
+        team, customer, agent, agent_version, model, tool, operation, judgement.6,
+        decision_at(verdicts, ifNull(closed.next_log_position, forever)) AS decision,
+        decision_at(verdicts, closed.log_position) AS decision_before,
+        cost_at(costs, ifNull(closed.next_log_position, forever)) AS cost,
+        cost_at(costs, closed.log_position) AS cost_before,
+        is_by(charge.1, ifNull(closed.next_log_position, forever)) AND NOT is_by(charge.1, closed.log_position) AS has_usage,
+        input_tokens + cache_read_tokens + cache_write_tokens AS all_tokens_in, output_tokens
+    FROM remit.call_rows AS c FINAL
+    INNER JOIN remit.closed_months AS closed
+        ON if(c.tenant IN (SELECT tenant FROM remit.closed_months), toString(c.tenant), '') = closed.tenant
+    -- The time is the primary key, so only the parts of the table that have a late call are read in full.
+    WHERE c.time IN (
+            SELECT late.time
+            FROM remit.call_rows AS late
+            ASOF INNER JOIN remit.closed_months AS own
+                ON if(late.tenant IN (SELECT tenant FROM remit.closed_months), toString(late.tenant), '') = own.tenant
+                AND toStartOfMonth(late.time) <= own.month
+            WHERE late.time < (SELECT toDateTime64(addMonths(max(month), 1), 3, 'UTC') FROM remit.closed_months)
+                AND NOT is_by(late.changed, own.log_position))
+        AND toStartOfMonth(c.time) <= closed.month
+        AND (decision != decision_before OR cost.3 != cost_before.3 OR cost.4 != cost_before.4 OR (has_usage AND all_tokens_in + output_tokens > 0))
+);
+
+-- Each booking that is a cost, in the period in which it counts. A row depends only on events at earlier positions and
+-- on the closings, so a closed period's rows never change.
+CREATE OR REPLACE VIEW remit.purchase_costs AS
+WITH
+    greatest(toStartOfMonth(b.moved_at), if(closed.log_position = 0, toDate(0), addMonths(closed.month, 1))) AS counts_in,
+    counts_in != toStartOfMonth(b.moved_at) AS is_late
+SELECT
+    if(is_late, toDateTime64(counts_in, 3, 'UTC'), b.moved_at) AS time,
+    counts_in AS period,
+    if(is_late, formatDateTime(b.moved_at, '%Y-%m'), '') AS adjustment_for,
+    b.moved_at AS moved_at,
+    b.position AS position, b.settlement_id AS settlement_id, b.type AS type, b.withdrawal AS withdrawal,
+    multiIf(b.type IN ('fee', 'exchange_difference'), b.type, b.call_id = '', 'suspense', 'purchase') AS kind,
+    b.tenant AS tenant, b.task_id AS task_id, b.run_id AS run_id, b.call_id AS call_id,
+    buyer.team AS team, buyer.customer AS customer, buyer.agent AS agent,
+    b.cost_centre AS cost_centre, b.account_code AS account_code, b.currency AS currency, b.amount_minor AS amount_minor,
+    -- A token counts as one purchase for as long as it has a charge that has not been withdrawn.
+    (b.charges_so_far > 0) - (b.charges_so_far - b.charges > 0) AS purchases
+FROM (
+    SELECT
+        position, settlement_id, type, withdrawal, tenant, task_id, run_id, call_id, cost_centre, account_code, currency, amount_minor,
+        -- A withdrawal has the date of its record. A date that is missing or cannot be true gives way to that of recording.
+        first_value(time) OVER (PARTITION BY tenant, rail, settlement_id ORDER BY position, ordinal) AS recorded_at,
+        if(ifNull(toYear(charged_at) >= 2000 AND charged_at <= recorded_at, false), assumeNotNull(charged_at), recorded_at) AS moved_at,
+        if(type = 'charge' AND call_id != '', if(withdrawal, -1, 1), 0) AS charges,
+        sum(charges) OVER (PARTITION BY tenant, call_id ORDER BY position, ordinal ROWS UNBOUNDED PRECEDING) AS charges_so_far
+    FROM remit.bookings
+    WHERE type NOT IN ('credit', 'other_debit')
+) AS b
+ASOF LEFT JOIN remit.closed_months AS closed
+    ON if(b.tenant IN (SELECT tenant FROM remit.closed_months), toString(b.tenant), '') = closed.tenant AND b.position > closed.log_position
+LEFT JOIN (
+    SELECT call_id, max(c.team) AS team, max(c.customer) AS customer, max(c.agent) AS agent
+    FROM remit.call_rows AS c
+    WHERE operation = 'spend'
+    GROUP BY call_id
+) AS buyer ON buyer.call_id = b.call_id;

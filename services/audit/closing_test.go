@@ -1,0 +1,244 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/big"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/app/chengine"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/reports"
+	"github.com/remit-gateway/remit/internal/eventlog/journal"
+	"github.com/remit-gateway/remit/internal/testbed"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/audit/internal/books"
+	"github.com/remit-gateway/remit/services/audit/internal/projection"
+	"github.com/remit-gateway/remit/services/audit/internal/queries"
+)
+
+func TestMain(m *testing.M) {
+	chengine.BecomeChild()
+	os.Exit(m.Run())
+}
+
+// projectedBooks is a booksFixture whose commits also go to a real log, and from there to a real ClickHouse.
+type projectedBooks struct {
+	*booksFixture
+	service *audit
+	// stored is how many commits the real log has.
+	stored int
+}
+
+func startProjectedBooks(t *testing.T) *projectedBooks {
+	engine := testbed.Must(chengine.New(chengine.DefaultLibrary(), t.TempDir(), "password"))
+	log := testbed.StartNATS(t).Journal()
+	conn := testbed.Must(projection.Connect(engine.WriterDSN, "", nil))
+	service := &audit{projector: projection.New(projection.Config{
+		Log: log, Conn: conn, OverHTTP: true, Engine: engine,
+		RegistryAt: func(ctx context.Context, position uint64) (*catalog.Catalog, error) {
+			registry := catalog.New()
+			return registry, log.Read(ctx, journal.Everything, 1, position, registry.Observe)
+		},
+	})}
+	service.Log = log
+	service.views = queries.Views{Reader: service.projector.NewReader(conn)}
+	var running sync.WaitGroup
+	running.Go(func() { engine.Run(t.Context()) })
+	running.Go(func() { _ = service.projector.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	return &projectedBooks{booksFixture: newBooksFixture(t), service: service}
+}
+
+// project stores the new commits, and waits until ClickHouse has them.
+func (b *projectedBooks) project() {
+	ctx := b.t.Context()
+	for _, commit := range b.Commits[b.stored:] {
+		testbed.Must(b.service.Log.Append(ctx, commit, testbed.Must(b.service.Log.Last(ctx, commit.Subject))))
+	}
+	b.stored = len(b.Commits)
+	if err := b.service.projector.Await(ctx, uint64(b.stored)); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+// draft projects the log, and returns what a plan would lock.
+func (b *projectedBooks) draft(plan closingPlan) (api.ClosingPreview, error) {
+	b.project()
+	return b.service.draftClosing(b.t.Context(), &plan)
+}
+
+func (b *projectedBooks) report(name, tenant string, since, until time.Time) api.Report {
+	request := commands.ReportRequest{Page: commands.Page{Limit: api.MaxReportRows}, Span: commands.Span{Since: since, Until: until}}
+	report, err := b.service.views.Report(b.t.Context(), testbed.Must(reports.Find(name)), tenant, request)
+	if err != nil {
+		b.t.Fatalf("%s: %v", name, err)
+	}
+	return report
+}
+
+// costReports returns the rows of every report about cost, for one month.
+func (b *projectedBooks) costReports(closed *events.MonthClosed) string {
+	var all strings.Builder
+	end := books.Month(closed.Month).End()
+	for _, report := range reports.All {
+		if strings.Contains(report.SQL(reports.Bounds{}), "adjustment_for") {
+			fmt.Fprintln(&all, report.Name, b.report(report.Name, closed.Tenant, end.AddDate(0, -1, 0), end).Rows)
+		}
+	}
+	return all.String()
+}
+
+// scaled returns a decimal multiplied by ten to a power, which must make it a whole number.
+func scaled(decimal string, digits int) int64 {
+	number, _ := new(big.Rat).SetString(fmt.Sprintf("%se%d", decimal, digits))
+	return number.Num().Int64()
+}
+
+// Months are closed for single tenants and for all, while calls and payments of every age keep changing, even between
+// the moment that a closing covers and the moment at which it is recorded.
+func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
+	t.Parallel()
+	b := startProjectedBooks(t)
+	s := &simulation{Log: b.Log, random: rand.New(rand.NewPCG(22, 1))}
+	lockedReports := map[*events.MonthClosed]string{}
+	closeMonth := func(tenant, month string) {
+		plan := b.mustPlan(tenant, month)
+		s.run(15)
+		draft, err := b.draft(plan)
+		if err != nil {
+			t.Fatalf("closing %s for %q: %v", month, tenant, err)
+		}
+		s.run(5)
+		closed := b.mustClose(plan, draft)
+		s.closings = append(s.closings, closed)
+		b.project()
+		lockedReports[closed] = b.costReports(closed)
+		checkTotals(t, s, closed)
+	}
+	for _, closings := range [][]string{
+		{},               // in January
+		{"acme 2026-01"}, // in February
+		{"acme 2026-02", " 2026-01"},
+		{" 2026-02", "globex 2026-03", " 2026-03"},
+	} {
+		s.run(120)
+		for _, closing := range closings {
+			tenant, month, _ := strings.Cut(closing, " ")
+			closeMonth(tenant, month)
+			s.run(20)
+		}
+		s.Now = books.Month(monthOf(s.Now)).End()
+		b.Apply(booksPolicy + "accounting: {cost_centres: [{agent: helper, cost_centre: from-" + monthOf(s.Now) + "}]}")
+	}
+	s.run(100)
+
+	for _, when := range []string{"in the end", "after a rebuild"} {
+		b.project()
+		for closed, want := range lockedReports {
+			if got := b.costReports(closed); got != want {
+				t.Errorf("%s, the reports of %s for %q are\n%s\nbut when it was closed they were\n%s", when, closed.Month, closed.Tenant, got, want)
+			}
+		}
+		checkPeriods(t, s, b)
+		testbed.Check(t, b.service.projector.Rebuild(t.Context()))
+	}
+}
+
+// checkTotals compares a statement with the model. A cost is in the statement of the first closing that locks its period.
+func checkTotals(t *testing.T, s *simulation, closed *events.MonthClosed) {
+	want := map[string]int64{}
+	// roundings has the sums of model and tool costs that the journal rounds separately.
+	roundings := map[[3]string]int64{}
+	for _, c := range s.changes {
+		period := s.periodOf(c)
+		first := slices.IndexFunc(s.closings, func(other *events.MonthClosed) bool {
+			return (other.Tenant == "" || other.Tenant == c.tenant) && other.Month >= period
+		})
+		switch {
+		case first < 0 || s.closings[first] != closed || !strings.Contains(c.measure, " "):
+		case strings.HasSuffix(c.measure, " USD"):
+			roundings[[3]string{c.measure, c.tenant, c.month}] += c.amount
+		default:
+			want[c.measure] += c.amount
+		}
+	}
+	for key, nanos := range roundings {
+		want[key[0]] += scaled(big.NewRat(nanos, int64(api.Dollar)).FloatString(2), 2)
+	}
+	got := map[string]int64{}
+	for _, total := range closed.Totals {
+		digits, _ := money.Digits(total.Currency)
+		got[string(total.Kind)+" "+total.Currency] = scaled(total.Amount, digits)
+	}
+	expectSums(t, "the statement of "+closed.Month+" "+closed.Tenant, got, want)
+}
+
+// checkPeriods compares the reports over all time with the model, by period, tenant and the month that is adjusted.
+func checkPeriods(t *testing.T, s *simulation, b *projectedBooks) {
+	want := map[string]int64{}
+	lateMeasures := map[string]bool{}
+	for _, c := range s.changes {
+		period, adjusts := s.periodOf(c), ""
+		measure := c.measure[strings.IndexByte(c.measure, ' ')+1:]
+		if period != c.month {
+			adjusts = c.month
+			lateMeasures[measure] = true
+		}
+		if measure == "tokens" {
+			want[fmt.Sprintln(adjusts, measure)] += c.amount
+		} else {
+			want[fmt.Sprintln(period, c.tenant, adjusts, measure)] += c.amount
+		}
+	}
+	if len(lateMeasures) != 6 {
+		t.Errorf("the simulation has adjustments only of %v", lateMeasures)
+	}
+
+	got := map[string]int64{}
+	eachRow := func(name string, visit func(cell func(string) string)) {
+		report := b.report(name, "", time.Time{}, s.Now.Add(time.Hour))
+		for _, row := range report.Rows {
+			visit(func(column string) string { return row[slices.Index(report.Columns, column)] })
+		}
+	}
+	eachRow("chargeback", func(cell func(string) string) {
+		key := func(measure string) string {
+			return fmt.Sprintln(cell("month"), cell("tenant"), cell("adjustment_for"), measure)
+		}
+		got[key("USD")] += scaled(cell("cost_usd"), 9)
+		got[key("calls")] += scaled(cell("calls"), 0)
+		got[key("purchases")] += scaled(cell("purchases"), 0)
+		got[key(cell("currency"))] += scaled(cell("spent_minor"), 0)
+	})
+	eachRow("purchases", func(cell func(string) string) {
+		if isNotBilled := cell("task_id") == ""; isNotBilled {
+			got[fmt.Sprintln(cell("time")[:7], cell("tenant"), cell("adjustment_for"), cell("currency"))] += scaled(cell("spent_minor"), 0)
+		}
+	})
+	eachRow("cost-by-model", func(cell func(string) string) {
+		got[fmt.Sprintln(cell("adjustment_for"), "tokens")] += scaled(cell("tokens_out"), 0)
+	})
+	expectSums(t, "the reports", got, want)
+}
+
+func expectSums(t *testing.T, what string, got, want map[string]int64) {
+	t.Helper()
+	all := maps.Clone(got)
+	maps.Copy(all, want)
+	for key := range all {
+		if got[key] != want[key] {
+			t.Errorf("in %s, %q is %d; want %d", what, key, got[key], want[key])
+		}
+	}
+}
