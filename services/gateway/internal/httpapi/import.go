@@ -11,6 +11,8 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/internal/transport/fair"
@@ -48,6 +50,10 @@ func (a *API) importStatement(x *router.Exchange) error {
 	}
 	defer a.imports.Release(x.Tenant, 1)
 
+	bankAccount, err := a.bankAccount(x)
+	if err != nil {
+		return err
+	}
 	file, size, err := x.SpoolBody(statement.MaxBytes)
 	if err != nil {
 		return err
@@ -58,6 +64,8 @@ func (a *API) importStatement(x *router.Exchange) error {
 	parsed, err := statement.Read(file, size, statement.Options{
 		Decimal:     x.Query.Get("decimal"),
 		Dates:       x.Query.Get("dates"),
+		Rail:        request.Rail,
+		BankAccount: bankAccount,
 		Progress:    func(done, total int64) { response.progress("reading", done, total) },
 		ClaimMemory: func(bytes int) error { return x.Claim.Grow(x.Context(), fair.Working, bytes) },
 	})
@@ -71,15 +79,21 @@ func (a *API) importStatement(x *router.Exchange) error {
 	return response.succeed(totals)
 }
 
+// bankAccount returns the account that the rail bank pays from, or "".
+func (a *API) bankAccount(x *router.Exchange) (string, error) {
+	return runner.Read(x.Context(), a.Registry.Runner, func(registry *catalog.Catalog, _ time.Time) (string, error) {
+		if bank := registry.Policy.Rails.Bank; bank != nil {
+			return string(bank.Debtor.IBAN), nil
+		}
+		return "", nil
+	})
+}
+
 // reconcile sends a statement's records in batches, and adds up the results.
 func (a *API) reconcile(
 	x *router.Exchange, request commands.Records, parsed *statement.Statement, response *importResponse,
 ) (*api.Reconciled, error) {
-	defaultRail := api.RailDirect
-	if parsed.FromBank {
-		defaultRail = api.RailBank
-	}
-	request.Rail = cmp.Or(request.Rail, defaultRail)
+	request.Rail = parsed.Rail
 
 	totals := &api.Reconciled{Warnings: parsed.Warnings}
 	send := func(batch []events.Record) error {
@@ -95,7 +109,7 @@ func (a *API) reconcile(
 
 	// Ids that a person has chosen can conflict with earlier records. If there is more than one batch, all are checked
 	// before any is imported, so that a conflict imports nothing.
-	if !parsed.FromBank && parsed.Count > statement.BatchSize {
+	if parsed.HasOwnIDs && parsed.Count > statement.BatchSize {
 		request.OnlyCheck = true
 		if err := parsed.Batches(send); err != nil {
 			return nil, err

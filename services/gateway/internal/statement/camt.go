@@ -8,6 +8,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
 // maxDepth limits the nesting of XML elements. It is several times what the standard's own elements reach.
@@ -16,11 +18,18 @@ const maxDepth = 64
 // maxBalances limits the balances that are kept of one report. Each further one overwrites the one before.
 const maxBalances = 100
 
-// report is one statement (camt.053) or notification (camt.054), without its entries.
+// maxCharges limits the charges that are kept of one entry or detail, in the same way.
+const maxCharges = 20
+
+const notification = "camt.054"
+
+// messageKinds has the name of each kind of message, by its element.
+var messageKinds = map[string]string{"BkToCstmrAcctRpt": "camt.052", "BkToCstmrStmt": "camt.053", "BkToCstmrDbtCdtNtfctn": notification}
+
+// report is one intraday report (camt.052), statement (camt.053) or notification (camt.054), without its entries.
 type report struct {
-	// version is the message's name and version, such as camt.053.001.02.
-	version        string
-	isNotification bool
+	// kind is the message's name, such as camt.053, and version is its full name, such as camt.053.001.02.
+	kind, version string
 	// index is the report's position in the file, from 0.
 	index                        int
 	id, account, page, createdAt string
@@ -37,21 +46,44 @@ type amount struct{ value, currency string }
 
 // entry is one booking on the account: an Ntry element.
 type entry struct {
-	line                                int
-	amount                              amount
-	direction, status                   string
-	reversal                            bool
-	bookedAt, valueDate                 string
-	bankReference, subFamily, batchInfo string
-	details                             []detail
+	line                     int
+	amount                   amount
+	direction, status        string
+	reversal                 bool
+	bookedAt, valueDate      string
+	bankReference, batchInfo string
+	description
+	details []detail
+}
+
+// description has the elements that both an entry and a detail can have.
+type description struct {
+	transacted, instructed, counterValue amount
+	// subFamily is from ISO's bank transaction code, and proprietary is the bank's own code.
+	subFamily, proprietary string
+	// charges lists the bank's charges. chargesTotal may be given with them, or in their place.
+	charges      []charge
+	chargesTotal amount
+	// info is the bank's own text.
+	info string
+}
+
+// charge is a fee that the bank states. included is "" if the bank does not say whether the entry's amount has it.
+type charge struct {
+	amount              amount
+	direction, included string
 }
 
 // detail is one transaction within an entry: a TxDtls element. A batch booking has several.
 type detail struct {
-	amount, transacted, instructed           amount
+	description
+	amount                                   amount
 	direction, endToEndID, uetr              string
 	bankReference, paymentInfo, returnReason string
+	isReturn                                 bool
 	creditor, debtor                         party
+	// remittance has the payer's lines of text, and its structured references.
+	remittance []string
 }
 
 type party struct{ name, iban, otherID string }
@@ -80,9 +112,9 @@ type camtParser struct {
 var namespace = regexp.MustCompile(`[a-z]{4}\.\d{3}\.001\.(\d\d)`)
 
 func (p *camtParser) parse(text io.Reader) error {
-	limiter := &unitLimiter{Reader: text}
+	limiter := &table.Limiter{Reader: text}
 	decoder := xml.NewDecoder(limiter)
-	// The text is already UTF-8, whatever it declares. Any other encoding damages only names, which are not matched on.
+	// The text is already UTF-8, whatever it declares; see withText.
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	for {
 		token, err := decoder.Token()
@@ -93,7 +125,7 @@ func (p *camtParser) parse(text io.Reader) error {
 		case xml.CharData:
 			p.text = append(p.text, token...)
 		case xml.EndElement:
-			limiter.endUnit()
+			limiter.EndUnit()
 			err = p.close(token.Name.Local)
 			if err != nil && token.Name.Local == "Ntry" {
 				line = p.entry.line
@@ -108,18 +140,18 @@ func (p *camtParser) parse(text io.Reader) error {
 		}
 		switch syntax, malformed := errors.AsType[*xml.SyntaxError](err); {
 		case malformed:
-			return atLine(syntax.Line, fmt.Errorf("the XML is malformed (%.100s)", syntax.Msg))
+			return table.AtLine(syntax.Line, fmt.Errorf("the XML is malformed (%.100s)", syntax.Msg))
 		case errors.Is(err, io.EOF) && p.reports == 0:
-			return errors.New("line 1: the XML is not a camt.053 or camt.054 with a statement or a notification in it")
+			return errors.New("line 1: the XML is not a camt.052, camt.053 or camt.054 with a report in it")
 		case errors.Is(err, io.EOF):
 			return nil
 		default:
-			return atLine(line, err)
+			return table.AtLine(line, err)
 		}
 	}
 }
 
-// The paths of the elements that matter. Msg stands for either kind of message, and Stmt for Ntfctn too; see pathSegment.
+// The paths of the elements that matter. Msg stands for any kind of message, and Stmt for Rpt and Ntfctn too; see pathSegment.
 const (
 	inMessage = "/Msg"
 	inReport  = inMessage + "/Stmt"
@@ -131,11 +163,11 @@ const (
 // pathSegment returns what an element adds to the path. An envelope around the message adds nothing.
 func (p *camtParser) pathSegment(name string) string {
 	switch {
-	case name == "BkToCstmrStmt" || name == "BkToCstmrDbtCdtNtfctn":
+	case messageKinds[name] != "":
 		return inMessage
 	case len(p.path) == 0:
 		return ""
-	case name == "Ntfctn":
+	case name == "Ntfctn" || name == "Rpt":
 		return "/Stmt"
 	default:
 		return "/" + name
@@ -173,6 +205,11 @@ func (p *camtParser) open(element xml.StartElement, line int) error {
 		if len(p.entry.details) > MaxRecords {
 			return errTooManyRecords
 		}
+	case inEntry + "/Chrgs", inEntry + "/Chrgs/Rcrd": // Version 02 repeats Chrgs, and later versions repeat Rcrd.
+		p.entry.openCharge()
+	case inDetail + "/Chrgs", inDetail + "/Chrgs/Rcrd":
+		p.entryMemory += valueMemory
+		p.entry.details[len(p.entry.details)-1].openCharge()
 	}
 	return nil
 }
@@ -180,16 +217,16 @@ func (p *camtParser) open(element xml.StartElement, line int) error {
 // openMessage starts a new header, and checks the version in the element's namespace, if it has one. A business
 // application header (head.001) may come before the message.
 func (p *camtParser) openMessage(name xml.Name) error {
-	p.header = report{isNotification: name.Local == "BkToCstmrDbtCdtNtfctn"}
+	p.header = report{kind: messageKinds[name.Local]}
 	match := namespace.FindStringSubmatch(name.Space)
 	if match == nil {
 		return nil
 	}
 	version, revision := match[0], match[1]
 	p.header.version = version
-	supported := (strings.HasPrefix(version, "camt.053") || strings.HasPrefix(version, "camt.054")) && revision >= "02"
+	supported := version >= "camt.052" && version < "camt.055" && revision >= "02"
 	if !supported && !strings.HasPrefix(version, "head.") {
-		return fmt.Errorf("this is a %s, and Remit reads camt.053 and camt.054 from version 02 on", version)
+		return fmt.Errorf("this is a %s, and Remit reads camt.052, camt.053 and camt.054 from version 02 on", version)
 	}
 	return nil
 }
@@ -214,7 +251,7 @@ func (p *camtParser) close(name string) (err error) {
 // set stores an element's text in the field that its path stands for, if there is one.
 func (p *camtParser) set(path, text string) {
 	if within, ok := strings.CutPrefix(path, inDetail+"/"); ok {
-		p.entryMemory += len(text) + len(p.currency)
+		p.entryMemory += valueMemory + len(text) + len(p.currency)
 		p.entry.details[len(p.entry.details)-1].set(within, amount{text, p.currency})
 	} else if within, ok := strings.CutPrefix(path, inEntry+"/"); ok {
 		p.entry.set(within, amount{text, p.currency})
@@ -226,7 +263,7 @@ func (p *camtParser) set(path, text string) {
 		p.header.page = text
 	case inMessage + "/GrpHdr/CreDtTm":
 		p.header.createdAt = text
-	case inReport + "/StmtPgntn/PgNb", inReport + "/NtfctnPgntn/PgNb":
+	case inReport + "/StmtPgntn/PgNb", inReport + "/NtfctnPgntn/PgNb", inReport + "/RptPgntn/PgNb":
 		p.report.page = text
 	case inReport + "/Id":
 		p.report.id = text
@@ -255,7 +292,7 @@ func (e *entry) set(path string, given amount) {
 	case "CdtDbtInd":
 		e.direction = text
 	case "RvslInd":
-		e.reversal = strings.EqualFold(text, "true") || text == "1"
+		e.reversal = isTrue(text)
 	case "Sts", "Sts/Cd", "Sts/Prtry":
 		e.status = text
 	case "BookgDt/Dt", "BookgDt/DtTm":
@@ -264,10 +301,41 @@ func (e *entry) set(path string, given amount) {
 		e.valueDate = text
 	case "AcctSvcrRef":
 		e.bankReference = text
-	case "BkTxCd/Domn/Fmly/SubFmlyCd":
-		e.subFamily = text
 	case "NtryDtls/Btch/PmtInfId":
 		e.batchInfo = cmp.Or(e.batchInfo, text)
+	default:
+		e.description.set(path, given)
+	}
+}
+
+func isTrue(text string) bool { return strings.EqualFold(text, "true") || text == "1" }
+
+func (d *description) openCharge() {
+	d.charges = append(d.charges[:min(len(d.charges), maxCharges)], charge{})
+}
+
+func (d *description) set(path string, given amount) {
+	switch text := given.value; path {
+	case "AmtDtls/TxAmt/Amt":
+		d.transacted = given
+	case "AmtDtls/InstdAmt/Amt":
+		d.instructed = given
+	case "AmtDtls/CntrValAmt/Amt":
+		d.counterValue = given
+	case "BkTxCd/Domn/Fmly/SubFmlyCd":
+		d.subFamily = text
+	case "BkTxCd/Prtry/Cd":
+		d.proprietary = text
+	case "AddtlNtryInf", "AddtlTxInf":
+		d.info = text
+	case "Chrgs/TtlChrgsAndTaxAmt":
+		d.chargesTotal = given
+	case "Chrgs/Amt", "Chrgs/Rcrd/Amt":
+		d.charges[len(d.charges)-1].amount = given
+	case "Chrgs/CdtDbtInd", "Chrgs/Rcrd/CdtDbtInd":
+		d.charges[len(d.charges)-1].direction = text
+	case "Chrgs/Rcrd/ChrgInclInd":
+		d.charges[len(d.charges)-1].included = text
 	}
 }
 
@@ -275,10 +343,8 @@ func (d *detail) set(path string, given amount) {
 	switch text := given.value; path {
 	case "Amt":
 		d.amount = given
-	case "AmtDtls/TxAmt/Amt":
-		d.transacted = given
-	case "AmtDtls/InstdAmt/Amt":
-		d.instructed = given
+	case "RmtInf/Ustrd", "RmtInf/Strd/CdtrRefInf/Ref", "RmtInf/Strd/AddtlRmtInf":
+		d.remittance = append(d.remittance, text)
 	case "CdtDbtInd":
 		d.direction = text
 	case "Refs/EndToEndId":
@@ -290,8 +356,10 @@ func (d *detail) set(path string, given amount) {
 	case "Refs/PmtInfId":
 		d.paymentInfo = text
 	case "RtrInf/Rsn/Cd", "RtrInf/Rsn/Prtry":
-		d.returnReason = text
+		d.returnReason, d.isReturn = text, true
 	default:
+		d.isReturn = d.isReturn || strings.HasPrefix(path, "RtrInf/")
+		d.description.set(path, given)
 		if within, ok := strings.CutPrefix(path, "RltdPties/Cdtr"); ok {
 			d.creditor.set(within, text)
 		} else if within, ok := strings.CutPrefix(path, "RltdPties/Dbtr"); ok {

@@ -1,12 +1,15 @@
 package statement
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"hash/maphash"
+	"strings"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
 // digest returns a short hash of some values. Digests are in users' logs, so neither this function nor the values that
@@ -27,7 +30,7 @@ func hashOf(values ...any) hash {
 	return hash(sum[:])
 }
 
-// idGenerator derives ids for the records of one document that have none of their own. It counts equal records, so that
+// idGenerator derives ids for the records of one report that have none of their own. It counts equal records, so that
 // they get different ids, and the same ones at every import.
 type idGenerator map[hash]int32
 
@@ -35,6 +38,15 @@ func (g idGenerator) id(values ...any) string {
 	content := hashOf(values...)
 	g[content]++
 	return digest(content.String(), g[content])
+}
+
+// unreferenced ends the source of a report whose first entry has no reference of the bank's. If the bank sends the
+// report again with references, its entries then count once.
+const unreferenced = "/unreferenced"
+
+// pageIdentity returns the identity of an entry that has no reference, on a page of a report.
+func pageIdentity(page string) string {
+	return "\x00page " + cmp.Or(strings.TrimLeft(page, "0"), "1")
 }
 
 // Identities detects two records that have the same id but different content, before either is recorded. The zero value
@@ -51,7 +63,7 @@ func (i *Identities) Check(record *api.Settlement) error {
 		i.seed = maphash.MakeSeed()
 		i.seen = map[hash]uint64{}
 	}
-	name := hashOf(record.SettlementID, record.Type == api.Refund)
+	name := hashOf(record.SettlementID, payment.IsIncoming(record))
 	content := maphash.Comparable(i.seed, api.Settlement{AmountMinor: record.AmountMinor, Currency: record.Currency, Nonce: record.Nonce})
 	if earlier, seen := i.seen[name]; seen && earlier != content {
 		return api.CodeConflict.Problemf("the settlement_id %q has come before, with another amount, currency or nonce", record.SettlementID)

@@ -1,15 +1,8 @@
 package statement
 
 import (
-	"fmt"
 	"io"
 )
-
-// maxUnitBytes limits a unit of parsing: a CSV row, or an XML element without its children. The parsers hold a whole
-// unit in memory.
-//
-//remit:limit Reconciliation | bytes | A row of a CSV, or an element of XML
-const maxUnitBytes = 512 << 10
 
 // Estimates of the memory that an import uses, in bytes.
 const (
@@ -17,30 +10,13 @@ const (
 	parserMemory = 48 << 20
 	// idMemory covers remembering one record's id, to detect duplicates.
 	idMemory = 96
-	// detailMemory covers one transaction detail of the camt entry that is being read.
-	detailMemory = 1 << 10
+	// detailMemory covers one transaction detail of the camt entry that is being read, and its record.
+	detailMemory = 2 << 10
+	// valueMemory covers keeping one more value, apart from its text.
+	valueMemory = 64
 	// claimStep is how much memory is used before it is claimed, so that not every record makes a claim.
 	claimStep = 1 << 20
 )
-
-var errUnitTooLong = fmt.Errorf("a row or an element is longer than %d KiB", maxUnitBytes>>10)
-
-// unitLimiter is a reader that fails once more than maxUnitBytes have been read since the last call of endUnit.
-type unitLimiter struct {
-	io.Reader
-	read int
-}
-
-func (u *unitLimiter) Read(into []byte) (int, error) {
-	if u.read > maxUnitBytes {
-		return 0, errUnitTooLong
-	}
-	n, err := u.Reader.Read(into)
-	u.read += n
-	return n, err
-}
-
-func (u *unitLimiter) endUnit() { u.read = 0 }
 
 // use accounts for memory that the import keeps until it ends. Once a claim has failed, it always returns that error.
 func (r *reader) use(bytes int) error {

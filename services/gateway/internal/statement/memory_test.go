@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
 func TestNoPartOfAFileIsHeldWithoutALimit(t *testing.T) {
-	long := strings.Repeat("x", 2*maxUnitBytes)
+	long := strings.Repeat("x", 2*table.MaxUnitBytes)
 	var members []string
 	for i := range 100 {
 		members = append(members, fmt.Sprint(i, long[:60_000], "/"), "")

@@ -1,14 +1,17 @@
-// Package statement reads settlement records from the files that banks and spreadsheets produce: camt.053 statements,
-// camt.054 notifications and CSV, alone or in a ZIP. The gateway's import route calls Read, and sends the records to the
-// reconciliation service.
+// Package statement reads settlement records from the files that banks, processors and spreadsheets produce: camt.052,
+// camt.053, camt.054, MT940, CSV and xlsx, alone or in a ZIP. The gateway's import route calls Read, and sends the
+// records to the reconciliation service.
 //
 // An import is all or nothing, and nothing ambiguous is guessed. Importing a file again gives records with the same ids,
 // so that they count once.
 //
-//   - read.go, text.go: unpacking a file, decoding its text, and choosing its format.
-//   - camt.go parses camt XML, and booking.go turns its entries into records.
-//   - table.go splits CSV into rows, and csv.go turns those into records, with amount.go and timestamp.go.
-//   - identity.go: ids for records that have none.
+//   - read.go, text.go: unpacking a file, decoding its text, and choosing its format (readMember).
+//   - booking.go, identity.go: turning a booking of any format into records, and their ids.
+//   - camt.go parses camt XML. camt_entry.go turns its entries into bookings, and camt_parts.go splits them.
+//   - mt940.go does the same for MT940, with mt940_text.go for the field :86:.
+//   - layout.go says what the columns of a table mean, and header.go finds a table's layout. layouts_*.go has the known
+//     layouts, and mapping.go reads a user's own.
+//   - rows.go turns a table's rows into bookings, with row_amounts.go, row_identity.go, amount.go and timestamp.go.
 //   - spool.go, memory.go: keeping the records, and the memory of an import, within limits.
 package statement
 
@@ -25,8 +28,12 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
 const (
@@ -48,6 +55,14 @@ type Options struct {
 	// Decimal is "point" or "comma", and Dates is "dmy" or "mdy". Where one is "", it is inferred from a CSV's rows,
 	// and a file that leaves it ambiguous is rejected.
 	Decimal, Dates string
+	// Encoding names the encoding of the text, such as windows-1252. The default is UTF-8.
+	Encoding string
+	// Mapping says what the columns of a table mean. It overrides any layout that is known by its header.
+	Mapping api.Mapping
+	// Rail, if set, overrides the rail that the file's format suggests.
+	Rail api.Rail
+	// Account is the account of a file that names none. BankAccount stands in for it in a table on the rail bank.
+	Account, BankAccount string
 	// Progress, if set, is called repeatedly with the bytes that have been read, and their total.
 	Progress func(done, total int64)
 	// ClaimMemory, if set, is called for each further amount of memory that the import needs. Its error ends the
@@ -59,28 +74,33 @@ type Options struct {
 type Statement struct {
 	// Count is the number of records.
 	Count int
-	// FromBank is true if all the records are from camt files.
-	FromBank bool
-	Warnings []string
+	// Rail is the rail of the records that name no token.
+	Rail api.Rail
+	// Formats names each format or layout that was read, such as camt.053 or paypal.
+	Formats []string
+	// HasOwnIDs is true if any record has an id from the file, which may conflict with that of a known record.
+	HasOwnIDs bool
+	Warnings  []string
 
-	// lumps has the records that are lump sums, and detailed has all others.
-	detailed, lumps spool
+	records spool
 }
 
-// Batches passes the records to visit in batches of up to BatchSize. They are in the file's order, except that lump
-// sums come last, so that reconciliation first matches the records that say which payment they are.
-func (s *Statement) Batches(visit func([]events.Record) error) error {
-	if err := s.detailed.batches(visit); err != nil {
-		return err
-	}
-	return s.lumps.batches(visit)
-}
+// Batches passes the records to visit in the file's order, in batches of up to BatchSize. The parts of an entry are in
+// one batch if they fit.
+func (s *Statement) Batches(visit func([]events.Record) error) error { return s.records.batches(visit) }
 
 // reader collects the records of a file, or of all the members of a ZIP.
 type reader struct {
 	Options
 	Statement
-	ids Identities
+	// encoding and mapping are parsed from the options, and are nil if those have none.
+	encoding encoding.Encoding
+	mapping  *layout
+	ids      Identities
+	// ordinals counts the equal bookings of the current report.
+	ordinals idGenerator
+	// warnedOfEncoding is true once the current member has had that warning.
+	warnedOfEncoding bool
 	// done is the size of the members that have been read, and total is the size of all.
 	done, total int64
 	// warnings counts the warnings, including those over maxWarnings.
@@ -97,18 +117,20 @@ type member struct {
 	name string
 	size int64
 	open func() (io.ReadCloser, error)
+	// declared is the encoding that the file names, or nil.
+	declared encoding.Encoding
 }
 
 // Read reads all of a file's records. If any part is invalid, it returns no records and an *api.Problem that names the
 // line. An error from ClaimMemory is returned as it is.
 func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
-	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
-		return nil, api.CodeInvalid.Problemf("decimal must be point or comma, and dates must be dmy or mdy")
+	r, err := newReader(options)
+	if err != nil {
+		return nil, api.CodeInvalid.Problemf("%v", err)
 	}
 	if size == 0 {
 		return nil, api.CodeInvalid.Problemf("the file is empty")
 	}
-	r := &reader{Options: options, Statement: Statement{FromBank: true}}
 	if err := r.use(parserMemory); err != nil {
 		return nil, err
 	}
@@ -122,15 +144,33 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 	case err != nil:
 		return nil, api.CodeInvalid.Problemf("%s%v; nothing was imported", r.member, err)
 	case statements == 0:
-		return nil, api.CodeInvalid.Problemf("the ZIP holds no camt or CSV file")
+		return nil, api.CodeInvalid.Problemf("the ZIP holds no camt, MT940, CSV or xlsx file")
 	}
 	if r.warnings > maxWarnings {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("and %d more", r.warnings-maxWarnings))
 	}
+	r.Statement.Rail = cmp.Or(options.Rail, r.Statement.Rail)
 	return new(r.Statement), nil
 }
 
-// readAll reads every member of a file, and returns how many were camt or CSV.
+func newReader(options Options) (r *reader, err error) {
+	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
+		return nil, errors.New("decimal must be point or comma, and dates must be dmy or mdy")
+	}
+	r = &reader{Options: options}
+	if options.Encoding != "" {
+		r.encoding, err = htmlindex.Get(options.Encoding)
+		if err != nil {
+			return nil, fmt.Errorf("the encoding %.30q is not known; use a name such as windows-1252, utf-16le or shift_jis", options.Encoding)
+		}
+	}
+	if len(options.Mapping) > 0 {
+		r.mapping, err = parseMapping(options.Mapping)
+	}
+	return r, err
+}
+
+// readAll reads every member of a file, and returns how many were statements.
 func (r *reader) readAll(file io.ReaderAt, size int64) (statements int, err error) {
 	members, err := r.members(file, size)
 	if err != nil {
@@ -184,7 +224,7 @@ func (r *reader) members(file io.ReaderAt, size int64) (members []member, err er
 		case entry.UncompressedSize64 > uint64(MaxBytes-r.total) || len(members) == maxMembers:
 			return nil, errLargeZIP
 		case !hidden && !entry.FileInfo().IsDir():
-			members = append(members, member{fmt.Sprintf("%.200s", cmp.Or(name, "?")), int64(entry.UncompressedSize64), entry.Open})
+			members = append(members, member{name: fmt.Sprintf("%.200s", cmp.Or(name, "?")), size: int64(entry.UncompressedSize64), open: entry.Open})
 			r.total += int64(entry.UncompressedSize64)
 		}
 	}
@@ -197,6 +237,7 @@ func (r *reader) readMember(m member) (isStatement bool, err error) {
 	if m.name != "" {
 		r.member = m.name + ": "
 	}
+	r.warnedOfEncoding = false
 	defer func() { r.done += m.size }()
 	var start []byte
 	err = r.withText(m, false, func(text *bufio.Reader) error {
@@ -208,15 +249,42 @@ func (r *reader) readMember(m member) (isStatement bool, err error) {
 	}
 	switch extension := strings.ToLower(path.Ext(m.name)); {
 	case bytes.HasPrefix(bytes.TrimLeftFunc(start, unicode.IsSpace), []byte("<")):
+		m.declared = declaredEncoding(start)
+		r.suggestRail(api.RailBank)
 		return true, r.withText(m, true, r.readCamt)
 	case m.name == "" || extension == ".csv" || extension == ".tsv":
-		r.FromBank = false
 		return true, r.readCSV(m)
 	case extension == ".zip" || extension == ".xml":
 		return false, errors.New("it is a ZIP within a ZIP, or no XML")
 	default:
-		r.warnf("it is not a camt or CSV file, and was skipped")
+		r.warnf("it is not a camt, MT940, CSV or xlsx file, and was skipped")
 		return false, nil
+	}
+}
+
+// readCSV reads a member as a table. Progress is that of the last pass over it.
+func (r *reader) readCSV(m member) error {
+	passes := 0
+	return r.readTable(func(visit table.Visitor) error {
+		passes++
+		return r.withText(m, passes > 1, func(text *bufio.Reader) error { return table.CSV(text, visit) })
+	})
+}
+
+// suggestRail notes the rail of a member's format. If members differ, the rail is direct.
+func (r *reader) suggestRail(rail api.Rail) {
+	if cmp.Or(r.Statement.Rail, rail) != rail {
+		rail = api.RailDirect
+	}
+	r.Statement.Rail = rail
+}
+
+// startReport begins a statement or a table. Equal bookings are counted within it, so that a booking that two reports
+// have in common gets the same id from both.
+func (r *reader) startReport(format string) {
+	r.ordinals = idGenerator{}
+	if !slices.Contains(r.Formats, format) {
+		r.Formats = append(r.Formats, format)
 	}
 }
 
@@ -234,18 +302,7 @@ func (r *reader) add(record events.Record) error {
 	if r.Count > MaxRecords {
 		return errTooManyRecords
 	}
-	to := &r.detailed
-	if record.Booking.Lump {
-		to = &r.lumps
-	}
-	grown, err := to.add(record)
+	r.HasOwnIDs = r.HasOwnIDs || record.Booking.Source == ownIDSource
+	grown, err := r.records.add(record)
 	return cmp.Or(err, r.use(idMemory+grown))
-}
-
-// atLine prefixes an error with its line, unless it is nil or is about the whole file.
-func atLine(line int, err error) error {
-	if err == nil || errors.Is(err, errTooManyRecords) {
-		return err
-	}
-	return fmt.Errorf("line %d: %s", line, err.Error())
 }

@@ -119,13 +119,13 @@ func TestAnAmbiguousCSVIsNeverGuessedAt(t *testing.T) {
 		{table("5", "EUR", "46357.5"), Options{}, "2026-12-01T12:00:00Z"},
 		{table("5", "EUR", "1796126400"), Options{}, "2026-12-01T12:00:00Z"},
 		{table("5", "EUR", "") + "a;charge;N;6;EUR", Options{}, `line 4: the settlement_id "a" has come before`},
-		{table("5", "EUR", "") + "b;charge;M\xfcller;6;EUR", Options{}, "line 4: an id is not in UTF-8"},
+		{table("5", "EUR", "") + "b;charge;M\xfcller;6;EUR", Options{}, "line 4: the text is not in UTF-8"},
 		{table("5", "EUR", "") + `b;charge;"N;6;EUR`, Options{}, "line 4: a quote is not closed"},
 		{"nonce,currency,amount\nN,EUR,12,50", Options{}, "line 2: the row has more cells than the header"},
-		{"Title\nnonse,amount,currency\nN,1,EUR", Options{}, "line 2: this is neither a camt file nor a CSV with a header that has nonce"},
+		{"Title\nnonse,amount,currency\nN,1,EUR", Options{}, `line 2: the layout is not known: the header has ["nonse" `},
 		{"", Options{}, "the file is empty"},
 		{zipped("[Content_Types].xml", "<Types/>"), Options{}, "this is a workbook"},
-		{zipped("a.pdf", "%PDF"), Options{}, "the ZIP holds no camt or CSV file"},
+		{zipped("a.pdf", "%PDF"), Options{}, "the ZIP holds no camt, MT940, CSV or xlsx file"},
 		{zipped("a.csv", "x")[:40], Options{}, "the ZIP is damaged"},
 	} {
 		expect(t, each.file, read(each.file, each.options), each.want)
@@ -138,11 +138,11 @@ func TestEqualRowsWithoutIDsAreTwoRecordsEveryTime(t *testing.T) {
 		"csv/hciPXZ1ANePOO_9p charge N 100 EUR 0001-01-01T00:00:00Z\ncsv/YUKx_BmhAcaq4D6D charge N 100 EUR")
 }
 
-const statement = `R-1/Z02NlXNM1Uq-4jLI charge AAAAABBBBBCCCCCDDDDDEEEEE2 DE89370400440532013000 32956 EUR 2026-12-14T00:00:00Z day
-R-1/CskofQ-mRYICI8O9 charge AAAAABBBBBCCCCCDDDDDEEEEE3 10000 EUR 2026-12-14T00:00:00Z day
-camt/DxBEYck9YOR3ADmt charge AAAAABBBBBCCCCCDDDDDEEEEE4 100 JPY 2026-12-14T12:15:00Z
-camt/eOhduGfAXrmZbb-L refund AAAAABBBBBCCCCCDDDDDEEEEE5 18600 KWD 2026-12-14T00:00:00Z day
-camt/2c2-Vlb0hH29g7Fr credit 500000 EUR 2026-12-14T00:00:00Z day
+const statement = `R-1/ivj7h7M2tHr3euZ- charge AAAAABBBBBCCCCCDDDDDEEEEE2 DE89370400440532013000 32956 EUR 2026-12-14T00:00:00Z day
+R-1/1BEy4KVB48Ww0g4u charge AAAAABBBBBCCCCCDDDDDEEEEE3 10000 EUR 2026-12-14T00:00:00Z day
+camt/dxu3JBQxIcNfuYWu charge AAAAABBBBBCCCCCDDDDDEEEEE4 100 JPY 2026-12-14T12:15:00Z
+camt/h3khl3pt8aILSTF5 refund AAAAABBBBBCCCCCDDDDDEEEEE5 18600 KWD 2026-12-14T00:00:00Z day
+camt/ZYIt9YHJrb0kmGtG credit 500000 EUR 2026-12-14T00:00:00Z day
 entries that are not booked were skipped: 1`
 
 func TestAStatementGivesItsBookedPayments(t *testing.T) {
@@ -158,7 +158,7 @@ func TestAStatementGivesItsBookedPayments(t *testing.T) {
 		expect(t, name, read(file, Options{}), statement)
 	}
 	expect(t, "zipped", read(zipped("2026-12-14.C53", clean, "note.pdf", "%PDF"), Options{}),
-		"note.pdf: it is not a camt or CSV file, and was skipped")
+		"note.pdf: it is not a camt, MT940, CSV or xlsx file, and was skipped")
 
 	for _, each := range [][3]string{
 		{"18.60", "18.6001", `line 24: the amount "18.6001" of KWD must have at most 3 decimal places; nothing was imported`},
@@ -166,8 +166,8 @@ func TestAStatementGivesItsBookedPayments(t *testing.T) {
 		{"<CdtDbtInd>DBIT", "<CdtDbtInd>X", "line 8: an entry needs a CdtDbtInd"},
 		{"</Document>", "", "the XML is malformed (unexpected EOF)"},
 		{"R-1", "&secret;", "line 10: the XML is malformed"},
-		{"camt.053", "camt.052", "line 2: this is a camt.052.001.08"},
-		{"BkToCstmrStmt", "Other", "not a camt.053 or camt.054"},
+		{"camt.053", "camt.055", "line 2: this is a camt.055.001.08"},
+		{"BkToCstmrStmt", "Other", "not a camt.052, camt.053 or camt.054"},
 		{"R-1", strings.Repeat("<a>", 100), "nests deeper than 64 levels"},
 		{"429.56", "430.06", "charge 50 EUR"},
 		{"429.56", "400.00", "line 8: the entry's 2 details do not give its amount"},

@@ -78,7 +78,7 @@ func describe(text *bufio.Reader) (all object, booked int64, err error) {
 				"return_reason": orNull(d.returnReason), "instructed": d.instructed.described(),
 				"creditor": d.creditor.described(), "debtor": d.debtor.described(),
 			})
-			switch parts := e.parts(signed(minor, e.direction), currency); {
+			switch parts := e.shares(signed(minor, e.direction), currency); {
 			case len(e.details) == 0:
 				each["detail"] = nil
 			case len(e.details) > len(parts):
@@ -126,7 +126,7 @@ func TestThePublicSamplesReadAsExpected(t *testing.T) {
 		}
 		ids := map[string]bool{}
 		for _, record := range recordsOf(testbed.Must(Read(strings.NewReader(file), int64(len(file)), Options{}))) {
-			booked -= record.AmountMinor
+			booked -= abs(record.AmountMinor)
 			if ids[record.SettlementID] {
 				t.Errorf("%s has the id %s twice", name, record.SettlementID)
 			}

@@ -2,7 +2,9 @@ package statement
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -25,14 +27,20 @@ func (s *spool) add(record events.Record) (grown int, _ error) {
 	if len(s.last) < BatchSize {
 		return 0, nil
 	}
+	// An entry that is not complete moves to the next batch, unless it fills this one.
+	end := len(s.last)
+	for end > 0 && s.last[end-1].Booking.More {
+		end--
+	}
+	end = cmp.Or(end, len(s.last))
 	var packed bytes.Buffer
 	packer, _ := flate.NewWriter(&packed, flate.BestSpeed) // It fails only for an invalid level.
-	if err := json.MarshalWrite(packer, s.last); err != nil {
+	if err := json.MarshalWrite(packer, s.last[:end]); err != nil {
 		return 0, err
 	}
 	err := packer.Close()
 	s.packed = append(s.packed, bytes.Clone(packed.Bytes()))
-	s.last = s.last[:0]
+	s.last = slices.Delete(s.last, 0, end)
 	return packed.Len(), err
 }
 

@@ -13,7 +13,8 @@ import (
 // timestamp is a time from a file. One that has no zone is taken as UTC.
 type timestamp struct {
 	time.Time
-	dateOnly bool
+	// dateOnly is true if no time of day is written, and noSeconds if one is written without seconds.
+	dateOnly, noSeconds bool
 	// day is the date as the file has it, before any conversion to UTC, in the form 2006-01-02.
 	day string
 }
@@ -93,7 +94,9 @@ func parseFreeForm(text, order string) (timestamp, error) {
 		return timestamp{}, err
 	}
 	day, err := parseDate(date, order)
-	return timestamp{Time: day.Add(timeOfDay - offset), dateOnly: date == text, day: day.Format(time.DateOnly)}, err
+	return timestamp{
+		Time: day.Add(timeOfDay - offset), day: day.Format(time.DateOnly), dateOnly: date == text, noSeconds: strings.Count(text, ":") == 1,
+	}, err
 }
 
 // cutZone removes the zone from the end of a text, if it has one, and returns the zone's offset from UTC.

@@ -1,0 +1,133 @@
+package statement
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit-gateway/remit/internal/domain/payment"
+)
+
+// rowIdentity identifies the rows of one table that have no id.
+//
+// Any cell may be what tells two real charges apart, so all cells count. But the cells of two tables can be compared
+// only if the tables have the same columns and the same detail. So those are part of the source, and a row that comes
+// again from another source counts once.
+type rowIdentity struct {
+	source string
+	// others has the positions of the columns that identify a row beside its amount, time and nonce, ordered by title.
+	others []int
+	// hasTimes and hasSeconds say how exact the table's times are. undecoded is true if a cell has lost characters.
+	hasTimes, hasSeconds, undecoded bool
+	// settlementIDs counts equal rows.
+	settlementIDs idGenerator
+}
+
+// survey notes how much detail a row has.
+func (i *rowIdentity) survey(r *row) {
+	if r.cell(fieldID) != "" {
+		return
+	}
+	i.undecoded = i.undecoded || isUndecoded(r.Cells...)
+	if text := r.writtenTime(); text != "" && !i.hasSeconds {
+		when, err := parseTimestamp(text, cmp.Or(dateOrderOf(text), "dmy"))
+		if err == nil && !when.dateOnly {
+			i.hasTimes, i.hasSeconds = true, !when.noSeconds
+		}
+	}
+}
+
+// prepare chooses the identifying columns. A known layout's other columns are left out, because they are known to hold
+// what the account's holder can edit later, such as categories and notes.
+func (i *rowIdentity) prepare(h *header) {
+	identifies := make([]bool, len(h.keys))
+	for index := range identifies {
+		identifies[index] = h.signature == nil
+	}
+	for name, indexes := range h.indexes {
+		for _, index := range indexes {
+			identifies[index] = identifies[index] || name == fieldText || name == fieldPayee || name == fieldPayeeAccount
+		}
+	}
+	// A status changes, and the other fields are part of the record.
+	for _, name := range []field{
+		fieldID, fieldNonce, fieldType, fieldAmount, fieldAmount + inMinorUnits, fieldDebit, fieldCredit, fieldDirection, fieldCurrency,
+		fieldDate, fieldTime, fieldZone, fieldStatus, fieldAccount, fieldTask, fieldMerchant,
+	} {
+		for _, index := range h.indexes[name] {
+			identifies[index] = false
+		}
+	}
+	detail := []any{i.hasTimes, i.hasSeconds, i.undecoded, h.has(fieldNonce), h.has(fieldTask), h.has(fieldMerchant)}
+	for index := range identifies {
+		if identifies[index] {
+			i.others = append(i.others, index)
+		}
+	}
+	slices.SortStableFunc(i.others, func(a, b int) int { return strings.Compare(h.keys[a], h.keys[b]) })
+	for _, index := range i.others {
+		if h.keys[index] != "" { // A separator at the end of each line makes a column without a title.
+			detail = append(detail, h.keys[index])
+		}
+	}
+	i.source = h.name + "/" + digest(detail...)
+	i.settlementIDs = idGenerator{}
+}
+
+// identify sets the source and the ids of a row that has no id.
+func (t *tableReader) identify(r *row, b *booking, p part) {
+	var others []any
+	for _, index := range t.identity.others {
+		if cell := r.Cell(index); cell != "" {
+			others = append(others, r.keys[index], t.canonical(cell))
+		}
+	}
+	record := p.record(*b)
+	b.source = t.identity.source
+	b.identity = digest(append(others, record.TaskID, record.Nonce, record.MerchantID, record.ChargedAt.Unix())...)
+
+	content := []any{
+		record.Type, record.TaskID, record.Nonce, record.MerchantID, record.AmountMinor, record.Currency, record.ChargedAt.UnixMilli(),
+	}
+	if account := cmp.Or(r.cell(fieldAccount), t.Account); account != "" {
+		content = append(content, payment.CleanAccount(account))
+	}
+	b.settlementID = r.name + "/" + t.identity.settlementIDs.id(append(content, others...)...)
+}
+
+// canonical returns a cell in a form that is the same however a spreadsheet spells its number, its date or its letter case.
+func (t *tableReader) canonical(cell string) string {
+	cell = strings.ToLower(strings.Join(strings.Fields(cell), " "))
+	if len(cell) > maxDateBytes || !strings.ContainsAny(cell, "0123456789") {
+		return cell
+	}
+	if written, err := parseAmount(cell, ""); err == nil {
+		mark := cmp.Or(written.mark(), t.mark, point)
+		if millionths, err := written.minor(mark, canonicalPlaces); err == nil {
+			cell = plainNumber(millionths)
+			if written.negative {
+				return "-" + cell
+			}
+		}
+	}
+	// A workbook stores a date as a number, so a number that could be a date is treated as one.
+	if when, err := parseTimestamp(strings.ToUpper(cell), t.order); err == nil {
+		return when.Format(time.RFC3339Nano)
+	}
+	return cell
+}
+
+const (
+	// maxDateBytes is more than the length of any date or number.
+	maxDateBytes = 48
+	// canonicalPlaces is the most decimal places that a number can have and be recognized in another spelling.
+	canonicalPlaces = 6
+)
+
+// plainNumber writes millionths as a decimal number, with no zeros at its end.
+func plainNumber(millionths int64) string {
+	fraction := strconv.FormatInt(1e6+millionths%1e6, 10)[1:]
+	return strings.TrimSuffix(strconv.FormatInt(millionths/1e6, 10)+point+strings.TrimRight(fraction, "0"), point)
+}

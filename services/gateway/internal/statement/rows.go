@@ -1,0 +1,214 @@
+package statement
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/services/gateway/internal/table"
+)
+
+// maxSkipReasons limits the reasons for skipping rows that are counted separately.
+const maxSkipReasons = 10
+
+// tableReader turns the rows of one CSV or sheet into records.
+type tableReader struct {
+	*reader
+	// mark is the table's decimal mark, and order is its order of day and month. Each is "" if no row has shown it.
+	mark, order string
+	// refundSign is the sign with which the table writes refunds: 1 or -1, or 0 before the first.
+	refundSign int
+	// sideSigns has the same for its debits and its credits.
+	sideSigns [2]int
+	identity  rowIdentity
+	// skips counts the rows that were skipped, by reason.
+	skips map[string]int
+	// related has rows that a layout's survey has kept, by the id of the row that they belong to.
+	related map[string][]row
+}
+
+// readTable reads a table twice, because any row may be the one that shows how the numbers and dates before it are
+// written.
+func (r *reader) readTable(read table.Reader) error {
+	t := &tableReader{reader: r, skips: map[string]int{}, related: map[string][]row{}}
+	search := &headerSearch{mapping: r.mapping}
+	pass := func(visit func(*row) error) error {
+		return read(table.Visitor{Header: search.offer, Row: func(each table.Row) error { return visit(&row{each, search.found}) }})
+	}
+	err := pass(t.survey)
+	if errors.Is(err, table.ErrNoHeader) {
+		return search.failure()
+	}
+	if err != nil {
+		return err
+	}
+	h := search.found
+	t.mark = cmp.Or(map[string]string{"point": point, "comma": comma}[r.Decimal], t.mark, h.decimal)
+	t.order = cmp.Or(r.Dates, t.order, h.dates)
+	t.identity.prepare(h)
+	r.suggestRail(railOf(h))
+	r.startReport(h.name)
+	if err := pass(t.addRow); err != nil {
+		return err
+	}
+	for _, reason := range slices.Sorted(maps.Keys(t.skips)) {
+		r.warnf("rows %s were skipped: %d", reason, t.skips[reason])
+	}
+	return nil
+}
+
+// railOf returns the rail that a table suggests. A statement in an unknown layout is taken for a bank's.
+func railOf(h *header) api.Rail {
+	if h.signature == nil && h.isStatement() {
+		return api.RailBank
+	}
+	return h.rail
+}
+
+// survey takes the decimal mark and the date order from the first rows that show them.
+func (t *tableReader) survey(r *row) error {
+	if t.order == "" {
+		t.order = dateOrderOf(r.cell(fieldDate))
+	}
+	for _, name := range []field{fieldAmount + inMinorUnits, fieldAmount, fieldDebit, fieldCredit} {
+		if t.mark == "" {
+			t.mark = r.markOf(name)
+		}
+	}
+	t.identity.survey(r)
+	if r.survey != nil {
+		return r.survey(t, r)
+	}
+	return nil
+}
+
+// skip counts a row that is no booking. The reason continues "rows ...".
+func (t *tableReader) skip(reason string) {
+	if t.skips[reason] == 0 && len(t.skips) == maxSkipReasons {
+		reason = "with other such values"
+	}
+	t.skips[reason]++
+}
+
+// scientific matches a long number that a spreadsheet has rounded.
+var scientific = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
+
+func (t *tableReader) addRow(r *row) error {
+	if r.isTotal() {
+		t.warnf("line %d: it looks like a total, and was skipped", r.Line)
+		return nil
+	}
+	if err := t.checkEncoding(r); err != nil {
+		return err
+	}
+	if reason, err := r.reasonToSkip(); reason != "" || err != nil {
+		t.skip(reason)
+		return err
+	}
+	b := booking{account: t.accountOf(r), currency: cmp.Or(r.cell(fieldCurrency), r.currency), settlementID: r.cell(fieldID)}
+	if scientific.MatchString(b.settlementID) {
+		return fmt.Errorf("the id %q has been rounded by a spreadsheet; import the file as it was exported", b.settlementID)
+	}
+	p, err := r.describe()
+	if err != nil {
+		return err
+	}
+	if err := t.readAmounts(r, &b, &p); err != nil {
+		return err
+	}
+	if p.signed == 0 {
+		t.skip("without an amount")
+		return nil
+	}
+	if err := t.readTime(r, &b, &p); err != nil {
+		return err
+	}
+	if r.adjust != nil {
+		if err := r.adjust(t, r, &b, &p); err != nil || p.signed == 0 {
+			return err
+		}
+	}
+	b.source = ownIDSource
+	if b.settlementID == "" {
+		t.identify(r, &b, p)
+	}
+	b.parts = []part{p}
+	return t.book(b)
+}
+
+// checkEncoding refuses a row with bytes that could not be decoded. In Remit's own layout, only the ids must be intact.
+func (t *tableReader) checkEncoding(r *row) error {
+	if !isUndecoded(r.Cells...) || t.encoding != nil {
+		return nil
+	}
+	if r.layout != ownLayout || isUndecoded(r.cell(fieldID), r.cell(fieldTask), r.cell(fieldNonce), r.cell(fieldUse), r.cell(fieldMerchant),
+		r.cell(fieldAmount), r.cell(fieldStatus), r.cell(fieldDate)) {
+		return errEncoding
+	}
+	t.warnUndecoded(r.Line, r.Cells...)
+	return nil
+}
+
+// accountOf returns the account that a row is for. That of a bank's table is the one that Remit pays from, unless the
+// table or the caller names another.
+func (t *tableReader) accountOf(r *row) string {
+	account := cmp.Or(r.cell(fieldAccount), t.Account, r.account)
+	if account == "" && cmp.Or(t.Options.Rail, railOf(r.header)) == api.RailBank {
+		return t.BankAccount
+	}
+	return account
+}
+
+// isTotal reports whether the row is a total: its first filled cell says so, and it has no nonce, type or time of its
+// own.
+func (r *row) isTotal() bool {
+	first := ""
+	for i := 0; first == "" && i < len(r.Cells); i++ {
+		first = table.Key(r.Cells[i])
+	}
+	isLabel := func(name field) bool { return r.cell(name) == "" || table.Key(r.cell(name)) == first }
+	saysTotal := slices.Contains([]string{"total", "totals", "sum", "grandtotal", "summe", "gesamt"}, first)
+	return saysTotal && isLabel(fieldNonce) && isLabel(fieldType) && isLabel(fieldDate)
+}
+
+// reasonToSkip returns why a row has moved no money, or "" if it has.
+func (r *row) reasonToSkip() (string, error) {
+	for _, name := range []field{fieldType, fieldOutcome, fieldStatus} {
+		for _, index := range r.indexes[name] {
+			value := r.Cell(index)
+			switch meaning := r.meaning(name, value); {
+			case meaning == skipped:
+				return fmt.Sprintf("marked %.40q", strings.ToLower(value)), nil
+			case meaning == "" && value != "" && name == fieldStatus:
+				return "", fmt.Errorf("the status %.40q does not say whether money has moved; "+
+					"say which with --map status.booked=VALUE or --map status.skipped=VALUE", value)
+			}
+		}
+	}
+	return "", nil
+}
+
+var iban = regexp.MustCompile(`^[A-Z]{2}\d\d[A-Z\d]{11,30}$`)
+
+// describe returns a row's part, without its amounts and its time.
+func (r *row) describe() (p part, _ error) {
+	p.Type = api.SettlementType(r.meaning(fieldType, r.cell(fieldType)))
+	if r.has(fieldType) && p.Type == "" && !r.isStatement() {
+		return p, fmt.Errorf("the type %.40q is not charge, refund, return, chargeback, fee, exchange_difference or credit; "+
+			"say what it is, as in --map type.charge=VALUE", r.cell(fieldType))
+	}
+	p.TaskID, p.UseID, p.MerchantID = r.cell(fieldTask), r.cell(fieldUse), r.cell(fieldMerchant)
+	p.PayeeName, p.Text = r.cell(fieldPayee), r.join(r.indexes[fieldText])
+	p.Nonce = findNonce(r.cell(fieldNonce), r.join(r.metadata), p.Text)
+	// An account in another form cannot be compared with a merchant's IBAN.
+	if account := payment.CleanAccount(r.cell(fieldPayeeAccount)); iban.MatchString(account) {
+		p.Payee = account
+	}
+	return p, nil
+}
