@@ -22,9 +22,9 @@ const (
 	maxCallsPerRead = 1000
 )
 
-// addMemos replaces a report's column memo_ref, if it has one, with the columns memo and order_reference from the
+// addReportMemos replaces a report's column memo_ref, if it has one, with the columns memo and order_reference from the
 // payload store. It records the reads before anything is shown.
-func (a *audit) addMemos(ctx context.Context, who viewer, report *api.Report) error {
+func (a *audit) addReportMemos(ctx context.Context, who viewer, report *api.Report) error {
 	column := func(name string) int { return slices.Index(report.Columns, name) }
 	ref, tenant, runID, callID := column("memo_ref"), column("tenant"), column("run_id"), column("call_id")
 	if ref < 0 {
