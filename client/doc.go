@@ -6,6 +6,7 @@
 // An agent creates a [Client] with its API key, and wraps each tool call in [Client.Guard]. Guard asks Remit, waits if a
 // person has to approve, runs the call only if it is allowed, and reports the outcome and the cost. [Client.Invoke] has
 // Remit make the call instead. To buy something, an agent gets a spend token with [Client.Spend].
+// To pay for HTTP requests that are answered with 402, it sends them through a [Payer].
 // [Client.Delegate] gives a sub-agent part of the agent's scopes and budget.
 //
 // A workload needs no stored key. [NewWithToken] exchanges its identity provider's token for short-lived secrets, and
