@@ -63,8 +63,8 @@ func TestThePythonAndTypeScriptClients(t *testing.T) {
 		t.Fatal(status)
 	}
 	go voteAsSummarySays(f)
-	testkit.Contains(t, f.RunProgram("python3", "-m", "unittest", "discover", "clients/python/tests"), "Ran 17 tests")
-	testkit.Contains(t, f.RunProgram("node", "--test", "--test-reporter=tap", "clients/typescript/test/*.test.js"), "# pass 19")
+	testkit.Contains(t, f.RunProgram("python3", "-m", "unittest", "discover", "clients/python/tests"), "Ran 20 tests")
+	testkit.Contains(t, f.RunProgram("node", "--test", "--test-reporter=tap", "clients/typescript/test/*.test.js"), "# pass 23")
 	for _, run := range []string{"python", "typescript"} {
 		testkit.Equal(t, "what "+run+" reported",
 			f.SQL("SELECT tool, user, outcome, cost_usd FROM remit.tool_calls WHERE run_id = '"+run+

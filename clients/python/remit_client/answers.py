@@ -1,5 +1,6 @@
 """Remit's decision, and the errors that are raised when a call does not run."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, NotRequired, TypedDict
 
 
@@ -42,8 +43,20 @@ class Decision(TypedDict):
     continuation: NotRequired[dict[str, Any]]
 
 
+@dataclass(frozen=True)
+class Payment:
+    """A payment that Remit has signed for one HTTP request."""
+
+    intent_id: str
+    """Identifies the purchase. A request with it in the header Remit-Intent-Id is a retry."""
+    nonce: str
+    """Identifies the spend token."""
+    merchant_id: str
+    amount_minor: int
+
+
 class RemitError(Exception):
-    """The base of this package's errors. The guarded call has not run."""
+    """The base of this package's errors. Unless it is a PaymentUnconfirmed, the guarded call has not run."""
 
 
 class Denied(RemitError):
@@ -68,3 +81,19 @@ class Problem(RemitError):
 
 class Unavailable(RemitError):
     """Remit could not be reached, or gave no usable response."""
+
+
+class NotPaid(RemitError):
+    """A payer would not or could not pay for a request. This attempt sent no signature."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(f"not paid ({reason}): {message}")
+        self.reason = reason
+
+
+class PaymentUnconfirmed(RemitError):
+    """A request's signature was sent, and the request then failed or got another 402. The merchant may have the money."""
+
+    def __init__(self, payment: Payment, cause: str) -> None:
+        super().__init__(f"the token {payment.nonce} may have been charged, but the request failed: {cause}")
+        self.payment = payment

@@ -18,9 +18,10 @@ from decimal import Decimal
 from typing import Any, ParamSpec, TypeVar, cast
 from urllib.parse import quote, urlencode
 
-from .answers import AlreadyAllowed, Decision, Denied, Problem, RemitError, Unavailable
+from .answers import AlreadyAllowed, Decision, Denied, Payment, Problem, RemitError, Unavailable
 from .connection import Connection
 from .credentials import RenewingSecret, choose
+from .payer import Payer
 from .tokens import TokenSource
 
 # How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute.
@@ -152,11 +153,27 @@ class Remit:
     ) -> Decision:
         """Return a decision with a spend `token`. The intent id identifies the purchase, so a retry cannot buy twice."""
         request = {"intent_id": intent_id, "task_id": task_id, "merchant_id": merchant_id, "currency": currency, **terms}
-        request = {**_run.get(self._own_run), **request, "amount_ceiling_minor": amount_ceiling_minor}
-        decision, _ = self._decide("/v1/spend-tokens", request, threading.Event())
-        if decision["decision"] != "allow" or not decision.get("token"):
-            raise Denied(decision)
-        return decision
+        return self._spend({**request, "amount_ceiling_minor": amount_ceiling_minor}, threading.Event())
+
+    def payer(
+        self,
+        *,
+        task_id: str,
+        merchants: Mapping[str, str],
+        max_price_minor: int,
+        memo: str | None = None,
+        order_reference: str | None = None,
+        on_payment: Callable[[Payment], object] | None = None,
+    ) -> Payer:
+        """Return a payer, which pays from a task for HTTP requests that are answered with 402 and an x402 challenge.
+
+        `merchants` maps an origin, such as https://data.example, to its merchant_id in the policy. No other origin is paid.
+        `max_price_minor` is the most that one request may cost, in millionths of a USDC. `memo` defaults to each request's
+        method, host and path. `on_payment` is called each time that a signature is about to be sent.
+        """
+        terms = {"task_id": task_id, "memo": memo, "order_reference": order_reference}
+        given = {name: value for name, value in terms.items() if value}
+        return Payer(self._connection, self._spend, given, merchants, max_price_minor, on_payment)
 
     @contextmanager
     def delegate(
@@ -205,6 +222,12 @@ class Remit:
             logging.getLogger("remit_client").warning(
                 "the key %s could not be ended, so it may be valid until it expires: %s", sub_agent.key_id, cause
             )
+
+    def _spend(self, request: Mapping[str, Any], gone: threading.Event) -> Decision:
+        decision, _ = self._decide("/v1/spend-tokens", {**_run.get(self._own_run), **request}, gone)
+        if decision["decision"] != "allow" or not decision.get("token"):
+            raise Denied(decision)
+        return decision
 
     def _ask(self, tool: str, arguments: Mapping[str, Any], intent_id: str | None, gone: threading.Event) -> Call:
         judged = json.loads(json.dumps(dict(arguments), allow_nan=False))  # a copy, so that it cannot change during a wait

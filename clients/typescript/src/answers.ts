@@ -35,7 +35,17 @@ export interface Decision {
   continuation?: Record<string, unknown>;
 }
 
-/** The base of this package's errors. The guarded call has not run. */
+/** A payment that Remit has signed for one HTTP request. */
+export interface Payment {
+  /** Identifies the purchase. A request with it in the header Remit-Intent-Id is a retry. */
+  readonly intent_id: string;
+  /** Identifies the spend token. */
+  readonly nonce: string;
+  readonly merchant_id: string;
+  readonly amount_minor: number;
+}
+
+/** The base of this package's errors. Unless it is a PaymentUnconfirmed, the guarded call has not run. */
 export class RemitError extends Error {}
 
 /** Remit denied the permit or the token. The message is written so that it can be shown to a model. */
@@ -63,3 +73,23 @@ export class Problem extends RemitError {
 
 /** Remit could not be reached, or gave no usable response. */
 export class Unavailable extends RemitError {}
+
+/** A payer would not or could not pay for a request. This attempt sent no signature. */
+export class NotPaid extends RemitError {
+  readonly reason: string;
+
+  constructor(reason: string, message: string) {
+    super(`not paid (${reason}): ${message}`);
+    this.reason = reason;
+  }
+}
+
+/** A request's signature was sent, and the request then failed or got another 402. The merchant may have the money. */
+export class PaymentUnconfirmed extends RemitError {
+  readonly payment: Payment;
+
+  constructor(payment: Payment, failure: string, options?: ErrorOptions) {
+    super(`the token ${payment.nonce} may have been charged, but the request failed: ${failure}`, options);
+    this.payment = payment;
+  }
+}

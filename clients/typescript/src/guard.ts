@@ -1,6 +1,7 @@
 import { AlreadyAllowed, Denied, Problem, Unavailable, type Decision } from "./answers.js";
 import { Connection, sleep, type Answer } from "./connection.js";
 import { chooseCredentials, RenewingSecret, type CredentialOptions } from "./credentials.js";
+import { Payer, type PayerOptions } from "./payer.js";
 import type { TokenSource } from "./tokens.js";
 
 /** How long Remit is asked to hold each poll. Most proxies close a request that is idle for a minute. */
@@ -156,6 +157,11 @@ export class Remit {
     const { value: decision } = await this.#decide("/v1/spend-tokens", purchase, signal);
     if (decision.decision !== "allow" || !decision.token || !decision.nonce) throw new Denied(decision);
     return { ...decision, token: decision.token, nonce: decision.nonce };
+  }
+
+  /** Returns a payer, which pays from a task for HTTP requests that are answered with 402 and an x402 challenge. */
+  payer(options: PayerOptions): Payer {
+    return new Payer(this.#connection, (purchase) => this.spend(purchase), options);
   }
 
   /**
