@@ -66,7 +66,8 @@ type Card struct {
 // TransferRequest asks to pay with a spend token on the bank rail, by credit transfer.
 type TransferRequest struct {
 	AmountMinor int64 `json:"amount_minor"`
-	// Remittance is a message of up to 140 characters for the payee. It is stored encrypted, outside the log.
+	// Remittance is a message of up to 140 characters for the payee, which is converted to the characters that banks
+	// accept. It is stored encrypted, outside the log.
 	Remittance string `json:"remittance,omitempty"`
 }
 
@@ -77,12 +78,14 @@ type TransferStatus string
 const (
 	// TransferPending means that the transfer will go into the next transfer file.
 	TransferPending TransferStatus = "pending"
-	// TransferHeld means that the transfer is kept out of files, because it is frozen or because the policy now has
-	// another account for its merchant.
+	// TransferHeld means that the transfer is kept out of files, because it is frozen, because the policy now has
+	// another account for its merchant, or because the policy lacks something that the bank needs.
 	TransferHeld TransferStatus = "held"
 	// TransferExported means that the transfer is in a file.
 	TransferExported  TransferStatus = "exported"
 	TransferCancelled TransferStatus = "cancelled"
+	// TransferRejected means that the bank has rejected the transfer, and its amount has been freed.
+	TransferRejected TransferStatus = "rejected"
 )
 
 // Transfer is a bank credit transfer. Its end-to-end id is the nonce of its spend token.
@@ -98,6 +101,8 @@ type Transfer struct {
 	CreatedAt   time.Time      `json:"created_at"`
 	// FileID names the file that the transfer was exported in.
 	FileID string `json:"file_id,omitempty"`
+	// ReasonCode is the bank's reason for rejecting the transfer, such as AC04.
+	ReasonCode string `json:"reason_code,omitempty"`
 }
 
 // TransferFileRequest asks to collect the pending transfers into a file for the bank.
@@ -119,6 +124,9 @@ type TransferFile struct {
 	Remaining int `json:"remaining"`
 	// Held counts the transfers that were left out because they are held.
 	Held int `json:"held"`
+	// Rejected counts the transfers of an earlier file that the bank has rejected since. Their amounts have been freed, so
+	// such a file must not go to the bank again.
+	Rejected int `json:"rejected,omitzero"`
 }
 
 // X402Request asks to pay an HTTP 402 challenge with a spend token on the x402 rail.

@@ -108,8 +108,10 @@ type UseEnded struct {
 	// VoidedMinor is the use's full amount if it will never be charged, and so no longer counts. It is 0 if the use was
 	// charged.
 	VoidedMinor int64 `json:"voided_minor"`
-	// By is set if an operator has cancelled a transfer.
+	// By is set if an operator has cancelled a transfer, or imported the bank's rejection of it.
 	By Actor `json:"by,omitzero"`
+	// ReasonCode is the bank's code for why it rejected a transfer, such as AC04.
+	ReasonCode string `json:"reason_code,omitempty"`
 }
 
 // TokenRevoked revokes a spend token, so that all later uses are refused. By is empty if the cause is that its task

@@ -35,6 +35,9 @@ var (
 // Submit books a file's transfers. Like a real bank, it rejects a file id that it has seen, but does not detect a
 // repeated transfer.
 func (b *Bank) Submit(file string) error {
+	if err := checkPaymentFile(file); err != nil {
+		return err
+	}
 	var read struct {
 		XMLName      xml.Name
 		ID           string `xml:"CstmrCdtTrfInitn>GrpHdr>MsgId"`

@@ -150,7 +150,7 @@ func TestAStatementWithOneRogueLineRaisesOneException(t *testing.T) {
 	testkit.Equal(t, "the bank's answer", f.Bank.Submit(string(testbed.Must(os.ReadFile(file)))), nil)
 	first := f.Bank.Bookings[0]
 	testkit.Equal(t, "the transfer", fmt.Sprintln(first.Amount, first.Currency, first.IBAN, first.Remittance),
-		"18.600 KWD "+testkit.PayeeIBAN+" <canary> & söhne\n")
+		"18.600 KWD "+testkit.PayeeIBAN+" (canary) + sohne\n")
 	testkit.Equal(t, "cancelled in a file", f.Status(f.RootKey, "DELETE /v1/transfers/"+first.EndToEndID, ""), http.StatusConflict)
 
 	testkit.Equal(t, "the notification", f.ImportFile(f.Bank.Notification()), "8 0 8 0")

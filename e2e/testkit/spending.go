@@ -15,7 +15,7 @@ import (
 // The payee's account on the card, bank and x402 rails, each beside an account that the policy does not know.
 const (
 	NetworkID, OtherNetworkID = "1234567890", "999"
-	PayeeIBAN, OtherIBAN      = "DE89370400440532013000", "GB82WEST12345698765432"
+	PayeeIBAN, OtherIBAN      = "DE89370400440532013000", "BE68539007547034"
 	PayTo, OtherPayTo         = "0x209693Bc6afc0C5328bA36FaF03C514EF312287C", "0x00000000000000000000000000000000000000aa"
 )
 

@@ -289,7 +289,7 @@ func TestAPendingTransferIsHeldBackWhileItMayBeWrong(t *testing.T) {
 		raise    over_ceiling
 		transfers        -> held
 		resolve
-		edit-policy DE89370400440532013000 GB82WEST12345698765432
+		edit-policy DE89370400440532013000 BE68539007547034
 		transfers        -> held
 		transfer A 600   -> accepted replayed
 		edit-policy bank-shop bank-shop

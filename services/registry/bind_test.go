@@ -33,7 +33,7 @@ merchants: [{merchant_id: shop, category: c}, {merchant_id: freight, category: c
 rails:
   card: {credential: stripe, webhook_credential: hook, cardholder: ich_1, payees: [{merchant_id: shop, network_ids: ["1"]}]}
   bank:
-    debtor: {name: Us, iban: GB82WEST12345698765432}
+    debtor: {name: Us, iban: NL91ABNA0417164300}
     payees: [{merchant_id: freight, name: Freight, iban: DE89370400440532013000}]
   x402: {network: "eip155:8453", credential: wallet, rpc_url: "https://rpc.example", payees: [{merchant_id: data,
      pay_to: "0x209693Bc6afc0C5328bA36FaF03C514EF312287C"}]}
@@ -86,10 +86,11 @@ func TestOnlyTheRootKeyAddsOrChangesABinding(t *testing.T) {
 		{"rpc.example", "other.example", "REMIT_SECRET_WALLET reads_chain_at https://other.example"},
 		{"eip155:8453", "eip155:84532", "REMIT_SECRET_WALLET signs_payments_on eip155:84532"},
 		{`["1"]`, `["1", "2"]`, "shop paid_at card 2"},
-		{"DE89370400440532013000", "GB82WEST12345698765432", "freight paid_at bank GB82"},
+		{"DE89370400440532013000", "BE68539007547034", "freight paid_at bank BE68"},
+		{"name: Freight,", "name: Freight, bic: COBADEFF,", "freight paid_at bank DE89370400440532013000/COBADEFF"},
 		{"name: Freight", "name: Other", "freight paid_at bank DE89370400440532013000 Other"},
 		{"merchant_id: freight, name", "merchant_id: new, name", "new paid_at bank DE89"},
-		{"GB82WEST12345698765432", "DE89370400440532013000", "rails.bank pays_from DE89"},
+		{"NL91ABNA0417164300", "DE89370400440532013000", "rails.bank pays_from DE89"},
 		{"0x209693", "0x309693", "data paid_at x402 eip155:8453 0x309693"},
 	} {
 		s, status := boundState(t), "403"

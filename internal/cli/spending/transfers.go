@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,13 +16,14 @@ import (
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/sepa"
 )
 
 func transfersCommand() *cobra.Command {
 	list := filteredList[api.Transfer]{
 		short:         "List transfers, oldest first",
 		empty:         "No transfers.",
-		statuses:      "pending, held, exported, cancelled",
+		statuses:      "pending, held, exported, cancelled, rejected",
 		defaultStatus: "all",
 		fetch:         (*client.Client).Transfers,
 		print:         PrintTransfers,
@@ -32,11 +34,15 @@ func transfersCommand() *cobra.Command {
 
 // PrintTransfers prints a table with a row for each bank transfer.
 func PrintTransfers(out *cmdutil.Output, transfers []api.Transfer) {
-	out.Row("NONCE", "TASK", "MERCHANT", "IBAN", "AMOUNT", "STATUS", "FILE")
+	out.Row("NONCE", "TASK", "MERCHANT", "IBAN", "AMOUNT", "STATUS", "FILE", "REASON")
 	for _, t := range transfers {
-		out.Row(t.Nonce, t.TaskID, t.MerchantID, t.IBAN, money.Format(t.AmountMinor, t.Currency), t.Status, t.FileID)
+		out.Row(t.Nonce, t.TaskID, t.MerchantID, t.IBAN, money.Format(t.AmountMinor, t.Currency), t.Status, t.FileID,
+			explainReason(t.ReasonCode))
 	}
 }
+
+// explainReason returns a bank's reason code, with its meaning if that is known.
+func explainReason(code string) string { return strings.TrimSpace(code + " " + sepa.Meaning(code)) }
 
 func transfersCancelCommand() *cobra.Command {
 	command := &cobra.Command{
@@ -125,6 +131,9 @@ func printExportSummary(command *cobra.Command, file *api.TransferFile) error {
 	}
 	if file.Held > 0 {
 		summary += fmt.Sprintf(" Held back: %d (remit transfers --status held).", file.Held)
+	}
+	if file.Rejected > 0 {
+		summary += fmt.Sprintf(" Do not send this file again: the bank has rejected %d of them, and their budget has been freed.", file.Rejected)
 	}
 	_, err := fmt.Fprintln(command.ErrOrStderr(), summary)
 	return err

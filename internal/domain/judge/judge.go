@@ -129,7 +129,9 @@ func (e *evaluation) checkPurchase() *Denial {
 		return denyf(api.ReasonMerchantNotAllowed, "No merchant %s is registered. Add it under merchants in the policy.", purchase.MerchantID)
 	case e.Policy.Currency(purchase.Currency) == nil:
 		return denyf(api.ReasonCurrencyMismatch, "%s is not among spending.currencies in the policy.", purchase.Currency)
-	default:
-		return nil
 	}
+	if obstacle := e.Policy.Rails.Bank.Obstacle(e.call.Purchase.MerchantID, e.call.Purchase.Currency); obstacle != "" {
+		return denyf(api.ReasonMerchantNotAllowed, "%s", obstacle)
+	}
+	return nil
 }

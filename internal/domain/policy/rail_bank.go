@@ -1,6 +1,12 @@
 package policy
 
-import "github.com/remit-gateway/remit/api"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/sepa"
+)
 
 // BankRail pays by credit transfer.
 type BankRail struct {
@@ -12,16 +18,6 @@ type BankRail struct {
 	// The merchants that are paid by transfer. Only the root key can add or change one.
 	Payees []BankPayee `json:"payees,omitempty"`
 }
-
-// BankAccount is an account and its holder.
-type BankAccount struct {
-	// The name of the account's holder, as the bank has it.
-	Name string `json:"name"`
-	// The account's IBAN, such as NL91ABNA0417164300. Spaces and letter case do not matter.
-	IBAN IBAN `json:"iban"`
-}
-
-func (a BankAccount) describe() string { return string(a.IBAN) + " " + a.Name }
 
 // BankPayee is a merchant's account.
 type BankPayee struct {
@@ -37,10 +33,61 @@ func (r *BankRail) section() RailSection {
 	}
 	section.setDeadline(r.SettlementDeadline)
 	section.bindings.add([]string{"rails.bank"}, api.UsePaysFrom, r.Debtor.describe())
-	for _, payee := range r.Payees {
+	debtorNeedsDetails := false
+	for i, payee := range r.Payees {
 		route := Route{MerchantID: payee.MerchantID, Rail: api.RailBank, Accounts: []string{string(payee.IBAN)}, Name: payee.Name}
 		section.Routes = append(section.Routes, route)
 		section.bindings.add([]string{payee.MerchantID}, api.UsePaidAt, "bank "+payee.describe())
+
+		// An IBAN is empty if it is mistyped, which is reported already.
+		needsDetails := r.Debtor.IBAN != "" && payee.IBAN != "" && r.routeTo(&payee).NeedsDetails("")
+		debtorNeedsDetails = debtorNeedsDetails || needsDetails
+		section.Errors = append(section.Errors, payee.faults(fmt.Sprintf("payees[%d]", i), needsDetails)...)
 	}
+	section.Errors = append(section.Errors, r.debtorFaults(debtorNeedsDetails)...)
 	return section
+}
+
+func (r *BankRail) routeTo(payee *BankPayee) sepa.Route {
+	return sepa.Route{From: string(r.Debtor.IBAN), To: string(payee.IBAN)}
+}
+
+// debtorFaults also asks for the street, since the law on transfers of funds requires the payer's full address.
+func (r *BankRail) debtorFaults(needsDetails bool) []RailField {
+	faults := r.Debtor.faults("debtor", needsDetails)
+	if address := r.Debtor.Address; needsDetails && address != nil && address.Street == "" {
+		faults = append(faults, RailField{"debtor.address.street", neededOutsideEEA})
+	}
+	return faults
+}
+
+// Payee returns a merchant's account, or nil if the merchant is not paid by transfer.
+func (r *BankRail) Payee(merchantID string) *BankPayee {
+	if r == nil {
+		return nil
+	}
+	at := slices.IndexFunc(r.Payees, func(payee BankPayee) bool { return payee.MerchantID == merchantID })
+	if at < 0 {
+		return nil
+	}
+	return &r.Payees[at]
+}
+
+// Obstacle returns a sentence that says why a bank would reject a transfer to a merchant in a currency. It returns "" if
+// nothing is wrong, or if the merchant is not paid by transfer.
+//
+// Checking a policy does not rule this out: what banks need can depend on the currency, and a stored policy may be older
+// than the checks.
+func (r *BankRail) Obstacle(merchantID, currency string) string {
+	payee := r.Payee(merchantID)
+	if payee == nil {
+		return ""
+	}
+	needsDetails := r.routeTo(payee).NeedsDetails(currency)
+	faults := slices.Concat(payee.faults("payees["+merchantID+"]", needsDetails), r.debtorFaults(needsDetails))
+	if len(faults) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("A bank would reject this transfer in %s until the policy is corrected: rails.bank.%s %s.",
+		currency, faults[0].Path, faults[0].Text)
 }

@@ -2,8 +2,8 @@
 // merchant. Remit does not talk to a bank: an operator exports the pending transfers as a pain.001 file, and uploads
 // that. The transfer's end-to-end id is the token's nonce, by which reconciliation finds it on a statement.
 //
-// The state and the rules do no I/O: bank.go folds the rail's events, and transfer.go, export.go, cancel.go and list.go
-// each have one command's rule. handlers.go answers the commands, and package pain001 writes the XML.
+// The state and the rules do no I/O: bank.go folds the rail's events, and transfer.go, export.go, cancel.go, reject.go and
+// list.go each have one command's rule. handlers.go answers the commands, and package pain001 writes the XML.
 package bank
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
@@ -24,7 +25,7 @@ import (
 // useID is the id of a token's one use on this rail.
 const useID = string(api.RailBank)
 
-// needReconcile is what a key needs to export or cancel transfers.
+// needReconcile is what a key needs to export or cancel transfers, and to import the bank's reports on them.
 var needReconcile = catalog.Need{Scope: scope.AdminReconcile}
 
 // Rail implements rail.Rail.
@@ -44,17 +45,25 @@ type transfer struct {
 	sequence  uint64
 	createdAt time.Time
 	// fileID is empty until the transfer is exported.
-	fileID    string
-	cancelled bool
+	fileID string
+	// voided is true once an operator has cancelled the transfer or, if it is in a file, once the bank has rejected it.
+	voided bool
+	// reasonCode is the bank's reason for a rejection, if it gave one.
+	reasonCode string
 }
 
-func (t *transfer) isPending() bool { return t.fileID == "" && !t.cancelled }
+func (t *transfer) isPending() bool  { return t.fileID == "" && !t.voided }
+func (t *transfer) isRejected() bool { return t.fileID != "" && t.voided }
 
 // file is an exported pain.001 file. It never changes, so a handler may read it outside the state's lock.
 type file struct {
 	*events.TransfersExported
 	createdAt time.Time
 	transfers []*events.TokenUsed
+	// debtor and payees are the policy's entries at the time of the export, the payees by merchant id. They supply the
+	// BICs and the addresses, which are in no event about a payment.
+	debtor policy.BankAccount
+	payees map[string]policy.BankAccount
 }
 
 func stateOf(view rail.View) *Rail { return view.Rail(api.RailBank).(*Rail) }
@@ -68,6 +77,7 @@ func (*Rail) Serve(host *rail.Host) rail.Endpoints {
 		commands.ListTransfers.Handle(h.List),
 		commands.CancelTransfer.Handle(h.Cancel),
 		commands.ExportTransfers.Handle(h.Export),
+		commands.ReportTransfers.Handle(h.Report),
 	}}
 }
 
@@ -84,7 +94,8 @@ func (r *Rail) Apply(event events.Event, view rail.View) {
 		r.add(&transfer{TokenUsed: data, sequence: token.Sequence, createdAt: event.Time})
 	case *events.UseEnded:
 		if ended := r.transfers[data.Nonce]; ended != nil {
-			ended.cancelled = true
+			ended.voided = true
+			ended.reasonCode = data.ReasonCode
 			view.Token(data.Nonce).ClearUnsent()
 		}
 	case *events.TransfersExported:
@@ -99,15 +110,32 @@ func (r *Rail) add(added *transfer) {
 }
 
 func (r *Rail) applyExported(exported *events.TransfersExported, now time.Time, view rail.View) {
-	added := &file{TransfersExported: exported, createdAt: now}
+	added := &file{TransfersExported: exported, createdAt: now, payees: map[string]policy.BankAccount{}}
+	accounts := view.Registry().Policy.Rails.Bank
 	for _, nonce := range exported.Nonces {
 		if t := r.transfers[nonce]; t != nil {
 			t.fileID = exported.FileID
 			added.transfers = append(added.transfers, t.TokenUsed)
 			view.Token(nonce).ClearUnsent()
+			if payee := accounts.Payee(t.MerchantID); payee != nil {
+				added.debtor = accounts.Debtor
+				added.payees[t.MerchantID] = payee.BankAccount
+			}
 		}
 	}
 	r.files[exported.FileID] = added
+}
+
+// rejectedIn counts the transfers of a file that the bank has rejected.
+func (r *Rail) rejectedIn(fileID string) (count int) {
+	if exported := r.files[fileID]; exported != nil {
+		for _, nonce := range exported.Nonces {
+			if t := r.transfers[nonce]; t != nil && t.isRejected() {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // Forget drops a token's transfer. A file is kept for at least as long as any of its transfers.

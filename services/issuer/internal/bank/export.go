@@ -3,13 +3,13 @@ package bank
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/sepa"
 	"github.com/remit-gateway/remit/internal/transport/commands"
 	"github.com/remit-gateway/remit/services/issuer/internal/bank/pain001"
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
@@ -72,8 +72,27 @@ func export(view rail.View, keyID string, request commands.TransferExport, now t
 }
 
 // isHeldBack reports whether a pending transfer must stay out of files for now. Besides the issuer's own reasons, that
-// is so if the policy no longer has the payee's account, which may have turned out to be fraudulent.
+// is so if the policy no longer has the payee's account, which may have turned out to be fraudulent, or if it lacks
+// something without which the bank would reject the transfer.
 func isHeldBack(view rail.View, t *transfer) bool {
-	accounts := view.Registry().Policy.Route(t.MerchantID).Accounts
-	return view.BlocksSending(t.Nonce) || !slices.Contains(accounts, t.Payee.ID)
+	accounts := view.Registry().Policy.Rails.Bank
+	payee := accounts.Payee(t.MerchantID)
+	if view.BlocksSending(t.Nonce) || payee == nil || string(payee.IBAN) != t.Payee.ID {
+		return true
+	}
+	// The policy has the BIC and the address of only its present debtor.
+	lacksDebtor := string(accounts.Debtor.IBAN) != t.Payer.ID && sepa.Route{From: t.Payer.ID, To: t.Payee.ID}.NeedsDetails(t.Currency)
+	return lacksDebtor || accounts.Obstacle(t.MerchantID, t.Currency) != ""
+}
+
+// withDetails returns an account of a transfer with the BIC and the address from the policy's entry, if that is the same
+// account. The name stays the one that the transfer was accepted with, unless banks would not take it.
+func withDetails(account events.Account, entry policy.BankAccount) policy.BankAccount {
+	if string(entry.IBAN) != account.ID {
+		return policy.BankAccount{Name: account.Name, IBAN: policy.IBAN(account.ID)}
+	}
+	if account.Name != "" && sepa.CheckText(account.Name, sepa.MaxName) == nil {
+		entry.Name = account.Name
+	}
+	return entry
 }

@@ -42,16 +42,21 @@ func (h *Handler) Transfer(ctx context.Context, by commands.By[commands.OnToken[
 	if err != nil {
 		return api.Redemption{}, err
 	}
+	var obstacle string
 	outcome, err := h.host.Decide(ctx, by.KeyID, func(view rail.View, now time.Time) (*rail.Attempt, error) {
 		token, holder, err := view.HeldToken(by.KeyID, by.Input.Nonce, now)
 		if err != nil {
 			return nil, err
 		}
+		obstacle = view.Registry().Policy.Rails.Bank.Obstacle(token.MerchantID, token.Currency)
 		attempt := attemptOf(view, token, holder, request.AmountMinor)
 		attempt.RemittanceRef = ref
 		attempt.RemittanceDigest = digest
 		return attempt, nil
 	})
+	if outcome.Reason == api.ReasonWrongRail {
+		outcome.Message = cmp.Or(obstacle, outcome.Message)
+	}
 	return outcome.Redemption, err
 }
 
@@ -125,6 +130,7 @@ func (h *Handler) Export(ctx context.Context, by commands.By[commands.TransferEx
 		return answer, err
 	}
 	exported, err := rail.Look(ctx, h.host, func(view rail.View, _ time.Time) (*file, error) {
+		answer.Rejected = stateOf(view).rejectedIn(by.Input.FileID)
 		return stateOf(view).files[by.Input.FileID], nil
 	})
 	if err != nil || exported == nil || len(exported.transfers) == 0 {
@@ -139,8 +145,8 @@ func (h *Handler) Export(ctx context.Context, by commands.By[commands.TransferEx
 		}
 		transfers[i] = pain001.Transfer{
 			EndToEndID:  used.Nonce,
-			Debtor:      used.Payer,
-			Creditor:    used.Payee,
+			Debtor:      withDetails(used.Payer, exported.debtor),
+			Creditor:    withDetails(used.Payee, exported.payees[used.MerchantID]),
 			AmountMinor: used.AmountMinor,
 			Currency:    used.Currency,
 			Remittance:  cmp.Or(string(text), used.Nonce),
@@ -150,4 +156,28 @@ func (h *Handler) Export(ctx context.Context, by commands.By[commands.TransferEx
 	answer.Transfers = len(transfers)
 	answer.XML, err = pain001.Write(exported.Version, exported.FileID, exported.createdAt, transfers)
 	return answer, err
+}
+
+// Report reads a bank's status reports, and voids the transfers that the bank has rejected. A dry run only says what
+// that would do.
+func (h *Handler) Report(ctx context.Context, by commands.By[commands.TransferReports]) (api.TransferStatuses, error) {
+	read, err := rail.Look(ctx, h.host, func(view rail.View, now time.Time) (*reading, error) {
+		return readReports(view, by.KeyID, by.Input, now)
+	})
+	if err != nil {
+		return api.TransferStatuses{}, err
+	}
+	// Each rejection is a rule of its own, so that a large file is spread over several commits.
+	rejections := read.Rejections
+	if len(rejections) == 0 {
+		return read.TransferStatuses, nil
+	}
+	err = h.host.DoEach(ctx, len(rejections), func(i int, view rail.View, _ time.Time) ([]events.Data, error) {
+		caused := reject(view, read.by, &rejections[i])
+		if by.Input.DryRun {
+			return nil, nil
+		}
+		return caused, nil
+	})
+	return read.TransferStatuses, err
 }

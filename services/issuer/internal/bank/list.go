@@ -14,8 +14,8 @@ import (
 func list(view rail.View, keyID string, filter commands.TaskPage, now time.Time) (api.List[api.Transfer], error) {
 	tenant, keyErr := view.Registry().AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
-	statusErr := filter.CheckStatus(
-		string(api.TransferPending), string(api.TransferHeld), string(api.TransferExported), string(api.TransferCancelled))
+	statusErr := filter.CheckStatus(string(api.TransferPending), string(api.TransferHeld), string(api.TransferExported),
+		string(api.TransferCancelled), string(api.TransferRejected))
 	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {
 		return api.List[api.Transfer]{}, err
 	}
@@ -51,12 +51,15 @@ func describe(view rail.View, t *transfer) api.Transfer {
 		Currency:    t.Currency,
 		CreatedAt:   t.createdAt,
 		FileID:      t.fileID,
+		ReasonCode:  t.reasonCode,
 	}
 }
 
 func statusOf(view rail.View, t *transfer) api.TransferStatus {
 	switch {
-	case t.cancelled:
+	case t.isRejected():
+		return api.TransferRejected
+	case t.voided:
 		return api.TransferCancelled
 	case t.fileID != "":
 		return api.TransferExported

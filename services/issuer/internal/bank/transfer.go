@@ -9,15 +9,18 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/money"
-	"github.com/remit-gateway/remit/services/issuer/internal/bank/pain001"
+	"github.com/remit-gateway/remit/internal/domain/sepa"
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
 // checkRemittance returns an *api.Problem unless a text can go into a pain.001 file.
 func checkRemittance(text string) error {
 	hasControl := strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) })
-	if hasControl || utf8.RuneCountInString(text) > pain001.MaxRemittance {
-		return api.CodeInvalid.Problemf("remittance must be one line of at most %d characters", pain001.MaxRemittance)
+	if hasControl || utf8.RuneCountInString(text) > sepa.MaxRemittance {
+		return api.CodeInvalid.Problemf("remittance must be one line of at most %d characters", sepa.MaxRemittance)
+	}
+	if err := sepa.CheckText(text, sepa.MaxRemittance); err != nil {
+		return api.CodeInvalid.Problemf("remittance %v", err)
 	}
 	return nil
 }
@@ -42,6 +45,8 @@ func attemptOf(view rail.View, token *rail.Token, holder *catalog.Key, amountMin
 		attempt.Objection = api.ReasonWrongRail
 	case token.Currency == money.USDC:
 		attempt.Objection = api.ReasonCurrencyMismatch
+	case current.Rails.Bank.Obstacle(token.MerchantID, token.Currency) != "":
+		attempt.Objection = api.ReasonWrongRail
 	default:
 		debtor := current.Rails.Bank.Debtor
 		attempt.Payer = events.Account{ID: string(debtor.IBAN), Name: debtor.Name}

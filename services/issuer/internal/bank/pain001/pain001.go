@@ -7,11 +7,11 @@ import (
 	"encoding/xml"
 	"fmt"
 	"math/big"
-	"strings"
 	"time"
 
-	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/sepa"
 )
 
 // The versions that can be written. Banks are moving from version 3 to version 9.
@@ -20,17 +20,11 @@ const (
 	Version9 = 9
 )
 
-// MaxRemittance limits the characters of a transfer's remittance text.
-const MaxRemittance = 140
-
-// maxName limits the characters of an account holder's name, as SEPA does.
-const maxName = 70
-
 // Transfer is one payment.
 type Transfer struct {
 	// EndToEndID is also written as the id of the transfer's instruction, because some statements give only that.
 	EndToEndID       string
-	Debtor, Creditor events.Account
+	Debtor, Creditor policy.BankAccount
 	AmountMinor      int64
 	Currency         string
 	Remittance       string
@@ -57,14 +51,15 @@ type instruction struct {
 	Sum          string `xml:"CtrlSum"`
 	ServiceLevel *code  `xml:"PmtTpInf"`
 	Date         date   `xml:"ReqdExctnDt"`
-	Debtor       string `xml:"Dbtr>Nm"`
+	Debtor       party  `xml:"Dbtr"`
 	DebtorIBAN   string `xml:"DbtrAcct>Id>IBAN"`
-	DebtorBank   string `xml:"DbtrAgt>FinInstnId>Othr>Id"`
+	DebtorBank   *agent `xml:"DbtrAgt"`
 	ChargeBearer string `xml:"ChrgBr"`
 
 	EndToEndID   string      `xml:"CdtTrfTxInf>PmtId>EndToEndId"`
 	Amount       amount      `xml:"CdtTrfTxInf>Amt>InstdAmt"`
-	Creditor     string      `xml:"CdtTrfTxInf>Cdtr>Nm"`
+	CreditorBank *agent      `xml:"CdtTrfTxInf>CdtrAgt"`
+	Creditor     party       `xml:"CdtTrfTxInf>Cdtr"`
 	CreditorIBAN string      `xml:"CdtTrfTxInf>CdtrAcct>Id>IBAN"`
 	Remittance   *remittance `xml:"CdtTrfTxInf>RmtInf"`
 }
@@ -88,7 +83,8 @@ type remittance struct {
 	Text string `xml:"Ustrd"`
 }
 
-// Write returns a file of one or more transfers, which the bank is to execute on the day of createdAt.
+// Write returns a file of one or more transfers, which the bank is to execute on the day of createdAt. It
+// converts every text to the characters that banks accept. The ids must need no conversion, and have no slash.
 func Write(version int, messageID string, createdAt time.Time, transfers []Transfer) (string, error) {
 	file := document{
 		XMLName:   xml.Name{Space: fmt.Sprintf("urn:iso:std:iso:20022:tech:xsd:pain.001.001.%02d", version), Local: "Document"},
@@ -96,14 +92,14 @@ func Write(version int, messageID string, createdAt time.Time, transfers []Trans
 		CreatedAt: createdAt.Format(time.RFC3339),
 		Count:     len(transfers),
 		Sum:       controlSum(transfers),
-		Initiator: name(transfers[0].Debtor),
+		Initiator: partyOf(transfers[0].Debtor).Name,
 	}
 	day := date{Nested: createdAt.Format(time.DateOnly)}
 	if version == Version3 {
 		day = date{Plain: day.Nested}
 	}
 	for _, transfer := range transfers {
-		file.Instructions = append(file.Instructions, instructionOf(transfer, day))
+		file.Instructions = append(file.Instructions, instructionOf(transfer, version, day))
 	}
 	encoded, err := xml.MarshalIndent(file, "", "  ")
 	return xml.Header + string(encoded) + "\n", err
@@ -122,8 +118,8 @@ func controlSum(transfers []Transfer) string {
 	return sum.FloatString(places)
 }
 
-// instructionOf makes a transfer in euros a SEPA transfer. In any other currency, each side pays its own bank's charges.
-func instructionOf(transfer Transfer, day date) instruction {
+// instructionOf marks a transfer as SEPA if it is one. For any other, each side pays its own bank's charges.
+func instructionOf(transfer Transfer, version int, day date) instruction {
 	value := money.Decimal(transfer.AmountMinor, transfer.Currency)
 	each := instruction{
 		ID:           transfer.EndToEndID,
@@ -131,26 +127,23 @@ func instructionOf(transfer Transfer, day date) instruction {
 		Count:        1,
 		Sum:          value,
 		Date:         day,
-		Debtor:       name(transfer.Debtor),
-		DebtorIBAN:   transfer.Debtor.ID,
-		DebtorBank:   "NOTPROVIDED",
+		Debtor:       partyOf(transfer.Debtor),
+		DebtorIBAN:   string(transfer.Debtor.IBAN),
+		DebtorBank:   cmp.Or(agentOf(transfer.Debtor.BIC, version), unnamedAgent),
 		ChargeBearer: "SHAR",
 		EndToEndID:   transfer.EndToEndID,
 		Amount:       amount{Currency: transfer.Currency, Value: value},
-		Creditor:     name(transfer.Creditor),
-		CreditorIBAN: transfer.Creditor.ID,
+		CreditorBank: agentOf(transfer.Creditor.BIC, version),
+		Creditor:     partyOf(transfer.Creditor),
+		CreditorIBAN: string(transfer.Creditor.IBAN),
 	}
-	if transfer.Currency == "EUR" {
+	route := sepa.Route{From: each.DebtorIBAN, To: each.CreditorIBAN}
+	if route.IsSEPA(transfer.AmountMinor, transfer.Currency) {
 		each.ServiceLevel = &code{"SEPA"}
 		each.ChargeBearer = "SLEV"
 	}
-	if transfer.Remittance != "" {
-		each.Remittance = &remittance{transfer.Remittance}
+	if text := sepa.Text(transfer.Remittance, sepa.MaxRemittance); text != "" {
+		each.Remittance = &remittance{text}
 	}
 	return each
-}
-
-// name returns the holder's name on one line, cut to maxName characters.
-func name(account events.Account) string {
-	return fmt.Sprintf("%.*s", maxName, cmp.Or(strings.Join(strings.Fields(account.Name), " "), "NOTPROVIDED"))
 }
