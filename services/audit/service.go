@@ -105,6 +105,7 @@ func (a *audit) Run(ctx context.Context, started func()) error {
 			commands.GetReport.Handle(a.getReport),
 			commands.SuggestPolicy.Handle(a.suggestPolicy),
 			commands.Query.Handle(a.query),
+			commands.CompareBill.Handle(a.compareBill),
 			commands.GetEvidence.Handle(a.getEvidence),
 			commands.GetPayload.Handle(a.getPayload),
 			commands.Erase.Handle(a.erase),
