@@ -157,6 +157,9 @@ type Payment struct {
 	UsedMinor     int64 `json:"used_minor"`
 	ChargedMinor  int64 `json:"charged_minor"`
 	RefundedMinor int64 `json:"refunded_minor"`
+	// FeesMinor and ExchangeMinor add up the token's fees and exchange differences. Both count in SpentMinor.
+	FeesMinor     int64 `json:"fees_minor,omitzero"`
+	ExchangeMinor int64 `json:"exchange_minor,omitzero"`
 	// HeldMinor and SpentMinor are the token's contribution to its task's balance.
 	HeldMinor  int64 `json:"held_minor"`
 	SpentMinor int64 `json:"spent_minor"`

@@ -101,7 +101,7 @@ func Types() []Data {
 		new(TaskOpened), new(TaskClosed), new(TaskForgotten),
 		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
 		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),
-		new(SettlementRecorded), new(SettlementRepeated), new(ExceptionRaised), new(ExceptionResolved),
+		new(SettlementRecorded), new(SettlementRepeated), new(SettlementWithdrawn), new(ExceptionRaised), new(ExceptionResolved),
 		new(ClockCorrected),
 	}
 }

@@ -14,6 +14,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *SettlementRecorded:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID, CallID: data.CallID}
+	case *SettlementWithdrawn:
+		return RefOf(&data.SettlementRecorded)
 	case *ExceptionRaised:
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID}
 	case *ExceptionResolved:

@@ -36,6 +36,12 @@ type Booking struct {
 	// More is true if the next record is a further part of the same entry.
 	More bool `json:"more,omitzero"`
 
+	// Reconciliation sets these three. Tenant is the one that the record was sent for, if any. PartMinor is the amount
+	// that was reported, if only some of it was new. CoversMinor is how much more of the entry a token now accounts for.
+	Tenant      string `json:"tenant,omitempty"`
+	PartMinor   int64  `json:"part_minor,omitzero"`
+	CoversMinor int64  `json:"covers_minor,omitzero"`
+
 	// Notified, Item and Lump are found only in stored events that have no Source. Notified is true for a record from a
 	// camt.054 and false for one from a camt.053. Item is a hash of the record itself, and Lump is true for an entry
 	// with neither parts nor a reference. In those events, only the first record of an entry has Entry.
@@ -48,8 +54,10 @@ type Booking struct {
 type SettlementRecorded struct {
 	By   Actor    `json:"by,omitzero"`
 	Rail api.Rail `json:"rail"`
-	// Record is the settlement without its payee, which could identify anyone and is kept out of the log.
+	// Record is the settlement without its accounts, names and text.
 	Record Record `json:"record"`
+	// Rule is the name of the policy's rule that makes the record an other_debit.
+	Rule string `json:"rule,omitempty"`
 
 	// Tenant and TaskID say where the record belongs, if that is known. RunID and CallID are set if it names a token.
 	Tenant string `json:"tenant,omitempty"`
@@ -59,29 +67,63 @@ type SettlementRecorded struct {
 	// CostCentre and AccountCode are those of the task.
 	CostCentre  string `json:"cost_centre,omitempty"`
 	AccountCode string `json:"account_code,omitempty"`
-	// BookedMinor is the amount that counts in the task: the record's amount if it is in the task's currency, and
-	// otherwise 0.
+	// BookedMinor is the amount that counts in the task, in the task's currency, apart from Fee and Exchange. It is 0 if
+	// there is no task, or if the record is in another currency and gives no rate.
 	BookedMinor int64 `json:"booked_minor"`
+	// Fee and Exchange are the fee and the exchange difference that the record's amount includes.
+	Fee      SideCost `json:"fee,omitzero"`
+	Exchange SideCost `json:"exchange,omitzero"`
 
 	// UseID names the use of the token that this record charges.
 	UseID string `json:"use_id,omitempty"`
 	// Further is true if that use already had a charge.
 	Further bool `json:"further,omitzero"`
-	// Replaces names an earlier lump sum of which this record turns out to be all or a part.
+	// Replaces is found only in stored events. It names an earlier lump sum that this record withdraws.
 	Replaces string `json:"replaces,omitempty"`
 	// Finding is set if the record differs from what was authorized.
 	Finding api.ExceptionKind `json:"finding,omitempty"`
 	// Message is set if the record must raise an exception.
 	Message string `json:"message,omitempty"`
+	// ExceptionID is the id of that exception. Stored events may lack it, and it is then derived from their time.
+	ExceptionID string `json:"exception_id,omitempty"`
+	// DetailsRef locates the record's payee and text in the payload store, if they are kept for the exception.
+	DetailsRef string `json:"details_ref,omitempty"`
 }
 
-// SettlementRepeated records a duplicate that changes no amounts: a rail's report of a known record, or a bank's second
+// SideCost is a cost that is part of a record's amount. It is below zero for a gain.
+type SideCost struct {
+	// AmountMinor is in the record's currency, and BookedMinor in its task's.
+	AmountMinor int64 `json:"amount_minor"`
+	BookedMinor int64 `json:"booked_minor"`
+}
+
+// SettlementWithdrawn takes a record out of the books. It repeats the event that recorded it, except for By.
+type SettlementWithdrawn struct {
+	SettlementRecorded
+	Cause WithdrawalCause `json:"cause"`
+}
+
+// WithdrawalCause is why a record is withdrawn.
+type WithdrawalCause string
+
+// The causes of a withdrawal.
+const (
+	// Superseded means that a later report describes the same money better.
+	Superseded WithdrawalCause = "superseded"
+	// MatchedByHand means that an operator has named the record's token. The record is then booked again.
+	MatchedByHand WithdrawalCause = "matched"
+	// ReportedTwice means that an operator has found the record to be a second report of money that moved once.
+	ReportedTwice WithdrawalCause = "duplicate"
+)
+
+// SettlementRepeated records a duplicate that changes no amounts: a rail's report of a known record, or a further
 // report of a booking.
 type SettlementRepeated struct {
 	By     Actor    `json:"by,omitzero"`
 	Rail   api.Rail `json:"rail"`
 	Record Record   `json:"record"`
 	Tenant string   `json:"tenant,omitempty"`
+	Rule   string   `json:"rule,omitempty"`
 }
 
 // ExceptionRaised records a discrepancy. Its task cannot spend until the exception is resolved.
@@ -89,6 +131,8 @@ type ExceptionRaised struct {
 	api.Discrepancy
 	// UseID is set if the exception is about a use of a token, and not about a settlement record.
 	UseID string `json:"use_id,omitempty"`
+	// DetailsRef is that of the record's SettlementRecorded.
+	DetailsRef string `json:"details_ref,omitempty"`
 }
 
 // ExceptionResolved resolves an exception. By is empty if Remit resolved it automatically.
@@ -103,6 +147,9 @@ type ExceptionResolved struct {
 
 // Type returns "remit.settlement.recorded.v1".
 func (*SettlementRecorded) Type() string { return "remit.settlement.recorded.v1" }
+
+// Type returns "remit.settlement.withdrawn.v1".
+func (*SettlementWithdrawn) Type() string { return "remit.settlement.withdrawn.v1" }
 
 // Type returns "remit.settlement.repeated.v1".
 func (*SettlementRepeated) Type() string { return "remit.settlement.repeated.v1" }

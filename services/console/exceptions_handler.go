@@ -13,6 +13,10 @@ func loadExceptions(r *request) (any, error) {
 }
 
 func submitResolution(r *request) (next string, err error) {
+	if nonce := r.Posted("nonce"); nonce != "" {
+		_, err = r.api.MatchException(r.ctx, r.Posted("exception_id"), api.ExceptionMatch{Nonce: nonce})
+		return link("exceptions", "done", "resolved"), err
+	}
 	_, err = r.api.ResolveException(r.ctx, r.Posted("exception_id"), r.Posted("note"))
 	return link("exceptions", "done", "resolved"), err
 }

@@ -85,6 +85,11 @@ func (s *state) observe(event events.Event) error {
 			t.observeSettlement(data)
 			s.reschedule(t)
 		}
+	case *events.SettlementWithdrawn:
+		if t := s.tokens[data.Record.Nonce]; t != nil && t.CallID == data.CallID {
+			t.Fold(data)
+			s.reschedule(t)
+		}
 	case *events.TaskOpened, *events.ExceptionRaised, *events.ExceptionResolved:
 		s.tasks.Fold(event)
 	case *events.TaskClosed:

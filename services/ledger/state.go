@@ -110,7 +110,9 @@ func (s *state) observe(event events.Event) error {
 	case *events.ExceptionRaised, *events.ExceptionResolved:
 		s.tasks.Fold(event)
 	case *events.SettlementRecorded:
-		s.observeSettlement(data, event.Time, event.Moved)
+		s.observeSettlement(data, data, event.Time, event.Moved)
+	case *events.SettlementWithdrawn:
+		s.observeSettlement(data, &data.SettlementRecorded, event.Time, event.Moved)
 	case interface{ Token() *events.TokenRef }:
 		s.observeToken(data.Token(), event.Data)
 	}

@@ -109,7 +109,8 @@ func (s *state) observeToken(ref *events.TokenRef, data events.Data) {
 
 // observeSettlement books money that has already moved, whether or not the budgets have room for it. A record that
 // names a task but no token is booked too, in a hold that is identified by the record's nonce and merchant.
-func (s *state) observeSettlement(recorded *events.SettlementRecorded, now time.Time, moved time.Duration) {
+// The event records that record, or withdraws it.
+func (s *state) observeSettlement(event events.Data, recorded *events.SettlementRecorded, now time.Time, moved time.Duration) {
 	ref := &events.TokenRef{TaskRef: events.TaskRef{Tenant: recorded.Tenant, TaskID: recorded.TaskID}, CallID: recorded.CallID}
 	if t := s.tasks[ref.TaskRef]; t != nil && ref.CallID == "" {
 		record := &recorded.Record
@@ -118,5 +119,5 @@ func (s *state) observeSettlement(recorded *events.SettlementRecorded, now time.
 			s.openHold(t, ref.CallID, record.MerchantID, now, moved)
 		}
 	}
-	s.observeToken(ref, recorded)
+	s.observeToken(ref, event)
 }

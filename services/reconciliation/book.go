@@ -1,66 +1,31 @@
 package reconciliation
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/payment"
-	"github.com/remit-gateway/remit/internal/domain/policy"
-	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// source says who has sent a batch of records, and what they state for all of them. For a rail's own report, only rail
-// is set.
-type source struct {
-	by   events.Actor
-	rail api.Rail
-	// tenant is empty if the records may belong to any tenant.
-	tenant string
-}
-
-// checkBatch returns the source of an operator's records. It returns an error if the key may not send them, or if one
-// of them has the id of a known record and other content.
-func (s *state) checkBatch(keyID string, batch *commands.Records, now time.Time) (source, error) {
-	operator, err := s.Authorize(keyID, needReconcile, now)
-	if err != nil {
-		return source{}, err
-	}
-	if batch.Tenant != "" && !s.Policy.Tenants[batch.Tenant] {
-		return source{}, catalog.ErrNoSuchTenant
-	}
-	tenant, err := catalog.VisibleTenant(operator.Tenant, batch.Tenant)
-	if err != nil {
-		return source{}, err
-	}
-	if err := payment.CheckRail(batch.Rail); err != nil {
-		return source{}, err
-	}
-	from := source{by: operator.Actor(), rail: batch.Rail, tenant: tenant}
-	for i := range batch.Records {
-		record := &batch.Records[i]
-		recorded, _ := s.attribute(from, record)
-		if _, err := s.records.has(keyOf(recorded.Tenant, recorded.Rail, record), record); err != nil {
-			return source{}, err
-		}
-	}
-	return from, nil
-}
+// maxTokenRecords limits the records of one token, since each new one is compared with the others.
+//
+//remit:limit Reconciliation | count | Imported records of one token
+const maxTokenRecords = 10 * api.MaxTokenUses
 
 // attribute starts the event for a record by finding where it belongs: with the token that it names, or else with the
-// task that it names. It also returns that token, or nil. A record sent for one tenant never reaches another's token or
-// task.
-func (s *state) attribute(from source, record *events.Record) (*events.SettlementRecorded, *token) {
-	recorded := &events.SettlementRecorded{By: from.by, Rail: from.rail, Record: *record, Tenant: from.tenant, TaskID: record.TaskID}
-	recorded.Record.Payee = "" // the payee can be anybody, and the log cannot be erased
-
-	t := s.tokens[record.Nonce]
-	if t != nil && !policy.IsUnsetOr(from.tenant, t.Tenant) {
-		t = nil
+// task that it names. It also returns that token, or nil. A record sent for one tenant never reaches another's task.
+func (s *state) attribute(from source, record *incoming) (*events.SettlementRecorded, *token) {
+	recorded := &events.SettlementRecorded{
+		By: from.by, Rail: from.rail, Record: record.Record, Rule: record.rule, Tenant: from.tenant, TaskID: record.TaskID,
 	}
-	budgetCurrency := ""
+	// These can identify anybody, and the log cannot be erased.
+	recorded.Record.Account, recorded.Record.Payee, recorded.Record.PayeeName, recorded.Record.Text = "", "", "", ""
+
+	t := s.tokenFor(from, record.Nonce)
 	switch {
 	case t != nil:
 		recorded.Rail = t.Rail
@@ -68,78 +33,118 @@ func (s *state) attribute(from source, record *events.Record) (*events.Settlemen
 		recorded.TaskID = t.TaskID
 		recorded.RunID = t.RunID
 		recorded.CallID = t.CallID
-		budgetCurrency = t.Currency
 	case record.TaskID != "":
 		if tasks := s.tasks.Named(from.tenant, record.TaskID, s.Policy.Tenants); len(tasks) == 1 {
 			recorded.Tenant = tasks[0].Tenant
-			budgetCurrency = tasks[0].Currency
 		}
 	}
-	if record.Currency == budgetCurrency { // Remit converts no currency
-		recorded.BookedMinor = record.AmountMinor
+	if task := s.taskOf(recorded); task != nil {
+		recorded.CostCentre = task.CostCentre
+		recorded.AccountCode = task.AccountCode
 	}
 	return recorded, t
 }
 
-// book returns the event for a record: settlement.recorded if it is new, settlement.repeated if it is a second report of
-// a bank's booking, and nil if the record itself is known.
-func (s *state) book(from source, record *events.Record) (events.Data, error) {
+func (s *state) taskOf(recorded *events.SettlementRecorded) *task {
+	return s.tasks[events.TaskRef{Tenant: recorded.Tenant, TaskID: recorded.TaskID}]
+}
+
+// book returns the events for one of an operator's records: settlement.withdrawn for each earlier record that it
+// replaces, and settlement.recorded for money that is new. A further report of known money is settlement.repeated.
+// A record that its source has reported before causes nothing.
+func (s *state) book(from source, record *incoming, now time.Time) ([]events.Data, error) {
 	recorded, t := s.attribute(from, record)
-	if known, err := s.records.has(keyOf(recorded.Tenant, recorded.Rail, record), record); known {
+	isNew := s.entries.isNew(&record.Booking)
+	if known, err := s.records.has(recorded.Tenant, recorded.Rail, &record.Record); err != nil || (known && isNew) {
 		return nil, err
 	}
-	isDuplicate, replaced := s.records.duplicates.find(record.Booking)
-	if isDuplicate {
-		return repeated(recorded), nil
-	}
-	if len(s.records.known) >= maxRecords && from.by.KeyID != "" {
-		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d settlement records; shorten payment_memory", maxRecords)
+	group := s.entries.groupWith(&record.Booking)
+	total, countable := group.totalMinor(&record.Booking)
+	switch {
+	case isNew && len(s.entries.groups) >= maxEntries:
+		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d imported entries", maxEntries)
+	case !countable || (t != nil && len(t.booked) >= maxTokenRecords):
+		return nil, api.CodeTooLarge.Problemf("the record %q is one too many of its token, or of its amount on one day", record.SettlementID)
 	}
 
-	recorded.Replaces = replaced.settlementID
+	plan := &bookingPlan{state: s, source: from, record: record, group: group, totalMinor: total}
+	if t != nil {
+		plan.bookToToken(t)
+	} else {
+		plan.bookWithoutToken()
+	}
+	if !plan.isCounted && isNew {
+		plan.repeat()
+	}
+	if !record.Booking.More {
+		plan.bookRemainder()
+	}
+	s.nameExceptions(plan.events, now)
+	return plan.events, nil
+}
+
+// judge returns the event that books new money, with any way in which it is not as authorized. The token is the
+// record's, or nil.
+func (s *state) judge(from source, record *incoming, t *token) *events.SettlementRecorded {
+	recorded, _ := s.attribute(from, record)
+	converts := s.value(recorded)
 	switch {
-	case t != nil && record.Type == api.Credit:
-		recorded.Record.Type = api.Refund
-	case record.Type != api.Charge:
-		// Money that comes in raises no exception.
-	case t == nil:
+	case t == nil && record.Type == api.Charge:
 		recorded.Finding = api.UnauthorizedCharge
 		recorded.Message = money.Format(record.AmountMinor, record.Currency) + " was charged with no token of Remit's."
+	case t == nil || payment.IsSideCost(record.Type):
+	case payment.IsIncoming(&record.Settlement):
+		if record.Type == api.Credit {
+			recorded.Record.Type = api.Refund
+			s.value(recorded)
+		}
+		s.separateExchange(recorded, t, t.Refundable()-t.Refunded)
 	case record.Reverses && recorded.BookedMinor > 0 && t.Refunded >= recorded.BookedMinor:
 		recorded.Record.Type = api.RefundReversal
 	default:
-		s.match(recorded, t, record)
+		s.separateExchange(recorded, t, t.chargeable())
+		s.match(recorded, t, &record.Record, converts)
 	}
-	return recorded, nil
+	if recorded.Finding == "" {
+		s.checkTolerance(recorded, t)
+	}
+	if recorded.Message != "" {
+		recorded.DetailsRef = record.detailsRef
+	}
+	return recorded
+}
+
+// nameExceptions gives an id to each exception that some events raise.
+func (s *state) nameExceptions(caused []events.Data, now time.Time) {
+	for _, data := range caused {
+		if recorded, ok := data.(*events.SettlementRecorded); ok && recorded.Message != "" {
+			recorded.ExceptionID = ident.Derive("exc_", recorded.Record.SettlementID, fmt.Sprint(s.recorded, now.UnixNano()))
+		}
+	}
 }
 
 // bookReport is book for a rail's own report. It returns an event even for a record that is known or in conflict,
 // because only that event takes the report off the queue.
-func (s *state) bookReport(reported *events.RailReported) events.Data {
+func (s *state) bookReport(reported *events.RailReported, now time.Time) events.Data {
 	from := source{rail: reported.Rail}
-	if booked, _ := s.book(from, &reported.Record); booked != nil {
-		return booked
+	record, _ := s.label(from, reported.Record)
+	record.Booking = events.Booking{Source: sourceRail, Day: dayOf(&record.Record), CoversMinor: reportedMinor(&record.Record)}
+	recorded, t := s.attribute(from, &record)
+	known, _ := s.records.has(recorded.Tenant, recorded.Rail, &record.Record)
+	if known || (t != nil && t.reports.newMinor(&record.Record, record.Booking.CoversMinor) == 0) {
+		return repeated(recorded)
 	}
-	recorded, _ := s.attribute(from, &reported.Record)
-	return repeated(recorded)
+	recorded = s.judge(from, &record, t)
+	s.nameExceptions([]events.Data{recorded}, now)
+	return recorded
 }
 
-func repeated(recorded *events.SettlementRecorded) events.Data {
-	return &events.SettlementRepeated{By: recorded.By, Rail: recorded.Rail, Record: recorded.Record, Tenant: recorded.Tenant}
+func repeated(recorded *events.SettlementRecorded) *events.SettlementRepeated {
+	return &events.SettlementRepeated{By: recorded.By, Rail: recorded.Rail, Record: recorded.Record, Tenant: recorded.Tenant, Rule: recorded.Rule}
 }
 
-// count adds the result of book to the counts that an operator is shown.
-func count(counts *api.Reconciled, booked events.Data) {
-	recorded, isNew := booked.(*events.SettlementRecorded)
-	if !isNew {
-		counts.Duplicates++
-		return
-	}
-	counts.Imported++
-	switch {
-	case recorded.Finding != "":
-		counts.Exceptions++
-	case recorded.CallID != "" && recorded.BookedMinor > 0:
-		counts.Matched++
-	}
+func withdrawal(recorded *events.SettlementRecorded, by events.Actor, cause events.WithdrawalCause) *events.SettlementWithdrawn {
+	withdrawn := &events.SettlementWithdrawn{SettlementRecorded: *recorded, Cause: cause}
+	withdrawn.By = by
+	return withdrawn
 }

@@ -57,19 +57,25 @@ func (e *exceptions) dequeue(id string) {
 		resolved, _ := data.(*events.ExceptionResolved)
 		return resolved.ExceptionID == id
 	})
-	if at < 0 {
-		return
+	if at >= 0 {
+		e.pending = without(e.pending, at)
 	}
-	// The event is at or near the head, so this moves the few before it and not the many after it.
-	copy(e.pending[1:], e.pending[:at])
-	e.pending[0] = nil
-	e.pending = e.pending[1:]
+}
+
+func (e *exceptions) isOpen(id string) bool { return e.byID[id] != nil && e.byID[id].resolved == nil }
+
+// cancel resolves an exception without an operator, or keeps it from being raised if it has not been yet.
+func (e *exceptions) cancel(id string) {
+	if id != "" && e.byID[id] == nil {
+		e.dequeue(id)
+	}
+	e.autoResolve(id)
 }
 
 // autoResolve has an exception resolved without an operator, if it is open.
 func (e *exceptions) autoResolve(id string) {
-	if found := e.byID[id]; found != nil && found.resolved == nil {
-		e.enqueue(found.resolution(events.Actor{}, ""))
+	if e.isOpen(id) {
+		e.enqueue(e.byID[id].resolution(events.Actor{}, ""))
 	}
 }
 
@@ -81,15 +87,17 @@ func (e *exceptions) applyRaised(raised *events.ExceptionRaised, now time.Time) 
 	e.listed = append(e.listed, added)
 }
 
-func (e *exceptions) applyResolved(resolved *events.ExceptionResolved, now time.Time) {
+// applyResolved reports whether the exception was open.
+func (e *exceptions) applyResolved(resolved *events.ExceptionResolved, now time.Time) bool {
 	e.dequeue(resolved.ExceptionID)
 	found := e.byID[resolved.ExceptionID]
 	if found == nil || found.resolved != nil {
-		return
+		return false
 	}
 	found.resolved = resolved
 	found.resolvedAt = now
 	e.resolved = append(e.resolved, found)
+	return true
 }
 
 // forget drops the exceptions that were resolved before a time.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
@@ -12,97 +14,119 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// recordsPerLock limits the records that are booked under one hold of the state's lock. That keeps each hold short, and
-// its events within one or two commits.
-const recordsPerLock = 1000
-
-// reconcile books a batch of an operator's records. It books none if one conflicts with a known record. If it is
-// interrupted, sending the same batch again books the rest.
-func (r *reconciler) reconcile(ctx context.Context, by commands.By[commands.Records]) (api.Reconciled, error) {
-	var counts api.Reconciled
-	select {
-	case r.batchSlot <- struct{}{}:
-		defer func() { <-r.batchSlot }()
-	case <-ctx.Done():
-		return counts, runner.ErrOverloaded
-	}
-	from, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (source, error) {
-		return s.checkBatch(by.KeyID, &by.Input, now)
-	})
-	if err != nil || by.Input.OnlyCheck {
-		return counts, err
-	}
-	for records := range slices.Chunk(by.Input.Records, recordsPerLock) {
-		err := r.DoEach(ctx, len(records), func(i int, s *state, _ time.Time) ([]events.Data, error) {
-			booked, err := s.book(from, &records[i])
-			count(&counts, booked)
-			if booked == nil {
-				return nil, err
-			}
-			return []events.Data{booked}, nil
-		})
-		if err != nil {
-			return counts, err
-		}
-	}
-	return counts, nil
-}
+// maxPayloadCalls limits the payloads that one command stores at once.
+const maxPayloadCalls = 16
 
 func (r *reconciler) listExceptions(ctx context.Context, by commands.By[commands.TaskPage]) (api.List[api.Exception], error) {
-	page, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (api.List[exception], error) {
-		return s.listExceptions(by.KeyID, by.Input, now)
+	var tenant string
+	page, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (page api.List[exception], err error) {
+		page, tenant, err = s.listExceptions(by.KeyID, by.Input, now)
+		return page, err
 	})
 	if err != nil {
 		return api.List[api.Exception]{}, err
 	}
-	list := api.List[api.Exception]{Items: make([]api.Exception, len(page.Items)), NextCursor: page.NextCursor}
-	for i, found := range page.Items {
-		list.Items[i], err = r.describe(ctx, found)
-		if err != nil {
-			return api.List[api.Exception]{}, err
+	items, err := r.describe(ctx, page.Items...)
+	if err == nil && slices.ContainsFunc(items, needsToken) {
+		items, err = runner.Read(ctx, r.Runner, func(s *state, _ time.Time) ([]api.Exception, error) {
+			return s.suggestTokens(items, tenant), nil
+		})
+	}
+	return api.List[api.Exception]{Items: items, NextCursor: page.NextCursor}, err
+}
+
+// resolveExceptions stores an operator's note and resolves exceptions with it. An exception that is already resolved
+// is returned as it is, with its first note.
+func (r *reconciler) resolveExceptions(ctx context.Context, by commands.By[api.Resolutions]) (api.List[api.Exception], error) {
+	resolved, err := r.resolveWith(ctx, by.Input.Note,
+		func(s *state, now time.Time) ([]exception, error) { return s.checkResolutions(by.KeyID, by.Input, now) },
+		func(s *state, noteRefs map[string]string, now time.Time) ([]events.Data, error) {
+			return s.resolve(by.KeyID, by.Input, noteRefs, now)
+		})
+	return api.List[api.Exception]{Items: resolved}, err
+}
+
+// matchException books an exception's record to the token that an operator names.
+func (r *reconciler) matchException(ctx context.Context, by commands.By[commands.ExceptionMatch]) (matched api.Matched, err error) {
+	resolved, err := r.resolveWith(ctx, by.Input.Note,
+		func(s *state, now time.Time) ([]exception, error) {
+			found, _, err := s.checkMatch(by.KeyID, by.Input, now)
+			return []exception{found}, err
+		},
+		func(s *state, noteRefs map[string]string, now time.Time) (caused []events.Data, err error) {
+			caused, matched.Raised, err = s.matchByHand(by.KeyID, by.Input, noteRefs[by.Input.ExceptionID], now)
+			return caused, err
+		})
+	if err != nil {
+		return api.Matched{}, err
+	}
+	matched.Exception = resolved[0]
+	return matched, nil
+}
+
+// resolveWith stores a note for each open exception that find returns, runs a rule that is given those notes by the
+// exceptions' ids, and returns the exceptions as they are then.
+func (r *reconciler) resolveWith(
+	ctx context.Context, note string,
+	find func(*state, time.Time) ([]exception, error), rule func(*state, map[string]string, time.Time) ([]events.Data, error),
+) ([]api.Exception, error) {
+	found, err := runner.Read(ctx, r.Runner, find)
+	if err != nil {
+		return nil, err
+	}
+	refs := make([]string, len(found))
+	var puts errgroup.Group
+	puts.SetLimit(maxPayloadCalls)
+	for i, e := range found {
+		if e.resolved == nil && note != "" {
+			puts.Go(func() (err error) {
+				owner := payloads.Owner{Kind: payloads.Resolution, ID: e.ExceptionID, Tenant: e.Tenant, RunID: e.RunID}
+				refs[i], err = r.Payloads.Put(ctx, owner, []byte(note), r.PaymentMemory)
+				return err
+			})
 		}
 	}
-	return list, nil
+	if err := puts.Wait(); err != nil {
+		return nil, err
+	}
+	noteRefs := map[string]string{}
+	for i, e := range found {
+		noteRefs[e.ExceptionID] = refs[i]
+	}
+	if err := r.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) { return rule(s, noteRefs, now) }); err != nil {
+		return nil, err
+	}
+	found, err = runner.Read(ctx, r.Runner, find)
+	if err != nil {
+		return nil, err
+	}
+	return r.describe(ctx, found...)
 }
 
-// resolveException stores an operator's note and resolves an exception with it. An exception that is already resolved
-// is returned as it is, with its first note.
-func (r *reconciler) resolveException(ctx context.Context, by commands.By[commands.ExceptionResolution]) (api.Exception, error) {
-	check := func(s *state, now time.Time) (exception, error) { return s.checkResolution(by.KeyID, by.Input, now) }
-	found, err := runner.Read(ctx, r.Runner, check)
-	if err != nil {
-		return api.Exception{}, err
+// describe returns exceptions as the API shows them, with the notes and details that the payload store still has.
+func (r *reconciler) describe(ctx context.Context, found ...exception) ([]api.Exception, error) {
+	shown := make([]api.Exception, len(found))
+	details := map[string]storedDetails{}
+	for i, e := range found {
+		if _, isRead := details[e.DetailsRef]; !isRead {
+			stored, err := r.findDetails(ctx, e.DetailsRef)
+			if err != nil {
+				return nil, err
+			}
+			details[e.DetailsRef] = stored
+		}
+		shown[i] = api.Exception{
+			Discrepancy: e.Discrepancy, Status: e.status(), RaisedAt: e.raisedAt, ResolvedAt: e.resolvedAt,
+			RecordDetails: details[e.DetailsRef][e.SettlementID],
+		}
+		if e.resolved != nil {
+			note, err := r.Payloads.Find(ctx, e.resolved.NoteRef, payloads.Resolution, e.ExceptionID)
+			if err != nil {
+				return nil, err
+			}
+			shown[i].ResolvedBy = e.resolved.By.Name()
+			shown[i].Note = string(note)
+		}
 	}
-	if found.resolved != nil {
-		return r.describe(ctx, found)
-	}
-
-	owner := payloads.Owner{Kind: payloads.Resolution, ID: found.ExceptionID, Tenant: found.Tenant, RunID: found.RunID}
-	noteRef, err := r.Payloads.Put(ctx, owner, []byte(by.Input.Note), r.PaymentMemory)
-	if err != nil {
-		return api.Exception{}, err
-	}
-	err = r.Do(ctx, func(s *state, now time.Time) ([]events.Data, error) {
-		return s.resolve(by.KeyID, by.Input, noteRef, now)
-	})
-	if err != nil {
-		return api.Exception{}, err
-	}
-	found, err = runner.Read(ctx, r.Runner, check)
-	if err != nil {
-		return api.Exception{}, err
-	}
-	return r.describe(ctx, found)
-}
-
-// describe returns an exception as the API shows it, with its note if the payload store still has that.
-func (r *reconciler) describe(ctx context.Context, e exception) (api.Exception, error) {
-	shown := api.Exception{Discrepancy: e.Discrepancy, Status: e.status(), RaisedAt: e.raisedAt, ResolvedAt: e.resolvedAt}
-	if e.resolved == nil {
-		return shown, nil
-	}
-	note, err := r.Payloads.Find(ctx, e.resolved.NoteRef, payloads.Resolution, e.ExceptionID)
-	shown.ResolvedBy = e.resolved.By.Name()
-	shown.Note = string(note)
-	return shown, err
+	return shown, nil
 }

@@ -9,18 +9,19 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// listExceptions returns copies of one page of the exceptions that a key oversees, oldest first.
-func (s *state) listExceptions(keyID string, filter commands.TaskPage, now time.Time) (api.List[exception], error) {
+// listExceptions returns copies of one page of the exceptions that a key oversees, oldest first. It also returns the
+// tenant that the list is limited to, or "".
+func (s *state) listExceptions(keyID string, filter commands.TaskPage, now time.Time) (api.List[exception], string, error) {
 	tenant, keyErr := s.AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(string(api.ExceptionOpen), string(api.ExceptionResolved))
 	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {
-		return api.List[exception]{}, err
+		return api.List[exception]{}, "", err
 	}
 	sequence := func(e *exception) uint64 { return e.sequence }
 	wanted := func(e *exception) bool {
 		return policy.IsUnsetOr(tenant, e.Tenant) && policy.IsUnsetOr(filter.TaskID, e.TaskID) &&
 			policy.IsUnsetOr(filter.Status, string(e.status())) && s.exceptions.byID[e.ExceptionID] != nil
 	}
-	return commands.PageOf(filter.Page, s.exceptions.listed, after, sequence, wanted, func(e *exception) exception { return *e }), nil
+	return commands.PageOf(filter.Page, s.exceptions.listed, after, sequence, wanted, func(e *exception) exception { return *e }), tenant, nil
 }

@@ -9,23 +9,14 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 // match completes the event for a charge on a token: it finds the use that the charge is for, and any way in which the
-// charge is not as authorized.
-//
-// A charge that names no known use is for the oldest uncharged use of the same amount, or else for the oldest uncharged
-// use of any amount.
-func (s *state) match(recorded *events.SettlementRecorded, t *token, record *events.Record) {
-	used := t.useWithID(record.UseID)
-	if used != nil {
-		recorded.Further = used.captured && t.ChargesVary
-	} else {
-		sameAmount := t.findUse(func(u *use) bool { return !u.charged && u.amount == record.AmountMinor })
-		used = cmp.Or(sameAmount, t.findUse(func(u *use) bool { return !u.charged }))
-	}
+// charge is not as authorized. The flag converts says that the charge's amount in the token's currency is known.
+func (s *state) match(recorded *events.SettlementRecorded, t *token, record *events.Record, converts bool) {
+	var used *use
+	used, recorded.Further = t.useFor(record.UseID, recorded.BookedMinor)
 	if used != nil {
 		recorded.UseID = used.id
 	}
@@ -33,15 +24,48 @@ func (s *state) match(recorded *events.SettlementRecorded, t *token, record *eve
 		recorded.Finding = used.finding // without a message, since the use has already raised the exception
 		return
 	}
-	recorded.Finding, recorded.Message = s.findDiscrepancy(t, used, record, recorded.Further)
+	recorded.Finding, recorded.Message = s.findDiscrepancy(t, used, record, recorded, converts)
+}
+
+// useFor returns the use that a charge is for, or nil, and whether the charge is a further part of one that has been
+// charged before. The charge may name a use.
+//
+// An order can be captured in parts, as long as those add up to no more than was redeemed. A charge that names no known
+// use is for the first of these: an uncharged use of its amount; a charged use of which that much is left; any
+// uncharged use; any charged use, if the token's uses together have that much left. While the token can have more uses,
+// a charge may be for one of those, so it is a part only if it completes a use.
+func (t *token) useFor(useID string, minor int64) (used *use, further bool) {
+	fitsToken := minor > 0 && !t.ChargesVary && minor <= t.Used-t.Charged
+	isPart := func(u *use) bool { return fitsToken && u.charged && minor <= u.amount-u.chargedMinor }
+	if named := t.useWithID(useID); named != nil {
+		return named, isPart(named) || (named.captured && t.ChargesVary)
+	}
+	usesAreKnown := t.Closed || t.Uses >= t.TokenBalance.MaxUses
+	used = cmp.Or(
+		t.findUse(func(u *use) bool { return !u.charged && u.amount == minor }),
+		t.findUse(func(u *use) bool {
+			return u.chargedMinor > 0 && isPart(u) && (usesAreKnown || minor == u.amount-u.chargedMinor)
+		}),
+		t.findUse(func(u *use) bool { return !u.charged }),
+		t.findUse(func(*use) bool { return fitsToken && usesAreKnown }),
+	)
+	if used != nil {
+		return used, used.charged
+	}
+	// With no use on record, only their id shows that two charges are for one order.
+	sameOrder := func(earlier *events.SettlementRecorded) bool {
+		return earlier.Record.Type == api.Charge && earlier.Record.UseID == useID
+	}
+	return nil, useID != "" && len(t.uses) == 0 && minor <= t.chargeable() && slices.ContainsFunc(t.booked, sameOrder)
 }
 
 // findDiscrepancy returns the most serious way in which a charge is not as authorized, with the message for operators,
-// or "" if there is none. The use is nil if the token has none for the charge. The flag further says that the use has
-// been captured before.
-func (s *state) findDiscrepancy(t *token, used *use, record *events.Record, further bool) (api.ExceptionKind, string) {
+// or "" if there is none. The use is nil if the token has none for the charge.
+func (s *state) findDiscrepancy(
+	t *token, used *use, record *events.Record, recorded *events.SettlementRecorded, converts bool,
+) (api.ExceptionKind, string) {
 	charged := money.Format(record.AmountMinor, record.Currency)
-	total := money.Sum(t.Charged, record.AmountMinor)
+	total := money.Sum(t.Charged, recorded.BookedMinor)
 	maxUses := t.TokenBalance.MaxUses
 	switch {
 	case used == nil && t.Revoked && t.Charges < maxUses && !t.precedesRevocation(record):
@@ -53,11 +77,14 @@ func (s *state) findDiscrepancy(t *token, used *use, record *events.Record, furt
 	case record.TaskID != "" && record.TaskID != t.TaskID:
 		return api.TaskMismatch, fmt.Sprintf("%s was charged to the task %s, with a token of the task %s.", charged, record.TaskID, t.TaskID)
 
-	case record.Currency != t.Currency:
-		return api.CurrencyMismatch, fmt.Sprintf("%s was charged with a token in %s.", charged, t.Currency)
+	case !converts:
+		return api.CurrencyMismatch, fmt.Sprintf("%s was charged with a token in %s, and the record gives no rate.", charged, t.Currency)
 
-	case !further && (t.Charges >= maxUses || (used == nil && t.Closed && t.Uses > 0)):
+	case !recorded.Further && (t.Charges >= maxUses || (used == nil && t.Closed && t.Uses > 0)):
 		return api.DuplicateCharge, fmt.Sprintf("%s was charged with a token that had no use left.", charged)
+
+	case !recorded.Further && used != nil && used.captured:
+		return api.DuplicateCharge, fmt.Sprintf("%s was charged for the use %s, which had less than that left.", charged, used.id)
 
 	case record.Reverses:
 		return api.UnauthorizedCharge, fmt.Sprintf("%s was debited as a reversal, and the token has no such refund to reverse.", charged)
@@ -66,8 +93,7 @@ func (s *state) findDiscrepancy(t *token, used *use, record *events.Record, furt
 		return api.OverCeiling, fmt.Sprintf("%s was charged in all, and the token's ceiling is %s.",
 			money.Format(total, t.Currency), money.Format(t.Ceiling, t.Currency))
 
-	// Once a token can have no more uses, the rest of its ceiling is freed, and its charges must fit its uses.
-	case used != nil && !t.ChargesVary && total > t.Used && (t.Closed || t.Uses >= maxUses):
+	case used != nil && recorded.BookedMinor > t.chargeable():
 		return api.OverCeiling, fmt.Sprintf("%s was charged in all, and the token was redeemed for %s.",
 			money.Format(total, t.Currency), money.Format(t.Used, t.Currency))
 
@@ -115,14 +141,13 @@ func (t *token) precedesRevocation(record *events.Record) bool {
 }
 
 // exceptionOf returns the exception that a booked record raises, or nil.
-func exceptionOf(recorded *events.SettlementRecorded, now time.Time) *events.ExceptionRaised {
+func exceptionOf(recorded *events.SettlementRecorded) *events.ExceptionRaised {
 	if recorded.Message == "" {
 		return nil
 	}
 	record := &recorded.Record
-	id := ident.Derive("exc_", recorded.Tenant, string(recorded.Rail), record.SettlementID, now.UTC().Format(time.RFC3339Nano))
-	return &events.ExceptionRaised{Discrepancy: api.Discrepancy{
-		ExceptionID:  id,
+	return &events.ExceptionRaised{DetailsRef: recorded.DetailsRef, Discrepancy: api.Discrepancy{
+		ExceptionID:  recorded.ExceptionID,
 		Kind:         recorded.Finding,
 		Message:      recorded.Message,
 		Tenant:       recorded.Tenant,

@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -16,87 +15,6 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
-
-var testSettings = Settings{PaymentMemory: 1000 * time.Hour}
-
-// fixture drives the rules as the runner does, with a log in memory and a clock that the test moves.
-type fixture struct {
-	t *testing.T
-	*testbed.Log
-	*state
-}
-
-func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, Log: testbed.NewLog(), state: newState(testSettings)}
-	f.fold(f.Append(events.Ledger, &events.TaskOpened{TaskRequest: api.TaskRequest{Tenant: "acme", TaskID: "task", Currency: "EUR"}}))
-	return f
-}
-
-func (f *fixture) fold(commit *events.Commit) {
-	testbed.Check(f.t, testbed.Fold(events.Reconciliation, f.state, commit))
-}
-
-// commitDue commits every event that the state finds due.
-func (f *fixture) commitDue() {
-	for due := f.Due(f.Now); due != nil; due = f.Due(f.Now) {
-		f.fold(f.Append(events.Reconciliation, due))
-	}
-}
-
-// restart rebuilds the state from the log.
-func (f *fixture) restart() {
-	f.state = newState(testSettings)
-	for _, commit := range f.Commits {
-		f.fold(commit)
-	}
-	f.commitDue()
-}
-
-// nonce returns the nonce of the token that a letter stands for.
-func nonce(letter string) string { return strings.Repeat(letter, 26) }
-
-func refOf(letter string) events.TokenRef {
-	return events.TokenRef{Nonce: nonce(letter), TaskRef: events.TaskRef{Tenant: "acme", TaskID: "task"}, CallID: "call_" + letter}
-}
-
-func (f *fixture) issue(letter string, uses int64) {
-	f.fold(f.Append(events.Issuer, &events.TokenIssued{
-		TokenRef:           refOf(letter),
-		Rail:               api.RailBank,
-		Currency:           "EUR",
-		AmountCeilingMinor: 100_000,
-		MaxUses:            uses,
-		NotBefore:          f.Now,
-		NotAfter:           f.Now.Add(time.Hour),
-	}))
-}
-
-// use records a use whose charge counts as missing after an hour.
-func (f *fixture) use(letter, useID string, amount int64) {
-	used := &events.TokenUsed{TokenRef: refOf(letter), Use: events.Use{UseID: useID, AmountMinor: amount}, SettleBy: f.Now.Add(time.Hour)}
-	f.fold(f.Append(events.Issuer, used))
-}
-
-// post books an operator's records. It does not commit what follows from them, so a restart can come in between.
-func (f *fixture) post(records ...events.Record) {
-	for _, record := range records {
-		if booked := testbed.Must(f.book(source{by: events.Actor{KeyID: "k"}, rail: api.RailBank}, &record)); booked != nil {
-			f.fold(f.Append(events.Reconciliation, booked))
-		}
-	}
-}
-
-// openExceptions lists the open exceptions as kind:amount, sorted.
-func (f *fixture) openExceptions() string {
-	var open []string
-	for _, e := range f.exceptions.listed {
-		if e.resolved == nil {
-			open = append(open, fmt.Sprint(e.Kind, ":", e.AmountMinor))
-		}
-	}
-	slices.Sort(open)
-	return strings.Join(open, " ")
-}
 
 // camtReport is a small camt file, in brief, together with the records that the gateway's statement reader gives for it.
 type camtReport struct {
@@ -221,12 +139,69 @@ func TestUsesChargesAndRefundsGiveTheSameBooksInAnyOrder(t *testing.T) {
 	}
 }
 
-func TestARecordIsForgottenAfterThePaymentMemory(t *testing.T) {
-	f := newFixture(t)
-	f.post(camt("053", "s", "7 CRDT")...)
-	f.Now = f.Now.Add(testSettings.PaymentMemory + time.Second)
-	f.post(camt("053", "s", "8 CRDT")...)
-	if known, unpaired := len(f.records.known), len(f.records.duplicates.unpaired); known != 1 || unpaired != 1 {
-		t.Errorf("%d records are known and %d unpaired; want 1 of each", known, unpaired)
+func TestAnOrderMayBeCapturedInPartsUpToWhatWasRedeemed(t *testing.T) {
+	for name, each := range map[string]struct {
+		redeemed []int64
+		charges  []int64
+		order    string
+		spent    int64
+		open     string
+	}{
+		"two parts":                 {redeemed: []int64{100}, charges: []int64{60, 40}, spent: 100},
+		"equal parts":               {redeemed: []int64{100}, charges: []int64{50, 50}, spent: 100},
+		"named parts":               {redeemed: []int64{100}, charges: []int64{30, 30, 40}, order: "0", spent: 100},
+		"a part too many":           {redeemed: []int64{100}, charges: []int64{60, 60}, spent: 120, open: "duplicate_charge:60"},
+		"the whole twice":           {redeemed: []int64{100}, charges: []int64{100, 100}, spent: 200, open: "duplicate_charge:100"},
+		"parts of two orders":       {redeemed: []int64{100, 200}, charges: []int64{30, 120, 70, 80}, spent: 300},
+		"one named order twice":     {redeemed: []int64{100, 200}, charges: []int64{100, 100}, order: "0", spent: 300, open: "duplicate_charge:100"},
+		"no use, one order":         {charges: []int64{60, 40}, order: "0", spent: 100},
+		"no use, and no order":      {charges: []int64{60, 40}, spent: 100, open: "duplicate_charge:40"},
+		"no use, above its ceiling": {charges: []int64{60_000, 50_000}, order: "0", spent: 110_000, open: "duplicate_charge:50000"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.issue("A", int64(max(len(each.redeemed), 1)))
+			for i, amount := range each.redeemed {
+				f.use("A", fmt.Sprint(i), amount)
+			}
+			for i, amount := range each.charges {
+				f.settle(record(fmt.Sprint(i), api.Charge, "A", amount, forOrder(each.order)))
+			}
+			f.check(each.spent, each.open)
+		})
 	}
+}
+
+func TestARefundAboveItsChargeIsFlaggedInAnyOrder(t *testing.T) {
+	for _, kind := range []api.SettlementType{api.Refund, api.Return, api.Chargeback, api.Credit} {
+		for refund, open := range map[int64]string{100: "", 101: "refund_above_charge:1"} {
+			records := []events.Record{record("1", api.Charge, "A", 60), record("2", api.Charge, "A", 40), record("3", kind, "A", refund)}
+			for seed := range uint64(12) {
+				f := newFixture(t)
+				f.pay("A", 100)
+				order := rand.New(rand.NewPCG(seed, 0)).Perm(len(records))
+				for _, at := range order {
+					f.settle(records[at])
+				}
+				f.restart()
+				if got := f.openExceptions(); f.spent("A") != 0 || (got == "") != (open == "") || (order[2] == 2 && got != open) {
+					t.Errorf("a %s of %d in the order %v: spent %d, and open %q", kind, refund, order, f.spent("A"), got)
+				}
+			}
+		}
+	}
+}
+
+func TestARefundAboveItsChargeIsFlaggedAgainOnlyIfMoreComesBack(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(record("1", api.Charge, "A", 100))
+	if counts := f.settle(record("2", api.Refund, "A", 150)); counts.Exceptions != 1 {
+		t.Errorf("the import counts %+v", counts)
+	}
+	f.resolveAll(false)
+	f.restart()
+	f.check(0, "")
+	f.settle(record("3", api.Refund, "A", 1))
+	f.check(0, "refund_above_charge:51")
 }

@@ -1,33 +1,32 @@
 package reconciliation
 
 import (
-	"crypto/sha256"
-	"fmt"
+	"cmp"
 	"hash/crc32"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
-// maxRecords limits the records that are remembered. An operator's records are refused past it. A rail's own reports
-// are still booked, because the rail does not send them again.
+// The sources of records that have ids of their own. The statement reader names the others.
+const (
+	sourceID   = "id"
+	sourceRail = "rail"
+)
+
+// records remembers the records that have ids of their own, so that one which is sent again counts once.
 //
-//remit:limit Reconciliation | count | Settlement records that are remembered | Imports are refused, but a rail's own reports are booked
-const maxRecords = 50_000_000
-
-// records remembers each booked record for the length of the payment memory, so that one which is sent again counts
-// once. There can be millions, so it keeps only hashes.
+// An operator's records are never forgotten, since a file can be imported again at any time. A rail's reports are far
+// more, and are forgotten after the payment memory.
 type records struct {
-	known map[recordKey]recordContent
-	// order holds the keys of known, oldest first.
-	order      []recordAge
-	duplicates duplicateIndex
+	known map[digest]recordContent
+	// reported holds the rails' reports among those, oldest first.
+	reported []reportAge
+	// forgottenThrough holds, for each rail, when the last report that is forgotten was booked.
+	forgottenThrough map[api.Rail]time.Time
 }
-
-// recordKey is a record's identity: a hash of its tenant, its rail, its direction and its settlement id. The direction
-// is part of it because a charge and its refund may have the same id, as when both are named after their order.
-type recordKey [16]byte
 
 // recordContent is what two records with the same key must agree on. The currency and the nonce are checksums, and the
 // checksum of a missing nonce is 0.
@@ -36,25 +35,29 @@ type recordContent struct {
 	currency, nonce uint32
 }
 
-type recordAge struct {
-	key recordKey
+type reportAge struct {
+	key  digest
+	rail api.Rail
 	// addedAt is a Unix time.
 	addedAt int64
 }
 
-func newRecords() records {
-	return records{known: map[recordKey]recordContent{}, duplicates: duplicateIndex{unpaired: map[fingerprint][]*bookingReport{}}}
+// keyOf returns a record's identity. Its direction is part of that because a charge and its refund may have the same
+// id, as when both are named after their order.
+func keyOf(tenant string, rail api.Rail, record *events.Record) digest {
+	return digestOf(tenant, rail, payment.IsIncoming(&record.Settlement), record.SettlementID)
 }
 
-func keyOf(tenant string, rail api.Rail, record *events.Record) recordKey {
-	incoming := record.Type == api.Refund || record.Type == api.Credit
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%t\x00%s", tenant, rail, incoming, record.SettlementID))
-	return recordKey(sum[:len(recordKey{})])
+// reportedMinor returns the amount that a record was sent with, without a sign.
+func reportedMinor(record *events.Record) int64 {
+	return cmp.Or(record.Booking.PartMinor, abs(record.AmountMinor))
 }
+
+func abs(n int64) int64 { return max(n, -n) }
 
 func contentOf(record *events.Record) recordContent {
 	return recordContent{
-		amount:   record.AmountMinor,
+		amount:   reportedMinor(record),
 		currency: crc32.ChecksumIEEE([]byte(record.Currency)),
 		nonce:    crc32.ChecksumIEEE([]byte(record.Nonce)),
 	}
@@ -66,30 +69,45 @@ func (c recordContent) agreesWith(other recordContent) bool {
 	return c.amount == other.amount && c.currency == other.currency && noncesAgree
 }
 
-// has reports whether a record's key is known. If it is known with other content, has also returns an *api.Problem.
-func (r *records) has(key recordKey, record *events.Record) (bool, error) {
-	first, known := r.known[key]
-	if known && !first.agreesWith(contentOf(record)) {
-		return true, api.CodeConflict.Problemf("the settlement_id %q is known with another amount, currency or nonce", record.SettlementID)
-	}
-	return known, nil
+func hasOwnID(record *events.Record) bool {
+	return record.Booking.Source == sourceID || record.Booking.Source == sourceRail
 }
 
-// add remembers a record, unless its key is known. The exception is the one that the record raises, or "".
-func (r *records) add(key recordKey, record *events.Record, exceptionID string, now time.Time) {
-	if _, known := r.known[key]; known {
+// has reports whether a record's own id is known. If it is known with other content, has also returns an *api.Problem.
+func (r *records) has(tenant string, rail api.Rail, record *events.Record) (bool, error) {
+	first, known := r.known[keyOf(tenant, rail, record)]
+	if !known || !hasOwnID(record) {
+		return false, nil
+	}
+	if !first.agreesWith(contentOf(record)) {
+		return true, api.CodeConflict.Problemf("the settlement_id %q is known with another amount, currency or nonce", record.SettlementID)
+	}
+	return true, nil
+}
+
+// mayBeForgotten reports whether a record is so old that its rail's own report of it would be forgotten.
+func (r *records) mayBeForgotten(rail api.Rail, record *events.Record) bool {
+	return !record.ChargedAt.IsZero() && !record.ChargedAt.After(r.forgottenThrough[rail])
+}
+
+// add remembers a record that has an id of its own, unless that is known.
+func (r *records) add(tenant string, rail api.Rail, record *events.Record, now time.Time) {
+	key := keyOf(tenant, rail, record)
+	if _, known := r.known[key]; known || !hasOwnID(record) {
 		return
 	}
 	r.known[key] = contentOf(record)
-	r.order = append(r.order, recordAge{key: key, addedAt: now.Unix()})
-	r.duplicates.add(record, exceptionID, now)
+	if record.Booking.Source == sourceRail {
+		r.reported = append(r.reported, reportAge{key: key, rail: rail, addedAt: now.Unix()})
+	}
 }
 
-// forget drops the records that were added before a time.
+// forget drops the rails' reports that were added before a time.
 func (r *records) forget(before time.Time) {
-	for len(r.order) > 0 && r.order[0].addedAt < before.Unix() {
-		delete(r.known, r.order[0].key)
-		r.order = r.order[1:]
+	for len(r.reported) > 0 && r.reported[0].addedAt < before.Unix() {
+		oldest := r.reported[0]
+		delete(r.known, oldest.key)
+		r.forgottenThrough[oldest.rail] = time.Unix(oldest.addedAt, 0).UTC()
+		r.reported = r.reported[1:]
 	}
-	r.duplicates.forget(before)
 }

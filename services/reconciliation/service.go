@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/ttlcache"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/service"
 	"github.com/remit-gateway/remit/internal/transport/bus"
@@ -13,7 +14,7 @@ import (
 
 // Settings is what operators can tune.
 type Settings struct {
-	// PaymentMemory is how long the service remembers a record, and a resolved exception with its note.
+	// PaymentMemory is how long the service remembers a rail's report, and a resolved exception with its note.
 	PaymentMemory time.Duration
 }
 
@@ -29,6 +30,8 @@ type reconciler struct {
 	// batchSlot is a semaphore that admits one batch of records at a time. Several at once could exceed the runner's
 	// limit on uncommitted events.
 	batchSlot chan struct{}
+	// dryRuns holds the dry runs that may get another batch. Only the holder of batchSlot may use one.
+	dryRuns *ttlcache.Map[string, *dryRun]
 }
 
 // New returns the service.
@@ -37,6 +40,7 @@ func New(config Config) service.Service {
 		Config:    config,
 		Runner:    service.NewRunner(config.Platform, events.Reconciliation, func() *state { return newState(config.Settings) }),
 		batchSlot: make(chan struct{}, 1),
+		dryRuns:   ttlcache.New[string, *dryRun](dryRunIdle, maxDryRuns),
 	}
 }
 
@@ -46,7 +50,8 @@ func (r *reconciler) Run(ctx context.Context, started func()) error {
 		Routes: []bus.Route{
 			commands.Reconcile.Handle(r.reconcile),
 			commands.ListExceptions.Handle(r.listExceptions),
-			commands.ResolveException.Handle(r.resolveException),
+			commands.ResolveExceptions.Handle(r.resolveExceptions),
+			commands.MatchException.Handle(r.matchException),
 		},
 	}
 	return parts.Run(ctx, r.Platform, started)

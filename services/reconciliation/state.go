@@ -21,12 +21,21 @@ type state struct {
 	tokens map[string]*token // by nonce
 	// deadlines holds each use that has no charge yet, at the time when its charge counts as missing.
 	deadlines schedule.Timers[*use]
+	// refundsDue holds the tokens whose refund_above_charge must be raised or resolved.
+	refundsDue schedule.Timers[*token]
 
 	// reported holds the rails' own records that have not been booked yet, in the order of the log.
-	reported   []*events.RailReported
+	reported []*events.RailReported
+	// recorded counts the settlement.recorded events.
+	recorded   uint64
 	records    records
+	entries    entries
+	lastStored storedEntry
 	exceptions exceptions
 }
+
+// task is a task with the nonces of its tokens.
+type task = payment.Task[[]string]
 
 func newState(settings Settings) *state {
 	return &state{
@@ -34,7 +43,8 @@ func newState(settings Settings) *state {
 		settings:   settings,
 		tasks:      payment.Tasks[[]string]{},
 		tokens:     map[string]*token{},
-		records:    newRecords(),
+		records:    records{known: map[digest]recordContent{}, forgottenThrough: map[api.Rail]time.Time{}},
+		entries:    entries{groups: map[digest]*entryGroup{}, seen: map[digest]int64{}, unmatched: map[digest]*unmatchedRecord{}},
 		exceptions: exceptions{byID: map[string]*exception{}},
 	}
 }
@@ -69,14 +79,17 @@ func (s *state) observe(event events.Event) error {
 	return nil
 }
 
-// Due returns a pending event about an exception, or else the booking of a rail's report, or else the exception for a
-// missing charge. Reports come before deadlines, because a report may be the charge that would count as missing.
+// Due returns a pending event about an exception, or else the booking of a rail's report, or else an exception about a
+// token. Reports come before those, because a report may be the charge that would count as missing.
 func (s *state) Due(now time.Time) events.Data {
 	if len(s.exceptions.pending) > 0 {
 		return s.exceptions.pending[0]
 	}
 	if len(s.reported) > 0 {
-		return s.bookReport(s.reported[0])
+		return s.bookReport(s.reported[0], now)
+	}
+	if due := s.refundsDue.Due(now); due != nil {
+		return due.Value.refundEvent()
 	}
 	if due := s.deadlines.Due(now); due != nil {
 		return due.Value.missingCharge()
@@ -89,49 +102,38 @@ func (s *state) Due(now time.Time) events.Data {
 func (s *state) Apply(event events.Event) error {
 	cutoff := event.Time.Add(-s.settings.PaymentMemory)
 	s.records.forget(cutoff)
+	s.entries.forget(cutoff, event.Time, s.exceptions.isOpen)
 	s.exceptions.forget(cutoff)
 
 	switch data := event.Data.(type) {
 	case *events.SettlementRecorded:
-		s.applyRecorded(data, event.Time)
+		s.applyReport(data, data, event.Time)
 		return s.dequeueReport(data.By, &data.Record)
 	case *events.SettlementRepeated:
-		s.records.add(keyOf(data.Tenant, data.Rail, &data.Record), &data.Record, "", event.Time)
+		s.applyReport(data, &events.SettlementRecorded{By: data.By, Rail: data.Rail, Record: data.Record, Tenant: data.Tenant}, event.Time)
 		return s.dequeueReport(data.By, &data.Record)
+	case *events.SettlementWithdrawn:
+		s.applySettlement(data, event.Time)
 	case *events.ExceptionRaised:
 		s.applyRaised(data, event.Time)
 	case *events.ExceptionResolved:
-		s.exceptions.applyResolved(data, event.Time)
+		if s.exceptions.applyResolved(data, event.Time) {
+			s.applyRefundException(s.exceptions.byID[data.ExceptionID])
+		}
 	}
 	return nil
 }
 
-// applyRecorded remembers a booked record, counts it for its token, and queues what follows from it: its own exception,
-// and the resolution of those that it disproves.
-func (s *state) applyRecorded(recorded *events.SettlementRecorded, now time.Time) {
-	record := &recorded.Record
-	exceptionID := ""
-	if raised := exceptionOf(recorded, now); raised != nil {
-		exceptionID = raised.ExceptionID
-		s.exceptions.enqueue(raised)
-	}
-	if recorded.Replaces != "" {
-		_, replaced := s.records.duplicates.find(record.Booking)
-		s.exceptions.autoResolve(replaced.exceptionID)
-	}
-	s.records.add(keyOf(recorded.Tenant, recorded.Rail, record), record, exceptionID, now)
-
-	t := s.tokens[record.Nonce]
-	if t == nil || t.CallID != recorded.CallID {
+// applyReport folds a settlement.recorded or a settlement.repeated, whose content is given as report.
+func (s *state) applyReport(data events.Data, report *events.SettlementRecorded, now time.Time) {
+	if report.Record.Booking.Source != "" {
+		s.applySettlement(data, now)
 		return
 	}
-	t.Fold(recorded)
-	if u := t.useWithID(recorded.UseID); u != nil {
-		u.charged = true
-		u.captured = u.captured || record.UseID == u.id
-		s.stopExpectingCharge(u)
+	_, isBooked := data.(*events.SettlementRecorded)
+	for _, upgraded := range s.upgrade(report, isBooked, now) {
+		s.applySettlement(upgraded, now)
 	}
-	s.assignEarlyCharges(t)
 }
 
 // dequeueReport removes a rail's report from the head of the queue, once its event is applied. It does nothing for a
@@ -152,6 +154,7 @@ func (s *state) dequeueReport(by events.Actor, record *events.Record) error {
 // happens when the log holds the end of the use before this event, and the service had not read it yet.
 func (s *state) applyRaised(raised *events.ExceptionRaised, now time.Time) {
 	s.exceptions.applyRaised(raised, now)
+	s.applyRefundException(s.exceptions.byID[raised.ExceptionID])
 	t := s.tokens[raised.Nonce]
 	if t == nil || raised.Kind != api.MissingCharge {
 		return

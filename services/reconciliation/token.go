@@ -22,6 +22,10 @@ type token struct {
 	uses []*use
 	// revokedAt is the Unix time of the token's revocation.
 	revokedAt int64
+	// booked holds the token's records that are in the books, oldest first.
+	booked  []*events.SettlementRecorded
+	reports tokenReports
+	refunds refundCheck
 }
 
 // use is an accepted use of a token, for which a charge is expected.
@@ -32,10 +36,14 @@ type use struct {
 	payee string
 	// amount includes the use's increments.
 	amount int64
-	// deadline is nil once the use has been charged or voided, or its charge has been reported as missing.
+	// deadline is nil once the use has been charged or voided, or its charge has been reported as missing. It is at
+	// settleBy.
 	deadline *schedule.Entry[*use]
+	settleBy time.Time
 	// charged is true once any charge has been assigned to the use, and captured once a charge has named it by its id.
 	charged, captured bool
+	// chargedMinor adds up the charges that were assigned to the use when they were booked.
+	chargedMinor int64
 	// finding is the kind of exception that was raised if the rail accepted the use against Remit's rules.
 	finding api.ExceptionKind
 }
@@ -64,6 +72,78 @@ func (t *token) useWithID(id string) *use {
 	return t.findUse(func(u *use) bool { return u.id == id })
 }
 
+// chargeable returns how much more the token may be charged. Once it can have no more uses, the rest of its ceiling is
+// freed, and its charges must fit its uses.
+func (t *token) chargeable() int64 {
+	if len(t.uses) > 0 && !t.ChargesVary && (t.Closed || t.Uses >= t.TokenBalance.MaxUses) {
+		return t.Used - t.Charged
+	}
+	return t.Ceiling - t.Charged
+}
+
+// add counts a booked record for the token, and returns the use that it charges, or nil.
+func (t *token) add(recorded *events.SettlementRecorded) *use {
+	t.Fold(recorded)
+	t.booked = append(t.booked, recorded)
+	u := t.useWithID(recorded.UseID)
+	if u != nil {
+		u.charged = true
+		u.captured = u.captured || recorded.Record.UseID == u.id
+		u.chargedMinor = money.Sum(u.chargedMinor, recorded.BookedMinor)
+	}
+	return u
+}
+
+// withdraw undoes add.
+func (t *token) withdraw(withdrawn *events.SettlementWithdrawn) {
+	at := slices.IndexFunc(t.booked, func(recorded *events.SettlementRecorded) bool {
+		return recorded.Record.SettlementID == withdrawn.Record.SettlementID && recorded.Record.Type == withdrawn.Record.Type
+	})
+	if at < 0 {
+		return
+	}
+	recorded := t.booked[at]
+	t.booked = slices.Delete(t.booked, at, at+1)
+	t.Fold(withdrawn)
+	if u := t.useWithID(recorded.UseID); u != nil {
+		u.chargedMinor -= recorded.BookedMinor
+		u.charged = u.charged && recorded.Further
+	}
+
+	// A charge that came before its use does not name it. Such a use is charged only while a charge is left for it.
+	unassigned := t.Charges
+	for _, named := range []bool{true, false} {
+		for _, u := range t.uses {
+			if u.charged && (u.chargedMinor > 0) == named {
+				u.charged = named || unassigned > 0
+				unassigned--
+			}
+		}
+	}
+}
+
+// clone returns a copy of the token that can be changed, and that has no timers.
+func (t *token) clone() *token {
+	copied := *t
+	copied.booked = slices.Clone(t.booked)
+	copied.reports = tokenReports{slices.Clone(t.reports.shares), slices.Clone(t.reports.items)}
+	copied.refunds.due = nil
+	copied.uses = make([]*use, len(t.uses))
+	for i, u := range t.uses {
+		copied.uses[i] = new(*u)
+		copied.uses[i].token = &copied
+		copied.uses[i].deadline = nil
+	}
+	return &copied
+}
+
+// without returns a copy of the token from which a record has been withdrawn.
+func (t *token) without(recorded *events.SettlementRecorded) *token {
+	copied := t.clone()
+	copied.withdraw(&events.SettlementWithdrawn{SettlementRecorded: *recorded})
+	return copied
+}
+
 // observeToken folds one of the issuer's events about a token.
 func (s *state) observeToken(t *token, event events.Event) {
 	t.Fold(event.Data)
@@ -78,6 +158,7 @@ func (s *state) observeToken(t *token, event events.Event) {
 			t.uses = slices.DeleteFunc(t.uses, func(u *use) bool { return u == ended })
 		}
 	}
+	s.checkRefunds(t)
 }
 
 // observeUse starts to expect a charge for a use, or adds an increment to an earlier use. A new use that Remit would
@@ -87,7 +168,7 @@ func (s *state) observeUse(t *token, used *events.TokenUsed) {
 		earlier.amount += used.AmountMinor
 		return
 	}
-	u := &use{token: t, id: used.UseID, payee: used.Payee.ID, amount: used.AmountMinor}
+	u := &use{token: t, id: used.UseID, payee: used.Payee.ID, amount: used.AmountMinor, settleBy: used.SettleBy}
 	u.deadline = s.deadlines.Add(u, used.SettleBy)
 	t.uses = append(t.uses, u)
 	if used.Objection != "" {
@@ -131,6 +212,7 @@ func (s *state) forgetTokens(nonces []string) {
 		for _, u := range s.tokens[nonce].uses {
 			s.deadlines.Remove(u.deadline)
 		}
+		s.refundsDue.Remove(s.tokens[nonce].refunds.due)
 		delete(s.tokens, nonce)
 	}
 }
@@ -144,9 +226,15 @@ func (u *use) exceptionID(kind api.ExceptionKind) string {
 
 // exception returns the event that raises an exception about the use itself, and not about a record.
 func (u *use) exception(kind api.ExceptionKind, message string) *events.ExceptionRaised {
-	t := u.token
-	return &events.ExceptionRaised{UseID: u.id, Discrepancy: api.Discrepancy{
-		ExceptionID: u.exceptionID(kind),
+	raised := u.token.exception(u.exceptionID(kind), kind, u.amount, message)
+	raised.UseID = u.id
+	return raised
+}
+
+// exception returns the event that raises an exception about the token.
+func (t *token) exception(id string, kind api.ExceptionKind, amountMinor int64, message string) *events.ExceptionRaised {
+	return &events.ExceptionRaised{Discrepancy: api.Discrepancy{
+		ExceptionID: id,
 		Kind:        kind,
 		Message:     message,
 		Tenant:      t.Tenant,
@@ -154,7 +242,7 @@ func (u *use) exception(kind api.ExceptionKind, message string) *events.Exceptio
 		RunID:       t.RunID,
 		Rail:        t.Rail,
 		Nonce:       t.Nonce,
-		AmountMinor: u.amount,
+		AmountMinor: amountMinor,
 		Currency:    t.Currency,
 	}}
 }

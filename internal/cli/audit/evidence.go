@@ -160,7 +160,9 @@ func summarize(data events.Data) []string {
 	case *events.StandingEnded:
 		return cmdutil.Labels("standing", data.ApprovalID, "status", string(data.Status), "uses", fmt.Sprint(data.Uses))
 	case *events.SettlementRecorded:
-		return cmdutil.Labels("amount", money.Format(data.Record.AmountMinor, data.Record.Currency))
+		return cmdutil.Labels("type", string(data.Record.Type), "amount", money.Format(data.Record.AmountMinor, data.Record.Currency))
+	case *events.SettlementWithdrawn:
+		return cmdutil.Labels("cause", string(data.Cause), "amount", money.Format(data.Record.AmountMinor, data.Record.Currency))
 	default:
 		return nil
 	}

@@ -62,3 +62,11 @@ func Format(minor int64, code string) string { return Decimal(minor, code) + " "
 // Sum adds two amounts of minor units that are not negative. It saturates at the largest int64, which is above every
 // budget, so an overflow cannot make room for more spending.
 func Sum(a, b int64) int64 { return min(a, math.MaxInt64-b) + b }
+
+// Add is Sum for amounts that may be negative. It saturates in both directions.
+func Add(a, b int64) int64 {
+	if b < 0 {
+		return max(a, -math.MaxInt64-b) + b
+	}
+	return Sum(a, b)
+}

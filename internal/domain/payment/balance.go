@@ -12,9 +12,13 @@ type TokenBalance struct {
 	// Ceiling, Used, Charged and Refunded are in the minor unit of the token's currency. Used leaves out voided uses.
 	Ceiling                 int64
 	Used, Charged, Refunded int64
+	// Fees and Exchange add up the token's fees and exchange differences. Either can be below zero.
+	Fees, Exchange int64
 	// Uses counts the accepted uses, without increments and voided uses. Charges counts the charges, without further
 	// captures of the same use.
 	MaxUses, Uses, Charges int32
+	// disputes counts the charges that are not as authorized.
+	disputes int32
 	// usesLapse and chargesVary are those of events.TokenIssued.
 	usesLapse, chargesVary bool
 	Revoked, Closed        bool
@@ -46,24 +50,35 @@ func (t *TokenBalance) Fold(data events.Data) {
 	case *events.TokenClosed:
 		t.Closed = true
 	case *events.SettlementRecorded:
-		t.foldSettlement(data)
+		t.foldSettlement(data, 1)
+	case *events.SettlementWithdrawn:
+		t.foldSettlement(&data.SettlementRecorded, -1)
 	}
 }
 
-func (t *TokenBalance) foldSettlement(recorded *events.SettlementRecorded) {
+// foldSettlement adds a record if sign is 1, and takes it out again if sign is -1.
+func (t *TokenBalance) foldSettlement(recorded *events.SettlementRecorded, sign int32) {
+	add := func(total *int64, minor int64) { *total = money.Add(*total, int64(sign)*minor) }
+	add(&t.Fees, recorded.Fee.BookedMinor)
+	add(&t.Exchange, recorded.Exchange.BookedMinor)
 	switch recorded.Record.Type {
 	case api.Charge:
-		t.Charged = money.Sum(t.Charged, recorded.BookedMinor)
-		if recorded.Finding != "" {
-			t.Disputed = true
+		add(&t.Charged, recorded.BookedMinor)
+		if recorded.Finding != "" && recorded.Finding != api.OverTolerance {
+			t.disputes += sign
+			t.Disputed = t.disputes > 0
 		}
 		if !recorded.Further {
-			t.Charges++
+			t.Charges += sign
 		}
-	case api.Refund:
-		t.Refunded = money.Sum(t.Refunded, recorded.BookedMinor)
+	case api.Refund, api.Return, api.Chargeback:
+		add(&t.Refunded, recorded.BookedMinor)
 	case api.RefundReversal:
-		t.Refunded -= recorded.BookedMinor
+		add(&t.Refunded, -recorded.BookedMinor)
+	case api.Fee:
+		add(&t.Fees, recorded.BookedMinor)
+	case api.ExchangeDifference:
+		add(&t.Exchange, recorded.BookedMinor)
 	}
 }
 
@@ -80,9 +95,18 @@ func (t *TokenBalance) uncharged() int64 {
 
 // Counts returns what the token holds and has spent in its budgets.
 //
-// Charges are spent, less refunds. A use without a charge is spent too, or held if the rail may still give it up. The
-// rest of the ceiling is held until the token closes, or until it has had all the charges that it can have.
+// Charges, fees and exchange differences are spent, less refunds.
 func (t *TokenBalance) Counts() (held, spent int64) {
+	held, spent = t.payments()
+	return held, max(money.Add(money.Add(spent, -t.Refunded), money.Add(t.Fees, t.Exchange)), 0)
+}
+
+// Refundable returns the most that can rightly come back for the token: what it has been charged, or still can be.
+func (t *TokenBalance) Refundable() int64 { return money.Sum(t.payments()) }
+
+// payments is Counts for the payments alone. A use without a charge is spent, or held if the rail may still give it up.
+// The rest of the ceiling is held until the token closes, or until it has had all the charges that it can have.
+func (t *TokenBalance) payments() (held, spent int64) {
 	spent = t.Charged
 	if t.usesLapse {
 		held = t.uncharged()
@@ -93,7 +117,7 @@ func (t *TokenBalance) Counts() (held, spent int64) {
 	if !t.Closed && !fullyCharged {
 		held = max(held, t.Ceiling-spent)
 	}
-	return held, max(spent-t.Refunded, 0)
+	return held, spent
 }
 
 // Describe returns a token as the API shows it.
@@ -117,6 +141,8 @@ func (t *TokenBalance) Describe(issued *events.TokenIssued) api.Payment {
 		UsedMinor:          t.Used,
 		ChargedMinor:       t.Charged,
 		RefundedMinor:      t.Refunded,
+		FeesMinor:          t.Fees,
+		ExchangeMinor:      t.Exchange,
 	}
 	shown.HeldMinor, shown.SpentMinor = t.Counts()
 	return shown

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// NonceLength is the number of characters in a nonce.
+const NonceLength = 26
+
 var nonceShape = regexp.MustCompile(`^[A-Za-z2-7]{26}$`)
 
 // NonceOf returns the nonce of the spend token for a call. Its 26 capitals and digits fit the reference field of every

@@ -2,8 +2,11 @@ package policy
 
 import (
 	"cmp"
+	"math/big"
 	"slices"
 	"time"
+
+	"github.com/remit-gateway/remit/internal/domain/money"
 )
 
 // DefaultTokenTTL is the max_token_ttl of a policy that states none.
@@ -49,6 +52,8 @@ type Spending struct {
 	MaxTokenTTL Duration `json:"max_token_ttl,omitzero"`
 	// The currencies that may be spent. Any other is denied.
 	Currencies []Currency `json:"currencies"`
+	// Rules that name the debits of a shared account that are not Remit's, such as the rent. They raise no exception.
+	OtherDebits []OtherDebit `json:"other_debits,omitempty"`
 }
 
 // Currency is the ceilings for one currency, in its minor unit.
@@ -60,4 +65,23 @@ type Currency struct {
 	ApprovalAboveMinor *int64 `json:"approval_above_minor,omitzero"`
 	// How much each tenant may hold and spend in one UTC day, in minor units such as cents.
 	MaxPerTenantDayMinor *int64 `json:"max_per_tenant_day_minor,omitzero"`
+	// How much in fees and exchange differences any payment may cost without raising an exception, in minor units. The
+	// default is one whole unit, such as 100 cents.
+	ToleranceMinor *int64 `json:"tolerance_minor,omitzero"`
+	// The same as a share of the payment, in hundredths of a percent. The larger of the two applies. The default is 300.
+	ToleranceBasisPoints *int64 `json:"tolerance_basis_points,omitzero"`
+}
+
+// BasisPoints is the number of basis points in a whole.
+const BasisPoints = 10_000
+
+const defaultToleranceBasisPoints = 300
+
+// Tolerance returns how much in fees and exchange differences a number of payments may cost, given their total.
+func (p *Policy) Tolerance(code string, payments int, totalMinor int64) int64 {
+	stated := cmp.Or(p.Currency(code), new(Currency))
+	digits, _ := money.Digits(code)
+	each := *cmp.Or(stated.ToleranceMinor, new(money.Unit(digits)))
+	share := *cmp.Or(stated.ToleranceBasisPoints, new(int64(defaultToleranceBasisPoints)))
+	return max(money.Scale(each, big.NewRat(int64(payments), 1)), money.Scale(totalMinor, big.NewRat(share, BasisPoints)))
 }

@@ -13,6 +13,7 @@ func (c *checker) checkSpending() {
 	if spending := c.Document.Spending; spending != nil {
 		unique(c, "spending.currencies", "currency", spending.Currencies, func(currency policy.Currency) string { return currency.Currency })
 		each("spending.currencies", spending.Currencies, c.checkCurrency)
+		each("spending.other_debits", spending.OtherDebits, c.checkOtherDebit)
 	}
 	payees := map[string]bool{}
 	for _, section := range c.Document.Rails.Sections() {
@@ -26,6 +27,18 @@ func (c *checker) checkCurrency(at fieldPath, currency *policy.Currency) {
 	}
 	if currency.ApprovalAboveMinor != nil {
 		c.needsDefaultApproval(at.field("approval_above_minor"))
+	}
+	if share := currency.ToleranceBasisPoints; share != nil && *share > policy.BasisPoints {
+		c.addf(at.field("tolerance_basis_points"), "must be at most %d, which is 100%%", policy.BasisPoints)
+	}
+}
+
+func (c *checker) checkOtherDebit(at fieldPath, rule *policy.OtherDebit) {
+	if !rule.HasCondition() {
+		c.addf(at, "needs an account, a payee, a payee_name or a text")
+	}
+	if rule.Tenant != "" {
+		checkReference(c, at.field("tenant"), rule.Tenant, "tenants", c.Tenants)
 	}
 }
 

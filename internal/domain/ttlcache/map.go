@@ -1,5 +1,5 @@
-// Package ttlcache is a cache with a lifetime for each value and a limit on their total weight. The gateway and the
-// ledger use it for results that are kept in memory only.
+// Package ttlcache is a cache with a lifetime for each value and a limit on their total weight. Services
+// use it for results that are kept in memory only.
 package ttlcache
 
 import (

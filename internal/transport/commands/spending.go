@@ -41,13 +41,6 @@ var (
 	ExportTransfers = define[TransferExport, api.TransferFile](events.Issuer, "export_transfers", Slow)
 )
 
-// Reconciliation's commands.
-var (
-	Reconcile        = define[Records, api.Reconciled](events.Reconciliation, "reconcile", Slow)
-	ListExceptions   = define[TaskPage, api.List[api.Exception]](events.Reconciliation, "list_exceptions", Slow)
-	ResolveException = define[ExceptionResolution, api.Exception](events.Reconciliation, "resolve_exception", Quick)
-)
-
 // TracedSpend is a spend request and the W3C trace that it is part of.
 type TracedSpend struct {
 	api.SpendRequest
@@ -94,23 +87,4 @@ type StripeReply struct {
 type TransferExport struct {
 	api.TransferFileRequest
 	Tenant string `json:"tenant"`
-}
-
-// Records is a batch of settlement records that the gateway has already validated.
-type Records struct {
-	Rail api.Rail `json:"rail"`
-	// Tenant is the records' tenant, for a key that has none. It may be empty.
-	Tenant  string          `json:"tenant"`
-	Records []events.Record `json:"records"`
-	// OnlyCheck imports nothing. It only reports whether a record conflicts with a known one.
-	OnlyCheck bool `json:"only_check"`
-	// DryRun, if set, books nothing, and reports what would be booked. Batches with the same value are parts of one
-	// import, and each sees what those before it would have booked.
-	DryRun string `json:"dry_run,omitempty"`
-}
-
-// ExceptionResolution ends one exception.
-type ExceptionResolution struct {
-	api.Resolution
-	ExceptionID string `json:"exception_id"`
 }

@@ -1,13 +1,14 @@
 -- One row for each spend token. held_minor and spent_minor must agree with the ledger, which computes them in
--- TokenBalance.Counts of internal/domain/payment.
+-- TokenBalance.Counts of internal/domain/payment. Sums are Int128, since enough records can exceed Int64.
 CREATE OR REPLACE VIEW remit.payments AS
 WITH
     anyIf(p.data, p.type = 'token.issued') AS issued,
-    if(p.type = 'settlement.recorded', JSONExtractString(p.data, 'record', 'type'), '') AS moved,
-    JSONExtractInt(p.data, 'booked_minor') AS booked,
-    if(p.type = 'use.ended', JSONExtractInt(p.data, 'voided_minor'), 0) AS voided,
+    if(p.type IN ('settlement.recorded', 'settlement.withdrawn'), JSONExtractString(p.data, 'record', 'type'), '') AS moved,
+    toInt128(if(p.type = 'settlement.withdrawn', -1, 1)) AS sign,
+    sign * JSONExtractInt(p.data, 'booked_minor') AS booked,
+    toInt128(if(p.type = 'use.ended', JSONExtractInt(p.data, 'voided_minor'), 0)) AS voided,
     countIf(p.type = 'token.closed') > 0 AS closed,
-    countIf(moved = 'charge' AND JSONHas(p.data, 'finding')) > 0 AS disputed,
+    sumIf(sign, moved = 'charge' AND JSONExtractString(p.data, 'finding') NOT IN ('', 'over_tolerance')) > 0 AS disputed,
     if(charges >= uses AND NOT disputed, 0, greatest(used_minor - charged_minor, 0)) AS awaited,
     if(JSONExtractBool(issued, 'uses_lapse'), awaited, 0) AS lapsing,
     charged_minor + awaited - lapsing AS gross,
@@ -36,35 +37,18 @@ SELECT
     parseDateTime64BestEffortOrZero(JSONExtractString(issued, 'not_after'), 0, 'UTC') AS not_after,
     countIf(p.type = 'token.used' AND NOT JSONExtractBool(p.data, 'adds')) - countIf(voided > 0) AS uses,
     countIf(p.type = 'token.refused') AS refusals,
-    countIf(moved = 'charge' AND NOT JSONExtractBool(p.data, 'further')) AS charges,
-    sumIf(JSONExtractInt(p.data, 'amount_minor'), p.type = 'token.used') - sum(voided) AS used_minor,
+    toUInt64(sumIf(sign, moved = 'charge' AND NOT JSONExtractBool(p.data, 'further'))) AS charges,
+    sumIf(toInt128(JSONExtractInt(p.data, 'amount_minor')), p.type = 'token.used') - sum(voided) AS used_minor,
     sumIf(booked, moved = 'charge') AS charged_minor,
-    sumIf(booked, moved = 'refund') - sumIf(booked, moved = 'refund_reversal') AS refunded_minor,
+    sumIf(booked, moved IN ('refund', 'return', 'chargeback')) - sumIf(booked, moved = 'refund_reversal') AS refunded_minor,
     if(closed OR settled, lapsing, greatest(lapsing, amount_ceiling_minor - gross)) AS held_minor,
-    greatest(gross - refunded_minor, 0) AS spent_minor,
-    JSONExtractString(issued, 'memo_ref') AS memo_ref
+    greatest(gross - refunded_minor + fees_minor + exchange_minor, 0) AS spent_minor,
+    JSONExtractString(issued, 'memo_ref') AS memo_ref,
+    sumIf(booked, moved = 'fee') + sum(sign * JSONExtractInt(p.data, 'fee', 'booked_minor')) AS fees_minor,
+    sumIf(booked, moved = 'exchange_difference') + sum(sign * JSONExtractInt(p.data, 'exchange', 'booked_minor')) AS exchange_minor
 FROM remit.payment_rows AS p FINAL
 WHERE p.call_id != ''
 GROUP BY tenant, run_id, call_id;
-
--- A lump-sum record is left out once a later record names it in `replaces`.
-CREATE OR REPLACE VIEW remit.settlements AS
-SELECT
-    time,
-    JSONExtractString(data, 'record', 'settlement_id') AS settlement_id,
-    JSONExtractString(data, 'rail') AS rail,
-    JSONExtractString(data, 'record', 'type') AS type,
-    tenant,
-    JSONExtractString(data, 'task_id') AS task_id,
-    run_id, call_id,
-    JSONExtractString(data, 'record', 'nonce') AS nonce,
-    JSONExtractInt(data, 'record', 'amount_minor') AS amount_minor,
-    JSONExtractString(data, 'record', 'currency') AS currency,
-    parseDateTime64BestEffortOrNull(JSONExtractString(data, 'record', 'charged_at'), 3, 'UTC') AS charged_at,
-    JSONExtractString(data, 'finding') AS finding
-FROM remit.payment_rows AS p FINAL
-WHERE p.type = 'settlement.recorded' AND (NOT JSONExtractBool(data, 'record', 'booking', 'lump') OR settlement_id NOT IN (
-    SELECT JSONExtractString(data, 'replaces') FROM remit.payment_rows WHERE type = 'settlement.recorded' AND JSONHas(data, 'replaces')));
 
 CREATE OR REPLACE VIEW remit.exceptions AS
 WITH anyIf(p.data, p.type = 'exception.raised') AS raised, anyIf(p.data, p.type = 'exception.resolved') AS resolved
@@ -88,18 +72,27 @@ FROM remit.payment_rows AS p FINAL
 WHERE p.type IN ('exception.raised', 'exception.resolved')
 GROUP BY exception_id, tenant, run_id;
 
--- One row for each change to the books. Rows are only ever added: a record that is withdrawn gets a second row with
--- the opposite sign. Stored events with `replaces` withdraw the lump sum that they name.
+-- One row for each change to the books. A fee or an exchange difference that a record includes has a row of its own.
+-- Rows are only ever added: a record that is withdrawn gets its rows again, with the opposite sign. Stored events with
+-- `replaces` withdraw the lump sum that they name.
 CREATE OR REPLACE VIEW remit.bookings AS
 WITH
-    JSONExtractString(data, 'record', 'type') AS kind,
-    if(kind IN ('refund', 'return', 'chargeback', 'credit'), -1, 1) * if(withdrawal, -1, 1) AS sign
+    JSONExtractString(data, 'record', 'type') AS record_type,
+    if(record_type IN ('refund', 'return', 'chargeback', 'credit'), -1, 1) AS direction,
+    JSONExtract(data, 'fee', 'Tuple(amount_minor Int64, booked_minor Int64)') AS fee,
+    JSONExtract(data, 'exchange', 'Tuple(amount_minor Int64, booked_minor Int64)') AS exchange,
+    direction * JSONExtractInt(data, 'record', 'amount_minor') - fee.1 - exchange.1 AS own_minor,
+    arrayJoin(arrayFilter(each -> each.2 != 0 OR each.3 != 0, [
+        (record_type, own_minor, direction * JSONExtractInt(data, 'booked_minor')),
+        ('fee', fee.1, fee.2),
+        ('exchange_difference', exchange.1, exchange.2)])) AS part,
+    toInt128(if(withdrawal, -1, 1)) AS sign
 SELECT
     position, ordinal, time,
     parseDateTime64BestEffortOrNull(JSONExtractString(data, 'record', 'charged_at'), 3, 'UTC') AS charged_at,
     JSONExtractString(data, 'record', 'settlement_id') AS settlement_id,
     JSONExtractString(data, 'rail') AS rail,
-    kind AS type,
+    part.1 AS type,
     withdrawal,
     tenant,
     JSONExtractString(data, 'task_id') AS task_id,
@@ -107,9 +100,11 @@ SELECT
     JSONExtractString(data, 'record', 'nonce') AS nonce,
     JSONExtractString(data, 'cost_centre') AS cost_centre,
     JSONExtractString(data, 'account_code') AS account_code,
-    sign * toInt128(JSONExtractInt(data, 'record', 'amount_minor')) AS amount_minor,
+    sign * part.2 AS amount_minor,
     JSONExtractString(data, 'record', 'currency') AS currency,
-    sign * toInt128(JSONExtractInt(data, 'booked_minor')) AS booked_minor
+    sign * part.3 AS booked_minor,
+    JSONExtractString(data, 'finding') AS finding,
+    JSONExtractString(data, 'rule') AS rule
 FROM (
     SELECT position, ordinal, time, tenant, run_id, call_id, data, toBool(p.type = 'settlement.withdrawn') AS withdrawal
     FROM remit.payment_rows AS p FINAL
@@ -125,3 +120,18 @@ FROM (
     ) AS replacing ON replacing.replaced = JSONExtractString(lump.data, 'record', 'settlement_id')
     WHERE lump.type = 'settlement.recorded' AND JSONExtractBool(lump.data, 'record', 'booking', 'lump')
 );
+
+-- The rows of bookings that still stand, with money that came back above zero.
+CREATE OR REPLACE VIEW remit.settlements AS
+SELECT
+    time, settlement_id, rail, type, tenant, task_id, run_id, call_id, nonce,
+    toInt64(if(type IN ('refund', 'return', 'chargeback', 'credit'), -b.amount_minor, b.amount_minor)) AS amount_minor,
+    currency, charged_at, finding, rule
+FROM remit.bookings AS b
+LEFT JOIN (
+    SELECT tenant, call_id, settlement_id, type, max((position, ordinal)) AS withdrawn_at
+    FROM remit.bookings
+    WHERE withdrawal
+    GROUP BY tenant, call_id, settlement_id, type
+) AS w USING (tenant, call_id, settlement_id, type)
+WHERE NOT withdrawal AND (position, ordinal) > withdrawn_at;

@@ -147,9 +147,8 @@ func approvalIDOf(data events.Data) string {
 // it closes a month.
 func isPaymentEvent(data events.Data) bool {
 	switch data.(type) {
-	case *events.MonthClosed:
-		return true
-	case interface{ Token() *events.TokenRef }, *events.SettlementRecorded, *events.ExceptionRaised, *events.ExceptionResolved:
+	case interface{ Token() *events.TokenRef }, *events.SettlementRecorded, *events.SettlementWithdrawn,
+		*events.ExceptionRaised, *events.ExceptionResolved, *events.MonthClosed:
 		return true
 	default:
 		return false

@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 	"github.com/remit-gateway/remit/services/gateway/internal/statement"
 )
@@ -41,7 +42,21 @@ func (a *API) settlementRoutes() []router.Route {
 			Name:    "resolveException",
 			Summary: "Resolve an exception, with a note. Needs admin:reconcile.",
 			Body:    api.Resolution{},
-			Handler: forward(a.Client, commands.ResolveException, readResolution),
+			Handler: router.Handler{Reply: api.Exception{}, Serve: a.resolveException},
+		},
+		{
+			Pattern: "POST /v1/exceptions/resolve",
+			Name:    "resolveExceptions",
+			Summary: "Resolve several exceptions, with one note. Needs admin:reconcile.",
+			Body:    api.Resolutions{},
+			Handler: forward(a.Client, commands.ResolveExceptions, router.ReadJSON[api.Resolutions]),
+		},
+		{
+			Pattern: "POST /v1/exceptions/{id}/match",
+			Name:    "matchException",
+			Summary: "Book a charge that has no token to the token that it belongs to. Needs admin:reconcile.",
+			Body:    api.ExceptionMatch{},
+			Handler: forward(a.Client, commands.MatchException, readMatch),
 		},
 	}
 }
@@ -71,8 +86,23 @@ func readSettlements(x *router.Exchange) (commands.Records, error) {
 	return request, nil
 }
 
-func readResolution(x *router.Exchange) (commands.ExceptionResolution, error) {
+// resolveException resolves a list of one exception.
+func (a *API) resolveException(x *router.Exchange) error {
 	id, idErr := pathID(x, "id")
 	resolution, err := router.ReadJSON[api.Resolution](x)
-	return commands.ExceptionResolution{Resolution: resolution, ExceptionID: id}, cmp.Or(idErr, err)
+	if err := cmp.Or(idErr, err); err != nil {
+		return err
+	}
+	request := api.Resolutions{ExceptionIDs: []string{id}, Resolution: resolution}
+	resolved, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.ResolveExceptions, request)
+	if err != nil {
+		return err
+	}
+	return x.RespondJSON(resolved.Items[0])
+}
+
+func readMatch(x *router.Exchange) (commands.ExceptionMatch, error) {
+	id, idErr := pathID(x, "id")
+	match, err := router.ReadJSON[api.ExceptionMatch](x)
+	return commands.ExceptionMatch{ExceptionMatch: match, ExceptionID: id}, cmp.Or(idErr, err)
 }

@@ -1,0 +1,176 @@
+package reconciliation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+)
+
+// bookingPlan collects the events for one record.
+type bookingPlan struct {
+	*state
+	source
+	record *incoming
+	// group is a copy of the record's group of entries, as it will be after the events so far. totalMinor is its money.
+	group      entryGroup
+	totalMinor int64
+	// coversMinor is for the Booking of the record's event.
+	coversMinor int64
+	events      []events.Data
+	// isCounted is true once an event has the record itself.
+	isCounted bool
+}
+
+// roomMinor returns the group's money that is not booked.
+func (p *bookingPlan) roomMinor() int64 { return p.totalMinor - p.group.bookedMinor }
+
+func (p *bookingPlan) bookToToken(t *token) {
+	record := &p.record.Record
+	unseen := p.entries.unseenMinor(record, t.Nonce)
+	p.coversMinor = t.reports.shareRise(&record.Booking, unseen)
+	if p.coversMinor < reportedMinor(record) { // this source may include a fee that another has listed apart
+		fees, _ := p.group.explanation(api.Fee)
+		p.coversMinor = max(p.coversMinor-fees.bookedMinor, 0)
+	}
+	p.makeRoom(p.coversMinor, true)
+	p.group.bookedMinor += p.coversMinor
+
+	if minor := t.reports.newMinor(record, p.coversMinor); minor > 0 && p.entries.isNewFor(t, *record) {
+		p.add(p.judge(p.source, p.partOf(minor), t))
+		return
+	}
+	if earlier := p.improvedBy(t, record); earlier != nil {
+		restated := *p.record
+		restated.Settlement = withSideCostsOf(earlier.Record.Settlement, restated.Settlement)
+		p.events = append(p.events, withdrawal(earlier, p.by, events.Superseded))
+		p.add(p.judge(p.source, &restated, t.without(earlier)))
+		return
+	}
+	if unseen > 0 {
+		p.repeat()
+	}
+}
+
+func (p *bookingPlan) bookWithoutToken() {
+	record := &p.record.Record
+	minor, unseen := reportedMinor(record), int64(0)
+	if isExplained(record) {
+		unseen = p.entries.unseenMinor(record, string(record.Type))
+		p.group.change(record.Type, func(explained *explanation) {
+			explained.minor = explained.minor.plus(record.Booking.Source, unseen)
+			minor = min(minor, explained.owedMinor())
+		})
+		p.makeRoom(minor, false)
+		minor = min(minor, p.roomMinor())
+	} else {
+		room := p.roomMinor()
+		for _, explained := range p.group.explanations {
+			room -= explained.owedMinor()
+		}
+		minor = min(minor, room)
+	}
+
+	if minor > 0 {
+		part := p.partOf(minor)
+		p.group.addBooked(&part.Record, 1)
+		p.add(p.judge(p.source, part, nil))
+	} else if unseen > 0 {
+		p.repeat()
+	}
+}
+
+// bookRemainder books the group's money that no record has. There is some after a record was replaced by smaller ones,
+// or when a report was taken for a repeat, and a later one shows that there is one more entry.
+func (p *bookingPlan) bookRemainder() {
+	unexplained := api.Charge
+	if payment.IsIncoming(&p.record.Settlement) {
+		unexplained = api.Credit
+	}
+	for _, explained := range p.group.explanations {
+		p.bookRest(explained.kind, explained.rule, min(explained.owedMinor(), p.roomMinor()))
+	}
+	p.bookRest(unexplained, "", p.roomMinor())
+}
+
+func (p *bookingPlan) bookRest(kind api.SettlementType, rule string, minor int64) {
+	if minor <= 0 {
+		return
+	}
+	record := &p.record.Record
+	rest := incoming{rule: rule, Record: events.Record{DateOnly: record.DateOnly, Booking: record.Booking, Settlement: api.Settlement{
+		Type: kind, AmountMinor: minor, Currency: record.Currency, ChargedAt: record.ChargedAt,
+		SettlementID: fmt.Sprintf("%.100s/rest-%d", record.SettlementID, p.recorded+uint64(len(p.events))),
+	}}}
+	rest.Booking.ThroughMinor = 0 // no source has reported it
+	if payment.IsSideCost(kind) && payment.IsIncoming(&record.Settlement) {
+		rest.AmountMinor = -minor
+	}
+	p.group.addBooked(&rest.Record, 1)
+	p.events = append(p.events, p.judge(p.source, &rest, nil))
+}
+
+// makeRoom withdraws records without a token until the group has an amount that is not booked, or none is left.
+func (p *bookingPlan) makeRoom(minor int64, explainedToo bool) {
+	if minor == 0 {
+		return
+	}
+	for _, each := range p.group.replaceable(minor-p.roomMinor(), explainedToo) {
+		p.group.addBooked(&each.Record, -1)
+		p.events = append(p.events, withdrawal(each.SettlementRecorded, p.by, events.Superseded))
+	}
+}
+
+// partOf returns the record, or if only some of its amount is new, a record of that much.
+func (p *bookingPlan) partOf(minor int64) *incoming {
+	part := *p.record
+	if reported := reportedMinor(&part.Record); minor < reported {
+		part.Booking.PartMinor = reported
+		part.AmountMinor = minor * (part.AmountMinor / reported)
+		part.OriginalAmountMinor = proportion(part.OriginalAmountMinor, minor, reported)
+		part.FeeMinor = 0
+	}
+	return &part
+}
+
+func (p *bookingPlan) add(recorded *events.SettlementRecorded) {
+	recorded.Record.Booking.CoversMinor = p.coversMinor
+	p.events = append(p.events, recorded)
+	p.isCounted = true
+}
+
+func (p *bookingPlan) repeat() {
+	recorded, _ := p.attribute(p.source, p.record)
+	recorded.Record.Booking.CoversMinor = p.coversMinor
+	p.events = append(p.events, repeated(recorded))
+	p.isCounted = true
+}
+
+// improvedBy returns the token's record that a further report of it improves on, or nil. The report does that if it
+// gives a fee or a rate where the record has none, or if it is the first to show another payee.
+func (s *state) improvedBy(t *token, record *events.Record) *events.SettlementRecorded {
+	isMismatch := func(earlier *events.SettlementRecorded) bool { return earlier.Finding == api.MerchantMismatch }
+	showsMismatch := record.Type == api.Charge && !s.paysMerchant(t, t.findUse(func(*use) bool { return true }), record)
+	for _, earlier := range t.booked {
+		if kindOf(&earlier.Record) != kindOf(record) || earlier.Record.Booking.PartMinor != 0 || isMismatch(earlier) {
+			continue
+		}
+		known := earlier.Record.Settlement
+		if withSideCostsOf(record.Settlement, known) != known || (showsMismatch && !slices.ContainsFunc(t.booked, isMismatch)) {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// withSideCostsOf returns a record with the fee and the original amount of another report of it, where it has none.
+func withSideCostsOf(other, record api.Settlement) api.Settlement {
+	record.FeeMinor = cmp.Or(record.FeeMinor, other.FeeMinor)
+	if record.OriginalCurrency == "" {
+		record.OriginalCurrency, record.OriginalAmountMinor = other.OriginalCurrency, other.OriginalAmountMinor
+	}
+	return record
+}

@@ -1,0 +1,146 @@
+package reconciliation
+
+import (
+	"slices"
+
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+)
+
+// tokenReports is what the sources have reported about one token. A record is new money only if it is new in two ways:
+//
+//   - Its group of entries has more money for the token than any source has shown. That fails for an entry which
+//     comes again, split otherwise.
+//   - The token has more records of its amount on its day than any source has shown. That fails for a payment which one
+//     source lists alone and another within a batch, or which both a processor and a bank report.
+type tokenReports struct {
+	shares []entryShare
+	items  []item
+}
+
+// entryShare is a token's money in one group of entries.
+type entryShare struct {
+	group digest
+	minor tally
+}
+
+// item counts a token's records that have the same kind and amount.
+type item struct {
+	itemKind
+	// all counts them whatever their day, and days counts those that have one. A record without a day can so be the same
+	// as one of any day.
+	all  tally
+	days []dayCount
+	// waiting counts the records that were new in their entry, and were taken for another source's. Once that source
+	// shows one more, it is booked, though its own entry is known by then.
+	waiting int
+}
+
+type itemKind struct {
+	minor              int64
+	currency           string
+	incoming, sideCost bool
+}
+
+type dayCount struct {
+	day   string
+	count tally
+}
+
+func (i item) known() int64 {
+	var dated int64
+	for _, each := range i.days {
+		dated += each.count.known()
+	}
+	return max(i.all.known(), dated)
+}
+
+// plus returns a copy of the item with one more record.
+func (i item) plus(booking *events.Booking) item {
+	i.all = i.all.plus(booking.Source, 1)
+	if booking.Day == "" {
+		return i
+	}
+	i.days = slices.Clone(i.days)
+	at := slices.IndexFunc(i.days, func(each dayCount) bool { return each.day == booking.Day })
+	if at < 0 {
+		at = len(i.days)
+		i.days = append(i.days, dayCount{day: booking.Day})
+	}
+	i.days[at].count = i.days[at].count.plus(booking.Source, 1)
+	return i
+}
+
+func kindOf(record *events.Record) itemKind {
+	return itemKind{reportedMinor(record), record.Currency, payment.IsIncoming(&record.Settlement), payment.IsSideCost(record.Type)}
+}
+
+// item returns the item that a record counts in, and its index, which is -1 if it is new.
+func (r *tokenReports) item(record *events.Record) (item, int) {
+	kind := kindOf(record)
+	at := slices.IndexFunc(r.items, func(each item) bool { return each.itemKind == kind })
+	if at < 0 {
+		return item{itemKind: kind}, at
+	}
+	return r.items[at], at
+}
+
+// share returns the token's money in a record's group of entries, and its index, which is -1 if there is none.
+func (r *tokenReports) share(booking *events.Booking) (entryShare, int) {
+	group := groupKey(booking)
+	at := slices.IndexFunc(r.shares, func(each entryShare) bool { return each.group == group })
+	if at < 0 {
+		return entryShare{group: group}, at
+	}
+	return r.shares[at], at
+}
+
+// shareRise returns how much more of a group of entries is the token's, once a source has put more down to it.
+func (r *tokenReports) shareRise(booking *events.Booking, more int64) int64 {
+	share, _ := r.share(booking)
+	return share.minor.rise(booking.Source, more)
+}
+
+// newMinor returns how much of a record is new money. Its source has not reported it before, and covers is how much of
+// it is new in its entry.
+func (r *tokenReports) newMinor(record *events.Record, covers int64) int64 {
+	before, _ := r.item(record)
+	switch {
+	case before.plus(&record.Booking).known() == before.known():
+		return 0
+	case covers == 0 && before.waiting > 0:
+		return reportedMinor(record)
+	default:
+		return covers
+	}
+}
+
+// add counts a record that its source has not reported before.
+func (r *tokenReports) add(record *events.Record) {
+	before, at := r.item(record)
+	after := before.plus(&record.Booking)
+	isNewItem, isNewInEntry := after.known() > before.known(), record.Booking.CoversMinor > 0
+	switch {
+	case isNewInEntry && !isNewItem:
+		after.waiting++
+	case isNewItem && !isNewInEntry && after.waiting > 0:
+		after.waiting--
+	}
+	r.items = replaced(r.items, at, after)
+}
+
+// addShare adds to the token's money in a record's group of entries.
+func (r *tokenReports) addShare(booking *events.Booking, minor int64) {
+	share, at := r.share(booking)
+	share.minor = share.minor.plus(booking.Source, minor)
+	r.shares = replaced(r.shares, at, share)
+}
+
+// replaced sets the element at an index, or appends it if the index is -1.
+func replaced[T any](list []T, at int, element T) []T {
+	if at < 0 {
+		return append(list, element)
+	}
+	list[at] = element
+	return list
+}

@@ -1,0 +1,80 @@
+package reconciliation
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/domain/money"
+	"github.com/remit-gateway/remit/internal/domain/payment"
+)
+
+// proportion returns minor * part / whole, rounded.
+func proportion(minor, part, whole int64) int64 { return money.Scale(minor, big.NewRat(part, whole)) }
+
+// value sets what a record and its fee count in its task, and reports whether that is known. It is if the record is in
+// the task's currency, or gives its amount in that currency. Remit looks up no rates.
+func (s *state) value(recorded *events.SettlementRecorded) (converts bool) {
+	record := &recorded.Record.Settlement
+	principal := payment.Principal(record)
+	recorded.Fee.AmountMinor = record.FeeMinor
+	switch task := s.taskOf(recorded); {
+	case task == nil || record.Type == api.Credit:
+		return false
+	case record.Currency == task.Currency:
+		recorded.BookedMinor = principal
+	case record.OriginalCurrency == task.Currency:
+		recorded.BookedMinor = proportion(principal, record.OriginalAmountMinor, abs(principal))
+	default:
+		return false
+	}
+	recorded.Fee.BookedMinor = proportion(record.FeeMinor, abs(recorded.BookedMinor), abs(principal))
+	return true
+}
+
+// tolerance returns how much in fees and exchange differences a token's payments may cost.
+func (s *state) tolerance(t *token) int64 {
+	return s.Policy.Tolerance(t.Currency, int(max(t.Uses, 1)), cmp.Or(t.Used, t.Ceiling))
+}
+
+// separateExchange books as an exchange difference what an exchanged payment, or its refund, has above the amount that
+// was expected. It leaves alone a record that was not exchanged, or whose excess is more than the tolerance.
+func (s *state) separateExchange(recorded *events.SettlementRecorded, t *token, expectedMinor int64) {
+	record := &recorded.Record.Settlement
+	excess := recorded.BookedMinor - expectedMinor
+	if record.OriginalCurrency == "" || expectedMinor <= 0 || excess <= 0 || excess > s.tolerance(t) {
+		return
+	}
+	if payment.IsIncoming(record) {
+		excess = -excess
+	}
+	recorded.Exchange = events.SideCost{
+		AmountMinor: proportion(excess, payment.Principal(record), recorded.BookedMinor),
+		BookedMinor: excess,
+	}
+	recorded.BookedMinor = expectedMinor
+}
+
+// checkTolerance finds fault with a record that adds to a payment's fees and exchange differences, if they then come to
+// more than the tolerance. The token is nil if the record names at most a task.
+func (s *state) checkTolerance(recorded *events.SettlementRecorded, t *token) {
+	var added payment.TokenBalance
+	added.Fold(recorded)
+	total := added.Fees + added.Exchange
+	if total <= 0 {
+		return
+	}
+	currency := s.taskOf(recorded).Currency // only a record with a task adds anything
+	tolerated := s.Policy.Tolerance(currency, 1, 0)
+	if t != nil {
+		total = money.Add(total, money.Add(t.Fees, t.Exchange))
+		tolerated = s.tolerance(t)
+	}
+	if total > tolerated {
+		recorded.Finding = api.OverTolerance
+		recorded.Message = fmt.Sprintf("Fees and exchange differences came to %s, and the policy tolerates %s.",
+			money.Format(total, currency), money.Format(tolerated, currency))
+	}
+}
