@@ -88,7 +88,7 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	address := strings.TrimSuffix(c.url+r.path+"?"+r.query.Encode(), "?")
-	sent, err := http.NewRequestWithContext(ctx, r.method, address, body)
+	sent, err := http.NewRequestWithContext(ctx, r.method, address, body) //nolint:gosec // the host is c.url, and ids in the path are escaped
 	if err != nil {
 		return nil, err
 	}
