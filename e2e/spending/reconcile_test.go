@@ -213,7 +213,7 @@ func TestAFileThatCannotBeReadImportsNothing(t *testing.T) {
 	testkit.Equal(t, "the good file", answer, `{"imported":6000,"duplicates":1,"matched":0,"exceptions":0}`)
 
 	for _, record := range []string{
-		`"amount_minor":-1`, `"amount_minor":1.5`, `"amount_minor":1,"type":"fee"`, `"amount_minor":1,"charged_at":"yesterday"`,
+		`"amount_minor":-1`, `"amount_minor":1.5`, `"amount_minor":1,"type":"other_debit"`, `"amount_minor":1,"charged_at":"yesterday"`,
 	} {
 		body := `{"rail":"direct","records":[{"settlement_id":"new","amount_minor":1,"currency":"EUR"},{"settlement_id":"t","currency":"EUR",` + record + `}]}`
 		testkit.Equal(t, record, f.Status(f.RootKey, "POST /v1/settlements", body), http.StatusUnprocessableEntity)

@@ -76,6 +76,9 @@ func (p *bookingPlan) bookWithoutToken() {
 
 	if minor > 0 {
 		part := p.partOf(minor)
+		if recorded, _ := p.attribute(p.source, part); p.entries.unmatched[keyOf(recorded.Tenant, recorded.Rail, record)] != nil {
+			part.SettlementID = p.restID() // two records in the books must not share an id
+		}
 		p.group.addBooked(&part.Record, 1)
 		p.add(p.judge(p.source, part, nil))
 	} else if unseen > 0 {
@@ -103,7 +106,7 @@ func (p *bookingPlan) bookRest(kind api.SettlementType, rule string, minor int64
 	record := &p.record.Record
 	rest := incoming{rule: rule, Record: events.Record{DateOnly: record.DateOnly, Booking: record.Booking, Settlement: api.Settlement{
 		Type: kind, AmountMinor: minor, Currency: record.Currency, ChargedAt: record.ChargedAt,
-		SettlementID: fmt.Sprintf("%.100s/rest-%d", record.SettlementID, p.recorded+uint64(len(p.events))),
+		SettlementID: p.restID(),
 	}}}
 	rest.Booking.ThroughMinor = 0 // no source has reported it
 	if payment.IsSideCost(kind) && payment.IsIncoming(&record.Settlement) {
@@ -111,6 +114,11 @@ func (p *bookingPlan) bookRest(kind api.SettlementType, rule string, minor int64
 	}
 	p.group.addBooked(&rest.Record, 1)
 	p.events = append(p.events, p.judge(p.source, &rest, nil))
+}
+
+// restID returns a new settlement id that starts with the record's.
+func (p *bookingPlan) restID() string {
+	return fmt.Sprintf("%.100s/rest-%d", p.record.SettlementID, p.recorded+uint64(len(p.events)))
 }
 
 // makeRoom withdraws records without a token until the group has an amount that is not booked, or none is left.
