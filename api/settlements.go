@@ -83,6 +83,8 @@ type Reconciled struct {
 	// has the first MaxPreviewed exceptions, without their ids.
 	Totals []SettlementTotal `json:"totals,omitempty"`
 	Raised []Exception       `json:"raised,omitempty"`
+	// Formats is set only by a dry run of an import. It names each format or layout that was read, such as camt.053.
+	Formats []string `json:"formats,omitempty"`
 	// Warnings lists the parts of a file that were skipped, and totals that do not add up.
 	Warnings []string `json:"warnings,omitempty"`
 }

@@ -26,15 +26,34 @@ type ImportOptions struct {
 	Tenant string
 	// Decimal is "point" or "comma", and Dates is "dmy" or "mdy". They are for a CSV file whose formats are ambiguous.
 	Decimal, Dates string
+	// Encoding names the encoding of a file that is not in UTF-8, such as windows-1252.
+	Encoding string
+	// Account is the IBAN of the account, for a file that does not name it.
+	Account string
+	// Mapping says what the columns mean, for a table whose layout Remit does not know.
+	Mapping api.Mapping
+	// DryRun books nothing, and reports what would be booked and raised.
+	DryRun bool
 	// Progress is called periodically after the file has been uploaded.
 	Progress func(api.ImportProgress)
 }
 
-// Import reconciles a bank statement: a camt.053, camt.054 or CSV file, or a ZIP archive of them. If an import is
+// Import reconciles a bank statement: a camt, MT940, CSV or xlsx file, or a ZIP archive of them. If an import is
 // interrupted, import the same file again. No record counts twice.
 func (c *Client) Import(ctx context.Context, file io.Reader, options ImportOptions) (*api.Reconciled, error) {
 	r := Page{Tenant: options.Tenant}.get("/v1/settlements/import",
-		"rail", string(options.Rail), "decimal", options.Decimal, "dates", options.Dates)
+		"rail", string(options.Rail), "decimal", options.Decimal, "dates", options.Dates, "encoding", options.Encoding,
+		"account", options.Account)
+	if options.DryRun {
+		r.query.Set("dry_run", "true")
+	}
+	if len(options.Mapping) > 0 {
+		mapping, err := json.Marshal(options.Mapping)
+		if err != nil {
+			return nil, fmt.Errorf("encode the mapping: %w", err)
+		}
+		r.query.Set("mapping", string(mapping))
+	}
 	r.method = http.MethodPost
 	r.body = file
 	r.header = http.Header{"Accept": {"application/jsonl"}}

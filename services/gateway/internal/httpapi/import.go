@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/eventlog/runner"
 	"github.com/remit-gateway/remit/internal/transport/bus"
 	"github.com/remit-gateway/remit/internal/transport/commands"
@@ -34,14 +36,13 @@ const (
 
 // importStatement reads a bank's or a merchant's statement from the body, and sends its records to reconciliation.
 func (a *API) importStatement(x *router.Exchange) error {
-	tenant, err := parseTenant(x.Query, "")
+	request, options, err := parseImport(x.Query)
 	if err != nil {
 		return err
 	}
-	request := commands.Records{Rail: api.Rail(validUTF8(x.Query.Get("rail"))), Tenant: tenant}
 
 	// A command without records changes nothing. It has the key checked before the gateway reads a large body.
-	probe := commands.Records{Rail: cmp.Or(request.Rail, api.RailBank), Tenant: tenant}
+	probe := commands.Records{Rail: cmp.Or(request.Rail, api.RailBank), Tenant: request.Tenant}
 	if _, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.Reconcile, probe); err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (a *API) importStatement(x *router.Exchange) error {
 	}
 	defer a.imports.Release(x.Tenant, 1)
 
-	bankAccount, err := a.bankAccount(x)
+	options.BankAccount, err = a.bankAccount(x)
 	if err != nil {
 		return err
 	}
@@ -61,14 +62,9 @@ func (a *API) importStatement(x *router.Exchange) error {
 	defer file.Close()
 
 	response := &importResponse{exchange: x, streams: strings.Contains(x.Header.Get("Accept"), mediaJSONLines)}
-	parsed, err := statement.Read(file, size, statement.Options{
-		Decimal:     x.Query.Get("decimal"),
-		Dates:       x.Query.Get("dates"),
-		Rail:        request.Rail,
-		BankAccount: bankAccount,
-		Progress:    func(done, total int64) { response.progress("reading", done, total) },
-		ClaimMemory: func(bytes int) error { return x.Claim.Grow(x.Context(), fair.Working, bytes) },
-	})
+	options.Progress = func(done, total int64) { response.progress("reading", done, total) }
+	options.ClaimMemory = func(bytes int) error { return x.Claim.Grow(x.Context(), fair.Working, bytes) }
+	parsed, err := statement.Read(file, size, options)
 	if err != nil {
 		return response.fail(err)
 	}
@@ -77,6 +73,28 @@ func (a *API) importStatement(x *router.Exchange) error {
 		return response.fail(err)
 	}
 	return response.succeed(totals)
+}
+
+// parseImport reads the query of an import, as a command that has no records yet and the options for reading the file.
+func parseImport(query url.Values) (request commands.Records, options statement.Options, _ error) {
+	tenant, tenantErr := parseTenant(query, "")
+	dryRun, flagErr := parseFlag(query, "dry_run")
+	request = commands.Records{Rail: api.Rail(validUTF8(query.Get("rail"))), Tenant: tenant}
+	if dryRun {
+		request.DryRun = ident.New("dry_")
+	}
+	options = statement.Options{
+		Rail: request.Rail, Account: query.Get("account"),
+		Decimal: query.Get("decimal"), Dates: query.Get("dates"), Encoding: query.Get("encoding"),
+	}
+	if query.Has("mapping") {
+		mapping, err := api.ParseMapping([]byte(query.Get("mapping")))
+		if err != nil {
+			return request, options, api.CodeInvalid.Problemf("%v", err)
+		}
+		options.Mapping = mapping
+	}
+	return request, options, cmp.Or(tenantErr, flagErr)
 }
 
 // bankAccount returns the account that the rail bank pays from, or "".
@@ -96,20 +114,20 @@ func (a *API) reconcile(
 	request.Rail = parsed.Rail
 
 	totals := &api.Reconciled{Warnings: parsed.Warnings}
+	if request.DryRun != "" {
+		totals.Formats = parsed.Formats
+	}
 	send := func(batch []events.Record) error {
 		request.Records = batch
 		counts, err := edge.Send(x.Context(), a.Client, x.KeyID, commands.Reconcile, request)
-		totals.Imported += counts.Imported
-		totals.Duplicates += counts.Duplicates
-		totals.Matched += counts.Matched
-		totals.Exceptions += counts.Exceptions
+		totals.Add(counts)
 		response.progress("matching", int64(totals.Imported+totals.Duplicates), int64(parsed.Count))
 		return err
 	}
 
 	// Ids that a person has chosen can conflict with earlier records. If there is more than one batch, all are checked
 	// before any is imported, so that a conflict imports nothing.
-	if parsed.HasOwnIDs && parsed.Count > statement.BatchSize {
+	if parsed.HasOwnIDs && request.DryRun == "" && parsed.Count > statement.BatchSize {
 		request.OnlyCheck = true
 		if err := parsed.Batches(send); err != nil {
 			return nil, err

@@ -25,9 +25,9 @@ func (a *API) settlementRoutes() []router.Route {
 		{
 			Pattern: "POST /v1/settlements/import",
 			Name:    "importSettlements",
-			Summary: "Reconcile the statement in the body: camt.053, camt.054, CSV, or a ZIP of them. " +
+			Summary: "Reconcile the statement in the body: camt, MT940, CSV, xlsx, or a ZIP of them. mapping is JSON. " +
 				"Accept application/jsonl to get progress. Needs admin:reconcile.",
-			Query:   []string{"rail", "tenant", "decimal", "dates"},
+			Query:   []string{"rail", "tenant", "account", "decimal", "dates", "encoding", "mapping", "dry_run"},
 			Handler: router.Handler{Reply: api.Reconciled{}, Serve: a.importStatement},
 		},
 		{

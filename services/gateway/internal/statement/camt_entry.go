@@ -129,7 +129,7 @@ func (c *camtReader) identify(b *booking, in *report, e *entry) {
 	}
 	if c.source == "" {
 		c.source = in.kind + suffix
-		c.startReport(in.kind)
+		c.startReport(in.kind, in.position(openingCodes...))
 	}
 	b.source = c.source
 }
@@ -145,19 +145,41 @@ func (e *entry) lowestDetailReference() (lowest string) {
 	return lowest
 }
 
+// The codes of the booked balances with which a statement opens and closes.
+var openingCodes = []string{"OPBD", "PRCD"}
+
+const closingCode = "CLBD"
+
+// balance returns the first balance that has one of some codes, with its sign.
+func (r *report) balance(codes ...string) (minor int64, found bool) {
+	at := slices.IndexFunc(r.balances, func(b balance) bool { return slices.Contains(codes, b.code) })
+	if at < 0 {
+		return 0, false
+	}
+	minor, _, err := r.balances[at].amount.minor()
+	return signed(minor, r.balances[at].direction), err == nil
+}
+
+// position is an account's balance according to one kind of report.
+type position struct {
+	kind, account string
+	balance       int64
+}
+
+// position returns the zero position if the report lacks the balance, or is a later page, whose entries are counted by page.
+func (r *report) position(codes ...string) position {
+	minor, found := r.balance(codes...)
+	if !found || pageIdentity(r.page) != pageIdentity("") {
+		return position{}
+	}
+	return position{r.kind, r.account, minor}
+}
+
 // addsUp reports whether a statement's entries lead from its opening balance to its closing balance. known is false if
 // it lacks either.
 func (r *report) addsUp(netMovement int64) (addsUp, known bool) {
-	find := func(codes ...string) (int64, bool) {
-		at := slices.IndexFunc(r.balances, func(b balance) bool { return slices.Contains(codes, b.code) })
-		if at < 0 {
-			return 0, false
-		}
-		minor, _, err := r.balances[at].amount.minor()
-		return signed(minor, r.balances[at].direction), err == nil
-	}
-	opening, opens := find("OPBD", "PRCD")
-	closing, closes := find("CLBD")
+	opening, opens := r.balance(openingCodes...)
+	closing, closes := r.balance(closingCode)
 	return opening+netMovement == closing, opens && closes
 }
 
@@ -165,6 +187,10 @@ func (r *report) addsUp(netMovement int64) (addsUp, known bool) {
 func (c *camtReader) endReport(ended *report) error {
 	if addsUp, known := ended.addsUp(c.netMovement); known && !addsUp {
 		c.warnf("the entries of statement %.35q do not take its opening balance to its closing one, so some may be missing", ended.id)
+	}
+	// A report that closes as it has opened cannot be told from a copy of itself by its balances.
+	if closing := ended.position(closingCode); c.source != "" && closing != ended.position(openingCodes...) {
+		c.lastClosing = closing
 	}
 	c.netMovement, c.source = 0, ""
 	return nil

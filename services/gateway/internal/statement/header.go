@@ -66,8 +66,15 @@ func (s *headerSearch) offer(line table.Row) (accepted bool, _ error) {
 	return false, nil
 }
 
-// failure says why no header was found.
-func (s *headerSearch) failure() error {
+// headerError says why no header was found. closeness is higher for a table that has more of what is needed.
+type headerError struct {
+	error
+	closeness int
+}
+
+func (s *headerSearch) failure() error { return &headerError{s.explain(), s.closeness} }
+
+func (s *headerSearch) explain() error {
 	line, titles := max(s.closest.Line, 1), s.closest.Cells
 	if isUndecoded(titles...) {
 		return table.AtLine(line, errEncoding)
@@ -76,7 +83,7 @@ func (s *headerSearch) failure() error {
 		return fmt.Errorf("line %d: this is not a camt or MT940 file, nor a table with a header", line)
 	}
 	return fmt.Errorf("line %d: the layout is not known: the header has %.40q, and lacks %s. "+
-		"Name the columns, as in --map amount=TITLE --map currency=EUR --map date=TITLE --map text=TITLE (over HTTP, map=amount=TITLE)",
+		"Name the columns, as in --map amount=TITLE --map currency=EUR --map date=TITLE --map text=TITLE",
 		line, titles[:min(len(titles), maxListedTitles)], strings.Join(s.lacks, " and "))
 }
 
@@ -88,7 +95,8 @@ func (h *header) hasSignature(l *layout) bool {
 			return false
 		}
 	}
-	return true
+	// A table with an amount in minor units or a settlement_id has been made for Remit, whatever else it has.
+	return !h.hasTitle("settlement_id") && !h.hasTitle("amount_minor")
 }
 
 func (h *header) has(name field) bool { return len(h.indexes[name]) > 0 }
@@ -169,6 +177,16 @@ func (r *row) cell(name field) string {
 	for _, index := range r.indexes[name] {
 		if text := r.Cell(index); text != "" {
 			return text
+		}
+	}
+	return ""
+}
+
+// titled returns the first filled cell under any of some titles, or "".
+func (r *row) titled(titles ...string) string {
+	for _, title := range titles {
+		if index := slices.Index(r.keys, table.Key(title)); index >= 0 && r.Cell(index) != "" {
+			return r.Cell(index)
 		}
 	}
 	return ""

@@ -68,6 +68,8 @@ type layout struct {
 	rail                     api.Rail
 	// account, if set, stands for an account that is not a bank account, so that its bookings are not taken for the bank's.
 	account string
+	// classify, if set, gives the meaning of a type that is not among the values.
+	classify func(name string) string
 	// survey, if set, sees each row in the first pass, before the file's formats are known.
 	survey func(*tableReader, *row) error
 	// adjust, if set, does what the columns cannot express. It may set the part's amount to zero, to skip the row.
@@ -118,6 +120,9 @@ func (l *layout) meaning(of field, value string) string {
 	key := valueKey(value)
 	if meaning, found := l.values[of][key]; found {
 		return meaning
+	}
+	if of == fieldType && l.classify != nil {
+		return l.classify(value)
 	}
 	return commonValues[of][key]
 }

@@ -5,35 +5,33 @@
 // An import is all or nothing, and nothing ambiguous is guessed. Importing a file again gives records with the same ids,
 // so that they count once.
 //
-//   - read.go, text.go: unpacking a file, decoding its text, and choosing its format (readMember).
-//   - booking.go, identity.go: turning a booking of any format into records, and their ids.
+//   - read.go unpacks a file, text.go decodes its text, and formats.go chooses its format.
+//   - booking.go turns a booking of any format into records, with identity.go and account.go.
 //   - camt.go parses camt XML. camt_entry.go turns its entries into bookings, and camt_parts.go splits them.
-//   - mt940.go does the same for MT940, with mt940_text.go for the field :86:.
+//   - mt940.go restates MT940 as camt entries, with mt940_text.go for the field :86:.
 //   - layout.go says what the columns of a table mean, and header.go finds a table's layout. layouts_*.go has the known
 //     layouts, and mapping.go reads a user's own.
-//   - rows.go turns a table's rows into bookings, with row_amounts.go, row_identity.go, amount.go and timestamp.go.
+//   - rows.go turns a table's rows into bookings, with row_*.go, amount.go and timestamp.go.
 //   - spool.go, memory.go: keeping the records, and the memory of an import, within limits.
 package statement
 
 import (
 	"archive/zip"
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
-	"github.com/remit-gateway/remit/services/gateway/internal/table"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 )
 
 const (
@@ -99,6 +97,8 @@ type reader struct {
 	ids      Identities
 	// ordinals counts the equal bookings of the current report.
 	ordinals idGenerator
+	// lastClosing is where the last report has left its account, if it has said so.
+	lastClosing position
 	// warnedOfEncoding is true once the current member has had that warning.
 	warnedOfEncoding bool
 	// done is the size of the members that have been read, and total is the size of all.
@@ -119,6 +119,8 @@ type member struct {
 	open func() (io.ReadCloser, error)
 	// declared is the encoding that the file names, or nil.
 	declared encoding.Encoding
+	// isWorkbook is true for a ZIP that is itself an xlsx file.
+	isWorkbook bool
 }
 
 // Read reads all of a file's records. If any part is invalid, it returns no records and an *api.Problem that names the
@@ -154,6 +156,14 @@ func Read(file io.ReaderAt, size int64, options Options) (*Statement, error) {
 }
 
 func newReader(options Options) (r *reader, err error) {
+	options.Mapping = maps.Clone(options.Mapping)
+	for key, option := range map[string]*string{"decimal": &options.Decimal, "dates": &options.Dates, "encoding": &options.Encoding} {
+		*option = cmp.Or(*option, strings.Join(options.Mapping[key], ","))
+		delete(options.Mapping, key)
+	}
+	if ident.InvalidReason(options.Account) != "" {
+		return nil, errors.New("account must be an IBAN, or another short name for the account")
+	}
 	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
 		return nil, errors.New("decimal must be point or comma, and dates must be dmy or mdy")
 	}
@@ -199,10 +209,10 @@ func isZIP(file io.ReaderAt) bool {
 
 // members lists the files in a ZIP, without folders and hidden files. Any other file is its own only member.
 func (r *reader) members(file io.ReaderAt, size int64) (members []member, err error) {
+	whole := member{size: size, open: func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(file, 0, size)), nil }}
 	if !isZIP(file) {
 		r.total = size
-		open := func() (io.ReadCloser, error) { return io.NopCloser(io.NewSectionReader(file, 0, size)), nil }
-		return []member{{size: size, open: open}}, nil
+		return []member{whole}, nil
 	}
 	directory := &directoryReader{ReaderAt: file}
 	archive, err := zip.NewReader(directory, size)
@@ -213,12 +223,16 @@ func (r *reader) members(file io.ReaderAt, size int64) (members []member, err er
 	if err != nil {
 		return nil, errors.New("the ZIP is damaged or cut short")
 	}
+	if slices.ContainsFunc(archive.File, func(entry *zip.File) bool { return entry.Name == "[Content_Types].xml" }) {
+		r.total, whole.isWorkbook = size, true
+		return []member{whole}, nil
+	}
 	for _, entry := range archive.File {
 		name := strings.ToValidUTF8(entry.Name, "?")
 		hidden := strings.HasPrefix(path.Base(name), ".")
 		switch {
-		case name == "[Content_Types].xml" || name == "mimetype":
-			return nil, errors.New("this is a workbook; save its sheet as CSV")
+		case name == "mimetype":
+			return nil, errors.New("this is an OpenDocument workbook; save it as xlsx or CSV")
 		case entry.Flags&1 != 0:
 			return nil, errors.New("the ZIP has a password; unpack it first")
 		case entry.UncompressedSize64 > uint64(MaxBytes-r.total) || len(members) == maxMembers:
@@ -231,46 +245,6 @@ func (r *reader) members(file io.ReaderAt, size int64) (members []member, err er
 	return members, nil
 }
 
-// readMember reads one member as camt or as CSV. In a ZIP, a member that is not XML and is not named as a CSV is
-// skipped with a warning.
-func (r *reader) readMember(m member) (isStatement bool, err error) {
-	if m.name != "" {
-		r.member = m.name + ": "
-	}
-	r.warnedOfEncoding = false
-	defer func() { r.done += m.size }()
-	var start []byte
-	err = r.withText(m, false, func(text *bufio.Reader) error {
-		start, _ = text.Peek(text.Size())
-		return nil
-	})
-	if err != nil {
-		return false, err
-	}
-	switch extension := strings.ToLower(path.Ext(m.name)); {
-	case bytes.HasPrefix(bytes.TrimLeftFunc(start, unicode.IsSpace), []byte("<")):
-		m.declared = declaredEncoding(start)
-		r.suggestRail(api.RailBank)
-		return true, r.withText(m, true, r.readCamt)
-	case m.name == "" || extension == ".csv" || extension == ".tsv":
-		return true, r.readCSV(m)
-	case extension == ".zip" || extension == ".xml":
-		return false, errors.New("it is a ZIP within a ZIP, or no XML")
-	default:
-		r.warnf("it is not a camt, MT940, CSV or xlsx file, and was skipped")
-		return false, nil
-	}
-}
-
-// readCSV reads a member as a table. Progress is that of the last pass over it.
-func (r *reader) readCSV(m member) error {
-	passes := 0
-	return r.readTable(func(visit table.Visitor) error {
-		passes++
-		return r.withText(m, passes > 1, func(text *bufio.Reader) error { return table.CSV(text, visit) })
-	})
-}
-
 // suggestRail notes the rail of a member's format. If members differ, the rail is direct.
 func (r *reader) suggestRail(rail api.Rail) {
 	if cmp.Or(r.Statement.Rail, rail) != rail {
@@ -280,9 +254,13 @@ func (r *reader) suggestRail(rail api.Rail) {
 }
 
 // startReport begins a statement or a table. Equal bookings are counted within it, so that a booking that two reports
-// have in common gets the same id from both.
-func (r *reader) startReport(format string) {
-	r.ordinals = idGenerator{}
+// have in common gets the same id from both. The count goes on if the report opens where the last one has closed, since
+// the two then have no booking in common.
+func (r *reader) startReport(format string, opening position) {
+	if opening == (position{}) || opening != r.lastClosing {
+		r.ordinals = idGenerator{}
+	}
+	r.lastClosing = position{}
 	if !slices.Contains(r.Formats, format) {
 		r.Formats = append(r.Formats, format)
 	}

@@ -124,7 +124,7 @@ func TestAnAmbiguousCSVIsNeverGuessedAt(t *testing.T) {
 		{"nonce,currency,amount\nN,EUR,12,50", Options{}, "line 2: the row has more cells than the header"},
 		{"Title\nnonse,amount,currency\nN,1,EUR", Options{}, `line 2: the layout is not known: the header has ["nonse" `},
 		{"", Options{}, "the file is empty"},
-		{zipped("[Content_Types].xml", "<Types/>"), Options{}, "this is a workbook"},
+		{zipped("[Content_Types].xml", "<Types/>"), Options{}, "the workbook is damaged"},
 		{zipped("a.pdf", "%PDF"), Options{}, "the ZIP holds no camt, MT940, CSV or xlsx file"},
 		{zipped("a.csv", "x")[:40], Options{}, "the ZIP is damaged"},
 	} {

@@ -22,6 +22,8 @@ type tableReader struct {
 	*reader
 	// mark is the table's decimal mark, and order is its order of day and month. Each is "" if no row has shown it.
 	mark, order string
+	// hasFractions is true if an amount has a decimal mark, and assumedAccount if a row has been given BankAccount.
+	hasFractions, assumedAccount bool
 	// refundSign is the sign with which the table writes refunds: 1 or -1, or 0 before the first.
 	refundSign int
 	// sideSigns has the same for its debits and its credits.
@@ -53,9 +55,12 @@ func (r *reader) readTable(read table.Reader) error {
 	t.order = cmp.Or(r.Dates, t.order, h.dates)
 	t.identity.prepare(h)
 	r.suggestRail(railOf(h))
-	r.startReport(h.name)
+	r.startReport(h.name, position{})
 	if err := pass(t.addRow); err != nil {
 		return err
+	}
+	if t.assumedAccount {
+		r.warnf("the file names no account, and was taken for the one that the rail bank pays from; name any other with --account")
 	}
 	for _, reason := range slices.Sorted(maps.Keys(t.skips)) {
 		r.warnf("rows %s were skipped: %d", reason, t.skips[reason])
@@ -81,6 +86,7 @@ func (t *tableReader) survey(r *row) error {
 			t.mark = r.markOf(name)
 		}
 	}
+	t.hasFractions = t.hasFractions || strings.ContainsAny(r.cell(fieldAmount), point+comma)
 	t.identity.survey(r)
 	if r.survey != nil {
 		return r.survey(t, r)
@@ -122,7 +128,7 @@ func (t *tableReader) addRow(r *row) error {
 	if err := t.readAmounts(r, &b, &p); err != nil {
 		return err
 	}
-	if p.signed == 0 {
+	if p.signed == 0 && (p.FeeMinor == 0 || r.adjust == nil) {
 		t.skip("without an amount")
 		return nil
 	}
@@ -158,8 +164,12 @@ func (t *tableReader) checkEncoding(r *row) error {
 // accountOf returns the account that a row is for. That of a bank's table is the one that Remit pays from, unless the
 // table or the caller names another.
 func (t *tableReader) accountOf(r *row) string {
-	account := cmp.Or(r.cell(fieldAccount), t.Account, r.account)
+	if named := r.cell(fieldAccount); named != "" {
+		return t.asIBAN(named, "")
+	}
+	account := cmp.Or(t.Account, r.account)
 	if account == "" && cmp.Or(t.Options.Rail, railOf(r.header)) == api.RailBank {
+		t.assumedAccount = t.BankAccount != ""
 		return t.BankAccount
 	}
 	return account
@@ -193,8 +203,6 @@ func (r *row) reasonToSkip() (string, error) {
 	}
 	return "", nil
 }
-
-var iban = regexp.MustCompile(`^[A-Z]{2}\d\d[A-Z\d]{11,30}$`)
 
 // describe returns a row's part, without its amounts and its time.
 func (r *row) describe() (p part, _ error) {
