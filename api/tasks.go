@@ -7,6 +7,18 @@ import "time"
 //remit:limit Spending | minor units | The amount of a payment
 const MaxMinor = 1_000_000_000_000_000
 
+// Period is how often a task recurs. Periods follow the calendar, and a week starts on Monday.
+type Period string
+
+// The periods of a recurring task.
+const (
+	EveryDay     Period = "day"
+	EveryWeek    Period = "week"
+	EveryMonth   Period = "month"
+	EveryQuarter Period = "quarter"
+	EveryYear    Period = "year"
+)
+
 // TaskRequest asks to open a task: a budget that certain agents may spend on purchases. Amounts are in minor units of
 // the currency, such as cents.
 type TaskRequest struct {
@@ -24,6 +36,11 @@ type TaskRequest struct {
 	// Merchants lists whom the task may pay. It defaults to all merchants in the policy.
 	Merchants []TaskMerchant `json:"merchants,omitzero"`
 	ExpiresAt time.Time      `json:"expires_at,omitzero"`
+	// Every makes the task recur: each period has the whole budget, the merchants' budgets and the approval threshold
+	// anew. What a period leaves unspent is not carried over.
+	Every Period `json:"every,omitempty"`
+	// TimeZone is the IANA time zone of those periods, such as Europe/Berlin. It defaults to UTC.
+	TimeZone string `json:"time_zone,omitempty"`
 	// CostCentre and AccountCode say where the task's purchases go in the journal of a closed month.
 	CostCentre  string `json:"cost_centre,omitempty"`
 	AccountCode string `json:"account_code,omitempty"`
@@ -34,6 +51,42 @@ type TaskMerchant struct {
 	MerchantID string `json:"merchant_id"`
 	// BudgetMinor limits what the task may pay this merchant. It defaults to the task's entire budget.
 	BudgetMinor *int64 `json:"budget_minor,omitzero"`
+}
+
+// TopUp asks to add to a task's budget, to the budgets of its merchants, or to both. A purchase must fit both, so one
+// does not raise the other. Amounts are in minor units of the task's currency.
+type TopUp struct {
+	// TopUpID is an idempotency key within the task. Sending the same top-up again is a retry, and counts once.
+	TopUpID string `json:"top_up_id"`
+	// AmountMinor is added to the task's budget. It may be left out if Merchants is given.
+	AmountMinor int64           `json:"amount_minor,omitzero"`
+	Merchants   []MerchantTopUp `json:"merchants,omitzero"`
+	// Periods is required for a recurring task, and not allowed for any other.
+	Periods TopUpPeriods `json:"periods,omitempty"`
+}
+
+// MerchantTopUp adds to the budget of a merchant that has one in the task.
+type MerchantTopUp struct {
+	MerchantID  string `json:"merchant_id"`
+	AmountMinor int64  `json:"amount_minor"`
+}
+
+// TopUpPeriods says which periods of a recurring task a top-up is for.
+type TopUpPeriods string
+
+// The periods that a top-up can be for.
+const (
+	// ThisPeriod means only the current period.
+	ThisPeriod TopUpPeriods = "this"
+	// AllPeriods means the current period and every later one.
+	AllPeriods TopUpPeriods = "all"
+)
+
+// TaskExtension asks to let an open task expire later. It has one of its two fields. Sending it again is a retry.
+type TaskExtension struct {
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Never removes the task's expiry.
+	Never bool `json:"never,omitzero"`
 }
 
 // TaskStatus says whether a task can spend.
@@ -47,7 +100,8 @@ const (
 	TaskClosed TaskStatus = "closed"
 )
 
-// Task is a budget that certain agents may spend on purchases, with its current balance.
+// Task is a budget that certain agents may spend on purchases, with its current balance. A recurring task shows
+// the balance of its current period or, once it has closed, of its last.
 type Task struct {
 	TaskID        string     `json:"task_id"`
 	Tenant        string     `json:"tenant"`
@@ -55,7 +109,16 @@ type Task struct {
 	Spenders      []string   `json:"spenders"`
 	Currency      string     `json:"currency"`
 	MaxTokenMinor *int64     `json:"max_token_minor,omitzero"`
+	CostCentre    string     `json:"cost_centre,omitempty"`
+	AccountCode   string     `json:"account_code,omitempty"`
+	// Every, PeriodStart and PeriodEnd are set if the task recurs. PeriodEnd is the start of the next period.
+	Every       Period    `json:"every,omitempty"`
+	TimeZone    string    `json:"time_zone,omitempty"`
+	PeriodStart time.Time `json:"period_start,omitzero"`
+	PeriodEnd   time.Time `json:"period_end,omitzero"`
 	Balance
+	// ToppedUpMinor is the part of BudgetMinor that top-ups have added.
+	ToppedUpMinor int64 `json:"topped_up_minor,omitzero"`
 	// Merchants has the balance of each merchant that the task lists. If it lists none, these are the merchants for
 	// which it has had a token.
 	Merchants      []MerchantBalance `json:"merchants"`

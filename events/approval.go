@@ -34,6 +34,8 @@ type ApprovalRequest struct {
 	// TaskTotalMinor is set for a spend token. It is the total that the task would hold and have spent if the token
 	// were issued.
 	TaskTotalMinor int64 `json:"task_total_minor,omitzero"`
+	// TaskPeriod is set if the task recurs. TaskTotalMinor is then that of the current period.
+	TaskPeriod api.Period `json:"task_period,omitempty"`
 	// Standing is set if the approvers may also approve further calls of the tool in this run.
 	Standing *StandingOffer `json:"standing,omitzero"`
 }

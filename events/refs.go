@@ -26,6 +26,12 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *TaskOpened:
 		return &CallRef{Tenant: data.Tenant}
+	case *TaskToppedUp:
+		return &CallRef{Tenant: data.Tenant}
+	case *TaskExtended:
+		return &CallRef{Tenant: data.Tenant}
+	case *TaskTokenForgotten:
+		return &CallRef{Tenant: data.Tenant}
 	case *TaskClosed:
 		return &CallRef{Tenant: data.Tenant}
 	case *TaskForgotten:

@@ -104,6 +104,9 @@ func summarizePurchase(request *events.ApprovalRequest) string {
 		ceiling += fmt.Sprintf(", in up to %d charges", purchase.MaxUses)
 	}
 	taskTotal := money.Format(request.TaskTotalMinor, purchase.Currency)
+	if request.TaskPeriod != "" {
+		taskTotal += " for the " + string(request.TaskPeriod)
+	}
 	return fmt.Sprintf("Pay %s up to %s. That takes the task %s to %s.", purchase.MerchantID, ceiling, request.Call.TaskID, taskTotal)
 }
 

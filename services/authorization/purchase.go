@@ -16,7 +16,8 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-// purchases holds a task's purchases by intent id, for as long as the task is remembered.
+// purchases holds a task's purchases by intent id, for as long as the task is remembered. A recurring task forgets
+// them sooner.
 type purchases map[string]*purchase
 
 // purchase is one spend request in a task. Its intent id is shared by all of the task's spenders, so any of them can

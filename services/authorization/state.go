@@ -29,6 +29,8 @@ type state struct {
 	dismissals schedule.Timers[events.IntentKey]
 
 	tasks payment.Tasks[purchases]
+	// unissued queues the purchases of recurring tasks that have ended without a token, oldest first.
+	unissued []unissuedPurchase
 	// deferredPurchases gives the task id of each purchase that has had to wait, by its intent key without the task. So
 	// a caller can ask about such a purchase by its intent id alone.
 	deferredPurchases map[events.IntentKey]string
@@ -192,8 +194,10 @@ func (s *state) observe(event events.Event) error {
 			s.voidApprovals()
 		}
 		return s.Fold(event)
-	case *events.TaskOpened, *events.TaskForgotten:
+	case *events.TaskOpened, *events.TaskExtended, *events.TaskForgotten:
 		s.tasks.Fold(event)
+	case *events.TaskTokenForgotten:
+		s.observeTokenForgotten(data)
 	default:
 		return s.Fold(event)
 	}
@@ -238,6 +242,9 @@ func (s *state) deny(i *intent, isVoid bool, at time.Time) {
 // purchase that never had to wait is dropped at once, because its task remembers the answer.
 func (s *state) close(i *intent, last stage, at time.Time) {
 	i.stage, i.closedAt = last, at
+	if i.call.TaskID != "" && last != allowed {
+		s.noteUnissued(i.call, at)
+	}
 	if last != void && s.recordPurchaseDecision(i) && i.history == nil {
 		s.intents.drop(i.call)
 		return
@@ -250,12 +257,8 @@ func (s *state) close(i *intent, last stage, at time.Time) {
 
 // forget drops the intents whose retry window has passed, and the approvals that ended more than approvalRetention ago.
 func (s *state) forget(now time.Time) {
-	s.intents.forget(now.Add(-s.settings.RetryWindow), func(call *events.Call) {
-		s.forgetRepeats(call)
-		if key := call.IntentKey; key.TaskID != "" && s.deferredPurchases[key.WithoutTask()] == key.TaskID {
-			delete(s.deferredPurchases, key.WithoutTask())
-		}
-	})
+	s.intents.forget(now.Add(-s.settings.RetryWindow), s.forgetCall)
+	s.forgetUnissued(now)
 	for len(s.endedApprovals) > 0 && now.Sub(s.endedApprovals[0].endedAt) > approvalRetention {
 		delete(s.approvals, s.endedApprovals[0].id)
 		s.endedApprovals[0] = nil
@@ -266,6 +269,14 @@ func (s *state) forget(now time.Time) {
 	for len(s.changed) > 0 && s.intents.unpacked[s.changed[0].call.IntentKey] != s.changed[0] {
 		s.changed[0] = nil
 		s.changed = s.changed[1:]
+	}
+}
+
+// forgetCall removes a call whose intent has been dropped from the indexes.
+func (s *state) forgetCall(call *events.Call) {
+	s.forgetRepeats(call)
+	if key := call.IntentKey; key.TaskID != "" && s.deferredPurchases[key.WithoutTask()] == key.TaskID {
+		delete(s.deferredPurchases, key.WithoutTask())
 	}
 }
 

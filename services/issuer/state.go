@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
-// task is a task with its tokens, oldest first. The tokens are remembered for as long as the task is.
+// task is a task with its tokens, oldest first. The tokens are remembered for as long as the task is, unless the
+// task recurs.
 type task = payment.Task[[]*token]
 
 // state is the issuer's fold of the log. It implements runner.Writer for the runner, and rail.View for the rails.
@@ -90,7 +91,7 @@ func (s *state) observe(event events.Event) error {
 			t.Fold(data)
 			s.reschedule(t)
 		}
-	case *events.TaskOpened, *events.ExceptionRaised, *events.ExceptionResolved:
+	case *events.TaskOpened, *events.TaskExtended, *events.ExceptionRaised, *events.ExceptionResolved:
 		s.tasks.Fold(event)
 	case *events.TaskClosed:
 		for _, t := range tokensOf(s.tasks.Fold(event)) {
@@ -98,6 +99,11 @@ func (s *state) observe(event events.Event) error {
 		}
 	case *events.TaskForgotten:
 		s.forget(tokensOf(s.tasks.Fold(event)))
+	case *events.TaskTokenForgotten:
+		if t := s.tokens[data.Nonce]; t != nil {
+			t.task.Own = payment.WithoutToken(t.task.Own, t)
+			s.forget([]*token{t})
+		}
 	case *events.LogRecovered:
 		s.signingKeys.Observe(data)
 		if !data.LogIsWhole {
@@ -135,7 +141,7 @@ func (s *state) observeLoss() {
 	}
 }
 
-// forget drops the tokens of a task that has been forgotten.
+// forget drops tokens that the ledger has forgotten.
 func (s *state) forget(tokens []*token) {
 	for _, t := range tokens {
 		s.timers.Remove(t.timer)

@@ -14,7 +14,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/commands"
 )
 
-var testSettings = Settings{RetryWindow: time.Hour, HoldGrace: 5 * time.Minute, RunIdle: 24 * time.Hour}
+var testSettings = Settings{RetryWindow: time.Hour, HoldGrace: 5 * time.Minute, RunIdle: 24 * time.Hour, PaymentMemory: 20 * 24 * time.Hour}
 
 const testPolicy = `
 version: 1

@@ -42,24 +42,40 @@ func (s *state) taskStatus(t *task, now time.Time) api.TaskStatus {
 	}
 }
 
-// describeTask returns a task as the API shows it. A task that lists no merchants shows those that it has had holds
-// for.
+// describeTask returns a task as the API shows it.
 func (s *state) describeTask(t *task, now time.Time) api.Task {
+	at := lastOpenAt(t, now)
+	budget := taskBudget(t, at)
 	described := api.Task{
 		TaskID: t.TaskID, Tenant: t.Tenant, Status: s.taskStatus(t, now),
 		Spenders: t.Spenders, Currency: t.Currency, MaxTokenMinor: t.MaxTokenMinor,
-		Balance: t.Own.total.balance(t.BudgetMinor), OpenExceptions: len(t.Exceptions),
-		OpenedBy: t.By.Name(), OpenedAt: t.OpenedAt, ExpiresAt: t.ExpiresAt, ClosedAt: t.ClosedAt,
+		CostCentre: t.CostCentre, AccountCode: t.AccountCode, Every: t.Every, TimeZone: t.TimeZone,
+		Balance: usedBudget(t, allMerchants, at).balance(budget), ToppedUpMinor: toppedUp(t, allMerchants, at),
+		OpenExceptions: len(t.Exceptions), OpenedBy: t.By.Name(), OpenedAt: t.OpenedAt, ExpiresAt: t.ExpiresAt, ClosedAt: t.ClosedAt,
 	}
-	merchants := t.Merchants
-	if merchants == nil {
-		for _, id := range slices.Sorted(maps.Keys(t.Own.merchants)) {
-			merchants = append(merchants, api.TaskMerchant{MerchantID: id})
-		}
-	}
-	for _, merchant := range merchants {
-		balance := t.Own.merchants[merchant.MerchantID].balance(*cmp.Or(merchant.BudgetMinor, &t.BudgetMinor))
+	described.PeriodStart, described.PeriodEnd = periodAround(t, at)
+	for _, merchant := range shownMerchants(t, at) {
+		balance := usedBudget(t, merchant.MerchantID, at).balance(*cmp.Or(merchantBudget(t, merchant, at), &budget))
 		described.Merchants = append(described.Merchants, api.MerchantBalance{MerchantID: merchant.MerchantID, Balance: balance})
 	}
 	return described
+}
+
+// shownMerchants returns the merchants that a task lists or, if it lists none, those that it has had holds for in the
+// current period.
+func shownMerchants(t *task, now time.Time) (merchants []api.TaskMerchant) {
+	if t.Merchants != nil {
+		return t.Merchants
+	}
+	paid := map[string]*account{}
+	for _, p := range t.Own.periods {
+		if !isOver(p.end, now) {
+			maps.Copy(paid, p.accounts)
+		}
+	}
+	delete(paid, allMerchants)
+	for _, id := range slices.Sorted(maps.Keys(paid)) {
+		merchants = append(merchants, api.TaskMerchant{MerchantID: id})
+	}
+	return merchants
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -26,8 +25,8 @@ func (s *state) reservePurchase(r *request, now time.Time) events.Data {
 		return verdict{refused: refused}.event(r, nil)
 	}
 
-	// The approval threshold applies to the task's total, so that splitting a purchase cannot avoid it.
-	total := t.Own.total.total() + r.Purchase.AmountCeilingMinor
+	// The approval threshold applies to the task's total in its period, so that splitting a purchase cannot avoid it.
+	total := usedBudget(t, allMerchants, now).total() + r.Purchase.AmountCeilingMinor
 	threshold := r.rules.Currency(t.Currency).ApprovalAboveMinor
 	if r.Approval.Grant != nil || threshold == nil || total <= *threshold {
 		return &events.BudgetReserved{CallRef: r.CallRef}
@@ -35,6 +34,7 @@ func (s *state) reservePurchase(r *request, now time.Time) events.Data {
 	result := s.askToApprove(r, api.CauseSpend, now)
 	if result.deferred != nil && result.deferred.Opens != nil {
 		result.deferred.Opens.TaskTotalMinor = total
+		result.deferred.Opens.TaskPeriod = t.Every
 	}
 	return result.event(r, nil)
 }
@@ -50,11 +50,11 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 	if t == nil || t.IsOver(now) {
 		return refusef(api.ReasonTaskClosed, "The task %s has closed.", r.TaskID)
 	}
-	listed := slices.IndexFunc(t.Merchants, func(merchant api.TaskMerchant) bool { return merchant.MerchantID == asked.MerchantID })
+	merchant, mayBePaid := t.Merchant(asked.MerchantID)
 	switch {
 	case len(t.Exceptions) > 0:
 		return refusef(api.ReasonFrozen, "The task %s is frozen until its exceptions are resolved.", t.TaskID)
-	case t.Merchants != nil && listed < 0:
+	case !mayBePaid:
 		return refusef(api.ReasonMerchantNotAllowed, "%s is not among the merchants of the task %s.", asked.MerchantID, t.TaskID)
 	case asked.Currency != t.Currency || r.rules.Currency(t.Currency) == nil:
 		return refusef(api.ReasonCurrencyMismatch, "The task %s is in %s, and Remit converts no currency.", t.TaskID, t.Currency)
@@ -66,21 +66,35 @@ func (s *state) refusePurchase(r *request, t *task, now time.Time) *events.Budge
 			"Remit already remembers %d tokens. An operator must close tasks, or shorten payment_memory.", MaxTokens)
 	}
 
-	if refused := checkBudget(asked, t.Own.total, &t.BudgetMinor, api.ReasonTaskBudgetExceeded, "The task"); refused != nil {
+	if refused := checkTaskBudgets(asked, t, merchant, now); refused != nil {
 		return refused
-	}
-	if listed >= 0 {
-		counted, budget := t.Own.merchants[asked.MerchantID], t.Merchants[listed].BudgetMinor
-		refused := checkBudget(asked, counted, budget, api.ReasonMerchantBudgetExceeded, "The task's budget for "+asked.MerchantID)
-		if refused != nil {
-			return refused
-		}
 	}
 	dailyBudget := r.rules.Currency(t.Currency).MaxPerTenantDayMinor
 	refused := checkBudget(asked, s.today(t, now), dailyBudget, api.ReasonLimitReached, "The tenant's day")
 	if refused != nil {
 		refused.Limit = dailyLimit
 		refused.Continuation = &api.Continuation{Mode: "deny", RetryAt: dayEnd(now)}
+	}
+	return refused
+}
+
+// checkTaskBudgets refuses a purchase that does not fit the task's budget or its merchant's, and otherwise returns nil.
+// If the purchase will fit the task's next period, the refusal says when that starts.
+func checkTaskBudgets(asked *api.Purchase, t *task, merchant api.TaskMerchant, now time.Time) *events.BudgetRefused {
+	check := func(at time.Time) *events.BudgetRefused {
+		refused := checkBudget(asked, usedBudget(t, allMerchants, at), new(taskBudget(t, at)), api.ReasonTaskBudgetExceeded, "The task")
+		if refused != nil {
+			return refused
+		}
+		return checkBudget(asked, usedBudget(t, asked.MerchantID, at), merchantBudget(t, merchant, at),
+			api.ReasonMerchantBudgetExceeded, "The task's budget for "+asked.MerchantID)
+	}
+	refused := check(now)
+	if refused == nil || !t.Recurs() {
+		return refused
+	}
+	if next := periodEnd(t, now); !t.IsOver(next) && check(next) == nil {
+		refused.Continuation = &api.Continuation{Mode: "deny", RetryAt: next}
 	}
 	return refused
 }

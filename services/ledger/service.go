@@ -23,7 +23,7 @@ type Settings struct {
 	RunIdle time.Duration
 	// NotesLifetime is how long error texts and rollback references are kept, unless the tool has a retention policy.
 	NotesLifetime time.Duration
-	// PaymentMemory is how long a task is remembered after it has closed.
+	// PaymentMemory is how long a task is remembered after it has closed, and a recurring task's token after it has ended.
 	PaymentMemory time.Duration
 }
 
@@ -68,6 +68,8 @@ func (l *ledger) Run(ctx context.Context, started func()) error {
 			commands.ExplainLimits.Handle(l.explain),
 			commands.FindStored.Handle(l.findStored),
 			commands.OpenTask.Handle(l.openTask),
+			commands.TopUpTask.Handle(l.topUpTask),
+			commands.ExtendTask.Handle(l.extendTask),
 			commands.GetTask.Handle(l.getTask),
 			commands.CloseTask.Handle(l.closeTask),
 			commands.ListTasks.Handle(l.listTasks),

@@ -50,7 +50,9 @@ type state struct {
 	listedTasks []*task
 	tasksOpened uint64
 	taskTimers  schedule.Timers[*task]
-	days        map[dayKey][]*day
+	// forgetTimers has each recurring task at the time when its next token is to be forgotten.
+	forgetTimers schedule.Timers[*task]
+	days         map[dayKey][]*day
 
 	// shares counts each tenant's use of the capacities that all tenants share, such as MaxOpenRuns.
 	shares struct{ runs, queued, tasks, tokens fair.Count }
@@ -108,19 +110,24 @@ func (s *state) observe(event events.Event) error {
 			s.planTurn(key, event.Time)
 		}
 	case *events.ExceptionRaised, *events.ExceptionResolved:
-		s.tasks.Fold(event)
+		if t := s.tasks.Fold(event); t != nil {
+			s.scheduleForgetting(t)
+		}
+	case *events.TaskTokenForgotten:
+		s.observeTokenForgotten(data)
 	case *events.SettlementRecorded:
-		s.observeSettlement(data, data, event.Time, event.Moved)
+		s.observeSettlement(data, event)
 	case *events.SettlementWithdrawn:
-		s.observeSettlement(data, &data.SettlementRecorded, event.Time, event.Moved)
+		s.observeWithdrawal(data, event)
 	case interface{ Token() *events.TokenRef }:
-		s.observeToken(data.Token(), event.Data)
+		s.observeToken(data.Token(), event)
 	}
 	return nil
 }
 
 // Due returns the next event that the ledger must record, or nil. Warnings, extensions and timers come first, so that a
-// waiting intent is decided against counters that are up to date.
+// waiting intent is decided against counters that are up to date. Old tokens are forgotten last, so that no number of
+// them can delay a decision.
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
 		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn, (*state).endTask,
@@ -133,7 +140,7 @@ func (s *state) Due(now time.Time) events.Data {
 	if len(s.waiting) > 0 {
 		return s.reserve(s.waiting[0], now)
 	}
-	return nil
+	return s.forgetToken(now)
 }
 
 // Apply folds one of the ledger's own events.
@@ -167,8 +174,18 @@ func (s *state) Apply(event events.Event) error {
 		s.standings.applyOpened(data)
 	case *events.StandingEnded:
 		s.standings.applyEnded(data)
-	case *events.TaskOpened, *events.TaskClosed, *events.TaskForgotten:
-		s.applyTask(event)
+	case *events.TaskOpened:
+		s.applyOpenedTask(event)
+	case *events.TaskToppedUp:
+		s.applyToTask(data.TaskRef, event)
+	case *events.TaskExtended:
+		s.applyToTask(data.TaskRef, event)
+	case *events.TaskTokenForgotten:
+		s.applyToTask(data.TaskRef, event)
+	case *events.TaskClosed:
+		s.applyToTask(data.TaskRef, event)
+	case *events.TaskForgotten:
+		s.applyToTask(data.TaskRef, event)
 	}
 	return nil
 }

@@ -34,11 +34,26 @@ type task = payment.Task[taskAccounts]
 // taskAccounts is the ledger's own part of a task.
 type taskAccounts struct {
 	// number orders the tasks by when they were opened, and serves as the cursor of a listing.
-	number    uint64
-	total     *account
-	merchants map[string]*account
-	// holds is keyed by call id. A charge that belongs to no token is keyed by its nonce and merchant.
+	number uint64
+	// opened is the request that opened the task, and extensions are the later expiries, as operators sent them.
+	opened     *api.TaskRequest
+	extensions []time.Time
+	// topUps is keyed by id, and raises has the sums of those that have not ended.
+	topUps map[string]*api.TopUp
+	raises []raise
+
+	// zone is the time zone of the periods.
+	zone    *time.Location
+	periods []*period
+	// holds is keyed by call id.
 	holds map[string]*tokenHold
+
+	// closedTokens has a recurring task's closed tokens, each at the time when it is to be forgotten. forgetTimer is in
+	// the state's forgetTimers.
+	closedTokens       schedule.Timers[*tokenMemory]
+	forgetTimer        *schedule.Entry[*task]
+	hasForgottenTokens bool
+
 	// timer fires when the task expires or, once it has closed, when it is to be forgotten.
 	timer *schedule.Entry[*task]
 }
@@ -49,32 +64,33 @@ var (
 )
 
 // openTask returns task.opened for a valid request. A retry of a request that has opened its task returns no event and
-// no error. The request's tenant, currency and expiry are normalized in place.
+// no error. The request's fields are normalized in place.
 func (s *state) openTask(keyID string, request *api.TaskRequest, now time.Time) ([]events.Data, error) {
 	operator, err := s.Authorize(keyID, manageTasks, now)
 	if err != nil {
 		return nil, err
 	}
 	request.Tenant = cmp.Or(request.Tenant, operator.Tenant)
-	request.ExpiresAt = request.ExpiresAt.UTC().Truncate(time.Millisecond)
+	request.ExpiresAt = cleanExpiry(request.ExpiresAt)
+	request.Every = api.Period(strings.ToLower(string(request.Every)))
+	request.CostCentre = strings.TrimSpace(request.CostCentre)
+	request.AccountCode = strings.TrimSpace(request.AccountCode)
 	if err := checkTask(request); err != nil {
 		return nil, err
 	}
 	switch known := s.tasks[events.TaskRef{Tenant: request.Tenant, TaskID: request.TaskID}]; {
 	case !operator.Sees(request.Tenant):
 		return nil, api.CodeForbidden.Problemf("this key can open tasks only in the tenant %s", operator.Tenant)
-	case known != nil && reflect.DeepEqual(&known.TaskRequest, request):
+	case known != nil && reflect.DeepEqual(known.Own.opened, request):
 		return nil, nil
 	case known != nil:
-		return nil, api.CodeConflict.Problemf("the tenant has another task with this id; a task cannot be changed, so open one with a new id")
+		return nil, api.CodeConflict.Problemf("the tenant has another task with this id; top it up, extend it, or open one with a new id")
 	case !s.shares.tasks.Admits(request.Tenant, MaxTasks):
 		return nil, api.CodeOverloaded.Problemf("Remit already remembers %d tasks; shorten payment_memory", MaxTasks)
 	case !s.Policy.Tenants[request.Tenant]:
 		return nil, api.CodeInvalid.Problemf("the policy has no tenant %q", request.Tenant)
-	case !request.ExpiresAt.IsZero() && (!request.ExpiresAt.After(now) || request.ExpiresAt.Sub(now) > policy.MaxDuration):
-		return nil, api.CodeInvalid.Problemf("expires_at must be in the next ten years")
 	}
-	if err := cmp.Or(s.checkSpenders(operator, request), s.checkMerchants(request)); err != nil {
+	if err := cmp.Or(checkExpiry(request.ExpiresAt, now), s.checkSpenders(operator, request), s.checkMerchants(request)); err != nil {
 		return nil, err
 	}
 	return []events.Data{&events.TaskOpened{By: operator.Actor(), TaskRequest: *request}}, nil
@@ -87,6 +103,9 @@ func checkTask(request *api.TaskRequest) error {
 		ident.Require("tenant", request.Tenant),
 		payment.CleanCurrency(&request.Currency),
 		payment.CheckAmount("budget_minor", request.BudgetMinor),
+		ident.Check("cost_centre", request.CostCentre),
+		ident.Check("account_code", request.AccountCode),
+		checkPeriod(request),
 	)
 	if err == nil && request.MaxTokenMinor != nil {
 		err = payment.CheckAmount("max_token_minor", *request.MaxTokenMinor)
@@ -101,6 +120,21 @@ func checkTask(request *api.TaskRequest) error {
 		return api.CodeInvalid.Problemf("spenders must list from 1 to %d key ids, or agents as agent:<id>", maxListed)
 	case (request.Merchants != nil && len(request.Merchants) == 0) || len(request.Merchants) > maxListed:
 		return api.CodeInvalid.Problemf("merchants must list from 1 to %d; leave it out to mean all of the policy's", maxListed)
+	default:
+		return nil
+	}
+}
+
+func checkPeriod(request *api.TaskRequest) error {
+	_, end := policy.PeriodAround(request.Every, time.Unix(0, 0), time.UTC)
+	_, zoneErr := time.LoadLocation(request.TimeZone)
+	switch {
+	case request.Every != "" && end.IsZero():
+		return api.CodeInvalid.Problemf("every must be day, week, month, quarter or year")
+	case request.Every == "" && request.TimeZone != "":
+		return api.CodeInvalid.Problemf("time_zone only has a meaning together with every")
+	case zoneErr != nil || request.TimeZone == "Local":
+		return api.CodeInvalid.Problemf("time_zone must be an IANA time zone in its exact spelling, such as Europe/Berlin")
 	default:
 		return nil
 	}
@@ -190,33 +224,59 @@ func (s *state) endTask(now time.Time) events.Data {
 	}
 }
 
-func (s *state) applyTask(event events.Event) {
+func (s *state) applyOpenedTask(event events.Event) {
 	t := s.tasks.Fold(event)
+	opened := t.TaskRequest
+	opened.ExpiresAt = statedExpiry(opened.ExpiresAt, event.Moved)
+	zone, _ := time.LoadLocation(t.TimeZone) // it was checked when the task was opened
+	s.tasksOpened++
+	s.shares.tasks.Add(t.Tenant, 1)
+	t.Own = taskAccounts{number: s.tasksOpened, opened: &opened, zone: cmp.Or(zone, time.UTC), holds: map[string]*tokenHold{}}
+	s.listedTasks = append(s.listedTasks, t)
+	s.scheduleEnd(t)
+}
+
+// applyToTask folds one of the ledger's events about a task that has been opened.
+func (s *state) applyToTask(ref events.TaskRef, event events.Event) {
+	t := s.tasks[ref]
 	if t == nil {
 		return
 	}
-	s.taskTimers.Remove(t.Own.timer)
-	switch event.Data.(type) {
-	case *events.TaskOpened:
-		s.tasksOpened++
-		s.shares.tasks.Add(t.Tenant, 1)
-		t.Own = taskAccounts{
-			number:    s.tasksOpened,
-			total:     new(account),
-			merchants: map[string]*account{},
-			holds:     map[string]*tokenHold{},
-		}
-		s.listedTasks = append(s.listedTasks, t)
-		if !t.ExpiresAt.IsZero() {
-			t.Own.timer = s.taskTimers.Add(t, t.ExpiresAt)
-		}
+	s.tasks.Fold(event)
+	switch data := event.Data.(type) {
+	case *events.TaskToppedUp:
+		applyTopUp(t, data, event.Time)
+	case *events.TaskExtended:
+		t.Own.extensions = append(t.Own.extensions, statedExpiry(data.ExpiresAt, event.Moved))
+		s.scheduleEnd(t)
+	case *events.TaskTokenForgotten:
+		s.applyTokenForgotten(t, data)
 	case *events.TaskClosed:
-		t.Own.timer = s.taskTimers.Add(t, event.Time.Add(s.settings.PaymentMemory))
+		s.scheduleEnd(t)
 	case *events.TaskForgotten:
-		s.shares.tasks.Add(t.Tenant, -1)
-		s.shares.tokens.Add(t.Tenant, -len(t.Own.holds))
-		if len(s.listedTasks) > 2*len(s.tasks) { // compact the list once most of it is forgotten
-			s.listedTasks = slices.DeleteFunc(s.listedTasks, func(listed *task) bool { return s.tasks[listed.Ref()] != listed })
-		}
+		s.dropTask(t)
+	}
+}
+
+// scheduleEnd sets the timer for endTask.
+func (s *state) scheduleEnd(t *task) {
+	s.taskTimers.Remove(t.Own.timer)
+	switch {
+	case !t.ClosedAt.IsZero():
+		t.Own.timer = s.taskTimers.Add(t, t.ClosedAt.Add(s.settings.PaymentMemory))
+	case !t.ExpiresAt.IsZero():
+		t.Own.timer = s.taskTimers.Add(t, t.ExpiresAt)
+	}
+}
+
+// dropTask releases what a forgotten task has in the rest of the state.
+func (s *state) dropTask(t *task) {
+	s.taskTimers.Remove(t.Own.timer)
+	s.forgetTimers.Remove(t.Own.forgetTimer)
+	s.shares.tasks.Add(t.Tenant, -1)
+	s.shares.tokens.Add(t.Tenant, -len(t.Own.holds))
+	s.dropPeriods(t, func(*period) bool { return true })
+	if len(s.listedTasks) > 2*len(s.tasks) { // compact the list once most of it is forgotten
+		s.listedTasks = slices.DeleteFunc(s.listedTasks, func(listed *task) bool { return s.tasks[listed.Ref()] != listed })
 	}
 }

@@ -28,6 +28,26 @@ func (l *ledger) closeTask(ctx context.Context, by commands.By[commands.TaskPage
 	return l.getTask(ctx, by)
 }
 
+func (l *ledger) topUpTask(ctx context.Context, by commands.By[commands.OnTask[api.TopUp]]) (api.Task, error) {
+	return changeTask(ctx, l, by, (*state).topUpTask)
+}
+
+func (l *ledger) extendTask(ctx context.Context, by commands.By[commands.OnTask[api.TaskExtension]]) (api.Task, error) {
+	return changeTask(ctx, l, by, (*state).extendTask)
+}
+
+// changeTask runs a rule that changes a task, and returns the task as it then is.
+func changeTask[Request any](
+	ctx context.Context, l *ledger, by commands.By[commands.OnTask[Request]],
+	rule func(*state, string, *commands.OnTask[Request], time.Time) ([]events.Data, error),
+) (api.Task, error) {
+	err := l.Record(ctx, func(s *state, now time.Time) ([]events.Data, error) { return rule(s, by.KeyID, &by.Input, now) })
+	if err != nil {
+		return api.Task{}, err
+	}
+	return l.getTask(ctx, commands.By[commands.TaskPage]{KeyID: by.KeyID, Input: by.Input.Task})
+}
+
 func (l *ledger) getTask(ctx context.Context, by commands.By[commands.TaskPage]) (api.Task, error) {
 	return runner.Read(ctx, l.Runner, func(s *state, now time.Time) (api.Task, error) {
 		found, err := s.findTask(by.KeyID, by.Input, now)

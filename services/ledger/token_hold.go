@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -11,26 +10,27 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
-// account sums what a group of tokens holds and has spent, in minor units. A nil account is empty.
+// account sums what a group of tokens holds and has spent, in minor units.
 type account struct{ held, spent int64 }
 
-func (a *account) total() int64 {
-	if a == nil {
-		return 0
-	}
-	return money.Sum(a.held, a.spent)
+func (a *account) total() int64 { return money.Sum(a.held, a.spent) }
+
+func (a *account) add(other *account) {
+	a.held = money.Sum(a.held, other.held)
+	a.spent = money.Sum(a.spent, other.spent)
 }
 
 func (a *account) balance(budget int64) api.Balance {
-	a = cmp.Or(a, new(account))
 	return api.Balance{BudgetMinor: budget, HeldMinor: a.held, SpentMinor: a.spent, RemainingMinor: max(budget-a.total(), 0)}
 }
 
-// tokenHold is one token's balance, with the accounts that it counts in besides its task's total. Whatever happens to
-// the token later counts in the day on which it was issued.
+// tokenHold is one token's balance, with the accounts that it counts in. Whatever happens to the token later counts in
+// the period and the day in which it was issued.
 type tokenHold struct {
 	payment.TokenBalance
-	merchant, day *account
+	total, merchant, day *account
+	// memory is nil unless the task recurs.
+	memory *tokenMemory
 }
 
 type dayKey struct{ tenant, currency string }
@@ -49,8 +49,7 @@ func (s *state) today(t *task, now time.Time) *account {
 	sum := new(account)
 	for _, counted := range s.days[dayKey{t.Tenant, t.Currency}] {
 		if counted.end.After(now) {
-			sum.held = money.Sum(sum.held, counted.held)
-			sum.spent = money.Sum(sum.spent, counted.spent)
+			sum.add(counted.account)
 		}
 	}
 	return sum
@@ -72,52 +71,51 @@ func (s *state) openDay(t *task, now time.Time, moved time.Duration) *account {
 
 // applyPurchase holds an allowed purchase's ceiling in its accounts.
 func (s *state) applyPurchase(r *request, now time.Time, moved time.Duration) {
-	if t := s.tasks.Of(&r.CallRef); t != nil {
-		hold := s.openHold(t, r.CallID, r.Purchase.MerchantID, now, moved)
-		hold.change(t, func(balance *payment.TokenBalance) { balance.Ceiling = r.Purchase.AmountCeilingMinor })
+	t := s.tasks.Of(&r.CallRef)
+	if t == nil {
+		return
 	}
+	hold := s.newHold(t, s.openPeriod(t, now, moved), r.Purchase.MerchantID, now, moved)
+	if t.Recurs() {
+		hold.memory = &tokenMemory{callID: r.CallID, intentID: r.IntentID}
+	}
+	t.Own.holds[r.CallID] = hold
+	hold.change(func(balance *payment.TokenBalance) { balance.Ceiling = r.Purchase.AmountCeilingMinor })
 }
 
-// openHold adds an empty hold to a task, under the given id.
-func (s *state) openHold(t *task, id, merchantID string, now time.Time, moved time.Duration) *tokenHold {
-	opened := &tokenHold{day: s.openDay(t, now, moved), merchant: cmp.Or(t.Own.merchants[merchantID], new(account))}
+// newHold returns an empty hold in one of a task's periods, and counts it towards MaxTokens. The merchant may be unknown.
+func (s *state) newHold(t *task, in *period, merchantID string, now time.Time, moved time.Duration) *tokenHold {
+	hold := &tokenHold{total: in.account(allMerchants), merchant: new(account), day: s.openDay(t, now, moved)}
 	if merchantID != "" {
-		t.Own.merchants[merchantID] = opened.merchant
+		hold.merchant = in.account(merchantID)
 	}
-	t.Own.holds[id] = opened
 	s.shares.tokens.Add(t.Tenant, 1)
-	return opened
+	return hold
 }
 
 // change alters the token's balance, and adjusts the accounts of its task, merchant and day by the difference.
-func (h *tokenHold) change(t *task, alter func(*payment.TokenBalance)) {
+func (h *tokenHold) change(alter func(*payment.TokenBalance)) {
 	heldBefore, spentBefore := h.Counts()
 	alter(&h.TokenBalance)
 	held, spent := h.Counts()
-	for _, counted := range []*account{t.Own.total, h.merchant, h.day} {
+	for _, counted := range []*account{h.total, h.merchant, h.day} {
 		counted.held = money.Sum(max(counted.held-heldBefore, 0), held)
 		counted.spent = money.Sum(max(counted.spent-spentBefore, 0), spent)
 	}
 }
 
+func (h *tokenHold) fold(data events.Data) {
+	h.change(func(balance *payment.TokenBalance) { balance.Fold(data) })
+}
+
 // observeToken folds an event about a token into that token's hold, if the ledger still has it.
-func (s *state) observeToken(ref *events.TokenRef, data events.Data) {
+func (s *state) observeToken(ref *events.TokenRef, event events.Event) {
 	if t := s.tasks[ref.TaskRef]; t != nil && t.Own.holds[ref.CallID] != nil {
-		t.Own.holds[ref.CallID].change(t, func(balance *payment.TokenBalance) { balance.Fold(data) })
+		s.foldIntoToken(t, t.Own.holds[ref.CallID], event)
 	}
 }
 
-// observeSettlement books money that has already moved, whether or not the budgets have room for it. A record that
-// names a task but no token is booked too, in a hold that is identified by the record's nonce and merchant.
-// The event records that record, or withdraws it.
-func (s *state) observeSettlement(event events.Data, recorded *events.SettlementRecorded, now time.Time, moved time.Duration) {
-	ref := &events.TokenRef{TaskRef: events.TaskRef{Tenant: recorded.Tenant, TaskID: recorded.TaskID}, CallID: recorded.CallID}
-	if t := s.tasks[ref.TaskRef]; t != nil && ref.CallID == "" {
-		record := &recorded.Record
-		ref.CallID = separator + record.Nonce + separator + record.MerchantID
-		if t.Own.holds[ref.CallID] == nil {
-			s.openHold(t, ref.CallID, record.MerchantID, now, moved)
-		}
-	}
-	s.observeToken(ref, event)
+func (s *state) foldIntoToken(t *task, hold *tokenHold, event events.Event) {
+	hold.fold(event.Data)
+	s.noteTokenEvent(t, hold, event)
 }

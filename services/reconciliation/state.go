@@ -60,6 +60,11 @@ func (s *state) observe(event events.Event) error {
 		if task := s.tasks.Fold(event); task != nil {
 			s.forgetTokens(task.Own)
 		}
+	case *events.TaskTokenForgotten:
+		if task := s.tasks[data.TaskRef]; task != nil && s.tokens[data.Nonce] != nil {
+			task.Own = payment.WithoutToken(task.Own, data.Nonce)
+			s.forgetTokens([]string{data.Nonce})
+		}
 	case *events.TokenIssued:
 		if task := s.tasks[data.TaskRef]; task != nil {
 			issued := &token{TokenIssued: data}

@@ -316,7 +316,7 @@ func (s *Settings) sections() []Section {
 			},
 			{
 				Name: "payment_memory", field: &s.PaymentMemory, Default: "180d",
-				Help:    "how long closed tasks with their tokens, settlement records and resolved exceptions are remembered",
+				Help:    "how long closed tasks with their tokens, the ended tokens of recurring tasks, settlement records and resolved exceptions are remembered",
 				Details: "A statement that is imported again after that time is counted again.",
 			},
 		}},

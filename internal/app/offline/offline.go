@@ -52,7 +52,7 @@ func join(log *memlog.Log, applied *catalog.Catalog, settings *config.Settings) 
 		catalog:  keys,
 		registry: registry.NewOffline(log, keys),
 		authorization: authorization.NewOffline(log, applied.Clone(), authorization.Settings{
-			RetryWindow: settings.RetryWindow, MaxIntents: settings.MaxIntents,
+			RetryWindow: settings.RetryWindow, MaxIntents: settings.MaxIntents, PaymentMemory: settings.PaymentMemory,
 		}, digester),
 		ledger: ledger.NewOffline(log, applied.Clone(), ledger.Settings{
 			RetryWindow: settings.RetryWindow, HoldGrace: settings.HoldGrace, RunIdle: settings.RunIdle, PaymentMemory: settings.PaymentMemory,

@@ -14,14 +14,19 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 )
+
+const taskTenantHelp = "tenant of the task, if several tenants have a task with this id"
 
 func tasksCommand() *cobra.Command {
 	return cmdutil.ListGroup("tasks", "Give agents budgets to spend, and see what is left",
 		tasksListCommand,
 		tasksOpenCommand(),
 		taskCommand("show", "Show what a task holds, has spent and has left", (*client.Client).Task),
+		tasksTopUpCommand(),
+		tasksExtendCommand(),
 		taskCommand("close", "End a task's spending, and revoke its tokens that are still valid", (*client.Client).CloseTask),
 	)
 }
@@ -46,7 +51,9 @@ func tasksOpenCommand() *cobra.Command {
 		Short:   "Open a task, which gives some agents a budget",
 		Long:    "Open a task, which gives some agents a budget. Amounts are in the currency's minor units, such as cents.",
 		Example: `  remit tasks open restock --tenant acme --spender agent:inventory-bot \
-    --currency EUR --budget-minor 100000 --merchant supplier-4421=60000`,
+    --currency EUR --budget-minor 100000 --merchant supplier-4421=60000
+  remit tasks open supplies --tenant acme --spender agent:office-bot \
+    --currency EUR --budget-minor 50000 --every month --cost-centre operations`,
 		Args: cobra.ExactArgs(1),
 	}
 	var request api.TaskRequest
@@ -55,12 +62,17 @@ func tasksOpenCommand() *cobra.Command {
 	flags.StringVar(&request.Tenant, "tenant", "", "tenant of the task, if your key has none")
 	flags.StringSliceVar(&request.Spenders, "spender", nil, "who may spend, as a key's id or agent:ID; may be repeated")
 	flags.StringVar(&request.Currency, "currency", "", "an ISO 4217 code, or USDC")
-	flags.Int64Var(&request.BudgetMinor, "budget-minor", 0, "total that the task's tokens may hold and spend")
+	flags.Int64Var(&request.BudgetMinor, "budget-minor", 0, "total that the task's tokens may hold and spend, in each period if it recurs")
 	maxToken := flags.Int64("max-token-minor", 0, "highest amount of any one token")
 	merchants := flags.StringArray("merchant", nil, "merchant that may be paid, as ID or ID=BUDGET_MINOR; may be repeated (default all)")
 	expires := flags.String("expires", "", "when the task closes: a duration such as 7d, or a time such as 2026-12-01T09:30:00Z")
+	flags.StringVar((*string)(&request.Every), "every", "", "give the budget anew each calendar day, week, month, quarter or year")
+	flags.StringVar(&request.TimeZone, "time-zone", "", "IANA time zone of that calendar, such as Europe/Berlin (default UTC)")
+	flags.StringVar(&request.CostCentre, "cost-centre", "", "cost centre that the task's purchases are booked to")
+	flags.StringVar(&request.AccountCode, "account-code", "", "account that the task's purchases are booked to")
 	cmdutil.AliasFlags(flags, map[string]string{
 		"spenders": "spender", "merchants": "merchant", "merchant-id": "merchant", "expires-at": "expires",
+		"cost-center": "cost-centre", "timezone": "time-zone",
 	})
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Task, error) {
 		request.TaskID = args[0]
@@ -86,7 +98,7 @@ func parseMerchants(values []string) ([]api.TaskMerchant, error) {
 		if hasBudget {
 			minor, err := strconv.ParseInt(budget, 10, 64)
 			if err != nil {
-				return nil, fmt.Errorf("the budget of --merchant %s must be a whole number of minor units", id)
+				return nil, fmt.Errorf("the amount of --merchant %s must be a whole number of minor units", id)
 			}
 			merchant.BudgetMinor = &minor
 		}
@@ -95,9 +107,10 @@ func parseMerchants(values []string) ([]api.TaskMerchant, error) {
 	return merchants, nil
 }
 
-// parseExpiry parses the value of --expires, which is a duration from now or a time. For "" it returns the zero time.
+// parseExpiry parses the value of --expires, which is a duration from now or a time. For "" and never it returns
+// the zero time.
 func parseExpiry(text string) (time.Time, error) {
-	if text == "" {
+	if text == "" || text == "never" {
 		return time.Time{}, nil
 	}
 	if duration, err := policy.ParseDuration(text); err == nil {
@@ -105,7 +118,7 @@ func parseExpiry(text string) (time.Time, error) {
 	}
 	at, err := time.Parse(time.RFC3339, text)
 	if err != nil {
-		return time.Time{}, errors.New("--expires must be a duration such as 7d, or a time such as 2026-12-01T09:30:00Z")
+		return time.Time{}, errors.New("--expires must be a duration such as 7d, a time such as 2026-12-01T09:30:00Z, or never")
 	}
 	return at, nil
 }
@@ -115,19 +128,19 @@ type taskMethod func(remit *client.Client, ctx context.Context, tenant, taskID s
 
 func taskCommand(name, short string, method taskMethod) *cobra.Command {
 	command := &cobra.Command{Use: name + " TASK_ID", Short: short, Args: cobra.ExactArgs(1)}
-	tenant := command.Flags().String("tenant", "", "tenant of the task, if several tenants have a task with this id")
+	tenant := command.Flags().String("tenant", "", taskTenantHelp)
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Task, error) {
 		return method(remit, ctx, *tenant, args[0])
 	}, printTask)
 }
 
 func printTasks(out *cmdutil.Output, tasks []api.Task) {
-	out.Row("TENANT", "TASK", "STATUS", "CURRENCY", "BUDGET", "HELD", "SPENT", "REMAINING", "EXPIRES")
+	out.Row("TENANT", "TASK", "STATUS", "CURRENCY", "BUDGET", "HELD", "SPENT", "REMAINING", "EXPIRES", "EVERY", "COST CENTRE")
 	for _, task := range tasks {
 		out.Row(slices.Concat(
 			[]any{task.Tenant, task.TaskID, task.Status, task.Currency},
 			balanceCells(task.Balance, task.Currency),
-			[]any{task.ExpiresAt},
+			[]any{task.ExpiresAt, task.Every, task.CostCentre},
 		)...)
 	}
 }
@@ -138,8 +151,15 @@ func printTask(out *cmdutil.Output, task *api.Task) {
 		"currency", task.Currency,
 		"spenders", strings.Join(task.Spenders, ","),
 		"expires", cmdutil.CellText(task.ExpiresAt),
+		"every", string(task.Every),
+		"time_zone", task.TimeZone,
+		"cost_centre", task.CostCentre,
+		"account_code", task.AccountCode,
 	)
 	out.Linef("Task %s is %s: %s", task.TaskID, task.Status, cmdutil.CellText(terms))
+	if task.Every != "" {
+		out.Linef("In the %s from %s to %s:", task.Every, cmdutil.CellText(task.PeriodStart), cmdutil.CellText(task.PeriodEnd))
+	}
 	balanceRow := func(name string, balance api.Balance) {
 		out.Row(append([]any{name}, balanceCells(balance, task.Currency)...)...)
 	}
@@ -148,6 +168,9 @@ func printTask(out *cmdutil.Output, task *api.Task) {
 		balanceRow(merchant.MerchantID, merchant.Balance)
 	}
 	balanceRow("(all)", task.Balance)
+	if task.ToppedUpMinor > 0 {
+		out.Linef("The budget includes top-ups of %s.", money.Format(task.ToppedUpMinor, task.Currency))
+	}
 	if task.OpenExceptions > 0 {
 		out.Linef("Open exceptions: %d. To see them, run: remit exceptions --task %s", task.OpenExceptions, task.TaskID)
 	}

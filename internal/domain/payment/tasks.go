@@ -16,6 +16,8 @@ const AgentPrefix = "agent:"
 // Task is a budget for purchases, as every service learns of it from the log.
 type Task[Own any] struct {
 	*events.TaskOpened
+	// ExpiresAt is when the task expires, after any extension, or zero. It hides the field of TaskOpened.
+	ExpiresAt time.Time
 	// ClosedAt is zero until the task's closing is in the log.
 	OpenedAt, ClosedAt time.Time
 	// Exceptions holds the kind of each open exception, by its id.
@@ -33,13 +35,31 @@ func (t *Task[Own]) Ref() events.TaskRef { return events.TaskRef{Tenant: t.Tenan
 // itself is bound to that agent, since a name that a caller asserts grants nothing. The key that opened the task is
 // never a spender, so that no key can give itself a budget. A sub-agent is a spender wherever its top key is.
 func (t *Task[Own]) HasSpender(key *catalog.Key) bool {
-	top := key.Top()
-	if t == nil || key.Tenant != t.Tenant || top.KeyID == t.By.KeyID {
+	return t != nil && key.Top().KeyID != t.By.KeyID && t.Names(key)
+}
+
+// Names reports whether the task's spenders include a key's top key, or the agent that it is bound to. Unlike HasSpender,
+// it makes no exception for the key that opened the task.
+func (t *Task[Own]) Names(key *catalog.Key) bool {
+	if key.Tenant != t.Tenant {
 		return false
 	}
+	top := key.Top()
 	agent, _, _ := strings.Cut(top.Agent, "@")
 	return slices.Contains(t.Spenders, top.KeyID) || slices.Contains(t.Spenders, AgentPrefix+agent)
 }
+
+// Merchant returns the task's terms for a merchant, and whether the task may pay it.
+func (t *Task[Own]) Merchant(id string) (terms api.TaskMerchant, mayBePaid bool) {
+	at := slices.IndexFunc(t.Merchants, func(listed api.TaskMerchant) bool { return listed.MerchantID == id })
+	if at < 0 {
+		return api.TaskMerchant{MerchantID: id}, t.Merchants == nil
+	}
+	return t.Merchants[at], true
+}
+
+// Recurs reports whether the task has its budget anew in each period.
+func (t *Task[Own]) Recurs() bool { return t.Every != "" }
 
 // IsOver reports whether the task has closed or expired.
 func (t *Task[Own]) IsOver(now time.Time) bool {
@@ -78,8 +98,14 @@ func (all Tasks[Own]) Named(tenant, taskID string, tenants map[string]bool) (fou
 func (all Tasks[Own]) Fold(event events.Event) (task *Task[Own]) {
 	switch data := event.Data.(type) {
 	case *events.TaskOpened:
-		task = &Task[Own]{TaskOpened: data, OpenedAt: event.Time, Exceptions: map[string]api.ExceptionKind{}}
+		task = &Task[Own]{TaskOpened: data, ExpiresAt: data.ExpiresAt, OpenedAt: event.Time, Exceptions: map[string]api.ExceptionKind{}}
 		all[task.Ref()] = task
+	case *events.TaskExtended:
+		task = all[data.TaskRef]
+		// A clock correction can move an extension to before the expiry that it extends.
+		if task != nil && (data.ExpiresAt.IsZero() || data.ExpiresAt.After(task.ExpiresAt)) {
+			task.ExpiresAt = data.ExpiresAt
+		}
 	case *events.TaskClosed:
 		task = all[data.TaskRef]
 		if task != nil {
@@ -114,4 +140,16 @@ func (t *Task[Own]) removeException(id string) {
 		t.Missing--
 	}
 	delete(t.Exceptions, id)
+}
+
+// WithoutToken removes a token from a list of a task's tokens, oldest first, when events.TaskTokenForgotten names it. It
+// moves only the older tokens, because there are few of those.
+func WithoutToken[Token comparable](tokens []Token, forgotten Token) []Token {
+	at := slices.Index(tokens, forgotten)
+	if at < 0 {
+		return tokens
+	}
+	copy(tokens[1:], tokens[:at])
+	clear(tokens[:1])
+	return tokens[1:]
 }

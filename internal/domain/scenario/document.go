@@ -85,6 +85,8 @@ type Task struct {
 	BudgetMinor int64 `json:"budget_minor"`
 	// The most that one purchase may be for.
 	MaxTokenMinor *int64 `json:"max_token_minor,omitzero"`
+	// Gives the budget anew each calendar day, week, month, quarter or year, in UTC.
+	Every string `json:"every,omitempty"`
 }
 
 // Purchase asks for a spend token from the test's task. If it is allowed, it counts as spent in full.

@@ -141,7 +141,7 @@ func (p *player) openTask() error {
 	}
 	return p.system.OpenTask(api.TaskRequest{
 		TaskID: taskID, Tenant: p.test.Key.Tenant, Spenders: []string{spender},
-		Currency: task.Currency, BudgetMinor: task.BudgetMinor, MaxTokenMinor: task.MaxTokenMinor,
+		Currency: task.Currency, BudgetMinor: task.BudgetMinor, MaxTokenMinor: task.MaxTokenMinor, Every: api.Period(task.Every),
 	})
 }
 

@@ -31,6 +31,14 @@ func (s *Timers[T]) Remove(e *Entry[T]) {
 	}
 }
 
+// First returns the earliest entry, or nil if there is none.
+func (s *Timers[T]) First() *Entry[T] {
+	if len(s.entries) == 0 {
+		return nil
+	}
+	return s.entries[0]
+}
+
 // Due returns the earliest entry, if its time has come.
 func (s *Timers[T]) Due(now time.Time) *Entry[T] {
 	if len(s.entries) == 0 || s.entries[0].At.After(now) {

@@ -54,6 +54,10 @@ func moveData(data events.Data, offset time.Duration) events.Data {
 		return edited(data, func(ended *events.ApprovalEnded) { ended.Grant = moveGrant(ended.Grant, back) })
 	case *events.TaskOpened:
 		return edited(data, func(task *events.TaskOpened) { move(back, &task.ExpiresAt) })
+	case *events.TaskExtended:
+		return edited(data, func(extended *events.TaskExtended) { move(back, &extended.ExpiresAt) })
+	case *events.TaskToppedUp:
+		return edited(data, func(topUp *events.TaskToppedUp) { move(back, &topUp.Until) })
 	case *events.TokenIssued:
 		return edited(data, func(issued *events.TokenIssued) { move(WholeSecondsBack(offset), &issued.NotBefore, &issued.NotAfter) })
 	case *events.TokenUsed:

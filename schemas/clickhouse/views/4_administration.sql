@@ -40,7 +40,7 @@ WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key
         'remit.connection.claimed.v1', 'remit.connection.refreshed.v1', 'remit.connection.destroyed.v1'))
     OR type IN ('remit.signing_key.created.v1', 'remit.signing_key.retired.v1', 'remit.checkpoint.key_replaced.v1', 'remit.cost.corrected.v1',
         'remit.payloads.read.v1', 'remit.payloads.erased.v1', 'remit.approval.read.v1', 'remit.approval.bypassed.v1',
-        'remit.approval.standing_withdrawn.v1', 'remit.month.closed.v1')
+        'remit.approval.standing_withdrawn.v1', 'remit.task.topped_up.v1', 'remit.task.extended.v1', 'remit.month.closed.v1')
     OR (type IN ('remit.task.opened.v1', 'remit.task.closed.v1', 'remit.token.revoked.v1', 'remit.use.ended.v1', 'remit.transfers.exported.v1',
         'remit.exception.resolved.v1') AND by_key_id != '')
     OR (type = 'remit.settlement.withdrawn.v1' AND JSONExtractString(data, 'cause') != 'superseded');

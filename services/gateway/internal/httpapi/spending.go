@@ -47,6 +47,22 @@ func (a *API) spendingRoutes() []router.Route {
 			Handler: forward(a.Client, commands.CloseTask, readTaskPage),
 		},
 		{
+			Pattern: "POST /v1/tasks/{task_id}/top-ups",
+			Name:    "topUpTask",
+			Summary: "Add to the budget of a task or of its merchants. Needs admin:tasks, and a key that is not a spender.",
+			Query:   []string{"tenant"},
+			Body:    api.TopUp{},
+			Handler: forward(a.Client, commands.TopUpTask, readOnTask[api.TopUp]),
+		},
+		{
+			Pattern: "POST /v1/tasks/{task_id}/extensions",
+			Name:    "extendTask",
+			Summary: "Let an open task expire later, or never. Needs admin:tasks, and a key that is not a spender.",
+			Query:   []string{"tenant"},
+			Body:    api.TaskExtension{},
+			Handler: forward(a.Client, commands.ExtendTask, readOnTask[api.TaskExtension]),
+		},
+		{
 			Pattern: "POST /v1/spend-tokens",
 			Name:    "requestToken",
 			Summary: "Ask for a spend token. A denial also has status 200.",
@@ -154,6 +170,13 @@ func readTaskPage(x *router.Exchange) (commands.TaskPage, error) {
 	page, err := readPage(x)
 	request := commands.TaskPage{Page: page, TaskID: cmp.Or(x.PathValue("task_id"), x.Query.Get("task_id")), Status: x.Query.Get("status")}
 	return request, cmp.Or(err, ident.Check("task_id", request.TaskID), ident.Check("status", request.Status))
+}
+
+// readOnTask reads a request to change the task whose id is in the path.
+func readOnTask[Request any](x *router.Exchange) (commands.OnTask[Request], error) {
+	task, taskErr := readTaskPage(x)
+	request, err := router.ReadJSON[Request](x)
+	return commands.OnTask[Request]{Task: task, Request: request}, cmp.Or(taskErr, err)
 }
 
 // readOnToken reads a request to use the spend token whose nonce is in the path.

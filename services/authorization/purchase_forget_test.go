@@ -1,0 +1,41 @@
+package authorization
+
+import (
+	"testing"
+	"time"
+
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/testbed"
+)
+
+func TestOnlyARecurringTaskForgetsItsPurchases(t *testing.T) {
+	const memory = 24 * time.Hour
+	for every, wantLeft := range map[api.Period][2]int{api.EveryMonth: {1, 0}, "": {2, 2}} {
+		log, s := testbed.NewLog(), newState(Settings{RetryWindow: time.Hour, PaymentMemory: memory})
+		add := func(writer events.Service, data events.Data) {
+			testbed.Check(t, testbed.Fold(events.Authorization, s, log.Append(writer, data)))
+		}
+		task := events.TaskRef{Tenant: "acme", TaskID: "task"}
+		ask := func(intentID string) events.CallRef {
+			ref := events.CallRef{CallID: "call_" + intentID, Tenant: "acme", IntentKey: events.IntentKey{KeyID: "k", IntentID: intentID, TaskID: "task"}}
+			add(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, RegistryVersion: 1}})
+			return ref
+		}
+		add(events.Ledger, &events.TaskOpened{TaskRequest: api.TaskRequest{Tenant: "acme", TaskID: "task", Every: every}})
+		add(events.Ledger, &events.BudgetRefused{CallRef: ask("denied"), Reason: api.ReasonTaskBudgetExceeded})
+		add(events.Ledger, &events.BudgetReserved{CallRef: ask("allowed")})
+
+		var left [2]int
+		log.Now = log.Now.Add(memory + time.Second)
+		add(events.Ledger, &events.RunClosed{})
+		left[0] = len(s.tasks[task].Own)
+		if every != "" {
+			add(events.Ledger, &events.TaskTokenForgotten{TaskRef: task, CallID: "call_allowed", IntentID: "allowed"})
+		}
+		left[1] = len(s.tasks[task].Own)
+		if left != wantLeft {
+			t.Errorf("every %q: %v purchases are left; want %v", every, left, wantLeft)
+		}
+	}
+}
