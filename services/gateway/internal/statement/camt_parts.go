@@ -153,7 +153,7 @@ func (e *entry) part(of share, currency string, whole bool) part {
 func (d *description) inherit(from *description) {
 	d.instructed = cmp.Or(d.instructed, from.instructed)
 	d.transacted = cmp.Or(d.transacted, from.transacted)
-	if len(d.charges) == 0 {
+	if len(d.charges) == 0 && d.chargesTotal.value == "" {
 		d.charges, d.chargesTotal = from.charges, from.chargesTotal
 	}
 }

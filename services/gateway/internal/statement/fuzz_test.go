@@ -31,9 +31,6 @@ func checkedRecords(t *testing.T, file string) []events.Record {
 		t.Errorf("%d records are counted as %d", len(records), statement.Count)
 	}
 	for _, record := range records {
-		if record.Type == api.Credit { // which only a bank's file can have
-			record.Type = api.Refund
-		}
 		clean := record.Settlement
 		if err := payment.CleanSettlement(&clean); err != nil || clean != record.Settlement {
 			t.Errorf("%+v is cleaned to %+v (%v)", record, clean, err)

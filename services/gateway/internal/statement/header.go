@@ -1,11 +1,13 @@
 package statement
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
@@ -27,6 +29,8 @@ type header struct {
 type headerSearch struct {
 	mapping *layout
 	found   *header
+	// account is an IBAN from a line above the header, where some banks name the account.
+	account string
 	// closest is the line that looks most like a header, and lacks is what it would need.
 	closest   table.Row
 	lacks     []string
@@ -56,8 +60,18 @@ func (s *headerSearch) offer(line table.Row) (accepted bool, _ error) {
 	case len(lacks) == 0 && repeated >= 0:
 		return false, fmt.Errorf("the header has the column %.30q twice", line.Cells[repeated])
 	case len(lacks) == 0:
+		if h.isStatement() && h.account == "" && s.account != "" {
+			named := *h.layout
+			named.account = s.account
+			h.layout = &named
+		}
 		s.found = h
 		return true, nil
+	}
+	for _, cell := range line.Cells {
+		if account := payment.CleanAccount(cell); iban.MatchString(account) {
+			s.account = cmp.Or(s.account, account)
+		}
 	}
 	if closeness := len(h.indexes)*maxListedTitles + titled; closeness > s.closeness {
 		s.closest, s.lacks, s.closeness = line, lacks, closeness

@@ -61,6 +61,8 @@ type layout struct {
 	columns map[field][]string
 	// values has the meanings of a field's values, by their table.Key. They are tried before commonValues.
 	values map[field]map[string]string
+	// changing has the titles of further columns whose cells may differ in a later export; see editableTitles.
+	changing []string
 	// charges is the sign of money that goes out. If it is "", the type or the direction says which way money goes.
 	charges string
 	// currency, decimal and dates are what the layout always uses, or "".

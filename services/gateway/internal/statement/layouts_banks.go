@@ -118,12 +118,14 @@ var bankLayouts = []*layout{
 		signature: []string{"Details", "Posting Date", "Description", "Amount", "Type"},
 		columns:   map[field][]string{fieldDate: {"Posting Date"}, fieldAmount: {"Amount"}, fieldType: {"Type"}, fieldText: {"Description"}},
 		values:    map[field]map[string]string{fieldType: words(string(api.Fee), "FEE_TRANSACTION")},
+		changing:  []string{"Balance"}, // It is empty until the day has ended.
 	},
 	{
 		name: "chase-card", rail: api.RailDirect, account: "chase-card", charges: negative, decimal: point, dates: "mdy", currency: "USD",
 		signature: []string{"Transaction Date", "Post Date", "Description", "Type", "Amount"},
 		columns:   map[field][]string{fieldDate: {"Post Date"}, fieldAmount: {"Amount"}, fieldType: {"Type"}, fieldText: {"Description"}},
 		values:    map[field]map[string]string{fieldType: words(string(api.Refund), "Return")},
+		changing:  []string{"Memo"},
 	},
 	{
 		name: "bank-of-america", rail: api.RailBank, account: "bank-of-america", charges: negative, decimal: point, dates: "mdy", currency: "USD",

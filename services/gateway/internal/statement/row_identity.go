@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
 // rowIdentity identifies the rows of one table that have no id.
@@ -39,17 +40,18 @@ func (i *rowIdentity) survey(r *row) {
 	}
 }
 
-// prepare chooses the identifying columns. A known layout's other columns are left out, because they are known to hold
-// what the account's holder can edit later, such as categories and notes.
+// editableTitles has the columns of known layouts that an account's holder can change after a booking.
+var editableTitles = []string{
+	"Category", "Mercury Category", "Category split", "Kategorie", "Note", "Notes", "Notes and #tags", "Bemerkung", "Tag", "Tags",
+	"GL Code", "Receipt", "Steuerrelevant", "Gekennzeichneter Umsatz",
+}
+
+// prepare chooses the identifying columns. In a known layout, those that are known to change later are left out.
 func (i *rowIdentity) prepare(h *header) {
 	identifies := make([]bool, len(h.keys))
-	for index := range identifies {
-		identifies[index] = h.signature == nil
-	}
-	for name, indexes := range h.indexes {
-		for _, index := range indexes {
-			identifies[index] = identifies[index] || name == fieldText || name == fieldPayee || name == fieldPayeeAccount
-		}
+	for index, key := range h.keys {
+		isKey := func(title string) bool { return table.Key(title) == key }
+		identifies[index] = h.signature == nil || !slices.ContainsFunc(slices.Concat(editableTitles, h.changing), isKey)
 	}
 	// A status changes, and the other fields are part of the record.
 	for _, name := range []field{
