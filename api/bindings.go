@@ -33,6 +33,7 @@ const (
 	UseChecksWebhooksOf BindingUse = "checks_webhooks_of"
 	UseIssuesCardsFor   BindingUse = "issues_cards_for"
 	UseSignsPaymentsOn  BindingUse = "signs_payments_on"
+	UseIsURLOf          BindingUse = "is_url_of"
 	UseReadsChainAt     BindingUse = "reads_chain_at"
 	UsePaysFrom         BindingUse = "pays_from"
 	UsePaidAt           BindingUse = "paid_at"

@@ -25,7 +25,7 @@ func (a *audit) doctor(ctx context.Context, by commands.By[commands.None]) ([]ap
 	var checks []probe.Check
 	for _, webhook := range rules.Document.Webhooks {
 		run := func(ctx context.Context) probe.Result { return a.checkWebhook(ctx, &webhook) }
-		checks = append(checks, probe.Check{Group: probe.Webhooks, Name: probe.Host(webhook.URL), Run: run})
+		checks = append(checks, probe.Check{Group: probe.Webhooks, Name: probe.NameOf(policy.SharedAddress(webhook.URL)), Run: run})
 	}
 	return probe.Run(ctx, checks), nil
 }
@@ -39,5 +39,5 @@ func (a *audit) checkWebhook(ctx context.Context, webhook *policy.Webhook) probe
 	if err := webhooks.CheckSecret(secret); err != nil {
 		return probe.Failure("Nothing can be signed: %v.", err).WithFix("Set %s to the receiver's whole secret, and restart Remit.", variable)
 	}
-	return probe.Reach(ctx, webhook.URL)
+	return probe.ReachAddress(ctx, policy.SharedAddress(webhook.URL), a.Getenv, string(events.Audit))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/eventlog/outbox"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/internal/transport/telemetry"
 	"github.com/remit-gateway/remit/services/audit/internal/webhooks"
 )
@@ -20,7 +21,7 @@ const (
 	failureCountInterval = time.Second
 )
 
-// webhookJob is a queued delivery. Its partition is the webhook's URL.
+// webhookJob is a queued delivery. Its partition is the webhook's url as the policy has it.
 type webhookJob = outbox.Job[webhooks.Message]
 
 // sendWebhooks sends the queued deliveries until the context ends, and records in the log how each one ended.
@@ -63,7 +64,11 @@ func (a *audit) deliver(ctx context.Context, job webhookJob) error {
 	if secret == "" {
 		return outbox.Permanent(errors.New(variable + " is not set"))
 	}
-	if err := webhooks.Send(ctx, job.Value, secret, a.Now()); err != nil {
+	target, err := outbound.Resolve(policy.SharedAddress(webhook.URL), a.Getenv)
+	if err != nil {
+		return outbox.Permanent(err)
+	}
+	if err := webhooks.Send(ctx, target.URL, job.Value, secret, a.Now()); err != nil {
 		return err
 	}
 	return a.recordOutcome(ctx, job, &events.WebhookDelivered{Delivery: job.Value.Delivery})

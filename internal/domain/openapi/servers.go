@@ -59,6 +59,9 @@ func (s *Spec) baseURL(given string) (string, error) {
 		}
 		return strings.TrimRight(stated, "/"), nil
 	}
+	if policy.AddressCredential(given) != "" {
+		return given, nil
+	}
 	if err := apirequest.CheckBaseURL(given); err != nil {
 		return "", fmt.Errorf("--base-url %w", err)
 	}

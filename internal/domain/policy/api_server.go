@@ -10,6 +10,7 @@ type APIServer struct {
 	// The id by which a tool's api_server refers to this API.
 	ServerID string `json:"server_id"`
 	// The URL to which each tool's path is appended, such as https://crm.example/v1.
+	// If it is a secret, write ${secret:NAME} here, and put it in that credential.
 	URL string `json:"url"`
 	// The team that is responsible for the API, and for those of its tools that name no other.
 	OwnerTeam string `json:"owner_team"`

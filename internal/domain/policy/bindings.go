@@ -50,19 +50,23 @@ func (d *Document) Bindings() Bindings {
 	var all Bindings
 	for _, model := range d.Models {
 		all.add(variablesOf(model.Credential, model.CredentialPerTenant, model.AllowedTenants), api.UseSentTo, origin(model.BaseURL))
+		all.addAddress("models.base_url", model.BaseURL, model.CredentialPerTenant, model.AllowedTenants)
 		all.addCloud(&model)
 	}
 	for _, tool := range d.Tools {
 		all.add(variablesOf(tool.Credential, tool.CredentialPerTenant, tool.AllowedTenants), api.UseSentTo, origin(tool.ServerURL))
+		all.addAddress("tools.server_url", tool.ServerURL, tool.CredentialPerTenant, tool.AllowedTenants)
 	}
 	for i := range d.MCPServers {
 		all.addServer(&d.MCPServers[i])
 	}
 	for _, server := range d.APIServers {
 		all.add(variablesOf(server.Credential, server.CredentialPerTenant, d.TenantsOf(&server)), api.UseSentTo, origin(server.URL))
+		all.addAddress("api_servers.url", server.URL, server.CredentialPerTenant, d.TenantsOf(&server))
 	}
 	for _, webhook := range d.Webhooks {
 		all.add(variablesOf(webhook.Credential, false, nil), api.UseSignsWebhooksTo, origin(webhook.URL))
+		all.addAddress("webhooks.url", webhook.URL, false, nil)
 	}
 	for i := range d.IdentityProviders {
 		all.addProvider(&d.IdentityProviders[i], d.Roles)
@@ -84,6 +88,7 @@ func (all *Bindings) add(subjects []string, use api.BindingUse, target string) {
 }
 
 func (all *Bindings) addServer(server *MCPServer) {
+	all.addAddress("mcp_servers.token_url", server.TokenURL, server.CredentialPerTenant, nil)
 	for _, credential := range server.Credentials {
 		variables := variablesOf(credential, server.CredentialPerTenant, nil)
 		if server.URL == "" {
@@ -126,8 +131,8 @@ func variablesOf(credential string, perTenant bool, tenants AllowList) (variable
 
 var defaultPorts = map[string]string{"http": ":80", "https": ":443"}
 
-// origin returns a URL's scheme, host and port, without the scheme's default port. Text that has no host, such as "",
-// is returned unchanged.
+// origin returns a URL's scheme, host and port, without the scheme's default port. Text that has no host, such as "" or a
+// reference to the credential that holds the URL, is returned unchanged.
 func origin(address string) string {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" {

@@ -152,6 +152,7 @@ type Tool struct {
 	// Where the tool runs. The default is mcp with mcp_server, and internal_api with api_server.
 	ExecutionType ExecutionType `json:"execution_type"`
 	// The URL at which Remit itself calls an internal_api tool.
+	// If it is a secret, write ${secret:NAME} here, and put it in that credential.
 	ServerURL string `json:"server_url,omitempty"`
 	// The name of the secret that is sent to server_url, never the secret itself: crm means the environment variable
 	// REMIT_SECRET_CRM.
@@ -386,7 +387,8 @@ type Amounts struct {
 
 // Webhook is a URL to which Remit sends events, signed as Standard Webhooks.
 type Webhook struct {
-	// Where the events are sent.
+	// The URL to which the events are sent.
+	// If it is a secret, write ${secret:NAME} here, and put it in that credential.
 	URL string `json:"url"`
 	// The name of the signing secret, never the secret itself: alerts means the environment variable
 	// REMIT_SECRET_ALERTS.

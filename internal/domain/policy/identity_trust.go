@@ -49,6 +49,7 @@ func (p *IdentityProvider) TrustHash() string {
 func (all *Bindings) addProvider(provider *IdentityProvider, roles []Role) {
 	issuer := []string{provider.Issuer}
 	all.add(variablesOf(provider.Credential, false, nil), api.UseSentTo, origin(provider.KeysURL()))
+	all.addAddress("identity_providers.jwks_url", provider.JWKSURL, false, nil)
 
 	digest := hashOf([]any{provider.TrustHash(), provider.UserClaim, provider.GroupsClaim, provider.KeyLifetime().String()})
 	all.add(issuer, api.UseTrustedWithKeysAt, fmt.Sprintf("%s (%s)", origin(provider.KeysURL()), digest))

@@ -27,7 +27,7 @@ func FillSecrets(text string, values map[string]string) string {
 
 // SecretVariablesFor returns the environment variables of all the server's credentials for a tenant.
 func (s *MCPServer) SecretVariablesFor(tenant string) (variables []string) {
-	for _, credential := range slices.Concat([]string{s.Credential}, s.Credentials) {
+	for _, credential := range slices.Concat([]string{s.Credential, AddressCredential(s.TokenURL)}, s.Credentials) {
 		if credential != "" {
 			variables = append(variables, s.VariableOf(credential, tenant))
 		}

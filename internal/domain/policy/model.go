@@ -12,6 +12,7 @@ type Model struct {
 	// The protocol that the provider speaks.
 	API ModelAPI `json:"api"`
 	// The provider's URL, to which the model proxy sends calls.
+	// If it is a secret, write ${secret:NAME} here, and put it in that credential.
 	BaseURL string `json:"base_url,omitempty"`
 	// The provider's name for the model. The default is model_id.
 	UpstreamModel string `json:"upstream_model,omitempty"`

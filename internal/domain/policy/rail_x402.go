@@ -19,6 +19,7 @@ type X402Rail struct {
 	// REMIT_SECRET_WALLET.
 	Credential string `json:"credential"`
 	// The URL of the node from which Remit reads the wallet's transfers. It must support the block tag finalized.
+	// If it has more than a host, write ${secret:NAME} here, and put the URL in that credential.
 	RPCURL string `json:"rpc_url"`
 	// How long a use of a token may go without a charge before Remit raises a missing_charge exception. The default is
 	// 2h.
@@ -73,6 +74,7 @@ func (r *X402Rail) section() RailSection {
 	wallet := variablesOf(r.Credential, false, nil)
 	section.bindings.add(wallet, api.UseSignsPaymentsOn, r.Network)
 	section.bindings.add(wallet, api.UseReadsChainAt, origin(r.RPCURL))
+	section.bindings.addAddress("rails.x402.rpc_url", r.RPCURL, false, nil)
 	for i, payee := range r.Payees {
 		section.Routes = append(section.Routes, Route{MerchantID: payee.MerchantID, Rail: api.RailX402, Accounts: []string{payee.PayTo}})
 		section.bindings.add([]string{payee.MerchantID}, api.UsePaidAt, "x402 "+r.Network+" "+strings.ToLower(payee.PayTo))

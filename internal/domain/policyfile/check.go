@@ -3,7 +3,6 @@ package policyfile
 import (
 	"cmp"
 	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 
@@ -160,8 +159,7 @@ func (c *checker) checkRole(at fieldPath, role *policy.Role) {
 }
 
 func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
-	c.checkURL(at.field("url"), server.URL)
-	c.checkURL(at.field("token_url"), server.TokenURL)
+	c.checkServerURLs(at, server)
 	c.checkServerSecrets(at, server)
 	c.checkPerUserServer(at, server)
 	if (server.Auth == policy.AuthBearer || server.Auth == policy.AuthOAuth) && server.Credential == "" {
@@ -172,7 +170,7 @@ func (c *checker) checkServer(at fieldPath, server *policy.MCPServer) {
 
 func (c *checker) checkWebhook(at fieldPath, webhook *policy.Webhook) {
 	// checkURL accepts "", but a webhook needs a URL, so "" is replaced by a text that fails.
-	c.checkURL(at.field("url"), cmp.Or(webhook.URL, "none"))
+	c.checkURL(at.field("url"), cmp.Or(webhook.URL, "none"), webhookURL)
 	c.require(at, "credential", webhook.Credential != "", true, "signing the events")
 	id := entryID{"webhooks", webhook.URL}
 	if first, listed := c.entries[id]; listed {
@@ -185,19 +183,6 @@ func (c *checker) checkWebhook(at fieldPath, webhook *policy.Webhook) {
 func (c *checker) checkAmount(at fieldPath, amount *api.USD, maxAmount api.USD) {
 	if amount != nil && *amount > maxAmount {
 		c.addf(at, "is too large; the maximum is %s", maxAmount)
-	}
-}
-
-// checkURL checks an optional URL: it accepts "".
-func (c *checker) checkURL(at fieldPath, address string) {
-	if address == "" {
-		return
-	}
-	switch parsed, err := url.Parse(address); {
-	case err != nil || (parsed.Scheme != "http" && parsed.Scheme != "https") || parsed.Host == "":
-		c.addf(at, "must be a URL that starts with https:// or http://")
-	case parsed.User != nil:
-		c.addf(at, "must not hold a user or password, because an applied policy can never be erased; name a credential instead")
 	}
 }
 

@@ -15,7 +15,8 @@ func (c *checker) checkAPIs() {
 }
 
 func (c *checker) checkAPIServer(at fieldPath, server *policy.APIServer) {
-	if err := apirequest.CheckBaseURL(server.URL); err != nil {
+	c.checkURL(at.field("url"), server.URL, apiURL)
+	if err := apirequest.CheckBaseURL(server.URL); err != nil && policy.AddressCredential(server.URL) == "" {
 		c.addf(at.field("url"), "%v", err)
 	}
 	c.checkDefaults(at.field("defaults"), server.Defaults)
@@ -55,6 +56,7 @@ func (c *checker) checkAPITool(at fieldPath, tool *policy.Tool) {
 	for _, fault := range apirequest.Check(tool.Request, authHeader) {
 		c.addf(at.field("request").field(fault.Field), "%s", fault.Message)
 	}
+	c.checkRequestPath(at.field("request").field("path"), tool.Request.Path)
 	c.checkPlaces(at.field("request"), c.Tools[tool.ToolID], tool.Request)
 }
 

@@ -3,8 +3,6 @@ package policyfile
 import (
 	"crypto/x509"
 	"encoding/pem"
-	"maps"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,7 +11,6 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/scope"
-	"github.com/remit-gateway/remit/internal/domain/secretlike"
 )
 
 const (
@@ -70,33 +67,42 @@ func (c *checker) checkIssuer(at fieldPath, provider *policy.IdentityProvider) {
 	case strings.ContainsAny(issuer, "?#"):
 		c.addf(here, "must not have a query or a fragment")
 	case provider.JWKSURL == "":
-		c.checkKeysURL(here, issuer)
+		c.checkKeysURL(here, issuer, publicURL)
 	case strings.Contains(issuer, "://"):
 		// With jwks_url the issuer is only compared, and never fetched. So it may be any text, but it must hold no password.
-		c.checkURL(here, issuer)
+		c.checkURL(here, issuer, publicURL)
 	}
 }
 
 // checkKeySource checks how a provider's keys are fetched.
 func (c *checker) checkKeySource(at fieldPath, provider *policy.IdentityProvider) {
-	if provider.JWKSURL != "" {
-		c.checkKeysURL(at.field("jwks_url"), provider.JWKSURL)
+	if provider.JWKSURL != "" && policy.AddressCredential(provider.JWKSURL) == "" {
+		c.checkKeysURL(at.field("jwks_url"), withoutPartsOf(provider.Issuer, provider.JWKSURL), keysURL)
 	}
 	if provider.CACert != "" && !isOnlyCertificates(provider.CACert) {
 		c.addf(at.field("ca_cert"), "must be the text of one or more certificates in PEM, and neither a file's name nor a private key")
 	}
 }
 
-func (c *checker) checkKeysURL(at fieldPath, address string) {
+func (c *checker) checkKeysURL(at fieldPath, address string, rule urlRule) {
 	if !policy.IsSecureURL(address) {
 		c.addf(at, "must be a URL that starts with https://, or with http:// on this machine, since whoever can change the keys can be anybody")
 		return
 	}
-	c.checkURL(at, address)
-	parsed, _ := url.Parse(address) // IsSecureURL has parsed it
-	if slices.ContainsFunc(slices.Collect(maps.Keys(parsed.Query())), secretlike.Name) {
-		c.addf(at, "must not have a secret in its query, because an applied policy can never be erased; name a credential instead")
+	c.checkURL(at, address, rule)
+}
+
+// withoutPartsOf returns an address without the segments of its path that an issuer has too. Those are in every token,
+// and so are no secrets.
+func withoutPartsOf(issuer, address string) string {
+	const beforePath = 3 // the scheme, an empty part, and the host
+	public, parts := strings.Split(issuer, "/"), strings.Split(address, "/")
+	for i := beforePath; i < len(parts); i++ {
+		if slices.Contains(public, parts[i]) {
+			parts[i] = ""
+		}
 	}
+	return strings.Join(parts, "/")
 }
 
 func isOnlyCertificates(text string) bool {

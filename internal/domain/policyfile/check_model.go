@@ -10,7 +10,11 @@ import (
 const MaxLongInputPrices = 8
 
 func (c *checker) checkModel(at fieldPath, model *policy.Model) {
-	c.checkURL(at.field("base_url"), model.BaseURL)
+	if model.Cloud == "" {
+		c.checkURL(at.field("base_url"), model.BaseURL, modelURL)
+	} else { // a cloud takes the machine's identity, and its addresses name projects and resources
+		c.checkURL(at.field("base_url"), model.BaseURL, publicURL)
+	}
 	c.checkCloud(at, model)
 	checkReferences(c, at.field("allowed_tenants"), model.AllowedTenants, "tenants", c.Tenants)
 	checkReferences(c, at.field("allowed_roles"), model.AllowedRoles, "roles", c.Roles)

@@ -15,10 +15,6 @@ func (c *checker) checkPerUserServer(at fieldPath, server *policy.MCPServer) {
 		return
 	}
 	c.require(at, "url", server.URL != "", true, "auth: oauth_user")
-	c.checkURL(at.field("oauth_issuer"), server.OAuthIssuer)
-	c.checkCarriesTokens(at.field("url"), server.URL)
-	c.checkCarriesTokens(at.field("oauth_issuer"), server.OAuthIssuer)
-	c.checkCarriesTokens(at.field("token_url"), server.TokenURL)
 	if server.CredentialPerTenant {
 		c.addf(at.field("credential_per_tenant"), "cannot be combined with auth: oauth_user, where each person has their own tokens")
 	}
@@ -27,13 +23,13 @@ func (c *checker) checkPerUserServer(at fieldPath, server *policy.MCPServer) {
 	}
 }
 
-// checkCarriesTokens checks an optional address at which people's tokens are used.
-func (c *checker) checkCarriesTokens(at fieldPath, address string) {
+// checkPerUserURL checks an optional address at which people's tokens are used.
+func (c *checker) checkPerUserURL(at fieldPath, address string) {
 	switch {
 	case address == "":
 	case policy.SecretsIn(address) != nil:
 		c.addf(at, "cannot refer to a secret with auth: oauth_user, because people's browsers see it")
-	case !policy.IsSecureURL(address):
+	case c.checkURL(at, address, publicURL) != nil && !policy.IsSecureURL(address):
 		c.addf(at, "must start with https:// with auth: oauth_user, unless it is on this machine")
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/domain/secretlike"
 )
 
 var (
@@ -15,6 +16,18 @@ var (
 	// reservedHeader matches the headers that HTTP, MCP or Remit itself sets on a request to a server.
 	reservedHeader = regexp.MustCompile(`(?i)^(host|accept|connection|transfer-encoding|traceparent|(content|mcp|remit)-.*)$`)
 )
+
+// checkServerURLs checks a server's addresses. Those of a server to which people sign in pass through their browsers.
+func (c *checker) checkServerURLs(at fieldPath, server *policy.MCPServer) {
+	if !server.IsPerUser() {
+		c.checkURL(at.field("url"), server.URL, serverURL)
+		c.checkURL(at.field("token_url"), server.TokenURL, tokenURL)
+		return
+	}
+	c.checkPerUserURL(at.field("url"), server.URL)
+	c.checkPerUserURL(at.field("token_url"), server.TokenURL)
+	c.checkPerUserURL(at.field("oauth_issuer"), server.OAuthIssuer)
+}
 
 // checkServerSecrets checks a server's headers, and that they and its url refer only to its own credentials. Only those
 // are bound to the server.
@@ -40,7 +53,7 @@ func (c *checker) checkServerSecrets(at fieldPath, server *policy.MCPServer) {
 			c.addf(at, "is a header that Remit sets itself")
 		case isAuthorization && (server.Auth == policy.AuthBearer || server.Auth == policy.AuthOAuth || server.IsPerUser()):
 			c.addf(at, "cannot be combined with auth: %s", server.Auth)
-		case isAuthorization && policy.SecretsIn(value) == nil:
+		case (isAuthorization || (secretlike.Name(name) && secretlike.Value(value))) && policy.SecretsIn(value) == nil:
 			c.addf(at, "must refer to a credential as ${secret:NAME}, because an applied policy can never be erased")
 		}
 	}

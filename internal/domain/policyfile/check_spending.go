@@ -46,7 +46,7 @@ func (c *checker) checkOtherDebit(at fieldPath, rule *policy.OtherDebit) {
 // section's, because a merchant may be on only one rail.
 func (c *checker) checkRail(section *policy.RailSection, payees map[string]bool) {
 	for _, field := range section.URLs {
-		c.checkURL(fieldPath(section.PathOf(field.Path)), field.Text)
+		c.checkNodeURL(fieldPath(section.PathOf(field.Path)), field.Text)
 	}
 	each(fieldPath(section.PathOf("payees")), section.Routes, func(at fieldPath, route *policy.Route) {
 		at = at.field("merchant_id")

@@ -39,7 +39,10 @@ func (c *checker) checkToolCost(at fieldPath, tool *policy.Tool) {
 }
 
 func (c *checker) checkToolExecution(at fieldPath, tool *policy.Tool) {
-	c.checkURL(at.field("server_url"), tool.ServerURL)
+	c.checkURL(at.field("server_url"), tool.ServerURL, apiURL)
+	c.checkLinks(at.field("on_call"), tool.OnCall)
+	c.checkLinks(at.field("escalation"), tool.Escalation)
+	c.checkLinks(at.field("rollback_instructions"), tool.RollbackInstructions)
 	checkReference(c, at.field("mcp_server"), tool.MCPServer, "mcp_servers", c.servers)
 	c.checkTimeout(at, tool.DefaultTimeoutMS)
 	if tool.SchemaHash != "" && !schemaHash.MatchString(tool.SchemaHash) {

@@ -80,6 +80,7 @@ func (c *checker) checkDefaults(at fieldPath, defaults *policy.ToolDefaults) {
 		return
 	}
 	c.checkPrice(at, defaults.CostPerCallUSD, defaults.MaxCostPerCallUSD)
+	c.checkLinks(at.field("on_call"), defaults.OnCall)
 	c.checkTimeout(at, defaults.DefaultTimeoutMS)
 	checkReferences(c, at.field("allowed_tenants"), defaults.AllowedTenants, "tenants", c.Tenants)
 	c.checkToolLogging(at, &policy.Tool{Logging: defaults.Logging, SampleRate: defaults.SampleRate, RetentionPolicy: defaults.RetentionPolicy})

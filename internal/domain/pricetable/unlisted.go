@@ -48,7 +48,8 @@ func (t *Table) Unlisted(rules *policy.Policy, tenant, name string) *policy.Mode
 // runs its own model whichever one is named, so a call there would be billed at the wrong prices. A cloud has
 // names and prices of its own, and the machine's identity is only for the models that the policy lists.
 func servesAnyModel(entry *policy.Model) bool {
-	return entry.BaseURL != "" && entry.Cloud == "" && !strings.Contains(strings.ToLower(entry.BaseURL), "/deployments/")
+	isStated := entry.BaseURL != "" && policy.AddressCredential(entry.BaseURL) == "" // a secret address may be a deployment's
+	return isStated && entry.Cloud == "" && !strings.Contains(strings.ToLower(entry.BaseURL), "/deployments/")
 }
 
 // hasProviderOf reports whether a policy's entry is for a model of the same provider as a model in the table.

@@ -1,5 +1,6 @@
 // Package secretlike guesses, from a name or from a value, whether something is a secret. The importers use it to keep
-// secrets out of the files that they write, and out of what approvers are shown.
+// secrets out of the files that they write, and out of what approvers are shown. The check of a policy uses it to
+// keep them out of the log.
 package secretlike
 
 import (

@@ -51,7 +51,7 @@ type httpTransport struct {
 func newHTTPTransport(config *Config) *httpTransport {
 	t := &httpTransport{config: config}
 	if config.OAuth != nil {
-		t.tokens = oauth2.ReuseTokenSource(nil, &tokenSource{client: *config.OAuth, resource: config.URL})
+		t.tokens = oauth2.ReuseTokenSource(nil, &tokenSource{client: *config.OAuth, target: config.TokenTarget, resource: config.URL})
 	}
 	return t
 }

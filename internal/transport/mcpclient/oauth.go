@@ -41,6 +41,7 @@ type tokenRequest struct {
 // tokenSource gets tokens with the client credentials grant, and tries variants until its endpoint accepts one. It is
 // not safe for concurrent use by itself; oauth2.ReuseTokenSource serializes the calls.
 type tokenSource struct {
+	target   outbound.Target
 	client   clientcredentials.Config
 	resource string
 	// accepted is the variant that last succeeded, or nil.
@@ -72,7 +73,7 @@ func (s *tokenSource) Token() (*oauth2.Token, error) {
 		}
 		refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
 		if !refused {
-			return nil, err
+			return nil, s.target.RedactError(err)
 		}
 		if !variant.omitResource && mayConcernResource(refusal) {
 			variants = append(variants, tokenRequest{auth: variant.auth, omitResource: true})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 	"golang.org/x/sync/singleflight"
 
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 	// OAuth, if set, is the client that gets the server's tokens. The "resource" parameter and the style of
 	// authentication are filled in by this package.
 	OAuth *clientcredentials.Config
+	// TokenTarget keeps OAuth's TokenURL out of errors, if that is a secret.
+	TokenTarget outbound.Target
 	// UserTokens, if set, supplies a person's tokens instead.
 	UserTokens UserTokens
 

@@ -18,7 +18,7 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
-// Message is one event on its way to one webhook, whose URL is the delivery's Destination.
+// Message is one event on its way to one webhook. The delivery's Destination is its url as the policy has it.
 type Message struct {
 	events.Delivery
 	// Body is the CloudEvent, byte for byte as the log has it.
@@ -27,15 +27,15 @@ type Message struct {
 
 // Send makes one attempt to deliver a message. An error that no retry can fix is marked with outbox.Permanent.
 //
-// The error may be written to the log, which cannot be erased. So it holds nothing that the receiver sent but its
-// status code.
-func Send(ctx context.Context, message Message, secret string, now time.Time) error {
+// The error may be written to the log, which cannot be erased. So it holds no part of the URL, and nothing that the
+// receiver sent but its status code.
+func Send(ctx context.Context, url string, message Message, secret string, now time.Time) error {
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	signature, err := sign(secret, message.ID, timestamp, message.Body)
 	if err != nil {
 		return outbox.Permanent(err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, message.Destination, bytes.NewReader(message.Body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(message.Body))
 	if err != nil {
 		return outbox.Permanent(errors.New("its address cannot be used"))
 	}

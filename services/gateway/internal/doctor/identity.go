@@ -43,6 +43,9 @@ func (h *Handler) checkIdentityProvider(ctx context.Context, provider *policy.Id
 	if variable := provider.SecretVariableFor(provider.KeysURL()); variable != "" && h.Getenv(variable) == "" {
 		return probe.Unset(variable, serviceName)
 	}
+	if variable := policy.SharedAddress(provider.JWKSURL).Variable; variable != "" && h.Getenv(variable) == "" {
+		return probe.Unset(variable, serviceName)
+	}
 	keys, err := jwks.Fetch(ctx, provider, h.Getenv)
 	if err != nil {
 		return probe.Failure("Its tokens cannot be verified: %v.", err).WithFix("%s", fixForFetch(err))

@@ -20,10 +20,10 @@ var starterVariables = []string{policy.SecretVariable("anthropic", ""), policy.S
 
 // account is one way to reach a provider, which several models can share.
 type account struct {
-	api               policy.ModelAPI
-	cloud             policy.Cloud
-	keyHeader         policy.KeyHeader
-	baseURL, variable string
+	api       policy.ModelAPI
+	cloud     policy.Cloud
+	keyHeader policy.KeyHeader
+	access
 }
 
 // modelChecks returns one check for each provider and credential that the proxy could use.
@@ -35,8 +35,8 @@ func (h *Handler) modelChecks(rules *policy.Policy) (checks []probe.Check) {
 		if model.BaseURL == "" {
 			continue
 		}
-		for _, variable := range variablesOf(rules, model.AllowedTenants, model.SecretVariableFor) {
-			used := account{model.API, model.Cloud, model.KeyHeader, model.BaseURL, variable}
+		for _, access := range accessesOf(rules, model.AllowedTenants, model) {
+			used := account{model.API, model.Cloud, model.KeyHeader, access}
 			if models[used] == nil {
 				accounts = append(accounts, used)
 			}
@@ -45,14 +45,18 @@ func (h *Handler) modelChecks(rules *policy.Policy) (checks []probe.Check) {
 	}
 	hasKey := slices.ContainsFunc(accounts, func(a account) bool { return a.cloud != "" || (a.variable != "" && h.Getenv(a.variable) != "") })
 	for _, used := range accounts {
-		checks = append(checks, probe.Check{Group: probe.Models, Name: probe.Host(used.baseURL), Run: func(ctx context.Context) probe.Result {
+		checks = append(checks, probe.Check{Group: probe.Models, Name: probe.NameOf(used.address), Run: func(ctx context.Context) probe.Result {
 			if used.cloud != "" {
 				return h.checkCloud(ctx, rules.Models[models[used][0]], models[used])
 			}
 			if used.variable != "" && h.Getenv(used.variable) == "" {
 				return missingKey(used.variable, models[used], hasKey)
 			}
-			return h.checkProvider(ctx, rules.Models[models[used][0]], used.variable)
+			return probe.At(used.address, h.Getenv, serviceName, func(url string) probe.Result {
+				model := *rules.Models[models[used][0]]
+				model.BaseURL = url
+				return h.checkProvider(ctx, &model, used.variable)
+			})
 		}})
 	}
 	return checks

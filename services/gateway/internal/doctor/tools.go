@@ -10,49 +10,60 @@ import (
 	"github.com/remit-gateway/remit/internal/transport/probe"
 )
 
-// variablesOf returns the distinct variables that hold an entry's credential for the tenants that may use the entry. For
-// an entry without a credential, that is the one variable "".
-func variablesOf(rules *policy.Policy, allowed policy.AllowList, variableFor func(tenant string) string) (variables []string) {
+// access is the address of an entry and the variable of its credential, which is "" if it needs none.
+type access struct {
+	address  policy.Address
+	variable string
+}
+
+// entry is a model, a tool or an API.
+type entry interface {
+	AddressFor(tenant string) policy.Address
+	SecretVariableFor(tenant string) string
+}
+
+// accessesOf returns the distinct ways in which an entry is called for the tenants that may use it.
+func accessesOf(rules *policy.Policy, allowed policy.AllowList, called entry) (accesses []access) {
 	for _, tenant := range rules.Document.Tenants {
 		if allowed.Allows(tenant.TenantID) {
-			variables = append(variables, variableFor(tenant.TenantID))
+			accesses = append(accesses, access{called.AddressFor(tenant.TenantID), called.SecretVariableFor(tenant.TenantID)})
 		}
 	}
-	return slices.Compact(variables)
+	return slices.Compact(accesses)
 }
 
 // apiChecks returns one check for each server and credential of the internal APIs that Remit calls itself. Only a tool
 // call could show that a server accepts its credential, so the credential is not sent.
 func (h *Handler) apiChecks(rules *policy.Policy) (checks []probe.Check) {
 	seen := map[[2]string]bool{}
-	add := func(address string, variables []string) {
-		host := probe.Host(address)
-		for _, variable := range variables {
-			if !seen[[2]string{host, variable}] {
-				seen[[2]string{host, variable}] = true
-				run := func(ctx context.Context) probe.Result { return h.checkAPI(ctx, address, variable) }
-				checks = append(checks, probe.Check{Group: probe.APIs, Name: host, Run: run})
+	add := func(accesses []access) {
+		for _, used := range accesses {
+			name := probe.NameOf(used.address)
+			if !seen[[2]string{name, used.variable}] {
+				seen[[2]string{name, used.variable}] = true
+				run := func(ctx context.Context) probe.Result { return h.checkAPI(ctx, used.address, used.variable) }
+				checks = append(checks, probe.Check{Group: probe.APIs, Name: name, Run: run})
 			}
 		}
 	}
 	for _, server := range rules.Document.APIServers {
-		add(server.URL, variablesOf(rules, rules.Document.TenantsOf(&server), server.SecretVariableFor))
+		add(accessesOf(rules, rules.Document.TenantsOf(&server), &server))
 	}
 	for i := range rules.Document.Tools {
 		tool := rules.Tools[rules.Document.Tools[i].ToolID]
 		if tool.ServerURL != "" && (tool.Enabled == nil || *tool.Enabled) {
-			add(tool.ServerURL, variablesOf(rules, tool.AllowedTenants, tool.SecretVariableFor))
+			add(accessesOf(rules, tool.AllowedTenants, tool))
 		}
 	}
 	return checks
 }
 
 // checkAPI checks an internal API's server. The variable is "" if it needs no credential.
-func (h *Handler) checkAPI(ctx context.Context, address, variable string) probe.Result {
+func (h *Handler) checkAPI(ctx context.Context, address policy.Address, variable string) probe.Result {
 	if variable != "" && h.Getenv(variable) == "" {
 		return probe.Unset(variable, serviceName)
 	}
-	found := probe.Reach(ctx, address)
+	found := probe.ReachAddress(ctx, address, h.Getenv, serviceName)
 	if variable != "" && found.Status == api.SetupOK {
 		found.Message += " " + variable + " is set, and was not tried."
 	}

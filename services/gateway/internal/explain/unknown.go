@@ -51,11 +51,11 @@ func (h *Handler) unknownUpstream(rules *policy.Policy, call *events.Call) (unkn
 				"who has connected theirs. remit connections list shows who has.")
 		}
 	case tool != nil && tool.API != nil:
-		variables = []string{tool.API.SecretVariableFor(call.Tenant)}
+		variables = []string{tool.API.SecretVariableFor(call.Tenant), tool.API.AddressFor(call.Tenant).Variable}
 	case tool != nil && tool.ServerURL != "":
-		variables = []string{tool.SecretVariableFor(call.Tenant)}
+		variables = []string{tool.SecretVariableFor(call.Tenant), tool.AddressFor(call.Tenant).Variable}
 	case tool == nil && model != nil && model.BaseURL != "":
-		variables = []string{model.SecretVariableFor(call.Tenant)}
+		variables = []string{model.SecretVariableFor(call.Tenant), model.AddressFor(call.Tenant).Variable}
 		unknown = append(unknown, "Through the model proxy, the hold depends on the request's content, and a limit may lower the "+
 			"output cap instead of denying the call.")
 		if model.Cloud != "" {

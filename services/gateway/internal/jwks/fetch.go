@@ -48,6 +48,17 @@ var ErrUnauthorized = errors.New("the credential is missing or refused")
 func Fetch(ctx context.Context, provider *policy.IdentityProvider, getenv func(string) string) ([]jose.JSONWebKey, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
+	target, err := outbound.Resolve(policy.SharedAddress(provider.JWKSURL), getenv)
+	if err != nil {
+		return nil, err
+	}
+	resolved := *provider
+	resolved.JWKSURL = target.URL
+	keys, err := fetch(ctx, &resolved, getenv)
+	return keys, target.RedactError(err)
+}
+
+func fetch(ctx context.Context, provider *policy.IdentityProvider, getenv func(string) string) ([]jose.JSONWebKey, error) {
 	f := fetcher{provider: provider, getenv: getenv, client: outbound.Client}
 	if provider.CACert != "" {
 		roots := x509.NewCertPool()

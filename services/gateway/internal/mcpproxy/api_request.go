@@ -21,9 +21,18 @@ import (
 	"github.com/remit-gateway/remit/services/gateway/internal/router"
 )
 
-// planAPI reads the credential of an internal_api tool. If the call cannot be sent, it returns why.
+// planAPI reads the address and the credential of an internal_api tool. If the call cannot be sent, it returns why.
 func (c *call) planAPI(tenant string) (obstacle *judge.Obstacle) {
 	server := c.tool.API
+	address := c.tool.AddressFor(tenant)
+	if server != nil {
+		address = server.AddressFor(tenant)
+	}
+	var err error
+	c.target, err = outbound.Resolve(address, c.proxy.Getenv)
+	if err != nil {
+		return obstaclef(api.ReasonUndecidable, "%v.", err)
+	}
 	if server == nil {
 		c.secret, obstacle = readCredential(c.proxy.Getenv, c.tool.SecretVariableFor(tenant))
 		return obstacle
@@ -43,7 +52,7 @@ func (c *call) planAPI(tenant string) (obstacle *judge.Obstacle) {
 
 // newAPIRequest returns the request for a call of an internal_api tool.
 func (c *call) newAPIRequest(ctx context.Context, raw []byte, permit string) (*http.Request, error) {
-	method, address := http.MethodPost, c.tool.ServerURL
+	method, address := http.MethodPost, c.target.URL
 	built := &apirequest.Built{Body: raw, ContentType: router.MediaJSON}
 	header := c.toolHeader(permit)
 	server := c.tool.API
@@ -56,7 +65,7 @@ func (c *call) newAPIRequest(ctx context.Context, raw []byte, permit string) (*h
 		if err != nil {
 			return nil, err
 		}
-		method, address = string(c.tool.Request.Method), strings.TrimRight(server.URL, "/")+built.Target
+		method, address = string(c.tool.Request.Method), joinTarget(c.target.URL, built.Target)
 		header.Set("Accept", "application/json, */*;q=0.8")
 	}
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(built.Body))
@@ -72,6 +81,25 @@ func (c *call) newAPIRequest(ctx context.Context, raw []byte, permit string) (*h
 	}
 	setCredential(header, server, c.secret)
 	return request, nil
+}
+
+// joinTarget appends a path with its query to an API's URL. A URL from a credential may have a query too. That goes
+// first, and no argument can add a parameter of the same name.
+func joinTarget(base, target string) string {
+	base, fixed, _ := strings.Cut(base, "?")
+	base = strings.TrimRight(base, "/")
+	if fixed == "" {
+		return base + target
+	}
+	path, query, _ := strings.Cut(target, "?")
+	taken, _ := url.ParseQuery(fixed) // it returns every parameter that it can read
+	for pair := range strings.SplitSeq(query, "&") {
+		escaped, _, _ := strings.Cut(pair, "=")
+		if name, _ := url.QueryUnescape(escaped); pair != "" && !taken.Has(name) {
+			fixed += "&" + pair
+		}
+	}
+	return base + path + "?" + fixed
 }
 
 // setCredential adds a secret, unless it is "", as its API asks for it. The server is nil for a tool with a server_url.
@@ -90,13 +118,14 @@ func setCredential(header http.Header, server *policy.APIServer, secret string) 
 // sendAPIRequest sends a request at most once, and reports whether it may have reached the API.
 func (c *call) sendAPIRequest(request *http.Request) (response *http.Response, sent bool, err error) {
 	if c.tool.API == nil {
-		return outbound.Send(request)
+		response, sent, err = outbound.Send(request)
+		return response, sent, c.target.RedactError(err)
 	}
 	response, sent, err = outbound.SendOnce(request)
 	if withURL, hasURL := errors.AsType[*url.Error](err); hasURL {
 		err = withURL.Err // the URL holds arguments, and the error is logged
 	}
-	return response, sent, err
+	return response, sent, c.target.RedactError(err)
 }
 
 // secretForms lists the texts in which an API could repeat its credential. The server is nil for a tool with a server_url.

@@ -12,6 +12,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/mcpserver"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 )
 
@@ -36,6 +37,8 @@ type call struct {
 	tool *policy.ToolRules
 	// secret is the credential of the tool or its server. It is redacted from whatever comes back.
 	secret string
+	// target is where an internal_api tool is called. Its URL may be a secret too.
+	target outbound.Target
 	// upstream is nil for an internal_api tool.
 	upstream *upstream
 	// holder says whose connection the call uses, if its server has auth: oauth_user.

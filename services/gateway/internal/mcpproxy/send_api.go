@@ -44,15 +44,18 @@ func (c *call) sendToAPI(ctx context.Context, arguments []byte, permit string, r
 	}
 	defer response.Body.Close()
 	result.ToolStatus = response.StatusCode
-	secrets := secretForms(c.tool.API, c.secret)
+	secrets := append(secretForms(c.tool.API, c.secret), c.target.Secrets()...)
 	rollbackRef := redactAll([]byte(response.Header.Get(api.RollbackRefHeader)), secrets)
 	result.setReported(response.Header.Get(api.CostHeader), string(rollbackRef))
 
 	source := &outbound.LargeReader{Source: response.Body, BeforeLarge: func() error { return c.memory.claimMax(ctx) }}
 	body, err := io.ReadAll(io.LimitReader(source, maxResponseBytes+1))
 	if err != nil {
-		result.setOutcomeUnknown(err)
+		result.setOutcomeUnknown(c.target.RedactError(err))
 		return
+	}
+	if response.StatusCode >= http.StatusMultipleChoices && len(body) <= maxResponseBytes {
+		body = []byte(c.target.Redact(string(body)))
 	}
 	contentType := response.Header.Get("Content-Type")
 	if c.tool.API != nil && response.StatusCode < http.StatusMultipleChoices && len(body) <= maxResponseBytes && isFile(contentType, body) {

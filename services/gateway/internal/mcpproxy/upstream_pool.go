@@ -19,6 +19,7 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/judge"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/mcpclient"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/internal/transport/sandbox"
 )
 
@@ -202,9 +203,14 @@ func (p *upstreamPool) clientConfig(entry *policy.MCPServer, tenant string) (mcp
 			return mcpclient.Config{}, obstaclef(api.ReasonUndecidable,
 				"The MCP server %s needs a token_url, and client_id:client_secret as its credential.", entry.ServerID)
 		}
+		tokens, err := outbound.Resolve(entry.TokenAddressFor(tenant), p.getenv)
+		if err != nil {
+			return mcpclient.Config{}, obstaclef(api.ReasonUndecidable, "%v.", err)
+		}
 		config.Secret = clientSecret
+		config.TokenTarget = tokens
 		config.OAuth = &clientcredentials.Config{
-			ClientID: clientID, ClientSecret: clientSecret, TokenURL: entry.TokenURL, Scopes: entry.OAuthScopes,
+			ClientID: clientID, ClientSecret: clientSecret, TokenURL: tokens.URL, Scopes: entry.OAuthScopes,
 		}
 	}
 	return config, nil

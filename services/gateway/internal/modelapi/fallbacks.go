@@ -61,6 +61,6 @@ func (p *Plan) addFallback(model *policy.Model, entry *jsondoc.Node) {
 // sameAccount reports whether two models are called at the same address with the same key.
 func sameAccount(a, b *policy.Model) bool {
 	const anyTenant = "t"
-	return a.API == b.API && a.Cloud == b.Cloud && a.BaseURL == b.BaseURL &&
+	return a.API == b.API && a.Cloud == b.Cloud && a.AddressFor(anyTenant) == b.AddressFor(anyTenant) &&
 		a.SecretVariableFor(anyTenant) == b.SecretVariableFor(anyTenant)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/domain/strictjson"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi/jsondoc"
 )
@@ -26,6 +27,8 @@ type Request struct {
 	*Endpoint
 	// Model is the model's id in the policy.
 	Model string
+	// ToolURL returns the URL of a hosted tool whose server_url is in a credential. If it is nil, no such tool matches.
+	ToolURL func(*policy.Tool) string
 
 	root *jsondoc.Node
 }

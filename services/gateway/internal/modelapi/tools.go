@@ -157,10 +157,22 @@ func (p *Plan) addHostedByType(kind, label string, uses int64) {
 		"The provider would run %s itself. To allow that, register %s.%[1]s with execution_type: hosted.", loggable(kind), p.API())
 }
 
+// urlOf returns a tool's server_url, or the URL in the credential that it refers to.
+func (p *Plan) urlOf(tool *policy.Tool) string {
+	switch {
+	case policy.AddressCredential(tool.ServerURL) == "":
+		return tool.ServerURL
+	case p.ToolURL == nil:
+		return ""
+	default:
+		return p.ToolURL(tool)
+	}
+}
+
 // addHostedServer adds an MCP server that the provider would call. The policy names it by its server_url.
 func (p *Plan) addHostedServer(url, name string, uses int64) {
 	for _, tool := range p.policy.Document.Tools {
-		if tool.ExecutionType == policy.Hosted && url != "" && tool.ServerURL == url {
+		if tool.ExecutionType == policy.Hosted && url != "" && p.urlOf(&tool) == url {
 			p.addHosted(&HostedTool{p.policy.Tools[tool.ToolID], uses, "mcp:" + name})
 			return
 		}

@@ -9,7 +9,9 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/judge"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/gateway/internal/edge"
 	"github.com/remit-gateway/remit/services/gateway/internal/modelapi"
 )
@@ -27,6 +29,8 @@ type modelCall struct {
 	policyVersion uint64
 	// providerKey is the secret that Remit presents to the provider. It must never reach the caller or the log.
 	providerKey string
+	// target is where the provider is called. Its URL may be a secret too.
+	target outbound.Target
 	// lacksCloudCredentials is set if that is the plan's Obstacle, which unlike the others may pass by itself.
 	lacksCloudCredentials bool
 	// modelIntent and toolIntents are the ids of the intents that have been allowed and not yet completed. Each hosted
@@ -54,6 +58,10 @@ func (c *modelCall) makePlan() error {
 	if err != nil {
 		return err
 	}
+	c.request.ToolURL = func(tool *policy.Tool) string {
+		target, _ := outbound.Resolve(tool.AddressFor(c.Tenant), c.Getenv) // without its credential, a tool matches no URL
+		return target.URL
+	}
 	var plan *modelapi.Plan
 	if c.Registry.Observes(registry.Policy, c.KeyID) {
 		plan = c.request.PlanObserved(registry.Policy, c.Tenant)
@@ -68,6 +76,12 @@ func (c *modelCall) makePlan() error {
 		c.providerKey = c.Getenv(variable)
 		if c.providerKey == "" {
 			plan.Refuse(api.ReasonUndecidable, "%s is not set where Remit runs, so it cannot call %s.", variable, plan.Model)
+		}
+	}
+	if plan.Target != nil {
+		c.target, err = outbound.Resolve(plan.Target.AddressFor(c.Tenant), c.Getenv)
+		if err != nil {
+			plan.Refuse(api.ReasonUndecidable, "%v, so Remit cannot call %s.", err, plan.Model)
 		}
 	}
 	c.checkCloud()

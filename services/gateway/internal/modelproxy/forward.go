@@ -150,7 +150,7 @@ func (r *relay) meterEvent(data []byte) (forward, last bool) {
 
 // finish settles the call, and records how it ended. The failure is "" for a success.
 func (r *relay) finish(ctx context.Context, bill modelapi.Bill, failure string) {
-	completion := completionOf(outbound.Redact(failure, r.providerKey), context.Cause(ctx))
+	completion := completionOf(r.target.Redact(outbound.Redact(failure, r.providerKey)), context.Cause(ctx))
 	completion.LatencyMS = time.Since(r.started).Milliseconds()
 	completion.Retries = retriesIn(r.Header)
 	upstream := &events.Upstream{Model: cmp.Or(r.loggable(r.meter.Model), r.plan.UpstreamModel()), RequestID: r.loggable(r.requestID)}

@@ -57,8 +57,10 @@ func allowedModels(registry catalog.Snapshot, key *catalog.Key, now time.Time) (
 // isReachable reports whether a model has an address, and a key if all tenants share one. A key for each tenant is not
 // looked up here.
 func isReachable(model *policy.Model, getenv func(string) string) bool {
-	lacksKey := model.Credential != "" && !model.CredentialPerTenant && getenv(model.SecretVariableFor("")) == ""
-	return model.BaseURL != "" && !lacksKey
+	lacks := func(variable string) bool {
+		return variable != "" && !model.CredentialPerTenant && getenv(variable) == ""
+	}
+	return model.BaseURL != "" && !lacks(model.SecretVariableFor("")) && !lacks(model.AddressFor("").Variable)
 }
 
 func (p *Proxy) listModels(x *exchange) error {

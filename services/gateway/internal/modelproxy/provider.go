@@ -32,8 +32,13 @@ func (c *modelCall) forwardedQuery() url.Values {
 func (c *modelCall) send(
 	ctx context.Context, method, path string, query url.Values, body []byte,
 ) (response *http.Response, sent bool, err error) {
+	model := c.plan.Target
+	if model.BaseURL != c.target.URL {
+		model = new(*model)
+		model.BaseURL = c.target.URL
+	}
 	attempt := func(omitted cloud.Omitted) (*http.Response, bool, error) {
-		call := cloud.Call{Provider: c.provider, Model: c.plan.Target, Path: path, Query: query, Header: http.Header{}, Body: body}
+		call := cloud.Call{Provider: c.provider, Model: model, Path: path, Query: query, Header: http.Header{}, Body: body}
 		call.IsStream = c.plan.Has("stream")
 		copyHeaders(call.Header, c.Header, requestHeaders, c.Secret)
 		omitted.RemoveFrom(call.Header)
@@ -47,7 +52,8 @@ func (c *modelCall) send(
 		return outbound.Send(request)
 	}
 	if c.plan.Target.Cloud == "" {
-		return attempt(0)
+		response, sent, err = attempt(0)
+		return response, sent, c.target.RedactError(err)
 	}
 	c.Claim.Add(len(body)) // a cloud may take the body in another form, which is one more copy
 	return c.sendToCloud(attempt)
@@ -127,6 +133,7 @@ func (c *modelCall) relayError(response *http.Response) (failure string) {
 		return failure
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+	body = []byte(c.target.Redact(string(body)))
 	out := c.startResponse(response, func() {})
 	_, _ = out.Write(body)
 	out.end()
