@@ -45,6 +45,8 @@ const (
 	ReasonCeilingTooHigh         Reason = "ceiling_too_high"
 	ReasonTaskBudgetExceeded     Reason = "task_budget_exceeded"
 	ReasonMerchantBudgetExceeded Reason = "merchant_budget_exceeded"
+	// ReasonSingleUseRail means that max_uses is above 1, and that a token pays once on the merchant's rail.
+	ReasonSingleUseRail Reason = "single_use_rail"
 )
 
 // SpendRequest asks for a spend token, which authorizes one purchase from a task's budget. Its identity fields work as
@@ -62,7 +64,7 @@ type SpendRequest struct {
 	Currency           string `json:"currency"`
 	// TTL is the token's lifetime, such as 5m. The policy's max_token_ttl is both its default and its maximum.
 	TTL string `json:"ttl,omitempty"`
-	// MaxUses is how many times the token can be used. It defaults to 1, and is always 1 on the bank and x402 rails.
+	// MaxUses is how many times the token can be used. It defaults to 1. More are denied on the bank and x402 rails.
 	MaxUses *int64 `json:"max_uses,omitzero"`
 
 	// Memo says what the purchase is for, and OrderReference is the number of its order or invoice. Approvers and

@@ -129,6 +129,9 @@ func (e *evaluation) checkPurchase() *Denial {
 		return denyf(api.ReasonMerchantNotAllowed, "No merchant %s is registered. Add it under merchants in the policy.", purchase.MerchantID)
 	case e.Policy.Currency(purchase.Currency) == nil:
 		return denyf(api.ReasonCurrencyMismatch, "%s is not among spending.currencies in the policy.", purchase.Currency)
+	case purchase.MaxUses > 1 && e.Policy.Route(purchase.MerchantID).IsSingleUse():
+		return denyf(api.ReasonSingleUseRail, "%s is paid on the %s rail, where a token makes one payment. Leave out max_uses, and ask for a token "+
+			"for each payment.", purchase.MerchantID, e.Policy.Route(purchase.MerchantID).Rail)
 	}
 	if obstacle := e.Policy.Rails.Bank.Obstacle(e.call.Purchase.MerchantID, e.call.Purchase.Currency); obstacle != "" {
 		return denyf(api.ReasonMerchantNotAllowed, "%s", obstacle)

@@ -1,6 +1,9 @@
 package policy
 
-import "github.com/remit-gateway/remit/api"
+import (
+	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/money"
+)
 
 // CardRail pays with single-use virtual cards.
 type CardRail struct {
@@ -10,6 +13,9 @@ type CardRail struct {
 	WebhookCredential string `json:"webhook_credential"`
 	// The id of the Stripe Issuing cardholder for whom cards are issued, which starts with ich_.
 	Cardholder string `json:"cardholder"`
+	// The currency in which the Stripe account issues cards, such as USD. With it, a token in another currency can pay a
+	// merchant who charges in the token's. The default is each token's own currency.
+	Currency string `json:"currency,omitempty"`
 	// How long a use of a token may go without a charge before Remit raises a missing_charge exception. The default is
 	// 31d.
 	SettlementDeadline Duration `json:"settlement_deadline,omitzero"`
@@ -33,6 +39,9 @@ func (r *CardRail) section() RailSection {
 	}
 	section.setDeadline(r.SettlementDeadline)
 	section.Credentials = []RailField{{"credential", r.Credential}, {"webhook_credential", r.WebhookCredential}}
+	if _, known := money.Digits(r.Currency); r.Currency != "" && (!known || r.Currency == money.USDC) {
+		section.Errors = append(section.Errors, RailField{"currency", "must be an ISO 4217 code in capitals, such as USD"})
+	}
 	section.bindings.add(variablesOf(r.Credential, false, nil), api.UseIssuesCardsFor, "cardholder "+r.Cardholder)
 	section.bindings.add(variablesOf(r.WebhookCredential, false, nil), api.UseChecksWebhooksOf, "Stripe")
 	for _, payee := range r.Payees {

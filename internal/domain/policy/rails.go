@@ -42,7 +42,7 @@ type RailSection struct {
 	SettlementDeadline time.Duration
 	// Routes has one entry for each of the section's payees, in the same order.
 	Routes []Route
-	// Credentials holds the fields that name a secret, and URLs the fields that hold an address.
+	// Credentials holds the fields that name a secret, and URLs the fields that hold a node's address.
 	Credentials, URLs []RailField
 	// Errors holds the fields that make the policy invalid, and Warnings those that are valid but cannot work.
 	// The Text of each is the message for the operator.
@@ -78,6 +78,9 @@ type Route struct {
 	// Name is the name of the account's holder, on rails that need one.
 	Name string
 }
+
+// IsSingleUse reports whether a token pays only once on the route's rail, because its nonce is the payment's reference.
+func (r Route) IsSingleUse() bool { return r.Rail == api.RailBank || r.Rail == api.RailX402 }
 
 // RailNames lists all rails.
 func RailNames() []api.Rail {

@@ -97,6 +97,8 @@ type Purchase struct {
 	AmountCeilingMinor int64 `json:"amount_ceiling_minor"`
 	// The default is the task's currency.
 	Currency string `json:"currency,omitempty"`
+	// How many times the token can be used. The default is 1.
+	MaxUses *int64 `json:"max_uses,omitzero"`
 	// What the purchase is for.
 	Memo string `json:"memo,omitempty"`
 	// The number of its order or invoice.
@@ -247,7 +249,7 @@ var reasons = map[api.Verdict][]string{
 		api.ReasonLimitReached, api.ReasonReadOnlyMode, api.ReasonCostDisputed, api.ReasonRunNotAllowed, api.ReasonUndecidable,
 		api.ReasonFlowBlocked, api.ReasonPrerequisiteMissing, api.ReasonApprovalDenied, api.ReasonApprovalExpired,
 		api.ReasonUnknownTask, api.ReasonMerchantNotAllowed, api.ReasonCurrencyMismatch, api.ReasonCeilingTooHigh,
-		api.ReasonTaskBudgetExceeded,
+		api.ReasonTaskBudgetExceeded, api.ReasonSingleUseRail,
 	),
 	api.Pending: texts(api.ReasonApprovalRequired, api.ReasonQueued),
 }

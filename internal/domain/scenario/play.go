@@ -198,7 +198,7 @@ func (p *player) ask(c *call) (_ *call, err error) {
 	if purchase := c.step.Spend; purchase != nil {
 		c.decision, err = p.system.Spend(c.keyID, api.SpendRequest{
 			IntentID: c.intent.IntentID, RunID: c.intent.RunID, TaskID: taskID, MerchantID: purchase.MerchantID,
-			AmountCeilingMinor: purchase.AmountCeilingMinor, Currency: cmp.Or(purchase.Currency, p.test.Task.Currency),
+			AmountCeilingMinor: purchase.AmountCeilingMinor, Currency: cmp.Or(purchase.Currency, p.test.Task.Currency), MaxUses: purchase.MaxUses,
 			Memo: purchase.Memo, OrderReference: purchase.OrderReference,
 			User: c.intent.User, Customer: c.intent.Customer, Workspace: c.intent.Workspace, Agent: c.intent.Agent,
 		})
