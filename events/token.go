@@ -71,6 +71,13 @@ type Use struct {
 	RemittanceRef string `json:"remittance_ref,omitempty"`
 	// RemittanceDigest is a keyed hash of that message, which distinguishes a retry from a different message.
 	RemittanceDigest string `json:"remittance_digest,omitempty"`
+	// ChallengeDigest is a keyed hash of what an x402 payment answers: the resource, the offer and the extensions.
+	ChallengeDigest string `json:"challenge_digest,omitempty"`
+	// ValidBefore is the Unix time at which an x402 signature ends. It is signed, so no correction of the clock moves it.
+	// A signature without it ends with its token.
+	ValidBefore int64 `json:"valid_before,omitzero"`
+	// MayBeCheck is true for a card authorization that is so small that the merchant may only be checking the card.
+	MayBeCheck bool `json:"may_be_check,omitzero"`
 }
 
 // Account is the source or the destination of a payment.

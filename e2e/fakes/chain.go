@@ -29,7 +29,7 @@ const (
 	chainID         = 84532
 	blocksPerSecond = 20
 	// maxBlockRange limits the range of one eth_getLogs request, as an RPC provider's plan might.
-	maxBlockRange = 500
+	maxBlockRange = 100
 )
 
 // Chain is a JSON-RPC node of a chain with the USDC contract on it. It makes blocks as time passes.

@@ -1,6 +1,7 @@
 package fakes
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -39,6 +40,10 @@ type Stripe struct {
 	serial                       int
 	lostReplies                  int
 	muted, down                  bool
+	disputes                     []object
+	failures                     []CardFailure
+	unfinished                   []*Card
+	webhookVersion, currency     string
 }
 
 // Card is a virtual card, with its limit as it came over the wire.
@@ -46,10 +51,12 @@ type Card struct {
 	ID, Number, Currency, Limit, Status string
 	metadata                            object
 	paymentsLeft                        int
+	created                             int64
 }
 
 type createdCard struct {
 	form string
+	// card is nil if the request has failed.
 	card *Card
 }
 
@@ -58,13 +65,14 @@ type Request struct{ Method, Target, Body string }
 
 // NewStripe starts a fake Stripe. Set its Webhook before any card is used.
 func NewStripe() *Stripe {
-	s := &Stripe{idempotent: map[string]createdCard{}}
+	s := &Stripe{idempotent: map[string]createdCard{}, webhookVersion: "2026-03-25.dahlia"}
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*http.Request, url.Values) (int, any){
 		"POST /v1/issuing/cards": s.createCard, "GET /v1/issuing/cards/{id}": s.getCard, "POST /v1/issuing/cards/{id}": s.updateCard,
 		"GET /v1/issuing/authorizations/{id}": s.getAuthorization,
-		"GET /v1/issuing/authorizations":      func(_ *http.Request, form url.Values) (int, any) { return s.list(s.authorizations, form) },
-		"GET /v1/issuing/transactions":        func(_ *http.Request, form url.Values) (int, any) { return s.list(s.transactions, form) },
+		"GET /v1/issuing/cards":               s.listCards, "GET /v1/issuing/disputes": s.listDisputes, "GET /v1/issuing/disputes/{id}": s.getDispute,
+		"GET /v1/issuing/authorizations": func(_ *http.Request, form url.Values) (int, any) { return s.list(s.authorizations, form) },
+		"GET /v1/issuing/transactions":   func(_ *http.Request, form url.Values) (int, any) { return s.list(s.transactions, form) },
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, serve) })
 	}
@@ -93,6 +101,9 @@ func (s *Stripe) serve(w http.ResponseWriter, r *http.Request, serve func(*http.
 		s.lostReplies--
 		panic(http.ErrAbortHandler)
 	}
+	if status == http.StatusInternalServerError { // the answer is saved, so a retry would be in vain
+		w.Header().Set("Stripe-Should-Retry", "false")
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(answer)
@@ -105,29 +116,33 @@ func (s *Stripe) newID(prefix string) string {
 
 func (c *Card) object() object {
 	return object{
-		"id": c.ID, "object": "issuing.card", "currency": c.Currency,
+		"id": c.ID, "object": "issuing.card", "currency": c.Currency, "created": c.created,
 		"status": c.Status, "metadata": c.metadata, "exp_month": 8, "exp_year": 2031,
 	}
 }
 
+const limitField = "spending_controls[spending_limits][0]"
+
 func (s *Stripe) createCard(r *http.Request, form url.Values) (int, any) {
-	const limit = "spending_controls[spending_limits][0]"
 	key := r.Header.Get("Idempotency-Key")
 	if earlier, repeated := s.idempotent[key]; repeated {
 		if earlier.form != form.Encode() {
 			return stripeError(http.StatusBadRequest, "idempotency_error", "other parameters")
 		}
-		return http.StatusOK, earlier.card.object()
+		return earlier.answer()
+	}
+	if s.currency != "" && form.Get("currency") != s.currency {
+		return http.StatusBadRequest, object{"error": object{"type": "invalid_request_error", "param": "currency"}}
 	}
 	payments, _ := strconv.Atoi(form.Get("lifecycle_controls[cancel_after][payment_count]"))
 	if currency := form.Get("currency"); form.Get("type") != "virtual" ||
 		form.Get("cardholder") != StripeCardholder || currency != strings.ToLower(currency) ||
-		form.Get(limit+"[interval]") != "all_time" || payments == 0 {
+		(form.Has(limitField+"[amount]") && form.Get(limitField+"[interval]") != "all_time") || payments == 0 {
 		return stripeError(http.StatusBadRequest, "invalid_request_error", "no single-use virtual card")
 	}
 	card := &Card{
-		ID: s.newID("ic"), Currency: form.Get("currency"), Limit: form.Get(limit + "[amount]"),
-		Status: "inactive", metadata: object{}, paymentsLeft: payments,
+		ID: s.newID("ic"), Currency: form.Get("currency"), Limit: form.Get(limitField + "[amount]"),
+		Status: "inactive", metadata: object{}, paymentsLeft: payments, created: unixNow(),
 	}
 	card.Number = fmt.Sprintf("40000099%08d", s.serial)
 	if form.Has("status") {
@@ -138,9 +153,33 @@ func (s *Stripe) createCard(r *http.Request, form url.Values) (int, any) {
 			card.metadata[strings.TrimSuffix(field, "]")] = form.Get(name)
 		}
 	}
-	s.cards = append(s.cards, card)
-	s.idempotent[key] = createdCard{form.Encode(), card}
-	return http.StatusOK, card.object()
+	outcome, saved := MakesTheCard, createdCard{form.Encode(), card}
+	if len(s.failures) > 0 {
+		outcome, s.failures, saved.card = s.failures[0], s.failures[1:], nil
+	}
+	switch outcome {
+	case MakesTheCard:
+		s.cards = append(s.cards, card)
+	case MakesTheCardLater:
+		s.unfinished = append(s.unfinished, card)
+	}
+	s.idempotent[key] = saved
+	return saved.answer()
+}
+
+func (c createdCard) answer() (int, any) {
+	if c.card == nil {
+		return stripeError(http.StatusInternalServerError, "api_error", "something went wrong")
+	}
+	return http.StatusOK, c.card.object()
+}
+
+func (s *Stripe) listCards(_ *http.Request, form url.Values) (int, any) {
+	var all []object
+	for _, card := range s.cards {
+		all = append(all, card.object())
+	}
+	return s.list(all, form)
 }
 
 func (s *Stripe) card(wanted func(*Card) bool) *Card {
@@ -164,10 +203,11 @@ func (s *Stripe) getCard(r *http.Request, form url.Values) (int, any) {
 
 func (s *Stripe) updateCard(r *http.Request, form url.Values) (int, any) {
 	card := s.card(func(c *Card) bool { return c.ID == r.PathValue("id") })
-	if card == nil || card.Status == "canceled" || form.Get("status") != "canceled" {
+	if card == nil || card.Status == "canceled" || (form.Get("status") != "canceled" && form.Get(limitField+"[interval]") != "all_time") {
 		return stripeError(http.StatusBadRequest, "invalid_request_error", "this card cannot be updated so")
 	}
-	card.Status = "canceled"
+	card.Status = cmp.Or(form.Get("status"), card.Status)
+	card.Limit = cmp.Or(form.Get(limitField+"[amount]"), card.Limit)
 	return http.StatusOK, card.object()
 }
 
@@ -191,7 +231,8 @@ func (s *Stripe) list(all []object, form url.Values) (int, any) {
 	found := []object{}
 	for _, each := range slices.Backward(all) {
 		created, _ := each["created"].(int64)
-		if card, _ := each["card"].(object); created >= since && (!form.Has("card") || card["id"] == form.Get("card")) {
+		hasStatus := !form.Has("status") || each["status"] == form.Get("status")
+		if card, _ := each["card"].(object); created >= since && hasStatus && (!form.Has("card") || card["id"] == form.Get("card")) {
 			found = append(found, each)
 		}
 	}

@@ -2,6 +2,7 @@ package fakes
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
@@ -16,6 +17,9 @@ import (
 type Swipe struct {
 	Number, NetworkID string
 	Amount            int64
+	// MerchantAmount and MerchantCurrency are the merchant's price, if that is not in the card's currency.
+	MerchantAmount   int64
+	MerchantCurrency string
 	// Overrule makes Stripe decide by itself, as it does when the webhook times out. With "approve" it does not ask
 	// Remit, and with "decline" it asks and then ignores the response.
 	Overrule string
@@ -33,7 +37,13 @@ func (s *Stripe) send(kind string, subject object) (approved bool) {
 	var body []byte
 	var muted bool
 	s.locked(func() {
-		body, _ = json.Marshal(object{"id": s.newID("evt"), "object": "event", "type": kind, "data": object{"object": subject}})
+		if subject["status"] == "expired" && s.webhookVersion < "2025-03-31" { // older versions have no such status
+			subject = maps.Clone(subject)
+			subject["status"] = "reversed"
+		}
+		body, _ = json.Marshal(object{
+			"id": s.newID("evt"), "object": "event", "api_version": s.webhookVersion, "type": kind, "data": object{"object": subject},
+		})
 		muted = s.muted && kind != "issuing_authorization.request"
 	})
 	request, err := http.NewRequest(http.MethodPost, s.Webhook(), bytes.NewReader(body))
@@ -60,12 +70,16 @@ func (s *Stripe) Authorize(swipe Swipe, unguarded bool) (id string, approved boo
 		card = s.card(func(c *Card) bool { return c.Number == swipe.Number })
 		id = s.newID("iauth")
 		limit, _ := strconv.ParseInt(card.Limit, 10, 64)
-		approved = unguarded || (card.Status == "active" && swipe.Amount <= limit)
+		approved = unguarded || (card.Status == "active" && (card.Limit == "" || s.authorized(card)+swipe.Amount <= limit))
+		merchantAmount, merchantCurrency := cmp.Or(swipe.MerchantAmount, swipe.Amount), cmp.Or(swipe.MerchantCurrency, card.Currency)
 		asked = object{
 			"id": id, "object": "issuing.authorization", "amount": 0,
 			"currency": card.Currency, "card": card.object(), "created": unixNow(),
 			"merchant_data": object{"network_id": swipe.NetworkID}, "status": "pending", "approved": false, "request_history": []object{},
-			"pending_request": object{"amount": swipe.Amount, "currency": card.Currency}, "transactions": []object{},
+			"merchant_amount": merchantAmount, "merchant_currency": merchantCurrency, "transactions": []object{},
+			"pending_request": object{
+				"amount": swipe.Amount, "currency": card.Currency, "merchant_amount": merchantAmount, "merchant_currency": merchantCurrency,
+			},
 		}
 	})
 	approved = approved && (swipe.Overrule == "approve" || s.send("issuing_authorization.request", asked)) && swipe.Overrule != "decline"
@@ -80,7 +94,7 @@ func (s *Stripe) Authorize(swipe Swipe, unguarded bool) (id string, approved boo
 			made["status"] = "closed"
 			return
 		}
-		if swipe.Amount > 0 { // a check for no amount does not use the card up
+		if swipe.Amount > 100 { // a check for up to 1.00 does not use the card up
 			card.paymentsLeft--
 		}
 		if card.paymentsLeft == 0 {
@@ -89,6 +103,17 @@ func (s *Stripe) Authorize(swipe Swipe, unguarded bool) (id string, approved boo
 	})
 	s.send("issuing_authorization.created", made)
 	return id, approved
+}
+
+// authorized returns how much of a card's limit its authorizations take.
+func (s *Stripe) authorized(card *Card) (total int64) {
+	for _, each := range s.authorizations {
+		used, _ := each["card"].(object)
+		if amount, _ := each["amount"].(int64); used["id"] == card.ID && each["approved"] == true && each["status"] != "reversed" {
+			total += amount
+		}
+	}
+	return total
 }
 
 func (s *Stripe) authorization(id string) (found object) {
@@ -128,6 +153,10 @@ func (s *Stripe) Transact(id, kind string, amount int64, linked bool) {
 			"id": s.newID("ipi"), "object": "issuing.transaction", "type": kind,
 			"amount": amount, "currency": card["currency"], "card": card["id"],
 			"authorization": nil, "merchant_data": authorization["merchant_data"], "created": unixNow(),
+		}
+		if whole, _ := authorization["amount"].(int64); whole > 0 {
+			price, _ := authorization["merchant_amount"].(int64)
+			made["merchant_amount"], made["merchant_currency"] = amount*price/whole, authorization["merchant_currency"]
 		}
 		s.transactions = append(s.transactions, made)
 		if linked {

@@ -156,7 +156,7 @@ func TestThePollFindsWhatWebhooksMissAndStripeMockTakesEachRequest(t *testing.T)
 		testkit.Equal(t, fmt.Sprintf("stripe-mock on %v, saying %.200s", sent, answer), status, http.StatusOK)
 	}
 	testkit.Contains(t, fmt.Sprint(shapes), "lifecycle_controls", "expand[0]=number",
-		"status=canceled", "starting_after", "card=", "/v1/issuing/transactions")
+		"status=canceled", "starting_after", "card=", "/v1/issuing/transactions", "/v1/issuing/disputes", "status=active")
 	status, _ := ask(fakes.Request{Method: http.MethodPost, Target: "/v1/issuing/cards", Body: "type=virtual&currency=eur&merchant=x"})
 	testkit.Equal(t, "stripe-mock on an unknown field", status, http.StatusBadRequest)
 }

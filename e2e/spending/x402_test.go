@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -38,13 +39,16 @@ func TestAChallengeIsCheckedAgainstTheTokenBeforeAnythingIsSigned(t *testing.T) 
 		testkit.Equal(t, malformed, status, http.StatusUnprocessableEntity)
 	}
 
+	asked := time.Now().Unix()
 	_, paid := pay(good)
 	_, signed, _, err := fakes.ReadPayment(paid.PaymentSignature)
 	window := testbed.Must(f.Root().Token(t.Context(), token.Nonce))
 	testkit.Equal(t, "the header", err, nil)
+	signedAt := testbed.Must(strconv.ParseInt(signed.ValidBefore, 10, 64)) - 60
+	testkit.Equal(t, "it ends with the offer's timeout", signedAt >= asked && signedAt <= time.Now().Unix(), true)
 	testkit.Equal(t, "the authorization", signed, fakes.Authorization{
 		From: fakes.WalletAddress, To: testkit.PayTo, Value: "10000",
-		ValidAfter: fmt.Sprint(window.NotBefore.Unix()), ValidBefore: fmt.Sprint(window.NotAfter.Unix()),
+		ValidAfter: fmt.Sprint(window.NotBefore.Unix()), ValidBefore: signed.ValidBefore,
 		Nonce: fmt.Sprintf("0x%x", "remit:"+token.Nonce),
 	})
 

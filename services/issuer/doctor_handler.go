@@ -36,7 +36,9 @@ func (i *issuer) doctor(ctx context.Context, by commands.By[commands.None]) ([]a
 		}
 		for _, field := range section.URLs {
 			if hasCredentials {
-				run := func(ctx context.Context) probe.Result { return probe.Reach(ctx, field.Text) }
+				run := func(ctx context.Context) probe.Result {
+					return probe.ReachAddress(ctx, policy.SharedAddress(field.Text), i.Getenv, string(events.Issuer))
+				}
 				checks = append(checks, probe.Check{Group: probe.Rails, Name: section.PathOf(field.Path), Run: run})
 			}
 		}

@@ -310,7 +310,7 @@ func (f *fixture) getCard(nonce string) (api.Card, error) {
 
 // webhook delivers an event about an object, signed as Stripe signs it.
 func (f *fixture) webhook(eventType stripe.EventType, object []byte) (commands.StripeReply, error) {
-	body := fmt.Appendf(nil, `{"type":%q,"data":{"object":%s}}`, eventType, object)
+	body := fmt.Appendf(nil, `{"type":%q,"api_version":%q,"data":{"object":%s}}`, eventType, stripe.APIVersion, object)
 	now := time.Now() // Stripe's library checks the signature's age against the real clock
 	signature := fmt.Sprintf("t=%d,v1=%x", now.Unix(), stripe.ComputeSignature(now, body, testSecrets["REMIT_SECRET_STRIPE_WEBHOOK"]))
 	return f.card().Webhook(f.t.Context(), by("", commands.SignedBody{Signature: signature, Body: body}))

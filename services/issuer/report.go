@@ -44,5 +44,8 @@ func (s *state) applyReported(reported *events.RailReported, now time.Time) {
 	r.order = append(r.order, report{settlementID: reported.SettlementID, at: now})
 	if t := s.tokens[reported.Nonce]; t != nil {
 		t.Reported = true
+		if use := t.FindUse(reported.UseID); use != nil {
+			use.Reported = true
+		}
 	}
 }

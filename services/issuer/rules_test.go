@@ -204,8 +204,8 @@ func TestAReversedOrDeclinedAuthorizationGivesItsUseBack(t *testing.T) {
 	runTable(t, `
 		buy       A card-shop 1000 EUR
 		get-card  A             -> accepted
-		authorize A auth-1 100  -> approved
-		authorize A auth-2 900  -> declined
+		authorize A auth-1 101  -> approved
+		authorize A auth-2 899  -> declined
 		authorization A auth-1 0 reversed
 		authorize A auth-3 900  -> approved
 		authorization A auth-3 900 closed approved=false  # Stripe declines what Remit approved

@@ -54,14 +54,15 @@ func (s *state) Judge(a *rail.Attempt, now time.Time) ([]events.Data, rail.Outco
 	}
 
 	// The attempt is new. On a rail without use ids, that includes one which differs from an earlier attempt.
-	if reason := s.refusalReason(t, a, now); reason != "" {
+	voided, reason := s.judgeDespiteChecks(t, a, now)
+	if reason != "" {
 		return refuse(t.TokenRef, a, reason)
 	}
 	if a.AmountMinor == 0 { // this only checks that a card is valid, and is not a use
 		return nil, rail.Outcome{Redemption: api.Redemption{Result: api.Accepted, Nonce: t.Nonce}, Issued: t.TokenIssued}, nil
 	}
 	used := s.usedEvent(t, a, now)
-	return []events.Data{used}, acceptance(t, a, used), nil
+	return append(voided, used), acceptance(t, a, used), nil
 }
 
 // refusalReason returns why a new attempt at some time is refused, or "" if it is accepted. The order of the checks is
@@ -135,18 +136,19 @@ func (s *state) firstOutcome(t *token, a *rail.Attempt) (first *rail.Outcome, id
 		}
 		outcome := acceptance(t, a, use.Event)
 		outcome.Stopped = s.isRevoked(t) || t.precedesLoss || t.task.IsCancelled() || s.isFrozen(t, a.Holder)
-		sameText := use.Event == nil || use.Event.RemittanceDigest == a.RemittanceDigest
-		return &outcome, use.AmountMinor == a.AmountMinor && a.Currency == t.Currency && sameText
+		sameContent := use.Event == nil || (use.Event.RemittanceDigest == a.RemittanceDigest && use.Event.ChallengeDigest == a.ChallengeDigest)
+		return &outcome, use.AmountMinor == a.AmountMinor && a.Currency == t.Currency && sameContent
 	}
 	return nil, false
 }
 
 // ForcedUse implements rail.View.
-func (s *state) ForcedUse(a *rail.Attempt, acceptedAt, now time.Time) *events.TokenUsed {
+func (s *state) ForcedUse(a *rail.Attempt, acceptedAt, now time.Time) []events.Data {
 	t := s.tokens[a.Nonce]
+	voided, objection := s.judgeDespiteChecks(t, a, acceptedAt)
 	used := s.usedEvent(t, a, now)
-	used.Objection = s.refusalReason(t, a, acceptedAt)
-	return used
+	used.Objection = objection
+	return append(voided, used)
 }
 
 func (s *state) usedEvent(t *token, a *rail.Attempt, now time.Time) *events.TokenUsed {

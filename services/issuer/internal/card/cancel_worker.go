@@ -62,9 +62,7 @@ func (h *Handler) cancelCard(ctx context.Context, cardID string) error {
 	if err != nil {
 		return err
 	}
-	cancellation := &stripe.IssuingCardUpdateParams{Status: new(string(stripe.IssuingCardStatusCanceled))}
-	_, err = client.V1IssuingCards.Update(ctx, cardID, cancellation)
-	if err != nil && !wasAlreadyCancelled(ctx, client, cardID, err) {
+	if err := cancelAtStripe(ctx, client, cardID); err != nil {
 		return err
 	}
 	authorizations := client.V1IssuingAuthorizations.List(ctx, &stripe.IssuingAuthorizationListParams{
@@ -72,6 +70,15 @@ func (h *Handler) cancelCard(ctx context.Context, cardID string) error {
 		Card:       &cardID,
 	})
 	return forEachListed(ctx, authorizations, h.recordAuthorization)
+}
+
+func cancelAtStripe(ctx context.Context, client *stripe.Client, cardID string) error {
+	cancellation := &stripe.IssuingCardUpdateParams{Status: new(string(stripe.IssuingCardStatusCanceled))}
+	_, err := client.V1IssuingCards.Update(ctx, cardID, cancellation)
+	if wasAlreadyCancelled(ctx, client, cardID, err) {
+		return nil
+	}
+	return err
 }
 
 // wasAlreadyCancelled reports whether a cancellation failed because the card is cancelled. Stripe cancels a card by

@@ -2,10 +2,11 @@
 // merchant tries to charge it.
 //
 // The state and the rules do no I/O: card.go folds the rail's events, authorization.go turns Stripe's authorizations
-// into uses, and transaction.go turns its transactions into records for reconciliation.
+// into uses, and transaction.go and dispute.go make the records for reconciliation. amount.go converts Stripe's amounts.
 //
-// card_handler.go creates and shows a card, and webhook_handler.go takes Stripe's events. poll_worker.go makes up for
-// webhooks that never came, and cancel_worker.go cancels the cards of tokens that have ended. stripe.go has the client.
+// create_handler.go creates a card, and card_handler.go shows it. webhook_handler.go takes Stripe's events, and passes
+// some on to authorization_handler.go and dispute_handler.go. poll_worker.go makes up for webhooks that never came, and
+// cancel_worker.go cancels the cards of tokens that have ended. stripe.go has the client.
 package card
 
 import (
@@ -26,6 +27,8 @@ const (
 	cancelPartition = "stripe"
 	// nonceField is the key under which a card's metadata holds its token's nonce.
 	nonceField = "remit_nonce"
+	// limitInterval makes a card's spending limit cover its whole life.
+	limitInterval = "all_time"
 )
 
 // Rail implements rail.Rail.

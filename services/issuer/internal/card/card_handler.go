@@ -2,10 +2,12 @@ package card
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/stripe/stripe-go/v85"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -15,15 +17,32 @@ import (
 )
 
 // Handler answers the rail's commands, and runs its workers.
-type Handler struct{ host *rail.Host }
+type Handler struct {
+	host *rail.Host
+	// creations holds the cards that are being created, by nonce.
+	creations singleflight.Group
+}
 
 // NewHandler returns the handler that Serve connects to the bus.
 func NewHandler(host *rail.Host) *Handler { return &Handler{host: host} }
 
+// objection is a reason not to hand out a card that only Stripe's answer shows.
+type objection struct {
+	reason  api.Reason
+	message string
+}
+
+var (
+	cardIsCancelled = objection{api.ReasonAlreadyUsed, "Stripe has cancelled the token's card. A new purchase needs a new token."}
+	cardIsPaused    = objection{api.ReasonFrozen, "The token's card has been made inactive at Stripe."}
+	wrongCurrency   = objection{api.ReasonCurrencyMismatch,
+		"The Stripe account does not issue cards in this currency. An operator should set rails.card.currency to the one that it does."}
+)
+
 // GetCard shows a token's card to a key that holds the token, and creates the card if there is none yet. It fetches the
 // number only once the card's id is in the log, so nobody knows the number of a card whose creation was interrupted.
 func (h *Handler) GetCard(ctx context.Context, by commands.By[string]) (api.Card, error) {
-	outcome, cardID, err := h.checkToken(ctx, by)
+	outcome, cardID, err := h.checkToken(ctx, by, "")
 	if err != nil || outcome.Result != api.Accepted {
 		return api.Card{Redemption: outcome.Redemption}, err
 	}
@@ -34,11 +53,15 @@ func (h *Handler) GetCard(ctx context.Context, by commands.By[string]) (api.Card
 
 	existed := cardID != ""
 	if !existed {
-		if err := h.createCard(ctx, client, config.Cardholder, outcome.Issued); err != nil {
+		err := h.createCard(ctx, client, config, outcome.Issued)
+		if refusal, ok := errors.AsType[*stripe.Error](err); ok && refusal.Param == "currency" {
+			return h.refuse(ctx, by, wrongCurrency)
+		}
+		if err != nil {
 			return api.Card{}, redact(err)
 		}
 		// The token may have been revoked or frozen, or have expired, while Stripe was answering.
-		outcome, cardID, err = h.checkToken(ctx, by)
+		outcome, cardID, err = h.checkToken(ctx, by, "")
 		if err != nil || outcome.Result != api.Accepted {
 			return api.Card{Redemption: outcome.Redemption}, redact(err)
 		}
@@ -48,6 +71,17 @@ func (h *Handler) GetCard(ctx context.Context, by commands.By[string]) (api.Card
 	card, err := client.V1IssuingCards.Retrieve(ctx, cardID, withNumber)
 	if err != nil {
 		return api.Card{}, redact(err)
+	}
+	switch currency := strings.ToUpper(string(card.Currency)); {
+	case card.Status == stripe.IssuingCardStatusCanceled:
+		if err := h.retireCard(ctx, outcome.Nonce); err != nil {
+			return api.Card{}, err
+		}
+		return h.refuse(ctx, by, cardIsCancelled)
+	case card.Status == stripe.IssuingCardStatusInactive:
+		return h.refuse(ctx, by, cardIsPaused)
+	case currency != "" && currency != outcome.Issued.Currency && currency != config.Currency:
+		return h.refuse(ctx, by, wrongCurrency)
 	}
 	outcome.Replayed = existed
 	return api.Card{
@@ -60,9 +94,9 @@ func (h *Handler) GetCard(ctx context.Context, by commands.By[string]) (api.Card
 	}, nil
 }
 
-// checkToken decides whether a token could be used on a card now, by an attempt for an amount of zero. It also returns
-// the id of the token's card, if that exists.
-func (h *Handler) checkToken(ctx context.Context, by commands.By[string]) (outcome rail.Outcome, cardID string, err error) {
+// checkToken decides whether a token could be used on a card now, by an attempt for an amount of zero. Unless objected
+// is "", it cannot. It also returns the id of the token's card, if that exists.
+func (h *Handler) checkToken(ctx context.Context, by commands.By[string], objected api.Reason) (outcome rail.Outcome, cardID string, err error) {
 	outcome, err = h.host.Decide(ctx, by.KeyID, func(view rail.View, now time.Time) (*rail.Attempt, error) {
 		token, holder, err := view.HeldToken(by.KeyID, by.Input, now)
 		if err != nil {
@@ -70,9 +104,10 @@ func (h *Handler) checkToken(ctx context.Context, by commands.By[string]) (outco
 		}
 		cardID = stateOf(view).cardIDs[token.Nonce]
 		attempt := &rail.Attempt{
-			Use:    events.Use{Rail: api.RailCard, KeyID: by.KeyID, MerchantID: token.MerchantID, Currency: token.Currency},
-			Nonce:  token.Nonce,
-			Holder: holder,
+			Use:       events.Use{Rail: api.RailCard, KeyID: by.KeyID, MerchantID: token.MerchantID, Currency: token.Currency},
+			Nonce:     token.Nonce,
+			Holder:    holder,
+			Objection: objected,
 		}
 		switch {
 		case view.Registry().Policy.Route(token.MerchantID).Rail != api.RailCard:
@@ -85,27 +120,22 @@ func (h *Handler) checkToken(ctx context.Context, by commands.By[string]) (outco
 	return outcome, cardID, err
 }
 
-// createCard creates a token's card at Stripe, and records its id. The idempotency key comes from the nonce, so a token
-// gets one card however often this is tried.
-func (h *Handler) createCard(ctx context.Context, client *stripe.Client, cardholder string, issued *events.TokenIssued) error {
-	card, err := client.V1IssuingCards.Create(ctx, &stripe.IssuingCardCreateParams{
-		Params:     stripe.Params{IdempotencyKey: new("remit-card-" + issued.Nonce)},
-		Type:       new("virtual"),
-		Status:     new("active"),
-		Cardholder: &cardholder,
-		Currency:   new(strings.ToLower(issued.Currency)),
-		Metadata:   map[string]string{nonceField: issued.Nonce},
-		LifecycleControls: &stripe.IssuingCardCreateLifecycleControlsParams{
-			CancelAfter: &stripe.IssuingCardCreateLifecycleControlsCancelAfterParams{PaymentCount: &issued.MaxUses},
-		},
-		SpendingControls: &stripe.IssuingCardCreateSpendingControlsParams{
-			SpendingLimits: []*stripe.IssuingCardCreateSpendingControlsSpendingLimitParams{
-				{Amount: &issued.AmountCeilingMinor, Interval: new("all_time")},
-			},
-		},
-	})
-	if err != nil {
-		return err
+// refuse records a refusal to hand out a card, and returns the answer.
+func (h *Handler) refuse(ctx context.Context, by commands.By[string], objected objection) (api.Card, error) {
+	outcome, _, err := h.checkToken(ctx, by, objected.reason)
+	if outcome.Reason == objected.reason {
+		outcome.Message = objected.message
 	}
-	return h.host.Record(ctx, func(view rail.View, _ time.Time) []events.Data { return linkCard(view, issued.Nonce, card.ID) })
+	return api.Card{Redemption: outcome.Redemption}, err
+}
+
+// retireCard starts to end a token whose card can no longer be used, which frees what its authorizations do not hold.
+func (h *Handler) retireCard(ctx context.Context, nonce string) error {
+	return h.host.Record(ctx, func(view rail.View, _ time.Time) []events.Data {
+		token := view.Token(nonce)
+		if token == nil || token.Instrument != rail.InstrumentActive {
+			return nil
+		}
+		return []events.Data{stateOf(view).Retire(token)}
+	})
 }

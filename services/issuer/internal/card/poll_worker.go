@@ -16,7 +16,8 @@ import (
 // without an overlap a poll would miss those that appear or change later.
 const pollOverlap = 6 * time.Hour
 
-// pollStripe makes up for webhooks that never came, by listing recent authorizations and transactions.
+// pollStripe makes up for webhooks that never came, by listing recent authorizations, transactions, disputes
+// and cards.
 func (h *Handler) pollStripe(ctx context.Context) error {
 	return rail.Poll(ctx, api.RailCard, h.host.StripePoll, func(ctx context.Context) error { return redact(h.pollOnce(ctx)) })
 }
@@ -68,6 +69,12 @@ func (h *Handler) pollOnce(ctx context.Context) error {
 		CreatedRange: &stripe.RangeQueryParams{GreaterThanOrEqual: start.transactions.Unix()},
 	})
 	if err := forEachListed(ctx, transactions, h.recordTransaction); err != nil {
+		return err
+	}
+	if err := h.pollDisputes(ctx, client, start.transactions); err != nil {
+		return err
+	}
+	if err := forEachListed(ctx, activeCards(ctx, client, start.transactions), h.recordCard); err != nil {
 		return err
 	}
 	return h.host.Record(ctx, func(view rail.View, now time.Time) []events.Data {

@@ -109,7 +109,14 @@ func canBeRecorded(object any) bool {
 			return false
 		}
 		authorization := cmp.Or(o.Authorization, new(stripe.IssuingAuthorization))
-		return areValid(o.Created, o.ID, string(o.Currency), networkID(o.MerchantData), authorization.ID)
+		return areValid(o.Created, o.ID, string(o.Currency), string(o.MerchantCurrency), networkID(o.MerchantData), authorization.ID)
+	case *stripe.BalanceTransaction:
+		return o != nil && areValid(o.Created, o.ID, string(o.Currency))
+	case *stripe.IssuingDispute:
+		if o == nil || slices.ContainsFunc(o.BalanceTransactions, func(each *stripe.BalanceTransaction) bool { return !canBeRecorded(each) }) {
+			return false
+		}
+		return areValid(o.Created, o.ID) && (o.Transaction == nil || canBeRecorded(o.Transaction))
 	case *stripe.IssuingAuthorization:
 		if o == nil || slices.ContainsFunc(o.Transactions, func(each *stripe.IssuingTransaction) bool { return !canBeRecorded(each) }) {
 			return false

@@ -1,7 +1,6 @@
 package card
 
 import (
-	"strings"
 	"time"
 
 	"github.com/stripe/stripe-go/v85"
@@ -16,17 +15,24 @@ import (
 //
 // A refund is matched by its card alone, because Stripe may link it to an unrelated authorization.
 func reportTransaction(view rail.View, transaction *stripe.IssuingTransaction) []events.Data {
-	amount := max(transaction.Amount, -transaction.Amount, 0) // the smallest int64 has no positive form, and gives 0
+	cost := priceOf(transaction)
 	record := events.Record{
 		Payee: networkID(transaction.MerchantData),
 		Settlement: api.Settlement{
 			SettlementID: transaction.ID,
 			Type:         api.Charge,
-			AmountMinor:  min(amount, api.MaxMinor),
-			Currency:     strings.ToUpper(string(transaction.Currency)),
+			AmountMinor:  cost.card.minor,
+			Currency:     cost.card.currency,
 			ChargedAt:    time.Unix(transaction.Created, 0).UTC(),
 		},
 	}
+	if details := transaction.AmountDetails; details != nil && transaction.Amount < 0 {
+		if fee := fromStripe(details.ATMFee, transaction.Currency); fee.minor < cost.card.minor {
+			record.FeeMinor = fee.minor
+		}
+	}
+	original := cost.exchange(amount{cost.card.minor - record.FeeMinor, cost.card.currency})
+	record.OriginalAmountMinor, record.OriginalCurrency = original.minor, original.currency
 	if token := tokenOf(view, transaction.Card); token != nil {
 		record.Nonce = token.Nonce
 	}
@@ -39,6 +45,10 @@ func reportTransaction(view rail.View, transaction *stripe.IssuingTransaction) [
 		record.UseID = transaction.Authorization.ID
 	}
 	return view.Report(api.RailCard, record)
+}
+
+func priceOf(transaction *stripe.IssuingTransaction) price {
+	return price{fromStripe(transaction.Amount, transaction.Currency), fromStripe(transaction.MerchantAmount, transaction.MerchantCurrency)}
 }
 
 // capturesUnknownUse reports whether a transaction is a new capture on one of Remit's cards, of an authorization that

@@ -29,8 +29,9 @@ var (
 
 // webhookEvent is the part of a Stripe event that Remit reads.
 type webhookEvent struct {
-	Type stripe.EventType `json:"type"`
-	Data struct {
+	Type       stripe.EventType `json:"type"`
+	APIVersion string           `json:"api_version"`
+	Data       struct {
 		Object jsontext.Value `json:"object"`
 	} `json:"data"`
 }
@@ -59,11 +60,13 @@ func (h *Handler) Webhook(ctx context.Context, by commands.By[commands.SignedBod
 		}
 		reply.Approved = &approved
 	case stripe.EventTypeIssuingAuthorizationCreated, stripe.EventTypeIssuingAuthorizationUpdated:
-		err = handleObject(ctx, object, h.recordAuthorization)
+		err = h.recordAuthorizationEvent(ctx, &event)
 	case stripe.EventTypeIssuingTransactionCreated, stripe.EventTypeIssuingTransactionUpdated:
 		err = handleObject(ctx, object, h.recordTransaction)
 	case stripe.EventTypeIssuingCardCreated:
 		err = handleObject(ctx, object, h.recordCard)
+	case stripe.EventTypeIssuingDisputeFundsReinstated, stripe.EventTypeIssuingDisputeFundsRescinded, stripe.EventTypeIssuingDisputeClosed:
+		err = handleObject(ctx, object, h.fetchDispute)
 	}
 	return reply, redact(err)
 }
@@ -101,41 +104,6 @@ func handleObject[Object any](ctx context.Context, encoded []byte, handle func(c
 	return handle(ctx, object)
 }
 
-// decideAuthorization judges a request for a new authorization, or for an increment of one.
-func (h *Handler) decideAuthorization(ctx context.Context, encoded []byte) (approved bool, err error) {
-	authorization, err := decode[stripe.IssuingAuthorization](encoded)
-	if err != nil {
-		return false, err
-	}
-	pending := authorization.PendingRequest
-	if pending == nil || pending.Amount < 0 {
-		return false, api.CodeInvalid.Problemf("the authorization has no pending request with a valid amount")
-	}
-	outcome, err := h.host.Decide(ctx, "", func(view rail.View, _ time.Time) (*rail.Attempt, error) {
-		attempt := attemptOf(view, authorization, pending.Amount, pending.Currency)
-		attempt.Increment = len(authorization.RequestHistory)
-		return attempt, nil
-	})
-	return outcome.Result == api.Accepted, err
-}
-
-// recordCard links a card to the token in its metadata. This finds a card whose creation Stripe never answered.
-func (h *Handler) recordCard(ctx context.Context, card *stripe.IssuingCard) error {
-	return h.host.Record(ctx, func(view rail.View, _ time.Time) []events.Data {
-		return linkCard(view, card.Metadata[nonceField], card.ID)
-	})
-}
-
-// recordAuthorization records what has become of an authorization, and then each of its transactions.
-func (h *Handler) recordAuthorization(ctx context.Context, authorization *stripe.IssuingAuthorization) error {
-	return h.host.DoEach(ctx, 1+len(authorization.Transactions), func(i int, view rail.View, now time.Time) ([]events.Data, error) {
-		if i == 0 {
-			return syncAuthorization(view, authorization, now), nil
-		}
-		return reportTransaction(view, authorization.Transactions[i-1]), nil
-	})
-}
-
 // recordTransaction reports a transaction. If that captures an authorization whose own event has not come, it first
 // fetches the authorization, which says when the card was used.
 func (h *Handler) recordTransaction(ctx context.Context, transaction *stripe.IssuingTransaction) error {
@@ -152,19 +120,4 @@ func (h *Handler) recordTransaction(ctx context.Context, transaction *stripe.Iss
 		}
 	}
 	return h.host.Record(ctx, func(view rail.View, _ time.Time) []events.Data { return reportTransaction(view, transaction) })
-}
-
-func (h *Handler) fetchAuthorization(ctx context.Context, id string) (*stripe.IssuingAuthorization, error) {
-	client, _, err := h.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	authorization, err := client.V1IssuingAuthorizations.Retrieve(ctx, id, nil)
-	if err != nil {
-		return nil, err
-	}
-	if !canBeRecorded(authorization) {
-		return nil, errBadObject
-	}
-	return authorization, nil
 }

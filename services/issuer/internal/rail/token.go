@@ -55,8 +55,8 @@ type Use struct {
 
 	// Ended is true once the rail is done with the use, and Voided if it ended without any charge.
 	Ended, Voided bool
-	// Charged is true once reconciliation has booked a charge for the use.
-	Charged bool
+	// Reported is true once the rail has reported a charge that names the use, and Charged once reconciliation has booked one.
+	Reported, Charged bool
 }
 
 // FindUse returns the first use with an id, or nil.
@@ -66,6 +66,16 @@ func (t *Token) FindUse(id string) *Use {
 		return nil
 	}
 	return &t.Accepted[at]
+}
+
+// IsOpenCheck reports whether a use may be only a merchant's check of a card: it is small, and has not been raised,
+// charged or ended.
+func (t *Token) IsOpenCheck(id string) bool {
+	use := t.FindUse(id)
+	if use == nil || use.Event == nil || !use.Event.MayBeCheck || use.Ended || use.Reported || use.Charged {
+		return false
+	}
+	return !slices.ContainsFunc(t.Accepted, func(other Use) bool { return other.ID == id && other.Event.Adds })
 }
 
 // EndUse returns the event which says that the rail is done with a use. If void is true, the use will never be

@@ -34,9 +34,9 @@ type View interface {
 
 	// Judge applies the issuer's rules to an attempt. A rail does not call it, but [Host.Decide].
 	Judge(attempt *Attempt, now time.Time) ([]events.Data, Outcome, error)
-	// ForcedUse returns the event for a use of a known token that the rail accepted at some time without asking Remit.
-	// The event's Objection says why Remit would have refused the use at that time, if it would have.
-	ForcedUse(attempt *Attempt, acceptedAt, now time.Time) *events.TokenUsed
+	// ForcedUse returns the events for a use of a known token that the rail accepted at some time without asking Remit.
+	// The use's Objection says why Remit would have refused the use at that time, if it would have.
+	ForcedUse(attempt *Attempt, acceptedAt, now time.Time) []events.Data
 
 	// Report returns the event that passes a rail's record of a charge or a refund to reconciliation. It returns
 	// nothing if the amount is zero, or if the record was reported recently.

@@ -24,8 +24,6 @@ import (
 )
 
 const (
-	// MaxBlocks limits the range of blocks in one request for logs, because providers refuse longer ranges.
-	MaxBlocks = 500
 	// maxResponseBytes limits one response of the node, and rpcTimeout the wait for it.
 	maxResponseBytes = 64 << 20
 	rpcTimeout       = 20 * time.Second
@@ -49,7 +47,7 @@ func topic(signature string) string {
 
 // Chain reads one asset on one network from a node, over JSON-RPC.
 type Chain struct {
-	URL   string
+	Node  outbound.Target
 	Asset Asset
 }
 
@@ -64,17 +62,28 @@ func (q *quantity) UnmarshalText(text []byte) error {
 	return err
 }
 
-// call makes one JSON-RPC request. Its errors never hold the node's URL, whose path may be an API key.
+// nodeError is an answer of the node that has no result.
+type nodeError struct {
+	method  string
+	status  int
+	message string
+}
+
+func (e *nodeError) Error() string {
+	return fmt.Sprintf("%s gave no result (HTTP %d) %.200q", e.method, e.status, e.message)
+}
+
+// call makes one JSON-RPC request. Its errors never hold the node's URL, which may be a secret.
 func call[Result any](ctx context.Context, c Chain, method string, params ...any) (result Result, err error) {
 	body, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) // plain values cannot fail
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Node.URL, bytes.NewReader(body))
 	if err != nil {
 		return result, errors.New("rpc_url cannot be used")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := rpcClient.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return result, fmt.Errorf("%s: %w", method, failure.Err)
+		return result, c.Node.RedactError(fmt.Errorf("%s: %w", method, failure.Err))
 	}
 	defer response.Body.Close()
 	var answer struct {
@@ -84,7 +93,7 @@ func call[Result any](ctx context.Context, c Chain, method string, params ...any
 		} `json:"error"`
 	}
 	if json.UnmarshalRead(io.LimitReader(response.Body, maxResponseBytes), &answer) != nil || answer.Result == nil {
-		return result, fmt.Errorf("%s gave no result (%s) %.200q", method, response.Status, answer.Error.Message)
+		return result, &nodeError{method, response.StatusCode, c.Node.Redact(answer.Error.Message)}
 	}
 	return *answer.Result, nil
 }
@@ -159,7 +168,7 @@ type logEntry struct {
 	Removed     bool     `json:"removed"`
 }
 
-// Payments returns what has left a wallet in a range of at most MaxBlocks blocks. It leaves out transfers of zero,
+// Payments returns what has left a wallet in a range of blocks. It leaves out transfers of zero,
 // which anybody can cause.
 func (c Chain) Payments(ctx context.Context, wallet string, first, last int64) ([]Payment, error) {
 	logs, err := c.logs(ctx, wallet, first, last)
@@ -213,6 +222,12 @@ func (c Chain) logs(ctx context.Context, wallet string, first, last int64) ([]lo
 		"toBlock":   quantity(last),
 		"topics":    []any{[]string{usedTopic, transferTopic}, toHex(payer[:])},
 	})
+	if refusal, ok := errors.AsType[*nodeError](err); ok && refusal.status != http.StatusTooManyRequests {
+		return nil, &rangeError{err}
+	}
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, &rangeError{err}
+	}
 	if err != nil {
 		return nil, err
 	}

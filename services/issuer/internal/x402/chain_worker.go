@@ -8,6 +8,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
@@ -28,6 +29,9 @@ type chainWatcher struct {
 	payer events.Account
 	// scanned is the last block that is final and whose payments have been reported.
 	scanned int64
+	// seen is the last block, final or not, whose payments have been reported.
+	seen   int64
+	blocks blockRange
 	// skipped counts the polls since the chain was last read.
 	skipped int
 }
@@ -63,7 +67,11 @@ func (w *chainWatcher) poll(ctx context.Context) error {
 		return nil
 	}
 
-	chain := Chain{URL: config.RPCURL, Asset: Asset(policy.X402Networks[config.Network])}
+	node, err := outbound.Resolve(policy.SharedAddress(config.RPCURL), w.host.Getenv)
+	if err != nil {
+		return err
+	}
+	chain := Chain{Node: node, Asset: Asset(policy.X402Networks[config.Network])}
 	if err := w.scan(ctx, chain, awaitedSince); err != nil {
 		return err
 	}
@@ -78,6 +86,7 @@ func (w *chainWatcher) watch(view rail.View, payer events.Account) {
 	}
 	w.payer = payer
 	w.scanned = notScanned
+	w.seen = 0
 	if cursor := stateOf(view).cursors[payer]; cursor.IsSet() {
 		w.scanned = cursor.Position
 	}
@@ -105,12 +114,13 @@ func (w *chainWatcher) scan(ctx context.Context, chain Chain, awaitedSince time.
 		w.scanned = min(start.Number, final.Number)
 	}
 
-	for first := w.scanned + 1; first <= latest.Number; first += MaxBlocks {
-		last := min(first+MaxBlocks-1, latest.Number)
-		if err := w.reportPayments(ctx, chain, first, last); err != nil {
-			return err
-		}
-		w.scanned = max(w.scanned, min(last, final.Number))
+	if err := w.read(ctx, chain, w.scanned+1, min(final.Number, latest.Number), &w.scanned); err != nil {
+		return err
+	}
+	// Every block is read once it is final. So of the others, only as many are read again as fit in one request.
+	first := max(w.scanned+1, min(w.seen+1, latest.Number-w.blocks.length()+1))
+	if err := w.read(ctx, chain, first, latest.Number, &w.seen); err != nil {
+		return err
 	}
 	if w.scanned < final.Number { // the node's latest block was behind its final one, so some final blocks are unread
 		return nil
@@ -118,6 +128,17 @@ func (w *chainWatcher) scan(ctx context.Context, chain Chain, awaitedSince time.
 	return w.host.Record(ctx, func(view rail.View, now time.Time) []events.Data {
 		progress := &events.RailPolled{Rail: api.RailX402, Account: w.payer, Cursor: w.scanned}
 		return append(VoidUnused(view, w.payer, final.Time), stateOf(view).cursors[w.payer].Advance(progress, now)...)
+	})
+}
+
+// read reports the payments in some blocks, and keeps progress at the last block that it is done with.
+func (w *chainWatcher) read(ctx context.Context, chain Chain, first, last int64, progress *int64) error {
+	return w.blocks.walk(first, last, func(first, last int64) error {
+		err := w.reportPayments(ctx, chain, first, last)
+		if err == nil {
+			*progress = last
+		}
+		return err
 	})
 }
 

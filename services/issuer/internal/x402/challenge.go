@@ -1,8 +1,10 @@
 package x402
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,43 +16,20 @@ const (
 	// protocolVersion is the one version of x402 that Remit speaks.
 	protocolVersion = 2
 	// maxOffers limits the offers in one challenge.
+	//remit:limit Spending | count | Offers in one x402 challenge
 	maxOffers = 100
 )
 
-// Challenge is the content of a PAYMENT-REQUIRED header: what a server asks to be paid. Resource and Extensions are not
-// read, and only echoed in the payment.
+// errAmbiguous is the error for a challenge that the merchant could read differently than Remit.
+var errAmbiguous = errors.New("has a field that decides the payment twice, or in another letter case")
+
+// Challenge is the content of a PAYMENT-REQUIRED header: what a server asks to be paid.
 type Challenge struct {
-	Version    int            `json:"x402Version"`
-	Resource   jsontext.Value `json:"resource"`
-	Extensions jsontext.Value `json:"extensions"`
-	Accepts    []Offer        `json:"accepts"`
-}
-
-// Offer is one of the ways to pay that a challenge accepts.
-type Offer struct {
-	terms
-	// raw is the offer as the server wrote it, which the payment must echo unchanged.
-	raw jsontext.Value
-}
-
-// terms is the part of an offer that Remit judges.
-type terms struct {
-	Scheme  string `json:"scheme"`
-	Network string `json:"network"`
-	Asset   string `json:"asset"`
-	PayTo   string `json:"payTo"`
-	Amount  string `json:"amount"`
-	Extra   struct {
-		Name           string `json:"name"`
-		Version        string `json:"version"`
-		TransferMethod string `json:"assetTransferMethod"`
-	} `json:"extra"`
-}
-
-// UnmarshalJSON reads the offer's terms, and keeps its bytes.
-func (o *Offer) UnmarshalJSON(data []byte) error {
-	o.raw = jsontext.Value(data).Clone()
-	return json.Unmarshal(data, &o.terms)
+	Accepts []Offer
+	// resource and extensions are only echoed in the payment. Each is nil if the challenge has none.
+	resource, extensions jsontext.Value
+	// subject is a hash of those two.
+	subject [sha256.Size]byte
 }
 
 // ReadChallenge reads a challenge from JSON that is either a string with the PAYMENT-REQUIRED header, or the object
@@ -61,29 +40,40 @@ func ReadChallenge(given []byte) (*Challenge, error) {
 	if json.Unmarshal(given, &header) == nil {
 		given, malformed = base64.StdEncoding.DecodeString(strings.TrimSpace(header))
 	}
-	challenge := new(Challenge)
-	switch {
-	case malformed != nil || json.Unmarshal(given, challenge) != nil:
+	if text := jsontext.Value(given); malformed != nil || text.Kind() != '{' || !text.IsValid(anyJSON) {
 		return nil, errors.New("must be the PAYMENT-REQUIRED header of a 402 answer, or the JSON object in it")
-	case challenge.Version != protocolVersion:
-		return nil, errors.New("must have x402Version 2")
-	case len(challenge.Accepts) == 0 || len(challenge.Accepts) > maxOffers:
-		return nil, errors.New("must list from 1 to 100 ways to pay under accepts")
-	default:
-		return challenge, nil
 	}
+	fields := membersOf(given)
+	var version float64
+	var offers []jsontext.Value
+	switch {
+	case fields.isAmbiguous("x402Version", "accepts", "resource"):
+		return nil, errAmbiguous
+	case !fields.read("x402Version", &version) || version != protocolVersion:
+		return nil, errors.New("must have x402Version 2")
+	case !fields.read("accepts", &offers) || len(offers) == 0 || len(offers) > maxOffers:
+		return nil, errors.New("must list from 1 to 100 ways to pay under accepts")
+	}
+	challenge := &Challenge{resource: fields.get("resource"), extensions: fields.get("extensions")}
+	challenge.subject = sha256.Sum256(slices.Concat(canonical(challenge.resource), []byte("\n"), canonical(challenge.extensions)))
+	for _, raw := range offers {
+		challenge.Accepts = append(challenge.Accepts, readOffer(raw))
+	}
+	return challenge, nil
 }
 
-// IsTransferOn reports whether an EIP-3009 transfer on a network would pay the offer.
-func (o *Offer) IsTransferOn(network string) bool {
-	return o.Scheme == "exact" && o.Network == network && (o.Extra.TransferMethod == "" || o.Extra.TransferMethod == "eip3009")
+// hashWith identifies the payment of one of the challenge's offers. It covers all that the payment echoes, and so not
+// the other offers, nor the text of the challenge's error.
+func (c *Challenge) hashWith(offer *Offer) [sha256.Size]byte {
+	return sha256.Sum256(slices.Concat(c.subject[:], canonical(offer.raw)))
 }
 
-// IsIn reports whether the offer asks for an asset. An offer may leave out the name and the version of the asset's
-// EIP-712 domain, but may not state others.
-func (o *Offer) IsIn(asset Asset) bool {
-	return strings.EqualFold(o.Asset, asset.Address) && (o.Extra.Name == "" || o.Extra.Name == asset.Name) &&
-		(o.Extra.Version == "" || o.Extra.Version == asset.Version)
+// canonical returns JSON in a form that does not depend on spaces, escapes or the order of members.
+func canonical(value jsontext.Value) jsontext.Value {
+	value = value.Clone()
+	// Only a missing value fails, and it stays empty.
+	_ = value.Canonicalize(anyJSON, jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawInts(false))
+	return value
 }
 
 // Pay returns the PAYMENT-SIGNATURE header that answers one of the challenge's offers with a transfer.
@@ -102,12 +92,12 @@ func (c *Challenge) Pay(offer *Offer, wallet *Wallet, asset Asset, transfer Tran
 		"accepted":    offer.raw,
 		"payload":     object{"signature": wallet.sign(asset.digest(transfer.hash())), "authorization": authorization},
 	}
-	if c.Resource != nil {
-		payment["resource"] = c.Resource
+	if c.resource != nil {
+		payment["resource"] = c.resource
 	}
-	if c.Extensions != nil {
-		payment["extensions"] = c.Extensions
+	if c.extensions != nil {
+		payment["extensions"] = c.extensions
 	}
-	encoded, err := json.Marshal(payment, json.Deterministic(true))
+	encoded, err := json.Marshal(payment, json.Deterministic(true), anyJSON)
 	return base64.StdEncoding.EncodeToString(encoded), err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 )
 
 // plainJSON decodes with another library than the code under test, and keeps numbers as they are written.
@@ -91,7 +92,7 @@ func FuzzANodesResponsesAreRefusedOrGiveValidPayments(f *testing.F) {
 	f.Cleanup(func() { rpcClient.Transport = nil })
 	f.Fuzz(func(t *testing.T, logs, block string) {
 		rpcClient.Transport = cannedNode{"eth_getLogs": logs, "eth_getBlockByNumber": block}
-		payments, err := Chain{URL: "http://127.0.0.1:0"}.Payments(t.Context(), payer, 0, MaxBlocks)
+		payments, err := Chain{Node: outbound.Target{URL: "http://127.0.0.1:0"}}.Payments(t.Context(), payer, 0, maxBlocks)
 		if err != nil {
 			return
 		}

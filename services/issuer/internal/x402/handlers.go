@@ -7,6 +7,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/internal/domain/policy"
 	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/internal/transport/outbound"
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
@@ -22,10 +23,15 @@ func (h *Handler) Pay(ctx context.Context, by commands.By[commands.OnToken[api.X
 	if err != nil {
 		return api.X402Payment{}, api.CodeInvalid.Problemf("payment_required %v", err)
 	}
-	wallet, _, walletErr := currentWallet(ctx, h.host)
-	walletAddress := ""
+	wallet, config, walletErr := currentWallet(ctx, h.host)
+	if wallet != nil { // without a node, Remit would neither see the payment nor ever free its hold
+		if _, err := outbound.Resolve(policy.SharedAddress(config.RPCURL), h.host.Getenv); err != nil {
+			walletErr = api.CodeUnavailable.Problemf("%v", err)
+		}
+	}
+	asked := &payment{challenge: challenge, digester: h.host.Digester}
 	if wallet != nil {
-		walletAddress = wallet.Address
+		asked.walletAddress = wallet.Address
 	}
 	outcome, err := h.host.Decide(ctx, by.KeyID, func(view rail.View, now time.Time) (*rail.Attempt, error) {
 		token, holder, err := view.HeldToken(by.KeyID, by.Input.Nonce, now)
@@ -36,7 +42,11 @@ func (h *Handler) Pay(ctx context.Context, by commands.By[commands.OnToken[api.X
 		if walletErr != nil && token.Rail == api.RailX402 {
 			return nil, walletErr
 		}
-		return attemptOf(view, token, holder, challenge, walletAddress), nil
+		attempt := asked.attempt(view, token, holder, now)
+		if attempt.Objection == api.ReasonBadChallenge {
+			return nil, api.CodeInvalid.Problemf("payment_required %v", errAmbiguous)
+		}
+		return attempt, nil
 	})
 	if err != nil || outcome.Used == nil {
 		return api.X402Payment{Redemption: outcome.Redemption}, err
@@ -61,10 +71,10 @@ func (h *Handler) sign(ctx context.Context, challenge *Challenge, outcome rail.O
 	offer, _, _ := chooseOffer(challenge, network, used.Payee.ID) // the attempt was accepted, so there is one
 	answer.PaymentSignature, err = challenge.Pay(offer, wallet, Asset(policy.X402Networks[network]), Transfer{
 		From:        used.Payer.ID,
-		To:          offer.PayTo,
+		To:          offer.payTo,
 		Value:       uint64(used.AmountMinor),
 		ValidAfter:  uint64(outcome.Issued.NotBefore.Unix()),
-		ValidBefore: uint64(outcome.Issued.NotAfter.Unix()),
+		ValidBefore: uint64(used.ValidBefore),
 		Nonce:       ChainNonce(used.Nonce),
 	})
 	return answer, err

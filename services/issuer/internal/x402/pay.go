@@ -1,23 +1,30 @@
 package x402
 
 import (
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/policy"
+	"github.com/remit-gateway/remit/internal/secrets/keyring"
 	"github.com/remit-gateway/remit/services/issuer/internal/rail"
 )
 
-// attemptOf returns the attempt to pay a challenge with a token, from the wallet with an address. In its accounts, ID
-// is an address and Name the network.
+// payment is a request to pay a challenge from the wallet with an address.
+type payment struct {
+	challenge     *Challenge
+	walletAddress string
+	digester      *keyring.Digester
+}
+
+// attempt returns the attempt to make the payment with a token. In its accounts, ID is an address and Name the network.
 //
 // The challenge is checked against the policy's payee. For a retry it is checked against the payee that was signed for,
 // whatever the policy now says.
-func attemptOf(view rail.View, token *rail.Token, holder *catalog.Key, challenge *Challenge, walletAddress string) *rail.Attempt {
+func (p *payment) attempt(view rail.View, token *rail.Token, holder *catalog.Key, now time.Time) *rail.Attempt {
 	attempt := &rail.Attempt{Nonce: token.Nonce, Holder: holder, Use: events.Use{
 		Rail:       api.RailX402,
 		UseID:      useID,
@@ -28,16 +35,23 @@ func attemptOf(view rail.View, token *rail.Token, holder *catalog.Key, challenge
 	current := view.Registry().Policy
 	route := current.Route(token.MerchantID)
 	signed := token.FindUse(useID)
+	firstDigest := "" // a retry must use the same digest key, even if that key has been replaced since
 	switch {
 	case signed != nil && token.Rail == api.RailX402:
 		attempt.Payer = signed.Event.Payer
 		attempt.Payee = signed.Event.Payee
+		firstDigest = signed.Event.ChallengeDigest
 	case route.Rail == api.RailX402:
 		network := current.Rails.X402.Network
-		attempt.Payer = events.Account{ID: walletAddress, Name: network}
+		attempt.Payer = events.Account{ID: p.walletAddress, Name: network}
 		attempt.Payee = events.Account{ID: route.Accounts[0], Name: network}
 	}
-	_, attempt.AmountMinor, attempt.Objection = chooseOffer(challenge, attempt.Payer.Name, attempt.Payee.ID)
+	var offer *Offer
+	offer, attempt.AmountMinor, attempt.Objection = chooseOffer(p.challenge, attempt.Payer.Name, attempt.Payee.ID)
+	if offer != nil {
+		attempt.ChallengeDigest = p.digester.DigestLike(firstDigest, token.Tenant, p.challenge.hashWith(offer))
+		attempt.ValidBefore = offer.validBefore(now, token.NotAfter)
+	}
 	if attempt.Payer.ID == "" {
 		attempt.Objection = api.ReasonWrongRail
 	}
@@ -45,7 +59,8 @@ func attemptOf(view rail.View, token *rail.Token, holder *catalog.Key, challenge
 }
 
 // chooseOffer returns the cheapest offer that pays USDC to an address on a network, and its amount. If there is none,
-// it returns what is wrong with the offer that comes closest: the payee, else the currency, else the rail.
+// it returns what is wrong with the offer that comes closest: the payee, else the currency, else the rail. One
+// ambiguous offer on the network makes it a bad challenge.
 func chooseOffer(challenge *Challenge, network, payTo string) (chosen *Offer, amount int64, objection api.Reason) {
 	objection = api.ReasonWrongRail
 	asset, supported := policy.X402Networks[network]
@@ -54,21 +69,20 @@ func chooseOffer(challenge *Challenge, network, payTo string) (chosen *Offer, am
 	}
 	for i := range challenge.Accepts {
 		offer := &challenge.Accepts[i]
-		// A malformed amount parses as 0, and one that is too large as the largest int64, which is above any ceiling.
-		price, _ := strconv.ParseUint(offer.Amount, 10, 63)
-		if price == 0 || !offer.IsTransferOn(network) {
-			continue
-		}
 		switch {
-		case !offer.IsIn(Asset(asset)):
+		case !offer.isOn(network):
+		case offer.ambiguous:
+			return nil, 0, api.ReasonBadChallenge
+		case offer.price == 0:
+		case !offer.isIn(Asset(asset)):
 			if objection == api.ReasonWrongRail {
 				objection = api.ReasonCurrencyMismatch
 			}
-		case !strings.EqualFold(offer.PayTo, payTo):
+		case !strings.EqualFold(offer.payTo, payTo):
 			objection = api.ReasonMerchantMismatch
-		case chosen == nil || int64(price) < amount:
+		case chosen == nil || offer.price < amount:
 			chosen = offer
-			amount = int64(price)
+			amount = offer.price
 		}
 	}
 	if chosen == nil {

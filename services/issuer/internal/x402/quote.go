@@ -26,6 +26,8 @@ func quote(current *policy.Policy, request api.X402QuoteRequest) api.X402Quote {
 	switch objection {
 	case "":
 		return api.X402Quote{AmountMinor: amount, Currency: money.USDC}
+	case api.ReasonBadChallenge:
+		return noQuote(objection, "The challenge %v.", errAmbiguous)
 	case api.ReasonMerchantMismatch:
 		return noQuote(objection, "The challenge asks for payment to another address than the policy has for %s.", request.MerchantID)
 	case api.ReasonCurrencyMismatch:

@@ -34,8 +34,8 @@ func VoidUnused(view rail.View, payer events.Account, final time.Time) []events.
 	var voided []events.Data
 	for _, token := range awaitedTokens(view, payer) {
 		// The chain goes by the time that was signed, and knows nothing of corrections of Remit's clock.
-		signedEnd := token.NotAfter.Add(token.MovedBack)
-		if !token.Reported && !final.Before(signedEnd) && len(voided) < maxVoidedAtOnce {
+		signedEnd := cmp.Or(token.Accepted[0].Event.ValidBefore, token.NotAfter.Add(token.MovedBack).Unix())
+		if !token.Reported && final.Unix() >= signedEnd && len(voided) < maxVoidedAtOnce {
 			voided = append(voided, token.EndUse(useID, true)...)
 		}
 	}

@@ -6,7 +6,8 @@
 // void.go frees the signatures that were never used. handlers.go answers the command, and chain_worker.go reads the
 // chain.
 //
-// The protocol is in challenge.go (the headers), wallet.go (signatures), evm.go (encoding) and chain.go (JSON-RPC).
+// The protocol is in challenge.go, offer.go and members.go (the headers), wallet.go (signatures), evm.go (encoding),
+// chain.go (JSON-RPC) and block_range.go (how many blocks to ask for).
 package x402
 
 import (
