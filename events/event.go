@@ -99,6 +99,7 @@ func Types() []Data {
 		new(WebhookDelivered), new(DeliveryFailed), new(PayloadsRead), new(PayloadsErased),
 		new(JournalChunk), new(MonthClosed),
 		new(TaskOpened), new(TaskClosed), new(TaskForgotten), new(TaskToppedUp), new(TaskExtended), new(TaskTokenForgotten),
+		new(TaskOverspent),
 		new(TokenIssued), new(TokenShared), new(TokenUsed), new(TokenRefused), new(TokenRevoked), new(TokenClosed), new(UseEnded),
 		new(CardCreated), new(CardRetired), new(CardCancelled), new(TransfersExported), new(RailReported), new(RailPolled),
 		new(SettlementRecorded), new(SettlementRepeated), new(SettlementWithdrawn), new(ExceptionRaised), new(ExceptionResolved),

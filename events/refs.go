@@ -28,6 +28,8 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant}
 	case *TaskToppedUp:
 		return &CallRef{Tenant: data.Tenant}
+	case *TaskOverspent:
+		return &CallRef{Tenant: data.Tenant, RunID: data.RunID, CallID: data.CallID}
 	case *TaskExtended:
 		return &CallRef{Tenant: data.Tenant}
 	case *TaskTokenForgotten:

@@ -52,6 +52,7 @@ type state struct {
 	taskTimers  schedule.Timers[*task]
 	// forgetTimers has each recurring task at the time when its next token is to be forgotten.
 	forgetTimers schedule.Timers[*task]
+	overspent    []*events.TaskOverspent // due, and not yet recorded
 	days         map[dayKey][]*day
 
 	// shares counts each tenant's use of the capacities that all tenants share, such as MaxOpenRuns.
@@ -131,7 +132,7 @@ func (s *state) observe(event events.Event) error {
 func (s *state) Due(now time.Time) events.Data {
 	for _, due := range [...]func(*state, time.Time) events.Data{
 		(*state).warn, (*state).extend, (*state).expire, (*state).closeIdleRun, (*state).lapse, (*state).giveTurn, (*state).endTask,
-		(*state).nextStandingEvent,
+		(*state).nextStandingEvent, (*state).flagOverspent,
 	} {
 		if data := due(s, now); data != nil {
 			return data
@@ -176,6 +177,8 @@ func (s *state) Apply(event events.Event) error {
 		s.standings.applyEnded(data)
 	case *events.TaskOpened:
 		s.applyOpenedTask(event)
+	case *events.TaskOverspent:
+		s.applyOverspent(data)
 	case *events.TaskToppedUp:
 		s.applyToTask(data.TaskRef, event)
 	case *events.TaskExtended:

@@ -316,8 +316,8 @@ func (s *Settings) sections() []Section {
 			},
 			{
 				Name: "payment_memory", field: &s.PaymentMemory, Default: "180d",
-				Help:    "how long closed tasks with their tokens, the ended tokens of recurring tasks, settlement records and resolved exceptions are remembered",
-				Details: "A statement that is imported again after that time is counted again.",
+				Help:    "how long closed tasks with their tokens, the ended tokens of recurring tasks, the rails' own reports and resolved exceptions are remembered",
+				Details: "A record that arrives later finds no token. Imported records are remembered for ever, so a file never counts twice.",
 			},
 		}},
 		{Title: "Capacity", Settings: []Setting{

@@ -58,6 +58,7 @@ func resolveCommand() *cobra.Command {
 		Short: "Resolve exceptions, so that their tasks can spend again",
 		Long: `Resolve exceptions, so that their tasks can spend again. Name them by their ids, or choose among the open ones with
 --kind, --task-id or --all.`,
+		Args: cobra.ArbitraryArgs,
 	}
 	var resolution api.Resolution
 	var choice exceptionChoice

@@ -150,6 +150,6 @@ type WebhookEvent string
 func (WebhookEvent) Choices() []string {
 	return []string{
 		"limit.warned", "freeze.set", "freeze.lifted", "approval.bypassed", "exception.raised", "cost.disputed", "cost.corrected",
-		"observe.ending", "observe.ended",
+		"observe.ending", "observe.ended", "task.overspent",
 	}
 }

@@ -1,5 +1,6 @@
 -- One row for each spend token. held_minor and spent_minor must agree with the ledger, which computes them in
--- TokenBalance.Counts of internal/domain/payment. Sums are Int128, since enough records can exceed Int64.
+-- TokenBalance.Counts of internal/domain/payment. Sums are taken in Int128, and stop at the largest Int64 as the
+-- ledger's do.
 CREATE OR REPLACE VIEW remit.payments AS
 WITH
     anyIf(p.data, p.type = 'token.issued') AS issued,
@@ -9,9 +10,15 @@ WITH
     toInt128(if(p.type = 'use.ended', JSONExtractInt(p.data, 'voided_minor'), 0)) AS voided,
     countIf(p.type = 'token.closed') > 0 AS closed,
     sumIf(sign, moved = 'charge' AND JSONExtractString(p.data, 'finding') NOT IN ('', 'over_tolerance')) > 0 AS disputed,
-    if(charges >= uses AND NOT disputed, 0, greatest(used_minor - charged_minor, 0)) AS awaited,
+    sumIf(toInt128(JSONExtractInt(p.data, 'amount_minor')), p.type = 'token.used') - sum(voided) AS used,
+    sumIf(booked, moved = 'charge') AS charged,
+    sumIf(booked, moved IN ('refund', 'return', 'chargeback')) - sumIf(booked, moved = 'refund_reversal') AS refunded,
+    sumIf(booked, moved = 'fee') + sum(sign * JSONExtractInt(p.data, 'fee', 'booked_minor')) AS fees,
+    sumIf(booked, moved = 'exchange_difference') + sum(sign * JSONExtractInt(p.data, 'exchange', 'booked_minor')) AS exchanged,
+    toInt128(9223372036854775807) AS largest,
+    if(charges >= uses AND NOT disputed, 0, greatest(used - charged, 0)) AS awaited,
     if(JSONExtractBool(issued, 'uses_lapse'), awaited, 0) AS lapsing,
-    charged_minor + awaited - lapsing AS gross,
+    charged + awaited - lapsing AS gross,
     charges >= max_uses AND NOT JSONExtractBool(issued, 'charges_vary') AND NOT disputed AS settled
 SELECT
     minIf(p.time, p.type = 'token.issued') AS time,
@@ -38,14 +45,14 @@ SELECT
     countIf(p.type = 'token.used' AND NOT JSONExtractBool(p.data, 'adds')) - countIf(voided > 0) AS uses,
     countIf(p.type = 'token.refused') AS refusals,
     toUInt64(sumIf(sign, moved = 'charge' AND NOT JSONExtractBool(p.data, 'further'))) AS charges,
-    sumIf(toInt128(JSONExtractInt(p.data, 'amount_minor')), p.type = 'token.used') - sum(voided) AS used_minor,
-    sumIf(booked, moved = 'charge') AS charged_minor,
-    sumIf(booked, moved IN ('refund', 'return', 'chargeback')) - sumIf(booked, moved = 'refund_reversal') AS refunded_minor,
-    if(closed OR settled, lapsing, greatest(lapsing, amount_ceiling_minor - gross)) AS held_minor,
-    greatest(gross - refunded_minor + fees_minor + exchange_minor, 0) AS spent_minor,
+    toInt64(least(used, largest)) AS used_minor,
+    toInt64(least(charged, largest)) AS charged_minor,
+    toInt64(least(refunded, largest)) AS refunded_minor,
+    toInt64(least(if(closed OR settled, lapsing, greatest(lapsing, amount_ceiling_minor - gross)), largest)) AS held_minor,
+    toInt64(clamp(gross - refunded + fees + exchanged, 0, largest)) AS spent_minor,
     JSONExtractString(issued, 'memo_ref') AS memo_ref,
-    sumIf(booked, moved = 'fee') + sum(sign * JSONExtractInt(p.data, 'fee', 'booked_minor')) AS fees_minor,
-    sumIf(booked, moved = 'exchange_difference') + sum(sign * JSONExtractInt(p.data, 'exchange', 'booked_minor')) AS exchange_minor
+    toInt64(clamp(fees, -largest, largest)) AS fees_minor,
+    toInt64(clamp(exchanged, -largest, largest)) AS exchange_minor
 FROM remit.payment_rows AS p FINAL
 WHERE p.call_id != ''
 GROUP BY tenant, run_id, call_id;
