@@ -7,7 +7,7 @@ type PayloadsRead struct {
 	By     Actor  `json:"by"`
 	Tenant string `json:"tenant"`
 	RunID  string `json:"run_id"`
-	// Kind is logged_arguments, call_notes or purchase_memo.
+	// Kind is logged_arguments or call_notes.
 	Kind string `json:"kind"`
 	// CallIDs lists the calls whose payloads were shown. It is empty for a replay, which evaluates payloads without
 	// showing them.

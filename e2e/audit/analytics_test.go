@@ -96,10 +96,10 @@ func TestThePublishedQueriesRunAndEveryColumnIsDocumented(t *testing.T) {
 	}](string(testbed.Must(os.ReadFile(testbed.Path("deploy/grafana-dashboard.json"))))).Panels {
 		queries = append(queries, []string{"", macros.Replace(panel.Targets[0].RawSQL)})
 	}
-	testkit.Equal(t, "queries", len(queries), 29)
+	testkit.Equal(t, "queries", len(queries), 31)
 	for _, query := range queries {
 		testkit.Equal(t, "no rows from "+query[1], s.SQL(query[1]) == "",
-			strings.Contains(query[1], "remit.model_calls") || strings.Contains(query[1], "remit.approvals"))
+			strings.Contains(query[1], "tokens_out") || strings.Contains(query[1], "remit.approvals") || strings.Contains(query[1], "memo_ref"))
 	}
 
 	sections := strings.Split(string(testbed.Must(os.ReadFile(testbed.Path("docs/views.md")))), "\n## ")

@@ -78,6 +78,8 @@ func (s *simulation) run(steps int) {
 			s.advanceCall(pickOne(s.random, s.calls...))
 		case step < 8 || len(s.tokens) == 0:
 			s.issueToken()
+		case len(s.records) > 0 && s.random.IntN(4) == 0:
+			s.withdraw(s.random.IntN(len(s.records)))
 		default:
 			s.record(pickOne(s.random, s.tokens...))
 		}
@@ -180,9 +182,19 @@ func (s *simulation) record(token *simulatedCall) {
 		recorded.Tenant, recorded.TaskID, recorded.RunID, recorded.CallID = token.Tenant, "task", token.RunID, token.CallID
 		recorded.CostCentre = pickOne(s.random, "", "lab")
 	}
+	if record.Type == api.Charge && s.random.IntN(3) == 0 {
+		recorded.Fee.AmountMinor = record.AmountMinor / 10
+	}
 	s.records = append(s.records, recorded)
 	s.Append(events.Reconciliation, recorded)
 	s.noteRecord(recorded, 1)
+}
+
+func (s *simulation) withdraw(index int) {
+	recorded := s.records[index]
+	s.records = slices.Delete(s.records, index, index+1)
+	s.Append(events.Reconciliation, &events.SettlementWithdrawn{SettlementRecorded: *recorded, Cause: events.ReportedTwice})
+	s.noteRecord(recorded, -1)
 }
 
 // noteRecord records what a settlement record changes, or with the sign -1 what its withdrawal does.
@@ -201,7 +213,9 @@ func (s *simulation) noteRecord(recorded *events.SettlementRecorded, sign int) {
 	case api.Refund, api.Return, api.Chargeback:
 		amount = -amount
 	}
-	s.note(recorded.Tenant, record.ChargedAt, kind+" "+record.Currency, amount)
+	fee := int64(sign) * recorded.Fee.AmountMinor
+	s.note(recorded.Tenant, record.ChargedAt, kind+" "+record.Currency, amount-fee)
+	s.note(recorded.Tenant, record.ChargedAt, "fee "+record.Currency, fee)
 	if record.Type == api.Charge && recorded.CallID != "" {
 		token := s.tokens[slices.IndexFunc(s.tokens, func(token *simulatedCall) bool { return token.CallID == recorded.CallID })]
 		token.charges += sign

@@ -17,6 +17,7 @@ import (
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/app/chengine"
 	"github.com/remit-gateway/remit/internal/domain/catalog"
+	"github.com/remit-gateway/remit/internal/domain/ident"
 	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/reports"
 	"github.com/remit-gateway/remit/internal/eventlog/journal"
@@ -99,6 +100,16 @@ func (b *projectedBooks) costReports(closed *events.MonthClosed) string {
 	return all.String()
 }
 
+// lockedRows returns every column of the rows that a closing has locked, in the views that the reports read.
+func (b *projectedBooks) lockedRows(closed *events.MonthClosed) (rows string) {
+	const query = `SELECT arrayStringConcat(arraySort(groupArray(row)), '\n') FROM (
+		SELECT period, tenant, toString(tuple(*)) AS row FROM remit.call_costs UNION ALL
+		SELECT period, tenant, toString(tuple(*)) AS row FROM remit.purchase_costs
+	) WHERE period <= toDate($1) AND $2 IN ('', tenant)`
+	testbed.Check(b.t, b.service.projector.Conn.QueryRow(b.t.Context(), query, closed.Month+"-01", closed.Tenant).Scan(&rows))
+	return rows
+}
+
 // scaled returns a decimal multiplied by ten to a power, which must make it a whole number.
 func scaled(decimal string, digits int) int64 {
 	number, _ := new(big.Rat).SetString(fmt.Sprintf("%se%d", decimal, digits))
@@ -111,7 +122,7 @@ func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 	t.Parallel()
 	b := startProjectedBooks(t)
 	s := &simulation{Log: b.Log, random: rand.New(rand.NewPCG(22, 1))}
-	lockedReports := map[*events.MonthClosed]string{}
+	locked := map[*events.MonthClosed]string{}
 	closeMonth := func(tenant, month string) {
 		plan := b.mustPlan(tenant, month)
 		s.run(15)
@@ -123,12 +134,13 @@ func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 		closed := b.mustClose(plan, draft)
 		s.closings = append(s.closings, closed)
 		b.project()
-		lockedReports[closed] = b.costReports(closed)
+		locked[closed] = b.lockedRows(closed)
 		checkTotals(t, s, closed)
 	}
+	// Each line has the closings of one month, from January on. A closing without a tenant is of all of them.
 	for _, closings := range [][]string{
-		{},               // in January
-		{"acme 2026-01"}, // in February
+		{},
+		{"acme 2026-01"},
 		{"acme 2026-02", " 2026-01"},
 		{" 2026-02", "globex 2026-03", " 2026-03"},
 	} {
@@ -136,22 +148,92 @@ func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 		for _, closing := range closings {
 			tenant, month, _ := strings.Cut(closing, " ")
 			closeMonth(tenant, month)
-			s.run(20)
 		}
+		s.run(20)
 		s.Now = books.Month(monthOf(s.Now)).End()
 		b.Apply(booksPolicy + "accounting: {cost_centres: [{agent: helper, cost_centre: from-" + monthOf(s.Now) + "}]}")
 	}
-	s.run(100)
+	b.project()
+	march := s.closings[len(s.closings)-1]
+	marchReports := b.costReports(march)
+	s.run(150)
 
-	for _, when := range []string{"in the end", "after a rebuild"} {
+	checkAll := func(when string) {
 		b.project()
-		for closed, want := range lockedReports {
-			if got := b.costReports(closed); got != want {
-				t.Errorf("%s, the reports of %s for %q are\n%s\nbut when it was closed they were\n%s", when, closed.Month, closed.Tenant, got, want)
+		for closed, want := range locked {
+			if got := b.lockedRows(closed); got != want || want == "" {
+				t.Errorf("%s, the rows of %s for %q are\n%s\nbut when it was closed they were\n%s", when, closed.Month, closed.Tenant, got, want)
 			}
 		}
 		checkPeriods(t, s, b)
-		testbed.Check(t, b.service.projector.Rebuild(t.Context()))
+	}
+	checkAll("in the end")
+	testbed.Check(t, b.service.projector.Rebuild(t.Context()))
+	checkAll("after a rebuild")
+	if got := b.costReports(march); got != marchReports {
+		t.Errorf("March's reports are\n%s\nbut they were\n%s", got, marchReports)
+	}
+}
+
+func TestWhatKeepsAMonthOpen(t *testing.T) {
+	t.Parallel()
+	b := startProjectedBooks(t)
+	allow := func(tenant, name string, operation api.Operation) events.CallRef {
+		ref := events.CallRef{CallID: ident.NewAt("call_", b.Now), IntentKey: events.IntentKey{KeyID: "agent", IntentID: name}, Tenant: tenant}
+		b.Append(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, Operation: operation, RegistryVersion: b.Version}})
+		b.Append(events.Ledger, &events.BudgetReserved{CallRef: ref, HoldUSD: api.Dollar / 4})
+		return ref
+	}
+	issue := func(nonce string, rail api.Rail) events.TokenRef {
+		ref := events.TokenRef{Nonce: nonce, TaskRef: events.TaskRef{Tenant: "acme"}, CallID: allow("acme", nonce, "spend").CallID}
+		b.Append(events.Issuer, &events.TokenIssued{TokenRef: ref, Rail: rail, Currency: "EUR", AmountCeilingMinor: 900, MaxUses: 1})
+		return ref
+	}
+	use := func(nonce string, rail api.Rail) {
+		b.Append(events.Issuer, &events.TokenUsed{TokenRef: issue(nonce, rail), Use: events.Use{AmountMinor: 750}})
+	}
+	charge := func(id string, chargedAt time.Time) {
+		record := events.Record{Settlement: api.Settlement{SettlementID: id, Type: api.Charge, AmountMinor: 300, Currency: "JPY", ChargedAt: chargedAt}}
+		b.Append(events.Reconciliation, &events.SettlementRecorded{Record: record}, &events.ExceptionRaised{
+			Discrepancy: api.Discrepancy{ExceptionID: id, SettlementID: id, AmountMinor: 300, Currency: "JPY"},
+		})
+	}
+
+	january := b.Now
+	held := allow("acme", "held", "")
+	disputed, confirmed := allow("acme", "disputed", ""), allow("acme", "confirmed", "")
+	b.Append(events.Ledger,
+		&events.BudgetSettled{CallRef: disputed, Outcome: api.OutcomeSuccess, CostUSD: 9 * api.Dollar, Disputed: true},
+		&events.BudgetSettled{CallRef: confirmed, Outcome: api.OutcomeSuccess, CostUSD: 9 * api.Dollar, Disputed: true},
+		&events.CostCorrected{Call: events.Call{CallRef: confirmed}, CostUSD: 9 * api.Dollar, Confirms: true})
+	issue("unused", api.RailDirect)
+	use("waiting", api.RailBank)
+	use("exported", api.RailBank)
+	b.Append(events.Issuer, &events.TransfersExported{Nonces: []string{"exported"}})
+	for i := range api.MaxOpenItems + 1 {
+		allow("globex", fmt.Sprint(i), "")
+	}
+	b.Now = january.AddDate(0, 0, 3)
+	charge("january", january)
+	charge("february", b.Now)
+	allow("acme", "february", "")
+	use("february", api.RailDirect)
+	b.Now = january.AddDate(0, 2, 0)
+
+	_, err := b.draft(b.mustPlan("", "2026-02"))
+	expectError(t, "February before January", err, "months close in order, and 2026-01 has costs")
+
+	globex := b.mustPlan("globex", "2026-01")
+	draft := testbed.Must(b.draft(globex))
+	if open := draft.Open; len(open) != 1 || open[0].Count != api.MaxOpenItems+1 || len(open[0].Items) != api.MaxOpenItems {
+		t.Errorf("globex has the open items %v", open)
+	}
+	b.mustClose(globex, draft)
+
+	want := fmt.Sprintf("[{disputed_cost 1 [{acme %s 9 USD}]} {exception 1 [{ january 300 JPY}]} {held_call 1 [{acme %s 0.25 USD}]} "+
+		"{uncharged_use 1 [{acme exported 7.50 EUR}]} {unexported_transfer 1 [{acme waiting 7.50 EUR}]}]", disputed.CallID, held.CallID)
+	if got := fmt.Sprint(testbed.Must(b.draft(b.mustPlan("", "2026-01"))).Open); got != want {
+		t.Errorf("the other tenants have the open items\n%s\nwant\n%s", got, want)
 	}
 }
 

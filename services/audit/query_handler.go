@@ -152,7 +152,7 @@ func (a *audit) getReport(ctx context.Context, by commands.By[commands.ReportReq
 		return api.Report{}, err
 	}
 	reports.OmitUnusedAdjustments(&result)
-	err = a.addReportMemos(ctx, who, &result)
+	err = a.addReportMemos(ctx, &result)
 	return result, err
 }
 

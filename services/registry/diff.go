@@ -25,7 +25,8 @@ var sections = []struct{ name, id string }{
 	{"tenants", "tenant_id"}, {"roles", "name"}, {"identity_providers", "name"},
 	{"models", "model_id"}, {"mcp_servers", "server_id"}, {"api_servers", "server_id"},
 	{"tools", "tool_id"}, {"retention_policies", "name"}, {"approvers", "user"}, {"approval_policies", "name"}, {"limits", "name"},
-	{"flows", "name"}, {"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"webhooks", "url"}, {"observe", "tenant"},
+	{"flows", "name"}, {"merchants", "merchant_id"}, {"spending", ""}, {"rails", ""}, {"accounting", ""},
+	{"webhooks", "url"}, {"observe", "tenant"},
 }
 
 // fields is a JSON object whose members are left undecoded.

@@ -131,7 +131,9 @@ func (v Views) OpenItems(ctx context.Context, periods OpenPeriods) ([]api.OpenIt
 	}
 	values := periods.parameters()
 	values["items"] = api.MaxOpenItems
-	fields := func(r *row) []any { return []any{(*string)(&r.kind), &r.count, &r.Tenant, &r.ID, &r.Amount, &r.Currency} }
+	fields := func(r *row) []any {
+		return []any{(*string)(&r.kind), &r.count, &r.Tenant, &r.ID, &r.Amount, &r.Currency}
+	}
 	rows, err := selectRows(ctx, v, fields, openItemsQuery, values)
 	if err != nil {
 		return nil, err
