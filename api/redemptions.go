@@ -112,6 +112,8 @@ type TransferFileRequest struct {
 	FileID string `json:"file_id"`
 	// Version is the version of the pain.001 format: 9, which is the default, or 3.
 	Version int `json:"version,omitzero"`
+	// Only limits a new file to SEPA transfers (sepa) or to the rest (other), for a bank that takes them separately.
+	Only string `json:"only,omitempty"`
 }
 
 // TransferFile is an ISO 20022 pain.001 payment file. A transfer is never in more than one file.
@@ -120,7 +122,7 @@ type TransferFile struct {
 	// Transfers counts the transfers in the file. If none was pending, it is 0 and no file is made.
 	Transfers int    `json:"transfers"`
 	XML       string `json:"xml,omitempty"`
-	// Remaining counts the pending transfers that did not fit in the file.
+	// Remaining counts the pending transfers that did not fit in the file, or are of the other kind.
 	Remaining int `json:"remaining"`
 	// Held counts the transfers that were left out because they are held.
 	Held int `json:"held"`

@@ -85,6 +85,9 @@ type Reconciled struct {
 	Raised []Exception       `json:"raised,omitempty"`
 	// Formats is set only by a dry run of an import. It names each format or layout that was read, such as camt.053.
 	Formats []string `json:"formats,omitempty"`
+	// TransferStatuses is set if an import holds pain.002 reports, and Bills if it holds providers' cost exports.
+	TransferStatuses *TransferStatuses `json:"transfer_statuses,omitzero"`
+	Bills            []BillComparison  `json:"bills,omitempty"`
 	// Warnings lists the parts of a file that were skipped, and totals that do not add up.
 	Warnings []string `json:"warnings,omitempty"`
 }

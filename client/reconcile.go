@@ -40,6 +40,9 @@ type ImportOptions struct {
 
 // Import reconciles a bank statement: a camt, MT940, CSV or xlsx file, or a ZIP archive of them. If an import is
 // interrupted, import the same file again. No record counts twice.
+//
+// The file may also be a bank's pain.002 report, or a model provider's cost export. The result then has TransferStatuses
+// or Bills.
 func (c *Client) Import(ctx context.Context, file io.Reader, options ImportOptions) (*api.Reconciled, error) {
 	r := Page{Tenant: options.Tenant}.get("/v1/settlements/import",
 		"rail", string(options.Rail), "decimal", options.Decimal, "dates", options.Dates, "encoding", options.Encoding,

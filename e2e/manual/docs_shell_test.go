@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remit-gateway/remit/e2e/fakes"
 	"github.com/remit-gateway/remit/e2e/testkit"
 	"github.com/remit-gateway/remit/internal/testbed"
 )
@@ -86,6 +87,8 @@ func TestDocsShellBlocksRun(t *testing.T) {
 	steps = append(steps,
 		"cat > statement.xml <<'END'\n"+readPage("services/gateway/internal/statement/testdata/statement.xml").text+"\nEND\n")
 	steps = append(steps, "cat > openapi.yaml <<'END'\n"+readPage("e2e/mcp/testdata/tickets.yaml").text+"\nEND\n")
+	steps = append(steps, "cat > status.xml <<'END'\n"+fakes.RejectFile("FILE-1", "FF01")+"END\n",
+		"printf 'start_time,amount_value\\n1796083200,1.5\\n' > cost_2026-12-01_2026-12-31.csv\n")
 	memoryServer := testbed.Path("e2e/node_modules/.bin/mcp-server-memory")
 	steps = append(steps, `echo '{"mcpServers": {"memory": {"command": "`+memoryServer+`"}}}' > .mcp.json`+"\n")
 	fresh := strings.NewReplacer("remit-2026-12-01.zip", "remit-*.zip", "restock", "restock-2",

@@ -25,7 +25,10 @@ func importCommand() *cobra.Command {
 		Short: "Import a statement, and match its records",
 		Long: `Import a statement, and match its records against the spend tokens. FILE is a camt.052, camt.053, camt.054,
 MT940, CSV or xlsx file, a ZIP of such files, or "-" for standard input. The exports of Stripe, Wise, PayPal and many
-banks are known by their headers. For any other table, name its columns with --map.`,
+banks are known by their headers. For any other table, name its columns with --map.
+
+FILE may also be a bank's pain.002 report, which voids the transfers that it rejects, or a cost export of OpenAI or
+Anthropic, which is compared with the calls that Remit metered.`,
 		Example: `  remit reconcile import statement.xml --dry-run
   remit reconcile import konto.csv --map amount=Betrag --map charges=negative --map currency=EUR --save-mapping bank.json`,
 		Args: cobra.ExactArgs(1),
@@ -70,6 +73,15 @@ func printReconciled(out *cmdutil.Output, result *api.Reconciled, dryRun bool) {
 	}
 	if len(result.Formats) > 0 {
 		out.Linef("Read as: %s", strings.Join(result.Formats, ", "))
+	}
+	if result.TransferStatuses != nil {
+		printTransferStatuses(out, result.TransferStatuses, dryRun)
+	}
+	for _, bill := range result.Bills {
+		printBill(out, &bill)
+	}
+	if result.Imported+result.Duplicates == 0 && (result.TransferStatuses != nil || len(result.Bills) > 0) {
+		return
 	}
 	out.Row("IMPORTED", "DUPLICATES", "MATCHED", "EXCEPTIONS")
 	out.Row(result.Imported, result.Duplicates, result.Matched, result.Exceptions)

@@ -69,6 +69,7 @@ func transfersExportCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&request.FileID, "file-id", "", "id for the file; the id of an earlier file returns that file again")
 	flags.IntVar(&request.Version, "version", 0, "version of pain.001: 9 or 3 (default 9)")
+	flags.StringVar(&request.Only, "only", "", "export only one `KIND` of transfer: sepa or other")
 	tenant := flags.String("tenant", "", "export only this tenant's transfers")
 	path := flags.StringP("output", "o", "", "new `FILE` to write, instead of standard output")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -125,6 +126,9 @@ func printExportSummary(command *cobra.Command, file *api.TransferFile) error {
 	summary := fmt.Sprintf("Transfers in the file %s: %d.", file.FileID, file.Transfers)
 	if file.Transfers == 0 {
 		summary = "No transfer is pending, so there is no file."
+		if file.Remaining > 0 {
+			summary = "No transfer of this kind is pending, so there is no file."
+		}
 	}
 	if file.Remaining > 0 {
 		summary += fmt.Sprintf(" Export again for %d more.", file.Remaining)

@@ -23,8 +23,8 @@ const MaxJSONBytes = 32 << 20
 // page is one answer of OpenAI's /v1/organization/costs or Anthropic's /v1/organizations/cost_report. A script may have
 // saved only the buckets, so a page can be a bucket too.
 type page struct {
-	Data    []bucket `json:"data"`
-	HasMore bool     `json:"has_more"`
+	Data    jsontext.Value `json:"data"`
+	HasMore bool           `json:"has_more"`
 	bucket
 }
 
@@ -71,11 +71,14 @@ func DetectJSON(start []byte) bool {
 	return bytes.HasPrefix(bytes.TrimLeft(start, "[ \t\r\n"), []byte("{"))
 }
 
+// HasBuckets tells a cost report from other JSON, such as a ZIP's manifest, by its first bytes.
+func HasBuckets(start []byte) bool { return bytes.Contains(start, []byte(`"results"`)) }
+
 // ReadJSON adds a file to the bills. It may hold one page, several in a row, or a list of them. hasMore is true if the
 // provider had further pages after the last.
 func (b *Bills) ReadJSON(text io.Reader) (hasMore bool, err error) {
 	limited := &io.LimitedReader{R: text, N: MaxJSONBytes + 1}
-	hasMore, err = b.readPages(jsontext.NewDecoder(limited))
+	hasMore, err = b.readPages(limited)
 	_, isSemantic := errors.AsType[*json.SemanticError](err)
 	syntax, isSyntactic := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
@@ -91,32 +94,47 @@ func (b *Bills) ReadJSON(text io.Reader) (hasMore bool, err error) {
 	return hasMore, err
 }
 
-func (b *Bills) readPages(decoder *jsontext.Decoder) (hasMore bool, err error) {
+func (b *Bills) readPages(text io.Reader) (hasMore bool, err error) {
+	err = eachObject(text, func(p *page) error {
+		hasMore = p.HasMore
+		if p.Data == nil {
+			return b.addBucket(&p.bucket)
+		}
+		return eachObject(bytes.NewReader(p.Data), b.addBucket)
+	})
+	return hasMore, err
+}
+
+// eachObject decodes one object at a time, whether the objects are in lists or follow each other.
+func eachObject[Object any](text io.Reader, visit func(*Object) error) error {
+	decoder := jsontext.NewDecoder(text)
 	for {
 		if kind := decoder.PeekKind(); kind == '[' || kind == ']' {
-			_, _ = decoder.ReadToken() // an error comes back from the next read
+			if _, err := decoder.ReadToken(); err != nil {
+				return err
+			}
 			continue
 		}
-		var p page
-		switch err := json.UnmarshalDecode(decoder, &p); {
-		case errors.Is(err, io.EOF):
-			return hasMore, nil
-		case err != nil:
-			return false, err
-		case p.Data == nil:
-			p.Data = []bucket{p.bucket}
+		object := new(Object)
+		err := json.UnmarshalDecode(decoder, object)
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
-		hasMore = p.HasMore
-		for _, day := range p.Data {
-			export, err := day.export()
-			if err != nil {
-				return false, err
-			}
-			if err := b.Add(export); err != nil {
-				return false, err
-			}
+		if err != nil {
+			return err
+		}
+		if err := visit(object); err != nil {
+			return err
 		}
 	}
+}
+
+func (b *Bills) addBucket(day *bucket) error {
+	export, err := day.export()
+	if err != nil {
+		return err
+	}
+	return b.Add(export)
 }
 
 func (b *bucket) export() (*Export, error) {

@@ -68,7 +68,7 @@ func (a *API) importStatement(x *router.Exchange) error {
 	if err != nil {
 		return response.fail(err)
 	}
-	totals, err := a.reconcile(x, request, parsed, response)
+	totals, err := a.importAll(x, request, parsed, response)
 	if err != nil {
 		return response.fail(err)
 	}

@@ -26,6 +26,7 @@ func (a *API) settlementRoutes() []router.Route {
 			Pattern: "POST /v1/settlements/import",
 			Name:    "importSettlements",
 			Summary: "Reconcile the statement in the body: camt, MT940, CSV, xlsx, or a ZIP of them. mapping is JSON. " +
+				"The body may also be a pain.002 report, or a provider's cost export, which needs admin:audit too. " +
 				"Accept application/jsonl to get progress. Needs admin:reconcile.",
 			Query:   []string{"rail", "tenant", "account", "decimal", "dates", "encoding", "mapping", "dry_run"},
 			Handler: router.Handler{Reply: api.Reconciled{}, Serve: a.importStatement},

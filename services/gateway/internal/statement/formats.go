@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/services/gateway/internal/costexport"
+	"github.com/remit-gateway/remit/services/gateway/internal/pain002"
 	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
 
@@ -35,11 +37,16 @@ func (r *reader) readMember(m member) (isStatement bool, err error) {
 		return true, r.readWorkbook(m)
 	case bytes.HasPrefix(bytes.TrimLeftFunc(start, unicode.IsSpace), []byte("<")):
 		m.declared = declaredEncoding(start)
+		if pain002.Detect(start) {
+			return true, r.readStatusReports(m)
+		}
 		r.suggestRail(api.RailBank)
 		return true, r.withText(m, true, r.readCamt)
 	case mt940Start.Match(start):
 		r.suggestRail(api.RailBank)
 		return true, r.withText(m, true, r.readMT940)
+	case costexport.DetectJSON(start) && (m.name == "" || costexport.HasBuckets(start)):
+		return true, r.readCostJSON(m)
 	case extension == ".zip" || extension == ".xml":
 		return false, errors.New("it is a ZIP within a ZIP, or no XML")
 	case m.name != "" && extension != ".csv" && extension != ".tsv":

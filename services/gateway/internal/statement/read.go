@@ -12,6 +12,7 @@
 //   - layout.go says what the columns of a table mean, and header.go finds a table's layout. layouts_*.go has the known
 //     layouts, and mapping.go reads a user's own.
 //   - rows.go turns a table's rows into bookings, with row_*.go, amount.go and timestamp.go.
+//   - status_reports.go and costs.go read the files that have no records: pain.002, and model providers' cost exports.
 //   - spool.go, memory.go: keeping the records, and the memory of an import, within limits.
 package statement
 
@@ -32,6 +33,8 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/ident"
+	"github.com/remit-gateway/remit/internal/transport/commands"
+	"github.com/remit-gateway/remit/services/gateway/internal/costexport"
 )
 
 const (
@@ -79,6 +82,9 @@ type Statement struct {
 	// HasOwnIDs is true if any record has an id from the file, which may conflict with that of a known record.
 	HasOwnIDs bool
 	Warnings  []string
+	// StatusReports and Bills are what the file has besides records: pain.002 reports, and providers' cost exports.
+	StatusReports []commands.TransferReport
+	Bills         costexport.Bills
 
 	records spool
 }

@@ -45,6 +45,9 @@ func (r *reader) readTable(read table.Reader) error {
 	}
 	err := pass(t.survey)
 	if errors.Is(err, table.ErrNoHeader) {
+		if err := r.readCostTable(read); !errors.Is(err, table.ErrNoHeader) {
+			return err
+		}
 		return search.failure()
 	}
 	if err != nil {

@@ -23,6 +23,18 @@ const maxTransfersInFile = 5000
 // validFileID matches what can be the message id of a pain.001 file.
 var validFileID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,34}$`)
 
+// The kinds of transfer to which a file can be limited.
+const kindSEPA, kindOther = "sepa", "other"
+
+func (t *transfer) route() sepa.Route { return sepa.Route{From: t.Payer.ID, To: t.Payee.ID} }
+
+func (t *transfer) kind() string {
+	if t.route().IsSEPA(t.AmountMinor, t.Currency) {
+		return kindSEPA
+	}
+	return kindOther
+}
+
 // export returns the event that puts the pending transfers into a new file, with the counts of those that it leaves
 // out. It causes no event if the file exists, or if no transfer can be exported.
 func export(view rail.View, keyID string, request commands.TransferExport, now time.Time) ([]events.Data, api.TransferFile, error) {
@@ -42,6 +54,9 @@ func export(view rail.View, keyID string, request commands.TransferExport, now t
 	if version != pain001.Version3 && version != pain001.Version9 {
 		return nil, counts, api.CodeInvalid.Problemf("version must be 3 or 9")
 	}
+	if request.Only != "" && request.Only != kindSEPA && request.Only != kindOther {
+		return nil, counts, api.CodeInvalid.Problemf("only must be sepa or other")
+	}
 
 	r := stateOf(view)
 	if known := r.files[request.FileID]; known != nil {
@@ -59,7 +74,7 @@ func export(view rail.View, keyID string, request commands.TransferExport, now t
 		switch {
 		case isHeldBack(view, t):
 			counts.Held++
-		case len(exported.Nonces) == maxTransfersInFile:
+		case len(exported.Nonces) == maxTransfersInFile || !policy.IsUnsetOr(request.Only, t.kind()):
 			counts.Remaining++
 		default:
 			exported.Nonces = append(exported.Nonces, t.Nonce)
@@ -81,7 +96,7 @@ func isHeldBack(view rail.View, t *transfer) bool {
 		return true
 	}
 	// The policy has the BIC and the address of only its present debtor.
-	lacksDebtor := string(accounts.Debtor.IBAN) != t.Payer.ID && sepa.Route{From: t.Payer.ID, To: t.Payee.ID}.NeedsDetails(t.Currency)
+	lacksDebtor := string(accounts.Debtor.IBAN) != t.Payer.ID && t.route().NeedsDetails(t.Currency)
 	return lacksDebtor || accounts.Obstacle(t.MerchantID, t.Currency) != ""
 }
 
