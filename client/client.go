@@ -88,7 +88,7 @@ func (c *Client) send(ctx context.Context, r request) (io.ReadCloser, error) {
 		return nil, err
 	}
 	address := strings.TrimSuffix(c.url+r.path+"?"+r.query.Encode(), "?")
-	sent, err := http.NewRequestWithContext(ctx, r.method, address, body) //nolint:gosec // the host is c.url, and ids in the path are escaped
+	sent, err := http.NewRequestWithContext(ctx, r.method, address, body) //nolint:gosec,nolintlint // The host is c.url, and ids are escaped. gosec reports this only in some runs.
 	if err != nil {
 		return nil, err
 	}

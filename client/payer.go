@@ -114,12 +114,25 @@ func (p *Payer) sign(ctx context.Context, intentID, merchantID, memo, challenge 
 	if err != nil {
 		return nil, "", err
 	}
+	payment := Payment{IntentID: intentID, Nonce: decision.Nonce, MerchantID: merchantID, AmountMinor: quote.AmountMinor}
 	if signed.PaymentSignature == "" {
-		// Revoking frees the token's hold now. If that fails, the token's expiry frees it.
-		revoking, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
-		defer cancel()
-		_, _ = p.client.RevokeToken(revoking, decision.Nonce)
-		return nil, "", &NotPaid{Reason: cmp.Or(signed.Reason, api.ReasonRevoked), Message: signed.Message}
+		return nil, "", p.abandon(ctx, payment, signed.Redemption)
 	}
-	return &Payment{IntentID: intentID, Nonce: decision.Nonce, MerchantID: merchantID, AmountMinor: quote.AmountMinor}, signed.PaymentSignature, nil
+	return &payment, signed.PaymentSignature, nil
+}
+
+// abandon returns the error for a token that Remit would not sign with. It revokes the token, which frees its hold,
+// unless an earlier attempt got a signature. That happens if the merchant's challenge has changed since.
+func (p *Payer) abandon(ctx context.Context, payment Payment, refusal api.Redemption) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
+	defer cancel()
+	token, err := p.client.Token(ctx, payment.Nonce)
+	if err != nil {
+		return err
+	}
+	if token.Uses > 0 {
+		return &PaymentUnconfirmed{Payment: payment, Cause: errors.New("an earlier attempt was signed, and Remit signs no other: " + refusal.Message)}
+	}
+	_, _ = p.client.RevokeToken(ctx, payment.Nonce) // If this fails, the token's expiry frees the hold.
+	return &NotPaid{Reason: refusal.Reason, Message: refusal.Message}
 }

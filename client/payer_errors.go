@@ -50,12 +50,14 @@ func (e *PaymentUnconfirmed) Error() string {
 // Unwrap returns the cause.
 func (e *PaymentUnconfirmed) Unwrap() error { return e.Cause }
 
-// isRefusal reports whether an error is a decision against paying, and not a failure that a retry may get past.
+// isRefusal reports whether an error of [Payer.sign] is a decision against paying, and not a failure that a retry may get past.
 func isRefusal(err error) bool {
 	_, isDenied := errors.AsType[*Denied](err)
 	_, isNotPaid := errors.AsType[*NotPaid](err)
+	_, isSignedAlready := errors.AsType[*PaymentUnconfirmed](err)
 	problem, isProblem := errors.AsType[*api.Problem](err)
-	return isDenied || isNotPaid || (isProblem && problem.Code != api.CodeUnavailable && problem.Code != api.CodeOverloaded)
+	isRejected := isProblem && problem.Code != api.CodeUnavailable && problem.Code != api.CodeOverloaded
+	return isDenied || isNotPaid || isSignedAlready || isRejected
 }
 
 // rejectionIn describes a 402 that follows a payment, with the start of the merchant's reason if it gives one.

@@ -149,6 +149,15 @@ var scenarios = []scenario{
 		s.get("/prices", unconfirmed, "Idempotency-Key", "order 7")
 		testkit.Equal(s.t, "requests that passed the key on", len(s.shop.received("Idempotency-Key")), 4)
 	}},
+	{"a retry whose challenge has changed is told of the first signature", 1, price, func(s *scene) {
+		s.shop.once("paid", dropConnection)
+		first := s.get("/prices", unconfirmed)
+		s.shop.once("/prices", answer(http.StatusPaymentRequired, "", "Payment-Required", fakes.Challenge(testkit.PayTo, price)))
+		changed := s.get("/prices", unconfirmed)
+		testkit.Equal(s.t, "the payment", changed.Payment, first.Payment)
+		testkit.Equal(s.t, "signatures sent", len(changed.Payments), 0)
+		s.get("/prices", prices)
+	}},
 	{"a redirect within the merchant is paid, and one from it gets no signature", 2, 2 * price, func(s *scene) {
 		s.shop.once("/old", redirectTo("/prices"))
 		testkit.Equal(s.t, "the URL", s.get("/old", prices).URL, s.shop.URL+"/prices")

@@ -79,7 +79,7 @@ class Payer:
 
     def _sign(self, intent_id: str, merchant_id: str, memo: str, challenge: str, gone: threading.Event) -> tuple[Payment, str]:
         """Have Remit price a challenge, issue a token and sign. The same intent id leads to the same signature."""
-        price = self._post("/v1/x402/quote", {"merchant_id": merchant_id, "payment_required": challenge})
+        price = self._request("/v1/x402/quote", {"merchant_id": merchant_id, "payment_required": challenge})
         if "reason" in price:
             raise NotPaid(price["reason"], price["message"])
         amount = price["amount_minor"]
@@ -92,17 +92,26 @@ class Payer:
         if gone.is_set():
             raise Unavailable("the request was cancelled")  # its retry gets the token, which otherwise expires unsigned
 
-        token_path = "/v1/spend-tokens/" + quote(nonce, safe="")
-        signed = self._post(f"{token_path}/x402", {"payment_required": challenge})
+        payment = Payment(intent_id, nonce, merchant_id, amount)
+        signed = self._request(f"{_path_of(payment)}/x402", {"payment_required": challenge})
         if not signed.get("payment_signature"):
-            with suppress(RemitError):  # Revoking frees the token's hold now. If that fails, the token's expiry frees it.
-                self._connection.request(token_path, method="DELETE")
-            raise NotPaid(signed.get("reason", "revoked"), signed.get("message", ""))
-        return Payment(intent_id, nonce, merchant_id, amount), signed["payment_signature"]
+            raise self._abandon(payment, signed)
+        return payment, signed["payment_signature"]
 
-    def _post(self, path: str, body: object) -> dict[str, Any]:
+    def _abandon(self, payment: Payment, refusal: Mapping[str, Any]) -> RemitError:
+        """Return the error for a token that Remit would not sign with, and revoke the token, which frees its hold.
+
+        The token is left alone if an earlier attempt got a signature. That happens if the merchant's challenge has changed.
+        """
+        if self._request(_path_of(payment))["uses"]:
+            return PaymentUnconfirmed(payment, f"an earlier attempt was signed, and Remit signs no other: {refusal['message']}")
+        with suppress(RemitError):  # If this fails, the token's expiry frees the hold.
+            self._connection.request(_path_of(payment), method="DELETE")
+        return NotPaid(refusal["reason"], refusal["message"])
+
+    def _request(self, path: str, body: object = None) -> dict[str, Any]:
         answer, _ = self._connection.request(path, body)
-        if not isinstance(answer, dict) or not answer.keys() & {"reason", "amount_minor", "result"}:
+        if not isinstance(answer, dict) or not answer.keys() & {"reason", "amount_minor", "nonce"}:
             raise Unavailable("the answer is not one of Remit's")
         return answer
 
@@ -171,7 +180,7 @@ class Attempt:
             raise
         except BaseException as cause:
             self._gone.set()
-            is_refused = self.payment is None and isinstance(cause, Denied | NotPaid | Problem)
+            is_refused = self.payment is None and isinstance(cause, Denied | NotPaid | PaymentUnconfirmed | Problem)
             # A new purchase that has been refused leaves nothing to continue.
             if self._purchase and (not is_refused or self._purchase.retry_until):
                 self._keep(is_refused=is_refused)
@@ -190,6 +199,10 @@ def append_to_body(body: bytearray, chunk: bytes) -> None:
     if len(body) + len(chunk) > MAX_BODY_BYTES:
         raise NotPaid("body_too_large", f"The request's body is longer than {MAX_BODY_BYTES} bytes.")
     body.extend(chunk)
+
+
+def _path_of(payment: Payment) -> str:
+    return "/v1/spend-tokens/" + quote(payment.nonce, safe="")
 
 
 def _origin_of(url: str) -> str:

@@ -1,4 +1,4 @@
-import { NotPaid, Unavailable, type Payment } from "./answers.js";
+import { NotPaid, PaymentUnconfirmed, Unavailable, type Payment } from "./answers.js";
 import type { Connection } from "./connection.js";
 import type { Purchase, Who } from "./guard.js";
 import { payingFetch } from "./paying-fetch.js";
@@ -30,14 +30,17 @@ export interface Order {
 
 type Spend = (purchase: Purchase) => Promise<{ nonce: string }>;
 
-/** The fields of Remit's quote and of its answer to a payment. */
+/** The fields of Remit's quote, of its answer to a payment, and of a token's status. */
 interface Reply {
   amount_minor?: number;
   currency?: string;
   payment_signature?: string;
+  uses?: number;
   reason?: string;
   message?: string;
 }
+
+const pathOf = ({ nonce }: Payment): string => `/v1/spend-tokens/${encodeURIComponent(nonce)}`;
 
 /**
  * Pays for HTTP requests, each at most once. `Remit.payer` gives one.
@@ -83,7 +86,7 @@ export class Payer {
 
   /** Has Remit price a challenge, issue a token and sign. The same intent id leads to the same signature. */
   async #sign({ intent_id, merchant_id, memo, challenge, signal }: Order): Promise<{ payment: Payment; signature: string }> {
-    const quote = await this.#post("/v1/x402/quote", { merchant_id, payment_required: challenge }, signal);
+    const quote = await this.#request("/v1/x402/quote", { merchant_id, payment_required: challenge }, signal);
     const { amount_minor, currency } = quote;
     if (quote.reason) throw new NotPaid(quote.reason, quote.message ?? "");
     if (!amount_minor || !currency) throw new Unavailable("the answer is not one of Remit's");
@@ -94,19 +97,26 @@ export class Payer {
     const terms = { ...this.#terms, memo: this.#terms.memo || memo };
     const { nonce } = await this.#spend({ ...terms, intent_id, merchant_id, amount_ceiling_minor: amount_minor, currency, signal });
 
-    const tokenPath = `/v1/spend-tokens/${encodeURIComponent(nonce)}`;
-    const signed = await this.#post(`${tokenPath}/x402`, { payment_required: challenge }, signal);
-    if (!signed.payment_signature) {
-      // Revoking frees the token's hold now. If that fails, the token's expiry frees it.
-      await this.#connection.request({ path: tokenPath, method: "DELETE" }).catch(() => undefined);
-      throw new NotPaid(signed.reason ?? "revoked", signed.message ?? "");
-    }
     const payment = { intent_id, nonce, merchant_id, amount_minor };
+    const signed = await this.#request(`${pathOf(payment)}/x402`, { payment_required: challenge }, signal);
+    if (!signed.payment_signature) throw await this.#abandon(payment, signed);
     await this.#onPayment?.(payment);
     return { payment, signature: signed.payment_signature };
   }
 
-  async #post(path: string, body: object, signal: AbortSignal): Promise<Reply> {
+  /**
+   * Returns the error for a token that Remit would not sign with. It revokes the token, which frees its hold, unless an
+   * earlier attempt got a signature. That happens if the merchant's challenge has changed since.
+   */
+  async #abandon(payment: Payment, { reason = "", message = "" }: Reply): Promise<Error> {
+    const { uses } = await this.#request(pathOf(payment));
+    if (uses) return new PaymentUnconfirmed(payment, `an earlier attempt was signed, and Remit signs no other: ${message}`);
+    // If this fails, the token's expiry frees the hold.
+    await this.#connection.request({ path: pathOf(payment), method: "DELETE" }).catch(() => undefined);
+    return new NotPaid(reason, message);
+  }
+
+  async #request(path: string, body?: object, signal?: AbortSignal): Promise<Reply> {
     const { value } = await this.#connection.request<Reply | null>({ path, body, signal });
     if (!value) throw new Unavailable("the answer is not one of Remit's");
     return value;

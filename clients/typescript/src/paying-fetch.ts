@@ -114,7 +114,7 @@ class Attempt {
 
   /** Ends the attempt, keeps its purchase for a retry, and returns the error for the caller. */
   #fail(cause: unknown): unknown {
-    const isRefused = cause instanceof Denied || cause instanceof NotPaid || cause instanceof Problem;
+    const isRefused = [Denied, NotPaid, PaymentUnconfirmed, Problem].some((kind) => cause instanceof kind);
     // A new purchase that has been refused leaves nothing to continue.
     if (!isRefused || this.#purchase?.retryUntil) this.#keep(isRefused);
     return this.#payment ? new PaymentUnconfirmed(this.#payment, String(cause), { cause }) : cause;
