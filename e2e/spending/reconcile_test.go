@@ -169,7 +169,7 @@ func TestAStatementWithOneRogueLineRaisesOneException(t *testing.T) {
 	task.CheckBalance("open 0 130200")
 	testkit.Contains(t, f.CLI("exceptions"), "unauthorized_charge", "053-9/", "9.000 KWD")
 	testkit.Equal(t, "the money that moved",
-		f.SQL("SELECT type, sum(amount_minor) FROM settlements GROUP BY ALL ORDER BY ALL"), "charge,157800 refund,23600")
+		f.SQL("SELECT type, sum(amount_minor) FROM settlements GROUP BY ALL ORDER BY ALL"), "charge,157800 return,23600")
 	testkit.Equal(t, "text or an unknown payee's account is in the log",
 		strings.Contains(f.CLI("log", "export"), "canary") || strings.Contains(f.CLI("log", "export"), testkit.OtherIBAN), false)
 
