@@ -10,7 +10,7 @@ import (
 var (
 	// markup matches a tag or a line break, and sepaText what may remain of a payment file without those.
 	markup   = regexp.MustCompile(`<[^>]*>|\n`)
-	sepaText = regexp.MustCompile(`^([A-Za-z0-9/?:().,+ -]|&#39;)*$`)
+	sepaText = regexp.MustCompile(`^[A-Za-z0-9/?:().,'+ -]*$`)
 )
 
 // The fake bank knows only these countries. It is in the European Economic Area itself.

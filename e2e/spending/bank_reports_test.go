@@ -30,7 +30,7 @@ func payAbroadAndImportRejections(t *testing.T, f *testkit.SpendingFixture) {
 
 	task, inYen := f.OpenTask("EUR", 10_000), f.OpenTask("JPY", 10_000)
 	pay := func(task testkit.Task, nonce string, amount int64) {
-		request := api.TransferRequest{AmountMinor: amount, Remittance: "Order #7 – café"}
+		request := api.TransferRequest{AmountMinor: amount, Remittance: "Order #7 – café l’été"}
 		testkit.Equal(t, "the transfer of "+task.ID, testkit.Result(testbed.Must(f.As(f.Buyer).Transfer(t.Context(), nonce, request))), "accepted")
 	}
 	closed, paid, lost := task.Token("bank", 100).Nonce, task.Token("bank", 200).Nonce, inYen.Token("bank", 400).Nonce

@@ -139,7 +139,7 @@ const (
         name: Müller & Söhne
         iban: ` + swissIBAN + `
         bic: UBSWCHZH80A
-        address: {street: Bahnhofstraße, building_number: "1", postal_code: "8001", town: Zürich, country: CH}
+        address: {street: Bahnhofstraße, building_number: 1, postal_code: 0801, town: Zürich, country: CH}
 `
 )
 
@@ -155,7 +155,7 @@ func TestAFileHasTheDetailsOfItsTimeAndNoEventHasThem(t *testing.T) {
 		"<SvcLvl><Cd>SEPA</Cd></SvcLvl>",
 		"<DbtrAgt><FinInstnId><BICFI>ABNANL2A</BICFI></FinInstnId></DbtrAgt><ChrgBr>SLEV</ChrgBr>",
 		"<CdtrAgt><FinInstnId><BICFI>UBSWCHZH80A</BICFI></FinInstnId></CdtrAgt><Cdtr><Nm>Muller + Sohne</Nm><PstlAdr><StrtNm>Bahnhofstrasse</StrtNm>" +
-			"<BldgNb>1</BldgNb><PstCd>8001</PstCd><TwnNm>Zurich</TwnNm><Ctry>CH</Ctry></PstlAdr></Cdtr>",
+			"<BldgNb>1</BldgNb><PstCd>0801</PstCd><TwnNm>Zurich</TwnNm><Ctry>CH</Ctry></PstlAdr></Cdtr>",
 		"<Ustrd>No 5</Ustrd>",
 	} {
 		if !strings.Contains(compact, want) {

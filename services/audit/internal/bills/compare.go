@@ -70,7 +70,7 @@ func Compare(bill *commands.Bill, usage []Usage, now time.Time) api.BillComparis
 		r.BilledUSD = r.BilledUSD.Add(line.CostUSD)
 		r.RoundingUSD = r.RoundingUSD.Add(line.RoundingUSD)
 	}
-	provider := newProvider(bill.Provider, billed)
+	provider := newProvider(bill.Provider, billed, usage)
 	for _, used := range usage {
 		if name, assumedHost, isBilled := provider.bills(&used); isBilled {
 			c.addUsage(&used, name, assumedHost)

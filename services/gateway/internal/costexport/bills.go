@@ -18,7 +18,7 @@ type Bills struct {
 // Add takes over an export. A day that an earlier export has too counts once if both agree. Otherwise it is an error,
 // since the two could as well be parts of that day's cost as versions of it.
 func (b *Bills) Add(export *Export) error {
-	if export.days == nil {
+	if export.IsEmpty() {
 		return nil
 	}
 	if b.byProvider == nil {

@@ -70,7 +70,7 @@ type Row struct {
 	Start, End time.Time
 	// Item is the model or the line item, or "".
 	Item string
-	// Amount is a decimal with a point, or "" in a row that only shows that its day had no cost.
+	// Amount is a decimal with a point, or "" in a row that has only its period, to show a day without costs.
 	Amount   string
 	InCents  bool
 	Currency string
@@ -87,8 +87,11 @@ func (e *Export) Add(row Row) error {
 		return errors.New("the day is not in the years 2000 to 2200")
 	}
 	costs, err := e.cover(date)
-	if err != nil || row.Amount == "" {
+	if err != nil || row == (Row{Start: row.Start, End: row.End}) {
 		return err
+	}
+	if row.Amount == "" {
+		return errors.New("the amount is missing")
 	}
 	if row.Currency != "" && !strings.EqualFold(row.Currency, "USD") {
 		return fmt.Errorf("the cost is in %.10q, and Remit meters calls in US dollars", row.Currency)
@@ -104,6 +107,9 @@ func (e *Export) Add(row Row) error {
 	}
 
 	name := fmt.Sprintf("%.*s", maxItem, strings.ToValidUTF8(strings.TrimSpace(row.Item), "?"))
+	if name == "token" || name == "tokens" { // Anthropic's type of cost, in a row that names no model
+		name = ""
+	}
 	item, known := costs.items[name]
 	costs.items[name] = itemCost{cost: item.cost.Add(amount), rows: item.rows + 1}
 	if !known {
@@ -114,6 +120,9 @@ func (e *Export) Add(row Row) error {
 	}
 	return nil
 }
+
+// IsEmpty reports whether the export has no row at all.
+func (e *Export) IsEmpty() bool { return e.days == nil }
 
 // cover extends the export's period to a day, and returns that day's costs.
 func (e *Export) cover(date time.Time) (*dayCosts, error) {

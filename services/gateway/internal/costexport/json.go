@@ -79,7 +79,7 @@ func HasBuckets(start []byte) bool { return bytes.Contains(start, []byte(`"resul
 func (b *Bills) ReadJSON(text io.Reader) (hasMore bool, err error) {
 	limited := &io.LimitedReader{R: text, N: MaxJSONBytes + 1}
 	hasMore, err = b.readPages(limited)
-	_, isSemantic := errors.AsType[*json.SemanticError](err)
+	semantic, isSemantic := errors.AsType[*json.SemanticError](err)
 	syntax, isSyntactic := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case limited.N == 0:
@@ -89,7 +89,7 @@ func (b *Bills) ReadJSON(text io.Reader) (hasMore bool, err error) {
 	case isSyntactic:
 		return false, fmt.Errorf("the JSON is malformed or cut short at byte %d", syntax.ByteOffset)
 	case isSemantic:
-		return false, errNoCostReport
+		return false, fmt.Errorf("%w: the value at %.80q has another form", errNoCostReport, semantic.JSONPointer)
 	}
 	return hasMore, err
 }

@@ -65,10 +65,11 @@ func TestJSONThatCannotBeComparedIsRefused(t *testing.T) {
 		edited(anthropicPage, `"300"`, `"1e999"`):                         "is too large",
 		edited(anthropicPage, `"amount"`, `"output_tokens"`):              "export the costs",
 		anthropicPage + strings.ReplaceAll(anthropicPage, "2026", "2030"): "spans more than 800 days",
-		anthropicPage[:200]:                                               "cut short",
-		"[" + anthropicPage:                                               "cut short",
-		`{"error":{"message":""}}`:                                        "not an answer",
-		`{"data":"x"}`:                                                    "not an answer",
+		edited(anthropicPage, "2026-12-01", "2026/12/01"):                 "starting_at",
+		anthropicPage[:200]:        "cut short",
+		"[" + anthropicPage:        "cut short",
+		`{"error":{"message":""}}`: "not an answer",
+		`{"data":"x"}`:             "not an answer",
 	} {
 		if got := read(file); !strings.Contains(got, want) {
 			t.Errorf("got %s\nwant %s", got, want)

@@ -71,6 +71,9 @@ func (r *reader) readCostTable(read table.Reader) error {
 	if err := pass(t.addRow); err != nil {
 		return err
 	}
+	if t.export.IsEmpty() {
+		r.warnf("the cost export has no rows, so there is nothing to compare")
+	}
 	return r.Bills.Add(&t.export)
 }
 

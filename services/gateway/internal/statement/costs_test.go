@@ -55,12 +55,13 @@ func TestACostExportIsABillAsItIsDownloadedOrSavedAgain(t *testing.T) {
 
 func TestACostExportThatIsUnclearIsRefused(t *testing.T) {
 	for file, want := range map[string]string{
-		"usage_date_utc;cost_usd\n2026-12-01;1,234\n":               "line 2: the amount \"1,234\" may have a decimal mark",
-		"usage_date_utc,cost_usd\n01/12/2026,1.00\n":                "--dates",
-		"usage_date_utc,cost_usd\n2026-12-01,€1.00\n":               "is no amount in USD",
-		"usage_date_utc,model_version,usage_output_tokens\n":        "export the costs",
-		strings.Replace(openAICosts, "1796169600", "1796688000", 1): "line 2: the cost from 2026-12-01T00:00:00Z to 2026-12-08T00:00:00Z",
-		strings.Replace(openAICosts, "usd", "eur", 1):               `line 2: the cost is in "eur"`,
+		"usage_date_utc;cost_usd\n2026-12-01;1,234\n":                "line 2: the amount \"1,234\" may have a decimal mark",
+		"usage_date_utc,cost_usd\n01/12/2026,1.00\n":                 "--dates",
+		"usage_date_utc,cost_usd\n2026-12-01,€1.00\n":                "is no amount in USD",
+		"usage_date_utc,model,cost_usd\n2026-12-01,Claude Opus 4,\n": "line 2: the amount is missing",
+		"usage_date_utc,model_version,usage_output_tokens\n":         "export the costs",
+		strings.Replace(openAICosts, "1796169600", "1796688000", 1):  "line 2: the cost from 2026-12-01T00:00:00Z to 2026-12-08T00:00:00Z",
+		strings.Replace(openAICosts, "usd", "eur", 1):                `line 2: the cost is in "eur"`,
 	} {
 		if got := readBill(file); !strings.Contains(got, want) {
 			t.Errorf("got %s\nwant %s", got, want)

@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"math/big"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/internal/domain/money"
@@ -102,7 +103,8 @@ func Write(version int, messageID string, createdAt time.Time, transfers []Trans
 		file.Instructions = append(file.Instructions, instructionOf(transfer, version, day))
 	}
 	encoded, err := xml.MarshalIndent(file, "", "  ")
-	return xml.Header + string(encoded) + "\n", err
+	// The encoder escapes apostrophes, which XML does not need. A bank that checks the file's bytes would refuse the escape.
+	return xml.Header + strings.ReplaceAll(string(encoded), "&#39;", "'") + "\n", err
 }
 
 // controlSum adds the amounts exactly. It ignores their currencies, as the standard asks.
