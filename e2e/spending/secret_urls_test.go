@@ -43,7 +43,7 @@ func TestAURLInACredentialIsCalledAndShownNowhere(t *testing.T) {
 		}
 		called.Store(r.URL.RequestURI(), true)
 		w.WriteHeader(http.StatusNotFound)
-		_, _ = io.WriteString(w, `{"error":{"message":"Cannot serve `+r.URL.RequestURI()+`"}}`) //nolint:gosec // a test's server
+		_, _ = io.WriteString(w, `{"error":{"message":"Cannot serve `+r.URL.RequestURI()+`"}}`)
 	}))
 	t.Cleanup(upstream.Close)
 	env := []string{testkit.NoEngine, "REMIT_SECRET_LOST_URL=" + upstream.URL + "/lost/" + secret, "REMIT_SECRET_CLIENT=id:password",

@@ -25,7 +25,7 @@ func (s *state) judgeDespiteChecks(t *token, a *rail.Attempt, at time.Time) (voi
 		}
 		ended := t.EndUse(use.ID, true)[0]
 		voided = append(voided, ended)
-		without.TokenBalance.Fold(ended)
+		without.Fold(ended)
 		if s.refusalReason(&without, a, at) == "" {
 			return voided, ""
 		}

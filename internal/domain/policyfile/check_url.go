@@ -13,19 +13,19 @@ import (
 // urlRule says how the URL in one field is checked. No message about a URL quotes any of it.
 type urlRule struct {
 	kind secretlike.URLKind
-	// credential is a name to suggest for a credential that holds the URL. It is "" if the field cannot have one.
-	credential string
+	// suggested is a name to suggest for a credential that holds the URL. It is "" if the field cannot have one.
+	suggested string
 	// fix says how to keep a secret out of a field that cannot.
 	fix string
 }
 
 var (
-	modelURL   = urlRule{kind: secretlike.ServiceURL, credential: "model-url"}
-	apiURL     = urlRule{kind: secretlike.ServiceURL, credential: "api-url"}
-	webhookURL = urlRule{kind: secretlike.WebhookURL, credential: "webhook-url"}
-	tokenURL   = urlRule{kind: secretlike.SignInURL, credential: "token-url"}
-	keysURL    = urlRule{kind: secretlike.SignInURL, credential: "keys-url"}
-	nodeURL    = urlRule{kind: secretlike.ServiceURL, credential: "rpc-url"}
+	modelURL   = urlRule{kind: secretlike.ServiceURL, suggested: "model-url"}
+	apiURL     = urlRule{kind: secretlike.ServiceURL, suggested: "api-url"}
+	webhookURL = urlRule{kind: secretlike.WebhookURL, suggested: "webhook-url"}
+	tokenURL   = urlRule{kind: secretlike.SignInURL, suggested: "token-url"}
+	keysURL    = urlRule{kind: secretlike.SignInURL, suggested: "keys-url"}
+	nodeURL    = urlRule{kind: secretlike.ServiceURL, suggested: "rpc-url"}
 	serverURL  = urlRule{kind: secretlike.ServiceURL, fix: "write ${secret:NAME} in the secret's place in the path, the query or a header, " +
 		"and list NAME under the server's credentials"}
 	publicURL = urlRule{kind: secretlike.PublicURL, fix: "remove it, since this address is not kept secret"}
@@ -34,21 +34,21 @@ var (
 const permanent = "an applied policy can never be erased"
 
 func (r urlRule) advice() string {
-	if r.credential == "" {
+	if r.suggested == "" {
 		return r.fix
 	}
-	return `write "` + policy.SecretReference(r.credential) + `" here, and set ` + policy.SecretVariable(r.credential, "") +
+	return `write "` + policy.SecretReference(r.suggested) + `" here, and set ` + policy.SecretVariable(r.suggested, "") +
 		" to the whole URL where Remit runs"
 }
 
 // checkURL checks an optional URL: it accepts "". It returns the URL if the policy states one that has no error.
 func (c *checker) checkURL(at fieldPath, address string, rule urlRule) *url.URL {
-	if address == "" || (rule.credential != "" && policy.AddressCredential(address) != "") {
+	if address == "" || (rule.suggested != "" && policy.AddressCredential(address) != "") {
 		return nil
 	}
 	refersToSecret := policy.SecretsIn(address) != nil
 	switch parsed, err := url.Parse(address); {
-	case refersToSecret && rule.credential != "":
+	case refersToSecret && rule.suggested != "":
 		c.rejectf(at, "can refer to a secret only as a whole; %s", rule.advice())
 	case refersToSecret && rule == publicURL:
 		c.rejectf(at, "cannot refer to a secret, because this address is not kept secret")
