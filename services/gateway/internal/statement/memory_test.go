@@ -18,6 +18,7 @@ func TestNoPartOfAFileIsHeldWithoutALimit(t *testing.T) {
 	for file, want := range map[string]string{
 		"nonce,amount_minor,currency\nn,1,EUR\n" + long + ",1,EUR": "line 3: a row or an element is longer than 512 KiB",
 		"nonce,amount_minor,currency\n\"" + long:                   "line 2: a row or an element is longer than 512 KiB",
+		strings.Repeat("text,", 1001):                              "line 1: the row has more than 1000 columns",
 		"<Document>" + long + "</Document>":                        "line 1: a row or an element is longer than 512 KiB",
 		`<Document a="` + long + `"/>`:                             "line 1: a row or an element is longer than 512 KiB",
 		zipped(members...):                                         "more than 10000 files",

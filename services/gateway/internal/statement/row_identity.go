@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
@@ -20,8 +22,10 @@ type rowIdentity struct {
 	source string
 	// others has the positions of the columns that identify a row beside its amount, time and nonce, ordered by title.
 	others []int
-	// hasTimes and hasSeconds say how exact the table's times are. undecoded is true if a cell has lost characters.
-	hasTimes, hasSeconds, undecoded bool
+	// hasTimes and hasSeconds say how exact the table's times are.
+	hasTimes, hasSeconds bool
+	// altered is true if a cell has lost characters, or if days count from 1904, so that cells differ from another export's.
+	altered bool
 	// settlementIDs counts equal rows.
 	settlementIDs idGenerator
 }
@@ -31,7 +35,7 @@ func (i *rowIdentity) survey(r *row) {
 	if r.cell(fieldID) != "" {
 		return
 	}
-	i.undecoded = i.undecoded || isUndecoded(r.Cells...)
+	i.altered = i.altered || r.From1904 || isUndecoded(r.Cells...)
 	if text := r.writtenTime(); text != "" && !i.hasSeconds {
 		when, err := parseTimestamp(text, cmp.Or(dateOrderOf(text), "dmy"))
 		if err == nil && !when.dateOnly {
@@ -62,7 +66,7 @@ func (i *rowIdentity) prepare(h *header) {
 			identifies[index] = false
 		}
 	}
-	detail := []any{i.hasTimes, i.hasSeconds, i.undecoded, h.has(fieldNonce), h.has(fieldTask), h.has(fieldMerchant)}
+	detail := []any{i.hasTimes, i.hasSeconds, i.altered, h.has(fieldNonce), h.has(fieldTask), h.has(fieldMerchant)}
 	for index := range identifies {
 		if identifies[index] {
 			i.others = append(i.others, index)
@@ -101,7 +105,7 @@ func (t *tableReader) identify(r *row, b *booking, p part) {
 
 // canonical returns a cell in a form that is the same however a spreadsheet spells its number, its date or its letter case.
 func (t *tableReader) canonical(cell string) string {
-	cell = strings.ToLower(strings.Join(strings.Fields(cell), " "))
+	cell = strings.ToLower(strings.Join(strings.Fields(norm.NFKC.String(cell)), " "))
 	if len(cell) > maxDateBytes || !strings.ContainsAny(cell, "0123456789") {
 		return cell
 	}

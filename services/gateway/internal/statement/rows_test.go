@@ -62,6 +62,7 @@ func TestEqualRowsCountAsOftenAsTheyWereBooked(t *testing.T) {
 		"less exact times":        {[]string{timed + "2026-12-14 09:30:01", timed + "2026-12-14 09:30", timed + "2026-12-14"}, 1},
 		"another status":          {[]string{"status," + plain[:22] + "paid,@A,1,EUR", "status," + plain[:22] + "refunded,@A,1,EUR"}, 1},
 		"a category edited":       {[]string{chase + "12/13/2026,12/14/2026,Shop,,Sale,-1", chase + "12/13/2026,12/14/2026,Shop,Gas,Sale,-1"}, 1},
+		"another Unicode form":    {[]string{extra + "Mu\u0308ller", extra + "Müller"}, 1},
 		"its encoding repaired":   {[]string{extra + "M\xfcller", extra + "Müller"}, 1},
 		"overlapping in a ZIP":    {[]string{zipped("a.csv", plain, "b.csv", plain+"@A,1,EUR")}, 2},
 	} {

@@ -53,6 +53,7 @@ charge 124950 EUR nonce=@B at=2026-12-14 12:00:30`
 	for name, file := range map[string]string{
 		"as it is":          clean,
 		"a binary fraction": repack(clean, "19.99", "19.989999999999998"),
+		"an exponent":       repack(clean, "19.99", "1.999E+1"),
 		"dates from 1904":   workbook(from1904, rows...),
 		"beside a blank":    workbook(func(book *excelize.File) { testbed.Must(book.NewSheet("Empty")) }, rows...),
 	} {

@@ -64,6 +64,9 @@ func findHeader(text *bufio.Reader, visit Visitor) (Row, error) {
 		written, readErr := text.ReadSlice('\n')
 		for _, separator := range ",;\t|" {
 			titles, _ := rowReader(strings.NewReader(string(written)), separator).Read()
+			if len(titles) > maxColumns {
+				return Row{}, AtLine(line, errTooWide)
+			}
 			header := Row{Line: line, Cells: clean(titles), Separator: separator}
 			if accepted, err := visit.Header(header); accepted || err != nil {
 				return header, AtLine(line, err)

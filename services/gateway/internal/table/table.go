@@ -11,12 +11,21 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxTitleLines limits the lines that are searched for the header.
 //
 //remit:limit Reconciliation | count | Lines above the header of a CSV or a sheet
 const maxTitleLines = 100
+
+// maxColumns limits the width of a table.
+//
+//remit:limit Reconciliation | count | Columns of a CSV or a sheet
+const maxColumns = 1000
+
+var errTooWide = fmt.Errorf("the row has more than %d columns", maxColumns)
 
 // ErrNoHeader is returned if Visitor.Header has accepted none of the first lines.
 var ErrNoHeader = errors.New("the header was not found")
@@ -60,7 +69,7 @@ func Key(text string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, text)
+	}, norm.NFKC.String(text))
 }
 
 // AtLine puts a line's number before an error. It returns nil for nil.

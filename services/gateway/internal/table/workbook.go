@@ -20,9 +20,6 @@ const (
 	MaxWorkbookBytes = 128 << 20
 	// maxParts limits the files within a workbook, and so its sheets.
 	maxParts = 1000
-	// maxColumns limits the width of a sheet.
-	//remit:limit Reconciliation | count | Columns of a sheet
-	maxColumns = 1000
 	// maxSheetText limits the text of a sheet, in which any number of cells can refer to one long string.
 	maxSheetText = 4 * MaxWorkbookBytes
 	// maxDepth limits the nesting of a workbook's XML, and rowDepth is how deep a row is.
@@ -173,7 +170,7 @@ func readSheet(book *excelize.File, name string, from1904 bool, visit Visitor) e
 		case err != nil:
 			return errDamagedWorkbook
 		case len(cells) > maxColumns:
-			return AtLine(line, fmt.Errorf("the row has more than %d columns", maxColumns))
+			return AtLine(line, errTooWide)
 		case length > MaxUnitBytes:
 			return AtLine(line, errUnitTooLong)
 		case total > maxSheetText:
@@ -209,7 +206,7 @@ func readSheet(book *excelize.File, name string, from1904 bool, visit Visitor) e
 // shownDigits is how many significant digits a spreadsheet shows, and keeps of a number that is typed.
 const shownDigits = 15
 
-var binaryFraction = regexp.MustCompile(`^-?\d{1,15}(\.\d{1,20})?([Ee]-\d\d?)?$`)
+var binaryFraction = regexp.MustCompile(`^-?(\d{1,15}\.\d{1,20}([Ee](-\d\d?|\+?(0?\d|1[0-3])))?|\d[Ee]-\d\d?)$`)
 
 // shownNumber returns a cell as a spreadsheet shows it. A workbook stores binary fractions, so 19.99 may be written as
 // 19.989999999999998, and 0.07 as 7.0000000000000007E-2.
