@@ -32,8 +32,6 @@ func RefOf(data Data) *CallRef {
 		return &CallRef{Tenant: data.Tenant, RunID: data.RunID, CallID: data.CallID}
 	case *TaskExtended:
 		return &CallRef{Tenant: data.Tenant}
-	case *TaskTokenForgotten:
-		return &CallRef{Tenant: data.Tenant}
 	case *TaskClosed:
 		return &CallRef{Tenant: data.Tenant}
 	case *TaskForgotten:

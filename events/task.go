@@ -38,9 +38,7 @@ type TaskExtended struct {
 // TaskTokenForgotten tells every service to drop a recurring task's token that ended long ago from its state. The
 // purchase's intent id can then be used again.
 type TaskTokenForgotten struct {
-	TaskRef
-	Nonce    string `json:"nonce"`
-	CallID   string `json:"call_id"`
+	TokenRef
 	IntentID string `json:"intent_id"`
 }
 

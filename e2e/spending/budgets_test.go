@@ -40,11 +40,12 @@ func checkTopUps(f *testkit.SpendingFixture) {
 	testkit.Equal(t, "after it", task.Ask("direct", 1101)+" "+task.Ask("direct", 1100), "merchant_budget_exceeded allow")
 	testkit.Contains(t, f.CLI(open...), "15.00")
 
-	selfServing := f.CreateKey(api.Grant{Tenant: "acme", Agent: "buyer", Scopes: []string{"admin:tasks"}})
+	selfServing := f.CreateKey(api.Grant{Tenant: "acme", Scopes: []string{"admin:tasks"}})
+	own := f.OpenTask("EUR", 1, func(r *api.TaskRequest) { r.Spenders = []string{selfServing.KeyID} })
 	testkit.Equal(t, "a spender's top-up",
-		f.Status(selfServing.Secret, "POST /v1/tasks/supplies/top-ups", `{"top_up_id": "a", "amount_minor": 1, "periods": "all"}`), 403)
+		f.Status(selfServing.Secret, "POST /v1/tasks/"+own.ID+"/top-ups", `{"top_up_id": "a", "amount_minor": 1}`), 403)
 	testkit.Equal(t, "the view",
-		f.SQL("SELECT status, budget_minor, topped_up_minor, every, cost_centre, account_code, isNull(expires_at) FROM tasks"),
+		f.SQL("SELECT status, budget_minor, topped_up_minor, every, cost_centre, account_code, isNull(expires_at) FROM tasks WHERE every != ''"),
 		"open,1500,500,year,operations,6815,1")
 }
 

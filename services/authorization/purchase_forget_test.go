@@ -12,14 +12,15 @@ import (
 func TestOnlyARecurringTaskForgetsItsPurchases(t *testing.T) {
 	const memory = 24 * time.Hour
 	for every, wantLeft := range map[api.Period][2]int{api.EveryMonth: {1, 0}, "": {2, 2}} {
-		log, s := testbed.NewLog(), newState(Settings{RetryWindow: time.Hour, PaymentMemory: memory})
+		f := newFixture(t)
+		f.settings.PaymentMemory = memory
 		add := func(writer events.Service, data events.Data) {
-			testbed.Check(t, testbed.Fold(events.Authorization, s, log.Append(writer, data)))
+			testbed.Check(t, testbed.Fold(events.Authorization, f.state, f.Append(writer, data)))
 		}
 		task := events.TaskRef{Tenant: "acme", TaskID: "task"}
 		ask := func(intentID string) events.CallRef {
-			ref := events.CallRef{CallID: "call_" + intentID, Tenant: "acme", IntentKey: events.IntentKey{KeyID: "k", IntentID: intentID, TaskID: "task"}}
-			add(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, RegistryVersion: 1}})
+			ref := events.CallRef{CallID: "call_" + intentID, Tenant: "acme", IntentKey: events.IntentKey{KeyID: "bot", IntentID: intentID, TaskID: "task"}}
+			add(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, RegistryVersion: f.Version}})
 			return ref
 		}
 		add(events.Ledger, &events.TaskOpened{TaskRequest: api.TaskRequest{Tenant: "acme", TaskID: "task", Every: every}})
@@ -27,13 +28,13 @@ func TestOnlyARecurringTaskForgetsItsPurchases(t *testing.T) {
 		add(events.Ledger, &events.BudgetReserved{CallRef: ask("allowed")})
 
 		var left [2]int
-		log.Now = log.Now.Add(memory + time.Second)
+		f.Now = f.Now.Add(memory + time.Second)
 		add(events.Ledger, &events.RunClosed{})
-		left[0] = len(s.tasks[task].Own)
+		left[0] = len(f.tasks[task].Own)
 		if every != "" {
-			add(events.Ledger, &events.TaskTokenForgotten{TaskRef: task, CallID: "call_allowed", IntentID: "allowed"})
+			add(events.Ledger, &events.TaskTokenForgotten{TokenRef: events.TokenRef{TaskRef: task, CallID: "call_allowed"}, IntentID: "allowed"})
 		}
-		left[1] = len(s.tasks[task].Own)
+		left[1] = len(f.tasks[task].Own)
 		if left != wantLeft {
 			t.Errorf("every %q: %v purchases are left; want %v", every, left, wantLeft)
 		}

@@ -15,7 +15,7 @@ func TestEveryRailForgetsOneTokenOfAnOpenTask(t *testing.T) {
 		c.resume()
 		mentionsToken := func() bool { return bytes.Contains(slices.Concat(c.snapshots.Capture(c.state)...), []byte(c.nonce)) }
 		remembered := mentionsToken()
-		c.append(events.Ledger, &events.TaskTokenForgotten{TaskRef: testTask, Nonce: c.nonce})
+		c.append(events.Ledger, &events.TaskTokenForgotten{TokenRef: events.TokenRef{TaskRef: testTask, Nonce: c.nonce}})
 		if !remembered || mentionsToken() {
 			t.Errorf("the state has the nonce before the token is forgotten: %t, and after: %t", remembered, mentionsToken())
 		}

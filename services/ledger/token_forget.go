@@ -14,7 +14,7 @@ import (
 
 // tokenMemory is what the ledger needs in order to forget one token of a recurring task.
 type tokenMemory struct {
-	callID, intentID string
+	callID, runID, intentID string
 	// settleBy is the latest time by which one of the token's uses is to be charged.
 	settleBy time.Time
 	// timer is in the task's closedTokens. It is nil until the token has closed.
@@ -62,9 +62,8 @@ func (s *state) forgetToken(now time.Time) events.Data {
 		return nil
 	}
 	token := due.Value.Own.closedTokens.First().Value
-	return &events.TaskTokenForgotten{
-		TaskRef: due.Value.Ref(), Nonce: payment.NonceOf(token.callID), CallID: token.callID, IntentID: token.intentID,
-	}
+	ref := events.TokenRef{Nonce: payment.NonceOf(token.callID), TaskRef: due.Value.Ref(), RunID: token.runID, CallID: token.callID}
+	return &events.TaskTokenForgotten{TokenRef: ref, IntentID: token.intentID}
 }
 
 // applyTokenForgotten only stops the token's timer. The hold is dropped when the event is read back, so that a charge

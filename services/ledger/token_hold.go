@@ -77,7 +77,7 @@ func (s *state) applyPurchase(r *request, now time.Time, moved time.Duration) {
 	}
 	hold := s.newHold(t, s.openPeriod(t, now, moved), r.Purchase.MerchantID, now, moved)
 	if t.Recurs() {
-		hold.memory = &tokenMemory{callID: r.CallID, intentID: r.IntentID}
+		hold.memory = &tokenMemory{callID: r.CallID, runID: r.RunID, intentID: r.IntentID}
 	}
 	t.Own.holds[r.CallID] = hold
 	hold.change(func(balance *payment.TokenBalance) { balance.Ceiling = r.Purchase.AmountCeilingMinor })
