@@ -61,7 +61,7 @@ func checkExtension(f *testkit.SpendingFixture) {
 	testkit.Equal(t, "the view", f.SQL("SELECT expires_at > now() + INTERVAL 29 DAY FROM tasks WHERE task_id = '"+task.ID+"'"), "1")
 	testkit.Equal(t, "the record", f.SQL("SELECT action, tenant, count() FROM admin_actions "+
 		"WHERE action IN ('task.topped_up', 'task.extended') AND by_key_id != '' GROUP BY action, tenant ORDER BY action"),
-		"task.extended,acme,1\ntask.topped_up,acme,1")
+		"task.extended,acme,1 task.topped_up,acme,1")
 }
 
 func checkMemos(f *testkit.SpendingFixture, slack *fakes.Slack) {

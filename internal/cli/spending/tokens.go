@@ -9,6 +9,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
+	"github.com/remit-gateway/remit/internal/domain/money"
 	"github.com/remit-gateway/remit/internal/domain/preview"
 )
 
@@ -65,9 +66,15 @@ func printPayments(out *cmdutil.Output, payments []api.Payment, withMemos bool) 
 	}
 }
 
-// printPayment prints one spend token, with its whole memo.
+// printPayment prints one spend token, with its side costs and its whole memo.
 func printPayment(out *cmdutil.Output, p *api.Payment) {
 	printPayments(out, []api.Payment{*p}, false)
+	if p.FeesMinor != 0 {
+		out.Linef("Fees, included in what it has spent: %s", money.Format(p.FeesMinor, p.Currency))
+	}
+	if p.ExchangeMinor != 0 {
+		out.Linef("Exchange differences, included in what it has spent: %s", money.Format(p.ExchangeMinor, p.Currency))
+	}
 	if p.OrderReference != "" {
 		out.Linef("Order reference: %s", p.OrderReference)
 	}

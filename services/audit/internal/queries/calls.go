@@ -110,14 +110,14 @@ func (v Views) Payments(ctx context.Context, run *api.Run, calls []Call) ([]Paym
 	}
 	const query = `SELECT nonce, status, tenant, task_id, run_id, call_id, intent_id, rail,
 			merchant_id, currency, amount_ceiling_minor, max_uses, not_before, not_after,
-			uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor, memo_ref
+			uses, used_minor, charged_minor, refunded_minor, held_minor, spent_minor, fees_minor, exchange_minor, memo_ref
 		FROM remit.payments WHERE tenant = {tenant:String} AND run_id = {run:String} AND has(splitByChar(' ', {calls:String}), call_id)
 		ORDER BY time, call_id`
 	fields := func(p *Payment) []any {
 		return []any{
 			&p.Nonce, (*string)(&p.Status), &p.Tenant, &p.TaskID, &p.RunID, &p.CallID, &p.IntentID, (*string)(&p.Rail),
 			&p.MerchantID, &p.Currency, &p.AmountCeilingMinor, &p.MaxUses, &p.NotBefore, &p.NotAfter,
-			&p.Uses, &p.UsedMinor, &p.ChargedMinor, &p.RefundedMinor, &p.HeldMinor, &p.SpentMinor, &p.MemoRef,
+			&p.Uses, &p.UsedMinor, &p.ChargedMinor, &p.RefundedMinor, &p.HeldMinor, &p.SpentMinor, &p.FeesMinor, &p.ExchangeMinor, &p.MemoRef,
 		}
 	}
 	return selectRows(ctx, v, fields, query, parameters{"tenant": run.Tenant, "run": run.RunID, "calls": strings.Join(callIDs, " ")})
