@@ -116,6 +116,6 @@ func checkForgetting(f *testkit.SpendingFixture) {
 	task.CheckBalance("open 0 300")
 	testkit.Equal(t, "its id buys again", task.Token("direct", 300, sameID).Nonce != token.Nonce, true)
 	testkit.Equal(t, "the view keeps it", f.SQL("SELECT spent_minor FROM payments WHERE nonce = '"+token.Nonce+"'"), "300")
-	testkit.Equal(t, "a refund for a token that reconciliation has forgotten",
-		task.Settle(api.Settlement{Type: api.Refund, Nonce: token.Nonce, AmountMinor: 300}), "1 0 0 1")
+	testkit.Equal(t, "a charge for a token that reconciliation has forgotten",
+		task.Settle(api.Settlement{Nonce: token.Nonce, AmountMinor: 300}), "1 0 0 1")
 }

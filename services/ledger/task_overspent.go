@@ -9,8 +9,8 @@ import (
 
 // queueOverspent queues task.overspent if a record that has just been folded is a later part of an order, and has taken
 // its task over its budget. Reconciliation raises no exception for such a part, since the order was authorized.
-func (s *state) queueOverspent(t *task, hold *tokenHold, totalBefore int64, recorded *events.SettlementRecorded, now time.Time) {
-	total, budget := hold.total.total(), taskBudget(t, now)
+func (s *state) queueOverspent(t *task, hold *tokenHold, totalBefore int64, recorded *events.SettlementRecorded) {
+	total, budget := hold.period.account(allMerchants).total(), hold.period.budget
 	if !recorded.Further || recorded.Finding != "" || total <= max(totalBefore, budget) {
 		return
 	}

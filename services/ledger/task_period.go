@@ -15,6 +15,9 @@ const allMerchants = ""
 type period struct {
 	// end is when the period stops counting, or zero.
 	end time.Time
+	// budget is the task's budget as it last stood in the period. It outlasts the period's top-ups, so that a late charge
+	// can be compared with it.
+	budget int64
 	// accounts is keyed by merchant id, and has the total under allMerchants.
 	accounts map[string]*account
 	// tokenless holds the records that were booked to the task in this period, and belong to none of its tokens.
@@ -73,7 +76,7 @@ func (s *state) openPeriod(t *task, now time.Time, moved time.Duration) *period 
 	if at := slices.IndexFunc(t.Own.periods, func(p *period) bool { return p.end.Equal(end) }); at >= 0 {
 		return t.Own.periods[at]
 	}
-	opened := &period{end: end, accounts: map[string]*account{}, tokenless: map[tokenlessKey]*tokenlessHold{}}
+	opened := &period{end: end, budget: taskBudget(t, now), accounts: map[string]*account{}, tokenless: map[tokenlessKey]*tokenlessHold{}}
 	t.Own.periods = append(t.Own.periods, opened)
 	return opened
 }
@@ -82,6 +85,7 @@ func (s *state) dropPeriods(t *task, selected func(*period) bool) {
 	for _, p := range t.Own.periods {
 		if selected(p) {
 			s.shares.tokens.Add(t.Tenant, -len(p.tokenless))
+			p.tokenless = nil // the period itself stays in memory for as long as its tokens do
 		}
 	}
 	t.Own.periods = slices.DeleteFunc(t.Own.periods, selected)

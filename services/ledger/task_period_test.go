@@ -56,6 +56,24 @@ func TestWhatHappensToATokenCountsInThePeriodOfItsIssue(t *testing.T) {
 	f.expectBalance("100 0 70")
 }
 
+func TestALateCaptureIsComparedWithTheBudgetOfItsOwnPeriod(t *testing.T) {
+	f := newTaskFixture(t, api.TaskRequest{Every: api.EveryMonth})
+	f.buy("ink", 10, "")
+	f.topUpAs("operator", api.TopUp{TopUpID: "january", AmountMinor: 50, Periods: api.ThisPeriod})
+	callID := f.buy("ink", 140, "")
+	f.settle(callID, api.Charge, 120)
+	f.waitUntil("2026-02-01 00:00")
+	f.topUpAs("operator", api.TopUp{TopUpID: "february", AmountMinor: 900, Periods: api.AllPeriods})
+	capture := func(amount int64) int {
+		recorded := &events.SettlementRecorded{Tenant: "acme", TaskID: "task", CallID: callID, BookedMinor: amount, Further: true}
+		recorded.Record.Type = api.Charge
+		f.read(f.Append(events.Reconciliation, recorded))
+		return len(f.recordDue())
+	}
+	f.equal("flags within January's budget", capture(20), 0)
+	f.equal("flags past it", capture(1), 1)
+}
+
 func TestARecordWithoutATokenCountsInThePeriodOfItsBooking(t *testing.T) {
 	f := newTaskFixture(t, api.TaskRequest{Every: api.EveryMonth})
 	withdraw := func(recorded *events.SettlementRecorded) {

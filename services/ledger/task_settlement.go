@@ -39,9 +39,9 @@ func (s *state) findBooking(recorded *events.SettlementRecorded) (*task, *tokenH
 func (s *state) observeSettlement(recorded *events.SettlementRecorded, event events.Event) {
 	switch t, hold := s.findBooking(recorded); {
 	case hold != nil:
-		before := hold.total.total()
+		before := hold.period.account(allMerchants).total()
 		s.foldIntoToken(t, hold, event)
-		s.queueOverspent(t, hold, before, recorded, event.Time)
+		s.queueOverspent(t, hold, before, recorded)
 	case t != nil && (recorded.CallID == "" || t.Own.hasForgottenTokens):
 		s.bookTokenless(t, recorded, event)
 	}

@@ -167,4 +167,9 @@ func applyTopUp(t *task, topUp *events.TaskToppedUp, now time.Time) {
 	for _, merchant := range topUp.Merchants {
 		amounts[merchant.MerchantID] = money.Sum(amounts[merchant.MerchantID], merchant.AmountMinor)
 	}
+	for _, p := range t.Own.periods {
+		if !isOver(p.end, now) {
+			p.budget = taskBudget(t, now)
+		}
+	}
 }

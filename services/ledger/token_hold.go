@@ -28,7 +28,8 @@ func (a *account) balance(budget int64) api.Balance {
 // the period and the day in which it was issued.
 type tokenHold struct {
 	payment.TokenBalance
-	total, merchant, day *account
+	period        *period
+	merchant, day *account
 	// memory is nil unless the task recurs.
 	memory *tokenMemory
 }
@@ -85,7 +86,7 @@ func (s *state) applyPurchase(r *request, now time.Time, moved time.Duration) {
 
 // newHold returns an empty hold in one of a task's periods, and counts it towards MaxTokens. The merchant may be unknown.
 func (s *state) newHold(t *task, in *period, merchantID string, now time.Time, moved time.Duration) *tokenHold {
-	hold := &tokenHold{total: in.account(allMerchants), merchant: new(account), day: s.openDay(t, now, moved)}
+	hold := &tokenHold{period: in, merchant: new(account), day: s.openDay(t, now, moved)}
 	if merchantID != "" {
 		hold.merchant = in.account(merchantID)
 	}
@@ -98,7 +99,7 @@ func (h *tokenHold) change(alter func(*payment.TokenBalance)) {
 	heldBefore, spentBefore := h.Counts()
 	alter(&h.TokenBalance)
 	held, spent := h.Counts()
-	for _, counted := range []*account{h.total, h.merchant, h.day} {
+	for _, counted := range []*account{h.period.account(allMerchants), h.merchant, h.day} {
 		counted.held = money.Sum(max(counted.held-heldBefore, 0), held)
 		counted.spent = money.Sum(max(counted.spent-spentBefore, 0), spent)
 	}
