@@ -50,7 +50,9 @@ func (u *Usage) entry() *policy.Model {
 	return pricetable.BuiltIn().Unlisted(u.Policy, u.Tenant, u.Model)
 }
 
-func askedName(entry *policy.Model) string { return modelName(cmp.Or(entry.UpstreamModel, entry.ModelID)) }
+func askedName(entry *policy.Model) string {
+	return modelName(cmp.Or(entry.UpstreamModel, entry.ModelID))
+}
 
 // bills reports whether the provider bills a group of calls, and returns the name of their model or tool.
 //

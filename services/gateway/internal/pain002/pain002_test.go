@@ -78,10 +78,11 @@ func TestAnEnvelopeWithPrefixesIsReadAndDirectDebitsAreLeftOut(t *testing.T) {
 
 func TestADamagedFileGivesNoReport(t *testing.T) {
 	whole := document("<GrpSts>RJCT</GrpSts>", inBlock(transaction("<TxSts>ACCP</TxSts>")))
+	cutShort, _, _ := strings.Cut(whole, "<OrgnlPmtInfAndSts>")
 	for file, want := range map[string]string{
-		whole[:strings.Index(whole, "<OrgnlPmtInfAndSts>")]: "line 3: the XML is malformed",
-		strings.Replace(whole, "F1", "", 1):                 "OrgnlMsgId",
-		document(strings.Repeat("<a>", maxDepth), ""):       "nests deeper",
+		cutShort:                            "line 3: the XML is malformed",
+		strings.Replace(whole, "F1", "", 1): "OrgnlMsgId",
+		document(strings.Repeat("<a>", maxDepth), ""): "nests deeper",
 	} {
 		if reports, _, err := Read(strings.NewReader(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %+v and %v, and wanted %q", reports, err, want)
