@@ -29,6 +29,7 @@ func (d *dryRun) book(live *state, from source, record *incoming, counts *api.Re
 		d.scratch.applySettlement(data, now)
 	}
 	d.scratch.exceptions.pending = nil
+	d.scratch.entries.forget(time.Time{}, now, d.scratch.exceptions.isOpen) // only what is over the limit
 	return caused, err
 }
 

@@ -161,13 +161,14 @@ func (p *bookingPlan) repeat() {
 // gives a fee or a rate where the record has none, or if it is the first to show another payee.
 func (s *state) improvedBy(t *token, record *events.Record) *events.SettlementRecorded {
 	isMismatch := func(earlier *events.SettlementRecorded) bool { return earlier.Finding == api.MerchantMismatch }
-	showsMismatch := record.Type == api.Charge && !s.paysMerchant(t, t.findUse(func(*use) bool { return true }), record)
+	showsMismatch := record.Type == api.Charge && !s.paysMerchant(t, t.findUse(func(*use) bool { return true }), record) &&
+		!slices.ContainsFunc(t.booked, isMismatch)
 	for _, earlier := range t.booked {
 		if kindOf(&earlier.Record) != kindOf(record) || earlier.Record.Booking.PartMinor != 0 || isMismatch(earlier) {
 			continue
 		}
 		known := earlier.Record.Settlement
-		if withSideCostsOf(record.Settlement, known) != known || (showsMismatch && !slices.ContainsFunc(t.booked, isMismatch)) {
+		if withSideCostsOf(record.Settlement, known) != known || showsMismatch {
 			return earlier
 		}
 	}

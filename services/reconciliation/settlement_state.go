@@ -1,9 +1,9 @@
 package reconciliation
 
 import (
+	"slices"
 	"time"
 
-	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 )
 
@@ -82,9 +82,10 @@ func (s *state) applyWithdrawn(withdrawn *events.SettlementWithdrawn) {
 	if t == nil {
 		return
 	}
+	charged := slices.DeleteFunc(slices.Clone(t.uses), func(u *use) bool { return !u.charged })
 	t.withdraw(withdrawn)
-	for _, u := range t.uses {
-		if !u.charged && u.deadline == nil && !s.exceptions.isOpen(u.exceptionID(api.MissingCharge)) {
+	for _, u := range charged {
+		if !u.charged {
 			u.deadline = s.deadlines.Add(u, u.settleBy)
 		}
 	}
