@@ -1,8 +1,10 @@
 package api
 
 import (
-	"encoding/json"
 	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Mapping says how to read a table whose layout Remit does not know. A key is one of these:
@@ -18,7 +20,7 @@ type Mapping map[string][]string
 // ParseMapping reads a mapping from JSON.
 func ParseMapping(text []byte) (Mapping, error) {
 	malformed := errors.New(`a mapping must be a JSON object of texts or lists of texts, such as {"amount": "Betrag"}`)
-	var written map[string]json.RawMessage
+	var written map[string]jsontext.Value
 	if json.Unmarshal(text, &written) != nil {
 		return nil, malformed
 	}

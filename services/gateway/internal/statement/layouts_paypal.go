@@ -41,7 +41,7 @@ var payPal = &layout{
 		}
 		return nil
 	},
-	adjust: func(t *tableReader, r *row, b *booking, p *part) error {
+	adjust: func(t *tableReader, _ *row, b *booking, p *part) error {
 		p.signed += p.FeeMinor // PayPal writes a fee below zero, as it does any other debit.
 		p.FeeMinor = -p.FeeMinor
 		return t.applyConversion(b, p)

@@ -7,7 +7,8 @@
 //
 //   - read.go unpacks a file, text.go decodes its text, and formats.go chooses its format.
 //   - booking.go turns a booking of any format into records, with identity.go and account.go.
-//   - camt.go parses camt XML. camt_entry.go turns its entries into bookings, and camt_parts.go splits them.
+//   - camt.go parses camt XML into the types of camt_elements.go. camt_entry.go turns its entries into bookings, and
+//     camt_parts.go splits them.
 //   - mt940.go restates MT940 as camt entries, with mt940_text.go for the field :86:.
 //   - layout.go says what the columns of a table mean, and header.go finds a table's layout. layouts_*.go has the known
 //     layouts, and mapping.go reads a user's own.
