@@ -22,7 +22,7 @@ import (
 	"github.com/remit-gateway/remit/internal/eventlog/watermark"
 )
 
-// benchAnalytics measures rebuilds, replays, suggestions, reports and the projection's lag on a large log.
+// benchAnalytics measures rebuilds, replays, suggestions, closings, reports and the projection's lag on a large log.
 func benchAnalytics(ctx context.Context, dir string) error {
 	// The first half of the history is observed.
 	observedUntil := time.Now().Add(-historySpan / 2).UTC().Format(time.RFC3339)
@@ -60,6 +60,7 @@ func benchAnalytics(ctx context.Context, dir string) error {
 		return err
 	})
 	err = errors.Join(err, timeEach("A suggested policy", *rounds, func(int) error { return checkSuggestion(ctx, root) }))
+	err = errors.Join(err, closeEndedMonths(ctx, root))
 	for _, report := range reports.All {
 		err = errors.Join(err, timeEach("Report "+report.Name, *rounds, func(int) error {
 			_, err := root.Report(ctx, report.Name, client.Span{}, client.Page{})
@@ -75,6 +76,23 @@ func benchAnalytics(ctx context.Context, dir string) error {
 		return s.awaitRow(ctx, fmt.Sprint("fresh-", i))
 	}))
 	return errors.Join(err, <-loaded)
+}
+
+// closeEndedMonths closes each month of the history that has ended, so that the reports are measured with closed months.
+func closeEndedMonths(ctx context.Context, root *client.Client) (err error) {
+	now := time.Now().UTC()
+	began := now.Add(-historySpan).AddDate(0, 0, -1)
+	for month := time.Date(began.Year(), began.Month(), 1, 0, 0, 0, 0, time.UTC); err == nil; month = month.AddDate(0, 1, 0) {
+		if now.Before(month.AddDate(0, 1, 0)) {
+			break
+		}
+		name := month.Format("2006-01")
+		err = timeEach("Closing "+name, 1, func(int) error {
+			_, err := root.CloseMonth(ctx, name, api.CloseRequest{AllowOpen: true})
+			return err
+		})
+	}
+	return err
 }
 
 // checkSuggestion asks for a policy for the whole history, which must provide for all of its observed calls.

@@ -1,30 +1,26 @@
 -- The closings that apply to each tenant. A tenant that has closed a month by itself has rows of its own, which include
 -- the closings of every tenant, apart from those that came too late to lock anything for it. The rows with an empty
 -- tenant apply to all the others. So a tenant's months and positions both increase from row to row.
+--
+-- The views below use this one several times, and ClickHouse plans each use anew, so it reads the table only once.
 CREATE OR REPLACE VIEW remit.closed_months AS
-WITH closings AS (
-    SELECT DISTINCT
-        toString(tenant) AS closed_for,
-        toDate(concat(JSONExtractString(data, 'month'), '-01')) AS month,
-        time AS closed_at,
-        JSONExtractUInt(data, 'log_position') AS log_position
-    FROM remit.payment_rows
-    WHERE type = 'month.closed'
-)
-SELECT
-    tenant, month, closed_at, log_position,
-    minOrNull(log_position) OVER (PARTITION BY tenant ORDER BY log_position ROWS BETWEEN 1 FOLLOWING AND 1 FOLLOWING) AS next_log_position
+SELECT tenant, closing.2 AS month, closing.3 AS closed_at, closing.1 AS log_position, nullIf(next_closing.1, 0) AS next_log_position
 FROM (
-    SELECT *, max(month) OVER (PARTITION BY tenant ORDER BY log_position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS closed_before
+    WITH
+        arraySort(arrayDistinct(arrayConcat(own, maxIf(own, tenant = '') OVER ()))) AS closings,
+        arrayFilter((each, at) -> each.2 > arrayMax(earlier -> earlier.2, arraySlice(closings, 1, at - 1)),
+            closings, arrayEnumerate(closings)) AS locking
+    SELECT tenant, locking AS current, arrayShiftLeft(locking, 1) AS following
     FROM (
-        SELECT closed_for AS tenant, month, closed_at, log_position FROM closings
-        UNION ALL
-        SELECT own.closed_for, every.month, every.closed_at, every.log_position
-        FROM (SELECT DISTINCT closed_for FROM closings WHERE closed_for != '') AS own
-        CROSS JOIN (SELECT * FROM closings WHERE closed_for = '') AS every
+        SELECT
+            toString(p.tenant) AS tenant,
+            groupArray((JSONExtractUInt(data, 'log_position'), toDate(concat(JSONExtractString(data, 'month'), '-01')), time)) AS own
+        FROM remit.payment_rows AS p
+        WHERE type = 'month.closed'
+        GROUP BY tenant
     )
 )
-WHERE month > closed_before;
+ARRAY JOIN current AS closing, following AS next_closing;
 
 -- What each call counts for in each period. The first half has each call as it was when its own month was closed, or
 -- as it is now. The second half has an adjustment for each later period in which it changed.
@@ -40,7 +36,9 @@ WITH
     (history, position) -> arrayMax(arrayFilter(entry -> bitShiftRight(entry.2, 16) <= position, history)) AS cost_at
 SELECT
     time, period, adjustment_for, call_time, call_id, tenant, run_id,
-    team, customer, agent, agent_version, model, tool, operation, owner_team, decision,
+    team, customer, agent, agent_version, model, tool, operation,
+    if(decision = 'allow', judged_owner_team, '') AS owner_team, -- A call that is not allowed may be judged again.
+    decision,
     (decision = 'allow') - (decision_before = 'allow') AS allowed,
     (decision = 'deny') - (decision_before = 'deny') AS denied,
     (decision = 'pending') - (decision_before = 'pending') AS pending,
@@ -51,7 +49,7 @@ SELECT
 FROM (
     SELECT
         c.time AS time, toStartOfMonth(c.time) AS period, '' AS adjustment_for, c.time AS call_time, call_id, c.tenant AS tenant, run_id,
-        team, customer, agent, agent_version, model, tool, operation, judgement.6 AS owner_team,
+        team, customer, agent, agent_version, model, tool, operation, judgement.6 AS judged_owner_team,
         decision_at(verdicts, if(closed.log_position = 0, forever, closed.log_position)) AS decision,
         '' AS decision_before,
         cost_at(costs, if(closed.log_position = 0, forever, closed.log_position)) AS cost,
