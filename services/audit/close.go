@@ -58,7 +58,7 @@ func (s *state) findClosing(keyID string, name commands.MonthName, now time.Time
 		return found, nil
 	}
 	if month <= s.closings.lastClosed(tenant) {
-		return closing{}, api.CodeNotFound.Problemf("%s", s.explainLock(tenant, month))
+		return closing{}, api.CodeNotFound.Problemf("%s", s.explainLock(month))
 	}
 	return closing{}, api.CodeNotFound.Problemf("%s is not closed for %s", month, describeTenant(tenant))
 }
@@ -72,8 +72,8 @@ func (s *state) resolveMonth(keyID string, name commands.MonthName, now time.Tim
 	return tenant, month, err
 }
 
-// explainLock says why a month is locked for a tenant although it has no statement for that tenant.
-func (s *state) explainLock(tenant string, month books.Month) string {
+// explainLock says why a month is locked although it has no statement for the tenant that was asked about.
+func (s *state) explainLock(month books.Month) string {
 	if _, forAll := s.closings.find("", month); forAll {
 		return string(month) + " was closed for all tenants at once, so its statement needs a key with no tenant, and no tenant in the request"
 	}
@@ -103,7 +103,7 @@ func (s *state) planClosing(keyID string, name commands.MonthName, now time.Time
 	case now.Before(month.End()):
 		return closingPlan{}, api.CodeConflict.Problemf("%s has not ended; it can be closed from %s", month, month.End().Format(time.RFC3339))
 	case month <= lastClosed:
-		return closingPlan{}, api.CodeConflict.Problemf("%s", s.explainLock(tenant, month))
+		return closingPlan{}, api.CodeConflict.Problemf("%s", s.explainLock(month))
 	}
 	log := s.verifier.Checkpoint()
 	plan := closingPlan{
