@@ -140,7 +140,7 @@ func (m *modelToken) counts() int64 {
 func TestARecurringTaskAgreesWithASecondModel(t *testing.T) {
 	zone := testbed.Must(time.LoadLocation("America/Havana"))
 	for seed := range uint64(8) {
-		random := rand.New(rand.NewPCG(seed, 22)) //nolint:gosec // it must repeat
+		random := rand.New(rand.NewPCG(seed, 22))
 		f := newTaskFixture(t, api.TaskRequest{Every: api.EveryWeek, TimeZone: zone.String(), Merchants: paperUpTo60})
 		snapshots := snapshot.At(filepath.Join(t.TempDir(), "state"), newState(testSettings))
 		var tokens []*modelToken
