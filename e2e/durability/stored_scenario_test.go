@@ -119,6 +119,7 @@ func (s *scenario) play() {
 	s.countByArguments()
 	s.spend()
 	s.payOnRails()
+	s.keepBooks()
 	s.leaveWaiting()
 	// A server that opens this folder later must not call the ports that the fakes had.
 	s.Policy = strings.ReplaceAll(s.Policy, s.upstreamURL, unreachableURL)

@@ -73,7 +73,7 @@ func (s *scenario) recordExpectations() {
 	want.Secrets["buyer"] = s.Buyer.Secret
 	want.Secrets["merchant"] = s.Merchant.Secret
 
-	for _, path := range []string{"/v1/policy", "/v1/policy?version=2", "/v1/keys", "/.well-known/jwks.json"} {
+	for _, path := range []string{"/v1/policy", "/v1/policy?version=2", "/v1/keys", "/.well-known/jwks.json", "/v1/closings/" + lastMonth()} {
 		want.Permanent = append(want.Permanent, s.exchange("root", "GET "+path, "", http.StatusOK))
 	}
 
@@ -88,7 +88,10 @@ func (s *scenario) recordExpectations() {
 		"SELECT call_id, intent_id, tool FROM tool_calls WHERE tenant = 'globex' ORDER BY call_id",
 		"SELECT approval_id, tool, requested_at FROM approvals WHERE tenant = 'globex' ORDER BY approval_id",
 		"SELECT * FROM payments ORDER BY nonce",
-		"SELECT * FROM settlements ORDER BY settlement_id",
+		"SELECT * FROM settlements ORDER BY settlement_id, type",
+		"SELECT * FROM bookings ORDER BY position, ordinal, type",
+		"SELECT * FROM purchase_costs WHERE period = '" + lastMonth() + "-01' ORDER BY ALL",
+		"SELECT * FROM tasks WHERE every != '' ORDER BY task_id",
 		"SELECT * FROM exceptions ORDER BY exception_id",
 		"SELECT * FROM keys ORDER BY key_id",
 		"SELECT * FROM failed_deliveries WHERE tenant != 'globex' ORDER BY ALL",

@@ -97,7 +97,9 @@ func cleanExchange(record *api.Settlement) error {
 
 // IsSideCost reports whether a type of record is a cost that comes with paying, and not a payment or its refund. Only
 // such a record's amount can be below zero.
-func IsSideCost(kind api.SettlementType) bool { return kind == api.Fee || kind == api.ExchangeDifference }
+func IsSideCost(kind api.SettlementType) bool {
+	return kind == api.Fee || kind == api.ExchangeDifference
+}
 
 // IsRepayment reports whether a type of record is a payment that has come back.
 func IsRepayment(kind api.SettlementType) bool {

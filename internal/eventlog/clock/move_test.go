@@ -18,6 +18,7 @@ var unmoved = []string{
 	"clock.corrected.From", "clock.corrected.To", "clock.corrected.After",
 	"budget.deferred.Opens.Extension.Budget.ResetsAt", "limit.warned.Budget.ResetsAt",
 	"rail.reported.Record.Settlement.ChargedAt", "settlement.recorded.Record.Settlement.ChargedAt", "settlement.repeated.Record.Settlement.ChargedAt",
+	"settlement.withdrawn.SettlementRecorded.Record.Settlement.ChargedAt",
 }
 
 // eachTime visits the times in a value, and makes what leads to them where that is missing.
