@@ -16,7 +16,7 @@ WITH
     sumIf(booked, moved = 'fee') + sum(sign * JSONExtractInt(p.data, 'fee', 'booked_minor')) AS fees,
     sumIf(booked, moved = 'exchange_difference') + sum(sign * JSONExtractInt(p.data, 'exchange', 'booked_minor')) AS exchanged,
     toInt128(9223372036854775807) AS largest,
-    if(charges >= uses AND NOT disputed, 0, greatest(used - charged, 0)) AS awaited,
+    if(used > charged AND (uses > charges OR disputed), used - charged, 0) AS awaited,
     if(JSONExtractBool(issued, 'uses_lapse'), awaited, 0) AS lapsing,
     charged + awaited - lapsing AS gross,
     charges >= max_uses AND NOT JSONExtractBool(issued, 'charges_vary') AND NOT disputed AS settled
@@ -48,7 +48,7 @@ SELECT
     toInt64(least(used, largest)) AS used_minor,
     toInt64(least(charged, largest)) AS charged_minor,
     toInt64(least(refunded, largest)) AS refunded_minor,
-    toInt64(least(if(closed OR settled, lapsing, greatest(lapsing, amount_ceiling_minor - gross)), largest)) AS held_minor,
+    toInt64(least(if(closed OR settled OR lapsing > amount_ceiling_minor - gross, lapsing, amount_ceiling_minor - gross), largest)) AS held_minor,
     toInt64(clamp(gross - refunded + fees + exchanged, 0, largest)) AS spent_minor,
     JSONExtractString(issued, 'memo_ref') AS memo_ref,
     toInt64(clamp(fees, -largest, largest)) AS fees_minor,
