@@ -38,6 +38,9 @@ type TokenIssued struct {
 
 	// MemoRef locates the purchase's memo and order reference in the payload store, if it has either.
 	MemoRef string `json:"memo_ref,omitempty"`
+	// CostCentre and AccountCode are those of the task.
+	CostCentre  string `json:"cost_centre,omitempty"`
+	AccountCode string `json:"account_code,omitempty"`
 
 	// UsesLapse is true if an accepted use may never be charged. Such a use counts as held, and not as spent, until its
 	// charge arrives.

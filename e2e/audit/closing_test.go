@@ -14,7 +14,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// Calls cannot be dated back, so this closes a month of payments. The audit service's own tests have late calls.
+// Calls and uses cannot be dated back, so this closes a month of charges without a use. The audit service's own tests
+// have late calls, and accruals that span two months.
 func TestClosingAMonth(t *testing.T) {
 	f := testkit.StartSpending(t)
 	now := time.Now().UTC()
@@ -28,11 +29,10 @@ func TestClosingAMonth(t *testing.T) {
 	task := f.OpenTask("EUR", 10_000)
 	task.Token("direct", 700) // It is never used, and so is no purchase.
 	token := task.Token("direct", 1000, func(r *api.SpendRequest) { r.Memo, r.OrderReference = "=paper", "PO-1" })
-	task.Redeem(token, 1000, "order")
 	task.Settle(api.Settlement{Nonce: token.Nonce, AmountMinor: 1000, ChargedAt: began}, api.Settlement{AmountMinor: 55, ChargedAt: began})
 
 	testkit.Contains(t, f.CLIError("close", nextMonth, "--yes"), "has not ended")
-	testkit.Contains(t, f.CLI("close", month, "--dry-run"), "purchase", "10.00", "suspense", "Open exceptions: 1", "nothing was closed")
+	testkit.Contains(t, f.CLI("close", month, "--dry-run"), "purchase", "10.00", "suspense", "Open exceptions: 2", "nothing was closed")
 	testkit.Contains(t, f.CLIError("close", month), "confirm with --yes")
 	testkit.Contains(t, f.CLIError("close", month, "--yes"), "--allow-open")
 	testkit.Contains(t, f.CLI("close", "list"), "No month is closed")
@@ -57,6 +57,13 @@ func TestClosingAMonth(t *testing.T) {
 			"SELECT amount_minor, adjustment_for FROM remit.purchase_costs WHERE type = 'refund'"), "-400\t"+month)
 	})
 
+	t.Run("a use counts before its charge, where its task is booked", func(t *testing.T) {
+		lab := f.OpenTask("JPY", 1000, func(r *api.TaskRequest) { r.CostCentre, r.AccountCode = "lab", "4940" })
+		lab.UseToken(500, 300)
+		testkit.Contains(t, f.CLI("report", "purchases", "--csv"), lab.ID+",lab,4940,direct,", ",JPY,300,0,0,0,0,300,")
+		testkit.Contains(t, f.CLI("report", "chargeback", "--csv"), ",acme,,,JPY,0,0,0,1,300,")
+	})
+
 	t.Run("a tenant gets nothing of the others", func(t *testing.T) {
 		globex := f.CreateKey(api.Grant{Tenant: "globex", Scopes: []string{"admin:reconcile"}})
 		testkit.Equal(t, "its closings", len(testbed.Must(f.As(globex).Closings(t.Context(), client.Page{})).Items), 0)
@@ -70,9 +77,9 @@ func TestClosingAMonth(t *testing.T) {
 
 	t.Run("the report of purchases shows memos until they are erased", func(t *testing.T) {
 		purchases := func() string { return f.CLI("report", "purchases", "--since", began.Format(time.DateOnly), "--csv") }
-		testkit.Contains(t, purchases(), ",direct,"+token.Nonce+",", ",EUR,1000,0,0,0,1000,'=paper,PO-1,\r\n", ",EUR,55,0,0,0,55,,,\r\n")
+		testkit.Contains(t, purchases(), ",direct,"+token.Nonce+",", ",EUR,0,1000,0,0,0,1000,'=paper,PO-1,\r\n", ",EUR,0,55,0,0,0,55,,,\r\n")
 		f.CLI("payloads", "erase", "--tenant", "acme")
-		testkit.Contains(t, purchases(), ",EUR,0,400,0,0,-400,(erased),(erased),"+month)
+		testkit.Contains(t, purchases(), ",EUR,0,0,400,0,0,-400,(erased),(erased),"+month)
 	})
 
 	t.Run("the files outlast a restart, and verify offline", func(t *testing.T) {
@@ -90,6 +97,6 @@ func TestClosingAMonth(t *testing.T) {
 		testkit.Contains(t, verify(statement, journal), "The statement is intact", "The journal is the one")
 		testkit.Contains(t, verify(strings.Replace(statement, "10.00", "1.00", 1), journal), "the statement fails")
 		testkit.Contains(t, verify(statement, strings.ReplaceAll(journal, "10.00", "1.00")), "the journal fails")
-		testkit.Equal(t, "what was open", api.CountOpen(testkit.Decode[events.SignedStatement](statement).Statement.Open), 1)
+		testkit.Equal(t, "what was open", api.CountOpen(testkit.Decode[events.SignedStatement](statement).Statement.Open), 2)
 	})
 }

@@ -82,17 +82,9 @@ func (a *audit) tryToClose(ctx context.Context, keyID string, name commands.Mont
 // draftClosing makes the journal of a plan, and lists the open items. ClickHouse must have reached the plan's position,
 // so call admit after making the plan.
 func (a *audit) draftClosing(ctx context.Context, plan *closingPlan) (api.ClosingPreview, error) {
-	journal := books.NewJournal(plan.Through, plan.accounting)
-	firstOpen := plan.Through
-	err := a.views.EachCost(ctx, plan.OpenPeriods, func(cost books.Cost) error {
-		firstOpen = min(firstOpen, cost.Period)
-		return journal.Add(cost)
-	})
+	journal, err := a.journalOf(ctx, plan)
 	if err != nil {
 		return api.ClosingPreview{}, err
-	}
-	if firstOpen != plan.Through {
-		return api.ClosingPreview{}, api.CodeConflict.Problemf("months close in order, and %s has costs; close it first", firstOpen)
 	}
 	open, err := a.views.OpenItems(ctx, plan.OpenPeriods)
 	if err != nil {
@@ -103,6 +95,23 @@ func (a *audit) draftClosing(ctx context.Context, plan *closingPlan) (api.Closin
 		Month: string(plan.Through), Tenant: plan.Tenant, Totals: journal.Totals(), Open: open,
 		Journal: string(file), JournalSHA256: events.HashJournal(file),
 	}, nil
+}
+
+// journalOf collects the costs that a plan would lock. It fails if an earlier open month has costs.
+func (a *audit) journalOf(ctx context.Context, plan *closingPlan) (*books.Journal, error) {
+	journal := books.NewJournal(plan.Through, plan.accounting)
+	firstOpen := plan.Through
+	err := a.views.EachCost(ctx, plan.OpenPeriods, func(cost books.Cost) error {
+		firstOpen = min(firstOpen, cost.Period)
+		return journal.Add(cost)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if firstOpen != plan.Through {
+		return nil, api.CodeConflict.Problemf("months close in order, and %s has costs; close it first", firstOpen)
+	}
+	return journal, nil
 }
 
 // listClosings lists closed months in the order in which they were closed. A tenant's list has only its own closings.

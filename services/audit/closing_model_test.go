@@ -12,7 +12,8 @@ import (
 	"github.com/remit-gateway/remit/internal/testbed"
 )
 
-// This file has a seeded source of calls and payments, with a naive model of the period in which each cost counts.
+// This file has a seeded source of calls, with a naive model of the period in which each cost counts. The payments are
+// in closing_payments_test.go.
 
 var simulatedTenants = []string{"acme", "globex", "initech"}
 
@@ -33,18 +34,19 @@ type simulatedCall struct {
 	// cost is what the call costs now.
 	cost                        int64
 	expired, settled, corrected bool
-	// charges counts a purchase's charges that have not been withdrawn.
-	charges int
 }
 
 type simulation struct {
 	*testbed.Log
-	random   *rand.Rand
-	calls    []*simulatedCall
-	tokens   []*simulatedCall
-	records  []*events.SettlementRecorded
-	changes  []change
-	closings []*events.MonthClosed
+	random *rand.Rand
+	calls  []*simulatedCall
+	tokens []*simulatedToken
+	// unmatched holds the records without a token that have not been withdrawn.
+	unmatched []*events.SettlementRecorded
+	changes   []change
+	closings  []*events.MonthClosed
+	// accrued counts the changes to an accrual, by their cause.
+	accrued map[string]int
 }
 
 func pickOne[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
@@ -64,7 +66,9 @@ func (s *simulation) periodOf(c change) string {
 
 // note records a change that the log's last commit has made.
 func (s *simulation) note(tenant string, at time.Time, measure string, amount int64) {
-	s.changes = append(s.changes, change{uint64(len(s.Commits)), tenant, monthOf(at), measure, amount})
+	if amount != 0 {
+		s.changes = append(s.changes, change{uint64(len(s.Commits)), tenant, monthOf(at), measure, amount})
+	}
 }
 
 // run adds some random steps, each to a call or a payment of any age.
@@ -74,14 +78,12 @@ func (s *simulation) run(steps int) {
 		switch step := s.random.IntN(10); {
 		case step < 2 || len(s.calls) == 0:
 			s.startCall()
-		case step < 7:
+		case step < 5:
 			s.advanceCall(pickOne(s.random, s.calls...))
-		case step < 8 || len(s.tokens) == 0:
+		case step < 6 || len(s.tokens) == 0:
 			s.issueToken()
-		case len(s.records) > 0 && s.random.IntN(4) == 0:
-			s.withdraw(s.random.IntN(len(s.records)))
 		default:
-			s.record(pickOne(s.random, s.tokens...))
+			s.advanceToken(pickOne(s.random, s.tokens...))
 		}
 	}
 }
@@ -155,72 +157,4 @@ func (s *simulation) advanceCall(call *simulatedCall) {
 	}
 	s.note(call.Tenant, began, measure, cost-call.cost)
 	call.cost = cost
-}
-
-func (s *simulation) issueToken() {
-	call := s.newCall()
-	call.Operation = "spend"
-	s.tokens = append(s.tokens, call)
-	s.Append(events.Authorization, &events.IntentCleared{Call: call.Call})
-	s.Append(events.Ledger, &events.BudgetReserved{CallRef: call.CallRef})
-	ref := events.TokenRef{Nonce: call.IntentID, TaskRef: events.TaskRef{Tenant: call.Tenant, TaskID: "task"}, RunID: call.RunID, CallID: call.CallID}
-	s.Append(events.Issuer, &events.TokenIssued{TokenRef: ref, MerchantID: "shop", Currency: "EUR", AmountCeilingMinor: 5000, MaxUses: 1})
-}
-
-// record adds a settlement record of any type, which may be dated weeks ago, and may have no token.
-func (s *simulation) record(token *simulatedCall) {
-	record := events.Record{Settlement: api.Settlement{
-		SettlementID: fmt.Sprint("s", len(s.Commits)),
-		Type: pickOne(s.random, api.Charge, api.Charge, api.Charge, api.Refund, api.RefundReversal, api.Return, api.Chargeback,
-			api.Fee, api.ExchangeDifference, api.Credit, api.OtherDebit),
-		AmountMinor: 1 + s.random.Int64N(5000),
-		Currency:    pickOne(s.random, "EUR", "JPY"),
-		ChargedAt:   s.Now.AddDate(0, 0, -s.random.IntN(25)),
-	}}
-	recorded := &events.SettlementRecorded{Rail: api.RailDirect, Record: record, Tenant: pickOne(s.random, "", token.Tenant)}
-	if s.random.IntN(5) > 0 {
-		recorded.Tenant, recorded.TaskID, recorded.RunID, recorded.CallID = token.Tenant, "task", token.RunID, token.CallID
-		recorded.CostCentre = pickOne(s.random, "", "lab")
-	}
-	if record.Type == api.Charge && s.random.IntN(3) == 0 {
-		recorded.Fee.AmountMinor = record.AmountMinor / 10
-	}
-	s.records = append(s.records, recorded)
-	s.Append(events.Reconciliation, recorded)
-	s.noteRecord(recorded, 1)
-}
-
-func (s *simulation) withdraw(index int) {
-	recorded := s.records[index]
-	s.records = slices.Delete(s.records, index, index+1)
-	s.Append(events.Reconciliation, &events.SettlementWithdrawn{SettlementRecorded: *recorded, Cause: events.ReportedTwice})
-	s.noteRecord(recorded, -1)
-}
-
-// noteRecord records what a settlement record changes, or with the sign -1 what its withdrawal does.
-func (s *simulation) noteRecord(recorded *events.SettlementRecorded, sign int) {
-	record := recorded.Record
-	amount := int64(sign) * record.AmountMinor
-	kind := "purchase"
-	if recorded.CallID == "" {
-		kind = "suspense"
-	}
-	switch record.Type {
-	case api.Credit, api.OtherDebit:
-		return
-	case api.Fee, api.ExchangeDifference:
-		kind = string(record.Type)
-	case api.Refund, api.Return, api.Chargeback:
-		amount = -amount
-	}
-	fee := int64(sign) * recorded.Fee.AmountMinor
-	s.note(recorded.Tenant, record.ChargedAt, kind+" "+record.Currency, amount-fee)
-	s.note(recorded.Tenant, record.ChargedAt, "fee "+record.Currency, fee)
-	if record.Type == api.Charge && recorded.CallID != "" {
-		token := s.tokens[slices.IndexFunc(s.tokens, func(token *simulatedCall) bool { return token.CallID == recorded.CallID })]
-		token.charges += sign
-		if isFirstOrLast := token.charges == max(sign, 0); isFirstOrLast {
-			s.note(recorded.Tenant, record.ChargedAt, "purchases", int64(sign))
-		}
-	}
 }

@@ -39,6 +39,8 @@ type projectedBooks struct {
 	service *audit
 	// stored is how many commits the real log has.
 	stored int
+	// last is the position of the real log's last commit on each subject.
+	last map[string]uint64
 }
 
 func startProjectedBooks(t *testing.T) *projectedBooks {
@@ -58,14 +60,14 @@ func startProjectedBooks(t *testing.T) *projectedBooks {
 	running.Go(func() { engine.Run(t.Context()) })
 	running.Go(func() { _ = service.projector.Run(t.Context()) })
 	t.Cleanup(running.Wait)
-	return &projectedBooks{booksFixture: newBooksFixture(t), service: service}
+	return &projectedBooks{booksFixture: newBooksFixture(t), service: service, last: map[string]uint64{}}
 }
 
 // project stores the new commits, and waits until ClickHouse has them.
 func (b *projectedBooks) project() {
 	ctx := b.t.Context()
 	for _, commit := range b.Commits[b.stored:] {
-		testbed.Must(b.service.Log.Append(ctx, commit, testbed.Must(b.service.Log.Last(ctx, commit.Subject))))
+		b.last[commit.Subject] = testbed.Must(b.service.Log.Append(ctx, commit, b.last[commit.Subject]))
 	}
 	b.stored = len(b.Commits)
 	if err := b.service.projector.Await(ctx, uint64(b.stored)); err != nil {
@@ -79,35 +81,59 @@ func (b *projectedBooks) draft(plan closingPlan) (api.ClosingPreview, error) {
 	return b.service.draftClosing(b.t.Context(), &plan)
 }
 
+// draftJournal is draft without the open items, whose query takes as long as the journal's.
+func (b *projectedBooks) draftJournal(plan closingPlan) api.ClosingPreview {
+	b.project()
+	costs := testbed.Must(b.service.journalOf(b.t.Context(), &plan))
+	draft := draftOf(plan, string(costs.CSV()))
+	draft.Totals = costs.Totals()
+	return draft
+}
+
 func (b *projectedBooks) report(name, tenant string, since, until time.Time) api.Report {
 	request := commands.ReportRequest{Page: commands.Page{Limit: api.MaxReportRows}, Span: commands.Span{Since: since, Until: until}}
 	report, err := b.service.views.Report(b.t.Context(), testbed.Must(reports.Find(name)), tenant, request)
 	if err != nil {
-		b.t.Fatalf("%s: %v", name, err)
+		b.t.Errorf("%s: %v", name, err)
 	}
 	return report
 }
 
-// costReports returns the rows of every report about cost, for one month.
+// costReports returns the rows of every report about cost, for one month. It runs the reports together, because most of
+// their time goes into planning, which takes one core.
 func (b *projectedBooks) costReports(closed *events.MonthClosed) string {
-	var all strings.Builder
+	results := make([]string, len(reports.All))
 	end := books.Month(closed.Month).End()
-	for _, report := range reports.All {
+	var running sync.WaitGroup
+	for i, report := range reports.All {
 		if strings.Contains(report.SQL(reports.Bounds{}), "adjustment_for") {
-			fmt.Fprintln(&all, report.Name, b.report(report.Name, closed.Tenant, end.AddDate(0, -1, 0), end).Rows)
+			running.Go(func() {
+				results[i] = fmt.Sprintln(report.Name, b.report(report.Name, closed.Tenant, end.AddDate(0, -1, 0), end).Rows)
+			})
 		}
 	}
-	return all.String()
+	running.Wait()
+	return strings.Join(results, "")
 }
 
-// lockedRows returns every column of the rows that a closing has locked, in the views that the reports read.
-func (b *projectedBooks) lockedRows(closed *events.MonthClosed) (rows string) {
-	const query = `SELECT arrayStringConcat(arraySort(groupArray(row)), '\n') FROM (
-		SELECT period, tenant, toString(tuple(*)) AS row FROM remit.call_costs UNION ALL
-		SELECT period, tenant, toString(tuple(*)) AS row FROM remit.purchase_costs
-	) WHERE period <= toDate($1) AND $2 IN ('', tenant)`
-	testbed.Check(b.t, b.service.projector.Conn.QueryRow(b.t.Context(), query, closed.Month+"-01", closed.Tenant).Scan(&rows))
+// selectText returns the rows of a query that selects one string.
+func (b *projectedBooks) selectText(query string) (rows []string) {
+	testbed.Check(b.t, b.service.projector.Conn.QueryRow(b.t.Context(), "SELECT arraySort(groupArray(*)) FROM ("+query+")").Scan(&rows))
 	return rows
+}
+
+// costRows returns every row of the views that the reports read: its month, its tenant, and then all of its columns.
+func (b *projectedBooks) costRows() []string {
+	const row = "SELECT concatWithSeparator(' ', formatDateTime(period, '%Y-%m'), tenant, toString(tuple(*))) FROM "
+	return b.selectText(row + "remit.call_costs UNION ALL " + row + "remit.purchase_costs")
+}
+
+// lockedBy returns those of the costRows that a closing has locked.
+func lockedBy(closed *events.MonthClosed, rows []string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
+		cells := strings.SplitN(row, " ", 3)
+		return cells[0] > closed.Month || (closed.Tenant != "" && closed.Tenant != cells[1])
+	}), "\n")
 }
 
 // scaled returns a decimal multiplied by ten to a power, which must make it a whole number.
@@ -121,20 +147,17 @@ func scaled(decimal string, digits int) int64 {
 func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 	t.Parallel()
 	b := startProjectedBooks(t)
-	s := &simulation{Log: b.Log, random: rand.New(rand.NewPCG(22, 1))}
+	s := &simulation{Log: b.Log, random: rand.New(rand.NewPCG(22, 1)), accrued: map[string]int{}}
 	locked := map[*events.MonthClosed]string{}
 	closeMonth := func(tenant, month string) {
 		plan := b.mustPlan(tenant, month)
 		s.run(15)
-		draft, err := b.draft(plan)
-		if err != nil {
-			t.Fatalf("closing %s for %q: %v", month, tenant, err)
-		}
+		draft := b.draftJournal(plan)
 		s.run(5)
 		closed := b.mustClose(plan, draft)
 		s.closings = append(s.closings, closed)
 		b.project()
-		locked[closed] = b.lockedRows(closed)
+		locked[closed] = lockedBy(closed, b.costRows())
 		checkTotals(t, s, closed)
 	}
 	// Each line has the closings of one month, from January on. A closing without a tenant is of all of them.
@@ -153,31 +176,37 @@ func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 		s.Now = books.Month(monthOf(s.Now)).End()
 		b.Apply(booksPolicy + "accounting: {cost_centres: [{agent: helper, cost_centre: from-" + monthOf(s.Now) + "}]}")
 	}
-	b.project()
 	march := s.closings[len(s.closings)-1]
 	marchReports := b.costReports(march)
 	s.run(150)
 
-	checkAll := func(when string) {
-		b.project()
-		for closed, want := range locked {
-			if got := b.lockedRows(closed); got != want || want == "" {
-				t.Errorf("%s, the rows of %s for %q are\n%s\nbut when it was closed they were\n%s", when, closed.Month, closed.Tenant, got, want)
-			}
+	b.project()
+	rows := b.costRows()
+	for closed, want := range locked {
+		if got := lockedBy(closed, rows); got != want || want == "" {
+			t.Errorf("the rows of %s for %q are\n%s\nbut when it was closed they were\n%s", closed.Month, closed.Tenant, got, want)
 		}
-		checkPeriods(t, s, b)
 	}
-	checkAll("in the end")
+	checkPeriods(t, s, b)
+	checkBalances(t, s, b)
+
 	testbed.Check(t, b.service.projector.Rebuild(t.Context()))
-	checkAll("after a rebuild")
+	b.project()
+	expectRows(t, "the costs after a rebuild", b.costRows(), rows)
 	if got := b.costReports(march); got != marchReports {
 		t.Errorf("March's reports are\n%s\nbut they were\n%s", got, marchReports)
 	}
 }
 
-func TestWhatKeepsAMonthOpen(t *testing.T) {
+// The two checks share a ClickHouse, which is slow to start. They have different tenants.
+func TestOpenItemsAndAccruals(t *testing.T) {
 	t.Parallel()
 	b := startProjectedBooks(t)
+	checkOpenItems(t, b)
+	checkAccruals(t, b)
+}
+
+func checkOpenItems(t *testing.T, b *projectedBooks) {
 	allow := func(tenant, name string, operation api.Operation) events.CallRef {
 		ref := events.CallRef{CallID: ident.NewAt("call_", b.Now), IntentKey: events.IntentKey{KeyID: "agent", IntentID: name}, Tenant: tenant}
 		b.Append(events.Authorization, &events.IntentCleared{Call: events.Call{CallRef: ref, Operation: operation, RegistryVersion: b.Version}})
@@ -312,6 +341,32 @@ func checkPeriods(t *testing.T, s *simulation, b *projectedBooks) {
 		got[fmt.Sprintln(cell("adjustment_for"), "tokens")] += scaled(cell("tokens_out"), 0)
 	})
 	expectSums(t, "the reports", got, want)
+}
+
+// checkBalances compares each token's accruals, and its row in the view payments, with the ledger's count. It has
+// ClickHouse compile the expressions at once, as it would for a query that is run often.
+func checkBalances(t *testing.T, s *simulation, b *projectedBooks) {
+	if len(s.accrued) != 4 {
+		t.Errorf("the simulation changes accruals only by %v", s.accrued)
+	}
+	var want []string
+	for _, token := range s.tokens {
+		held, spent := token.balance.Counts()
+		want = append(want, fmt.Sprint(token.Nonce, " ", held, spent, token.accrued, token.purchases))
+	}
+	expectRows(t, "the tokens", b.selectText(`
+		SELECT concatWithSeparator(' ', nonce, held_minor, spent_minor, accrued, counted) FROM remit.payments LEFT JOIN (
+			SELECT call_id, sumIf(amount_minor, type = 'accrual') AS accrued, sum(purchases) AS counted FROM remit.purchase_costs GROUP BY call_id
+		) AS costs USING call_id SETTINGS min_count_to_compile_expression = 0`), want)
+}
+
+// expectRows compares rows in any order.
+func expectRows(t *testing.T, what string, got, want []string) {
+	t.Helper()
+	got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))
+	if !slices.Equal(got, want) {
+		t.Errorf("%s are\n%s\nwant\n%s", what, strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
 }
 
 func expectSums(t *testing.T, what string, got, want map[string]int64) {

@@ -51,8 +51,12 @@ func (s *state) issue(p *purchase, now time.Time) *events.TokenIssued {
 		UsesLapse:          traits.UsesLapse,
 		ChargesVary:        traits.ChargesVary,
 	}
-	if t := s.tasks[issued.TaskRef]; t != nil && !t.ExpiresAt.IsZero() && t.ExpiresAt.Before(issued.NotAfter) {
-		issued.NotAfter = t.ExpiresAt.Truncate(time.Second)
+	if t := s.tasks[issued.TaskRef]; t != nil {
+		issued.CostCentre = t.CostCentre
+		issued.AccountCode = t.AccountCode
+		if !t.ExpiresAt.IsZero() && t.ExpiresAt.Before(issued.NotAfter) {
+			issued.NotAfter = t.ExpiresAt.Truncate(time.Second)
+		}
 	}
 	if traits.SingleUse {
 		issued.MaxUses = 1

@@ -89,10 +89,57 @@ FROM (
         AND (decision != decision_before OR cost.3 != cost_before.3 OR cost.4 != cost_before.4 OR (has_usage AND all_tokens_in + output_tokens > 0))
 );
 
--- Each booking that is a cost, in the period in which it counts. A row depends only on events at earlier positions and
--- on the closings, so a closed period's rows never change.
+-- Each booking that is a cost, and each accrual, in the period in which it counts. A row depends only on events at
+-- earlier positions and on the closings, so a closed period's rows never change.
+--
+-- An accrual is the change that one event makes to what a token has been used for and not yet charged, on a rail whose
+-- uses do not lapse. A token's accruals must add up to `awaited` in the view payments.
 CREATE OR REPLACE VIEW remit.purchase_costs AS
 WITH
+    -- Do not use greatest or least on an Int128 that can be below zero. Once ClickHouse 26.7 has compiled an expression,
+    -- which it does after three runs, they compare it as unsigned.
+    (used, charged, uses, charges, disputes) -> if(used > charged AND (uses > charges OR disputes > 0), used - charged, 0) AS awaited,
+    token_changes AS (
+        WITH
+            p.type IN ('settlement.recorded', 'settlement.withdrawn') AS is_record,
+            JSONExtract(data, 'Tuple(
+                task_id String, rail String, use_id String, amount_minor Int64, adds Bool, voided_minor Int64,
+                booked_minor Int64, further Bool, finding String, record Tuple(settlement_id String, type String, charged_at String),
+                uses_lapse Bool, currency String, cost_centre String, account_code String)') AS event,
+            if(event.record.type = 'charge', if(withdrawal, -1, 1), 0) AS sign
+        SELECT
+            position, ordinal, time, tenant, run_id, call_id, event.task_id AS task_id,
+            p.type = 'token.issued' AS is_issue,
+            toBool(p.type IN ('settlement.withdrawn', 'use.ended')) AS withdrawal,
+            (NOT event.uses_lapse, event.currency, event.cost_centre, event.account_code) AS terms,
+            if(is_record, event.rail, '') AS rail,
+            event.record.settlement_id AS settlement_id,
+            if(is_record, '', concat(call_id, ' ', event.use_id)) AS use_key,
+            parseDateTime64BestEffortOrNull(event.record.charged_at, 3, 'UTC') AS charged_at,
+            toInt128(if(p.type = 'token.used', event.amount_minor, -event.voided_minor)) AS used,
+            toInt128(event.booked_minor) * sign AS charged,
+            (p.type = 'token.used' AND NOT event.adds) - (event.voided_minor > 0) AS uses,
+            if(event.further, 0, sign) AS charges,
+            if(event.finding IN ('', 'over_tolerance'), 0, sign) AS disputes
+        FROM remit.payment_rows AS p FINAL
+        WHERE call_id != '' AND p.type IN ('token.issued', 'token.used', 'use.ended', 'settlement.recorded', 'settlement.withdrawn')
+    ),
+    accruals AS (
+        SELECT
+            position, ordinal, time, charged_at, rail, settlement_id, use_key, withdrawal, tenant, task_id, run_id, call_id, uses,
+            token.2 AS currency, token.3 AS cost_centre, token.4 AS account_code,
+            awaited(all_used, all_charged, all_uses, all_charges, all_disputes)
+                - awaited(all_used - used, all_charged - charged, all_uses - uses, all_charges - charges, all_disputes - disputes) AS amount_minor
+        FROM (
+            SELECT
+                *, anyIf(terms, is_issue) OVER so_far AS token,
+                sum(used) OVER so_far AS all_used, sum(charged) OVER so_far AS all_charged, sum(uses) OVER so_far AS all_uses,
+                sum(charges) OVER so_far AS all_charges, sum(disputes) OVER so_far AS all_disputes
+            FROM token_changes
+            WINDOW so_far AS (PARTITION BY tenant, call_id ORDER BY position, ordinal ROWS UNBOUNDED PRECEDING)
+        )
+        WHERE token.1 AND (amount_minor != 0 OR uses != 0)
+    ),
     greatest(toStartOfMonth(b.moved_at), if(closed.log_position = 0, toDate(0), addMonths(closed.month, 1))) AS counts_in,
     counts_in != toStartOfMonth(b.moved_at) AS is_late
 SELECT
@@ -105,18 +152,26 @@ SELECT
     b.tenant AS tenant, b.task_id AS task_id, b.run_id AS run_id, b.call_id AS call_id,
     buyer.team AS team, buyer.customer AS customer, buyer.agent AS agent,
     b.cost_centre AS cost_centre, b.account_code AS account_code, b.currency AS currency, b.amount_minor AS amount_minor,
-    -- A token counts as one purchase for as long as it has a charge that has not been withdrawn.
-    (b.charges_so_far > 0) - (b.charges_so_far - b.charges > 0) AS purchases
+    -- A token counts as one purchase for as long as it has a charge or an accrued use that has not been taken back.
+    (b.payments_so_far > 0) - (b.payments_so_far - b.payments > 0) AS purchases
 FROM (
     SELECT
         position, settlement_id, type, withdrawal, tenant, task_id, run_id, call_id, cost_centre, account_code, currency, amount_minor,
-        -- A withdrawal has the date of its record. A date that is missing or cannot be true gives way to that of recording.
-        first_value(time) OVER (PARTITION BY tenant, rail, settlement_id ORDER BY position, ordinal) AS recorded_at,
+        -- A withdrawal has the date of its record, and so has an accrual that either of them causes. A void has the date
+        -- of its use. A date that is missing or cannot be true gives way to that of recording.
+        first_value(time) OVER (PARTITION BY tenant, rail, settlement_id, use_key ORDER BY position, ordinal) AS recorded_at,
         if(ifNull(toYear(charged_at) >= 2000 AND charged_at <= recorded_at, false), assumeNotNull(charged_at), recorded_at) AS moved_at,
-        if(type = 'charge' AND call_id != '', if(withdrawal, -1, 1), 0) AS charges,
-        sum(charges) OVER (PARTITION BY tenant, call_id ORDER BY position, ordinal ROWS UNBOUNDED PRECEDING) AS charges_so_far
-    FROM remit.bookings
-    WHERE type NOT IN ('credit', 'other_debit')
+        uses + if(type = 'charge' AND call_id != '', if(withdrawal, -1, 1), 0) AS payments,
+        sum(payments) OVER (PARTITION BY tenant, call_id ORDER BY position, ordinal ROWS UNBOUNDED PRECEDING) AS payments_so_far
+    FROM (
+        SELECT
+            position, ordinal, time, charged_at, rail, settlement_id, '' AS use_key, withdrawal, tenant, task_id, run_id, call_id, 0 AS uses,
+            currency, cost_centre, account_code, amount_minor, type
+        FROM remit.bookings
+        WHERE type NOT IN ('credit', 'other_debit')
+        UNION ALL
+        SELECT *, 'accrual' FROM accruals
+    )
 ) AS b
 ASOF LEFT JOIN remit.closed_months AS closed
     ON if(b.tenant IN (SELECT tenant FROM remit.closed_months), toString(b.tenant), '') = closed.tenant AND b.position > closed.log_position
@@ -125,4 +180,5 @@ LEFT JOIN (
     FROM remit.call_rows AS c
     WHERE operation = 'spend'
     GROUP BY call_id
-) AS buyer ON buyer.call_id = b.call_id;
+) AS buyer ON buyer.call_id = b.call_id
+WHERE b.type != 'accrual' OR b.amount_minor != 0 OR purchases != 0;
