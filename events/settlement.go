@@ -33,6 +33,11 @@ type Booking struct {
 	TotalMinor int64 `json:"total_minor,omitzero"`
 	// ThroughMinor adds up the amounts of this record and of the entry's earlier records that have the same nonce.
 	ThroughMinor int64 `json:"through_minor,omitzero"`
+	// OffsetMinor adds up the amounts of all the entry's earlier records. Settlement events leave it out.
+	OffsetMinor int64 `json:"offset_minor,omitzero"`
+	// Marks tell equal entries apart whatever their sources: two with different values of one mark are two bookings.
+	// Spaces separate them. See payment.Mark.
+	Marks string `json:"marks,omitempty"`
 	// More is true if the next record is a further part of the same entry.
 	More bool `json:"more,omitzero"`
 

@@ -20,3 +20,12 @@ func EntryHash(account, day string, total int64, currency string) string {
 func CleanAccount(account string) string {
 	return strings.ToUpper(strings.Join(strings.Fields(account), ""))
 }
+
+// Mark returns one of the Marks of an events.Booking: a hash of a name, such as a column's title, a colon, and a hash of
+// its value in an entry. The second hash is too short to identify the value, and differs between groups of entries.
+//
+// Marks are in users' logs, so the result must never change.
+func Mark(entryHash, name, value string) string {
+	nameSum, valueSum := sha256.Sum256([]byte(name)), sha256.Sum256([]byte(entryHash+"\x00"+value))
+	return base64.RawURLEncoding.EncodeToString(nameSum[:3]) + ":" + base64.RawURLEncoding.EncodeToString(valueSum[:2])
+}
