@@ -27,6 +27,14 @@ const (
 	RefundAboveCharge ExceptionKind = "refund_above_charge"
 )
 
+// ExceptionKinds returns every kind of exception.
+func ExceptionKinds() []ExceptionKind {
+	return []ExceptionKind{
+		UnauthorizedCharge, MerchantMismatch, TaskMismatch, CurrencyMismatch, DuplicateCharge, OverCeiling, OutsideWindow,
+		OverTolerance, RefundAboveCharge, MissingCharge,
+	}
+}
+
 // ExceptionStatus says whether an exception still freezes its task.
 type ExceptionStatus string
 

@@ -68,6 +68,14 @@ type Settlements struct {
 	Records []Settlement `json:"records"`
 }
 
+// Withdrawal is a request to take a wrong record out of the books.
+type Withdrawal struct {
+	SettlementID string `json:"settlement_id"`
+	// Nonce and Type are needed only if several records have that id.
+	Nonce string         `json:"nonce,omitempty"`
+	Type  SettlementType `json:"type,omitempty"`
+}
+
 // Reconciled counts the results of reconciling a batch or a file of records.
 type Reconciled struct {
 	// Imported counts the new records, and Duplicates those that Remit already had.

@@ -18,3 +18,9 @@ func (c *Client) ResolveExceptions(ctx context.Context, resolutions api.Resoluti
 func (c *Client) MatchException(ctx context.Context, exceptionID string, match api.ExceptionMatch) (*api.Matched, error) {
 	return fetch[api.Matched](ctx, c, request{method: http.MethodPost, path: "/v1/exceptions/" + url.PathEscape(exceptionID) + "/match", body: match})
 }
+
+// WithdrawSettlement takes a wrong record out of the books, with any exception that it has raised, and returns it.
+// Importing its file again does not bring it back.
+func (c *Client) WithdrawSettlement(ctx context.Context, withdrawal api.Withdrawal) (*api.Settlement, error) {
+	return fetch[api.Settlement](ctx, c, request{method: http.MethodPost, path: "/v1/settlements/withdraw", body: withdrawal})
+}

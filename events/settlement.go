@@ -119,6 +119,8 @@ const (
 	MatchedByHand WithdrawalCause = "matched"
 	// ReportedTwice means that an operator has found the record to be a second report of money that moved once.
 	ReportedTwice WithdrawalCause = "duplicate"
+	// Mistaken means that an operator has found the record to be wrong, as after an import with a wrong mapping.
+	Mistaken WithdrawalCause = "mistaken"
 )
 
 // SettlementRepeated records a duplicate that changes no amounts: a rail's report of a known record, or a further

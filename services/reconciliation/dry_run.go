@@ -2,6 +2,7 @@ package reconciliation
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -22,7 +23,7 @@ func newDryRun(settings Settings) *dryRun {
 }
 
 // book is bookAndCount for a record that follows the dry run's earlier ones. It does not change the real state.
-func (d *dryRun) book(live *state, from source, record *incoming, counts *api.Reconciled, now time.Time) ([]events.Data, error) {
+func (d *dryRun) book(live *state, from sender, record *incoming, counts *api.Reconciled, now time.Time) ([]events.Data, error) {
 	d.copyFor(live, from, record)
 	caused, err := d.scratch.bookAndCount(from, record, counts, now)
 	for _, data := range caused {
@@ -33,7 +34,7 @@ func (d *dryRun) book(live *state, from source, record *incoming, counts *api.Re
 	return caused, err
 }
 
-func (d *dryRun) copyFor(live *state, from source, record *incoming) {
+func (d *dryRun) copyFor(live *state, from sender, record *incoming) {
 	s := d.scratch
 	s.Catalog, s.tasks, s.records.forgottenThrough = live.Catalog, live.tasks, live.records.forgottenThrough // a record changes none
 	if t := live.tokens[record.Nonce]; t != nil {
@@ -48,7 +49,7 @@ func (d *dryRun) copyFor(live *state, from source, record *incoming) {
 	}
 	recorded, _ := live.attribute(from, record)
 	copyMissing(s.records.known, live.records.known, keyOf(recorded.Tenant, recorded.Rail, &record.Record))
-	for _, label := range []string{"", string(record.Type)} {
+	for _, label := range append(strings.Fields(record.Booking.Marks), "", string(record.Type), record.Nonce) {
 		copyMissing(s.entries.seen, live.entries.seen, seenKey(&record.Booking, label))
 	}
 

@@ -1,8 +1,8 @@
 package reconciliation
 
 import (
-	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-gateway/remit/api"
@@ -28,60 +28,12 @@ const (
 // explains as a fee or a rule's debit, and the rest as unexplained. A better description replaces a worse one.
 type entries struct {
 	groups map[digest]*entryGroup
-	// seen holds each entry that a source has reported, and how much of it the source has put down to each token, or
-	// has explained.
+	// seen holds what each source has said of each entry, by seenKey. Under a token's nonce or a type, it has how much
+	// of the entry the source has put down to that. Under no label, or under a mark, only the key's presence counts.
 	seen map[digest]int64
 	// unmatched holds the records without a token by keyOf, and unmatchedOrder holds them oldest first.
 	unmatched      map[digest]*unmatchedRecord
 	unmatchedOrder []*unmatchedRecord
-}
-
-// entryGroup is the entries that have the same account, day and amount.
-type entryGroup struct {
-	// count is the number of entries.
-	count        tally
-	explanations []explanation
-	// bookedMinor is the part of their money that is in the books, with or without a token.
-	bookedMinor int64
-	// unmatched holds their records that have no token, and that a better description can still replace.
-	unmatched []*unmatchedRecord
-}
-
-// explanation is the money of a group that has no token, and that reports give one type, such as fee.
-type explanation struct {
-	kind api.SettlementType
-	// rule is that of the last other_debit.
-	rule  string
-	minor tally
-	// bookedMinor is how much of it is in the books. That is less while tokens take up the entries that are known.
-	bookedMinor int64
-}
-
-func (e explanation) owedMinor() int64 { return max(e.minor.known()-e.bookedMinor, 0) }
-
-// explanation returns the group's money of a type, and its index, which is -1 if there is none.
-func (g *entryGroup) explanation(kind api.SettlementType) (explanation, int) {
-	at := slices.IndexFunc(g.explanations, func(each explanation) bool { return each.kind == kind })
-	if at < 0 {
-		return explanation{kind: kind}, at
-	}
-	return g.explanations[at], at
-}
-
-// change alters the group's money of a type. It leaves alone any copy of the group.
-func (g *entryGroup) change(kind api.SettlementType, alter func(*explanation)) {
-	changed, at := g.explanation(kind)
-	alter(&changed)
-	g.explanations = replaced(slices.Clone(g.explanations), at, changed)
-}
-
-// addBooked counts a record without a token as booked, or with the sign -1, as no longer booked.
-func (g *entryGroup) addBooked(record *events.Record, sign int64) {
-	minor := sign * abs(record.AmountMinor)
-	g.bookedMinor = money.Add(g.bookedMinor, minor)
-	if isExplained(record) {
-		g.change(record.Type, func(e *explanation) { e.bookedMinor += minor })
-	}
 }
 
 // unmatchedRecord is a booked record that has no token.
@@ -113,6 +65,14 @@ func (e *entries) isNew(booking *events.Booking) bool {
 	return !seen
 }
 
+// newMarks returns the marks that a record's source has not given its entry before.
+func (e *entries) newMarks(booking *events.Booking) []string {
+	return slices.DeleteFunc(strings.Fields(booking.Marks), func(mark string) bool {
+		_, seen := e.seen[seenKey(booking, mark)]
+		return seen
+	})
+}
+
 // groupWith returns a copy of a record's group in which the record's entry is counted.
 func (e *entries) groupWith(booking *events.Booking) entryGroup {
 	var group entryGroup
@@ -121,6 +81,16 @@ func (e *entries) groupWith(booking *events.Booking) entryGroup {
 	}
 	if e.isNew(booking) {
 		group.count = group.count.plus(booking.Source, 1)
+	}
+	for _, mark := range e.newMarks(booking) {
+		at := slices.IndexFunc(group.marks, func(each markCount) bool { return each.mark == mark })
+		var count tally
+		if at >= 0 {
+			count = group.marks[at].count
+		} else if len(group.marks) == maxMarks {
+			continue
+		}
+		group.marks = replaced(slices.Clone(group.marks), at, markCount{mark, count.plus(booking.Source, 1)})
 	}
 	return group
 }
@@ -155,7 +125,9 @@ func (e *entries) see(record *events.Record, label string) int64 {
 func (e *entries) add(record *events.Record) {
 	booking := &record.Booking
 	group := e.groupWith(booking)
-	e.seen[seenKey(booking, "")] = 0
+	for _, label := range append(strings.Fields(booking.Marks), "") {
+		e.seen[seenKey(booking, label)] = 0
+	}
 	group.bookedMinor = money.Sum(group.bookedMinor, booking.CoversMinor)
 	e.groups[groupKey(booking)] = &group
 }
@@ -168,47 +140,6 @@ func (e *entries) explain(record *events.Record, rule string) {
 			explained.rule = rule
 		})
 	}
-}
-
-// totalMinor returns the money of all the group's entries. It is false if that is too much to count.
-func (g *entryGroup) totalMinor(booking *events.Booking) (int64, bool) {
-	count := g.count.known()
-	return count * booking.TotalMinor, count <= math.MaxInt64/max(booking.TotalMinor, 1)
-}
-
-// replaceable returns records of the group that add up to at least an amount, or all that there are. It takes
-// unexplained records first, and explained ones only if asked to. Among those it takes the smallest that is enough.
-func (g *entryGroup) replaceable(minor int64, explainedToo bool) (chosen []*unmatchedRecord) {
-	var total int64
-	for _, explained := range []bool{false, true} {
-		for total < minor && (explainedToo || !explained) {
-			best := g.bestFit(minor-total, explained, chosen)
-			if best == nil {
-				break
-			}
-			chosen = append(chosen, best)
-			total += abs(best.Record.AmountMinor)
-		}
-	}
-	return chosen
-}
-
-// bestFit returns the smallest record that has at least an amount, or else the largest, or nil.
-func (g *entryGroup) bestFit(minor int64, explained bool, taken []*unmatchedRecord) (best *unmatchedRecord) {
-	var bestMinor int64
-	for _, each := range g.unmatched {
-		if isExplained(&each.Record) != explained || slices.Contains(taken, each) {
-			continue
-		}
-		amount := abs(each.Record.AmountMinor)
-		if amount == minor {
-			return each
-		}
-		if (bestMinor < minor && amount > bestMinor) || (amount > minor && amount < bestMinor) {
-			best, bestMinor = each, amount
-		}
-	}
-	return best
 }
 
 // addUnmatched keeps a booked record that has no token. Its entry must have been added.
@@ -224,16 +155,15 @@ func (e *entries) addUnmatched(recorded *events.SettlementRecorded, now time.Tim
 	e.unmatchedOrder = append(e.unmatchedOrder, added)
 }
 
-// withdraw drops a record that has no token. Its money can be booked again, unless it never moved.
+// withdraw drops a record that has no token. If another report of its entry takes its place, its money is free for that.
 func (e *entries) withdraw(withdrawn *events.SettlementWithdrawn) {
-	found := e.unmatched[keyOf(withdrawn.Tenant, withdrawn.Rail, &withdrawn.Record)]
-	if found == nil {
-		return
+	isReplaced := withdrawn.Cause == events.MatchedByHand || (withdrawn.Cause == events.Superseded && withdrawn.By.KeyID != "")
+	if group := e.groups[groupKey(&withdrawn.Record.Booking)]; group != nil && isReplaced {
+		group.addBooked(&withdrawn.Record, -1)
 	}
-	if group := e.groups[found.group]; group != nil && withdrawn.Cause != events.ReportedTwice {
-		group.addBooked(&found.Record, -1)
+	if found := e.unmatched[keyOf(withdrawn.Tenant, withdrawn.Rail, &withdrawn.Record)]; found != nil {
+		e.drop(found)
 	}
-	e.drop(found)
 }
 
 func (e *entries) drop(record *unmatchedRecord) {
@@ -241,7 +171,7 @@ func (e *entries) drop(record *unmatchedRecord) {
 		delete(e.unmatched, key)
 	}
 	if group := e.groups[record.group]; group != nil {
-		group.unmatched = without(group.unmatched, slices.Index(group.unmatched, record))
+		group.unmatched = dequeued(group.unmatched, slices.Index(group.unmatched, record))
 	}
 	record.SettlementRecorded = nil
 }
@@ -255,7 +185,7 @@ func (e *entries) forget(before time.Time, now time.Time, isOpen func(exceptionI
 		if oldest.addedAt >= before.Unix() && !tooMany {
 			return
 		}
-		e.unmatchedOrder = without(e.unmatchedOrder, 0)
+		e.unmatchedOrder = dequeued(e.unmatchedOrder, 0)
 		switch {
 		case oldest.SettlementRecorded == nil:
 		case isOpen(oldest.ExceptionID) && !tooMany:
@@ -267,8 +197,8 @@ func (e *entries) forget(before time.Time, now time.Time, isOpen func(exceptionI
 	}
 }
 
-// without removes an element from a queue. It moves the elements before it, which are few, and not those after it.
-func without[T any](queue []T, at int) []T {
+// dequeued returns a queue without one of its elements. It moves the elements before it, which are few, and not those after it.
+func dequeued[T any](queue []T, at int) []T {
 	copy(queue[1:], queue[:at])
 	clear(queue[:1])
 	return queue[1:]

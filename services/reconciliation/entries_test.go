@@ -16,7 +16,10 @@ import (
 // The token A is redeemed for 100, and B for 70.
 func TestABookingCountsOnceHoweverItIsWritten(t *testing.T) {
 	type files = [][]events.Record
-	onDay := func(day string) func(*events.Record) { return func(r *events.Record) { r.Booking.Day = day } }
+	marked := func(marks string, records []events.Record) []events.Record {
+		records[0].Booking.Marks = marks
+		return records
+	}
 	for name, each := range map[string]struct {
 		files       files
 		books, open string
@@ -61,11 +64,27 @@ func TestABookingCountsOnceHoweverItIsWritten(t *testing.T) {
 			files{entry("053", "1", debit("A", 100)), entry("053", "2", debit("A", 100))}, "map[charge:200]", "duplicate_charge:100",
 		},
 		"two charges on two days, in two sources": {
-			files{entry("053", "1", debit("A", 100)), entry("054", "1", debit("A", 100, onDay("2026-01-31")))}, "map[charge:200]", "duplicate_charge:100",
+			files{entry("053", "1", debit("A", 100)), entry("054", "1", debit("A", 100, bookedOn("2026-01-31")))}, "map[charge:200]", "duplicate_charge:100",
 		},
 		"a second charge within a batch": {
 			files{entry("054", "x", debit("A", 100)), entry("053", "1", debit("A", 100)), entry("053", "2", debit("A", 100), debit("B", 70))},
 			"map[charge:270]", "duplicate_charge:100",
+		},
+		"the rent, and an equal debit to somebody else in another source": {
+			files{entry("054", "x", debit("", 9, paidTo(landlordIBAN))), entry("mt940", "1", debit("", 9, paidTo(otherIBAN))), entry("052", "y", debit("", 9))},
+			"map[charge:9 other_debit:9]", "unauthorized_charge:9",
+		},
+		"a token's charge, and an equal debit to somebody else in another source": {
+			files{entry("054", "x", debit("A", 100, paidTo(shopIBAN))), entry("mt940", "1", debit("", 100, paidTo(otherIBAN)))},
+			"map[charge:200]", "unauthorized_charge:100",
+		},
+		"rows of two layouts that differ in a shared column": {
+			files{marked("invoice:1", entry("csv/a", "1", debit("", 9))), marked("invoice:2 extra:x", entry("csv/b", "1", debit("", 9)))},
+			"map[charge:18]", "unauthorized_charge:9 unauthorized_charge:9",
+		},
+		"rows of two layouts that agree in it": {
+			files{marked("invoice:1", entry("csv/a", "1", debit("", 9))), marked("invoice:1 extra:x", entry("csv/b", "1", debit("", 9)))},
+			"map[charge:9]", "unauthorized_charge:9",
 		},
 		"a record with an id, and a rogue one of its amount": {
 			files{{record("1", api.Charge, "A", 100)}, {record("2", api.Charge, "", 100)}}, "map[charge:200]", "unauthorized_charge:100",
@@ -143,9 +162,8 @@ func TestARailsReportCountsOnceWithAnExportOfIt(t *testing.T) {
 		f.fold(f.Append(events.Issuer, &events.RailReported{Rail: api.RailBank, Record: reported}))
 		f.commitDue()
 	}
-	exported := reported
-	exported.SettlementID = "txn_1"
-	f.settle(reported, exported)
+	f.settle(reported)
+	f.settle(entry("053", "1", debit("A", 100))...)
 	f.check(100, "")
 
 	f.Now = f.Now.Add(2 * testSettings.PaymentMemory)
@@ -192,5 +210,92 @@ func TestAFileCountsOnceWithItsStoredEvents(t *testing.T) {
 		if counts.Imported != 0 {
 			t.Errorf("for the tenant %q: %+v", tenant, counts)
 		}
+	}
+}
+
+func TestAnEntryMayGoOnInTheNextBatch(t *testing.T) {
+	rent := func(reference string) events.Record {
+		return debit("", 100, paidTo(landlordIBAN), func(r *events.Record) { r.Nonce = reference })
+	}
+	parts := entry("053", "1", rent("FLAT-1"), rent("FLAT-2"), rent("FLAT-3"), rent("FLAT-4"))
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(parts[:2]...)
+	f.settle(parts[2:]...)
+	f.wantSummary(`books map[other_debit:400], spent 100, open ""`)
+}
+
+func TestAForgottenTokensFeeDoesNotExplainARogueDebit(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	file := slices.Concat(entry("053", "1", record("", api.Fee, "A", 50)), entry("053", "2", debit("", 50)))
+	f.settle(file...)
+	f.fold(f.Append(events.Ledger, &events.TaskForgotten{TaskRef: refOf("A").TaskRef}))
+	f.settle(file...)
+	if got := fmt.Sprint(f.books(), f.openExceptions()); got != "map[charge:50 fee:50]unauthorized_charge:50" {
+		t.Error(got)
+	}
+}
+
+func TestAReplayWithAShorterMemoryHidesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(entry("053", "1", debit("", 100))...)
+	f.resolveAll(false)
+	f.Now = f.Now.Add(100 * time.Hour)
+	f.settle(entry("054", "x", debit("A", 100))...)
+	f.state = newState(Settings{PaymentMemory: 50 * time.Hour})
+	for _, commit := range f.Commits {
+		f.fold(commit)
+	}
+	f.settle(entry("053", "2", debit("", 100))...)
+	f.check(100, "unauthorized_charge:100")
+}
+
+func TestAStoredRowWithoutADayHidesNoLaterCharge(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.commit([]events.Data{&events.SettlementRecorded{
+		By: events.Actor{KeyID: "k"}, Rail: api.RailBank, Record: record("csv/old", api.Charge, "", 999, func(r *events.Record) { r.Nonce = "INV-1" }),
+		Finding: api.UnauthorizedCharge, Message: "No token.",
+	}})
+	f.commitDue()
+	f.resolveAll(false)
+	f.settle(record("csv/new", api.Charge, "", 999, func(r *events.Record) {
+		r.Nonce = "INV-2"
+		r.Booking = events.Booking{Entry: payment.EntryHash("", "", -999, "EUR"), Source: "csv/abc", ID: "new", TotalMinor: 999, ThroughMinor: 999}
+	}))
+	f.check(100, "unauthorized_charge:999")
+}
+
+func TestAFeeThatOneSourceListsApartIsNotChargedAgainWhenAnotherIncludesIt(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(entry("053", "1", debit("A", 100), record("", api.Fee, "", 2))...)
+	f.settle(entry("mt940", "x", debit("A", 102))...)
+	f.wantSummary(`books map[charge:100 fee:2], spent 100, open ""`)
+}
+
+func TestARowWithoutAnIDCountsOnceWithItsStoredEvent(t *testing.T) {
+	f := newFixture(t)
+	f.commit([]events.Data{&events.SettlementRecorded{By: events.Actor{KeyID: "k"}, Rail: api.RailDirect, Record: record("csv/old", api.Charge, "", 999)}})
+	row := record("csv/new", api.Charge, "", 999)
+	row.Booking = events.Booking{Entry: payment.EntryHash("", "", -999, "EUR"), Source: "csv/abc", ID: "new", TotalMinor: 999, ThroughMinor: 999}
+	if counts := f.settle(row); counts.Duplicates != 1 {
+		t.Errorf("%+v", counts)
+	}
+}
+
+func TestNoAccountNameTextOrStrangersReferenceIsInTheLog(t *testing.T) {
+	f := newFixture(t)
+	before := len(f.Commits)
+	f.settle(entry("053", "1", debit("", 100, paidTo(otherIBAN), withText("canary"), func(r *events.Record) { r.Nonce, r.PayeeName = "canary", "canary" }))...)
+	for _, commit := range f.Commits[before:] {
+		if text := string(commit.Bytes); strings.Contains(text, "canary") || strings.Contains(text, otherIBAN) || strings.Contains(text, ourIBAN) {
+			t.Error(text)
+		}
+	}
+	if f.openExceptions() != "unauthorized_charge:100" {
+		t.Error(f.openExceptions())
 	}
 }

@@ -58,9 +58,12 @@ func (e *exceptions) dequeue(id string) {
 		return resolved.ExceptionID == id
 	})
 	if at >= 0 {
-		e.pending = without(e.pending, at)
+		e.pending = dequeued(e.pending, at)
 	}
 }
+
+// isKept is false for an exception that is forgotten, or whose id has been raised again.
+func (e *exceptions) isKept(raised *exception) bool { return e.byID[raised.ExceptionID] == raised }
 
 func (e *exceptions) isOpen(id string) bool { return e.byID[id] != nil && e.byID[id].resolved == nil }
 
@@ -103,11 +106,13 @@ func (e *exceptions) applyResolved(resolved *events.ExceptionResolved, now time.
 // forget drops the exceptions that were resolved before a time.
 func (e *exceptions) forget(before time.Time) {
 	for len(e.resolved) > 0 && e.resolved[0].resolvedAt.Before(before) {
-		delete(e.byID, e.resolved[0].ExceptionID)
+		if e.isKept(e.resolved[0]) {
+			delete(e.byID, e.resolved[0].ExceptionID)
+		}
 		e.resolved[0] = nil
 		e.resolved = e.resolved[1:]
 	}
 	if len(e.listed) > 2*len(e.byID) {
-		e.listed = slices.DeleteFunc(e.listed, func(listed *exception) bool { return e.byID[listed.ExceptionID] == nil })
+		e.listed = slices.DeleteFunc(e.listed, func(listed *exception) bool { return !e.isKept(listed) })
 	}
 }

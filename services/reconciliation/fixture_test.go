@@ -17,6 +17,8 @@ import (
 const (
 	ourIBAN, shopIBAN, landlordIBAN = "NL91ABNA0417164300", "DE89370400440532013000", "FR1420041010050500013M02606"
 
+	otherIBAN = "BE68539007547034"
+
 	testPolicy = `
 version: 1
 tenants: [{tenant_id: acme}, {tenant_id: globex}]
@@ -104,10 +106,14 @@ func (f *fixture) use(letter, useID string, amount int64) {
 // post books an operator's records. It does not commit what follows from them, so a restart can come in between.
 func (f *fixture) post(records ...events.Record) api.Reconciled { return f.postFor("", records...) }
 
-func (f *fixture) postFor(tenant string, records ...events.Record) (counts api.Reconciled) {
-	sent := f.prepare(source{by: events.Actor{KeyID: "k"}, rail: api.RailBank, tenant: tenant}, records)
+func (f *fixture) postFor(tenant string, records ...events.Record) api.Reconciled {
+	return f.postOn(api.RailBank, tenant, records...)
+}
+
+func (f *fixture) postOn(rail api.Rail, tenant string, records ...events.Record) (counts api.Reconciled) {
+	sent := f.prepare(sender{by: events.Actor{KeyID: "k"}, rail: rail, tenant: tenant}, records)
 	for i := range sent.records {
-		f.commit(testbed.Must(f.bookAndCount(sent.source, &sent.records[i], &counts, f.Now)))
+		f.commit(testbed.Must(f.bookAndCount(sent.sender, &sent.records[i], &counts, f.Now)))
 	}
 	return counts
 }
@@ -215,6 +221,7 @@ func entry(source, id string, parts ...events.Record) []events.Record {
 	}
 	parts = slices.Clone(parts)
 	through := map[string]int64{}
+	var offset int64
 	for i := range parts {
 		part := &parts[i]
 		day := cmp.Or(part.Booking.Day, "2026-01-30")
@@ -223,8 +230,49 @@ func entry(source, id string, parts ...events.Record) []events.Record {
 		part.Account, part.ChargedAt, part.DateOnly = ourIBAN, testbed.Must(time.Parse(time.DateOnly, day)), true
 		part.Booking = events.Booking{
 			Entry: payment.EntryHash(ourIBAN, day, signed, part.Currency), Source: source, ID: id, Day: day,
-			TotalMinor: total, ThroughMinor: through[part.Nonce], More: i < len(parts)-1,
+			TotalMinor: total, ThroughMinor: through[part.Nonce], OffsetMinor: offset, More: i < len(parts)-1,
 		}
+		offset += abs(part.AmountMinor)
 	}
 	return parts
+}
+
+func bookedOn(day string) func(*events.Record) { return func(r *events.Record) { r.Booking.Day = day } }
+func forTask(id string) func(*events.Record)   { return func(r *events.Record) { r.TaskID = id } }
+
+func (f *fixture) railReports(reported events.Record) {
+	f.fold(f.Append(events.Issuer, &events.RailReported{Rail: api.RailBank, Record: reported}))
+	f.commitDue()
+}
+
+func (f *fixture) settleOn(rail api.Rail, tenant string, records ...events.Record) {
+	f.postOn(rail, tenant, records...)
+	f.commitDue()
+}
+
+func (f *fixture) summary() string {
+	return fmt.Sprintf("books %v, spent %d, open %q", f.books(), f.spent("A"), f.openExceptions())
+}
+
+func (f *fixture) wantSummary(want string) {
+	f.t.Helper()
+	if got := f.summary(); got != want {
+		f.t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
+// inBothOrders compares the books after two files in either order. The token A is redeemed for 100.
+func inBothOrders(t *testing.T, a, b []events.Record) {
+	t.Helper()
+	var got []string
+	for _, files := range [][][]events.Record{{a, b}, {b, a}} {
+		f := newFixture(t)
+		f.pay("A", 100)
+		f.settle(files[0]...)
+		f.settle(files[1]...)
+		got = append(got, f.summary())
+	}
+	if got[0] != got[1] {
+		t.Errorf("\none order: %s\nthe other: %s", got[0], got[1])
+	}
 }

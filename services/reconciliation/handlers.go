@@ -48,13 +48,24 @@ func (r *reconciler) resolveExceptions(ctx context.Context, by commands.By[api.R
 
 // matchException books an exception's record to the token that an operator names.
 func (r *reconciler) matchException(ctx context.Context, by commands.By[commands.ExceptionMatch]) (matched api.Matched, err error) {
+	found, err := runner.Read(ctx, r.Runner, func(s *state, now time.Time) (exception, error) {
+		return s.findException(by.KeyID, by.Input.ExceptionID, now)
+	})
+	if err != nil {
+		return api.Matched{}, err
+	}
+	details, err := r.findDetails(ctx, found.DetailsRef)
+	if err != nil {
+		return api.Matched{}, err
+	}
+	payee := details[found.SettlementID].Payee
 	resolved, err := r.resolveWith(ctx, by.Input.Note,
 		func(s *state, now time.Time) ([]exception, error) {
 			found, _, err := s.checkMatch(by.KeyID, by.Input, now)
 			return []exception{found}, err
 		},
 		func(s *state, noteRefs map[string]string, now time.Time) (caused []events.Data, err error) {
-			caused, matched.Raised, err = s.matchByHand(by.KeyID, by.Input, noteRefs[by.Input.ExceptionID], now)
+			caused, matched.Raised, err = s.matchByHand(by.KeyID, by.Input, noteRefs[by.Input.ExceptionID], payee, now)
 			return caused, err
 		})
 	if err != nil {
@@ -62,6 +73,12 @@ func (r *reconciler) matchException(ctx context.Context, by commands.By[commands
 	}
 	matched.Exception = resolved[0]
 	return matched, nil
+}
+
+func (r *reconciler) withdrawRecord(ctx context.Context, by commands.By[api.Withdrawal]) (api.Settlement, error) {
+	return runner.Change(ctx, r.Runner, func(s *state, now time.Time) ([]events.Data, api.Settlement, error) {
+		return s.withdrawMistaken(by.KeyID, by.Input, now)
+	})
 }
 
 // resolveWith stores a note for each open exception that find returns, runs a rule that is given those notes by the

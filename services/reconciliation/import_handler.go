@@ -52,7 +52,7 @@ func (r *reconciler) reconcile(ctx context.Context, by commands.By[commands.Reco
 		return counts, err
 	}
 	err = r.eachRecord(ctx, sent, func(s *state, record *incoming, now time.Time) ([]events.Data, error) {
-		return s.bookAndCount(sent.source, record, &counts, now)
+		return s.bookAndCount(sent.sender, record, &counts, now)
 	})
 	return counts, err
 }
@@ -71,7 +71,7 @@ func (r *reconciler) eachRecord(ctx context.Context, sent batch, rule func(*stat
 // try books a batch in a dry run, and passes each record to visit with the events that it would cause.
 func (r *reconciler) try(ctx context.Context, trial *dryRun, sent batch, counts *api.Reconciled, visit func(*incoming, []events.Data)) error {
 	return r.eachRecord(ctx, sent, func(s *state, record *incoming, now time.Time) ([]events.Data, error) {
-		caused, err := trial.book(s, sent.source, record, counts, now)
+		caused, err := trial.book(s, sent.sender, record, counts, now)
 		visit(record, caused)
 		return nil, err
 	})

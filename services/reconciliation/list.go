@@ -21,7 +21,7 @@ func (s *state) listExceptions(keyID string, filter commands.TaskPage, now time.
 	sequence := func(e *exception) uint64 { return e.sequence }
 	wanted := func(e *exception) bool {
 		return policy.IsUnsetOr(tenant, e.Tenant) && policy.IsUnsetOr(filter.TaskID, e.TaskID) &&
-			policy.IsUnsetOr(filter.Status, string(e.status())) && s.exceptions.byID[e.ExceptionID] != nil
+			policy.IsUnsetOr(filter.Status, string(e.status())) && s.exceptions.isKept(e)
 	}
 	return commands.PageOf(filter.Page, s.exceptions.listed, after, sequence, wanted, func(e *exception) exception { return *e }), tenant, nil
 }

@@ -205,3 +205,11 @@ func TestARefundAboveItsChargeIsFlaggedAgainOnlyIfMoreComesBack(t *testing.T) {
 	f.settle(record("3", api.Refund, "A", 1))
 	f.check(0, "refund_above_charge:51")
 }
+
+func TestAChargeOnARevokedTokenIsUnauthorized(t *testing.T) {
+	f := newFixture(t)
+	f.issue("A", 1)
+	f.fold(f.Append(events.Issuer, &events.TokenRevoked{TokenRef: refOf("A")}))
+	f.settle(record("1", api.Charge, "A", 100))
+	f.check(100, "unauthorized_charge:100")
+}

@@ -1,9 +1,7 @@
 package reconciliation
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
@@ -13,7 +11,7 @@ import (
 // bookingPlan collects the events for one record.
 type bookingPlan struct {
 	*state
-	source
+	sender
 	record *incoming
 	// group is a copy of the record's group of entries, as it will be after the events so far. totalMinor is its money.
 	group      entryGroup
@@ -40,19 +38,14 @@ func (p *bookingPlan) bookToToken(t *token) {
 	p.group.bookedMinor += p.coversMinor
 
 	if minor := t.reports.newMinor(record, p.coversMinor); minor > 0 && p.entries.isNewFor(t, *record) {
-		p.add(p.judge(p.source, p.partOf(minor), t))
+		p.add(p.judge(p.sender, p.partOf(minor), t))
 		return
 	}
-	if earlier := p.improvedBy(t, record); earlier != nil {
-		restated := *p.record
-		restated.Settlement = withSideCostsOf(earlier.Record.Settlement, restated.Settlement)
-		p.events = append(p.events, withdrawal(earlier, p.by, events.Superseded))
-		p.add(p.judge(p.source, &restated, t.without(earlier)))
-		return
-	}
+	isNew := p.entries.isNewFor(t, *record)
 	if unseen > 0 {
 		p.repeat()
 	}
+	p.events = append(p.events, p.restate(p.sender, p.record, t, isNew)...)
 }
 
 func (p *bookingPlan) bookWithoutToken() {
@@ -76,11 +69,11 @@ func (p *bookingPlan) bookWithoutToken() {
 
 	if minor > 0 {
 		part := p.partOf(minor)
-		if recorded, _ := p.attribute(p.source, part); p.entries.unmatched[keyOf(recorded.Tenant, recorded.Rail, record)] != nil {
+		if recorded, _ := p.attribute(p.sender, part); p.entries.unmatched[keyOf(recorded.Tenant, recorded.Rail, record)] != nil {
 			part.SettlementID = p.restID() // two records in the books must not share an id
 		}
 		p.group.addBooked(&part.Record, 1)
-		p.add(p.judge(p.source, part, nil))
+		p.add(p.judge(p.sender, part, nil))
 	} else if unseen > 0 {
 		p.repeat()
 	}
@@ -113,7 +106,7 @@ func (p *bookingPlan) bookRest(kind api.SettlementType, rule string, minor int64
 		rest.AmountMinor = -minor
 	}
 	p.group.addBooked(&rest.Record, 1)
-	p.events = append(p.events, p.judge(p.source, &rest, nil))
+	p.events = append(p.events, p.judge(p.sender, &rest, nil))
 }
 
 // restID returns a new settlement id that starts with the record's.
@@ -126,7 +119,8 @@ func (p *bookingPlan) makeRoom(minor int64, explainedToo bool) {
 	if minor == 0 {
 		return
 	}
-	for _, each := range p.group.replaceable(minor-p.roomMinor(), explainedToo) {
+	recorded, _ := p.attribute(p.sender, p.record)
+	for _, each := range p.group.replaceable(minor-p.roomMinor(), explainedToo, recorded.Tenant) {
 		p.group.addBooked(&each.Record, -1)
 		p.events = append(p.events, withdrawal(each.SettlementRecorded, p.by, events.Superseded))
 	}
@@ -151,35 +145,8 @@ func (p *bookingPlan) add(recorded *events.SettlementRecorded) {
 }
 
 func (p *bookingPlan) repeat() {
-	recorded, _ := p.attribute(p.source, p.record)
+	recorded, _ := p.attribute(p.sender, p.record)
 	recorded.Record.Booking.CoversMinor = p.coversMinor
 	p.events = append(p.events, repeated(recorded))
 	p.isCounted = true
-}
-
-// improvedBy returns the token's record that a further report of it improves on, or nil. The report does that if it
-// gives a fee or a rate where the record has none, or if it is the first to show another payee.
-func (s *state) improvedBy(t *token, record *events.Record) *events.SettlementRecorded {
-	isMismatch := func(earlier *events.SettlementRecorded) bool { return earlier.Finding == api.MerchantMismatch }
-	showsMismatch := record.Type == api.Charge && !s.paysMerchant(t, t.findUse(func(*use) bool { return true }), record) &&
-		!slices.ContainsFunc(t.booked, isMismatch)
-	for _, earlier := range t.booked {
-		if kindOf(&earlier.Record) != kindOf(record) || earlier.Record.Booking.PartMinor != 0 || isMismatch(earlier) {
-			continue
-		}
-		known := earlier.Record.Settlement
-		if withSideCostsOf(record.Settlement, known) != known || showsMismatch {
-			return earlier
-		}
-	}
-	return nil
-}
-
-// withSideCostsOf returns a record with the fee and the original amount of another report of it, where it has none.
-func withSideCostsOf(other, record api.Settlement) api.Settlement {
-	record.FeeMinor = cmp.Or(record.FeeMinor, other.FeeMinor)
-	if record.OriginalCurrency == "" {
-		record.OriginalCurrency, record.OriginalAmountMinor = other.OriginalCurrency, other.OriginalAmountMinor
-	}
-	return record
 }

@@ -24,8 +24,13 @@ type records struct {
 	known map[digest]recordContent
 	// reported holds the rails' reports among those, oldest first.
 	reported []reportAge
-	// forgottenThrough holds, for each rail, when the last report that is forgotten was booked.
-	forgottenThrough map[api.Rail]time.Time
+	// forgottenThrough holds when the last report that is forgotten was booked.
+	forgottenThrough map[tenantRail]time.Time
+}
+
+type tenantRail struct {
+	tenant string
+	rail   api.Rail
 }
 
 // recordContent is what two records with the same key must agree on. The currency and the nonce are checksums, and the
@@ -36,8 +41,8 @@ type recordContent struct {
 }
 
 type reportAge struct {
-	key  digest
-	rail api.Rail
+	key digest
+	tenantRail
 	// addedAt is a Unix time.
 	addedAt int64
 }
@@ -86,8 +91,8 @@ func (r *records) has(tenant string, rail api.Rail, record *events.Record) (bool
 }
 
 // mayBeForgotten reports whether a record is so old that its rail's own report of it would be forgotten.
-func (r *records) mayBeForgotten(rail api.Rail, record *events.Record) bool {
-	return !record.ChargedAt.IsZero() && !record.ChargedAt.After(r.forgottenThrough[rail])
+func (r *records) mayBeForgotten(from sender, record *events.Record) bool {
+	return !record.ChargedAt.IsZero() && !record.ChargedAt.After(r.forgottenThrough[tenantRail{from.tenant, from.rail}])
 }
 
 // add remembers a record that has an id of its own, unless that is known.
@@ -98,7 +103,8 @@ func (r *records) add(tenant string, rail api.Rail, record *events.Record, now t
 	}
 	r.known[key] = contentOf(record)
 	if record.Booking.Source == sourceRail {
-		r.reported = append(r.reported, reportAge{key: key, rail: rail, addedAt: now.Unix()})
+		r.reported = append(r.reported, reportAge{key, tenantRail{tenant, rail}, now.Unix()})
+		r.add("", rail, record, now) // an export may list it without its nonce, and be sent for no tenant
 	}
 }
 
@@ -107,7 +113,7 @@ func (r *records) forget(before time.Time) {
 	for len(r.reported) > 0 && r.reported[0].addedAt < before.Unix() {
 		oldest := r.reported[0]
 		delete(r.known, oldest.key)
-		r.forgottenThrough[oldest.rail] = time.Unix(oldest.addedAt, 0).UTC()
+		r.forgottenThrough[oldest.tenantRail] = time.Unix(oldest.addedAt, 0).UTC()
 		r.reported = r.reported[1:]
 	}
 }

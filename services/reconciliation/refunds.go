@@ -17,9 +17,9 @@ import (
 // follows from the token's balance and not from one record. It is raised whenever the refunds exceed what can be
 // charged, and resolves itself when they no longer do.
 type refundCheck struct {
-	// flaggedMinor is what had been refunded when the exception was last raised. Once an operator has resolved that, only
-	// a further refund raises another.
-	flaggedMinor int64
+	// acceptedMinor is what had been refunded when an operator last resolved the exception. Only a further refund raises
+	// another.
+	acceptedMinor int64
 	// raised counts the token's exceptions of this kind, and open is the one that is open, or nil.
 	raised int
 	open   *exception
@@ -36,7 +36,7 @@ func (t *token) refundEvent() events.Data {
 	switch {
 	case t.refunds.open != nil && !isAbove:
 		return t.refunds.open.resolution(events.Actor{}, "")
-	case t.refunds.open != nil || !isAbove || t.Refunded <= t.refunds.flaggedMinor:
+	case t.refunds.open != nil || !isAbove || t.Refunded <= t.refunds.acceptedMinor:
 		return nil
 	}
 	id := ident.Derive("exc_", t.Nonce, string(api.RefundAboveCharge), fmt.Sprint(t.refunds.raised))
@@ -72,7 +72,7 @@ func (s *state) applyRefundException(e *exception) {
 		t.refunds.open = e
 		t.refunds.raised++
 	case e.resolved.By.KeyID != "":
-		t.refunds.flaggedMinor = t.Refunded
+		t.refunds.acceptedMinor = t.Refunded
 	}
 	s.checkRefunds(t)
 }

@@ -9,13 +9,15 @@ import (
 
 // tokenReports is what the sources have reported about one token. A record is new money only if it is new in two ways:
 //
-//   - Its group of entries has more money for the token than any source has shown. That fails for an entry which
-//     comes again, split otherwise.
-//   - The token has more records of its amount on its day than any source has shown. That fails for a payment which one
+//   - Its group of entries has more money for the token than any source has shown. That rules out an entry which comes
+//     again, split otherwise.
+//   - The token has more records of its amount on its day than any source has shown. That rules out a payment which one
 //     source lists alone and another within a batch, or which both a processor and a bank report.
 type tokenReports struct {
-	shares []entryShare
-	items  []item
+	// currency is the token's.
+	currency string
+	shares   []entryShare
+	items    []item
 }
 
 // entryShare is a token's money in one group of entries.
@@ -57,7 +59,11 @@ func (i item) known() int64 {
 
 // plus returns a copy of the item with one more record.
 func (i item) plus(booking *events.Booking) item {
-	i.all = i.all.plus(booking.Source, 1)
+	source := booking.Source
+	if source == sourceRail { // an export of a rail's records has the same ids, so each id is one record
+		source = sourceID
+	}
+	i.all = i.all.plus(source, 1)
 	if booking.Day == "" {
 		return i
 	}
@@ -67,17 +73,26 @@ func (i item) plus(booking *events.Booking) item {
 		at = len(i.days)
 		i.days = append(i.days, dayCount{day: booking.Day})
 	}
-	i.days[at].count = i.days[at].count.plus(booking.Source, 1)
+	i.days[at].count = i.days[at].count.plus(source, 1)
 	return i
 }
 
-func kindOf(record *events.Record) itemKind {
-	return itemKind{reportedMinor(record), record.Currency, payment.IsIncoming(&record.Settlement), payment.IsSideCost(record.Type)}
+// kindOf goes by the payment itself, without its fee and in the token's currency, because only some sources see those.
+func (r *tokenReports) kindOf(record *events.Record) itemKind {
+	kind := itemKind{reportedMinor(record), record.Currency, payment.IsIncoming(&record.Settlement), payment.IsSideCost(record.Type)}
+	switch {
+	case record.Booking.PartMinor != 0:
+	case record.OriginalCurrency == r.currency:
+		kind.minor, kind.currency = record.OriginalAmountMinor, r.currency
+	default:
+		kind.minor = abs(payment.Principal(&record.Settlement))
+	}
+	return kind
 }
 
 // item returns the item that a record counts in, and its index, which is -1 if it is new.
 func (r *tokenReports) item(record *events.Record) (item, int) {
-	kind := kindOf(record)
+	kind := r.kindOf(record)
 	at := slices.IndexFunc(r.items, func(each item) bool { return each.itemKind == kind })
 	if at < 0 {
 		return item{itemKind: kind}, at

@@ -36,7 +36,7 @@ func (s *state) findException(keyID, exceptionID string, now time.Time) (excepti
 
 // recordOf returns the booked record that an exception is about, or nil if it has none that can still be withdrawn.
 func (s *state) recordOf(e *exception) *events.SettlementRecorded {
-	if t := s.tokenFor(source{tenant: e.Tenant}, e.Nonce); t != nil && e.RunID == t.RunID && e.Tenant == t.Tenant {
+	if t := s.tokenFor(sender{tenant: e.Tenant}, e.Nonce); t != nil && e.RunID == t.RunID && e.Tenant == t.Tenant {
 		at := slices.IndexFunc(t.booked, func(recorded *events.SettlementRecorded) bool {
 			isRefund := e.Kind == api.RefundAboveCharge && payment.IsRepayment(recorded.Record.Type)
 			return recorded.ExceptionID == e.ExceptionID || (isRefund && recorded.Record.SettlementID == e.SettlementID)
@@ -50,6 +50,16 @@ func (s *state) recordOf(e *exception) *events.SettlementRecorded {
 		return found.SettlementRecorded
 	}
 	return nil
+}
+
+// isOnlyRecord reports whether a record, which may be nil, has a token that has no other record in its direction.
+func (s *state) isOnlyRecord(recorded *events.SettlementRecorded) bool {
+	if recorded == nil || s.tokenOf(recorded) == nil {
+		return false
+	}
+	return !slices.ContainsFunc(s.tokenOf(recorded).booked, func(other *events.SettlementRecorded) bool {
+		return other != recorded && payment.IsIncoming(&other.Record.Settlement) == payment.IsIncoming(&recorded.Record.Settlement)
+	})
 }
 
 // checkResolutions returns copies of the exceptions that a request names, each once, if the key may resolve them all
@@ -71,6 +81,8 @@ func (s *state) checkResolutions(keyID string, request api.Resolutions, now time
 			return nil, err
 		case request.Duplicate && e.resolved == nil && s.recordOf(&e) == nil:
 			return nil, api.CodeConflict.Problemf("the exception %s has no record that can be taken out of the books", id)
+		case request.Duplicate && s.isOnlyRecord(s.recordOf(&e)):
+			return nil, api.CodeConflict.Problemf("the record of %s is no duplicate, since its token has no other; if it is wrong, withdraw it", id)
 		case !slices.Contains(request.ExceptionIDs[:i], id):
 			found = append(found, e)
 		}
@@ -78,8 +90,8 @@ func (s *state) checkResolutions(keyID string, request api.Resolutions, now time
 	return found, nil
 }
 
-// resolve returns the events that resolve exceptions, with the notes that have been stored for them. It passes over one
-// that is already resolved.
+// resolve returns the events that resolve exceptions, with the notes that have been stored for them. One that is already
+// resolved keeps its note, but its record can still be taken out as a duplicate.
 func (s *state) resolve(keyID string, request api.Resolutions, noteRefs map[string]string, now time.Time) (caused []events.Data, _ error) {
 	found, err := s.checkResolutions(keyID, request, now)
 	if err != nil {
@@ -88,11 +100,10 @@ func (s *state) resolve(keyID string, request api.Resolutions, noteRefs map[stri
 	by := s.Key(keyID).Actor()
 	withdrawn := map[*events.SettlementRecorded]bool{}
 	for _, e := range found {
-		if e.resolved != nil {
-			continue
+		if e.resolved == nil {
+			caused = append(caused, e.resolution(by, noteRefs[e.ExceptionID]))
 		}
-		caused = append(caused, e.resolution(by, noteRefs[e.ExceptionID]))
-		if recorded := s.recordOf(&e); request.Duplicate && !withdrawn[recorded] {
+		if recorded := s.recordOf(&e); request.Duplicate && recorded != nil && !withdrawn[recorded] {
 			withdrawn[recorded] = true
 			caused = append(caused, withdrawal(recorded, by, events.ReportedTwice))
 		}
@@ -106,7 +117,7 @@ func (s *state) checkMatch(keyID string, request commands.ExceptionMatch, now ti
 	if err != nil {
 		return e, nil, err
 	}
-	t := s.tokenFor(source{tenant: e.Tenant}, payment.CleanNonce(request.Nonce))
+	t := s.tokenFor(sender{tenant: e.Tenant}, payment.CleanNonce(request.Nonce))
 	switch {
 	case len(request.Note) > maxNoteBytes:
 		return e, nil, api.CodeInvalid.Problemf("a note has at most %d bytes", maxNoteBytes)
@@ -118,9 +129,10 @@ func (s *state) checkMatch(keyID string, request commands.ExceptionMatch, now ti
 }
 
 // matchByHand returns the events that resolve the exception of a charge without a token, and book the charge to a
-// token. It also returns the exception that the charge raises there, or nil. A retry causes nothing.
+// token. It also returns the exception that the charge raises there, or nil. A retry causes nothing. The payee is
+// the record's, if that is still kept.
 func (s *state) matchByHand(
-	keyID string, request commands.ExceptionMatch, noteRef string, now time.Time,
+	keyID string, request commands.ExceptionMatch, noteRef, payee string, now time.Time,
 ) ([]events.Data, *api.Discrepancy, error) {
 	e, t, err := s.checkMatch(keyID, request, now)
 	if err != nil {
@@ -136,12 +148,15 @@ func (s *state) matchByHand(
 	}
 
 	record := incoming{Record: earlier.Record, detailsRef: earlier.DetailsRef}
-	record.Nonce, record.TaskID = t.Nonce, ""
+	record.Nonce, record.TaskID, record.Payee = t.Nonce, "", payee
 	record.Booking.CoversMinor = record.AmountMinor
 	record.Booking.ThroughMinor = s.entries.seen[seenKey(&record.Booking, t.Nonce)] + record.AmountMinor
 	by := s.Key(keyID).Actor()
-	recorded := s.judge(source{by: by, rail: earlier.Rail}, &record, t)
+	recorded := s.judge(sender{by: by, rail: earlier.Rail}, &record, t)
 	caused := []events.Data{withdrawal(earlier, by, events.MatchedByHand), recorded}
+	if t.reports.newMinor(&record.Record, record.AmountMinor) == 0 { // another source has reported it with the nonce
+		caused[1], recorded.Message = repeated(recorded), ""
+	}
 	if e.resolved == nil {
 		caused = slices.Insert(caused, 0, events.Data(e.resolution(by, noteRef)))
 	}

@@ -30,7 +30,7 @@ func (f *fixture) resolveAll(duplicate bool) {
 
 func (f *fixture) matchTo(id, letter string) (*api.Discrepancy, error) {
 	request := commands.ExceptionMatch{ExceptionID: id, ExceptionMatch: api.ExceptionMatch{Nonce: nonce(letter)}}
-	caused, raised, err := f.matchByHand("k", request, "", f.Now)
+	caused, raised, err := f.matchByHand("k", request, "", "", f.Now)
 	f.commit(caused)
 	f.commitDue()
 	return raised, err
@@ -139,4 +139,97 @@ func TestTheLikeliestTokenIsSuggestedFirst(t *testing.T) {
 	if got := []string{suggested("", "EUR"), suggested("globex", "EUR"), suggested("", "USD")}; !reflect.DeepEqual(got, []string{"BAC", "", ""}) {
 		t.Errorf("suggested %q", got)
 	}
+}
+
+func TestAMissingChargeThatIsRaisedAgainCanBeResolved(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.Now = f.Now.Add(2 * time.Hour)
+	f.commitDue()
+	f.settle(record("wrong", api.Charge, "A", 100))
+	testbed.Check(t, f.withdraw(api.Withdrawal{SettlementID: "wrong"}))
+	f.check(100, "missing_charge:100")
+	id := f.openIDs()[0]
+
+	f.Now = f.Now.Add(testSettings.PaymentMemory + time.Hour)
+	f.settle(record("later", api.Credit, "", 1))
+	if _, err := f.findException("k", id, f.Now); err != nil {
+		t.Errorf("the exception is open in the log, and freezes its task: %v", err)
+	}
+}
+
+func TestARefundAboveItsChargeIsFlaggedAfterADuplicateWasTakenOut(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(record("ch", api.Charge, "A", 100), record("r1", api.Refund, "A", 100), record("r2", api.Refund, "A", 100))
+	f.resolveAll(true)
+	f.settle(record("r3", api.Chargeback, "A", 90))
+	f.check(0, "refund_above_charge:90")
+}
+
+func TestAMatchByHandCountsOnceWithTheProcessorsRecord(t *testing.T) {
+	for _, matchFirst := range []bool{true, false} {
+		f := newFixture(t)
+		f.pay("A", 100)
+		f.settle(entry("053", "1", debit("", 100))...)
+		if matchFirst {
+			testbed.Must(f.matchTo(f.openIDs()[0], "A"))
+		}
+		f.settle(record("ch", api.Charge, "A", 100))
+		if !matchFirst {
+			testbed.Must(f.matchTo(f.openIDs()[0], "A"))
+		}
+		f.check(100, "")
+	}
+}
+
+func TestAMatchByHandChecksThePayee(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(entry("053", "1", debit("", 100, paidTo(otherIBAN)))...)
+	request := commands.ExceptionMatch{ExceptionID: f.openIDs()[0], ExceptionMatch: api.ExceptionMatch{Nonce: nonce("A")}}
+	if _, raised, err := f.matchByHand("k", request, "", otherIBAN, f.Now); err != nil || raised == nil || raised.Kind != api.MerchantMismatch {
+		t.Error(raised, err)
+	}
+}
+
+func (f *fixture) withdraw(request api.Withdrawal) error {
+	caused, _, err := f.withdrawMistaken("k", request, f.Now)
+	f.commit(caused)
+	f.commitDue()
+	return err
+}
+
+func TestAWrongRecordCanBeWithdrawnAndSentAgainRightly(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	wrong := []events.Record{record("1", api.Charge, "A", 1000), record("1", api.Refund, "A", 5)}
+	f.settle(wrong...)
+	duplicate := api.Resolutions{ExceptionIDs: f.openIDs(), Resolution: api.Resolution{Note: "n", Duplicate: true}}
+	if _, err := f.resolve("k", duplicate, nil, f.Now); err == nil {
+		t.Error("a token's only charge was taken for a duplicate")
+	}
+	if f.withdraw(api.Withdrawal{SettlementID: "1"}) == nil || f.withdraw(api.Withdrawal{SettlementID: "2"}) == nil {
+		t.Error("an id that names two records, or none, was accepted")
+	}
+	testbed.Check(t, f.withdraw(api.Withdrawal{SettlementID: "1", Type: api.Refund}), f.withdraw(api.Withdrawal{SettlementID: "1"}))
+	f.restart()
+	f.settle(wrong...)
+	f.Now = f.Now.Add(2 * time.Hour)
+	f.commitDue()
+	f.wantSummary(`books map[], spent 100, open "missing_charge:100"`)
+	f.settle(record("1", api.Charge, "A", 100))
+	f.wantSummary(`books map[charge:100], spent 100, open ""`)
+}
+
+func TestTheRecordOfAResolvedExceptionCanStillBeADuplicate(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(record("1", api.Charge, "A", 100), record("2", api.Charge, "A", 100))
+	request := api.Resolutions{ExceptionIDs: f.openIDs(), Resolution: api.Resolution{Note: "n", Duplicate: true}}
+	f.resolveAll(false)
+	for range 2 {
+		f.commit(testbed.Must(f.resolve("k", request, nil, f.Now)))
+	}
+	f.check(100, "")
 }

@@ -51,6 +51,7 @@ func (r *reconciler) Run(ctx context.Context, started func()) error {
 			commands.Reconcile.Handle(r.reconcile),
 			commands.ListExceptions.Handle(r.listExceptions),
 			commands.ResolveExceptions.Handle(r.resolveExceptions),
+			commands.WithdrawRecord.Handle(r.withdrawRecord),
 			commands.MatchException.Handle(r.matchException),
 		},
 	}

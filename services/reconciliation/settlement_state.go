@@ -13,7 +13,7 @@ func (s *state) applySettlement(data events.Data, now time.Time) {
 	case *events.SettlementRecorded:
 		s.applyRecorded(data, now)
 	case *events.SettlementRepeated:
-		s.countReport(data, s.tokenFor(source{tenant: data.Tenant}, data.Record.Nonce), now)
+		s.countReport(data, s.tokenFor(sender{tenant: data.Tenant}, data.Record.Nonce), now)
 	case *events.SettlementWithdrawn:
 		s.applyWithdrawn(data)
 	}
@@ -78,12 +78,18 @@ func (s *state) applyWithdrawn(withdrawn *events.SettlementWithdrawn) {
 	if withdrawn.CallID == "" {
 		s.entries.withdraw(withdrawn)
 	}
+	if withdrawn.Cause == events.Mistaken || withdrawn.By.KeyID == "" { // its id is free for the right record
+		delete(s.records.known, keyOf(withdrawn.Tenant, withdrawn.Rail, &withdrawn.Record))
+	}
 	t := s.tokenOf(&withdrawn.SettlementRecorded)
 	if t == nil {
 		return
 	}
 	charged := slices.DeleteFunc(slices.Clone(t.uses), func(u *use) bool { return !u.charged })
 	t.withdraw(withdrawn)
+	if withdrawn.Cause != events.Superseded {
+		t.refunds.acceptedMinor = min(t.refunds.acceptedMinor, t.Refunded)
+	}
 	for _, u := range charged {
 		if !u.charged {
 			u.deadline = s.deadlines.Add(u, u.settleBy)

@@ -15,8 +15,9 @@ import (
 func proportion(minor, part, whole int64) int64 { return money.Scale(minor, big.NewRat(part, whole)) }
 
 // value sets what a record and its fee count in its task, and reports whether that is known. It is if the record is in
-// the task's currency, or gives its amount in that currency. Remit looks up no rates.
-func (s *state) value(recorded *events.SettlementRecorded) (converts bool) {
+// the task's currency, or gives its amount in that currency. A fee or a refund can also take the rate of its token's
+// payment. Remit looks up no rates. The token may be nil.
+func (s *state) value(recorded *events.SettlementRecorded, t *token) (converts bool) {
 	record := &recorded.Record.Settlement
 	principal := payment.Principal(record)
 	recorded.Fee.AmountMinor = record.FeeMinor
@@ -28,10 +29,38 @@ func (s *state) value(recorded *events.SettlementRecorded) (converts bool) {
 	case record.OriginalCurrency == task.Currency:
 		recorded.BookedMinor = proportion(principal, record.OriginalAmountMinor, abs(principal))
 	default:
-		return false
+		paid, worth := t.rateOfPayment(record.Currency)
+		if record.Type == api.Charge || paid == 0 {
+			return false
+		}
+		recorded.BookedMinor = proportion(principal, worth, paid)
 	}
 	recorded.Fee.BookedMinor = proportion(record.FeeMinor, abs(recorded.BookedMinor), abs(principal))
 	return true
+}
+
+// rateOfPayment returns the token's first charge in another currency, in that currency and in the token's. Both are 0 if
+// there is none, or if the token is nil.
+func (t *token) rateOfPayment(currency string) (paidMinor, worthMinor int64) {
+	if t == nil || currency == t.Currency {
+		return 0, 0
+	}
+	for _, booked := range t.booked {
+		if record := &booked.Record.Settlement; record.Type == api.Charge && record.Currency == currency && record.OriginalCurrency == t.Currency &&
+			record.OriginalAmountMinor > 0 {
+			return payment.Principal(record), record.OriginalAmountMinor
+		}
+	}
+	return 0, 0
+}
+
+// separateChangeOfRate books as an exchange difference what a refund has lost or gained because the rate has changed since
+// its payment. That counts nothing in the task, which has the same amount back in its own currency.
+func separateChangeOfRate(recorded *events.SettlementRecorded, t *token) {
+	record := &recorded.Record.Settlement
+	if paid, worth := t.rateOfPayment(record.Currency); paid > 0 && record.OriginalCurrency != "" && recorded.Exchange.BookedMinor == 0 {
+		recorded.Exchange.AmountMinor = proportion(recorded.BookedMinor, paid, worth) - payment.Principal(record)
+	}
 }
 
 // tolerance returns how much in fees and exchange differences a token's payments may cost.

@@ -2,10 +2,12 @@ package reconciliation
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // The token is redeemed for 100.00. In euros the tolerance is the default of 3%, and in dollars it is 1%.
@@ -55,6 +57,13 @@ func TestFeesAndExchangeDifferencesAreBookedToTheTaskWithinTheTolerance(t *testi
 		"another currency, and a difference": {
 			"USD", records{charge(8080, exchangedFrom(10100, "USD"))}, 10100, "map[charge:8000 exchange_difference:80]", "",
 		},
+		"a fee apart, at its payment's rate": {
+			"USD", records{record("f", api.Fee, "A", 40), charge(8000, exchangedFrom(10000, "USD"))}, 10050, "map[charge:8000 fee:40]", "",
+		},
+		"a return at another rate": {
+			"USD", records{charge(9200, exchangedFrom(10000, "USD")), record("r", api.Return, "A", 9000, exchangedFrom(10000, "USD"))},
+			0, "map[charge:9200 exchange_difference:200 return:9200]", "",
+		},
 		"another currency, and too much": {"USD", records{charge(8080, exchangedFrom(10101, "USD"))}, 10101, "map[charge:8080]", "over_ceiling:8080"},
 		"another currency, and no rate":  {"USD", records{charge(9240)}, 10000, "map[charge:9240]", "currency_mismatch:9240"},
 		"a third currency":               {"USD", records{charge(9240, exchangedFrom(8000, "GBP"))}, 10000, "map[charge:9240]", "currency_mismatch:9240"},
@@ -90,4 +99,44 @@ func TestARuleNamesOnlyDebitsThatAreNotRemits(t *testing.T) {
 	if other := f.books()[api.OtherDebit]; other != 95000 {
 		t.Errorf("other debits: %d", other)
 	}
+}
+
+func TestAFeeInAnotherCurrencyIsNotSilent(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(record("ch", api.Charge, "A", 100), record("fee", api.Fee, "A", 5_000_000, func(r *events.Record) { r.Currency = "USD" }))
+	f.check(100, "currency_mismatch:5000000")
+}
+
+func TestADryRunShowsOnlyExceptionsThatTheImportRaises(t *testing.T) {
+	f := newFixture(t)
+	f.issue("A", 1)
+	f.fold(f.Append(events.Issuer, &events.TokenClosed{TokenRef: refOf("A")}))
+	file := []events.Record{record("re", api.Refund, "A", 100), record("ch", api.Charge, "A", 100)} // newest first
+	var shown api.Reconciled
+	trial := newDryRun(testSettings)
+	sent := f.prepare(sender{by: events.Actor{KeyID: "k"}, rail: api.RailBank}, file)
+	for i := range sent.records {
+		trial.preview(&shown, &sent.records[i], testbed.Must(trial.book(f.state, sent.sender, &sent.records[i], &shown, f.Now)))
+	}
+	counts := f.settle(file...)
+	if open := len(f.openIDs()); len(shown.Raised) != open || counts.Exceptions != open {
+		t.Errorf("the dry run shows %d exceptions, the import counts %d, and %d are open", len(shown.Raised), counts.Exceptions, open)
+	}
+}
+
+func TestADebitThatARuleNamesIsNoRefundWhenItComesBack(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.settle(slices.Concat(entry("053", "1", debit("", 900, paidTo(landlordIBAN))), entry("053", "2", record("", api.Return, "", 900, paidTo(landlordIBAN))))...)
+	f.wantSummary(`books map[credit:900 other_debit:900], spent 100, open ""`)
+}
+
+func TestALargeDebitToAStrangerIsNoFeeWhateverItsCode(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	for i, fee := range []events.Record{record("", api.Fee, "", 10000, paidTo(otherIBAN)), record("", api.Fee, "", 10001, paidTo(otherIBAN)), record("", api.Fee, "", 20000)} {
+		f.settle(entry("053", fmt.Sprint(i), fee)...)
+	}
+	f.wantSummary(`books map[charge:10001 fee:30000], spent 100, open "unauthorized_charge:10001"`)
 }

@@ -213,9 +213,9 @@ func (f *fixture) outcome(w *world) outcome {
 // tryOut returns the counts of a dry run of a file.
 func (f *fixture) tryOut(file []events.Record) (counts api.Reconciled) {
 	trial := newDryRun(testSettings)
-	sent := f.prepare(source{by: events.Actor{KeyID: "k"}, rail: api.RailBank}, file)
+	sent := f.prepare(sender{by: events.Actor{KeyID: "k"}, rail: api.RailBank}, file)
 	for i := range sent.records {
-		testbed.Must(trial.book(f.state, sent.source, &sent.records[i], &counts, f.Now))
+		testbed.Must(trial.book(f.state, sent.sender, &sent.records[i], &counts, f.Now))
 	}
 	return counts
 }

@@ -43,7 +43,7 @@ func newState(settings Settings) *state {
 		settings:   settings,
 		tasks:      payment.Tasks[[]string]{},
 		tokens:     map[string]*token{},
-		records:    records{known: map[digest]recordContent{}, forgottenThrough: map[api.Rail]time.Time{}},
+		records:    records{known: map[digest]recordContent{}, forgottenThrough: map[tenantRail]time.Time{}},
 		entries:    entries{groups: map[digest]*entryGroup{}, seen: map[digest]int64{}, unmatched: map[digest]*unmatchedRecord{}},
 		exceptions: exceptions{byID: map[string]*exception{}},
 	}
@@ -67,7 +67,7 @@ func (s *state) observe(event events.Event) error {
 		}
 	case *events.TokenIssued:
 		if task := s.tasks[data.TaskRef]; task != nil {
-			issued := &token{TokenIssued: data}
+			issued := &token{TokenIssued: data, reports: tokenReports{currency: data.Currency}}
 			issued.Fold(data)
 			s.tokens[data.Nonce] = issued
 			task.Own = append(task.Own, data.Nonce)

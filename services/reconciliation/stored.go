@@ -31,7 +31,7 @@ func (s *state) upgrade(stored *events.SettlementRecorded, isBooked bool, now ti
 	}
 	record.Booking = s.storedBooking(stored)
 
-	t := s.tokenFor(source{tenant: recorded.Tenant}, record.Nonce)
+	t := s.tokenFor(sender{tenant: recorded.Tenant}, record.Nonce)
 	hasToken := recorded.CallID != "" || (!isBooked && t != nil)
 	if hasToken {
 		record.Booking.Tenant = ""
@@ -72,8 +72,9 @@ func (s *state) storedBooking(stored *events.SettlementRecorded) events.Booking 
 			total = -total
 		}
 		booking.Entry, booking.Source = payment.EntryHash("", booking.Day, total, record.Currency), "stored csv"
+		booking.Marks = marksOf(&booking, &record)
 	default:
-		return bookingOf(source{tenant: stored.Tenant}, &record)
+		return bookingOf(sender{tenant: stored.Tenant, rail: stored.Rail}, &record)
 	}
 	return booking
 }

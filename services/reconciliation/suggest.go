@@ -39,7 +39,7 @@ func compareCandidates(a, b candidate) int {
 }
 
 // suggestTokens returns exceptions with their Suggestions: the tokens that wait for a charge of the same amount, or for
-// one to the same account. The tokens are those of a tenant, or of any if that is "".
+// one within a tenth of it to the same account. The tokens are those of a tenant, or of any if that is "".
 func (s *state) suggestTokens(exceptions []api.Exception, tenant string) []api.Exception {
 	// Tokens are many and have no index, so the exceptions are indexed and the tokens are read once.
 	byAmount, byPayee := map[int64][]int{}, map[string][]int{}
@@ -60,7 +60,7 @@ func (s *state) suggestTokens(exceptions []api.Exception, tenant string) []api.E
 		samePayee := byPayee[payment.CleanAccount(payee)]
 		for _, i := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(byAmount[amount], samePayee)))) {
 			e := &exceptions[i]
-			if e.Currency != t.Currency || !policy.IsUnsetOr(e.Tenant, t.Tenant) {
+			if e.Currency != t.Currency || !policy.IsUnsetOr(e.Tenant, t.Tenant) || abs(e.AmountMinor-amount) > amount/10 {
 				continue
 			}
 			best[i] = append(best[i], candidate{

@@ -126,7 +126,7 @@ func (t *token) withdraw(withdrawn *events.SettlementWithdrawn) {
 func (t *token) clone() *token {
 	copied := *t
 	copied.booked = slices.Clone(t.booked)
-	copied.reports = tokenReports{slices.Clone(t.reports.shares), slices.Clone(t.reports.items)}
+	copied.reports = tokenReports{t.Currency, slices.Clone(t.reports.shares), slices.Clone(t.reports.items)}
 	copied.refunds.due = nil
 	copied.uses = make([]*use, len(t.uses))
 	for i, u := range t.uses {
@@ -135,13 +135,6 @@ func (t *token) clone() *token {
 		copied.uses[i].deadline = nil
 	}
 	return &copied
-}
-
-// without returns a copy of the token from which a record has been withdrawn.
-func (t *token) without(recorded *events.SettlementRecorded) *token {
-	copied := t.clone()
-	copied.withdraw(&events.SettlementWithdrawn{SettlementRecorded: *recorded})
-	return copied
 }
 
 // observeToken folds one of the issuer's events about a token.

@@ -3,6 +3,7 @@ package spending
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -119,6 +120,9 @@ type exceptionChoice struct {
 }
 
 func (c exceptionChoice) find(ctx context.Context, remit *client.Client) (ids []string, _ error) {
+	if c.kind != "" && !slices.Contains(api.ExceptionKinds(), c.kind) {
+		return nil, fmt.Errorf("--kind must be one of %s", api.ExceptionKinds())
+	}
 	page := client.Page{Tenant: c.tenant, Limit: api.MaxResolutions}
 	for {
 		open, err := remit.Exceptions(ctx, client.Filter{TaskID: c.taskID, Status: string(api.ExceptionOpen)}, page)

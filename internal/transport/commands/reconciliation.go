@@ -10,6 +10,7 @@ var (
 	Reconcile         = define[Records, api.Reconciled](events.Reconciliation, "reconcile", Slow)
 	ListExceptions    = define[TaskPage, api.List[api.Exception]](events.Reconciliation, "list_exceptions", Slow)
 	ResolveExceptions = define[api.Resolutions, api.List[api.Exception]](events.Reconciliation, "resolve_exceptions", Slow)
+	WithdrawRecord    = define[api.Withdrawal, api.Settlement](events.Reconciliation, "withdraw_record", Slow)
 	MatchException    = define[ExceptionMatch, api.Matched](events.Reconciliation, "match_exception", Quick)
 )
 

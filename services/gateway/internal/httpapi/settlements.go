@@ -32,6 +32,13 @@ func (a *API) settlementRoutes() []router.Route {
 			Handler: router.Handler{Reply: api.Reconciled{}, Serve: a.importStatement},
 		},
 		{
+			Pattern: "POST /v1/settlements/withdraw",
+			Name:    "withdrawSettlement",
+			Summary: "Take a wrong record out of the books. Needs admin:reconcile.",
+			Body:    api.Withdrawal{},
+			Handler: forward(a.Client, commands.WithdrawRecord, router.ReadJSON[api.Withdrawal]),
+		},
+		{
 			Pattern: "GET /v1/exceptions",
 			Name:    "listExceptions",
 			Summary: "List reconciliation exceptions, oldest first." + needsSpendingScope,
