@@ -83,6 +83,8 @@ type SettlementRecorded struct {
 	UseID string `json:"use_id,omitempty"`
 	// Further is true if that use already had a charge.
 	Further bool `json:"further,omitzero"`
+	// Restates is true if the record has just been withdrawn, and is booked again with what a further report adds.
+	Restates bool `json:"restates,omitzero"`
 	// Replaces is found only in stored events. It names an earlier lump sum that this record withdraws.
 	Replaces string `json:"replaces,omitempty"`
 	// Finding is set if the record differs from what was authorized.

@@ -65,7 +65,12 @@ DISPUTED_ID() {
 }
 KEY_ID() { remit key create --tenant acme --role support-bot --json | field key_id; }
 FREEZE_ID() { remit freeze list --json | field freeze_id; }
-EXCEPTION_ID() { remit exceptions --json | field exception_id; }
+SETTLEMENT_ID() {
+  local AGENT_KEY=$REMIT_KEY id=s-$BASHPID
+  post settlements '{"rail": "bank", "records": [{"settlement_id": "'$id'", "amount_minor": 100, "currency": "EUR"}]}' >&2
+  echo $id
+}
+EXCEPTION_ID() { SETTLEMENT_ID >&2; remit exceptions --json | grep -o '"exc_[a-z0-9]*"' | tail -1 | tr -d '"'; }
 FILE_ID() { sed -n 's/.*<MsgId>\([^<]*\).*/\1/p' transfers.xml; }
 APPROVAL_ID
 NONCE

@@ -70,6 +70,8 @@ func TestASharedAccountIsReconciledAsFinanceWouldDoIt(t *testing.T) {
 	testkit.Contains(t, f.CLI("exceptions", "match", open[0].ExceptionID, unnamed), "Booked 42.00 EUR")
 	f.CLI("exceptions", "resolve", open[1].ExceptionID, "--duplicate", "--note", "listed twice")
 	testkit.Contains(t, f.CLI("exceptions", "resolve", "--kind", "unauthorized_charge", "--note", "stamps"), "2.00 EUR", "3.00 EUR", "note=stamps")
+	task.Settle(api.Settlement{SettlementID: "wrong", Type: api.Refund, Nonce: second, AmountMinor: 7000})
+	testkit.Contains(t, f.CLI("reconcile", "withdraw", "wrong"), "Withdrew the refund of 70.00 EUR")
 	task.Settle(api.Settlement{Type: api.Chargeback, Nonce: first, AmountMinor: 2950, FeeMinor: 50})
 
 	f.Kill()
@@ -80,8 +82,8 @@ func TestASharedAccountIsReconciledAsFinanceWouldDoIt(t *testing.T) {
 	checkPaymentsView(f)
 	testkit.Equal(t, "the money that moved", f.SQL("SELECT type, rule, count(), sum(amount_minor) FROM settlements GROUP BY ALL ORDER BY ALL"),
 		"charge,,6,24700 chargeback,,1,3000 fee,,2,300 other_debit,rent,1,90000")
-	testkit.Equal(t, "the changes", f.SQL("SELECT countIf(withdrawal), sum(amount_minor), sum(booked_minor) FROM bookings"), "3,112000,21500")
-	testkit.Equal(t, "the operator's", f.SQL("SELECT count() FROM admin_actions WHERE action = 'settlement.withdrawn'"), "2")
+	testkit.Equal(t, "the changes", f.SQL("SELECT countIf(withdrawal), sum(amount_minor), sum(booked_minor) FROM bookings"), "4,112000,21500")
+	testkit.Equal(t, "the operator's", f.SQL("SELECT count() FROM admin_actions WHERE action = 'settlement.withdrawn'"), "3")
 	testkit.Equal(t, "a payee is in the log", strings.Contains(f.CLI("log", "export"), "canary"), false)
 
 	// Each is the largest amount, and together they exceed 64 bits.

@@ -18,6 +18,8 @@ type sender struct {
 	rail api.Rail
 	// tenant is empty if the records may belong to any tenant.
 	tenant string
+	// seesAll is true if the sender's key belongs to no tenant.
+	seesAll bool
 }
 
 // incoming is a record that is ready to be booked.
@@ -52,7 +54,7 @@ func (s *state) checkBatch(keyID string, sent *commands.Records, now time.Time) 
 	if err := payment.CheckRail(sent.Rail); err != nil {
 		return batch{}, err
 	}
-	prepared := s.prepare(sender{by: operator.Actor(), rail: sent.Rail, tenant: tenant}, sent.Records)
+	prepared := s.prepare(sender{by: operator.Actor(), rail: sent.Rail, tenant: tenant, seesAll: operator.Tenant == ""}, sent.Records)
 	for i := range prepared.records {
 		record := &prepared.records[i]
 		recorded, _ := s.attribute(prepared.sender, record)

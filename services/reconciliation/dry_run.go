@@ -36,6 +36,7 @@ func (d *dryRun) book(live *state, from sender, record *incoming, counts *api.Re
 
 func (d *dryRun) copyFor(live *state, from sender, record *incoming) {
 	s := d.scratch
+	s.recorded = max(s.recorded, live.recorded)
 	s.Catalog, s.tasks, s.records.forgottenThrough = live.Catalog, live.tasks, live.records.forgottenThrough // a record changes none
 	if t := live.tokens[record.Nonce]; t != nil {
 		if s.tokens[t.Nonce] == nil {

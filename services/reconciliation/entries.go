@@ -1,6 +1,7 @@
 package reconciliation
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,8 @@ type entries struct {
 	// seen holds what each source has said of each entry, by seenKey. Under a token's nonce or a type, it has how much
 	// of the entry the source has put down to that. Under no label, or under a mark, only the key's presence counts.
 	seen map[digest]int64
+	// sentFor holds the tenant that each entry was first sent for by a key without a tenant, by the entry's hash.
+	sentFor map[digest]string
 	// unmatched holds the records without a token by keyOf, and unmatchedOrder holds them oldest first.
 	unmatched      map[digest]*unmatchedRecord
 	unmatchedOrder []*unmatchedRecord
@@ -57,6 +60,19 @@ func seenKey(booking *events.Booking, label string) digest {
 // isExplained reports whether a record that has no token says what its money is for.
 func isExplained(record *events.Record) bool {
 	return payment.IsSideCost(record.Type) || record.Type == api.OtherDebit
+}
+
+// tenantOf returns the tenant under which to count an entry that a key without a tenant has sent. Such a key may name the
+// tenant in one import and not in another, and the entry stays where it first came.
+func (e *entries) tenantOf(booking *events.Booking) string {
+	switch {
+	case e.groups[groupKey(booking)] != nil:
+		return booking.Tenant
+	case e.groups[groupKey(&events.Booking{Entry: booking.Entry})] != nil:
+		return ""
+	default:
+		return cmp.Or(booking.Tenant, e.sentFor[digestOf(booking.Entry)])
+	}
 }
 
 // isNew reports whether a record's source has not reported its entry before.

@@ -11,6 +11,7 @@ import (
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/testbed"
 )
 
 // The token A is redeemed for 100, and B for 70.
@@ -42,6 +43,9 @@ func TestABookingCountsOnceHoweverItIsWritten(t *testing.T) {
 		"with and without its fee": {
 			files{entry("053", "1", debit("A", 102, withFee(2))), entry("mt940", "x", debit("A", 102)), entry("052", "y", debit("", 102))},
 			"map[charge:100 fee:2]", "",
+		},
+		"with its fee as a part": {
+			files{entry("053", "1", debit("A", 100), record("", api.Fee, "", 2)), entry("mt940", "x", debit("A", 102))}, "map[charge:100 fee:2]", "",
 		},
 		"with and without its payee": {
 			files{entry("053", "1", debit("A", 100, paidTo(landlordIBAN))), entry("mt940", "x", debit("A", 100))},
@@ -271,9 +275,10 @@ func TestAStoredRowWithoutADayHidesNoLaterCharge(t *testing.T) {
 func TestAFeeThatOneSourceListsApartIsNotChargedAgainWhenAnotherIncludesIt(t *testing.T) {
 	f := newFixture(t)
 	f.pay("A", 100)
-	f.settle(entry("053", "1", debit("A", 100), record("", api.Fee, "", 2))...)
-	f.settle(entry("mt940", "x", debit("A", 102))...)
-	f.wantSummary(`books map[charge:100 fee:2], spent 100, open ""`)
+	f.pay("B", 70)
+	f.settle(entry("053", "1", debit("A", 100), debit("B", 70), record("", api.Fee, "", 2))...)
+	f.settle(entry("052", "x", debit("A", 102), debit("B", 70))...)
+	f.wantSummary(`books map[charge:170 fee:2], spent 100, open ""`)
 }
 
 func TestARowWithoutAnIDCountsOnceWithItsStoredEvent(t *testing.T) {
@@ -298,4 +303,36 @@ func TestNoAccountNameTextOrStrangersReferenceIsInTheLog(t *testing.T) {
 	if f.openExceptions() != "unauthorized_charge:100" {
 		t.Error(f.openExceptions())
 	}
+}
+
+func TestAChargeWithoutATokenReachesItsTaskInAnyOrder(t *testing.T) {
+	plain, named := entry("053", "1", debit("", 500)), entry("csv", "x", debit("", 500, forTask("task")))
+	for _, records := range [][]events.Record{slices.Concat(plain, named), slices.Concat(named, plain)} {
+		f := newFixture(t)
+		f.settle(records...)
+		if ids := f.openIDs(); len(ids) != 1 || f.exceptions.byID[ids[0]].TaskID != "task" {
+			t.Errorf("from %s first: open %q, and not for the task", records[0].Booking.Source, f.openExceptions())
+		}
+	}
+}
+
+func TestAFileCountsOnceWhetherOrNotItsImportNamesTheTenant(t *testing.T) {
+	for _, tenants := range [][]string{{"", "acme"}, {"acme", ""}} {
+		f := newFixture(t)
+		f.pay("A", 100)
+		f.settleOn(api.RailBank, tenants[0], slices.Concat(entry("053", "1", debit("", 100)), entry("053", "2", debit("", 7)))...)
+		f.restart()
+		f.settleOn(api.RailBank, tenants[1], slices.Concat(entry("053", "1", debit("A", 100)), entry("053", "2", debit("", 7)))...)
+		f.wantSummary(`books map[charge:107], spent 100, open "unauthorized_charge:7"`)
+	}
+}
+
+func TestWhatATenantsOwnKeyImportsHidesNothingFromOthers(t *testing.T) {
+	f := newFixture(t)
+	f.pay("A", 100)
+	f.fold(f.CreateKey("theirs", api.Grant{Tenant: "globex", Scopes: []string{"admin:reconcile"}}))
+	sent := f.prepare(sender{by: events.Actor{KeyID: "theirs"}, rail: api.RailBank, tenant: "globex"}, entry("053", "1", record("", api.Fee, "", 7)))
+	f.commit(testbed.Must(f.book(sent.sender, &sent.records[0], f.Now)))
+	f.settle(entry("053", "1", debit("", 7))...)
+	f.check(100, "unauthorized_charge:7")
 }

@@ -111,7 +111,7 @@ func (f *fixture) postFor(tenant string, records ...events.Record) api.Reconcile
 }
 
 func (f *fixture) postOn(rail api.Rail, tenant string, records ...events.Record) (counts api.Reconciled) {
-	sent := f.prepare(sender{by: events.Actor{KeyID: "k"}, rail: rail, tenant: tenant}, records)
+	sent := f.prepare(sender{by: events.Actor{KeyID: "k"}, rail: rail, tenant: tenant, seesAll: true}, records)
 	for i := range sent.records {
 		f.commit(testbed.Must(f.bookAndCount(sent.sender, &sent.records[i], &counts, f.Now)))
 	}

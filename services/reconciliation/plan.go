@@ -2,10 +2,12 @@ package reconciliation
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/remit-gateway/remit/api"
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/payment"
+	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 // bookingPlan collects the events for one record.
@@ -60,6 +62,7 @@ func (p *bookingPlan) bookWithoutToken() {
 		p.makeRoom(minor, false)
 		minor = min(minor, p.roomMinor())
 	} else {
+		p.makeRoomForTask()
 		room := p.roomMinor()
 		for _, explained := range p.group.explanations {
 			room -= explained.owedMinor()
@@ -111,7 +114,8 @@ func (p *bookingPlan) bookRest(kind api.SettlementType, rule string, minor int64
 
 // restID returns a new settlement id that starts with the record's.
 func (p *bookingPlan) restID() string {
-	return fmt.Sprintf("%.100s/rest-%d", p.record.SettlementID, p.recorded+uint64(len(p.events)))
+	// The first number grows with each plan that books anything, and the second within a plan.
+	return fmt.Sprintf("%.100s/rest-%d-%d", p.record.SettlementID, p.recorded, len(p.events))
 }
 
 // makeRoom withdraws records without a token until the group has an amount that is not booked, or none is left.
@@ -121,9 +125,30 @@ func (p *bookingPlan) makeRoom(minor int64, explainedToo bool) {
 	}
 	recorded, _ := p.attribute(p.sender, p.record)
 	for _, each := range p.group.replaceable(minor-p.roomMinor(), explainedToo, recorded.Tenant) {
-		p.group.addBooked(&each.Record, -1)
-		p.events = append(p.events, withdrawal(each.SettlementRecorded, p.by, events.Superseded))
+		p.withdraw(each)
 	}
+}
+
+// makeRoomForTask withdraws an unexplained record that has no task, if a new report of the same money names one.
+func (p *bookingPlan) makeRoomForTask() {
+	record := &p.record.Record
+	recorded, _ := p.attribute(p.sender, p.record)
+	if p.taskOf(recorded) == nil || p.roomMinor() > 0 || !p.entries.isNew(&record.Booking) {
+		return
+	}
+	hasTask := func(each *unmatchedRecord) bool { return each.TaskID == record.TaskID }
+	lacksTask := func(each *unmatchedRecord) bool {
+		return each.TaskID == "" && each.Record.Type == record.Type && each.Record.AmountMinor == record.AmountMinor &&
+			policy.IsUnsetOr(each.Tenant, recorded.Tenant)
+	}
+	if at := slices.IndexFunc(p.group.unmatched, lacksTask); at >= 0 && !slices.ContainsFunc(p.group.unmatched, hasTask) {
+		p.withdraw(p.group.unmatched[at])
+	}
+}
+
+func (p *bookingPlan) withdraw(replaced *unmatchedRecord) {
+	p.group.addBooked(&replaced.Record, -1)
+	p.events = append(p.events, withdrawal(replaced.SettlementRecorded, p.by, events.Superseded))
 }
 
 // partOf returns the record, or if only some of its amount is new, a record of that much.

@@ -29,7 +29,7 @@ func (s *state) prepare(from sender, records []events.Record) batch {
 		if last < 0 { // the entry goes on in the next batch
 			last = len(records) - 1
 		}
-		switch parts, isLabelled := s.prepareEntry(from, records[:last+1]); {
+		switch parts, isLabelled := s.prepareEntry(from, joinFee(records[:last+1])); {
 		case !isLabelled:
 			unexplained = append(unexplained, parts...)
 		case parts[0].Type == api.Charge && !parts[0].Reverses:
@@ -42,6 +42,26 @@ func (s *state) prepare(from sender, records []events.Record) batch {
 	return batch{from, slices.Concat(charges, others, unexplained)}
 }
 
+// joinFee returns the parts of an entry. If those are one charge and a fee, it returns the charge with that fee, as
+// other formats report it.
+func joinFee(parts []events.Record) []events.Record {
+	if len(parts) != 2 {
+		return parts
+	}
+	charge, fee := parts[0], parts[1]
+	if charge.Type == api.Fee {
+		charge, fee = fee, charge
+	}
+	isWhole := charge.AmountMinor+fee.AmountMinor == charge.Booking.TotalMinor
+	if !isWhole || charge.Type != api.Charge || fee.Type != api.Fee || !policy.IsUnsetOr(fee.Nonce, charge.Nonce) {
+		return parts
+	}
+	charge.AmountMinor += fee.AmountMinor
+	charge.FeeMinor += fee.AmountMinor
+	charge.Booking.ThroughMinor, charge.Booking.OffsetMinor, charge.Booking.More = charge.AmountMinor, 0, false
+	return []events.Record{charge}
+}
+
 // prepareEntry prepares the parts of one entry, and reports whether any has a token or an explanation.
 //
 // The reader has added up ThroughMinor by the reference that it found. Here it is added up again by label. If the entry
@@ -51,6 +71,9 @@ func (s *state) prepareEntry(from sender, records []events.Record) (parts []inco
 	for _, record := range records {
 		fromFile := record.Booking.Source != ""
 		record.Booking = bookingOf(from, &record)
+		if from.seesAll {
+			record.Booking.Tenant = s.entries.tenantOf(&record.Booking)
+		}
 		amount := reportedMinor(&record)
 		part, label := s.label(from, record)
 		if _, found := through[label]; !found {

@@ -30,7 +30,9 @@ func (s *state) restate(from sender, report *incoming, t *token, isNew bool) []e
 		return nil
 	}
 	from.tenant = t.Tenant
-	return []events.Data{withdrawal(earlier, from.by, events.Superseded), s.judge(from, &improved, t.before(earlier))}
+	restated := s.judge(from, &improved, t.before(earlier))
+	restated.Restates = true
+	return []events.Data{withdrawal(earlier, from.by, events.Superseded), restated}
 }
 
 // isReportOf reports whether a record can be about the same payment as one that is booked.
@@ -49,7 +51,6 @@ func (s *state) merge(booked *events.SettlementRecorded, report *incoming, t *to
 		return merged, false
 	}
 	merged = incoming{Record: booked.Record, detailsRef: cmp.Or(report.detailsRef, booked.DetailsRef)}
-	merged.Booking.CoversMinor = 0
 	record := &merged.Settlement
 	isPlain := record.FeeMinor == 0 && record.OriginalCurrency == ""
 	if isPlain || (record.AmountMinor == report.AmountMinor && record.Currency == report.Currency) {

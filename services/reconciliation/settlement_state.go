@@ -1,6 +1,7 @@
 package reconciliation
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -39,6 +40,9 @@ func (s *state) countReport(report *events.SettlementRepeated, t *token, now tim
 		return
 	}
 	s.entries.add(record)
+	if key, entry := s.Key(report.By.KeyID), digestOf(record.Booking.Entry); record.Booking.Tenant != "" && key != nil && key.Tenant == "" {
+		s.entries.sentFor[entry] = cmp.Or(s.entries.sentFor[entry], record.Booking.Tenant)
+	}
 	if t == nil {
 		s.entries.explain(record, report.Rule)
 		return
@@ -55,7 +59,9 @@ func (s *state) countReport(report *events.SettlementRepeated, t *token, now tim
 func (s *state) applyRecorded(recorded *events.SettlementRecorded, now time.Time) {
 	s.recorded++
 	t := s.tokenOf(recorded)
-	s.countReport(repeated(recorded), t, now)
+	if !recorded.Restates {
+		s.countReport(repeated(recorded), t, now)
+	}
 	if raised := exceptionOf(recorded); raised != nil {
 		s.exceptions.enqueue(raised)
 	}

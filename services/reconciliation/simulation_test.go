@@ -221,7 +221,7 @@ func (f *fixture) tryOut(file []events.Record) (counts api.Reconciled) {
 }
 
 func TestTheBooksComeOutTheSameInAnyOrderRepeatedSplitAndReworded(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(200) {
 		w := newWorld(rand.New(rand.NewPCG(seed, 0)))
 		f := newFixture(t)
 		for _, letter := range slices.Sorted(maps.Keys(w.redeemed)) {

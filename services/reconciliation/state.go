@@ -39,12 +39,14 @@ type task = payment.Task[[]string]
 
 func newState(settings Settings) *state {
 	return &state{
-		Catalog:    catalog.New(),
-		settings:   settings,
-		tasks:      payment.Tasks[[]string]{},
-		tokens:     map[string]*token{},
-		records:    records{known: map[digest]recordContent{}, forgottenThrough: map[tenantRail]time.Time{}},
-		entries:    entries{groups: map[digest]*entryGroup{}, seen: map[digest]int64{}, unmatched: map[digest]*unmatchedRecord{}},
+		Catalog:  catalog.New(),
+		settings: settings,
+		tasks:    payment.Tasks[[]string]{},
+		tokens:   map[string]*token{},
+		records:  records{known: map[digest]recordContent{}, forgottenThrough: map[tenantRail]time.Time{}},
+		entries: entries{
+			groups: map[digest]*entryGroup{}, seen: map[digest]int64{}, sentFor: map[digest]string{}, unmatched: map[digest]*unmatchedRecord{},
+		},
 		exceptions: exceptions{byID: map[string]*exception{}},
 	}
 }
