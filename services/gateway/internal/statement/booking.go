@@ -34,8 +34,13 @@ type booking struct {
 	// settlementID is set if the format gives the record its id. Otherwise the id is derived, and starts with label,
 	// so that a person can find the booking in the file.
 	settlementID, label string
-	parts               []part
+	// marks tell the booking from equal ones in any source.
+	marks []mark
+	parts []part
 }
+
+// mark is the name and the value of one of the Marks of an events.Booking. A booking has at most one mark of each name.
+type mark struct{ name, value string }
 
 // part is a share of a booking, and becomes one record. Its Type may be empty, or say what the file calls it; the
 // direction of the money decides the rest.
@@ -83,6 +88,11 @@ func (r *reader) bookEntry(b booking, parts []part) error {
 	if b.source != ownIDSource {
 		entry.ID = r.ordinals.id(entry.Entry, b.identity)
 	}
+	var marks []string
+	for _, each := range b.marks {
+		marks = append(marks, payment.Mark(entry.Entry, each.name, each.value))
+	}
+	entry.Marks = strings.Join(marks, " ")
 	lacksNonce := func(p part) int { return 1 - min(len(p.Nonce), 1) }
 	slices.SortStableFunc(parts, func(a, b part) int { return lacksNonce(a) - lacksNonce(b) })
 
@@ -93,6 +103,7 @@ func (r *reader) bookEntry(b booking, parts []part) error {
 		record.Booking = entry
 		record.Booking.ThroughMinor = through[record.Nonce]
 		record.Booking.More = i < len(parts)-1
+		entry.OffsetMinor += abs(each.signed)
 		record.SettlementID = b.settlementID
 		if b.settlementID == "" || i > 0 {
 			record.SettlementID = labelOf(cmp.Or(b.settlementID, b.label), b.source) + "/" +
@@ -144,12 +155,12 @@ func (p part) record(of booking) events.Record {
 	case !payment.IsRepayment(record.Type):
 		record.Type = api.Credit
 	}
-	// Only a charge has an account that was paid. A reversal's parties are those of the booking that it undoes.
-	if record.Type != api.Charge || record.Reverses {
-		record.Payee = ""
-	}
 	record.Account = shorten(payment.CleanAccount(of.account), maxNameBytes)
 	record.Payee = shorten(payment.CleanAccount(record.Payee), maxNameBytes)
+	// A debit that reverses a booking pays nobody. And banks differ in which party of a return they call its creditor.
+	if record.Reverses || (record.Type != api.Charge && record.Payee == record.Account) {
+		record.Payee = ""
+	}
 	record.PayeeName = shorten(record.PayeeName, maxNameBytes)
 	record.Text = shorten(record.Text, maxTextBytes)
 	return record

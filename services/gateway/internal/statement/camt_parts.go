@@ -113,11 +113,10 @@ func (e *entry) part(of share, currency string, whole bool) part {
 	p := part{signed: of.signed}
 	p.Type = e.typeOf(of)
 	p.Reverses = e.reversal && of.signed < 0
-	p.Payee = of.creditor.iban
 	// A payment that comes back keeps its parties, so the other party is still its creditor.
-	p.PayeeName = of.creditor.name
+	p.Payee, p.PayeeName = of.creditor.iban, of.creditor.name
 	if (of.signed > 0) != (e.reversal || p.Type == api.Return) {
-		p.PayeeName = of.debtor.name
+		p.Payee, p.PayeeName = of.debtor.iban, of.debtor.name
 	}
 
 	texts := append(slices.Clone(of.remittance), of.info)

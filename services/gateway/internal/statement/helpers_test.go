@@ -50,9 +50,10 @@ func checkBookings(t *testing.T, records []events.Record) {
 		}
 		first, total, through := parts[0], int64(0), map[string]int64{}
 		for _, each := range parts {
+			want := first.Booking
+			want.OffsetMinor = total
 			total += abs(each.AmountMinor)
 			through[each.Nonce] += abs(each.AmountMinor)
-			want := first.Booking
 			want.ThroughMinor, want.More = through[each.Nonce], each.Booking.More
 			if each.Booking != want || payment.IsIncoming(&each.Settlement) != payment.IsIncoming(&first.Settlement) {
 				t.Errorf("%+v does not belong with %+v", each, first)
@@ -101,19 +102,27 @@ func equal(t *testing.T, what, got, want string) {
 }
 
 // countBookings counts the bookings in some files as reconciliation does: for equal entries, the most different ids that
-// one source has shown.
+// one source has shown, or the sum of those counts over the values of one mark, if that is more.
 func countBookings(t *testing.T, options Options, files ...string) (total int) {
 	t.Helper()
-	seen, bySource, most := map[[3]string]bool{}, map[[2]string]int{}, map[string]int{}
+	seen, bySource, byMark := map[[4]string]bool{}, map[[3]string]int{}, map[[2]string]int{}
 	for _, file := range files {
 		for _, record := range mustRead(t, file, options) {
 			b := record.Booking
-			if !seen[[3]string{b.Entry, b.Source, b.ID}] {
-				seen[[3]string{b.Entry, b.Source, b.ID}] = true
-				bySource[[2]string{b.Entry, b.Source}]++
-				most[b.Entry] = max(most[b.Entry], bySource[[2]string{b.Entry, b.Source}])
+			for _, each := range append(strings.Fields(b.Marks), "") {
+				if id := [4]string{b.Entry, each, b.Source, b.ID}; !seen[id] {
+					seen[id] = true
+					bySource[[3]string(id[:])]++
+					byMark[[2]string(id[:])] = max(byMark[[2]string(id[:])], bySource[[3]string(id[:])])
+				}
 			}
 		}
+	}
+	byName, most := map[[2]string]int{}, map[string]int{}
+	for key, count := range byMark {
+		key[1], _, _ = strings.Cut(key[1], ":")
+		byName[key] += count
+		most[key[0]] = max(most[key[0]], byName[key])
 	}
 	for _, count := range most {
 		total += count

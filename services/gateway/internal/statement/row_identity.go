@@ -2,6 +2,7 @@ package statement
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,15 @@ import (
 //
 // Any cell may be what tells two real charges apart, so all cells count. But the cells of two tables can be compared
 // only if the tables have the same columns and the same detail. So those are part of the source, and a row that comes
-// again from another source counts once.
+// again from another source counts once, unless its marks show that it differs in a column that both have.
 type rowIdentity struct {
 	source string
 	// others has the positions of the columns that identify a row beside its amount, time and nonce, ordered by title.
 	others []int
+	// marked has those of them that give marks, with the columns that Remit does not read first.
+	marked []int
+	// wording has those that a known layout fills with free text, and places those that give a row's place in its account.
+	wording, places []int
 	// hasTimes and hasSeconds say how exact the table's times are.
 	hasTimes, hasSeconds bool
 	// altered is true if a cell has lost characters, or if days count from 1904, so that cells differ from another export's.
@@ -80,18 +85,73 @@ func (i *rowIdentity) prepare(h *header) {
 	}
 	i.source = h.name + "/" + digest(detail...)
 	i.settlementIDs = idGenerator{}
+	i.classify(h)
 }
 
-// identify sets the source and the ids of a row that has no id.
+// placeTitles has the columns of known layouts that hold a running balance or a sequence number.
+var placeTitles = []string{
+	"Balance", "Running Bal.", "Saldo nach Buchung", "Saldo na mutatie", "Resulting balance", "Saldo na trn", "Volgnr",
+}
+
+// classify sorts the identifying columns by what they can show. A bank words one booking differently from one export to
+// the next, so its free text gives no marks. Nor does a title that is missing or repeated, which names no one column.
+func (i *rowIdentity) classify(h *header) {
+	read, titles := map[int]bool{}, map[string]int{}
+	for _, index := range slices.Concat(slices.Collect(maps.Values(h.indexes))...) {
+		read[index] = true
+	}
+	for _, key := range h.keys {
+		titles[key]++
+	}
+	var known []int
+	for _, index := range i.others {
+		key := h.keys[index]
+		if slices.ContainsFunc(placeTitles, func(title string) bool { return table.Key(title) == key }) {
+			i.places = append(i.places, index)
+		}
+		switch {
+		case h.signature != nil && (slices.Contains(h.indexes[fieldText], index) || slices.Contains(h.indexes[fieldPayee], index)):
+			i.wording = append(i.wording, index)
+		case key == "" || titles[key] > 1:
+		case read[index]:
+			known = append(known, index)
+		default:
+			i.marked = append(i.marked, index)
+		}
+	}
+	i.marked = append(i.marked, known...)
+}
+
+// maxRowMarks limits the marks of one row.
+const maxRowMarks = 8
+
+// marksOf returns the marks of a row. A cell that may have been altered since it was exported gives none.
+func (t *tableReader) marksOf(r *row) (marks []mark) {
+	for _, index := range t.identity.marked {
+		cell := r.Cell(index)
+		if cell == "" || isUndecoded(cell) || scientific.MatchString(cell) || (r.From1904 && serial.MatchString(cell)) {
+			continue
+		}
+		marks = append(marks, mark{r.keys[index], t.canonical(cell)})
+		if len(marks) == maxRowMarks {
+			break
+		}
+	}
+	return marks
+}
+
+// identify sets the source, the ids and the marks of a row that has no id. In a known layout, the wording counts only if
+// the row has neither a nonce nor a place.
 func (t *tableReader) identify(r *row, b *booking, p part) {
+	record := p.record(*b)
+	isDistinct := payment.IsNonce(record.Nonce) || r.join(t.identity.places) != ""
 	var others []any
 	for _, index := range t.identity.others {
-		if cell := r.Cell(index); cell != "" {
+		if cell := r.Cell(index); cell != "" && (!isDistinct || !slices.Contains(t.identity.wording, index)) {
 			others = append(others, r.keys[index], t.canonical(cell))
 		}
 	}
-	record := p.record(*b)
-	b.source = t.identity.source
+	b.source, b.marks = t.identity.source, t.marksOf(r)
 	b.identity = digest(append(others, record.TaskID, record.Nonce, record.MerchantID, record.ChargedAt.Unix())...)
 
 	content := []any{

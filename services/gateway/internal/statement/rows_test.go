@@ -41,6 +41,8 @@ func TestARowSaysWhatItsMoneyIsFor(t *testing.T) {
 func TestEqualRowsCountAsOftenAsTheyWereBooked(t *testing.T) {
 	const plain, extra = "nonce,amount,currency\n@A,1,EUR\n", "nonce,amount,currency,Terminal\n@A,1,EUR,"
 	const timed, chase = "nonce,amount,currency,charged_at\n@A,1,EUR,", "Transaction Date,Post Date,Description,Category,Type,Amount\n"
+	const worded = "Auftragskonto;Buchungstag;Betrag;Waehrung;Verwendungszweck;Beguenstigter/Zahlungspflichtiger;" +
+		"Kundenreferenz (End-to-End)\n" + ourIBAN + ";14.12.26;-1,00;EUR;"
 	const running = "Date,Description,Amount,Running Bal.\n12/14/2026,Shop,-1.00,"
 	for name, each := range map[string]struct {
 		files []string
@@ -54,6 +56,12 @@ func TestEqualRowsCountAsOftenAsTheyWereBooked(t *testing.T) {
 		"another time":            {[]string{timed + "2026-12-14 09:30:01", timed + "2026-12-14 09:30:02"}, 2},
 		"another balance":         {[]string{running + "9.00", running + "8.00"}, 2},
 		"more columns":            {[]string{plain, extra + "T1"}, 1},
+		"a shared column differs": {[]string{extra + "T1", "Note," + extra[:31] + "x,@A,1,EUR,T2"}, 2},
+		"a shared column agrees":  {[]string{extra + "T1", "Note," + extra[:31] + "x,@A,1,EUR,t1"}, 1},
+		"a title twice":           {[]string{"Terminal," + extra[:31] + "T2,@A,1,EUR,T1"}, 1},
+		"a nonce, reworded":       {[]string{worded + "Bill 1;Müller;@A", worded + "BILL 1 OF 3.12.;MUELLER;@A"}, 1},
+		"a balance, reworded":     {[]string{running + "9.00", strings.Replace(running, "Shop", "SHOP INC", 1) + "9.00"}, 1},
+		"only the wording":        {[]string{worded + "Bill 1;Müller;", worded + "Bill 2;Müller;"}, 2},
 		"later with an id":        {[]string{plain, "settlement_id," + plain[:22] + "1,@A,1,EUR"}, 1},
 		"another order and case":  {[]string{extra + "T 1", "TERMINAL;Currency;Amount;Nonce;\nt  1;eur;1,00;@a;"}, 1},
 		"a number respelled":      {[]string{extra + `"1,234.50"`, extra + "1234.5"}, 1},
