@@ -105,6 +105,9 @@ type OpenItem struct {
 	// Amount is a decimal in major units.
 	Amount   string `json:"amount"`
 	Currency string `json:"currency"`
+	// ExceptionKind is set for an exception, and TaskID for an exception or a use that belongs to a task.
+	ExceptionKind ExceptionKind `json:"exception_kind,omitempty"`
+	TaskID        string        `json:"task_id,omitempty"`
 }
 
 // CountOpen returns the number of open items of all kinds.

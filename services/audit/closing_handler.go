@@ -109,7 +109,11 @@ func (a *audit) journalOf(ctx context.Context, plan *closingPlan) (*books.Journa
 		return nil, err
 	}
 	if firstOpen != plan.Through {
-		return nil, api.CodeConflict.Problemf("months close in order, and %s has costs; close it first", firstOpen)
+		preview := "remit close " + string(firstOpen) + " --dry-run"
+		if plan.Tenant != "" {
+			preview += " --tenant " + plan.Tenant
+		}
+		return nil, api.CodeConflict.Problemf("months close in order, and %s has costs; close it first. To see them, run: %s", firstOpen, preview)
 	}
 	return journal, nil
 }

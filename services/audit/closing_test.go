@@ -198,12 +198,14 @@ func TestClosedMonthsNeverChangeAndEveryCostCountsOnce(t *testing.T) {
 	}
 }
 
-// The two checks share a ClickHouse, which is slow to start. They have different tenants.
+// The checks share a ClickHouse, which is slow to start. They have different tenants.
 func TestOpenItemsAndAccruals(t *testing.T) {
 	t.Parallel()
 	b := startProjectedBooks(t)
 	checkOpenItems(t, b)
 	checkAccruals(t, b)
+	checkBookingDays(t, b)
+	checkSumsBelowZero(t, b)
 }
 
 func checkOpenItems(t *testing.T, b *projectedBooks) {
@@ -214,17 +216,18 @@ func checkOpenItems(t *testing.T, b *projectedBooks) {
 		return ref
 	}
 	issue := func(nonce string, rail api.Rail) events.TokenRef {
-		ref := events.TokenRef{Nonce: nonce, TaskRef: events.TaskRef{Tenant: "acme"}, CallID: allow("acme", nonce, "spend").CallID}
+		ref := events.TokenRef{Nonce: nonce, TaskRef: events.TaskRef{Tenant: "acme", TaskID: "stock"}, CallID: allow("acme", nonce, "spend").CallID}
 		b.Append(events.Issuer, &events.TokenIssued{TokenRef: ref, Rail: rail, Currency: "EUR", AmountCeilingMinor: 900, MaxUses: 1})
 		return ref
 	}
 	use := func(nonce string, rail api.Rail) {
 		b.Append(events.Issuer, &events.TokenUsed{TokenRef: issue(nonce, rail), Use: events.Use{AmountMinor: 750}})
 	}
-	charge := func(id string, chargedAt time.Time) {
+	charge := func(id string, chargedAt time.Time, day string) {
 		record := events.Record{Settlement: api.Settlement{SettlementID: id, Type: api.Charge, AmountMinor: 300, Currency: "JPY", ChargedAt: chargedAt}}
+		record.Booking.Day = day
 		b.Append(events.Reconciliation, &events.SettlementRecorded{Record: record}, &events.ExceptionRaised{
-			Discrepancy: api.Discrepancy{ExceptionID: id, SettlementID: id, AmountMinor: 300, Currency: "JPY"},
+			Discrepancy: api.Discrepancy{ExceptionID: id, Kind: api.OverTolerance, TaskID: "rent", SettlementID: id, AmountMinor: 300, Currency: "JPY"},
 		})
 	}
 
@@ -243,14 +246,15 @@ func checkOpenItems(t *testing.T, b *projectedBooks) {
 		allow("globex", fmt.Sprint(i), "")
 	}
 	b.Now = january.AddDate(0, 0, 3)
-	charge("january", january)
-	charge("february", b.Now)
+	charge("january", january, "")
+	charge("february", b.Now, "")
+	charge("february at the bank", time.Date(2026, time.January, 31, 23, 0, 0, 0, time.UTC), "2026-02-01")
 	allow("acme", "february", "")
 	use("february", api.RailDirect)
 	b.Now = january.AddDate(0, 2, 0)
 
 	_, err := b.draft(b.mustPlan("", "2026-02"))
-	expectError(t, "February before January", err, "months close in order, and 2026-01 has costs")
+	expectError(t, "February before January", err, "2026-01 has costs; close it first. To see them, run: remit close 2026-01 --dry-run")
 
 	globex := b.mustPlan("globex", "2026-01")
 	draft := testbed.Must(b.draft(globex))
@@ -259,8 +263,9 @@ func checkOpenItems(t *testing.T, b *projectedBooks) {
 	}
 	b.mustClose(globex, draft)
 
-	want := fmt.Sprintf("[{disputed_cost 1 [{acme %s 9 USD}]} {exception 1 [{ january 300 JPY}]} {held_call 1 [{acme %s 0.25 USD}]} "+
-		"{uncharged_use 1 [{acme exported 7.50 EUR}]} {unexported_transfer 1 [{acme waiting 7.50 EUR}]}]", disputed.CallID, held.CallID)
+	want := fmt.Sprintf("[{disputed_cost 1 [{acme %s 9 USD  }]} {exception 1 [{ january 300 JPY over_tolerance rent}]} "+
+		"{held_call 1 [{acme %s 0.25 USD  }]} {uncharged_use 1 [{acme exported 7.50 EUR  stock}]} "+
+		"{unexported_transfer 1 [{acme waiting 7.50 EUR  stock}]}]", disputed.CallID, held.CallID)
 	if got := fmt.Sprint(testbed.Must(b.draft(b.mustPlan("", "2026-01"))).Open); got != want {
 		t.Errorf("the other tenants have the open items\n%s\nwant\n%s", got, want)
 	}

@@ -182,11 +182,24 @@ func printBooks(out *cmdutil.Output, totals []api.ClosingTotal, open []api.OpenI
 	for _, items := range open {
 		out.Linef("%s: %d", cmp.Or(openTitles[items.Kind], string(items.Kind)), items.Count)
 		for _, item := range items.Items {
-			out.Row("  "+item.ID, item.Tenant, item.Amount+" "+item.Currency)
+			out.Row(openItemCells(items.Kind, item)...)
 		}
 		if more := items.Count - uint64(len(items.Items)); more > 0 {
 			out.Linef("  and %d more", more)
 		}
+	}
+}
+
+// openItemCells returns an open item's row. The items of one kind all have the same columns.
+func openItemCells(kind api.OpenKind, item api.OpenItem) []any {
+	id, amount := "  "+item.ID, item.Amount+" "+item.Currency
+	switch kind {
+	case api.OpenException:
+		return []any{id, item.Tenant, item.TaskID, amount, item.ExceptionKind}
+	case api.OpenUse, api.OpenTransfer:
+		return []any{id, item.Tenant, item.TaskID, amount}
+	default:
+		return []any{id, item.Tenant, amount}
 	}
 }
 

@@ -1,6 +1,7 @@
 -- One row for each spend token. held_minor and spent_minor must agree with the ledger, which computes them in
 -- TokenBalance.Counts of internal/domain/payment. Sums are taken in Int128, and stop at the largest Int64 as the
--- ledger's do.
+-- ledger's do. A sum that can be below zero needs clamp: in a compiled expression, least and greatest compare an Int128
+-- as unsigned.
 CREATE OR REPLACE VIEW remit.payments AS
 WITH
     anyIf(p.data, p.type = 'token.issued') AS issued,
@@ -47,7 +48,7 @@ SELECT
     toUInt64(sumIf(sign, moved = 'charge' AND NOT JSONExtractBool(p.data, 'further'))) AS charges,
     toInt64(least(used, largest)) AS used_minor,
     toInt64(least(charged, largest)) AS charged_minor,
-    toInt64(least(refunded, largest)) AS refunded_minor,
+    toInt64(clamp(refunded, -largest, largest)) AS refunded_minor,
     toInt64(least(if(closed OR settled OR lapsing > amount_ceiling_minor - gross, lapsing, amount_ceiling_minor - gross), largest)) AS held_minor,
     toInt64(clamp(gross - refunded + fees + exchanged, 0, largest)) AS spent_minor,
     JSONExtractString(issued, 'memo_ref') AS memo_ref,
@@ -111,7 +112,8 @@ SELECT
     JSONExtractString(data, 'record', 'currency') AS currency,
     sign * part.3 AS booked_minor,
     JSONExtractString(data, 'finding') AS finding,
-    JSONExtractString(data, 'rule') AS rule
+    JSONExtractString(data, 'rule') AS rule,
+    toDate32OrNull(JSONExtractString(data, 'record', 'booking', 'day')) AS booking_day
 FROM (
     SELECT position, ordinal, time, tenant, run_id, call_id, data, toBool(p.type = 'settlement.withdrawn') AS withdrawal
     FROM remit.payment_rows AS p FINAL

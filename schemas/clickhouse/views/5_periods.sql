@@ -104,7 +104,8 @@ WITH
             p.type IN ('settlement.recorded', 'settlement.withdrawn') AS is_record,
             JSONExtract(data, 'Tuple(
                 task_id String, rail String, use_id String, amount_minor Int64, adds Bool, voided_minor Int64,
-                booked_minor Int64, further Bool, finding String, record Tuple(settlement_id String, type String, charged_at String),
+                booked_minor Int64, further Bool, finding String,
+                record Tuple(settlement_id String, type String, charged_at String, booking Tuple(day String)),
                 uses_lapse Bool, currency String, cost_centre String, account_code String)') AS event,
             if(event.record.type = 'charge', if(withdrawal, -1, 1), 0) AS sign
         SELECT
@@ -116,6 +117,7 @@ WITH
             event.record.settlement_id AS settlement_id,
             if(is_record, '', concat(call_id, ' ', event.use_id)) AS use_key,
             parseDateTime64BestEffortOrNull(event.record.charged_at, 3, 'UTC') AS charged_at,
+            toDate32OrNull(event.record.booking.day) AS booking_day,
             toInt128(if(p.type = 'token.used', event.amount_minor, -event.voided_minor)) AS used,
             toInt128(event.booked_minor) * sign AS charged,
             (p.type = 'token.used' AND NOT event.adds) - (event.voided_minor > 0) AS uses,
@@ -126,8 +128,8 @@ WITH
     ),
     accruals AS (
         SELECT
-            position, ordinal, time, charged_at, rail, settlement_id, use_key, withdrawal, tenant, task_id, run_id, call_id, uses,
-            token.2 AS currency, token.3 AS cost_centre, token.4 AS account_code,
+            position, ordinal, time, charged_at, booking_day, rail, settlement_id, use_key, withdrawal, tenant, task_id, run_id, call_id,
+            uses, token.2 AS currency, token.3 AS cost_centre, token.4 AS account_code,
             awaited(all_used, all_charged, all_uses, all_charges, all_disputes)
                 - awaited(all_used - used, all_charged - charged, all_uses - uses, all_charges - charges, all_disputes - disputes) AS amount_minor
         FROM (
@@ -160,13 +162,18 @@ FROM (
         -- A withdrawal has the date of its record, and so has an accrual that either of them causes. A void has the date
         -- of its use. A date that is missing or cannot be true gives way to that of recording.
         first_value(time) OVER (PARTITION BY tenant, rail, settlement_id, use_key ORDER BY position, ordinal) AS recorded_at,
-        if(ifNull(toYear(charged_at) >= 2000 AND charged_at <= recorded_at, false), assumeNotNull(charged_at), recorded_at) AS moved_at,
+        if(ifNull(toYear(charged_at) >= 2000 AND charged_at <= recorded_at, false), assumeNotNull(charged_at), recorded_at) AS stated_at,
+        -- The bank's day may be in another time zone. The time becomes the nearest one on that date in UTC, so that the
+        -- record is in the same month as on the bank's statement. No time zone is more than 14 hours ahead.
+        toDateTime64(assumeNotNull(booking_day), 3, 'UTC') AS day_start,
+        if(ifNull(toYear(booking_day) >= 2000 AND day_start <= addHours(recorded_at, 14), false),
+            least(greatest(stated_at, day_start), addMilliseconds(day_start, 86399999)), stated_at) AS moved_at,
         uses + if(type = 'charge' AND call_id != '', if(withdrawal, -1, 1), 0) AS payments,
         sum(payments) OVER (PARTITION BY tenant, call_id ORDER BY position, ordinal ROWS UNBOUNDED PRECEDING) AS payments_so_far
     FROM (
         SELECT
-            position, ordinal, time, charged_at, rail, settlement_id, '' AS use_key, withdrawal, tenant, task_id, run_id, call_id, 0 AS uses,
-            currency, cost_centre, account_code, amount_minor, type
+            position, ordinal, time, charged_at, booking_day, rail, settlement_id, '' AS use_key, withdrawal, tenant, task_id, run_id, call_id,
+            0 AS uses, currency, cost_centre, account_code, amount_minor, type
         FROM remit.bookings
         WHERE type NOT IN ('credit', 'other_debit')
         UNION ALL

@@ -94,12 +94,14 @@ func (v Views) EachCost(ctx context.Context, periods OpenPeriods, visit func(boo
 // record or its token, since a month's last statement is imported after the month has ended. The amount of a call is in
 // dollars, and any other is in minor units.
 const openItemsQuery = closingTerms + `
-SELECT kind, count() OVER (PARTITION BY kind), toString(tenant), id, amount, currency
+SELECT kind, count() OVER (PARTITION BY kind), toString(tenant), id, amount, currency, exception_kind, task_id
 FROM (
-	SELECT 'exception' AS kind, raised_at AS began_at, tenant, exception_id AS id, toString(amount_minor) AS amount, currency
-	FROM remit.exceptions
+	SELECT
+		'exception' AS kind, raised_at AS began_at, tenant, exception_id AS id, toString(amount_minor) AS amount, currency,
+		e.kind AS exception_kind, task_id
+	FROM remit.exceptions AS e
 	WHERE status = 'open' AND (raised_at < until
-		OR settlement_id IN (SELECT settlement_id FROM remit.bookings WHERE coalesce(charged_at, time) < until)
+		OR settlement_id IN (SELECT settlement_id FROM remit.bookings WHERE coalesce(toDateTime64(booking_day, 3, 'UTC'), charged_at, time) < until)
 		OR (settlement_id = '' AND nonce IN (SELECT nonce FROM remit.payments WHERE time < until)))
 
 	UNION ALL
@@ -108,13 +110,13 @@ FROM (
 		if(rail = 'bank' AND nonce NOT IN (
 			SELECT arrayJoin(JSONExtract(data, 'nonces', 'Array(String)')) FROM remit.event_rows WHERE type = 'remit.transfers.exported.v1'),
 			'unexported_transfer', 'uncharged_use'),
-		time, tenant, nonce, toString(greatest(used_minor - charged_minor, 0)), currency
+		time, tenant, nonce, toString(greatest(used_minor - charged_minor, 0)), currency, '', task_id
 	FROM remit.payments
 	WHERE time < until AND status = 'used'
 
 	UNION ALL
 
-	SELECT if(disputed, 'disputed_cost', 'held_call'), time, tenant, call_id, toString(if(disputed, cost_usd, held_usd)), 'USD'
+	SELECT if(disputed, 'disputed_cost', 'held_call'), time, tenant, call_id, toString(if(disputed, cost_usd, held_usd)), 'USD', '', ''
 	FROM remit.calls
 	WHERE time < until AND decision = 'allow' AND operation != 'spend' AND (disputed OR held_usd > 0)
 )
@@ -132,7 +134,7 @@ func (v Views) OpenItems(ctx context.Context, periods OpenPeriods) ([]api.OpenIt
 	values := periods.parameters()
 	values["items"] = api.MaxOpenItems
 	fields := func(r *row) []any {
-		return []any{(*string)(&r.kind), &r.count, &r.Tenant, &r.ID, &r.Amount, &r.Currency}
+		return []any{(*string)(&r.kind), &r.count, &r.Tenant, &r.ID, &r.Amount, &r.Currency, (*string)(&r.ExceptionKind), &r.TaskID}
 	}
 	rows, err := selectRows(ctx, v, fields, openItemsQuery, values)
 	if err != nil {
