@@ -88,6 +88,17 @@ const (
 	TransferRejected TransferStatus = "rejected"
 )
 
+// TransferOutcome is what the bank's statements show of an exported transfer. A list takes one in place of a status.
+type TransferOutcome string
+
+// The outcomes of a transfer.
+const (
+	// TransferPaid means that a statement has shown the debit.
+	TransferPaid TransferOutcome = "paid"
+	// TransferReturned means that the money has come back as a return.
+	TransferReturned TransferOutcome = "returned"
+)
+
 // Transfer is a bank credit transfer. Its end-to-end id is the nonce of its spend token.
 type Transfer struct {
 	Nonce       string         `json:"nonce"`
@@ -103,6 +114,8 @@ type Transfer struct {
 	FileID string `json:"file_id,omitempty"`
 	// ReasonCode is the bank's reason for rejecting the transfer, such as AC04.
 	ReasonCode string `json:"reason_code,omitempty"`
+	// Outcome is set once a statement has shown an exported transfer.
+	Outcome TransferOutcome `json:"outcome,omitempty"`
 }
 
 // TransferFileRequest asks to collect the pending transfers into a file for the bank.

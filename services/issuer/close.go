@@ -52,7 +52,7 @@ func (t *token) lapsingUses() []rail.Use {
 	}
 	var lapsing []rail.Use
 	for _, use := range t.Accepted {
-		mayBeCharged := !use.Charged || (t.ChargesVary && !use.Ended)
+		mayBeCharged := !use.IsCharged() || (t.ChargesVary && !use.Ended)
 		if mayBeCharged && !use.Voided && !use.Event.Adds {
 			lapsing = append(lapsing, use)
 		}

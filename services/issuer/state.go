@@ -88,7 +88,7 @@ func (s *state) observe(event events.Event) error {
 		}
 	case *events.SettlementWithdrawn:
 		if t := s.tokens[data.Record.Nonce]; t != nil && t.CallID == data.CallID {
-			t.Fold(data)
+			t.observeWithdrawal(data)
 			s.reschedule(t)
 		}
 	case *events.TaskOpened, *events.TaskExtended, *events.ExceptionRaised, *events.ExceptionResolved:

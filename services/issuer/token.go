@@ -51,7 +51,24 @@ func (t *token) observeSettlement(recorded *events.SettlementRecorded) {
 	t.Fold(recorded)
 	use := t.FindUse(cmp.Or(recorded.Record.UseID, recorded.UseID))
 	if use != nil && recorded.Record.Type == api.Charge {
-		use.Charged = true
+		use.ChargeIDs = append(use.ChargeIDs, recorded.Record.SettlementID)
+	}
+	if recorded.Record.Type == api.Return {
+		t.Returns++
+	}
+}
+
+// observeWithdrawal undoes observeSettlement.
+func (t *token) observeWithdrawal(withdrawn *events.SettlementWithdrawn) {
+	t.Fold(withdrawn)
+	use := t.FindUse(cmp.Or(withdrawn.Record.UseID, withdrawn.UseID))
+	if use != nil && withdrawn.Record.Type == api.Charge {
+		if at := slices.Index(use.ChargeIDs, withdrawn.Record.SettlementID); at >= 0 {
+			use.ChargeIDs = slices.Delete(use.ChargeIDs, at, at+1)
+		}
+	}
+	if withdrawn.Record.Type == api.Return {
+		t.Returns--
 	}
 }
 

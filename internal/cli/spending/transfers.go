@@ -1,6 +1,7 @@
 package spending
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,7 +24,7 @@ func transfersCommand() *cobra.Command {
 	list := filteredList[api.Transfer]{
 		short:         "List transfers, oldest first",
 		empty:         "No transfers.",
-		statuses:      "pending, held, exported, cancelled, rejected",
+		statuses:      "pending, held, exported, paid, returned, cancelled, rejected",
 		defaultStatus: "all",
 		fetch:         (*client.Client).Transfers,
 		print:         PrintTransfers,
@@ -36,7 +37,8 @@ func transfersCommand() *cobra.Command {
 func PrintTransfers(out *cmdutil.Output, transfers []api.Transfer) {
 	out.Row("NONCE", "TASK", "MERCHANT", "IBAN", "AMOUNT", "STATUS", "FILE", "REASON")
 	for _, t := range transfers {
-		out.Row(t.Nonce, t.TaskID, t.MerchantID, t.IBAN, money.Format(t.AmountMinor, t.Currency), t.Status, t.FileID,
+		status := cmp.Or(string(t.Outcome), string(t.Status))
+		out.Row(t.Nonce, t.TaskID, t.MerchantID, t.IBAN, money.Format(t.AmountMinor, t.Currency), status, t.FileID,
 			explainReason(t.ReasonCode))
 	}
 }

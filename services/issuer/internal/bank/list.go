@@ -15,7 +15,7 @@ func list(view rail.View, keyID string, filter commands.TaskPage, now time.Time)
 	tenant, keyErr := view.Registry().AuthorizeSpendingList(keyID, filter.Tenant, now)
 	after, cursorErr := commands.After[uint64](filter.Page)
 	statusErr := filter.CheckStatus(string(api.TransferPending), string(api.TransferHeld), string(api.TransferExported),
-		string(api.TransferCancelled), string(api.TransferRejected))
+		string(api.TransferCancelled), string(api.TransferRejected), string(api.TransferPaid), string(api.TransferReturned))
 	if err := cmp.Or(keyErr, cursorErr, statusErr); err != nil {
 		return api.List[api.Transfer]{}, err
 	}
@@ -23,7 +23,8 @@ func list(view rail.View, keyID string, filter commands.TaskPage, now time.Time)
 	sequence := func(t *transfer) uint64 { return t.sequence }
 	wanted := func(t *transfer) bool {
 		return policy.IsUnsetOr(tenant, t.Tenant) && policy.IsUnsetOr(filter.TaskID, t.TaskID) &&
-			!r.isForgotten(t) && policy.IsUnsetOr(filter.Status, string(statusOf(view, t)))
+			!r.isForgotten(t) &&
+			(policy.IsUnsetOr(filter.Status, string(statusOf(view, t))) || filter.Status == string(outcomeOf(view, t)))
 	}
 	show := func(t *transfer) api.Transfer { return describe(view, t) }
 	return commands.PageOf(filter.Page, r.listed, after, sequence, wanted, show), nil
@@ -43,6 +44,7 @@ func describe(view rail.View, t *transfer) api.Transfer {
 	return api.Transfer{
 		Nonce:       t.Nonce,
 		Status:      statusOf(view, t),
+		Outcome:     outcomeOf(view, t),
 		Tenant:      t.Tenant,
 		TaskID:      t.TaskID,
 		MerchantID:  t.MerchantID,
@@ -52,6 +54,21 @@ func describe(view rail.View, t *transfer) api.Transfer {
 		CreatedAt:   t.createdAt,
 		FileID:      t.fileID,
 		ReasonCode:  t.reasonCode,
+	}
+}
+
+// outcomeOf returns what the bank's statements show of an exported transfer, or "" if they show nothing yet.
+func outcomeOf(view rail.View, t *transfer) api.TransferOutcome {
+	token := view.Token(t.Nonce)
+	switch {
+	case token == nil || t.fileID == "" || t.voided:
+		return ""
+	case token.Returns > 0:
+		return api.TransferReturned
+	case token.Charges > 0:
+		return api.TransferPaid
+	default:
+		return ""
 	}
 }
 

@@ -23,6 +23,8 @@ type Token struct {
 	Accepted []Use
 	// Reported is true once a rail has reported a record that names the token.
 	Reported bool
+	// Returns counts the records of the type return that have not been withdrawn.
+	Returns int32
 	// MovedBack is how far corrections of the clock have moved NotAfter before the time that was signed.
 	MovedBack time.Duration
 
@@ -55,9 +57,14 @@ type Use struct {
 
 	// Ended is true once the rail is done with the use, and Voided if it ended without any charge.
 	Ended, Voided bool
-	// Reported is true once the rail has reported a charge that names the use, and Charged once reconciliation has booked one.
-	Reported, Charged bool
+	// Reported is true once the rail has reported a charge that names the use.
+	Reported bool
+	// ChargeIDs has the settlement id of each charge that reconciliation has booked for the use, and has not withdrawn.
+	ChargeIDs []string
 }
+
+// IsCharged reports whether a charge of the use stands.
+func (u *Use) IsCharged() bool { return len(u.ChargeIDs) > 0 }
 
 // FindUse returns the first use with an id, or nil.
 func (t *Token) FindUse(id string) *Use {
@@ -72,7 +79,7 @@ func (t *Token) FindUse(id string) *Use {
 // charged or ended.
 func (t *Token) IsOpenCheck(id string) bool {
 	use := t.FindUse(id)
-	if use == nil || use.Event == nil || !use.Event.MayBeCheck || use.Ended || use.Reported || use.Charged {
+	if use == nil || use.Event == nil || !use.Event.MayBeCheck || use.Ended || use.Reported || use.IsCharged() {
 		return false
 	}
 	return !slices.ContainsFunc(t.Accepted, func(other Use) bool { return other.ID == id && other.Event.Adds })
