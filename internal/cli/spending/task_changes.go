@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,7 @@ func tasksTopUpCommand() *cobra.Command {
 	var topUp api.TopUp
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.Int64Var(&topUp.AmountMinor, "amount-minor", 0, "amount to add to the task's budget")
+	flags.Var((*minorUnits)(&topUp.AmountMinor), "amount-minor", "amount to add to the task's budget")
 	merchants := flags.StringArray("merchant", nil,
 		"merchant whose budget to raise, as ID=AMOUNT_MINOR, or as ID to raise it by --amount-minor too; may be repeated")
 	flags.StringVar((*string)(&topUp.Periods), "periods", "", "for a recurring task: this for the current period only, or all for every period from now on")
@@ -70,14 +71,14 @@ func tasksExtendCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	flags := command.Flags()
-	expires := flags.String("expires", "", "when the task closes: a duration from now such as 30d, a time such as 2026-12-01T09:30:00Z, or never")
+	expires := flags.String("expires", "", expiresHelp)
 	tenant := flags.String("tenant", "", taskTenantHelp)
 	cmdutil.AliasFlags(flags, map[string]string{"expires-at": "expires", "until": "expires"})
 	return cmdutil.Remote(command, func(ctx context.Context, remit *client.Client, args []string) (*api.Task, error) {
 		if *expires == "" {
 			return nil, errors.New("say when the task is to close, with --expires")
 		}
-		expiresAt, err := parseExpiry(*expires)
+		expiresAt, err := parseExpiry(*expires, time.Now())
 		if err != nil {
 			return nil, err
 		}

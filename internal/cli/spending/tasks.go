@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/remit-gateway/remit/client"
 	"github.com/remit-gateway/remit/internal/cli/cmdutil"
 	"github.com/remit-gateway/remit/internal/domain/money"
-	"github.com/remit-gateway/remit/internal/domain/policy"
 )
 
 const taskTenantHelp = "tenant of the task, if several tenants have a task with this id"
@@ -62,10 +60,11 @@ func tasksOpenCommand() *cobra.Command {
 	flags.StringVar(&request.Tenant, "tenant", "", "tenant of the task, if your key has none")
 	flags.StringSliceVar(&request.Spenders, "spender", nil, "who may spend, as a key's id or agent:ID; may be repeated")
 	flags.StringVar(&request.Currency, "currency", "", "an ISO 4217 code, or USDC")
-	flags.Int64Var(&request.BudgetMinor, "budget-minor", 0, "total that the task's tokens may hold and spend, in each period if it recurs")
-	maxToken := flags.Int64("max-token-minor", 0, "highest amount of any one token")
+	flags.Var((*minorUnits)(&request.BudgetMinor), "budget-minor", "total that the task's tokens may hold and spend, in each period if it recurs")
+	maxToken := new(int64)
+	flags.Var((*minorUnits)(maxToken), "max-token-minor", "highest amount of any one token")
 	merchants := flags.StringArray("merchant", nil, "merchant that may be paid, as ID or ID=BUDGET_MINOR; may be repeated (default all)")
-	expires := flags.String("expires", "", "when the task closes: a duration such as 7d, or a time such as 2026-12-01T09:30:00Z")
+	expires := flags.String("expires", "", expiresHelp)
 	flags.StringVar((*string)(&request.Every), "every", "", "give the budget anew each calendar day, week, month, quarter or year")
 	flags.StringVar(&request.TimeZone, "time-zone", "", "IANA time zone of that calendar, such as Europe/Berlin (default UTC)")
 	flags.StringVar(&request.CostCentre, "cost-centre", "", "cost centre that the task's purchases are booked to")
@@ -80,7 +79,7 @@ func tasksOpenCommand() *cobra.Command {
 			request.MaxTokenMinor = maxToken
 		}
 		var expiryErr, merchantsErr error
-		request.ExpiresAt, expiryErr = parseExpiry(*expires)
+		request.ExpiresAt, expiryErr = parseExpiry(*expires, time.Now())
 		request.Merchants, merchantsErr = parseMerchants(*merchants)
 		if err := errors.Join(expiryErr, merchantsErr); err != nil {
 			return nil, err
@@ -96,31 +95,14 @@ func parseMerchants(values []string) ([]api.TaskMerchant, error) {
 		id, budget, hasBudget := strings.Cut(value, "=")
 		merchant := api.TaskMerchant{MerchantID: id}
 		if hasBudget {
-			minor, err := strconv.ParseInt(budget, 10, 64)
-			if err != nil {
-				return nil, fmt.Errorf("the amount of --merchant %s must be a whole number of minor units", id)
+			merchant.BudgetMinor = new(int64)
+			if err := (*minorUnits)(merchant.BudgetMinor).Set(budget); err != nil {
+				return nil, fmt.Errorf("the amount of --merchant %s is invalid: %w", id, err)
 			}
-			merchant.BudgetMinor = &minor
 		}
 		merchants = append(merchants, merchant)
 	}
 	return merchants, nil
-}
-
-// parseExpiry parses the value of --expires, which is a duration from now or a time. For "" and never it returns
-// the zero time.
-func parseExpiry(text string) (time.Time, error) {
-	if text == "" || text == "never" {
-		return time.Time{}, nil
-	}
-	if duration, err := policy.ParseDuration(text); err == nil {
-		return time.Now().Add(duration).Truncate(time.Second), nil
-	}
-	at, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return time.Time{}, errors.New("--expires must be a duration such as 7d, a time such as 2026-12-01T09:30:00Z, or never")
-	}
-	return at, nil
 }
 
 // taskMethod is a method of the client that acts on one task and returns it.
