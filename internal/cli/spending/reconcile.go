@@ -103,7 +103,7 @@ func printReconciled(out *cmdutil.Output, result *api.Reconciled, dryRun bool) {
 	case dryRun:
 		out.Linef("This was a dry run: nothing was booked, and no task was frozen.")
 	case result.Exceptions > 0:
-		out.Linef("Each exception has frozen its task, if it has one. To see them, run: remit exceptions")
+		out.Linef("To see the exceptions, and any tasks that they have frozen, run: remit exceptions")
 	}
 }
 

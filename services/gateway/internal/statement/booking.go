@@ -200,19 +200,31 @@ func cleanReference(reference string) string {
 	}
 }
 
-// findNonce returns a payment's reference if it has the shape of a nonce. Otherwise it returns the word of that shape in
-// the first text that has exactly one, and failing that the reference.
-func findNonce(reference string, texts ...string) string {
+// findNonce returns a payment's reference if it has the shape of a nonce, or else the one word of that shape among some
+// ids. Otherwise it returns the likely nonce of the first text that has exactly one, and failing that the reference.
+func findNonce(reference, ids string, texts ...string) string {
 	if payment.IsNonce(reference) {
 		return reference
 	}
+	if words := nonceWords(ids); len(words) == 1 {
+		return words[0]
+	}
 	for _, text := range texts {
-		if words := nonceWords(text); len(words) == 1 {
+		if words := slices.DeleteFunc(nonceWords(text), isOrdinaryWord); len(words) == 1 {
 			return words[0]
 		}
 	}
 	return cleanReference(reference)
 }
+
+// isOrdinaryWord reports whether a word in the shape of a nonce is probably none. About one nonce in 200 has no digit,
+// and reconciliation finds those in a text itself, since it knows them.
+func isOrdinaryWord(word string) bool {
+	return cannotBeNonce(word) || !strings.ContainsAny(word, "234567")
+}
+
+// cannotBeNonce looks at a word's last character, which in a nonce encodes only three bits.
+func cannotBeNonce(word string) bool { return !strings.ContainsAny(word[len(word)-1:], "AEIMQUY4") }
 
 // nonceWords returns the different words of a text that have the shape of a nonce, in capitals.
 func nonceWords(text string) (words []string) {

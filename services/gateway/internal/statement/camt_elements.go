@@ -7,6 +7,8 @@ import (
 
 // report is one intraday report (camt.052), statement (camt.053) or notification (camt.054), without its entries.
 type report struct {
+	// continues is true for an MT940 that goes on in another page.
+	continues bool
 	// kind is the message's name, such as camt.053, and version is its full name, such as camt.053.001.02.
 	kind, version string
 	// index is the report's position in the file, from 0.

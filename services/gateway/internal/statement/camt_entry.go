@@ -50,6 +50,8 @@ type camtReader struct {
 	*reader
 	// source is that of the current report. It is "" until the report's first booked entry.
 	source string
+	// firstDay is the day of that entry.
+	firstDay string
 	// netMovement is the signed sum of the current report's booked entries.
 	netMovement int64
 	// unbooked counts the entries that were skipped because they are pending, informational or in the future.
@@ -113,7 +115,7 @@ func (c *camtReader) addEntry(in *report, e *entry) error {
 // identify sets what tells an entry from equal ones: the bank's reference for it or, without one, for its details.
 //
 // Where the bank gives no reference, equal entries in two notifications are two bookings. Equal entries in two
-// statements are the same booking, unless the statements are different pages.
+// statements are the same booking, unless the statements are different pages, or one opens where the other closes.
 func (c *camtReader) identify(b *booking, in *report, e *entry) {
 	reference, suffix := cleanReference(e.bankReference), ""
 	if reference == "" {
@@ -128,10 +130,16 @@ func (c *camtReader) identify(b *booking, in *report, e *entry) {
 		}
 	}
 	if c.source == "" {
-		c.source = in.kind + suffix
+		c.source, c.firstDay = in.kind+suffix, b.day
+		if reference == "" {
+			c.source = c.unreferencedSource(in)
+		}
 		c.startReport(in.kind, in.position(openingCodes...))
 	}
 	b.source = c.source
+	if reference == "" {
+		b.marks = c.balanceMarks(in, b.day)
+	}
 }
 
 // lowestDetailReference returns one of the bank's references for the details, whatever their order, or "".
@@ -169,7 +177,7 @@ type position struct {
 // position returns the zero position if the report lacks the balance, or is a later page, whose entries are counted by page.
 func (r *report) position(codes ...string) position {
 	minor, found := r.balance(codes...)
-	if !found || pageIdentity(r.page) != pageIdentity("") {
+	if !found || r.isLaterPage() {
 		return position{}
 	}
 	return position{r.kind, r.account, minor}

@@ -58,7 +58,7 @@ func (s *headerSearch) offer(line table.Row) (accepted bool, _ error) {
 	lacks := h.lacks(s.mapping)
 	switch {
 	case len(lacks) == 0 && repeated >= 0:
-		return false, fmt.Errorf("the header has the column %.30q twice", line.Cells[repeated])
+		return false, fmt.Errorf("the header has the column %.30q twice; %s", line.Cells[repeated], h.remedyForTwice(repeated))
 	case len(lacks) == 0:
 		if h.isStatement() && h.account == "" && s.account != "" {
 			named := *h.layout
@@ -78,6 +78,14 @@ func (s *headerSearch) offer(line table.Row) (accepted bool, _ error) {
 		s.closest.Cells = slices.Clone(line.Cells)
 	}
 	return false, nil
+}
+
+// remedyForTwice says what to do about a column whose title is there twice.
+func (h *header) remedyForTwice(index int) string {
+	if slices.Contains(h.indexes[fieldCurrency], index) {
+		return "if all rows have one currency, name it, as in --map currency=EUR, or else rename one of the columns"
+	}
+	return "rename the one that Remit should not read"
 }
 
 // headerError says why no header was found. closeness is higher for a table that has more of what is needed.
@@ -168,14 +176,14 @@ func (h *header) lacks(mapping *layout) (names []string) {
 		return names
 	}
 	hasSides := h.has(fieldDebit) && h.has(fieldCredit)
-	if mapping == nil && h.signature == nil && !h.has(fieldNonce) && !hasSides {
-		names = append(names, "nonce")
-	}
 	if !h.has(fieldAmount) && !h.has(fieldAmount+inMinorUnits) && !h.has(fieldDebit) {
 		names = append(names, "amount_minor (or amount)")
 	}
 	if !h.has(fieldCurrency) && h.currency == "" {
 		names = append(names, "currency")
+	}
+	if len(names) == 0 && mapping == nil && h.signature == nil && !h.has(fieldNonce) && !hasSides {
+		names = append(names, "either a nonce or a mapping")
 	}
 	return names
 }

@@ -16,7 +16,7 @@ const ourIBAN, theirIBAN = "NL91ABNA0417164300", "DE89370400440532013000"
 
 // In the files of these tests, @A and @B stand for two nonces.
 var (
-	nonceA, nonceB = strings.Repeat("A", 26), strings.Repeat("B", 26)
+	nonceA, nonceB = "2" + strings.Repeat("A", 25), "3" + strings.Repeat("B", 24) + "E"
 	withNonces     = strings.NewReplacer("@A", nonceA, "@B", nonceB, "@a", strings.ToLower(nonceA))
 	withoutNonces  = strings.NewReplacer(nonceA, "@A", nonceB, "@B")
 )

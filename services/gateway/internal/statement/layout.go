@@ -70,6 +70,8 @@ type layout struct {
 	rail                     api.Rail
 	// account, if set, stands for an account that is not a bank account, so that its bookings are not taken for the bank's.
 	account string
+	// needsNonce is true if how a row is read depends on its nonce, so that one without a digit must be found too.
+	needsNonce bool
 	// classify, if set, gives the meaning of a type that is not among the values.
 	classify func(name string) string
 	// survey, if set, sees each row in the first pass, before the file's formats are known.

@@ -4,7 +4,7 @@ import "github.com/remit-gateway/remit/api"
 
 // The meanings of German banks' names for types of booking.
 var germanTypes = map[field]map[string]string{fieldType: words(
-	string(api.Fee), "Entgelt,Entgeltabschluss,Entgelt/Auslagen,Gebühren,Gebuehren,Zinsen/Entgelte",
+	string(api.Fee), "Abschluss,Entgelt,Entgeltabschluss,Entgelt/Auslagen,Gebühren,Gebuehren,Zinsen/Entgelte",
 	string(api.Return), "Retoure,Rücküberweisung,Rueckueberweisung",
 )}
 

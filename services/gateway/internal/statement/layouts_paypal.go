@@ -1,10 +1,12 @@
 package statement
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/remit-gateway/remit/api"
+	"github.com/remit-gateway/remit/internal/domain/payment"
 )
 
 var payPalReference = []string{"Reference Txn ID", "Zugehöriger Transaktionscode"}
@@ -12,7 +14,7 @@ var payPalReference = []string{"Reference Txn ID", "Zugehöriger Transaktionscod
 // payPal is the activity download and the monthly statement, in English or German. The statement has its type under
 // Description, and no status.
 var payPal = &layout{
-	name: "paypal", rail: api.RailDirect, account: "paypal", charges: negative,
+	name: "paypal", rail: api.RailDirect, account: "paypal", charges: negative, needsNonce: true,
 	signature: []string{
 		"Date|Datum", "Time|Uhrzeit", "Time Zone|Zeitzone", "Name", "Currency|Währung", "Type|Typ|Description|Beschreibung",
 		"Gross|Brutto|Amount|Betrag",
@@ -39,9 +41,21 @@ var payPal = &layout{
 		if paymentID := r.titled(payPalReference...); paymentID != "" && hasWord(r.cell(fieldType), payPalConversion...) {
 			return t.keep(paymentID, r)
 		}
+		if r.cell(fieldID) != "" && payment.IsNonce(r.nonce()) {
+			t.nonces[strings.Clone(r.cell(fieldID))] = strings.Clone(r.nonce())
+			return t.use(idMemory + len(r.cell(fieldID)))
+		}
 		return nil
 	},
-	adjust: func(t *tableReader, _ *row, b *booking, p *part) error {
+	adjust: func(t *tableReader, r *row, b *booking, p *part) error {
+		if isPayPalFunding(r.cell(fieldType), p) {
+			t.skip("that move money between PayPal and your own card or bank")
+			p.signed = 0
+			return nil
+		}
+		if p.Type != "" && !payment.IsNonce(p.Nonce) { // A refund, a chargeback or a fee refers to its payment.
+			p.Nonce = cmp.Or(t.nonces[r.titled(payPalReference...)], p.Nonce)
+		}
 		p.signed += p.FeeMinor // PayPal writes a fee below zero, as it does any other debit.
 		p.FeeMinor = -p.FeeMinor
 		return t.applyConversion(b, p)
@@ -49,6 +63,19 @@ var payPal = &layout{
 }
 
 var payPalConversion = []string{"conversion", "währungsumrechnung"}
+
+// isPayPalFunding reports whether a row funds the account, or sends a token's refund on to where the payment was funded
+// from. Such a row repeats the payment's invoice number, and would otherwise cancel it out.
+func isPayPalFunding(name string, p *part) bool {
+	switch {
+	case p.Type != "":
+		return false
+	case p.signed > 0:
+		return hasWord(name, "deposit", "funding", "bankgutschrift", "kreditkarte", "einzahlung")
+	default:
+		return payment.IsNonce(p.Nonce) && hasWord(name, "withdrawal", "abbuchung", "kreditkarte")
+	}
+}
 
 // payPalType gives the meaning of a type by its words, since there are over a hundred types.
 func payPalType(name string) string {

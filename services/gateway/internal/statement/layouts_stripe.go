@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/remit-gateway/remit/internal/domain/payment"
 	"github.com/remit-gateway/remit/services/gateway/internal/table"
 )
+
+// The fields of what a merchant's customer has paid, before Stripe converted it.
+const fieldCustomersAmount, fieldCustomersCurrency field = "customer_facing_amount", "customer_facing_currency"
 
 var stripeCreated = []string{"Created (UTC)", "Created date (UTC)", "Date (UTC)", "Created"}
 
@@ -19,7 +23,8 @@ var stripeBalance = &layout{
 	columns: map[field][]string{
 		fieldID: {"balance_transaction_id", "id"}, fieldDate: stripeCreated, fieldType: {"Type", "reporting_category"},
 		fieldAmount: {"Amount", "gross"}, fieldFee: {"Fee"}, fieldCurrency: {"Currency"}, fieldNonce: {"nonce"},
-		fieldText: {"Description", "Type", "reporting_category"},
+		fieldText:            {"Description", "Type", "reporting_category"},
+		fieldCustomersAmount: {"Customer Facing Amount"}, fieldCustomersCurrency: {"Customer Facing Currency"},
 	},
 	// The column Status is left out: a pending transaction has happened, and only its funds are not available yet.
 	values: map[field]map[string]string{fieldType: words(
@@ -30,19 +35,49 @@ var stripeBalance = &layout{
 		skipped, "issuing_authorization_hold,issuing_authorization_release,reserve_transaction,reserved_funds,reserve_hold,"+
 			"reserve_release,risk_reserved_funds,payout_minimum_balance_hold,payout_minimum_balance_release",
 	)},
-	adjust: func(_ *tableReader, r *row, b *booking, p *part) error {
+	needsNonce: true,
+	adjust: func(t *tableReader, r *row, b *booking, p *part) error {
+		source := r.titled("Source", "source_id")
 		if table.Key(r.cell(fieldType)) == "issuingtransaction" {
 			// The rail card knows the transaction by its own id, and not by that of the balance transaction.
-			if source := r.titled("Source", "source_id"); strings.HasPrefix(source, "ipi_") {
+			if strings.HasPrefix(source, "ipi_") {
 				b.settlementID = source
 			}
 			p.Type = issuingType(p)
 		}
-		if !takeAsPayer(p) {
+		switch {
+		case isStripeDispute(r.cell(fieldType), source) && payment.IsNonce(p.Nonce):
+			// What the merchant loses comes back to the payer, and goes again if the merchant wins. The fee is the merchant's.
+			p.Type, p.signed, p.FeeMinor = api.Chargeback, -p.signed, 0
+		case !takeAsPayer(p):
 			p.signed -= p.FeeMinor
+			return nil
+		case p.Type == api.Charge:
+			b.settlementID = cmp.Or(source, b.settlementID) // The export of payments knows it by this id.
 		}
-		return nil
+		return t.inCustomersCurrency(r, b, p)
 	},
+}
+
+// isStripeDispute reports whether a balance transaction is of a dispute over a sale. The Dashboard calls it an adjustment.
+func isStripeDispute(kind, source string) bool {
+	kind = table.Key(kind)
+	return kind == "dispute" || kind == "disputereversal" ||
+		(kind == "adjustment" && (strings.HasPrefix(source, "dp_") || strings.HasPrefix(source, "du_")))
+}
+
+// inCustomersCurrency restates a row of a merchant's balance in the currency that the payer was charged in, if the row
+// gives another.
+func (t *tableReader) inCustomersCurrency(r *row, b *booking, p *part) error {
+	currency := strings.ToUpper(r.cell(fieldCustomersCurrency))
+	if currency == "" || currency == b.currency {
+		return nil
+	}
+	amount, err := t.amount(r, fieldCustomersAmount, currency)
+	if amount != 0 {
+		p.signed, b.currency = abs(amount)*int64(cmp.Compare(p.signed, 0)), currency
+	}
+	return err
 }
 
 // stripePayments is the Dashboard's export of the payments that an account has received.
@@ -53,7 +88,13 @@ var stripePayments = &layout{
 		fieldID: {"id"}, fieldDate: stripeCreated, fieldAmount: {"Amount"}, fieldCurrency: {"Currency"}, fieldStatus: {"Status"},
 		fieldNonce: {"nonce"}, fieldText: {"Description"},
 	},
+	needsNonce: true,
 	adjust: func(t *tableReader, r *row, _ *booking, p *part) error {
+		if strings.EqualFold(r.titled("Captured"), "false") {
+			t.skip("that were not captured")
+			p.signed = 0
+			return nil
+		}
 		p.Type = api.Charge
 		if takeAsPayer(p) && strings.ContainsAny(r.titled("Amount Refunded"), "123456789") {
 			t.warnf("line %d: its refund was not imported; refunds are in the export of balance transactions", r.Line)

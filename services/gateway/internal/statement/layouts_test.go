@@ -33,7 +33,7 @@ refund 2000 USD id=ipi_2
 chargeback 8000 USD id=txn_4
 fee 10 USD id=txn_5
 credit 4800 USD fee=200 id=txn_6
-charge 5000 USD nonce=@B id=txn_7
+charge 5000 USD nonce=@B id=ch_2
 refund 500 USD nonce=@B id=txn_8
 charge 900 USD id=txn_9
 rows marked "issuing_authorization_hold" were skipped: 1`},
@@ -42,6 +42,34 @@ txn_1,2026-12-14 09:00:00,,jpy,-500,0,-500,issuing_transaction,ipi_1
 txn_2,2026-12-14 09:00:00,,eur,-2.00,0.00,-2.00,fee,`, "id at", `
 charge 500 JPY id=ipi_1 at=2026-12-14 09:00:00
 fee 200 EUR id=txn_2 at=2026-12-14 09:00:00`},
+	{"stripe-balance", `id,gross,fee,net,currency,reporting_category,source_id,customer_facing_amount,customer_facing_currency,nonce
+txn_1,46.00,1.00,45.00,eur,charge,ch_1,50.00,usd,@A
+txn_2,-52.00,15.00,-67.00,eur,dispute,dp_1,,,@B
+txn_3,52.00,-15.00,67.00,eur,dispute_reversal,dp_1,,,@B
+txn_4,-9.00,15.00,-24.00,eur,adjustment,du_2,,,@A
+txn_5,-9.00,15.00,-24.00,eur,dispute,dp_3,,,`, "id", `
+charge 5000 USD nonce=@A id=ch_1
+chargeback 5200 EUR nonce=@B id=txn_2
+charge 5200 EUR nonce=@B reverses=true id=txn_3
+chargeback 900 EUR nonce=@A id=txn_4
+charge 2400 EUR fee=1500 id=txn_5`},
+	{"stripe-payments", `id,Created (UTC),Amount,Amount Refunded,Currency,Captured,Status,Description
+ch_1,2026-12-14 09:00:00,50.00,0.00,usd,true,Paid,ABCDEFGHIJKLMNOPQRSTUVWXYA
+ch_2,2026-12-14 09:00:00,53.00,53.00,eur,FALSE,Refunded,@A`, "id", `
+charge 5000 USD nonce=ABCDEFGHIJKLMNOPQRSTUVWXYA id=ch_1
+rows that were not captured were skipped: 1`},
+	{"paypal", `Date,Time,TimeZone,Name,Type,Currency,Gross,Transaction ID,Reference Txn ID,Invoice Number
+12/14/2026,10:00:00,PST,Shop,Payment Refund,EUR,10.00,P5,P1,
+12/14/2026,10:00:00,PST,,General Card Withdrawal,EUR,-10.00,P6,P5,@A
+12/14/2026,10:00:00,PST,Shop,Express Checkout Payment,EUR,-43.00,P1,,@A
+12/14/2026,10:00:00,PST,,General Card Deposit,EUR,20.00,P2,P1,@A
+12/14/2026,10:00:00,PST,,Bank Deposit to PP Account,EUR,20.00,P3,P1,@A
+12/14/2026,10:00:00,PST,,Bankgutschrift auf PayPal-Konto,EUR,3.00,P4,P1,@A
+12/14/2026,10:00:00,PST,,General Withdrawal,EUR,-5.00,P7,,`, "", `
+refund 1000 EUR nonce=@A
+charge 4300 EUR nonce=@A
+charge 500 EUR
+rows that move money between PayPal and your own card or bank were skipped: 4`},
 	{"stripe-issuing", issuingHeader + `ipi_1,2026-12-14 09:00:00,capture,-92.40,eur,-100.00,usd,Shop,iauth_1,ic_1
 ipi_2,2026-12-14 09:00:00,refund,10.00,eur,10.00,eur,Shop,iauth_9,ic_1
 ipi_3,2026-12-14 09:00:00,refund,-10.00,eur,-10.00,eur,Shop,,ic_1`, "use name", `
@@ -114,9 +142,13 @@ charge 100000 EUR nonce=@A at=2026-12-14 09:00:00`},
 	{"sparkasse", `Auftragskonto;Buchungstag;Buchungstext;Verwendungszweck;Kundenreferenz (End-to-End);Kontonummer/IBAN;Betrag;Waehrung;Info
 417164300;14.12.26;ONLINE-UEBERWEISUNG;Order 7;@A;` + theirIBAN + `;-100,00;EUR;Umsatz gebucht
 417164300;14.12.26;ENTGELTABSCHLUSS;;NOTPROVIDED;0000000000;-4,50;EUR;Umsatz gebucht
+417164300;14.12.26;ABSCHLUSS;;;;-2,34;EUR;Umsatz gebucht
+417164300;14.12.26;GUTSCHRIFT;;;` + theirIBAN + `;1,00;EUR;Umsatz gebucht
 417164300;15.12.26;KARTENZAHLUNG;;;;-1,00;EUR;Umsatz vorgemerkt`, "payee", `
 charge 10000 EUR nonce=@A payee=` + theirIBAN + `
 fee 450 EUR
+fee 234 EUR
+credit 100 EUR payee=` + theirIBAN + `
 rows marked "umsatz vorgemerkt" were skipped: 1`},
 	{"volksbank", "IBAN Auftragskonto;Buchungstag;Name Zahlungsbeteiligter;Verwendungszweck;Betrag;Waehrung\n" +
 		ourIBAN + ";14.12.2026;Shop;EREF: @A;-100,00;EUR", "name", "charge 10000 EUR nonce=@A name=Shop"},

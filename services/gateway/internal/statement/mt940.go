@@ -39,6 +39,26 @@ type mt940Reader struct {
 	// entry waits for its :86: fields, whose lines are in information. It is nil if there is none.
 	entry       *entry
 	information []string
+	// held has the entries that wait for the closing balance, and heldBytes is about their size.
+	held      []*entry
+	heldBytes int
+}
+
+const (
+	mt940Kind = "mt940"
+	// maxHeldBytes limits the entries that wait for the closing balance. Past it, they are booked without that balance.
+	maxHeldBytes = 1 << 20
+)
+
+// release books the entries that are held.
+func (m *mt940Reader) release() error {
+	for _, each := range m.held {
+		if err := m.camt.addEntry(&m.report, each); err != nil {
+			return table.AtLine(each.line, err)
+		}
+	}
+	m.held, m.heldBytes = nil, 0
+	return nil
 }
 
 func (r *reader) readMT940(text *bufio.Reader) error {
@@ -56,12 +76,14 @@ func (r *reader) readMT940(text *bufio.Reader) error {
 				return err
 			}
 			m.tag, m.line, m.lines = tag[1][:2], number, nil
+			m.report.continues = tag[1] == "62M"
 			line = line[len(tag[0]):]
 			if m.tag != "86" { // All the information of one statement line is one unit.
 				limiter.EndUnit()
 			}
 		}
 		m.lines = append(m.lines, line)
+		m.heldBytes += len(line)
 		if readErr == nil {
 			continue
 		}
@@ -82,15 +104,23 @@ func (m *mt940Reader) expects(tag string) bool {
 func (m *mt940Reader) endField() error {
 	if m.entry != nil && m.tag != "86" && m.tag != "NS" {
 		m.entry.describe(m.information)
-		if err := m.camt.addEntry(&m.report, m.entry); err != nil {
-			return table.AtLine(m.entry.line, err)
-		}
+		m.held = append(m.held, m.entry)
+		m.heldBytes += detailMemory
 		m.entry, m.information = nil, nil
 	}
 	if m.tag == "" {
 		return nil
 	}
-	return table.AtLine(m.line, m.readField(strings.TrimSpace(m.lines[0])))
+	if err := m.readField(strings.TrimSpace(m.lines[0])); err != nil {
+		return table.AtLine(m.line, err)
+	}
+	if m.tag != "62" && m.heldBytes <= maxHeldBytes {
+		return nil
+	}
+	if err := m.release(); err != nil || m.tag != "62" {
+		return err
+	}
+	return m.camt.endReport(&m.report)
 }
 
 func (m *mt940Reader) readField(value string) error {
@@ -118,7 +148,6 @@ func (m *mt940Reader) readField(value string) error {
 		}
 		m.report.balances = append(m.report.balances, closing)
 		m.currency = ""
-		return m.camt.endReport(&m.report)
 	}
 	return nil
 }
@@ -129,7 +158,7 @@ func (m *mt940Reader) open(value string) error {
 	}
 	opening, err := parseBalance("OPBD", value, "")
 	m.currency = opening.amount.currency
-	m.report.kind, m.report.balances = "mt940", []balance{opening}
+	m.report.kind, m.report.balances = mt940Kind, []balance{opening}
 	m.report.account = m.camt.asIBAN(m.report.account, m.currency)
 	return err
 }

@@ -60,10 +60,40 @@ func TestAnMT940HasTheSameEntriesAsItsCamt(t *testing.T) {
 	statement := strings.ReplaceAll(camt("053", ntry("-100", ref("R"), tx("@A"))), ourIBAN, theirIBAN)
 	for account, want := range map[string]int{
 		theirIBAN: 1, "COBADEFF/" + theirIBAN: 1, theirIBAN + "/EUR": 1, "37040044/532013000": 1, "0532013000EUR": 1,
-		"37040044/532013001": 2, "50050201/532013000": 2,
+		"COBADEFFXXX/532013000": 1, "COBADEFF/13000": 2, "ABNANL2A/532013000": 2, "37040044/532013001": 2, "50050201/532013000": 2,
 	} {
 		if got := countBookings(t, Options{BankAccount: theirIBAN}, statement, mt940(account, ":61:261214D100,NTRFNONREF")); got != want {
 			t.Errorf("%s: %d bookings; want %d", account, got, want)
+		}
+	}
+}
+
+func TestStatementsWhoseBalancesChainHaveNoEntryInCommon(t *testing.T) {
+	const charge, other = ":61:261214D100,NTRFNONREF\n", ":61:261214D7,NTRFNONREF\n"
+	statement := func(opening, lines, closing string) string {
+		return ":20:S\n:25:" + ourIBAN + "\n:28C:1/1\n:60F:C261214EUR" + opening + ",\n" + lines + ":62F:C261214EUR" + closing + ",\n-\n"
+	}
+	first, second := statement("500", charge+other, "393"), statement("393", charge, "293")
+	firstPage := strings.Replace(first, ":62F:", ":62M:", 1)
+	secondPage := strings.NewReplacer(":60F:", ":60M:", "1/1", "1/2").Replace(second)
+	for name, each := range map[string]struct {
+		files []string
+		want  int
+	}{
+		"in two files":        {[]string{first, second}, 3},
+		"in one file":         {[]string{first + second}, 3},
+		"in one and in two":   {[]string{first + second, second, first}, 3},
+		"in another order":    {[]string{first, statement("500", other+charge, "393")}, 2},
+		"with the whole day":  {[]string{first, second, statement("500", charge+charge+other, "293")}, 3},
+		"from an earlier day": {[]string{first, statement("501", ":61:261213D1,NTRFNONREF\n"+charge+other, "393")}, 3},
+		"pages in a file":     {[]string{firstPage + secondPage}, 3},
+		"pages in two files":  {[]string{firstPage, secondPage}, 3},
+		"in two formats":      {[]string{first, camt("053", balances("393", "293"), ntry("-100")), second}, 3},
+		"as camt":             {[]string{camt("053", balances("500", "400"), ntry("-100")), camt("053", balances("400", "300"), ntry("-100"))}, 2},
+		"too long to be held": {[]string{statement("99999", strings.Repeat(other, 9000), "36999")}, 9000},
+	} {
+		if got := countBookings(t, Options{}, each.files...); got != each.want {
+			t.Errorf("%s: %d bookings; want %d", name, got, each.want)
 		}
 	}
 }

@@ -18,8 +18,8 @@ var (
 	// statedAmount captures an original amount or charges, with their currency.
 	statedAmount = regexp.MustCompile(`/(OCMT|CHGS)/([A-Z]{3}) ?(\d+,\d*)`)
 
-	// The German business transaction codes for charges, and for returned direct debits and transfers.
-	germanFeeCodes    = []string{"806", "807", "808", "809"}
+	// The German business transaction codes for a period's closing entry and for charges, and for returned direct debits and transfers.
+	germanFeeCodes    = []string{"805", "806", "807", "808", "809"}
 	germanReturnCodes = []string{"108", "109", "159", "181", "184"}
 )
 

@@ -8,7 +8,7 @@
 //   - read.go unpacks a file, text.go decodes its text, and formats.go chooses its format.
 //   - booking.go turns a booking of any format into records, with identity.go and account.go.
 //   - camt.go parses camt XML into the types of camt_elements.go. camt_entry.go turns its entries into bookings, and
-//     camt_parts.go splits them.
+//     camt_parts.go splits them. camt_chain.go tells equal ones apart by their statements' balances.
 //   - mt940.go restates MT940 as camt entries, with mt940_text.go for the field :86:.
 //   - layout.go says what the columns of a table mean, and header.go finds a table's layout. layouts_*.go has the known
 //     layouts, and mapping.go reads a user's own.
@@ -106,6 +106,8 @@ type reader struct {
 	ordinals idGenerator
 	// lastClosing is where the last report has left its account, if it has said so.
 	lastClosing position
+	// lastSources has the source of the last report without references, by its kind and account.
+	lastSources map[[2]string]string
 	// warnedOfEncoding is true once the current member has had that warning.
 	warnedOfEncoding bool
 	// done is the size of the members that have been read, and total is the size of all.
@@ -174,7 +176,7 @@ func newReader(options Options) (r *reader, err error) {
 	if !slices.Contains([]string{"", "point", "comma"}, options.Decimal) || !slices.Contains([]string{"", "dmy", "mdy"}, options.Dates) {
 		return nil, errors.New("decimal must be point or comma, and dates must be dmy or mdy")
 	}
-	r = &reader{Options: options}
+	r = &reader{Options: options, lastSources: map[[2]string]string{}}
 	if options.Encoding != "" {
 		r.encoding, err = htmlindex.Get(options.Encoding)
 		if err != nil {

@@ -22,7 +22,7 @@ func (r *row) isStoredNumber(text string) bool {
 
 // markOf returns the decimal mark that one of the row's amounts shows, or "".
 func (r *row) markOf(name field) string {
-	text := r.cell(name)
+	text, _ := r.figure(name)
 	if !strings.ContainsAny(text, point+comma) || r.isStoredNumber(text) {
 		return ""
 	}
@@ -55,7 +55,7 @@ func (t *tableReader) amount(r *row, name field, currency string) (int64, error)
 	if r.cell(name+inMinorUnits) != "" {
 		name += inMinorUnits
 	}
-	text := r.cell(name)
+	text, _ := r.figure(name)
 	if strings.Trim(text, "-–") == "" {
 		return 0, nil
 	}
@@ -86,9 +86,30 @@ func (t *tableReader) amount(r *row, name field, currency string) (int64, error)
 	}
 }
 
+func (r *row) hasAmount() bool {
+	return cmp.Or(r.cell(fieldAmount), r.cell(fieldAmount+inMinorUnits), r.cell(fieldDebit), r.cell(fieldCredit)) != ""
+}
+
+// withSide captures an amount, and the letters after it that say whether it is a debit or a credit.
+var withSide = regexp.MustCompile(`(?i)^(.*\d(?:[^\pL\d]*|[^\pL\d]*[A-Z]{3}\s+))(S|H|DR|CR)\.?$`)
+
+// figure returns the cell of an amount. For the row's own amount, it cuts off the letters of its side, and returns
+// their direction too.
+func (r *row) figure(name field) (text, direction string) {
+	text = r.cell(name)
+	if name != fieldAmount || !strings.ContainsAny(text, "SHRshr") {
+		return text, ""
+	}
+	parts := withSide.FindStringSubmatch(text)
+	if parts == nil {
+		return text, ""
+	}
+	return strings.TrimSpace(parts[1]), commonValues[fieldDirection][strings.ToLower(parts[2])]
+}
+
 // readAmounts reads a row's amount with its direction, its fee, and its amount before exchange.
 func (t *tableReader) readAmounts(r *row, b *booking, p *part) (err error) {
-	if r.isStatement() && cmp.Or(r.cell(fieldAmount), r.cell(fieldAmount+inMinorUnits), r.cell(fieldDebit), r.cell(fieldCredit)) == "" {
+	if r.isStatement() && !r.hasAmount() {
 		return nil // A line that states a balance has no amount, and may have no currency.
 	}
 	if err := payment.CleanCurrency(&b.currency); err != nil {
@@ -114,9 +135,15 @@ func (t *tableReader) signedAmount(r *row, currency string, kind api.SettlementT
 		return t.netOfSides(r, currency)
 	}
 	amount, err := t.amount(r, fieldAmount, currency)
-	switch {
+	switch _, side := r.figure(fieldAmount); {
 	case err != nil:
 		return 0, err
+	case side != "" && amount < 0:
+		return 0, fmt.Errorf("the amount %.30q has both a minus sign and a side, so its direction is unclear", r.cell(fieldAmount))
+	case side == moneyOut:
+		return -amount, nil
+	case side == moneyIn:
+		return amount, nil
 	case r.has(fieldDirection):
 		return r.directed(amount)
 	case r.charges == negative:

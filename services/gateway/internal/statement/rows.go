@@ -33,12 +33,18 @@ type tableReader struct {
 	skips map[string]int
 	// related has rows that a layout's survey has kept, by the id of the row that they belong to.
 	related map[string][]row
+	// nonces has the nonces that a layout's survey has found, by the ids of their rows.
+	nonces map[string]string
+	// hasDates is true if any row has a date. net is the signed sum of the rows so far, and summed is their number.
+	hasDates bool
+	net      int64
+	summed   int
 }
 
 // readTable reads a table twice, because any row may be the one that shows how the numbers and dates before it are
 // written.
 func (r *reader) readTable(read table.Reader) error {
-	t := &tableReader{reader: r, skips: map[string]int{}, related: map[string][]row{}}
+	t := &tableReader{reader: r, skips: map[string]int{}, related: map[string][]row{}, nonces: map[string]string{}}
 	search := &headerSearch{mapping: r.mapping}
 	pass := func(visit func(*row) error) error {
 		return read(table.Visitor{Header: search.offer, Row: func(each table.Row) error { return visit(&row{each, search.found}) }})
@@ -90,6 +96,7 @@ func (t *tableReader) survey(r *row) error {
 		}
 	}
 	t.hasFractions = t.hasFractions || strings.ContainsAny(r.cell(fieldAmount), point+comma)
+	t.hasDates = t.hasDates || r.cell(fieldDate) != ""
 	t.identity.survey(r)
 	if r.survey != nil {
 		return r.survey(t, r)
@@ -109,8 +116,12 @@ func (t *tableReader) skip(reason string) {
 var scientific = regexp.MustCompile(`^\d[.,]\d+E\+\d\d$`)
 
 func (t *tableReader) addRow(r *row) error {
-	if r.isTotal() {
-		t.warnf("line %d: it looks like a total, and was skipped", r.Line)
+	if r.isTotal() || t.hasBothTotals(r) {
+		t.skipTotal(r)
+		return nil
+	}
+	if r.hasAmount() && r.isBalance() {
+		t.skip("that state a balance")
 		return nil
 	}
 	if err := t.checkEncoding(r); err != nil {
@@ -135,6 +146,15 @@ func (t *tableReader) addRow(r *row) error {
 		t.skip("without an amount")
 		return nil
 	}
+	if isTotal, err := t.isUnlabelledTotal(r, p.signed); isTotal || err != nil {
+		t.skipTotal(r)
+		return err
+	}
+	return t.bookRow(r, b, p)
+}
+
+// bookRow adds the records of a row whose amounts have been read.
+func (t *tableReader) bookRow(r *row, b booking, p part) error {
 	if err := t.readTime(r, &b, &p); err != nil {
 		return err
 	}
@@ -178,18 +198,6 @@ func (t *tableReader) accountOf(r *row) string {
 	return account
 }
 
-// isTotal reports whether the row is a total: its first filled cell says so, and it has no nonce, type or time of its
-// own.
-func (r *row) isTotal() bool {
-	first := ""
-	for i := 0; first == "" && i < len(r.Cells); i++ {
-		first = table.Key(r.Cells[i])
-	}
-	isLabel := func(name field) bool { return r.cell(name) == "" || table.Key(r.cell(name)) == first }
-	saysTotal := slices.Contains([]string{"total", "totals", "sum", "grandtotal", "summe", "gesamt"}, first)
-	return saysTotal && isLabel(fieldNonce) && isLabel(fieldType) && isLabel(fieldDate)
-}
-
 // reasonToSkip returns why a row has moved no money, or "" if it has.
 func (r *row) reasonToSkip() (string, error) {
 	for _, name := range []field{fieldType, fieldOutcome, fieldStatus} {
@@ -216,10 +224,22 @@ func (r *row) describe() (p part, _ error) {
 	}
 	p.TaskID, p.UseID, p.MerchantID = r.cell(fieldTask), r.cell(fieldUse), r.cell(fieldMerchant)
 	p.PayeeName, p.Text = r.cell(fieldPayee), r.join(r.indexes[fieldText])
-	p.Nonce = findNonce(r.cell(fieldNonce), r.join(r.metadata), p.Text)
+	p.Nonce = r.nonce()
 	// An account in another form cannot be compared with a merchant's IBAN.
 	if account := payment.CleanAccount(r.cell(fieldPayeeAccount)); iban.MatchString(account) {
 		p.Payee = account
 	}
 	return p, nil
+}
+
+// nonce returns the row's nonce, or else its reference.
+func (r *row) nonce() string {
+	ids, text := r.join(r.metadata), r.join(r.indexes[fieldText])
+	found := findNonce(r.cell(fieldNonce), ids, text)
+	if r.needsNonce && !payment.IsNonce(found) {
+		if words := slices.DeleteFunc(nonceWords(text), cannotBeNonce); len(words) == 1 {
+			return words[0]
+		}
+	}
+	return found
 }

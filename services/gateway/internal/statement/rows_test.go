@@ -82,7 +82,7 @@ func TestEqualRowsCountAsOftenAsTheyWereBooked(t *testing.T) {
 		t.Errorf("two rows have the id %s", first.SettlementID)
 	}
 	// These values are in users' logs.
-	got := mustRead(t, extra+"T1", Options{})[0].Booking
+	got := mustRead(t, strings.Replace(extra, "@A", strings.Repeat("A", 26), 1)+"T1", Options{})[0].Booking
 	equal(t, "the source and the id", got.Source+" "+got.ID, "csv/a_PliDNa_d0LpUKy abNfvZfXlncqEkmK")
 }
 
@@ -136,4 +136,32 @@ func TestAnotherEncodingIsReadOnlyIfItIsNamed(t *testing.T) {
 		"charge 100 EUR nonce=@A\nline 2: the text is not in UTF-8")
 	declared := `<?xml version="1.0" encoding="ISO-8859-1"?>` + camt("053", ntry("-1", tx("", remittance("M\xfcller"))))
 	equal(t, "declared by XML", moves(t, declared, Options{}, "text"), "charge 100 EUR text=Müller")
+}
+
+func TestAStatementIsReadAsBanksWriteIt(t *testing.T) {
+	const header, bought = "Tag;Text;Betrag;Name\n", "09.12.2026;Kauf;-12,00\n"
+	const charge, total = "charge 1200 EUR day=2026-12-09", ": it looks like a total, and was skipped"
+	options := mapped("date=Tag", "text=Text", "amount=Betrag", "payee=Name", "currency=EUR", "charges=negative")
+	for rows, want := range map[string]string{
+		"01.12.2026;Anfangssaldo;-500,00\n" + bought + "31.12.2026;Closing balance as of 31.12.;-512,00\nKontostand;;-512,00": charge +
+			"\nrows that state a balance were skipped: 3",
+		"09.12.2026;Closing balance;-12,00;Builder":    charge,
+		"09.12.2026;New Balance;-12,00":                charge,
+		bought + ";;-12,00":                            charge + "\nline 3" + total,
+		"09.12.2026;x;12,00 S":                         charge,
+		"09.12.2026;x;12,00 EUR Dr":                    charge,
+		"09.12.2026;x;1.200,00H\n09.12.2026;x;5 CR":    "credit 120000 EUR day=2026-12-09\ncredit 500 EUR day=2026-12-09",
+		"9. Dez. 2026;x;-12\n9. Dezember 2026;x;-12":   charge + "\n" + charge,
+		"09.12.2026;Nebenkostenvorauszahlungen;-12":    charge,
+		"09.12.2026;GRUNDSTUECKSVERKEHRSABGABE;-12":    charge,
+		"09.12.2026;Nebenkostenvorauszahlungen @A;-12": "charge 1200 EUR nonce=@A day=2026-12-09",
+	} {
+		equal(t, rows, moves(t, header+rows, options, "day"), want)
+	}
+	expect(t, "a bare amount", moves(t, header+bought+";;-512,00", options), "line 3: the row has an amount, but no date or text")
+	expect(t, "a sign and a side", moves(t, header+"09.12.2026;x;-12,00 H", options), "has both a minus sign and a side")
+	equal(t, "a currency that ends like a side", moves(t, "nonce,amount,currency\n@A,12 KES,KES", Options{}), "charge 1200 KES nonce=@A")
+	equal(t, "totals of both sides", moves(t, "Date,Debit,Credit,Currency\n2026-12-09,12,,EUR\n,12,0,", Options{}), "charge 1200 EUR\nline 3"+total)
+	expect(t, "two currencies", moves(t, "Währung;Betrag;Währung\nEUR;1;EUR", mapped("amount=Betrag", "currency=Währung")), "as in --map currency=EUR")
+	expect(t, "an unknown layout", moves(t, header+bought, Options{}), "and lacks amount_minor (or amount) and currency.")
 }

@@ -31,10 +31,17 @@ var (
 	// serial matches a spreadsheet's count of days, with an optional fraction.
 	serial = regexp.MustCompile(`^([3-7]\d{4})(?:[.,](\d+))?$`)
 	// epoch matches Unix time in seconds or milliseconds.
-	epoch       = regexp.MustCompile(`^\d{10}(\d{3})?$`)
+	epoch = regexp.MustCompile(`^\d{10}(\d{3})?$`)
+	// namedMonth captures the day, the name of the month, and the year of a date such as 9. Dez. 2026.
+	namedMonth = regexp.MustCompile(`^(\d{1,2})[. -] ?(\pL+)[. -] ?(\d{4}|\d\d)$`)
+	// germanMonths has the English names of the months that are spelled otherwise in German.
+	germanMonths = map[string]string{
+		"januar": "Jan", "jänner": "Jan", "februar": "Feb", "märz": "Mar", "mär": "Mar", "mrz": "Mar", "mai": "May", "juni": "Jun",
+		"juli": "Jul", "sept": "Sep", "oktober": "Oct", "okt": "Oct", "dezember": "Dec", "dez": "Dec",
+	}
 	dateLayouts = []string{
-		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "2 Jan 06",
-		"2. January 2006", "Mon, 2 Jan 2006",
+		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2 Jan 2006", "2 January 2006", "2 Jan 06",
+		"Mon, 2 Jan 2006",
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006", "Monday, January 2, 2006", "Monday, 2 January 2006",
 	}
 )
@@ -172,6 +179,10 @@ func parseDate(text, order string) (time.Time, error) {
 			year = "20" + year
 		}
 		text = year + "-" + month + "-" + day
+	}
+	if parts := namedMonth.FindStringSubmatch(text); parts != nil {
+		month := cmp.Or(germanMonths[strings.ToLower(parts[2])], parts[2])
+		text = parts[1] + " " + month + " " + parts[3]
 	}
 	for _, layout := range dateLayouts {
 		if day, err := time.Parse(layout, text); err == nil {
