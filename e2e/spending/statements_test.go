@@ -34,7 +34,7 @@ func TestABanksFilesAreTriedMappedAndCountedOnce(t *testing.T) {
 	testkit.Contains(t, importing(konto, append(flags, "--encoding", "windows-1252", "--save-mapping", saved)...),
 		"Read as: csv", "2 0 1 1", "charge 2 1229.50 EUR", "unauthorized_charge", "Müller", "This was a dry run")
 	testkit.Contains(t, f.CLI("exceptions"), "No exceptions")
-	testkit.Contains(t, importing(konto, "--mapping", saved), "2 0 1 1", "Each exception has frozen")
+	testkit.Contains(t, importing(konto, "--mapping", saved), "2 0 1 1", "any tasks that they have frozen")
 
 	// The bank's other formats have the same two bookings.
 	f.Bank.Bookings = []fakes.Booking{
