@@ -41,11 +41,13 @@ type Booking struct {
 	// More is true if the next record is a further part of the same entry.
 	More bool `json:"more,omitzero"`
 
-	// Reconciliation sets these three. Tenant is the one that the record was sent for, if any. PartMinor is the amount
+	// Reconciliation sets the next four. Tenant is the one that the record was sent for, if any. PartMinor is the amount
 	// that was reported, if only some of it was new. CoversMinor is how much more of the entry a token now accounts for.
 	Tenant      string `json:"tenant,omitempty"`
 	PartMinor   int64  `json:"part_minor,omitzero"`
 	CoversMinor int64  `json:"covers_minor,omitzero"`
+	// Distinct is true for a token's record that only its Marks tell from the token's others.
+	Distinct bool `json:"distinct,omitzero"`
 
 	// Notified, Item and Lump are found only in stored events that have no Source. Notified is true for a record from a
 	// camt.054 and false for one from a camt.053. Item is a hash of the record itself, and Lump is true for an entry
@@ -83,6 +85,8 @@ type SettlementRecorded struct {
 	UseID string `json:"use_id,omitempty"`
 	// Further is true if that use already had a charge.
 	Further bool `json:"further,omitzero"`
+	// ByHand is true if an operator has named the token.
+	ByHand bool `json:"by_hand,omitzero"`
 	// Restates is true if the record has just been withdrawn, and is booked again with what a further report adds.
 	Restates bool `json:"restates,omitzero"`
 	// Replaces is found only in stored events. It names an earlier lump sum that this record withdraws.
@@ -119,6 +123,8 @@ const (
 	Superseded WithdrawalCause = "superseded"
 	// MatchedByHand means that an operator has named the record's token. The record is then booked again.
 	MatchedByHand WithdrawalCause = "matched"
+	// Mismatched means that a later report names another token than the one that an operator has.
+	Mismatched WithdrawalCause = "mismatched"
 	// ReportedTwice means that an operator has found the record to be a second report of money that moved once.
 	ReportedTwice WithdrawalCause = "duplicate"
 	// Mistaken means that an operator has found the record to be wrong, as after an import with a wrong mapping.

@@ -171,6 +171,27 @@ func (e *entries) addUnmatched(recorded *events.SettlementRecorded, now time.Tim
 	e.unmatchedOrder = append(e.unmatchedOrder, added)
 }
 
+// addByHand keeps a record that an operator has matched.
+func (e *entries) addByHand(recorded *events.SettlementRecorded) {
+	if group := e.groups[groupKey(&recorded.Record.Booking)]; group != nil {
+		group.byHand = append(slices.Clip(group.byHand), recorded)
+	}
+}
+
+// withdrawByHand drops such a record. If it was another token's, its money is free for that one.
+func (e *entries) withdrawByHand(withdrawn *events.SettlementWithdrawn) {
+	group := e.groups[groupKey(&withdrawn.Record.Booking)]
+	if group == nil {
+		return
+	}
+	group.byHand = slices.DeleteFunc(slices.Clone(group.byHand), func(each *events.SettlementRecorded) bool {
+		return each.Record.SettlementID == withdrawn.Record.SettlementID
+	})
+	if withdrawn.Cause == events.Mismatched {
+		group.bookedMinor -= withdrawn.Record.AmountMinor
+	}
+}
+
 // withdraw drops a record that has no token. If another report of its entry takes its place, its money is free for that.
 func (e *entries) withdraw(withdrawn *events.SettlementWithdrawn) {
 	isReplaced := withdrawn.Cause == events.MatchedByHand || (withdrawn.Cause == events.Superseded && withdrawn.By.KeyID != "")

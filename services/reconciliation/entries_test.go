@@ -86,6 +86,17 @@ func TestABookingCountsOnceHoweverItIsWritten(t *testing.T) {
 			files{marked("invoice:1", entry("csv/a", "1", debit("", 9))), marked("invoice:2 extra:x", entry("csv/b", "1", debit("", 9)))},
 			"map[charge:18]", "unauthorized_charge:9 unauthorized_charge:9",
 		},
+		"a token's rows in two layouts that differ in a shared column, and a statement with both": {
+			files{
+				marked("invoice:1", entry("csv/a", "1", debit("A", 100))), marked("invoice:2 extra:x", entry("csv/b", "1", debit("A", 100))),
+				slices.Concat(entry("053", "1", debit("A", 100)), entry("053", "2", debit("A", 100))),
+			},
+			"map[charge:200]", "duplicate_charge:100",
+		},
+		"the same without the statement": {
+			files{marked("invoice:1", entry("csv/a", "1", debit("A", 100))), marked("invoice:2 extra:x", entry("csv/b", "1", debit("A", 100)))},
+			"map[charge:200]", "duplicate_charge:100",
+		},
 		"rows of two layouts that agree in it": {
 			files{marked("invoice:1", entry("csv/a", "1", debit("", 9))), marked("invoice:1 extra:x", entry("csv/b", "1", debit("", 9)))},
 			"map[charge:9]", "unauthorized_charge:9",

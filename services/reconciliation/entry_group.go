@@ -21,6 +21,8 @@ type entryGroup struct {
 	bookedMinor int64
 	// unmatched holds their records that have no token, and that a better description can still replace.
 	unmatched []*unmatchedRecord
+	// byHand holds their records that an operator has matched, which a report that names another token can replace.
+	byHand []*events.SettlementRecorded
 }
 
 type markCount struct {

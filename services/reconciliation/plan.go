@@ -32,11 +32,20 @@ func (p *bookingPlan) bookToToken(t *token) {
 	record := &p.record.Record
 	unseen := p.entries.unseenMinor(record, t.Nonce)
 	p.coversMinor = t.reports.shareRise(&record.Booking, unseen)
+	if p.coversMinor == 0 && p.roomMinor() >= reportedMinor(record) && t.differsFromAll(&record.Booking) {
+		p.coversMinor = reportedMinor(record)
+		p.group.bookedMinor += p.coversMinor
+		recorded := p.judge(p.sender, p.record, t)
+		recorded.Record.Booking.Distinct = true
+		p.add(recorded)
+		return
+	}
 	if p.coversMinor < reportedMinor(record) { // this source may include a fee that another has listed apart
 		fees, _ := p.group.explanation(api.Fee)
 		p.coversMinor = max(p.coversMinor-fees.bookedMinor, 0)
 	}
 	p.makeRoom(p.coversMinor, true)
+	p.undoMismatch(t)
 	p.group.bookedMinor += p.coversMinor
 
 	if minor := t.reports.newMinor(record, p.coversMinor); minor > 0 && p.entries.isNewFor(t, *record) {
@@ -126,6 +135,18 @@ func (p *bookingPlan) makeRoom(minor int64, explainedToo bool) {
 	recorded, _ := p.attribute(p.sender, p.record)
 	for _, each := range p.group.replaceable(minor-p.roomMinor(), explainedToo, recorded.Tenant) {
 		p.withdraw(each)
+	}
+}
+
+// undoMismatch withdraws a record that an operator has matched to another token, if the group has no other entry that
+// could be this token's.
+func (p *bookingPlan) undoMismatch(t *token) {
+	at := slices.IndexFunc(p.group.byHand, func(each *events.SettlementRecorded) bool {
+		return each.Record.Nonce != t.Nonce && each.Tenant == t.Tenant && each.Record.AmountMinor == p.coversMinor
+	})
+	if at >= 0 && p.roomMinor() < p.coversMinor {
+		p.group.bookedMinor -= p.coversMinor
+		p.events = append(p.events, withdrawal(p.group.byHand[at], p.by, events.Mismatched))
 	}
 }
 

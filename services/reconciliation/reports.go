@@ -2,6 +2,7 @@ package reconciliation
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/remit-gateway/remit/events"
 	"github.com/remit-gateway/remit/internal/domain/payment"
@@ -134,7 +135,7 @@ func (r *tokenReports) newMinor(record *events.Record, covers int64) int64 {
 func (r *tokenReports) add(record *events.Record) {
 	before, at := r.item(record)
 	after := before.plus(&record.Booking)
-	isNewItem, isNewInEntry := after.known() > before.known(), record.Booking.CoversMinor > 0
+	isNewItem, isNewInEntry := after.known() > before.known(), record.Booking.CoversMinor > 0 && !record.Booking.Distinct
 	switch {
 	case isNewInEntry && !isNewItem:
 		after.waiting++
@@ -149,6 +150,39 @@ func (r *tokenReports) addShare(booking *events.Booking, minor int64) {
 	share, at := r.share(booking)
 	share.minor = share.minor.plus(booking.Source, minor)
 	r.shares = replaced(r.shares, at, share)
+}
+
+// differsFromAll reports whether the token has records in a booking's group, and each has another value of one of the
+// booking's marks.
+func (t *token) differsFromAll(booking *events.Booking) (differs bool) {
+	for _, booked := range t.booked {
+		other := &booked.Record.Booking
+		if other.Entry != booking.Entry {
+			continue
+		}
+		differs = slices.ContainsFunc(strings.Fields(booking.Marks), func(mark string) bool {
+			name, _, _ := strings.Cut(mark, ":")
+			return slices.ContainsFunc(strings.Fields(other.Marks), func(its string) bool { return its != mark && strings.HasPrefix(its, name+":") })
+		})
+		if !differs {
+			return false
+		}
+	}
+	return differs
+}
+
+// addDistinct counts a record that only its marks tell from the token's others. No source has shown them all, so they are
+// counted under a source of their own. It must come before add and addShare.
+func (r *tokenReports) addDistinct(record *events.Record) {
+	booking := record.Booking
+	booking.Source = "marks"
+	counted, at := r.item(record)
+	for known := counted.known(); counted.known() == known; {
+		counted = counted.plus(&booking)
+	}
+	r.items = replaced(r.items, at, counted)
+	share, _ := r.share(&booking)
+	r.addShare(&booking, share.minor.known()-share.minor.of(booking.Source)+reportedMinor(record))
 }
 
 // replaced sets the element at an index, or appends it if the index is -1.

@@ -153,6 +153,7 @@ func (s *state) matchByHand(
 	record.Booking.ThroughMinor = s.entries.seen[seenKey(&record.Booking, t.Nonce)] + record.AmountMinor
 	by := s.Key(keyID).Actor()
 	recorded := s.judge(sender{by: by, rail: earlier.Rail}, &record, t)
+	recorded.ByHand = true
 	caused := []events.Data{withdrawal(earlier, by, events.MatchedByHand), recorded}
 	if t.reports.newMinor(&record.Record, record.AmountMinor) == 0 { // another source has reported it with the nonce
 		caused[1], recorded.Message = repeated(recorded), ""

@@ -233,3 +233,20 @@ func TestTheRecordOfAResolvedExceptionCanStillBeADuplicate(t *testing.T) {
 	}
 	f.check(100, "")
 }
+
+func TestAReportThatNamesAnotherTokenUndoesAMatchByHand(t *testing.T) {
+	for equalEntries, want := range map[int]string{1: "0 100", 2: "100 100"} {
+		f := newFixture(t)
+		f.pay("A", 100)
+		f.pay("B", 100)
+		for i := range equalEntries {
+			f.settle(entry("csv", fmt.Sprint(i), debit("", 100))...)
+		}
+		testbed.Must(f.matchTo(f.openIDs()[0], "A"))
+		f.settle(entry("053", "1", debit("B", 100))...)
+		f.restart()
+		if got := fmt.Sprint(f.tokens[nonce("A")].Charged, f.tokens[nonce("B")].Charged); got != want || f.openExceptions() != "" {
+			t.Errorf("with %d entries: charged %s, and open %q", equalEntries, got, f.openExceptions())
+		}
+	}
+}

@@ -47,6 +47,9 @@ func (s *state) countReport(report *events.SettlementRepeated, t *token, now tim
 		s.entries.explain(record, report.Rule)
 		return
 	}
+	if record.Booking.Distinct {
+		t.reports.addDistinct(record)
+	}
 	if s.entries.isNewFor(t, *record) {
 		t.reports.add(record)
 	}
@@ -67,6 +70,8 @@ func (s *state) applyRecorded(recorded *events.SettlementRecorded, now time.Time
 	}
 	if recorded.CallID == "" {
 		s.entries.addUnmatched(recorded, now)
+	} else if recorded.ByHand {
+		s.entries.addByHand(recorded)
 	}
 	if t == nil {
 		return
@@ -83,6 +88,8 @@ func (s *state) applyWithdrawn(withdrawn *events.SettlementWithdrawn) {
 	s.exceptions.cancel(withdrawn.ExceptionID)
 	if withdrawn.CallID == "" {
 		s.entries.withdraw(withdrawn)
+	} else if withdrawn.ByHand {
+		s.entries.withdrawByHand(withdrawn)
 	}
 	if withdrawn.Cause == events.Mistaken || withdrawn.By.KeyID == "" { // its id is free for the right record
 		delete(s.records.known, keyOf(withdrawn.Tenant, withdrawn.Rail, &withdrawn.Record))

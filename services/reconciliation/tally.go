@@ -28,6 +28,14 @@ func (t tally) known() (largest int64) {
 	return largest
 }
 
+// of returns what one source has reported.
+func (t tally) of(source string) int64 {
+	if at := slices.IndexFunc(t, func(each sourceTotal) bool { return each.source == source }); at >= 0 {
+		return t[at].total
+	}
+	return 0
+}
+
 // plus returns a copy of the tally in which a source has reported more.
 func (t tally) plus(source string, more int64) tally {
 	at := slices.IndexFunc(t, func(each sourceTotal) bool { return each.source == source })

@@ -16,7 +16,7 @@ import (
 )
 
 func reconcileCommand() *cobra.Command {
-	return cmdutil.Group("reconcile", "Match statements against the payments that were authorized", importCommand())
+	return cmdutil.Group("reconcile", "Match statements against the payments that were authorized", importCommand(), withdrawCommand())
 }
 
 func importCommand() *cobra.Command {

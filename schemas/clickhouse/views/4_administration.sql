@@ -43,7 +43,7 @@ WHERE (service = 'registry' AND type NOT IN ('remit.policy.chunk.v1', 'remit.key
         'remit.approval.standing_withdrawn.v1', 'remit.task.topped_up.v1', 'remit.task.extended.v1', 'remit.month.closed.v1')
     OR (type IN ('remit.task.opened.v1', 'remit.task.closed.v1', 'remit.token.revoked.v1', 'remit.use.ended.v1', 'remit.transfers.exported.v1',
         'remit.exception.resolved.v1') AND by_key_id != '')
-    OR (type = 'remit.settlement.withdrawn.v1' AND JSONExtractString(data, 'cause') != 'superseded');
+    OR (type = 'remit.settlement.withdrawn.v1' AND JSONExtractString(data, 'cause') NOT IN ('superseded', 'mismatched'));
 
 CREATE OR REPLACE VIEW remit.failed_deliveries AS
 SELECT

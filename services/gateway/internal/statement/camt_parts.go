@@ -113,9 +113,10 @@ func (e *entry) part(of share, currency string, whole bool) part {
 	p := part{signed: of.signed}
 	p.Type = e.typeOf(of)
 	p.Reverses = e.reversal && of.signed < 0
-	// A payment that comes back keeps its parties, so the other party is still its creditor.
+	// A payment that comes back keeps its parties, so the other party is still its creditor. Some banks name only the
+	// sender of the money, as its debtor.
 	p.Payee, p.PayeeName = of.creditor.iban, of.creditor.name
-	if (of.signed > 0) != (e.reversal || p.Type == api.Return) {
+	if (of.signed > 0) != (e.reversal || p.Type == api.Return) || (of.signed > 0 && p.Payee+p.PayeeName == "") {
 		p.Payee, p.PayeeName = of.debtor.iban, of.debtor.name
 	}
 

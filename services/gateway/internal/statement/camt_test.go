@@ -169,3 +169,15 @@ func TestAnEntryStaysInOneBatchIfItFits(t *testing.T) {
 		checkBookings(t, recordsOf(statement))
 	}
 }
+
+func TestAReturnNamesTheOtherPartyWhicheverRoleTheBankGivesIt(t *testing.T) {
+	for _, role := range []string{"Cdtr", "Dbtr"} {
+		file := `<Document><BkToCstmrStmt><Stmt><Ntry><Amt Ccy="EUR">1</Amt><CdtDbtInd>CRDT</CdtDbtInd><NtryDtls><TxDtls><RltdPties><` + role +
+			`Acct><Id><IBAN>BE68539007547034</IBAN></Id></` + role + `Acct></RltdPties><RtrInf><Rsn><Cd>AC04</Cd></Rsn></RtrInf></TxDtls>` +
+			`</NtryDtls></Ntry></Stmt></BkToCstmrStmt></Document>`
+		read, err := Read(strings.NewReader(file), int64(len(file)), Options{})
+		if err != nil || recordsOf(read)[0].Payee != "BE68539007547034" {
+			t.Errorf("as the %s: %+v, %v", role, read, err)
+		}
+	}
+}
