@@ -39,7 +39,7 @@ const unreachableURL = "http://127.0.0.1:0"
 // retainEverything has the settings under which nothing stored expires.
 var retainEverything = []string{
 	"REMIT_RETRY_WINDOW=" + maxLifetime, "REMIT_HOLD_GRACE=" + maxLifetime, "REMIT_RUN_IDLE=" + maxLifetime,
-	"REMIT_NOTES_LIFETIME=" + maxLifetime, "REMIT_PAYMENT_MEMORY=" + maxLifetime,
+	"REMIT_NOTES_LIFETIME=" + maxLifetime, "REMIT_PAYMENT_MEMORY=" + maxLifetime, "REMIT_MEMO_LIFETIME=" + maxLifetime,
 }
 
 // expectation is what a stored data folder holds, as the version that wrote it reported. It may gain optional fields.
